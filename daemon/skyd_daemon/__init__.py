@@ -1,0 +1,1 @@
+"""The daemon that owns every search. Clients reach it over the protocol and never import it."""

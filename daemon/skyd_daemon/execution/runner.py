@@ -1,0 +1,143 @@
+"""The daemon's end of one warm runner: starts it in its sandbox, loads code into it, and asks for jobs."""
+
+import asyncio
+import contextlib
+import shutil
+import socket
+import tempfile
+from enum import StrEnum
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from skyd_daemon.execution.sandbox import RUNNER_FOLDER, Sandbox
+from skyd_daemon.runner import wire
+
+T = TypeVar("T")
+
+_LOAD_SECONDS = 120
+
+# Loads the package under a name of its own, so that nothing of skyd's is on the user's path.
+_BOOTSTRAP = """
+import sys, types
+del sys.path[0]
+sys.modules["skyd_runner"] = package = types.ModuleType("skyd_runner")
+package.__path__ = [sys.argv.pop()]
+from skyd_runner.serve import main
+main()
+"""
+
+
+class EndingKind(StrEnum):
+    TIMEOUT = "timeout"
+    CRASH = "crash"
+    ERROR = "error"
+
+
+class Ending(msgspec.Struct, frozen=True):
+    """Why a job stopped short. `detail` completes a sentence about the code that ran."""
+
+    kind: EndingKind
+    detail: str
+
+
+class Reply(msgspec.Struct, Generic[T], frozen=True):
+    """What a job yielded before any `ending`, and the end of what it printed.
+
+    `lost` means that the loaded code is gone too, and must be loaded again.
+    """
+
+    items: list[T] = []
+    ending: Ending | None = None
+    output: str = ""
+    lost: bool = False
+
+
+class Runner:
+    """Does one thing at a time. After a crash or a cancelled job, the next job starts it afresh."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._process: _Process | None = None
+        self._load: wire.Message = {}
+        self._loaded = False
+
+    async def load(self, loader: str, params: wire.Message, preload: list[str], item: type[T]) -> Reply[T]:
+        """Replace the loaded code. `preload` names libraries worth keeping warm for the next load."""
+        self._load = {"loader": loader, "params": params, "preload": preload, "seconds": _LOAD_SECONDS}
+        return await self._ask(self._load, item)
+
+    async def run(self, job: str, params: wire.Message, seconds: float, item: type[T]) -> Reply[T]:
+        """Do a job in a fresh fork of the loaded code, allowing `seconds` for each item that it yields."""
+        if not self._loaded:
+            reloaded = await self._ask(self._load, object)
+            if reloaded.ending:
+                return Reply(ending=reloaded.ending, output=reloaded.output, lost=True)
+        return await self._ask({"job": job, "params": params, "seconds": seconds}, item)
+
+    async def close(self) -> None:
+        process, self._process, self._loaded = self._process, None, False
+        if process:
+            await asyncio.shield(process.end())
+
+    async def _ask(self, request: wire.Message, item: Any) -> Reply[Any]:
+        try:
+            self._process = self._process or await _Process.start(self._sandbox)
+            reply = msgspec.json.decode(await self._process.exchange(request), type=Reply[item])
+        except (asyncio.IncompleteReadError, ConnectionError, msgspec.DecodeError):
+            await self.close()
+            return Reply(
+                ending=Ending(EndingKind.CRASH, "brought down its runner (see `skyd daemon logs`)"), lost=True
+            )
+        except asyncio.CancelledError:
+            await self.close()
+            raise
+        self._loaded = not reply.lost
+        return reply
+
+
+class _Process:
+    def __init__(
+        self,
+        process: asyncio.subprocess.Process,
+        streams: tuple[asyncio.StreamReader, asyncio.StreamWriter],
+        scratch: str,
+    ) -> None:
+        self._process = process
+        self._reader, self._writer = streams
+        self._scratch = scratch
+
+    @classmethod
+    async def start(cls, sandbox: Sandbox) -> "_Process":
+        with contextlib.ExitStack() as on_failure:
+            scratch = tempfile.mkdtemp(prefix="skyd-")
+            on_failure.callback(shutil.rmtree, scratch, ignore_errors=True)
+            ours, theirs = socket.socketpair()
+            with theirs:
+                streams = await asyncio.open_unix_connection(sock=ours)
+                on_failure.callback(streams[1].close)
+                process = await asyncio.create_subprocess_exec(
+                    *sandbox.command(["-B", "-c", _BOOTSTRAP, str(RUNNER_FOLDER)], scratch),
+                    stdin=theirs,
+                    cwd=scratch,
+                    env=sandbox.environment(scratch),
+                    start_new_session=True,
+                )
+            on_failure.pop_all()
+        streams[1].write(wire.pack(sandbox.confinement()))
+        return cls(process, streams, scratch)
+
+    async def exchange(self, request: wire.Message) -> bytes:
+        self._writer.write(wire.pack(request))
+        (length,) = wire.LENGTH.unpack(await self._reader.readexactly(wire.LENGTH.size))
+        return await self._reader.readexactly(length)
+
+    async def end(self) -> None:
+        """Hang up, on which the runner ends its descendants and exits."""
+        self._writer.transport.abort()
+        try:
+            await asyncio.wait_for(self._process.wait(), 1)
+        except TimeoutError:
+            self._process.kill()
+            await self._process.wait()
+        await asyncio.to_thread(shutil.rmtree, self._scratch, ignore_errors=True)

@@ -1,0 +1,57 @@
+"""Applies the daemon's sandbox policy from the inside: once to the runner, and again to each fork."""
+
+import resource
+from dataclasses import dataclass
+
+from . import kernel, landlock, seccomp
+from .seccomp import Calls
+
+_DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """With `wrapped`, bubblewrap has already hidden what must be hidden; without `enforced`, only caps apply."""
+
+    enforced: bool
+    wrapped: bool
+    read: list[str]
+    write: list[str]
+    hide: list[str]
+    network: bool
+    memory_bytes: int
+    file_bytes: int
+
+    def confine_runner(self, scratch: str) -> None:
+        _cap(resource.RLIMIT_CORE, 0)
+        _cap(resource.RLIMIT_DATA, self.memory_bytes)
+        _cap(resource.RLIMIT_FSIZE, self.file_bytes)
+        if not self.enforced:
+            return
+        kernel.prctl(kernel.SET_NO_NEW_PRIVS, 1)
+        denied = [] if self.network else [Calls.SOCKETS]
+        if not self.wrapped:
+            kernel.drop_capabilities()
+            landlock.restrict([scratch, *self.write, *_DEVICES], self.read, self.hide)
+            denied += [Calls.SOCKETS, Calls.METADATA, Calls.NEIGHBOURS]
+            if landlock.version() < landlock.TRUNCATE_VERSION:
+                denied.append(Calls.TRUNCATE)
+        if denied and seccomp.supported():
+            seccomp.deny(denied)
+
+    def confine_fork(self, scratch: str) -> None:
+        """Keep a fork from writing where its siblings would read, and from signalling its parent."""
+        if self.enforced and landlock.version():
+            landlock.restrict([scratch, *self.write, *_DEVICES])
+
+    def confine_job(self) -> None:
+        """Where nothing else keeps signals in, a job sends none. A subject must, to end its jobs."""
+        if self.enforced and not self.wrapped and landlock.version() < landlock.SIGNALS_VERSION:
+            seccomp.deny([Calls.SIGNALS])
+
+
+def _cap(limit: int, value: int) -> None:
+    hard = resource.getrlimit(limit)[1]
+    if hard != resource.RLIM_INFINITY:
+        value = min(value, hard)
+    resource.setrlimit(limit, (value, value))

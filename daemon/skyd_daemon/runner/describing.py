@@ -1,0 +1,151 @@
+"""Describes the target as data: its parameters' types, its examples' arguments, and the helpers it uses."""
+
+import collections
+import collections.abc as abc
+import contextlib
+import enum
+import inspect
+import json
+import sys
+import types
+import typing
+from collections.abc import Iterator
+from typing import Any
+
+from . import examples
+from .loading import Target, in_project
+from .recipes import is_importable, name_of, recipe_of
+from .wire import Message
+
+_SCALARS = {bool: "bool", int: "int", float: "float", str: "str", bytes: "bytes", type(None): "none"}
+_COLLECTIONS: dict[Any, str] = {
+    **dict.fromkeys([list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Reversible], "list"),
+    **dict.fromkeys([set, abc.Set, abc.MutableSet], "set"),
+    **dict.fromkeys([abc.Iterator, abc.Iterable], "iter"),
+    frozenset: "frozenset",
+    collections.deque: "deque",
+    tuple: "tuple",
+}
+_UNKNOWN = {"kind": "unknown"}
+_ANY = {"kind": "any"}
+
+
+def describe(target: Target, params: Message) -> Iterator[Message]:
+    """With an `example`, yield the inputs that it makes; otherwise, the parameters and helpers."""
+    if "example" in params:
+        for item in examples.record(target, params["example"]):
+            yield {"recipe": json.dumps(item["input"])} if "input" in item else item
+        return
+    parameters = _parameters(target.function, target.signature, vars(target.module), ())
+    declared = inspect.getattr_static(target.owner, target.name)
+    if inspect.isclass(target.owner) and not isinstance(declared, (staticmethod, classmethod)) and parameters:
+        parameters[0]["shape"] = _shape(target.owner, vars(target.module), ())
+        parameters[0]["role"] = "property" if inspect.isdatadescriptor(declared) else "self"
+    yield {"parameters": json.dumps(parameters), "helpers": list(_helpers(target, params["uses"]))}
+
+
+def _parameters(
+    function: Any, signature: inspect.Signature, scope: dict[str, Any], within: tuple[type, ...]
+) -> list[Message]:
+    scope = {**scope, **{each.__name__: each for each in getattr(function, "__type_params__", ())}}
+    described = []
+    for name, parameter in signature.parameters.items():
+        shape = _shape(parameter.annotation, scope, within)
+        entry = {"name": name, "shape": shape, "role": parameter.kind.name.lower()}
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            entry |= {"shape": {"kind": "items", "container": "tuple", "item": shape}, "optional": True}
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            entry |= {"shape": _UNKNOWN, "optional": True}
+        elif parameter.default is not parameter.empty:
+            entry["optional"] = True
+            if type(parameter.default) in _SCALARS:
+                entry["default"] = recipe_of(parameter.default)
+        described.append(entry)
+    return described
+
+
+def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message:
+    """`within` holds the classes and aliases being described, which ends the descent into recursive ones."""
+    if hint is inspect.Parameter.empty or any(hint is each for each in within):
+        return _UNKNOWN
+    if isinstance(hint, (str, typing.ForwardRef)):
+        try:
+            named = eval(getattr(hint, "__forward_arg__", hint), {**vars(typing), **vars(abc), **scope})
+        except Exception:  # noqa: BLE001 - an annotation can be any expression
+            return _UNKNOWN
+        return _shape(named, scope, (*within, hint))
+
+    def inner(part: Any) -> Message:
+        return _shape(part, scope, (*within, hint))
+
+    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if hint is None:
+        return {"kind": "none"}
+    if hint in (Any, object, abc.Hashable, typing.Hashable):
+        return _ANY
+    if isinstance(hint, typing.TypeVar):
+        return inner(hint.__bound__ or next(iter(hint.__constraints__), Any))
+    if type(origin).__name__ in ("NewType", "TypeAliasType"):
+        return inner(getattr(origin, "__supertype__", None) or origin.__value__)
+    if origin is typing.Annotated or getattr(origin, "_name", None) in ("Required", "NotRequired", "Final"):
+        return inner(arguments[0])
+    if origin is typing.Literal:
+        return {"kind": "choice", "values": [recipe_of(value) for value in arguments]}
+    if origin in (typing.Union, types.UnionType):
+        return {"kind": "union", "options": [inner(option) for option in arguments]}
+    if not isinstance(origin, type):
+        return _UNKNOWN
+    if origin in _SCALARS:
+        return {"kind": _SCALARS[origin]}
+    if origin is tuple and arguments and arguments[-1] is not ...:
+        return {"kind": "fixed", "items": [inner(item) for item in arguments]}
+    if origin in _COLLECTIONS:
+        item = inner(arguments[0]) if arguments else _ANY
+        shape = {"kind": "items", "container": _COLLECTIONS[origin], "item": item}
+        # An iterable may be one that can be read only once, and a rewrite must not read it twice.
+        return (
+            {"kind": "union", "options": [{**shape, "container": "list"}, shape]}
+            if origin is abc.Iterable
+            else shape
+        )
+    if origin in (dict, abc.Mapping, abc.MutableMapping):
+        key, value = map(inner, arguments) if len(arguments) == 2 else (_ANY, _ANY)
+        return {"kind": "mapping", "key": key, "value": value}
+    return _class_shape(origin, (*within, origin))
+
+
+def _class_shape(kind: type, within: tuple[Any, ...]) -> Message:
+    if issubclass(kind, enum.Enum):
+        return {"kind": "choice", "values": [recipe_of(member) for member in kind]}
+    scope = getattr(sys.modules.get(kind.__module__), "__dict__", {})
+    if typing.is_typeddict(kind):
+        hints = kind.__annotations__.items()
+        return {
+            "kind": "keyed",
+            "fields": [{"name": key, "shape": _shape(hint, scope, within)} for key, hint in hints],
+        }
+    if inspect.isabstract(kind) or getattr(kind, "_is_protocol", False) or not is_importable(kind):
+        return _UNKNOWN
+    try:
+        signature = inspect.signature(kind)
+    except (ValueError, TypeError):
+        return _UNKNOWN
+    fields = _parameters(kind, signature, scope, within)
+    if fields and all(each["shape"] == _UNKNOWN and "default" not in each for each in fields):
+        return _UNKNOWN
+    return {"kind": "instance", "name": name_of(kind), "how": "new", "fields": fields}
+
+
+def _helpers(target: Target, uses: list[str]) -> Iterator[str]:
+    """The source of the functions and classes that the target takes from the project's other modules."""
+    for dotted in uses:
+        first, _, attribute = dotted.partition(".")
+        thing = vars(target.module).get(first)
+        if inspect.ismodule(thing):
+            thing = vars(thing).get(attribute)
+        elif attribute:
+            continue
+        with contextlib.suppress(TypeError, OSError):
+            file = inspect.getfile(inspect.unwrap(thing))  # type: ignore[arg-type]
+            if file != target.module.__file__ and in_project(file, target.root):
+                yield inspect.getsource(thing)  # type: ignore[arg-type]

@@ -1,0 +1,173 @@
+"""A forked child in its own process group and scratch folder, which leaves nothing behind."""
+
+import contextlib
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable
+from typing import BinaryIO, NoReturn, cast
+
+from . import kernel, wire
+from .confinement import Confinement
+
+_OUTPUT_TAIL_BYTES = 4000
+_CHUNK_BYTES = 1 << 16
+
+
+class ForkEnded(Exception):
+    """The fork will say no more. `kind` is `timeout` or `crash`."""
+
+    def __init__(self, kind: str, detail: str) -> None:
+        super().__init__(detail)
+        self.kind = kind
+
+
+class Fork:
+    """Runs `main` in a child. A process has one fork at a time, so ending it ends every descendant."""
+
+    def __init__(self, main: Callable[[BinaryIO], None], confinement: Confinement, parent: BinaryIO) -> None:
+        self._parent = parent
+        self._scratch = tempfile.mkdtemp(dir=os.environ["TMPDIR"])
+        self._socket, theirs = socket.socketpair()
+        self._output, output = os.pipe()
+        self._unread = bytearray()
+        self._tail = b""
+        self._status: int | None = None
+        kernel.prctl(kernel.SET_CHILD_SUBREAPER, 1)
+        self._pid = os.fork()
+        if self._pid == 0:
+            self._be_child(main, confinement, theirs, output)
+        theirs.close()
+        os.close(output)
+        self._watched = [self._socket.fileno(), self._output, parent.fileno()]
+
+    def _be_child(
+        self, main: Callable[[BinaryIO], None], confinement: Confinement, channel: socket.socket, output: int
+    ) -> NoReturn:
+        try:
+            os.setpgid(0, 0)
+            kernel.prctl(kernel.SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+            for descriptor in (output, self._output, self._socket.detach(), self._parent.fileno()):
+                os.close(descriptor)
+            os.chdir(self._scratch)
+            os.environ["TMPDIR"] = tempfile.tempdir = self._scratch
+            confinement.confine_fork(self._scratch)
+            main(stream_of(channel))
+            sys.stdout.flush()
+        except BaseException:  # noqa: BLE001 - a child must never return into its parent's code
+            traceback.print_exc()
+        finally:
+            os._exit(0)
+
+    @property
+    def output(self) -> str:
+        """The end of what the child has printed."""
+        return self._tail.decode("utf-8", "replace")
+
+    def send(self, message: wire.Message) -> None:
+        with contextlib.suppress(ConnectionError):  # `receive` reports a child that has died
+            self._socket.sendall(wire.pack(message))
+
+    def receive(self, seconds: float | None) -> wire.Message:
+        deadline = None if seconds is None else time.monotonic() + seconds
+        while (message := self._take_message()) is None:
+            if deadline is not None and time.monotonic() > deadline:
+                raise ForkEnded("timeout", f"did not finish within {seconds:g} s")
+            # Waking now and then notices a child that died while a grandchild holds its channel open.
+            ready = select.select(self._watched, [], [], 0.1)[0]
+            if self._parent.fileno() in ready:  # a parent says nothing while it waits, unless it has gone
+                raise SystemExit
+            if self._output in ready:
+                self._read_output()
+            if self._socket.fileno() in ready:
+                self._read_channel()
+            elif self._has_exited():
+                raise self._death()
+        return message
+
+    def end(self) -> None:
+        self._kill()
+        while children := _children():
+            for pid in children:
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+        os.set_blocking(self._output, False)
+        with contextlib.suppress(BlockingIOError):
+            self._read_output()
+        self._socket.close()
+        os.close(self._output)
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _take_message(self) -> wire.Message | None:
+        if len(self._unread) < wire.LENGTH.size:
+            return None
+        end = wire.LENGTH.size + wire.LENGTH.unpack_from(self._unread)[0]
+        if end > wire.MAX_MESSAGE_BYTES:
+            raise ForkEnded("crash", "gave an answer too large to read")
+        if len(self._unread) < end:
+            return None
+        try:
+            message = dict(json.loads(self._unread[wire.LENGTH.size : end]))
+        except (ValueError, TypeError):
+            raise ForkEnded("crash", "wrote over its own answer") from None
+        del self._unread[:end]
+        return message
+
+    def _read_output(self) -> None:
+        data = os.read(self._output, _CHUNK_BYTES)
+        self._tail = (self._tail + data)[-_OUTPUT_TAIL_BYTES:]
+        if not data and self._output in self._watched:
+            self._watched.remove(self._output)
+
+    def _read_channel(self) -> None:
+        try:
+            data = self._socket.recv(_CHUNK_BYTES)
+        except ConnectionError:
+            data = b""
+        if not data:
+            raise self._death()
+        self._unread += data
+
+    def _has_exited(self) -> bool:
+        exited = os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+        return exited and not select.select([self._socket], [], [], 0)[0]
+
+    def _kill(self) -> int:
+        if self._status is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._pid, signal.SIGKILL)
+            os.kill(self._pid, signal.SIGKILL)
+            self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        return self._status
+
+    def _death(self) -> ForkEnded:
+        status = self._kill()
+        if status == -signal.SIGPROF:
+            return ForkEnded("timeout", "ran out of time")
+        if status < 0:
+            return ForkEnded("crash", f"was killed by signal {-status} ({signal.strsignal(-status)})")
+        return ForkEnded("crash", f"exited with status {status} before it answered")
+
+
+def stream_of(channel: socket.socket) -> BinaryIO:
+    stream = channel.makefile("rwb")
+    stream.fileno = channel.fileno  # type: ignore[method-assign]
+    return cast(BinaryIO, stream)
+
+
+def _children() -> list[int]:
+    """As a subreaper, this process inherits descendants that left their process group."""
+    try:
+        with open(f"/proc/self/task/{os.getpid()}/children") as listing:
+            return [int(pid) for pid in listing.read().split()]
+    except FileNotFoundError:
+        return []

@@ -1,0 +1,98 @@
+"""The request loops of the runner and of its subject."""
+
+import contextlib
+import gc
+import importlib
+import os
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, BinaryIO
+
+from . import calling, describing, loading, wire
+from .confinement import Confinement
+from .fork import Fork, ForkEnded, stream_of
+from .wire import Message
+
+_LOADERS: dict[str, Callable[[Message], tuple[Any, Message]]] = {"function": loading.load_function}
+_JOBS: dict[str, Callable[[Any, Message], Iterator[Message]]] = {
+    "describe": describing.describe,
+    "observe": calling.observe,
+    "time": calling.time_batch,
+}
+
+
+def main() -> None:
+    """Serve the daemon on the socket that is standard input. Its first message is the sandbox policy."""
+    daemon = stream_of(socket.socket(fileno=os.dup(0)))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    policy = wire.receive(daemon)
+    if policy is None:
+        return
+    confinement = Confinement(**policy)
+    confinement.confine_runner(os.environ["TMPDIR"])
+    subject: Fork | None = None
+    try:
+        while (request := wire.receive(daemon)) is not None:
+            if "loader" in request:
+                if subject:
+                    subject.end()
+                    subject = None
+                _preload(request["preload"])
+                subject = Fork(partial(_serve_subject, confinement), confinement, daemon)
+            assert subject, "the daemon loads a subject before it asks for a job"
+            subject.send(request)
+            try:
+                reply = subject.receive(request["seconds"] if "loader" in request else None)
+            except ForkEnded as ended:
+                reply = {"ending": _ending(ended), "output": subject.output, "lost": True}
+            wire.send(daemon, reply)
+    finally:
+        if subject:
+            subject.end()
+
+
+def _preload(modules: list[str]) -> None:
+    for name in modules:
+        with contextlib.suppress(Exception):  # the subject imports it again, and reports why it cannot
+            importlib.import_module(name)
+
+
+def _serve_subject(confinement: Confinement, runner: BinaryIO) -> None:
+    request = wire.receive(runner)
+    if request is None:
+        return
+    try:
+        subject, loaded = _LOADERS[request["loader"]](request["params"])
+    except loading.LoadError as error:
+        wire.send(runner, {"ending": {"kind": "error", "detail": str(error)}, "lost": True})
+        return
+    sys.stdout.flush()
+    # Collections in a job would otherwise touch, and so copy, every page inherited from this process.
+    gc.freeze()
+    wire.send(runner, {"items": [loaded]})
+    while (request := wire.receive(runner)) is not None:
+        job = Fork(partial(_do_job, confinement, subject, request), confinement, runner)
+        reply: Message = {"items": []}
+        try:
+            while item := job.receive(request["seconds"]):
+                reply["items"].append(item)
+        except ForkEnded as ended:
+            reply["ending"] = _ending(ended)
+        finally:
+            job.end()
+        wire.send(runner, {**reply, "output": job.output})
+
+
+def _do_job(confinement: Confinement, subject: Any, request: Message, parent: BinaryIO) -> None:
+    """Send each item as it comes, so that a crash loses only the one in hand. An empty one marks the end."""
+    confinement.confine_job()
+    for item in _JOBS[request["job"]](subject, request["params"]):
+        wire.send(parent, item)
+    sys.stdout.flush()
+    wire.send(parent, {})
+
+
+def _ending(ended: ForkEnded) -> Message:
+    return {"kind": ended.kind, "detail": str(ended)}

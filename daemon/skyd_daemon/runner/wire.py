@@ -1,0 +1,29 @@
+"""Messages between a runner's processes, and with the daemon: JSON behind a four-byte length."""
+
+import json
+import struct
+from typing import Any, BinaryIO
+
+Message = dict[str, Any]
+
+LENGTH = struct.Struct(">I")
+MAX_MESSAGE_BYTES = 48 * 1024 * 1024
+
+
+def pack(message: Message) -> bytes:
+    body = json.dumps(message, ensure_ascii=False).encode("utf-8", "replace")
+    return LENGTH.pack(len(body)) + body
+
+
+def send(stream: BinaryIO, message: Message) -> None:
+    stream.write(pack(message))
+    stream.flush()
+
+
+def receive(stream: BinaryIO) -> Message | None:
+    """Wait for the next message; None means that the other side has gone."""
+    header = stream.read(LENGTH.size)
+    if len(header) < LENGTH.size:
+        return None
+    message: Message = json.loads(stream.read(LENGTH.unpack(header)[0]))
+    return message
