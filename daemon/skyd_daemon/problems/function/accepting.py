@@ -1,0 +1,70 @@
+"""What is asked about a function outside the search loop: a diff, the accept edit, a verdict on any rewrite."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from skyd_daemon.execution.machine import Machine
+from skyd_daemon.problems.base import Program, Unusable
+from skyd_daemon.problems.function import calls
+from skyd_daemon.problems.function.problem import FunctionProblem, outline_of
+from skyd_daemon.problems.function.project import changed_files
+from skyd_protocol.errors import Refused
+from skyd_protocol.records import Candidate, Edit, ProblemInfo
+from skyd_protocol.specs import FunctionSpec
+from skyd_protocol.verdicts import Judgement, Verdict
+
+
+async def check(spec: FunctionSpec, against: str, machine: Machine, seed: int) -> Judgement:
+    async with contextlib.aclosing(await FunctionProblem.open(spec, machine, seed)) as problem:
+        try:
+            program = await problem.admit([against], problem.baseline.source, any_name=False)
+        except Unusable as error:
+            return Judgement(Verdict.FAILED, error=str(error))
+        return await problem.judge(program)
+
+
+async def with_rewrite(spec: FunctionSpec, source: str, machine: Machine) -> str:
+    """The file as the search saw it, with a candidate in it."""
+    return await machine.worker.call(calls.Splice(await _place(spec, machine), source))
+
+
+class Acceptance:
+    """Computes edits for one search's candidates."""
+
+    def __init__(self, spec: FunctionSpec, info: ProblemInfo, machine: Machine, seed: int) -> None:
+        self._spec = spec
+        self._info = info
+        self._machine = machine
+        self._seed = seed
+
+    async def edit(self, candidate: Candidate, source: str, text: str) -> Edit:
+        """Put a candidate into the text that the client holds now, judging it again if its footing has moved."""
+        name, judgement = candidate.candidate_id, candidate.judgement
+        if judgement is None or judgement.verdict is not Verdict.FASTER:
+            verdict = f"its verdict is {judgement.verdict}" if judgement else "it has no verdict"
+            raise Refused(f"{name} cannot be accepted: {verdict}, and only a faster candidate can be.")
+        worker, place = self._machine.worker, await _place(self._spec, self._machine)
+        found = await worker.call(calls.Relocate(Path(self._spec.path).name, place, text, source))
+        rejudge = found.context_changed or bool(await asyncio.to_thread(changed_files, self._info.files))
+        if rejudge:
+            spec = replace(self._spec, text=text, name=None, line=found.line)
+            async with contextlib.aclosing(
+                await FunctionProblem.open(spec, self._machine, self._seed)
+            ) as problem:
+                judgement = await problem.judge(Program(source, name))
+            if judgement.verdict is not Verdict.FASTER:
+                why = judgement.counterexample or judgement.error or ""
+                raise Refused(
+                    f"Code that {place.name} uses has changed, and the verdict on {name} is now {judgement.verdict}. "
+                    + f"{why} Evolve it again.".lstrip()
+                )
+        edited = await worker.call(calls.Splice(calls.Place(text, place.name, found.occurrence), source))
+        return Edit(name, edited, judgement, rejudge)
+
+
+async def _place(spec: FunctionSpec, machine: Machine) -> calls.Place:
+    outline = await outline_of(spec, machine)
+    return calls.Place(spec.text, outline.name, outline.occurrence)

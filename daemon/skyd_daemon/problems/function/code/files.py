@@ -1,0 +1,144 @@
+"""A parsed file, and finding functions in it."""
+
+import ast
+import difflib
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import libcst as cst
+from libcst.helpers import get_full_name_for_node
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+from skyd_daemon.problems.function.calls import Place
+from skyd_daemon.problems.function.code import names
+from skyd_protocol.errors import BadProblem, NotFound
+
+_NO_FUNCTIONS_WITHIN = (cst.SimpleStatementLine, cst.BaseExpression, cst.FunctionDef, cst.ClassDef)
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function or method. `top` is the module-level statement that holds it, which may be itself."""
+
+    name: str
+    node: cst.FunctionDef
+    owner: cst.ClassDef | None
+    top: cst.BaseStatement
+
+    @property
+    def is_overload(self) -> bool:
+        decorators = (get_full_name_for_node(each.decorator) or "" for each in self.node.decorators)
+        return any(name.rpartition(".")[2] == "overload" for name in decorators)
+
+
+class File:
+    """`lines` keep their own endings; `module` is parsed with all of them as line feeds."""
+
+    def __init__(self, text: str) -> None:
+        self.lines = io.StringIO(text, newline="").readlines()
+        self.module = cst.parse_module(io.StringIO(text, newline=None).read())
+        self.functions = [found for top in self.module.body for found in _functions(top, "", None, top)]
+
+    @cached_property
+    def _positions(self) -> dict[cst.CSTNode, cst.metadata.CodeRange]:
+        return dict(MetadataWrapper(self.module, unsafe_skip_copy=True).resolve(PositionProvider))
+
+    def span(self, node: cst.CSTNode) -> range:
+        """The indexes of a statement's lines, decorators included."""
+        first = (*getattr(node, "decorators", ()), node)[0]
+        return range(self._positions[first].start.line - 1, self._positions[node].end.line)
+
+    def margin(self, node: cst.CSTNode) -> str:
+        line = self.lines[self.span(node).start]
+        return line[: len(line) - len(line.lstrip())].replace("\f", "")
+
+    def text_of(self, node: cst.CSTNode) -> str:
+        margin = self.margin(node)
+        return "".join(
+            self.lines[index].rstrip("\r\n").lstrip("\f").removeprefix(margin) + "\n"
+            for index in self.span(node)
+        )
+
+    def named(self, name: str) -> list[Function]:
+        return [each for each in self.functions if each.name == name and not each.is_overload]
+
+    def indent_of(self, function: Function) -> str:
+        return getattr(function.node.body, "indent", None) or self.module.default_indent
+
+    @cached_property
+    def globals(self) -> set[str]:
+        return names.bound(self.module)
+
+
+def _functions(
+    node: cst.CSTNode, prefix: str, owner: cst.ClassDef | None, top: cst.BaseStatement
+) -> Iterator[Function]:
+    for each in names.walk(node, _NO_FUNCTIONS_WITHIN):
+        if isinstance(each, cst.FunctionDef):
+            yield Function(prefix + each.name.value, each, owner, top)
+        elif isinstance(each, cst.ClassDef):
+            yield from _functions(each.body, f"{prefix}{each.name.value}.", each, top)
+
+
+@lru_cache(maxsize=8)
+def _cached(text: str) -> File:
+    return File(text)
+
+
+def parse(text: str, label: str) -> File:
+    try:
+        return _cached(text)
+    except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
+        raise BadProblem(f"{label} has a syntax error{_syntax_error(text, error)}. Fix that first.") from None
+
+
+def _syntax_error(text: str, error: Exception) -> str:
+    """Python's own account where it has one, as LibCST's lists every token that could have come next."""
+    try:
+        ast.parse(text)
+    except SyntaxError as better:
+        return f" on line {better.lineno or 1}: {better.msg.rstrip('.')}"
+    except ValueError as better:
+        return f": {better}"
+    return f" on line {getattr(error, 'raw_line', 1)}"
+
+
+def at(place: Place) -> tuple[File, Function]:
+    file = _cached(place.text)
+    return file, file.named(place.name)[place.occurrence]
+
+
+def by_line(file: File, label: str, line: int) -> Function:
+    for function in file.functions:
+        if line - 1 in file.span(function.node):
+            return (
+                file.named(function.name)[-1]
+                if function.is_overload and file.named(function.name)
+                else function
+            )
+    raise NotFound(f"Line {line} of {label} is not inside a function. Give a line of one, or {label}::NAME.")
+
+
+def by_name(file: File, label: str, name: str) -> Function:
+    matches = file.named(name)
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        places = " or ".join(f"{label}:{file.span(each.node).start + 1}" for each in matches)
+        raise NotFound(f"{label} defines {name!r} {len(matches)} times. Pick one by its line: {places}.")
+    for outer in file.functions:
+        if any(
+            inner.name.value == name.rpartition(".")[2]
+            for inner in names.find(outer.node.body, cst.FunctionDef)
+        ):
+            raise BadProblem(
+                f"{name!r} is nested in {outer.name!r} and cannot be called alone. Use {label}::{outer.name}."
+            )
+    known = list(dict.fromkeys(each.name for each in file.functions))
+    close = [each for each in known if each.endswith(f".{name}")] or difflib.get_close_matches(name, known, 1)
+    if close:
+        raise NotFound(f"{label} has no function {name!r}. Did you mean {close[0]!r}?")
+    listing = ", ".join(known[:8]) + (", ..." if len(known) > 8 else "")
+    raise NotFound(f"{label} has no function {name!r}. It defines {listing or 'none at all'}.")

@@ -1,0 +1,1 @@
+"""Makes inputs, as recipes (see `runner.recipes`), from annotations and from examples."""

@@ -1,0 +1,195 @@
+"""The shape of a value: read from an annotation by the runner, or inferred here from examples."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Struct
+from msgspec.structs import replace
+
+Recipe = Any
+
+CONTAINERS = ("tuple", "set", "frozenset", "deque", "iter")
+_SCALARS = {type(None): "none", bool: "bool", int: "int", float: "float", str: "str"}
+
+
+class Field(Struct, frozen=True):
+    """A parameter, attribute or key. `role` is the parameter's kind, `self` or `property`."""
+
+    name: str
+    shape: "Shape"
+    role: str = "positional_or_keyword"
+    optional: bool = False
+    default: Recipe = UNSET
+
+
+class Shape(Struct, frozen=True):
+    """`kind` says which of the other fields count, and `values` holds the examples of any kind.
+
+    none, bool, int, float, str, bytes      any: no type was promised      unknown: no values can be made
+    choice: one of `values`                 union: one of `options`        fixed: a tuple of `items`
+    items: a `container` of `item`          mapping: `key` to `value`      keyed: a dict of `fields`
+    instance: of the class `name`, made from `fields` in the way that `how` says
+    """
+
+    kind: str
+    values: tuple[Recipe, ...] = ()
+    options: tuple["Shape", ...] = ()
+    items: tuple["Shape", ...] = ()
+    fields: tuple[Field, ...] = ()
+    container: str = "list"
+    item: "Shape | None" = None
+    key: "Shape | None" = None
+    value: "Shape | None" = None
+    name: str = ""
+    how: str = ""
+
+    @property
+    def inner(self) -> "Shape":
+        return self.item or self.value or ANY
+
+    def walk(self) -> Iterator["Shape"]:
+        yield self
+        for part in (
+            *self.options,
+            *self.items,
+            *(field.shape for field in self.fields),
+            self.item,
+            self.key,
+            self.value,
+        ):
+            if part:
+                yield from part.walk()
+
+    @property
+    def can_be_made(self) -> bool:
+        if self.kind == "union":
+            return any(option.can_be_made and option.kind != "none" for option in self.options)
+        parts = (
+            *self.items,
+            *(field.shape for field in self.fields if not field.optional),
+            self.item,
+            self.key,
+            self.value,
+        )
+        empty_choice = self.kind == "choice" and not self.values
+        return self.kind != "unknown" and not empty_choice and all(part.can_be_made for part in parts if part)
+
+    @property
+    def usable_options(self) -> list["Shape"]:
+        return [option for option in self.options if option.can_be_made]
+
+    @property
+    def usable_fields(self) -> list[Field]:
+        return [field for field in self.fields if field.shape.can_be_made]
+
+
+ANY = Shape("any")
+UNKNOWN = Shape("unknown")
+
+
+def contents(recipe: Recipe) -> list[Recipe]:
+    """The items of a collection's recipe, or the pairs of a dict's."""
+    items: list[Recipe] = recipe if isinstance(recipe, list) else next(iter(recipe.values()))
+    return items
+
+
+def collection(container: str, items: list[Recipe]) -> Recipe:
+    if container.startswith("array:"):
+        return {"array": items, "dtype": container.removeprefix("array:")}
+    if container in ("set", "frozenset"):
+        items = list({json.dumps(item): item for item in items}.values())
+    return items if container == "list" else {container: items}
+
+
+def mapping(pairs: list[Recipe]) -> Recipe:
+    return {"dict": list({json.dumps(key): [key, value] for key, value in pairs}.values())}
+
+
+def assembled(shape: Shape, pairs: list[Recipe]) -> Recipe:
+    return {"dict": pairs} if shape.kind == "keyed" else {shape.how: shape.name, "with": pairs}
+
+
+def infer(examples: list[Recipe]) -> Shape:
+    """The shape that these values share."""
+    groups: dict[tuple[str, ...], list[Recipe]] = {}
+    for example in examples:
+        groups.setdefault(_sort_of(example), []).append(example)
+    options = tuple(
+        replace(_infer_one(sort, group), values=tuple(group[:200])) for sort, group in groups.items()
+    )
+    return ANY if not options else options[0] if len(options) == 1 else Shape("union", options=options)
+
+
+def _sort_of(recipe: Recipe) -> tuple[str, ...]:
+    if type(recipe) in _SCALARS:
+        return (_SCALARS[type(recipe)],)
+    if isinstance(recipe, list):
+        return ("items", "list")
+    tag, value = next(iter(recipe.items()))
+    if tag in CONTAINERS:
+        return ("items", tag)
+    if tag == "array":
+        return ("items", f"array:{recipe['dtype']}")
+    if tag in ("new", "object"):
+        return ("instance", tag, value)
+    return ({"dict": "mapping", "bytes": "bytes"}.get(tag, "choice"),)
+
+
+def _infer_one(sort: tuple[str, ...], group: list[Recipe]) -> Shape:
+    if sort[0] == "items":
+        rows = [contents(each) for each in group]
+        if sort[1] == "tuple" and len(set(map(len, rows))) == 1 and 0 < len(rows[0]) <= 6:
+            return Shape("fixed", items=tuple(infer(list(column)) for column in zip(*rows, strict=True)))
+        return Shape("items", container=sort[1], item=infer([item for row in rows for item in row[:200]]))
+    if sort[0] == "instance":
+        return Shape("instance", how=sort[1], name=sort[2], fields=_fields([each["with"] for each in group]))
+    if sort[0] == "mapping":
+        rows = [each["dict"][:200] for each in group]
+        keys, values = (infer([pair[side] for row in rows for pair in row]) for side in (0, 1))
+        repeated = len(rows) > 1 and len({json.dumps([key for key, _ in row]) for row in rows}) == 1
+        if keys.kind == "str" and (repeated or values.kind == "union"):
+            return Shape("keyed", fields=_fields(rows))
+        return Shape("mapping", key=keys, value=values)
+    return Shape(sort[0])
+
+
+def _fields(rows: list[list[Recipe]]) -> tuple[Field, ...]:
+    columns: dict[str, list[Recipe]] = {}
+    for row in rows:
+        for name, value in row:
+            columns.setdefault(name, []).append(value)
+    return tuple(
+        Field(name, infer(column), optional=len(column) < len(rows)) for name, column in columns.items()
+    )
+
+
+def completed(declared: Shape, seen: Shape) -> Shape:
+    """An annotation's shape, with what it leaves open taken from the examples."""
+    if seen == ANY:
+        return declared
+    if declared.kind == "any" or declared.kind == "unknown":
+        return seen
+    if declared.kind == "union":
+        return replace(
+            declared, options=tuple(_completed_option(option, seen) for option in declared.options)
+        )
+    if declared.kind == seen.kind == "items":
+        return replace(declared, item=completed(declared.inner, seen.inner))
+    if declared.kind == seen.kind == "mapping":
+        key = completed(declared.key or ANY, seen.key or ANY)
+        return replace(declared, key=key, value=completed(declared.inner, seen.inner))
+    is_open = any(part.kind in ("any", "unknown") for part in declared.walk())
+    return seen if is_open else declared
+
+
+def _completed_option(option: Shape, seen: Shape) -> Shape:
+    return completed(
+        option, next((each for each in seen.options or [seen] if each.kind == option.kind), seen)
+    )
+
+
+def read_parameters(description: str) -> list[Field]:
+    # The standard decoder, because a default may be NaN.
+    return msgspec.convert(json.loads(description), list[Field])

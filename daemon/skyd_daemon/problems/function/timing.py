@@ -1,0 +1,78 @@
+"""Turns paired timings into a speed-up with an interval, and says when there are enough of them."""
+
+import math
+import statistics
+from dataclasses import dataclass, field
+
+from skyd_protocol.verdicts import Timing, Verdict
+
+THRESHOLD = 1.05
+
+_FEWEST_ROUNDS = 3
+_MOST_ROUNDS = 20
+_SLOW_SECONDS = 20
+
+# Student's t, two-sided at 95%, for 1 to 19 degrees of freedom.
+_T95 = (
+    12.71,
+    4.30,
+    3.18,
+    2.78,
+    2.57,
+    2.45,
+    2.36,
+    2.31,
+    2.26,
+    2.23,
+    2.20,
+    2.18,
+    2.16,
+    2.14,
+    2.13,
+    2.12,
+    2.11,
+    2.10,
+    2.09,
+)
+
+# Looking after every round gives chance many tries, so stopping early takes a wider interval than the one shown.
+_EARLY_WIDENING = 2.0
+
+
+@dataclass
+class Rounds:
+    """The seconds that a call took, for the original and the candidate, on each batch of inputs."""
+
+    pairs: list[tuple[float, float]] = field(default_factory=list)
+
+    @property
+    def speedup(self) -> float:
+        return math.exp(statistics.mean(self._log_ratios))
+
+    @property
+    def _log_ratios(self) -> list[float]:
+        return [math.log(original / candidate) for original, candidate in self.pairs]
+
+    def interval(self, widening: float = 1.0) -> tuple[float, float]:
+        count = len(self.pairs)
+        spread = math.exp(widening * _T95[count - 2] * statistics.stdev(self._log_ratios) / math.sqrt(count))
+        return self.speedup / spread, self.speedup * spread
+
+    @property
+    def verdict(self) -> Verdict:
+        low, high = self.interval()
+        return Verdict.FASTER if low > THRESHOLD else Verdict.SLOWER if high < 1 / THRESHOLD else Verdict.SAME
+
+    def enough(self, fewest: int = _FEWEST_ROUNDS) -> bool:
+        if len(self.pairs) < fewest:
+            return False
+        if len(self.pairs) >= _MOST_ROUNDS or sum(map(sum, self.pairs)) > _SLOW_SECONDS:
+            return True
+        low, high = self.interval(_EARLY_WIDENING)
+        no_gain = len(self.pairs) >= 6 and self.interval()[1] < THRESHOLD * 1.03 and self.speedup < THRESHOLD
+        return low > THRESHOLD or high < 1 / THRESHOLD or no_gain
+
+    def timing(self, workload: str) -> Timing:
+        """Geometric means, like the speed-up, so that the three figures agree."""
+        original, candidate = (statistics.geometric_mean(side) for side in zip(*self.pairs, strict=True))
+        return Timing(*self.interval(), original, candidate, len(self.pairs), workload)

@@ -1,0 +1,24 @@
+"""The worker process: parses, rewrites, generates and compares, none of which may hold up the daemon."""
+
+from skyd_daemon.agents.offline import agent, rewriting
+from skyd_daemon.execution import service
+from skyd_daemon.problems.function import calls, comparing
+from skyd_daemon.problems.function.code import extracting, outlining, splicing
+from skyd_daemon.problems.function.inputs import drawing, labels
+
+HANDLERS: service.Handlers = {
+    calls.Inspect: outlining.inspect,
+    calls.Relocate: outlining.relocate,
+    calls.Extract: extracting.extract,
+    calls.Splice: splicing.splice,
+    calls.PlanInputs: drawing.plan,
+    calls.Draw: drawing.draw,
+    calls.Grow: drawing.grow,
+    calls.Reshuffle: drawing.reshuffle,
+    calls.Label: labels.label,
+    calls.Compare: comparing.compare,
+    agent.Suggest: rewriting.suggest,
+}
+
+if __name__ == "__main__":
+    service.serve(lambda: HANDLERS)
