@@ -1,0 +1,48 @@
+"""What the daemon asks of the gateway, and what comes back."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from skyd_daemon.execution.service import Call
+from skyd_protocol.specs import ModelSpec
+
+
+class Trouble(StrEnum):
+    PASSING = "passing"
+    """Worth another try: a rate limit, an overloaded or unreachable server."""
+    REQUEST = "request"
+    """This prompt will never work, but another may."""
+    SETUP = "setup"
+    """Nothing will work until the user changes the key, the model or the endpoint."""
+
+
+class Completion(Struct, frozen=True):
+    text: str
+    tokens: int
+    cost_usd: float | None
+    cut_off: bool
+
+
+class Failure(Struct, frozen=True):
+    trouble: Trouble
+    message: str
+    retry_after: float | None = None
+
+
+class Response(Struct, frozen=True):
+    completion: Completion | None = None
+    failure: Failure | None = None
+
+
+class Complete(Call[Response], frozen=True):
+    """One request, never retried: retries are the daemon's, where viewers can see them."""
+
+    model: ModelSpec
+    prompt: str
+
+
+class CheckModel(Call[bool], frozen=True):
+    """Whether the model's price is known. Contacts nobody; raises for a name that leads nowhere."""
+
+    model: ModelSpec

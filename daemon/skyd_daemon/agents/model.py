@@ -1,0 +1,56 @@
+"""The agent that asks a model, through the gateway."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Sequence
+
+from skyd_daemon.agents import prompts, replies
+from skyd_daemon.agents.base import AgentFailed, Answer, ModelCall, Task
+from skyd_daemon.agents.calls import CheckModel, Complete, Completion, Trouble
+from skyd_daemon.execution.service import Service
+from skyd_daemon.problems.base import NeedsUser
+from skyd_protocol.errors import InvalidParams
+from skyd_protocol.records import Usage
+from skyd_protocol.specs import Budget, ModelSpec
+
+_LONGEST_WAIT_SECONDS = 600
+
+
+class ModelAgent:
+    def __init__(self, models: Sequence[ModelSpec], gateway: Service) -> None:
+        self._models = models
+        self._gateway = gateway
+        gateway.warm()
+
+    async def check(self, budget: Budget) -> None:
+        for model in self._models:
+            priced = await self._gateway.call(CheckModel(model))
+            if budget.cost_usd and not priced:
+                raise InvalidParams(
+                    f"The price of {model.name} is unknown, so a cost cap cannot be kept. Cap tokens instead, with --tokens."
+                )
+
+    async def answer(self, task: Task) -> Answer:
+        model, prompt = task.rng.choice(self._models), prompts.render(task)
+        began = time.monotonic()
+        done = await self._complete(model, prompt, task)
+        usage = Usage(done.tokens, done.cost_usd, time.monotonic() - began)
+        return Answer(
+            done.text, replies.summary(done.text), ModelCall(model.name, prompt, usage, done.cut_off)
+        )
+
+    async def _complete(self, model: ModelSpec, prompt: str, task: Task) -> Completion:
+        for retry in itertools.count():
+            response = await self._gateway.call(Complete(model, prompt))
+            if (failure := response.failure) is None:
+                break
+            if failure.trouble is Trouble.REQUEST:
+                raise AgentFailed(failure.message)
+            wait = 2**retry if failure.retry_after is None else failure.retry_after
+            if failure.trouble is Trouble.SETUP or retry == model.retries or wait > _LONGEST_WAIT_SECONDS:
+                raise NeedsUser(failure.message)
+            await task.notify(f"{failure.message} Trying again in {wait:g} s.")
+            await asyncio.sleep(wait)
+        assert response.completion
+        return response.completion

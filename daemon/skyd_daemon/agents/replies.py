@@ -1,0 +1,77 @@
+"""Finds the code in a model's reply: in fences, bare, or as SEARCH/REPLACE edits of the parent."""
+
+import re
+
+from skyd_daemon.problems.base import Unusable
+
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_FENCE = re.compile(
+    r"^([ \t]*)(`{3,}|~{3,})[^`\n]*\n(.*?)(^\1 {0,3}\2[`~]*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE
+)
+_FENCE_AFTER_PROSE = re.compile(r"^([^`\n]*[:.] ?)(```\w+)$", re.MULTILINE)
+_EDIT_START = re.compile(r"^[ \t]*<{5,9} SEARCH[ \t]*$", re.MULTILINE)
+_EDIT = re.compile(
+    _EDIT_START.pattern + r"\n(.*?)^[ \t]*={5,9}[ \t]*\n(.*?)^[ \t]*>{5,9} REPLACE", re.DOTALL | re.MULTILINE
+)
+_CODE_LINE = re.compile(
+    r"^[ \t]*(?:(?:async )?def \w+.*[(:,]|class \w+.*:|import \w|from \S+ import |\w+ = |#|@\w)", re.MULTILINE
+)
+
+
+def code_blocks(reply: str, parent: str) -> list[str]:
+    """The pieces of a reply that may be the program, in order. Raises `Unusable` if there are none."""
+    text = _visible(reply)
+    if not text.strip():
+        raise Unusable("The reply was empty.")
+    if _EDIT_START.search(text):
+        return [_edited(parent, text)]
+    if blocks := [_unindented(match[3], match[1]) for match in _FENCE.finditer(text) if match[3].strip()]:
+        return blocks
+    if code := _CODE_LINE.search(text):
+        return [text[code.start() :]]
+    raise Unusable("The reply held no code.")
+
+
+def has_complete_code(reply: str) -> bool:
+    """For a reply that was cut off: whether it got as far as closing a fence, and began no other edit."""
+    text = _visible(reply)
+    return not _EDIT_START.search(text) and any(match[4] for match in _FENCE.finditer(text))
+
+
+def summary(reply: str) -> str:
+    """The first line of prose, in which a model usually says what it did."""
+    prose = _EDIT.sub("", _FENCE.sub("", _visible(reply))).strip()
+    return "" if _CODE_LINE.match(prose) else prose.partition("\n")[0][:160]
+
+
+def _visible(reply: str) -> str:
+    return _FENCE_AFTER_PROSE.sub(r"\1\n\2", _THINKING.sub("", reply.replace("\r\n", "\n")))
+
+
+def _unindented(code: str, margin: str) -> str:
+    """A fence inside a list item is indented, and its code with it."""
+    return "\n".join(line.removeprefix(margin) for line in code.split("\n"))
+
+
+def _edited(parent: str, reply: str) -> str:
+    edits = _EDIT.findall(reply)
+    if len(edits) != len(_EDIT_START.findall(reply)):
+        raise Unusable("An edit lacks its ======= or >>>>>>> REPLACE line, so none was applied.")
+    lines = parent.split("\n")
+    for old, new in edits:
+        wanted = [line.rstrip() for line in old.split("\n")[:-1]]
+        if not any(wanted):
+            raise Unusable("An edit's SEARCH text is empty, so none was applied.")
+        bare = [line.rstrip() for line in lines]
+        starts = [index for index in range(len(lines)) if bare[index : index + len(wanted)] == wanted]
+        if len(starts) != 1:
+            trouble = (
+                f"matches {len(starts)} places; include more lines"
+                if starts
+                else "is not in the code; copy whole lines exactly"
+            )
+            raise Unusable(
+                f"The edit failed: the SEARCH text `{next(filter(None, wanted)).strip()}` {trouble}."
+            )
+        lines[starts[0] : starts[0] + len(wanted)] = new.split("\n")[:-1]
+    return "\n".join(lines)
