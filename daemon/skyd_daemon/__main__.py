@@ -1,0 +1,56 @@
+"""Runs the daemon in the foreground: `python -m skyd_daemon FOLDER`. Clients start it so, detached."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from skyd_daemon.execution.machine import Machine
+from skyd_daemon.rpc.listener import Listener
+from skyd_daemon.search.registry import Registry
+from skyd_daemon.store.journal import Journal
+from skyd_protocol import __version__, home
+from skyd_protocol.errors import SkydError
+
+log = logging.getLogger("skyd_daemon")
+
+# A daemon that was told to stop may take this long to let go of its lock.
+_HANDOVER_SECONDS = 10
+
+
+async def _serve(folder: Path) -> None:
+    journal, machine = Journal(folder / home.JOURNAL), Machine(folder)
+    registry = Registry(journal, machine)
+    listener = Listener(registry, folder / home.SOCKET)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, listener.stopping.set)
+    try:
+        await registry.recover()
+        log.info("skyd %s started as process %d", __version__, os.getpid())
+        await listener.serve()
+    finally:
+        await machine.close()
+        await journal.close()
+    log.info("Stopped")
+
+
+def main(folder: Path) -> None:
+    os.umask(0o077)
+    folder.mkdir(parents=True, exist_ok=True)
+    os.chdir(folder)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    try:
+        with FileLock(folder / home.DAEMON_LOCK, timeout=_HANDOVER_SECONDS, mode=0o600):
+            asyncio.run(_serve(folder))
+    except Timeout:
+        sys.exit(f"Another daemon holds {folder / home.DAEMON_LOCK}. End that process first.")
+    except SkydError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())

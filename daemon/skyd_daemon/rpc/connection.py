@@ -1,0 +1,182 @@
+"""One client's connection: frames in and out, around a python-lsp-jsonrpc `Endpoint`."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from functools import partial
+from typing import Any
+
+import msgspec
+from pylsp_jsonrpc.endpoint import CANCEL_METHOD, Endpoint
+
+from skyd_protocol import framing
+from skyd_protocol.errors import (
+    InvalidParams,
+    InvalidRequest,
+    MethodNotFound,
+    ParseError,
+    RequestCancelled,
+    SkydError,
+)
+from skyd_protocol.framing import Encoding, Frame
+from skyd_protocol.methods import Method
+
+Message = dict[str, Any]
+Handlers = Mapping[Method[Any, Any], Callable[[Any], Awaitable[Any]]]
+
+log = logging.getLogger(__name__)
+# It logs whole messages, and those hold keys.
+logging.getLogger("pylsp_jsonrpc").setLevel(logging.CRITICAL)
+
+_CHUNK_BYTES = 1 << 18
+
+
+class _Running(concurrent.futures.Future[Message]):
+    """A request in hand. `Endpoint` sends no reply for a cancelled future, so cancelling goes to the task."""
+
+    def __init__(self, task: asyncio.Task[Message]) -> None:
+        super().__init__()
+        self._task = task
+        task.add_done_callback(self._finish)
+
+    def cancel(self) -> bool:
+        self._task.cancel()
+        return False
+
+    def _finish(self, task: asyncio.Task[Message]) -> None:
+        self.set_result(
+            {"error": RequestCancelled("The request was cancelled.").to_wire()}
+            if task.cancelled()
+            else task.result()
+        )
+
+
+class Connection:
+    """`encoding` is that of the latest frame, which is what a subscription made by that frame is sent in."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.encoding = Encoding.JSON
+        self._reader = reader
+        self._writer = writer
+        self._methods: dict[str, Callable[[Any], _Running]] = {}
+        self._endpoint = Endpoint(self._methods, self._replied)
+        self._replies: dict[Any, asyncio.Future[Message]] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    async def serve(self, handlers: Handlers) -> None:
+        """Answer requests until the client hangs up, which cancels those still in hand."""
+        self._methods |= {
+            method.name: partial(self._start, method, handler) for method, handler in handlers.items()
+        }
+        frames = framing.FrameReader()
+        try:
+            with contextlib.suppress(ConnectionError):
+                while data := await self._reader.read(_CHUNK_BYTES):
+                    for frame in frames.feed(data):
+                        self.encoding = frame.encoding
+                        self.spawn(self._serve_frame(frame))
+                    await self._writer.drain()
+        except ParseError as error:
+            self._write(_error(None, error), self.encoding)
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            self._writer.close()
+            self._endpoint.shutdown()
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Run something for as long as the connection lasts, at most."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def notify(self, method: str, batch: list[Any], encoding: Encoding) -> None:
+        """Send notifications, and wait while the client is behind with its reading."""
+        for params in batch:
+            self._write({"jsonrpc": "2.0", "method": method, "params": params}, encoding)
+        await self._writer.drain()
+
+    def hang_up(self) -> None:
+        self._writer.close()
+
+    def _write(self, message: Any, encoding: Encoding) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(framing.encode(message, encoding))
+
+    async def _serve_frame(self, frame: Frame) -> None:
+        reply: Any
+        try:
+            body = frame.decode()
+        except ParseError as error:
+            reply = _error(None, error)
+        else:
+            if isinstance(body, list) and body:
+                reply = [each for each in await asyncio.gather(*map(self._answer, body)) if each]
+            else:
+                reply = await self._answer(body)
+        if reply:
+            self._write(reply, frame.encoding)
+
+    async def _answer(self, message: Any) -> Message | None:
+        """`Endpoint` ignores some bad messages and raises on others, so it is given only good ones."""
+        number = message.get("id") if isinstance(message, dict) else None
+        if type(number) not in (int, float, str, type(None)):
+            return _error(None, InvalidRequest("A request's id is a number or text."))
+        if not (
+            isinstance(message, dict)
+            and message.get("jsonrpc") == "2.0"
+            and isinstance(message.get("method"), str)
+        ):
+            return _error(
+                number, InvalidRequest('A request is an object with "jsonrpc": "2.0" and a "method".')
+            )
+        if "id" not in message:
+            params = message.get("params")
+            if message["method"] != CANCEL_METHOD or (
+                isinstance(params, dict) and type(params.get("id")) in (int, str)
+            ):
+                self._endpoint.consume(message)
+            return None
+        if message["method"] not in self._methods:
+            return _error(number, MethodNotFound(f"There is no method {message['method']!r}."))
+        if number in self._replies:
+            return _error(number, InvalidRequest("A request with this id is still in hand."))
+        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        self._endpoint.consume(message)
+        return await reply
+
+    def _replied(self, message: Message) -> None:
+        reply = self._replies.pop(message["id"])
+        if not reply.done():
+            reply.set_result(message)
+
+    def _start(
+        self, method: Method[Any, Any], handler: Callable[[Any], Awaitable[Any]], params: Any
+    ) -> _Running:
+        return _Running(self.spawn(_handle(method, handler, params)))
+
+
+async def _handle(method: Method[Any, Any], handler: Callable[[Any], Awaitable[Any]], params: Any) -> Message:
+    """`Endpoint` merges a `result` or `error` key into its envelope."""
+    try:
+        try:
+            request = msgspec.convert({} if params is None else params, method.params)
+        except msgspec.ValidationError as error:
+            raise InvalidParams(f"Bad parameters for {method.name}: {error}.") from error
+        return {"result": await handler(request)}
+    except SkydError as error:
+        return {"error": error.to_wire()}
+    except Exception as error:
+        log.exception("%s failed", method.name)
+        return {
+            "error": SkydError(
+                f"{method.name} failed with {type(error).__name__}; see `skyd daemon logs`."
+            ).to_wire()
+        }
+
+
+def _error(number: Any, error: SkydError) -> Message:
+    return {"jsonrpc": "2.0", "id": number, "error": error.to_wire()}

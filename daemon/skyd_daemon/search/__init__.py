@@ -1,0 +1,1 @@
+"""One search: its record, its budget, its attempts and its lifecycle."""

@@ -1,0 +1,81 @@
+"""When a search must end, and whether there is room for one more attempt."""
+
+from typing import NamedTuple
+
+from msgspec.structs import asdict
+
+from skyd_daemon.search.ledger import Ledger
+from skyd_protocol.specs import Budget
+from skyd_protocol.states import State
+
+MOST_FRUITLESS = 10
+
+
+class Ending(NamedTuple):
+    state: State
+    reason: str
+
+
+def exhausted(budget: Budget, ledger: Ledger) -> Ending | None:
+    spend, dearest = ledger.spend, ledger.dearest
+    if budget.evaluations and spend.evaluations >= budget.evaluations:
+        return Ending(
+            State.DONE,
+            f"the budget of {budget.evaluations} evaluation{'s' * (budget.evaluations > 1)} is spent",
+        )
+    if budget.seconds and spend.seconds >= budget.seconds:
+        return Ending(State.DONE, f"the budget of {budget.seconds:g} s is spent")
+    if budget.tokens and spend.tokens + dearest.tokens > budget.tokens:
+        return Ending(State.DONE, f"the budget of {budget.tokens:,} tokens has no room for another reply")
+    if budget.cost_usd:
+        if spend.cost_usd is None:
+            return Ending(
+                State.PARKED, "a reply's cost is unknown, so the cost cap cannot be kept; cap tokens instead"
+            )
+        if spend.cost_usd + (dearest.cost_usd or 0) > budget.cost_usd:
+            return Ending(State.PARKED, f"the cost cap of ${budget.cost_usd:g} has no room for another reply")
+    return None
+
+
+def ending(ledger: Ledger) -> Ending | None:
+    """Why no further attempt may start."""
+    budget = ledger.spec.budget
+    if spent := exhausted(budget, ledger):
+        return spent
+    if len(ledger.fruitless) >= MOST_FRUITLESS:
+        if ledger.only_repeats:
+            return Ending(State.DONE, "no ideas left: the replies only repeat earlier candidates")
+        last = ledger.fruitless[-1].reason
+        return Ending(
+            State.PARKED, f"{MOST_FRUITLESS} replies in a row gave nothing to evaluate; the last: {last}"
+        )
+    if budget.patience and ledger.tries_since_gain >= budget.patience:
+        return Ending(State.DONE, f"no gain in the last {budget.patience} tries")
+    return None
+
+
+def has_room(ledger: Ledger) -> bool:
+    """Each attempt in flight reserves an evaluation, and as much as the dearest reply so far."""
+    budget, spend, dearest = ledger.spec.budget, ledger.spend, ledger.dearest
+    attempts = len(ledger.population.in_flight) + 1
+    if attempts == 1:
+        return True
+    if budget.evaluations and spend.evaluations + attempts > budget.evaluations:
+        return False
+    if ledger.fruitless and len(ledger.fruitless) + attempts > MOST_FRUITLESS:
+        return False
+    if (budget.tokens or budget.cost_usd) and ledger.spec.models and not dearest.tokens:
+        return False  # the first reply comes alone, to show what one takes
+    if budget.tokens and spend.tokens + attempts * dearest.tokens > budget.tokens:
+        return False
+    return (
+        not budget.cost_usd or (spend.cost_usd or 0) + attempts * (dearest.cost_usd or 0) <= budget.cost_usd
+    )
+
+
+def extended(ledger: Ledger, more: Budget) -> Budget:
+    """Each added limit counts from the old one, or from what is spent if that is more."""
+    limits, spent = asdict(ledger.spec.budget), asdict(ledger.spend)
+    added = {name: amount for name, amount in asdict(more).items() if amount}
+    raised = {name: amount + max(limits[name] or 0, spent.get(name) or 0) for name, amount in added.items()}
+    return Budget(**(limits | raised))

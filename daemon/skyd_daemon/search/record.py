@@ -1,0 +1,71 @@
+"""The one way that a search changes: an event is committed to the journal, and only then folded in."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from msgspec.structs import replace
+
+from skyd_daemon.search.ledger import Ledger
+from skyd_daemon.store.journal import Journal
+from skyd_protocol.events import Event, Started, StateChanged
+
+
+class Record:
+    """Hold `lock` from reading the ledger to committing what was decided from it."""
+
+    def __init__(self, journal: Journal, history: Sequence[Event]) -> None:
+        assert isinstance(history[0], Started)
+        self.journal = journal
+        self.ledger = Ledger(history[0])
+        self.lock = asyncio.Lock()
+        self._ticking_since: float | None = None
+        for event in history[1:]:
+            self.ledger.apply(event)
+
+    @classmethod
+    async def create(cls, journal: Journal, ref: str, events: Sequence[Event], texts: Sequence[str]) -> Self:
+        history = _stamped(events, ref, 0, 0.0)
+        await journal.append(history, texts, settled=False)
+        return cls(journal, history)
+
+    @property
+    def clock(self) -> float:
+        running = time.monotonic() - self._ticking_since if self._ticking_since else 0.0
+        return self.ledger.spend.seconds + running
+
+    async def commit(self, *events: Event, texts: Sequence[str] = ()) -> None:
+        """Once begun, a commit is finished even if its caller is cancelled, or the ledger would fall behind."""
+        assert self.lock.locked()
+        committing = asyncio.ensure_future(self._commit(events, texts))
+        try:
+            await asyncio.shield(committing)
+        except asyncio.CancelledError:
+            await asyncio.wait([committing])
+            raise
+
+    async def add(self, *events: Event, texts: Sequence[str] = ()) -> None:
+        """Commit events that depend on no decision."""
+        async with self.lock:
+            await self.commit(*events, texts=texts)
+
+    async def _commit(self, events: Sequence[Event], texts: Sequence[str]) -> None:
+        ledger, now = self.ledger, time.monotonic()
+        stamped = _stamped(events, ledger.started.ref, ledger.seq, self.clock)
+        state = ledger.state
+        for event in events:
+            if isinstance(event, StateChanged):
+                assert state.may_become(event.state), f"{state} cannot become {event.state}"
+                state = event.state
+        await self.journal.append(stamped, texts, state.settled)
+        for event in stamped:
+            ledger.apply(event)
+        self._ticking_since = now if ledger.population.in_flight else None
+
+
+def _stamped(events: Sequence[Event], ref: str, after: int, clock: float) -> list[Event]:
+    now = time.time()
+    return [
+        replace(event, ref=ref, seq=seq, time=now, clock=clock) for seq, event in enumerate(events, after + 1)
+    ]
