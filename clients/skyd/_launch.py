@@ -1,0 +1,80 @@
+"""Reaches the daemon's socket, starting the daemon if nobody answers there."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+from skyd_protocol import home
+from skyd_protocol.errors import SkydError
+
+_START_SECONDS = 60
+_LONGEST_SOCKET_PATH = 100
+# The daemon outlives this client and serves others, so it inherits no keys and no project's settings.
+_INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
+
+
+def dial(folder: Path) -> socket.socket | None:
+    """A connected socket, or None if no daemon is listening."""
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        if len(os.fsencode(folder / home.SOCKET)) <= _LONGEST_SOCKET_PATH:
+            connection.connect(str(folder / home.SOCKET))
+        else:
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                connection.connect(f"/proc/self/fd/{descriptor}/{home.SOCKET}")
+            finally:
+                os.close(descriptor)
+    except (FileNotFoundError, ConnectionRefusedError):
+        connection.close()
+        return None
+    except OSError as error:
+        connection.close()
+        raise SkydError(
+            f"Cannot use {folder} for the daemon: {error.strerror}. Point SKYD_HOME at a folder of your own."
+        ) from error
+    return connection
+
+
+def dial_or_start(folder: Path) -> socket.socket:
+    if connection := dial(folder):
+        return connection
+    from filelock import FileLock  # slow to import, and needed only when no daemon runs
+
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(folder / home.START_LOCK, mode=0o600):
+        return dial(folder) or _start(folder)
+
+
+def _start(folder: Path) -> socket.socket:
+    log = folder / home.LOG
+    log.touch(0o600)
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-I", "-m", "skyd_daemon", str(folder)],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+            start_new_session=True,
+        )
+    # Reap it if it ends while this process lives.
+    threading.Thread(target=process.wait, daemon=True).start()
+    deadline = time.monotonic() + _START_SECONDS
+    while process.returncode is None and time.monotonic() < deadline:
+        if connection := dial(folder):
+            return connection
+        time.sleep(0.01)
+    last_line = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+    raise SkydError(f"The daemon did not start: {last_line or f'see {log}'}")
+
+
+def wait_until_gone(folder: Path) -> None:
+    from filelock import FileLock
+
+    with FileLock(folder / home.DAEMON_LOCK, mode=0o600):
+        pass

@@ -1,0 +1,134 @@
+"""Settings, strongest first: flag, environment, the project's `pyproject.toml`, the user's config file."""
+
+import difflib
+import os
+import re
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from skyd import _home
+from skyd_protocol.errors import InvalidParams
+from skyd_protocol.specs import Amount, Count, Isolation, ModelSpec, Parallel, Seed
+
+# A cloned project must not be able to redirect keys and code, or to run anything outside the sandbox.
+_USER_ONLY = ("api-base", "sandbox", "python")
+_VARIABLES = {"SKYD_MODEL": "model", "SKYD_API_BASE": "api-base"}
+_PROVIDER_VARIABLE = re.compile(
+    r".+_(API_KEY|API_TOKEN|API_BASE|API_VERSION|BASE_URL)|(AWS|AZURE|VERTEXAI|OPENAI)_.+|HF_TOKEN"
+    r"|GOOGLE_APPLICATION_CREDENTIALS|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE",
+    re.IGNORECASE,
+)
+_DURATION = re.compile(r"(?:([\d.]+) ?h)? ?(?:([\d.]+) ?m(?:in)?)? ?(?:([\d.]+) ?s?)?")
+
+
+class Settings(msgspec.Struct, frozen=True, rename="kebab"):
+    model: str | None = None
+    api_base: str | None = None
+    search: str | None = None
+    evaluations: Count | None = None
+    time: Amount | None = None
+    tokens: Count | None = None
+    cost: Amount | None = None
+    parallel: Parallel | None = None
+    seed: Seed = 0
+    python: str | None = None
+    sandbox: Isolation | None = None
+
+    def models(self) -> tuple[ModelSpec, ...]:
+        names = [name.strip() for name in (self.model or "").split(",") if name.strip()]
+        return tuple(ModelSpec(name, self.api_base or None) for name in names)
+
+
+def load(near: Path, flags: dict[str, Any]) -> Settings:
+    """`near` is the file being worked on; `flags` are by their Python names, and None where not given."""
+    user = _home.config_file()
+    values = _checked(_read(user), f"in {user}")
+    if project := next((file for each in near.parents if (file := each / "pyproject.toml").is_file()), None):
+        table = _read(project).get("tool", {}).get("skyd", {})
+        ours = _checked(table, f"under [tool.skyd] in {project}")
+        if forbidden := [key for key in ours if key in _USER_ONLY]:
+            raise InvalidParams(
+                f"{project} sets {forbidden[0]}, which a project may not. Pass --{forbidden[0]}, or move it to {user}."
+            )
+        values |= ours
+    values |= {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
+    settings = msgspec.convert(values | from_flags(flags), Settings)
+    if settings.api_base and not re.match(r"https?://[^/@]+(/|$)", settings.api_base):
+        raise InvalidParams(
+            "The API base must be a URL without a password, such as http://127.0.0.1:8080/v1."
+        )
+    return settings
+
+
+def from_flags(flags: dict[str, Any]) -> dict[str, Any]:
+    return _checked({key: value for key, value in flags.items() if value is not None}, None)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise InvalidParams(f"Cannot read {path} as TOML in UTF-8: {error}. Fix that file.") from error
+
+
+def _checked(table: Any, where: str | None) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise InvalidParams(f"The settings {where} must be a table of `key = value` lines.")
+    known = Settings.__struct_encode_fields__
+    checked = {}
+    for written, value in table.items():
+        key = written.replace("_", "-")
+        if key not in known:
+            close = difflib.get_close_matches(key, known, 1)
+            fix = f"Did you mean {close[0]!r}?" if close else f"The settings are: {', '.join(known)}."
+            raise InvalidParams(f"There is no setting {written!r}, as {where}. {fix}")
+        try:
+            checked[key] = seconds(value) if key == "time" and isinstance(value, str) else value
+            checked[key] = getattr(
+                msgspec.convert({key: checked[key]}, Settings, strict=False), key.replace("-", "_")
+            )
+        except ValueError as error:
+            name = f"{written} {where}" if where else f"--{key}"
+            raise InvalidParams(
+                f"{value!r} will not do for {name}: {str(error).partition(' - at ')[0]}."
+            ) from error
+    return checked
+
+
+def seconds(text: str) -> float:
+    match = _DURATION.fullmatch(text.strip().lower())
+    if not match or not any(match.groups()):
+        raise InvalidParams("Write a time such as 90s, 10m or 1h30m")
+    return sum(
+        float(amount) * unit for amount, unit in zip(match.groups(), (3600, 60, 1), strict=True) if amount
+    )
+
+
+def provider_environment() -> dict[str, str]:
+    """The keys and proxy settings that travel with a search which has a model."""
+    return {name: value for name, value in os.environ.items() if _PROVIDER_VARIABLE.fullmatch(name)}
+
+
+def interpreter(chosen: str | None, near: Path) -> str:
+    """The one named, else the active virtual environment's, else the nearest one's, else skyd's own."""
+    if chosen:
+        named = Path(chosen).expanduser()
+        found = shutil.which(named / "bin" / "python" if named.is_dir() else named)
+        if not found:
+            raise InvalidParams(
+                f"There is no Python at {chosen}. Give --python an interpreter or a virtual environment."
+            )
+        return os.path.abspath(found)
+    nearby = [each / name for each in near.parents for name in (".venv", "venv")]
+    # Conda's base environment is active in many shells without being any project's, so it comes last.
+    for folder in (os.environ.get("VIRTUAL_ENV"), *nearby, os.environ.get("CONDA_PREFIX")):
+        if folder and (python := Path(folder, "bin", "python")).exists():
+            return os.path.abspath(python)
+    return sys.executable

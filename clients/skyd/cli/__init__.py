@@ -1,0 +1,46 @@
+"""The `skyd` command."""
+
+import sys
+
+import typer
+
+from skyd import __version__
+from skyd.cli import daemon, functions, searches, terminal
+from skyd_protocol.errors import InvalidParams, NotFound, SkydError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(functions.evolve)
+app.command()(functions.check)
+app.command()(functions.accept)
+app.command()(searches.attach)
+app.command("list")(searches.list_searches)
+app.command()(searches.status)
+app.command()(searches.show)
+app.command()(searches.stop)
+app.command()(searches.resume)
+app.add_typer(daemon.app, name="daemon")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        terminal.say(f"skyd {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Find faster functions, and check them before you trust them."""
+
+
+def main() -> None:
+    try:
+        app()
+    except SkydError as error:
+        terminal.tell(f"skyd: {' '.join(str(error).splitlines())}")
+        if "--json" in sys.argv:
+            terminal.emit({"error": error.to_wire()})
+        sys.exit(2 if isinstance(error, (InvalidParams, NotFound)) else 1)

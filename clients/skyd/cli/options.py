@@ -1,0 +1,41 @@
+"""The arguments and flags that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from skyd_protocol.specs import Isolation
+
+_REF_HELP = "A search's ref, its run id, or a unique prefix of either."
+
+Target = Annotated[str, Argument(metavar="FILE::NAME", help="FILE::NAME, FILE::Class.method or FILE:LINE.")]
+Ref = Annotated[str, Argument(metavar="REF", help=_REF_HELP)]
+LatestRef = Annotated[str | None, Argument(metavar="[REF]", help=f"{_REF_HELP} Default: the latest.")]
+CandidateId = Annotated[str | None, Argument(metavar="[CANDIDATE]", help="Such as c003. Default: the best.")]
+
+Calls = Annotated[
+    list[str] | None, Option("--call", metavar="EXPR", help="An example call, in Python. May be repeated.")
+]
+Model = Annotated[
+    str | None, Option("--model", "-m", metavar="M", help="A litellm model name. Default: the offline rules.")
+]
+ApiBase = Annotated[
+    str | None, Option("--api-base", metavar="URL", help="The model's server, if not its provider's own.")
+]
+Search = Annotated[
+    str | None, Option("--search", "-s", metavar="NAME", help="The search algorithm. Default: greedy.")
+]
+Evaluations = Annotated[
+    int | None, Option("--evaluations", metavar="N", help="Evaluate this many candidates.")
+]
+Time = Annotated[str | None, Option("--time", metavar="10m", help="Search for this long.")]
+Tokens = Annotated[int | None, Option("--tokens", metavar="N", help="Spend this many tokens.")]
+Cost = Annotated[float | None, Option("--cost", metavar="USD", help="Spend this many US dollars.")]
+Parallel = Annotated[int | None, Option("--parallel", metavar="K", help="Keep this many attempts in flight.")]
+Seed = Annotated[int | None, Option("--seed", metavar="N", help="Seeds the inputs and the search's choices.")]
+Python = Annotated[
+    str | None, Option("--python", metavar="EXE", help="Default: the active or nearest virtual environment.")
+]
+Sandbox = Annotated[Isolation | None, Option("--sandbox", help="How far the code is contained.")]
+Detach = Annotated[bool, Option("--detach", help="Leave the search to the daemon and return at once.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]

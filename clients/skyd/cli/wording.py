@@ -1,0 +1,102 @@
+"""Figures and verdicts in words."""
+
+import shlex
+
+from skyd_protocol.records import BASELINE_ID, Candidate, Spend, Summary
+from skyd_protocol.verdicts import FLOAT_TOLERANCE, Judgement, Verdict
+
+_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def ratio(value: float) -> str:
+    return f"{value:,.{0 if value >= 20 else 1 if value >= 2 else 2}f}×"
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 120:
+        return f"{seconds / 60:.0f} min"
+    scale, unit = next((each for each in _UNITS if seconds >= each[0]), _UNITS[-1])
+    return f"{seconds / scale:.{0 if seconds / scale >= 10 else 1}f} {unit}" if seconds else "0 s"
+
+
+def short_ref(summary: Summary) -> str:
+    """The run id, which is enough for any command, ready to paste into a shell."""
+    return shlex.quote(summary.ref.partition("/")[0])
+
+
+def cost(spend: Spend) -> str:
+    if not spend.tokens:
+        return "no tokens"
+    price = (
+        "price unknown" if spend.cost_usd is None else f"${spend.cost_usd:.{4 if spend.cost_usd < 1 else 2}f}"
+    )
+    return f"{count(spend.tokens, 'token')}, {price}"
+
+
+def spent(spend: Spend) -> str:
+    return f"{count(spend.evaluations, 'evaluation')} in {duration(spend.seconds)}; {cost(spend)}"
+
+
+def verdict(judgement: Judgement) -> str:
+    if judgement.speedup and judgement.verdict is Verdict.FASTER:
+        return f"{ratio(judgement.speedup)} faster"
+    if judgement.speedup and judgement.verdict is Verdict.SLOWER:
+        return f"{ratio(1 / judgement.speedup)} slower"
+    return "same speed" if judgement.verdict is Verdict.SAME else judgement.verdict.value
+
+
+def result(candidate: Candidate) -> str:
+    if candidate.candidate_id == BASELINE_ID:
+        return "the original"
+    return verdict(candidate.judgement) if candidate.judgement else candidate.status.value
+
+
+def best(summary: Summary) -> str:
+    leader = summary.selected
+    return (
+        f"{leader.candidate_id}, {result(leader)}"
+        if leader and leader.candidate_id != BASELINE_ID
+        else "nothing faster"
+    )
+
+
+def evidence(judgement: Judgement) -> list[tuple[str, str]]:
+    """What was found, what was checked and what was not, as labelled lines."""
+    rows = []
+    if found := judgement.counterexample:
+        rows += [("Input", found.call), ("Original", found.original), ("Rewrite", found.candidate)]
+    if judgement.error:
+        rows.append(("Reason", judgement.error))
+    if (timing := judgement.timing) and judgement.speedup:
+        saved = timing.original_seconds - timing.candidate_seconds
+        change = (
+            ""
+            if judgement.verdict is Verdict.SAME
+            else f", {duration(abs(saved))} {'saved' if saved > 0 else 'lost'}"
+        )
+        origins = ", ".join(judgement.origins)
+        rows += [
+            (
+                "Speed-up",
+                f"{ratio(judgement.speedup)} (95% interval {ratio(timing.low)} to {ratio(timing.high)}, {timing.rounds} rounds)",
+            ),
+            (
+                "A call",
+                f"{duration(timing.original_seconds)} before, {duration(timing.candidate_seconds)} after{change}, on {timing.workload}",
+            ),
+            ("Size", f"{count(judgement.original_lines, 'line')} before, {judgement.candidate_lines} after"),
+            (
+                "Checked",
+                f"same results, exceptions, arguments, globals and output on {count(judgement.inputs, 'input')} ({judgement.held_out:,} held out)",
+            ),
+            ("Inputs", f"from {origins}"),
+            (
+                "Unchecked",
+                f"other inputs, logging, and float differences under {FLOAT_TOLERANCE:g}: this is testing, not proof",
+            ),
+        ]
+    return rows + [("Note", note) for note in judgement.notes]
