@@ -31,9 +31,7 @@ class SourceFile:
         except FileNotFoundError:
             raise NotFound(f"There is no file {path}. Check the path.") from None
         except OSError as error:
-            raise NotFound(
-                f"Cannot read {path}: {error.strerror}. Give a Python file that you can read."
-            ) from error
+            raise NotFound(f"Cannot read {path}: {error.strerror}. Give a Python file that you can read.") from error
         except (SyntaxError, UnicodeError) as error:
             raise BadProblem(f"Python cannot decode {path} ({error}). Save it as UTF-8.") from error
 
@@ -43,7 +41,8 @@ class SourceFile:
             data = text.encode(self.encoding)
         except UnicodeEncodeError as error:
             raise Refused(
-                f"The rewrite holds {error.object[error.start]!r}, which {self.encoding} lacks. Save {self.path} as UTF-8."
+                f"The rewrite holds {error.object[error.start]!r}, which {self.encoding} lacks. "
+                f"Save {self.path} as UTF-8."
             ) from error
         real = self.path.resolve()
         try:

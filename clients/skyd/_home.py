@@ -12,6 +12,4 @@ def folder() -> Path:
 
 
 def config_file() -> Path:
-    return (
-        folder() if os.environ.get("SKYD_HOME") else platformdirs.user_config_path("skyd")
-    ) / "config.toml"
+    return (folder() if os.environ.get("SKYD_HOME") else platformdirs.user_config_path("skyd")) / "config.toml"

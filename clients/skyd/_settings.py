@@ -59,9 +59,7 @@ def load(near: Path, flags: dict[str, Any]) -> Settings:
     values |= {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
     settings = msgspec.convert(values | from_flags(flags), Settings)
     if settings.api_base and not re.match(r"https?://[^/@]+(/|$)", settings.api_base):
-        raise InvalidParams(
-            "The API base must be a URL without a password, such as http://127.0.0.1:8080/v1."
-        )
+        raise InvalidParams("The API base must be a URL without a password, such as http://127.0.0.1:8080/v1.")
     return settings
 
 
@@ -91,14 +89,10 @@ def _checked(table: Any, where: str | None) -> dict[str, Any]:
             raise InvalidParams(f"There is no setting {written!r}, as {where}. {fix}")
         try:
             checked[key] = seconds(value) if key == "time" and isinstance(value, str) else value
-            checked[key] = getattr(
-                msgspec.convert({key: checked[key]}, Settings, strict=False), key.replace("-", "_")
-            )
+            checked[key] = getattr(msgspec.convert({key: checked[key]}, Settings, strict=False), key.replace("-", "_"))
         except ValueError as error:
             name = f"{written} {where}" if where else f"--{key}"
-            raise InvalidParams(
-                f"{value!r} will not do for {name}: {str(error).partition(' - at ')[0]}."
-            ) from error
+            raise InvalidParams(f"{value!r} will not do for {name}: {str(error).partition(' - at ')[0]}.") from error
     return checked
 
 
@@ -106,9 +100,7 @@ def seconds(text: str) -> float:
     match = _DURATION.fullmatch(text.strip().lower())
     if not match or not any(match.groups()):
         raise InvalidParams("Write a time such as 90s, 10m or 1h30m")
-    return sum(
-        float(amount) * unit for amount, unit in zip(match.groups(), (3600, 60, 1), strict=True) if amount
-    )
+    return sum(float(amount) * unit for amount, unit in zip(match.groups(), (3600, 60, 1), strict=True) if amount)
 
 
 def provider_environment() -> dict[str, str]:

@@ -58,11 +58,7 @@ def evolve(
     models = settings.models()
     if api_base and not models:
         raise InvalidParams("--api-base needs a model to ask for there. Add --model NAME.")
-    base = (
-        Budget(settings.evaluations, settings.time)
-        if settings.evaluations or settings.time
-        else _DEFAULT_BUDGET
-    )
+    base = Budget(settings.evaluations, settings.time) if settings.evaluations or settings.time else _DEFAULT_BUDGET
     request = methods.StartParams(
         problem=problem,
         budget=msgspec.structs.replace(base, tokens=settings.tokens, cost_usd=settings.cost),
@@ -80,24 +76,17 @@ def evolve(
         )
         summary = connection.call(methods.FINISH, methods.FinishParams(ref=summary.ref, wait=False))
         terminal.tell(
-            f"Evolving {summary.problem.name}{f' with {settings.model}' if models else ''}: {summary.ref}",
-            bold=True,
+            f"Evolving {summary.problem.name}{f' with {settings.model}' if models else ''}: {summary.ref}", bold=True
         )
         if not models:
             terminal.tell(
-                "No model is set, so the offline rules write the candidates; to use one, pass --model or set SKYD_MODEL."
+                "No model is set, so offline rules write the candidates. To use one, pass --model or set SKYD_MODEL."
             )
         see_through(connection, summary, detach=detach, as_json=as_json, accept=accept)
 
 
 def see_through(
-    connection: Connection,
-    summary: Summary,
-    *,
-    detach: bool,
-    as_json: bool,
-    accept: bool = False,
-    after: int = 0,
+    connection: Connection, summary: Summary, *, detach: bool, as_json: bool, accept: bool = False, after: int = 0
 ) -> None:
     """Follow a running search to its end, show the result, and offer it."""
     if not detach:
@@ -158,9 +147,7 @@ def accept(ref: options.Ref, candidate: options.CandidateId = None, as_json: opt
         summary = connection.call(methods.OPEN_SEARCH, RefParams(ref=ref))
         edit = _write(connection, summary, candidate)
     if as_json:
-        terminal.emit(
-            {"path": summary.problem.path, "candidateId": edit.candidate_id, "judgement": edit.judgement}
-        )
+        terminal.emit({"path": summary.problem.path, "candidateId": edit.candidate_id, "judgement": edit.judgement})
     else:
         _say_written(summary, edit)
 
@@ -177,20 +164,15 @@ def _write(connection: Connection, summary: Summary, candidate: str | None) -> E
 
 def _say_written(summary: Summary, edit: Edit) -> None:
     if edit.rejudged:
-        terminal.say(
-            f"Code that {summary.problem.name} uses had changed, so {edit.candidate_id} was judged again."
-        )
-    terminal.say(
-        f"Wrote {edit.candidate_id} into {reports.shown_path(summary)}: {summary.problem.name} is {wording.verdict(edit.judgement)}."
-    )
+        terminal.say(f"Code that {summary.problem.name} uses had changed, so {edit.candidate_id} was judged again.")
+    gain = f"{summary.problem.name} is {wording.verdict(edit.judgement)}"
+    terminal.say(f"Wrote {edit.candidate_id} into {reports.shown_path(summary)}: {gain}.")
 
 
 def _problem(target: str, calls: list[str] | None, flags: dict[str, object]) -> tuple[FunctionSpec, Settings]:
     match = re.fullmatch(r"(?P<file>.+?)(?:::(?P<name>[^/]+)|:(?P<line>[1-9]\d{0,8}))", target)
     if not match:
-        raise InvalidParams(
-            f"{target!r} names no function. Write FILE::NAME or FILE:LINE, such as slow.py::dedupe."
-        )
+        raise InvalidParams(f"{target!r} names no function. Write FILE::NAME or FILE:LINE, such as slow.py::dedupe.")
     text = SourceFile.read(Path(match["file"])).text
     path = Path(match["file"]).parent.resolve() / os.path.basename(match["file"])
     settings = _settings.load(path, flags)

@@ -22,12 +22,8 @@ Model = Annotated[
 ApiBase = Annotated[
     str | None, Option("--api-base", metavar="URL", help="The model's server, if not its provider's own.")
 ]
-Search = Annotated[
-    str | None, Option("--search", "-s", metavar="NAME", help="The search algorithm. Default: greedy.")
-]
-Evaluations = Annotated[
-    int | None, Option("--evaluations", metavar="N", help="Evaluate this many candidates.")
-]
+Search = Annotated[str | None, Option("--search", "-s", metavar="NAME", help="The search algorithm. Default: greedy.")]
+Evaluations = Annotated[int | None, Option("--evaluations", metavar="N", help="Evaluate this many candidates.")]
 Time = Annotated[str | None, Option("--time", metavar="10m", help="Search for this long.")]
 Tokens = Annotated[int | None, Option("--tokens", metavar="N", help="Spend this many tokens.")]
 Cost = Annotated[float | None, Option("--cost", metavar="USD", help="Spend this many US dollars.")]

@@ -37,9 +37,7 @@ def follow(connection: Connection, summary: Summary, after: int = 0) -> Summary:
                 _tell_event(event, summaries)
                 if event.seq > summary.seq:
                     summary = connection.call(methods.OPEN_SEARCH, RefParams(ref=summary.ref))
-                    update(
-                        f"Attempt {summary.spend.attempts} · best: {wording.best(summary)} · {wording.cost(summary.spend)}"
-                    )
+                    update(wording.progress(summary))
     except KeyboardInterrupt:
         terminal.tell(f"\n{goes_on(summary)}")
         raise typer.Exit(_INTERRUPTED) from None
@@ -59,10 +57,7 @@ def _tell_event(event: events.Event, summaries: dict[str, str]) -> None:
             detail = result.error or summaries.pop(event.candidate_id, "")
             line = f"  {event.candidate_id}  {wording.verdict(result.judgement):<14} {detail}"
             terminal.tell(line.rstrip(), fg=_COLOURS.get(result.judgement.verdict))
-        case events.AttemptEnded(exhausted=False) if event.kind not in (
-            OutcomeKind.EVALUATED,
-            OutcomeKind.PARKED,
-        ):
+        case events.AttemptEnded(exhausted=False) if event.kind not in (OutcomeKind.EVALUATED, OutcomeKind.PARKED):
             terminal.tell(f"  ----  {event.kind.replace('_', ' '):<14} {event.reason}", dim=True)
         case events.Notice():
             terminal.tell(f"  {event.text}", fg="yellow")
@@ -70,9 +65,7 @@ def _tell_event(event: events.Event, summaries: dict[str, str]) -> None:
 
 def say_judgement(heading: str, judgement: Judgement, *more: tuple[str, str]) -> None:
     terminal.say(f"{heading}: {wording.verdict(judgement)}", bold=True, fg=_COLOURS.get(judgement.verdict))
-    terminal.say_table(
-        [(f"  {label}", text) for label, text in (*wording.evidence(judgement), *more)], header=False
-    )
+    terminal.say_table([(f"  {label}", text) for label, text in (*wording.evidence(judgement), *more)], header=False)
 
 
 def say_candidate(found: Source, *more: tuple[str, str]) -> None:
@@ -102,8 +95,7 @@ def say_result(connection: Connection, summary: Summary) -> None:
         say_candidate(found, ("Spent", wording.spent(summary.spend)))
     else:
         terminal.say(
-            f"Nothing faster found for {summary.problem.name}{'' if summary.state.settled else ' so far'}.",
-            bold=True,
+            f"Nothing faster found for {summary.problem.name}{'' if summary.state.settled else ' so far'}.", bold=True
         )
         terminal.say(f"Spent {wording.spent(summary.spend)}.")
     terminal.say()
@@ -111,15 +103,11 @@ def say_result(connection: Connection, summary: Summary) -> None:
     if summary.state in (State.PARKED, State.STOPPED):
         terminal.say(f"To go on:  skyd resume {wording.short_ref(summary)}")
     elif not has_gain(summary) and not summary.spec.models:
-        terminal.say(
-            "The offline rules know only common patterns; a model (--model) can try other algorithms."
-        )
+        terminal.say("The offline rules know only common patterns; a model (--model) can try other algorithms.")
 
 
 def say_how_to_accept(summary: Summary, candidate_id: str) -> None:
-    terminal.say(
-        f"To write it into {shown_path(summary)}:  skyd accept {wording.short_ref(summary)} {candidate_id}"
-    )
+    terminal.say(f"To write it into {shown_path(summary)}:  skyd accept {wording.short_ref(summary)} {candidate_id}")
 
 
 def shown_path(summary: Summary) -> str:

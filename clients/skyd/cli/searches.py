@@ -55,9 +55,7 @@ def status(ref: options.LatestRef = None, as_json: options.Json = False) -> None
             terminal.emit(summary)
             return
         skipped = max(0, summary.candidates - _NEWEST_SHOWN)
-        candidates = connection.call(
-            methods.CANDIDATES, methods.CandidatesParams(ref=summary.ref, offset=skipped)
-        )
+        candidates = connection.call(methods.CANDIDATES, methods.CandidatesParams(ref=summary.ref, offset=skipped))
     terminal.say(summary.ref, bold=True)
     facts = [
         ("  Function", f"{reports.shown_path(summary)}::{summary.problem.name}"),
@@ -84,17 +82,13 @@ def status(ref: options.LatestRef = None, as_json: options.Json = False) -> None
 def show(
     ref: options.Ref,
     candidate: options.CandidateId = None,
-    prompt: Annotated[
-        bool, typer.Option("--prompt", help="Also show the prompt and the model's reply.")
-    ] = False,
+    prompt: Annotated[bool, typer.Option("--prompt", help="Also show the prompt and the model's reply.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Show a candidate's diff, and the evidence for its verdict."""
     with Connection.open() as connection:
         summary = connection.call(methods.OPEN_SEARCH, RefParams(ref=ref))
-        found = connection.call(
-            methods.SOURCE, methods.CandidateParams(ref=summary.ref, candidate_id=candidate)
-        )
+        found = connection.call(methods.SOURCE, methods.CandidateParams(ref=summary.ref, candidate_id=candidate))
         if as_json:
             terminal.emit(found)
             return
@@ -116,9 +110,7 @@ def stop(ref: options.Ref, as_json: options.Json = False) -> None:
     if as_json:
         terminal.emit(summary)
     else:
-        terminal.say(
-            f"{summary.ref} is {summary.state}: {summary.reason.rstrip('.')}. Best: {wording.best(summary)}."
-        )
+        terminal.say(f"{summary.ref} is {summary.state}: {summary.reason.rstrip('.')}. Best: {wording.best(summary)}.")
 
 
 def resume(

@@ -41,9 +41,7 @@ def say_diff(diff: str) -> None:
 def say_table(rows: Sequence[Sequence[str]], header: bool = True) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
-        line = "  ".join(
-            cell.replace("\n", " ").ljust(width) for cell, width in zip(row, widths, strict=True)
-        )
+        line = "  ".join(cell.replace("\n", " ").ljust(width) for cell, width in zip(row, widths, strict=True))
         say(line.rstrip(), bold=(header and number == 0) or None)
 
 

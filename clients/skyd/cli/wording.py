@@ -1,5 +1,6 @@
 """Figures and verdicts in words."""
 
+import math
 import shlex
 
 from skyd_protocol.records import BASELINE_ID, Candidate, Spend, Summary
@@ -31,9 +32,7 @@ def short_ref(summary: Summary) -> str:
 def cost(spend: Spend) -> str:
     if not spend.tokens:
         return "no tokens"
-    price = (
-        "price unknown" if spend.cost_usd is None else f"${spend.cost_usd:.{4 if spend.cost_usd < 1 else 2}f}"
-    )
+    price = "price unknown" if spend.cost_usd is None else f"${spend.cost_usd:.{4 if spend.cost_usd < 1 else 2}f}"
     return f"{count(spend.tokens, 'token')}, {price}"
 
 
@@ -64,6 +63,10 @@ def best(summary: Summary) -> str:
     )
 
 
+def progress(summary: Summary) -> str:
+    return f"Attempt {summary.spend.attempts} · best: {best(summary)} · {cost(summary.spend)}"
+
+
 def evidence(judgement: Judgement) -> list[tuple[str, str]]:
     """What was found, what was checked and what was not, as labelled lines."""
     rows = []
@@ -74,29 +77,18 @@ def evidence(judgement: Judgement) -> list[tuple[str, str]]:
     if (timing := judgement.timing) and judgement.speedup:
         saved = timing.original_seconds - timing.candidate_seconds
         change = (
-            ""
-            if judgement.verdict is Verdict.SAME
-            else f", {duration(abs(saved))} {'saved' if saved > 0 else 'lost'}"
+            "" if judgement.verdict is Verdict.SAME else f", {duration(abs(saved))} {'saved' if saved > 0 else 'lost'}"
         )
-        origins = ", ".join(judgement.origins)
+        interval = f"95% interval {ratio(timing.low)} to {ratio(timing.high)}, {timing.rounds} rounds"
+        times = f"{duration(timing.original_seconds)} before, {duration(timing.candidate_seconds)} after"
+        inputs = f"{count(judgement.inputs, 'input')} ({judgement.held_out:,} held out)"
+        tolerance = f"floats beyond {-math.log10(FLOAT_TOLERANCE):.0f} digits"
         rows += [
-            (
-                "Speed-up",
-                f"{ratio(judgement.speedup)} (95% interval {ratio(timing.low)} to {ratio(timing.high)}, {timing.rounds} rounds)",
-            ),
-            (
-                "A call",
-                f"{duration(timing.original_seconds)} before, {duration(timing.candidate_seconds)} after{change}, on {timing.workload}",
-            ),
+            ("Speed-up", f"{ratio(judgement.speedup)} ({interval})"),
+            ("A call", f"{times}{change}, on {timing.workload}"),
             ("Size", f"{count(judgement.original_lines, 'line')} before, {judgement.candidate_lines} after"),
-            (
-                "Checked",
-                f"same results, exceptions, arguments, globals and output on {count(judgement.inputs, 'input')} ({judgement.held_out:,} held out)",
-            ),
-            ("Inputs", f"from {origins}"),
-            (
-                "Unchecked",
-                f"other inputs, logging, and float differences under {FLOAT_TOLERANCE:g}: this is testing, not proof",
-            ),
+            ("Checked", f"same results, exceptions, arguments, globals and output on {inputs}"),
+            ("Inputs", f"from {', '.join(judgement.origins)}"),
+            ("Unchecked", f"other inputs, logging, and {tolerance}: this is testing, not proof"),
         ]
     return rows + [("Note", note) for note in judgement.notes]

@@ -8,9 +8,7 @@ from skyd_daemon.execution import service
 def _load() -> service.Handlers:
     # Unless told before it is imported, litellm fetches files and reads a `.env`.
     os.environ.update(
-        LITELLM_LOCAL_MODEL_COST_MAP="True",
-        LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
-        LITELLM_MODE="PRODUCTION",
+        LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True", LITELLM_MODE="PRODUCTION"
     )
     from skyd_daemon.agents import calls, providers
 

@@ -28,7 +28,8 @@ class ModelAgent:
             priced = await self._gateway.call(CheckModel(model))
             if budget.cost_usd and not priced:
                 raise InvalidParams(
-                    f"The price of {model.name} is unknown, so a cost cap cannot be kept. Cap tokens instead, with --tokens."
+                    f"The price of {model.name} is unknown, so a cost cap cannot be kept. "
+                    "Cap tokens instead, with --tokens."
                 )
 
     async def answer(self, task: Task) -> Answer:
@@ -36,9 +37,7 @@ class ModelAgent:
         began = time.monotonic()
         done = await self._complete(model, prompt, task)
         usage = Usage(done.tokens, done.cost_usd, time.monotonic() - began)
-        return Answer(
-            done.text, replies.summary(done.text), ModelCall(model.name, prompt, usage, done.cut_off)
-        )
+        return Answer(done.text, replies.summary(done.text), ModelCall(model.name, prompt, usage, done.cut_off))
 
     async def _complete(self, model: ModelSpec, prompt: str, task: Task) -> Completion:
         for retry in itertools.count():

@@ -43,7 +43,8 @@ def _route(spec: ModelSpec) -> _Route:
         provider = litellm.get_llm_provider(spec.name)[1]
     except openai.APIError:
         raise InvalidParams(
-            f"No provider is known for the model {spec.name!r}. Write it as PROVIDER/NAME, or give its server with --api-base."
+            f"No provider is known for the model {spec.name!r}. "
+            "Write it as PROVIDER/NAME, or give its server with --api-base."
         ) from None
     return _Route(spec.name, provider, provider)
 
@@ -78,11 +79,7 @@ def _completion(response: Any, call: Complete) -> Completion:
     choice = response.choices[0] if response.choices else None
     text = _redacted((choice and choice.message.content) or "")
     tokens = getattr(getattr(response, "usage", None), "total_tokens", 0)
-    cost = (
-        response._hidden_params.get("response_cost")
-        if tokens and check_model(CheckModel(call.model))
-        else None
-    )
+    cost = response._hidden_params.get("response_cost") if tokens and check_model(CheckModel(call.model)) else None
     # A server that reports no usage is not free, and a token budget must still run out.
     tokens = tokens or (len(call.prompt) + len(text)) // _CHARACTERS_A_TOKEN
     return Completion(text, tokens, cost, bool(choice and choice.finish_reason == "length"))
@@ -90,18 +87,14 @@ def _completion(response: Any, call: Complete) -> Completion:
 
 def _failure(error: openai.APIError, route: _Route) -> Failure:
     status = getattr(error, "status_code", 500)
-    said = " ".join(
-        _redacted(re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception - )+", "", error.message)).split()
-    )[:300].rstrip(".")
+    said = " ".join(_redacted(re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception - )+", "", error.message)).split())[
+        :300
+    ].rstrip(".")
     if status in (401, 403) or "api_key" in said.lower():
         problem = "refused the key in" if os.environ.get(route.key_variable) else "needs a key in"
         return Failure(Trouble.SETUP, f"{route.endpoint} {problem} {route.key_variable}. Set that variable.")
     if "Connection error" in said or isinstance(error, openai.APIConnectionError):
-        cause = (
-            "did not answer in time"
-            if isinstance(error, openai.APITimeoutError)
-            else f"cannot be reached ({said})"
-        )
+        cause = "did not answer in time" if isinstance(error, openai.APITimeoutError) else f"cannot be reached ({said})"
         return Failure(Trouble.PASSING, f"{route.endpoint} {cause}.")
     message = f"{route.endpoint} answered {status}: {said}."
     if status in (408, 409, 429) or status >= 500:

@@ -5,9 +5,7 @@ import re
 from skyd_daemon.problems.base import Unusable
 
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
-_FENCE = re.compile(
-    r"^([ \t]*)(`{3,}|~{3,})[^`\n]*\n(.*?)(^\1 {0,3}\2[`~]*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE
-)
+_FENCE = re.compile(r"^([ \t]*)(`{3,}|~{3,})[^`\n]*\n(.*?)(^\1 {0,3}\2[`~]*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 _FENCE_AFTER_PROSE = re.compile(r"^([^`\n]*[:.] ?)(```\w+)$", re.MULTILINE)
 _EDIT_START = re.compile(r"^[ \t]*<{5,9} SEARCH[ \t]*$", re.MULTILINE)
 _EDIT = re.compile(
@@ -70,8 +68,6 @@ def _edited(parent: str, reply: str) -> str:
                 if starts
                 else "is not in the code; copy whole lines exactly"
             )
-            raise Unusable(
-                f"The edit failed: the SEARCH text `{next(filter(None, wanted)).strip()}` {trouble}."
-            )
+            raise Unusable(f"The edit failed: the SEARCH text `{next(filter(None, wanted)).strip()}` {trouble}.")
         lines[starts[0] : starts[0] + len(wanted)] = new.split("\n")[:-1]
     return "\n".join(lines)

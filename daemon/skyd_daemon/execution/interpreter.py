@@ -58,9 +58,7 @@ async def probe(python: str) -> Interpreter:
         if process.returncode is None:
             process.kill()
     if found.version < _OLDEST:
-        raise BadProblem(
-            f"{python} is Python {found.version[0]}.{found.version[1]}; skyd needs 3.10 or later. {fix}"
-        )
+        raise BadProblem(f"{python} is Python {found.version[0]}.{found.version[1]}; skyd needs 3.10 or later. {fix}")
     return msgspec.structs.replace(found, paths=(*found.paths, *_links(Path(found.executable))))
 
 

@@ -86,9 +86,7 @@ class Runner:
             reply = msgspec.json.decode(await self._process.exchange(request), type=Reply[item])
         except (asyncio.IncompleteReadError, ConnectionError, msgspec.DecodeError):
             await self.close()
-            return Reply(
-                ending=Ending(EndingKind.CRASH, "brought down its runner (see `skyd daemon logs`)"), lost=True
-            )
+            return Reply(ending=Ending(EndingKind.CRASH, "brought down its runner (see `skyd daemon logs`)"), lost=True)
         except asyncio.CancelledError:
             await self.close()
             raise
@@ -118,7 +116,7 @@ class _Process:
                 on_failure.callback(streams[1].close)
                 process = await asyncio.create_subprocess_exec(
                     *sandbox.command(["-B", "-c", _BOOTSTRAP, str(RUNNER_FOLDER)], scratch),
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     cwd=scratch,
                     env=sandbox.environment(scratch),
                     start_new_session=True,

@@ -80,16 +80,14 @@ class Service:
             self._outbox = asyncio.Queue()
             for waiting in self._pending.values():
                 if not waiting.done():
-                    waiting.set_exception(
-                        ServiceDied(f"{self._module} ended unexpectedly; see `skyd daemon logs`.")
-                    )
+                    waiting.set_exception(ServiceDied(f"{self._module} ended unexpectedly; see `skyd daemon logs`."))
 
     async def _run_process(self) -> None:
         ours, theirs = socket.socketpair()
         reader, writer = await asyncio.open_unix_connection(sock=ours)
         with theirs:
             process = await asyncio.create_subprocess_exec(
-                sys.executable, "-I", "-m", self._module, stdin=theirs
+                sys.executable, "-I", "-m", self._module, stdin=theirs.fileno()
             )
         writer.write(framing.encode(self._settings, framing.Encoding.MSGPACK))
         sender = asyncio.create_task(self._send(writer))
@@ -152,7 +150,5 @@ async def _answer(handlers: Handlers, request: dict[str, Any]) -> dict[str, Any]
     except Exception as error:
         log.exception("%s failed", kind.__name__)
         return {
-            "error": SkydError(
-                f"{kind.__name__} failed with {type(error).__name__}; see `skyd daemon logs`."
-            ).to_wire()
+            "error": SkydError(f"{kind.__name__} failed with {type(error).__name__}; see `skyd daemon logs`.").to_wire()
         }

@@ -12,14 +12,7 @@ import msgspec
 from pylsp_jsonrpc.endpoint import CANCEL_METHOD, Endpoint
 
 from skyd_protocol import framing
-from skyd_protocol.errors import (
-    InvalidParams,
-    InvalidRequest,
-    MethodNotFound,
-    ParseError,
-    RequestCancelled,
-    SkydError,
-)
+from skyd_protocol.errors import InvalidParams, InvalidRequest, MethodNotFound, ParseError, RequestCancelled, SkydError
 from skyd_protocol.framing import Encoding, Frame
 from skyd_protocol.methods import Method
 
@@ -47,9 +40,7 @@ class _Running(concurrent.futures.Future[Message]):
 
     def _finish(self, task: asyncio.Task[Message]) -> None:
         self.set_result(
-            {"error": RequestCancelled("The request was cancelled.").to_wire()}
-            if task.cancelled()
-            else task.result()
+            {"error": RequestCancelled("The request was cancelled.").to_wire()} if task.cancelled() else task.result()
         )
 
 
@@ -67,9 +58,7 @@ class Connection:
 
     async def serve(self, handlers: Handlers) -> None:
         """Answer requests until the client hangs up, which cancels those still in hand."""
-        self._methods |= {
-            method.name: partial(self._start, method, handler) for method, handler in handlers.items()
-        }
+        self._methods |= {method.name: partial(self._start, method, handler) for method, handler in handlers.items()}
         frames = framing.FrameReader()
         try:
             with contextlib.suppress(ConnectionError):
@@ -126,13 +115,9 @@ class Connection:
         if type(number) not in (int, float, str, type(None)):
             return _error(None, InvalidRequest("A request's id is a number or text."))
         if not (
-            isinstance(message, dict)
-            and message.get("jsonrpc") == "2.0"
-            and isinstance(message.get("method"), str)
+            isinstance(message, dict) and message.get("jsonrpc") == "2.0" and isinstance(message.get("method"), str)
         ):
-            return _error(
-                number, InvalidRequest('A request is an object with "jsonrpc": "2.0" and a "method".')
-            )
+            return _error(number, InvalidRequest('A request is an object with "jsonrpc": "2.0" and a "method".'))
         if "id" not in message:
             params = message.get("params")
             if message["method"] != CANCEL_METHOD or (
@@ -144,7 +129,8 @@ class Connection:
             return _error(number, MethodNotFound(f"There is no method {message['method']!r}."))
         if number in self._replies:
             return _error(number, InvalidRequest("A request with this id is still in hand."))
-        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
+        self._replies[number] = reply
         self._endpoint.consume(message)
         return await reply
 
@@ -153,9 +139,7 @@ class Connection:
         if not reply.done():
             reply.set_result(message)
 
-    def _start(
-        self, method: Method[Any, Any], handler: Callable[[Any], Awaitable[Any]], params: Any
-    ) -> _Running:
+    def _start(self, method: Method[Any, Any], handler: Callable[[Any], Awaitable[Any]], params: Any) -> _Running:
         return _Running(self.spawn(_handle(method, handler, params)))
 
 
@@ -172,9 +156,7 @@ async def _handle(method: Method[Any, Any], handler: Callable[[Any], Awaitable[A
     except Exception as error:
         log.exception("%s failed", method.name)
         return {
-            "error": SkydError(
-                f"{method.name} failed with {type(error).__name__}; see `skyd daemon logs`."
-            ).to_wire()
+            "error": SkydError(f"{method.name} failed with {type(error).__name__}; see `skyd daemon logs`.").to_wire()
         }
 
 

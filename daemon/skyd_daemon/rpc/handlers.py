@@ -120,9 +120,7 @@ class Session:
         self._subscriptions.remove((await self._find(params.ref)).ref)
 
     async def accept_edit(self, params: m.AcceptParams) -> Edit:
-        return await results.accept_edit(
-            self._registry, await self._find(params.ref), params.candidate_id, params.text
-        )
+        return await results.accept_edit(self._registry, await self._find(params.ref), params.candidate_id, params.text)
 
     async def check(self, params: m.CheckParams) -> Judgement:
         return await accepting.check(params.problem, params.against, self._registry.machine, params.seed)

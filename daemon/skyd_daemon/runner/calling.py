@@ -15,8 +15,8 @@ from typing import Any
 from . import examples, recipes
 from .effects import Acts, Globals, Printed
 from .loading import Target, explain, message_of
-from .trees import MOST_ITEMS, Drained, Writer, is_lazy
-from .wire import Message
+from .trees import Drained, Writer, is_lazy
+from .wire import MOST_ITEMS, Message
 
 _LAZY_KINDS = (types.CoroutineType, types.AsyncGeneratorType)
 
@@ -38,10 +38,7 @@ class _Call:
         try:
             if isinstance(self.error, (RecursionError, MemoryError)):
                 raise self.error
-            seen = {
-                "arguments": {name: writer.tree(value) for name, value in self._arguments.items()},
-                **effects,
-            }
+            seen = {"arguments": {name: writer.tree(value) for name, value in self._arguments.items()}, **effects}
             writer.opaque.clear()
             if self.error is None:
                 seen["returned"] = writer.tree(self.result)

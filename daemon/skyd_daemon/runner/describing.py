@@ -51,7 +51,7 @@ def _parameters(
     described = []
     for name, parameter in signature.parameters.items():
         shape = _shape(parameter.annotation, scope, within)
-        entry = {"name": name, "shape": shape, "role": parameter.kind.name.lower()}
+        entry: Message = {"name": name, "shape": shape, "role": parameter.kind.name.lower()}
         if parameter.kind is parameter.VAR_POSITIONAL:
             entry |= {"shape": {"kind": "items", "container": "tuple", "item": shape}, "optional": True}
         elif parameter.kind is parameter.VAR_KEYWORD:
@@ -70,7 +70,9 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
         return _UNKNOWN
     if isinstance(hint, (str, typing.ForwardRef)):
         try:
-            named = eval(getattr(hint, "__forward_arg__", hint), {**vars(typing), **vars(abc), **scope})
+            named = eval(
+                hint if isinstance(hint, str) else hint.__forward_arg__, {**vars(typing), **vars(abc), **scope}
+            )
         except Exception:  # noqa: BLE001 - an annotation can be any expression
             return _UNKNOWN
         return _shape(named, scope, (*within, hint))
@@ -104,9 +106,7 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
         shape = {"kind": "items", "container": _COLLECTIONS[origin], "item": item}
         # An iterable may be one that can be read only once, and a rewrite must not read it twice.
         return (
-            {"kind": "union", "options": [{**shape, "container": "list"}, shape]}
-            if origin is abc.Iterable
-            else shape
+            {"kind": "union", "options": [{**shape, "container": "list"}, shape]} if origin is abc.Iterable else shape
         )
     if origin in (dict, abc.Mapping, abc.MutableMapping):
         key, value = map(inner, arguments) if len(arguments) == 2 else (_ANY, _ANY)
@@ -120,10 +120,7 @@ def _class_shape(kind: type, within: tuple[Any, ...]) -> Message:
     scope = getattr(sys.modules.get(kind.__module__), "__dict__", {})
     if typing.is_typeddict(kind):
         hints = kind.__annotations__.items()
-        return {
-            "kind": "keyed",
-            "fields": [{"name": key, "shape": _shape(hint, scope, within)} for key, hint in hints],
-        }
+        return {"kind": "keyed", "fields": [{"name": key, "shape": _shape(hint, scope, within)} for key, hint in hints]}
     if inspect.isabstract(kind) or getattr(kind, "_is_protocol", False) or not is_importable(kind):
         return _UNKNOWN
     try:

@@ -18,10 +18,7 @@ _MOST_ACTS = 200
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _OUTWARD_EVENTS = frozenset(
     ["socket.__new__", "subprocess.Popen"]
-    + [
-        f"os.{name}"
-        for name in ("system", "exec", "posix_spawn", "fork", "kill", "killpg", "putenv", "chdir")
-    ]
+    + [f"os.{name}" for name in ("system", "exec", "posix_spawn", "fork", "kill", "killpg", "putenv", "chdir")]
     + [f"os.{name}" for name in ("remove", "rmdir", "mkdir", "rename", "link", "symlink", "truncate")]
     + [f"os.{name}" for name in ("chmod", "chown", "utime")]
 )
@@ -76,14 +73,13 @@ class Globals:
                     continue
                 if isinstance(value, types.FunctionType):
                     if value.__module__ == self._owners[0].__name__:
-                        state[f"{name}()"] = _written(
-                            (value.__dict__, value.__defaults__, value.__kwdefaults__)
-                        )
+                        state[f"{name}()"] = _written((value.__dict__, value.__defaults__, value.__kwdefaults__))
                 elif hasattr(type(value), "cache_info"):
                     state[f"{name}()"] = _written(value.cache_info().currsize)
+                elif isinstance(value, (type, types.ModuleType)):
+                    continue
                 elif type(value).__module__ in ("builtins", "collections", "numpy", self._owners[0].__name__):
-                    if not isinstance(value, (type, types.ModuleType)):
-                        state[name] = _written(value)
+                    state[name] = _written(value)
         return state
 
 
@@ -103,9 +99,7 @@ class Acts:
         sys.addaudithook(self._hear)
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if (event in _OUTWARD_EVENTS or (event == "open" and arguments[2] & _WRITING)) and len(
-            self._acts
-        ) < _MOST_ACTS:
+        if (event in _OUTWARD_EVENTS or (event == "open" and arguments[2] & _WRITING)) and len(self._acts) < _MOST_ACTS:
             told = [each for each in arguments[:2] if isinstance(each, (str, bytes, list, os.PathLike))]
             self._acts.append(f"{event}({', '.join(map(repr, told))})".replace(self._scratch, "."))
 

@@ -125,9 +125,7 @@ def in_project(file: str, root: str) -> bool:
 def explain(error: BaseException, root: str) -> str:
     """One line on an exception, with the last line of the project's own code that it passed through."""
     text = f"{type(error).__name__}: {message_of(error)}".removesuffix(": ")
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if in_project(frame.filename, root)
-    ]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if in_project(frame.filename, root)]
     return f"{text} (at `{frames[-1].line}`)" if frames and frames[-1].line else text
 
 

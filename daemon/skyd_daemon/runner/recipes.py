@@ -68,7 +68,7 @@ def build(text: str, replay: Callable[..., Any]) -> dict[str, Any]:
 
 
 def bind(signature: inspect.Signature, arguments: dict[str, Any]) -> inspect.BoundArguments:
-    return inspect.BoundArguments(signature, arguments)  # type: ignore[arg-type]
+    return inspect.BoundArguments(signature, arguments)
 
 
 def recipe_of(value: Any) -> Any:
@@ -85,11 +85,7 @@ class _Shared(Exception):
 
 def _structure(value: Any, seen: set[int]) -> Any:
     kind = type(value)
-    if (
-        value is None
-        or kind in (bool, float, str)
-        or (kind is int and value.bit_length() < _LONGEST_INT_BITS)
-    ):
+    if value is None or kind in (bool, float, str) or (kind is int and value.bit_length() < _LONGEST_INT_BITS):
         return value
     if kind is bytes:
         return {"bytes": value.decode("latin-1")}
@@ -108,11 +104,7 @@ def _structure(value: Any, seen: set[int]) -> Any:
     if isinstance(value, tuple) and hasattr(value, "_fields") and is_importable(kind):
         fields = zip(value._fields, value, strict=True)
         return {"new": name_of(kind), "with": [[name, _structure(item, seen)] for name, item in fields]}
-    if (
-        kind is getattr(sys.modules.get("numpy"), "ndarray", None)
-        and value.dtype.kind in "biuf"
-        and value.size
-    ):
+    if kind is getattr(sys.modules.get("numpy"), "ndarray", None) and value.dtype.kind in "biuf" and value.size:
         return {"array": value.tolist(), "dtype": str(value.dtype)}
     if _is_plain_class(kind):
         fields = vars(value).items()

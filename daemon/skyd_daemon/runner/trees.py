@@ -19,12 +19,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from .recipes import is_importable, name_of, shown
-
-MOST_ITEMS = 10_000
+from .wire import MOST_ITEMS
 
 _PLAIN = frozenset({type(None), bool, float, str})
 _WORD = 1 << 63
-_DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_DICT_VIEWS: tuple[type[Any], ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _NAMED = (type, types.FunctionType, types.BuiltinFunctionType)
 
 
@@ -125,10 +124,11 @@ class Writer:
             return ["opaque", name, shown(value)]
         if isinstance(state, tuple) and len(state) == 2 and isinstance(state[1], dict):
             state = {**(state[0] or {}), **state[1]}  # attributes, and slots
-        if type(value).__new__ is object.__new__ and hasattr(value, "__dict__"):
+        plain: Any = object.__new__
+        if type(value).__new__ is plain and hasattr(value, "__dict__"):
             state = {**vars(value), **state} if isinstance(state, dict) else (vars(value), state)
         fields = sorted(state.items(), key=lambda pair: str(pair[0])) if isinstance(state, dict) else []
-        unnamed = [each for each in arguments if each is not type(value)]
+        unnamed = [each for each in arguments or () if each is not type(value)]
         unnamed += [] if state is None or isinstance(state, dict) else [state]
         unnamed += [list(each) for each in (items, pairs) if each is not None]
         parts = [("", each) for each in unnamed] + fields

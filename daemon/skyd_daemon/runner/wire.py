@@ -8,6 +8,8 @@ Message = dict[str, Any]
 
 LENGTH = struct.Struct(">I")
 MAX_MESSAGE_BYTES = 48 * 1024 * 1024
+MOST_ITEMS = 10_000
+"""No message holds more than this of an iterator, which may be endless."""
 
 
 def pack(message: Message) -> bytes:

@@ -60,9 +60,7 @@ class Attempt:
         ended = ending[-1]
         assert isinstance(ended, events.AttemptEnded)
         candidate = self._record.ledger.population.candidates.get(self._candidate_id or "")
-        return Outcome(
-            ended.kind, Ticket(self._number, self._action, self._candidate_id), candidate, ended.reason
-        )
+        return Outcome(ended.kind, Ticket(self._number, self._action, self._candidate_id), candidate, ended.reason)
 
     def _ending(self) -> list[events.Event]:
         try:
@@ -80,13 +78,10 @@ class Attempt:
         except Exception as error:
             log.exception("Attempt %d of %s crashed", self._number, self._record.ledger.started.ref)
             return self._ended(
-                OutcomeKind.CRASHED,
-                f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`.",
+                OutcomeKind.CRASHED, f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`."
             )
 
-    def _ended(
-        self, kind: OutcomeKind, reason: str | None = None, exhausted: bool = False
-    ) -> list[events.Event]:
+    def _ended(self, kind: OutcomeKind, reason: str | None = None, exhausted: bool = False) -> list[events.Event]:
         return [events.AttemptEnded(self._number, kind, reason, exhausted)]
 
     async def _make(self) -> list[events.Event]:
@@ -106,11 +101,7 @@ class Attempt:
         ledger, problem = self._record.ledger, self._crew.problem
         candidates = ledger.population.candidates
         parent = candidates.get(self._action.target_id or "")
-        source = (
-            await self._record.journal.text(parent.source)
-            if parent and parent.source
-            else problem.baseline.source
-        )
+        source = await self._record.journal.text(parent.source) if parent and parent.source else problem.baseline.source
         failures = (each.error for each in reversed(candidates.values()) if each.judgement and each.error)
         return Task(
             action=self._action,
@@ -133,9 +124,7 @@ class Attempt:
         )
         await self._record.add(answered, texts=[call.prompt, answer.text])
         if call.cut_off and not replies.has_complete_code(answer.text):
-            raise Unusable(
-                "The reply was cut off at the token limit. Reply with the code alone, and keep it short."
-            )
+            raise Unusable("The reply was cut off at the token limit. Reply with the code alone, and keep it short.")
         return await self._crew.problem.admit(replies.code_blocks(answer.text, task.source), task.source)
 
     async def _write(self, program: Program, answer: Answer) -> list[events.Event] | None:
@@ -145,9 +134,7 @@ class Attempt:
             if twin := record.ledger.fingerprints.get(program.fingerprint):
                 is_parent = twin == (self._action.target_id or candidate_id(0))
                 reason = (
-                    "The reply changes nothing."
-                    if is_parent
-                    else f"The reply repeats {twin}, which was tried before."
+                    "The reply changes nothing." if is_parent else f"The reply repeats {twin}, which was tried before."
                 )
                 kind = OutcomeKind.UNCHANGED if is_parent else OutcomeKind.DUPLICATE
                 return self._ended(kind, " ".join([reason, *program.notes]))

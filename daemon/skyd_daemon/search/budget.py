@@ -20,8 +20,7 @@ def exhausted(budget: Budget, ledger: Ledger) -> Ending | None:
     spend, dearest = ledger.spend, ledger.dearest
     if budget.evaluations and spend.evaluations >= budget.evaluations:
         return Ending(
-            State.DONE,
-            f"the budget of {budget.evaluations} evaluation{'s' * (budget.evaluations > 1)} is spent",
+            State.DONE, f"the budget of {budget.evaluations} evaluation{'s' * (budget.evaluations > 1)} is spent"
         )
     if budget.seconds and spend.seconds >= budget.seconds:
         return Ending(State.DONE, f"the budget of {budget.seconds:g} s is spent")
@@ -29,9 +28,7 @@ def exhausted(budget: Budget, ledger: Ledger) -> Ending | None:
         return Ending(State.DONE, f"the budget of {budget.tokens:,} tokens has no room for another reply")
     if budget.cost_usd:
         if spend.cost_usd is None:
-            return Ending(
-                State.PARKED, "a reply's cost is unknown, so the cost cap cannot be kept; cap tokens instead"
-            )
+            return Ending(State.PARKED, "a reply's cost is unknown, so the cost cap cannot be kept; cap tokens instead")
         if spend.cost_usd + (dearest.cost_usd or 0) > budget.cost_usd:
             return Ending(State.PARKED, f"the cost cap of ${budget.cost_usd:g} has no room for another reply")
     return None
@@ -46,9 +43,7 @@ def ending(ledger: Ledger) -> Ending | None:
         if ledger.only_repeats:
             return Ending(State.DONE, "no ideas left: the replies only repeat earlier candidates")
         last = ledger.fruitless[-1].reason
-        return Ending(
-            State.PARKED, f"{MOST_FRUITLESS} replies in a row gave nothing to evaluate; the last: {last}"
-        )
+        return Ending(State.PARKED, f"{MOST_FRUITLESS} replies in a row gave nothing to evaluate; the last: {last}")
     if budget.patience and ledger.tries_since_gain >= budget.patience:
         return Ending(State.DONE, f"no gain in the last {budget.patience} tries")
     return None
@@ -68,9 +63,7 @@ def has_room(ledger: Ledger) -> bool:
         return False  # the first reply comes alone, to show what one takes
     if budget.tokens and spend.tokens + attempts * dearest.tokens > budget.tokens:
         return False
-    return (
-        not budget.cost_usd or (spend.cost_usd or 0) + attempts * (dearest.cost_usd or 0) <= budget.cost_usd
-    )
+    return not budget.cost_usd or (spend.cost_usd or 0) + attempts * (dearest.cost_usd or 0) <= budget.cost_usd
 
 
 def extended(ledger: Ledger, more: Budget) -> Budget:

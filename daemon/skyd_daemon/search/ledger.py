@@ -60,8 +60,7 @@ class Ledger:
         cost = None if usage.cost_usd is None or spend.cost_usd is None else spend.cost_usd + usage.cost_usd
         self.spend = replace(spend, tokens=spend.tokens + usage.tokens, cost_usd=cost)
         self.dearest = Spend(
-            tokens=max(self.dearest.tokens, usage.tokens),
-            cost_usd=max(self.dearest.cost_usd or 0, usage.cost_usd or 0),
+            tokens=max(self.dearest.tokens, usage.tokens), cost_usd=max(self.dearest.cost_usd or 0, usage.cost_usd or 0)
         )
 
     def _count(self, event: events.AttemptEnded) -> None:

@@ -66,6 +66,4 @@ class Record:
 
 def _stamped(events: Sequence[Event], ref: str, after: int, clock: float) -> list[Event]:
     now = time.time()
-    return [
-        replace(event, ref=ref, seq=seq, time=now, clock=clock) for seq, event in enumerate(events, after + 1)
-    ]
+    return [replace(event, ref=ref, seq=seq, time=now, clock=clock) for seq, event in enumerate(events, after + 1)]

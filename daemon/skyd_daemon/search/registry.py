@@ -39,23 +39,19 @@ class Registry:
         """Nothing is recorded of a problem that cannot be opened."""
         strategies.named(spec.search)
         if spec.budget == Budget():
-            raise InvalidParams(
-                "A search needs a budget, such as a number of evaluations, or it would never end."
-            )
+            raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
         crew = await self._hire(definition, spec, environment)
         try:
             evaluation = await crew.problem.score_baseline()
             baseline, text = crew.problem.baseline, msgspec.json.encode(definition).decode()
-            history = [
+            history: list[events.Event] = [
                 events.Started(crew.problem.info, spec, hash_of(text)),
                 events.CandidateWritten(0, BASELINE_ID, hash_of(baseline.source), baseline.fingerprint),
                 events.CandidateScored(BASELINE_ID, evaluation),
             ]
             async with self._lock:
                 ref = await self._new_ref(crew.problem.info.name)
-                return self._remember(
-                    await Record.create(self.journal, ref, history, [text, baseline.source]), crew
-                )
+                return self._remember(await Record.create(self.journal, ref, history, [text, baseline.source]), crew)
         except BaseException:
             await crew.problem.aclose()
             raise
@@ -65,9 +61,7 @@ class Registry:
         await search.resume(more, partial(self._hire, definition, search.ledger.spec, environment))
 
     async def definition(self, search: Search) -> FunctionSpec:
-        return msgspec.json.decode(
-            await self.journal.text(search.ledger.started.definition), type=FunctionSpec
-        )
+        return msgspec.json.decode(await self.journal.text(search.ledger.started.definition), type=FunctionSpec)
 
     async def find(self, ref: str | None) -> Search:
         if ref and (search := self._loaded.get(ref)):
@@ -92,9 +86,7 @@ class Registry:
             await (await self.find(ref)).recover()
 
     async def close(self) -> None:
-        await asyncio.gather(
-            *(search.close(State.STOPPED, "the daemon was stopped") for search in list(self.running))
-        )
+        await asyncio.gather(*(search.close(State.STOPPED, "the daemon was stopped") for search in list(self.running)))
 
     async def _hire(self, definition: FunctionSpec, spec: SearchSpec, environment: dict[str, str]) -> Crew:
         # The agent comes first, so that its process starts while the problem opens.

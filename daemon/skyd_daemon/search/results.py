@@ -29,9 +29,7 @@ async def source(registry: Registry, search: Search, name: str | None) -> Source
 async def accept_edit(registry: Registry, search: Search, name: str | None, text: str) -> Edit:
     candidate = _candidate(search, name)
     if candidate.candidate_id == BASELINE_ID or not candidate.source:
-        cause = (
-            f"{candidate.candidate_id} is the original" if name else f"{search.ref} has found nothing faster"
-        )
+        cause = f"{candidate.candidate_id} is the original" if name else f"{search.ref} has found nothing faster"
         raise Refused(f"{cause}, so there is nothing to accept.")
     ledger = search.ledger
     acceptance = accepting.Acceptance(
@@ -52,6 +50,4 @@ def _candidate(search: Search, name: str | None) -> Candidate:
 
 def _diff(name: str, before: str, after: str) -> str:
     old, new = ([line.rstrip("\n") for line in io.StringIO(text, newline=None)] for text in (before, after))
-    return "".join(
-        f"{line}\n" for line in difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", lineterm="")
-    )
+    return "".join(f"{line}\n" for line in difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", lineterm=""))

@@ -80,9 +80,7 @@ class Search:
                 return
             limits = budget.extended(self.ledger, more)
             if spent := budget.exhausted(limits, self.ledger):
-                raise Refused(
-                    f"{self.ref} cannot go on: {spent.reason}. Add budget, such as --evaluations 10."
-                )
+                raise Refused(f"{self.ref} cannot go on: {spent.reason}. Add budget, such as --evaluations 10.")
             self._crew = await hire()
             try:
                 await self.record.commit(
@@ -98,8 +96,7 @@ class Search:
         """Settle a search that a dead daemon left running. Its keys died with that daemon."""
         reason = "the daemon ended while it ran"
         aborted = [
-            events.AttemptEnded(number, OutcomeKind.ABORTED, reason)
-            for number in self.ledger.population.in_flight
+            events.AttemptEnded(number, OutcomeKind.ABORTED, reason) for number in self.ledger.population.in_flight
         ]
         async with self.record.lock:
             await self._settle(Ending(State.PARKED, reason), *aborted)
@@ -109,7 +106,7 @@ class Search:
             action = action or self.propose()
             if action and (reason := self._closed_reason() or self._objection(action)):
                 return Outcome(OutcomeKind.REJECTED, Ticket(None, action, rejected=reason), reason=reason)
-            attempt = action and await self._begin(action)
+            attempt = await self._begin(action) if action else None
         if attempt is None:
             await self._advance()
             return None
@@ -178,21 +175,13 @@ class Search:
         if action.operator not in _OPERATORS:
             return f"there is no operator {action.operator!r}; choose from {', '.join(_OPERATORS)}"
         if (action.operator == Operator.DRAFT) != (action.target_id is None):
-            return (
-                "a draft starts from no candidate"
-                if action.target_id
-                else f"{action.operator} needs a target_id"
-            )
+            return "a draft starts from no candidate" if action.target_id else f"{action.operator} needs a target_id"
         for name in (*([] if action.target_id is None else [action.target_id]), *action.inspiration_ids):
             if name not in candidates:
                 return f"there is no candidate {name!r}"
             if candidates[name].status is Status.PENDING or not candidates[name].source:
                 return f"{name} has no scored source to start from"
-        return (
-            None
-            if budget.has_room(self.ledger)
-            else "the attempts in flight have reserved the rest of the budget"
-        )
+        return None if budget.has_room(self.ledger) else "the attempts in flight have reserved the rest of the budget"
 
     def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -208,9 +197,6 @@ class Search:
             if not (self._ending and self._ending.state is State.FAILED):
                 self._ending = None
                 self._end(
-                    Ending(
-                        State.FAILED,
-                        f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`",
-                    )
+                    Ending(State.FAILED, f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`")
                 )
                 self._spawn(self._advance())

@@ -115,9 +115,7 @@ def _connect(path: Path) -> sqlite3.Connection:
         db = sqlite3.connect(path)
         (version,) = db.execute("PRAGMA user_version").fetchone()
     except sqlite3.DatabaseError as error:
-        raise Refused(
-            f"Cannot open the journal {path}: {error}. Move it aside to start a new one."
-        ) from error
+        raise Refused(f"Cannot open the journal {path}: {error}. Move it aside to start a new one.") from error
     if version > FORMAT_VERSION:
         db.close()
         raise Refused(

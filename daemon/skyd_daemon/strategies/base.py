@@ -14,9 +14,7 @@ class Selector(Protocol):
 
 
 class Policy(Protocol):
-    def choose(
-        self, selection: Selection | None, population: Population, rng: random.Random
-    ) -> Action | None:
+    def choose(self, selection: Selection | None, population: Population, rng: random.Random) -> Action | None:
         """What to do there; None means nothing, until an attempt in flight has ended."""
 
 

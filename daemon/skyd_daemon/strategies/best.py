@@ -21,9 +21,7 @@ class Best:
                 if not busy[candidate.candidate_id] and self._wants_repair(candidate, population):
                     return Selection(candidate.candidate_id)
         scored = [each for each in population.candidates.values() if each.status is Status.PASSING]
-        drafts = busy[None] + sum(
-            _before_repairs(each, population)[0].operator is Operator.DRAFT for each in scored
-        )
+        drafts = busy[None] + sum(_before_repairs(each, population)[0].operator is Operator.DRAFT for each in scored)
         if drafts < self.num_drafts and not population.is_exhausted(Operator.DRAFT):
             return None
         best = population.best
@@ -33,19 +31,13 @@ class Best:
             return -busy[name], candidate is best, population.fitness(candidate), -population.children[name]
 
         open_ = [
-            each
-            for each in scored
-            if each.source and not population.is_exhausted(Operator.IMPROVE, each.candidate_id)
+            each for each in scored if each.source and not population.is_exhausted(Operator.IMPROVE, each.candidate_id)
         ]
         return Selection(max(open_, key=rank).candidate_id) if open_ else None
 
     def _wants_repair(self, candidate: Candidate, population: Population) -> bool:
         name = candidate.candidate_id
-        if (
-            candidate.status not in (Status.FAILING, Status.BUGGY)
-            or not candidate.source
-            or population.children[name]
-        ):
+        if candidate.status not in (Status.FAILING, Status.BUGGY) or not candidate.source or population.children[name]:
             return False
         _, repairs = _before_repairs(candidate, population)
         return repairs < self.max_debug_depth and not population.is_exhausted(Operator.DEBUG, name)

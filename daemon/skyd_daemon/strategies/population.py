@@ -47,12 +47,8 @@ class Population:
                 self._answers.pop(event.attempt, None)
                 if event.exhausted:
                     self._exhausted.add((action.operator, action.target_id))
-                if (
-                    name := self.written.pop(event.attempt, None)
-                ) and event.kind is not OutcomeKind.EVALUATED:
-                    self.candidates[name] = replace(
-                        self.candidates[name], status=Status.ABANDONED, error=event.reason
-                    )
+                if (name := self.written.pop(event.attempt, None)) and event.kind is not OutcomeKind.EVALUATED:
+                    self.candidates[name] = replace(self.candidates[name], status=Status.ABANDONED, error=event.reason)
 
     def _add(self, event: events.CandidateWritten) -> None:
         action = self.in_flight.get(event.attempt, Action(Operator.BASELINE))
@@ -81,7 +77,5 @@ class Population:
             error=result.error,
             judgement=result.judgement,
         )
-        if result.score is not None and (
-            best is None or self.fitness(candidate) - result.margin > self.fitness(best)
-        ):
+        if result.score is not None and (best is None or self.fitness(candidate) - result.margin > self.fitness(best)):
             self._best_id = candidate.candidate_id

@@ -6,15 +6,7 @@ from functools import lru_cache
 import libcst as cst
 
 from skyd_daemon.agents.offline.agent import Suggest, Suggestion
-from skyd_daemon.agents.offline.rules import (
-    accumulation,
-    extremes,
-    hoisting,
-    membership,
-    memoising,
-    queues,
-    tables,
-)
+from skyd_daemon.agents.offline.rules import accumulation, extremes, hoisting, membership, memoising, queues, tables
 from skyd_daemon.agents.offline.scope import Rule, Scope
 from skyd_daemon.problems.function.code.parts import Parts
 
@@ -41,8 +33,6 @@ def suggest(call: Suggest) -> list[Suggestion]:
     suggestions = []
     for rule in RULES:
         for idea in rule(scope):
-            rewrite = replace(parts, function=idea.function, imports=[*parts.imports, *idea.imports]).rewrite(
-                indent
-            )
+            rewrite = replace(parts, function=idea.function, imports=[*parts.imports, *idea.imports]).rewrite(indent)
             suggestions.append(Suggestion(rewrite.source, rewrite.fingerprint, idea.summary))
     return suggestions

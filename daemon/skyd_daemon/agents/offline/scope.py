@@ -18,9 +18,7 @@ MUTATORS = frozenset(
     {"append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "add", "discard", "update"}
     | {"setdefault", "popitem", "appendleft", "popleft", "extendleft", "rotate", "subtract", "write"}
 )
-_MUTATING_FUNCTIONS = frozenset(
-    {"heappush", "heappop", "heapreplace", "heapify", "insort", "shuffle", "next"}
-)
+_MUTATING_FUNCTIONS = frozenset({"heappush", "heappop", "heapreplace", "heapify", "insort", "shuffle", "next"})
 _COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 
 
@@ -67,7 +65,7 @@ def method_call(node: cst.CSTNode, method: str, count: int = 1) -> cst.BaseExpre
 def only(statement: cst.CSTNode) -> cst.BaseSmallStatement | None:
     """What a line holds, if it holds one thing."""
     is_line = isinstance(statement, (cst.SimpleStatementLine, cst.SimpleStatementSuite))
-    body = getattr(statement, "body", ())
+    body: Sequence[cst.BaseSmallStatement] = getattr(statement, "body", ())
     return body[0] if is_line and len(body) == 1 else None
 
 
@@ -91,11 +89,15 @@ def reassigned(line: cst.BaseStatement, value: str, container: str | None = None
     return names.replaced(line, changes)
 
 
+def lines_above(statement: cst.BaseStatement) -> list[cst.EmptyLine]:
+    return list(getattr(statement, "leading_lines", ()))
+
+
 def preceded(statement: cst.BaseStatement, new: Sequence[cst.BaseStatement]) -> list[cst.BaseStatement]:
     """New lines before a statement take over the blank lines above it; its comments stay with it."""
-    above = list(statement.leading_lines)  # type: ignore[attr-defined]
+    above = lines_above(statement)
     split = next((index for index, line in enumerate(above) if line.comment), len(above))
-    first = new[0].with_changes(leading_lines=[*above[:split], *new[0].leading_lines])  # type: ignore[attr-defined]
+    first = new[0].with_changes(leading_lines=[*above[:split], *lines_above(new[0])])
     return [first, *new[1:], statement.with_changes(leading_lines=above[split:])]
 
 
@@ -194,9 +196,7 @@ def changes_any(region: cst.CSTNode, expression: cst.CSTNode) -> bool:
     }
     read = {path for path in read if path.partition(".")[0] not in own}
     return any(
-        f"{a}.".startswith(f"{b}.") or f"{b}.".startswith(f"{a}.")
-        for a in _changed(region, set(parts))
-        for b in read
+        f"{a}.".startswith(f"{b}.") or f"{b}.".startswith(f"{a}.") for a in _changed(region, set(parts)) for b in read
     )
 
 
@@ -216,9 +216,7 @@ def _changed(region: cst.CSTNode, skipped: set[cst.CSTNode]) -> set[str]:
                 | cst.Del(target=target)
             ):
                 targets = (
-                    [each.value for each in target.elements]
-                    if isinstance(target, (cst.Tuple, cst.List))
-                    else [target]
+                    [each.value for each in target.elements] if isinstance(target, (cst.Tuple, cst.List)) else [target]
                 )
             case cst.Call(func=cst.Name(name) | cst.Attribute(attr=cst.Name(name)), args=[first, *_]) if (
                 name in _MUTATING_FUNCTIONS
@@ -244,7 +242,5 @@ def singular(word: str) -> str:
     if word.endswith("ies"):
         return f"{word[:-3]}y"
     return (
-        word[:-1]
-        if word.endswith("s") and not word.endswith(("ss", "us", "sses", "xes")) and len(word) > 2
-        else word
+        word[:-1] if word.endswith("s") and not word.endswith(("ss", "us", "sses", "xes")) and len(word) > 2 else word
     )

@@ -51,9 +51,7 @@ class Acceptance:
         rejudge = found.context_changed or bool(await asyncio.to_thread(changed_files, self._info.files))
         if rejudge:
             spec = replace(self._spec, text=text, name=None, line=found.line)
-            async with contextlib.aclosing(
-                await FunctionProblem.open(spec, self._machine, self._seed)
-            ) as problem:
+            async with contextlib.aclosing(await FunctionProblem.open(spec, self._machine, self._seed)) as problem:
                 judgement = await problem.judge(Program(source, name))
             if judgement.verdict is not Verdict.FASTER:
                 why = judgement.counterexample or judgement.error or ""

@@ -15,16 +15,12 @@ _BRACKETS = {"list": "[]", "tuple": "()", "set": "{}", "dict": "{}"}
 
 
 def compare(call: Compare) -> Comparison:
-    unequal = [
-        index for index, pair in enumerate(zip(call.expected, call.seen, strict=True)) if pair[0] != pair[1]
-    ]
+    unequal = [index for index, pair in enumerate(zip(call.expected, call.seen, strict=True)) if pair[0] != pair[1]]
     messages_differ = False
     for index in sorted(unequal, key=lambda index: (len(call.recipes[index]), call.recipes[index])):
         expected, seen = json.loads(call.expected[index]), json.loads(call.seen[index])
         if difference := _difference(expected, seen):
-            return Comparison(
-                index, Counterexample(label(Label(call.domain, call.recipes[index])), *difference)
-            )
+            return Comparison(index, Counterexample(label(Label(call.domain, call.recipes[index])), *difference))
         messages_differ |= expected.get("message") != seen.get("message")
     return Comparison(messages_differ=messages_differ)
 
@@ -53,9 +49,7 @@ def _same(ours: Tree, theirs: Tree) -> bool:
     if type(ours) is not type(theirs):
         return False
     if isinstance(ours, float):
-        return math.isclose(ours, theirs, rel_tol=FLOAT_TOLERANCE) or (
-            math.isnan(ours) and math.isnan(theirs)
-        )
+        return math.isclose(ours, theirs, rel_tol=FLOAT_TOLERANCE) or (math.isnan(ours) and math.isnan(theirs))
     if isinstance(ours, list):
         return len(ours) == len(theirs) and all(map(_same, ours, theirs))
     return bool(ours == theirs)

@@ -11,7 +11,7 @@ from skyd_daemon.problems.function.reference import Case, Reference, Suite, limi
 from skyd_daemon.problems.function.subject import Fate, Result, Subject
 from skyd_daemon.problems.function.timing import Rounds
 from skyd_daemon.problems.function.workload import Workload
-from skyd_daemon.runner.trees import MOST_ITEMS
+from skyd_daemon.runner.wire import MOST_ITEMS
 from skyd_protocol.verdicts import Counterexample, Judgement, Verdict
 
 _FRESH_DRAW = 75
@@ -80,9 +80,7 @@ class Trial:
             try:
                 await self._check(fresh)
             except _Decided:
-                bench.suites.append(
-                    fresh
-                )  # these caught what the others missed, so later candidates meet them
+                bench.suites.append(fresh)  # these caught what the others missed, so later candidates meet them
                 raise
             # The first figure was picked for being high. Only this one is free of that luck.
             rounds = await self._time(_HELD_OUT_BATCHES, _CONFIRMING_ROUNDS)
@@ -91,18 +89,14 @@ class Trial:
     async def _check(self, suite: Suite) -> None:
         results = await self._bench.candidate.observe(limits(suite))
         should_return = [
-            result
-            for case, result in zip(suite, results, strict=False)
-            if case.expected.status is Fate.RETURNED
+            result for case, result in zip(suite, results, strict=False) if case.expected.status is Fate.RETURNED
         ]
         if len(should_return) > 1 and all(result.status is Fate.RAISED for result in should_return):
             raise _Decided(Verdict.FAILED, f"The rewrite raises on every input: {should_return[0].error}")
         await self._compare(suite, results)
         self._keeps_state |= any(result.keeps_state for result in results)
         if any(case.expected.acted for case in suite):
-            self._note(
-                "It uses files or processes. The attempts were compared, in a sandbox where most of them fail."
-            )
+            self._note("It uses files or processes. The attempts were compared, in a sandbox where most of them fail.")
         if any(case.expected.cut_short for case in suite):
             self._note(f"Iterators were compared for their first {MOST_ITEMS:,} items only.")
 
@@ -118,11 +112,7 @@ class Trial:
         for case, result in zip(suite, results, strict=False):
             if not result.answered:
                 self._bench.revealed.add(case.input.recipe)
-                what = (
-                    f"raised {result.error}"
-                    if result.status in (Fate.EXHAUSTED, Fate.UNBUILT)
-                    else result.error
-                )
+                what = f"raised {result.error}" if result.status in (Fate.EXHAUSTED, Fate.UNBUILT) else result.error
                 raise _Decided(
                     Verdict.FAILED, f"On {await self._bench.reference.label(case.input)} the rewrite {what}."
                 )
@@ -134,9 +124,7 @@ class Trial:
         number = first_batch
         while not rounds.enough(fewest):
             if number - first_batch - len(rounds.pairs) > _MOST_SKIPPED_BATCHES + len(rounds.pairs):
-                raise _Decided(
-                    Verdict.UNVERIFIED, "The original fails on the inputs to be timed. Give a slow --call."
-                )
+                raise _Decided(Verdict.UNVERIFIED, "The original fails on the inputs to be timed. Give a slow --call.")
             batch = await bench.workload.batch(number)
             warm_up = bench.workload.warm_up(batch)
             if self._keeps_state:
@@ -146,8 +134,7 @@ class Trial:
             limit = patience(bench.workload.seconds * len(batch))
             async with bench.stopwatch:
                 results = {
-                    side: await side.time(warm_up, batch, limit)
-                    for side in (sides[::-1] if number % 2 else sides)
+                    side: await side.time(warm_up, batch, limit) for side in (sides[::-1] if number % 2 else sides)
                 }
             number += 1
             expected, seen = results[bench.original], results[bench.candidate]

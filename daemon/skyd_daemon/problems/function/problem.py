@@ -36,9 +36,7 @@ async def outline_of(spec: FunctionSpec, machine: Machine) -> Outline:
     if (spec.name is None) == (spec.line is None):
         raise InvalidParams("Pick the function by its name or by a line, and not by both.")
     if not (Path(spec.path).is_absolute() and Path(spec.python).is_absolute()):
-        raise InvalidParams(
-            "The path and python must be absolute, as the daemon has a working folder of its own."
-        )
+        raise InvalidParams("The path and python must be absolute, as the daemon has a working folder of its own.")
     return await machine.worker.call(calls.Inspect(Path(spec.path).name, spec.text, spec.name, spec.line))
 
 
@@ -60,9 +58,7 @@ class FunctionProblem:
         outline = await outline_of(spec, machine)
         path = Path(spec.path).resolve()
         project = Project.around(path, outline.relative_imports)
-        sandbox = await machine.sandboxes.make(
-            spec.sandbox, await interpreter.probe(spec.python), project.root
-        )
+        sandbox = await machine.sandboxes.make(spec.sandbox, await interpreter.probe(spec.python), project.root)
         original, candidate = (Subject(sandbox, project, path, outline.name) for _ in range(2))
         async with contextlib.AsyncExitStack() as on_failure:
             on_failure.push_async_callback(original.close)
@@ -118,9 +114,7 @@ class FunctionProblem:
                 except (BadProblem, NotFound) as error:
                     errors.append(error)
             if new := [
-                each
-                for each in programs
-                if each.source != parent and each.fingerprint != self.baseline.fingerprint
+                each for each in programs if each.source != parent and each.fingerprint != self.baseline.fingerprint
             ]:
                 return new[-1]
         if programs:
@@ -132,15 +126,11 @@ class FunctionProblem:
         timing = judgement.timing
         if timing is None or judgement.speedup is None:
             status = Status.BUGGY if judgement.verdict is Verdict.FAILED else Status.FAILING
-            return Evaluation(
-                status, error=judgement.error or str(judgement.counterexample), judgement=judgement
-            )
+            return Evaluation(status, error=judgement.error or str(judgement.counterexample), judgement=judgement)
         if judgement.verdict is Verdict.SAME:
             return Evaluation(Status.PASSING, 1.0, judgement=judgement)
         # To take the lead, the low end of its interval must clear the leader.
-        return Evaluation(
-            Status.PASSING, judgement.speedup, judgement.speedup - timing.low, judgement=judgement
-        )
+        return Evaluation(Status.PASSING, judgement.speedup, judgement.speedup - timing.low, judgement=judgement)
 
     async def judge(self, program: Program) -> Judgement:
         """One at a time: two at once would disturb each other's timing."""
@@ -162,14 +152,11 @@ class FunctionProblem:
             )
         if loading.ending:
             return Judgement(
-                Verdict.FAILED,
-                error=f"With the rewrite, the module cannot be imported: {_last_words(loading)}.",
+                Verdict.FAILED, error=f"With the rewrite, the module cannot be imported: {_last_words(loading)}."
             )
         judgement = await Trial(self._bench, program.source, f"{self._seed}/{program.fingerprint}").judge()
         if (extra := loading.items[0].seconds - self._loaded.seconds) > _SLOWER_IMPORT_SECONDS:
-            return replace(
-                judgement, notes=(*judgement.notes, f"Importing the module takes {extra:.1f} s longer.")
-            )
+            return replace(judgement, notes=(*judgement.notes, f"Importing the module takes {extra:.1f} s longer."))
         return judgement
 
     async def aclose(self) -> None:
@@ -187,7 +174,8 @@ def _last_words(reply: Reply[Any]) -> str:
 def _import_failure(spec: FunctionSpec, loading: Reply[Loaded]) -> str:
     cause, file = _last_words(loading), Path(spec.path).name
     if missing := re.match(r"ModuleNotFoundError: No module named ('[^']+')", cause):
-        return f"{file} imports {missing[1]}, which {spec.python} lacks. Install it there, or name the project's Python with --python."
+        fix = "Install it there, or name the project's Python with --python."
+        return f"{file} imports {missing[1]}, which {spec.python} lacks. {fix}"
     fix = "Fix that first."
     if spec.sandbox is not Isolation.OFF and re.match(r"(Permission|FileNotFound|OS|URL)Error", cause):
         fix = "It runs in a sandbox, in an empty folder; if it needs more than that, see --sandbox."

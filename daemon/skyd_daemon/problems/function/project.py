@@ -18,9 +18,7 @@ class Project:
         base = path.parent
         while (base / "__init__.py").is_file() and base.name.isidentifier():
             base = base.parent
-        marked = (
-            each for each in (base, *base.parents) if any((each / name).exists() for name in _ROOT_MARKERS)
-        )
+        marked = (each for each in (base, *base.parents) if any((each / name).exists() for name in _ROOT_MARKERS))
         root = next(marked, base)
         sources = root / "src" if (root / "src").is_dir() else root
         if relative_imports and base == path.parent:  # a namespace package, which has no `__init__.py`

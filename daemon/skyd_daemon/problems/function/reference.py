@@ -30,29 +30,21 @@ Suite = list[Case]
 """Cases in the order in which one process ran them, which matters to a function that keeps state."""
 
 
-async def gather_examples(
-    original: Subject, outline: Outline, expressions: Sequence[str]
-) -> tuple[Input, ...]:
+async def gather_examples(original: Subject, outline: Outline, expressions: Sequence[str]) -> tuple[Input, ...]:
     """A `--call` that gives no input is an error, since the user meant it to; a doctest is passed over."""
-    found = {}
+    found: dict[str, Input] = {}
     for expression in expressions:
         reply = await original.record(Origin.CALL, [expression])
         recipes = [each.recipe for each in reply.items if each.recipe]
         if not recipes:
             cause = (
-                reply.items[0].error
-                if reply.items
-                else f"it {reply.ending.detail if reply.ending else 'gave nothing'}"
+                reply.items[0].error if reply.items else f"it {reply.ending.detail if reply.ending else 'gave nothing'}"
             )
-            raise BadProblem(
-                f"--call {shlex.quote(expression)} gives no input: {cause}. {how_to_call(outline)}"
-            )
+            raise BadProblem(f"--call {shlex.quote(expression)} gives no input: {cause}. {how_to_call(outline)}")
         found |= {recipe: Input(recipe, Origin.CALL) for recipe in recipes}
     if outline.doctests:
         reply = await original.record(Origin.DOCTEST, outline.doctests)
-        found = {
-            each.recipe: Input(each.recipe, Origin.DOCTEST) for each in reply.items if each.recipe
-        } | found
+        found = {each.recipe: Input(each.recipe, Origin.DOCTEST) for each in reply.items if each.recipe} | found
     return tuple(found.values())
 
 
@@ -94,9 +86,7 @@ class Reference:
             # In handfuls when calls may be slow, so that the total is checked in between.
             batch = inputs[: max(1, int(_MOST_SECONDS / seconds) // 2)]
             results = await self._original.observe([(each.recipe, seconds) for each in batch])
-            suite += [
-                Case(each, result) for each, result in zip(inputs, results, strict=False) if result.answered
-            ]
+            suite += [Case(each, result) for each, result in zip(inputs, results, strict=False) if result.answered]
             self.dropped.update(result.error or "" for result in results if not result.answered)
             misses -= results[-1].status in (Fate.TIMED_OUT, Fate.CRASHED)
             spent += sum(result.seconds for result in results)
@@ -106,9 +96,7 @@ class Reference:
     async def _again(self, suite: Suite) -> Suite:
         """The same inputs in one process, as a candidate will get them."""
         results = await self._original.observe(limits(suite))
-        return [
-            Case(case.input, result) for case, result in zip(suite, results, strict=False) if result.answered
-        ]
+        return [Case(case.input, result) for case, result in zip(suite, results, strict=False) if result.answered]
 
     async def _steady(self, suite: Suite) -> Suite:
         # The first answers came from several processes, so they may rightly differ if the function keeps state.
@@ -122,19 +110,16 @@ class Reference:
         assert found
         raise BadProblem(
             f"{self.domain.name} disagrees with itself, so no rewrite can be checked against it: {found.call} "
-            f"{found.candidate} once and {found.original} the next time. Evolve a part that is free of clocks and chance."
+            f"{found.candidate} once and {found.original} the next time. "
+            "Evolve a part that is free of clocks and chance."
         )
 
     async def label(self, given: Input) -> str:
         return await self._worker.call(calls.Label(self.domain, given.recipe))
 
     async def compare(self, suite: Suite, results: Sequence[Result]) -> calls.Comparison:
-        pairs = [
-            (index, case, result) for index, (case, result) in enumerate(zip(suite, results, strict=True))
-        ]
-        unequal = [
-            (index, case, result) for index, case, result in pairs if case.expected.seen != result.seen
-        ]
+        pairs = [(index, case, result) for index, (case, result) in enumerate(zip(suite, results, strict=True))]
+        unequal = [(index, case, result) for index, case, result in pairs if case.expected.seen != result.seen]
         if not unequal:
             return calls.Comparison()
         recipes = [case.input.recipe for _, case, _ in unequal]

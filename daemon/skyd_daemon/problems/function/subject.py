@@ -97,9 +97,7 @@ class Subject:
 
     async def time(self, warm_up: Sequence[str], recipes: Sequence[str], seconds: float) -> list[Result]:
         params = {"warm_up": warm_up, "inputs": recipes, "seconds": seconds}
-        return _results(
-            await self._runner.run("time", params, seconds + _SLACK_SECONDS, Result), len(recipes)
-        )
+        return _results(await self._runner.run("time", params, seconds + _SLACK_SECONDS, Result), len(recipes))
 
     async def close(self) -> None:
         await self._runner.close()

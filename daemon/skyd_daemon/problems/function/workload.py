@@ -67,9 +67,7 @@ class Workload:
         # A function that takes no longer on large inputs is better timed on the varied small ones.
         if best and best.seconds > 4 * statistics.median(case.expected.seconds for case in self._cases):
             self._probe, self.seconds = best, best.seconds
-            self._count = min(
-                _MOST_CALLS, max(round(_TARGET_SECONDS / best.seconds), 24 if best.uneven else 1)
-            )
+            self._count = min(_MOST_CALLS, max(round(_TARGET_SECONDS / best.seconds), 24 if best.uneven else 1))
             self.description = f"inputs of size {best.size:,}" + (
                 f" by {best.size}" if best.growth is Growth.SQUARES else ""
             )
@@ -118,16 +116,12 @@ class Workload:
                     return best
             else:
                 far = best.seconds < _TARGET_SECONDS / 10 and best.size != 16
-                size = min(
-                    _LARGEST[growth], best.size * (16 if far and best.size > 10_000 else 4 if far else 2)
-                )
+                size = min(_LARGEST[growth], best.size * (16 if far and best.size > 10_000 else 4 if far else 2))
 
     async def _measure(self, original: Subject, growth: Growth, size: int) -> _Probe | None:
         # How long a number takes may hang on its factors rather than its size, so numbers get more tries.
         count = 16 if growth is Growth.NUMBERS and size > 1000 else 2
-        recipes = await self._worker.call(
-            calls.Grow(self._domain, growth, size, count, f"{self._seed}/probe")
-        )
+        recipes = await self._worker.call(calls.Grow(self._domain, growth, size, count, f"{self._seed}/probe"))
         results = await original.observe([(recipe, _PROBE_SECONDS) for recipe in recipes])
         times = [result.seconds for result in results if result.status is Fate.RETURNED]
         if not results[-1].answered or len(times) * 2 < len(recipes):

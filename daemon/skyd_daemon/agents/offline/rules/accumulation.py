@@ -11,6 +11,7 @@ from skyd_daemon.agents.offline.scope import (
     Scope,
     assignment,
     code,
+    lines_above,
     method_call,
     only,
     operand,
@@ -36,21 +37,17 @@ def comprehension(scope: Scope) -> Iterator[Idea]:
     for line, name, start, loop, nest in _accumulators(scope):
         method = _EMPTY.get(code(start))
         match nest.core:
-            case cst.Expr(value=cst.Call() as call) if (
-                method and path_of(method_call(call, method) or call) == name
-            ):
+            case cst.Expr(value=cst.Call() as call) if method and path_of(method_call(call, method) or call) == name:
                 item = operand(call.args[0].value)
             case cst.Assign(
-                targets=[cst.AssignTarget(target=cst.Subscript(value=cst.Name(target), slice=[key]))],
-                value=value,
+                targets=[cst.AssignTarget(target=cst.Subscript(value=cst.Name(target), slice=[key]))], value=value
             ) if method == "" and target == name:
                 item = f"{code(key)}: {operand(value)}"
             case _:
                 continue
         brackets = ("[", "]") if method == "append" else ("{", "}")
         yield scope.idea(
-            f"build {name} with a comprehension",
-            _collapsed(scope, line, loop, brackets, [item, *nest.clauses]),
+            f"build {name} with a comprehension", _collapsed(scope, line, loop, brackets, [item, *nest.clauses])
         )
 
 
@@ -58,11 +55,7 @@ def join(scope: Scope) -> Iterator[Idea]:
     simple = {line: (loop, nest) for line, _, _, loop, nest in _accumulators(scope)}
     for line in scope.all(cst.SimpleStatementLine):
         name, start = assignment(line) or ("", None)
-        if (
-            not isinstance(start, cst.SimpleString)
-            or "b" in start.prefix
-            or len(scope.assignments(name)) != 1
-        ):
+        if not isinstance(start, cst.SimpleString) or "b" in start.prefix or len(scope.assignments(name)) != 1:
             continue
         adds = [
             each
@@ -75,8 +68,7 @@ def join(scope: Scope) -> Iterator[Idea]:
         if line in simple and adds == [simple[line][1].core] and not start.evaluated_value:
             loop, nest = simple[line]
             yield scope.idea(
-                summary,
-                _collapsed(scope, line, loop, (f"{glue}(", ")"), [operand(adds[0].value), *nest.clauses]),
+                summary, _collapsed(scope, line, loop, (f"{glue}(", ")"), [operand(adds[0].value), *nest.clauses])
             )
             continue
         reads = [each for each in scope.uses(name)[1:] if scope.parent(each) not in adds]
@@ -84,18 +76,13 @@ def join(scope: Scope) -> Iterator[Idea]:
             continue
         pieces = scope.fresh("parts", f"{name}_parts")
         changes: Changes = {each: cst.parse_expression(f"{glue}({pieces})") for each in reads}
-        changes |= {
-            each: cst.Expr(cst.parse_expression(f"{pieces}.append({operand(each.value)})")) for each in adds
-        }
-        changes[line] = line.with_changes(
-            body=statements(f"{pieces} = [{code(start) if start.evaluated_value else ''}]")[0].body
-        )  # type: ignore[attr-defined]
+        changes |= {each: cst.Expr(cst.parse_expression(f"{pieces}.append({operand(each.value)})")) for each in adds}
+        (opening,) = statements(f"{pieces} = [{code(start) if start.evaluated_value else ''}]")
+        changes[line] = line.with_changes(body=[only(opening)])
         yield scope.idea(summary, changes)
 
 
-def _accumulators(
-    scope: Scope,
-) -> Iterator[tuple[cst.BaseStatement, str, cst.BaseExpression, cst.For, _Nest]]:
+def _accumulators(scope: Scope) -> Iterator[tuple[cst.BaseStatement, str, cst.BaseExpression, cst.For, _Nest]]:
     """Each assignment whose name is next used by a simple loop, which uses it once and leaks no variable."""
     for block in scope.all(cst.IndentedBlock):
         for index, line in enumerate(block.body):
@@ -106,8 +93,7 @@ def _accumulators(
                     once = sum(each.value == name for each in names.variables(loop)) == 1
                     after = later[later.index(loop) + 1 :]
                     leaks = any(
-                        (names.bound(loop) - {name}) & (names.mentioned(each) - _rebound(each))
-                        for each in after
+                        (names.bound(loop) - {name}) & (names.mentioned(each) - _rebound(each)) for each in after
                     )
                     if once and not leaks and not names.find(loop, cst.Yield):
                         yield line, name, found[1], loop, nest
@@ -129,12 +115,7 @@ def _nest(statement: cst.CSTNode) -> _Nest | None:
     *skips, last = statement.body.body if isinstance(statement.body, cst.IndentedBlock) else [statement.body]
     for each in skips:
         skip = _nest(each) if isinstance(each, cst.If) else None
-        if not (
-            isinstance(each, cst.If)
-            and skip
-            and len(skip.clauses) == 1
-            and isinstance(skip.core, cst.Continue)
-        ):
+        if not (isinstance(each, cst.If) and skip and len(skip.clauses) == 1 and isinstance(skip.core, cst.Continue)):
             return None
         clauses.append(f"if {_negated(each.test)}")
     inner = _nest(last)
@@ -155,11 +136,7 @@ def _negated(test: cst.BaseExpression) -> str:
             return operand(inner)
         case cst.Comparison(left=left, comparisons=[right]) if type(right.operator) in opposites:
             return f"{code(left)} {opposites[type(right.operator)]} {code(right.comparator)}"
-    return (
-        f"not ({code(test)})"
-        if isinstance(test, cst.BooleanOperation) and not test.lpar
-        else f"not {operand(test)}"
-    )
+    return f"not ({code(test)})" if isinstance(test, cst.BooleanOperation) and not test.lpar else f"not {operand(test)}"
 
 
 def _collapsed(
@@ -176,12 +153,8 @@ def _collapsed(
         text = "\n    ".join([brackets[0], *pieces]) + f"\n{brackets[1]}"
     new = statements(f"return {text}")[0] if returned else reassigned(line, text)
     gone = [line, loop, *following[:returned]]
-    comments = [
-        cst.EmptyLine(comment=each) for statement in gone for each in names.find(statement, cst.Comment)
-    ]
+    comments = [cst.EmptyLine(comment=each) for statement in gone for each in names.find(statement, cst.Comment)]
     first = line if siblings.index(line) + 1 == siblings.index(loop) else loop
-    blanks = [each for each in first.leading_lines if not each.comment]  # type: ignore[attr-defined]
-    new = new.with_changes(
-        leading_lines=[*blanks[:1], *comments], trailing_whitespace=cst.TrailingWhitespace()
-    )
+    blanks = [each for each in lines_above(first) if not each.comment]
+    new = new.with_changes(leading_lines=[*blanks[:1], *comments], trailing_whitespace=cst.TrailingWhitespace())
     return {**{each: [] for each in gone}, loop: [new]}

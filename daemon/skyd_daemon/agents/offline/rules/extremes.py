@@ -17,9 +17,7 @@ def min_or_max(scope: Scope) -> Iterator[Idea]:
             and len(scope.uses(call.value)) == 2
         ):
             gone, call = {made[0][0]: []}, made[0][1]
-        if not (
-            isinstance(call, cst.Call) and code(call.func) == "sorted" and call.args and index in ("0", "-1")
-        ):
+        if not (isinstance(call, cst.Call) and code(call.func) == "sorted" and call.args and index in ("0", "-1")):
             continue
         options = {each.keyword.value: code(each.value) for each in call.args if each.keyword}
         if options.get("reverse", "False") not in ("True", "False"):

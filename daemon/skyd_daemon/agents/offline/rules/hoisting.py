@@ -12,6 +12,7 @@ from skyd_daemon.agents.offline.scope import (
     assignment,
     changes_any,
     code,
+    lines_above,
     path_of,
     reassigned,
     singular,
@@ -22,34 +23,8 @@ from skyd_daemon.problems.function.code import names
 
 # Too cheap to be worth a name, good for one pass only, or done for its effect.
 _STAYS = frozenset(
-    {
-        "len",
-        "range",
-        "enumerate",
-        "zip",
-        "iter",
-        "reversed",
-        "map",
-        "filter",
-        "isinstance",
-        "items",
-        "keys",
-        "values",
-    }
-    | {
-        "next",
-        "print",
-        "input",
-        "open",
-        "random",
-        "randint",
-        "choice",
-        "uniform",
-        "time",
-        "read",
-        "readline",
-        "copy",
-    }
+    {"len", "range", "enumerate", "zip", "iter", "reversed", "map", "filter", "isinstance", "items", "keys", "values"}
+    | {"next", "print", "input", "open", "random", "randint", "choice", "uniform", "time", "read", "readline", "copy"}
     | MUTATORS
 )
 _NAMES = {"sum": "total", "max": "largest", "min": "smallest", "sorted": "ordered", "compile": "pattern"}
@@ -74,9 +49,7 @@ def hoist(scope: Scope) -> Iterator[Idea]:
             yield _moved(scope, loop, found, guard)
 
 
-def _moved(
-    scope: Scope, loop: cst.CSTNode, found: dict[str, list[cst.BaseExpression]], guard: str | None
-) -> Idea:
+def _moved(scope: Scope, loop: cst.CSTNode, found: dict[str, list[cst.BaseExpression]], guard: str | None) -> Idea:
     changes: Changes = {}
     setup: list[cst.BaseStatement] = []
     chosen: set[str] = set()
@@ -93,19 +66,12 @@ def _moved(
             and sum(whole[0] in names.bound_by(each) for each in scope.nodes) == 1
         ):
             name = whole[0]
-            setup.append(
-                reassigned(line, value).with_changes(
-                    leading_lines=[each for each in line.leading_lines if each.comment]
-                )
-            )  # type: ignore[attr-defined]
+            comments = [each for each in lines_above(line) if each.comment]
+            setup.append(reassigned(line, value).with_changes(leading_lines=comments))
             changes[line] = []
         else:
             name = scope.fresh(
-                *(
-                    each
-                    for each in (*_wishes(nodes[0]), "fixed", f"fixed_{len(chosen)}")
-                    if each not in chosen
-                )
+                *(each for each in (*_wishes(nodes[0]), "fixed", f"fixed_{len(chosen)}") if each not in chosen)
             )
             setup += statements(f"{name} = {value}")
         chosen.add(name)
@@ -115,9 +81,7 @@ def _moved(
 
 
 def _is_work(scope: Scope, node: cst.BaseExpression) -> bool:
-    if not isinstance(
-        node, (cst.Call, cst.ListComp, cst.SetComp, cst.DictComp, cst.BinaryOperation, cst.Subscript)
-    ):
+    if not isinstance(node, (cst.Call, cst.ListComp, cst.SetComp, cst.DictComp, cst.BinaryOperation, cst.Subscript)):
         return False
     called = {
         code(each.func).rpartition(".")[2]
@@ -129,8 +93,7 @@ def _is_work(scope: Scope, node: cst.BaseExpression) -> bool:
     if (
         not costly
         or outer in _STAYS
-        or (outer[:1].isupper()
-        and outer != "Counter")
+        or (outer[:1].isupper() and outer != "Counter")
         or called & MUTATORS
         or not scope.loops(node)
     ):
@@ -169,12 +132,7 @@ def _wishes(node: cst.BaseExpression) -> list[str]:
         return [f"{verb}_{noun if verb == 'sorted' else singular(noun)}"]
     return [
         name
-        for name in (
-            _NAMES.get(verb),
-            noun and f"{noun}_{verb.lower()}",
-            verb.lower(),
-            f"{verb.lower()}_value",
-        )
+        for name in (_NAMES.get(verb), noun and f"{noun}_{verb.lower()}", verb.lower(), f"{verb.lower()}_value")
         if name
     ]
 
@@ -194,4 +152,4 @@ def _runs_if(loop: cst.CSTNode) -> str | None:
         and source.func.attr.value in ("items", "values", "keys")
     ):
         source = source.func.value
-    return source and path_of(source)
+    return path_of(source) if source else None

@@ -20,18 +20,7 @@ from skyd_daemon.agents.offline.scope import (
 from skyd_daemon.problems.function.code import names
 
 _HASHED = frozenset(
-    {
-        "set",
-        "frozenset",
-        "dict",
-        "defaultdict",
-        "counter",
-        "ordereddict",
-        "mapping",
-        "range",
-        "str",
-        "abstractset",
-    }
+    {"set", "frozenset", "dict", "defaultdict", "counter", "ordereddict", "mapping", "range", "str", "abstractset"}
 )
 
 
@@ -62,24 +51,16 @@ def fixed_list(scope: Scope) -> Iterator[Idea]:
 def growing_list(scope: Scope) -> Iterator[Idea]:
     """A list that is only appended to keeps a set beside it, or becomes one if its order is never used."""
     containers = _containers(scope)
-    for name in dict.fromkeys(
-        each.value for each in containers if isinstance(each, cst.Name) and scope.loops(each)
-    ):
+    for name in dict.fromkeys(each.value for each in containers if isinstance(each, cst.Name) and scope.loops(each)):
         made = scope.assignments(name)
-        methods = [
-            use.attr.value
-            for each in scope.uses(name)
-            if isinstance(use := scope.parent(each), cst.Attribute)
-        ]
+        methods = [use.attr.value for each in scope.uses(name) if isinstance(use := scope.parent(each), cst.Attribute)]
         appends = [
             call
             for call in scope.all(cst.Call)
             if (receiver := method_call(call, "append")) and path_of(receiver) == name
         ]
         lines = [scope.statement(call) for call in appends]
-        plain = all(
-            getattr(only(line), "value", None) is call for line, call in zip(lines, appends, strict=True)
-        )
+        plain = all(getattr(only(line), "value", None) is call for line, call in zip(lines, appends, strict=True))
         if (
             len(made) != 1
             or not appends
@@ -106,29 +87,21 @@ def growing_list(scope: Scope) -> Iterator[Idea]:
 
 def _containers(scope: Scope) -> list[cst.BaseExpression]:
     return [
-        each.comparator
-        for each in scope.all(cst.ComparisonTarget)
-        if isinstance(each.operator, (cst.In, cst.NotIn))
+        each.comparator for each in scope.all(cst.ComparisonTarget) if isinstance(each.operator, (cst.In, cst.NotIn))
     ]
 
 
 def _called(node: cst.CSTNode) -> list[str]:
-    return [
-        call.func.attr.value for call in names.find(node, cst.Call) if isinstance(call.func, cst.Attribute)
-    ]
+    return [call.func.attr.value for call in names.find(node, cst.Call) if isinstance(call.func, cst.Attribute)]
 
 
 def _may_be_a_list(scope: Scope, node: cst.BaseExpression) -> bool:
     if isinstance(node, cst.Name):
         parameter = scope.parameters.get(node.value)
         if parameter and parameter.annotation:
-            return (
-                code(parameter.annotation.annotation).partition("[")[0].rpartition(".")[2].lower()
-                not in _HASHED
-            )
+            return code(parameter.annotation.annotation).partition("[")[0].rpartition(".")[2].lower() not in _HASHED
         return all(
-            isinstance(value, cst.Name) or _may_be_a_list(scope, value)
-            for _, value in scope.assignments(node.value)
+            isinstance(value, cst.Name) or _may_be_a_list(scope, value) for _, value in scope.assignments(node.value)
         )
     if isinstance(node, cst.Call):
         return code(node.func).rpartition(".")[2].lower() not in _HASHED | {"keys", "lower", "upper", "strip"}

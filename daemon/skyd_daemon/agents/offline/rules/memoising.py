@@ -57,9 +57,7 @@ def _with_inner_function(scope: Scope, calls: list[cst.Call], parameters: list[s
             return
         passed.append(given)
     rebound = names.bound(function.body)
-    varying = [
-        name for name in parameters if name in rebound or any(code(given[name]) != name for given in passed)
-    ]
+    varying = [name for name in parameters if name in rebound or any(code(given[name]) != name for given in passed)]
     solve = scope.fresh("solve", f"_{function.name.value}")
     body = function.body
     # Inner calls first, since one recursive call may be an argument of another.

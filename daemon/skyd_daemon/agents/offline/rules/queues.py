@@ -4,16 +4,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from skyd_daemon.agents.offline.scope import (
-    Changes,
-    Idea,
-    Scope,
-    code,
-    method_call,
-    preceded,
-    reassigned,
-    statements,
-)
+from skyd_daemon.agents.offline.scope import Changes, Idea, Scope, code, method_call, preceded, reassigned, statements
 from skyd_daemon.problems.function.code import names
 from skyd_daemon.problems.function.code.imports import Import
 
@@ -31,9 +22,7 @@ def deque(scope: Scope) -> Iterator[Idea]:
             yield from _drained_parameter(scope, name, changes)
             continue
         changes |= {line: reassigned(line, _as_deque(value), "deque") for line, value in made}
-        returned = [
-            each for each in scope.uses(name) if isinstance(scope.parent(each), (cst.Return, cst.Element))
-        ]
+        returned = [each for each in scope.uses(name) if isinstance(scope.parent(each), (cst.Return, cst.Element))]
         changes |= {each: cst.parse_expression(f"list({name})") for each in returned}
         yield scope.idea(f"make {name} a deque", changes, imports=(Import("collections", "deque"),))
 
@@ -47,9 +36,7 @@ def _drained_parameter(scope: Scope, name: str, changes: Changes) -> Iterator[Id
     rewritten = names.renamed(names.replaced(loop, changes), {name: queue})
     after = statements(f"{name}[:] = {queue}")
     lines = [*preceded(rewritten, statements(f"{queue} = deque({name})")), *after]
-    yield scope.idea(
-        f"work through {name} as a deque", {loop: lines}, imports=(Import("collections", "deque"),)
-    )
+    yield scope.idea(f"work through {name} as a deque", {loop: lines}, imports=(Import("collections", "deque"),))
 
 
 def _as_deque(node: cst.BaseExpression) -> str:

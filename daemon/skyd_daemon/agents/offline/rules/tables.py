@@ -41,21 +41,19 @@ def positions(scope: Scope) -> Iterator[Idea]:
         )
         item = scope.fresh(singular(stem(sequence)) or "item", "item", "entry")
         setup = statements(
-            f"{table} = {{}}\nfor {index}, {item} in enumerate({code(sequence)}):\n    {table}.setdefault({item}, {index})"
+            f"{table} = {{}}\n"
+            f"for {index}, {item} in enumerate({code(sequence)}):\n    {table}.setdefault({item}, {index})"
         )
         summary = f"find the positions in {code(sequence)} once, into a table"
         yield scope.idea(
-            summary,
-            {call: cst.parse_expression(f"{table}[{_key(call)}]") for call in calls},
-            {statement: setup},
+            summary, {call: cst.parse_expression(f"{table}[{_key(call)}]") for call in calls}, {statement: setup}
         )
         # An absent item must raise `index`'s ValueError, not the table's KeyError.
         careful: Changes = {}
         for call in calls:
             text = f"{table}[{_key(call)}] if {operand(call.args[0].value)} in {table} else {code(call)}"
             alone = isinstance(
-                scope.parent(call),
-                (cst.Assign, cst.Return, cst.Arg, cst.ListComp, cst.GeneratorExp, cst.Lambda),
+                scope.parent(call), (cst.Assign, cst.Return, cst.Arg, cst.ListComp, cst.GeneratorExp, cst.Lambda)
             )
             careful[call] = cst.parse_expression(text if alone else f"({text})")
         yield scope.idea(f"{summary}; absent items raise as before", careful, {statement: setup})

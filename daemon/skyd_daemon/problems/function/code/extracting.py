@@ -18,9 +18,7 @@ def extract(call: Extract) -> Rewrite:
     notes: list[str] = []
     kept = parts.original_parts(original)
     indent = file.indent_of(original)
-    function = parts.continued(
-        _conformed(found.node, kept.function, notes), reply.module.default_indent, indent
-    )
+    function = parts.continued(_conformed(found.node, kept.function, notes), reply.module.default_indent, indent)
     function = parts.with_body(kept.function, function)
     methods = _new_methods(found, original, function)
 
@@ -30,31 +28,21 @@ def extract(call: Extract) -> Rewrite:
     new = [top for top in others if not imports.is_import(top) and not names.bound(top) & file.globals]
     helpers = parts.needed(wanted, new)
     wanted = wanted.union(*map(names.free, helpers))
-    notes += _ignored_neighbours(
-        file, [top for top in others if top not in new and names.bound(top) & wanted]
-    )
+    notes += _ignored_neighbours(file, [top for top in others if top not in new and names.bound(top) & wanted])
 
     present = imports.at_run_time(file)
     offered = [
-        each
-        for top in others
-        if imports.is_import(top)
-        for each in imports.imports_in(top)
-        if each not in present
+        each for top in others if imports.is_import(top) for each in imports.imports_in(top) if each not in present
     ]
     if any(each.name == "*" for each in offered):
         raise BadProblem("The rewrite uses `import *`. Import the names that it needs one by one.")
-    needed = [
-        each for each in offered if each.binding in wanted and each.binding not in _defined_here(file, each)
-    ]
+    needed = [each for each in offered if each.binding in wanted and each.binding not in _defined_here(file, each)]
     return parts.Parts(function, kept.owner, needed, helpers, methods).rewrite(indent, notes)
 
 
 def _defined_here(file: File, wanted: imports.Import) -> set[str]:
     """The file's own functions and classes, if the import is a guess at where they live."""
-    definitions = {
-        top.name.value for top in file.module.body if isinstance(top, (cst.FunctionDef, cst.ClassDef))
-    }
+    definitions = {top.name.value for top in file.module.body if isinstance(top, (cst.FunctionDef, cst.ClassDef))}
     return definitions if wanted.group != 1 else set()
 
 
@@ -89,29 +77,24 @@ def _conformed(new: cst.FunctionDef, original: cst.FunctionDef, notes: list[str]
     """Give the new function the original's names, so that its body works under the original's signature."""
     theirs, ours = ([each.name.value for each in names.parameters(node)] for node in (new, original))
     swaps = (
-        {}
-        if set(theirs) == set(ours)
-        else {old: name for old, name in zip(theirs, ours, strict=False) if old != name}
+        {} if set(theirs) == set(ours) else {old: name for old, name in zip(theirs, ours, strict=False) if old != name}
     )
     clash = set(swaps.values()) & (names.mentioned(new) - set(swaps))
     if len(theirs) != len(ours) or clash or bool(new.asynchronous) != bool(original.asynchronous):
-        signature = (
-            f"{'async def' if original.asynchronous else 'def'} {original.name.value}({', '.join(ours)})"
-        )
+        signature = f"{'async def' if original.asynchronous else 'def'} {original.name.value}({', '.join(ours)})"
         raise BadProblem(f"The rewrite changes the signature, which must stay `{signature}`.")
     if _signature(new) != _signature(original):
         notes.append("The rewrite's parameters were not as the original has them; the original's stay.")
     if added := [each for each in _decorators(new) if each not in _decorators(original)]:
         notes.append(
-            f"The decorator @{added[0]} was left out: decorators stay as they are, and a cache across calls earns nothing."
+            f"The decorator @{added[0]} was left out: "
+            "decorators stay as they are, and a cache across calls earns nothing."
         )
     return names.renamed(new, {**swaps, new.name.value: original.name.value})
 
 
 def _signature(function: cst.FunctionDef) -> list[tuple[str, str]]:
-    return [
-        (each.name.value, _code(each.default) if each.default else "") for each in names.parameters(function)
-    ]
+    return [(each.name.value, _code(each.default) if each.default else "") for each in names.parameters(function)]
 
 
 def _decorators(function: cst.FunctionDef) -> list[str]:
@@ -127,9 +110,7 @@ def _new_methods(found: Function, original: Function, function: cst.FunctionDef)
         return []
     existing = names.bound(original.owner.body)
     offered = [
-        each
-        for each in found.owner.body.body
-        if isinstance(each, cst.FunctionDef) and each.name.value not in existing
+        each for each in found.owner.body.body if isinstance(each, cst.FunctionDef) and each.name.value not in existing
     ]
     used = [function]
     while more := [each for each in offered if each not in used and each.name.value in _attributes(used)]:
@@ -151,12 +132,9 @@ def _is_usage(statement: cst.BaseStatement, own: set[str]) -> bool:
 def _ignored_neighbours(file: File, statements: list[cst.BaseStatement]) -> list[str]:
     edited = [each for each in statements if not imports.is_import(each)]
     present = {_fingerprint(top) for top in file.module.body} if edited else set()
-    changed = sorted(
-        name for each in edited if _fingerprint(each) not in present for name in names.bound(each)
-    )
+    changed = sorted(name for each in edited if _fingerprint(each) not in present for name in names.bound(each))
     return [
-        f"The rewrite's own {name} was left out: the file's stays, as only the function may change."
-        for name in changed
+        f"The rewrite's own {name} was left out: the file's stays, as only the function may change." for name in changed
     ]
 
 

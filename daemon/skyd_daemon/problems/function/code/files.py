@@ -57,8 +57,7 @@ class File:
     def text_of(self, node: cst.CSTNode) -> str:
         margin = self.margin(node)
         return "".join(
-            self.lines[index].rstrip("\r\n").lstrip("\f").removeprefix(margin) + "\n"
-            for index in self.span(node)
+            self.lines[index].rstrip("\r\n").lstrip("\f").removeprefix(margin) + "\n" for index in self.span(node)
         )
 
     def named(self, name: str) -> list[Function]:
@@ -113,11 +112,7 @@ def at(place: Place) -> tuple[File, Function]:
 def by_line(file: File, label: str, line: int) -> Function:
     for function in file.functions:
         if line - 1 in file.span(function.node):
-            return (
-                file.named(function.name)[-1]
-                if function.is_overload and file.named(function.name)
-                else function
-            )
+            return file.named(function.name)[-1] if function.is_overload and file.named(function.name) else function
     raise NotFound(f"Line {line} of {label} is not inside a function. Give a line of one, or {label}::NAME.")
 
 
@@ -129,10 +124,7 @@ def by_name(file: File, label: str, name: str) -> Function:
         places = " or ".join(f"{label}:{file.span(each.node).start + 1}" for each in matches)
         raise NotFound(f"{label} defines {name!r} {len(matches)} times. Pick one by its line: {places}.")
     for outer in file.functions:
-        if any(
-            inner.name.value == name.rpartition(".")[2]
-            for inner in names.find(outer.node.body, cst.FunctionDef)
-        ):
+        if any(inner.name.value == name.rpartition(".")[2] for inner in names.find(outer.node.body, cst.FunctionDef)):
             raise BadProblem(
                 f"{name!r} is nested in {outer.name!r} and cannot be called alone. Use {label}::{outer.name}."
             )

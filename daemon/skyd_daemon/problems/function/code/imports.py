@@ -36,11 +36,7 @@ class Import:
         if self.module == "__future__":
             return 0
         return (
-            3
-            if self.module.startswith(".")
-            else 1
-            if self.module.partition(".")[0] in sys.stdlib_module_names
-            else 2
+            3 if self.module.startswith(".") else 1 if self.module.partition(".")[0] in sys.stdlib_module_names else 2
         )
 
     @property
@@ -66,9 +62,7 @@ def imports_in(node: cst.CSTNode) -> Iterator[Import]:
             if isinstance(each.names, cst.ImportStar):
                 yield Import(module, "*")
             else:
-                yield from (
-                    Import(module, alias.evaluated_name, alias.evaluated_alias or "") for alias in each.names
-                )
+                yield from (Import(module, alias.evaluated_name, alias.evaluated_alias or "") for alias in each.names)
 
 
 def at_run_time(file: File) -> set[Import]:
@@ -119,9 +113,7 @@ def place(file: File, wanted: list[Import]) -> Iterator[tuple[range, list[str]]]
         yield _merged(file, block, same) or _inserted(file, block, same)
 
 
-def _merged(
-    file: File, block: Sequence[cst.BaseStatement], wanted: list[Import]
-) -> tuple[range, list[str]] | None:
+def _merged(file: File, block: Sequence[cst.BaseStatement], wanted: list[Import]) -> tuple[range, list[str]] | None:
     for statement in block:
         present, span = list(imports_in(statement)), file.span(statement)
         line = file.lines[span.start].rstrip("\r\n")
@@ -132,9 +124,7 @@ def _merged(
     return None
 
 
-def _inserted(
-    file: File, block: Sequence[cst.BaseStatement], wanted: list[Import]
-) -> tuple[range, list[str]]:
+def _inserted(file: File, block: Sequence[cst.BaseStatement], wanted: list[Import]) -> tuple[range, list[str]]:
     new, lines = wanted[0], statements(wanted)
     firsts = [(next(imports_in(statement)), statement) for statement in block]
     peers = [(first, statement) for first, statement in firsts if first.group == new.group]

@@ -75,19 +75,14 @@ def free(node: cst.CSTNode) -> set[str]:
     """The names that a statement takes from the module around it."""
     if not isinstance(node, cst.FunctionDef):
         inner = {
-            name
-            for each in walk(node, (cst.FunctionDef,))
-            if isinstance(each, cst.FunctionDef)
-            for name in free(each)
+            name for each in walk(node, (cst.FunctionDef,)) if isinstance(each, cst.FunctionDef) for name in free(each)
         }
         functions = {name for each in find(node, cst.FunctionDef) for name in variables(each)}
         return inner | {name.value for name in variables(node) if name not in functions}
     local = {each.name.value for each in find(node, cst.Param)}
     local |= {name for each in walk(node.body) for name in bound_by(each)}
     local -= {item.name.value for each in find(node, cst.Global) for item in each.names}
-    return (
-        mentioned(node.params, node.body, *node.decorators, *([node.returns] if node.returns else [])) - local
-    )
+    return mentioned(node.params, node.body, *node.decorators, *([node.returns] if node.returns else [])) - local
 
 
 def dotted(node: cst.CSTNode) -> set[str]:
@@ -109,6 +104,5 @@ def replaced(node: N, changes: Mapping[cst.CSTNode, cst.CSTNode | list[cst.BaseS
 
 def renamed(node: N, names: Mapping[str, str]) -> N:
     return replaced(
-        node,
-        {name: name.with_changes(value=names[name.value]) for name in variables(node) if name.value in names},
+        node, {name: name.with_changes(value=names[name.value]) for name in variables(node) if name.value in names}
     )

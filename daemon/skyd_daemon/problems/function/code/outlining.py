@@ -18,9 +18,7 @@ _SAMPLE_BY_METHOD = {
 def inspect(call: Inspect) -> Outline:
     file = files.parse(call.text, call.file)
     function = (
-        files.by_line(file, call.file, call.line)
-        if call.line
-        else files.by_name(file, call.file, call.name or "")
+        files.by_line(file, call.file, call.line) if call.line else files.by_name(file, call.file, call.name or "")
     )
     if function.is_overload:
         function = files.by_name(file, call.file, function.name)
@@ -44,9 +42,7 @@ def relocate(call: Relocate) -> Relocation:
     old_file, old = files.at(call.place)
     file = files.parse(call.text, call.file)
     namesakes = file.named(old.name)
-    unedited = [
-        index for index, each in enumerate(namesakes) if file.text_of(each.node) == old_file.text_of(old.node)
-    ]
+    unedited = [index for index, each in enumerate(namesakes) if file.text_of(each.node) == old_file.text_of(old.node)]
     if not namesakes:
         raise Refused(f"{call.file} no longer has {old.name}. Put it back, or evolve it where it is now.")
     rewrite = parts.Parts.read(call.source, old.name)
@@ -60,9 +56,7 @@ def relocate(call: Relocate) -> Relocation:
     occurrence = call.place.occurrence if call.place.occurrence in unedited else unedited[-1]
     function = namesakes[occurrence]
     used = names.free(cst.parse_module(call.source))
-    before, after = (
-        parts.fingerprint(_context(*found, used)) for found in ((old_file, old), (file, function))
-    )
+    before, after = (parts.fingerprint(_context(*found, used)) for found in ((old_file, old), (file, function)))
     changed = before != after or len(namesakes) != len(old_file.named(old.name))
     return Relocation(occurrence, file.span(function.node).start + 1, changed)
 
@@ -95,18 +89,14 @@ def _sample_call(function: Function) -> str:
         return f"{function.name}({_sample_arguments(function.node, required)})"
     owner, _, name = function.name.rpartition(".")
     if required and required[0].name.value == "self":
-        makers = [
-            each for each in names.find(function.owner, cst.FunctionDef) if each.name.value == "__init__"
-        ]
+        makers = [each for each in names.find(function.owner, cst.FunctionDef) if each.name.value == "__init__"]
         owner += f"({_sample_arguments(function.owner, _required(makers[0])[1:]) if makers else ''})"
     required = [each for each in required if each.name.value not in ("self", "cls")]
     return f"{owner}.{name}({_sample_arguments(function.node, required)})"
 
 
 def _required(function: cst.FunctionDef) -> list[cst.Param]:
-    return [
-        each for each in names.parameters(function) if each.default is None and each.star not in ("*", "**")
-    ]
+    return [each for each in names.parameters(function) if each.default is None and each.star not in ("*", "**")]
 
 
 def _sample_arguments(scope: cst.CSTNode, parameters: list[cst.Param]) -> str:

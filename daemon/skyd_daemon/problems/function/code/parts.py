@@ -106,10 +106,7 @@ def statements_of(function: cst.FunctionDef) -> list[cst.BaseStatement]:
     """A function's body as statements on lines of their own."""
     body = function.body
     if isinstance(body, cst.SimpleStatementSuite):
-        return [
-            cst.SimpleStatementLine([each.with_changes(semicolon=cst.MaybeSentinel.DEFAULT)])
-            for each in body.body
-        ]
+        return [cst.SimpleStatementLine([each.with_changes(semicolon=cst.MaybeSentinel.DEFAULT)]) for each in body.body]
     return list(cst.ensure_type(body, cst.IndentedBlock).body)
 
 
@@ -174,14 +171,11 @@ def context_of(file: File, function: Function, wanted: set[str]) -> list[cst.Bas
         while more := [
             each
             for each in others
-            if each not in members
-            and (names.bound(each) & attributes or isinstance(each, cst.SimpleStatementLine))
+            if each not in members and (names.bound(each) & attributes or isinstance(each, cst.SimpleStatementLine))
         ]:
             members += more
             attributes |= {each.attr.value for member in more for each in names.find(member, cst.Attribute)}
-        owner = function.owner.with_changes(
-            body=cst.IndentedBlock([each for each in others if each in members])
-        )
+        owner = function.owner.with_changes(body=cst.IndentedBlock([each for each in others if each in members]))
         members = [owner]
     wanted = wanted.union(names.free(function.node), *map(names.free, members))
     return needed(wanted, [top for top in file.module.body if top is not function.top]) + members

@@ -27,10 +27,9 @@ def splice(call: Splice) -> str:
 
     ending = _ending(file.lines[span.start]) or _ending(file.lines[0]) or "\n"
     lines = list(file.lines)
-    for where, replacement in reversed(sorted(edits, key=lambda edit: (edit[0].start, edit[0].stop))):
-        lines[where.start : where.stop] = _keeping_bytes(
-            file.lines[where.start : where.stop], replacement, ending
-        )
+    edits.sort(key=lambda edit: (edit[0].start, edit[0].stop))
+    for where, replacement in reversed(edits):
+        lines[where.start : where.stop] = _keeping_bytes(file.lines[where.start : where.stop], replacement, ending)
     text = "".join(lines)
     return text if _ending(file.lines[-1]) else text.removesuffix(ending)
 
@@ -41,9 +40,7 @@ def _ending(line: str) -> str:
 
 def _keeping_bytes(old: list[str], new: list[str], ending: str) -> list[str]:
     lines = [line + ending for line in new]
-    matcher = difflib.SequenceMatcher(
-        None, [line.rstrip("\r\n").lstrip("\f") for line in old], new, autojunk=False
-    )
+    matcher = difflib.SequenceMatcher(None, [line.rstrip("\r\n").lstrip("\f") for line in old], new, autojunk=False)
     for old_start, new_start, length in matcher.get_matching_blocks():
         kept = old[old_start : old_start + length]
         lines[new_start : new_start + length] = [line if _ending(line) else line + ending for line in kept]
@@ -52,9 +49,7 @@ def _keeping_bytes(old: list[str], new: list[str], ending: str) -> list[str]:
 
 def _without_clashes(rewrite: Parts, file: File, function: Function) -> Parts:
     """Rename what the rewrite adds where it would change the meaning of a name for the rest of the file."""
-    if function.owner and (
-        taken := {each.name.value for each in rewrite.methods} & names.bound(function.owner.body)
-    ):
+    if function.owner and (taken := {each.name.value for each in rewrite.methods} & names.bound(function.owner.body)):
         raise Refused(f"The rewrite adds the method {min(taken)}, which the class now has. Evolve it again.")
     present = imports.at_run_time(file)
     new = [each for each in rewrite.imports if each not in present]

@@ -51,15 +51,11 @@ def draw(parameters: list[Field], constants: Constants, count: int, seed: str) -
 
 class _Strategies:
     def __init__(self, constants: Constants) -> None:
-        ints = st.one_of(
-            st.integers(-3, 6), st.integers(-100, 100), st.sampled_from([*constants.ints, *_EDGE_INTS])
-        )
+        ints = st.one_of(st.integers(-3, 6), st.integers(-100, 100), st.sampled_from([*constants.ints, *_EDGE_INTS]))
         floats = st.one_of(
             st.integers(-8, 8).map(lambda halves: halves / 2),
             st.floats(-1e6, 1e6, allow_subnormal=False),
-            st.sampled_from(
-                [*(float(each) for each in constants.numbers if abs(each) < 1e300), *_EDGE_FLOATS]
-            ),
+            st.sampled_from([*(float(each) for each in constants.numbers if abs(each) < 1e300), *_EDGE_FLOATS]),
         )
         pieces = st.sampled_from([*constants.strings, "a", "b", "A", "ab", " ", "1"])
         text = st.one_of(
@@ -81,9 +77,7 @@ class _Strategies:
         required = {field.name: self._of(field.shape) for field in fields if not field.optional}
         optional = {field.name: self._of(field.shape) for field in fields if field.optional}
         chosen = st.fixed_dictionaries(required, optional=optional)
-        return chosen.map(
-            lambda values: [[field.name, values[field.name]] for field in fields if field.name in values]
-        )
+        return chosen.map(lambda values: [[field.name, values[field.name]] for field in fields if field.name in values])
 
     def _of(self, shape: Shape) -> st.SearchStrategy[Recipe]:
         match shape.kind:
@@ -94,9 +88,7 @@ class _Strategies:
             case "fixed":
                 return st.tuples(*map(self._of, shape.items)).map(lambda items: {"tuple": list(items)})
             case "items":
-                inner = (
-                    [Shape("int"), Shape("str"), shape.inner] if shape.inner.kind == "any" else [shape.inner]
-                )
+                inner = [Shape("int"), Shape("str"), shape.inner] if shape.inner.kind == "any" else [shape.inner]
                 lists = st.one_of([st.lists(self._of(each), max_size=_MOST_ITEMS) for each in inner])
                 return lists.map(lambda items: shapes.collection(shape.container, items))
             case "mapping":

@@ -15,17 +15,7 @@ from functools import lru_cache
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from skyd_daemon.problems.function.calls import (
-    Domain,
-    Draw,
-    Grow,
-    Growth,
-    Input,
-    Origin,
-    Plan,
-    PlanInputs,
-    Reshuffle,
-)
+from skyd_daemon.problems.function.calls import Domain, Draw, Grow, Growth, Input, Origin, Plan, PlanInputs, Reshuffle
 from skyd_daemon.problems.function.inputs import arbitrary, sampling, shapes, varying
 from skyd_daemon.problems.function.inputs.arbitrary import Constants
 from skyd_daemon.problems.function.inputs.shapes import Field, Recipe, Shape
@@ -73,9 +63,7 @@ def _parameters(domain: Domain) -> _Parameters:
 
 def plan(call: PlanInputs) -> Plan:
     known = _parameters(call.domain)
-    return Plan(
-        tuple(known.lacking), tuple(sampling.growths(known.typical)), _whole_domain(call.domain) is not None
-    )
+    return Plan(tuple(known.lacking), tuple(sampling.growths(known.typical)), _whole_domain(call.domain) is not None)
 
 
 def draw(call: Draw) -> list[Input]:
@@ -91,9 +79,7 @@ def draw(call: Draw) -> list[Input]:
     thresholds = [size for size in constants.ints if 8 < size <= 2000]
     sizes = [rng.choice(_SIZES) for _ in range(share)] + rng.sample(thresholds, min(6, len(thresholds)))
     for size in sizes:
-        growth = rng.choice(
-            [each for each in growths if size <= 20 or each is not Growth.SQUARES] or [Growth.LENGTHS]
-        )
+        growth = rng.choice([each for each in growths if size <= 20 or each is not Growth.SQUARES] or [Growth.LENGTHS])
         sampler = sampling.Sampler(rng, growth, size, vary=size in _SIZES)
         drawn.append((sampler.arguments(known.typical), made))
     if [field.shape.kind for field in known.allowed if not field.optional] == ["int"]:
@@ -102,8 +88,7 @@ def draw(call: Draw) -> list[Input]:
         drawn += [([[name, number]], made) for number in _COUNTED_INTS]
     variations = varying.Variations(rng, constants)
     drawn += [
-        (variations.of(example), Origin.VARIATION)
-        for example, _ in zip(itertools.cycle(known.examples), range(share))
+        (variations.of(example), Origin.VARIATION) for example, _ in zip(itertools.cycle(known.examples), range(share))
     ]
     distinct = {json.dumps(recipe): (recipe, origin) for recipe, origin in drawn}
     ordered = sorted(distinct.items(), key=lambda item: (_weight(item[1][0]), len(item[0])))
@@ -118,9 +103,7 @@ def grow(call: Grow) -> list[str]:
 
 def reshuffle(call: Reshuffle) -> list[str]:
     rng, arguments = random.Random(call.seed), json.loads(call.recipe)
-    copies = (
-        [[name, varying.reshuffled(value, rng)] for name, value in arguments] for _ in range(call.count * 2)
-    )
+    copies = ([[name, varying.reshuffled(value, rng)] for name, value in arguments] for _ in range(call.count * 2))
     return _batch(copies, call.count)
 
 
@@ -148,8 +131,7 @@ def _whole_domain(domain: Domain) -> list[Recipe] | None:
     if not all(columns) or math.prod(map(len, columns)) > _MOST_FINITE_INPUTS:
         return None
     return [
-        [[field.name, value] for field, value in zip(fields, row, strict=True)]
-        for row in itertools.product(*columns)
+        [[field.name, value] for field, value in zip(fields, row, strict=True)] for row in itertools.product(*columns)
     ]
 
 

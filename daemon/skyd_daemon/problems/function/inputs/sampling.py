@@ -89,9 +89,7 @@ class Sampler:
             case "union":
                 options = shape.usable_options
                 typical = max(options, key=lambda each: (each.kind != "none", len(each.values)))
-                return self._value(
-                    rng.choice(options) if self._vary and rng.random() < 0.3 else typical, depth
-                )
+                return self._value(rng.choice(options) if self._vary and rng.random() < 0.3 else typical, depth)
             case "fixed":
                 return {"tuple": [self._value(item, depth) for item in shape.items]}
             case "items":
@@ -117,11 +115,7 @@ class Sampler:
         if shape.inner.kind in (*_NUMBERS, "str"):
             rows = [row for row in map(shapes.contents, shape.values) if len(row) > 2]
             # A function may rely on the order that every example has, as a binary search does.
-            if (
-                rows
-                and all(row == sorted(row) for row in rows)
-                and not (self._vary and self._rng.random() < 0.5)
-            ):
+            if rows and all(row == sorted(row) for row in rows) and not (self._vary and self._rng.random() < 0.5):
                 items.sort()
         return shapes.collection(shape.container, items)
 

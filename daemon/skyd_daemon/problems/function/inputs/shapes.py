@@ -116,9 +116,7 @@ def infer(examples: list[Recipe]) -> Shape:
     groups: dict[tuple[str, ...], list[Recipe]] = {}
     for example in examples:
         groups.setdefault(_sort_of(example), []).append(example)
-    options = tuple(
-        replace(_infer_one(sort, group), values=tuple(group[:200])) for sort, group in groups.items()
-    )
+    options = tuple(replace(_infer_one(sort, group), values=tuple(group[:200])) for sort, group in groups.items())
     return ANY if not options else options[0] if len(options) == 1 else Shape("union", options=options)
 
 
@@ -160,9 +158,7 @@ def _fields(rows: list[list[Recipe]]) -> tuple[Field, ...]:
     for row in rows:
         for name, value in row:
             columns.setdefault(name, []).append(value)
-    return tuple(
-        Field(name, infer(column), optional=len(column) < len(rows)) for name, column in columns.items()
-    )
+    return tuple(Field(name, infer(column), optional=len(column) < len(rows)) for name, column in columns.items())
 
 
 def completed(declared: Shape, seen: Shape) -> Shape:
@@ -172,9 +168,7 @@ def completed(declared: Shape, seen: Shape) -> Shape:
     if declared.kind == "any" or declared.kind == "unknown":
         return seen
     if declared.kind == "union":
-        return replace(
-            declared, options=tuple(_completed_option(option, seen) for option in declared.options)
-        )
+        return replace(declared, options=tuple(_completed_option(option, seen) for option in declared.options))
     if declared.kind == seen.kind == "items":
         return replace(declared, item=completed(declared.inner, seen.inner))
     if declared.kind == seen.kind == "mapping":
@@ -185,9 +179,7 @@ def completed(declared: Shape, seen: Shape) -> Shape:
 
 
 def _completed_option(option: Shape, seen: Shape) -> Shape:
-    return completed(
-        option, next((each for each in seen.options or [seen] if each.kind == option.kind), seen)
-    )
+    return completed(option, next((each for each in seen.options or [seen] if each.kind == option.kind), seen))
 
 
 def read_parameters(description: str) -> list[Field]:

@@ -32,10 +32,7 @@ class Variations:
 
     def _one_value(self, pairs: list[Recipe]) -> list[Recipe]:
         chosen = self._rng.randrange(len(pairs) or 1)
-        return [
-            [name, self._changed(value) if index == chosen else value]
-            for index, (name, value) in enumerate(pairs)
-        ]
+        return [[name, self._changed(value) if index == chosen else value] for index, (name, value) in enumerate(pairs)]
 
     def _changed(self, recipe: Recipe) -> Recipe:
         rng = self._rng
