@@ -30,7 +30,7 @@ def until_settled(connection: Connection, ref: str | None, after: int = 0) -> It
 
 def follow(connection: Connection, summary: Summary, after: int = 0) -> Summary:
     """Show progress until the search settles. Ctrl-C leaves it running, and says so."""
-    summaries: dict[str, str] = {}
+    summaries: dict[str | int, str] = {}
     try:
         with terminal.activity("Searching") as update:
             for event in until_settled(connection, summary.ref, after):
@@ -49,10 +49,12 @@ def goes_on(summary: Summary) -> str:
     return f"The search goes on in the daemon.\n  Watch it:  skyd attach {ref}\n  End it:    skyd stop {ref}"
 
 
-def _tell_event(event: events.Event, summaries: dict[str, str]) -> None:
+def _tell_event(event: events.Event, summaries: dict[str | int, str]) -> None:
     match event:
+        case events.AttemptStarted(action=action) if action.target_id:
+            summaries[event.attempt] = f"from {action.target_id}: "
         case events.CandidateWritten():
-            summaries[event.candidate_id] = event.summary
+            summaries[event.candidate_id] = (summaries.pop(event.attempt, "") + event.summary).rstrip(": ")
         case events.CandidateScored(evaluation=result) if result.judgement:
             detail = result.error or summaries.pop(event.candidate_id, "")
             line = f"  {event.candidate_id}  {wording.verdict(result.judgement):<14} {detail}"
@@ -92,7 +94,8 @@ def has_gain(summary: Summary) -> bool:
 def say_result(connection: Connection, summary: Summary) -> None:
     if has_gain(summary):
         found = connection.call(methods.SOURCE, CandidateParams(ref=summary.ref))
-        say_candidate(found, ("Spent", wording.spent(summary.spend)))
+        rivals = wording.within_noise(found.candidate, connection.candidates(summary.ref))
+        say_candidate(found, *rivals, ("Spent", wording.spent(summary.spend)))
     else:
         terminal.say(
             f"Nothing faster found for {summary.problem.name}{'' if summary.state.settled else ' so far'}.", bold=True

@@ -63,6 +63,14 @@ def best(summary: Summary) -> str:
     )
 
 
+def within_noise(leader: Candidate, candidates: list[Candidate]) -> list[tuple[str, str]]:
+    """Why a candidate with a higher figure does not lead, if there is one."""
+    top = max(candidates, key=lambda each: each.val_score or 0)
+    if top.val_score == leader.val_score:
+        return []
+    return [("Note", f"{top.candidate_id} measured {result(top)}, but its lead is within the noise.")]
+
+
 def progress(summary: Summary) -> str:
     return f"Attempt {summary.spend.attempts} · best: {best(summary)} · {cost(summary.spend)}"
 

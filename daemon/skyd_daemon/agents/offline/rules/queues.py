@@ -17,14 +17,32 @@ def deque(scope: Scope) -> Iterator[Idea]:
             text = f"appendleft({code(call.args[1].value)})" if call.args[1:] else "popleft()"
             fronts.setdefault(queue.value, {})[call] = cst.parse_expression(f"{queue.value}.{text}")
     for name, changes in fronts.items():
-        made = scope.assignments(name)
-        if not made:
+        made, paired = scope.assignments(name), _paired_values(scope, name)
+        if not made and not paired:
             yield from _drained_parameter(scope, name, changes)
             continue
         changes |= {line: reassigned(line, _as_deque(value), "deque") for line, value in made}
-        returned = [each for each in scope.uses(name) if isinstance(scope.parent(each), (cst.Return, cst.Element))]
+        changes |= {value: cst.parse_expression(_as_deque(value)) for value in paired}
+        returned = [each for each in scope.uses(name) if _is_returned(scope, each)]
         changes |= {each: cst.parse_expression(f"list({name})") for each in returned}
         yield scope.idea(f"make {name} a deque", changes, imports=(Import("collections", "deque"),))
+
+
+def _paired_values(scope: Scope, name: str) -> list[cst.BaseExpression]:
+    """The name's values in lines such as `done, queue = [], [start]`."""
+    return [
+        value.value
+        for line in scope.all(cst.Assign)
+        if isinstance(targets := line.targets[0].target, cst.Tuple) and isinstance(line.value, cst.Tuple)
+        for target, value in zip(targets.elements, line.value.elements, strict=False)
+        if code(target.value) == name
+    ]
+
+
+def _is_returned(scope: Scope, use: cst.Name) -> bool:
+    parent = scope.parent(use)
+    whole = scope.parent(scope.parent(parent)) if isinstance(parent, cst.Element) else parent
+    return isinstance(whole, cst.Return)
 
 
 def _drained_parameter(scope: Scope, name: str, changes: Changes) -> Iterator[Idea]:

@@ -62,6 +62,8 @@ def positions(scope: Scope) -> Iterator[Idea]:
 def _scans(scope: Scope, method: str) -> list[_Group]:
     groups: dict[tuple[cst.BaseStatement, str], _Group] = {}
     for call in scope.all(cst.Call):
+        if isinstance(fallback := scope.parent(call), cst.IfExp) and fallback.orelse is call:
+            continue  # a table has been tried first already
         if (sequence := method_call(call, method)) and (loop := scope.steady_loop(call, sequence)):
             statement = scope.statement(loop)
             groups.setdefault((statement, code(sequence)), (statement, sequence, []))[2].append(call)
