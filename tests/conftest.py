@@ -1,0 +1,43 @@
+from contextlib import closing
+
+import pytest
+
+from tests.support.daemon import Skyd
+from tests.support.functions import Project
+from tests.support.model import ScriptedModel
+
+
+@pytest.fixture(scope="session")
+def skyd(tmp_path_factory):
+    """The daemon that most tests share."""
+    shared = Skyd(tmp_path_factory.mktemp("shared"))
+    shared.start()
+    yield shared
+    shared.stop()
+
+
+@pytest.fixture
+def own_skyd(tmp_path_factory):
+    """A daemon, not yet started, for a test that stops, kills or counts it."""
+    own = Skyd(tmp_path_factory.mktemp("own"))
+    yield own
+    own.stop()
+
+
+@pytest.fixture
+def rpc(skyd):
+    with closing(skyd.connect()) as wire:
+        yield wire
+        for search in wire.call("listSearches", limit=5):
+            wire.call("stop", ref=search["ref"])
+
+
+@pytest.fixture
+def model():
+    with closing(ScriptedModel()) as server:
+        yield server
+
+
+@pytest.fixture
+def project(tmp_path, rpc):
+    return Project(tmp_path / "project", rpc)

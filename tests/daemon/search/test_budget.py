@@ -1,0 +1,71 @@
+import pytest
+
+from tests.support.functions import wrong
+from tests.support.model import Reply, fenced
+from tests.support.wire import RpcError
+
+PRICED = "gpt-4o"
+
+
+def ever_new(tokens=100, gate=None):
+    return lambda number, _: Reply(fenced(wrong(number)), tokens=tokens, gate=gate)
+
+
+def test_attempts_run_side_by_side_and_reserve_their_evaluations(rpc, project, model):
+    gate = model.gate()
+    ref = project.start(model.says(ever_new(gate=gate)), budget={"evaluations": 5}, parallel=8)
+    rpc.call("finish", ref=ref, wait=False)
+    for _ in range(5):
+        model.arrivals.get()
+    assert rpc.call("openSearch", ref=ref)["inFlight"] == 5
+    gate.set()
+    done = rpc.call("finish", ref=ref)
+    assert (done["state"], done["spend"]["evaluations"], len(model.requests)) == ("done", 5, 5)
+
+
+def test_a_token_cap_holds_with_many_in_flight(rpc, project, model):
+    done = rpc.call("finish", ref=project.start(model.says(ever_new()), budget={"tokens": 450}, parallel=8))
+    assert (done["state"], done["spend"]["tokens"]) == ("done", 400)
+
+
+def test_a_cost_cap_parks_the_search_short_of_the_cap(rpc, project, model):
+    model.says(ever_new(tokens=40_000))
+    ref = project.start(budget={"costUsd": 0.9}, models=[model.spec(PRICED)], parallel=8)
+    parked = rpc.call("finish", ref=ref)
+    cost, replies = parked["spend"]["costUsd"], len(model.requests)
+    assert parked["state"] == "parked"
+    assert cost <= 0.9 < cost + cost / replies
+
+
+def test_an_unknown_price_is_not_free(rpc, project, model):
+    with pytest.raises(RpcError, match=r"price of scripted is unknown.*--tokens"):
+        project.start(model, budget={"costUsd": 1})
+    assert model.requests == []
+    done = rpc.call("finish", ref=project.start(model.says(ever_new()), budget={"evaluations": 1}))
+    assert done["spend"]["costUsd"] is None
+
+
+def test_the_time_limit_cuts_short_an_attempt_in_flight(rpc, project, model):
+    ref = project.start(model.says(Reply(gate=model.gate())), budget={"seconds": 0.3})
+    done = rpc.call("finish", ref=ref)
+    assert (done["state"], done["reason"]) == ("done", "the budget of 0.3 s is spent")
+    assert rpc.history(ref)[-2]["kind"] == "aborted"
+
+
+def test_a_plateau_ends_the_search(rpc, project, model):
+    done = rpc.call("finish", ref=project.start(model.says(ever_new()), budget={"evaluations": 50, "patience": 3}))
+    assert (done["reason"], done["spend"]["evaluations"]) == ("no gain in the last 3 tries", 3)
+
+
+def test_a_finished_search_goes_on_only_with_more_budget(rpc, project, model):
+    ref = project.start(model.says(ever_new()), budget={"evaluations": 1})
+    rpc.call("finish", ref=ref)
+    with pytest.raises(RpcError, match="Add budget"):
+        rpc.call("resume", ref=ref)
+    rpc.call("resume", ref=ref, add={"evaluations": 2})
+    assert rpc.call("finish", ref=ref)["spend"]["evaluations"] == 3
+
+
+def test_a_search_without_any_limit_is_refused(rpc, project):
+    with pytest.raises(RpcError, match="needs a budget"):
+        rpc.call("start", problem=project.problem())

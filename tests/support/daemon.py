@@ -1,0 +1,77 @@
+"""A real daemon in a folder of its own, and the `skyd` command pointed at it."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.wire import Wire
+
+COMMAND = [sys.executable, "-m", "skyd"]
+
+
+def wait_for_exit(pid):
+    with contextlib.suppress(ProcessLookupError):
+        descriptor = os.pidfd_open(pid)
+        assert select.select([descriptor], [], [], 30)[0], f"process {pid} lives on"
+        os.close(descriptor)
+
+
+def descendants(pid):
+    listings = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for listing in listings for child in listing.read_text().split()]
+    return children + [each for child in children for each in descendants(child)]
+
+
+class Skyd:
+    """Its environment holds nothing of the developer's: no key, proxy, setting or virtual environment."""
+
+    def __init__(self, folder, **environment):
+        self.home = folder / "skyd"
+        (folder / "user").mkdir(parents=True)
+        self.environment = {
+            "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+            "HOME": str(folder / "user"),
+            "SKYD_HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            **environment,
+        }
+
+    def spawn(self, *arguments, cwd=None, env=None, command=COMMAND, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        command = [*command, *map(str, arguments)]
+        return subprocess.Popen(command, cwd=cwd, env=self.environment | (env or {}), text=True, **options)
+
+    def run(self, *arguments, status=0, **options):
+        with self.spawn(*arguments, **options) as process:
+            try:
+                stdout, stderr = process.communicate()
+            finally:
+                process.kill()
+        assert process.returncode == status, f"{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def start(self):
+        return self.json("daemon", "start")["pid"]
+
+    def connect(self):
+        return Wire(str(self.home / "daemon.sock"))
+
+    def kill(self):
+        pid = self.start()
+        os.kill(pid, signal.SIGKILL)
+        wait_for_exit(pid)
+
+    def stop(self):
+        with self.spawn("daemon", "status", "--json") as asking:
+            pid = json.loads(asking.communicate()[0]).get("pid")
+        if pid:
+            os.kill(pid, signal.SIGTERM)
+            wait_for_exit(pid)

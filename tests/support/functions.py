@@ -1,0 +1,54 @@
+"""A slow function with rewrites of it, and a project to keep functions in."""
+
+import sys
+import textwrap
+
+SLOW = """\
+def unique(items: list[int]) -> list[int]:
+    kept = []
+    for item in items:
+        if item not in kept:
+            kept.append(item)
+    return kept
+"""
+FAST = """\
+def unique(items: list[int]) -> list[int]:
+    return list(dict.fromkeys(items))
+"""
+WRONG = """\
+def unique(items: list[int]) -> list[int]:
+    return sorted(set(items))
+"""
+
+
+def wrong(number):
+    """Each number gives another program, all of them quick to refute."""
+    return f"def unique(items):\n    return [{number}]\n"
+
+
+class Project:
+    def __init__(self, folder, rpc):
+        self.folder = folder
+        self._rpc = rpc
+        folder.mkdir()
+        self.write("pyproject.toml", "")
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
+        return path
+
+    def problem(self, text=SLOW, name="unique", file="slow.py", **more):
+        path = self.write(file, text)
+        picked = {} if "line" in more else {"name": name}
+        text = path.read_bytes().decode()
+        return {"kind": "function", "path": str(path), "text": text, "python": sys.executable, **picked, **more}
+
+    def check(self, original, rewrite, name="f", **more):
+        return self._rpc.call("check", problem=self.problem(original, name, **more), against=textwrap.dedent(rewrite))
+
+    def start(self, model=None, problem=None, budget=None, **more):
+        models = {"models": [model.spec()]} if model else {}
+        budget = budget or {"evaluations": 10}
+        return self._rpc.call("start", problem=problem or self.problem(), budget=budget, **models | more)["ref"]
