@@ -1,0 +1,107 @@
+import textwrap
+
+import pytest
+
+from skyd_daemon.agents.offline.agent import Suggest
+from skyd_daemon.agents.offline.rewriting import suggest
+
+# Each rule's name, a function body that it matches, the body that it should offer, and what that imports.
+REWRITES = {
+    "a fixed list": (
+        "return [x for x in xs if x in ys]",
+        "ys_set = set(ys)\nreturn [x for x in xs if x in ys_set]",
+        "",
+    ),
+    "a growing list": (
+        "out = []\nfor x in xs:\n    if x not in out:\n        out.append(x)\nreturn out",
+        "out = []\nseen = set()\nfor x in xs:\n    if x not in seen:\n"
+        "        out.append(x)\n        seen.add(x)\nreturn out",
+        "",
+    ),
+    "count": (
+        "return [xs.count(y) for y in ys]",
+        "counts = Counter(xs)\nreturn [counts[y] for y in ys]",
+        "from collections import Counter",
+    ),
+    "index": (
+        "return [xs.index(x) for x in xs]",
+        "positions = {}\nfor index, item in enumerate(xs):\n    positions.setdefault(item, index)\n"
+        "return [positions[x] for x in xs]",
+        "",
+    ),
+    "pop(0)": (
+        "done, todo = [], list(xs)\nwhile todo:\n    done.append(todo.pop(0))\nreturn done",
+        "done, todo = [], deque(xs)\nwhile todo:\n    done.append(todo.popleft())\nreturn done",
+        "from collections import deque",
+    ),
+    "invariant work": (
+        "return [x - sum(ys) for x in xs]",
+        "total = sum(ys)\nreturn [x - total for x in xs]",
+        "",
+    ),
+    "recursion": (
+        "return 1 if xs < 2 else f(xs - 1, ys) + f(xs - 2, ys)",
+        "@cache\ndef solve(xs):\n    return 1 if xs < 2 else solve(xs - 1) + solve(xs - 2)\n\nreturn solve(xs)",
+        "from functools import cache",
+    ),
+    "an append loop": (
+        "out = []\nfor x in xs:\n    if x < 0:\n        continue\n    out.append(x * 2)\nreturn out",
+        "return [x * 2 for x in xs if not x < 0]",
+        "",
+    ),
+    "string +=": ('text = ""\nfor x in xs:\n    text += str(x)\nreturn text', 'return "".join(str(x) for x in xs)', ""),
+    "sorted()[0]": ("return sorted(xs, key=abs)[0]", "return min(xs, key=abs)", ""),
+    "sorted()[-1] among ties": ("return sorted(xs, key=abs)[-1]", "return max(reversed(xs), key=abs)", ""),
+}
+
+
+def function(body, imports=""):
+    return (f"{imports}\n\n\n" if imports else "") + f"def f(xs, ys):\n{textwrap.indent(body, '    ')}\n"
+
+
+def offers(source, taken=()):
+    return [each.source for each in suggest(Suggest(source, "f", taken))]
+
+
+@pytest.mark.parametrize("rule", REWRITES)
+def test_each_rule_writes_what_a_person_would(rule):
+    before, after, imports = REWRITES[rule]
+    assert function(after, imports) in offers(function(before))
+
+
+@pytest.mark.parametrize("rule", REWRITES)
+def test_rules_match_shapes_whatever_the_names(rule):
+    source = function(REWRITES[rule][0])
+    renamed = source.replace("xs", "größen").replace("ys", "_q").replace("out", "zz")
+    assert len(offers(renamed)) == len(offers(source))
+
+
+@pytest.mark.parametrize("rule", REWRITES)
+def test_rules_run_out_when_applied_to_their_own_output(rule):
+    generation = {function(REWRITES[rule][0])}
+    for _ in range(4):
+        generation = {child for parent in generation for child in offers(parent)}
+    assert generation == set()
+
+
+def test_what_changes_in_the_loop_stays_in_it():
+    assert offers(function("for x in xs:\n    ys.remove(x)\n    print(x in ys, ys.count(x), sum(ys))")) == []
+
+
+def test_a_new_name_shadows_nothing():
+    (offer,) = offers(function(REWRITES["count"][0]), taken=("counts",))
+    assert "xs_counts = Counter(xs)" in offer
+
+
+def test_rules_compose_over_generations_and_the_judge_drops_bad_guesses(rpc, project):
+    slow = """
+        def f(values: list[int], banned: list[int]):
+            return [value - max(values) for value in values if value not in banned]
+    """
+    ref = project.start(problem=project.problem(slow, "f"), budget={"evaluations": 20})
+    done = rpc.call("finish", ref=ref)
+    best = rpc.call("source", ref=ref)["source"]
+    assert (done["state"], done["reason"]) == ("done", "no ideas left")
+    assert "set(banned)" in best
+    assert "max(values) if values else None" in best
+    assert "different" in [each["judgement"]["verdict"] for each in rpc.call("candidates", ref=ref)[1:]]
