@@ -19,7 +19,7 @@ from skyd_protocol.specs import Amount, Count, Isolation, ModelSpec, Parallel, S
 _USER_ONLY = ("api-base", "sandbox", "python")
 _VARIABLES = {"SKYD_MODEL": "model", "SKYD_API_BASE": "api-base"}
 _PROVIDER_VARIABLE = re.compile(
-    r".+_(API_KEY|API_TOKEN|API_BASE|API_VERSION|BASE_URL)|(AWS|AZURE|VERTEXAI|OPENAI)_.+|HF_TOKEN"
+    r"(?!SKYD_).+_(API_KEY|API_TOKEN|API_BASE|API_VERSION|BASE_URL)|(AWS|AZURE|VERTEXAI|OPENAI)_.+|HF_TOKEN"
     r"|GOOGLE_APPLICATION_CREDENTIALS|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE",
     re.IGNORECASE,
 )

@@ -10,12 +10,12 @@ from skyd_daemon.agents.offline.rules import accumulation, extremes, hoisting, m
 from skyd_daemon.agents.offline.scope import Rule, Scope
 from skyd_daemon.problems.function.code.parts import Parts
 
-# Those that change the order of growth come first.
+# Those that change the order of growth come first; `count` before `in`, since it never stops its scan early.
 RULES: tuple[Rule, ...] = (
     memoising.memoise,
+    tables.counts,
     membership.growing_list,
     membership.fixed_list,
-    tables.counts,
     tables.positions,
     hoisting.hoist,
     queues.deque,
