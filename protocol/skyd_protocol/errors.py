@@ -54,7 +54,7 @@ class BadProblem(SkydError):
     code = 1002
 
 
-class Refused(SkydError):
+class Refused(SkydError, RuntimeError):
     """The request is well formed, but granting it would be wrong: accepting onto an edited function, say."""
 
     code = 1003
@@ -66,6 +66,26 @@ class Uncontained(SkydError):
     code = 1004
 
 
+class NoMetrics(SkydError, TypeError):
+    """An evaluator returned something other than a dict of metrics."""
+
+    code = 1005
+
+
+class ProviderError(SkydError):
+    """A model's provider is down, or refuses the key or the model."""
+
+    code = 1006
+
+
+class Unauthorised(SkydError):
+    """A TCP client has not given the token."""
+
+    code = 1007
+
+
+BY_CODE = {kind.code: kind for kind in SkydError.__subclasses__()}
+
+
 def from_wire(error: dict[str, Any]) -> SkydError:
-    kinds = {kind.code: kind for kind in SkydError.__subclasses__() if kind.__module__ == __name__}
-    return kinds.get(error["code"], SkydError)(error["message"])
+    return BY_CODE.get(error["code"], SkydError)(error["message"])

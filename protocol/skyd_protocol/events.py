@@ -1,7 +1,7 @@
 """The events of a search. The journal stores them as they are here, so a field is never renamed or removed."""
 
 from skyd_protocol.base import Record
-from skyd_protocol.records import Action, Evaluation, OutcomeKind, ProblemInfo, Usage
+from skyd_protocol.records import Action, Evaluation, OutcomeKind, Parameter, ProblemInfo, Usage, Value
 from skyd_protocol.specs import Budget, SearchSpec
 from skyd_protocol.states import State
 
@@ -16,23 +16,36 @@ class BaseEvent(Record, frozen=True, kw_only=True, tag_field="type"):
 
 
 class Started(BaseEvent, frozen=True, tag="started"):
-    """Always first. `definition` is the hash of the stored text from which the problem can be reopened."""
+    """Always first. `definition` is the hash of the stored text from which the problem can be reopened.
+
+    With learning, `cards` holds the hashes of earlier searches' lessons, and `reference` that of their winner.
+    """
 
     problem: ProblemInfo
     spec: SearchSpec
     definition: str
+    cards: tuple[str, ...] = ()
+    reference: str | None = None
 
 
 class StateChanged(BaseEvent, frozen=True, tag="stateChanged"):
     state: State
     reason: str
     driven: bool = False
+    cause: int | None = None
 
 
 class Resumed(BaseEvent, frozen=True, tag="resumed"):
     """The search runs again, under this budget and with its patience renewed."""
 
     budget: Budget
+
+
+class ProposalRejected(BaseEvent, frozen=True, tag="proposalRejected"):
+    """The policy proposed something that cannot be done. A person's mistakes are not recorded."""
+
+    action: Action
+    reason: str
 
 
 class AttemptStarted(BaseEvent, frozen=True, tag="attemptStarted"):
@@ -51,18 +64,45 @@ class AgentAnswered(BaseEvent, frozen=True, tag="agentAnswered"):
 
 
 class CandidateWritten(BaseEvent, frozen=True, tag="candidateWritten"):
-    """Attempt 0 is the baseline. Candidates with one `fingerprint` count as the same program."""
+    """Attempt 0 writes the baseline and the seed. Candidates with one `fingerprint` count as the same program."""
 
     attempt: int
     candidate_id: str
     source: str | None
     fingerprint: str
     summary: str = ""
+    parameters: dict[str, Parameter] = {}
 
 
 class CandidateScored(BaseEvent, frozen=True, tag="candidateScored"):
     candidate_id: str
     evaluation: Evaluation
+
+
+class CandidateTuned(BaseEvent, frozen=True, tag="candidateTuned"):
+    """A further trial, with these values. `source` is the hash of the program that ran."""
+
+    candidate_id: str
+    evaluation: Evaluation
+    params: dict[str, Value]
+    source: str
+
+
+class HoldoutScored(BaseEvent, frozen=True, tag="holdoutScored"):
+    """How a candidate, with these values, scored on the holdout split. No policy or prompt sees this."""
+
+    candidate_id: str
+    params: dict[str, Value]
+    score: float | None
+    error: str | None
+
+
+class Learned(BaseEvent, frozen=True, tag="learned"):
+    """What later searches with this `scope` are told: the hashes of a card and of the winner's source."""
+
+    scope: str
+    card: str
+    winner: str
 
 
 class AttemptEnded(BaseEvent, frozen=True, tag="attemptEnded"):
@@ -72,6 +112,11 @@ class AttemptEnded(BaseEvent, frozen=True, tag="attemptEnded"):
     kind: OutcomeKind
     reason: str | None = None
     exhausted: bool = False
+
+    @property
+    def is_iteration(self) -> bool:
+        """Whether it counts against a budget of iterations."""
+        return not self.exhausted and self.kind not in (OutcomeKind.ABORTED, OutcomeKind.PARKED)
 
 
 class Notice(BaseEvent, frozen=True, tag="notice"):
@@ -84,10 +129,14 @@ Event = (
     Started
     | StateChanged
     | Resumed
+    | ProposalRejected
     | AttemptStarted
     | AgentAnswered
     | CandidateWritten
     | CandidateScored
+    | CandidateTuned
+    | HoldoutScored
+    | Learned
     | AttemptEnded
     | Notice
 )

@@ -1,7 +1,8 @@
-"""The daemon's methods: each one's name, parameters and result.
+"""The daemon's methods, and the two that it may call on a client: each one's name, parameters and result.
 
 A `ref` is `<run-id>/<search-id>`; a run id, a unique prefix, or nothing (the latest) also resolves.
-`environment` holds the client's keys and provider settings, which the daemon keeps in memory only.
+The daemon keeps `environment` (keys and settings for the model's provider) and `variables` (the environment
+of an evaluator) in memory only.
 """
 
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
@@ -9,8 +10,8 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 from msgspec import Meta
 
 from skyd_protocol.base import Record, Request
-from skyd_protocol.records import Action, Candidate, Edit, Outcome, Selection, Source, Summary
-from skyd_protocol.specs import Budget, FunctionSpec, SearchSpec, Seed
+from skyd_protocol.records import Action, Candidate, Edit, Outcome, Rise, Score, Selection, Source, Summary
+from skyd_protocol.specs import AnyProgramSpec, Budget, FunctionSpec, ProblemSpec, SearchSpec, Seed
 from skyd_protocol.verdicts import Judgement
 
 P = TypeVar("P", bound=Record)
@@ -21,9 +22,13 @@ PageSize = Annotated[int, Meta(ge=1, le=1000)]
 
 
 class Method(NamedTuple, Generic[P, R]):
+    """One that only `reads` is safe to send again when its reply was lost."""
+
     name: str
     params: type[P]
     result: Any
+    summary: str
+    reads: bool = False
 
 
 class NoParams(Request, frozen=True):
@@ -32,9 +37,12 @@ class NoParams(Request, frozen=True):
 
 class InitializeParams(Record, frozen=True):
     version: str | None = None
+    token: str | None = None
 
 
 class DaemonInfo(Record, frozen=True):
+    """`running` counts searches; `port` is set while the daemon also listens on TCP."""
+
     version: str
     protocol: int
     pid: int
@@ -42,33 +50,57 @@ class DaemonInfo(Record, frozen=True):
     journal: str
     started: float
     running: int
+    port: int | None = None
+
+
+class ShutdownParams(Request, frozen=True):
+    """With `if_idle`, a daemon that has a search running or another request in hand refuses."""
+
+    if_idle: bool = False
+
+
+class ListenParams(Request, frozen=True):
+    """Port 0 picks a free one; null stops listening, and forgets the token."""
+
+    port: Annotated[int, Meta(ge=0, le=65535)] | None
+
+
+class Listening(Record, frozen=True):
+    port: int
+    token: str
 
 
 class StartParams(SearchSpec, frozen=True, kw_only=True):
-    problem: FunctionSpec
+    """A `tied` search stops, resumably, when this connection ends."""
+
+    problem: ProblemSpec
     environment: dict[str, str] = {}
+    variables: dict[str, str] = {}
+    tied: bool = False
 
 
-class RefParams(Request, frozen=True, kw_only=True):
+class RefParams(Request, frozen=True):
     ref: str | None = None
 
 
-class RunParams(RefParams, frozen=True):
+class RunParams(RefParams, frozen=True, kw_only=True):
     action: Action
 
 
-class FinishParams(RefParams, frozen=True):
+class FinishParams(RefParams, frozen=True, kw_only=True):
     wait: bool = True
 
 
-class ResumeParams(RefParams, frozen=True):
+class ResumeParams(RefParams, frozen=True, kw_only=True):
     """Each limit in `add` allows that much more than the search had, or than it has spent if that is more."""
 
     add: Budget = Budget()
     environment: dict[str, str] = {}
+    variables: dict[str, str] = {}
+    tied: bool = False
 
 
-class SubscribeParams(RefParams, frozen=True):
+class EventsParams(RefParams, frozen=True, kw_only=True):
     after: Offset = 0
 
 
@@ -77,15 +109,22 @@ class ListParams(Request, frozen=True):
     limit: PageSize = 20
 
 
-class CandidatesParams(RefParams, frozen=True):
+class CandidatesParams(RefParams, frozen=True, kw_only=True):
+    """Holdout scores are left out unless `holdout` asks for them."""
+
     offset: Offset = 0
     limit: PageSize = 1000
+    holdout: bool = False
 
 
 class CandidateParams(RefParams, frozen=True):
     """Without a `candidate_id`, the selected candidate is meant."""
 
     candidate_id: str | None = None
+
+
+class SourceParams(CandidateParams, frozen=True, kw_only=True):
+    diff: bool = True
 
 
 class AcceptParams(CandidateParams, frozen=True, kw_only=True):
@@ -98,27 +137,91 @@ class CheckParams(Request, frozen=True):
     seed: Seed = 0
 
 
-INITIALIZE = Method[InitializeParams, DaemonInfo]("initialize", InitializeParams, DaemonInfo)
-SHUTDOWN = Method[NoParams, None]("shutdown", NoParams, None)
+class ScoreParams(Request, frozen=True):
+    problem: AnyProgramSpec
+    variables: dict[str, str] = {}
 
-START = Method[StartParams, Summary]("start", StartParams, Summary)
-SELECT = Method[RefParams, Selection | None]("select", RefParams, Selection | None)
-PROPOSE = Method[RefParams, Action | None]("propose", RefParams, Action | None)
-RUN = Method[RunParams, Outcome]("run", RunParams, Outcome)
-STEP = Method[RefParams, Outcome | None]("step", RefParams, Outcome | None)
-FINISH = Method[FinishParams, Summary]("finish", FinishParams, Summary)
-CLOSE = Method[RefParams, Summary]("close", RefParams, Summary)
-STOP = Method[RefParams, Summary]("stop", RefParams, Summary)
-RESUME = Method[ResumeParams, Summary]("resume", ResumeParams, Summary)
 
-OPEN_SEARCH = Method[RefParams, Summary]("openSearch", RefParams, Summary)
-LIST_SEARCHES = Method[ListParams, list[Summary]]("listSearches", ListParams, list[Summary])
-CANDIDATES = Method[CandidatesParams, list[Candidate]]("candidates", CandidatesParams, list[Candidate])
-SOURCE = Method[CandidateParams, Source]("source", CandidateParams, Source)
-SUBSCRIBE = Method[SubscribeParams, Summary]("subscribe", SubscribeParams, Summary)
-UNSUBSCRIBE = Method[RefParams, None]("unsubscribe", RefParams, None)
+class InFlight(Record, frozen=True):
+    attempt: int
+    action: Action
 
-ACCEPT_EDIT = Method[AcceptParams, Edit]("acceptEdit", AcceptParams, Edit)
-CHECK = Method[CheckParams, Judgement]("check", CheckParams, Judgement)
+
+class EvaluateParams(Record, frozen=True):
+    """`argument` is source text, or for a scorer the folder that the solution ran in."""
+
+    argument: str
+
+
+class Returned(Record, frozen=True):
+    """What an evaluator did. `value` is JSON text, in which NaN and Infinity may stand."""
+
+    value: str | None = None
+    error: str | None = None
+
+
+class ChooseParams(Record, frozen=True):
+    ref: str
+    selection: Selection | None
+
+
+INITIALIZE = Method[InitializeParams, DaemonInfo](
+    "initialize", InitializeParams, DaemonInfo, "Exchanges versions. Over TCP it comes first, with the token.", True
+)
+SHUTDOWN = Method[ShutdownParams, None]("shutdown", ShutdownParams, None, "Stops the daemon and its searches.")
+LISTEN = Method[ListenParams, Listening | None](
+    "listen", ListenParams, Listening | None, "Also listens on a loopback TCP port, from now on."
+)
+DISCOVER = Method[NoParams, dict[str, Any]](
+    "rpc.discover", NoParams, dict[str, Any], "Returns this protocol as an OpenRPC document.", True
+)
+
+START = Method[StartParams, Summary](
+    "start", StartParams, Summary, "Opens a search and scores its baseline and seed. Runs nothing further."
+)
+SELECT = Method[RefParams, Selection | None](
+    "select", RefParams, Selection | None, "The selector's pick; null means from scratch.", True
+)
+PROPOSE = Method[RefParams, Action | None](
+    "propose", RefParams, Action | None, "The next action; null if the policy waits or the search is closed.", True
+)
+RUN = Method[RunParams, Outcome]("run", RunParams, Outcome, "Runs one action. A bad one is a rejected outcome.")
+STEP = Method[RefParams, Outcome | None]("step", RefParams, Outcome | None, "Runs the policy's next action.")
+FINISH = Method[FinishParams, Summary](
+    "finish", FinishParams, Summary, "Hands the rest to the daemon's loop, and replies when the search settles."
+)
+CLOSE = Method[RefParams, Summary]("close", RefParams, Summary, "Settles a search where it is. Idempotent.")
+STOP = Method[RefParams, Summary]("stop", RefParams, Summary, "Like close, but does not wait for holdout runs.")
+RESUME = Method[ResumeParams, Summary]("resume", ResumeParams, Summary, "Reopens a search, which waits for a step.")
+
+OPEN_SEARCH = Method[RefParams, Summary]("openSearch", RefParams, Summary, "A search's summary.", True)
+LIST_SEARCHES = Method[ListParams, list[Summary]](
+    "listSearches", ListParams, list[Summary], "A page of searches, the most recently active first.", True
+)
+CANDIDATES = Method[CandidatesParams, list[Candidate]](
+    "candidates", CandidatesParams, list[Candidate], "A page of candidates, in the order of their creation.", True
+)
+IN_FLIGHT = Method[RefParams, list[InFlight]]("inFlight", RefParams, list[InFlight], "The attempts under way.", True)
+HISTORY = Method[RefParams, list[Rise]]("history", RefParams, list[Rise], "Each time the best score got better.", True)
+SOURCE = Method[SourceParams, Source](
+    "source", SourceParams, Source, "A candidate's source, diff, prompt, reply and artifacts.", True
+)
+SUBSCRIBE = Method[EventsParams, Summary](
+    "subscribe", EventsParams, Summary, "Sends `event` notifications: a replay, then live, with no gap or repeat."
+)
+UNSUBSCRIBE = Method[RefParams, None]("unsubscribe", RefParams, None, "Ends a subscription.")
+
+ACCEPT_EDIT = Method[AcceptParams, Edit](
+    "acceptEdit", AcceptParams, Edit, "The client's text with a faster candidate in it. Writes nothing.", True
+)
+CHECK = Method[CheckParams, Judgement]("check", CheckParams, Judgement, "Judges one rewrite of a function.")
+SCORE = Method[ScoreParams, Score]("score", ScoreParams, Score, "Scores a problem's seed, or else its baseline.")
 
 EVENT_NOTIFICATION = "event"
+
+EVALUATE = Method[EvaluateParams, Returned](
+    "evaluate", EvaluateParams, Returned, "Asked of a client whose evaluator came without a pickle."
+)
+CHOOSE = Method[ChooseParams, Action | None](
+    "choose", ChooseParams, Action | None, "Asked of a client that is a search's operator policy."
+)

@@ -1,20 +1,48 @@
 """A search as clients see it: actions, candidates, outcomes and the summary."""
 
+import hashlib
+import uuid
 from enum import StrEnum
+from typing import Any, Literal, NamedTuple
 
 from skyd_protocol.base import Record
-from skyd_protocol.specs import SearchSpec
+from skyd_protocol.specs import Noise, SearchSpec
 from skyd_protocol.states import State
 from skyd_protocol.verdicts import Judgement
 
 BASELINE_ID = "c000"
 
+Value = bool | int | float | str | None
+
+
+def hash_of(text: str) -> str:
+    """The name by which a stored text goes."""
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def program_id(ref: str, candidate_id: str) -> str:
+    """A candidate's UUID, which is unique among all searches."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"skyd:{ref}/{candidate_id}"))
+
 
 class Operator(StrEnum):
     BASELINE = "baseline"
+    SEED = "seed"
     DRAFT = "draft"
     DEBUG = "debug"
     IMPROVE = "improve"
+    ENSEMBLE = "ensemble"
+    TUNE = "tune"
+    INJECT = "inject"
+
+    @property
+    def kind(self) -> str:
+        return {"draft": "create", "debug": "repair", "improve": "refine", "ensemble": "combine"}.get(self, self.value)
+
+    @property
+    def is_floor(self) -> bool:
+        """Whether it stands for what the search was given, rather than for a move."""
+        return self in (Operator.BASELINE, Operator.SEED)
 
 
 class Status(StrEnum):
@@ -27,6 +55,7 @@ class Status(StrEnum):
 
 class OutcomeKind(StrEnum):
     EVALUATED = "evaluated"
+    TUNED = "tuned"
     REJECTED = "rejected"
     AGENT_FAILED = "agent_failed"
     NO_SOLUTION = "no_solution"
@@ -45,11 +74,29 @@ class Selection(Record, frozen=True):
 
 
 class Action(Record, frozen=True):
-    """One move. `operator` is plain text so that an unknown one is a rejected outcome, not an error."""
+    """One move. `operator` is plain text so that an unknown one is a rejected outcome, not an error.
+
+    `source` is what `inject` scores, and `params` the parameters that it declares, as in a `params.json`.
+    """
 
     operator: str
     target_id: str | None = None
     inspiration_ids: tuple[str, ...] = ()
+    source: str | None = None
+    params: dict[str, Any] | None = None
+
+
+class Parameter(Record, frozen=True, omit_defaults=True):
+    """Something to tune. With a `span`, it is the number between those offsets of the source as first written."""
+
+    type: Literal["float", "int", "categorical"]
+    default: Value
+    low: int | float | None = None
+    high: int | float | None = None
+    log: bool = False
+    step: int | float | None = None
+    choices: tuple[Value, ...] = ()
+    span: tuple[int, int] | None = None
 
 
 class Usage(Record, frozen=True):
@@ -64,6 +111,7 @@ class Spend(Record, frozen=True):
     """What a search has spent. Its clock runs only while an attempt is in flight."""
 
     attempts: int = 0
+    iterations: int = 0
     evaluations: int = 0
     tokens: int = 0
     cost_usd: float | None = 0.0
@@ -71,33 +119,75 @@ class Spend(Record, frozen=True):
 
 
 class Evaluation(Record, frozen=True):
-    """How a source scored. Only a passing one has a score; it leads if it wins by more than `margin`."""
+    """How a source scored. Only a passing one has a score; it leads if it wins by more than `margin`.
+
+    `replicates` holds the score of each run, and `artifacts` the hash of a stored JSON object.
+    """
 
     status: Status
     score: float | None = None
     margin: float = 0.0
     error: str | None = None
     judgement: Judgement | None = None
+    metrics: dict[str, Any] = {}
+    replicates: tuple[float, ...] = ()
+    artifacts: str | None = None
     seconds: float = 0.0
 
 
+class Trial(Record, frozen=True):
+    """One evaluation of a candidate. The first uses its parameters' defaults; `source` is the hash of what ran."""
+
+    index: int
+    params: dict[str, Value]
+    source: str | None
+    status: Status
+    val_score: float | None
+    error: str | None
+    metrics: dict[str, Any]
+    replicates: tuple[float, ...]
+    seconds: float
+
+
 class Candidate(Record, frozen=True):
-    """A program that an attempt wrote. `source`, `prompt` and `reply` are hashes of stored texts."""
+    """A program that an attempt wrote, as of its best trial. Only results have a `holdout_score`, never stepping views.
+
+    `source`, `prompt`, `reply` and `artifacts` are hashes of stored texts. `created` is Unix time.
+    """
 
     candidate_id: str
     operator: Operator
+    kind: str
     attempt: int = 0
+    iteration: int = 0
+    generation: int = 0
+    created: float = 0.0
     parent_id: str | None = None
     inspiration_ids: tuple[str, ...] = ()
     status: Status = Status.PENDING
     val_score: float | None = None
+    holdout_score: float | None = None
     error: str | None = None
     judgement: Judgement | None = None
+    metrics: dict[str, Any] = {}
+    parameters: dict[str, Parameter] = {}
+    params: dict[str, Value] = {}
+    trials: tuple[Trial, ...] = ()
     summary: str = ""
     agent: Usage = Usage()
+    model: str | None = None
     source: str | None = None
     prompt: str | None = None
     reply: str | None = None
+    artifacts: str | None = None
+
+
+class Rise(NamedTuple):
+    """A time that the best score got better, in minutes on the search's clock."""
+
+    minutes: float
+    candidate_id: str
+    score: float
 
 
 class Ticket(Record, frozen=True):
@@ -117,7 +207,7 @@ class Outcome(Record, frozen=True):
 
 
 class ProblemInfo(Record, frozen=True):
-    """What a search is about. `files` maps each project file that it depends on to a SHA-256."""
+    """What a search is about. `files` maps each file that its scores depend on to a SHA-256."""
 
     kind: str
     name: str
@@ -126,10 +216,19 @@ class ProblemInfo(Record, frozen=True):
     higher_is_better: bool
     sandbox: str
     files: dict[str, str] = {}
+    language: str = "python"
+    suffix: str = ".py"
+    noise: Noise = Noise()
+    holdout: bool = False
+    passed: tuple[str, ...] = ()
+    called_back: bool = False
 
 
 class Summary(Record, frozen=True):
-    """A search as of event `seq`. `driven` tells the daemon's loop from a search that waits for a step."""
+    """A search as of event `seq`. `driven` tells the daemon's loop from a search that waits for a step.
+
+    `cause` is the code of the error that parked it, if one did. `selected` is the candidate that ships.
+    """
 
     ref: str
     state: State
@@ -144,6 +243,9 @@ class Summary(Record, frozen=True):
     in_flight: int
     best: Candidate | None
     selected: Candidate | None
+    noise_band: float
+    folder: str
+    cause: int | None = None
 
 
 class Source(Record, frozen=True):
@@ -154,6 +256,17 @@ class Source(Record, frozen=True):
     diff: str
     prompt: str | None
     reply: str | None
+    artifacts: dict[str, Any]
+
+
+class Score(Record, frozen=True):
+    """How a problem's seed, or else its baseline, scores."""
+
+    score: float | None
+    metric: str
+    error: str | None
+    metrics: dict[str, Any]
+    artifacts: dict[str, Any]
 
 
 class Edit(Record, frozen=True):

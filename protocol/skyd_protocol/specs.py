@@ -1,7 +1,7 @@
 """What a client specifies when it starts a search: the problem, the budget and the agent."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -10,6 +10,7 @@ from skyd_protocol.base import Request
 Count = Annotated[int, Meta(ge=1, le=2**53)]
 Amount = Annotated[float, Meta(gt=0, le=1e15)]
 Parallel = Annotated[int, Meta(ge=1, le=256)]
+Margin = Annotated[float, Meta(ge=0, le=1e15)]
 Seed = Annotated[int, Meta(ge=0, le=2**53)]
 
 
@@ -20,22 +21,33 @@ class Isolation(StrEnum):
 
 
 class Budget(Request, frozen=True):
-    """Limits on a search; the first one reached ends it. `patience` counts tries since the last gain."""
+    """Limits on a search; the first one reached ends it.
+
+    `patience` counts tries since the last gain. `iterations` also counts replies that gave nothing to evaluate.
+    """
 
     evaluations: Count | None = None
     seconds: Amount | None = None
     tokens: Count | None = None
     cost_usd: Amount | None = None
     patience: Count | None = None
+    iterations: Count | None = None
 
 
 class ModelSpec(Request, frozen=True):
-    """A model by its litellm name. With `api_base`, a bare name means an OpenAI-compatible server."""
+    """A model by its litellm name. With `api_base`, a bare name means an OpenAI-compatible server.
+
+    `key_variable` names the entry of the request's `environment` that holds its key, if not the provider's usual one.
+    """
 
     name: str
     api_base: str | None = None
+    weight: Amount = 1
+    key_variable: str | None = None
     temperature: float = 0.7
+    top_p: float | None = None
     max_tokens: Count | None = None
+    reasoning_effort: str | None = None
     timeout: Amount = 600
     retries: Annotated[int, Meta(ge=0, le=100)] = 3
 
@@ -55,11 +67,100 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     sandbox: Isolation = Isolation.STRICT
 
 
+class Host(Request, frozen=True):
+    """How the client would run an evaluator by hand. Paths are absolute; `python` defaults to the daemon's own.
+
+    `passed` names the secrets that the client puts among the request's `variables` on purpose.
+    """
+
+    python: str | None = None
+    folder: str | None = None
+    sys_path: tuple[str, ...] = ()
+    sandbox: Isolation = Isolation.STANDARD
+    allow_write: tuple[str, ...] = ()
+    passed: tuple[str, ...] = ()
+
+
+class Noise(Request, frozen=True):
+    """A trial's score is the median of its replicates. A gain must exceed both `min_improvement` and `noise_k`
+    times the typical spread of replicates."""
+
+    replicates: Annotated[int, Meta(ge=1, le=1000)] = 1
+    min_improvement: Margin = 0
+    noise_k: Margin = 0
+
+
+class ProgramSpec(Request, frozen=True, kw_only=True, tag_field="kind"):
+    """What every search for a whole program has. `seed` is source text; `slots` caps evaluations at once."""
+
+    host: Host = Host()
+    seed: str | None = None
+    suffix: Annotated[str, Meta(pattern=r"^(\.[\w+-]{1,20})?$")] = ".py"
+    language: str | None = None
+    description: str = ""
+    timeout: Amount = 360
+    max_length: Count = 60_000
+    noise: Noise | None = None
+    slots: Parallel | None = None
+
+
+class EvaluatorSpec(ProgramSpec, frozen=True, tag="evaluator"):
+    """A file that defines `evaluate(program_path)`. With `cascade` null, its stages are passed over."""
+
+    path: str
+    cascade: tuple[float, ...] | None = (0.3, 0.6)
+
+
+class CallableSpec(ProgramSpec, frozen=True, tag="callable"):
+    """A function of source text, pickled and in base64. Without `pickle`, the daemon calls the client back.
+
+    `identity` changes when the function's code does; searches learn from each other only while it stays the same.
+    """
+
+    name: str
+    pickle: str | None = None
+    identity: str = ""
+
+
+class FolderSpec(ProgramSpec, frozen=True, tag="folder"):
+    """A folder with a `problem.yaml`, by its absolute path, or a bundled problem by its name."""
+
+    path: str
+    holdout: bool = True
+
+
+class ScorerSpec(ProgramSpec, frozen=True, tag="scorer"):
+    """The solution runs as a script, then a function scores its folder. `baseline` is a score to beat."""
+
+    name: str
+    pickle: str | None = None
+    identity: str = ""
+    metric: str = "score"
+    higher_is_better: bool = True
+    baseline: float | None = None
+
+
+AnyProgramSpec = EvaluatorSpec | CallableSpec | FolderSpec | ScorerSpec
+ProblemSpec = FunctionSpec | AnyProgramSpec
+
+
 class SearchSpec(Request, frozen=True):
-    """How to search. With no models, the offline agent writes the candidates."""
+    """How to search. With no models, the offline agent writes the candidates.
+
+    `options` holds the algorithm's constants. With `policy` as `client`, the daemon asks the client for each action.
+    `edits` asks a model for SEARCH/REPLACE edits rather than whole programs. `output_dir` gets a copy of the results.
+    """
 
     budget: Budget = Budget()
     models: tuple[ModelSpec, ...] = ()
     search: str = "greedy"
+    options: dict[str, Any] = {}
+    policy: Literal["daemon", "client"] = "daemon"
     parallel: Parallel = 1
     seed: Seed = 0
+    system_prompt: str | None = None
+    edits: bool = False
+    learning: bool = False
+    name: str | None = None
+    tags: tuple[str, ...] = ()
+    output_dir: str | None = None

@@ -43,7 +43,7 @@ def stop() -> None:
         return
     with Connection(channel) as connection:
         running = connection.call(methods.INITIALIZE, methods.InitializeParams()).running
-        connection.call(methods.SHUTDOWN, methods.NoParams())
+        connection.call(methods.SHUTDOWN, methods.ShutdownParams())
     _launch.wait_until_gone(_home.folder())
     terminal.say(
         "The daemon has stopped."

@@ -8,7 +8,7 @@ import typer
 from skyd._connection import Connection
 from skyd.cli import terminal, wording
 from skyd_protocol import events, methods
-from skyd_protocol.methods import CandidateParams, RefParams
+from skyd_protocol.methods import RefParams
 from skyd_protocol.records import BASELINE_ID, OutcomeKind, Source, Summary
 from skyd_protocol.states import State
 from skyd_protocol.verdicts import Judgement, Verdict
@@ -19,7 +19,7 @@ _INTERRUPTED = 130
 
 def until_settled(connection: Connection, ref: str | None, after: int = 0) -> Iterator[events.Event]:
     """A search's events up to the one that settles it. One that settled it before a resume does not count."""
-    summary = connection.call(methods.SUBSCRIBE, methods.SubscribeParams(ref=ref, after=after))
+    summary = connection.call(methods.SUBSCRIBE, methods.EventsParams(ref=ref, after=after))
     if summary.state.settled and after >= summary.seq:
         return
     for event in connection.events():
@@ -93,7 +93,7 @@ def has_gain(summary: Summary) -> bool:
 
 def say_result(connection: Connection, summary: Summary) -> None:
     if has_gain(summary):
-        found = connection.call(methods.SOURCE, CandidateParams(ref=summary.ref))
+        found = connection.call(methods.SOURCE, methods.SourceParams(ref=summary.ref))
         rivals = wording.within_noise(found.candidate, connection.candidates(summary.ref))
         say_candidate(found, *rivals, ("Spent", wording.spent(summary.spend)))
     else:

@@ -88,7 +88,7 @@ def show(
     """Show a candidate's diff, and the evidence for its verdict."""
     with Connection.open() as connection:
         summary = connection.call(methods.OPEN_SEARCH, RefParams(ref=ref))
-        found = connection.call(methods.SOURCE, methods.CandidateParams(ref=summary.ref, candidate_id=candidate))
+        found = connection.call(methods.SOURCE, methods.SourceParams(ref=summary.ref, candidate_id=candidate))
         if as_json:
             terminal.emit(found)
             return

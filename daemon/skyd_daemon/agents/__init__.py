@@ -2,12 +2,13 @@
 
 from skyd_daemon.agents.base import Agent
 from skyd_daemon.agents.model import ModelAgent
-from skyd_daemon.agents.offline.agent import OfflineAgent
+from skyd_daemon.agents.offline.agent import RuleAgent
+from skyd_daemon.agents.offline.constants import ConstantAgent
 from skyd_daemon.execution.machine import Machine
-from skyd_protocol.specs import SearchSpec
+from skyd_protocol.specs import FunctionSpec, ProblemSpec, SearchSpec
 
 
-def hire(spec: SearchSpec, machine: Machine, environment: dict[str, str]) -> Agent:
+def hire(spec: SearchSpec, problem: ProblemSpec, machine: Machine, environment: dict[str, str]) -> Agent:
     if spec.models:
-        return ModelAgent(spec.models, machine.gateway(environment))
-    return OfflineAgent(machine.worker)
+        return ModelAgent(spec, machine.gateway(environment))
+    return RuleAgent(machine.worker) if isinstance(problem, FunctionSpec) else ConstantAgent()

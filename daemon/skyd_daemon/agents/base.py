@@ -1,12 +1,12 @@
 """The interface between the search loop and whoever writes its candidates."""
 
 import random
-from collections.abc import Awaitable, Callable, Container
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from skyd_daemon.problems.base import Brief
-from skyd_protocol.records import Action, Candidate, Usage
+from skyd_protocol.records import Action, Candidate, Parameter, ProblemInfo, Usage
 from skyd_protocol.specs import Budget
 
 
@@ -15,21 +15,42 @@ class AgentFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Task:
-    """`source` is the parent's, or for a draft the original's.
+class Exhibit:
+    candidate: Candidate
+    source: str
 
-    `last_failure` tells of the newest candidate that failed; `setback`, of the last attempt on this parent if it
-    gave nothing to evaluate. `known` holds the fingerprints of the candidates so far.
+
+@dataclass(frozen=True)
+class Lessons:
+    """What earlier searches of this problem left: their cards, and the latest winner's source."""
+
+    cards: Sequence[str] = ()
+    reference: str | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """`source` is the parent's; for a draft it is the `original`, which is empty when starting from scratch.
+
+    `artifacts` are the parent's. `last_failure` tells of the newest candidate that failed; `setback`, of the last
+    attempt on this parent if it gave nothing to evaluate. `known` holds the fingerprints of the candidates so far.
+    `tuning` says that the search would tune any parameters that the answer declares.
     """
 
     action: Action
+    info: ProblemInfo
     brief: Brief
     original: str
     source: str
     parent: Candidate | None
+    artifacts: Mapping[str, Any]
+    inspirations: Sequence[Exhibit]
+    recent: Sequence[Candidate]
+    lessons: Lessons
     last_failure: str | None
     setback: str | None
     known: Container[str]
+    tuning: bool
     rng: random.Random
     notify: Callable[[str], Awaitable[None]]
 
@@ -44,15 +65,16 @@ class ModelCall:
 
 @dataclass(frozen=True)
 class Answer:
-    """With a `call`, the text is a model's reply; without, it is source."""
+    """With a `call`, the text is a model's reply; without, it is source. `parameters` replace the parent's."""
 
     text: str
     summary: str = ""
     call: ModelCall | None = None
+    parameters: Mapping[str, Parameter] | None = None
 
 
 class Agent(Protocol):
-    async def check(self, budget: Budget) -> None:
+    async def check(self, budget: Budget, original: str) -> None:
         """Raise, before anything is spent, if this agent cannot work as it is set up."""
 
     async def answer(self, task: Task) -> Answer | None:

@@ -40,6 +40,7 @@ class Complete(Call[Response], frozen=True):
 
     model: ModelSpec
     prompt: str
+    system: str | None
 
 
 class CheckModel(Call[bool], frozen=True):

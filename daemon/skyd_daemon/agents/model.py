@@ -3,27 +3,27 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Sequence
 
 from skyd_daemon.agents import prompts, replies
 from skyd_daemon.agents.base import AgentFailed, Answer, ModelCall, Task
 from skyd_daemon.agents.calls import CheckModel, Complete, Completion, Trouble
 from skyd_daemon.execution.service import Service
 from skyd_daemon.problems.base import NeedsUser
-from skyd_protocol.errors import InvalidParams
+from skyd_protocol.errors import InvalidParams, ProviderError
 from skyd_protocol.records import Usage
-from skyd_protocol.specs import Budget, ModelSpec
+from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
 
 _LONGEST_WAIT_SECONDS = 600
 
 
 class ModelAgent:
-    def __init__(self, models: Sequence[ModelSpec], gateway: Service) -> None:
-        self._models = models
+    def __init__(self, spec: SearchSpec, gateway: Service) -> None:
+        self._spec = spec
+        self._models = spec.models
         self._gateway = gateway
         gateway.warm()
 
-    async def check(self, budget: Budget) -> None:
+    async def check(self, budget: Budget, original: str) -> None:
         for model in self._models:
             priced = await self._gateway.call(CheckModel(model))
             if budget.cost_usd and not priced:
@@ -33,7 +33,8 @@ class ModelAgent:
                 )
 
     async def answer(self, task: Task) -> Answer:
-        model, prompt = task.rng.choice(self._models), prompts.render(task)
+        (model,) = task.rng.choices(self._models, [each.weight for each in self._models])
+        prompt = prompts.render(task, self._spec)
         began = time.monotonic()
         done = await self._complete(model, prompt, task)
         usage = Usage(done.tokens, done.cost_usd, time.monotonic() - began)
@@ -41,14 +42,14 @@ class ModelAgent:
 
     async def _complete(self, model: ModelSpec, prompt: str, task: Task) -> Completion:
         for retry in itertools.count():
-            response = await self._gateway.call(Complete(model, prompt))
+            response = await self._gateway.call(Complete(model, prompt, self._spec.system_prompt))
             if (failure := response.failure) is None:
                 break
             if failure.trouble is Trouble.REQUEST:
                 raise AgentFailed(failure.message)
             wait = 2**retry if failure.retry_after is None else failure.retry_after
             if failure.trouble is Trouble.SETUP or retry == model.retries or wait > _LONGEST_WAIT_SECONDS:
-                raise NeedsUser(failure.message)
+                raise NeedsUser(ProviderError(failure.message))
             await task.notify(f"{failure.message} Trying again in {wait:g} s.")
             await asyncio.sleep(wait)
         assert response.completion

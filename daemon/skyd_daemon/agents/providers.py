@@ -26,19 +26,23 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|PROXY", re.IGNORECASE)
 class _Route:
     model: str
     provider: str
-    endpoint: str
+    spec: ModelSpec
+
+    @property
+    def endpoint(self) -> str:
+        return self.spec.api_base or self.provider
 
     @property
     def key_variable(self) -> str:
-        return f"{self.provider.upper()}_API_KEY"
+        return self.spec.key_variable or f"{self.provider.upper()}_API_KEY"
 
 
 def _route(spec: ModelSpec) -> _Route:
     prefix, slash, _ = spec.name.partition("/")
     if slash and prefix in litellm.provider_list:
-        return _Route(spec.name, prefix, spec.api_base or prefix)
+        return _Route(spec.name, prefix, spec)
     if spec.api_base:
-        return _Route(f"openai/{spec.name}", "openai", spec.api_base)
+        return _Route(f"openai/{spec.name}", "openai", spec)
     try:
         provider = litellm.get_llm_provider(spec.name)[1]
     except openai.APIError:
@@ -46,7 +50,7 @@ def _route(spec: ModelSpec) -> _Route:
             f"No provider is known for the model {spec.name!r}. "
             "Write it as PROVIDER/NAME, or give its server with --api-base."
         ) from None
-    return _Route(spec.name, provider, provider)
+    return _Route(spec.name, provider, spec)
 
 
 def check_model(call: CheckModel) -> bool:
@@ -58,13 +62,17 @@ async def complete(call: Complete) -> Response:
     spec, route = call.model, _route(call.model)
     # The OpenAI client will not go without a key, even to a local server that wants none.
     keyless = spec.api_base and route.provider == "openai" and not os.environ.get(route.key_variable)
+    key = os.environ.get(spec.key_variable or "")
+    system = [{"role": "system", "content": call.system}] if call.system else []
     try:
         response = await litellm.acompletion(
             model=route.model,
-            messages=[{"role": "user", "content": call.prompt}],
+            messages=[*system, {"role": "user", "content": call.prompt}],
             api_base=spec.api_base,
-            api_key="none" if keyless else None,
+            api_key="none" if keyless else key,
             temperature=spec.temperature,
+            top_p=spec.top_p,
+            reasoning_effort=spec.reasoning_effort,
             max_tokens=spec.max_tokens,
             timeout=spec.timeout,
             max_retries=0,

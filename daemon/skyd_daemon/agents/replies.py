@@ -17,12 +17,13 @@ _CODE_LINE = re.compile(
 
 
 def code_blocks(reply: str, parent: str) -> list[str]:
-    """The pieces of a reply that may be the program, in order. Raises `Unusable` if there are none."""
+    """The pieces of a reply that may be the program or its parameters, in order. Raises `Unusable` for none."""
     text = _visible(reply)
     if not text.strip():
         raise Unusable("The reply was empty.")
     if _EDIT_START.search(text):
-        return [_edited(parent, text)]
+        fenced = (match[3] for match in _FENCE.finditer(_EDIT.sub("", text)))
+        return [_edited(parent, text), *(each for each in fenced if each.lstrip().startswith("{"))]
     if blocks := [_unindented(match[3], match[1]) for match in _FENCE.finditer(text) if match[3].strip()]:
         return blocks
     if code := _CODE_LINE.search(text):

@@ -11,9 +11,11 @@ class Machine:
     """Whoever times code holds the `stopwatch`, so that two timings never disturb each other."""
 
     def __init__(self, home: Path) -> None:
+        self.home = home
         self.sandboxes = Sandboxes(home)
         self.stopwatch = asyncio.Lock()
         self.worker = Service("skyd_daemon.worker", {"HYPOTHESIS_STORAGE_DIRECTORY": str(home / "cache")})
+        self.tuner = Service("skyd_daemon.agents.tuner")
         self._gateways: dict[frozenset[tuple[str, str]], Service] = {}
 
     def gateway(self, environment: dict[str, str]) -> Service:
@@ -24,4 +26,4 @@ class Machine:
         return self._gateways[key]
 
     async def close(self) -> None:
-        await asyncio.gather(*(service.close() for service in (self.worker, *self._gateways.values())))
+        await asyncio.gather(*(service.close() for service in (self.worker, self.tuner, *self._gateways.values())))

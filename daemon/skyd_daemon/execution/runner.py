@@ -5,6 +5,7 @@ import contextlib
 import shutil
 import socket
 import tempfile
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
@@ -52,6 +53,15 @@ class Reply(msgspec.Struct, Generic[T], frozen=True):
     output: str = ""
     lost: bool = False
 
+    @property
+    def last_words(self) -> str:
+        """Why it stopped short, as the rest of a sentence."""
+        assert self.ending
+        if self.ending.kind is EndingKind.ERROR:
+            return self.ending.detail
+        printed = self.output.strip().rpartition("\n")[2]
+        return f"it {self.ending.detail}" + (f" after printing {printed[:200]!r}" if printed else "")
+
 
 class Runner:
     """Does one thing at a time. After a crash or a cancelled job, the next job starts it afresh."""
@@ -62,15 +72,19 @@ class Runner:
         self._load: wire.Message = {}
         self._loaded = False
 
-    async def load(self, loader: str, params: wire.Message, preload: list[str], item: type[T]) -> Reply[T]:
-        """Replace the loaded code. `preload` names libraries worth keeping warm for the next load."""
+    def choose(self, loader: str, params: wire.Message, preload: Sequence[str] = ()) -> None:
+        """Name the code that jobs run on. `preload` names libraries worth keeping warm for the next code."""
         self._load = {"loader": loader, "params": params, "preload": preload, "seconds": _LOAD_SECONDS}
+        self._loaded = False
+
+    async def load(self, item: type[T]) -> Reply[T]:
+        """Load the chosen code now, rather than with the next job, to learn what it holds."""
         return await self._ask(self._load, item)
 
     async def run(self, job: str, params: wire.Message, seconds: float, item: type[T]) -> Reply[T]:
         """Do a job in a fresh fork of the loaded code, allowing `seconds` for each item that it yields."""
         if not self._loaded:
-            reloaded = await self._ask(self._load, object)
+            reloaded = await self.load(object)
             if reloaded.ending:
                 return Reply(ending=reloaded.ending, output=reloaded.output, lost=True)
         return await self._ask({"job": job, "params": params, "seconds": seconds}, item)

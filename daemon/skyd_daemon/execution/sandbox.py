@@ -1,9 +1,11 @@
 """Decides what contains a runner on this machine, and what it may read and write."""
 
 import asyncio
+import glob
 import os
 import shutil
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -16,8 +18,10 @@ from skyd_protocol.specs import Isolation
 
 RUNNER_FOLDER = Path(runner.__file__).parent
 
-_MEMORY_BYTES = 4 << 30
-_SCRATCH_BYTES = 1 << 30
+_STRICT_MEMORY_BYTES = 4 << 30
+_STRICT_FILE_BYTES = 1 << 30
+_STANDARD_FILE_BYTES = 64 << 30
+_GPUS = ("/dev/nvidia*", "/dev/dri", "/dev/kfd")
 _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu"),
     *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "localtime", "passwd", "group")),
@@ -39,54 +43,76 @@ class Mechanism(StrEnum):
 
 @dataclass(frozen=True)
 class Sandbox:
-    """The containment of one problem's runners."""
+    """The containment of one problem's runners. `variables` come from the client."""
 
     mechanism: Mechanism
     interpreter: Interpreter
+    strict: bool
     read: tuple[str, ...]
     hide: tuple[str, ...]
-    network: bool
+    write: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def hiding(self, paths: Iterable[Path]) -> "Sandbox":
+        return replace(self, hide=(*self.hide, *_existing(paths)))
+
+    def writing(self, paths: Iterable[Path]) -> "Sandbox":
+        return replace(self, write=(*self.write, *_existing(paths)))
+
+    def may_write(self, folder: Path) -> bool:
+        return self.mechanism is Mechanism.NONE or any(folder.resolve().is_relative_to(each) for each in self.write)
 
     def command(self, arguments: list[str], scratch: str) -> list[str]:
         """The command line that runs the user's interpreter with these arguments."""
         command = [self.interpreter.executable, *arguments]
         if self.mechanism is not Mechanism.BUBBLEWRAP:
             return command
-        options = ["bwrap", *_NAMESPACES, *(["--share-net"] if self.network else [])]
-        for path in self.read:
-            options += ["--ro-bind", path, path]
+        options = [shutil.which("bwrap") or "bwrap", *_NAMESPACES, *([] if self.strict else ["--share-net"])]
+        for option, paths in (("--ro-bind", self.read), ("--bind", self.write)):
+            options += [word for path in paths for word in (option, path, path)]
         for path in self.hide:
-            if any(Path(path).is_relative_to(folder) for folder in self.read):
-                cover = ["--tmpfs", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
-                options += cover
-        options += ["--dev", "/dev", "--proc", "/proc", "--size", str(_SCRATCH_BYTES), "--tmpfs", scratch]
+            if any(Path(path).is_relative_to(folder) for folder in (*self.read, *self.write)):
+                options += ["--tmpfs", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
+        options += ["--dev", "/dev", *(word for path in self._gpus for word in ("--dev-bind", path, path))]
+        options += ["--proc", "/proc", "--size", str(self._file_bytes), "--tmpfs", scratch]
         return [*options, "--remount-ro", "/", "--chdir", scratch, "--", *command]
 
     def environment(self, scratch: str) -> dict[str, str]:
+        # The original and a candidate run in different processes, and must iterate sets alike.
+        strict = {"XDG_CACHE_HOME": scratch, "PYTHONHASHSEED": "0"} if self.strict else {}
+        path = self.variables.get("PATH", "/usr/local/bin:/usr/bin:/bin")
         return {
-            "PATH": f"{Path(self.interpreter.executable).parent}:/usr/local/bin:/usr/bin:/bin",
             "HOME": str(Path.home()),
-            "TMPDIR": scratch,
-            "XDG_CACHE_HOME": scratch,
             "LANG": "C.UTF-8",
-            # The original and a candidate run in different processes, and must iterate sets alike.
-            "PYTHONHASHSEED": "0",
             # Thread pools do not survive a fork, and they blur timings.
             **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+            **self.variables,
+            **strict,
+            "PATH": f"{Path(self.interpreter.executable).parent}:{path}",
+            "TMPDIR": scratch,
         }
 
     def confinement(self) -> dict[str, Any]:
         """The part that the runner applies to itself: the fields of `runner.confinement.Confinement`."""
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         return {
             "enforced": self.mechanism is not Mechanism.NONE,
             "wrapped": self.mechanism is Mechanism.BUBBLEWRAP,
             "read": [*self.read, "/proc"],
-            "write": [],
+            "write": [*self.write, *self._gpus, *([] if self.strict else ["/dev/shm"])],
             "hide": self.hide,
-            "network": self.network,
-            "memory_bytes": _MEMORY_BYTES,
-            "file_bytes": _SCRATCH_BYTES,
+            "strict": self.strict,
+            "memory_bytes": _STRICT_MEMORY_BYTES if self.strict else memory * 3 // 4,
+            "file_bytes": self._file_bytes,
         }
+
+    @property
+    def _gpus(self) -> list[str]:
+        return [] if self.strict else [path for pattern in _GPUS for path in glob.glob(pattern)]
+
+    @property
+    def _file_bytes(self) -> int:
+        return _STRICT_FILE_BYTES if self.strict else _STANDARD_FILE_BYTES
 
 
 class Sandboxes:
@@ -96,13 +122,15 @@ class Sandboxes:
         self._home = home
         self._mechanism: Mechanism | None = None
 
-    async def make(self, isolation: Isolation, interpreter: Interpreter, project: Path) -> Sandbox:
+    async def make(
+        self, isolation: Isolation, interpreter: Interpreter, project: Iterable[Path], variables: Mapping[str, str] = {}
+    ) -> Sandbox:
         mechanism = Mechanism.NONE if isolation is Isolation.OFF else await self._best_mechanism()
         strict = isolation is Isolation.STRICT
-        read = [*_SYSTEM, *interpreter.paths, str(RUNNER_FOLDER), str(project)] if strict else ["/"]
-        secrets = [self._home, *(Path.home() / name for name in _KEY_STORES)]
-        hide = tuple(str(path.resolve()) for path in secrets if os.path.exists(path))
-        return Sandbox(mechanism, interpreter, _outermost(read), hide, network=not strict)
+        read = [*_SYSTEM, *interpreter.paths, str(RUNNER_FOLDER), *map(str, project)] if strict else ["/"]
+        sandbox = Sandbox(mechanism, interpreter, strict, _outermost(read), (), variables=variables)
+        caches = [] if strict else [Path(variables.get("XDG_CACHE_HOME") or Path.home() / ".cache")]
+        return sandbox.writing(caches).hiding([self._home, *(Path.home() / name for name in _KEY_STORES)])
 
     async def _best_mechanism(self) -> Mechanism:
         if self._mechanism is None:
@@ -131,3 +159,7 @@ def _outermost(paths: list[str]) -> tuple[str, ...]:
     """Those that exist, under both their given and their real names, less any that lie within another."""
     names = {Path(name) for path in paths if os.path.exists(path) for name in (path, os.path.realpath(path))}
     return tuple(sorted(str(name) for name in names if names.isdisjoint(name.parents)))
+
+
+def _existing(paths: Iterable[Path]) -> list[str]:
+    return [str(path.resolve()) for path in paths if os.path.exists(path)]

@@ -1,10 +1,17 @@
 """What is scored: each kind of problem behind one small interface."""
 
+from collections.abc import Mapping
+
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import Problem
+from skyd_daemon.problems.base import CallBack, Problem
 from skyd_daemon.problems.function.problem import FunctionProblem
-from skyd_protocol.specs import FunctionSpec
+from skyd_daemon.problems.program.opening import open_program
+from skyd_protocol.specs import FunctionSpec, ProblemSpec
 
 
-async def open_problem(definition: FunctionSpec, machine: Machine, seed: int) -> Problem:
-    return await FunctionProblem.open(definition, machine, seed)
+async def open_problem(
+    definition: ProblemSpec, machine: Machine, seed: int, variables: Mapping[str, str], call_back: CallBack
+) -> Problem:
+    if isinstance(definition, FunctionSpec):
+        return await FunctionProblem.open(definition, machine, seed)
+    return await open_program(definition, machine, variables, call_back)

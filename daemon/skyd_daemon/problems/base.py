@@ -1,39 +1,89 @@
 """The interface between the search loop and what it scores."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from skyd_protocol.errors import SkydError
-from skyd_protocol.records import Evaluation, ProblemInfo
+from skyd_protocol.records import Evaluation, Operator, Parameter, ProblemInfo, Value
 
 
 class Unusable(Exception):
     """A reply holds no program that can be evaluated. The message is written for whoever replied."""
 
 
-class NeedsUser(SkydError):
-    """The search cannot go on until the user does something, which the message names."""
+class NeedsUser(Exception):
+    """The search cannot go on until the user mends this, and parks."""
+
+    def __init__(self, error: SkydError) -> None:
+        super().__init__(str(error))
+        self.error = error
 
 
 @dataclass(frozen=True)
 class Program:
-    """Source in the problem's own form. Programs with one `fingerprint` are not worth evaluating twice."""
+    """Source in the problem's own form. Programs with one `fingerprint` are not worth evaluating twice.
+
+    `values` holds those of its `parameters` that are not at their defaults.
+    """
 
     source: str
-    fingerprint: str
+    fingerprint: str = ""
     notes: tuple[str, ...] = ()
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    values: Mapping[str, Value] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The code blocks of a reply, the source that they were to change, and the parameters that come with them."""
+
+    blocks: Sequence[str]
+    parent: str = ""
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """`texts` are those that the evaluation names by hash."""
+
+    evaluation: Evaluation
+    texts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Floor:
+    """A baseline or a seed. A baseline may be a bare score."""
+
+    operator: Operator
+    program: Program | None
+    scored: Scored
 
 
 @dataclass(frozen=True)
 class Brief:
-    """What an agent is told of a problem. `taken` holds names that a rewrite should not shadow."""
+    """What an agent is told of a problem. `form` is `function` or `program`.
 
-    kind: str
-    name: str
+    `context` is the code that a function uses, or a program's task. `taken` holds names that must not be shadowed.
+    """
+
+    form: str
     context: str
-    language: str = "python"
     taken: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """For the user rather than the agent."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a user's scoring code gave, as JSON text, or else why not; and the end of what it printed."""
+
+    value: str | None = None
+    error: str | None = None
+    output: str = ""
+
+
+CallBack = Callable[[str], Awaitable[Run]]
 
 
 class Problem(Protocol):
@@ -46,14 +96,15 @@ class Problem(Protocol):
     def brief(self) -> Brief: ...
 
     @property
-    def baseline(self) -> Program: ...
+    def scope(self) -> str:
+        """The same for searches whose scores compare, and which may therefore learn from each other."""
 
-    async def score_baseline(self) -> Evaluation: ...
+    async def score_floor(self) -> list[Floor]: ...
 
-    async def admit(self, blocks: Sequence[str], parent: str) -> Program:
-        """Pick the program out of a reply's code blocks, keeping what may not change. Raises `Unusable`."""
+    async def admit(self, offer: Offer) -> Program:
+        """Pick the program out of an offer, keeping what may not change. Raises `Unusable`."""
 
-    async def evaluate(self, program: Program) -> Evaluation:
+    async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
         """Score a program. One that crashes or hangs gives a failed evaluation, never an exception."""
 
     async def aclose(self) -> None: ...

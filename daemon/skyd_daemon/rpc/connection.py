@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import itertools
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from functools import partial
@@ -12,9 +13,17 @@ import msgspec
 from pylsp_jsonrpc.endpoint import CANCEL_METHOD, Endpoint
 
 from skyd_protocol import framing
-from skyd_protocol.errors import InvalidParams, InvalidRequest, MethodNotFound, ParseError, RequestCancelled, SkydError
+from skyd_protocol.errors import (
+    InvalidParams,
+    InvalidRequest,
+    MethodNotFound,
+    ParseError,
+    Refused,
+    RequestCancelled,
+    SkydError,
+)
 from skyd_protocol.framing import Encoding, Frame
-from skyd_protocol.methods import Method
+from skyd_protocol.methods import Method, P, R
 
 Message = dict[str, Any]
 Handlers = Mapping[Method[Any, Any], Callable[[Any], Awaitable[Any]]]
@@ -24,6 +33,10 @@ log = logging.getLogger(__name__)
 logging.getLogger("pylsp_jsonrpc").setLevel(logging.CRITICAL)
 
 _CHUNK_BYTES = 1 << 18
+
+
+class _Fault(msgspec.Struct):
+    message: str
 
 
 class _Running(concurrent.futures.Future[Message]):
@@ -55,6 +68,12 @@ class Connection:
         self._endpoint = Endpoint(self._methods, self._replied)
         self._replies: dict[Any, asyncio.Future[Message]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._ids = (f"daemon-{number}" for number in itertools.count(1))
+        self._asked: dict[str, asyncio.Future[Message]] = {}
+
+    @property
+    def in_hand(self) -> int:
+        return len(self._replies)
 
     async def serve(self, handlers: Handlers) -> None:
         """Answer requests until the client hangs up, which cancels those still in hand."""
@@ -74,6 +93,9 @@ class Connection:
                 task.cancel()
             self._writer.close()
             self._endpoint.shutdown()
+            for waiting in self._asked.values():
+                if not waiting.done():
+                    waiting.set_exception(ConnectionError())
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Run something for as long as the connection lasts, at most."""
@@ -87,6 +109,25 @@ class Connection:
         for params in batch:
             self._write({"jsonrpc": "2.0", "method": method, "params": params}, encoding)
         await self._writer.drain()
+
+    async def ask(self, method: Method[P, R], params: P) -> R:
+        """Call the client. Raises `ConnectionError` if it has gone, and `Refused` if it gives no proper result."""
+        if self._writer.is_closing():
+            raise ConnectionError
+        number = next(self._ids)
+        self._asked[number] = asyncio.get_running_loop().create_future()
+        self._write({"jsonrpc": "2.0", "id": number, "method": method.name, "params": params}, self.encoding)
+        try:
+            reply = await self._asked[number]
+        finally:
+            del self._asked[number]
+        try:
+            if "error" in reply:
+                raise Refused(msgspec.convert(reply["error"], _Fault).message)
+            result: R = msgspec.convert(reply["result"], method.result)
+        except msgspec.ValidationError as error:
+            raise Refused(f"its answer to {method.name} is malformed: {error}") from error
+        return result
 
     def hang_up(self) -> None:
         self._writer.close()
@@ -114,6 +155,10 @@ class Connection:
         number = message.get("id") if isinstance(message, dict) else None
         if type(number) not in (int, float, str, type(None)):
             return _error(None, InvalidRequest("A request's id is a number or text."))
+        if isinstance(message, dict) and "method" not in message and ("result" in message or "error" in message):
+            if (waiting := self._asked.get(str(number))) and not waiting.done():
+                waiting.set_result(message)
+            return None
         if not (
             isinstance(message, dict) and message.get("jsonrpc") == "2.0" and isinstance(message.get("method"), str)
         ):

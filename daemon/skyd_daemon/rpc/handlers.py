@@ -1,40 +1,33 @@
-"""Translates each method into a call on the searches. No search logic lives here."""
+"""Translates each method on searches into a call on them. No search logic lives here."""
 
 import itertools
-from collections.abc import Callable
 
 from skyd_daemon.problems.function import accepting
-from skyd_daemon.rpc.connection import Handlers
+from skyd_daemon.problems.program import checking
+from skyd_daemon.rpc.callbacks import Callbacks
+from skyd_daemon.rpc.connection import Connection, Handlers
 from skyd_daemon.rpc.subscriptions import Subscriptions
 from skyd_daemon.search import results
+from skyd_daemon.search.crew import Caller
 from skyd_daemon.search.registry import Registry
 from skyd_protocol import methods as m
-from skyd_protocol.records import Action, Candidate, Edit, Outcome, Selection, Source, Summary
+from skyd_protocol.records import Action, Candidate, Edit, Outcome, Rise, Score, Selection, Source, Summary
 from skyd_protocol.specs import SearchSpec
-from skyd_protocol.states import State
 from skyd_protocol.verdicts import Judgement
 
 
 class Session:
-    """What one connection may ask for."""
+    """What one connection may ask of the searches. The connection itself is what a search is tied by."""
 
-    def __init__(
-        self,
-        registry: Registry,
-        subscriptions: Subscriptions,
-        describe: Callable[[], m.DaemonInfo],
-        stop: Callable[[], None],
-    ) -> None:
+    def __init__(self, registry: Registry, connection: Connection) -> None:
         self._registry = registry
         self._find = registry.find
-        self._subscriptions = subscriptions
-        self._describe = describe
-        self._stop = stop
+        self._connection = connection
+        self._subscriptions = Subscriptions(connection, registry.journal)
+        self._callbacks = Callbacks(connection)
 
     def handlers(self) -> Handlers:
         return {
-            m.INITIALIZE: self.initialize,
-            m.SHUTDOWN: self.shutdown,
             m.START: self.start,
             m.SELECT: self.select,
             m.PROPOSE: self.propose,
@@ -47,28 +40,25 @@ class Session:
             m.OPEN_SEARCH: self.open_search,
             m.LIST_SEARCHES: self.list_searches,
             m.CANDIDATES: self.candidates,
+            m.IN_FLIGHT: self.in_flight,
+            m.HISTORY: self.history,
             m.SOURCE: self.source,
             m.SUBSCRIBE: self.subscribe,
             m.UNSUBSCRIBE: self.unsubscribe,
             m.ACCEPT_EDIT: self.accept_edit,
             m.CHECK: self.check,
+            m.SCORE: self.score,
         }
-
-    async def initialize(self, params: m.InitializeParams) -> m.DaemonInfo:
-        return self._describe()
-
-    async def shutdown(self, params: m.NoParams) -> None:
-        self._stop()
 
     async def start(self, params: m.StartParams) -> Summary:
         spec = SearchSpec(**{name: getattr(params, name) for name in SearchSpec.__struct_fields__})
-        return (await self._registry.start(params.problem, spec, params.environment)).ledger.summary()
+        return (await self._registry.start(params.problem, spec, self._caller(params))).summary()
 
     async def select(self, params: m.RefParams) -> Selection | None:
         return (await self._find(params.ref)).select()
 
     async def propose(self, params: m.RefParams) -> Action | None:
-        return (await self._find(params.ref)).propose()
+        return await (await self._find(params.ref)).propose()
 
     async def run(self, params: m.RunParams) -> Outcome:
         return await (await self._find(params.ref)).run(params.action)
@@ -79,42 +69,48 @@ class Session:
     async def finish(self, params: m.FinishParams) -> Summary:
         search = await self._find(params.ref)
         await search.finish(params.wait)
-        return search.ledger.summary()
+        return search.summary()
 
     async def close(self, params: m.RefParams) -> Summary:
-        return await self._settle(params, "it was closed with budget left")
+        search = await self._find(params.ref)
+        await search.close("it was closed with budget left")
+        return search.summary()
 
     async def stop(self, params: m.RefParams) -> Summary:
-        return await self._settle(params, "it was stopped on request")
-
-    async def _settle(self, params: m.RefParams, reason: str) -> Summary:
         search = await self._find(params.ref)
-        await search.close(State.STOPPED, reason)
-        return search.ledger.summary()
+        await search.stop("it was stopped on request")
+        return search.summary()
 
     async def resume(self, params: m.ResumeParams) -> Summary:
         search = await self._find(params.ref)
-        await self._registry.resume(search, params.add, params.environment)
-        return search.ledger.summary()
+        await self._registry.resume(search, params.add, self._caller(params))
+        return search.summary()
 
     async def open_search(self, params: m.RefParams) -> Summary:
-        return (await self._find(params.ref)).ledger.summary()
+        return await (await self._find(params.ref)).reading()
 
     async def list_searches(self, params: m.ListParams) -> list[Summary]:
         refs = await self._registry.journal.refs(offset=params.offset, limit=params.limit)
-        return [(await self._find(ref)).ledger.summary() for ref in refs]
+        return [(await self._find(ref)).summary() for ref in refs]
 
     async def candidates(self, params: m.CandidatesParams) -> list[Candidate]:
-        candidates = (await self._find(params.ref)).ledger.population.candidates.values()
-        return list(itertools.islice(candidates, params.offset, params.offset + params.limit))
+        ledger = (await self._find(params.ref)).ledger
+        page = itertools.islice(ledger.population.candidates.values(), params.offset, params.offset + params.limit)
+        return list(map(ledger.holdouts.shown, page) if params.holdout else page)
 
-    async def source(self, params: m.CandidateParams) -> Source:
-        return await results.source(self._registry, await self._find(params.ref), params.candidate_id)
+    async def in_flight(self, params: m.RefParams) -> list[m.InFlight]:
+        return [m.InFlight(*each) for each in (await self._find(params.ref)).ledger.population.in_flight.items()]
 
-    async def subscribe(self, params: m.SubscribeParams) -> Summary:
+    async def history(self, params: m.RefParams) -> list[Rise]:
+        return list((await self._find(params.ref)).ledger.population.history)
+
+    async def source(self, params: m.SourceParams) -> Source:
+        return await results.source(self._registry, await self._find(params.ref), params.candidate_id, params.diff)
+
+    async def subscribe(self, params: m.EventsParams) -> Summary:
         search = await self._find(params.ref)
         self._subscriptions.add(search.ref, params.after)
-        return search.ledger.summary()
+        return search.summary()
 
     async def unsubscribe(self, params: m.RefParams) -> None:
         self._subscriptions.remove((await self._find(params.ref)).ref)
@@ -124,3 +120,10 @@ class Session:
 
     async def check(self, params: m.CheckParams) -> Judgement:
         return await accepting.check(params.problem, params.against, self._registry.machine, params.seed)
+
+    async def score(self, params: m.ScoreParams) -> Score:
+        return await checking.score(params.problem, self._registry.machine, params.variables, self._callbacks.evaluate)
+
+    def _caller(self, params: m.StartParams | m.ResumeParams) -> Caller:
+        tie = self._connection if params.tied else None
+        return Caller(params.environment, params.variables, self._callbacks.evaluate, self._callbacks.choose, tie)

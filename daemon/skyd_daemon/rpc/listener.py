@@ -1,16 +1,20 @@
-"""Listens on the daemon's private socket until it is told to stop."""
+"""Listens for clients until it is told to stop, and answers the methods that are about the daemon itself."""
 
 import asyncio
 import os
 import time
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import skyd_protocol
-from skyd_daemon.rpc.connection import Connection
+from skyd_daemon.rpc.connection import Connection, Handlers
 from skyd_daemon.rpc.handlers import Session
-from skyd_daemon.rpc.subscriptions import Subscriptions
+from skyd_daemon.rpc.tcp import Port
 from skyd_daemon.search.registry import Registry
-from skyd_protocol.methods import DaemonInfo
+from skyd_protocol import home, openrpc
+from skyd_protocol import methods as m
+from skyd_protocol.errors import Refused
 
 # Long enough for viewers to be sent the events that settle their searches.
 _PARTING_SECONDS = 0.05
@@ -21,16 +25,19 @@ class Listener:
         self.stopping = asyncio.Event()
         self._registry = registry
         self._socket = socket
+        self._port = Port(socket.with_name(home.TCP), partial(self._accept, over_tcp=True))
         self._started = time.time()
         self._connections: dict[Connection, asyncio.Task[None]] = {}
 
     async def serve(self) -> None:
         """The caller holds the daemon's lock, so any socket already there is stale, and is replaced."""
         self._socket.unlink(missing_ok=True)
+        await self._port.restore()
         # A relative name, since a socket's path may not be much over 100 bytes long.
         server = await asyncio.start_unix_server(self._accept, os.path.relpath(self._socket), backlog=1024)
         await self.stopping.wait()
         server.close()
+        self._port.close()
         self._socket.unlink(missing_ok=True)
         await self._registry.close()
         await asyncio.sleep(_PARTING_SECONDS)
@@ -39,15 +46,27 @@ class Listener:
         if self._connections:
             await asyncio.wait(self._connections.values(), timeout=1)
 
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, over_tcp: bool = False) -> None:
         connection = Connection(reader, writer)
-        subscriptions = Subscriptions(connection, self._registry.journal)
-        session = Session(self._registry, subscriptions, self._describe, self.stopping.set)
-        self._connections[connection] = asyncio.create_task(connection.serve(session.handlers()))
-        self._connections[connection].add_done_callback(lambda _: self._connections.pop(connection))
+        own: Handlers = {m.INITIALIZE: self._initialize, m.SHUTDOWN: self._shutdown, m.LISTEN: self._listen}
+        handlers = {**own, **Session(self._registry, connection).handlers()}
 
-    def _describe(self) -> DaemonInfo:
-        return DaemonInfo(
+        async def discover(_: m.NoParams) -> dict[str, Any]:
+            return await asyncio.to_thread(openrpc.document, handlers)
+
+        async def serve() -> None:
+            try:
+                await connection.serve(self._port.guard(handlers) if over_tcp else handlers)
+                await self._registry.untie(connection)
+            finally:
+                del self._connections[connection]
+
+        handlers[m.DISCOVER] = discover
+        self._connections[connection] = asyncio.create_task(serve())
+
+    async def _initialize(self, _: m.InitializeParams) -> m.DaemonInfo:
+        listening = self._port.listening
+        return m.DaemonInfo(
             version=skyd_protocol.__version__,
             protocol=skyd_protocol.PROTOCOL_VERSION,
             pid=os.getpid(),
@@ -55,4 +74,14 @@ class Listener:
             journal=str(self._registry.journal.path),
             started=self._started,
             running=len(self._registry.running),
+            port=listening.port if listening else None,
         )
+
+    async def _shutdown(self, params: m.ShutdownParams) -> None:
+        if params.if_idle and (self._registry.running or sum(each.in_hand for each in self._connections) > 1):
+            raise Refused("The daemon is at work. `skyd daemon stop` stops it, and its searches can be resumed.")
+        self.stopping.set()
+
+    async def _listen(self, params: m.ListenParams) -> m.Listening | None:
+        await self._port.listen(params.port)
+        return self._port.listening

@@ -11,14 +11,17 @@ _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 
 @dataclass(frozen=True)
 class Confinement:
-    """With `wrapped`, bubblewrap has already hidden what must be hidden; without `enforced`, only caps apply."""
+    """With `wrapped`, bubblewrap has already hidden what must be hidden; without `enforced`, only caps apply.
+
+    `strict` takes away the network, and what ordinary programs such as compilers need: changing a file's mode.
+    """
 
     enforced: bool
     wrapped: bool
     read: list[str]
     write: list[str]
     hide: list[str]
-    network: bool
+    strict: bool
     memory_bytes: int
     file_bytes: int
 
@@ -29,11 +32,11 @@ class Confinement:
         if not self.enforced:
             return
         kernel.prctl(kernel.SET_NO_NEW_PRIVS, 1)
-        denied = [] if self.network else [Calls.SOCKETS]
+        denied = [Calls.SOCKETS] if self.strict else []
         if not self.wrapped:
             kernel.drop_capabilities()
             landlock.restrict([scratch, *self.write, *_DEVICES], self.read, self.hide)
-            denied += [Calls.SOCKETS, Calls.METADATA, Calls.NEIGHBOURS]
+            denied += [Calls.METADATA, Calls.NEIGHBOURS] if self.strict else [Calls.UNIX_SOCKETS]
             if landlock.version() < landlock.TRUNCATE_VERSION:
                 denied.append(Calls.TRUNCATE)
         if denied and seccomp.supported():
@@ -45,8 +48,8 @@ class Confinement:
             landlock.restrict([scratch, *self.write, *_DEVICES])
 
     def confine_job(self) -> None:
-        """Where nothing else keeps signals in, a job sends none. A subject must, to end its jobs."""
-        if self.enforced and not self.wrapped and landlock.version() < landlock.SIGNALS_VERSION:
+        """Where nothing else keeps signals in, a strict job sends none. A subject must, to end its jobs."""
+        if self.enforced and self.strict and not self.wrapped and landlock.version() < landlock.SIGNALS_VERSION:
             seccomp.deny([Calls.SIGNALS])
 
 

@@ -3,8 +3,9 @@
 import ctypes
 import errno
 import os
+import socket
 import struct
-from collections.abc import Iterable
+from collections.abc import Collection
 from enum import Enum
 
 from . import kernel
@@ -15,6 +16,8 @@ class Calls(Enum):
 
     # socket, and io_uring_setup, through which one could be opened
     SOCKETS = ((41, 425), (198, 425))
+    # io_uring_setup alone; `deny` adds sockets of the Unix family
+    UNIX_SOCKETS = ((425,), (425,))
     # chmod, chown, utime, setxattr and removexattr in all their forms
     METADATA = (
         (90, 91, 268, 452, 92, 93, 94, 260, 132, 235, 261, 280, 188, 189, 190, 197, 198, 199, 463, 466, 469),
@@ -29,7 +32,7 @@ class Calls(Enum):
 
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
-_NUMBER_OFFSET, _ARCHITECTURE_OFFSET = 0, 4
+_NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _FIRST_ARGUMENT_OFFSET = 0, 4, 16
 _ALLOW, _DENY = 0x7FFF0000, 0x00050000 | errno.EPERM
 _X32_CALLS = 0x40000000
 _FILTER_MODE = 2
@@ -39,7 +42,7 @@ def supported() -> bool:
     return kernel.LINUX and os.uname().machine in _ARCHITECTURES
 
 
-def deny(groups: Iterable[Calls]) -> None:
+def deny(groups: Collection[Calls]) -> None:
     """Make these calls fail with EPERM, in this process and its children."""
     column, architecture = _ARCHITECTURES[os.uname().machine]
     refuse = (_RETURN, 0, 0, _DENY)
@@ -48,6 +51,9 @@ def deny(groups: Iterable[Calls]) -> None:
     for group in groups:
         for number in group.value[column]:
             program += [(_IF_EQUAL, 0, 1, number), refuse]
+    if Calls.UNIX_SOCKETS in groups:
+        program += [(_IF_EQUAL, 0, 3, Calls.SOCKETS.value[column][0]), (_LOAD, 0, 0, _FIRST_ARGUMENT_OFFSET)]
+        program += [(_IF_EQUAL, 0, 1, socket.AF_UNIX), refuse]
     program.append((_RETURN, 0, 0, _ALLOW))
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
     kernel.prctl(kernel.SET_SECCOMP, _FILTER_MODE, struct.pack("HP", len(program), ctypes.addressof(code)))

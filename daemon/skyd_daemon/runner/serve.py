@@ -10,16 +10,22 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, BinaryIO
 
-from . import calling, describing, loading, wire
+from . import calling, commands, describing, evaluating, loading, wire
 from .confinement import Confinement
 from .fork import Fork, ForkEnded, stream_of
 from .wire import Message
 
-_LOADERS: dict[str, Callable[[Message], tuple[Any, Message]]] = {"function": loading.load_function}
+_LOADERS: dict[str, Callable[[Message], tuple[Any, Message]]] = {
+    "function": loading.load_function,
+    "evaluator": evaluating.load_evaluator,
+    "commands": commands.load_nothing,
+}
 _JOBS: dict[str, Callable[[Any, Message], Iterator[Message]]] = {
     "describe": describing.describe,
     "observe": calling.observe,
     "time": calling.time_batch,
+    "call": evaluating.call,
+    "command": commands.run,
 }
 
 

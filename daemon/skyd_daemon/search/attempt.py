@@ -3,26 +3,36 @@
 import asyncio
 import logging
 import random
-from dataclasses import dataclass
 
 from skyd_daemon.agents import replies
-from skyd_daemon.agents.base import Agent, AgentFailed, Answer, Task
-from skyd_daemon.problems.base import NeedsUser, Problem, Program, Unusable
+from skyd_daemon.agents.base import AgentFailed, Answer, Task
+from skyd_daemon.agents.tuning import Tried, Tune
+from skyd_daemon.problems import parameters
+from skyd_daemon.problems.base import NeedsUser, Offer, Program, Unusable
+from skyd_daemon.search import tasks
+from skyd_daemon.search.crew import Crew
 from skyd_daemon.search.record import Record
-from skyd_daemon.store.journal import hash_of
 from skyd_protocol import events
 from skyd_protocol.errors import SkydError
-from skyd_protocol.records import Action, Outcome, OutcomeKind, Ticket
+from skyd_protocol.records import (
+    BASELINE_ID,
+    Action,
+    Candidate,
+    Evaluation,
+    Operator,
+    Outcome,
+    OutcomeKind,
+    Parameter,
+    Ticket,
+    hash_of,
+)
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Crew:
-    """What a running search works with. A settled search has let go of both."""
-
-    problem: Problem
-    agent: Agent
+def written(attempt: int, name: str, program: Program, summary: str = "") -> events.CandidateWritten:
+    source = hash_of(program.source)
+    return events.CandidateWritten(attempt, name, source, program.fingerprint, summary, dict(program.parameters))
 
 
 def candidate_id(number: int) -> str:
@@ -34,7 +44,7 @@ def generator(seed: int, attempt: int, purpose: str) -> random.Random:
 
 
 class Attempt:
-    """`run` always commits an `AttemptEnded`, however the work ends."""
+    """`run` always commits an `AttemptEnded`, however the work ends. `needs_user` is what parked it, if anything."""
 
     def __init__(self, record: Record, crew: Crew, number: int, action: Action) -> None:
         self._record = record
@@ -42,6 +52,8 @@ class Attempt:
         self._number = number
         self._action = action
         self._candidate_id: str | None = None
+        self._texts: list[str] = []
+        self.needs_user: NeedsUser | None = None
         self._abort_reason = "the search was stopped"
         self._work = asyncio.create_task(self._make())
 
@@ -56,7 +68,7 @@ class Attempt:
             self.abort("the search's time ran out")
             await asyncio.wait([self._work])
         ending = self._ending()
-        await self._record.add(*ending)
+        await self._record.add(*ending, texts=self._texts)
         ended = ending[-1]
         assert isinstance(ended, events.AttemptEnded)
         candidate = self._record.ledger.population.candidates.get(self._candidate_id or "")
@@ -72,6 +84,7 @@ class Attempt:
         except AgentFailed as error:
             return self._ended(OutcomeKind.AGENT_FAILED, str(error))
         except NeedsUser as error:
+            self.needs_user = error
             return self._ended(OutcomeKind.PARKED, str(error))
         except SkydError as error:
             return self._ended(OutcomeKind.CRASHED, str(error))
@@ -86,61 +99,81 @@ class Attempt:
 
     async def _make(self) -> list[events.Event]:
         """Return the attempt's last events, which are committed together."""
-        task = await self._prepare()
-        answer = await self._crew.agent.answer(task)
-        if answer is None:
-            return self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)
-        program = await self._read(answer, task)
-        if repeat := await self._write(program, answer):
+        action = self._action
+        if action.operator == Operator.TUNE:
+            return await self._tune()
+        if action.operator == Operator.INJECT:
+            offer, summary = Offer([action.source or ""], parameters=parameters.declared(action.params or {})), ""
+        else:
+            task = await tasks.prepare(self._record, self._crew, action, self._generator("agent"))
+            if (answer := await self._crew.agent.answer(task)) is None:
+                return self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)
+            offer = Offer(await self._read(answer, task), task.source, _parameters(answer, task.parent))
+            summary = answer.summary
+        program = await self._crew.problem.admit(offer)
+        if repeat := await self._write(program, summary):
             return repeat
         assert self._candidate_id
-        evaluation = await self._crew.problem.evaluate(program)
+        evaluation = await self._evaluate(program)
         return [events.CandidateScored(self._candidate_id, evaluation), *self._ended(OutcomeKind.EVALUATED)]
 
-    async def _prepare(self) -> Task:
-        ledger, problem = self._record.ledger, self._crew.problem
-        candidates = ledger.population.candidates
-        parent = candidates.get(self._action.target_id or "")
-        source = await self._record.journal.text(parent.source) if parent and parent.source else problem.baseline.source
-        failures = (each.error for each in reversed(candidates.values()) if each.judgement and each.error)
-        return Task(
-            action=self._action,
-            brief=problem.brief,
-            original=problem.baseline.source,
-            source=source,
-            parent=parent,
-            last_failure=next(failures, None),
-            setback=ledger.setbacks.get(self._action.target_id),
-            known=ledger.fingerprints.keys(),
-            rng=generator(ledger.spec.seed, self._number, "agent"),
-            notify=lambda text: self._record.add(events.Notice(text)),
+    async def _tune(self) -> list[events.Event]:
+        population = self._record.ledger.population
+        target = population.candidates[self._action.target_id or ""]
+        self._candidate_id = target.candidate_id
+        tried = [
+            Tried(each.params, None if each.val_score is None else population.fitness(each)) for each in target.trials
+        ]
+        values = await self._crew.tuner.call(Tune(target.parameters, tried, self._generator("tune").getrandbits(31)))
+        if values is None:
+            return self._ended(OutcomeKind.NO_SOLUTION, "No untried values are left.", exhausted=True)
+        as_written = await tasks.text_of(self._record.journal, target.trials[0].source)
+        program = parameters.with_values(as_written, target.parameters, values)
+        self._texts.append(program.source)
+        tuned = events.CandidateTuned(
+            target.candidate_id, await self._evaluate(program), values, hash_of(program.source)
         )
+        return [tuned, *self._ended(OutcomeKind.TUNED)]
 
-    async def _read(self, answer: Answer, task: Task) -> Program:
+    async def _evaluate(self, program: Program) -> Evaluation:
+        scored = await self._crew.problem.evaluate(program)
+        self._texts += scored.texts
+        return scored.evaluation
+
+    async def _read(self, answer: Answer, task: Task) -> list[str]:
         if (call := answer.call) is None:
-            return await self._crew.problem.admit([answer.text], task.source)
+            return [answer.text]
         answered = events.AgentAnswered(
             self._number, call.model, call.usage, hash_of(call.prompt), hash_of(answer.text)
         )
         await self._record.add(answered, texts=[call.prompt, answer.text])
         if call.cut_off and not replies.has_complete_code(answer.text):
             raise Unusable("The reply was cut off at the token limit. Reply with the code alone, and keep it short.")
-        return await self._crew.problem.admit(replies.code_blocks(answer.text, task.source), task.source)
+        return replies.code_blocks(answer.text, task.source)
 
-    async def _write(self, program: Program, answer: Answer) -> list[events.Event] | None:
+    async def _write(self, program: Program, summary: str) -> list[events.Event] | None:
         """Give the program a candidate's id, unless one has it already."""
-        record = self._record
+        record, ledger = self._record, self._record.ledger
         async with record.lock:
-            if twin := record.ledger.fingerprints.get(program.fingerprint):
-                is_parent = twin == (self._action.target_id or candidate_id(0))
+            if twin := ledger.fingerprints.get(program.fingerprint):
+                is_parent = twin == (self._action.target_id or (ledger.original and ledger.original.candidate_id))
                 reason = (
                     "The reply changes nothing." if is_parent else f"The reply repeats {twin}, which was tried before."
                 )
                 kind = OutcomeKind.UNCHANGED if is_parent else OutcomeKind.DUPLICATE
                 return self._ended(kind, " ".join([reason, *program.notes]))
-            self._candidate_id = candidate_id(len(record.ledger.population.candidates))
-            written = events.CandidateWritten(
-                self._number, self._candidate_id, hash_of(program.source), program.fingerprint, answer.summary
-            )
-            await record.commit(written, texts=[program.source])
+            candidates = ledger.population.candidates
+            self._candidate_id = candidate_id(len(candidates) + (BASELINE_ID not in candidates))
+            await record.commit(written(self._number, self._candidate_id, program, summary), texts=[program.source])
         return None
+
+    def _generator(self, purpose: str) -> random.Random:
+        return generator(self._record.ledger.spec.seed, self._number, purpose)
+
+
+def _parameters(answer: Answer, parent: Candidate | None) -> dict[str, Parameter]:
+    """An agent that declares its own still inherits those that reach the program through `params.json`."""
+    if parent is None:
+        return dict(answer.parameters or {})
+    kept = {name: each for name, each in parent.parameters.items() if answer.parameters is None or not each.span}
+    return parameters.inherited(kept, parent.params) | dict(answer.parameters or {})

@@ -5,23 +5,25 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 
 from skyd_daemon.search.ledger import Ledger
+from skyd_protocol.records import Spend
 from skyd_protocol.specs import Budget
 from skyd_protocol.states import State
 
 MOST_FRUITLESS = 10
+_MOST_REJECTIONS = 3
 
 
 class Ending(NamedTuple):
     state: State
     reason: str
+    cause: int | None = None
 
 
 def exhausted(budget: Budget, ledger: Ledger) -> Ending | None:
     spend, dearest = ledger.spend, ledger.dearest
-    if budget.evaluations and spend.evaluations >= budget.evaluations:
-        return Ending(
-            State.DONE, f"the budget of {budget.evaluations} evaluation{'s' * (budget.evaluations > 1)} is spent"
-        )
+    for noun, spent, limit in _counts(budget, spend):
+        if spent >= limit:
+            return Ending(State.DONE, f"the budget of {limit} {noun}{'s' * (limit > 1)} is spent")
     if budget.seconds and spend.seconds >= budget.seconds:
         return Ending(State.DONE, f"the budget of {budget.seconds:g} s is spent")
     if budget.tokens and spend.tokens + dearest.tokens > budget.tokens:
@@ -39,10 +41,15 @@ def ending(ledger: Ledger) -> Ending | None:
     budget = ledger.spec.budget
     if spent := exhausted(budget, ledger):
         return spent
+    if len(ledger.rejections) >= _MOST_REJECTIONS:
+        last = ledger.rejections[-1]
+        return Ending(
+            State.PARKED, f"the policy proposed {_MOST_REJECTIONS} impossible actions in a row; the last: {last}"
+        )
     if len(ledger.fruitless) >= MOST_FRUITLESS:
         if ledger.only_repeats:
             return Ending(State.DONE, "no ideas left: the replies only repeat earlier candidates")
-        last = ledger.fruitless[-1].reason
+        last = ledger.fruitless[-1].reason or ""
         return Ending(State.PARKED, f"{MOST_FRUITLESS} replies in a row gave nothing to evaluate; the last: {last}")
     if budget.patience and ledger.tries_since_gain >= budget.patience:
         return Ending(State.DONE, f"no gain in the last {budget.patience} tries")
@@ -55,7 +62,7 @@ def has_room(ledger: Ledger) -> bool:
     attempts = len(ledger.population.in_flight) + 1
     if attempts == 1:
         return True
-    if budget.evaluations and spend.evaluations + attempts > budget.evaluations:
+    if any(spent + attempts > limit for _, spent, limit in _counts(budget, spend)):
         return False
     if ledger.fruitless and len(ledger.fruitless) + attempts > MOST_FRUITLESS:
         return False
@@ -64,6 +71,20 @@ def has_room(ledger: Ledger) -> bool:
     if budget.tokens and spend.tokens + attempts * dearest.tokens > budget.tokens:
         return False
     return not budget.cost_usd or (spend.cost_usd or 0) + attempts * (dearest.cost_usd or 0) <= budget.cost_usd
+
+
+def progress(ledger: Ledger) -> float:
+    """The share that is spent or reserved of whichever limit is nearest its end."""
+    budget, spend, reserved = ledger.spec.budget, ledger.spend, len(ledger.population.in_flight)
+    amounts = [(spent + reserved, limit) for _, spent, limit in _counts(budget, spend)]
+    others = [(spend.seconds, budget.seconds), (spend.tokens, budget.tokens), (spend.cost_usd or 0, budget.cost_usd)]
+    return max((spent / limit for spent, limit in (*amounts, *others) if limit), default=0.0)
+
+
+def _counts(budget: Budget, spend: Spend) -> list[tuple[str, int, int]]:
+    """The limits of which an attempt takes one at most."""
+    both = (("evaluation", spend.evaluations, budget.evaluations), ("iteration", spend.iterations, budget.iterations))
+    return [(noun, spent, limit) for noun, spent, limit in both if limit]
 
 
 def extended(ledger: Ledger, more: Budget) -> Budget:

@@ -1,10 +1,13 @@
 """A search's state as a fold over its events. The journal is the truth; this is only its running total."""
 
+from pathlib import Path
+
 from msgspec.structs import replace
 
+from skyd_daemon.search.holdout import Holdouts
 from skyd_daemon.strategies.population import Population
 from skyd_protocol import events
-from skyd_protocol.records import OutcomeKind, Spend, Summary
+from skyd_protocol.records import Candidate, Operator, OutcomeKind, Spend, Summary
 from skyd_protocol.states import State
 
 _REPEATS = (OutcomeKind.DUPLICATE, OutcomeKind.UNCHANGED)
@@ -18,41 +21,56 @@ class Ledger:
         self.seq = started.seq
         self.state = State.RUNNING
         self.reason = "waiting for a step"
+        self.cause: int | None = None
         self.driven = False
         self.spend = Spend()
-        self.population = Population(started.problem.higher_is_better)
+        self.population = Population(started.problem)
+        self.holdouts = Holdouts(self.population)
         self.fingerprints: dict[str, str] = {}
+        self.original: events.CandidateWritten | None = None
+        """What drafts start from: the seed, or else a baseline that has source."""
         self.dearest = Spend()
         """The most tokens and money that one reply has taken."""
         self.tries_since_gain = 0
         self.fruitless: list[events.AttemptEnded] = []
         """The attempts since the last one that gave something to evaluate."""
+        self.rejections: list[str] = []
+        """Why each of the policy's proposals since the last attempt was rejected."""
         self.setbacks: dict[str | None, str] = {}
         """For each target, why the last attempt on it gave nothing to evaluate."""
+        self.last_failure: str | None = None
 
     def apply(self, event: events.Event) -> None:
         self.seq = event.seq
         self.spend = replace(self.spend, seconds=event.clock)
-        leader = self.population.best
+        rises = len(self.population.history)
         match event:
             case events.StateChanged():
-                self.state, self.reason, self.driven = event.state, event.reason, event.driven
+                self.state, self.reason, self.driven, self.cause = event.state, event.reason, event.driven, event.cause
             case events.Resumed():
                 self.spec = replace(self.spec, budget=event.budget)
-                self.tries_since_gain, self.fruitless = 0, []
+                self.tries_since_gain, self.fruitless, self.rejections = 0, [], []
+            case events.ProposalRejected():
+                self.rejections.append(event.reason)
             case events.AttemptStarted():
-                self.spend = replace(self.spend, attempts=event.attempt)
+                self.spend, self.rejections = replace(self.spend, attempts=event.attempt), []
             case events.AgentAnswered():
                 self._charge(event)
-            case events.CandidateWritten():
+            case events.CandidateWritten() if event.source:
                 self.fingerprints.setdefault(event.fingerprint, event.candidate_id)
+                self.original = self.original if event.attempt else event
             case events.CandidateScored() if self.population.candidates[event.candidate_id].attempt:
-                self.spend = replace(self.spend, evaluations=self.spend.evaluations + 1)
-                self.tries_since_gain += 1
-            case events.AttemptEnded() if not event.exhausted:
-                self._count(event)
+                self._count_evaluation()
+                self.last_failure = event.evaluation.error or self.last_failure
+            case events.CandidateTuned():
+                self._count_evaluation()
+                self.fingerprints.setdefault(event.source, event.candidate_id)
+            case events.HoldoutScored():
+                self.holdouts.add(event)
+            case events.AttemptEnded() if event.is_iteration:
+                self._count_iteration(event)
         self.population.apply(event)
-        if self.population.best is not leader:
+        if len(self.population.history) > rises:
             self.tries_since_gain = 0
 
     def _charge(self, event: events.AgentAnswered) -> None:
@@ -63,23 +81,39 @@ class Ledger:
             tokens=max(self.dearest.tokens, usage.tokens), cost_usd=max(self.dearest.cost_usd or 0, usage.cost_usd or 0)
         )
 
-    def _count(self, event: events.AttemptEnded) -> None:
-        target = self.population.in_flight[event.attempt].target_id
-        if event.kind is OutcomeKind.EVALUATED:
+    def _count_evaluation(self) -> None:
+        self.spend = replace(self.spend, evaluations=self.spend.evaluations + 1)
+        self.tries_since_gain += 1
+
+    def _count_iteration(self, event: events.AttemptEnded) -> None:
+        action = self.population.in_flight[event.attempt]
+        self.spend = replace(self.spend, iterations=self.spend.iterations + 1)
+        by_hand = action.operator == Operator.INJECT and not self.driven
+        if event.kind in (OutcomeKind.EVALUATED, OutcomeKind.TUNED):
             self.fruitless = []
-            self.setbacks.pop(target, None)
-        elif event.kind in (*_REPEATS, *_UNUSABLE):
+            self.setbacks.pop(action.target_id, None)
+        elif event.kind in (*_REPEATS, *_UNUSABLE) and not by_hand:
             self.fruitless.append(event)
             self.tries_since_gain += event.kind in _REPEATS
             if event.reason and event.kind in (*_REPEATS, OutcomeKind.NO_SOLUTION):
-                self.setbacks[target] = event.reason
+                self.setbacks[action.target_id] = event.reason
+
+    @property
+    def original_source(self) -> str | None:
+        return self.original.source if self.original else None
 
     @property
     def only_repeats(self) -> bool:
         return all(event.kind in _REPEATS for event in self.fruitless)
 
-    def summary(self) -> Summary:
+    def as_result(self, candidate: Candidate) -> Candidate:
+        """With its holdout score, unless the search is running, when someone may be choosing by what they see."""
+        return self.holdouts.shown(candidate) if self.state.settled else candidate
+
+    def summary(self, folder: Path) -> Summary:
         population = self.population
+        best = population.best
+        selected = self.holdouts.selected() if self.state.settled else best
         return Summary(
             ref=self.started.ref,
             state=self.state,
@@ -92,6 +126,9 @@ class Ledger:
             spend=self.spend,
             candidates=len(population.candidates),
             in_flight=len(population.in_flight),
-            best=population.best,
-            selected=population.best,
+            best=best and self.as_result(best),
+            selected=selected and self.as_result(selected),
+            noise_band=population.noise_band,
+            folder=str(folder),
+            cause=self.cause,
         )

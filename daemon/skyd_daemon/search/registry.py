@@ -5,22 +5,22 @@ import re
 import time
 import weakref
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
 
-from skyd_daemon import agents, problems, strategies
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.search.attempt import Crew
+from skyd_daemon.search.crew import Caller, Crew
+from skyd_daemon.search.opening import open_search, reopen
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.search import Search
-from skyd_daemon.store.journal import Journal, hash_of
-from skyd_protocol import events
-from skyd_protocol.errors import InvalidParams, NotFound
-from skyd_protocol.records import BASELINE_ID
-from skyd_protocol.specs import Budget, FunctionSpec, SearchSpec
-from skyd_protocol.states import State
+from skyd_daemon.store.journal import Journal
+from skyd_protocol import home
+from skyd_protocol.errors import NotFound
+from skyd_protocol.specs import Budget, ProblemSpec, SearchSpec
 
+_decode_definition: Callable[[str], ProblemSpec] = msgspec.json.Decoder(ProblemSpec).decode
 _RECENTLY_READ = 4
 
 
@@ -35,33 +35,27 @@ class Registry:
         self._recent: deque[Search] = deque(maxlen=_RECENTLY_READ)
         self._lock = asyncio.Lock()
 
-    async def start(self, definition: FunctionSpec, spec: SearchSpec, environment: dict[str, str]) -> Search:
+    async def start(self, definition: ProblemSpec, spec: SearchSpec, caller: Caller) -> Search:
         """Nothing is recorded of a problem that cannot be opened."""
-        strategies.named(spec.search)
-        if spec.budget == Budget():
-            raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
-        crew = await self._hire(definition, spec, environment)
+        opening = await open_search(definition, spec, caller, self.journal, self.machine)
         try:
-            evaluation = await crew.problem.score_baseline()
-            baseline, text = crew.problem.baseline, msgspec.json.encode(definition).decode()
-            history: list[events.Event] = [
-                events.Started(crew.problem.info, spec, hash_of(text)),
-                events.CandidateWritten(0, BASELINE_ID, hash_of(baseline.source), baseline.fingerprint),
-                events.CandidateScored(BASELINE_ID, evaluation),
-            ]
             async with self._lock:
-                ref = await self._new_ref(crew.problem.info.name)
-                return self._remember(await Record.create(self.journal, ref, history, [text, baseline.source]), crew)
+                ref = await self._new_ref(spec.name, opening.crew.problem.info.name)
+                search = self._remember(
+                    await Record.create(self.journal, ref, opening.events, opening.texts), opening.crew
+                )
         except BaseException:
-            await crew.problem.aclose()
+            await opening.crew.problem.aclose()
             raise
+        await search.save()
+        return search
 
-    async def resume(self, search: Search, more: Budget, environment: dict[str, str]) -> None:
+    async def resume(self, search: Search, more: Budget, caller: Caller) -> None:
         definition = await self.definition(search)
-        await search.resume(more, partial(self._hire, definition, search.ledger.spec, environment))
+        await search.resume(more, partial(reopen, definition, search.ledger, caller, self.journal, self.machine))
 
-    async def definition(self, search: Search) -> FunctionSpec:
-        return msgspec.json.decode(await self.journal.text(search.ledger.started.definition), type=FunctionSpec)
+    async def definition(self, search: Search) -> ProblemSpec:
+        return _decode_definition(await self.journal.text(search.ledger.started.definition))
 
     async def find(self, ref: str | None) -> Search:
         if ref and (search := self._loaded.get(ref)):
@@ -86,27 +80,22 @@ class Registry:
             await (await self.find(ref)).recover()
 
     async def close(self) -> None:
-        await asyncio.gather(*(search.close(State.STOPPED, "the daemon was stopped") for search in list(self.running)))
+        await asyncio.gather(*(search.stop("the daemon was stopped") for search in list(self.running)))
 
-    async def _hire(self, definition: FunctionSpec, spec: SearchSpec, environment: dict[str, str]) -> Crew:
-        # The agent comes first, so that its process starts while the problem opens.
-        agent = agents.hire(spec, self.machine, environment)
-        problem = await problems.open_problem(definition, self.machine, spec.seed)
-        try:
-            await agent.check(spec.budget)
-        except BaseException:
-            await problem.aclose()
-            raise
-        return Crew(problem, agent)
+    async def untie(self, tie: object) -> None:
+        """Stop the searches that were tied to a client which has gone."""
+        tied = [each for each in self.running if each.crew and each.crew.caller.tie is tie]
+        await asyncio.gather(*(search.stop("its script was interrupted, or has ended") for search in tied))
 
-    async def _new_ref(self, name: str) -> str:
-        slug = re.sub(r"[^\w.]+", "-", name).strip("-.")[:40] or "search"
-        run = f"{time.strftime('%Y%m%d-%H%M%S')}-{slug}"
+    async def _new_ref(self, name: str | None, problem: str) -> str:
+        run = f"{time.strftime('%Y%m%d-%H%M%S')}-{_slug(name or problem)}"
         taken = len(await self.journal.refs(run))
-        return f"{run}-{taken + 1}/{slug}" if taken else f"{run}/{slug}"
+        return f"{run}-{taken + 1}/{_slug(problem)}" if taken else f"{run}/{_slug(problem)}"
 
     def _remember(self, record: Record, crew: Crew | None) -> Search:
-        search = self._loaded[record.ledger.started.ref] = Search(record, crew, self._hold)
+        search = self._loaded[record.ledger.started.ref] = Search(
+            record, crew, self.machine.home / home.RUNS, self._hold
+        )
         return search
 
     def _hold(self, search: Search) -> None:
@@ -115,3 +104,7 @@ class Registry:
             self._recent.append(search)
         else:
             self.running.add(search)
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^\w.]+", "-", name).strip("-.")[:40] or "search"

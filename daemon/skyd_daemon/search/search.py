@@ -3,16 +3,23 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
+from pathlib import Path
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from skyd_daemon import strategies
-from skyd_daemon.search import budget
-from skyd_daemon.search.attempt import Attempt, Crew, generator
+from skyd_daemon.problems.base import NeedsUser
+from skyd_daemon.search import budget, conclusion, folder
+from skyd_daemon.search.attempt import Attempt, generator
 from skyd_daemon.search.budget import Ending
+from skyd_daemon.search.crew import Crew
+from skyd_daemon.search.objections import objection
 from skyd_daemon.search.record import Record
+from skyd_daemon.strategies.base import View
 from skyd_protocol import events
 from skyd_protocol.errors import Refused
-from skyd_protocol.records import Action, Operator, Outcome, OutcomeKind, Selection, Status, Ticket
+from skyd_protocol.records import Action, Outcome, OutcomeKind, Selection, Summary, Ticket
 from skyd_protocol.specs import Budget
 from skyd_protocol.states import State
 
@@ -20,36 +27,56 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
-_OPERATORS = [each for each in Operator if each is not Operator.BASELINE]
-
 
 class Search:
-    """`on_state` hears of every change between running and settled."""
+    """`on_state` hears of every change between running and settled. `runs` holds every search's results folder."""
 
-    def __init__(self, record: Record, crew: Crew | None, on_state: Callable[["Search"], None]) -> None:
+    def __init__(self, record: Record, crew: Crew | None, runs: Path, on_state: Callable[["Search"], None]) -> None:
         self.record = record
         self.ledger = record.ledger
         self.ref = record.ledger.started.ref
-        self._crew = crew
+        self.crew = crew
+        self._folder = runs / self.ref
         self._on_state = on_state
-        self._strategy = strategies.named(self.ledger.spec.search)
+        self._strategy = strategies.build(self.ledger.spec)
         self._attempts: dict[int, Attempt] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._saved_rises = 0
         self._ending: Ending | None = None
+        self._halted = asyncio.Event()
+        """Set with `_ending`, to cut short a wait for a client's policy."""
+        self._stopped = asyncio.Event()
+        """Set by `stop` alone, to cut short the holdout runs."""
         self._settled = asyncio.Event()
         if self.ledger.state.settled:
             self._settled.set()
         on_state(self)
 
-    def select(self) -> Selection | None:
-        rng = generator(self.ledger.spec.seed, self.ledger.spend.attempts + 1, "select")
-        return self._strategy.selector.select(self.ledger.population, rng)
+    def summary(self) -> Summary:
+        return self.ledger.summary(self._folder)
 
-    def propose(self) -> Action | None:
+    async def reading(self) -> Summary:
+        """The summary, which never says settled before the results folder is written."""
+        if self.ledger.state.settled:
+            await self._settled.wait()
+        return self.summary()
+
+    def select(self) -> Selection | None:
+        return self._strategy.selector.select(self._view("select"))
+
+    async def propose(self) -> Action | None:
+        """A client's policy that fails parks the search."""
         if self._closed_reason():
             return None
-        rng = generator(self.ledger.spec.seed, self.ledger.spend.attempts + 1, "choose")
-        return self._strategy.policy.choose(self.select(), self.ledger.population, rng)
+        if self.ledger.spec.policy == "daemon":
+            return self._strategy.policy.choose(self.select(), self._view("choose"))
+        assert self.crew
+        try:
+            return await _unless(self._halted, self.crew.caller.choose(self.ref, self.select()))
+        except NeedsUser as error:
+            self._end(_parked(error))
+            self._spawn(self._advance())
+            return None
 
     async def run(self, action: Action) -> Outcome:
         """The attempt belongs to the search, and goes on if the caller stops waiting."""
@@ -61,35 +88,50 @@ class Search:
         return await asyncio.shield(self._spawn(self._run(None)))
 
     async def finish(self, wait: bool) -> None:
-        await asyncio.shield(self._spawn(self._drive()))
+        async def drive() -> None:
+            async with self.record.lock:
+                if not self.ledger.state.settled and not self.ledger.driven:
+                    await self.record.commit(events.StateChanged(State.RUNNING, "searching", driven=True))
+            self._spawn(self._advance())
+
+        await asyncio.shield(self._spawn(drive()))
         if wait:
             await self._settled.wait()
 
-    async def close(self, state: State, reason: str) -> None:
+    async def close(self, reason: str) -> None:
         """Abort what is in flight and settle. A search that is settled, or about to be, keeps its own reason."""
         if not self.ledger.state.settled:
-            self._end(budget.ending(self.ledger) or Ending(state, reason))
+            self._end(budget.ending(self.ledger) or Ending(State.STOPPED, reason))
             self._spawn(self._advance())
         await self._settled.wait()
 
+    async def stop(self, reason: str) -> None:
+        """Like `close`, but a search that still has holdout runs to do is stopped rather than done."""
+        self._stopped.set()
+        await self.close(reason)
+
     async def resume(self, more: Budget, hire: Callable[[], Awaitable[Crew]]) -> None:
+        if self._ending:
+            await self._settled.wait()
         async with self.record.lock:
-            if not self.ledger.state.settled:
+            ledger, limits = self.ledger, budget.extended(self.ledger, more)
+            if not ledger.state.settled:
                 if more != Budget():
-                    await self.record.commit(events.Resumed(budget.extended(self.ledger, more)))
+                    await self.record.commit(events.Resumed(limits))
                 return
-            limits = budget.extended(self.ledger, more)
-            if spent := budget.exhausted(limits, self.ledger):
+            spent = budget.exhausted(limits, ledger)
+            if spent and not (spent.state is State.DONE and ledger.state is not State.DONE):
                 raise Refused(f"{self.ref} cannot go on: {spent.reason}. Add budget, such as --evaluations 10.")
-            self._crew = await hire()
+            self.crew = await hire()
             try:
                 await self.record.commit(
                     events.Resumed(limits), events.StateChanged(State.RUNNING, "waiting for a step")
                 )
             finally:
-                if not self.ledger.state.settled:
+                if not ledger.state.settled:
                     self._ending = None
-                    self._settled.clear()
+                    for event in (self._halted, self._stopped, self._settled):
+                        event.clear()
                     self._on_state(self)
 
     async def recover(self) -> None:
@@ -101,87 +143,119 @@ class Search:
         async with self.record.lock:
             await self._settle(Ending(State.PARKED, reason), *aborted)
 
-    async def _run(self, action: Action | None) -> Outcome | None:
+    async def save(self) -> None:
+        """Bring the results folder up to date, if the lead has changed."""
         async with self.record.lock:
-            action = action or self.propose()
-            if action and (reason := self._closed_reason() or self._objection(action)):
-                return Outcome(OutcomeKind.REJECTED, Ticket(None, action, rejected=reason), reason=reason)
-            attempt = await self._begin(action) if action else None
-        if attempt is None:
-            await self._advance()
-            return None
-        return await attempt
+            if (rises := len(self.ledger.population.history)) > self._saved_rises or not self.ledger.spend.attempts:
+                self._saved_rises = rises
+                await folder.save(self.record, self.summary())
 
-    async def _drive(self) -> None:
+    def _view(self, purpose: str) -> View:
+        ledger = self.ledger
+        rng = generator(ledger.spec.seed, ledger.spend.attempts + 1, purpose)
+        return View(ledger.population, budget.progress(ledger), rng)
+
+    async def _run(self, given: Action | None) -> Outcome | None:
         async with self.record.lock:
-            if not self.ledger.state.settled and not self.ledger.driven:
-                await self.record.commit(events.StateChanged(State.RUNNING, "searching", driven=True))
+            action = given or await self.propose()
+            begun = await self._begin(action, proposed=not given) if action else None
+        if isinstance(begun, asyncio.Task):
+            return await begun
         await self._advance()
+        return begun
 
     async def _advance(self) -> None:
         """The loop's body, run whenever something has changed: fill the free slots, or settle."""
         async with self.record.lock:
             ledger = self.ledger
             while ledger.driven and len(self._attempts) < ledger.spec.parallel and budget.has_room(ledger):
-                if (action := self.propose()) is None:
+                if (action := await self.propose()) is None:
                     break
-                await self._begin(action)
+                await self._begin(action, proposed=True)
             if not self._attempts and not ledger.state.settled:
                 if ending := self._ending or budget.ending(ledger):
                     await self._settle(ending)
                 elif ledger.driven:
                     await self._settle(Ending(State.DONE, "no ideas left"))
 
-    async def _begin(self, action: Action) -> asyncio.Task[Outcome]:
-        assert self._crew
-        number = self.ledger.spend.attempts + 1
-        await self.record.commit(events.AttemptStarted(number, action))
-        self._attempts[number] = Attempt(self.record, self._crew, number, action)
+    async def _begin(self, action: Action, proposed: bool) -> asyncio.Task[Outcome] | Outcome:
+        """Start an attempt, or else reject the action. Only a policy's rejections count against the search."""
+        ledger = self.ledger
+        recorded = replace(action, source=None)  # a source is stored once, as the candidate's
+        if not (reason := self._closed_reason()) and (reason := self._objection(action, proposed)) and proposed:
+            await self.record.commit(events.ProposalRejected(recorded, reason))
+        if not reason and not budget.has_room(ledger):
+            reason = "the attempts in flight have reserved the rest of the budget"
+        if reason:
+            return Outcome(OutcomeKind.REJECTED, Ticket(None, action, rejected=reason), reason=reason)
+        assert self.crew
+        number = ledger.spend.attempts + 1
+        await self.record.commit(events.AttemptStarted(number, recorded))
+        self._attempts[number] = Attempt(self.record, self.crew, number, action)
         if self._ending:
             self._end(self._ending)
         return self._spawn(self._see_through(number))
 
+    def _objection(self, action: Action, proposed: bool) -> str | None:
+        """An exhausted action costs nothing, so a client's policy that kept to one would never end."""
+        population = self.ledger.population
+        if (
+            proposed
+            and self.ledger.spec.policy == "client"
+            and population.is_exhausted(action.operator, action.target_id)
+        ):
+            return "the agent has said that it has nothing more to offer there"
+        return objection(action, population)
+
     async def _see_through(self, number: int) -> Outcome:
+        attempt = self._attempts[number]
         try:
-            outcome = await self._attempts[number].run()
+            outcome = await attempt.run()
         finally:
             del self._attempts[number]
-        if outcome.kind is OutcomeKind.PARKED:
-            self._end(Ending(State.PARKED, outcome.reason or ""))
+        if attempt.needs_user:
+            self._end(_parked(attempt.needs_user))
+        await self.save()
         await self._advance()
         return outcome
 
     def _end(self, ending: Ending) -> None:
         self._ending = self._ending or ending
+        self._halted.set()
         for attempt in self._attempts.values():
             attempt.abort(f"the search {'parked' if ending.state is State.PARKED else 'was stopped'}")
 
     async def _settle(self, ending: Ending, *before: events.Event) -> None:
-        crew, self._crew = self._crew, None
-        if crew:
+        self._end(ending)
+        if self.crew:
+            if ending.state is State.DONE:
+                ending = await self._conclude(self.crew) or ending
+            crew, self.crew = self.crew, None
             await crew.problem.aclose()
-        await self.record.commit(*before, events.StateChanged(*ending))
+        settling = events.StateChanged(ending.state, ending.reason, cause=ending.cause)
+        await self.record.commit(*before, settling)
+        await folder.save(self.record, self.summary())
         self._settled.set()
         self._on_state(self)
+
+    async def _conclude(self, crew: Crew) -> Ending | None:
+        """Return how the search ends instead, if it cannot be brought to its conclusion."""
+        if crew.problem.info.holdout:
+            try:
+                await _unless(self._stopped, conclusion.score_holdouts(self.record, crew.problem))
+            except NeedsUser as error:
+                return _parked(error)
+            if self.ledger.holdouts.due():
+                return Ending(State.STOPPED, "it was stopped during its holdout runs")
+        if self.ledger.spec.learning:
+            await conclusion.leave_lessons(self.record, crew.problem)
+        return None
 
     def _closed_reason(self) -> str | None:
         if self.ledger.state.settled:
             return f"the search is {self.ledger.state}: {self.ledger.reason}"
         ending = self._ending or budget.ending(self.ledger)
         return ending.reason if ending else None
-
-    def _objection(self, action: Action) -> str | None:
-        candidates = self.ledger.population.candidates
-        if action.operator not in _OPERATORS:
-            return f"there is no operator {action.operator!r}; choose from {', '.join(_OPERATORS)}"
-        if (action.operator == Operator.DRAFT) != (action.target_id is None):
-            return "a draft starts from no candidate" if action.target_id else f"{action.operator} needs a target_id"
-        for name in (*([] if action.target_id is None else [action.target_id]), *action.inspiration_ids):
-            if name not in candidates:
-                return f"there is no candidate {name!r}"
-            if candidates[name].status is Status.PENDING or not candidates[name].source:
-                return f"{name} has no scored source to start from"
-        return None if budget.has_room(self.ledger) else "the attempts in flight have reserved the rest of the budget"
 
     def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -200,3 +274,19 @@ class Search:
                     Ending(State.FAILED, f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`")
                 )
                 self._spawn(self._advance())
+
+
+def _parked(needs_user: NeedsUser) -> Ending:
+    return Ending(State.PARKED, str(needs_user), needs_user.error.code)
+
+
+async def _unless(event: asyncio.Event, work: Awaitable[T]) -> T | None:
+    """The work's result, or None if the event comes first, which cancels the work."""
+    task, alarm = asyncio.ensure_future(work), asyncio.ensure_future(event.wait())
+    try:
+        await asyncio.wait([task, alarm], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        alarm.cancel()
+        task.cancel()
+    await asyncio.wait([task])
+    return None if task.cancelled() else task.result()

@@ -1,7 +1,6 @@
 """Every search's events, and the texts that they name by hash, in one SQLite file."""
 
 import asyncio
-import hashlib
 import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,8 @@ from typing import TypeVar
 import msgspec
 
 from skyd_protocol.errors import Refused
-from skyd_protocol.events import Event
+from skyd_protocol.events import Event, Learned
+from skyd_protocol.records import hash_of
 
 T = TypeVar("T")
 
@@ -32,15 +32,17 @@ CREATE TABLE events (
     PRIMARY KEY (search, seq)
 ) WITHOUT ROWID;
 CREATE TABLE texts (hash TEXT PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE lessons (
+    search INTEGER NOT NULL UNIQUE REFERENCES searches,
+    scope TEXT NOT NULL,
+    card TEXT NOT NULL,
+    winner TEXT NOT NULL
+);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 
 _decode_event = msgspec.json.Decoder(Event).decode
-
-
-def hash_of(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 class Journal:
@@ -68,6 +70,8 @@ class Journal:
                 )
                 rows = [(search, event.seq, msgspec.json.encode(event).decode()) for event in events]
                 self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
+                lessons = [(search, each.scope, each.card, each.winner) for each in events if isinstance(each, Learned)]
+                self._db.executemany("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?, ?)", lessons)
 
         await self._run(write)
         if appended := self._appended.pop(ref, None):
@@ -98,6 +102,11 @@ class Journal:
 
     async def unsettled(self) -> list[str]:
         return await self._column("SELECT ref FROM searches WHERE NOT settled")
+
+    async def lessons(self, scope: str, limit: int) -> list[Learned]:
+        """The newest first, and of a resumed search only its last."""
+        query = "SELECT scope, card, winner FROM lessons WHERE scope = ? ORDER BY rowid DESC LIMIT ?"
+        return await self._run(lambda: [Learned(*row) for row in self._db.execute(query, (scope, limit))])
 
     async def close(self) -> None:
         await self._run(self._db.close)

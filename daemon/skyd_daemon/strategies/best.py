@@ -1,51 +1,51 @@
-"""The Best selector: repair what broke, keep a few independent drafts, and otherwise build on the leader."""
+"""The Best selector."""
 
-import random
+import itertools
 from collections import Counter
-from dataclasses import dataclass
 
+from skyd_daemon.strategies.base import View
 from skyd_daemon.strategies.population import Population
-from skyd_protocol.records import Candidate, Operator, Selection, Status
+from skyd_protocol import algorithms
+from skyd_protocol.records import Candidate, Operator, Selection
 
 
-@dataclass(frozen=True)
-class Best:
-    num_drafts: int = 3
-    debug: bool = True
-    max_debug_depth: int = 3
-
-    def select(self, population: Population, rng: random.Random) -> Selection | None:
+class Best(algorithms.Best, frozen=True):
+    def select(self, view: View) -> Selection | None:
+        population = view.population
         busy = Counter(action.target_id for action in population.in_flight.values())
-        if self.debug:
-            for candidate in reversed(population.candidates.values()):
-                if not busy[candidate.candidate_id] and self._wants_repair(candidate, population):
-                    return Selection(candidate.candidate_id)
-        scored = [each for each in population.candidates.values() if each.status is Status.PASSING]
-        drafts = busy[None] + sum(_before_repairs(each, population)[0].operator is Operator.DRAFT for each in scored)
-        if drafts < self.num_drafts and not population.is_exhausted(Operator.DRAFT):
+        if selection := self._repair(population, busy) or self._combination(view):
+            return selection
+        if busy[None] + population.drafts < self.num_drafts and not population.is_exhausted(Operator.DRAFT):
             return None
-        best = population.best
+        return _extension(population, busy)
 
-        def rank(candidate: Candidate) -> tuple[int, bool, float, int]:
-            name = candidate.candidate_id
-            return -busy[name], candidate is best, population.fitness(candidate), -population.children[name]
+    def _repair(self, population: Population, busy: Counter[str | None]) -> Selection | None:
+        for name, repairs in reversed(population.broken.items()) if self.debug else ():
+            if repairs < self.max_debug_depth and not busy[name]:
+                return Selection(name)
+        return None
 
-        open_ = [
-            each for each in scored if each.source and not population.is_exhausted(Operator.IMPROVE, each.candidate_id)
-        ]
-        return Selection(max(open_, key=rank).candidate_id) if open_ else None
-
-    def _wants_repair(self, candidate: Candidate, population: Population) -> bool:
-        name = candidate.candidate_id
-        if candidate.status not in (Status.FAILING, Status.BUGGY) or not candidate.source or population.children[name]:
-            return False
-        _, repairs = _before_repairs(candidate, population)
-        return repairs < self.max_debug_depth and not population.is_exhausted(Operator.DEBUG, name)
+    def _combination(self, view: View) -> Selection | None:
+        population = view.population
+        due = self.ensemble and round(view.progress + self.ensemble_reserve_fraction, 9) >= 1
+        if not due or population.attempts(Operator.ENSEMBLE) >= self.ensemble_max_attempts:
+            return None
+        written = (each for each in population.ranking() if each.source and each.operator is not Operator.BASELINE)
+        top = [each.candidate_id for each in itertools.islice(written, self.ensemble_top_k)]
+        return Selection(top[0], tuple(top[1:])) if len(top) > 1 else None
 
 
-def _before_repairs(candidate: Candidate, population: Population) -> tuple[Candidate, int]:
-    """The candidate that this one repairs, or else itself, and how many repairs lie between."""
-    repairs = 0
-    while candidate.operator is Operator.DEBUG and candidate.parent_id:
-        repairs, candidate = repairs + 1, population.candidates[candidate.parent_id]
-    return candidate, repairs
+def _extension(population: Population, busy: Counter[str | None]) -> Selection | None:
+    """The best that is not being extended. Those above the leader but within the noise tie with it."""
+    lead = population.fitness(population.best) if population.best else 0.0
+    open_ = (
+        each
+        for each in population.ranking()
+        if each.source and not population.is_exhausted(Operator.IMPROVE, each.candidate_id)
+    )
+    seen: list[Candidate] = []
+    for _, tied in itertools.groupby(open_, lambda each: min(lead, population.fitness(each))):
+        seen += tied
+        if idle := [each.candidate_id for each in seen if not busy[each.candidate_id]]:
+            return Selection(min(idle, key=lambda name: population.children[name]))
+    return Selection(min(seen, key=lambda each: busy[each.candidate_id]).candidate_id) if seen else None

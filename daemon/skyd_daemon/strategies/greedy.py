@@ -1,14 +1,27 @@
-"""The Greedy policy: draft from nothing, debug what failed, improve what works."""
+"""The Greedy policy."""
 
-import random
-
-from skyd_daemon.strategies.population import Population
+from skyd_daemon.strategies.base import View
+from skyd_protocol import algorithms
 from skyd_protocol.records import Action, Operator, Selection, Status
 
 
-class Greedy:
-    def choose(self, selection: Selection | None, population: Population, rng: random.Random) -> Action | None:
+class Greedy(algorithms.Greedy, frozen=True):
+    @property
+    def tunes(self) -> bool:
+        return self.tune_budget > 0
+
+    def choose(self, selection: Selection | None, view: View) -> Action | None:
+        population = view.population
         if selection is None:
             return None if population.is_exhausted(Operator.DRAFT) else Action(Operator.DRAFT)
-        works = population.candidates[selection.target_id].status is Status.PASSING
-        return Action(Operator.IMPROVE if works else Operator.DEBUG, selection.target_id, selection.inspiration_ids)
+        name = selection.target_id
+        target = population.candidates[name]
+        if selection.inspiration_ids:
+            return Action(Operator.ENSEMBLE, name, selection.inspiration_ids)
+        if target.status is not Status.PASSING:
+            return Action(Operator.DEBUG, name)
+        allowed = min(self.tune_budget, self.tune_burst * (population.attempts(Operator.IMPROVE, name) + 1))
+        tunable = target.parameters and not population.is_exhausted(Operator.TUNE, name)
+        return Action(
+            Operator.TUNE if tunable and population.attempts(Operator.TUNE, name) < allowed else Operator.IMPROVE, name
+        )

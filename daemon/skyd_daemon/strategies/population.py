@@ -1,32 +1,73 @@
-"""The fold of a search's events that algorithms choose from: who descends from whom, and who leads."""
+"""The fold of a search's events that algorithms choose from: who descends from whom, and who leads.
 
+It never sees a holdout score.
+"""
+
+import bisect
+import statistics
 from collections import Counter
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
 from skyd_protocol import events
-from skyd_protocol.records import Action, Candidate, Operator, OutcomeKind, Status
+from skyd_protocol.records import (
+    Action,
+    Candidate,
+    Evaluation,
+    Operator,
+    OutcomeKind,
+    ProblemInfo,
+    Rise,
+    Status,
+    Trial,
+    Value,
+)
 
 
 class Population:
-    def __init__(self, higher_is_better: bool) -> None:
-        self._sign = 1 if higher_is_better else -1
-        self._best_id: str | None = None
+    def __init__(self, problem: ProblemInfo) -> None:
+        self._sign = 1 if problem.higher_is_better else -1
+        self._noise = problem.noise
+        self._spreads: list[float] = []
+        self._ranked: list[tuple[float, int, str]] = []
         self._answers: dict[int, events.AgentAnswered] = {}
+        self._written: dict[int, str] = {}
+        self._attempts: Counter[tuple[str, str | None]] = Counter()
         self._exhausted: set[tuple[str, str | None]] = set()
+        self._idle_attempts = 0
         self.candidates: dict[str, Candidate] = {}
         self.children: Counter[str | None] = Counter()
         self.in_flight: dict[int, Action] = {}
-        self.written: dict[int, str] = {}
-        """The candidate of each attempt in flight that has one."""
+        self.history: list[Rise] = []
+        self.drafts = 0
+        """How many drafts have a score, at once or after repairs."""
+        self.broken: dict[str, int] = {}
+        """The failed candidates that have no child, oldest first, with the number of repairs behind each."""
 
     @property
     def best(self) -> Candidate | None:
-        return self.candidates[self._best_id] if self._best_id else None
+        return self.candidates[self.history[-1].candidate_id] if self.history else None
 
-    def fitness(self, candidate: Candidate) -> float:
-        """The score, turned so that higher is better. A candidate without one is below all others."""
-        return float("-inf") if candidate.val_score is None else self._sign * candidate.val_score
+    @property
+    def noise_band(self) -> float:
+        """What a score must win by."""
+        spread = statistics.median(self._spreads) if self._spreads and self._noise.noise_k else 0
+        return max(self._noise.min_improvement, self._noise.noise_k * spread)
+
+    def fitness(self, scored: Candidate | Trial) -> float:
+        """The score, turned so that higher is better. Without one, it is below all others."""
+        return float("-inf") if scored.val_score is None else self._sign * scored.val_score
+
+    def ranking(self) -> Iterator[Candidate]:
+        """The scored candidates: the leader, then the rest from the best score down."""
+        if best := self.best:
+            yield best
+            yield from (self.candidates[name] for _, _, name in self._ranked if name != best.candidate_id)
+
+    def attempts(self, operator: Operator, target_id: str | None = None) -> int:
+        """How many have been started with this operator: on one target, or in all."""
+        return self._attempts[operator, target_id]
 
     def is_exhausted(self, operator: str, target_id: str | None = None) -> bool:
         """Whether the agent has said that it has nothing more to offer there."""
@@ -34,48 +75,110 @@ class Population:
 
     def apply(self, event: events.Event) -> None:
         match event:
-            case events.AttemptStarted():
-                self.in_flight[event.attempt] = event.action
+            case events.AttemptStarted(action=action):
+                self.in_flight[event.attempt] = action
+                self._attempts.update({(action.operator, action.target_id), (action.operator, None)})
             case events.AgentAnswered():
                 self._answers[event.attempt] = event
             case events.CandidateWritten():
                 self._add(event)
             case events.CandidateScored():
-                self._score(event)
+                candidate = self.candidates[event.candidate_id]
+                defaults = {name: each.default for name, each in candidate.parameters.items()}
+                self._try(candidate, event.evaluation, defaults, candidate.source, event.clock)
+                self._place(self.candidates[event.candidate_id])
+            case events.CandidateTuned():
+                self._try(
+                    self.candidates[event.candidate_id], event.evaluation, event.params, event.source, event.clock
+                )
             case events.AttemptEnded():
-                action = self.in_flight.pop(event.attempt)
-                self._answers.pop(event.attempt, None)
-                if event.exhausted:
-                    self._exhausted.add((action.operator, action.target_id))
-                if (name := self.written.pop(event.attempt, None)) and event.kind is not OutcomeKind.EVALUATED:
-                    self.candidates[name] = replace(self.candidates[name], status=Status.ABANDONED, error=event.reason)
+                self._end(event)
 
     def _add(self, event: events.CandidateWritten) -> None:
-        action = self.in_flight.get(event.attempt, Action(Operator.BASELINE))
+        floor = Action(Operator.SEED if self.candidates else Operator.BASELINE)
+        action = self.in_flight.get(event.attempt, floor)
+        operator, parent = Operator(action.operator), self.candidates.get(action.target_id or "")
         candidate = Candidate(
             event.candidate_id,
-            Operator(action.operator),
+            operator,
+            operator.kind,
             event.attempt,
-            action.target_id,
-            action.inspiration_ids,
+            iteration=event.attempt and max(1, event.attempt - self._idle_attempts),
+            generation=parent.generation + 1 if parent else 0,
+            created=event.time,
+            parent_id=action.target_id,
+            inspiration_ids=action.inspiration_ids,
+            parameters=event.parameters,
             summary=event.summary,
             source=event.source,
         )
         if answer := self._answers.get(event.attempt):
-            candidate = replace(candidate, agent=answer.usage, prompt=answer.prompt, reply=answer.reply)
+            candidate = replace(
+                candidate, agent=answer.usage, model=answer.model, prompt=answer.prompt, reply=answer.reply
+            )
         self.candidates[event.candidate_id] = candidate
         if event.attempt:
-            self.written[event.attempt] = event.candidate_id
+            self._written[event.attempt] = event.candidate_id
             self.children[action.target_id] += 1
+            self.broken.pop(action.target_id or "", None)
 
-    def _score(self, event: events.CandidateScored) -> None:
-        result, best = event.evaluation, self.best
-        candidate = self.candidates[event.candidate_id] = replace(
-            self.candidates[event.candidate_id],
+    def _try(
+        self, before: Candidate, result: Evaluation, params: Mapping[str, Value], source: str | None, clock: float
+    ) -> None:
+        """Add a trial. The candidate takes on its first, and after that any that is better beyond the noise."""
+        trial = Trial(
+            len(before.trials),
+            dict(params),
+            source,
+            result.status,
+            result.score,
+            result.error,
+            result.metrics,
+            result.replicates,
+            result.seconds,
+        )
+        if result.score is not None and len(result.replicates) > 1:
+            bisect.insort(self._spreads, statistics.median(abs(each - result.score) for each in result.replicates))
+        name, leader = before.candidate_id, self.best
+        after = self.candidates[name] = replace(before, trials=(*before.trials, trial))
+        if before.trials and not self.fitness(trial) - self.noise_band > self.fitness(before):
+            return
+        after = self.candidates[name] = replace(
+            after,
             status=result.status,
             val_score=result.score,
             error=result.error,
             judgement=result.judgement,
+            metrics=result.metrics,
+            artifacts=result.artifacts,
+            params=trial.params,
+            source=source,
         )
-        if result.score is not None and (best is None or self.fitness(candidate) - result.margin > self.fitness(best)):
-            self._best_id = candidate.candidate_id
+        if result.score is None:
+            return
+        if before.val_score is not None:
+            self._ranked.remove((-self.fitness(before), before.attempt, name))
+        bisect.insort(self._ranked, (-self.fitness(after), after.attempt, name))
+        self.broken.pop(name, None)
+        if leader is None or self.fitness(after) - max(result.margin, self.noise_band) > self.fitness(leader):
+            self.history.append(Rise(clock / 60, name, result.score))
+
+    def _place(self, candidate: Candidate) -> None:
+        root, repairs = candidate, 0
+        while root.operator is Operator.DEBUG and root.parent_id:
+            root, repairs = self.candidates[root.parent_id], repairs + 1
+        if candidate.status is Status.PASSING:
+            self.drafts += root.operator is Operator.DRAFT
+        else:
+            self.broken[candidate.candidate_id] = repairs
+
+    def _end(self, event: events.AttemptEnded) -> None:
+        action = self.in_flight.pop(event.attempt)
+        self._answers.pop(event.attempt, None)
+        self._idle_attempts += not event.is_iteration
+        if event.exhausted:
+            self._exhausted.add((action.operator, action.target_id))
+            if action.operator == Operator.DEBUG:
+                self.broken.pop(action.target_id or "", None)
+        if (name := self._written.pop(event.attempt, None)) and event.kind is not OutcomeKind.EVALUATED:
+            self.candidates[name] = replace(self.candidates[name], status=Status.ABANDONED, error=event.reason)

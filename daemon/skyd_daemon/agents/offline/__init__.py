@@ -1,1 +1,1 @@
-"""The agent that needs no model: rewrite rules that match shapes of code."""
+"""The agents that need no model: rewrite rules for a function, and changed constants for any other program."""

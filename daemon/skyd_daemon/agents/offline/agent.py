@@ -22,18 +22,18 @@ class Suggest(Call[list[Suggestion]], frozen=True):
     taken: tuple[str, ...]
 
 
-class OfflineAgent:
+class RuleAgent:
     def __init__(self, worker: Service) -> None:
         self._worker = worker
         self._offered: set[str] = set()
 
-    async def check(self, budget: Budget) -> None:
+    async def check(self, budget: Budget, original: str) -> None:
         """It spends nothing, so any budget will do."""
 
     async def answer(self, task: Task) -> Answer | None:
         if task.action.operator == Operator.DEBUG:
             return None  # a rule cannot learn from a counterexample; its more careful forms come as other ideas
-        for each in await self._worker.call(Suggest(task.source, task.brief.name, task.brief.taken)):
+        for each in await self._worker.call(Suggest(task.source, task.info.name, task.brief.taken)):
             if each.fingerprint not in task.known and each.fingerprint not in self._offered:
                 self._offered.add(each.fingerprint)
                 return Answer(each.source, each.summary)

@@ -7,10 +7,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import Program, Unusable
+from skyd_daemon.problems.base import Offer, Program, Unusable
+from skyd_daemon.problems.files import changed_files
 from skyd_daemon.problems.function import calls
 from skyd_daemon.problems.function.problem import FunctionProblem, outline_of
-from skyd_daemon.problems.function.project import changed_files
 from skyd_protocol.errors import Refused
 from skyd_protocol.records import Candidate, Edit, ProblemInfo
 from skyd_protocol.specs import FunctionSpec
@@ -20,7 +20,7 @@ from skyd_protocol.verdicts import Judgement, Verdict
 async def check(spec: FunctionSpec, against: str, machine: Machine, seed: int) -> Judgement:
     async with contextlib.aclosing(await FunctionProblem.open(spec, machine, seed)) as problem:
         try:
-            program = await problem.admit([against], problem.baseline.source, any_name=False)
+            program = await problem.admit(Offer([against]), any_name=False)
         except Unusable as error:
             return Judgement(Verdict.FAILED, error=str(error))
         return await problem.judge(program)
@@ -52,7 +52,7 @@ class Acceptance:
         if rejudge:
             spec = replace(self._spec, text=text, name=None, line=found.line)
             async with contextlib.aclosing(await FunctionProblem.open(spec, self._machine, self._seed)) as problem:
-                judgement = await problem.judge(Program(source, name))
+                judgement = await problem.judge(Program(source, fingerprint=name))
             if judgement.verdict is not Verdict.FASTER:
                 why = judgement.counterexample or judgement.error or ""
                 raise Refused(

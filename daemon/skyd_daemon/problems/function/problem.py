@@ -4,26 +4,26 @@ import asyncio
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from msgspec.structs import replace
 
 from skyd_daemon.execution import interpreter
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.execution.runner import EndingKind, Reply
-from skyd_daemon.problems.base import Brief, NeedsUser, Program, Unusable
+from skyd_daemon.execution.runner import Reply
+from skyd_daemon.problems.base import Brief, Floor, NeedsUser, Offer, Program, Scored, Unusable
+from skyd_daemon.problems.files import changed_files
 from skyd_daemon.problems.function import calls, reference
 from skyd_daemon.problems.function.calls import Outline, Place
 from skyd_daemon.problems.function.judge import Bench, Trial
-from skyd_daemon.problems.function.project import Project, changed_files
+from skyd_daemon.problems.function.project import Project
 from skyd_daemon.problems.function.reference import ENOUGH_INPUTS, Reference, Suite
 from skyd_daemon.problems.function.subject import Loaded, Subject
 from skyd_daemon.problems.function.workload import Workload
-from skyd_protocol.errors import BadProblem, InvalidParams, NotFound
-from skyd_protocol.records import Evaluation, ProblemInfo, Status
+from skyd_protocol.errors import BadProblem, InvalidParams, NotFound, Refused
+from skyd_protocol.records import Evaluation, Operator, ProblemInfo, Status
 from skyd_protocol.specs import FunctionSpec, Isolation
 from skyd_protocol.verdicts import Judgement, Verdict
 
@@ -58,7 +58,7 @@ class FunctionProblem:
         outline = await outline_of(spec, machine)
         path = Path(spec.path).resolve()
         project = Project.around(path, outline.relative_imports)
-        sandbox = await machine.sandboxes.make(spec.sandbox, await interpreter.probe(spec.python), project.root)
+        sandbox = await machine.sandboxes.make(spec.sandbox, await interpreter.probe(spec.python), [project.root])
         original, candidate = (Subject(sandbox, project, path, outline.name) for _ in range(2))
         async with contextlib.AsyncExitStack() as on_failure:
             on_failure.push_async_callback(original.close)
@@ -67,7 +67,7 @@ class FunctionProblem:
                 raise BadProblem(_import_failure(spec, loading))
             described = await original.describe(outline.uses)
             if not described.items:
-                raise BadProblem(f"Cannot read the signature of {outline.name}: {_last_words(described)}.")
+                raise BadProblem(f"Cannot read the signature of {outline.name}: {described.last_words}.")
             examples = await reference.gather_examples(original, outline, spec.calls)
             domain = calls.Domain(outline.name, described.items[0].parameters, examples)
             plan = await machine.worker.call(calls.PlanInputs(domain))
@@ -87,7 +87,7 @@ class FunctionProblem:
         context = "\n\n".join(filter(None, [outline.context, *described.items[0].helpers]))
         return cls(
             ProblemInfo(KIND, outline.name, spec.path, "speedup", True, sandbox.mechanism, loaded.files),
-            Brief(KIND, outline.name, context, taken=outline.taken),
+            Brief(KIND, context, outline.taken),
             Program(outline.original.source, outline.original.fingerprint),
             Place(spec.text, outline.name, outline.occurrence),
             machine,
@@ -97,40 +97,39 @@ class FunctionProblem:
             asyncio.Lock(),
         )
 
-    async def score_baseline(self) -> Evaluation:
+    @property
+    def scope(self) -> str:
+        return f"{self.info.path}/{self.baseline.fingerprint}"
+
+    async def score_floor(self) -> list[Floor]:
         """A search in which no candidate could be verified is refused here, before it spends anything."""
         if self._bench.doubt:
             raise BadProblem(self._bench.doubt)
-        return Evaluation(Status.PASSING, 1.0)
+        return [Floor(Operator.BASELINE, self.baseline, Scored(Evaluation(Status.PASSING, 1.0)))]
 
-    async def admit(self, blocks: Sequence[str], parent: str, any_name: bool = True) -> Program:
+    async def admit(self, offer: Offer, any_name: bool = True) -> Program:
         """Of several blocks, some may show the old code or how to use the new. The last that is new wins."""
         programs, errors = [], []
         for renaming in dict.fromkeys((False, any_name)):
-            for block in blocks:
+            for block in offer.blocks:
                 try:
                     found = await self._machine.worker.call(calls.Extract(self._place, block, renaming))
                     programs.append(Program(found.source, found.fingerprint, found.notes))
                 except (BadProblem, NotFound) as error:
                     errors.append(error)
             if new := [
-                each for each in programs if each.source != parent and each.fingerprint != self.baseline.fingerprint
+                each
+                for each in programs
+                if each.source != offer.parent and each.fingerprint != self.baseline.fingerprint
             ]:
                 return new[-1]
         if programs:
             return programs[-1]
         raise Unusable(str(min(errors, key=lambda error: isinstance(error, NotFound))))
 
-    async def evaluate(self, program: Program) -> Evaluation:
-        judgement = await self.judge(program)
-        timing = judgement.timing
-        if timing is None or judgement.speedup is None:
-            status = Status.BUGGY if judgement.verdict is Verdict.FAILED else Status.FAILING
-            return Evaluation(status, error=judgement.error or str(judgement.counterexample), judgement=judgement)
-        if judgement.verdict is Verdict.SAME:
-            return Evaluation(Status.PASSING, 1.0, judgement=judgement)
-        # To take the lead, the low end of its interval must clear the leader.
-        return Evaluation(Status.PASSING, judgement.speedup, judgement.speedup - timing.low, judgement=judgement)
+    async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
+        """There is no separate holdout split: every verdict is confirmed on held-out inputs."""
+        return Scored(_evaluation(await self.judge(program)))
 
     async def judge(self, program: Program) -> Judgement:
         """One at a time: two at once would disturb each other's timing."""
@@ -147,12 +146,11 @@ class FunctionProblem:
         text = await self._machine.worker.call(calls.Splice(self._place, program.source))
         loading = await self._bench.candidate.load(text, original=self._loaded)
         if changed := await asyncio.to_thread(changed_files, self._loaded.files):
-            raise NeedsUser(
-                f"{Path(changed[0]).name}, which {self.info.name} imports, has changed since the search started."
-            )
+            file = Path(changed[0]).name
+            raise NeedsUser(Refused(f"{file}, which {self.info.name} imports, has changed since the search started."))
         if loading.ending:
             return Judgement(
-                Verdict.FAILED, error=f"With the rewrite, the module cannot be imported: {_last_words(loading)}."
+                Verdict.FAILED, error=f"With the rewrite, the module cannot be imported: {loading.last_words}."
             )
         judgement = await Trial(self._bench, program.source, f"{self._seed}/{program.fingerprint}").judge()
         if (extra := loading.items[0].seconds - self._loaded.seconds) > _SLOWER_IMPORT_SECONDS:
@@ -163,16 +161,19 @@ class FunctionProblem:
         await asyncio.gather(self._bench.original.close(), self._bench.candidate.close())
 
 
-def _last_words(reply: Reply[Any]) -> str:
-    assert reply.ending
-    if reply.ending.kind is EndingKind.ERROR:
-        return reply.ending.detail
-    printed = reply.output.strip().rpartition("\n")[2]
-    return f"it {reply.ending.detail}" + (f" after printing {printed[:200]!r}" if printed else "")
+def _evaluation(judgement: Judgement) -> Evaluation:
+    timing = judgement.timing
+    if timing is None or judgement.speedup is None:
+        status = Status.BUGGY if judgement.verdict is Verdict.FAILED else Status.FAILING
+        return Evaluation(status, error=judgement.error or str(judgement.counterexample), judgement=judgement)
+    if judgement.verdict is Verdict.SAME:
+        return Evaluation(Status.PASSING, 1.0, judgement=judgement)
+    # To take the lead, the low end of its interval must clear the leader.
+    return Evaluation(Status.PASSING, judgement.speedup, judgement.speedup - timing.low, judgement=judgement)
 
 
 def _import_failure(spec: FunctionSpec, loading: Reply[Loaded]) -> str:
-    cause, file = _last_words(loading), Path(spec.path).name
+    cause, file = loading.last_words, Path(spec.path).name
     if missing := re.match(r"ModuleNotFoundError: No module named ('[^']+')", cause):
         fix = "Install it there, or name the project's Python with --python."
         return f"{file} imports {missing[1]}, which {spec.python} lacks. {fix}"

@@ -76,7 +76,8 @@ class Subject:
     async def load(self, text: str, line: int | None = None, original: Loaded | None = None) -> Reply[Loaded]:
         """Import the module with this text. If `line` is given, the function must be the one defined there."""
         params = {**self._where, "text": text, "line": line, "shared": original and original.names}
-        return await self._runner.load("function", params, original.libraries if original else [], Loaded)
+        self._runner.choose("function", params, original.libraries if original else [])
+        return await self._runner.load(Loaded)
 
     async def describe(self, uses: Sequence[str]) -> Reply[Description]:
         return await self._runner.run("describe", {"uses": list(uses)}, EXAMPLE_SECONDS, Description)

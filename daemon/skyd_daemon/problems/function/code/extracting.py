@@ -1,6 +1,7 @@
 """Takes a function, with what it needs and nothing else, out of code that a model or a person wrote."""
 
 import re
+import sys
 
 import libcst as cst
 
@@ -37,6 +38,10 @@ def extract(call: Extract) -> Rewrite:
     if any(each.name == "*" for each in offered):
         raise BadProblem("The rewrite uses `import *`. Import the names that it needs one by one.")
     needed = [each for each in offered if each.binding in wanted and each.binding not in _defined_here(file, each)]
+    known = file.globals.union({each.binding for each in needed}, *map(names.bound, helpers))
+    qualifiers = {path.partition(".")[0] for each in (function, *helpers, *methods) for path in names.dotted(each)}
+    # Small models often forget to import the standard modules that they use.
+    needed += map(imports.Import, sorted((wanted - known) & qualifiers & sys.stdlib_module_names))
     return parts.Parts(function, kept.owner, needed, helpers, methods).rewrite(indent, notes)
 
 

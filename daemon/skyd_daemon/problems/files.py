@@ -1,0 +1,22 @@
+"""The files that a problem's scores depend on, and the project that they lie in."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+_ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+
+
+def project_root(folder: Path) -> Path:
+    marked = (each for each in (folder, *folder.parents) if any((each / name).exists() for name in _ROOT_MARKERS))
+    return next(marked, folder)
+
+
+def hashes(paths: Iterable[Path]) -> dict[str, str]:
+    return {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file()}
+
+
+def changed_files(recorded: dict[str, str]) -> list[str]:
+    """Those of the files that no longer have the SHA-256 recorded for them."""
+    now = hashes(map(Path, recorded))
+    return [name for name in recorded if now.get(name) != recorded[name]]

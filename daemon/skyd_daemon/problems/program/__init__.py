@@ -1,0 +1,1 @@
+"""A whole program under a user's evaluator: a file, a function, or a problem folder."""

@@ -1,0 +1,25 @@
+"""Scores a problem's seed, or else its baseline, outside any search."""
+
+import contextlib
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+from skyd_daemon.execution.machine import Machine
+from skyd_daemon.problems.base import CallBack, NeedsUser
+from skyd_daemon.problems.program.opening import open_program
+from skyd_protocol.errors import InvalidParams
+from skyd_protocol.records import Score
+from skyd_protocol.specs import AnyProgramSpec
+
+
+async def score(spec: AnyProgramSpec, machine: Machine, variables: Mapping[str, str], call_back: CallBack) -> Score:
+    async with contextlib.aclosing(await open_program(spec, machine, variables, call_back)) as problem:
+        try:
+            floor = await (problem if spec.seed is None else replace(problem, baseline=None)).score_floor()
+        except NeedsUser as error:
+            raise error.error from None
+    if not floor:
+        raise InvalidParams(f"{problem.info.name} has no baseline to score. Give a seed too.")
+    result, texts = floor[0].scored.evaluation, floor[0].scored.texts
+    return Score(result.score, problem.info.metric, result.error, result.metrics, json.loads(texts[0]) if texts else {})

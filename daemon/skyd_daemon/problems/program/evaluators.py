@@ -1,0 +1,59 @@
+"""Scores a program under an evaluator that returns metrics: a file, with its cascade, or a callable."""
+
+import json
+from typing import Any
+
+from skyd_daemon.problems import parameters
+from skyd_daemon.problems.base import NeedsUser, Program
+from skyd_daemon.problems.program import scoring
+from skyd_daemon.problems.program.functions import Functions
+from skyd_daemon.problems.program.scoring import Measure
+from skyd_protocol.errors import BadProblem, NoMetrics
+from skyd_protocol.specs import CallableSpec, EvaluatorSpec
+
+_STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
+
+
+class Evaluator:
+    def __init__(self, spec: EvaluatorSpec | CallableSpec, functions: Functions, label: str) -> None:
+        self._spec = spec
+        self._functions = functions
+        self._label = label
+        self._thresholds = spec.cascade if isinstance(spec, EvaluatorSpec) else None
+
+    async def check(self) -> None:
+        await self._stages()
+
+    async def _stages(self) -> list[str]:
+        names = await self._functions.names()
+        if self._thresholds is not None and _STAGES[0] in names:
+            return [each for each in _STAGES[: len(self._thresholds) + 1] if each in names]
+        if "evaluate" not in names:
+            raise BadProblem(f"{self._label} has no function `evaluate(program_path)`. Give the evaluator's file.")
+        return ["evaluate"]
+
+    async def measure(self, program: Program, replicate: int, holdout: bool) -> Measure:
+        is_file = isinstance(self._spec, EvaluatorSpec)
+        argument = {"program": program.source, "suffix": self._spec.suffix} if is_file else {"text": program.source}
+        argument["params"] = parameters.as_file(program.parameters, program.values)
+        metrics: dict[str, Any] = {}
+        artifacts: dict[str, Any] = {}
+        for stage, threshold in zip(await self._stages(), [*(self._thresholds or ()), None], strict=False):
+            run = await self._functions.call(stage, argument, {"HILLCLIMB_REPLICATE_SEED": str(replicate)})
+            if run.value is None:
+                return scoring.crashed(f"The evaluation {run.error}.")
+            if not isinstance(returned := json.loads(run.value), dict):
+                complaint = f"{self._label} returned {returned!r:.60}, not a dict such as {{'combined_score': 0.5}}."
+                if is_file:
+                    return scoring.crashed(complaint)
+                raise NeedsUser(NoMetrics(complaint))
+            attached = returned.pop("artifacts", None) or {}
+            artifacts |= attached if isinstance(attached, dict) else {"artifacts": attached}
+            metrics |= returned
+            found = scoring.measured(metrics, artifacts, "combined_score")
+            if found.score is None or threshold is None or found.score < threshold:
+                break
+        return found
+
+    async def close(self) -> None:
+        await self._functions.close()

@@ -1,0 +1,89 @@
+"""Calls a user's scoring function: in a fork of a warm runner, or in the client that could not pickle it."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from skyd_daemon.execution.runner import Reply, Runner
+from skyd_daemon.execution.sandbox import Sandbox
+from skyd_daemon.problems.base import CallBack, Run
+from skyd_protocol.errors import BadProblem
+from skyd_protocol.specs import Host
+
+
+class Said(Struct, frozen=True):
+    """What a job of `runner.evaluating` or `runner.commands` yields."""
+
+    value: str | None = None
+    error: str | None = None
+
+
+class _Loaded(Struct, frozen=True):
+    functions: list[str]
+
+
+class Functions(Protocol):
+    async def names(self) -> list[str]:
+        """Raises `BadProblem` if they cannot be loaded."""
+
+    async def call(self, name: str, argument: Mapping[str, Any], variables: Mapping[str, str]) -> Run:
+        """`argument` has the keys that `runner.evaluating.call` reads."""
+
+    async def close(self) -> None: ...
+
+
+class Sandboxed:
+    """`origin` holds the `path` of a file, or a `pickle`."""
+
+    def __init__(self, sandbox: Sandbox, host: Host, origin: Mapping[str, str], label: str, timeout: float) -> None:
+        self._runner = Runner(sandbox)
+        self._host = host
+        self._label = label
+        self._timeout = timeout
+        self._names: list[str] | None = None
+        writable = bool(host.folder) and sandbox.may_write(Path(host.folder or ""))
+        self._runner.choose(
+            "evaluator", {**origin, "sys_path": host.sys_path, "folder": host.folder, "writable": writable}
+        )
+
+    async def names(self) -> list[str]:
+        if self._names is None:
+            reply = await self._runner.load(_Loaded)
+            if reply.ending:
+                raise BadProblem(f"{self._label} cannot be loaded: {reply.last_words}.")
+            self._names = reply.items[0].functions
+        return self._names
+
+    async def call(self, name: str, argument: Mapping[str, Any], variables: Mapping[str, str]) -> Run:
+        params = {"function": name, **argument, "variables": variables, "working_folder": self._host.folder}
+        return run_of(await self._runner.run("call", params, self._timeout, Said))
+
+    async def close(self) -> None:
+        await self._runner.close()
+
+
+class CalledBack:
+    def __init__(self, call_back: CallBack, timeout: float) -> None:
+        self._call_back = call_back
+        self._timeout = timeout
+
+    async def names(self) -> list[str]:
+        return ["evaluate"]
+
+    async def call(self, name: str, argument: Mapping[str, Any], variables: Mapping[str, str]) -> Run:
+        try:
+            return await asyncio.wait_for(self._call_back(argument.get("folder") or argument["text"]), self._timeout)
+        except TimeoutError:
+            return Run(error=f"did not finish within {self._timeout:g} s")
+
+    async def close(self) -> None:
+        """The connection is not this object's to close."""
+
+
+def run_of(reply: Reply[Said]) -> Run:
+    if reply.items:
+        return Run(reply.items[0].value, reply.items[0].error, reply.output)
+    return Run(error=reply.ending.detail if reply.ending else "gave no answer", output=reply.output)

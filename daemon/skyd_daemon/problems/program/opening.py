@@ -1,0 +1,151 @@
+"""Opens each format of problem: finds its files, builds its sandbox, and makes sure that its scoring code loads."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skyd_daemon.execution import interpreter
+from skyd_daemon.execution.machine import Machine
+from skyd_daemon.execution.pool import Pool
+from skyd_daemon.execution.sandbox import Sandbox
+from skyd_daemon.problems import files
+from skyd_daemon.problems.base import Brief, CallBack
+from skyd_daemon.problems.program import folders
+from skyd_daemon.problems.program.evaluators import Evaluator
+from skyd_daemon.problems.program.functions import CalledBack, Functions, Sandboxed
+from skyd_daemon.problems.program.problem import ProgramProblem, hint
+from skyd_daemon.problems.program.scoring import Scorer
+from skyd_daemon.problems.program.scripts import Script
+from skyd_protocol.errors import BadProblem, InvalidParams, NotFound
+from skyd_protocol.records import ProblemInfo, hash_of
+from skyd_protocol.specs import AnyProgramSpec, CallableSpec, EvaluatorSpec, FolderSpec, Noise, ScorerSpec
+
+_MOST_SLOTS = 256
+# Any other suffix is its language's name, as `.cpp` and `.go` are.
+_LANGUAGES = {
+    ".py": "python",
+    ".js": "javascript",
+    ".ts": "typescript",
+    ".rs": "rust",
+    ".sh": "bash",
+    ".jl": "julia",
+    ".cc": "cpp",
+    ".cu": "cuda",
+    ".md": "markdown",
+    ".txt": "text",
+    ".rb": "ruby",
+    "": "text",
+}
+
+
+@dataclass(frozen=True)
+class _Format:
+    """What differs between formats. `identity` is all the scoring code that `files` does not cover."""
+
+    name: str
+    scorer: Callable[[Sandbox], Scorer]
+    path: Path | None = None
+    files: dict[str, str] = field(default_factory=dict)
+    identity: str = ""
+    metric: str = "combined_score"
+    higher_is_better: bool = True
+    description: str = ""
+    baseline: float | str | None = None
+    noise: Noise = field(default_factory=Noise)
+    holdout: bool = False
+    notes: tuple[str, ...] = ()
+
+
+async def open_program(
+    spec: AnyProgramSpec, machine: Machine, variables: Mapping[str, str], call_back: CallBack
+) -> ProgramProblem:
+    host = spec.host
+    paths = [host.python, host.folder, *host.allow_write, spec.path if isinstance(spec, EvaluatorSpec) else None]
+    if relative := [each for each in paths if each and not Path(each).is_absolute()]:
+        raise InvalidParams(f"{relative[0]} must be an absolute path, as the daemon has a working folder of its own.")
+    found = await asyncio.to_thread(_read, spec, call_back)
+    home = Path(host.folder) if host.folder else None
+    project = [files.project_root(each) for each in (home, found.path) if each]
+    python = await interpreter.probe(host.python or sys.executable)
+    sandbox = await machine.sandboxes.make(host.sandbox, python, [*project, *map(Path, host.sys_path)], variables)
+    sandbox = sandbox.writing(map(Path, host.allow_write))
+    called_back = isinstance(spec, CallableSpec | ScorerSpec) and spec.pickle is None
+    scorers = Pool(lambda: found.scorer(sandbox), 1 if called_back else spec.slots or _MOST_SLOTS)
+    async with contextlib.AsyncExitStack() as on_failure:
+        on_failure.push_async_callback(scorers.close)
+        async with scorers.borrow() as scorer:
+            try:
+                await scorer.check()
+            except BadProblem as error:
+                fix = hint(str(error), spec)
+                raise BadProblem(f"{found.name} cannot be loaded: {fix}") if fix else error from None
+        on_failure.pop_all()
+    info = ProblemInfo(
+        kind=str(spec.__struct_config__.tag),
+        name=found.name,
+        path=str(found.path or ""),
+        metric=found.metric,
+        higher_is_better=found.higher_is_better,
+        sandbox="none" if called_back and isinstance(spec, CallableSpec) else sandbox.mechanism,
+        files=found.files,
+        language=spec.language or _LANGUAGES.get(spec.suffix, spec.suffix[1:]),
+        suffix=spec.suffix,
+        noise=spec.noise or found.noise,
+        holdout=found.holdout,
+        passed=host.passed,
+        called_back=called_back,
+    )
+    code = [found.name, found.identity, str(found.higher_is_better), *found.files.values()]
+    brief = Brief("program", "\n\n".join(filter(None, [found.description, spec.description])), notes=found.notes)
+    secrets = {name: variables[name] for name in host.passed if name in variables}
+    return ProgramProblem(info, brief, hash_of(repr([project[:1], code])), spec, found.baseline, scorers, secrets)
+
+
+def _read(spec: AnyProgramSpec, call_back: CallBack) -> _Format:
+    if isinstance(spec, FolderSpec):
+        folder = folders.read(spec.path)
+        return _Format(
+            folder.name,
+            lambda sandbox: Script(spec, folder.layout, sandbox),
+            folder.path,
+            folder.files,
+            metric=folder.metric,
+            higher_is_better=folder.higher_is_better,
+            description=folder.description,
+            baseline=folder.baseline,
+            noise=folder.noise,
+            holdout=folder.holdout and spec.holdout,
+            notes=(f"skyd does not use these keys of problem.yaml: {', '.join(folder.ignored)}.",)
+            * bool(folder.ignored),
+        )
+    if isinstance(spec, EvaluatorSpec):
+        path = Path(spec.path)
+        if not (hashed := files.hashes([path])):
+            raise NotFound(f"There is no file {path}. Check the path.")
+
+        def evaluator(sandbox: Sandbox) -> Scorer:
+            return Evaluator(
+                spec, Sandboxed(sandbox, spec.host, {"path": spec.path}, path.name, spec.timeout), path.name
+            )
+
+        return _Format(path.parent.name if path.stem.startswith("eval") else path.stem, evaluator, path, hashed)
+
+    def function(sandbox: Sandbox) -> Functions:
+        if spec.pickle is None:
+            return CalledBack(call_back, spec.timeout)
+        return Sandboxed(sandbox, spec.host, {"pickle": spec.pickle}, spec.name, spec.timeout)
+
+    if isinstance(spec, CallableSpec):
+        return _Format(spec.name, lambda sandbox: Evaluator(spec, function(sandbox), spec.name), identity=spec.identity)
+    return _Format(
+        spec.name,
+        lambda sandbox: Script(spec, folders.Layout(), sandbox, function),
+        identity=spec.identity,
+        metric=spec.metric,
+        higher_is_better=spec.higher_is_better,
+        description="Write a Python script. It is run in an empty folder, and scored by the files that it leaves.",
+        baseline=spec.baseline,
+    )

@@ -1,0 +1,131 @@
+"""Scores a solution that is a script: runs it in a fresh folder, ends all that it started, then runs the scorer.
+
+Each step gets a sandbox that hides what it may not read, and the two meet only in that folder.
+"""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from skyd_daemon.execution.runner import Runner
+from skyd_daemon.execution.sandbox import Sandbox
+from skyd_daemon.problems import parameters
+from skyd_daemon.problems.base import Program, Run
+from skyd_daemon.problems.program import scoring
+from skyd_daemon.problems.program.folders import Layout
+from skyd_daemon.problems.program.functions import Functions, Said, run_of
+from skyd_daemon.problems.program.scoring import Measure
+from skyd_protocol.specs import ProgramSpec
+
+_SHOWN_OUTPUT = 1500
+
+
+class Script:
+    """With `function`, the scorer is the function that it makes from a sandbox, rather than the layout's command."""
+
+    def __init__(
+        self,
+        spec: ProgramSpec,
+        layout: Layout,
+        sandbox: Sandbox,
+        function: Callable[[Sandbox], Functions] | None = None,
+    ) -> None:
+        self._spec = spec
+        self._layout = layout
+        self._shared = Path(tempfile.mkdtemp(prefix="skyd-")).resolve()
+        self._work = self._shared / "work"
+        self._sandbox = sandbox.writing([self._shared])
+        self._function = function(self._sandbox) if function else None
+        self._runners: dict[tuple[Path, ...], Runner] = {}
+
+    async def check(self) -> None:
+        if self._function:
+            await self._function.names()
+
+    async def measure(self, program: Program, replicate: int, holdout: bool) -> Measure:
+        layout, spec = self._layout, self._spec
+        declared = parameters.as_file(program.parameters, program.values)
+        files = {f"solution{spec.suffix}": program.source} | ({"params.json": declared} if declared else {})
+        variables = self._variables(replicate, holdout)
+        hidden = () if holdout else layout.holdout_inputs
+        printed = ""
+        if layout.run:
+            ran = await self._run(layout.run, files, variables, (*hidden, *layout.private), layout.time_limit)
+            if ran.error:
+                return self._crashed("The solution", ran)
+            files, printed = {}, ran.output
+        if self._function:
+            scored = await self._function.call("evaluate", {"folder": str(self._work), "params": declared}, variables)
+        else:
+            command = (*layout.score, *["--holdout"] * holdout)
+            scored = await self._run(command, files, variables, hidden, None if layout.run else layout.time_limit)
+        scorer = "The scorer" if layout.run else "The verifier"
+        if scored.value is None:
+            return self._crashed(scorer, Run(None, scored.error or "wrote no result", scored.output))
+        result = _parsed(scored.value)
+        if "score" not in result:
+            return scoring.crashed(f"{scorer} gave {scored.value!r:.80}, not a number or an object with `score`.")
+        metrics = {
+            name: value for name, value in result.items() if scoring.is_number(value) or name in ("score", "error")
+        }
+        output = self._tidied(printed + scored.output)
+        return scoring.measured(metrics, {"output": output} if output else {}, "score")
+
+    def _variables(self, replicate: int, holdout: bool) -> dict[str, str]:
+        values = {
+            "PYTHON": self._sandbox.interpreter.executable,
+            "SOLUTION": self._work / f"solution{self._spec.suffix}",
+            "RESULT": self._work / "eval_result.json",
+            "PARAMS": self._work / "params.json",
+            "SPLIT": "holdout" if holdout else "validation",
+            "CPUS": max(1, (os.cpu_count() or 1) // (self._spec.slots or 1)),
+            "REPLICATE_SEED": replicate,
+        }
+        return {f"HILLCLIMB_{name}": str(value) for name, value in values.items()}
+
+    async def _run(
+        self,
+        command: tuple[str, ...],
+        files: dict[str, str],
+        variables: dict[str, str],
+        hidden: tuple[Path, ...],
+        seconds: float | None,
+    ) -> Run:
+        if hidden not in self._runners:
+            self._runners[hidden] = Runner(self._sandbox.hiding(hidden))
+            self._runners[hidden].choose("commands", {})
+        placeholder = re.compile(r"\{(python|solution|result)\}")
+        params = {
+            "command": [placeholder.sub(lambda m: variables[f"HILLCLIMB_{m[1].upper()}"], word) for word in command],
+            "work": str(self._work),
+            "result": variables["HILLCLIMB_RESULT"],
+            "files": files,
+            "links": self._layout.links,
+            "variables": variables,
+        }
+        return run_of(await self._runners[hidden].run("command", params, seconds or self._spec.timeout, Said))
+
+    def _crashed(self, who: str, run: Run) -> Measure:
+        return scoring.crashed(f"{who} {run.error}.\n{self._tidied(run.output)}".strip())
+
+    def _tidied(self, output: str) -> str:
+        """Without this slot's own folder, which would make equal searches write unequal prompts."""
+        return output.replace(f"{self._work}/", "").strip()[-_SHOWN_OUTPUT:]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(each.close() for each in (*self._runners.values(), self._function) if each))
+        await asyncio.to_thread(shutil.rmtree, self._shared, ignore_errors=True)
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        result = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return result if isinstance(result, dict) else {"score": result}

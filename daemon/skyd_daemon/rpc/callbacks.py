@@ -1,0 +1,28 @@
+"""The calls that a search makes on its client: to an evaluator that could not be pickled, and to a policy."""
+
+from skyd_daemon.problems.base import NeedsUser, Run
+from skyd_daemon.rpc.connection import Connection
+from skyd_protocol import methods
+from skyd_protocol.errors import Refused
+from skyd_protocol.methods import Method, P, R
+from skyd_protocol.records import Action, Selection
+
+
+class Callbacks:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def evaluate(self, argument: str) -> Run:
+        returned = await self._ask("evaluator", methods.EVALUATE, methods.EvaluateParams(argument))
+        return Run(returned.value, returned.error)
+
+    async def choose(self, ref: str, selection: Selection | None) -> Action | None:
+        return await self._ask("policy", methods.CHOOSE, methods.ChooseParams(ref, selection))
+
+    async def _ask(self, part: str, method: Method[P, R], params: P) -> R:
+        try:
+            return await self._connection.ask(method, params)
+        except ConnectionError:
+            raise NeedsUser(Refused(f"the script that holds its {part} has gone")) from None
+        except Refused as error:
+            raise NeedsUser(Refused(f"its {part} failed: {error}")) from None

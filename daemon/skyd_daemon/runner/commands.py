@@ -1,0 +1,52 @@
+"""Runs one step of a problem folder, a solution or its scorer, as a command in a working folder."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import standins
+from .wire import Message
+
+_LARGEST_RESULT_BYTES = 1 << 20
+
+
+def load_nothing(params: Message) -> tuple[None, Message]:
+    standins.install()
+    return None, {}
+
+
+def run(_: None, params: Message) -> Iterator[Message]:
+    """With `files`, start the folder afresh. Links and the result are always reset: a solution may have forged them."""
+    work, result = Path(params["work"]), Path(params["result"])
+    if params["files"]:
+        _remove(work)
+        work.mkdir()
+        for name, text in params["files"].items():
+            (work / name).write_bytes(text.encode())
+    _remove(result)
+    for name, target in params["links"].items():
+        _remove(work / name)
+        (work / name).symlink_to(target)
+    sys.stdout.flush()
+    try:
+        status = subprocess.run(params["command"], cwd=work, env=os.environ | params["variables"]).returncode
+    except OSError as error:
+        yield {"error": f"cannot be started: {error}"}
+        return
+    if status:
+        yield {"error": f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"}
+    elif result.is_file():
+        with result.open("rb") as file:
+            yield {"value": file.read(_LARGEST_RESULT_BYTES).decode("utf-8-sig", "replace")}
+    else:
+        yield {"value": None}
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,147 @@
+"""Loads a user's evaluator, from a file or a pickle, and calls it as it would be called by hand."""
+
+import base64
+import importlib.machinery
+import importlib.util
+import json
+import os
+import pickle
+import random
+import shutil
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import standins
+from .loading import LoadError, message_of
+from .wire import Message
+
+_STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """`folder` is where it was imported. `random_state` is set if importing it seeded `random`, which a fork undoes."""
+
+    functions: dict[str, Callable[[Any], Any]]
+    folder: str | None
+    random_state: Any
+
+
+def load_evaluator(params: Message) -> tuple[Evaluator, Message]:
+    sys.path[:0] = params["sys_path"]
+    standins.install()
+    folder = params["folder"]
+    if params["writable"]:
+        os.chdir(folder)
+    elif folder:
+        _mirror(Path(folder))
+    unseeded = random.getstate()
+    try:
+        functions = _from_file(params["path"]) if "path" in params else _from_pickle(params["pickle"])
+    except BaseException as error:
+        raise LoadError(_explain(error)) from error
+    state = random.getstate()
+    evaluator = Evaluator(functions, None if params["writable"] else os.getcwd(), state if state != unseeded else None)
+    return evaluator, {"functions": list(functions)}
+
+
+def _mirror(folder: Path) -> None:
+    """Move into links to the client's working folder and its neighbours: relative paths then read what they would
+    by hand, and new files land in scratch."""
+    here = tempfile.mkdtemp()
+    for source, links in ((folder.parent, os.getcwd()), (folder, here)):
+        for name in os.listdir(source) if os.access(source, os.R_OK) else ():
+            os.symlink(source / name, os.path.join(links, name))
+    os.chdir(here)
+
+
+def _from_file(path: str) -> dict[str, Callable[[Any], Any]]:
+    name = Path(path).stem
+    name = f"{name}_evaluator" if name in sys.modules else name
+    sys.path.insert(0, os.path.dirname(path))
+    sys.argv = [path]
+    loader = importlib.machinery.SourceFileLoader(name, path)
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert spec
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return {name: getattr(module, name) for name in ("evaluate", *_STAGES) if callable(getattr(module, name, None))}
+
+
+def _from_pickle(text: str) -> dict[str, Callable[[Any], Any]]:
+    return {"evaluate": pickle.loads(base64.b64decode(text))}
+
+
+def call(evaluator: Evaluator, params: Message) -> Iterator[Message]:
+    """Call one of its functions, with `text`, with a `folder`, or with the path of a file that holds the `program`."""
+    private = tempfile.mkdtemp()
+    if evaluator.folder:
+        shutil.copytree(evaluator.folder, os.getcwd(), symlinks=True, dirs_exist_ok=True)
+    elif "folder" not in params:
+        os.chdir(params["working_folder"])
+    argument: Any = params.get("text")
+    if "program" in params:
+        argument = os.path.join(private, f"program{params['suffix']}")
+        Path(argument).write_bytes(params["program"].encode())
+    elif "folder" in params:
+        argument = Path(params["folder"])
+        os.chdir(argument)
+    if params["params"]:
+        os.environ["HILLCLIMB_PARAMS"] = os.path.join(private, "params.json")
+        Path(private, "params.json").write_text(params["params"], "utf-8")
+    os.environ.update(params["variables"])
+    _restore_chance(evaluator)
+    try:
+        yield {"value": json.dumps(plain(_finished(evaluator.functions[params["function"]](argument))))}
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - the user's code
+        yield {"error": f"raised {_explain(error)}".replace(private + os.sep, "")}
+
+
+def _finished(result: Any) -> Any:
+    if hasattr(result, "__await__"):
+        import asyncio  # slow to import, and few evaluators need it
+
+        return asyncio.run(result)
+    return result
+
+
+def _restore_chance(evaluator: Evaluator) -> None:
+    """A fork reseeds `random` even if the evaluator had seeded it, and repeats NumPy's draws even if it had not."""
+    if evaluator.random_state:
+        random.setstate(evaluator.random_state)
+    numpy = sys.modules.get("numpy.random")
+    if numpy and numpy.mtrand._rand._bit_generator._seed_seq is not None:
+        numpy.seed()
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON's own kinds. An object with `metrics` becomes those, with its artifacts among them."""
+    if isinstance(getattr(value, "metrics", None), Mapping):
+        value = {**value.metrics, "artifacts": getattr(value, "artifacts", None) or {}}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    return float(value) if hasattr(value, "__float__") else str(value)
+
+
+def _explain(error: BaseException) -> str:
+    """The exception, with the last line outside the runner and the standard library that it passed through."""
+    ours = (os.path.dirname(__file__), os.path.dirname(os.__file__), "<frozen")
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(ours)]
+    text = f"{type(error).__name__}: {message_of(error)}".removesuffix(": ")
+    if not frames:
+        return text
+    line = f": `{frames[-1].line}`" if frames[-1].line else ""
+    return f"{text} ({os.path.basename(frames[-1].filename)}, line {frames[-1].lineno}{line})"

@@ -1,0 +1,1 @@
+"""Stands in for the one module of hillclimb that its solutions import."""

@@ -1,0 +1,32 @@
+"""What a running search works with, and what it takes from the client that started or resumed it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from skyd_daemon.agents.base import Agent, Lessons
+from skyd_daemon.execution.service import Service
+from skyd_daemon.problems.base import CallBack, Problem
+from skyd_protocol.records import Action, Selection
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`environment` is for the model's provider, and `variables` for the evaluator. Both functions raise `NeedsUser`
+    when the client fails or has gone. A search is tied to its caller by `tie`, if that is set."""
+
+    environment: dict[str, str]
+    variables: dict[str, str]
+    call_back: CallBack
+    choose: Callable[[str, Selection | None], Awaitable[Action | None]]
+    tie: object | None
+
+
+@dataclass(frozen=True)
+class Crew:
+    """A settled search has let go of all this."""
+
+    problem: Problem
+    agent: Agent
+    tuner: Service
+    lessons: Lessons
+    caller: Caller

@@ -1,0 +1,119 @@
+"""Gets a search ready to run, at its start or on resuming: opens the problem, hires the agent, recalls lessons."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from skyd_daemon import agents, problems, strategies
+from skyd_daemon.agents.base import Agent, Lessons
+from skyd_daemon.execution.machine import Machine
+from skyd_daemon.problems.base import Floor, NeedsUser, Problem
+from skyd_daemon.problems.files import changed_files
+from skyd_daemon.search import folder
+from skyd_daemon.search.attempt import candidate_id, written
+from skyd_daemon.search.crew import Caller, Crew
+from skyd_daemon.search.ledger import Ledger
+from skyd_daemon.search.tasks import text_of
+from skyd_daemon.store.journal import Journal
+from skyd_protocol import events
+from skyd_protocol.errors import InvalidParams, Refused
+from skyd_protocol.records import hash_of
+from skyd_protocol.specs import Budget, FunctionSpec, ProblemSpec, SearchSpec
+
+_CARDS = 3
+_FEW_EVALUATIONS = 3
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A new search's crew, its first events, and the texts that they name."""
+
+    crew: Crew
+    events: list[events.Event]
+    texts: list[str]
+
+
+async def open_search(
+    definition: ProblemSpec, spec: SearchSpec, caller: Caller, journal: Journal, machine: Machine
+) -> Opening:
+    ignored = strategies.build(spec).ignored
+    if spec.budget == Budget():
+        raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
+    async with _hiring(definition, spec, caller, machine) as (problem, agent):
+        floor = await problem.score_floor()
+        sources = [each.program.source for each in floor if each.program]
+        await agent.check(spec.budget, sources[-1] if sources else "")
+        if spec.output_dir:
+            await asyncio.to_thread(folder.claim, spec.output_dir)
+        learned = await journal.lessons(problem.scope, _CARDS) if spec.learning else []
+        text = msgspec.json.encode(definition).decode()
+        cards, reference = tuple(each.card for each in learned), learned[0].winner if learned else None
+        started = events.Started(problem.info, spec, hash_of(text), cards, reference)
+        crew = Crew(problem, agent, machine.tuner, await _lessons(started, journal), caller)
+    notices = [*problem.brief.notes, *_warnings(spec, ignored, floor)]
+    history = [started, *_floor_events(floor), *map(events.Notice, notices)]
+    return Opening(crew, history, [text, *sources, *(text for each in floor for text in each.scored.texts)])
+
+
+async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journal: Journal, machine: Machine) -> Crew:
+    """A function is judged against its code as it is now, but a program's scores must compare with the earlier ones."""
+    started, spec = ledger.started, ledger.spec
+    if (started.problem.called_back or spec.policy == "client") and caller.tie is None:
+        part = "evaluator" if started.problem.called_back else "policy"
+        raise Refused(f"The {part} of {started.ref} lived in its script. Start a new search, seeded with its best.")
+    if not isinstance(definition, FunctionSpec) and (
+        changed := await asyncio.to_thread(changed_files, started.problem.files)
+    ):
+        raise Refused(
+            f"{Path(changed[0]).name} has changed since {started.ref} started, so new scores would not compare. "
+            "Restore it, or start a new search."
+        )
+    async with _hiring(definition, spec, caller, machine) as (problem, agent):
+        await agent.check(spec.budget, await text_of(journal, ledger.original_source))
+        return Crew(problem, agent, machine.tuner, await _lessons(started, journal), caller)
+
+
+@contextlib.asynccontextmanager
+async def _hiring(
+    definition: ProblemSpec, spec: SearchSpec, caller: Caller, machine: Machine
+) -> AsyncIterator[tuple[Problem, Agent]]:
+    """The problem is closed again if the block fails. Before a search runs there is nothing to park."""
+    # The agent comes first, so that its process starts while the problem opens.
+    agent = agents.hire(spec, definition, machine, caller.environment)
+    problem = await problems.open_problem(definition, machine, spec.seed, caller.variables, caller.call_back)
+    try:
+        yield problem, agent
+    except BaseException as error:
+        await problem.aclose()
+        if isinstance(error, NeedsUser):
+            raise error.error from None
+        raise
+
+
+async def _lessons(started: events.Started, journal: Journal) -> Lessons:
+    return Lessons(
+        [await journal.text(each) for each in started.cards], await text_of(journal, started.reference) or None
+    )
+
+
+def _floor_events(floor: Sequence[Floor]) -> list[events.Event]:
+    history: list[events.Event] = []
+    for number, each in enumerate(floor):
+        name = candidate_id(number)
+        history.append(written(0, name, each.program) if each.program else events.CandidateWritten(0, name, None, ""))
+        history.append(events.CandidateScored(name, each.scored.evaluation))
+    return history
+
+
+def _warnings(spec: SearchSpec, ignored: Sequence[str], floor: Sequence[Floor]) -> list[str]:
+    warnings = [f"The {spec.search} search does not use these settings: {', '.join(ignored)}."] if ignored else []
+    slowest = max((each.scored.evaluation.seconds for each in floor), default=0)
+    if spec.budget.seconds and _FEW_EVALUATIONS * slowest > spec.budget.seconds:
+        warnings.append(
+            f"The baseline took {slowest:.2g} s, so {spec.budget.seconds:g} s leaves room for few evaluations, or none."
+        )
+    return warnings
