@@ -1,5 +1,56 @@
-"""skyd's clients. They hold no search logic: whatever they do, any client can do over the protocol."""
+"""skyd's Python SDK. It holds no search logic: whatever it does, any client can do over the protocol.
+
+Each name is imported when it is first used, so that `import skyd` costs next to nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from skyd_protocol import __version__
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from skyd.api import Search, run
+    from skyd.budget import Budget
+    from skyd.client import AsyncClient, Client
+    from skyd.climber import Climber
+    from skyd.config import Config
+    from skyd.discovery import DiscoveryResult, discover_solution, run_discovery
+    from skyd.outcome import SearchOutcome, open_search
+    from skyd.problem import Problem
+    from skyd.runner import Runner
+    from skyd.sdk import Action, Candidate, Outcome, SearchState, Selection, SkydError, Ticket
+    from skyd.search.base_database import Program
+
+__all__ = [
+    "Action", "AsyncClient", "Budget", "Candidate", "Client", "Climber", "Config", "DiscoveryResult", "Outcome",
+    "Problem", "Program", "Runner", "Search", "SearchOutcome", "SearchState", "Selection", "SkydError", "Ticket",
+    "__version__", "discover_solution", "open_search", "run", "run_discovery",
+]  # fmt: skip
+
+_MODULES = {
+    "api": ("Search", "run"),
+    "budget": ("Budget",),
+    "client": ("AsyncClient", "Client"),
+    "climber": ("Climber",),
+    "config": ("Config",),
+    "discovery": ("DiscoveryResult", "discover_solution", "run_discovery"),
+    "outcome": ("SearchOutcome", "open_search"),
+    "policies": (),
+    "problem": ("Problem",),
+    "runner": ("Runner", "Program"),
+    "sdk": ("Action", "Candidate", "Outcome", "SearchState", "Selection", "SkydError", "Ticket"),
+    "selectors": (),
+}
+
+if not TYPE_CHECKING:  # or a type checker would take any misspelt name for one of these
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name == module or name in names:
+                imported = importlib.import_module(f"skyd.{module}")
+                return imported if name == module else getattr(imported, name)
+        raise AttributeError(f"module 'skyd' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES]

@@ -1,88 +1,151 @@
-"""A blocking connection to the daemon, with typed calls and the events that it has subscribed to."""
+"""One connection to the daemon, safe to share between threads. A thread of its own reads it and settles futures."""
 
+import contextlib
 import itertools
+import os
 import socket
+import threading
 from collections import deque
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from functools import partial
+from typing import Any
 
 import msgspec
 
-from skyd import _home, _launch
 from skyd_protocol import errors, framing, methods
 from skyd_protocol.errors import InvalidParams, SkydError
 from skyd_protocol.events import Event
 from skyd_protocol.methods import Method, P, R
-from skyd_protocol.records import Candidate
+
+Message = dict[str, Any]
 
 _CHUNK_BYTES = 1 << 18
 
 
-class Disconnected(SkydError):
-    """The daemon ended while this client was talking to it."""
+class Disconnected(SkydError, ConnectionError):
+    """The connection ended while this client was using it."""
 
 
 class Connection:
-    def __init__(self, channel: socket.socket) -> None:
+    """`asked` hears each request that the daemon makes, on the reading thread, with the function that replies."""
+
+    def __init__(
+        self, channel: socket.socket, asked: Callable[[Message, Callable[[Message], None]], None] | None = None
+    ) -> None:
+        self.ended = threading.Event()
         self._socket = channel
-        self._frames = framing.FrameReader()
+        self._asked = asked
+        self._process = os.getpid()
         self._ids = itertools.count(1)
-        self._unread: deque[dict[str, Any]] = deque()
-        self._events: deque[Event] = deque()
+        self._sending = threading.RLock()
+        self._lock = threading.RLock()
+        self._pending: dict[int, tuple[Future[Any], Any]] = {}
+        self._events: deque[Any] = deque()
+        self._listeners: deque[Future[Event]] = deque()
+        threading.Thread(target=self._read, name="skyd connection", daemon=True).start()
 
-    @classmethod
-    def open(cls) -> Self:
-        return cls(_launch.dial_or_start(_home.folder()))
+    @property
+    def usable(self) -> bool:
+        """A forked child inherits the socket, but not the thread that reads it."""
+        return self._process == os.getpid() and not self.ended.is_set()
 
-    def __enter__(self) -> Self:
-        return self
+    def close(self) -> None:
+        if self.usable:
+            with contextlib.suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
 
-    def __exit__(self, *_: object) -> None:
-        self._socket.close()
+    def request(self, method: Method[P, R], params: P) -> Future[R]:
+        """Cancelling the future withdraws the request."""
+        number, future = next(self._ids), Future[R]()
+        frame = _encoded({"id": number, "method": method.name, "params": params})
+        with self._lock:
+            if self.ended.is_set():
+                raise _gone()
+            self._pending[number] = future, method.result
+        future.add_done_callback(partial(self._withdraw, number))
+        self._send(frame)
+        return future
 
     def call(self, method: Method[P, R], params: P) -> R:
-        number = next(self._ids)
+        return self.request(method, params).result()
+
+    def next_event(self) -> Future[Event]:
+        future = Future[Event]()
+        with self._lock:
+            self._listeners.append(future)
+            self._hand_out()
+        return future
+
+    def _withdraw(self, number: int, future: Future[Any]) -> None:
+        if future.cancelled():
+            self._send(_encoded({"method": "$/cancelRequest", "params": {"id": number}}))
+
+    def _send(self, frame: bytes) -> None:
+        """A failure here ends the connection, which is how those who wait on it learn."""
         try:
-            request = {"jsonrpc": "2.0", "id": number, "method": method.name, "params": params}
-            self._socket.sendall(framing.encode(request, framing.Encoding.MSGPACK))
-        except UnicodeEncodeError as error:
-            raise InvalidParams(
-                f"{error.object[:200]!a} is not valid Unicode, so it cannot be sent. Rename or retype it."
-            ) from error
-        except ConnectionError as error:
-            raise _gone() from error
-        while (reply := self._receive()).get("id") != number:
-            pass
-        if "error" in reply:
-            raise errors.from_wire(reply["error"])
-        result: R = msgspec.convert(reply["result"], method.result)
-        return result
+            with self._sending:
+                self._socket.sendall(frame, socket.MSG_NOSIGNAL)
+        except OSError:
+            self.close()
+        except BaseException:
+            self.close()  # half a frame may have gone
+            raise
 
-    def events(self) -> Iterator[Event]:
-        while True:
-            while not self._events:
-                self._receive()
-            yield self._events.popleft()
+    def _read(self) -> None:
+        frames = framing.FrameReader()
+        try:
+            with contextlib.suppress(OSError, errors.ParseError):
+                while data := self._socket.recv(_CHUNK_BYTES):
+                    for frame in frames.feed(data):
+                        self._receive(frame.decode())
+        finally:
+            with self._lock:
+                self.ended.set()
+                self._hand_out()
+            self._socket.close()
+            for future, _ in self._pending.values():
+                _settle(future, {}, None)
 
-    def candidates(self, ref: str) -> list[Candidate]:
-        found: list[Candidate] = []
-        while page := self.call(methods.CANDIDATES, methods.CandidatesParams(ref=ref, offset=len(found))):
-            found += page
-        return found
+    def _receive(self, message: Message) -> None:
+        if "method" not in message:
+            if pending := self._pending.pop(message["id"], None):
+                _settle(pending[0], message, pending[1])
+        elif message["method"] == methods.EVENT_NOTIFICATION:
+            with self._lock:
+                self._events.append(message["params"])
+                self._hand_out()
+        elif self._asked and "id" in message:
+            self._asked(message, lambda reply: self._send(_encoded({"id": message["id"], **reply})))
 
-    def _receive(self) -> dict[str, Any]:
-        while not self._unread:
-            try:
-                data = self._socket.recv(_CHUNK_BYTES)
-            except ConnectionError as error:
-                raise _gone() from error
-            if not data:
-                raise _gone()
-            self._unread.extend(frame.decode() for frame in self._frames.feed(data))
-        message = self._unread.popleft()
-        if message.get("method") == methods.EVENT_NOTIFICATION:
-            self._events.append(msgspec.convert(message["params"], Event))
-        return message
+    def _hand_out(self) -> None:
+        while self._listeners and (self._events or self.ended.is_set()):
+            _settle(self._listeners.popleft(), {"result": self._events.popleft()} if self._events else {}, Event)
+
+
+def _encoded(message: Message) -> bytes:
+    try:
+        frame = framing.encode({"jsonrpc": "2.0", **message}, framing.Encoding.MSGPACK)
+    except UnicodeEncodeError as error:
+        around = error.object[max(0, error.start - 80) : error.end + 80]
+        raise InvalidParams(f"{around!a} is not valid Unicode, so it cannot be sent. Rename or retype it.") from error
+    except (TypeError, OverflowError) as error:
+        raise InvalidParams(f"A value cannot be sent: {error}. Give plain numbers and text.") from error
+    if len(frame) > framing.MAX_BODY_BYTES:
+        raise InvalidParams(f"A request of {len(frame):,} bytes is over the limit of {framing.MAX_BODY_BYTES:,}.")
+    return frame
+
+
+def _settle(future: Future[Any], reply: Message, kind: Any) -> None:
+    """An empty reply means that none will come."""
+    with contextlib.suppress(InvalidStateError):  # it was cancelled
+        if "result" not in reply:
+            future.set_exception(errors.from_wire(reply["error"]) if reply else _gone())
+            return
+        try:
+            future.set_result(msgspec.convert(reply["result"], kind))
+        except msgspec.ValidationError as error:
+            future.set_exception(SkydError(f"The daemon said something new to this client ({error}). Upgrade skyd."))
 
 
 def _gone() -> Disconnected:

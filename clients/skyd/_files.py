@@ -1,7 +1,8 @@
-"""Reads a Python file as Python would, and writes it back as it was saved."""
+"""Reads users' files: a Python file as Python would, to write it back as it was saved, and any other as UTF-8."""
 
 import io
 import os
+import re
 import shutil
 import tempfile
 import tokenize
@@ -60,3 +61,17 @@ class SourceFile:
                 new.replace(real)
         except OSError as error:
             raise Refused(f"Cannot write {self.path}: {error.strerror}. It is unchanged.") from error
+
+
+def text_of(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise NotFound(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeError as error:
+        raise BadProblem(f"{path} is not UTF-8. Save it as UTF-8.") from error
+
+
+def looks_like_a_path(text: str) -> bool:
+    """Where a text or a file's name may be given, a misspelt name must not be taken for the text."""
+    return bool(re.fullmatch(r"([~.]*/[^\n*]*/|[\w.~/-]*)[\w-]+\.[a-zA-Z]\w{0,4}", text))

@@ -1,5 +1,6 @@
 """Reaches the daemon's socket, starting the daemon if nobody answers there."""
 
+import contextlib
 import os
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from skyd_protocol import home
 from skyd_protocol.errors import SkydError
 
 _START_SECONDS = 60
+_STOP_SECONDS = 15
 _LONGEST_SOCKET_PATH = 100
 # The daemon outlives this client and serves others, so it inherits no keys and no project's settings.
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
@@ -74,7 +76,8 @@ def _start(folder: Path) -> socket.socket:
 
 
 def wait_until_gone(folder: Path) -> None:
-    from filelock import FileLock
+    """Another client may start the next daemon at once, which then holds the lock."""
+    from filelock import FileLock, Timeout
 
-    with FileLock(folder / home.DAEMON_LOCK, mode=0o600):
+    with contextlib.suppress(Timeout), FileLock(folder / home.DAEMON_LOCK, timeout=_STOP_SECONDS, mode=0o600):
         pass

@@ -13,7 +13,7 @@ import msgspec
 
 from skyd import _home
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import Amount, Count, Isolation, ModelSpec, Parallel, Seed
+from skyd_protocol.specs import Amount, Count, Isolation, Parallel, Seed
 
 # A cloned project must not be able to redirect keys and code, or to run anything outside the sandbox.
 _USER_ONLY = ("api-base", "sandbox", "python")
@@ -35,13 +35,9 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     tokens: Count | None = None
     cost: Amount | None = None
     parallel: Parallel | None = None
-    seed: Seed = 0
+    seed: Seed | None = None
     python: str | None = None
     sandbox: Isolation | None = None
-
-    def models(self) -> tuple[ModelSpec, ...]:
-        names = [name.strip() for name in (self.model or "").split(",") if name.strip()]
-        return tuple(ModelSpec(name, self.api_base or None) for name in names)
 
 
 def load(near: Path, flags: dict[str, Any]) -> Settings:
@@ -57,13 +53,20 @@ def load(near: Path, flags: dict[str, Any]) -> Settings:
             )
         values |= ours
     values |= {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
-    settings = msgspec.convert(values | from_flags(flags), Settings)
-    if settings.api_base and not re.match(r"https?://[^/@]+(/|$)", settings.api_base):
+    return msgspec.convert(values | _flags(flags), Settings)
+
+
+def from_flags(flags: dict[str, Any]) -> Settings:
+    return msgspec.convert(_flags(flags), Settings)
+
+
+def checked_url(api_base: str | None) -> str | None:
+    if api_base and not re.match(r"https?://[^/@]+(/|$)", api_base):
         raise InvalidParams("The API base must be a URL without a password, such as http://127.0.0.1:8080/v1.")
-    return settings
+    return api_base or None
 
 
-def from_flags(flags: dict[str, Any]) -> dict[str, Any]:
+def _flags(flags: dict[str, Any]) -> dict[str, Any]:
     return _checked({key: value for key, value in flags.items() if value is not None}, None)
 
 

@@ -84,7 +84,13 @@ class Unauthorised(SkydError):
     code = 1007
 
 
-BY_CODE = {kind.code: kind for kind in SkydError.__subclasses__()}
+class Unloadable(BadProblem):
+    """An evaluator's file cannot be imported, or its pickle cannot be loaded."""
+
+    code = 1008
+
+
+BY_CODE = {each.code: each for kind in SkydError.__subclasses__() for each in (kind, *kind.__subclasses__())}
 
 
 def from_wire(error: dict[str, Any]) -> SkydError:

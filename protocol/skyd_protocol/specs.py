@@ -130,14 +130,14 @@ class FolderSpec(ProgramSpec, frozen=True, tag="folder"):
 
 
 class ScorerSpec(ProgramSpec, frozen=True, tag="scorer"):
-    """The solution runs as a script, then a function scores its folder. `baseline` is a score to beat."""
+    """The solution runs as a script, then a function scores its folder. `baseline` is a score or a source."""
 
     name: str
     pickle: str | None = None
     identity: str = ""
     metric: str = "score"
     higher_is_better: bool = True
-    baseline: float | None = None
+    baseline: float | str | None = None
 
 
 AnyProgramSpec = EvaluatorSpec | CallableSpec | FolderSpec | ScorerSpec

@@ -82,6 +82,10 @@ def _known(data: Any, kind: inspect.Type, path: str, text: Callable[[str, str], 
         return text(path, data)
     options = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
     for option in options:
+        if isinstance(data, dict) and isinstance(option, inspect.DictType):
+            return {
+                key: _known(value, option.value_type, f"{path}.{key}", text, unknown) for key, value in data.items()
+            }
         if isinstance(data, list) and isinstance(option, inspect.CollectionType):
             return [_known(item, option.item_type, f"{path}[{n}]", text, unknown) for n, item in enumerate(data)]
         if isinstance(data, dict) and isinstance(option, inspect.DataclassType | inspect.StructType):

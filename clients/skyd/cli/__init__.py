@@ -1,17 +1,19 @@
 """The `skyd` command."""
 
 import sys
+import warnings
 
 import typer
 
 from skyd import __version__
-from skyd.cli import daemon, functions, searches, terminal
+from skyd.cli import accepting, checking, daemon, functions, programs, searches, terminal
 from skyd_protocol.errors import InvalidParams, NotFound, SkydError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(functions.evolve)
-app.command()(functions.check)
-app.command()(functions.accept)
+app.command()(programs.run)
+app.command()(checking.check)
+app.command()(accepting.accept)
 app.command()(searches.attach)
 app.command("list")(searches.list_searches)
 app.command()(searches.status)
@@ -31,10 +33,11 @@ def _print_version(wanted: bool) -> None:
 def _root(
     version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Show the version."),
 ) -> None:
-    """Find faster functions, and check them before you trust them."""
+    """Find faster functions and better programs, and check them before you trust them."""
 
 
 def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: terminal.tell(str(message), fg="yellow")
     try:
         app()
     except SkydError as error:

@@ -1,30 +1,44 @@
 """`skyd daemon`: start, status, stop and logs. No other command needs these first."""
 
+from contextlib import closing
 from typing import Annotated
 
+import msgspec
 import typer
 
-from skyd import _home, _launch
+from skyd import _dialling, _home, _launch
 from skyd._connection import Connection
-from skyd.cli import options, terminal
+from skyd._desk import Desk
+from skyd.cli import options, reports, terminal
 from skyd_protocol import home, methods
+from skyd_protocol.errors import InvalidParams
 from skyd_protocol.methods import DaemonInfo
 
 app = typer.Typer(no_args_is_help=True, help="Look after the daemon. Any command starts it when needed.")
 
 
 @app.command()
-def start(as_json: options.Json = False) -> None:
+def start(
+    tcp: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="PORT", help="Also listen on this loopback port; 0 picks one."),
+    ] = None,
+    no_tcp: Annotated[bool, typer.Option("--no-tcp", help="Stop listening on TCP, and forget the token.")] = False,
+    as_json: options.Json = False,
+) -> None:
     """Start the daemon, unless it is running."""
-    with Connection.open() as connection:
-        _report(connection.call(methods.INITIALIZE, methods.InitializeParams()), as_json)
+    if no_tcp and tcp is not None:
+        raise InvalidParams("Give --tcp or --no-tcp, not both.")
+    with closing(_dialling.connect(_dialling.Address(_home.folder()), Desk(), again=False)) as connection:
+        listening = connection.call(methods.LISTEN, methods.ListenParams(tcp)) if no_tcp or tcp is not None else None
+        _report(connection.call(methods.INITIALIZE, methods.InitializeParams()), as_json, listening)
 
 
 @app.command()
 def status(as_json: options.Json = False) -> None:
     """Say whether the daemon is running, and exit with 1 if it is not."""
     if channel := _launch.dial(_home.folder()):
-        with Connection(channel) as connection:
+        with closing(Connection(channel)) as connection:
             _report(connection.call(methods.INITIALIZE, methods.InitializeParams()), as_json)
         return
     if as_json:
@@ -41,7 +55,7 @@ def stop() -> None:
     if channel is None:
         terminal.say("The daemon is not running.")
         return
-    with Connection(channel) as connection:
+    with closing(Connection(channel)) as connection:
         running = connection.call(methods.INITIALIZE, methods.InitializeParams()).running
         connection.call(methods.SHUTDOWN, methods.ShutdownParams())
     _launch.wait_until_gone(_home.folder())
@@ -61,12 +75,15 @@ def logs(
     terminal.say("\n".join(text.splitlines()[-lines:]))
 
 
-def _report(info: DaemonInfo, as_json: bool) -> None:
+def _report(info: DaemonInfo, as_json: bool, listening: methods.Listening | None = None) -> None:
     if as_json:
-        terminal.emit(info)
+        terminal.emit(msgspec.to_builtins(info) | msgspec.to_builtins(listening or {}))
         return
     terminal.say(f"skyd {info.version} is running as process {info.pid}.")
-    terminal.say_table(
-        [("  Socket", info.socket), ("  Journal", info.journal), ("  Searches", f"{info.running} running")],
-        header=False,
+    reports.say_rows(
+        ("Socket", info.socket),
+        ("Port", f"{info.port}, on 127.0.0.1" if info.port else ""),
+        ("Token", listening.token if listening else ""),
+        ("Journal", info.journal),
+        ("Searches", f"{info.running} running"),
     )

@@ -1,5 +1,6 @@
 """The arguments and flags that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -17,7 +18,7 @@ Calls = Annotated[
     list[str] | None, Option("--call", metavar="EXPR", help="An example call, in Python. May be repeated.")
 ]
 Model = Annotated[
-    str | None, Option("--model", "-m", metavar="M", help="A litellm model name. Default: the offline rules.")
+    str | None, Option("--model", "-m", metavar="M", help="A litellm model name. Default: the offline agent.")
 ]
 ApiBase = Annotated[
     str | None, Option("--api-base", metavar="URL", help="The model's server, if not its provider's own.")
@@ -33,5 +34,15 @@ Python = Annotated[
     str | None, Option("--python", metavar="EXE", help="Default: the active or nearest virtual environment.")
 ]
 Sandbox = Annotated[Isolation | None, Option("--sandbox", help="How far the code is contained.")]
+ConfigFile = Annotated[Path | None, Option("--config", "-c", metavar="FILE", help="A config.yaml for the search.")]
+Iterations = Annotated[
+    int | None, Option("--iterations", "-i", min=1, metavar="N", help="Ask for this many candidates.")
+]
+AllowWrite = Annotated[
+    list[Path] | None, Option("--allow-write", metavar="PATH", help="Let the evaluator write here. May be repeated.")
+]
+Env = Annotated[
+    list[str] | None, Option("--env", metavar="NAME", help="Give the evaluator this secret variable. May be repeated.")
+]
 Detach = Annotated[bool, Option("--detach", help="Leave the search to the daemon and return at once.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]

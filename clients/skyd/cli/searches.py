@@ -2,14 +2,12 @@
 
 from typing import Annotated
 
-import msgspec
 import typer
 
-from skyd import _settings
-from skyd._connection import Connection
-from skyd.cli import functions, options, reports, terminal, wording
-from skyd_protocol import methods
-from skyd_protocol.methods import RefParams
+from skyd import _hosting, _models, _settings
+from skyd import _wording as wording
+from skyd.cli import accepting, following, options, reports, terminal
+from skyd.client import Client
 from skyd_protocol.specs import Budget
 from skyd_protocol.verdicts import Verdict
 
@@ -18,14 +16,14 @@ _NEWEST_SHOWN = 30
 
 def attach(ref: options.LatestRef = None, as_json: options.Json = False) -> None:
     """Replay a search and follow it until it settles. With --json, print one event a line."""
-    with Connection.open() as connection:
+    with Client() as client:
         if as_json:
-            for event in reports.until_settled(connection, ref):
+            for event in client.events(ref):
                 terminal.emit(event)
             return
-        summary = connection.call(methods.OPEN_SEARCH, RefParams(ref=ref))
-        terminal.tell(f"Evolving {summary.problem.name}: {summary.ref}", bold=True)
-        functions.see_through(connection, summary, detach=False, as_json=False)
+        summary = client.open_search(ref)
+        following.announce(summary)
+        following.see_through(client, summary, detach=False, as_json=False)
 
 
 def list_searches(
@@ -33,15 +31,21 @@ def list_searches(
     as_json: options.Json = False,
 ) -> None:
     """List searches, the most recently active first."""
-    with Connection.open() as connection:
-        found = connection.call(methods.LIST_SEARCHES, methods.ListParams(limit=limit))
+    with Client() as client:
+        found = client.list_searches(limit=limit)
     if as_json:
         terminal.emit({"searches": found})
     elif not found:
-        terminal.say("There are no searches yet. Start one with `skyd evolve FILE::NAME`.")
+        terminal.say("There are no searches yet. Start one with `skyd evolve` or `skyd run`.")
     else:
         rows = [
-            (each.ref, each.state, str(each.spend.evaluations), wording.best(each), reports.shown_path(each))
+            (
+                each.ref,
+                each.state,
+                str(each.spend.evaluations),
+                wording.best(each),
+                reports.shown_path(each.problem.path),
+            )
             for each in found
         ]
         terminal.say_table([("REF", "STATE", "EVALUATIONS", "BEST", "FILE"), *rows])
@@ -49,18 +53,22 @@ def list_searches(
 
 def status(ref: options.LatestRef = None, as_json: options.Json = False) -> None:
     """Show a search's state, what it has spent, and its candidates."""
-    with Connection.open() as connection:
-        summary = connection.call(methods.OPEN_SEARCH, RefParams(ref=ref))
+    with Client() as client:
+        summary = client.open_search(ref)
         if as_json:
             terminal.emit(summary)
             return
         skipped = max(0, summary.candidates - _NEWEST_SHOWN)
-        candidates = connection.call(methods.CANDIDATES, methods.CandidatesParams(ref=summary.ref, offset=skipped))
+        candidates = client.candidates(summary.ref, offset=skipped, holdout=summary.state.settled)
     terminal.say(summary.ref, bold=True)
+    problem = summary.problem
+    path, direction = reports.shown_path(problem.path), "higher" if problem.higher_is_better else "lower"
     facts = [
-        ("  Function", f"{reports.shown_path(summary)}::{summary.problem.name}"),
+        ("  Function", f"{path}::{problem.name}")
+        if wording.is_function(problem)
+        else ("  Problem", f"{problem.name}: {problem.metric}, {direction} is better"),
         ("  State", f"{summary.state}: {summary.reason}"),
-        ("  Agent", ", ".join(each.name for each in summary.spec.models) or "the offline rules"),
+        ("  Agent", wording.agent(summary)),
         ("  Sandbox", summary.problem.sandbox),
         ("  Spent", wording.spent(summary.spend)),
         ("  Best", wording.best(summary)),
@@ -71,8 +79,8 @@ def status(ref: options.LatestRef = None, as_json: options.Json = False) -> None
         (
             each.candidate_id,
             f"{each.operator} {each.parent_id or ''}",
-            wording.result(each),
-            (each.error or each.summary)[:100],
+            wording.result(each, summary.problem),
+            wording.gist(each.error or each.summary)[:100],
         )
         for each in candidates
     ]
@@ -86,9 +94,12 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Show a candidate's diff, and the evidence for its verdict."""
-    with Connection.open() as connection:
-        summary = connection.call(methods.OPEN_SEARCH, RefParams(ref=ref))
-        found = connection.call(methods.SOURCE, methods.SourceParams(ref=summary.ref, candidate_id=candidate))
+    with Client() as client:
+        summary = client.open_search(ref)
+        if not (candidate or summary.selected or as_json):
+            reports.say_result(client, summary)
+            return
+        found = client.source(summary.ref, candidate)
         if as_json:
             terminal.emit(found)
             return
@@ -96,17 +107,17 @@ def show(
             terminal.say(heading, bold=True)
             terminal.say(f"{text or '(none: no model wrote this candidate)'}\n")
         if candidate:
-            reports.say_candidate(found)
+            reports.say_candidate(found, summary, ("Artifacts", wording.values(found.artifacts)))
         else:
-            reports.say_result(connection, summary)
+            reports.say_result(client, summary)
     if found.candidate.judgement and found.candidate.judgement.verdict is Verdict.FASTER:
-        reports.say_how_to_accept(summary, found.candidate.candidate_id)
+        accepting.say_how(summary, found.candidate.candidate_id)
 
 
 def stop(ref: options.Ref, as_json: options.Json = False) -> None:
     """Stop a search, keeping what it has found."""
-    with Connection.open() as connection:
-        summary = connection.call(methods.STOP, RefParams(ref=ref))
+    with Client() as client:
+        summary = client.stop(ref)
     if as_json:
         terminal.emit(summary)
     else:
@@ -116,6 +127,7 @@ def stop(ref: options.Ref, as_json: options.Json = False) -> None:
 def resume(
     ref: options.Ref,
     evaluations: options.Evaluations = None,
+    iterations: options.Iterations = None,
     time: options.Time = None,
     tokens: options.Tokens = None,
     cost: options.Cost = None,
@@ -123,15 +135,15 @@ def resume(
     as_json: options.Json = False,
 ) -> None:
     """Carry on with a search. Each limit that is given adds to its budget."""
-    flags = _settings.from_flags({"evaluations": evaluations, "time": time, "tokens": tokens, "cost": cost})
-    more = msgspec.convert(flags, _settings.Settings)
-    request = methods.ResumeParams(
-        ref=ref,
-        add=Budget(more.evaluations, more.time, more.tokens, more.cost),
-        environment=_settings.provider_environment(),
-    )
-    with Connection.open() as connection:
+    more = _settings.from_flags({"evaluations": evaluations, "time": time, "tokens": tokens, "cost": cost})
+    with Client() as client:
+        summary = client.open_search(ref)
         with terminal.activity("Reopening the search"):
-            resumed = connection.call(methods.RESUME, request)
-        summary = connection.call(methods.FINISH, methods.FinishParams(ref=resumed.ref, wait=False))
-        functions.see_through(connection, summary, detach=detach, as_json=as_json, after=resumed.seq)
+            resumed = client.resume(
+                summary.ref,
+                add=Budget(more.evaluations, more.time, more.tokens, more.cost, iterations=iterations),
+                environment=_models.environment(summary.spec.models),
+                variables={} if wording.is_function(summary.problem) else _hosting.variables(summary.problem.passed),
+            )
+        summary = client.finish(resumed.ref, wait=False)
+        following.see_through(client, summary, detach=detach, as_json=as_json, after=resumed.seq)

@@ -4,7 +4,6 @@ Results go to standard output; progress and errors, to standard error.
 """
 
 import contextlib
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -12,13 +11,9 @@ from typing import Any
 import msgspec
 import typer
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from skyd._wording import inert
+
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-
-
-def inert(text: str) -> str:
-    """Control characters, and those that reorder text, written out as escapes."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str = "", **style: Any) -> None:

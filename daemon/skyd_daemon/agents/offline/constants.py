@@ -6,10 +6,12 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from skyd_daemon.agents.base import Answer, Task
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.program import blocks
-from skyd_protocol.errors import BadProblem
+from skyd_protocol.errors import BadProblem, InvalidParams
 from skyd_protocol.records import Operator, Parameter, hash_of
 from skyd_protocol.specs import Budget
 
@@ -47,6 +49,10 @@ class ConstantAgent:
             lack = "the seed has no numbers where it may change" if original else "there is no seed"
             raise BadProblem(
                 f"With no model, skyd can only vary a seed's numbers, and {lack}. Set a model with --model."
+            )
+        if replace(budget, tokens=None, cost_usd=None) == Budget():
+            raise InvalidParams(
+                "With no model nothing is spent, so this budget would never end. Limit evaluations too."
             )
 
     async def answer(self, task: Task) -> Answer | None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from skyd_daemon.execution.runner import Reply, Runner
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems.base import CallBack, Run
-from skyd_protocol.errors import BadProblem
+from skyd_protocol.errors import Unloadable
 from skyd_protocol.specs import Host
 
 
@@ -27,7 +27,7 @@ class _Loaded(Struct, frozen=True):
 
 class Functions(Protocol):
     async def names(self) -> list[str]:
-        """Raises `BadProblem` if they cannot be loaded."""
+        """Raises `Unloadable` if they cannot be loaded."""
 
     async def call(self, name: str, argument: Mapping[str, Any], variables: Mapping[str, str]) -> Run:
         """`argument` has the keys that `runner.evaluating.call` reads."""
@@ -53,7 +53,7 @@ class Sandboxed:
         if self._names is None:
             reply = await self._runner.load(_Loaded)
             if reply.ending:
-                raise BadProblem(f"{self._label} cannot be loaded: {reply.last_words}.")
+                raise Unloadable(f"{self._label} cannot be loaded: {reply.last_words}.")
             self._names = reply.items[0].functions
         return self._names
 

@@ -19,26 +19,12 @@ from skyd_daemon.problems.program.functions import CalledBack, Functions, Sandbo
 from skyd_daemon.problems.program.problem import ProgramProblem, hint
 from skyd_daemon.problems.program.scoring import Scorer
 from skyd_daemon.problems.program.scripts import Script
-from skyd_protocol.errors import BadProblem, InvalidParams, NotFound
+from skyd_protocol.errors import InvalidParams, NotFound, Uncontained, Unloadable
+from skyd_protocol.languages import language_of
 from skyd_protocol.records import ProblemInfo, hash_of
-from skyd_protocol.specs import AnyProgramSpec, CallableSpec, EvaluatorSpec, FolderSpec, Noise, ScorerSpec
+from skyd_protocol.specs import AnyProgramSpec, CallableSpec, EvaluatorSpec, FolderSpec, Isolation, Noise, ScorerSpec
 
 _MOST_SLOTS = 256
-# Any other suffix is its language's name, as `.cpp` and `.go` are.
-_LANGUAGES = {
-    ".py": "python",
-    ".js": "javascript",
-    ".ts": "typescript",
-    ".rs": "rust",
-    ".sh": "bash",
-    ".jl": "julia",
-    ".cc": "cpp",
-    ".cu": "cuda",
-    ".md": "markdown",
-    ".txt": "text",
-    ".rb": "ruby",
-    "": "text",
-}
 
 
 @dataclass(frozen=True)
@@ -70,7 +56,13 @@ async def open_program(
     home = Path(host.folder) if host.folder else None
     project = [files.project_root(each) for each in (home, found.path) if each]
     python = await interpreter.probe(host.python or sys.executable)
-    sandbox = await machine.sandboxes.make(host.sandbox, python, [*project, *map(Path, host.sys_path)], variables)
+    readable, notes = [*project, *map(Path, host.sys_path)], found.notes
+    try:
+        sandbox = await machine.sandboxes.make(host.sandbox, python, readable, variables)
+    except Uncontained as error:
+        if host.sandbox is Isolation.STRICT:
+            raise
+        sandbox, notes = await machine.sandboxes.make(Isolation.OFF, python, readable, variables), (*notes, str(error))
     sandbox = sandbox.writing(map(Path, host.allow_write))
     called_back = isinstance(spec, CallableSpec | ScorerSpec) and spec.pickle is None
     scorers = Pool(lambda: found.scorer(sandbox), 1 if called_back else spec.slots or _MOST_SLOTS)
@@ -79,9 +71,9 @@ async def open_program(
         async with scorers.borrow() as scorer:
             try:
                 await scorer.check()
-            except BadProblem as error:
+            except Unloadable as error:
                 fix = hint(str(error), spec)
-                raise BadProblem(f"{found.name} cannot be loaded: {fix}") if fix else error from None
+                raise Unloadable(f"{found.name} cannot be loaded: {fix}") if fix else error from None
         on_failure.pop_all()
     info = ProblemInfo(
         kind=str(spec.__struct_config__.tag),
@@ -91,7 +83,7 @@ async def open_program(
         higher_is_better=found.higher_is_better,
         sandbox="none" if called_back and isinstance(spec, CallableSpec) else sandbox.mechanism,
         files=found.files,
-        language=spec.language or _LANGUAGES.get(spec.suffix, spec.suffix[1:]),
+        language=spec.language or language_of(spec.suffix),
         suffix=spec.suffix,
         noise=spec.noise or found.noise,
         holdout=found.holdout,
@@ -99,7 +91,7 @@ async def open_program(
         called_back=called_back,
     )
     code = [found.name, found.identity, str(found.higher_is_better), *found.files.values()]
-    brief = Brief("program", "\n\n".join(filter(None, [found.description, spec.description])), notes=found.notes)
+    brief = Brief("program", "\n\n".join(filter(None, [found.description, spec.description])), notes=notes)
     secrets = {name: variables[name] for name in host.passed if name in variables}
     return ProgramProblem(info, brief, hash_of(repr([project[:1], code])), spec, found.baseline, scorers, secrets)
 

@@ -1,12 +1,24 @@
-"""Figures and verdicts in words."""
+"""Figures, scores and verdicts in words that are safe to print."""
 
 import math
+import re
 import shlex
+from collections.abc import Mapping
 
-from skyd_protocol.records import BASELINE_ID, Candidate, Spend, Summary
+from skyd_protocol.records import BASELINE_ID, Candidate, Evaluation, ProblemInfo, Spend, Summary
 from skyd_protocol.verdicts import FLOAT_TOLERANCE, Judgement, Verdict
 
 _UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    """Control characters, and those that reorder text, written out as escapes."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def is_function(problem: ProblemInfo) -> bool:
+    return problem.kind == "function"
 
 
 def count(number: int, noun: str) -> str:
@@ -48,27 +60,68 @@ def verdict(judgement: Judgement) -> str:
     return "same speed" if judgement.verdict is Verdict.SAME else judgement.verdict.value
 
 
-def result(candidate: Candidate) -> str:
-    if candidate.candidate_id == BASELINE_ID:
+def score(value: float) -> str:
+    return f"{value:.8g}"
+
+
+def values(named: Mapping[str, object]) -> str:
+    shown = {name: f"{each:.6g}" if isinstance(each, float) else str(each)[:60] for name, each in named.items()}
+    return ", ".join(f"{name} = {each}" for name, each in shown.items())
+
+
+def evaluation(result: Evaluation) -> str:
+    if result.judgement:
+        return verdict(result.judgement)
+    return "failed" if result.score is None else score(result.score)
+
+
+def result(candidate: Candidate, problem: ProblemInfo) -> str:
+    if is_function(problem) and candidate.candidate_id == BASELINE_ID:
         return "the original"
-    return verdict(candidate.judgement) if candidate.judgement else candidate.status.value
+    if candidate.judgement:
+        return verdict(candidate.judgement)
+    if candidate.val_score is None:
+        return candidate.status.value
+    held = "" if candidate.holdout_score is None else f" (holdout {score(candidate.holdout_score)})"
+    return score(candidate.val_score) + held
+
+
+def gist(error: str) -> str:
+    """The first and last lines, which around a traceback say who failed, and how."""
+    lines = error.strip().split("\n")
+    return " ".join([lines[0], *lines[1:][-1:]])[:300]
+
+
+def agent(summary: Summary) -> str:
+    return ", ".join(each.name for each in summary.spec.models) or "the offline agent"
 
 
 def best(summary: Summary) -> str:
     leader = summary.selected
-    return (
-        f"{leader.candidate_id}, {result(leader)}"
-        if leader and leader.candidate_id != BASELINE_ID
-        else "nothing faster"
+    if is_function(summary.problem) and not (leader and leader.candidate_id != BASELINE_ID):
+        return "nothing faster"
+    return f"{leader.candidate_id}, {result(leader, summary.problem)}" if leader else "nothing valid"
+
+
+def within_noise(summary: Summary, candidates: list[Candidate]) -> list[tuple[str, str]]:
+    """Why a candidate with a better figure does not lead, if there is one."""
+    sign = 1 if summary.problem.higher_is_better else -1
+    top = max(
+        (each for each in candidates if each.val_score is not None), key=lambda each: sign * (each.val_score or 0)
     )
-
-
-def within_noise(leader: Candidate, candidates: list[Candidate]) -> list[tuple[str, str]]:
-    """Why a candidate with a higher figure does not lead, if there is one."""
-    top = max(candidates, key=lambda each: each.val_score or 0)
-    if top.val_score == leader.val_score:
+    if not summary.best or top.val_score == summary.best.val_score:
         return []
-    return [("Note", f"{top.candidate_id} measured {result(top)}, but its lead is within the noise.")]
+    return [("Note", f"{top.candidate_id} measured {result(top, summary.problem)}, but its lead is within the noise.")]
+
+
+def overruled(summary: Summary) -> list[tuple[str, str]]:
+    """Why the candidate that ships is not the leader, if it is not."""
+    leader, selected = summary.best, summary.selected
+    if not (leader and selected) or leader.candidate_id == selected.candidate_id:
+        return []
+    return [
+        ("Note", f"{leader.candidate_id} scored {result(leader, summary.problem)}, but ranks lower over both splits.")
+    ]
 
 
 def progress(summary: Summary) -> str:

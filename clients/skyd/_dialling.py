@@ -1,0 +1,92 @@
+"""Opens a connection to the right daemon: the local one, replaced if it is older and idle, or one on a TCP port."""
+
+import contextlib
+import os
+import re
+import socket
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import skyd_protocol
+from skyd import _home, _launch
+from skyd._connection import Connection, Disconnected
+from skyd._desk import Desk
+from skyd_protocol import methods
+from skyd_protocol.errors import InvalidParams, Refused
+
+_TRIES = 3
+_PATIENCE_SECONDS = 30
+_PAUSE_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Address:
+    """Without a `port`, the socket in `folder`. TCP goes to loopback only, since nothing on it is encrypted."""
+
+    folder: Path
+    port: int | None = None
+    token: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def find(cls, port: int | None = None, token: str | None = None) -> Self:
+        written = str(port or os.environ.get("SKYD_PORT") or "").strip()
+        if written and not (written.isdecimal() and 0 < int(written) < 65536):
+            raise InvalidParams(f"{written!r} is not a port. Give a number from 1 to 65535, or unset SKYD_PORT.")
+        return cls(_home.folder(), int(written) if written else None, token or os.environ.get("SKYD_TOKEN"))
+
+
+def connect(address: Address, desk: Desk, again: bool) -> Connection:
+    """A port that has answered before is tried `again` for a while, since tunnels drop and daemons restart."""
+    if address.port is None:
+        return _local(address.folder, desk)
+    deadline = time.monotonic() + _PATIENCE_SECONDS * again
+    while True:
+        try:
+            connection = Connection(socket.create_connection(("127.0.0.1", address.port)), desk.receive)
+            _greet(connection, address.token)
+            return connection
+        except OSError as error:
+            if time.monotonic() >= deadline:
+                raise Disconnected(
+                    f"No daemon answers on port {address.port}. Check the tunnel, and `skyd daemon start --tcp` there."
+                ) from error
+        time.sleep(_PAUSE_SECONDS)
+
+
+def _local(folder: Path, desk: Desk) -> Connection:
+    """Another client may be stopping or replacing the daemon at the same moment."""
+    for tries_left in reversed(range(_TRIES)):
+        connection = Connection(_launch.dial_or_start(folder), desk.receive)
+        with contextlib.suppress(Disconnected):
+            info = _greet(connection, None)
+            if not (tries_left and _is_older(info.version) and _retire(connection, info)):
+                return connection
+        connection.ended.wait(_PATIENCE_SECONDS)
+    raise Disconnected("The daemon keeps ending. `skyd daemon logs` may say why.")
+
+
+def _greet(connection: Connection, token: str | None) -> methods.DaemonInfo:
+    try:
+        return connection.call(methods.INITIALIZE, methods.InitializeParams(skyd_protocol.__version__, token))
+    except BaseException:
+        connection.close()
+        raise
+
+
+def _is_older(version: str) -> bool:
+    theirs, ours = ([*map(int, re.findall(r"\d+", each)[:3])] for each in (version, skyd_protocol.__version__))
+    return theirs < ours
+
+
+def _retire(connection: Connection, info: methods.DaemonInfo) -> bool:
+    """Whether the older daemon has agreed to stop. One that is at work is used as it is, if it can be."""
+    try:
+        connection.call(methods.SHUTDOWN, methods.ShutdownParams(if_idle=True))
+    except Refused as refusal:
+        if info.protocol == skyd_protocol.PROTOCOL_VERSION:
+            return False
+        connection.close()
+        raise Refused(f"skyd {info.version} is running, which is too old for this client. {refusal}") from None
+    return True

@@ -1,0 +1,33 @@
+"""Shows a script's search on standard error, in plain lines that suit a terminal, a notebook and a log alike."""
+
+import sys
+import time
+
+from skyd import _wording
+from skyd.client import Client
+from skyd_protocol import events
+from skyd_protocol.records import Summary
+
+_QUIET_SECONDS = 10
+
+
+def follow(client: Client, summary: Summary, shown: bool) -> None:
+    """Wait for a search to settle. Tell of each new leader, and now and then that it goes on."""
+
+    def tell(text: str) -> float:
+        if shown and sys.stderr:
+            print(_wording.inert(f"skyd: {text}"), file=sys.stderr, flush=True)
+        return time.monotonic()
+
+    told = tell(f"searching {summary.ref} with {_wording.agent(summary)}")
+    best = _wording.best(summary)
+    for event in client.events(summary.ref, summary.seq):
+        if isinstance(event, events.Notice):
+            tell(event.text)
+        elif shown and isinstance(event, events.AttemptEnded) and event.seq > summary.seq:
+            summary = client.open_search(summary.ref)
+            if best != (best := _wording.best(summary)) or time.monotonic() - told > _QUIET_SECONDS:
+                told = tell(_wording.progress(summary))
+    summary = client.open_search(summary.ref)
+    best = _wording.best(summary)
+    tell(f"{summary.state}: {summary.reason.rstrip('.')}. Best: {best}; {_wording.spent(summary.spend)}")

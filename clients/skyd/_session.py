@@ -1,0 +1,190 @@
+"""A search that this script has started, for as long as the script has a hand in it."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from skyd import _callables, _plans, _progress, client
+from skyd._warning import warn
+from skyd.outcome import SearchOutcome
+from skyd.policies import OperatorPolicy
+from skyd.views import SearchState, blind
+from skyd_protocol import events, methods
+from skyd_protocol.errors import InvalidParams, SkydError, Unloadable
+from skyd_protocol.records import Action, Candidate, Outcome, Selection, Summary
+from skyd_protocol.specs import CallableSpec, ScorerSpec
+
+
+class Search:
+    """An open search, to step or to finish. Get one from `skyd.api.start`.
+
+    `harness` is its `Client`, and `loop` the name of its algorithm. Unless it is detached, it stops when a call is
+    interrupted or the script ends.
+    """
+
+    def __init__(self, plan: _plans.Plan, policy: OperatorPolicy | None = None, progress: bool = True) -> None:
+        self.ref = ""
+        self.harness = client.Client()
+        self.loop = plan.request.search
+        self._plan = plan
+        self._policy = policy
+        self._progress = progress
+        self._reader = client.reader()
+        self._fault: Exception | None = None
+        self._outcome: SearchOutcome | None = None
+
+    def __repr__(self) -> str:
+        return f"<Search {self.ref}>"
+
+    def __enter__(self) -> "Search":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def closed_reason(self) -> str | None:
+        """Why nothing more will run, whoever ended it."""
+        summary = self._outcome.status if self._outcome else self._reader.open_search(self.ref)
+        return summary.reason if summary.state.settled else None
+
+    @property
+    def is_open(self) -> bool:
+        return self.closed_reason is None
+
+    @property
+    def result(self) -> SearchOutcome:
+        return self._outcome or SearchOutcome(self.ref)
+
+    @property
+    def state(self) -> SearchState:
+        return SearchState.read(self._reader, self.ref)
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """Without holdout scores, until `close` or `finish`."""
+        return self._outcome.candidates if self._outcome else self._reader.all_candidates(self.ref)
+
+    @property
+    def best(self) -> Candidate | None:
+        return self._outcome.best if self._outcome else blind(self._reader.open_search(self.ref).best)
+
+    def source(self, candidate_id: str) -> str | None:
+        return self._reader.source(self.ref, candidate_id, diff=False).source
+
+    def select(self) -> Selection | None:
+        """Where the selector would start the next attempt; None means from scratch."""
+        return self.harness.select(self.ref)
+
+    def propose(self) -> Action | None:
+        """What the policy would do next, which nothing runs yet. None if it waits, or the search is closed."""
+        with self._in_hand():
+            return self.harness.propose(self.ref)
+
+    def run(self, action: Action) -> Outcome:
+        """Run one action to its end. One that cannot be run gives a `rejected` outcome."""
+        if not isinstance(action, Action):
+            raise InvalidParams(f"run() takes an Action, not {action!r}. propose() gives None when there is none.")
+        with self._in_hand():
+            return self.harness.run(self.ref, action=action)
+
+    def step(self) -> Outcome | None:
+        with self._in_hand():
+            return self.harness.step(self.ref)
+
+    def finish(self) -> SearchOutcome:
+        """Hand the rest to the daemon's loop, and wait for it."""
+        if not self._outcome:
+            with self._in_hand():
+                _progress.follow(self.harness, self.harness.finish(self.ref, wait=False), self._progress)
+        return self._let_go()
+
+    def close(self) -> SearchOutcome:
+        """Settle it where it is: `done` if the budget is spent, and otherwise `stopped`, which can be resumed."""
+        if not self._outcome:
+            with self._in_hand():
+                self.harness.close_search(self.ref)
+        return self._let_go()
+
+    def begin(self) -> "Search":
+        """Have the daemon open it, and score its baseline and seed."""
+        self.harness.answer(methods.EVALUATE, self._evaluate)
+        self.harness.answer(methods.CHOOSE, self._choose)
+        try:
+            summary = self._start(self._plan.request)
+        except BaseException:
+            self.harness.close()
+            raise
+        self.ref = summary.ref
+        with self._in_hand(), contextlib.closing(self.harness.events(self.ref)) as history:
+            opening = list(itertools.islice(history, summary.seq))
+        for event in opening:
+            if isinstance(event, events.Notice):
+                warn(event.text)
+        return self
+
+    def abandon(self) -> None:
+        """Stop it at once, from any thread, even while it is still starting."""
+        with contextlib.suppress(SkydError):
+            if self.ref and not self._outcome:
+                self._reader.stop(self.ref)
+        self._hang_up()
+
+    def _start(self, request: methods.StartParams) -> Summary:
+        problem = request.problem
+        function = problem if isinstance(problem, CallableSpec | ScorerSpec) else None
+        if not request.tied and (self._policy or (function and not function.pickle)):
+            raise InvalidParams("This search calls a function in this process, so it cannot be detached.")
+        try:
+            return self.harness.call(methods.START, request)
+        except Unloadable as error:
+            if not (function and function.pickle and request.tied):
+                raise
+            _plans.warn_of_callback(function.name, f"does not survive pickling ({str(error).partition(': ')[2]})")
+            return self._start(replace(request, problem=replace(function, pickle=None)))
+
+    def _evaluate(self, asked: methods.EvaluateParams) -> methods.Returned:
+        assert self._plan.function
+        if isinstance(self._plan.request.problem, ScorerSpec):
+            return _callables.called(self._plan.function, Path(asked.argument))
+        return _callables.called(self._plan.function, asked.argument)
+
+    def _choose(self, asked: methods.ChooseParams) -> Action | None:
+        """A policy that raises parks the search, and the call that was waiting raises the same."""
+        assert self._policy
+        try:
+            action = self._policy.propose(SearchState.read(self._reader, asked.ref), asked.selection)
+            if not isinstance(action, Action | None):
+                raise TypeError(f"A policy proposes an Action or None, not {action!r}.")
+        except Exception as error:
+            self._fault = error
+            raise
+        return action
+
+    @contextlib.contextmanager
+    def _in_hand(self) -> Iterator[None]:
+        try:
+            with self.harness.attending():
+                yield
+        except SkydError:
+            raise
+        except BaseException:
+            if self._plan.request.tied:
+                self.abandon()
+            raise
+        fault, self._fault = self._fault, None
+        if fault:
+            raise fault
+
+    def _let_go(self) -> SearchOutcome:
+        self._outcome = self._outcome or SearchOutcome(self.ref)
+        self._hang_up()
+        return self._outcome
+
+    def _hang_up(self) -> None:
+        own, self.harness = self.harness, self._reader if self.ref else self.harness
+        if own is not self._reader:
+            own.close()

@@ -1,0 +1,16 @@
+"""Warnings that point at the user's line, however deep in skyd they arise."""
+
+import inspect
+import os
+import warnings
+
+from skyd._wording import inert
+
+_OURS = os.path.dirname(__file__) + os.sep
+
+
+def warn(text: str) -> None:
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_code.co_filename.startswith(_OURS):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(inert(text), stacklevel=level)

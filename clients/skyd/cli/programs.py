@@ -1,0 +1,83 @@
+"""The commands on a program under an evaluator: run, and check."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from skyd import _plans
+from skyd import _wording as wording
+from skyd._settings import Settings
+from skyd.cli import following, options, reports, terminal
+from skyd.client import Client
+from skyd.config import Config
+from skyd.problem import Problem
+from skyd_protocol import methods
+from skyd_protocol.errors import InvalidParams
+from skyd_protocol.specs import FunctionSpec
+
+_PROBLEM_HELP = (
+    "PROBLEM is an evaluator's file, a problem folder, or a bundled problem's name. SEED is a program's file."
+)
+
+
+def run(
+    names: Annotated[list[str], typer.Argument(metavar="[SEED] PROBLEM", help=_PROBLEM_HELP)],
+    config: options.ConfigFile = None,
+    iterations: options.Iterations = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Also write the results into this folder.")
+    ] = None,
+    model: options.Model = None,
+    api_base: options.ApiBase = None,
+    search: options.Search = None,
+    evaluations: options.Evaluations = None,
+    time: options.Time = None,
+    tokens: options.Tokens = None,
+    cost: options.Cost = None,
+    parallel: options.Parallel = None,
+    seed: options.Seed = None,
+    python: options.Python = None,
+    sandbox: options.Sandbox = None,
+    allow_write: options.AllowWrite = None,
+    env: options.Env = None,
+    detach: options.Detach = False,
+    as_json: options.Json = False,
+) -> None:
+    """Search for a better program under an evaluator.
+
+    Without --evaluations, --time or a config's max_iterations it ends after 100 iterations.
+    """
+    flags = {name: value for name, value in locals().items() if name in Settings.__struct_fields__}
+    more = {"iterations": iterations, "output_dir": output, "allow_write": allow_write or (), "env": env or ()}
+    request = request_for(names, config, flags=flags, **more)
+    with Client() as client:
+        with following.preparing("Scoring the baseline"):
+            summary = client.call(methods.START, request)
+        summary = following.set_going(client, summary, "the offline agent varies the program's numbers")
+        following.see_through(client, summary, detach=detach, as_json=as_json)
+
+
+def check(request: methods.StartParams, as_json: bool) -> None:
+    assert not isinstance(request.problem, FunctionSpec)
+    with Client() as client, following.preparing("Scoring"):
+        found = client.score(request.problem, request.variables)
+    if as_json:
+        terminal.emit(found)
+    else:
+        terminal.say("failed" if found.score is None else f"{found.metric} {wording.score(found.score)}", bold=True)
+        others = {name: each for name, each in found.metrics.items() if name not in (found.metric, "score")}
+        reports.say_rows(("Metrics", wording.values(others)), ("Artifacts", wording.values(found.artifacts)))
+        if found.error:
+            terminal.say(found.error)
+    if found.score is None:
+        raise typer.Exit(1)
+
+
+def request_for(names: list[str], config: Path | None, **more: Any) -> methods.StartParams:
+    """A config is read only when it is named, since it may say where keys are sent."""
+    if len(names) > 2:
+        raise InvalidParams(f"Give a seed and a problem at most, not {len(names)} names.")
+    seed = _plans.Seed.read(Path(names[0])) if len(names) == 2 else None
+    read = Config.from_yaml(config) if config else Config()
+    return _plans.plan(_plans.Wish(Problem(names[-1]), seed, read, command=True, **more)).request

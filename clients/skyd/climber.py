@@ -1,0 +1,117 @@
+"""A search algorithm that carries the results of its latest search."""
+
+import os
+from typing import TYPE_CHECKING, Self, Unpack
+
+from skyd import api
+from skyd.outcome import SearchOutcome
+from skyd.policies import Greedy, OperatorPolicy
+from skyd.problem import Problem
+from skyd.selectors import Best, TopK
+from skyd.views import SearchState
+from skyd_protocol.errors import InvalidParams, Refused
+from skyd_protocol.records import Action, Candidate, Outcome, Rise, Selection, Spend, Value
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Climber:
+    """A selector and an operator policy. It has one open search at a time, to which it forwards every call.
+
+    With no policy, `Best` goes with `Greedy`, and `TopK` always improves.
+    """
+
+    def __init__(
+        self, selector_policy: Best | TopK | None = None, operator_policy: Greedy | OperatorPolicy | None = None
+    ) -> None:
+        if type(selector_policy) not in (Best, TopK, type(None)):
+            raise InvalidParams(
+                "selector_policy takes Best() or TopK(). To pick by yourself, write an operator policy."
+            )
+        is_own = operator_policy is not None and type(operator_policy) is not Greedy
+        if is_own and (isinstance(operator_policy, type | Greedy) or not hasattr(operator_policy, "propose")):
+            raise InvalidParams("operator_policy takes Greedy(), or an object with propose(state, selection).")
+        if isinstance(selector_policy, TopK) and isinstance(operator_policy, Greedy):
+            raise InvalidParams("TopK does not go with Greedy. Leave operator_policy out, or give one of your own.")
+        self.selector_policy = selector_policy or Best()
+        self.operator_policy = operator_policy
+        self._session: api.Search | None = None
+
+    def __repr__(self) -> str:
+        return f"Climber(selector_policy={self.selector_policy!r}, operator_policy={self.operator_policy!r})"
+
+    def search(self, problem: Problem | str | os.PathLike[str], **options: Unpack[api.Options]) -> Self:
+        """Run a whole search, whose results then read off this climber. With `detach=True`, return at once."""
+        api.hand_over(self.start(problem, **options), options)
+        return self
+
+    def start(self, problem: Problem | str | os.PathLike[str], **options: Unpack[api.Options]) -> api.Search:
+        """Open a search, and leave its loop to the caller."""
+        if self._session and self._session.is_open:
+            raise Refused(f"This climber still has {self._session.ref} open. close() it, or use another Climber.")
+        self._session = api.start(problem, climber=self, **options)
+        return self._session
+
+    @property
+    def session(self) -> api.Search:
+        if self._session is None:
+            raise Refused("This climber has no search yet. Call search() or start() first.")
+        return self._session
+
+    def select(self) -> Selection | None:
+        return self.session.select()
+
+    def propose(self) -> Action | None:
+        return self.session.propose()
+
+    def run(self, action: Action) -> Outcome:
+        return self.session.run(action)
+
+    def step(self) -> Outcome | None:
+        return self.session.step()
+
+    def finish(self) -> SearchOutcome:
+        return self.session.finish()
+
+    def close(self) -> SearchOutcome:
+        return self.session.close()
+
+    def to_frame(self) -> "pandas.DataFrame":
+        return self.result.to_frame()
+
+    @property
+    def state(self) -> SearchState:
+        return self.session.state
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return self.session.candidates
+
+    @property
+    def best(self) -> Candidate | None:
+        return self.session.best
+
+    @property
+    def result(self) -> SearchOutcome:
+        return self.session.result
+
+    @property
+    def selected(self) -> Candidate | None:
+        return self.result.selected
+
+    @property
+    def history(self) -> list[Rise]:
+        return self.result.history
+
+    @property
+    def spend(self) -> Spend:
+        return self.result.spend
+
+    @property
+    def solution(self) -> str | None:
+        return self.result.solution
+
+    @property
+    def params(self) -> dict[str, Value]:
+        return self.result.params

@@ -1,0 +1,133 @@
+"""One call that evolves a program under an evaluator, and returns the best that it found."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypedDict, Unpack
+
+from skyd import _plans
+from skyd._session import Search
+from skyd._warning import warn
+from skyd.config import Config, PromptConfig
+from skyd.outcome import SearchOutcome
+from skyd.problem import Problem
+from skyd.search.base_database import Program, ProgramDatabase
+from skyd_protocol import errors
+from skyd_protocol.states import State
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass
+class DiscoveryResult:
+    """With no valid program, `best_program` is None and the rest are empty."""
+
+    best_program: Program | None
+    best_score: float
+    best_solution: str
+    metrics: dict[str, Any]
+    output_dir: str | None
+    initial_score: float | None = None
+
+    def __repr__(self) -> str:
+        initial = "None" if self.initial_score is None else f"{self.initial_score:.4f}"
+        return f"DiscoveryResult(best_score={self.best_score:.4f}, initial_score={initial})"
+
+
+class Extras(TypedDict, total=False):
+    """skyd's own keyword arguments to a discovery call, which mean what they do for `Climber.search`."""
+
+    parallel: int | None
+    seed: int | None
+    tokens: int | None
+    cost: float | None
+    python: str | None
+    sandbox: str | None
+    allow_write: Sequence[PathLike]
+    env: Sequence[str]
+    progress: bool
+
+
+def run_discovery(
+    evaluator: PathLike | Callable[[str], Any],
+    initial_program: PathLike | Sequence[str] | None = None,
+    model: str | None = None,
+    iterations: int | None = None,
+    search: str | None = None,
+    config: PathLike | Config | None = None,
+    agentic: bool = False,
+    output_dir: PathLike | None = None,
+    system_prompt: str | None = None,
+    api_base: str | None = None,
+    cleanup: bool = True,
+    **extras: Unpack[Extras],
+) -> DiscoveryResult:
+    """`evaluator` is a file with `evaluate(program_path)`, or a function of source text. Either returns metrics.
+
+    `initial_program` is a file, source text or a list of lines; without one, the model starts from scratch.
+    """
+    config = config if isinstance(config, Config) else Config.from_yaml(config) if config else Config()
+    config = replace(
+        config,
+        prompt=PromptConfig(system_prompt) if system_prompt else config.prompt,
+        agentic=replace(config.agentic, enabled=agentic or config.agentic.enabled),
+    )
+    wish = _plans.Wish(
+        evaluator if callable(evaluator) else Problem(evaluator),
+        _plans.Seed.read(initial_program) if initial_program else None,
+        config,
+        {"model": model, "search": search, "api_base": api_base},
+        iterations,
+        output_dir,
+    )
+    outcome = conclude(prepare(wish, extras).begin())
+    best, status = ProgramDatabase(outcome).get_best_program(), outcome.status
+    given = [each for each in outcome.candidates if each.operator.is_floor]
+    return DiscoveryResult(
+        best_program=best,
+        best_score=(best and best.metadata["score"]) or 0.0,
+        best_solution=best.solution if best else "",
+        metrics=dict(best.metrics) if best else {},
+        output_dir=None if cleanup else status.spec.output_dir or status.folder,
+        initial_score=given[-1].trials[0].val_score if given else None,
+    )
+
+
+def discover_solution(
+    evaluator: Callable[[str], Any],
+    initial_solution: str | None = None,
+    iterations: int = 100,
+    search: str | None = None,
+    model: str | None = None,
+    **kwargs: Any,
+) -> DiscoveryResult:
+    """`run_discovery` for a solution that is text, even text that could be a file's name."""
+    seed: Any = _plans.Seed(initial_solution) if initial_solution else None
+    return run_discovery(evaluator, seed, model, iterations, search, **kwargs)
+
+
+def prepare(wish: _plans.Wish, extras: Extras) -> Search:
+    if unknown := extras.keys() - Extras.__annotations__.keys():
+        raise TypeError(f"There is no argument {min(unknown)!r}.")
+    if wish.iterations is not None and wish.iterations < 1:
+        raise errors.InvalidParams(f"iterations must be 1 or more, not {wish.iterations}.")
+    flags = {name: value for name, value in extras.items() if name not in ("allow_write", "env", "progress")}
+    wish = replace(
+        wish,
+        flags=wish.flags | flags,
+        allow_write=extras.get("allow_write", ()),
+        env=extras.get("env", ()),
+        search="topk",
+    )
+    return Search(_plans.plan(wish).with_(tied=True), progress=extras.get("progress", True))
+
+
+def conclude(search: Search) -> SearchOutcome:
+    """A search that was cut short still has a result, with a warning, unless it never got going."""
+    outcome = search.finish()
+    status = outcome.status
+    if status.cause == errors.NoMetrics.code or (status.cause and not status.spend.evaluations):
+        raise errors.from_wire({"code": status.cause, "message": status.reason})
+    if status.state is not State.DONE:
+        warn(f"The search is {status.state}: {status.reason.rstrip('.')}. To go on: skyd resume {status.ref}")
+    return outcome

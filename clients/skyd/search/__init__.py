@@ -1,0 +1,1 @@
+"""Where scripts that were written for SkyDiscover import `Program` from."""
