@@ -17,6 +17,7 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.first_gain
+	$(BIN)/python -m tests.benchmarks.sdk
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from msgspec import Meta
 
@@ -13,7 +13,9 @@ from skyd import _files
 from skyd._warning import warn
 from skyd_protocol.errors import NotFound
 from skyd_protocol.specs import Amount, Count, Margin, Parallel, Seed
-from skyd_protocol.yaml_files import Document
+
+if TYPE_CHECKING:
+    from skyd_protocol.yaml_files import Document
 
 _Retries = Annotated[int, Meta(ge=0, le=100)]
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -103,6 +105,8 @@ class Config:
     @classmethod
     def from_yaml(cls, path: str | os.PathLike[str]) -> Self:
         """Keys that skyd does not use are named once, in a warning."""
+        from skyd_protocol.yaml_files import Document  # slow to import, and most scripts have no config
+
         file = Path(path).expanduser()
         try:
             document = Document.parse(file.read_bytes(), str(file))
@@ -117,10 +121,12 @@ class Config:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        from skyd_protocol.yaml_files import Document
+
         return cls._of(Document(dict(data), "the config"), "the config")
 
     @classmethod
-    def _of(cls, document: Document, name: str) -> Self:
+    def _of(cls, document: "Document", name: str) -> Self:
         def expanded(key: str, text: str) -> str | None:
             """A prompt may hold `${...}` as code, and a server may need no key."""
             unset = [each for each in _VARIABLE.findall(text) if each not in os.environ]
