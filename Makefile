@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NODE := tests/protocol/node
 
 .PHONY: demo test lint bench
 
 demo: .venv/.installed
 	$(BIN)/skyd evolve examples/orders.py::repeat_customers
 
-test: .venv/.installed-dev
+test: .venv/.installed-dev $(if $(shell command -v npm),$(NODE)/node_modules)
 	$(BIN)/pytest -q -n 2
 
 lint: .venv/.installed-dev
@@ -29,3 +30,7 @@ $(BIN)/pip:
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.installed
+
+$(NODE)/node_modules: $(NODE)/package.json
+	cd $(NODE) && npm install --silent --no-package-lock --ignore-scripts --no-audit --no-fund
+	touch $@

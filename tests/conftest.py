@@ -1,3 +1,4 @@
+import os
 from contextlib import closing
 
 import pytest
@@ -41,3 +42,13 @@ def model():
 @pytest.fixture
 def project(tmp_path, rpc):
     return Project(tmp_path / "project", rpc)
+
+
+@pytest.fixture
+def script(skyd, rpc, tmp_path, monkeypatch):
+    """Makes the test a user's script: in an empty folder, with the shared daemon and nothing of the developer's."""
+    for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
+    for name, value in skyd.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path)

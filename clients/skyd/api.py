@@ -59,6 +59,12 @@ def start(
     problem: Problem | str | os.PathLike[str], *, climber: Algorithm | None = None, **options: Unpack[Options]
 ) -> Search:
     """Open a search and score its baseline and seed. Nothing else runs until it is stepped or finished."""
+    return begin(problem, climber, options, stepped=True)
+
+
+def begin(
+    problem: Problem | str | os.PathLike[str], climber: Algorithm | None, options: Options, stepped: bool
+) -> Search:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"There is no option {min(unknown)!r}. The options are: {', '.join(Options.__annotations__)}.")
     selector, policy = (climber.selector_policy, climber.operator_policy) if climber else (Best(), None)
@@ -67,6 +73,7 @@ def start(
         search="topk" if isinstance(selector, TopK) else "greedy",
         options=asdict(selector) | (asdict(policy) if isinstance(policy, Greedy) else {}),
         policy="client" if own_policy else "daemon",
+        stepped=stepped or own_policy is not None,
     )
     return Search(plan, own_policy, options.get("progress", True)).begin()
 
@@ -75,7 +82,7 @@ def run(
     problem: Problem | str | os.PathLike[str], *, climber: Algorithm | None = None, **options: Unpack[Options]
 ) -> SearchOutcome:
     """Run a whole search. With `detach=True` it returns at once, and the outcome is a live reading."""
-    return hand_over(start(problem, climber=climber, **options), options)
+    return hand_over(begin(problem, climber, options, stepped=False), options)
 
 
 def hand_over(search: Search, options: Options) -> SearchOutcome:

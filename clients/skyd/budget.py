@@ -28,7 +28,10 @@ class Budget:
 
     def limits(self) -> specs.Budget:
         """The same, as the protocol has it."""
-        seconds = _settings.seconds(self.wall_clock) if isinstance(self.wall_clock, str) else self.wall_clock
+        try:
+            seconds = _settings.seconds(self.wall_clock) if isinstance(self.wall_clock, str) else self.wall_clock
+        except InvalidParams as error:
+            raise InvalidParams(f"{self.wall_clock!r} will not do for wall_clock: {error}.") from None
         given = specs.Budget(self.evaluations, seconds, self.tokens, self.cost_usd, self.patience)
         try:
             return msgspec.convert(msgspec.to_builtins(given, enc_hook=lambda each: each.item()), specs.Budget)

@@ -43,14 +43,17 @@ class Climber:
 
     def search(self, problem: Problem | str | os.PathLike[str], **options: Unpack[api.Options]) -> Self:
         """Run a whole search, whose results then read off this climber. With `detach=True`, return at once."""
-        api.hand_over(self.start(problem, **options), options)
+        api.hand_over(self._begin(problem, options, stepped=False), options)
         return self
 
     def start(self, problem: Problem | str | os.PathLike[str], **options: Unpack[api.Options]) -> api.Search:
         """Open a search, and leave its loop to the caller."""
+        return self._begin(problem, options, stepped=True)
+
+    def _begin(self, problem: Problem | str | os.PathLike[str], options: api.Options, stepped: bool) -> api.Search:
         if self._session and self._session.is_open:
             raise Refused(f"This climber still has {self._session.ref} open. close() it, or use another Climber.")
-        self._session = api.start(problem, climber=self, **options)
+        self._session = api.begin(problem, self, options, stepped)
         return self._session
 
     @property

@@ -71,12 +71,16 @@ class Listening(Record, frozen=True):
 
 
 class StartParams(SearchSpec, frozen=True, kw_only=True):
-    """A `tied` search stops, resumably, when this connection ends."""
+    """A `tied` search stops, resumably, when this connection ends.
+
+    A `stepped` one may get its programs by `inject`, so it opens even if its agent has nothing to work from.
+    """
 
     problem: ProblemSpec
     environment: dict[str, str] = {}
     variables: dict[str, str] = {}
     tied: bool = False
+    stepped: bool = False
 
 
 class RefParams(Request, frozen=True):

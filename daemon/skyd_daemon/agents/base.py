@@ -74,8 +74,11 @@ class Answer:
 
 
 class Agent(Protocol):
-    async def check(self, budget: Budget, original: str) -> None:
-        """Raise, before anything is spent, if this agent cannot work as it is set up."""
+    async def check(self, budget: Budget, original: str | None) -> None:
+        """Raise, before anything is spent, if this agent cannot work as it is set up.
+
+        `original` is the source that it must start from, or None if there may be others.
+        """
 
     async def answer(self, task: Task) -> Answer | None:
         """None means that it has nothing more to offer for this action. Raises `AgentFailed` or `NeedsUser`."""

@@ -23,7 +23,7 @@ class ModelAgent:
         self._gateway = gateway
         gateway.warm()
 
-    async def check(self, budget: Budget, original: str) -> None:
+    async def check(self, budget: Budget, original: str | None) -> None:
         for model in self._models:
             priced = await self._gateway.call(CheckModel(model))
             if budget.cost_usd and not priced:

@@ -126,4 +126,5 @@ class Session:
 
     def _caller(self, params: m.StartParams | m.ResumeParams) -> Caller:
         tie = self._connection if params.tied else None
-        return Caller(params.environment, params.variables, self._callbacks.evaluate, self._callbacks.choose, tie)
+        stepped, callbacks = isinstance(params, m.StartParams) and params.stepped, self._callbacks
+        return Caller(params.environment, params.variables, callbacks.evaluate, callbacks.choose, tie, stepped)

@@ -19,6 +19,7 @@ class Caller:
     call_back: CallBack
     choose: Callable[[str, Selection | None], Awaitable[Action | None]]
     tie: object | None
+    stepped: bool = False
 
 
 @dataclass(frozen=True)

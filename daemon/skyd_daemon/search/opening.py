@@ -46,7 +46,7 @@ async def open_search(
     async with _hiring(definition, spec, caller, machine) as (problem, agent):
         floor = await problem.score_floor()
         sources = [each.program.source for each in floor if each.program]
-        await agent.check(spec.budget, sources[-1] if sources else "")
+        await agent.check(spec.budget, None if caller.stepped else sources[-1] if sources else "")
         if spec.output_dir:
             await asyncio.to_thread(folder.claim, spec.output_dir)
         learned = await journal.lessons(problem.scope, _CARDS) if spec.learning else []
@@ -73,7 +73,7 @@ async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journa
             "Restore it, or start a new search."
         )
     async with _hiring(definition, spec, caller, machine) as (problem, agent):
-        await agent.check(spec.budget, await text_of(journal, ledger.original_source))
+        await agent.check(spec.budget, None)
         return Crew(problem, agent, machine.tuner, await _lessons(started, journal), caller)
 
 

@@ -27,7 +27,7 @@ class RuleAgent:
         self._worker = worker
         self._offered: set[str] = set()
 
-    async def check(self, budget: Budget, original: str) -> None:
+    async def check(self, budget: Budget, original: str | None) -> None:
         """It spends nothing, so any budget will do."""
 
     async def answer(self, task: Task) -> Answer | None:

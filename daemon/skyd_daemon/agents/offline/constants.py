@@ -44,8 +44,8 @@ class _Constant:
 
 
 class ConstantAgent:
-    async def check(self, budget: Budget, original: str) -> None:
-        if not _constants(original):
+    async def check(self, budget: Budget, original: str | None) -> None:
+        if original is not None and not _constants(original):
             lack = "the seed has no numbers where it may change" if original else "there is no seed"
             raise BadProblem(
                 f"With no model, skyd can only vary a seed's numbers, and {lack}. Set a model with --model."

@@ -1,0 +1,55 @@
+"""Small problems for whole programs, whose scores a test can dictate."""
+
+import textwrap
+from pathlib import Path
+
+from skyd import Action
+from tests.support.model import fenced
+
+EVALUATOR = """
+import runpy
+
+def evaluate(path):
+    return runpy.run_path(path)["RESULT"]
+"""
+"""Scores a program as whatever its `RESULT` says."""
+
+
+def write(name, text, folder=Path()):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text).lstrip("\n"))
+    return path
+
+
+def scoring(score, **metrics):
+    return f"RESULT = { ({'combined_score': score} | metrics)!r}\n"
+
+
+def counting(number, _):
+    """A model's replies, each better than the last."""
+    return fenced(scoring(number))
+
+
+def inject(climber, source, **more):
+    return climber.run(Action("inject", source=source, **more)).candidate
+
+
+def served_by(model):
+    return {"model": "scripted", "api_base": model.url}
+
+
+def folder_problem(manifest="", name="problem", **files):
+    """A folder whose solutions write `answer`, which its scorer reports. `score_py` stands for `score.py`."""
+    scorer = "import os, shutil\nshutil.copy('answer', os.environ['HILLCLIMB_RESULT'])\n"
+    keys = {"metric": "points", "higher_is_better": "true", "score": "score.py"}
+    manifest = textwrap.dedent(manifest)
+    defaults = "".join(f"{key}: {value}\n" for key, value in keys.items() if f"{key}:" not in manifest)
+    write(f"{name}/problem.yaml", defaults + manifest)
+    for file, text in ({"description_md": "Get points.", "score_py": scorer} | files).items():
+        write(f"{name}/{'.'.join(file.rsplit('_', 1))}", text)
+    return name
+
+
+def answering(value):
+    return f"open('answer', 'w').write({str(value)!r})\n"
