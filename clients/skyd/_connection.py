@@ -15,7 +15,7 @@ import msgspec
 
 from skyd_protocol import errors, framing, methods
 from skyd_protocol.errors import InvalidParams, SkydError
-from skyd_protocol.events import Event
+from skyd_protocol.events import TYPES, Event
 from skyd_protocol.methods import Method, P, R
 
 Message = dict[str, Any]
@@ -112,8 +112,9 @@ class Connection:
             if pending := self._pending.pop(message["id"], None):
                 _settle(pending[0], message, pending[1])
         elif message["method"] == methods.EVENT_NOTIFICATION:
+            event = message["params"]
             with self._lock:
-                self._events.append(message["params"])
+                self._events.append(event if event["type"] in TYPES else event | {"type": "unknown"})
                 self._hand_out()
         elif self._asked and "id" in message:
             self._asked(message, lambda reply: self._send(_encoded({"id": message["id"], **reply})))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 
 from skyd import _hosting, _settings
-from skyd.config import LLMConfig, LLMModelConfig
+from skyd.config import VARIABLE, LLMConfig, LLMModelConfig
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.specs import ModelSpec
 
@@ -32,7 +32,7 @@ def chosen(
         values["api_base"] = _settings.checked_url(given.api_base or values["api_base"] or standing.api_base)
         key = values.pop("api_key")
         models.append(ModelSpec(each.name, weight=each.weight, key_variable=key and _variable_for(key, keys), **values))
-    named = {each.key_variable: keys[each.key_variable] for each in models if each.key_variable}
+    named = {name: key for name, key in keys.items() if any(each.key_variable == name for each in models)}
     return tuple(models), environment(models) | named
 
 
@@ -44,6 +44,8 @@ def environment(models: Iterable[ModelSpec]) -> dict[str, str]:
 
 def _variable_for(key: str, keys: dict[str, str]) -> str:
     """The journal keeps a key's name alone. Where a variable holds the key, `resume` can find it there again."""
+    if unset := VARIABLE.fullmatch(key):
+        return unset[1]
     if key not in keys.values():
         taken = sum(name.startswith("CONFIG_API_KEY") for name in keys)
         keys[f"CONFIG_API_KEY_{taken + 1}" if taken else "CONFIG_API_KEY"] = key

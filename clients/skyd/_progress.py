@@ -6,13 +6,14 @@ import time
 from skyd import _wording
 from skyd.client import Client
 from skyd_protocol import events
-from skyd_protocol.records import Summary
+from skyd_protocol.records import OutcomeKind, Summary
 
 _QUIET_SECONDS = 10
+_FAILURES_TOLD = 3
 
 
 def follow(client: Client, summary: Summary, shown: bool) -> None:
-    """Wait for a search to settle. Tell of each new leader, and now and then that it goes on."""
+    """Wait for a search to settle. Tell of each new leader, the first failures, and now and then that it goes on."""
 
     def tell(text: str) -> float:
         if shown and sys.stderr:
@@ -21,7 +22,11 @@ def follow(client: Client, summary: Summary, shown: bool) -> None:
 
     told = tell(f"searching {summary.ref} with {_wording.agent(summary)}")
     best = _wording.best(summary)
+    failures: set[str] = set()
     for event in client.events(summary.ref, summary.seq):
+        if (failure := _failure(event)) and failure not in failures and len(failures) < _FAILURES_TOLD:
+            failures.add(failure)
+            tell(failure)
         if isinstance(event, events.Notice):
             tell(event.text)
         elif shown and isinstance(event, events.AttemptEnded) and event.seq > summary.seq:
@@ -31,3 +36,12 @@ def follow(client: Client, summary: Summary, shown: bool) -> None:
     summary = client.open_search(summary.ref)
     best = _wording.best(summary)
     tell(f"{summary.state}: {summary.reason.rstrip('.')}. Best: {best}; {_wording.spent(summary.spend)}")
+
+
+def _failure(event: events.Event) -> str | None:
+    match event:
+        case events.CandidateScored(evaluation=result) if result.error:
+            return f"a candidate failed: {_wording.gist(result.error)}"
+        case events.AttemptEnded(kind=OutcomeKind.NO_SOLUTION | OutcomeKind.AGENT_FAILED | OutcomeKind.CRASHED):
+            return None if event.exhausted else f"an attempt gave nothing to evaluate: {event.reason}"
+    return None

@@ -14,7 +14,7 @@ from skyd.policies import OperatorPolicy
 from skyd.views import SearchState, blind
 from skyd_protocol import events, methods
 from skyd_protocol.errors import InvalidParams, SkydError, Unloadable
-from skyd_protocol.records import Action, Candidate, Outcome, Selection, Summary
+from skyd_protocol.records import Action, Candidate, Outcome, OutcomeKind, Selection, Summary, Ticket
 from skyd_protocol.specs import CallableSpec, ScorerSpec
 
 
@@ -89,7 +89,11 @@ class Search:
         if not isinstance(action, Action):
             raise InvalidParams(f"run() takes an Action, not {action!r}. propose() gives None when there is none.")
         with self._in_hand():
-            return self.harness.run(self.ref, action=action)
+            try:
+                return self.harness.run(self.ref, action=action)
+            except InvalidParams as error:
+                reason = f"an action takes ids such as 'c001', and inspiration_ids a tuple of them. {error}"
+                return Outcome(OutcomeKind.REJECTED, Ticket(None, action, rejected=reason), reason=reason)
 
     def step(self) -> Outcome | None:
         with self._in_hand():
@@ -101,6 +105,13 @@ class Search:
             with self._in_hand():
                 _progress.follow(self.harness, self.harness.finish(self.ref, wait=False), self._progress)
         return self._let_go()
+
+    def detach(self) -> SearchOutcome:
+        """Hand the rest to the daemon's loop without waiting. The outcome is a live reading."""
+        self.harness.finish(self.ref, wait=False)
+        if not self._plan.request.tied:
+            self._hang_up()
+        return self.result
 
     def close(self) -> SearchOutcome:
         """Settle it where it is: `done` if the budget is spent, and otherwise `stopped`, which can be resumed."""
@@ -124,6 +135,8 @@ class Search:
         for event in opening:
             if isinstance(event, events.Notice):
                 warn(event.text)
+            elif isinstance(event, events.CandidateScored) and event.evaluation.error:
+                warn(f"The starting point, {event.candidate_id}, has no score. {event.evaluation.error}")
         return self
 
     def abandon(self) -> None:
@@ -185,6 +198,6 @@ class Search:
         return self._outcome
 
     def _hang_up(self) -> None:
-        own, self.harness = self.harness, self._reader if self.ref else self.harness
-        if own is not self._reader:
-            own.close()
+        """A client connects only when it is used, so the new one costs nothing."""
+        own, self.harness = self.harness, client.Client() if self.ref else self.harness
+        own.close()

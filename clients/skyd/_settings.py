@@ -67,7 +67,9 @@ def checked_url(api_base: str | None) -> str | None:
 
 
 def _flags(flags: dict[str, Any]) -> dict[str, Any]:
-    return _checked({key: value for key, value in flags.items() if value is not None}, None)
+    """A script may give NumPy's numbers."""
+    given = {key: value for key, value in flags.items() if value is not None}
+    return _checked({key: value.item() if hasattr(value, "item") else value for key, value in given.items()}, None)
 
 
 def _read(path: Path) -> dict[str, Any]:

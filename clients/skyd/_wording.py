@@ -124,6 +124,15 @@ def overruled(summary: Summary) -> list[tuple[str, str]]:
     ]
 
 
+def too_quick(candidates: list[Candidate]) -> list[tuple[str, str]]:
+    """That a function was timed on calls which gave it next to nothing to do, if it was."""
+    timings = [each.judgement.timing for each in candidates if each.judgement and each.judgement.timing]
+    if not timings or timings[0].original_seconds > 50e-6:
+        return []
+    took = duration(timings[0].original_seconds)
+    return [("Note", f"The timed calls took only {took} each. If yours are slower, give one with --call.")]
+
+
 def progress(summary: Summary) -> str:
     return f"Attempt {summary.spend.attempts} · best: {best(summary)} · {cost(summary.spend)}"
 

@@ -68,10 +68,10 @@ def begin(
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"There is no option {min(unknown)!r}. The options are: {', '.join(Options.__annotations__)}.")
     selector, policy = (climber.selector_policy, climber.operator_policy) if climber else (Best(), None)
-    own_policy = None if isinstance(policy, Greedy) else policy
+    own_policy = policy if isinstance(policy, OperatorPolicy) else None
     plan = _plan(problem if isinstance(problem, Problem) else Problem(problem), options).with_(
         search="topk" if isinstance(selector, TopK) else "greedy",
-        options=asdict(selector) | (asdict(policy) if isinstance(policy, Greedy) else {}),
+        options=asdict(selector) | (asdict(policy) if type(policy) is Greedy else {}),
         policy="client" if own_policy else "daemon",
         stepped=stepped or own_policy is not None,
     )
@@ -86,10 +86,7 @@ def run(
 
 
 def hand_over(search: Search, options: Options) -> SearchOutcome:
-    if not options.get("detach"):
-        return search.finish()
-    search.harness.finish(search.ref, wait=False)
-    return search.result
+    return search.detach() if options.get("detach") else search.finish()
 
 
 def _plan(problem: Problem, options: Options) -> _plans.Plan:

@@ -30,9 +30,9 @@ class Climber:
                 "selector_policy takes Best() or TopK(). To pick by yourself, write an operator policy."
             )
         is_own = operator_policy is not None and type(operator_policy) is not Greedy
-        if is_own and (isinstance(operator_policy, type | Greedy) or not hasattr(operator_policy, "propose")):
+        if is_own and (isinstance(operator_policy, type) or not isinstance(operator_policy, OperatorPolicy)):
             raise InvalidParams("operator_policy takes Greedy(), or an object with propose(state, selection).")
-        if isinstance(selector_policy, TopK) and isinstance(operator_policy, Greedy):
+        if isinstance(selector_policy, TopK) and type(operator_policy) is Greedy:
             raise InvalidParams("TopK does not go with Greedy. Leave operator_policy out, or give one of your own.")
         self.selector_policy = selector_policy or Best()
         self.operator_policy = operator_policy

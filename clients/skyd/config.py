@@ -12,13 +12,13 @@ from msgspec import Meta
 from skyd import _files
 from skyd._warning import warn
 from skyd_protocol.errors import NotFound
-from skyd_protocol.specs import Amount, Count, Margin, Parallel, Seed
+from skyd_protocol.specs import Amount, Count, Finite, Margin, Parallel, Seed
 
 if TYPE_CHECKING:
     from skyd_protocol.yaml_files import Document
 
 _Retries = Annotated[int, Meta(ge=0, le=100)]
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 @dataclass
@@ -29,8 +29,8 @@ class LLMModelConfig:
     weight: Margin = 1
     api_base: str | None = None
     api_key: str | None = field(default=None, repr=False)
-    temperature: float | None = None
-    top_p: float | None = None
+    temperature: Finite | None = None
+    top_p: Finite | None = None
     max_tokens: Count | None = None
     timeout: Amount | None = None
     retries: _Retries | None = None
@@ -42,8 +42,8 @@ class LLMConfig:
     models: list[LLMModelConfig] = field(default_factory=list)
     api_base: str | None = None
     api_key: str | None = field(default=None, repr=False)
-    temperature: float = 0.7
-    top_p: float | None = None
+    temperature: Finite = 0.7
+    top_p: Finite | None = None
     max_tokens: Count | None = None
     timeout: Amount = 600
     retries: _Retries = 3
@@ -72,7 +72,7 @@ class SearchConfig:
 class EvaluatorConfig:
     timeout: Amount = 360
     cascade_evaluation: bool = True
-    cascade_thresholds: list[float] = field(default_factory=lambda: [0.3, 0.6])
+    cascade_thresholds: list[Finite] = field(default_factory=lambda: [0.3, 0.6])
     parallel_evaluations: Parallel | None = None
 
 
@@ -127,14 +127,12 @@ class Config:
 
     @classmethod
     def _of(cls, document: "Document", name: str) -> Self:
-        def expanded(key: str, text: str) -> str | None:
-            """A prompt may hold `${...}` as code, and a server may need no key."""
-            unset = [each for each in _VARIABLE.findall(text) if each not in os.environ]
-            if unset and key.endswith("api_key"):
-                return None
-            if unset and key != "prompt.system_message":
+        def expanded(key: str, text: str) -> str:
+            """A prompt may hold `${...}` as code. A key's variable may be unset, as a server may need no key."""
+            unset = [each for each in VARIABLE.findall(text) if each not in os.environ]
+            if unset and key != "prompt.system_message" and not (key.endswith("api_key") and VARIABLE.fullmatch(text)):
                 raise document.error(key, f"the variable {unset[0]} is not set")
-            return _VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), text)
+            return VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), text)
 
         found = document.convert(cls, expanded)
         if found.unknown:

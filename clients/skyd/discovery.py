@@ -1,7 +1,7 @@
 """One call that evolves a program under an evaluator, and returns the best that it found."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict, Unpack
 
@@ -54,7 +54,7 @@ def run_discovery(
     model: str | None = None,
     iterations: int | None = None,
     search: str | None = None,
-    config: PathLike | Config | None = None,
+    config: PathLike | Config | Mapping[str, Any] | None = None,
     agentic: bool = False,
     output_dir: PathLike | None = None,
     system_prompt: str | None = None,
@@ -66,7 +66,10 @@ def run_discovery(
 
     `initial_program` is a file, source text or a list of lines; without one, the model starts from scratch.
     """
-    config = config if isinstance(config, Config) else Config.from_yaml(config) if config else Config()
+    if callable(initial_program):
+        raise errors.InvalidParams("The evaluator comes first, and then the seed.")
+    if not isinstance(config, Config):
+        config = Config.from_yaml(config) if isinstance(config, str | os.PathLike) else Config.from_dict(config or {})
     config = replace(
         config,
         prompt=PromptConfig(system_prompt) if system_prompt else config.prompt,
@@ -102,15 +105,17 @@ def discover_solution(
     **kwargs: Any,
 ) -> DiscoveryResult:
     """`run_discovery` for a solution that is text, even text that could be a file's name."""
-    seed: Any = _plans.Seed(initial_solution) if initial_solution else None
+    seed: Any = (
+        _plans.Seed(initial_solution) if initial_solution and isinstance(initial_solution, str) else initial_solution
+    )
     return run_discovery(evaluator, seed, model, iterations, search, **kwargs)
 
 
 def prepare(wish: _plans.Wish, extras: Extras) -> Search:
     if unknown := extras.keys() - Extras.__annotations__.keys():
         raise TypeError(f"There is no argument {min(unknown)!r}.")
-    if wish.iterations is not None and wish.iterations < 1:
-        raise errors.InvalidParams(f"iterations must be 1 or more, not {wish.iterations}.")
+    if wish.iterations is not None and not (isinstance(wish.iterations, int) and wish.iterations >= 1):
+        raise errors.InvalidParams(f"iterations must be a whole number from 1, not {wish.iterations!r}.")
     flags = {name: value for name, value in extras.items() if name not in ("allow_write", "env", "progress")}
     wish = replace(
         wish,

@@ -1,6 +1,6 @@
 """Operator policies pick what to do with a selection."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from skyd.views import SearchState
 from skyd_protocol.algorithms import Greedy
@@ -9,6 +9,7 @@ from skyd_protocol.records import Action, Selection
 __all__ = ["Greedy", "OperatorPolicy"]
 
 
+@runtime_checkable
 class OperatorPolicy(Protocol):
     """A policy of your own. It runs in your process, where the daemon calls it for each action."""
 

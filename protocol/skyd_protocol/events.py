@@ -1,5 +1,7 @@
 """The events of a search. The journal stores them as they are here, so a field is never renamed or removed."""
 
+from typing import get_args
+
 from skyd_protocol.base import Record
 from skyd_protocol.records import Action, Evaluation, OutcomeKind, Parameter, ProblemInfo, Usage, Value
 from skyd_protocol.specs import Budget, SearchSpec
@@ -49,8 +51,11 @@ class ProposalRejected(BaseEvent, frozen=True, tag="proposalRejected"):
 
 
 class AttemptStarted(BaseEvent, frozen=True, tag="attemptStarted"):
+    """An action `by_hand` was given to `run`, rather than proposed by the policy."""
+
     attempt: int
     action: Action
+    by_hand: bool = False
 
 
 class AgentAnswered(BaseEvent, frozen=True, tag="agentAnswered"):
@@ -125,6 +130,10 @@ class Notice(BaseEvent, frozen=True, tag="notice"):
     text: str
 
 
+class Unknown(BaseEvent, frozen=True, tag="unknown"):
+    """What a client makes of a type that is newer than it is. The daemon never sends one."""
+
+
 Event = (
     Started
     | StateChanged
@@ -139,4 +148,7 @@ Event = (
     | Learned
     | AttemptEnded
     | Notice
+    | Unknown
 )
+
+TYPES = frozenset(each.__struct_config__.tag for each in get_args(Event))

@@ -5,7 +5,7 @@ import uuid
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
-from skyd_protocol.base import Record
+from skyd_protocol.base import Record, Request
 from skyd_protocol.specs import Noise, SearchSpec
 from skyd_protocol.states import State
 from skyd_protocol.verdicts import Judgement
@@ -73,7 +73,7 @@ class Selection(Record, frozen=True):
     inspiration_ids: tuple[str, ...] = ()
 
 
-class Action(Record, frozen=True):
+class Action(Request, frozen=True):
     """One move. `operator` is plain text so that an unknown one is a rejected outcome, not an error.
 
     `source` is what `inject` scores, and `params` the parameters that it declares, as in a `params.json`.
@@ -267,6 +267,7 @@ class Score(Record, frozen=True):
     error: str | None
     metrics: dict[str, Any]
     artifacts: dict[str, Any]
+    notes: tuple[str, ...] = ()
 
 
 class Edit(Record, frozen=True):

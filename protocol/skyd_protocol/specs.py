@@ -11,6 +11,8 @@ Count = Annotated[int, Meta(ge=1, le=2**53)]
 Amount = Annotated[float, Meta(gt=0, le=1e15)]
 Parallel = Annotated[int, Meta(ge=1, le=256)]
 Margin = Annotated[float, Meta(ge=0, le=1e15)]
+# JSON has no NaN or infinity, so the journal could not read one back.
+Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Seed = Annotated[int, Meta(ge=0, le=2**53)]
 
 
@@ -44,8 +46,8 @@ class ModelSpec(Request, frozen=True):
     api_base: str | None = None
     weight: Amount = 1
     key_variable: str | None = None
-    temperature: float = 0.7
-    top_p: float | None = None
+    temperature: Finite = 0.7
+    top_p: Finite | None = None
     max_tokens: Count | None = None
     reasoning_effort: str | None = None
     timeout: Amount = 600
@@ -108,7 +110,7 @@ class EvaluatorSpec(ProgramSpec, frozen=True, tag="evaluator"):
     """A file that defines `evaluate(program_path)`. With `cascade` null, its stages are passed over."""
 
     path: str
-    cascade: tuple[float, ...] | None = (0.3, 0.6)
+    cascade: tuple[Finite, ...] | None = (0.3, 0.6)
 
 
 class CallableSpec(ProgramSpec, frozen=True, tag="callable"):

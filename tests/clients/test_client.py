@@ -1,5 +1,6 @@
 import asyncio
 import itertools
+import resource
 import socket
 import sys
 from contextlib import closing
@@ -8,7 +9,8 @@ import pytest
 
 import skyd_protocol
 from skyd import AsyncClient, Client
-from skyd_protocol import errors, events, methods
+from skyd._connection import Connection
+from skyd_protocol import errors, events, framing, methods
 from skyd_protocol.specs import Budget, FolderSpec
 from tests.support.daemon import wait_for_exit
 from tests.support.wire import RpcError, Wire
@@ -75,6 +77,27 @@ def test_a_newer_client_replaces_an_older_daemon_only_when_it_is_idle(own):
         new = int(own.run("-c", code, command=[sys.executable]).stdout)
         wait_for_exit(old)
         assert (client.initialize().pid, client.open_search(ref).state) == (new, "stopped")
+
+
+def test_what_a_newer_daemon_adds_does_not_break_this_client():
+    ours, theirs = socket.socketpair()
+    resumed = {"type": "resumed", "seq": 1, "budget": {"evaluations": 3, "joules": 5}, "mood": "good"}
+    with theirs, closing(Connection(ours)) as connection:
+        for event in (resumed, {"type": "migrated", "seq": 2}):
+            theirs.sendall(framing.encode({"method": "event", "params": event}, framing.Encoding.JSON))
+        seen = [connection.next_event().result() for _ in range(2)]
+    assert seen == [events.Resumed(Budget(evaluations=3), seq=1), events.Unknown(seq=2)]
+
+
+def test_a_search_that_cannot_be_recorded_for_a_while_fails_rather_than_hangs(own):
+    with Client() as client:
+        ref, pid = client.start(**SEARCH).ref, client.initialize().pid
+        limits = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+        with pytest.raises(errors.SkydError):
+            client.step(ref)
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
+        assert client.finish(ref).state == "failed"
 
 
 def test_tcp_takes_the_token_and_lasts_until_it_is_turned_off(own):

@@ -39,6 +39,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(saved):
         ("max_iterations: 3\nmax_iterations: 4\n", "max_iterations twice, on lines 1 and 2"),
         ("llm:\n  api_base: ${NOWHERE}/v1\n", r"line 2.*NOWHERE is not set"),
         ("prompt:\n  system_message: missing.txt\n", r"line 2.*no file"),
+        ("llm:\n  temperature: .nan\n", r"line 2.*llm\.temperature"),
         ("- a list\n", "config.yaml"),
         (CLEAN.encode("cp1252"), "UTF-8"),
     ],
@@ -71,3 +72,10 @@ def test_a_config_sets_the_search_and_its_key_is_stored_nowhere(skyd, model, mon
     assert (last["model"], last["top_p"], last["authorization"]) == ("one", 0.5, "Bearer sk-written-in-a-file")
     assert (last["messages"][0]["content"], "SEARCH" in model.prompts[-1]) == ("Mind ${this}.", False)
     assert not [each for each in skyd.home.rglob("*") if each.is_file() and b"sk-written" in each.read_bytes()]
+
+
+def test_a_key_whose_variable_is_unset_is_not_replaced_by_another_vendors(model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-another-vendor")
+    config = {"llm": {"primary_model": "one", "api_base": model.says(counting).url, "api_key": "${THEIR_KEY}"}}
+    run_discovery(write("evaluator.py", EVALUATOR), iterations=1, config=config)
+    assert "sk-for" not in model.requests[0]["authorization"]

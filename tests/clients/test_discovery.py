@@ -47,9 +47,13 @@ def test_a_search_starts_from_scratch(model):
     assert (result.best_score, result.initial_score, result.best_program.parent_id) == (1, None, None)
 
 
-def test_with_no_valid_program_the_result_is_empty(model):
+def test_with_no_valid_program_the_result_is_empty_and_the_reasons_are_told(model, capsys):
     model.says("I would rather not.", fenced("RESULT = 1 / 0\n"))
-    result = discover_solution(evaluate, "RESULT = {}\n", iterations=3, **served_by(model))
+    discover_solution(evaluate, scoring(1), iterations=1, output_dir="out")
+    with pytest.warns(UserWarning, match="has no score.*no numeric metric"):
+        result = discover_solution(evaluate, "RESULT = {}\n", iterations=3, output_dir="out", **served_by(model))
+    told = capsys.readouterr().err
+    assert ("held no code" in told, "ZeroDivisionError" in told, list(Path("out/best").iterdir())) == (True, True, [])
     assert result == DiscoveryResult(None, 0.0, "", {}, None, None)
     assert len(model.requests) == 3
 
@@ -122,6 +126,19 @@ def test_a_function_that_cannot_be_pickled_is_called_back_with_a_warning(skyd):
         assert discover_solution(locked, "x = 1.5", iterations=2).best_score == 3
     assert (threads, caught[0].filename) == ([threading.current_thread()] * 3, __file__)
     assert "lived in its script" in skyd.run("resume", open_search().ref, "-i", 1, status=1).stderr
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be pickled")
+def test_a_late_answer_from_a_called_back_function_fails_only_its_own_candidate():
+    never, calls = threading.Event(), []
+
+    def slow_once(source):
+        calls.append(source)
+        never.wait(2.5 if len(calls) == 2 else 0)
+        return {"combined_score": len(calls)}
+
+    discover_solution(slow_once, "x = 1.5", iterations=2, config={"evaluator": {"timeout": 1}})
+    assert [each.val_score for each in open_search().candidates] == [1, None, 3]
 
 
 def test_a_function_that_holds_a_key_is_not_stored(monkeypatch):

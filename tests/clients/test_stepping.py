@@ -12,6 +12,8 @@ from tests.support.programs import EVALUATOR, counting, inject, scoring, served_
 
 pytestmark = pytest.mark.usefixtures("script")
 
+WHOLE = {"type": "int", "low": 0, "high": 9, "default": 1}
+
 
 @pytest.fixture
 def start(model):
@@ -117,12 +119,14 @@ def test_a_persons_bad_actions_are_rejected_and_never_end_the_search(start):
         "needs a target_id": Action("debug"),
         "needs other candidates": Action("ensemble", target_id="c000"),
         "declares no parameters": Action("tune", target_id="c000"),
+        "takes ids such as": Action("improve", climber.best),
+        "step must be": Action("inject", source="x = 1", params={"x": WHOLE | {"step": float("nan")}}),
         "needs a source": Action("inject"),
         "badly declared": Action("inject", source="x = 1", params={"x": {"type": "float", "default": 1}}),
     }
     for reason, action in bad.items():
         outcome = climber.run(action)
-        assert (outcome.kind, outcome.candidate, outcome.ticket.action) == ("rejected", None, action)
+        assert (outcome.kind, outcome.candidate, outcome.ticket.id) == ("rejected", None, None)
         assert reason in outcome.ticket.rejected
     assert climber.step().kind == "evaluated"
     assert "budget" in climber.run(Action("draft")).ticket.rejected
@@ -134,6 +138,15 @@ def test_three_impossible_proposals_in_a_row_end_a_policys_search(start):
     result = start(Climber(operator_policy=Policy(lambda *_: Action("improve", next(moves))))).finish()
     assert (result.state, result.spend.evaluations, list(moves)) == ("parked", 1, ["c000"])
     assert "c042" in result.error
+
+
+def test_a_stepped_policy_that_only_repeats_itself_ends(start):
+    class Stuck(Greedy):
+        def propose(self, state, selection):
+            return Action("inject", source=scoring(7))
+
+    climber = start(Climber(operator_policy=Stuck()))
+    assert [each.kind for each in iter(climber.step, None)] == ["evaluated", *["duplicate"] * 10]
 
 
 def test_a_policy_that_raises_raises_in_the_caller(start):

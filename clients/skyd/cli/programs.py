@@ -62,6 +62,8 @@ def check(request: methods.StartParams, as_json: bool) -> None:
     assert not isinstance(request.problem, FunctionSpec)
     with Client() as client, following.preparing("Scoring"):
         found = client.score(request.problem, request.variables)
+    for note in found.notes:
+        terminal.tell(note, fg="yellow")
     if as_json:
         terminal.emit(found)
     else:

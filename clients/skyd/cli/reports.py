@@ -48,8 +48,8 @@ def has_gain(summary: Summary) -> bool:
 
 def say_result(client: Client, summary: Summary) -> None:
     is_function, so_far = wording.is_function(summary.problem), "" if summary.state.settled else " so far"
+    candidates = client.all_candidates(summary.ref)
     if has_gain(summary):
-        candidates = client.all_candidates(summary.ref)
         given = [each for each in candidates if each.operator.is_floor and not is_function]
         rows = [
             *((each.operator.capitalize(), wording.result(each, summary.problem)) for each in given),
@@ -62,6 +62,8 @@ def say_result(client: Client, summary: Summary) -> None:
         lack = "faster" if is_function else "better" if summary.selected else "valid"
         terminal.say(f"Nothing {lack} found for {summary.problem.name}{so_far}.", bold=True)
         terminal.say(f"Spent {wording.spent(summary.spend)}.")
+        for _, note in (*wording.overruled(summary), *wording.too_quick(candidates)):
+            terminal.say(note)
     terminal.say()
     terminal.say(f"The search is {summary.state}: {summary.reason.rstrip('.')}.")
     if not is_function and summary.selected and summary.selected.source:

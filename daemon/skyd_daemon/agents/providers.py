@@ -60,8 +60,10 @@ def check_model(call: CheckModel) -> bool:
 
 async def complete(call: Complete) -> Response:
     spec, route = call.model, _route(call.model)
-    # The OpenAI client will not go without a key, even to a local server that wants none.
-    keyless = spec.api_base and route.provider == "openai" and not os.environ.get(route.key_variable)
+    # The OpenAI client will not go without a key, even to a local server that wants none. And where a key was named,
+    # litellm must not fall back on the provider's usual one, which may be another vendor's.
+    needs_one = spec.key_variable or (spec.api_base and route.provider == "openai")
+    keyless = needs_one and not os.environ.get(route.key_variable)
     key = os.environ.get(spec.key_variable or "")
     system = [{"role": "system", "content": call.system}] if call.system else []
     try:

@@ -8,8 +8,12 @@ _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _FENCE = re.compile(r"^([ \t]*)(`{3,}|~{3,})[^`\n]*\n(.*?)(^\1 {0,3}\2[`~]*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 _FENCE_AFTER_PROSE = re.compile(r"^([^`\n]*[:.] ?)(```\w+)$", re.MULTILINE)
 _EDIT_START = re.compile(r"^[ \t]*<{5,9} SEARCH[ \t]*$", re.MULTILINE)
+# Each part stops at the next marker and never backtracks, or many unfinished edits would take minutes to refuse.
 _EDIT = re.compile(
-    _EDIT_START.pattern + r"\n(.*?)^[ \t]*={5,9}[ \t]*\n(.*?)^[ \t]*>{5,9} REPLACE", re.DOTALL | re.MULTILINE
+    r"{0}\n((?:(?!{0}|{1}).*\n)*+){1}((?:(?!{0}|{2}).*\n)*+){2}".format(
+        _EDIT_START.pattern, r"[ \t]*={5,9}[ \t]*\n", r"[ \t]*>{5,9} REPLACE"
+    ),
+    re.MULTILINE,
 )
 _CODE_LINE = re.compile(
     r"^[ \t]*(?:(?:async )?def \w+.*[(:,]|class \w+.*:|import \w|from \S+ import |\w+ = |#|@\w)", re.MULTILINE

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from skyd_protocol.errors import SkydError
-from skyd_protocol.records import Evaluation, Operator, Parameter, ProblemInfo, Value
+from skyd_protocol.records import Evaluation, Parameter, ProblemInfo, Value
 
 
 class Unusable(Exception):
@@ -55,7 +55,6 @@ class Scored:
 class Floor:
     """A baseline or a seed. A baseline may be a bare score."""
 
-    operator: Operator
     program: Program | None
     scored: Scored
 

@@ -42,11 +42,13 @@ def _fault(parameter: Parameter) -> str | None:
         or not -1e300 < low <= default <= high < 1e300
     ):
         return "it needs numbers with low <= default <= high"
+    if parameter.step is not None and not 0 < parameter.step < 1e300:
+        return "its step must be above 0"
     if parameter.type == "int" and any(each != int(each) for each in (low, high, default, parameter.step or 1)):
         return "an int takes whole numbers"
     if parameter.log and (low <= 0 or parameter.step):
         return "log needs a low above 0, and no step"
-    return "its step must be above 0" if parameter.step is not None and parameter.step <= 0 else None
+    return None
 
 
 def located(parameters: Mapping[str, Parameter], source: str, regions: list[range]) -> dict[str, Parameter]:
@@ -66,7 +68,7 @@ def located(parameters: Mapping[str, Parameter], source: str, regions: list[rang
 
 def inherited(parameters: Mapping[str, Parameter], values: Mapping[str, Value]) -> dict[str, Parameter]:
     """A child starts from its parent's best values. Where they stand in its source must be found again."""
-    return {name: replace(each, default=values[name], span=None) for name, each in parameters.items()}
+    return {name: replace(each, default=values.get(name, each.default), span=None) for name, each in parameters.items()}
 
 
 def rewritten(source: str, numbers: Mapping[tuple[int, int], Value]) -> str:

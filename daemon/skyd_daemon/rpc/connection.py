@@ -13,6 +13,7 @@ import msgspec
 from pylsp_jsonrpc.endpoint import CANCEL_METHOD, Endpoint
 
 from skyd_protocol import framing
+from skyd_protocol.base import unknown_fields
 from skyd_protocol.errors import (
     InvalidParams,
     InvalidRequest,
@@ -195,6 +196,8 @@ async def _handle(method: Method[Any, Any], handler: Callable[[Any], Awaitable[A
             request = msgspec.convert({} if params is None else params, method.params)
         except msgspec.ValidationError as error:
             raise InvalidParams(f"Bad parameters for {method.name}: {error}.") from error
+        if unknown := next(unknown_fields(params or {}, request), None):
+            raise InvalidParams(f"Bad parameters for {method.name}: unknown field `{unknown}`.")
         return {"result": await handler(request)}
     except SkydError as error:
         return {"error": error.to_wire()}

@@ -1,7 +1,6 @@
 """A connection's subscriptions. Each is a cursor into the journal, so a slow reader costs a search nothing."""
 
 import asyncio
-import contextlib
 
 from skyd_daemon.rpc.connection import Connection
 from skyd_daemon.store.journal import Journal
@@ -27,8 +26,12 @@ class Subscriptions:
             cursor.cancel()
 
     async def _follow(self, ref: str, after: int, encoding: Encoding) -> None:
-        with contextlib.suppress(ConnectionError):
+        try:
             while True:
                 events = await self._journal.next_events(ref, after, _PAGE)
                 await self._connection.notify(EVENT_NOTIFICATION, events, encoding)
                 after = events[-1].seq
+        except Exception as error:
+            self._connection.hang_up()  # or the reader would wait for ever
+            if not isinstance(error, ConnectionError):
+                raise

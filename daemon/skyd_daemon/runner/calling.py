@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import json
 import random
+import reprlib
 import signal
 import sys
 import types
@@ -77,6 +78,23 @@ def observe(target: Target, params: Message) -> Iterator[Message]:
         shared = {name: tree for name, tree in changed.items() if name in target.shared}
         effects = {"acts": acts.take(), "printed": printed.take(), "globals": shared}
         yield {**call.report(effects), "seconds": took, "keeps_state": bool(changed)}
+
+
+def find_monotony(target: Target, params: Message) -> Iterator[Message]:
+    """Yield the one thing that all the calls do, unless any differs from the rest or changes an argument."""
+    printed, state, acts = Printed(), Globals(target), Acts()
+    deeds = set()
+    for recipe, seconds in params["inputs"]:
+        _seed()
+        with _limit(seconds + 1):
+            unmade, call = _Call(target, recipe), _Call(target, recipe)
+            _make([call])
+        before, after = (json.loads(each.report({})["seen"])["arguments"] for each in (unmade, call))
+        effects = [printed.take(), acts.take(), state.take(everything=False)]
+        deeds.add(json.dumps([Writer().tree(call.result), type(call.error).__name__, effects]))
+        if before != after or len(deeds) > 1:
+            return
+    yield {"result": "an iterator" if isinstance(call.result, Drained) else reprlib.repr(call.result)}
 
 
 def time_batch(target: Target, params: Message) -> Iterator[Message]:

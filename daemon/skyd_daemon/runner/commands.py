@@ -47,6 +47,11 @@ def run(_: None, params: Message) -> Iterator[Message]:
 
 def _remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
+        os.chmod(path, 0o700)
+        for folder, names, _ in os.walk(path):
+            for each in (os.path.join(folder, name) for name in names):
+                if not os.path.islink(each):
+                    os.chmod(each, 0o700)  # a solution may have left it read-only
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)

@@ -15,9 +15,10 @@ from .wire import Message
 _SHOWN_BYTES = 2000
 _LARGE_GLOBAL_CHARACTERS = 5000
 _MOST_ACTS = 200
+_AF_UNIX = 1
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _OUTWARD_EVENTS = frozenset(
-    ["socket.__new__", "subprocess.Popen"]
+    ["socket.__new__", "socket.connect", "subprocess.Popen"]
     + [f"os.{name}" for name in ("system", "exec", "posix_spawn", "fork", "kill", "killpg", "putenv", "chdir")]
     + [f"os.{name}" for name in ("remove", "rmdir", "mkdir", "rename", "link", "symlink", "truncate")]
     + [f"os.{name}" for name in ("chmod", "chown", "utime")]
@@ -99,6 +100,8 @@ class Acts:
         sys.addaudithook(self._hear)
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "socket.__new__" and arguments[1] == _AF_UNIX:
+            return  # an event loop makes a pair of these for itself
         if (event in _OUTWARD_EVENTS or (event == "open" and arguments[2] & _WRITING)) and len(self._acts) < _MOST_ACTS:
             told = [each for each in arguments[:2] if isinstance(each, (str, bytes, list, os.PathLike))]
             self._acts.append(f"{event}({', '.join(map(repr, told))})".replace(self._scratch, "."))

@@ -7,10 +7,12 @@ import json
 import os
 import pickle
 import random
+import re
 import shutil
 import sys
 import tempfile
 import traceback
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +23,8 @@ from .loading import LoadError, message_of
 from .wire import Message
 
 _STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
+_MOST_MIRRORED = 1000
+_NOT_MIRRORED = re.compile(r"\.|(__pycache__|node_modules|venv)$")
 
 
 @dataclass(frozen=True)
@@ -47,17 +51,39 @@ def load_evaluator(params: Message) -> tuple[Evaluator, Message]:
         raise LoadError(_explain(error)) from error
     state = random.getstate()
     evaluator = Evaluator(functions, None if params["writable"] else os.getcwd(), state if state != unseeded else None)
-    return evaluator, {"functions": list(functions)}
+    return evaluator, {"functions": list(functions), "files": _own_modules(params.get("path"))}
+
+
+def _own_modules(path: str | None) -> list[str]:
+    """The files that an evaluator has imported from its own folder, as opposed to from an installation."""
+    files = {str(getattr(module, "__dict__", {}).get("__file__")) for module in list(sys.modules.values())}
+    installed = (os.path.dirname(os.__file__), os.path.dirname(__file__))
+    beside = [each for each in files if path and each.startswith(os.path.join(os.path.dirname(path), ""))]
+    return sorted(each for each in beside if not each.startswith(installed) and "-packages/" not in each)
 
 
 def _mirror(folder: Path) -> None:
     """Move into links to the client's working folder and its neighbours: relative paths then read what they would
     by hand, and new files land in scratch."""
-    here = tempfile.mkdtemp()
-    for source, links in ((folder.parent, os.getcwd()), (folder, here)):
-        for name in os.listdir(source) if os.access(source, os.R_OK) else ():
-            os.symlink(source / name, os.path.join(links, name))
+    here = Path(tempfile.mkdtemp())
+    for each in _entries(folder.parent):
+        Path(each.name).symlink_to(each)
+    # Recursive searches do not follow links, so folders are made anew, the nearest first, while that stays cheap.
+    pending, room = deque(_entries(folder)), _MOST_MIRRORED
+    while pending:
+        source = pending.popleft()
+        is_plain = source.is_dir() and not source.is_symlink() and not _NOT_MIRRORED.match(source.name)
+        if is_plain and len(inside := _entries(source)) < room:
+            (here / source.relative_to(folder)).mkdir()
+            pending += inside
+            room -= len(inside)
+        else:
+            (here / source.relative_to(folder)).symlink_to(source)
     os.chdir(here)
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(folder.iterdir()) if os.access(folder, os.R_OK | os.X_OK) else []
 
 
 def _from_file(path: str) -> dict[str, Callable[[Any], Any]]:

@@ -23,6 +23,7 @@ _LOADERS: dict[str, Callable[[Message], tuple[Any, Message]]] = {
 _JOBS: dict[str, Callable[[Any, Message], Iterator[Message]]] = {
     "describe": describing.describe,
     "observe": calling.observe,
+    "monotony": calling.find_monotony,
     "time": calling.time_batch,
     "call": evaluating.call,
     "command": commands.run,

@@ -9,6 +9,7 @@ from skyd_daemon.agents.base import AgentFailed, Answer, Task
 from skyd_daemon.agents.tuning import Tried, Tune
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import NeedsUser, Offer, Program, Unusable
+from skyd_daemon.problems.program import scoring
 from skyd_daemon.search import tasks
 from skyd_daemon.search.crew import Crew
 from skyd_daemon.search.record import Record
@@ -138,6 +139,8 @@ class Attempt:
     async def _evaluate(self, program: Program) -> Evaluation:
         scored = await self._crew.problem.evaluate(program)
         self._texts += scored.texts
+        if self._crew.problem.info.metric == scoring.COMBINED:
+            return scoring.comparable(scored.evaluation, self._record.ledger.population.best)
         return scored.evaluation
 
     async def _read(self, answer: Answer, task: Task) -> list[str]:
@@ -146,7 +149,8 @@ class Attempt:
         answered = events.AgentAnswered(
             self._number, call.model, call.usage, hash_of(call.prompt), hash_of(answer.text)
         )
-        await self._record.add(answered, texts=[call.prompt, answer.text])
+        # It is paid for, so it is recorded even if the attempt is aborted while it waits for its turn.
+        await asyncio.shield(self._record.add(answered, texts=[call.prompt, answer.text]))
         if call.cut_off and not replies.has_complete_code(answer.text):
             raise Unusable("The reply was cut off at the token limit. Reply with the code alone, and keep it short.")
         return replies.code_blocks(answer.text, task.source)

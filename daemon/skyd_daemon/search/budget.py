@@ -11,6 +11,7 @@ from skyd_protocol.states import State
 
 MOST_FRUITLESS = 10
 _MOST_REJECTIONS = 3
+_WORK = frozenset({"evaluations", "iterations", "seconds"})
 
 
 class Ending(NamedTuple):
@@ -66,8 +67,8 @@ def has_room(ledger: Ledger) -> bool:
         return False
     if ledger.fruitless and len(ledger.fruitless) + attempts > MOST_FRUITLESS:
         return False
-    if (budget.tokens or budget.cost_usd) and ledger.spec.models and not dearest.tokens:
-        return False  # the first reply comes alone, to show what one takes
+    if ledger.unheard and (budget.cost_usd or (budget.tokens and not dearest.tokens)):
+        return False  # the first reply comes alone, to show what one takes; under a cost cap, each model's first
     if budget.tokens and spend.tokens + attempts * dearest.tokens > budget.tokens:
         return False
     return not budget.cost_usd or (spend.cost_usd or 0) + attempts * (dearest.cost_usd or 0) <= budget.cost_usd
@@ -88,8 +89,12 @@ def _counts(budget: Budget, spend: Spend) -> list[tuple[str, int, int]]:
 
 
 def extended(ledger: Ledger, more: Budget) -> Budget:
-    """Each added limit counts from the old one, or from what is spent if that is more."""
+    """Each added limit counts from the old one, or from what is spent if that is more.
+
+    More work of one kind lifts the spent limits on the other kinds. Tokens and money are only ever raised by name.
+    """
     limits, spent = asdict(ledger.spec.budget), asdict(ledger.spend)
     added = {name: amount for name, amount in asdict(more).items() if amount}
     raised = {name: amount + max(limits[name] or 0, spent.get(name) or 0) for name, amount in added.items()}
-    return Budget(**(limits | raised))
+    lifted = [name for name in _WORK if added.keys() & _WORK and limits[name] and spent[name] >= limits[name]]
+    return Budget(**(limits | dict.fromkeys(lifted) | raised))

@@ -11,7 +11,7 @@ from skyd_daemon.problems import parameters
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.tasks import text_of
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.records import Candidate, Summary, program_id
+from skyd_protocol.records import Candidate, Operator, Summary, program_id
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,8 @@ async def save(record: Record, summary: Summary) -> None:
     files: dict[str, bytes | None] = {"results.json": _json(summary)}
     if (selected := summary.selected) and selected.source:
         files |= _best(summary, selected, await text_of(record.journal, selected.source))
+    else:  # the folder may hold an earlier search's
+        files |= dict.fromkeys(_best(summary, Candidate("", Operator.BASELINE, ""), ""))
     if summary.state.settled:
         history = await record.journal.events(summary.ref)
         files["events.jsonl"] = await asyncio.to_thread(msgspec.json.Encoder().encode_lines, history)

@@ -33,9 +33,10 @@ class Holdouts:
         scored = [each for each in map(self.shown, self._finalists()) if each.holdout_score is not None]
         if not (best and scored and self._run_of(best)):
             return best
-        held = [population.fitness(replace(each, val_score=each.holdout_score)) for each in scored]
-        ranks = [sum(other > own for other in held) for own in held]
-        return scored[min(range(len(scored)), key=lambda place: (place + ranks[place], ranks[place]))]
+        # Those above the leader but within the noise tie with it.
+        seen = _ranks([min(population.fitness(each), population.fitness(best)) for each in scored])
+        held = _ranks([population.fitness(replace(each, val_score=each.holdout_score)) for each in scored])
+        return scored[min(range(len(scored)), key=lambda place: (seen[place] + held[place], held[place]))]
 
     def _finalists(self) -> list[Candidate]:
         return list(itertools.islice((each for each in self._population.ranking() if each.source), _FINALISTS))
@@ -44,3 +45,7 @@ class Holdouts:
         """A run counts only while the candidate keeps the values that it ran with."""
         run = self._runs.get(candidate.candidate_id)
         return run if run and run.params == candidate.params else None
+
+
+def _ranks(scores: list[float]) -> list[int]:
+    return [sum(other > own for other in scores) for own in scores]

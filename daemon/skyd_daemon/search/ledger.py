@@ -31,6 +31,8 @@ class Ledger:
         """What drafts start from: the seed, or else a baseline that has source."""
         self.dearest = Spend()
         """The most tokens and money that one reply has taken."""
+        self.unheard = {each.name for each in self.spec.models}
+        """The models that have not replied yet."""
         self.tries_since_gain = 0
         self.fruitless: list[events.AttemptEnded] = []
         """The attempts since the last one that gave something to evaluate."""
@@ -39,6 +41,8 @@ class Ledger:
         self.setbacks: dict[str | None, str] = {}
         """For each target, why the last attempt on it gave nothing to evaluate."""
         self.last_failure: str | None = None
+        self._by_hand: set[int] = set()
+        self._unscored: dict[int, str] = {}
 
     def apply(self, event: events.Event) -> None:
         self.seq = event.seq
@@ -54,10 +58,13 @@ class Ledger:
                 self.rejections.append(event.reason)
             case events.AttemptStarted():
                 self.spend, self.rejections = replace(self.spend, attempts=event.attempt), []
+                if event.by_hand:
+                    self._by_hand.add(event.attempt)
             case events.AgentAnswered():
                 self._charge(event)
             case events.CandidateWritten() if event.source:
                 self.fingerprints.setdefault(event.fingerprint, event.candidate_id)
+                self._unscored[event.attempt] = event.fingerprint
                 self.original = self.original if event.attempt else event
             case events.CandidateScored() if self.population.candidates[event.candidate_id].attempt:
                 self._count_evaluation()
@@ -67,14 +74,15 @@ class Ledger:
                 self.fingerprints.setdefault(event.source, event.candidate_id)
             case events.HoldoutScored():
                 self.holdouts.add(event)
-            case events.AttemptEnded() if event.is_iteration:
-                self._count_iteration(event)
+            case events.AttemptEnded():
+                self._end(event)
         self.population.apply(event)
         if len(self.population.history) > rises:
             self.tries_since_gain = 0
 
     def _charge(self, event: events.AgentAnswered) -> None:
         usage, spend = event.usage, self.spend
+        self.unheard.discard(event.model)
         cost = None if usage.cost_usd is None or spend.cost_usd is None else spend.cost_usd + usage.cost_usd
         self.spend = replace(spend, tokens=spend.tokens + usage.tokens, cost_usd=cost)
         self.dearest = Spend(
@@ -85,10 +93,18 @@ class Ledger:
         self.spend = replace(self.spend, evaluations=self.spend.evaluations + 1)
         self.tries_since_gain += 1
 
+    def _end(self, event: events.AttemptEnded) -> None:
+        """A program whose evaluation was cut short may be offered again."""
+        if (fingerprint := self._unscored.pop(event.attempt, None)) and event.kind is not OutcomeKind.EVALUATED:
+            self.fingerprints.pop(fingerprint, None)
+        if event.is_iteration:
+            self._count_iteration(event)
+        self._by_hand.discard(event.attempt)
+
     def _count_iteration(self, event: events.AttemptEnded) -> None:
         action = self.population.in_flight[event.attempt]
         self.spend = replace(self.spend, iterations=self.spend.iterations + 1)
-        by_hand = action.operator == Operator.INJECT and not self.driven
+        by_hand = action.operator == Operator.INJECT and event.attempt in self._by_hand
         if event.kind in (OutcomeKind.EVALUATED, OutcomeKind.TUNED):
             self.fruitless = []
             self.setbacks.pop(action.target_id, None)

@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
+_RETRY_SECONDS = 2
+
 
 class Search:
     """`on_state` hears of every change between running and settled. `runs` holds every search's results folder."""
@@ -121,7 +123,9 @@ class Search:
                 return
             spent = budget.exhausted(limits, ledger)
             if spent and not (spent.state is State.DONE and ledger.state is not State.DONE):
-                raise Refused(f"{self.ref} cannot go on: {spent.reason}. Add budget, such as --evaluations 10.")
+                flag = "--tokens N" if "token" in spent.reason else "--evaluations 10"
+                flag = "--cost USD" if spent.state is State.PARKED else flag
+                raise Refused(f"{self.ref} cannot go on: {spent.reason}. Add budget, such as {flag}.")
             self.crew = await hire()
             try:
                 await self.record.commit(
@@ -136,12 +140,8 @@ class Search:
 
     async def recover(self) -> None:
         """Settle a search that a dead daemon left running. Its keys died with that daemon."""
-        reason = "the daemon ended while it ran"
-        aborted = [
-            events.AttemptEnded(number, OutcomeKind.ABORTED, reason) for number in self.ledger.population.in_flight
-        ]
         async with self.record.lock:
-            await self._settle(Ending(State.PARKED, reason), *aborted)
+            await self._settle(Ending(State.PARKED, "the daemon ended while it ran"))
 
     async def save(self) -> None:
         """Bring the results folder up to date, if the lead has changed."""
@@ -190,7 +190,7 @@ class Search:
             return Outcome(OutcomeKind.REJECTED, Ticket(None, action, rejected=reason), reason=reason)
         assert self.crew
         number = ledger.spend.attempts + 1
-        await self.record.commit(events.AttemptStarted(number, recorded))
+        await self.record.commit(events.AttemptStarted(number, recorded, by_hand=not proposed))
         self._attempts[number] = Attempt(self.record, self.crew, number, action)
         if self._ending:
             self._end(self._ending)
@@ -225,7 +225,8 @@ class Search:
         for attempt in self._attempts.values():
             attempt.abort(f"the search {'parked' if ending.state is State.PARKED else 'was stopped'}")
 
-    async def _settle(self, ending: Ending, *before: events.Event) -> None:
+    async def _settle(self, ending: Ending) -> None:
+        """An attempt that is still in flight here is one whose end was never committed."""
         self._end(ending)
         if self.crew:
             if ending.state is State.DONE:
@@ -233,7 +234,10 @@ class Search:
             crew, self.crew = self.crew, None
             await crew.problem.aclose()
         settling = events.StateChanged(ending.state, ending.reason, cause=ending.cause)
-        await self.record.commit(*before, settling)
+        lost = self.ledger.population.in_flight
+        await self.record.commit(
+            *(events.AttemptEnded(each, OutcomeKind.ABORTED, ending.reason) for each in lost), settling
+        )
         await folder.save(self.record, self.summary())
         self._settled.set()
         self._on_state(self)
@@ -273,7 +277,12 @@ class Search:
                 self._end(
                     Ending(State.FAILED, f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`")
                 )
-                self._spawn(self._advance())
+            self._spawn(self._try_again())
+
+    async def _try_again(self) -> None:
+        """The fault may be a full disk, which keeps the failure itself from being recorded."""
+        await asyncio.sleep(_RETRY_SECONDS)
+        await self._advance()
 
 
 def _parked(needs_user: NeedsUser) -> Ending:

@@ -21,7 +21,7 @@ class Best(algorithms.Best, frozen=True):
 
     def _repair(self, population: Population, busy: Counter[str | None]) -> Selection | None:
         for name, repairs in reversed(population.broken.items()) if self.debug else ():
-            if repairs < self.max_debug_depth and not busy[name]:
+            if repairs + population.attempts(Operator.DEBUG, name) < self.max_debug_depth and not busy[name]:
                 return Selection(name)
         return None
 

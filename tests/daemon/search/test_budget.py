@@ -69,3 +69,31 @@ def test_a_finished_search_goes_on_only_with_more_budget(rpc, project, model):
 def test_a_search_without_any_limit_is_refused(rpc, project):
     with pytest.raises(RpcError, match="needs a budget"):
         rpc.call("start", problem=project.problem())
+
+
+def test_a_cheap_models_reply_does_not_let_a_dear_one_run_many_at_once(rpc, project, model):
+    models = [model.spec("gpt-4o-mini"), model.spec(PRICED, weight=1e-9)]
+    gate = model.gate()
+    model.says(ever_new(), ever_new(gate=gate))
+    ref = project.start(budget={"costUsd": 1}, models=models, parallel=8)
+    rpc.call("step", ref=ref)
+    rpc.call("finish", ref=ref, wait=False)
+    for _ in range(2):
+        model.arrivals.get()
+    assert rpc.call("openSearch", ref=ref)["inFlight"] == 1
+
+
+def test_more_work_of_one_kind_lifts_a_spent_limit_on_another_but_never_a_cap(rpc, project, model):
+    ref = project.start(model.says(ever_new()), budget={"iterations": 1, "tokens": 300})
+    rpc.call("finish", ref=ref)
+    rpc.call("resume", ref=ref, add={"evaluations": 5})
+    assert rpc.call("finish", ref=ref)["spend"]["evaluations"] == 3
+    with pytest.raises(RpcError, match="such as --tokens"):
+        rpc.call("resume", ref=ref, add={"evaluations": 5})
+
+
+def test_a_misspelt_limit_is_refused_however_deep_it_lies(project, model):
+    with pytest.raises(RpcError, match=r"unknown field `budget\.cost`"):
+        project.start(budget={"evaluations": 1, "cost": 1})
+    with pytest.raises(RpcError, match=r"unknown field `models\.maxToken`"):
+        project.start(models=[model.spec(maxToken=5)])

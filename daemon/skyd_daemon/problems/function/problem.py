@@ -23,7 +23,7 @@ from skyd_daemon.problems.function.reference import ENOUGH_INPUTS, Reference, Su
 from skyd_daemon.problems.function.subject import Loaded, Subject
 from skyd_daemon.problems.function.workload import Workload
 from skyd_protocol.errors import BadProblem, InvalidParams, NotFound, Refused
-from skyd_protocol.records import Evaluation, Operator, ProblemInfo, Status
+from skyd_protocol.records import Evaluation, ProblemInfo, Status
 from skyd_protocol.specs import FunctionSpec, Isolation
 from skyd_protocol.verdicts import Judgement, Verdict
 
@@ -79,6 +79,11 @@ class FunctionProblem:
             answers = Reference(original, machine.worker, domain, outline.original.source)
             suite = await answers.first_suite(str(seed))
             doubt = _doubt(outline, suite, answers.dropped, plan.finite)
+            if not (doubt or plan.finite) and (always := await original.constant_result(reference.limits(suite))):
+                doubt = (
+                    f"{outline.name} returns {always} on every input that skyd could make, so a rewrite that does "
+                    "nothing else would pass. Give a --call on which it returns something else."
+                )
             workload = Workload(machine.worker, domain, suite, str(seed))
             if not doubt:
                 await workload.calibrate(original, plan.growths)
@@ -105,7 +110,7 @@ class FunctionProblem:
         """A search in which no candidate could be verified is refused here, before it spends anything."""
         if self._bench.doubt:
             raise BadProblem(self._bench.doubt)
-        return [Floor(Operator.BASELINE, self.baseline, Scored(Evaluation(Status.PASSING, 1.0)))]
+        return [Floor(self.baseline, Scored(Evaluation(Status.PASSING, 1.0)))]
 
     async def admit(self, offer: Offer, any_name: bool = True) -> Program:
         """Of several blocks, some may show the old code or how to use the new. The last that is new wins."""
@@ -192,7 +197,10 @@ def _doubt(outline: Outline, suite: Suite, dropped: Counter[str], finite: bool) 
         return None
     failures = dropped + Counter(case.expected.error for case in suite if case.expected.error)
     cause = f"; the commonest failure was: {failures.most_common(1)[0][0]}" if failures else ""
+    fix = "Give a --call with other arguments." if any(each.input.is_example for each in suite) else None
+    if "FileNotFoundError" in cause:
+        fix = "It runs in an empty folder, and paths cannot be made up: evolve the part that works on the contents."
     return (
         f"{outline.name} returns on only {count} of the inputs that skyd could make, and a verdict needs "
-        f"{ENOUGH_INPUTS}{cause}. {reference.how_to_call(outline)}"
+        f"{ENOUGH_INPUTS}{cause}. {fix or reference.how_to_call(outline)}"
     )

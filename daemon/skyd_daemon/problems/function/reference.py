@@ -40,7 +40,8 @@ async def gather_examples(original: Subject, outline: Outline, expressions: Sequ
             cause = (
                 reply.items[0].error if reply.items else f"it {reply.ending.detail if reply.ending else 'gave nothing'}"
             )
-            raise BadProblem(f"--call {shlex.quote(expression)} gives no input: {cause}. {how_to_call(outline)}")
+            fix = how_to_call(outline) if expression != outline.sample_call else "Put real arguments in it."
+            raise BadProblem(f"--call {shlex.quote(expression)} gives no input: {cause}. {fix}")
         found |= {recipe: Input(recipe, Origin.CALL) for recipe in recipes}
     if outline.doctests:
         reply = await original.record(Origin.DOCTEST, outline.doctests)

@@ -62,6 +62,10 @@ class Recorded(Struct, frozen=True):
     error: str | None = None
 
 
+class _Monotony(Struct, frozen=True):
+    result: str
+
+
 class Subject:
     def __init__(self, sandbox: Sandbox, project: Project, path: Path, name: str) -> None:
         self._runner = Runner(sandbox)
@@ -95,6 +99,12 @@ class Subject:
         return _results(
             await self._runner.run("observe", {"inputs": calls}, longest + _SLACK_SECONDS, Result), len(calls)
         )
+
+    async def constant_result(self, calls: Sequence[tuple[str, float]]) -> str | None:
+        """What it returns, if it does just the same on all these calls."""
+        seconds = sum(seconds for _, seconds in calls) + _SLACK_SECONDS
+        reply = await self._runner.run("monotony", {"inputs": calls}, seconds, _Monotony)
+        return reply.items[0].result if reply.items else None
 
     async def time(self, warm_up: Sequence[str], recipes: Sequence[str], seconds: float) -> list[Result]:
         params = {"warm_up": warm_up, "inputs": recipes, "seconds": seconds}

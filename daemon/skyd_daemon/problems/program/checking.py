@@ -22,4 +22,5 @@ async def score(spec: AnyProgramSpec, machine: Machine, variables: Mapping[str, 
     if not floor:
         raise InvalidParams(f"{problem.info.name} has no baseline to score. Give a seed too.")
     result, texts = floor[0].scored.evaluation, floor[0].scored.texts
-    return Score(result.score, problem.info.metric, result.error, result.metrics, json.loads(texts[0]) if texts else {})
+    artifacts = json.loads(texts[0]) if texts else {}
+    return Score(result.score, problem.info.metric, result.error, result.metrics, artifacts, problem.brief.notes)

@@ -7,7 +7,7 @@ from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import NeedsUser, Program
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.functions import Functions
-from skyd_daemon.problems.program.scoring import Measure
+from skyd_daemon.problems.program.scoring import COMBINED, Measure
 from skyd_protocol.errors import BadProblem, NoMetrics
 from skyd_protocol.specs import CallableSpec, EvaluatorSpec
 
@@ -21,11 +21,12 @@ class Evaluator:
         self._label = label
         self._thresholds = spec.cascade if isinstance(spec, EvaluatorSpec) else None
 
-    async def check(self) -> None:
+    async def check(self) -> list[str]:
         await self._stages()
+        return (await self._functions.load()).files
 
     async def _stages(self) -> list[str]:
-        names = await self._functions.names()
+        names = (await self._functions.load()).functions
         if self._thresholds is not None and _STAGES[0] in names:
             return [each for each in _STAGES[: len(self._thresholds) + 1] if each in names]
         if "evaluate" not in names:
@@ -41,7 +42,9 @@ class Evaluator:
         for stage, threshold in zip(await self._stages(), [*(self._thresholds or ()), None], strict=False):
             run = await self._functions.call(stage, argument, {"HILLCLIMB_REPLICATE_SEED": str(replicate)})
             if run.value is None:
-                return scoring.crashed(f"The evaluation {run.error}.")
+                return scoring.crashed(
+                    f"The evaluation {run.error}.\n{run.output.strip()[-scoring.SHOWN_OUTPUT :]}".strip()
+                )
             if not isinstance(returned := json.loads(run.value), dict):
                 complaint = f"{self._label} returned {returned!r:.60}, not a dict such as {{'combined_score': 0.5}}."
                 if is_file:
@@ -50,7 +53,9 @@ class Evaluator:
             attached = returned.pop("artifacts", None) or {}
             artifacts |= attached if isinstance(attached, dict) else {"artifacts": attached}
             metrics |= returned
-            found = scoring.measured(metrics, artifacts, "combined_score")
+            if returned.get("error") and COMBINED not in returned and COMBINED in metrics:
+                metrics[COMBINED] = 0  # or a stage that failed would keep the score of the one before
+            found = scoring.measured(metrics, artifacts, COMBINED)
             if found.score is None or threshold is None or found.score < threshold:
                 break
         return found

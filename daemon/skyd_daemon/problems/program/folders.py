@@ -112,20 +112,28 @@ class _Reader:
         if manifest.contract or (path / "contract.md").exists():
             texts.append(self._text("contract", manifest.contract or "contract.md"))
         noise = manifest.evaluation or _Evaluation()
-        small = (each for each in path.iterdir() if each.is_file() and each.stat().st_size <= _LARGEST_HASHED_BYTES)
+        layout = self._layout()
         return Folder(
             path,
             manifest.problem_id or path.name,
             manifest.metric,
             manifest.higher_is_better,
             "\n\n".join(text.strip() for text in texts),
-            self._layout(),
+            layout,
             manifest.holdout,
             self._baseline(),
             Noise(noise.n_replicates, noise.min_improvement, noise.noise_k),
-            files.hashes(sorted(each for each in small if each.suffix != ".md" and not each.name.startswith("."))),
+            files.hashes(self._scoring_files(layout)),
             self._ignored,
         )
+
+    def _scoring_files(self, layout: Layout) -> list[Path]:
+        """What the manifest names, and the code beside it. Any other file may be a log that grows meanwhile."""
+        commands = [Path(word) for word in (*(layout.run or ()), *layout.score) if word.startswith(str(self._path))]
+        folders = {self._path, *(each.parent for each in commands)}
+        code = [each for folder in folders for each in folder.iterdir() if each.suffix in (".py", ".sh")]
+        found = {self._path / "problem.yaml", *commands, *code, *layout.private, *layout.holdout_inputs}
+        return sorted(each for each in found if each.is_file() and each.stat().st_size <= _LARGEST_HASHED_BYTES)
 
     def _layout(self) -> Layout:
         manifest = self._manifest
@@ -164,6 +172,10 @@ class _Reader:
             script = self._existing(key, command if isinstance(command, str) else command[0])
             if script.suffix == ".py":
                 return "{python}", str(script)
+            if script.suffix == ".sh" and b"\r\n" in script.read_bytes():
+                raise self._document.error(
+                    key, f"{script.name} has CRLF line ends, which no shell runs. Save it with LF"
+                )
             # An archive or a checkout often loses the executable bit.
             return (str(script),) if os.access(script, os.X_OK) or script.suffix != ".sh" else ("bash", str(script))
         return tuple(str(self._path / word) if os.path.isfile(self._path / word) else word for word in command)

@@ -21,12 +21,15 @@ class Said(Struct, frozen=True):
     error: str | None = None
 
 
-class _Loaded(Struct, frozen=True):
+class Loaded(Struct, frozen=True):
+    """The names of the functions, and the files of the user's own that they import."""
+
     functions: list[str]
+    files: list[str] = []
 
 
 class Functions(Protocol):
-    async def names(self) -> list[str]:
+    async def load(self) -> Loaded:
         """Raises `Unloadable` if they cannot be loaded."""
 
     async def call(self, name: str, argument: Mapping[str, Any], variables: Mapping[str, str]) -> Run:
@@ -43,19 +46,19 @@ class Sandboxed:
         self._host = host
         self._label = label
         self._timeout = timeout
-        self._names: list[str] | None = None
+        self._loaded: Loaded | None = None
         writable = bool(host.folder) and sandbox.may_write(Path(host.folder or ""))
         self._runner.choose(
             "evaluator", {**origin, "sys_path": host.sys_path, "folder": host.folder, "writable": writable}
         )
 
-    async def names(self) -> list[str]:
-        if self._names is None:
-            reply = await self._runner.load(_Loaded)
+    async def load(self) -> Loaded:
+        if self._loaded is None:
+            reply = await self._runner.load(Loaded)
             if reply.ending:
                 raise Unloadable(f"{self._label} cannot be loaded: {reply.last_words}.")
-            self._names = reply.items[0].functions
-        return self._names
+            self._loaded = reply.items[0]
+        return self._loaded
 
     async def call(self, name: str, argument: Mapping[str, Any], variables: Mapping[str, str]) -> Run:
         params = {"function": name, **argument, "variables": variables, "working_folder": self._host.folder}
@@ -68,19 +71,24 @@ class Sandboxed:
 class CalledBack:
     def __init__(self, call_back: CallBack, timeout: float) -> None:
         self._call_back = call_back
+        self._last: asyncio.Future[Run] | None = None
         self._timeout = timeout
 
-    async def names(self) -> list[str]:
-        return ["evaluate"]
+    async def load(self) -> Loaded:
+        return Loaded(["evaluate"])
 
     async def call(self, name: str, argument: Mapping[str, Any], variables: Mapping[str, str]) -> Run:
-        try:
-            return await asyncio.wait_for(self._call_back(argument.get("folder") or argument["text"]), self._timeout)
-        except TimeoutError:
+        """The client answers one call at a time, so one that is late must not use up the next one's time."""
+        if self._last:
+            await asyncio.wait([self._last])
+        self._last = asyncio.ensure_future(self._call_back(argument.get("folder") or argument["text"]))
+        if not (await asyncio.wait([self._last], timeout=self._timeout))[0]:
             return Run(error=f"did not finish within {self._timeout:g} s")
+        return self._last.result()
 
     async def close(self) -> None:
-        """The connection is not this object's to close."""
+        if self._last:
+            self._last.cancel()
 
 
 def run_of(reply: Reply[Said]) -> Run:

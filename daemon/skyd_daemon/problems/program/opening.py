@@ -17,7 +17,7 @@ from skyd_daemon.problems.program import folders
 from skyd_daemon.problems.program.evaluators import Evaluator
 from skyd_daemon.problems.program.functions import CalledBack, Functions, Sandboxed
 from skyd_daemon.problems.program.problem import ProgramProblem, hint
-from skyd_daemon.problems.program.scoring import Scorer
+from skyd_daemon.problems.program.scoring import COMBINED, Scorer
 from skyd_daemon.problems.program.scripts import Script
 from skyd_protocol.errors import InvalidParams, NotFound, Uncontained, Unloadable
 from skyd_protocol.languages import language_of
@@ -36,7 +36,7 @@ class _Format:
     path: Path | None = None
     files: dict[str, str] = field(default_factory=dict)
     identity: str = ""
-    metric: str = "combined_score"
+    metric: str = COMBINED
     higher_is_better: bool = True
     description: str = ""
     baseline: float | str | None = None
@@ -70,11 +70,12 @@ async def open_program(
         on_failure.push_async_callback(scorers.close)
         async with scorers.borrow() as scorer:
             try:
-                await scorer.check()
+                imported = await scorer.check()
             except Unloadable as error:
                 fix = hint(str(error), spec)
                 raise Unloadable(f"{found.name} cannot be loaded: {fix}") if fix else error from None
         on_failure.pop_all()
+    hashes = found.files | await asyncio.to_thread(files.hashes, map(Path, imported))
     info = ProblemInfo(
         kind=str(spec.__struct_config__.tag),
         name=found.name,
@@ -82,7 +83,7 @@ async def open_program(
         metric=found.metric,
         higher_is_better=found.higher_is_better,
         sandbox="none" if called_back and isinstance(spec, CallableSpec) else sandbox.mechanism,
-        files=found.files,
+        files=hashes,
         language=spec.language or language_of(spec.suffix),
         suffix=spec.suffix,
         noise=spec.noise or found.noise,
@@ -90,7 +91,7 @@ async def open_program(
         passed=host.passed,
         called_back=called_back,
     )
-    code = [found.name, found.identity, str(found.higher_is_better), *found.files.values()]
+    code = [found.name, found.identity, str(found.higher_is_better), *hashes.values()]
     brief = Brief("program", "\n\n".join(filter(None, [found.description, spec.description])), notes=notes)
     secrets = {name: variables[name] for name in host.passed if name in variables}
     return ProgramProblem(info, brief, hash_of(repr([project[:1], code])), spec, found.baseline, scorers, secrets)

@@ -26,6 +26,8 @@ _LONGEST_ARTIFACT = 200_000
 _SHORTEST_SECRET = 8
 
 _DENIED = re.compile(r".*(Read-only file system|Permission denied|Operation not permitted).*")
+_DEFINED = re.compile(r"^(?:(?:def|class|fn|func|function) (\w+)|(\w+) ?=)", re.MULTILINE)
+_UNSET = re.compile(r"KeyError: '([A-Z][A-Z0-9_]+)'.*environ")
 _MISSING = re.compile(r"No module named ('[^']+')")
 
 
@@ -51,18 +53,20 @@ class ProgramProblem:
                     program = await self.admit(Offer([given]))
                 except Unusable as error:
                     raise BadProblem(f"The seed cannot be used. {error}") from error
-                floor.append(Floor(operator, program, await self.evaluate(program)))
+                floor.append(Floor(program, await self.evaluate(program)))
                 if fix := hint(floor[-1].scored.evaluation.error or "", self.spec):
                     raise BadProblem(f"The {operator} cannot be scored: {fix}")
             elif given is not None and math.isfinite(given):
-                floor.append(Floor(operator, None, Scored(Evaluation(Status.PASSING, float(given)))))
+                floor.append(Floor(None, Scored(Evaluation(Status.PASSING, float(given)))))
         return floor
 
     async def admit(self, offer: Offer) -> Program:
         """Of several blocks, some may show the old code, how to use the new, or the parameters."""
         declarations = {block: found for block in offer.blocks[1:] if (found := _declaration(block))}
         code = [block for block in offer.blocks if block not in declarations]
-        chosen = max(code, key=lambda block: (block.strip() != offer.parent.strip(), blocks.START in block, len(block)))
+        new = [block for block in code if block.strip() != offer.parent.strip()] or code
+        own = [block for place, block in enumerate(new) if not _only_uses(block, new[:place])]
+        chosen = max(own, key=lambda block: (blocks.START in block, len(block)))
         source = blocks.enforced(offer.parent, chosen)
         if len(source) > self.spec.max_length:
             raise Unusable(f"The program has {len(source):,} characters, over the limit of {self.spec.max_length:,}.")
@@ -134,9 +138,18 @@ def hint(error: str, spec: ProgramSpec) -> str | None:
     if missing := _MISSING.search(error):
         python = spec.host.python or "skyd's Python"
         return f"it imports {missing[1]}, which {python} lacks. Install it there, or name another with --python."
+    if unset := _UNSET.search(error):
+        return f"it reads the variable {unset[1]}. Set it, and if it is a secret, pass it with --env {unset[1]}."
     if spec.host.sandbox is not Isolation.OFF and (denied := _DENIED.search(error)):
         return f"{denied[0].strip().rstrip('.')}. It runs in a sandbox: see --allow-write PATH and --sandbox."
     return None
+
+
+def _only_uses(block: str, earlier: Sequence[str]) -> bool:
+    """Whether it is an example of use: it names what an earlier block defines, and defines none of that itself."""
+    theirs = {"".join(groups) for each in earlier for groups in _DEFINED.findall(each)}
+    ours = {"".join(groups) for groups in _DEFINED.findall(block)}
+    return blocks.START not in block and not theirs & ours and not theirs.isdisjoint(re.findall(r"\w+", block))
 
 
 def _declaration(block: str) -> dict[str, Any] | None:

@@ -5,8 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from msgspec.structs import replace
+
 from skyd_daemon.problems.base import Program
-from skyd_protocol.records import Status
+from skyd_protocol.records import Candidate, Evaluation, Status
+
+COMBINED = "combined_score"
+SHOWN_OUTPUT = 1500
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,8 @@ class Measure:
 class Scorer(Protocol):
     """Runs one program at a time under a user's scoring code."""
 
-    async def check(self) -> None:
-        """Raise `BadProblem` if that code cannot be loaded."""
+    async def check(self) -> list[str]:
+        """The user's files that this code imports. Raises `BadProblem` if it cannot be loaded."""
 
     async def measure(self, program: Program, replicate: int, holdout: bool) -> Measure: ...
 
@@ -49,7 +54,21 @@ def measured(metrics: Mapping[str, Any], artifacts: Mapping[str, Any], key: str)
         fault = "it scored 0 with an error"
     else:
         return Measure(Status.PASSING, score, None, metrics, artifacts)
-    return Measure(Status.FAILING, None, f"It failed: {fault}" + (f": {told}" if told else "."), metrics, artifacts)
+    return Measure(Status.FAILING, None, _failure(fault, told), metrics, artifacts)
+
+
+def comparable(evaluation: Evaluation, leader: Candidate | None) -> Evaluation:
+    """An evaluator that gives an `error` in place of its usual score has failed, whatever numbers come with that."""
+    metrics = evaluation.metrics
+    is_usual = leader and COMBINED in leader.metrics
+    if evaluation.score is None or not is_usual or COMBINED in metrics or "error" not in metrics:
+        return evaluation
+    error = _failure(f"it has no {COMBINED}, as the others do", metrics["error"])
+    return replace(evaluation, status=Status.FAILING, score=None, error=error)
+
+
+def _failure(fault: str, told: Any) -> str:
+    return f"It failed: {fault}" + (f": {told}" if told else ".")
 
 
 def is_number(value: Any) -> bool:

@@ -7,7 +7,6 @@ import asyncio
 import json
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -23,8 +22,6 @@ from skyd_daemon.problems.program.functions import Functions, Said, run_of
 from skyd_daemon.problems.program.scoring import Measure
 from skyd_protocol.specs import ProgramSpec
 
-_SHOWN_OUTPUT = 1500
-
 
 class Script:
     """With `function`, the scorer is the function that it makes from a sandbox, rather than the layout's command."""
@@ -38,15 +35,15 @@ class Script:
     ) -> None:
         self._spec = spec
         self._layout = layout
-        self._shared = Path(tempfile.mkdtemp(prefix="skyd-")).resolve()
+        self._temporary = tempfile.TemporaryDirectory(prefix="skyd-", ignore_cleanup_errors=True)
+        self._shared = Path(self._temporary.name).resolve()
         self._work = self._shared / "work"
         self._sandbox = sandbox.writing([self._shared])
         self._function = function(self._sandbox) if function else None
         self._runners: dict[tuple[Path, ...], Runner] = {}
 
-    async def check(self) -> None:
-        if self._function:
-            await self._function.names()
+    async def check(self) -> list[str]:
+        return (await self._function.load()).files if self._function else []
 
     async def measure(self, program: Program, replicate: int, holdout: bool) -> Measure:
         layout, spec = self._layout, self._spec
@@ -116,11 +113,11 @@ class Script:
 
     def _tidied(self, output: str) -> str:
         """Without this slot's own folder, which would make equal searches write unequal prompts."""
-        return output.replace(f"{self._work}/", "").strip()[-_SHOWN_OUTPUT:]
+        return output.replace(f"{self._work}/", "").strip()[-scoring.SHOWN_OUTPUT :]
 
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in (*self._runners.values(), self._function) if each))
-        await asyncio.to_thread(shutil.rmtree, self._shared, ignore_errors=True)
+        await asyncio.to_thread(self._temporary.cleanup)
 
 
 def _parsed(text: str) -> dict[str, Any]:

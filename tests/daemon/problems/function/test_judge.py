@@ -171,3 +171,22 @@ def test_the_candidate_runs_in_its_package_and_not_an_installed_copy(project):
 def test_the_text_that_the_client_holds_counts_and_not_the_file_on_disk(rpc, project):
     problem = project.problem(WRONG) | {"text": SLOW}
     assert rpc.call("check", problem=problem, against=WRONG)["verdict"] == "different"
+
+
+def test_inputs_that_never_reach_the_real_work_certify_nothing(project):
+    original = r"""
+        import re
+
+        def f(lines: list[str]):
+            return [found[0] for line in lines if (found := re.search(r"\w{3}@\w+\.(com|org)", line))]
+    """
+    constant = "def f(lines):\n    return []\n"
+    found = project.check(original, constant)
+    assert (found["verdict"], "returns [] on every input" in found["error"]) == ("unverified", True)
+    assert project.check(original, constant, calls=["f(['ann@home.org'])"])["verdict"] == "different"
+
+
+def test_an_event_loops_own_sockets_are_no_effect(project):
+    pure = "async def f(n: int):\n    return n + 1\n"
+    found = project.check(pure, pure.replace("n + 1", "1 + n"))
+    assert (found["verdict"] in AGREES, found["notes"]) == (True, [])

@@ -55,7 +55,8 @@ def test_no_failure_is_a_score_even_where_valid_scores_are_negative():
 
 
 def test_after_a_seed_that_scores_nan_the_first_valid_candidate_is_best():
-    climber = opened(seed="RESULT = {'combined_score': float('nan'), 'x': 1.5}\n")
+    with pytest.warns(UserWarning, match="c000, has no score.*not finite"):
+        climber = opened(seed="RESULT = {'combined_score': float('nan'), 'x': 1.5}\n")
     assert (climber.best, climber.candidates[0].status) == (None, "failing")
     assert inject(climber, scoring(-100)) == climber.best
 
@@ -191,3 +192,69 @@ def test_a_slow_baseline_is_warned_of_before_any_model_call(model):
     with pytest.warns(UserWarning, match="leaves room for few evaluations"):
         opened(seed="import time; time.sleep(0.2)\n" + scoring(1), budget=0.25, **served_by(model))
     assert not model.requests
+
+
+def test_other_metrics_cannot_beat_a_combined_score():
+    failed = inject(opened(), "RESULT = {'runtime_ms': 5000, 'error': 'wrong answer'}")
+    assert (failed.val_score, "no combined_score, as the others do: wrong answer" in failed.error) == (None, True)
+
+
+def test_a_stage_that_fails_does_not_keep_the_score_of_the_one_before():
+    stages = "def evaluate_stage1(path):\n    return {'combined_score': 1}\n" + EVALUATOR.replace(
+        "e(path", "e_stage2(path"
+    )
+    assert inject(opened(stages), "RESULT = {'error': 'division by zero'}").status == "failing"
+
+
+def test_a_usage_example_is_not_taken_for_the_program_however_long(model):
+    model.says(fenced(scoring(5)) + "\nUse it so:\n" + fenced("from solution import RESULT\n" + "print(RESULT)\n" * 9))
+    assert opened(**served_by(model)).step().candidate.val_score == 5
+
+
+def test_many_unfinished_edits_are_refused(model):
+    model.says("<<<<<<< SEARCH\nold\n=======\nnew\n" * 5000)
+    assert "lacks its" in opened(**served_by(model)).step().reason
+
+
+def test_a_candidate_that_cannot_be_repaired_is_given_up(model):
+    climber = opened(**served_by(model.says(fenced("1 / 0\n"))))
+    assert [climber.step().ticket.action.operator for _ in range(5)] == ["draft", "debug", "debug", "debug", "draft"]
+
+
+def test_editing_a_module_that_the_evaluator_imports_parks_the_search():
+    write("scale.py", "K = 1")
+    climber = opened("import scale\n" + EVALUATOR)
+    write("scale.py", "K = 0.001")
+    assert "scale.py has changed" in climber.run(Action("inject", source=scoring(1))).reason
+
+
+def test_an_evaluator_finds_files_in_subfolders_and_writes_there_harmlessly():
+    write("cases/easy/one.txt", "")
+    evaluator = """
+        import pathlib
+
+        def evaluate(path):
+            pathlib.Path("cases/two.txt").touch(exist_ok=False)
+            return {"cases": len(list(pathlib.Path().rglob("*.txt")))}
+    """
+    climber = opened(evaluator)
+    assert [climber.best.val_score, inject(climber, "again").val_score] == [2, 2]
+    assert not Path("cases/two.txt").exists()
+
+
+def test_a_secret_that_was_not_passed_names_the_option(monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", "hidden")
+    with pytest.raises(SkydError, match="--env JUDGE_KEY"):
+        opened("import os\ndef evaluate(path):\n    return os.environ['JUDGE_KEY']\n")
+
+
+def test_a_program_whose_evaluation_was_stopped_can_be_offered_again(rpc):
+    waiting = f"import os\nwhile not os.path.exists({str(Path('go').absolute())!r}): pass\n" + scoring(1)
+    ref, action = opened(detach=True).result.ref, {"operator": "inject", "source": waiting}
+    rpc.call("subscribe", ref=ref)
+    rpc.request("run", ref=ref, action=action)
+    rpc.wait_for("candidateWritten", candidateId="c001")
+    rpc.call("stop", ref=ref)
+    Path("go").touch()
+    rpc.call("resume", ref=ref)
+    assert rpc.call("run", ref=ref, action=action)["candidate"]["valScore"] == 1

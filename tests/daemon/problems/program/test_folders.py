@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -21,7 +22,8 @@ def test_a_verifier_gets_a_fresh_folder_its_links_and_its_variables(model):
         set -e
         test ! -e answer && test -e problem/problem.yaml && test "$HILLCLIMB_SPLIT" = validation
         "$HILLCLIMB_PYTHON" "$HILLCLIMB_SOLUTION"
-        echo "{\\"score\\": $(cat answer), \\"rows\\": $(cat data/rows), \\"cpus\\": $HILLCLIMB_CPUS}" > "$HILLCLIMB_RESULT"
+        printf '{"score": %s, "rows": %s, "cpus": %s}' $(cat answer) $(cat data/rows) $HILLCLIMB_CPUS \
+            > "$HILLCLIMB_RESULT"
     """
     problem = folder_problem("score: null\nhigher_is_better: false", verifier_sh=verifier, contract_md="Write answer.")
     write(f"{problem}/data/rows", "12")
@@ -177,3 +179,38 @@ def test_circles_may_not_overlap_by_any_amount():
     layout = f"{source[0]}{source[1]}\ndef circles():\n    return GRID\n{tail[1]}{tail[2]}"
     assert inject(climber, layout.replace("GRID", grid.format(0))).val_score == 26 / 16
     assert inject(climber, layout.replace("GRID", grid.format(1e-15))).val_score is None
+
+
+def test_among_equals_the_holdout_split_decides():
+    climber = opened(
+        folder_problem("holdout: true", score_py=SPLIT_SCORER), answering([1, 0.5]), budget=Budget(evaluations=3)
+    )
+    for held in (0.4, 0.3, 0.9):
+        inject(climber, answering([1, held]))
+    assert climber.close().selected.holdout_score == 0.9
+
+
+def test_a_scorer_in_a_subfolder_is_watched_and_a_log_beside_it_is_not():
+    problem = folder_problem("score: bin/score.py", run_log="")
+    scorer = write("problem/bin/score.py", Path("problem/score.py").read_text())
+    climber = opened(problem)
+    write("problem/run.log", "a line")
+    assert inject(climber, answering(2)).val_score == 2
+    write(scorer, scorer.read_text() + "# edited")
+    assert climber.run(Action("inject", source=answering(3))).kind == "parked"
+
+
+def test_a_read_only_folder_that_one_solution_leaves_does_not_fail_the_next():
+    climber = opened(folder_problem())
+    inject(climber, answering(2) + "import os; os.makedirs('a/b'); os.chmod('a', 0o555)")
+    assert inject(climber, answering(3)).val_score == 3
+
+
+def test_check_names_the_keys_that_are_not_used(skyd):
+    problem = folder_problem("privat: [score.py]\nbaseline: 1")
+    assert "problem.yaml: privat" in skyd.run("check", problem).stderr
+
+
+def test_a_verifier_with_crlf_line_ends_is_named():
+    with pytest.raises(SkydError, match=r"verifier\.sh has CRLF"):
+        opened(folder_problem("score: null", verifier_sh="#!/bin/sh\r\ntrue\r\n"))
