@@ -147,7 +147,7 @@ def _problem(wish: Wish, host: specs.Host) -> tuple[specs.AnyProgramSpec, Callab
         return specs.FolderSpec(str(path if os.path.isdir(path) else problem.name_or_path), **common), None
     if path.name == "problem.yaml":
         return specs.FolderSpec(str(path.parent), **common), None
-    if path.suffix != ".py":
+    if path.suffix.lower() != ".py":
         raise InvalidParams(f"{problem.name_or_path} is not an evaluator, which is a .py file. A seed comes before it.")
     cascade = tuple(config.evaluator.cascade_thresholds) if config.evaluator.cascade_evaluation else None
     return specs.EvaluatorSpec(str(path), cascade, **common), None

@@ -8,6 +8,7 @@ _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _FENCE = re.compile(r"^([ \t]*)(`{3,}|~{3,})[^`\n]*\n(.*?)(^\1 {0,3}\2[`~]*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 _FENCE_AFTER_PROSE = re.compile(r"^([^`\n]*[:.] ?)(```\w+)$", re.MULTILINE)
 _EDIT_START = re.compile(r"^[ \t]*<{5,9} SEARCH[ \t]*$", re.MULTILINE)
+_ANY_START = re.compile(r"^<{5,9}(?: .*)?$", re.MULTILINE)
 # Each part stops at the next marker and never backtracks, or many unfinished edits would take minutes to refuse.
 _EDIT = re.compile(
     r"{0}\n((?:(?!{0}|{1}).*\n)*+){1}((?:(?!{0}|{2}).*\n)*+){2}".format(
@@ -20,25 +21,25 @@ _CODE_LINE = re.compile(
 )
 
 
-def code_blocks(reply: str, parent: str) -> list[str]:
-    """The pieces of a reply that may be the program or its parameters, in order. Raises `Unusable` for none."""
+def code_blocks(reply: str, parent: str, cut_off: bool) -> list[str]:
+    """The pieces of a reply that may be the program or its parameters, in order. Raises `Unusable` for none.
+
+    Of a reply that was `cut_off`, only closed fences count, and no edits, since the rest of them may be missing.
+    """
     text = _visible(reply)
+    fences = [match for match in _FENCE.finditer(text) if match[3].strip() and (match[4] or not cut_off)]
+    if cut_off and (_EDIT_START.search(text) or not fences):
+        raise Unusable("The reply was cut off at the token limit. Reply with the code alone, and keep it short.")
     if not text.strip():
         raise Unusable("The reply was empty.")
     if _EDIT_START.search(text):
         fenced = (match[3] for match in _FENCE.finditer(_EDIT.sub("", text)))
         return [_edited(parent, text), *(each for each in fenced if each.lstrip().startswith("{"))]
-    if blocks := [_unindented(match[3], match[1]) for match in _FENCE.finditer(text) if match[3].strip()]:
-        return blocks
+    if fences:
+        return [_unindented(match[3], match[1]) for match in fences]
     if code := _CODE_LINE.search(text):
         return [text[code.start() :]]
     raise Unusable("The reply held no code.")
-
-
-def has_complete_code(reply: str) -> bool:
-    """For a reply that was cut off: whether it got as far as closing a fence, and began no other edit."""
-    text = _visible(reply)
-    return not _EDIT_START.search(text) and any(match[4] for match in _FENCE.finditer(text))
 
 
 def summary(reply: str) -> str:
@@ -48,7 +49,9 @@ def summary(reply: str) -> str:
 
 
 def _visible(reply: str) -> str:
-    return _FENCE_AFTER_PROSE.sub(r"\1\n\2", _THINKING.sub("", reply.replace("\r\n", "\n")))
+    """Without the thinking, and with the slips that small models make in fences and markers put right."""
+    text = _FENCE_AFTER_PROSE.sub(r"\1\n\2", _THINKING.sub("", reply.replace("\r\n", "\n")))
+    return _ANY_START.sub("<<<<<<< SEARCH", text) if ">>>>> REPLACE" in text else text
 
 
 def _unindented(code: str, margin: str) -> str:

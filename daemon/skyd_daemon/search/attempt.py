@@ -151,9 +151,7 @@ class Attempt:
         )
         # It is paid for, so it is recorded even if the attempt is aborted while it waits for its turn.
         await asyncio.shield(self._record.add(answered, texts=[call.prompt, answer.text]))
-        if call.cut_off and not replies.has_complete_code(answer.text):
-            raise Unusable("The reply was cut off at the token limit. Reply with the code alone, and keep it short.")
-        return replies.code_blocks(answer.text, task.source)
+        return replies.code_blocks(answer.text, task.source, call.cut_off)
 
     async def _write(self, program: Program, summary: str) -> list[events.Event] | None:
         """Give the program a candidate's id, unless one has it already."""

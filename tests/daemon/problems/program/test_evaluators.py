@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from skyd import Action, Budget, Climber, SkydError, run_discovery
-from tests.support.model import fenced
+from tests.support.model import Reply, fenced
 from tests.support.programs import EVALUATOR, counting, inject, scoring, served_by, write
 
 pytestmark = pytest.mark.usefixtures("script")
@@ -206,9 +206,17 @@ def test_a_stage_that_fails_does_not_keep_the_score_of_the_one_before():
     assert inject(opened(stages), "RESULT = {'error': 'division by zero'}").status == "failing"
 
 
-def test_a_usage_example_is_not_taken_for_the_program_however_long(model):
-    model.says(fenced(scoring(5)) + "\nUse it so:\n" + fenced("from solution import RESULT\n" + "print(RESULT)\n" * 9))
-    assert opened(**served_by(model)).step().candidate.val_score == 5
+@pytest.mark.parametrize(
+    "reply",
+    [
+        fenced(scoring(5)) + "\nUse it so:\n" + fenced("from solution import RESULT\n" + "print(RESULT)\n" * 9),
+        Reply(fenced(scoring(5)) + f"\nOr else:\n```python\n{scoring(6)}RESULT.update(", finish="length"),
+        f"<<<<<<< the old lines\n{scoring(-9)}=======\n{scoring(5)}>>>>>>> REPLACE",
+    ],
+    ids=["beside a longer example", "before a fence that was cut off", "in an edit with a mangled marker"],
+)
+def test_the_program_in_a_reply_is_found(model, reply):
+    assert opened(**served_by(model.says(reply))).step().candidate.val_score == 5
 
 
 def test_many_unfinished_edits_are_refused(model):
