@@ -69,6 +69,11 @@ def values(named: Mapping[str, object]) -> str:
     return ", ".join(f"{name} = {each}" for name, each in shown.items())
 
 
+def other_metrics(metrics: Mapping[str, object], scored: str) -> str:
+    """All but the score, which is shown apart."""
+    return values({name: each for name, each in metrics.items() if name not in (scored, "score")})
+
+
 def evaluation(result: Evaluation) -> str:
     if result.judgement:
         return verdict(result.judgement)

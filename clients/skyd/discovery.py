@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypedDict, Unpack
 
 from skyd import _plans
+from skyd._plans import PathLike
 from skyd._session import Search
 from skyd._warning import warn
 from skyd.config import Config, PromptConfig
@@ -14,8 +15,6 @@ from skyd.problem import Problem
 from skyd.search.base_database import Program, ProgramDatabase
 from skyd_protocol import errors
 from skyd_protocol.states import State
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass

@@ -48,7 +48,7 @@ class Document:
         line = f", line {self._lines[key]}" if key in self._lines else ""
         return InvalidParams(f"{self._name}{line}: {f'{key}: ' if key else ''}{problem.rstrip('.')}.")
 
-    def convert(self, kind: type[T], text: Callable[[str, str], str | None] = lambda key, value: value) -> "Read[T]":
+    def convert(self, kind: type[T], text: Callable[[str, str], str] = lambda key, value: value) -> "Read[T]":
         """`text` may replace each text value, given its key."""
         unknown: list[str] = []
         known = _known(self.data, inspect.type_info(kind), "", text, unknown)

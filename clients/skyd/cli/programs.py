@@ -68,8 +68,8 @@ def check(request: methods.StartParams, as_json: bool) -> None:
         terminal.emit(found)
     else:
         terminal.say("failed" if found.score is None else f"{found.metric} {wording.score(found.score)}", bold=True)
-        others = {name: each for name, each in found.metrics.items() if name not in (found.metric, "score")}
-        reports.say_rows(("Metrics", wording.values(others)), ("Artifacts", wording.values(found.artifacts)))
+        others = wording.other_metrics(found.metrics, found.metric)
+        reports.say_rows(("Metrics", others), ("Artifacts", wording.values(found.artifacts)))
         if found.error:
             terminal.say(found.error)
     if found.score is None:

@@ -35,8 +35,8 @@ def say_candidate(found: Source, summary: Summary, *more: Row) -> None:
         return
     metric = "" if candidate.val_score is None or wording.is_function(problem) else f"{problem.metric} "
     terminal.say(f"{candidate.candidate_id}: {metric}{wording.result(candidate, problem)}", bold=True)
-    metrics = {name: each for name, each in candidate.metrics.items() if name not in (problem.metric, "score")}
-    say_rows(("Metrics", wording.values(metrics)), ("Parameters", wording.values(candidate.params)), *more)
+    metrics = wording.other_metrics(candidate.metrics, problem.metric)
+    say_rows(("Metrics", metrics), ("Parameters", wording.values(candidate.params)), *more)
     if candidate.error:
         terminal.say(candidate.error)
 

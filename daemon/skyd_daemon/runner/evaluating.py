@@ -19,10 +19,9 @@ from pathlib import Path
 from typing import Any
 
 from . import standins
-from .loading import LoadError, message_of
-from .wire import Message
+from .loading import LoadError, in_project, message_of
+from .wire import STAGES, Message
 
-_STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
 _MOST_MIRRORED = 1000
 _NOT_MIRRORED = re.compile(r"\.|(__pycache__|node_modules|venv)$")
 
@@ -51,15 +50,14 @@ def load_evaluator(params: Message) -> tuple[Evaluator, Message]:
         raise LoadError(_explain(error)) from error
     state = random.getstate()
     evaluator = Evaluator(functions, None if params["writable"] else os.getcwd(), state if state != unseeded else None)
-    return evaluator, {"functions": list(functions), "files": _own_modules(params.get("path"))}
+    files = _own_modules(os.path.dirname(params["path"])) if "path" in params else []
+    return evaluator, {"functions": list(functions), "files": files}
 
 
-def _own_modules(path: str | None) -> list[str]:
+def _own_modules(folder: str) -> list[str]:
     """The files that an evaluator has imported from its own folder, as opposed to from an installation."""
     files = {str(getattr(module, "__dict__", {}).get("__file__")) for module in list(sys.modules.values())}
-    installed = (os.path.dirname(os.__file__), os.path.dirname(__file__))
-    beside = [each for each in files if path and each.startswith(os.path.join(os.path.dirname(path), ""))]
-    return sorted(each for each in beside if not each.startswith(installed) and "-packages/" not in each)
+    return sorted(each for each in files if in_project(each, folder) and not each.startswith(os.path.dirname(__file__)))
 
 
 def _mirror(folder: Path) -> None:
@@ -96,7 +94,7 @@ def _from_file(path: str) -> dict[str, Callable[[Any], Any]]:
     assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     loader.exec_module(module)
-    return {name: getattr(module, name) for name in ("evaluate", *_STAGES) if callable(getattr(module, name, None))}
+    return {name: getattr(module, name) for name in ("evaluate", *STAGES) if callable(getattr(module, name, None))}
 
 
 def _from_pickle(text: str) -> dict[str, Callable[[Any], Any]]:

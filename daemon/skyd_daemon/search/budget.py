@@ -15,9 +15,12 @@ _WORK = frozenset({"evaluations", "iterations", "seconds"})
 
 
 class Ending(NamedTuple):
+    """For a limit that is spent, `flag` is what adds to it."""
+
     state: State
     reason: str
     cause: int | None = None
+    flag: str = "--evaluations 10"
 
 
 def exhausted(budget: Budget, ledger: Ledger) -> Ending | None:
@@ -28,12 +31,15 @@ def exhausted(budget: Budget, ledger: Ledger) -> Ending | None:
     if budget.seconds and spend.seconds >= budget.seconds:
         return Ending(State.DONE, f"the budget of {budget.seconds:g} s is spent")
     if budget.tokens and spend.tokens + dearest.tokens > budget.tokens:
-        return Ending(State.DONE, f"the budget of {budget.tokens:,} tokens has no room for another reply")
+        reason = f"the budget of {budget.tokens:,} tokens has no room for another reply"
+        return Ending(State.DONE, reason, flag="--tokens N")
     if budget.cost_usd:
         if spend.cost_usd is None:
-            return Ending(State.PARKED, "a reply's cost is unknown, so the cost cap cannot be kept; cap tokens instead")
+            reason = "a reply's cost is unknown, so the cost cap cannot be kept; cap tokens instead"
+            return Ending(State.PARKED, reason, flag="--cost USD")
         if spend.cost_usd + (dearest.cost_usd or 0) > budget.cost_usd:
-            return Ending(State.PARKED, f"the cost cap of ${budget.cost_usd:g} has no room for another reply")
+            reason = f"the cost cap of ${budget.cost_usd:g} has no room for another reply"
+            return Ending(State.PARKED, reason, flag="--cost USD")
     return None
 
 

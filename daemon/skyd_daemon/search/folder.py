@@ -11,7 +11,7 @@ from skyd_daemon.problems import parameters
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.tasks import text_of
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.records import Candidate, Operator, Summary, program_id
+from skyd_protocol.records import Candidate, Summary, program_id
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +29,17 @@ def claim(output_dir: str) -> None:
 
 async def save(record: Record, summary: Summary) -> None:
     """The journal has it all, so a folder that cannot be written is no reason to end a search."""
-    files: dict[str, bytes | None] = {"results.json": _json(summary)}
+    # With nothing selected, these are removed: the folder may hold an earlier search's.
+    source = info = params = None
     if (selected := summary.selected) and selected.source:
-        files |= _best(summary, selected, await text_of(record.journal, selected.source))
-    else:  # the folder may hold an earlier search's
-        files |= dict.fromkeys(_best(summary, Candidate("", Operator.BASELINE, ""), ""))
+        source, info = (await text_of(record.journal, selected.source)).encode(), _info(summary, selected)
+        params = parameters.as_file(selected.parameters, selected.params).encode() or None
+    files = {
+        "results.json": _json(summary),
+        **{f"best/{name}{summary.problem.suffix}": source for name in ("solution", "best_program")},
+        "best/best_program_info.json": info,
+        "best/params.json": params,
+    }
     if summary.state.settled:
         history = await record.journal.events(summary.ref)
         files["events.jsonl"] = await asyncio.to_thread(msgspec.json.Encoder().encode_lines, history)
@@ -44,7 +50,7 @@ async def save(record: Record, summary: Summary) -> None:
             log.warning("Cannot write the results of %s to %s: %s", summary.ref, folder, error)
 
 
-def _best(summary: Summary, selected: Candidate, source: str) -> dict[str, bytes | None]:
+def _info(summary: Summary, selected: Candidate) -> bytes:
     info = {
         "id": program_id(summary.ref, selected.candidate_id),
         "ref": summary.ref,
@@ -56,11 +62,7 @@ def _best(summary: Summary, selected: Candidate, source: str) -> dict[str, bytes
         "iteration": selected.iteration,
         "generation": selected.generation,
     }
-    return {
-        **{f"best/{name}{summary.problem.suffix}": source.encode() for name in ("solution", "best_program")},
-        "best/best_program_info.json": _json(info),
-        "best/params.json": parameters.as_file(selected.parameters, selected.params).encode() or None,
-    }
+    return _json(info)
 
 
 def _json(value: object) -> bytes:

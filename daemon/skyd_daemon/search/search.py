@@ -123,9 +123,7 @@ class Search:
                 return
             spent = budget.exhausted(limits, ledger)
             if spent and not (spent.state is State.DONE and ledger.state is not State.DONE):
-                flag = "--tokens N" if "token" in spent.reason else "--evaluations 10"
-                flag = "--cost USD" if spent.state is State.PARKED else flag
-                raise Refused(f"{self.ref} cannot go on: {spent.reason}. Add budget, such as {flag}.")
+                raise Refused(f"{self.ref} cannot go on: {spent.reason}. Add budget, such as {spent.flag}.")
             self.crew = await hire()
             try:
                 await self.record.commit(

@@ -10,6 +10,7 @@ import libcst as cst
 
 from skyd_daemon.problems.function.code import names
 from skyd_daemon.problems.function.code.imports import Import
+from skyd_daemon.problems.function.code.names import code
 
 N = TypeVar("N", bound=cst.CSTNode)
 Changes = dict[cst.CSTNode, cst.CSTNode | list[cst.BaseStatement]]
@@ -19,7 +20,6 @@ MUTATORS = frozenset(
     | {"setdefault", "popitem", "appendleft", "popleft", "extendleft", "rotate", "subtract", "write"}
 )
 _MUTATING_FUNCTIONS = frozenset({"heappush", "heappop", "heapreplace", "heapify", "insort", "shuffle", "next"})
-_COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,6 @@ class Idea:
 
 
 Rule = Callable[["Scope"], Iterable[Idea]]
-
-
-def code(node: cst.CSTNode) -> str:
-    return cst.Module([]).code_for_node(node)
 
 
 def operand(node: cst.BaseExpression) -> str:
@@ -134,7 +130,7 @@ class Scope:
         for index, outer in enumerate(path[1:], 1):
             if isinstance(outer, (cst.FunctionDef, cst.ClassDef)):
                 break
-            if isinstance(outer, _COMPREHENSIONS):
+            if isinstance(outer, names.COMPREHENSIONS):
                 repeats = outer.for_in.iter not in path[:index]
             else:
                 repeats = isinstance(outer, (cst.While, cst.Lambda)) or (

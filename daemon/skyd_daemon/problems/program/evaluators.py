@@ -8,10 +8,9 @@ from skyd_daemon.problems.base import NeedsUser, Program
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.functions import Functions
 from skyd_daemon.problems.program.scoring import COMBINED, Measure
+from skyd_daemon.runner.wire import STAGES
 from skyd_protocol.errors import BadProblem, NoMetrics
 from skyd_protocol.specs import CallableSpec, EvaluatorSpec
-
-_STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
 
 
 class Evaluator:
@@ -27,8 +26,8 @@ class Evaluator:
 
     async def _stages(self) -> list[str]:
         names = (await self._functions.load()).functions
-        if self._thresholds is not None and _STAGES[0] in names:
-            return [each for each in _STAGES[: len(self._thresholds) + 1] if each in names]
+        if self._thresholds is not None and STAGES[0] in names:
+            return [each for each in STAGES[: len(self._thresholds) + 1] if each in names]
         if "evaluate" not in names:
             raise BadProblem(f"{self._label} has no function `evaluate(program_path)`. Give the evaluator's file.")
         return ["evaluate"]

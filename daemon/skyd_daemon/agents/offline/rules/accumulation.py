@@ -10,7 +10,6 @@ from skyd_daemon.agents.offline.scope import (
     Idea,
     Scope,
     assignment,
-    code,
     lines_above,
     method_call,
     only,
@@ -20,6 +19,7 @@ from skyd_daemon.agents.offline.scope import (
     statements,
 )
 from skyd_daemon.problems.function.code import names
+from skyd_daemon.problems.function.code.names import code
 
 _WIDTH = 88
 _EMPTY = {"[]": "append", "list()": "append", "set()": "add", "{}": "", "dict()": ""}

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from skyd_daemon.agents.offline.scope import Changes, Idea, Scope, code, statements
+from skyd_daemon.agents.offline.scope import Changes, Idea, Scope, statements
+from skyd_daemon.problems.function.code.names import code
 
 
 def min_or_max(scope: Scope) -> Iterator[Idea]:

@@ -11,7 +11,6 @@ from skyd_daemon.agents.offline.scope import (
     Scope,
     assignment,
     changes_any,
-    code,
     lines_above,
     path_of,
     reassigned,
@@ -20,6 +19,7 @@ from skyd_daemon.agents.offline.scope import (
     stem,
 )
 from skyd_daemon.problems.function.code import names
+from skyd_daemon.problems.function.code.names import code
 
 # Too cheap to be worth a name, good for one pass only, or done for its effect.
 _STAYS = frozenset(

@@ -9,7 +9,6 @@ from skyd_daemon.agents.offline.scope import (
     Changes,
     Idea,
     Scope,
-    code,
     method_call,
     only,
     path_of,
@@ -18,6 +17,7 @@ from skyd_daemon.agents.offline.scope import (
     stem,
 )
 from skyd_daemon.problems.function.code import names
+from skyd_daemon.problems.function.code.names import code
 
 _HASHED = frozenset(
     {"set", "frozenset", "dict", "defaultdict", "counter", "ordereddict", "mapping", "range", "str", "abstractset"}

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from skyd_daemon.agents.offline.scope import Changes, Idea, Scope, code, statements
+from skyd_daemon.agents.offline.scope import Changes, Idea, Scope, statements
 from skyd_daemon.problems.function.code import names, parts
 from skyd_daemon.problems.function.code.imports import Import
+from skyd_daemon.problems.function.code.names import code
 
 _CACHE = (Import("functools", "cache"),)
 _BLANK = cst.EmptyLine(indent=False)

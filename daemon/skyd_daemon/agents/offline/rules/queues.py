@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from skyd_daemon.agents.offline.scope import Changes, Idea, Scope, code, method_call, preceded, reassigned, statements
+from skyd_daemon.agents.offline.scope import Changes, Idea, Scope, method_call, preceded, reassigned, statements
 from skyd_daemon.problems.function.code import names
 from skyd_daemon.problems.function.code.imports import Import
+from skyd_daemon.problems.function.code.names import code
 
 
 def deque(scope: Scope) -> Iterator[Idea]:

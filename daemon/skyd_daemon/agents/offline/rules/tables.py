@@ -8,7 +8,6 @@ from skyd_daemon.agents.offline.scope import (
     Changes,
     Idea,
     Scope,
-    code,
     method_call,
     operand,
     singular,
@@ -16,6 +15,7 @@ from skyd_daemon.agents.offline.scope import (
     stem,
 )
 from skyd_daemon.problems.function.code.imports import Import
+from skyd_daemon.problems.function.code.names import code
 
 _Group = tuple[cst.BaseStatement, cst.BaseExpression, list[cst.Call]]
 

@@ -99,15 +99,11 @@ def _conformed(new: cst.FunctionDef, original: cst.FunctionDef, notes: list[str]
 
 
 def _signature(function: cst.FunctionDef) -> list[tuple[str, str]]:
-    return [(each.name.value, _code(each.default) if each.default else "") for each in names.parameters(function)]
+    return [(each.name.value, names.code(each.default) if each.default else "") for each in names.parameters(function)]
 
 
 def _decorators(function: cst.FunctionDef) -> list[str]:
-    return [_code(each.decorator) for each in function.decorators]
-
-
-def _code(node: cst.CSTNode) -> str:
-    return cst.Module([]).code_for_node(node)
+    return [names.code(each.decorator) for each in function.decorators]
 
 
 def _new_methods(found: Function, original: Function, function: cst.FunctionDef) -> list[cst.FunctionDef]:
@@ -144,4 +140,4 @@ def _ignored_neighbours(file: File, statements: list[cst.BaseStatement]) -> list
 
 
 def _fingerprint(statement: cst.BaseStatement) -> str:
-    return parts.fingerprint(_code(statement))
+    return parts.fingerprint(names.code(statement))

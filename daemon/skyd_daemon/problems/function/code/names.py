@@ -9,8 +9,8 @@ from libcst.helpers import get_full_name_for_node
 N = TypeVar("N", bound=cst.CSTNode)
 
 _DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
-_COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
-SCOPES = (*_DEFINITIONS, cst.Lambda, *_COMPREHENSIONS)
+COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+SCOPES = (*_DEFINITIONS, cst.Lambda, *COMPREHENSIONS)
 
 
 def walk(node: cst.CSTNode, stop: tuple[type[cst.CSTNode], ...] = ()) -> Iterator[cst.CSTNode]:
@@ -21,6 +21,10 @@ def walk(node: cst.CSTNode, stop: tuple[type[cst.CSTNode], ...] = ()) -> Iterato
         yield current
         if not isinstance(current, stop):
             stack += reversed(current.children)
+
+
+def code(node: cst.CSTNode) -> str:
+    return cst.Module([]).code_for_node(node)
 
 
 def find(node: cst.CSTNode, kind: type[N]) -> list[N]:

@@ -1,6 +1,5 @@
 """A rewrite in its parts, and as the stand-alone source that is stored and shown to models."""
 
-import hashlib
 import io
 import tokenize
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from skyd_daemon.problems.function.calls import Rewrite
 from skyd_daemon.problems.function.code import imports, names
 from skyd_daemon.problems.function.code.files import File, Function
 from skyd_daemon.problems.function.code.imports import Import
+from skyd_protocol.records import hash_of
 
 _LAYOUT = {tokenize.INDENT, tokenize.DEDENT, tokenize.NEWLINE}
 
@@ -189,4 +189,4 @@ def fingerprint(source: str) -> str:
         for token in tokens
         if token.type not in (tokenize.COMMENT, tokenize.NL)
     ]
-    return hashlib.sha256("\0".join(kept).encode()).hexdigest()
+    return hash_of("\0".join(kept))
