@@ -28,6 +28,7 @@ class Address:
     folder: Path
     port: int | None = None
     token: str | None = field(default=None, repr=False)
+    launch: bool = True
 
     @classmethod
     def find(cls, port: int | None = None, token: str | None = None) -> Self:
@@ -40,7 +41,7 @@ class Address:
 def connect(address: Address, desk: Desk, again: bool) -> Connection:
     """A port that has answered before is tried `again` for a while, since tunnels drop and daemons restart."""
     if address.port is None:
-        return _local(address.folder, desk)
+        return _local(address, desk)
     deadline = time.monotonic() + _PATIENCE_SECONDS * again
     while True:
         try:
@@ -55,13 +56,16 @@ def connect(address: Address, desk: Desk, again: bool) -> Connection:
         time.sleep(_PAUSE_SECONDS)
 
 
-def _local(folder: Path, desk: Desk) -> Connection:
+def _local(address: Address, desk: Desk) -> Connection:
     """Another client may be stopping or replacing the daemon at the same moment."""
     for tries_left in reversed(range(_TRIES)):
-        connection = Connection(_launch.dial_or_start(folder), desk.receive)
+        channel = (_launch.dial_or_start if address.launch else _launch.dial)(address.folder)
+        if channel is None:
+            raise Disconnected("The daemon is not running. `skyd daemon start` starts it.")
+        connection = Connection(channel, desk.receive)
         with contextlib.suppress(Disconnected):
             info = _greet(connection, None)
-            if not (tries_left and _is_older(info.version) and _retire(connection, info)):
+            if not (address.launch and tries_left and _is_older(info.version) and _retire(connection, info)):
                 return connection
         connection.ended.wait(_PATIENCE_SECONDS)
     raise Disconnected("The daemon keeps ending. `skyd daemon logs` may say why.")

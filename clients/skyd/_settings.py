@@ -60,6 +60,12 @@ def from_flags(flags: dict[str, Any]) -> Settings:
     return msgspec.convert(_flags(flags), Settings)
 
 
+def from_editor(table: Any) -> dict[str, Any]:
+    """An editor's settings as flags. Editors send a setting that is not set as null or as empty text."""
+    given = {key: each for key, each in table.items() if each not in (None, "")} if isinstance(table, dict) else table
+    return _checked(given or {}, "in the editor's settings for skyd")
+
+
 def checked_url(api_base: str | None) -> str | None:
     if api_base and not re.match(r"https?://[^/@]+(/|$)", api_base):
         raise InvalidParams("The API base must be a URL without a password, such as http://127.0.0.1:8080/v1.")

@@ -138,6 +138,10 @@ def too_quick(candidates: list[Candidate]) -> list[tuple[str, str]]:
     return [("Note", f"The timed calls took only {took} each. If yours are slower, give one with --call.")]
 
 
+def staleness(reason: str | None) -> str:
+    return f"Stale: {reason}." if reason else "No longer stale: the function is back as it was."
+
+
 def progress(summary: Summary) -> str:
     return f"Attempt {summary.spend.attempts} · best: {best(summary)} · {cost(summary.spend)}"
 

@@ -10,6 +10,7 @@ import weakref
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
 from skyd import _dialling
@@ -79,8 +80,9 @@ class _Line:
 class _Cursor:
     """Where a reader of events has got to. An ending from before a resume is not the end."""
 
-    def __init__(self, ref: str | None, after: int) -> None:
+    def __init__(self, ref: str | None, after: int, endless: bool) -> None:
         self.ended = False
+        self._endless = endless
         self.params = m.EventsParams(ref=ref, after=after)
         self._known = 0
         self._reconnects = 0
@@ -88,11 +90,12 @@ class _Cursor:
     def subscribed(self, summary: Summary) -> None:
         self.params = m.EventsParams(ref=summary.ref, after=self.params.after)
         self._known = summary.seq
-        self.ended = summary.state.settled and self.params.after >= summary.seq
+        self.ended = not self._endless and summary.state.settled and self.params.after >= summary.seq
 
     def passed(self, event: Event) -> Event:
         self.params, self._reconnects = m.EventsParams(ref=event.ref, after=event.seq), 0
-        self.ended = event.seq >= self._known and isinstance(event, StateChanged) and event.state.settled
+        settles = isinstance(event, StateChanged) and event.state.settled
+        self.ended = not self._endless and settles and event.seq >= self._known
         return event
 
     def lost(self, error: Disconnected) -> None:
@@ -117,17 +120,23 @@ class _Methods:
     resume = _Remote(m.RESUME, m.ResumeParams)
     open_search = _Remote(m.OPEN_SEARCH, m.RefParams)
     list_searches = _Remote(m.LIST_SEARCHES, m.ListParams)
+    searches_on = _Remote(m.SEARCHES_ON, m.FileParams)
+    definition = _Remote(m.DEFINITION, m.RefParams)
     candidates = _Remote(m.CANDIDATES, m.CandidatesParams)
     in_flight = _Remote(m.IN_FLIGHT, m.RefParams)
     history = _Remote(m.HISTORY, m.RefParams)
     source = _Remote(m.SOURCE, m.SourceParams)
     accept_edit = _Remote(m.ACCEPT_EDIT, m.AcceptParams)
+    dismiss = _Remote(m.DISMISS, m.DismissParams)
     check = _Remote(m.CHECK, m.CheckParams)
     score = _Remote(m.SCORE, m.ScoreParams)
 
-    def __init__(self, port: int | None = None, token: str | None = None) -> None:
-        """Talks to the local daemon, starting it if need be; or, given a `port` or `SKYD_PORT`, to a forwarded one."""
-        self.address = _dialling.Address.find(port, token)
+    def __init__(self, port: int | None = None, token: str | None = None, *, launch: bool = True) -> None:
+        """Talks to the local daemon or, given a `port` or `SKYD_PORT`, to a forwarded one.
+
+        If no local daemon runs, one is started; without `launch`, calls raise `Disconnected` instead.
+        """
+        self.address = replace(_dialling.Address.find(port, token), launch=launch)
         self._desk = Desk()
         self._line = _Line(self.address, self._desk)
         weakref.finalize(self, self._line.close)
@@ -164,9 +173,12 @@ class Client(_Methods):
                 raise
         return self._desk.wait(self._line.connect().request(method, params))
 
-    def events(self, ref: str | None = None, after: int = 0) -> Generator[Event, None, None]:
-        """A search's events after that `seq`, until it settles: each once and in order, across reconnections."""
-        cursor = _Cursor(ref, after)
+    def events(self, ref: str | None = None, after: int = 0, *, endless: bool = False) -> Generator[Event, None, None]:
+        """A search's events after that `seq`, each once and in order, across reconnections.
+
+        They end when it settles, unless `endless`: a settled search may yet be resumed, or go stale.
+        """
+        cursor = _Cursor(ref, after, endless)
         with self._side_line() as line:
             while not cursor.ended:
                 connection = line.connect()
@@ -206,8 +218,10 @@ class AsyncClient(_Methods):
                 raise
         return await _awaited((await _connected(self._line)).request(method, params))
 
-    async def events(self, ref: str | None = None, after: int = 0) -> AsyncGenerator[Event, None]:
-        cursor = _Cursor(ref, after)
+    async def events(
+        self, ref: str | None = None, after: int = 0, *, endless: bool = False
+    ) -> AsyncGenerator[Event, None]:
+        cursor = _Cursor(ref, after, endless)
         with self._side_line() as line:
             while not cursor.ended:
                 connection = await _connected(line)

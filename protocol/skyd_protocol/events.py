@@ -124,6 +124,18 @@ class AttemptEnded(BaseEvent, frozen=True, tag="attemptEnded"):
         return not self.exhausted and self.kind not in (OutcomeKind.ABORTED, OutcomeKind.PARKED)
 
 
+class StaleChanged(BaseEvent, frozen=True, tag="staleChanged"):
+    """The file on disk no longer has the function as the search saw it, for this `reason`; or, with none, has again."""
+
+    reason: str | None
+
+
+class Dismissed(BaseEvent, frozen=True, tag="dismissed"):
+    """The user has finished with the search, having `accepted` that candidate or none. Resuming undoes it."""
+
+    accepted: str | None = None
+
+
 class Notice(BaseEvent, frozen=True, tag="notice"):
     """Something that viewers should know, and that changes no state."""
 
@@ -147,6 +159,8 @@ Event = (
     | HoldoutScored
     | Learned
     | AttemptEnded
+    | StaleChanged
+    | Dismissed
     | Notice
     | Unknown
 )

@@ -22,13 +22,14 @@ PageSize = Annotated[int, Meta(ge=1, le=1000)]
 
 
 class Method(NamedTuple, Generic[P, R]):
-    """One that only `reads` is safe to send again when its reply was lost."""
+    """One that only `reads` is safe to send again when its reply was lost. One that `idles` is waiting, not work."""
 
     name: str
     params: type[P]
     result: Any
     summary: str
     reads: bool = False
+    idles: bool = False
 
 
 class NoParams(Request, frozen=True):
@@ -135,6 +136,17 @@ class AcceptParams(CandidateParams, frozen=True, kw_only=True):
     text: str
 
 
+class DismissParams(RefParams, frozen=True, kw_only=True):
+    accepted: str | None = None
+
+
+class FileParams(Request, frozen=True):
+    """With `known`, the reply waits until it would differ from that."""
+
+    path: str
+    known: tuple[str, ...] | None = None
+
+
 class CheckParams(Request, frozen=True):
     problem: FunctionSpec
     against: str
@@ -202,6 +214,12 @@ OPEN_SEARCH = Method[RefParams, Summary]("openSearch", RefParams, Summary, "A se
 LIST_SEARCHES = Method[ListParams, list[Summary]](
     "listSearches", ListParams, list[Summary], "A page of searches, the most recently active first.", True
 )
+SEARCHES_ON = Method[FileParams, tuple[str, ...]](
+    "searchesOn", FileParams, tuple[str, ...], "The ref of the latest search on each function in a file.", True, True
+)
+DEFINITION = Method[RefParams, ProblemSpec](
+    "definition", RefParams, ProblemSpec, "The problem that a search was started with.", True
+)
 CANDIDATES = Method[CandidatesParams, list[Candidate]](
     "candidates", CandidatesParams, list[Candidate], "A page of candidates, in the order of their creation.", True
 )
@@ -217,6 +235,9 @@ UNSUBSCRIBE = Method[RefParams, None]("unsubscribe", RefParams, None, "Ends a su
 
 ACCEPT_EDIT = Method[AcceptParams, Edit](
     "acceptEdit", AcceptParams, Edit, "The client's text with a faster candidate in it. Writes nothing.", True
+)
+DISMISS = Method[DismissParams, Summary](
+    "dismiss", DismissParams, Summary, "Notes that the user has finished with a search, so that editors hide it."
 )
 CHECK = Method[CheckParams, Judgement]("check", CheckParams, Judgement, "Judges one rewrite of a function.")
 SCORE = Method[ScoreParams, Score]("score", ScoreParams, Score, "Scores a problem's seed, or else its baseline.")

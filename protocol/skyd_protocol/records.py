@@ -207,7 +207,11 @@ class Outcome(Record, frozen=True):
 
 
 class ProblemInfo(Record, frozen=True):
-    """What a search is about. `files` maps each file that its scores depend on to a SHA-256."""
+    """What a search is about. `files` maps each file that its scores depend on to a SHA-256.
+
+    For a function, `occurrence` tells it from others of its name, and `on_disk` is the SHA-256 that its file had at
+    the start, or empty if there was no such file. The search itself may have started from unsaved text.
+    """
 
     kind: str
     name: str
@@ -222,12 +226,15 @@ class ProblemInfo(Record, frozen=True):
     holdout: bool = False
     passed: tuple[str, ...] = ()
     called_back: bool = False
+    occurrence: int = 0
+    on_disk: str | None = None
 
 
 class Summary(Record, frozen=True):
     """A search as of event `seq`. `driven` tells the daemon's loop from a search that waits for a step.
 
     `cause` is the code of the error that parked it, if one did. `selected` is the candidate that ships.
+    `stale` says how its function has changed on disk, if it has. For `dismissed` and `accepted`, see `dismiss`.
     """
 
     ref: str
@@ -246,6 +253,9 @@ class Summary(Record, frozen=True):
     noise_band: float
     folder: str
     cause: int | None = None
+    stale: str | None = None
+    dismissed: bool = False
+    accepted: str | None = None
 
 
 class Source(Record, frozen=True):

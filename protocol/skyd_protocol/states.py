@@ -21,8 +21,9 @@ class State(StrEnum):
 _MOVES = {
     # Running follows running when the daemon's loop takes over from a client that was stepping.
     State.RUNNING: {State.RUNNING, State.DONE, State.PARKED, State.STOPPED, State.FAILED},
-    State.DONE: {State.RUNNING},
-    State.PARKED: {State.RUNNING},
-    State.STOPPED: {State.RUNNING},
-    State.FAILED: {State.RUNNING},
+    # A settled state is said again after any later event, since readers stop at a last event that is settled.
+    State.DONE: {State.RUNNING, State.DONE},
+    State.PARKED: {State.RUNNING, State.PARKED},
+    State.STOPPED: {State.RUNNING, State.STOPPED},
+    State.FAILED: {State.RUNNING, State.FAILED},
 }

@@ -15,6 +15,13 @@ FAST = """\
 def unique(items: list[int]) -> list[int]:
     return list(dict.fromkeys(items))
 """
+WITH_IMPORT = """\
+from collections import OrderedDict
+
+
+def unique(items: list[int]) -> list[int]:
+    return list(OrderedDict.fromkeys(items))
+"""
 WRONG = """\
 def unique(items: list[int]) -> list[int]:
     return sorted(set(items))

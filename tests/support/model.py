@@ -55,6 +55,10 @@ class ScriptedModel:
         return ["--model", "scripted", "--api-base", self.url]
 
     @property
+    def settings(self):
+        return {"model": "scripted", "api-base": self.url, "parallel": 1}
+
+    @property
     def prompts(self):
         return [_prompt(each) for each in self.requests]
 

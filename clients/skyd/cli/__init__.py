@@ -23,6 +23,14 @@ app.command()(searches.resume)
 app.add_typer(daemon.app, name="daemon")
 
 
+@app.command()
+def lsp(stdio: bool = typer.Option(True, "--stdio", hidden=True, help="Some editors add this of themselves.")) -> None:
+    """Serve an editor over the Language Server Protocol, on standard input and output."""
+    from skyd.lsp.server import serve  # slow to import
+
+    serve()
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         terminal.say(f"skyd {__version__}")

@@ -1,5 +1,6 @@
 """`skyd accept`, and the offer that ends `skyd evolve`."""
 
+import contextlib
 from pathlib import Path
 
 import typer
@@ -9,7 +10,7 @@ from skyd._files import SourceFile
 from skyd.cli import options, terminal
 from skyd.cli.reports import shown_path
 from skyd.client import Client
-from skyd_protocol.errors import Refused
+from skyd_protocol.errors import MethodNotFound, Refused
 from skyd_protocol.records import Edit, Summary
 
 
@@ -44,6 +45,8 @@ def write(client: Client, summary: Summary, candidate: str | None) -> Edit:
     with terminal.activity("Checking the file"):
         edit = client.accept_edit(summary.ref, candidate, text=file.text)
     file.replace(edit.text)
+    with contextlib.suppress(MethodNotFound):  # an older daemon that is at work is used as it is
+        client.dismiss(summary.ref, accepted=edit.candidate_id)
     return edit
 
 

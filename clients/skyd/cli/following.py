@@ -101,6 +101,8 @@ def _tell(event: events.Event, summary: Summary, summaries: dict[str | int, str]
             terminal.tell(f"  {event.candidate_id}  {figure:<14} on the holdout split")
         case events.AttemptEnded(exhausted=False) if event.kind not in _UNREMARKABLE:
             terminal.tell(f"  ----  {event.kind.replace('_', ' '):<14} {event.reason}", dim=True)
+        case events.StaleChanged():
+            terminal.tell(f"  {wording.staleness(event.reason)}", fg="yellow")
         case events.Notice():
             terminal.tell(f"  {event.text}", fg="yellow")
 

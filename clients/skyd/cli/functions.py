@@ -1,6 +1,5 @@
 """The commands on a function: evolve, and check."""
 
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -9,23 +8,19 @@ from typing import Annotated, TypeVar
 import typer
 from msgspec.structs import replace
 
-from skyd import _models, _settings
+from skyd import _evolving, _settings
 from skyd._files import SourceFile
 from skyd._settings import Settings
 from skyd.cli import following, options, reports, terminal
 from skyd.client import Client
-from skyd.config import LLMConfig
 from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams, Uncontained
-from skyd_protocol.specs import Budget, FunctionSpec, Isolation
+from skyd_protocol.specs import FunctionSpec, Isolation
 from skyd_protocol.verdicts import Verdict
 
 T = TypeVar("T")
 
 TARGET = re.compile(r"(?P<file>.+?)(?:::(?P<name>[^/]+)|:(?P<line>[1-9]\d{0,8}))")
-
-_DEFAULT_BUDGET = Budget(evaluations=20, seconds=600, patience=6)
-_PARALLEL_WITH_A_MODEL = 3
 
 
 def evolve(
@@ -56,17 +51,7 @@ def evolve(
     if accept and detach:
         raise InvalidParams("--accept waits for the result and --detach does not. Give one of them.")
     problem, settings = _problem(target, call, flags)
-    models, environment = _models.chosen(_settings.from_flags(flags), LLMConfig(), settings)
-    base = Budget(settings.evaluations, settings.time) if settings.evaluations or settings.time else _DEFAULT_BUDGET
-    request = methods.StartParams(
-        problem=problem,
-        budget=replace(base, tokens=settings.tokens, cost_usd=settings.cost),
-        models=models,
-        search=settings.search or "greedy",
-        parallel=settings.parallel or (_PARALLEL_WITH_A_MODEL if models else 1),
-        seed=settings.seed or 0,
-        environment=environment,
-    )
+    request = _evolving.request(problem, _settings.from_flags(flags), settings)
     with Client() as client:
         summary = _contained(
             problem, "Finding inputs", lambda spec: client.call(methods.START, replace(request, problem=spec))
@@ -93,18 +78,10 @@ def _problem(target: str, calls: list[str] | None, flags: dict[str, object]) -> 
     if not match:
         raise InvalidParams(f"{target!r} names no function. Write FILE::NAME or FILE:LINE, such as slow.py::dedupe.")
     text = SourceFile.read(Path(match["file"])).text
-    path = Path(match["file"]).parent.resolve() / os.path.basename(match["file"])
+    path = _evolving.real_path(Path(match["file"]))
     settings = _settings.load(path, flags)
-    spec = FunctionSpec(
-        path=str(path),
-        text=text,
-        python=_settings.interpreter(settings.python, path),
-        name=match["name"] and match["name"].replace("::", "."),
-        line=int(match["line"]) if match["line"] else None,
-        calls=tuple(calls or ()),
-        sandbox=settings.sandbox or Isolation.STRICT,
-    )
-    return spec, settings
+    function = int(match["line"]) if match["line"] else match["name"].replace("::", ".")
+    return _evolving.problem(path, text, function, calls or (), settings), settings
 
 
 def _contained(problem: FunctionSpec, doing: str, request: Callable[[FunctionSpec], T]) -> T:

@@ -72,8 +72,9 @@ def status(ref: options.LatestRef = None, as_json: options.Json = False) -> None
         ("  Sandbox", summary.problem.sandbox),
         ("  Spent", wording.spent(summary.spend)),
         ("  Best", wording.best(summary)),
+        ("  Accepted", summary.accepted or "") if summary.accepted else ("  Stale", summary.stale or ""),
     ]
-    terminal.say_table(facts, header=False)
+    terminal.say_table([each for each in facts if each[1]], header=False)
     terminal.say(f"\nThe newest {len(candidates)} of {summary.candidates:,} candidates:" if skipped else "")
     rows = [
         (

@@ -16,6 +16,11 @@ def hashes(paths: Iterable[Path]) -> dict[str, str]:
     return {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file()}
 
 
+def hash_on_disk(path: str) -> str:
+    """Empty if there is no such file."""
+    return "".join(hashes([Path(path)]).values())
+
+
 def changed_files(recorded: dict[str, str]) -> list[str]:
     """Those of the files that no longer have the SHA-256 recorded for them."""
     now = hashes(map(Path, recorded))

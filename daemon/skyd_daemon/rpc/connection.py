@@ -69,12 +69,13 @@ class Connection:
         self._endpoint = Endpoint(self._methods, self._replied)
         self._replies: dict[Any, asyncio.Future[Message]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._idling: set[asyncio.Task[Message]] = set()
         self._ids = (f"daemon-{number}" for number in itertools.count(1))
         self._asked: dict[str, asyncio.Future[Message]] = {}
 
     @property
     def in_hand(self) -> int:
-        return len(self._replies)
+        return len(self._replies) - len(self._idling)
 
     async def serve(self, handlers: Handlers) -> None:
         """Answer requests until the client hangs up, which cancels those still in hand."""
@@ -186,7 +187,11 @@ class Connection:
             reply.set_result(message)
 
     def _start(self, method: Method[Any, Any], handler: Callable[[Any], Awaitable[Any]], params: Any) -> _Running:
-        return _Running(self.spawn(_handle(method, handler, params)))
+        task = self.spawn(_handle(method, handler, params))
+        if method.idles:
+            self._idling.add(task)
+            task.add_done_callback(self._idling.discard)
+        return _Running(task)
 
 
 async def _handle(method: Method[Any, Any], handler: Callable[[Any], Awaitable[Any]], params: Any) -> Message:

@@ -1,6 +1,7 @@
 """Translates each method on searches into a call on them. No search logic lives here."""
 
 import itertools
+import os
 
 from skyd_daemon.problems.function import accepting
 from skyd_daemon.problems.program import checking
@@ -11,8 +12,9 @@ from skyd_daemon.search import results
 from skyd_daemon.search.crew import Caller
 from skyd_daemon.search.registry import Registry
 from skyd_protocol import methods as m
+from skyd_protocol.errors import InvalidParams
 from skyd_protocol.records import Action, Candidate, Edit, Outcome, Rise, Score, Selection, Source, Summary
-from skyd_protocol.specs import SearchSpec
+from skyd_protocol.specs import ProblemSpec, SearchSpec
 from skyd_protocol.verdicts import Judgement
 
 
@@ -23,7 +25,7 @@ class Session:
         self._registry = registry
         self._find = registry.find
         self._connection = connection
-        self._subscriptions = Subscriptions(connection, registry.journal)
+        self._subscriptions = Subscriptions(connection, registry)
         self._callbacks = Callbacks(connection)
 
     def handlers(self) -> Handlers:
@@ -39,6 +41,8 @@ class Session:
             m.RESUME: self.resume,
             m.OPEN_SEARCH: self.open_search,
             m.LIST_SEARCHES: self.list_searches,
+            m.SEARCHES_ON: self.searches_on,
+            m.DEFINITION: self.definition,
             m.CANDIDATES: self.candidates,
             m.IN_FLIGHT: self.in_flight,
             m.HISTORY: self.history,
@@ -46,6 +50,7 @@ class Session:
             m.SUBSCRIBE: self.subscribe,
             m.UNSUBSCRIBE: self.unsubscribe,
             m.ACCEPT_EDIT: self.accept_edit,
+            m.DISMISS: self.dismiss,
             m.CHECK: self.check,
             m.SCORE: self.score,
         }
@@ -87,11 +92,19 @@ class Session:
         return search.summary()
 
     async def open_search(self, params: m.RefParams) -> Summary:
-        return await (await self._find(params.ref)).reading()
+        return await (await self._registry.open(params.ref)).reading()
 
     async def list_searches(self, params: m.ListParams) -> list[Summary]:
         refs = await self._registry.journal.refs(offset=params.offset, limit=params.limit)
         return [(await self._find(ref)).summary() for ref in refs]
+
+    async def searches_on(self, params: m.FileParams) -> tuple[str, ...]:
+        if not os.path.isabs(params.path) or "\0" in params.path:
+            raise InvalidParams(f"{params.path!r} is no absolute path. The daemon has a working folder of its own.")
+        return await self._registry.journal.refs_on(params.path, params.known)
+
+    async def definition(self, params: m.RefParams) -> ProblemSpec:
+        return await (await self._find(params.ref)).record.definition()
 
     async def candidates(self, params: m.CandidatesParams) -> list[Candidate]:
         ledger = (await self._find(params.ref)).ledger
@@ -108,8 +121,8 @@ class Session:
         return await results.source(self._registry, await self._find(params.ref), params.candidate_id, params.diff)
 
     async def subscribe(self, params: m.EventsParams) -> Summary:
-        search = await self._find(params.ref)
-        self._subscriptions.add(search.ref, params.after)
+        search = await self._registry.open(params.ref)
+        self._subscriptions.add(search, params.after)
         return search.summary()
 
     async def unsubscribe(self, params: m.RefParams) -> None:
@@ -117,6 +130,11 @@ class Session:
 
     async def accept_edit(self, params: m.AcceptParams) -> Edit:
         return await results.accept_edit(self._registry, await self._find(params.ref), params.candidate_id, params.text)
+
+    async def dismiss(self, params: m.DismissParams) -> Summary:
+        search = await self._find(params.ref)
+        await results.dismiss(search, params.accepted)
+        return search.summary()
 
     async def check(self, params: m.CheckParams) -> Judgement:
         return await accepting.check(params.problem, params.against, self._registry.machine, params.seed)

@@ -23,6 +23,8 @@ class Ledger:
         self.reason = "waiting for a step"
         self.cause: int | None = None
         self.driven = False
+        self.stale: str | None = None
+        self.dismissal: events.Dismissed | None = None
         self.spend = Spend()
         self.population = Population(started.problem)
         self.holdouts = Holdouts(self.population)
@@ -54,6 +56,11 @@ class Ledger:
             case events.Resumed():
                 self.spec = replace(self.spec, budget=event.budget)
                 self.tries_since_gain, self.fruitless, self.rejections = 0, [], []
+                self.dismissal = None
+            case events.StaleChanged():
+                self.stale = event.reason
+            case events.Dismissed():
+                self.dismissal = event
             case events.ProposalRejected():
                 self.rejections.append(event.reason)
             case events.AttemptStarted():
@@ -147,4 +154,7 @@ class Ledger:
             noise_band=population.noise_band,
             folder=str(folder),
             cause=self.cause,
+            stale=self.stale,
+            dismissed=self.dismissal is not None,
+            accepted=self.dismissal.accepted if self.dismissal else None,
         )

@@ -2,14 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
+import msgspec
 from msgspec.structs import replace
 
 from skyd_daemon.search.ledger import Ledger
 from skyd_daemon.store.journal import Journal
 from skyd_protocol.events import Event, Started, StateChanged
+from skyd_protocol.specs import ProblemSpec
+
+_decode_definition: Callable[[str], ProblemSpec] = msgspec.json.Decoder(ProblemSpec).decode
 
 
 class Record:
@@ -49,6 +53,16 @@ class Record:
         """Commit events that depend on no decision."""
         async with self.lock:
             await self.commit(*events, texts=texts)
+
+    async def remark(self, event: Event) -> None:
+        """Commit an event that may come after the search has settled, whose last event must still say that it has."""
+        async with self.lock:
+            ledger = self.ledger
+            again = [StateChanged(ledger.state, ledger.reason, cause=ledger.cause)] if ledger.state.settled else []
+            await self.commit(event, *again)
+
+    async def definition(self) -> ProblemSpec:
+        return _decode_definition(await self.journal.text(self.ledger.started.definition))
 
     async def _commit(self, events: Sequence[Event], texts: Sequence[str]) -> None:
         ledger, now = self.ledger, time.monotonic()

@@ -1,26 +1,25 @@
 """All the searches that the daemon knows: starting one, and finding one by its ref."""
 
 import asyncio
+import contextlib
 import re
 import time
 import weakref
-from collections import deque
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Iterator
 from functools import partial
-
-import msgspec
 
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.search.crew import Caller, Crew
 from skyd_daemon.search.opening import open_search, reopen
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.search import Search
+from skyd_daemon.search.watcher import Watcher
 from skyd_daemon.store.journal import Journal
 from skyd_protocol import home
 from skyd_protocol.errors import NotFound
 from skyd_protocol.specs import Budget, ProblemSpec, SearchSpec
 
-_decode_definition: Callable[[str], ProblemSpec] = msgspec.json.Decoder(ProblemSpec).decode
 _RECENTLY_READ = 4
 
 
@@ -33,6 +32,8 @@ class Registry:
         self.running: set[Search] = set()
         self._loaded: weakref.WeakValueDictionary[str, Search] = weakref.WeakValueDictionary()
         self._recent: deque[Search] = deque(maxlen=_RECENTLY_READ)
+        self._viewed: Counter[Search] = Counter()
+        self._watcher = Watcher()
         self._lock = asyncio.Lock()
 
     async def start(self, definition: ProblemSpec, spec: SearchSpec, caller: Caller) -> Search:
@@ -51,11 +52,25 @@ class Registry:
         return search
 
     async def resume(self, search: Search, more: Budget, caller: Caller) -> None:
-        definition = await self.definition(search)
+        definition = await search.record.definition()
         await search.resume(more, partial(reopen, definition, search.ledger, caller, self.journal, self.machine))
 
-    async def definition(self, search: Search) -> ProblemSpec:
-        return _decode_definition(await self.journal.text(search.ledger.started.definition))
+    async def open(self, ref: str | None) -> Search:
+        """Like `find`, but for someone who is to be told whether the search is stale."""
+        search = await self.find(ref)
+        await self._watcher.catch_up(search.record)
+        return search
+
+    @contextlib.contextmanager
+    def viewing(self, search: Search) -> Iterator[None]:
+        """A search that has a viewer stays in memory, and its file is watched."""
+        self._viewed[search] += 1
+        self._watch()
+        try:
+            yield
+        finally:
+            self._viewed -= Counter([search])
+            self._watch()
 
     async def find(self, ref: str | None) -> Search:
         if ref and (search := self._loaded.get(ref)):
@@ -81,6 +96,7 @@ class Registry:
 
     async def close(self) -> None:
         await asyncio.gather(*(search.stop("the daemon was stopped") for search in list(self.running)))
+        await self._watcher.close()
 
     async def untie(self, tie: object) -> None:
         """Stop the searches that were tied to a client which has gone."""
@@ -104,6 +120,10 @@ class Registry:
             self._recent.append(search)
         else:
             self.running.add(search)
+        self._watch()
+
+    def _watch(self) -> None:
+        self._watcher.watch(each.record for each in (*self.running, *self._viewed))
 
 
 def _slug(name: str) -> str:

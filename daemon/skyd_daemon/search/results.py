@@ -10,6 +10,7 @@ from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.search import Search
 from skyd_daemon.search.tasks import artifacts_of, text_of
 from skyd_protocol.errors import NotFound, Refused
+from skyd_protocol.events import Dismissed
 from skyd_protocol.records import BASELINE_ID, Candidate, Edit, Source
 from skyd_protocol.specs import FunctionSpec
 
@@ -25,7 +26,7 @@ async def source(registry: Registry, search: Search, name: str | None, with_diff
 
 
 async def accept_edit(registry: Registry, search: Search, name: str | None, text: str) -> Edit:
-    ledger, spec = search.ledger, await registry.definition(search)
+    ledger, spec = search.ledger, await search.record.definition()
     if not isinstance(spec, FunctionSpec):
         raise Refused(
             f"{search.ref} is not about a function in a file. Its result is in {search.summary().folder}/best."
@@ -36,6 +37,10 @@ async def accept_edit(registry: Registry, search: Search, name: str | None, text
         raise Refused(f"{cause}, so there is nothing to accept.")
     acceptance = accepting.Acceptance(spec, ledger.started.problem, registry.machine, ledger.spec.seed)
     return await acceptance.edit(candidate, await registry.journal.text(candidate.source), text)
+
+
+async def dismiss(search: Search, accepted: str | None) -> None:
+    await search.record.remark(Dismissed(accepted and _candidate(search, accepted).candidate_id))
 
 
 def _candidate(search: Search, name: str | None) -> Candidate:
@@ -49,7 +54,7 @@ def _candidate(search: Search, name: str | None) -> Candidate:
 
 
 async def _diff(registry: Registry, search: Search, source: str) -> str:
-    spec, original = await registry.definition(search), search.ledger.original_source
+    spec, original = await search.record.definition(), search.ledger.original_source
     if isinstance(spec, FunctionSpec):
         texts = Path(spec.path).name, spec.text, await accepting.with_rewrite(spec, source, registry.machine)
     else:

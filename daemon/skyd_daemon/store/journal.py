@@ -1,7 +1,8 @@
 """Every search's events, and the texts that they name by hash, in one SQLite file."""
 
 import asyncio
-import sqlite3
+import os
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,38 +10,11 @@ from typing import TypeVar
 
 import msgspec
 
-from skyd_protocol.errors import Refused
-from skyd_protocol.events import Event, Learned
+from skyd_daemon.store import schema
+from skyd_protocol.events import Event, Learned, Started
 from skyd_protocol.records import hash_of
 
 T = TypeVar("T")
-
-FORMAT_VERSION = 1
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE searches (
-    id INTEGER PRIMARY KEY,
-    ref TEXT NOT NULL UNIQUE,
-    active REAL NOT NULL,
-    settled INTEGER NOT NULL
-);
-CREATE TABLE events (
-    search INTEGER NOT NULL REFERENCES searches,
-    seq INTEGER NOT NULL,
-    body TEXT NOT NULL,
-    PRIMARY KEY (search, seq)
-) WITHOUT ROWID;
-CREATE TABLE texts (hash TEXT PRIMARY KEY, body TEXT NOT NULL);
-CREATE TABLE lessons (
-    search INTEGER NOT NULL UNIQUE REFERENCES searches,
-    scope TEXT NOT NULL,
-    card TEXT NOT NULL,
-    winner TEXT NOT NULL
-);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
 
 _decode_event = msgspec.json.Decoder(Event).decode
 
@@ -51,19 +25,22 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._thread = ThreadPoolExecutor(1, "journal")
-        self._appended: dict[str, asyncio.Event] = {}
-        self._db = self._thread.submit(_connect, path).result()
+        self._alarms: weakref.WeakValueDictionary[str, asyncio.Event] = weakref.WeakValueDictionary()
+        """For whoever waits on a ref, or on the real path of a file."""
+        self._db = self._thread.submit(schema.connect, path).result()
 
     async def append(self, events: Sequence[Event], texts: Sequence[str], settled: bool) -> None:
         """Commit one search's events with the texts that they name: all of it, durably, or none."""
-        ref = events[0].ref
+        first = events[0]
+        path = first.problem.path if isinstance(first, Started) and first.problem.kind == "function" else None
 
-        def write() -> None:
+        def write() -> str:
             with self._db:
-                (search,) = self._db.execute(
-                    "INSERT INTO searches (ref, active, settled) VALUES (?1, ?2, ?3) "
-                    "ON CONFLICT (ref) DO UPDATE SET active = ?2, settled = ?3 RETURNING id",
-                    (ref, events[-1].time, settled),
+                # What is remarked of a settled search does not make it the latest.
+                search, file = self._db.execute(
+                    "INSERT INTO searches (ref, active, settled, file) VALUES (?1, ?2, ?3, ?4) ON CONFLICT (ref) "
+                    "DO UPDATE SET active = iif(settled AND ?3, active, ?2), settled = ?3 RETURNING id, file",
+                    (first.ref, events[-1].time, settled, path and os.path.realpath(path)),
                 ).fetchone()
                 self._db.executemany(
                     "INSERT OR IGNORE INTO texts VALUES (?, ?)", [(hash_of(each), each) for each in texts]
@@ -72,10 +49,11 @@ class Journal:
                 self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
                 lessons = [(search, each.scope, each.card, each.winner) for each in events if isinstance(each, Learned)]
                 self._db.executemany("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?, ?)", lessons)
+            return file or ""
 
-        await self._run(write)
-        if appended := self._appended.pop(ref, None):
-            appended.set()
+        for awaited in (first.ref, await self._run(write)):
+            if alarm := self._alarms.pop(awaited, None):
+                alarm.set()
 
     async def events(self, ref: str, after: int = 0, limit: int = -1) -> list[Event]:
         query = "SELECT body FROM events JOIN searches ON id = search WHERE ref = ? AND seq > ? ORDER BY seq LIMIT ?"
@@ -86,10 +64,28 @@ class Journal:
     async def next_events(self, ref: str, after: int, limit: int) -> list[Event]:
         """Like `events`, but waits until there is one."""
         while True:
-            appended = self._appended.setdefault(ref, asyncio.Event())
+            alarm = self._alarms.setdefault(ref, asyncio.Event())
             if events := await self.events(ref, after, limit):
                 return events
-            await appended.wait()
+            await alarm.wait()
+
+    async def refs_on(self, path: str, known: tuple[str, ...] | None) -> tuple[str, ...]:
+        """For each function in a file, the newest search that runs, or else the last that did; once not as `known`."""
+        file = await self._run(lambda: os.path.realpath(path))
+        query = """
+            SELECT ref FROM (
+                SELECT ref, row_number() OVER (
+                    PARTITION BY json_extract(body, '$.problem.name'),
+                        ifnull(json_extract(body, '$.problem.occurrence'), 0)
+                    ORDER BY settled, iif(settled, active, id) DESC
+                ) AS place FROM searches JOIN events ON search = id AND seq = 1 WHERE file = ?
+            ) WHERE place = 1 ORDER BY ref
+        """
+        while True:
+            alarm = self._alarms.setdefault(file, asyncio.Event())
+            if (refs := tuple(await self._column(query, file))) != known:
+                return refs
+            await alarm.wait()
 
     async def text(self, digest: str) -> str:
         (text,) = await self._column("SELECT body FROM texts WHERE hash = ?", digest)
@@ -117,21 +113,3 @@ class Journal:
 
     async def _run(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    try:
-        db = sqlite3.connect(path)
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-    except sqlite3.DatabaseError as error:
-        raise Refused(f"Cannot open the journal {path}: {error}. Move it aside to start a new one.") from error
-    if version > FORMAT_VERSION:
-        db.close()
-        raise Refused(
-            f"The journal {path} has format {version}, and this skyd reads up to {FORMAT_VERSION}. Upgrade skyd."
-        )
-    db.execute("PRAGMA journal_mode = WAL")
-    db.execute("PRAGMA synchronous = FULL")
-    if version == 0:
-        db.executescript(_SCHEMA)
-    return db

@@ -1,8 +1,34 @@
+import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
-from tests.support.functions import Project, wrong
+import pytest
+
+from tests.support.functions import FAST, SLOW, Project, wrong
 from tests.support.model import Reply, fenced
+
+FORMATS = sorted(Path(__file__).with_name("formats").glob("*.sql"))
+
+
+@pytest.mark.parametrize("dump", FORMATS, ids=lambda each: each.stem)
+def test_a_journal_of_every_format_opens_whole(own_skyd, dump):
+    own_skyd.home.mkdir()
+    with closing(sqlite3.connect(own_skyd.home / "journal.sqlite")) as journal:
+        journal.executescript(dump.read_text())
+        stored = [json.loads(body) for (body,) in journal.execute("SELECT body FROM events ORDER BY search, seq")]
+    own_skyd.start()
+    with closing(own_skyd.connect()) as rpc:
+        program, function = (each["ref"] for each in rpc.call("listSearches"))
+        for ref in (function, program):
+            before = [each for each in stored if each["ref"] == ref]
+            assert all(holds(new, old) for old, new in zip(before, rpc.history(ref)[: len(before)], strict=True))
+        assert rpc.call("searchesOn", path="/project/slow.py") == [function]
+        assert rpc.call("acceptEdit", ref=function, text=SLOW)["text"] == FAST
+
+
+def holds(new, old):
+    return all(holds(new[key], each) for key, each in old.items()) if isinstance(old, dict) else new == old
 
 
 def test_a_journal_of_a_newer_format_is_refused_and_left_alone(own_skyd):
@@ -10,7 +36,7 @@ def test_a_journal_of_a_newer_format_is_refused_and_left_alone(own_skyd):
     own_skyd.stop()
     path = own_skyd.home / "journal.sqlite"
     with closing(sqlite3.connect(path)) as journal:
-        assert journal.execute("PRAGMA user_version").fetchone() == (1,)
+        assert journal.execute("PRAGMA user_version").fetchone() == (len(FORMATS),)
         journal.execute("PRAGMA user_version = 99")
     before = path.read_bytes()
     assert "has format 99" in own_skyd.run("list", status=1).stderr

@@ -14,7 +14,7 @@ from skyd_daemon.execution import interpreter
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.execution.runner import Reply
 from skyd_daemon.problems.base import Brief, Floor, NeedsUser, Offer, Program, Scored, Unusable
-from skyd_daemon.problems.files import changed_files
+from skyd_daemon.problems.files import changed_files, hash_on_disk
 from skyd_daemon.problems.function import calls, reference
 from skyd_daemon.problems.function.calls import Outline, Place
 from skyd_daemon.problems.function.judge import Bench, Trial
@@ -55,6 +55,7 @@ class FunctionProblem:
     @classmethod
     async def open(cls, spec: FunctionSpec, machine: Machine, seed: int) -> Self:
         """Import the function, find inputs for it and learn what it does. Raises `BadProblem` if it cannot."""
+        on_disk = await asyncio.to_thread(hash_on_disk, spec.path)
         outline = await outline_of(spec, machine)
         path = Path(spec.path).resolve()
         project = Project.around(path, outline.relative_imports)
@@ -90,8 +91,9 @@ class FunctionProblem:
             on_failure.pop_all()
         loaded = loading.items[0]
         context = "\n\n".join(filter(None, [outline.context, *described.items[0].helpers]))
+        info = ProblemInfo(KIND, outline.name, spec.path, "speedup", True, sandbox.mechanism, loaded.files)
         return cls(
-            ProblemInfo(KIND, outline.name, spec.path, "speedup", True, sandbox.mechanism, loaded.files),
+            replace(info, occurrence=outline.occurrence, on_disk=on_disk),
             Brief(KIND, context, outline.taken),
             Program(outline.original.source, outline.original.fingerprint),
             Place(spec.text, outline.name, outline.occurrence),

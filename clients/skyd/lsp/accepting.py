@@ -1,0 +1,84 @@
+"""`skyd.accept`: puts a rewrite into the buffer as it is at that moment. Nothing is written to disk."""
+
+import asyncio
+import contextlib
+import re
+
+from skyd import _wording as wording
+from skyd.lsp.buffers import Buffer, Text
+from skyd.lsp.editor import Progress
+from skyd.lsp.following import Found
+from skyd.lsp.targets import Target
+from skyd.lsp.workspace import Workspace
+from skyd_protocol.errors import Refused, SkydError
+from skyd_protocol.outline import Outline
+from skyd_protocol.records import Edit
+
+_TRIES = 5
+_CONFIRMING_SECONDS = 3
+
+
+async def accept(workspace: Workspace, target: Target) -> None:
+    buffer = target.buffer
+    if buffer.accepting:
+        raise Refused("An accept is under way in this file. Wait for it to end.")
+    buffer.accepting = True
+    try:
+        found, edit = await _apply(workspace, target)
+    except BaseException:
+        buffer.accepting = False
+        raise
+    # Some editors report the change only after this request has been answered.
+    workspace.spawn(_conclude(workspace, buffer, found, edit))
+
+
+async def _apply(workspace: Workspace, target: Target) -> tuple[Found, Edit]:
+    buffer, editor = target.buffer, workspace.editor
+    try:
+        found, name = target.found, target.rewrite.id
+        with contextlib.closing(Progress(editor, f"Accepting {name}", "checking the buffer")):
+            text, edit = await _computed(workspace, target, found.summary.ref, name)
+    except SkydError:
+        if (restored := _without_ghost(target, buffer.text)) != buffer.text.content:
+            await editor.apply(buffer.uri, buffer.text, restored, "Remove the ghost text")
+        raise
+    await editor.apply(buffer.uri, text, edit.text, f"Accept {name}")
+    return found, edit
+
+
+async def _computed(workspace: Workspace, target: Target, ref: str, name: str) -> tuple[Text, Edit]:
+    """The user may type while the daemon works, and an edit is only right for the text that it was made for."""
+    buffer = target.buffer
+    for _ in range(_TRIES):
+        text = buffer.text
+        edit = await workspace.daemon.asking.accept_edit(ref, name, text=_without_ghost(target, text))
+        if workspace.get(buffer.uri) is not buffer:
+            raise Refused(f"The file was closed before {name} could be put in. Open it, and accept again.")
+        if buffer.text.content == text.content:
+            return buffer.text, edit
+    raise Refused("The buffer kept changing while the edit was worked out. Accept again.")
+
+
+def _without_ghost(target: Target, text: Text) -> str:
+    pattern = r"\r?\n".join(map(re.escape, (target.given.ghost or "").split("\n")))
+    return re.sub(pattern, "", text.content, count=1)
+
+
+async def _conclude(workspace: Workspace, buffer: Buffer, found: Found, edit: Edit) -> None:
+    """Neovim drops an edit that has gone stale, yet says that it applied it. So only the buffer is believed."""
+    name, ref = found.summary.problem.name, found.summary.ref
+    wanted = [each.text for each in Outline(edit.text).named(name)]
+    try:
+        async with asyncio.timeout(_CONFIRMING_SECONDS):
+            while [each.text for each in buffer.text.outline.named(name)] != wanted:
+                await buffer.next_change()
+    except TimeoutError:
+        if any(each.ref == ref and not each.stale for each in buffer.marks()):
+            raise Refused("The editor dropped the edit, as the buffer had just changed. Accept again.") from None
+        return
+    finally:
+        buffer.accepting = False
+    await workspace.daemon.asking.dismiss(ref, accepted=edit.candidate_id)
+    await workspace.daemon.asking.stop(ref)
+    again = " Code that it uses had changed, so it was judged again." if edit.rejudged else ""
+    workspace.editor.say(f"Accepted {edit.candidate_id}: {name} is {wording.verdict(edit.judgement)}.{again}")

@@ -1,0 +1,86 @@
+"""An open file: its text as the editor has it, and where the searches on it stand in that text."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from skyd.lsp.following import Follower, Found, Rewrite
+from skyd_protocol.outline import Function, Original, Outline
+
+
+@dataclass(frozen=True)
+class Text:
+    """One version of a buffer."""
+
+    content: str
+    version: int
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self.content)
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A search, on its function as that is now. `shown` is the rewrite that the user is looking at."""
+
+    found: Found
+    function: Function
+    shown: Rewrite | None
+
+    @property
+    def ref(self) -> str:
+        return self.found.summary.ref
+
+    @property
+    def stale(self) -> bool:
+        return self.function.text != self.found.original.function.text
+
+
+class Buffer:
+    """`path` is None until the buffer has been given a file."""
+
+    def __init__(self, uri: str, path: Path | None, text: Text, follower: Follower) -> None:
+        self.uri = uri
+        self.path = path
+        self.text = text
+        self.follower = follower
+        self.chosen: dict[str, str] = {}
+        """For each ref, the candidate that the user has browsed to."""
+        self.starting: dict[Original, asyncio.Task[object]] = {}
+        """The functions whose searches are still being opened."""
+        self.accepting = False
+        self._changed = asyncio.Event()
+
+    def announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def next_change(self) -> None:
+        """Wait for the text or a search to change."""
+        await self._changed.wait()
+
+    def preparing(self) -> dict[Function, asyncio.Task[object]]:
+        return {found: task for each, task in self.starting.items() if (found := self.text.outline.find(each))}
+
+    def marks(self) -> list[Mark]:
+        """From the top of the file down. An accepted search shows again if the edit is undone, or was never saved."""
+        busy = self.preparing()
+        candidates = (
+            each for each in self.follower.found.values() if each.summary.accepted or not each.summary.dismissed
+        )
+        marks = [
+            Mark(found, function, self.shown(found))
+            for found in candidates
+            if (function := self.text.outline.find(found.original)) and function not in busy
+        ]
+        shown = (each for each in marks if not (each.stale and each.found.summary.accepted))
+        return sorted(shown, key=lambda each: each.function.first)
+
+    def shown(self, found: Found) -> Rewrite | None:
+        ranked, chosen = found.ranked, self.chosen.get(found.summary.ref)
+        return next((each for each in ranked if each.id == chosen), ranked[0] if ranked else None)
+
+    def mark_at(self, line: int) -> Mark | None:
+        return next((each for each in self.marks() if line in each.function), None)

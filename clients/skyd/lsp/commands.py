@@ -1,0 +1,83 @@
+"""The commands that lenses and code actions name."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from skyd import _models
+from skyd.lsp import accepting, starting, wording
+from skyd.lsp.editor import Progress
+from skyd.lsp.targets import Target
+from skyd.lsp.workspace import Workspace
+
+Command = Callable[[Workspace, Target], Coroutine[Any, Any, None]]
+
+
+async def preview(workspace: Workspace, target: Target) -> None:
+    found, rewrite = target.found, target.rewrite
+    await workspace.editor.show(f"{found.summary.problem.name}.{rewrite.id}.diff", wording.report(found, rewrite))
+
+
+async def show_next(workspace: Workspace, target: Target) -> None:
+    """Or the one that is named."""
+    found, rewrite = target.found, target.rewrite
+    if not target.given.candidate_id:
+        rewrite = found.ranked[(found.ranked.index(rewrite) + 1) % len(found.ranked)]
+    target.buffer.chosen[found.summary.ref] = rewrite.id
+    workspace.redraw(target.buffer.uri)
+
+
+async def stop(workspace: Workspace, target: Target) -> None:
+    if task := _preparing(target):
+        task.cancel()
+    else:
+        await workspace.daemon.asking.stop(target.found.summary.ref)
+
+
+async def dismiss(workspace: Workspace, target: Target) -> None:
+    """A search that nobody can see must not go on spending."""
+    ref = target.found.summary.ref
+    await workspace.daemon.asking.stop(ref)
+    await workspace.daemon.asking.dismiss(ref)
+
+
+async def resume(workspace: Workspace, target: Target) -> None:
+    summary, client = target.found.summary, workspace.daemon.asking
+
+    async def reopen() -> None:
+        with contextlib.closing(Progress(workspace.editor, f"Evolving {summary.problem.name}", "reopening")):
+            await client.resume(summary.ref, environment=_models.environment(summary.spec.models))
+            await client.finish(summary.ref, wait=False)
+
+    workspace.spawn(reopen())
+
+
+async def status(workspace: Workspace, target: Target) -> None:
+    if _preparing(target):
+        workspace.editor.say("skyd is finding inputs, and learning what the original does on them.")
+        return
+    found = target.found
+    stale = any(each.stale for each in target.buffer.marks() if each.found is found)
+    workspace.editor.say(wording.account(found, stale))
+
+
+def _preparing(target: Target) -> asyncio.Task[object] | None:
+    """The start that is under way on the function at the cursor; or the only one, if nothing else can be meant."""
+    tasks = target.buffer.preparing()
+    if function := target.function:
+        return tasks.get(function)
+    is_only = len(tasks) == 1 and not target.given.ref and not target.buffer.marks()
+    return next(iter(tasks.values())) if is_only else None
+
+
+COMMANDS: dict[str, Command] = {
+    "skyd.evolve": starting.evolve,
+    "skyd.accept": accepting.accept,
+    "skyd.preview": preview,
+    "skyd.next": show_next,
+    "skyd.stop": stop,
+    "skyd.dismiss": dismiss,
+    "skyd.resume": resume,
+    "skyd.status": status,
+}

@@ -1,0 +1,140 @@
+"""What the server asks of its editor, within what that editor has said that it can do."""
+
+import re
+import tempfile
+import uuid
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types as lsp
+from pygls.capabilities import get_capability
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from skyd import _settings
+from skyd._wording import inert
+from skyd.lsp import advice, edits
+from skyd.lsp.buffers import Text
+from skyd_protocol.errors import Refused, SkydError
+
+STATE_NOTIFICATION = "skyd/state"
+
+
+class Editor:
+    """`options` are the settings that it gave when it started the server."""
+
+    def __init__(self, server: LanguageServer) -> None:
+        self.server = server
+        self.options: Any = None
+        self._complaints: set[str] = set()
+
+    def can(self, capability: str) -> Any:
+        return get_capability(self.server.client_capabilities, capability, None)
+
+    def say(self, text: str, kind: lsp.MessageType = lsp.MessageType.Info) -> None:
+        self.server.window_show_message(lsp.ShowMessageParams(kind, _plain(text)))
+
+    def complain(self, error: SkydError) -> None:
+        self.say(advice.for_editor(str(error)), lsp.MessageType.Error)
+
+    def complain_once(self, error: SkydError) -> None:
+        if str(error) not in self._complaints:
+            self._complaints.add(str(error))
+            self.complain(error)
+
+    async def agrees(self, question: str, answer: str) -> bool:
+        choices = [lsp.MessageActionItem(answer), lsp.MessageActionItem("Cancel")]
+        asking = lsp.ShowMessageRequestParams(lsp.MessageType.Warning, _plain(question), choices)
+        chosen = await self.server.window_show_message_request_async(asking)
+        return chosen is not None and chosen.title == answer
+
+    async def settings(self, uri: str) -> dict[str, Any]:
+        """Asked for at each start, so that a change needs no restart."""
+        options = self.options.get("skyd", self.options) if isinstance(self.options, dict) else self.options
+        flags = _settings.from_editor(options)
+        if self.can("workspace.configuration"):
+            asking = lsp.ConfigurationParams([lsp.ConfigurationItem(uri, "skyd")])
+            for table in await self.server.workspace_configuration_async(asking) or ():
+                flags |= _settings.from_editor(table)
+        return flags
+
+    def redraw(self, state: dict[str, Any]) -> None:
+        if self.can("workspace.code_lens.refresh_support"):
+            self.server.workspace_code_lens_refresh(None)
+        if self.can("workspace.inlay_hint.refresh_support"):
+            self.server.workspace_inlay_hint_refresh(None)
+        if (self.can("experimental") or {}).get("skydState"):
+            self.server.protocol.notify(STATE_NOTIFICATION, state)
+
+    async def apply(self, uri: str, before: Text, after: str, label: str) -> None:
+        """One edit, and so one undo step. It names the version that it is for, where the editor takes that."""
+        changes = edits.between(before.content, after, self.server.workspace.position_codec)
+        edit = lsp.WorkspaceEdit(changes={uri: changes})
+        if self.can("workspace.workspace_edit.document_changes"):
+            document = lsp.OptionalVersionedTextDocumentIdentifier(uri, before.version)
+            edit = lsp.WorkspaceEdit(document_changes=[lsp.TextDocumentEdit(document, changes)])
+        try:
+            result = await self.server.workspace_apply_edit_async(lsp.ApplyWorkspaceEditParams(edit, label))
+        except JsonRpcException as error:
+            result = lsp.ApplyWorkspaceEditResult(False, error.message)
+        if not result.applied:
+            why = result.failure_reason or "the buffer has just changed, or is read-only"
+            raise Refused(f"The editor did not apply the edit: {why.rstrip('.')}. Accept again.")
+
+    async def show(self, name: str, text: str) -> None:
+        """As a file, since few editors can show a document that only the server has."""
+        path = Path(tempfile.mkdtemp(dir=self._previews.name), name)
+        path.write_text(text, "utf-8")
+        path.chmod(0o400)
+        if self.can("window.show_document.support"):
+            await self.server.window_show_document_async(lsp.ShowDocumentParams(path.as_uri(), take_focus=True))
+        else:
+            self.say(f"The preview is in {path}")
+
+    def clean_up(self) -> None:
+        if "_previews" in vars(self):
+            self._previews.cleanup()
+
+    @cached_property
+    def _previews(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="skyd-preview-")
+
+
+class Progress:
+    """Shown once the editor has agreed to, so that nobody waits for that. With `cancel`, the user can cancel it."""
+
+    def __init__(self, editor: Editor, title: str, message: str, cancel: Callable[[], object] | None = None) -> None:
+        self._progress = editor.server.work_done_progress
+        self._token = str(uuid.uuid4())
+        self._title = title
+        self._message = message
+        self._cancel = cancel
+        self._begun = self._ended = False
+        if editor.can("window.work_done_progress"):
+            self._progress.create(self._token, self._begin)
+
+    def report(self, message: str) -> None:
+        if self._begun and message != self._message:
+            self._progress.report(self._token, lsp.WorkDoneProgressReport(message=_plain(message)))
+        self._message = message
+
+    def close(self) -> None:
+        self._ended = True
+        if self._begun:
+            self._begun = False
+            self._progress.end(self._token, lsp.WorkDoneProgressEnd())
+
+    def _begin(self, _: object) -> None:
+        self._begun = True
+        begin = lsp.WorkDoneProgressBegin(self._title, cancellable=bool(self._cancel), message=_plain(self._message))
+        self._progress.begin(self._token, begin)
+        self._progress.tokens[self._token].add_done_callback(lambda _: self._cancel and self._cancel())
+        if self._ended:
+            self.close()
+
+
+def _plain(text: str) -> str:
+    """VS Code makes a link of `[text](command:...)` in a message, and an icon of `$(name)` in progress."""
+    return re.sub(r"(?<=\])(?=\(\w+:)|(?<=\$)(?=\()", " ", inert(" ".join(text.splitlines())))

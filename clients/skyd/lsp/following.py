@@ -1,0 +1,140 @@
+"""Keeps up with the daemon's searches on one file, so that an editor's requests are answered from memory."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from skyd.client import AsyncClient, Disconnected
+from skyd_protocol import events, home
+from skyd_protocol.errors import MethodNotFound, NotFound, Refused, SkydError
+from skyd_protocol.outline import Original
+from skyd_protocol.records import BASELINE_ID, Summary
+from skyd_protocol.specs import FunctionSpec
+from skyd_protocol.verdicts import Judgement, Verdict
+
+_RETRY_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """A candidate that is verified to be faster. Its `source` stands alone, with the imports and helpers it adds."""
+
+    id: str
+    judgement: Judgement
+    source: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class Found:
+    """A search as of one event. `baseline` is the original in the form of a rewrite; `notice` is news that holds."""
+
+    summary: Summary
+    original: Original
+    calls: tuple[str, ...]
+    baseline: str
+    rewrites: tuple[Rewrite, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
+    notice: str = ""
+
+    @property
+    def running(self) -> bool:
+        return not self.summary.state.settled
+
+    @property
+    def ranked(self) -> list[Rewrite]:
+        """The leader, then the rest from the fastest down."""
+        leader = self.summary.best and self.summary.best.candidate_id
+        return sorted(self.rewrites, key=lambda each: (each.id != leader, -(each.judgement.speedup or 0)))
+
+    @property
+    def tally(self) -> Counter[Verdict]:
+        return Counter(self.verdicts)
+
+
+class Daemon:
+    """`asking` starts the daemon if need be. `watching` never does, or an open editor would undo `skyd daemon stop`."""
+
+    def __init__(self) -> None:
+        self.asking = AsyncClient()
+        self.watching = AsyncClient(launch=False)
+
+    @property
+    def has_a_past(self) -> bool:
+        return (self.asking.address.folder / home.JOURNAL).exists()
+
+
+class Follower:
+    """`changed` is called whenever `found` has changed, and `failed` with what keeps it from being up to date."""
+
+    def __init__(self, daemon: Daemon, changed: Callable[[], None], failed: Callable[[SkydError], None]) -> None:
+        self.found: dict[str, Found] = {}
+        self._daemon = daemon
+        self._changed = changed
+        self._failed = failed
+
+    async def follow(self, path: Path) -> None:
+        wanted = self._daemon.has_a_past
+        while True:
+            try:
+                if wanted:
+                    await self._daemon.asking.initialize()
+                await self._follow_all(path)
+            except* Disconnected:
+                # A daemon that is told to stop settles its searches first, so this one has died.
+                wanted = any(each.running for each in self.found.values())
+            except* MethodNotFound:
+                wanted = False
+                self._failed(Refused("The daemon is older than this skyd, and at work. Run `skyd daemon stop`."))
+            except* SkydError as errors:
+                wanted = False
+                self._failed(SkydError(str(errors.exceptions[0])))
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _follow_all(self, path: Path) -> None:
+        tasks: dict[str, asyncio.Task[None]] = {}
+        refs = None
+        async with asyncio.TaskGroup() as group:
+            while True:
+                refs = await self._daemon.watching.searches_on(str(path), refs)
+                for ref in tasks.keys() - refs:
+                    tasks.pop(ref).cancel()
+                tasks |= {ref: group.create_task(self._follow_one(ref)) for ref in refs if ref not in tasks}
+                self.found = {ref: each for ref, each in self.found.items() if ref in refs}
+                self._changed()
+
+    async def _follow_one(self, ref: str) -> None:
+        client = self._daemon.watching
+        with contextlib.suppress(NotFound):  # it has been removed
+            summary, spec = await client.open_search(ref), await client.definition(ref)
+            assert isinstance(spec, FunctionSpec)
+            if not (original := Original.of(spec, summary.problem.name)):
+                return
+            baseline = await client.source(ref, BASELINE_ID, diff=False)
+            found = Found(summary, original, spec.calls, baseline.source or "")
+            async with contextlib.aclosing(client.events(ref, endless=True)) as stream:
+                async for event in stream:
+                    found = await self._after(event, found)
+                    if event.seq == found.summary.seq:
+                        self.found[ref] = found
+                        self._changed()
+
+    async def _after(self, event: events.Event, found: Found) -> Found:
+        client = self._daemon.watching
+        if event.seq > found.summary.seq:
+            found = replace(found, summary=await client.open_search(event.ref))
+        match event:
+            case events.CandidateScored(evaluation=result) if judgement := result.judgement:
+                found = replace(found, verdicts=(*found.verdicts, judgement.verdict))
+                if judgement.verdict is Verdict.FASTER:
+                    texts = await client.source(event.ref, event.candidate_id, diff=False)
+                    rewrite = Rewrite(event.candidate_id, judgement, texts.source or "", texts.candidate.summary)
+                    return replace(found, rewrites=(*found.rewrites, rewrite))
+            case events.Notice():
+                return replace(found, notice=event.text)
+            case events.AgentAnswered() | events.AttemptEnded():
+                return replace(found, notice="")
+        return found

@@ -1,0 +1,74 @@
+"""What an editor says of a search and its rewrites, as plain text."""
+
+import difflib
+
+from skyd import _wording as wording
+from skyd.lsp import advice
+from skyd.lsp.buffers import Mark
+from skyd.lsp.following import Found, Rewrite
+from skyd_protocol.outline import Outline
+from skyd_protocol.states import State
+
+
+def title(rewrite: Rewrite) -> str:
+    return f"{rewrite.id} · {wording.verdict(rewrite.judgement)}"
+
+
+def figures(found: Found) -> str:
+    spend = found.summary.spend
+    best = f"best {wording.verdict(found.ranked[0].judgement)}" if found.rewrites else "nothing faster"
+    if found.running and not found.rewrites:
+        best += " yet"
+    return f"{wording.count(spend.attempts, 'attempt')} · {best} · {wording.cost(spend)}"
+
+
+def status(mark: Mark) -> str:
+    """It holds nothing that a model or a provider wrote, as editors read icons and links into a lens."""
+    summary = mark.found.summary
+    state = summary.state.value if summary.state.settled else "evolving" if summary.driven else "paused"
+    stale = "stale · " if mark.stale else "stale on disk · " if summary.stale else ""
+    return f"skyd: {stale}{state} · {figures(mark.found)}"
+
+
+def account(found: Found, stale: bool = False) -> str:
+    """How the search stands, in sentences."""
+    summary, name = found.summary, found.summary.problem.name
+    tried = ", ".join(f"{number} {verdict}" for verdict, number in found.tally.most_common())
+    said = [
+        f"{name} has changed since this search started, so its candidates cannot be accepted." if stale else "",
+        f"On disk, {summary.stale}." if summary.stale and not stale else "",
+        f"Best for {name}: {title(found.ranked[0])}." if found.rewrites else f"Nothing faster found for {name}.",
+        f"The search is {summary.state}: {summary.reason.rstrip('.')}." if summary.state.settled else found.notice,
+        f"Verdicts: {tried}." if tried else "",
+        f"Spent {wording.spent(summary.spend)}.",
+    ]
+    if summary.state is State.DONE and not (found.rewrites or summary.spec.models):
+        said.append("The offline rules know only common patterns; set a model to try other algorithms.")
+    return " ".join(advice.for_editor(each) for each in said if each)
+
+
+def evidence(rewrite: Rewrite) -> list[tuple[str, str]]:
+    return [(label, advice.for_editor(text)) for label, text in wording.evidence(rewrite.judgement)]
+
+
+def diff(found: Found, rewrite: Rewrite) -> list[str]:
+    """Without line numbers, which would be those of the stand-alone sources."""
+    old, new = (each.removesuffix("\n").split("\n") for each in (found.baseline, rewrite.source))
+    lines = list(difflib.unified_diff(old, new, lineterm=""))[3:]
+    return [" …" if line.startswith("@@") else wording.inert(line) for line in lines]
+
+
+def report(found: Found, rewrite: Rewrite) -> str:
+    """The evidence, then the diff: a file that editors highlight."""
+    heading = [f"{found.summary.problem.name}: {title(rewrite)}", rewrite.summary, ""]
+    rows = [f"{label:<10} {text}" for label, text in evidence(rewrite)]
+    comments = [f"# {wording.inert(' '.join(each.splitlines()))}".rstrip() for each in (*heading, *rows)]
+    return "\n".join([*comments, "", "--- original", f"+++ {rewrite.id}", "@@ @@", *diff(found, rewrite), ""])
+
+
+def ghost(mark: Mark, rewrite: Rewrite) -> str:
+    """The rewritten function, to stand below the original."""
+    short, margin = mark.function.name.rpartition(".")[2], mark.function.margin
+    namesakes = [each for each in Outline(rewrite.source).functions if each.name.rpartition(".")[2] == short]
+    lines = [f"# {title(rewrite)}: accepting it replaces {short}", *namesakes[-1].text.split("\n")[:-1]]
+    return "\n\n" + "\n".join(line and margin + line for line in lines)

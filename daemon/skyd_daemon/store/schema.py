@@ -1,0 +1,60 @@
+"""The journal's tables, as the steps from each format to the next. A step that has been released never changes."""
+
+import os
+import sqlite3
+from pathlib import Path
+
+from skyd_protocol.errors import Refused
+
+_STEPS = (
+    """
+    CREATE TABLE searches (
+        id INTEGER PRIMARY KEY,
+        ref TEXT NOT NULL UNIQUE,
+        active REAL NOT NULL,
+        settled INTEGER NOT NULL
+    );
+    CREATE TABLE events (
+        search INTEGER NOT NULL REFERENCES searches,
+        seq INTEGER NOT NULL,
+        body TEXT NOT NULL,
+        PRIMARY KEY (search, seq)
+    ) WITHOUT ROWID;
+    CREATE TABLE texts (hash TEXT PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE lessons (
+        search INTEGER NOT NULL UNIQUE REFERENCES searches,
+        scope TEXT NOT NULL,
+        card TEXT NOT NULL,
+        winner TEXT NOT NULL
+    );
+    """,
+    # Function searches can be found by their file. There are also types of event that format 1 lacks.
+    """
+    ALTER TABLE searches ADD COLUMN file TEXT;
+    CREATE INDEX searches_by_file ON searches (file);
+    UPDATE searches SET file = (
+        SELECT realpath(json_extract(body, '$.problem.path')) FROM events
+        WHERE search = id AND seq = 1 AND json_extract(body, '$.problem.kind') = 'function'
+    );
+    """,
+)
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Open a journal, making it or bringing it up to the newest format. Each step is done whole or not at all."""
+    try:
+        db = sqlite3.connect(path)
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+    except sqlite3.DatabaseError as error:
+        raise Refused(f"Cannot open the journal {path}: {error}. Move it aside to start a new one.") from error
+    if version > len(_STEPS):
+        db.close()
+        raise Refused(
+            f"The journal {path} has format {version}, and this skyd reads up to {len(_STEPS)}. Upgrade skyd."
+        )
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("PRAGMA synchronous = FULL")
+    db.create_function("realpath", 1, os.path.realpath)
+    for number, step in enumerate(_STEPS[version:], version + 1):
+        db.executescript(f"BEGIN; {step} PRAGMA user_version = {number}; COMMIT;")
+    return db
