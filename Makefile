@@ -1,24 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NODE := tests/protocol/node
+VSCODE := clients/vscode
+VSIX := $(VSCODE)/dist/skyd.vsix
+HAS_NPM := $(shell command -v npm)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench vsix
 
 demo: .venv/.installed
 	$(BIN)/skyd evolve examples/orders.py::repeat_customers
 
-test: .venv/.installed-dev $(if $(shell command -v npm),$(NODE)/node_modules)
+test: .venv/.installed-dev $(if $(HAS_NPM),$(NODE)/node_modules $(VSIX))
 	$(BIN)/pytest -q -n 2
 
-lint: .venv/.installed-dev
+lint: .venv/.installed-dev $(VSCODE)/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd $(VSCODE) && npm run --silent lint
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.first_gain
 	$(BIN)/python -m tests.benchmarks.sdk
+	$(BIN)/python -m tests.benchmarks.editor
+
+vsix: $(VSIX)
+
+$(VSIX): $(VSCODE)/node_modules $(VSCODE)/README.md $(wildcard $(VSCODE)/src/*.ts)
+	cd $(VSCODE) && npm run --silent package
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -31,6 +41,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.installed
 
-$(NODE)/node_modules: $(NODE)/package.json
-	cd $(NODE) && npm install --silent --no-package-lock --ignore-scripts --no-audit --no-fund
+$(NODE)/node_modules $(VSCODE)/node_modules: %/node_modules: %/package.json
+	cd $* && npm install --silent --no-package-lock --ignore-scripts --no-audit --no-fund
 	touch $@

@@ -2,13 +2,14 @@ import json
 from pathlib import Path
 from shutil import which
 
-import pytest
+from tests.support.installed import lacking
 
 NODE = Path(__file__).parent / "node"
 
 
-@pytest.mark.skipif(not (NODE / "node_modules").exists(), reason="`make test` installs it, where there is npm")
 def test_a_stock_client_in_another_language_drives_a_search(skyd):
+    if not (NODE / "node_modules").exists():
+        lacking("`make test` installs the client, where there is npm")
     seen = json.loads(skyd.run(NODE / "drive.js", skyd.home / "daemon.sock", command=[which("node")]).stdout)
     summary = seen["summary"]
     assert (seen["outcome"]["kind"], seen["missing"]) == ("evaluated", 1001)

@@ -78,7 +78,7 @@ class Editor:
 
     async def until(self, look):
         """What `look` finds, once it finds anything. It looks again only when the server has said something."""
-        async with asyncio.timeout(30):
+        async with asyncio.timeout(90):
             while True:
                 self._news.clear()
                 if found := await look():

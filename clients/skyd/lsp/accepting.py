@@ -27,6 +27,7 @@ async def accept(workspace: Workspace, target: Target) -> None:
         found, edit = await _apply(workspace, target)
     except BaseException:
         buffer.accepting = False
+        buffer.accepted.clear()
         raise
     # Some editors report the change only after this request has been answered.
     workspace.spawn(_conclude(workspace, buffer, found, edit))
@@ -42,6 +43,7 @@ async def _apply(workspace: Workspace, target: Target) -> tuple[Found, Edit]:
         if (restored := _without_ghost(target, buffer.text)) != buffer.text.content:
             await editor.apply(buffer.uri, buffer.text, restored, "Remove the ghost text")
         raise
+    buffer.accepted.add(found.summary.ref)
     await editor.apply(buffer.uri, text, edit.text, f"Accept {name}")
     return found, edit
 
@@ -73,6 +75,8 @@ async def _conclude(workspace: Workspace, buffer: Buffer, found: Found, edit: Ed
             while [each.text for each in buffer.text.outline.named(name)] != wanted:
                 await buffer.next_change()
     except TimeoutError:
+        buffer.accepted.clear()
+        workspace.redraw(buffer.uri)
         if any(each.ref == ref and not each.stale for each in buffer.marks()):
             raise Refused("The editor dropped the edit, as the buffer had just changed. Accept again.") from None
         return

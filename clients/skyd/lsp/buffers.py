@@ -51,6 +51,8 @@ class Buffer:
         self.starting: dict[Original, asyncio.Task[object]] = {}
         """The functions whose searches are still being opened."""
         self.accepting = False
+        self.accepted: set[str] = set()
+        """The refs whose edits have been sent, which the daemon hears of only once they show."""
         self._changed = asyncio.Event()
 
     def announce(self) -> None:
@@ -75,7 +77,9 @@ class Buffer:
             for found in candidates
             if (function := self.text.outline.find(found.original)) and function not in busy
         ]
-        shown = (each for each in marks if not (each.stale and each.found.summary.accepted))
+        shown = (
+            each for each in marks if not (each.stale and (each.found.summary.accepted or each.ref in self.accepted))
+        )
         return sorted(shown, key=lambda each: each.function.first)
 
     def shown(self, found: Found) -> Rewrite | None:

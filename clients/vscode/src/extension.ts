@@ -1,0 +1,96 @@
+// The server carries the whole flow. This adds commands, a diff, a picker and a status bar item to it.
+
+import * as vscode from "vscode";
+import type { Middleware } from "vscode-languageclient/node";
+import { pickCandidate } from "./picker";
+import { Previews } from "./preview";
+import { Server } from "./server";
+import { settingsFor } from "./settings";
+import { type States, searchFor, type Target } from "./state";
+import { StatusBar } from "./status";
+
+let server: Server | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const states: States = new Map();
+  const previews = new Previews(states);
+  const status = new StatusBar(states);
+
+  const middleware: Middleware = {
+    executeCommand: async (command, args, next) => {
+      if (command === "skyd.preview" && args[0] && (await previews.show(args[0]))) {
+        return;
+      }
+      await next(command, args);
+      if (command === "skyd.next") {
+        await showGhostText(states, args[0]);
+      }
+    },
+    didClose: (document, next) => {
+      states.delete(document.uri.toString());
+      status.update();
+      return next(document);
+    },
+    workspace: {
+      configuration: ({ items }) =>
+        Promise.all(items.map(({ scopeUri }) => settingsFor(scopeUri ? vscode.Uri.parse(scopeUri) : undefined))),
+    },
+  };
+  const running = new Server(middleware, (state) => {
+    states.set(state.uri, state);
+    status.update();
+  });
+  server = running;
+
+  async function evolve(withCall: boolean): Promise<void> {
+    const editor = vscode.window.activeTextEditor;
+    if (!editor || !(await running.ensure())) {
+      return;
+    }
+    const target: Target = { uri: editor.document.uri.toString(), line: editor.selection.active.line };
+    const call = withCall && (await vscode.window.showInputBox({ prompt: "A call, such as dedupe([3, 1, 3])" }));
+    if (call || !withCall) {
+      await vscode.commands.executeCommand("skyd.evolve", { ...target, calls: call ? [call] : [] });
+    }
+  }
+
+  async function accept(target: Target | undefined): Promise<void> {
+    if (target) {
+      await previews.closeAll();
+      await vscode.window.showTextDocument(vscode.Uri.parse(target.uri));
+      await vscode.commands.executeCommand("skyd.accept", target);
+    }
+  }
+
+  context.subscriptions.push(
+    status,
+    previews.register(),
+    vscode.commands.registerCommand("skyd.evolveFunction", () => evolve(false)),
+    vscode.commands.registerCommand("skyd.evolveWithCall", () => evolve(true)),
+    vscode.commands.registerCommand("skyd.pickCandidate", async () => accept(await pickCandidate(states, previews))),
+    vscode.commands.registerCommand("skyd.acceptPreviewed", () => accept(previews.active())),
+    vscode.workspace.onDidChangeConfiguration(async (change) => {
+      if (change.affectsConfiguration("skyd.path")) {
+        await running.stop();
+        await running.ensure();
+      }
+    }),
+  );
+  void running.ensure();
+}
+
+/** Ghost text shows only at the cursor, and the server offers it on a function's last line. */
+async function showGhostText(states: States, target: Target): Promise<void> {
+  const editor = vscode.window.activeTextEditor;
+  const search = searchFor(states, target);
+  if (search && editor?.document.uri.toString() === target.uri) {
+    const end = editor.document.lineAt(search.last).range.end;
+    editor.selection = new vscode.Selection(end, end);
+    await vscode.commands.executeCommand("editor.action.inlineSuggest.hide");
+    await vscode.commands.executeCommand("editor.action.inlineSuggest.trigger");
+  }
+}
+
+export async function deactivate(): Promise<void> {
+  await server?.stop();
+}

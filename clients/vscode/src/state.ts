@@ -1,0 +1,47 @@
+// What the server says is shown in each document, in its `skyd/state` notification.
+
+export interface Candidate {
+  id: string;
+  title: string;
+  summary: string;
+  source: string;
+}
+
+export interface Search {
+  ref: string;
+  name: string;
+  first: number;
+  last: number;
+  status: string;
+  running: boolean;
+  stale: boolean;
+  original: string;
+  shown: string | null;
+  candidates: Candidate[];
+}
+
+export interface State {
+  uri: string;
+  searches: Search[];
+  preparing: { name: string; status: string }[];
+}
+
+/** The argument of the server's commands. */
+export interface Target {
+  uri: string;
+  line?: number;
+  ref?: string;
+  candidateId?: string;
+  calls?: string[];
+}
+
+export type States = Map<string, State>;
+
+export function searchFor(states: States, target: Target): Search | undefined {
+  return states.get(target.uri)?.searches.find((each) => each.ref === target.ref);
+}
+
+/** VS Code draws `$(name)` as an icon, and a model wrote some of this text. */
+export function literal(text: string): string {
+  return text.replaceAll("$(", "\\$(");
+}
