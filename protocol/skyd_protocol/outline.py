@@ -8,18 +8,19 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from skyd_protocol.specs import FunctionSpec
 
-_TOKEN = re.compile(
-    r"""[\n()\[\]{}] | \#[^\n]*+ | \\\n
+_NOT_CODE = re.compile(
+    r"""\#[^\n]*+ | \\\n
     | "{3} (?: [^"\\]++ | \\. | "(?!"") )*+ "{3} | " (?: [^"\\\n]++ | \\. )*+ "
     | '{3} (?: [^'\\]++ | \\. | '(?!'') )*+ '{3} | ' (?: [^'\\\n]++ | \\. )*+ '
     """,
     re.VERBOSE | re.DOTALL,
 )
-_DEPTH = {**dict.fromkeys("([{", 1), **dict.fromkeys(")]}", -1)}
+_ROUNDED = str.maketrans("[{]}", "(())")
 _DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+([^\s(\[:]+)")
 # None of these can stand inside brackets, so one that seems to has followed a bracket that was left open.
 _FRESH_START = re.compile(r"[ \t\f]*(?:(?:async +)?def |class |@\w)")
@@ -34,8 +35,16 @@ class Function:
     first: int
     header: int
     last: int
-    margin: str
-    text: str
+    lines: tuple[str, ...]
+
+    @property
+    def margin(self) -> str:
+        return _margin(self.lines[0])
+
+    @cached_property
+    def text(self) -> str:
+        margin = self.margin
+        return "".join(line.lstrip("\f").removeprefix(margin) + "\n" for line in self.lines)
 
     def __contains__(self, line: int) -> bool:
         return self.first <= line <= self.last
@@ -63,7 +72,7 @@ class Outline:
         text = io.StringIO(text.removeprefix("\ufeff"), newline=None).read()
         self.lines = text.split("\n")
         found = (self._at(each.name, each.first, each.header, each.last) for each in _functions(text, self.lines))
-        self.functions = [each for each in found if not _OVERLOAD.search(each.text)]
+        self.functions = [each for each in found if each.first == each.header or not _OVERLOAD.search(each.text)]
 
     def named(self, name: str) -> list[Function]:
         return [each for each in self.functions if each.name == name]
@@ -95,9 +104,7 @@ class Outline:
         return None
 
     def _at(self, name: str, first: int, header: int, last: int) -> Function:
-        margin = _margin(self.lines[first])
-        text = "".join(f"{line.lstrip(chr(12)).removeprefix(margin)}\n" for line in self.lines[first : last + 1])
-        return Function(name, first, header, last, margin, text)
+        return Function(name, first, header, last, tuple(self.lines[first : last + 1]))
 
 
 @dataclass(frozen=True)
@@ -140,16 +147,11 @@ def _functions(text: str, lines: list[str]) -> list[_Block]:
 
 
 def _statements(text: str) -> Iterator[tuple[int, int]]:
-    """The first and last line of each logical line."""
-    first = line = depth = 0
-    for match in _TOKEN.finditer(text):
-        token = match[0]
-        if token != "\n":
-            depth = max(0, depth + _DEPTH[token]) if token in _DEPTH else depth
-            line += token.count("\n")
-            continue
-        if not depth or _FRESH_START.match(text, match.end()):
-            yield first, line
-            first, depth = line + 1, 0
-        line += 1
-    yield first, line
+    """The first and last line of each logical line. A string or backslash that joins lines counts as a bracket."""
+    code = _NOT_CODE.sub(lambda match: "(" + "\n" * match[0].count("\n") + ")", text).translate(_ROUNDED).split("\n")
+    first = depth = 0
+    for number, (line, following) in enumerate(zip(code, [*code[1:], "def "], strict=True)):
+        depth += line.count("(") - line.count(")")
+        if depth <= 0 or _FRESH_START.match(following):
+            yield first, number
+            first, depth = number + 1, 0

@@ -38,7 +38,7 @@ def actions(buffer: Buffer, line: int, with_kind: bool) -> list[lsp.CodeAction |
     mark = buffer.mark_at(line)
     is_busy = mark.found.running if mark else bool(commands)
     if not (is_busy or any(each.command == "skyd.evolve" for each in commands)):
-        commands.append(_evolve(buffer, function, f"Evolve {function.name}: search for a faster version"))
+        commands.append(_evolve(buffer, function, f"Evolve {function.name} into a faster version"))
     named = [
         lsp.Command(f"skyd: {each.title.removeprefix('skyd: ')}", each.command, arguments=each.arguments)
         for each in commands
@@ -73,7 +73,7 @@ def hover(buffer: Buffer, line: int, markdown: bool) -> lsp.Hover | None:
         parts += [
             f"**{wording.title(shown)}**{' (stale)' * mark.stale} {_literal(shown.summary)}",
             f"{fence}diff\n{diff}\n{fence}",
-            "\n".join(f"- **{label}** {_literal(text)}" for label, text in wording.evidence(shown)),
+            "\n".join(f"- **{label}** {_literal(text)}" for label, text in wording.evidence(mark.found, shown)),
         ]
     return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.Markdown, "\n\n".join([*parts, _literal(account)])))
 

@@ -9,6 +9,8 @@ from skyd.lsp.following import Found, Rewrite
 from skyd_protocol.outline import Outline
 from skyd_protocol.states import State
 
+_WHOLE = 10_000
+
 
 def title(rewrite: Rewrite) -> str:
     return f"{rewrite.id} · {wording.verdict(rewrite.judgement)}"
@@ -19,7 +21,7 @@ def figures(found: Found) -> str:
     best = f"best {wording.verdict(found.ranked[0].judgement)}" if found.rewrites else "nothing faster"
     if found.running and not found.rewrites:
         best += " yet"
-    return f"{wording.count(spend.attempts, 'attempt')} · {best} · {wording.cost(spend)}"
+    return f"{wording.count(spend.iterations + found.summary.in_flight, 'attempt')} · {best} · {wording.cost(spend)}"
 
 
 def status(mark: Mark) -> str:
@@ -47,23 +49,27 @@ def account(found: Found, stale: bool = False) -> str:
     return " ".join(advice.for_editor(each) for each in said if each)
 
 
-def evidence(rewrite: Rewrite) -> list[tuple[str, str]]:
-    return [(label, advice.for_editor(text)) for label, text in wording.evidence(rewrite.judgement)]
+def evidence(found: Found, rewrite: Rewrite) -> list[tuple[str, str]]:
+    rows = [(label, advice.for_editor(text)) for label, text in wording.evidence(rewrite.judgement)]
+    leader = found.ranked[0]
+    if (rewrite.judgement.speedup or 0) > (leader.judgement.speedup or 0):
+        rows.append(("Note", f"It measured above {leader.id}, which leads, but not by more than the noise."))
+    return rows
 
 
-def diff(found: Found, rewrite: Rewrite) -> list[str]:
-    """Without line numbers, which would be those of the stand-alone sources."""
+def diff(found: Found, rewrite: Rewrite, context: int = 1) -> list[str]:
+    """Short, for a hover. It has no line numbers, which would be those of the stand-alone sources."""
     old, new = (each.removesuffix("\n").split("\n") for each in (found.baseline, rewrite.source))
-    lines = list(difflib.unified_diff(old, new, lineterm=""))[3:]
-    return [" …" if line.startswith("@@") else wording.inert(line) for line in lines]
+    lines = list(difflib.unified_diff(old, new, n=context, lineterm=""))[3:]
+    return [" …" if line.startswith("@@") else wording.inert(line) for line in lines if context > 1 or line[1:].strip()]
 
 
 def report(found: Found, rewrite: Rewrite) -> str:
     """The evidence, then the diff: a file that editors highlight."""
     heading = [f"{found.summary.problem.name}: {title(rewrite)}", rewrite.summary, ""]
-    rows = [f"{label:<10} {text}" for label, text in evidence(rewrite)]
+    rows = [f"{label:<10} {text}" for label, text in evidence(found, rewrite)]
     comments = [f"# {wording.inert(' '.join(each.splitlines()))}".rstrip() for each in (*heading, *rows)]
-    return "\n".join([*comments, "", "--- original", f"+++ {rewrite.id}", "@@ @@", *diff(found, rewrite), ""])
+    return "\n".join([*comments, "", "--- original", f"+++ {rewrite.id}", *diff(found, rewrite, _WHOLE), ""])
 
 
 def ghost(mark: Mark, rewrite: Rewrite) -> str:

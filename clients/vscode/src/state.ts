@@ -17,13 +17,14 @@ export interface Search {
   stale: boolean;
   original: string;
   shown: string | null;
+  diff: string[];
   candidates: Candidate[];
 }
 
 export interface State {
   uri: string;
   searches: Search[];
-  preparing: { name: string; status: string }[];
+  preparing: { name: string; last: number; status: string }[];
 }
 
 /** The argument of the server's commands. */

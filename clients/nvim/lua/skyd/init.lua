@@ -20,9 +20,14 @@ local function show_preview(_, params)
   return { success = true }
 end
 
+-- Good news is cut to one line, as more would stop the user's typing with "Press ENTER".
 local function show_message(_, params)
-  local levels = { vim.log.levels.ERROR, vim.log.levels.WARN }
-  vim.notify("skyd: " .. params.message, levels[params.type] or vim.log.levels.INFO)
+  local level = ({ vim.log.levels.ERROR, vim.log.levels.WARN })[params.type]
+  local text = "skyd: " .. params.message
+  if not level and vim.fn.strchars(text) > vim.v.echospace then
+    text = vim.fn.strcharpart(text, 0, vim.v.echospace - 1) .. "…"
+  end
+  vim.notify(text, level or vim.log.levels.INFO)
 end
 
 ---@param options? { cmd?: string[], settings?: table<string, any> }

@@ -3,9 +3,10 @@
 import ast
 import difflib
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
@@ -40,15 +41,28 @@ class File:
         self.lines = io.StringIO(text, newline="").readlines()
         self.module = cst.parse_module(io.StringIO(text, newline=None).read())
         self.functions = [found for top in self.module.body for found in _functions(top, "", None, top)]
+        self._positions: dict[cst.CSTNode, Mapping[cst.CSTNode, cst.metadata.CodeRange]] = {}
 
     @cached_property
-    def _positions(self) -> dict[cst.CSTNode, cst.metadata.CodeRange]:
-        return dict(MetadataWrapper(self.module, unsafe_skip_copy=True).resolve(PositionProvider))
+    def _starts(self) -> dict[cst.CSTNode, int]:
+        heights = (self.module.code_for_node(top).count("\n") for top in self.module.body)
+        return dict(zip(self.module.body, accumulate(heights, initial=len(self.module.header)), strict=False))
 
     def span(self, node: cst.CSTNode) -> range:
-        """The indexes of a statement's lines, decorators included."""
+        """The indexes of the lines of a function or a module-level statement, decorators included."""
+        top = next((each.top for each in self.functions if each.node is node), node)
+        # Positions for the whole module would take seconds in a large one.
+        if top not in self._positions:
+            alone = MetadataWrapper(self.module.with_changes(header=(), body=[top]), unsafe_skip_copy=True)
+            self._positions[top] = alone.resolve(PositionProvider)
+        positions, start = self._positions[top], self._starts[top]
         first = (*getattr(node, "decorators", ()), node)[0]
-        return range(self._positions[first].start.line - 1, self._positions[node].end.line)
+        return range(start + positions[first].start.line - 1, start + positions[node].end.line)
+
+    def around(self, index: int) -> Function | None:
+        """The function that has the line with this index."""
+        top = next((each for each, start in reversed(self._starts.items()) if start <= index), None)
+        return next((each for each in self.functions if each.top is top and index in self.span(each.node)), None)
 
     def margin(self, node: cst.CSTNode) -> str:
         line = self.lines[self.span(node).start]
@@ -110,9 +124,8 @@ def at(place: Place) -> tuple[File, Function]:
 
 
 def by_line(file: File, label: str, line: int) -> Function:
-    for function in file.functions:
-        if line - 1 in file.span(function.node):
-            return file.named(function.name)[-1] if function.is_overload and file.named(function.name) else function
+    if function := file.around(line - 1):
+        return file.named(function.name)[-1] if function.is_overload and file.named(function.name) else function
     raise NotFound(f"Line {line} of {label} is not inside a function. Give a line of one, or {label}::NAME.")
 
 

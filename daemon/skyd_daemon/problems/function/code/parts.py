@@ -1,5 +1,6 @@
 """A rewrite in its parts, and as the stand-alone source that is stored and shown to models."""
 
+import functools
 import io
 import tokenize
 from collections.abc import Sequence
@@ -132,17 +133,17 @@ def original_parts(function: Function) -> Parts:
 
 def needed(wanted: set[str], offered: Sequence[cst.BaseStatement]) -> list[cst.BaseStatement]:
     """The statements that define the wanted names or fill them in, and those that these need in turn."""
-    facts = {each: (names.bound(each), names.free(each)) for each in offered}
+    binds, reads = functools.cache(names.bound), functools.cache(names.free)
     chosen: set[cst.BaseStatement] = set()
     defined: set[str] = set()
     while more := [
         each
-        for each, (binds, reads) in facts.items()
-        if each not in chosen and (binds & wanted or (reads & defined and _may_fill_in(each)))
+        for each in offered
+        if each not in chosen and (binds(each) & wanted or (defined and _may_fill_in(each) and reads(each) & defined))
     ]:
         chosen.update(more)
-        wanted = wanted.union(*(facts[each][1] for each in more))
-        defined = defined.union(*(facts[each][0] for each in more if not imports.is_import(each)))
+        wanted = wanted.union(*map(reads, more))
+        defined = defined.union(*(binds(each) for each in more if not imports.is_import(each)))
     return [each for each in offered if each in chosen]
 
 
