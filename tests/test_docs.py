@@ -52,6 +52,8 @@ def test_the_demo_finds_a_faster_function_and_leaves_its_file_alone(skyd):
 def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for file, anchor in re.findall(r"\]\(([\w/.]*)(?:#([\w-]+))?\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text(), re.MULTILINE)
+            linked = page.parent / file if file else page
+            assert linked.exists(), f"{page.name} links to {file}"
+            headings = re.findall(r"^#+ (.*)", linked.read_text() if anchor else "", re.MULTILINE)
             anchors = [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings]
             assert anchor in ["", *anchors], f"{page.name} links to {file}#{anchor}"
