@@ -36,16 +36,18 @@ class SourceFile:
         except (SyntaxError, UnicodeError) as error:
             raise BadProblem(f"Python cannot decode {path} ({error}). Save it as UTF-8.") from error
 
-    def replace(self, text: str) -> None:
-        """Write atomically, through any symbolic link, keeping the mode and the owner."""
+    def encoded(self, text: str) -> bytes:
         try:
-            data = text.encode(self.encoding)
+            return text.encode(self.encoding)
         except UnicodeEncodeError as error:
             raise Refused(
                 f"The rewrite holds {error.object[error.start]!r}, which {self.encoding} lacks. "
                 f"Save {self.path} as UTF-8."
             ) from error
-        real = self.path.resolve()
+
+    def replace(self, text: str) -> None:
+        """Write atomically, through any symbolic link, keeping the mode and the owner."""
+        data, real = self.encoded(text), self.path.resolve()
         try:
             with tempfile.TemporaryDirectory(dir=real.parent, prefix=".skyd-") as folder:
                 new = Path(folder, real.name)

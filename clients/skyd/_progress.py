@@ -29,6 +29,10 @@ def follow(client: Client, summary: Summary, shown: bool) -> None:
             tell(failure)
         if isinstance(event, events.Notice):
             tell(event.text)
+        elif isinstance(event, events.Steered):
+            tell(f"steered: {_wording.steering(filter(None, [event.text]), event.calls)}")
+        elif isinstance(event, events.StateChanged) and not (event.driven or event.state.settled):
+            tell(f"{event.reason}; to go on: skyd resume {_wording.short_ref(summary)}")
         elif shown and isinstance(event, events.AttemptEnded) and event.seq > summary.seq:
             summary = client.open_search(summary.ref)
             if best != (best := _wording.best(summary)) or time.monotonic() - told > _QUIET_SECONDS:

@@ -99,6 +99,10 @@ class Search:
         with self._in_hand():
             return self.harness.step(self.ref)
 
+    def steer(self, text: str) -> None:
+        """Every later prompt carries this, and every viewer sees it."""
+        self._reader.steer(self.ref, text=text)
+
     def finish(self) -> SearchOutcome:
         """Hand the rest to the daemon's loop, and wait for it."""
         if not self._outcome:

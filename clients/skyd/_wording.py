@@ -3,13 +3,13 @@
 import math
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from skyd_protocol.records import BASELINE_ID, Candidate, Evaluation, ProblemInfo, Spend, Summary
 from skyd_protocol.verdicts import FLOAT_TOLERANCE, Judgement, Verdict
 
 _UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def inert(text: str) -> str:
@@ -41,11 +41,12 @@ def short_ref(summary: Summary) -> str:
     return shlex.quote(summary.ref.partition("/")[0])
 
 
+def dollars(amount: float | None) -> str:
+    return "price unknown" if amount is None else f"${amount:.{4 if amount < 1 else 2}f}"
+
+
 def cost(spend: Spend) -> str:
-    if not spend.tokens:
-        return "no tokens"
-    price = "price unknown" if spend.cost_usd is None else f"${spend.cost_usd:.{4 if spend.cost_usd < 1 else 2}f}"
-    return f"{count(spend.tokens, 'token')}, {price}"
+    return f"{count(spend.tokens, 'token')}, {dollars(spend.cost_usd)}" if spend.tokens else "no tokens"
 
 
 def spent(spend: Spend) -> str:
@@ -140,6 +141,27 @@ def too_quick(candidates: list[Candidate]) -> list[tuple[str, str]]:
 
 def staleness(reason: str | None) -> str:
     return f"Stale: {reason}." if reason else "No longer stale: the function is back as it was."
+
+
+def steering(texts: Iterable[str], calls: Iterable[str]) -> str:
+    return "; ".join([*(f'"{each}"' for each in texts), *(f"also judge on {each}" for each in calls)])
+
+
+def steered(before: Summary, after: Summary) -> list[str]:
+    """What has come of steering."""
+    said = []
+    if after.steering != before.steering:
+        once = " once the search is resumed" if after.state.settled else ""
+        unread = "It is recorded, but the offline agent cannot read: only a model can be steered with words."
+        said.append(f"Every later prompt carries that{once}." if after.spec.models else unread)
+    if after.added_calls != before.added_calls:
+        was = "" if best(before) == best(after) else f" (before: {best(before)})"
+        said.append(f"Best, with the added input: {best(after)}{was}.")
+    return said or ["The search has that input already."]
+
+
+def standing(summary: Summary) -> str:
+    return f"{summary.ref} is {summary.state}: {summary.reason.rstrip('.')}. Best: {best(summary)}."
 
 
 def progress(summary: Summary) -> str:

@@ -17,7 +17,7 @@ from skyd import _dialling
 from skyd._connection import Connection, Disconnected
 from skyd._desk import Desk
 from skyd_protocol import methods as m
-from skyd_protocol.events import Event, StateChanged
+from skyd_protocol.events import Event, Removed, StateChanged
 from skyd_protocol.methods import Method, P, R
 from skyd_protocol.records import Candidate, Summary
 
@@ -95,7 +95,7 @@ class _Cursor:
     def passed(self, event: Event) -> Event:
         self.params, self._reconnects = m.EventsParams(ref=event.ref, after=event.seq), 0
         settles = isinstance(event, StateChanged) and event.state.settled
-        self.ended = not self._endless and settles and event.seq >= self._known
+        self.ended = isinstance(event, Removed) or (not self._endless and settles and event.seq >= self._known)
         return event
 
     def lost(self, error: Disconnected) -> None:
@@ -118,6 +118,10 @@ class _Methods:
     close_search = _Remote(m.CLOSE, m.RefParams)
     stop = _Remote(m.STOP, m.RefParams)
     resume = _Remote(m.RESUME, m.ResumeParams)
+    pause = _Remote(m.PAUSE, m.RefParams)
+    steer = _Remote(m.STEER, m.SteerParams)
+    remove = _Remote(m.REMOVE, m.RemoveParams)
+    refs = _Remote(m.REFS, m.PrefixParams)
     open_search = _Remote(m.OPEN_SEARCH, m.RefParams)
     list_searches = _Remote(m.LIST_SEARCHES, m.ListParams)
     searches_on = _Remote(m.SEARCHES_ON, m.FileParams)
@@ -126,6 +130,7 @@ class _Methods:
     in_flight = _Remote(m.IN_FLIGHT, m.RefParams)
     history = _Remote(m.HISTORY, m.RefParams)
     source = _Remote(m.SOURCE, m.SourceParams)
+    change = _Remote(m.CHANGE, m.ChangeParams)
     accept_edit = _Remote(m.ACCEPT_EDIT, m.AcceptParams)
     dismiss = _Remote(m.DISMISS, m.DismissParams)
     check = _Remote(m.CHECK, m.CheckParams)

@@ -41,6 +41,10 @@ class Climber:
     def __repr__(self) -> str:
         return f"Climber(selector_policy={self.selector_policy!r}, operator_policy={self.operator_policy!r})"
 
+    def _repr_html_(self) -> str | None:
+        """A stepped search's holdout scores stay hidden, so only a result is drawn."""
+        return self.result._repr_html_() if self._session and not self._session.is_open else None
+
     def search(self, problem: Problem | str | os.PathLike[str], **options: Unpack[api.Options]) -> Self:
         """Run a whole search, whose results then read off this climber. With `detach=True`, return at once."""
         api.hand_over(self._begin(problem, options, stepped=False), options)
@@ -73,6 +77,9 @@ class Climber:
 
     def step(self) -> Outcome | None:
         return self.session.step()
+
+    def steer(self, text: str) -> None:
+        self.session.steer(text)
 
     def finish(self) -> SearchOutcome:
         return self.session.finish()

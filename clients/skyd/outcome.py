@@ -1,10 +1,12 @@
 """What a search has found, in a form to read."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skyd import _wording, client
+from skyd.reporting import tables
 from skyd.views import Journal
 from skyd_protocol.records import Candidate, Rise, Spend, Summary, Value
 from skyd_protocol.specs import Budget
@@ -28,7 +30,7 @@ class Meta:
 
 
 class SearchOutcome:
-    """A search that is running is read again at each look; one that has settled, once. It never writes."""
+    """A search that is running is read again at each look; one that has settled, once. Only `steer` writes."""
 
     def __init__(self, ref: str | None = None) -> None:
         self._client = client.reader()
@@ -38,6 +40,11 @@ class SearchOutcome:
     def __repr__(self) -> str:
         status = self.status
         return f"<SearchOutcome {self.ref}: {status.state}, best: {_wording.best(status)}>"
+
+    def _repr_html_(self) -> str:
+        from skyd.reporting import pages  # slow to import
+
+        return pages.notebook(self.status, self.candidates, self.history)
 
     def _read(self, ref: str | None) -> Summary:
         summary = self._client.open_search(ref)
@@ -125,6 +132,11 @@ class SearchOutcome:
         """None for a candidate that has no source, such as a baseline that is only a score."""
         return self._client.source(self.ref, candidate_id, diff=False).source
 
+    def steer(self, text: str | None = None, *, calls: Iterable[str] = ()) -> None:
+        """Every later prompt carries the `text`. `calls` add to a function's inputs, and it is judged again."""
+        self._client.steer(self.ref, text=text, calls=(calls,) if isinstance(calls, str) else tuple(calls))
+        self._settled = None
+
     def to_frame(self) -> "pandas.DataFrame":
         """One row a candidate. A metric that shares a column's name goes under `metric_<name>`."""
         try:
@@ -132,36 +144,10 @@ class SearchOutcome:
         except ImportError as error:
             raise ImportError("to_frame() needs pandas. Install it, or skyd[pandas].") from error
         status = self.status
-        rows = {each.candidate_id: _row(each, status) for each in self.candidates}
+        rows = {each.candidate_id: tables.row(each, status) for each in self.candidates}
         return pandas.DataFrame.from_dict(rows, orient="index").rename_axis("candidate_id")
 
 
 def open_search(ref: str | None = None) -> SearchOutcome:
     """A search by its ref or run id, or else the most recently active one. Raises `LookupError` if there is none."""
     return SearchOutcome(ref)
-
-
-def _row(candidate: Candidate, status: Summary) -> dict[str, Any]:
-    row = {
-        "parent_id": candidate.parent_id,
-        "inspiration_ids": candidate.inspiration_ids,
-        "generation": candidate.generation,
-        "operator": candidate.operator.value,
-        "kind": candidate.kind,
-        "status": candidate.status.value,
-        "verdict": candidate.judgement.verdict.value if candidate.judgement else candidate.status.value,
-        "val_score": candidate.val_score,
-        "holdout_score": candidate.holdout_score,
-        "best": bool(status.best and status.best.candidate_id == candidate.candidate_id),
-        "selected": bool(status.selected and status.selected.candidate_id == candidate.candidate_id),
-        "trials": len(candidate.trials),
-        "tokens": candidate.agent.tokens,
-        "cost_usd": candidate.agent.cost_usd,
-        "created": candidate.created,
-        "agent_seconds": candidate.agent.seconds,
-        "evaluation_seconds": sum(each.seconds for each in candidate.trials),
-        "summary": candidate.summary,
-        "error": candidate.error,
-    }
-    numbers = {name: each for name, each in candidate.metrics.items() if isinstance(each, int | float)}
-    return row | {f"metric_{name}" if name in row else name: each for name, each in numbers.items()}

@@ -93,6 +93,20 @@ class CandidateTuned(BaseEvent, frozen=True, tag="candidateTuned"):
     source: str
 
 
+class CandidateRejudged(BaseEvent, frozen=True, tag="candidateRejudged"):
+    """A function's candidate has met calls that were added since its verdict. This evaluation replaces the earlier."""
+
+    candidate_id: str
+    evaluation: Evaluation
+
+
+class Steered(BaseEvent, frozen=True, tag="steered"):
+    """Every later prompt carries the `text`, and every later verdict covers the `calls`."""
+
+    text: str | None = None
+    calls: tuple[str, ...] = ()
+
+
 class HoldoutScored(BaseEvent, frozen=True, tag="holdoutScored"):
     """How a candidate, with these values, scored on the holdout split. No policy or prompt sees this."""
 
@@ -142,6 +156,10 @@ class Notice(BaseEvent, frozen=True, tag="notice"):
     text: str
 
 
+class Removed(BaseEvent, frozen=True, tag="removed"):
+    """Ends a subscription whose search has been removed. No journal holds it."""
+
+
 class Unknown(BaseEvent, frozen=True, tag="unknown"):
     """What a client makes of a type that is newer than it is. The daemon never sends one."""
 
@@ -156,12 +174,15 @@ Event = (
     | CandidateWritten
     | CandidateScored
     | CandidateTuned
+    | CandidateRejudged
+    | Steered
     | HoldoutScored
     | Learned
     | AttemptEnded
     | StaleChanged
     | Dismissed
     | Notice
+    | Removed
     | Unknown
 )
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 from msgspec import Meta
 
 from skyd_protocol.base import Record, Request
-from skyd_protocol.records import Action, Candidate, Edit, Outcome, Rise, Score, Selection, Source, Summary
+from skyd_protocol.records import Action, Candidate, Edit, Outcome, Rise, Score, Selection, Source, Stage, Summary
 from skyd_protocol.specs import AnyProgramSpec, Budget, FunctionSpec, ProblemSpec, SearchSpec, Seed
 from skyd_protocol.verdicts import Judgement
 
@@ -132,12 +132,34 @@ class SourceParams(CandidateParams, frozen=True, kw_only=True):
     diff: bool = True
 
 
+class ChangeParams(CandidateParams, frozen=True, kw_only=True):
+    """With `original`, or for a candidate that has no parent, the diff is against what the search was given."""
+
+    original: bool = False
+
+
 class AcceptParams(CandidateParams, frozen=True, kw_only=True):
     text: str
 
 
 class DismissParams(RefParams, frozen=True, kw_only=True):
     accepted: str | None = None
+
+
+class SteerParams(RefParams, frozen=True, kw_only=True):
+    text: str | None = None
+    calls: tuple[str, ...] = ()
+
+
+class RemoveParams(Request, frozen=True):
+    """Unlike elsewhere, the ref cannot be left out."""
+
+    ref: Annotated[str, Meta(min_length=1)]
+
+
+class PrefixParams(Request, frozen=True):
+    prefix: str = ""
+    limit: PageSize = 100
 
 
 class FileParams(Request, frozen=True):
@@ -159,8 +181,12 @@ class ScoreParams(Request, frozen=True):
 
 
 class InFlight(Record, frozen=True):
+    """`started` is Unix time."""
+
     attempt: int
     action: Action
+    stage: Stage = Stage.WRITING
+    started: float = 0.0
 
 
 class EvaluateParams(Record, frozen=True):
@@ -209,7 +235,17 @@ FINISH = Method[FinishParams, Summary](
 CLOSE = Method[RefParams, Summary]("close", RefParams, Summary, "Settles a search where it is. Idempotent.")
 STOP = Method[RefParams, Summary]("stop", RefParams, Summary, "Like close, but does not wait for holdout runs.")
 RESUME = Method[ResumeParams, Summary]("resume", ResumeParams, Summary, "Reopens a search, which waits for a step.")
+PAUSE = Method[RefParams, Summary](
+    "pause", RefParams, Summary, "Takes a search back from the daemon's loop, so that it waits for a step or finish."
+)
+STEER = Method[SteerParams, Summary](
+    "steer", SteerParams, Summary, "Adds text to later prompts, or calls to a function's inputs, and judges again."
+)
+REMOVE = Method[RemoveParams, Summary]("remove", RemoveParams, Summary, "Deletes a settled search for good.")
 
+REFS = Method[PrefixParams, list[str]](
+    "refs", PrefixParams, list[str], "The refs that start so, the most recently active first.", True
+)
 OPEN_SEARCH = Method[RefParams, Summary]("openSearch", RefParams, Summary, "A search's summary.", True)
 LIST_SEARCHES = Method[ListParams, list[Summary]](
     "listSearches", ListParams, list[Summary], "A page of searches, the most recently active first.", True
@@ -233,6 +269,7 @@ SUBSCRIBE = Method[EventsParams, Summary](
 )
 UNSUBSCRIBE = Method[RefParams, None]("unsubscribe", RefParams, None, "Ends a subscription.")
 
+CHANGE = Method[ChangeParams, str]("change", ChangeParams, str, "A candidate's diff against its parent.", True)
 ACCEPT_EDIT = Method[AcceptParams, Edit](
     "acceptEdit", AcceptParams, Edit, "The client's text with a faster candidate in it. Writes nothing.", True
 )

@@ -66,6 +66,14 @@ class OutcomeKind(StrEnum):
     PARKED = "parked"
 
 
+class Stage(StrEnum):
+    """Where an attempt has got to."""
+
+    WRITING = "writing"
+    READING = "reading"
+    EVALUATING = "evaluating"
+
+
 class Selection(Record, frozen=True):
     """The candidate that the next attempt starts from, and others to learn from."""
 
@@ -235,6 +243,7 @@ class Summary(Record, frozen=True):
 
     `cause` is the code of the error that parked it, if one did. `selected` is the candidate that ships.
     `stale` says how its function has changed on disk, if it has. For `dismissed` and `accepted`, see `dismiss`.
+    `steering` and `added_calls` hold what `steer` has been given. `viewers` counts its subscriptions right now.
     """
 
     ref: str
@@ -256,6 +265,9 @@ class Summary(Record, frozen=True):
     stale: str | None = None
     dismissed: bool = False
     accepted: str | None = None
+    steering: tuple[str, ...] = ()
+    added_calls: tuple[str, ...] = ()
+    viewers: int = 0
 
 
 class Source(Record, frozen=True):

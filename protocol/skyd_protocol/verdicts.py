@@ -42,7 +42,8 @@ class Timing(Record, frozen=True):
 class Judgement(Record, frozen=True):
     """`inputs` counts the distinct calls compared, and `held_out` those that no prompt has shown.
 
-    `origins` says where they came from; `notes`, what else to know before trusting the verdict.
+    `origins` says where they came from; `notes`, what else to know before trusting the verdict. `added_calls` counts
+    those from `steer` that were among them.
     """
 
     verdict: Verdict
@@ -56,3 +57,4 @@ class Judgement(Record, frozen=True):
     notes: tuple[str, ...] = ()
     original_lines: int = 0
     candidate_lines: int = 0
+    added_calls: int = 0

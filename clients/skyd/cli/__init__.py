@@ -6,7 +6,7 @@ import warnings
 import typer
 
 from skyd import __version__
-from skyd.cli import accepting, checking, daemon, functions, programs, searches, terminal
+from skyd.cli import accepting, attaching, checking, daemon, functions, keeping, programs, searches, terminal
 from skyd_protocol.errors import InvalidParams, NotFound, SkydError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -14,12 +14,15 @@ app.command()(functions.evolve)
 app.command()(programs.run)
 app.command()(checking.check)
 app.command()(accepting.accept)
-app.command()(searches.attach)
+app.command()(attaching.attach)
 app.command("list")(searches.list_searches)
 app.command()(searches.status)
 app.command()(searches.show)
 app.command()(searches.stop)
 app.command()(searches.resume)
+app.command()(searches.steer)
+app.command()(keeping.export)
+app.command()(keeping.rm)
 app.add_typer(daemon.app, name="daemon")
 
 

@@ -1,16 +1,12 @@
 """`skyd accept`, and the offer that ends `skyd evolve`."""
 
-import contextlib
-from pathlib import Path
-
 import typer
 
+from skyd import _controls
 from skyd import _wording as wording
-from skyd._files import SourceFile
 from skyd.cli import options, terminal
 from skyd.cli.reports import shown_path
 from skyd.client import Client
-from skyd_protocol.errors import MethodNotFound, Refused
 from skyd_protocol.records import Edit, Summary
 
 
@@ -39,15 +35,8 @@ def say_how(summary: Summary, candidate_id: str) -> None:
 
 
 def write(client: Client, summary: Summary, candidate: str | None) -> Edit:
-    if not wording.is_function(summary.problem):
-        raise Refused(f"{summary.ref} is not about a function in a file. Its result is in {summary.folder}/best.")
-    file = SourceFile.read(Path(summary.problem.path))
     with terminal.activity("Checking the file"):
-        edit = client.accept_edit(summary.ref, candidate, text=file.text)
-    file.replace(edit.text)
-    with contextlib.suppress(MethodNotFound):  # an older daemon that is at work is used as it is
-        client.dismiss(summary.ref, accepted=edit.candidate_id)
-    return edit
+        return _controls.accept(client, summary, candidate)
 
 
 def _say_written(summary: Summary, edit: Edit) -> None:

@@ -1,17 +1,29 @@
 """The arguments and flags that several commands share."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from skyd.client import Client
+from skyd_protocol.errors import SkydError
 from skyd_protocol.specs import Isolation
 
 _REF_HELP = "A search's ref, its run id, or a unique prefix of either."
 
+
+def _refs(incomplete: str) -> list[str]:
+    with contextlib.suppress(SkydError), Client() as client:
+        return client.refs(incomplete)
+    return []
+
+
 Target = Annotated[str, Argument(metavar="FILE::NAME", help="FILE::NAME, FILE::Class.method or FILE:LINE.")]
-Ref = Annotated[str, Argument(metavar="REF", help=_REF_HELP)]
-LatestRef = Annotated[str | None, Argument(metavar="[REF]", help=f"{_REF_HELP} Default: the latest.")]
+Ref = Annotated[str, Argument(metavar="REF", help=_REF_HELP, autocompletion=_refs)]
+LatestRef = Annotated[
+    str | None, Argument(metavar="[REF]", help=f"{_REF_HELP} Default: the latest.", autocompletion=_refs)
+]
 CandidateId = Annotated[str | None, Argument(metavar="[CANDIDATE]", help="Such as c003. Default: the best.")]
 
 Calls = Annotated[

@@ -1,29 +1,18 @@
-"""The commands on searches that exist: attach, list, status, show, stop and resume."""
+"""The commands on searches that exist: list, status, show, stop, resume and steer."""
 
 from typing import Annotated
 
 import typer
 
-from skyd import _hosting, _models, _settings
+from skyd import _controls, _settings
 from skyd import _wording as wording
 from skyd.cli import accepting, following, options, reports, terminal
 from skyd.client import Client
+from skyd.reporting import facts
 from skyd_protocol.specs import Budget
 from skyd_protocol.verdicts import Verdict
 
 _NEWEST_SHOWN = 30
-
-
-def attach(ref: options.LatestRef = None, as_json: options.Json = False) -> None:
-    """Replay a search and follow it until it settles. With --json, print one event a line."""
-    with Client() as client:
-        if as_json:
-            for event in client.events(ref):
-                terminal.emit(event)
-            return
-        summary = client.open_search(ref)
-        following.announce(summary)
-        following.see_through(client, summary, detach=False, as_json=False)
 
 
 def list_searches(
@@ -62,26 +51,19 @@ def status(ref: options.LatestRef = None, as_json: options.Json = False) -> None
         candidates = client.candidates(summary.ref, offset=skipped, holdout=summary.state.settled)
     terminal.say(summary.ref, bold=True)
     problem = summary.problem
-    path, direction = reports.shown_path(problem.path), "higher" if problem.higher_is_better else "lower"
-    facts = [
-        ("  Function", f"{path}::{problem.name}")
-        if wording.is_function(problem)
-        else ("  Problem", f"{problem.name}: {problem.metric}, {direction} is better"),
-        ("  State", f"{summary.state}: {summary.reason}"),
-        ("  Agent", wording.agent(summary)),
-        ("  Sandbox", summary.problem.sandbox),
-        ("  Spent", wording.spent(summary.spend)),
-        ("  Best", wording.best(summary)),
-        ("  Accepted", summary.accepted or "") if summary.accepted else ("  Stale", summary.stale or ""),
-    ]
-    terminal.say_table([each for each in facts if each[1]], header=False)
+    subject = f"{reports.shown_path(problem.path)}::{problem.name}" if wording.is_function(problem) else problem.name
+    reports.say_rows(
+        ("Function" if wording.is_function(problem) else "Problem", subject),
+        *facts.of_search(summary),
+        ("Viewers", str(summary.viewers or "")),
+    )
     terminal.say(f"\nThe newest {len(candidates)} of {summary.candidates:,} candidates:" if skipped else "")
     rows = [
         (
             each.candidate_id,
-            f"{each.operator} {each.parent_id or ''}",
+            facts.origin(each),
             wording.result(each, summary.problem),
-            wording.gist(each.error or each.summary)[:100],
+            facts.detail(each)[:100],
         )
         for each in candidates
     ]
@@ -122,7 +104,7 @@ def stop(ref: options.Ref, as_json: options.Json = False) -> None:
     if as_json:
         terminal.emit(summary)
     else:
-        terminal.say(f"{summary.ref} is {summary.state}: {summary.reason.rstrip('.')}. Best: {wording.best(summary)}.")
+        terminal.say(wording.standing(summary))
 
 
 def resume(
@@ -140,11 +122,27 @@ def resume(
     with Client() as client:
         summary = client.open_search(ref)
         with terminal.activity("Reopening the search"):
-            resumed = client.resume(
-                summary.ref,
-                add=Budget(more.evaluations, more.time, more.tokens, more.cost, iterations=iterations),
-                environment=_models.environment(summary.spec.models),
-                variables={} if wording.is_function(summary.problem) else _hosting.variables(summary.problem.passed),
-            )
+            added = Budget(more.evaluations, more.time, more.tokens, more.cost, iterations=iterations)
+            resumed = _controls.resume(client, summary, added)
         summary = client.finish(resumed.ref, wait=False)
         following.see_through(client, summary, detach=detach, as_json=as_json, after=resumed.seq)
+
+
+def steer(
+    ref: options.Ref,
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help='Such as "no numpy".')] = None,
+    calls: options.Calls = None,
+    as_json: options.Json = False,
+) -> None:
+    """Add words to every later prompt, or add an input to a function and judge its candidates again."""
+    with Client() as client:
+        before = client.open_search(ref)
+        with terminal.activity("Judging again" if calls else "Steering"):
+            summary = client.steer(before.ref, text=text, calls=tuple(calls or ()))
+        if as_json:
+            terminal.emit(summary)
+            return
+        if calls:
+            following.retell(client, summary, after=before.seq)
+    for sentence in wording.steered(before, summary):
+        terminal.say(sentence)

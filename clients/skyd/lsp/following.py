@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from skyd.client import AsyncClient, Disconnected
@@ -37,7 +37,7 @@ class Found:
     calls: tuple[str, ...]
     baseline: str
     rewrites: tuple[Rewrite, ...] = ()
-    verdicts: tuple[Verdict, ...] = ()
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
     notice: str = ""
 
     @property
@@ -52,7 +52,7 @@ class Found:
 
     @property
     def tally(self) -> Counter[Verdict]:
-        return Counter(self.verdicts)
+        return Counter(self.verdicts.values())
 
 
 class Daemon:
@@ -127,8 +127,11 @@ class Follower:
         if event.seq > found.summary.seq:
             found = replace(found, summary=await client.open_search(event.ref))
         match event:
-            case events.CandidateScored(evaluation=result) if judgement := result.judgement:
-                found = replace(found, verdicts=(*found.verdicts, judgement.verdict))
+            case events.CandidateScored() | events.CandidateRejudged() if judgement := event.evaluation.judgement:
+                others = tuple(each for each in found.rewrites if each.id != event.candidate_id)
+                found = replace(
+                    found, rewrites=others, verdicts={**found.verdicts, event.candidate_id: judgement.verdict}
+                )
                 if judgement.verdict is Verdict.FASTER:
                     texts = await client.source(event.ref, event.candidate_id, diff=False)
                     rewrite = Rewrite(event.candidate_id, judgement, texts.source or "", texts.candidate.summary)

@@ -32,7 +32,7 @@ async def evolve(workspace: Workspace, target: Target) -> None:
         raise Refused(f"{function.name} is being evolved already. Stop that search to start another.")
     path, text = buffer.path, buffer.text
     original = Original(function, text.outline.named(function.name).index(function))
-    calls = target.given.calls or (earlier.found.calls if earlier else ())
+    calls = target.given.calls or (earlier.found.calls + earlier.found.summary.added_calls if earlier else ())
 
     async def start() -> None:
         progress = Progress(workspace.editor, f"Evolving {function.name}", "finding inputs", task.cancel)

@@ -34,7 +34,8 @@ class Task:
 
     `artifacts` are the parent's. `last_failure` tells of the newest candidate that failed; `setback`, of the last
     attempt on this parent if it gave nothing to evaluate. `known` holds the fingerprints of the candidates so far.
-    `tuning` says that the search would tune any parameters that the answer declares.
+    `tuning` says that the search would tune any parameters that the answer declares. `steering` is what
+    users have said.
     """
 
     action: Action
@@ -49,6 +50,7 @@ class Task:
     lessons: Lessons
     last_failure: str | None
     setback: str | None
+    steering: Sequence[str]
     known: Container[str]
     tuning: bool
     rng: random.Random

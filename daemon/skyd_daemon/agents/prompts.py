@@ -28,6 +28,7 @@ def render(task: Task, spec: SearchSpec) -> str:
         "others": "\n".join(f"{_result(e.candidate, task)}\n{_fenced(e.source, language)}" for e in task.inspirations),
         "last_failure": task.last_failure,
         "setback": task.setback,
+        "steering": "\n".join(f"- {each}" for each in task.steering),
     }
     if form == "function":
         values["context"] = _fenced(_cut(task.brief.context, _LONGEST_CONTEXT), language)

@@ -106,4 +106,7 @@ class Problem(Protocol):
     async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
         """Score a program. One that crashes or hangs gives a failed evaluation, never an exception."""
 
+    async def add_calls(self, calls: tuple[str, ...]) -> None:
+        """Also judge on these from now on. They are all that steering has added so far, which may be none."""
+
     async def aclose(self) -> None: ...

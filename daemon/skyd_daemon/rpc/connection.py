@@ -5,7 +5,7 @@ import concurrent.futures
 import contextlib
 import itertools
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -106,10 +106,11 @@ class Connection:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def notify(self, method: str, batch: list[Any], encoding: Encoding) -> None:
+    async def notify(self, method: str, batch: Sequence[Any], encoding: Encoding) -> None:
         """Send notifications, and wait while the client is behind with its reading."""
-        for params in batch:
-            self._write({"jsonrpc": "2.0", "method": method, "params": params}, encoding)
+        messages = ({"jsonrpc": "2.0", "method": method, "params": params} for params in batch)
+        if not self._writer.is_closing():
+            self._writer.write(b"".join(framing.encode(each, encoding) for each in messages))
         await self._writer.drain()
 
     async def ask(self, method: Method[P, R], params: P) -> R:

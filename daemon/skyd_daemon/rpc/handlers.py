@@ -1,5 +1,6 @@
 """Translates each method on searches into a call on them. No search logic lives here."""
 
+import asyncio
 import itertools
 import os
 
@@ -39,6 +40,10 @@ class Session:
             m.CLOSE: self.close,
             m.STOP: self.stop,
             m.RESUME: self.resume,
+            m.PAUSE: self.pause,
+            m.STEER: self.steer,
+            m.REMOVE: self.remove,
+            m.REFS: self.refs,
             m.OPEN_SEARCH: self.open_search,
             m.LIST_SEARCHES: self.list_searches,
             m.SEARCHES_ON: self.searches_on,
@@ -47,6 +52,7 @@ class Session:
             m.IN_FLIGHT: self.in_flight,
             m.HISTORY: self.history,
             m.SOURCE: self.source,
+            m.CHANGE: self.change,
             m.SUBSCRIBE: self.subscribe,
             m.UNSUBSCRIBE: self.unsubscribe,
             m.ACCEPT_EDIT: self.accept_edit,
@@ -91,6 +97,24 @@ class Session:
         await self._registry.resume(search, params.add, self._caller(params))
         return search.summary()
 
+    async def pause(self, params: m.RefParams) -> Summary:
+        search = await self._find(params.ref)
+        await search.pause()
+        return search.summary()
+
+    async def steer(self, params: m.SteerParams) -> Summary:
+        search = await self._find(params.ref)
+        await search.steering.steer(params.text, params.calls)
+        return search.summary()
+
+    async def remove(self, params: m.RemoveParams) -> Summary:
+        search = await self._find(params.ref)
+        await asyncio.shield(self._registry.remove(search))
+        return search.summary()
+
+    async def refs(self, params: m.PrefixParams) -> list[str]:
+        return await self._registry.journal.refs(params.prefix, limit=params.limit)
+
     async def open_search(self, params: m.RefParams) -> Summary:
         return await (await self._registry.open(params.ref)).reading()
 
@@ -112,13 +136,20 @@ class Session:
         return list(map(ledger.holdouts.shown, page) if params.holdout else page)
 
     async def in_flight(self, params: m.RefParams) -> list[m.InFlight]:
-        return [m.InFlight(*each) for each in (await self._find(params.ref)).ledger.population.in_flight.items()]
+        ledger = (await self._find(params.ref)).ledger
+        return [
+            m.InFlight(number, action, ledger.population.stage(number), ledger.began[number])
+            for number, action in ledger.population.in_flight.items()
+        ]
 
     async def history(self, params: m.RefParams) -> list[Rise]:
         return list((await self._find(params.ref)).ledger.population.history)
 
     async def source(self, params: m.SourceParams) -> Source:
         return await results.source(self._registry, await self._find(params.ref), params.candidate_id, params.diff)
+
+    async def change(self, params: m.ChangeParams) -> str:
+        return await results.change(self._registry, await self._find(params.ref), params.candidate_id, params.original)
 
     async def subscribe(self, params: m.EventsParams) -> Summary:
         search = await self._registry.open(params.ref)

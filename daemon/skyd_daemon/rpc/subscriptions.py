@@ -5,6 +5,7 @@ import asyncio
 from skyd_daemon.rpc.connection import Connection
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.search import Search
+from skyd_protocol.events import Removed
 from skyd_protocol.framing import Encoding
 from skyd_protocol.methods import EVENT_NOTIFICATION
 
@@ -29,10 +30,10 @@ class Subscriptions:
     async def _follow(self, search: Search, after: int, encoding: Encoding) -> None:
         try:
             with self._registry.viewing(search):
-                while True:
-                    events = await self._registry.journal.next_events(search.ref, after, _PAGE)
+                async for events in self._registry.journal.follow(search.ref, after, _PAGE):
                     await self._connection.notify(EVENT_NOTIFICATION, events, encoding)
                     after = events[-1].seq
+            await self._connection.notify(EVENT_NOTIFICATION, [Removed(ref=search.ref, seq=after + 1)], encoding)
         except Exception as error:
             self._connection.hang_up()  # or the reader would wait for ever
             if not isinstance(error, ConnectionError):

@@ -137,6 +137,7 @@ class Attempt:
         return [tuned, *self._ended(OutcomeKind.TUNED)]
 
     async def _evaluate(self, program: Program) -> Evaluation:
+        await self._crew.problem.add_calls(self._record.ledger.added_calls)
         scored = await self._crew.problem.evaluate(program)
         self._texts += scored.texts
         if self._crew.problem.info.metric == scoring.COMBINED:

@@ -29,13 +29,15 @@ def claim(output_dir: str) -> None:
 
 async def save(record: Record, summary: Summary) -> None:
     """The journal has it all, so a folder that cannot be written is no reason to end a search."""
+    if record.removed:
+        return
     # With nothing selected, these are removed: the folder may hold an earlier search's.
     source = info = params = None
     if (selected := summary.selected) and selected.source:
         source, info = (await text_of(record.journal, selected.source)).encode(), _info(summary, selected)
         params = parameters.as_file(selected.parameters, selected.params).encode() or None
     files = {
-        "results.json": _json(summary),
+        "results.json": _json(msgspec.structs.replace(summary, viewers=0)),
         **{f"best/{name}{summary.problem.suffix}": source for name in ("solution", "best_program")},
         "best/best_program_info.json": info,
         "best/params.json": params,

@@ -25,6 +25,10 @@ class Ledger:
         self.driven = False
         self.stale: str | None = None
         self.dismissal: events.Dismissed | None = None
+        self.steering: tuple[str, ...] = ()
+        self.added_calls: tuple[str, ...] = ()
+        self.began: dict[int, float] = {}
+        """When each attempt in flight started."""
         self.spend = Spend()
         self.population = Population(started.problem)
         self.holdouts = Holdouts(self.population)
@@ -61,10 +65,17 @@ class Ledger:
                 self.stale = event.reason
             case events.Dismissed():
                 self.dismissal = event
+            case events.Steered():
+                self.steering += (event.text,) if event.text else ()
+                self.added_calls += event.calls
+                self.tries_since_gain = 0
+            case events.CandidateRejudged():
+                self.last_failure = event.evaluation.error or self.last_failure
             case events.ProposalRejected():
                 self.rejections.append(event.reason)
             case events.AttemptStarted():
                 self.spend, self.rejections = replace(self.spend, attempts=event.attempt), []
+                self.began[event.attempt] = event.time
                 if event.by_hand:
                     self._by_hand.add(event.attempt)
             case events.AgentAnswered():
@@ -107,6 +118,7 @@ class Ledger:
         if event.is_iteration:
             self._count_iteration(event)
         self._by_hand.discard(event.attempt)
+        del self.began[event.attempt]
 
     def _count_iteration(self, event: events.AttemptEnded) -> None:
         action = self.population.in_flight[event.attempt]
@@ -129,11 +141,16 @@ class Ledger:
     def only_repeats(self) -> bool:
         return all(event.kind in _REPEATS for event in self.fruitless)
 
+    def next_to_rejudge(self) -> Candidate | None:
+        """The best of those that have a score, but have not met all the added calls."""
+        judged = self.population.ranking() if self.added_calls else ()
+        return next((e for e in judged if e.judgement and e.judgement.added_calls < len(self.added_calls)), None)
+
     def as_result(self, candidate: Candidate) -> Candidate:
         """With its holdout score, unless the search is running, when someone may be choosing by what they see."""
         return self.holdouts.shown(candidate) if self.state.settled else candidate
 
-    def summary(self, folder: Path) -> Summary:
+    def summary(self, folder: Path, viewers: int) -> Summary:
         population = self.population
         best = population.best
         selected = self.holdouts.selected() if self.state.settled else best
@@ -155,6 +172,9 @@ class Ledger:
             folder=str(folder),
             cause=self.cause,
             stale=self.stale,
+            steering=self.steering,
+            added_calls=self.added_calls,
+            viewers=viewers,
             dismissed=self.dismissal is not None,
             accepted=self.dismissal.accepted if self.dismissal else None,
         )

@@ -56,7 +56,9 @@ async def open_search(
         crew = Crew(problem, agent, machine.tuner, await _lessons(started, journal), caller)
     notices = [*problem.brief.notes, *_warnings(spec, ignored, floor)]
     history = [started, *_floor_events(floor), *map(events.Notice, notices)]
-    return Opening(crew, history, [text, *sources, *(text for each in floor for text in each.scored.texts)])
+    # The lessons are stored again, in case the search that left them has been removed meanwhile.
+    lessons = filter(None, [*crew.lessons.cards, crew.lessons.reference])
+    return Opening(crew, history, [text, *sources, *lessons, *(text for each in floor for text in each.scored.texts)])
 
 
 async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journal: Journal, machine: Machine) -> Crew:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from skyd_daemon.search.ledger import Ledger
 from skyd_daemon.store.journal import Journal
+from skyd_protocol.errors import NotFound
 from skyd_protocol.events import Event, Started, StateChanged
 from skyd_protocol.specs import ProblemSpec
 
@@ -24,6 +25,7 @@ class Record:
         self.journal = journal
         self.ledger = Ledger(history[0])
         self.lock = asyncio.Lock()
+        self.removed = False
         self._ticking_since: float | None = None
         for event in history[1:]:
             self.ledger.apply(event)
@@ -42,6 +44,8 @@ class Record:
     async def commit(self, *events: Event, texts: Sequence[str] = ()) -> None:
         """Once begun, a commit is finished even if its caller is cancelled, or the ledger would fall behind."""
         assert self.lock.locked()
+        if self.removed:
+            raise NotFound(f"{self.ledger.started.ref} has been removed.")
         committing = asyncio.ensure_future(self._commit(events, texts))
         try:
             await asyncio.shield(committing)

@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import itertools
 import re
+import shutil
 import time
 import weakref
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 
@@ -16,8 +18,7 @@ from skyd_daemon.search.record import Record
 from skyd_daemon.search.search import Search
 from skyd_daemon.search.watcher import Watcher
 from skyd_daemon.store.journal import Journal
-from skyd_protocol import home
-from skyd_protocol.errors import NotFound
+from skyd_protocol.errors import NotFound, Refused
 from skyd_protocol.specs import Budget, ProblemSpec, SearchSpec
 
 _RECENTLY_READ = 4
@@ -32,7 +33,7 @@ class Registry:
         self.running: set[Search] = set()
         self._loaded: weakref.WeakValueDictionary[str, Search] = weakref.WeakValueDictionary()
         self._recent: deque[Search] = deque(maxlen=_RECENTLY_READ)
-        self._viewed: Counter[Search] = Counter()
+        self._viewed: set[Search] = set()
         self._watcher = Watcher()
         self._lock = asyncio.Lock()
 
@@ -64,12 +65,15 @@ class Registry:
     @contextlib.contextmanager
     def viewing(self, search: Search) -> Iterator[None]:
         """A search that has a viewer stays in memory, and its file is watched."""
-        self._viewed[search] += 1
+        search.viewers += 1
+        self._viewed.add(search)
         self._watch()
         try:
             yield
         finally:
-            self._viewed -= Counter([search])
+            search.viewers -= 1
+            if not search.viewers:
+                self._viewed.discard(search)
             self._watch()
 
     async def find(self, ref: str | None) -> Search:
@@ -90,12 +94,24 @@ class Registry:
             search = self._loaded.get(matches[0])
             return search or self._remember(Record(self.journal, await self.journal.events(matches[0])), None)
 
+    async def remove(self, search: Search) -> None:
+        """A folder that the user named for the results is the user's, and stays."""
+        if search.ledger.state.settled:
+            await search.steering.halt()
+        async with search.record.lock:
+            if not search.ledger.state.settled:
+                raise Refused(f"{search.ref} is running. Stop it first: skyd stop {search.ref}")
+            await self.journal.remove(search.ref)
+            search.record.removed = True
+            self._loaded.pop(search.ref, None)
+            await asyncio.to_thread(shutil.rmtree, search.folder.parent, ignore_errors=True)
+
     async def recover(self) -> None:
         for ref in await self.journal.unsettled():
             await (await self.find(ref)).recover()
 
     async def close(self) -> None:
-        await asyncio.gather(*(search.stop("the daemon was stopped") for search in list(self.running)))
+        await asyncio.gather(*(search.stop("the daemon was stopped") for search in list(self._loaded.values())))
         await self._watcher.close()
 
     async def untie(self, tie: object) -> None:
@@ -105,13 +121,12 @@ class Registry:
 
     async def _new_ref(self, name: str | None, problem: str) -> str:
         run = f"{time.strftime('%Y%m%d-%H%M%S')}-{_slug(name or problem)}"
-        taken = len(await self.journal.refs(run))
-        return f"{run}-{taken + 1}/{_slug(problem)}" if taken else f"{run}/{_slug(problem)}"
+        taken = {each.partition("/")[0] for each in await self.journal.refs(run)}
+        runs = itertools.chain([run], (f"{run}-{number}" for number in itertools.count(2)))
+        return f"{next(each for each in runs if each not in taken)}/{_slug(problem)}"
 
     def _remember(self, record: Record, crew: Crew | None) -> Search:
-        search = self._loaded[record.ledger.started.ref] = Search(
-            record, crew, self.machine.home / home.RUNS, self._hold
-        )
+        search = self._loaded[record.ledger.started.ref] = Search(record, crew, self.machine, self._hold)
         return search
 
     def _hold(self, search: Search) -> None:

@@ -25,6 +25,16 @@ async def source(registry: Registry, search: Search, name: str | None, with_diff
     return Source(candidate, text, diff, prompt, reply, await artifacts_of(registry.journal, candidate))
 
 
+async def change(registry: Registry, search: Search, name: str | None, original: bool) -> str:
+    """Of a function, this leaves out the file around it, so it costs the worker nothing while that is judging."""
+    candidate, ledger = _candidate(search, name), search.ledger
+    parent = None if original else ledger.population.candidates.get(candidate.parent_id or "")
+    digests = parent.source if parent else ledger.original_source, candidate.source
+    before, after = [await text_of(registry.journal, each) for each in digests]
+    names = parent.candidate_id if parent else "original", candidate.candidate_id
+    return await asyncio.to_thread(_unified, before, after, *names) if after else ""
+
+
 async def accept_edit(registry: Registry, search: Search, name: str | None, text: str) -> Edit:
     ledger, spec = search.ledger, await search.record.definition()
     if not isinstance(spec, FunctionSpec):
@@ -35,7 +45,9 @@ async def accept_edit(registry: Registry, search: Search, name: str | None, text
     if candidate.candidate_id == BASELINE_ID or not candidate.source:
         cause = f"{candidate.candidate_id} is the original" if name else f"{search.ref} has found nothing faster"
         raise Refused(f"{cause}, so there is nothing to accept.")
-    acceptance = accepting.Acceptance(spec, ledger.started.problem, registry.machine, ledger.spec.seed)
+    acceptance = accepting.Acceptance(
+        spec, ledger.started.problem, registry.machine, ledger.spec.seed, ledger.added_calls
+    )
     return await acceptance.edit(candidate, await registry.journal.text(candidate.source), text)
 
 
@@ -56,12 +68,12 @@ def _candidate(search: Search, name: str | None) -> Candidate:
 async def _diff(registry: Registry, search: Search, source: str) -> str:
     spec, original = await search.record.definition(), search.ledger.original_source
     if isinstance(spec, FunctionSpec):
-        texts = Path(spec.path).name, spec.text, await accepting.with_rewrite(spec, source, registry.machine)
+        name, texts = Path(spec.path).name, (spec.text, await accepting.with_rewrite(spec, source, registry.machine))
     else:
-        texts = f"solution{spec.suffix}", await text_of(registry.journal, original), source
-    return await asyncio.to_thread(_unified, *texts)
+        name, texts = f"solution{spec.suffix}", (await text_of(registry.journal, original), source)
+    return await asyncio.to_thread(_unified, *texts, f"a/{name}", f"b/{name}")
 
 
-def _unified(name: str, before: str, after: str) -> str:
+def _unified(before: str, after: str, old_name: str, new_name: str) -> str:
     old, new = ([line.rstrip("\n") for line in io.StringIO(text, newline=None)] for text in (before, after))
-    return "".join(f"{line}\n" for line in difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", lineterm=""))
+    return "".join(f"{line}\n" for line in difflib.unified_diff(old, new, old_name, new_name, lineterm=""))

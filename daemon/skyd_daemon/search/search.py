@@ -3,12 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
-from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from skyd_daemon import strategies
+from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.base import NeedsUser
 from skyd_daemon.search import budget, conclusion, folder
 from skyd_daemon.search.attempt import Attempt, generator
@@ -16,8 +16,9 @@ from skyd_daemon.search.budget import Ending
 from skyd_daemon.search.crew import Crew
 from skyd_daemon.search.objections import objection
 from skyd_daemon.search.record import Record
+from skyd_daemon.search.steering import Steering
 from skyd_daemon.strategies.base import View
-from skyd_protocol import events
+from skyd_protocol import events, home
 from skyd_protocol.errors import Refused
 from skyd_protocol.records import Action, Outcome, OutcomeKind, Selection, Summary, Ticket
 from skyd_protocol.specs import Budget
@@ -31,14 +32,18 @@ _RETRY_SECONDS = 2
 
 
 class Search:
-    """`on_state` hears of every change between running and settled. `runs` holds every search's results folder."""
+    """`on_state` hears of every change between running and settled."""
 
-    def __init__(self, record: Record, crew: Crew | None, runs: Path, on_state: Callable[["Search"], None]) -> None:
+    def __init__(
+        self, record: Record, crew: Crew | None, machine: Machine, on_state: Callable[["Search"], None]
+    ) -> None:
         self.record = record
         self.ledger = record.ledger
         self.ref = record.ledger.started.ref
         self.crew = crew
-        self._folder = runs / self.ref
+        self.viewers = 0
+        self.folder = machine.home / home.RUNS / self.ref
+        self.steering = Steering(record, machine, lambda: self._spawn(self._after_review()))
         self._on_state = on_state
         self._strategy = strategies.build(self.ledger.spec)
         self._attempts: dict[int, Attempt] = {}
@@ -55,7 +60,7 @@ class Search:
         on_state(self)
 
     def summary(self) -> Summary:
-        return self.ledger.summary(self._folder)
+        return self.ledger.summary(self.folder, self.viewers)
 
     async def reading(self) -> Summary:
         """The summary, which never says settled before the results folder is written."""
@@ -100,11 +105,20 @@ class Search:
         if wait:
             await self._settled.wait()
 
+    async def pause(self) -> None:
+        """The attempts in flight go on to their end."""
+        async with self.record.lock:
+            if self.ledger.state.settled:
+                raise Refused(f"{self.ref} is {self.ledger.state}, so there is nothing to pause.")
+            if self.ledger.driven:
+                await self.record.commit(events.StateChanged(State.RUNNING, "paused"))
+
     async def close(self, reason: str) -> None:
         """Abort what is in flight and settle. A search that is settled, or about to be, keeps its own reason."""
         if not self.ledger.state.settled:
             self._end(budget.ending(self.ledger) or Ending(State.STOPPED, reason))
             self._spawn(self._advance())
+        await self.steering.halt()
         await self._settled.wait()
 
     async def stop(self, reason: str) -> None:
@@ -135,6 +149,7 @@ class Search:
                     for event in (self._halted, self._stopped, self._settled):
                         event.clear()
                     self._on_state(self)
+                    self.steering.review()
 
     async def recover(self) -> None:
         """Settle a search that a dead daemon left running. Its keys died with that daemon."""
@@ -166,6 +181,8 @@ class Search:
         """The loop's body, run whenever something has changed: fill the free slots, or settle."""
         async with self.record.lock:
             ledger = self.ledger
+            if self.steering.reviewing and not self._ending:
+                return  # the leader is in doubt
             while ledger.driven and len(self._attempts) < ledger.spec.parallel and budget.has_room(ledger):
                 if (action := await self.propose()) is None:
                     break
@@ -213,9 +230,17 @@ class Search:
             del self._attempts[number]
         if attempt.needs_user:
             self._end(_parked(attempt.needs_user))
+        if not self._ending:
+            self.steering.review()
         await self.save()
         await self._advance()
         return outcome
+
+    async def _after_review(self) -> None:
+        async with self.record.lock:
+            await folder.save(self.record, self.summary())
+            self._saved_rises = len(self.ledger.population.history)
+        await self._advance()
 
     def _end(self, ending: Ending) -> None:
         self._ending = self._ending or ending

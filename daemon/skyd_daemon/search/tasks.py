@@ -37,6 +37,7 @@ async def prepare(record: Record, crew: Crew, action: Action, rng: random.Random
         lessons=crew.lessons,
         last_failure=ledger.last_failure,
         setback=ledger.setbacks.get(action.target_id),
+        steering=ledger.steering,
         known=ledger.fingerprints.keys(),
         tuning=strategies.build(ledger.spec).policy.tunes,
         rng=rng,

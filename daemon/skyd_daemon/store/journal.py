@@ -2,20 +2,24 @@
 
 import asyncio
 import os
+import re
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from skyd_daemon.store import schema
+from skyd_daemon.store.tail import Tail
 from skyd_protocol.events import Event, Learned, Started
 from skyd_protocol.records import hash_of
 
 T = TypeVar("T")
 
+_HASH = re.compile(r'"([0-9a-f]{64})"')
 _decode_event = msgspec.json.Decoder(Event).decode
 
 
@@ -26,7 +30,10 @@ class Journal:
         self.path = path
         self._thread = ThreadPoolExecutor(1, "journal")
         self._alarms: weakref.WeakValueDictionary[str, asyncio.Event] = weakref.WeakValueDictionary()
-        """For whoever waits on a ref, or on the real path of a file."""
+        """For whoever waits on the real path of a file."""
+        self._tails: weakref.WeakValueDictionary[str, Tail] = weakref.WeakValueDictionary()
+        self._removing = asyncio.Lock()
+        self._named_meanwhile: set[str] | None = None
         self._db = self._thread.submit(schema.connect, path).result()
 
     async def append(self, events: Sequence[Event], texts: Sequence[str], settled: bool) -> None:
@@ -47,13 +54,15 @@ class Journal:
                 )
                 rows = [(search, event.seq, msgspec.json.encode(event).decode()) for event in events]
                 self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
+                if self._named_meanwhile is not None:
+                    self._named_meanwhile.update(*(_HASH.findall(body) for *_, body in rows))
                 lessons = [(search, each.scope, each.card, each.winner) for each in events if isinstance(each, Learned)]
                 self._db.executemany("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?, ?)", lessons)
             return file or ""
 
-        for awaited in (first.ref, await self._run(write)):
-            if alarm := self._alarms.pop(awaited, None):
-                alarm.set()
+        self._wake(await self._run(write))
+        if tail := self._tails.get(first.ref):
+            tail.extend(events)
 
     async def events(self, ref: str, after: int = 0, limit: int = -1) -> list[Event]:
         query = "SELECT body FROM events JOIN searches ON id = search WHERE ref = ? AND seq > ? ORDER BY seq LIMIT ?"
@@ -61,13 +70,49 @@ class Journal:
             lambda: [_decode_event(body) for (body,) in self._db.execute(query, (ref, after, limit))]
         )
 
-    async def next_events(self, ref: str, after: int, limit: int) -> list[Event]:
-        """Like `events`, but waits until there is one."""
+    async def follow(self, ref: str, after: int, limit: int) -> AsyncGenerator[Sequence[Event], None]:
+        """A search's events in pages, as they come, until it is removed."""
+        tail = self._tails.setdefault(ref, Tail())
         while True:
-            alarm = self._alarms.setdefault(ref, asyncio.Event())
-            if events := await self.events(ref, after, limit):
-                return events
-            await alarm.wait()
+            news = tail.news
+            if tail.ended:
+                return
+            page = tail.after(after)
+            if page := await self.events(ref, after, limit) if page is None else page:
+                yield page
+                after = page[-1].seq
+            else:
+                await news.wait()
+
+    async def remove(self, ref: str) -> None:
+        """Delete a search, and the texts that no other names, and give the space back."""
+
+        def named_by(each: str) -> set[str]:
+            bodies = self._db.execute("SELECT body FROM events JOIN searches ON id = search WHERE ref = ?", (each,))
+            return {digest for (body,) in bodies for digest in _HASH.findall(body)}
+
+        def delete(texts: set[str]) -> str:
+            with self._db:
+                row = self._db.execute("DELETE FROM searches WHERE ref = ? RETURNING id, file", (ref,)).fetchone()
+                search, file = row or (None, None)
+                self._db.execute("DELETE FROM events WHERE search = ?", (search,))
+                self._db.execute("DELETE FROM lessons WHERE search = ?", (search,))
+                self._db.executemany("DELETE FROM texts WHERE hash = ?", zip(texts - spared, strict=False))
+            return file or ""
+
+        async with self._removing:
+            spared = self._named_meanwhile = set()
+            try:
+                texts = await self._run(partial(named_by, ref))
+                # A search at a time, so that those which are running can commit in between.
+                for other in set(await self.refs()) - {ref}:
+                    texts -= await self._run(partial(named_by, other))
+                self._wake(await self._run(partial(delete, texts)))
+            finally:
+                self._named_meanwhile = None
+        if tail := self._tails.pop(ref, None):
+            tail.end()
+        await self._run(partial(schema.shrink, self._db))
 
     async def refs_on(self, path: str, known: tuple[str, ...] | None) -> tuple[str, ...]:
         """For each function in a file, the newest search that runs, or else the last that did; once not as `known`."""
@@ -107,6 +152,10 @@ class Journal:
     async def close(self) -> None:
         await self._run(self._db.close)
         self._thread.shutdown()
+
+    def _wake(self, file: str) -> None:
+        if alarm := self._alarms.pop(file, None):
+            alarm.set()
 
     async def _column(self, query: str, *values: object) -> list[str]:
         return await self._run(lambda: [value for (value,) in self._db.execute(query, values)])

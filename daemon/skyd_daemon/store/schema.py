@@ -52,9 +52,16 @@ def connect(path: Path) -> sqlite3.Connection:
         raise Refused(
             f"The journal {path} has format {version}, and this skyd reads up to {len(_STEPS)}. Upgrade skyd."
         )
+    db.execute("PRAGMA auto_vacuum = INCREMENTAL")
     db.execute("PRAGMA journal_mode = WAL")
     db.execute("PRAGMA synchronous = FULL")
     db.create_function("realpath", 1, os.path.realpath)
     for number, step in enumerate(_STEPS[version:], version + 1):
         db.executescript(f"BEGIN; {step} PRAGMA user_version = {number}; COMMIT;")
     return db
+
+
+def shrink(db: sqlite3.Connection) -> None:
+    """A journal that was made without `auto_vacuum` is rewritten once, which turns that on."""
+    (is_on,) = db.execute("PRAGMA auto_vacuum").fetchone()
+    db.executescript(f"{'PRAGMA incremental_vacuum' if is_on else 'VACUUM'}; PRAGMA wal_checkpoint(TRUNCATE);")

@@ -19,6 +19,7 @@ from skyd_protocol.records import (
     OutcomeKind,
     ProblemInfo,
     Rise,
+    Stage,
     Status,
     Trial,
     Value,
@@ -36,6 +37,8 @@ class Population:
         self._attempts: Counter[tuple[str, str | None]] = Counter()
         self._exhausted: set[tuple[str, str | None]] = set()
         self._idle_attempts = 0
+        self._bids: dict[str, tuple[float, float]] = {}
+        """When each candidate last bid for the lead, and by what margin it had to win."""
         self.candidates: dict[str, Candidate] = {}
         self.children: Counter[str | None] = Counter()
         self.in_flight: dict[int, Action] = {}
@@ -73,6 +76,11 @@ class Population:
         """Whether the agent has said that it has nothing more to offer there."""
         return (operator, target_id) in self._exhausted
 
+    def stage(self, attempt: int) -> Stage:
+        if attempt in self._written or self.in_flight[attempt].operator == Operator.TUNE:
+            return Stage.EVALUATING
+        return Stage.READING if attempt in self._answers else Stage.WRITING
+
     def apply(self, event: events.Event) -> None:
         match event:
             case events.AttemptStarted(action=action):
@@ -91,6 +99,8 @@ class Population:
                 self._try(
                     self.candidates[event.candidate_id], event.evaluation, event.params, event.source, event.clock
                 )
+            case events.CandidateRejudged():
+                self._rejudge(self.candidates[event.candidate_id], event.evaluation)
             case events.AttemptEnded():
                 self._end(event)
 
@@ -139,7 +149,7 @@ class Population:
         )
         if result.score is not None and len(result.replicates) > 1:
             bisect.insort(self._spreads, statistics.median(abs(each - result.score) for each in result.replicates))
-        name, leader = before.candidate_id, self.best
+        name = before.candidate_id
         after = self.candidates[name] = replace(before, trials=(*before.trials, trial))
         if before.trials and not self.fitness(trial) - self.noise_band > self.fitness(before):
             return
@@ -160,8 +170,25 @@ class Population:
             self._ranked.remove((-self.fitness(before), before.attempt, name))
         bisect.insort(self._ranked, (-self.fitness(after), after.attempt, name))
         self.broken.pop(name, None)
-        if leader is None or self.fitness(after) - max(result.margin, self.noise_band) > self.fitness(leader):
-            self.history.append(Rise(clock / 60, name, result.score))
+        self._bids[name] = clock, result.margin
+        self._bid(after)
+
+    def _bid(self, candidate: Candidate) -> None:
+        (clock, margin), leader = self._bids[candidate.candidate_id], self.best
+        wins = leader is None or self.fitness(candidate) - max(margin, self.noise_band) > self.fitness(leader)
+        if wins and candidate.val_score is not None:
+            self.history.append(Rise(clock / 60, candidate.candidate_id, candidate.val_score))
+
+    def _rejudge(self, before: Candidate, result: Evaluation) -> None:
+        """As if it had been judged so the first time: the lead is contested again from the start."""
+        name = before.candidate_id
+        self._ranked.remove((-self.fitness(before), before.attempt, name))
+        self._try(replace(before, trials=(), val_score=None), result, {}, before.source, self._bids[name][0])
+        if result.score is None:
+            self._place(self.candidates[name])
+        self.history = []
+        for each in self._bids:
+            self._bid(self.candidates[each])
 
     def _place(self, candidate: Candidate) -> None:
         root, repairs = candidate, 0

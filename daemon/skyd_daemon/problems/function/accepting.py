@@ -34,7 +34,10 @@ async def with_rewrite(spec: FunctionSpec, source: str, machine: Machine) -> str
 class Acceptance:
     """Computes edits for one search's candidates."""
 
-    def __init__(self, spec: FunctionSpec, info: ProblemInfo, machine: Machine, seed: int) -> None:
+    def __init__(
+        self, spec: FunctionSpec, info: ProblemInfo, machine: Machine, seed: int, added: tuple[str, ...]
+    ) -> None:
+        self._added = added
         self._spec = spec
         self._info = info
         self._machine = machine
@@ -49,14 +52,17 @@ class Acceptance:
         worker, place = self._machine.worker, await _place(self._spec, self._machine)
         found = await worker.call(calls.Relocate(Path(self._spec.path).name, place, text, source))
         rejudge = found.context_changed or bool(await asyncio.to_thread(changed_files, self._info.files))
-        if rejudge:
+        if rejudge or judgement.added_calls < len(self._added):
             spec = replace(self._spec, text=text, name=None, line=found.line)
-            async with contextlib.aclosing(await FunctionProblem.open(spec, self._machine, self._seed)) as problem:
+            async with contextlib.aclosing(
+                await FunctionProblem.open(spec, self._machine, self._seed, self._added)
+            ) as problem:
                 judgement = await problem.judge(Program(source, fingerprint=name))
             if judgement.verdict is not Verdict.FASTER:
                 why = judgement.counterexample or judgement.error or ""
+                cause = f"Code that {place.name} uses has changed" if rejudge else "A call has been added"
                 raise Refused(
-                    f"Code that {place.name} uses has changed, and the verdict on {name} is now {judgement.verdict}. "
+                    f"{cause}, and the verdict on {name} is now {judgement.verdict}. "
                     + f"{why} Evolve it again.".lstrip()
                 )
         edited = await worker.call(calls.Splice(calls.Place(text, place.name, found.occurrence), source))

@@ -51,9 +51,11 @@ class FunctionProblem:
     _loaded: Loaded
     _seed: int
     _turn: asyncio.Lock
+    _spec: FunctionSpec
+    _added: tuple[str, ...]
 
     @classmethod
-    async def open(cls, spec: FunctionSpec, machine: Machine, seed: int) -> Self:
+    async def open(cls, spec: FunctionSpec, machine: Machine, seed: int, added: tuple[str, ...] = ()) -> Self:
         """Import the function, find inputs for it and learn what it does. Raises `BadProblem` if it cannot."""
         on_disk = await asyncio.to_thread(hash_on_disk, spec.path)
         outline = await outline_of(spec, machine)
@@ -69,7 +71,7 @@ class FunctionProblem:
             described = await original.describe(outline.uses)
             if not described.items:
                 raise BadProblem(f"Cannot read the signature of {outline.name}: {described.last_words}.")
-            examples = await reference.gather_examples(original, outline, spec.calls)
+            examples = await reference.gather_examples(original, outline, spec.calls + added)
             domain = calls.Domain(outline.name, described.items[0].parameters, examples)
             plan = await machine.worker.call(calls.PlanInputs(domain))
             if plan.lacking:
@@ -102,6 +104,8 @@ class FunctionProblem:
             loaded,
             seed,
             asyncio.Lock(),
+            spec,
+            added,
         )
 
     @property
@@ -138,10 +142,26 @@ class FunctionProblem:
         """There is no separate holdout split: every verdict is confirmed on held-out inputs."""
         return Scored(_evaluation(await self.judge(program)))
 
+    async def add_calls(self, calls: tuple[str, ...]) -> None:
+        """A call shapes the made-up inputs and the timed ones too, so all are found anew."""
+        async with self._turn:
+            if len(calls) > len(self._added):
+                await self._check_imports()
+                new = await self.open(self._spec, self._machine, self._seed, calls)
+                new._bench.suites += self._bench.suites[1:]
+                new._bench.revealed |= self._bench.revealed
+                self._bench, new._bench, self._loaded, self._added = new._bench, self._bench, new._loaded, calls
+                await new.aclose()
+
+    async def _check_imports(self) -> None:
+        if changed := await asyncio.to_thread(changed_files, self._loaded.files):
+            file = Path(changed[0]).name
+            raise NeedsUser(Refused(f"{file}, which {self.info.name} imports, has changed since the search started."))
+
     async def judge(self, program: Program) -> Judgement:
         """One at a time: two at once would disturb each other's timing."""
         async with self._turn:
-            judgement = await self._judge(program)
+            judgement = replace(await self._judge(program), added_calls=len(self._added))
         return replace(
             judgement,
             notes=program.notes + judgement.notes,
@@ -152,9 +172,7 @@ class FunctionProblem:
     async def _judge(self, program: Program) -> Judgement:
         text = await self._machine.worker.call(calls.Splice(self._place, program.source))
         loading = await self._bench.candidate.load(text, original=self._loaded)
-        if changed := await asyncio.to_thread(changed_files, self._loaded.files):
-            file = Path(changed[0]).name
-            raise NeedsUser(Refused(f"{file}, which {self.info.name} imports, has changed since the search started."))
+        await self._check_imports()
         if loading.ending:
             return Judgement(
                 Verdict.FAILED, error=f"With the rewrite, the module cannot be imported: {loading.last_words}."

@@ -79,6 +79,9 @@ class ProgramProblem:
         apart = {name: each for name, each in declared.items() if not each.span}
         return Program(source, hash_of(source + parameters.as_file(apart, {})), parameters=declared)
 
+    async def add_calls(self, calls: tuple[str, ...]) -> None:
+        assert not calls, "only a function takes calls"
+
     async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
         """One failed replicate fails the trial."""
         measures: list[Measure] = []

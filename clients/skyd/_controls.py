@@ -1,0 +1,32 @@
+"""Accepting and resuming, which need this process's files and keys. Commands and the viewer's keys share them."""
+
+import contextlib
+from pathlib import Path
+
+from skyd import _hosting, _models, _wording
+from skyd._files import SourceFile
+from skyd.client import Client
+from skyd_protocol.errors import MethodNotFound, Refused
+from skyd_protocol.records import Edit, Summary
+from skyd_protocol.specs import Budget
+
+
+def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
+    if not _wording.is_function(summary.problem):
+        raise Refused(f"{summary.ref} is not about a function in a file. Its result is in {summary.folder}/best.")
+    file = SourceFile.read(Path(summary.problem.path))
+    edit = client.accept_edit(summary.ref, candidate, text=file.text)
+    file.replace(edit.text)
+    with contextlib.suppress(MethodNotFound):  # an older daemon that is at work is used as it is
+        client.dismiss(summary.ref, accepted=edit.candidate_id)
+    return edit
+
+
+def resume(client: Client, summary: Summary, more: Budget) -> Summary:
+    """The search then waits for a step."""
+    return client.resume(
+        summary.ref,
+        add=more,
+        environment=_models.environment(summary.spec.models),
+        variables={} if _wording.is_function(summary.problem) else _hosting.variables(summary.problem.passed),
+    )

@@ -1,0 +1,77 @@
+"""Steering: words for later prompts, and calls that a function's candidates must then be judged on again."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+from skyd_daemon.execution.machine import Machine
+from skyd_daemon.problems.base import NeedsUser, Program
+from skyd_daemon.problems.function.problem import FunctionProblem
+from skyd_daemon.search.record import Record
+from skyd_daemon.search.tasks import text_of
+from skyd_protocol import events
+from skyd_protocol.errors import InvalidParams, SkydError
+from skyd_protocol.specs import FunctionSpec
+
+_LONGEST_TEXT = 4000
+
+
+class Steering:
+    """Judging again has a problem of its own, so it works on a settled search too. `reviewed` hears when it ends."""
+
+    def __init__(self, record: Record, machine: Machine, reviewed: Callable[[], object]) -> None:
+        self._record = record
+        self._machine = machine
+        self._reviewed = reviewed
+        self._review: asyncio.Task[None] | None = None
+
+    @property
+    def reviewing(self) -> bool:
+        return self._review is not None and not self._review.done()
+
+    async def steer(self, text: str | None, calls: tuple[str, ...]) -> None:
+        """Nothing is recorded unless every call gives an input. Returns once the candidates have been judged again."""
+        text, ledger = (text or "").strip() or None, self._record.ledger
+        if not (text or calls):
+            raise InvalidParams('Say how to steer, such as "no numpy", or add an input with --call.')
+        if text and len(text) > _LONGEST_TEXT:
+            raise InvalidParams(f"Every later prompt would carry that, so keep it to {_LONGEST_TEXT:,} characters.")
+        if calls := tuple(each for each in dict.fromkeys(calls) if each not in ledger.added_calls):
+            await (await self._open(ledger.added_calls + calls)).aclose()
+        if text or calls:
+            await asyncio.shield(self._commit(events.Steered(text, calls)))
+        if self._review and (calls or not text):
+            await asyncio.wait([self._review])
+
+    def review(self) -> None:
+        """Start to judge again whichever candidates need it."""
+        if not self.reviewing and self._record.ledger.next_to_rejudge():
+            self._review = asyncio.create_task(self._judge_again())
+            self._review.add_done_callback(lambda _: self._reviewed())
+
+    async def halt(self) -> None:
+        """What is left is judged when the search resumes, or else when it is accepted."""
+        if self._review and self._review.cancel():
+            await asyncio.wait([self._review])
+
+    async def _commit(self, event: events.Steered) -> None:
+        await self._record.remark(event)
+        self.review()
+
+    async def _open(self, calls: tuple[str, ...]) -> FunctionProblem:
+        spec = await self._record.definition()
+        if not isinstance(spec, FunctionSpec):
+            raise InvalidParams("Only a search on a function takes --call. This one is scored by its evaluator.")
+        return await FunctionProblem.open(spec, self._machine, self._record.ledger.spec.seed, calls)
+
+    async def _judge_again(self) -> None:
+        record, ledger = self._record, self._record.ledger
+        try:
+            async with contextlib.aclosing(await self._open(ledger.added_calls)) as problem:
+                while candidate := ledger.next_to_rejudge():
+                    await problem.add_calls(ledger.added_calls)
+                    program = Program(await text_of(record.journal, candidate.source), candidate.candidate_id)
+                    scored = await problem.evaluate(program)
+                    await record.remark(events.CandidateRejudged(candidate.candidate_id, scored.evaluation))
+        except (SkydError, NeedsUser) as error:
+            await record.remark(events.Notice(f"The candidates could not be judged again: {error}"))
