@@ -24,6 +24,7 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.first_gain
 	$(BIN)/python -m tests.benchmarks.sdk
 	$(BIN)/python -m tests.benchmarks.editor
+	$(BIN)/python -m tests.benchmarks.viewers
 
 vsix: $(VSIX)
 

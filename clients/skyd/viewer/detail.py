@@ -65,6 +65,10 @@ class Detail(VerticalScroll):
     def on_resize(self) -> None:
         self.show(self._candidate)
 
+    @property
+    def _room(self) -> int:
+        return self.scrollable_content_region.width
+
     def _label(self, number: int, tab: Tab) -> Content:
         style = "bold reverse" if tab is self._tab else "$foreground 70%"
         return Content(f" {number + 1} {tab} ").stylize(style).stylize(f"@click=screen.tab({number})")
@@ -72,7 +76,6 @@ class Detail(VerticalScroll):
     @work(exclusive=True)
     async def _draw(self) -> None:
         candidate, tab = self._candidate, self._tab
-        is_at_end = self.is_vertical_scroll_end
         if tab is Tab.LOG:
             caption, body = "", text.lines(text.line(*each) for each in self._picture.log)
         elif candidate:
@@ -85,12 +88,10 @@ class Detail(VerticalScroll):
             caption, body = "", Content()
         self.border_subtitle = text.line(caption)
         self._body.update(body or text.line("Nothing yet.", "quiet"))
-        is_new = self._subject != (subject := (tab, caption))
-        self._subject = subject
-        if tab is Tab.LOG and (is_new or is_at_end):
-            self.scroll_end(animate=False)
-        elif is_new:
-            self.scroll_home(animate=False)
+        if self._subject != (subject := (tab, caption)):
+            self._subject = subject
+            self.scroll_home(animate=False, immediate=True)
+            self.anchor(tab is Tab.LOG)
 
     async def _about(self, candidate: Candidate, tab: Tab) -> tuple[str, Content]:
         if tab is Tab.DIFF:
@@ -113,12 +114,16 @@ class Detail(VerticalScroll):
         change = await self._client.change(summary.ref, name, original=not self._against_parent)
         base, other = (parent, "original") if parent and self._against_parent else ("the original", "parent")
         caption = f"against {base}" + (f" · d: {other}" if parent else "")
-        body = await asyncio.to_thread(text.diff, change, language) if change else text.line("No change.", "quiet")
+        body = (
+            await asyncio.to_thread(text.diff, change, language, self._room)
+            if change
+            else text.line("No change.", "quiet")
+        )
         return caption, text.lines([text.line(facts.detail(candidate), "bad"), body]) if candidate.error else body
 
     def _table(self, rows: list[facts.Row]) -> Content:
         """Each text wraps within its own column."""
-        room = max(20, self.scrollable_content_region.width - _LABEL - 1)
+        room = max(20, self._room - _LABEL)
         return text.lines(
             text.line("" if number else label[: _LABEL - 1], "quiet").truncate(_LABEL, pad=True) + part
             for label, written in rows

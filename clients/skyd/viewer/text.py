@@ -47,15 +47,19 @@ def code(text: str, language: str) -> Content:
     return highlight(_safe(text), language=language, theme=_Colours, tab_size=_TAB)
 
 
-def diff(unified: str, language: str) -> Content:
-    rows = unified.removesuffix("\n").split("\n")[2:]
-    source = "\n".join("" if each.startswith("@") else each[1:] for each in rows)
-    coloured = code(source, language).split("\n", allow_blank=True)
-    coloured += [Content()] * (len(rows) - len(coloured))
-    return lines(
-        line(row, "quiet") if row.startswith("@") else (row[:1] + " " + rest).stylize(_SIDES.get(row[:1], ""))
-        for row, rest in zip(rows, coloured, strict=False)
-    )
+def diff(unified: str, language: str, width: int) -> Content:
+    """A long line is folded beside the signs, so that its rest is not taken for a line of its own."""
+    rows, room = unified.removesuffix("\n").split("\n")[2:], max(width - 2, 10)
+    source = "".join("\n" if each.startswith("@") else f"{each[1:]}\n" for each in rows)
+    shown = []
+    for row, coloured in zip(rows, code(f"{source}\n", language).split("\n", allow_blank=True), strict=False):
+        if row.startswith("@"):
+            shown.append(line(row, "quiet"))
+            continue
+        for number, part in enumerate(coloured.fold(room) or [Content()]):
+            margin = line("↳ ", "quiet") if number else line(f"{row[0]} ")
+            shown.append((margin + part.truncate(room, pad=True)).stylize(_SIDES.get(row[0], "")))
+    return lines(shown)
 
 
 def _safe(text: str) -> str:

@@ -62,7 +62,7 @@ class Journal:
 
         self._wake(await self._run(write))
         if tail := self._tails.get(first.ref):
-            tail.extend(events)
+            tail.extend(events, last=settled)
 
     async def events(self, ref: str, after: int = 0, limit: int = -1) -> list[Event]:
         query = "SELECT body FROM events JOIN searches ON id = search WHERE ref = ? AND seq > ? ORDER BY seq LIMIT ?"
