@@ -1,6 +1,7 @@
 """Runs the daemon in the foreground: `python -m skyd_daemon FOLDER`. Clients start it so, detached."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -20,6 +21,8 @@ log = logging.getLogger("skyd_daemon")
 
 # A daemon that was told to stop may take this long to let go of its lock.
 _HANDOVER_SECONDS = 10
+# At Python's default, much of reading a long search goes on looking for garbage that is not there.
+_ALLOCATIONS_A_COLLECTION = 50_000
 
 
 async def _serve(folder: Path) -> None:
@@ -39,6 +42,7 @@ async def _serve(folder: Path) -> None:
 
 
 def main(folder: Path) -> None:
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     os.umask(0o077)
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)

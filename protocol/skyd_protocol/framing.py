@@ -40,7 +40,7 @@ def encode(message: Any, encoding: Encoding) -> bytes:
     if encoding is Encoding.JSON:
         body = msgspec.json.encode(message)
         return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
-    body = msgpack.packb(msgspec.to_builtins(message))
+    body = msgspec.msgpack.encode(message)  # msgpack would need every record turned into a dict first
     return b"Content-Length: %d\r\nContent-Type: application/msgpack\r\n\r\n%b" % (len(body), body)
 
 

@@ -1,5 +1,6 @@
 """`skyd attach`: the viewer on a terminal, and plain lines or events anywhere else."""
 
+import gc
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
@@ -9,6 +10,9 @@ import typer
 from skyd import _wording as wording
 from skyd.cli import following, options, terminal
 from skyd.client import Client
+
+_ALLOCATIONS_A_COLLECTION = 50_000
+"""At Python's default, reading a long search is mostly collecting garbage, of which there is none."""
 
 
 def attach(
@@ -32,13 +36,15 @@ def attach(
 def _view(client: Client, ref: str | None) -> None:
     from skyd.viewer.picture import Picture
 
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     with ThreadPoolExecutor(1) as thread:
-        # The daemon reads a long search while this process imports Textual.
+        # The daemon reads a long search while this process imports Textual and compiles the likeliest lexer.
         reading = thread.submit(Picture.read, client, ref)
-        from skyd.viewer.app import Viewer
+        from skyd.viewer import app, text
 
+        text.code("", "python")
         picture = reading.result()
-    viewer = Viewer(picture)
+    viewer = app.Viewer(picture)
     viewer.run()
     if viewer.return_code:
         raise typer.Exit(1)

@@ -62,5 +62,6 @@ class Staircase:
 
 def _distinct(low: float, high: float) -> tuple[str, str]:
     """With as few digits as tell them apart."""
-    pairs = [(f"{low:.{digits}g}", f"{high:.{digits}g}") for digits in range(4, 11)]
+    fewest = 7 if 1e4 <= max(abs(low), abs(high)) < 1e7 else 4  # or they would be written with an exponent
+    pairs = [(f"{low:.{digits}g}", f"{high:.{digits}g}") for digits in range(fewest, 11)]
     return next((each for each in pairs if each[0] != each[1]), pairs[0])

@@ -1,5 +1,7 @@
 """The viewer's screen and keys."""
 
+import asyncio
+import contextlib
 from collections.abc import Awaitable
 
 from textual import on, work
@@ -21,6 +23,7 @@ from skyd.viewer.picture import Picture
 from skyd_protocol.errors import SkydError
 
 _ERROR_SECONDS = 12
+_FIRST_SCREEN_SECONDS = 1
 
 
 class Viewer(App[None]):
@@ -83,7 +86,7 @@ class Overview(Screen[None]):
 
     def on_mount(self) -> None:
         self._show()
-        self.run_worker(self._follower.follow())
+        self._follow()
 
     def on_unmount(self) -> None:
         """Hanging up frees the threads that wait on the daemon. What they asked for goes on there."""
@@ -164,6 +167,13 @@ class Overview(Screen[None]):
 
     def action_help(self) -> None:
         self.app.push_screen(Help(self._picture.summary.ref))
+
+    @work
+    async def _follow(self) -> None:
+        """Replaying the log would hold up the first screen, so that goes first."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._detail.drawn.wait(), _FIRST_SCREEN_SECONDS)
+        await self._follower.follow()
 
     @work
     async def _control(self, asked: Awaitable[str]) -> None:

@@ -4,10 +4,10 @@ import asyncio
 from enum import StrEnum
 
 from textual import work
-from textual.app import ComposeResult
-from textual.containers import VerticalScroll
 from textual.content import Content
-from textual.widgets import Static
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
 
 from skyd import _wording as wording
 from skyd.client import AsyncClient
@@ -17,7 +17,7 @@ from skyd.viewer.picture import Picture
 from skyd_protocol.errors import SkydError
 from skyd_protocol.records import Candidate
 
-_LABEL = 12
+_LABEL_WIDTH = 12
 
 
 class Tab(StrEnum):
@@ -28,27 +28,25 @@ class Tab(StrEnum):
     LOG = "Log"
 
 
-class Detail(VerticalScroll):
+class Detail(ScrollView, can_focus=True):
     def __init__(self, picture: Picture, client: AsyncClient) -> None:
         super().__init__()
+        self.drawn = asyncio.Event()
         self._picture = picture
         self._client = client
-        self._body = Static(markup=False)
+        self._rows: list[Content] = []
         self._candidate: Candidate | None = None
         self._tab = Tab.DIFF
         self._against_parent = False
         self._drawn_from: object = None
         self._subject: object = None
 
-    def compose(self) -> ComposeResult:
-        yield self._body
-
     def show(self, candidate: Candidate | None) -> None:
         self._candidate, picture = candidate, self._picture
         about = list(picture.log) if self._tab is Tab.LOG else (candidate, self._against_parent, picture.trouble)
-        if self._drawn_from != (drawn_from := (self._tab, about, self.size.width)):
+        if self._room and self._drawn_from != (drawn_from := (self._tab, about, self._room)):
             self._drawn_from = drawn_from
-            self.border_title = Content(" ").join(self._label(*each) for each in enumerate(Tab))
+            self.border_title = Content().join([self._label(*each) for each in enumerate(Tab)])
             self._draw()
 
     def open(self, number: int) -> None:
@@ -59,11 +57,17 @@ class Detail(VerticalScroll):
         self.open(list(Tab).index(self._tab) + tabs)
 
     def rebase(self) -> None:
-        self._against_parent = self._against_parent != (self._tab is Tab.DIFF)
+        """From another tab, this only opens the diff."""
+        if self._tab is Tab.DIFF:
+            self._against_parent = not self._against_parent
         self.open(0)
 
     def on_resize(self) -> None:
         self.show(self._candidate)
+
+    def render_line(self, y: int) -> Strip:
+        number = self.scroll_offset.y + y
+        return text.strip(self, self._rows[number] if number < len(self._rows) else Content())
 
     @property
     def _room(self) -> int:
@@ -75,57 +79,52 @@ class Detail(VerticalScroll):
 
     @work(exclusive=True)
     async def _draw(self) -> None:
-        candidate, tab = self._candidate, self._tab
+        candidate, tab, was_at_end = self._candidate, self._tab, self.is_vertical_scroll_end
+        caption, rows = "", self._plain("Nothing yet.")
         if tab is Tab.LOG:
-            caption, body = "", text.lines(text.line(*each) for each in self._picture.log)
+            rows = [row for each in self._picture.log for row in text.wrapped(text.line(*each), self._room)] or rows
         elif candidate:
             try:
-                caption, body = await self._about(candidate, tab)
+                caption, rows = await self._about(candidate, tab)
             except SkydError as error:
-                caption, body = "", text.block(str(error), "bad")
-            caption = " ".join([candidate.candidate_id, caption]).rstrip()
-        else:
-            caption, body = "", Content()
-        self.border_subtitle = text.line(caption)
-        self._body.update(body or text.line("Nothing yet.", "quiet"))
-        if self._subject != (subject := (tab, caption)):
-            self._subject = subject
-            self.scroll_home(animate=False, immediate=True)
-            self.anchor(tab is Tab.LOG)
+                rows = self._plain(str(error))
+        self.border_subtitle, self._rows, self.virtual_size = text.line(caption), rows, Size(0, len(rows))
+        is_new, self._subject = self._subject != (tab, caption), (tab, caption)
+        if is_new or (tab is Tab.LOG and was_at_end):
+            self.scroll_to(y=len(rows) if tab is Tab.LOG else 0, animate=False, force=True, immediate=True)
+        self.refresh()
+        self.call_after_refresh(self.drawn.set)
 
-    async def _about(self, candidate: Candidate, tab: Tab) -> tuple[str, Content]:
-        if tab is Tab.DIFF:
-            return await self._diff(candidate)
-        found = await self._client.source(self._picture.summary.ref, candidate.candidate_id, diff=False)
-        if tab is Tab.EVIDENCE:
-            summary = self._picture.summary
-            rows = [("Result", wording.result(candidate, summary.problem)), *facts.of_candidate(candidate, summary)]
-            return "", self._table([*rows, *((name, str(each)) for name, each in found.artifacts.items())])
-        written = found.prompt if tab is Tab.PROMPT else found.reply
-        return "", text.block(written) if written else text.line("No model wrote this candidate.", "quiet")
-
-    async def _diff(self, candidate: Candidate) -> tuple[str, Content]:
+    async def _about(self, candidate: Candidate, tab: Tab) -> tuple[str, list[Content]]:
         summary, name = self._picture.summary, candidate.candidate_id
-        language, parent = summary.problem.language, candidate.parent_id
-        if candidate.operator.is_floor:
-            found = await self._client.source(summary.ref, name, diff=False)
-            given = await asyncio.to_thread(text.code, found.source or "", language)
-            return "as given", given or text.line("The baseline is a score, and has no source.", "quiet")
+        if tab is Tab.DIFF and not candidate.operator.is_floor:
+            return await self._diff(candidate)
+        found = await self._client.source(summary.ref, name, diff=False)
+        if tab is Tab.EVIDENCE:
+            rows = [("Result", wording.result(candidate, summary.problem)), *facts.of_candidate(candidate, summary)]
+            return name, self._table([*rows, *((label, str(each)) for label, each in found.artifacts.items())])
+        if tab is Tab.DIFF:
+            given = await asyncio.to_thread(text.code, found.source or "", summary.problem.language)
+            return f"{name} as given", text.wrapped(given, self._room) if given else self._plain("It has no source.")
+        if written := found.prompt if tab is Tab.PROMPT else found.reply:
+            return name, text.wrapped(text.block(written), self._room)
+        return name, self._plain("No model wrote this candidate.")
+
+    async def _diff(self, candidate: Candidate) -> tuple[str, list[Content]]:
+        summary, name, parent = self._picture.summary, candidate.candidate_id, candidate.parent_id
         change = await self._client.change(summary.ref, name, original=not self._against_parent)
         base, other = (parent, "original") if parent and self._against_parent else ("the original", "parent")
-        caption = f"against {base}" + (f" · d: {other}" if parent else "")
-        body = (
-            await asyncio.to_thread(text.diff, change, language, self._room)
-            if change
-            else text.line("No change.", "quiet")
-        )
-        return caption, text.lines([text.line(facts.detail(candidate), "bad"), body]) if candidate.error else body
+        rows = await asyncio.to_thread(text.diff, change, summary.problem.language, self._room)
+        fault = text.wrapped(text.line(facts.detail(candidate), "bad"), self._room) if candidate.error else []
+        return f"{name} against {base}{f' · d: {other}' * bool(parent)}", fault + (rows or self._plain("No change."))
 
-    def _table(self, rows: list[facts.Row]) -> Content:
+    def _plain(self, remark: str) -> list[Content]:
+        return text.wrapped(text.line(remark, "quiet"), self._room)
+
+    def _table(self, rows: list[facts.Row]) -> list[Content]:
         """Each text wraps within its own column."""
-        room = max(20, self._room - _LABEL)
-        return text.lines(
-            text.line("" if number else label[: _LABEL - 1], "quiet").truncate(_LABEL, pad=True) + part
+        return [
+            text.line("" if number else label, "quiet").truncate(_LABEL_WIDTH - 1, ellipsis=True, pad=True) + " " + part
             for label, written in rows
-            for number, part in enumerate(text.block(written.rstrip()).wrap(room))
-        )
+            for number, part in enumerate(text.wrapped(text.block(written.rstrip()), self._room - _LABEL_WIDTH))
+        ]

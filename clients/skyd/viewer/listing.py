@@ -10,7 +10,6 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.visual import Visual
 
 from skyd import _wording as wording
 from skyd.reporting import facts, lineage
@@ -140,7 +139,7 @@ class Listing(ScrollView, can_focus=True):
         row = Content().join(padded).truncate(width, ellipsis=True, pad=True)
         if y and number == self._cursor:
             row = row.stylize(f"bold on $primary {45 if self.has_focus else 20}%")
-        return Visual.to_strips(self, row, width, 1, self.visual_style)[0]
+        return text.strip(self, row)
 
     def _cells(self, number: int) -> list[Content]:
         candidate, summary = self._rows[number], self._picture.summary

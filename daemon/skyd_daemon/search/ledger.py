@@ -54,7 +54,28 @@ class Ledger:
         self.seq = event.seq
         self.spend = replace(self.spend, seconds=event.clock)
         rises = len(self.population.history)
-        match event:
+        match event:  # the commonest first, since a long search is read back through here
+            case events.AttemptStarted():
+                self.spend, self.rejections = replace(self.spend, attempts=event.attempt), []
+                self.began[event.attempt] = event.time
+                if event.by_hand:
+                    self._by_hand.add(event.attempt)
+            case events.AgentAnswered():
+                self._charge(event)
+            case events.CandidateWritten() if event.source:
+                self.fingerprints.setdefault(event.fingerprint, event.candidate_id)
+                self._unscored[event.attempt] = event.fingerprint
+                self.original = self.original if event.attempt else event
+            case events.CandidateScored() if self.population.candidates[event.candidate_id].attempt:
+                self._count_evaluation()
+                self.last_failure = event.evaluation.error or self.last_failure
+            case events.AttemptEnded():
+                self._end(event)
+            case events.CandidateTuned():
+                self._count_evaluation()
+                self.fingerprints.setdefault(event.source, event.candidate_id)
+            case events.HoldoutScored():
+                self.holdouts.add(event)
             case events.StateChanged():
                 self.state, self.reason, self.driven, self.cause = event.state, event.reason, event.driven, event.cause
             case events.Resumed():
@@ -73,27 +94,6 @@ class Ledger:
                 self.last_failure = event.evaluation.error or self.last_failure
             case events.ProposalRejected():
                 self.rejections.append(event.reason)
-            case events.AttemptStarted():
-                self.spend, self.rejections = replace(self.spend, attempts=event.attempt), []
-                self.began[event.attempt] = event.time
-                if event.by_hand:
-                    self._by_hand.add(event.attempt)
-            case events.AgentAnswered():
-                self._charge(event)
-            case events.CandidateWritten() if event.source:
-                self.fingerprints.setdefault(event.fingerprint, event.candidate_id)
-                self._unscored[event.attempt] = event.fingerprint
-                self.original = self.original if event.attempt else event
-            case events.CandidateScored() if self.population.candidates[event.candidate_id].attempt:
-                self._count_evaluation()
-                self.last_failure = event.evaluation.error or self.last_failure
-            case events.CandidateTuned():
-                self._count_evaluation()
-                self.fingerprints.setdefault(event.source, event.candidate_id)
-            case events.HoldoutScored():
-                self.holdouts.add(event)
-            case events.AttemptEnded():
-                self._end(event)
         self.population.apply(event)
         if len(self.population.history) > rises:
             self.tries_since_gain = 0

@@ -91,8 +91,11 @@ class Registry:
             listing = ", ".join(matches[:5]) + (", ..." if len(matches) > 5 else "")
             raise NotFound(f"{ref!r} matches {len(matches)} searches: {listing}. Give more of one.")
         async with self._lock:
-            search = self._loaded.get(matches[0])
-            return search or self._remember(Record(self.journal, await self.journal.events(matches[0])), None)
+            if search := self._loaded.get(matches[0]):
+                return search
+            if not (history := await self.journal.events(matches[0])):
+                raise NotFound(f"{matches[0]} has been removed.")
+            return self._remember(await asyncio.to_thread(Record, self.journal, history), None)
 
     async def remove(self, search: Search) -> None:
         """A folder that the user named for the results is the user's, and stays."""
