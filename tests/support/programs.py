@@ -53,3 +53,13 @@ def folder_problem(manifest="", name="problem", **files):
 
 def answering(value):
     return f"open('answer', 'w').write({str(value)!r})\n"
+
+
+def stepped(rpc, *sources, seed=None, evaluations=10, **more):
+    """A search that waits for a step, into which these were injected: each a source, or one with its parent's id."""
+    problem = {"kind": "evaluator", "path": str(write("evaluator.py", EVALUATOR).resolve()), "seed": seed or scoring(1)}
+    ref = rpc.call("start", problem=problem, budget={"evaluations": evaluations}, stepped=True, **more)["ref"]
+    for each in sources:
+        source, parent = (each, None) if isinstance(each, str) else each
+        rpc.call("run", ref=ref, action={"operator": "inject", "source": source, "targetId": parent})
+    return ref

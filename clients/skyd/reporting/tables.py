@@ -47,7 +47,9 @@ def as_csv(client: Client, summary: Summary) -> bytes:
     rows = [{"candidate_id": each.candidate_id} | row(each, summary) for each in candidates]
     columns = dict.fromkeys(["candidate_id", *(name for each in rows for name in each)])
     text = io.StringIO()
-    csv.writer(text).writerows([map(_cell, columns), *((_cell(each.get(name)) for name in columns) for each in rows)])
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(each.get(name)) for name in columns] for each in rows)
     return text.getvalue().encode()
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.functions import FAST, SLOW, WRONG
 from tests.support.model import Reply, fenced
+from tests.support.programs import stepped
 
 
 def test_a_detached_search_is_attached_to_listed_and_shown(skyd, project, model):
@@ -30,3 +31,11 @@ def test_an_unknown_ref_gets_one_line(skyd, command):
     done = skyd.run(command, "nothing", "--json", status=2)
     assert done.stderr == "skyd: No search matches 'nothing'. `skyd list` shows them.\n"
     assert json.loads(done.stdout)["error"]["code"] == 1001
+
+
+def test_an_ambiguous_ref_lists_its_matches_and_the_shell_completes_them(skyd, rpc, script):
+    refs = [stepped(rpc), stepped(rpc)]
+    refused = skyd.run("attach", "2", status=2).stderr
+    assert all(each in refused for each in refs)
+    asking = {"_SKYD_COMPLETE": "complete_bash", "COMP_WORDS": "skyd attach 2", "COMP_CWORD": "2"}
+    assert skyd.run(command=["skyd"], env=asking).stdout.split()[:2] == refs[::-1]

@@ -33,6 +33,15 @@ class Bench:
     doubt: str | None
     revealed: set[str] = field(default_factory=set)
 
+    def join(self, other: "Bench") -> None:
+        """Take on its inputs too. An odd one must not thin out what is checked, nor become what is timed."""
+        self.suites += other.suites
+        self.revealed |= other.revealed
+        if not other.doubt and other.workload.says_more_than(self.workload):
+            self.workload = other.workload
+        if any(case.expected.opaque for suite in other.suites for case in suite):
+            self.doubt = other.doubt
+
 
 class _Decided(Exception):
     """Ends a trial early with a verdict other than on speed."""

@@ -52,11 +52,21 @@ class FunctionProblem:
     _seed: int
     _turn: asyncio.Lock
     _spec: FunctionSpec
-    _added: tuple[str, ...]
+    _added: tuple[str, ...] = ()
 
     @classmethod
     async def open(cls, spec: FunctionSpec, machine: Machine, seed: int, added: tuple[str, ...] = ()) -> Self:
         """Import the function, find inputs for it and learn what it does. Raises `BadProblem` if it cannot."""
+        problem = await cls._open(spec, machine, seed)
+        try:
+            await problem.add_calls(added)
+        except BaseException:
+            await problem.aclose()
+            raise
+        return problem
+
+    @classmethod
+    async def _open(cls, spec: FunctionSpec, machine: Machine, seed: int) -> Self:
         on_disk = await asyncio.to_thread(hash_on_disk, spec.path)
         outline = await outline_of(spec, machine)
         path = Path(spec.path).resolve()
@@ -71,7 +81,7 @@ class FunctionProblem:
             described = await original.describe(outline.uses)
             if not described.items:
                 raise BadProblem(f"Cannot read the signature of {outline.name}: {described.last_words}.")
-            examples = await reference.gather_examples(original, outline, spec.calls + added)
+            examples = await reference.gather_examples(original, outline, spec.calls)
             domain = calls.Domain(outline.name, described.items[0].parameters, examples)
             plan = await machine.worker.call(calls.PlanInputs(domain))
             if plan.lacking:
@@ -105,7 +115,6 @@ class FunctionProblem:
             seed,
             asyncio.Lock(),
             spec,
-            added,
         )
 
     @property
@@ -143,14 +152,15 @@ class FunctionProblem:
         return Scored(_evaluation(await self.judge(program)))
 
     async def add_calls(self, calls: tuple[str, ...]) -> None:
-        """A call shapes the made-up inputs and the timed ones too, so all are found anew."""
+        """A call shapes the made-up inputs too, so a whole new set is found, and joins those so far."""
         async with self._turn:
             if len(calls) > len(self._added):
                 await self._check_imports()
-                new = await self.open(self._spec, self._machine, self._seed, calls)
-                new._bench.suites += self._bench.suites[1:]
-                new._bench.revealed |= self._bench.revealed
-                self._bench, new._bench, self._loaded, self._added = new._bench, self._bench, new._loaded, calls
+                new = await self._open(replace(self._spec, calls=self._spec.calls + calls), self._machine, self._seed)
+                if self._bench.doubt:
+                    self._bench, new._bench = new._bench, self._bench
+                self._bench.join(new._bench)
+                self._added = calls
                 await new.aclose()
 
     async def _check_imports(self) -> None:

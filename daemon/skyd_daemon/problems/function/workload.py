@@ -12,6 +12,7 @@ from skyd_daemon.problems.function.reference import Suite
 from skyd_daemon.problems.function.subject import Fate, Subject
 
 _TARGET_SECONDS = 0.005
+_MEASURABLE_SECONDS = _TARGET_SECONDS / 20
 _PROBE_SECONDS = 0.15
 _FIRST_SIZE = 4
 _LARGEST = {Growth.SQUARES: 128, Growth.LENGTHS: 8192, Growth.BOTH: 8192, Growth.NUMBERS: 2**44}
@@ -61,7 +62,7 @@ class Workload:
         for growth in growths:
             if probe := await self._grow(original, growth):
                 probes.append(probe)
-                if probe.seconds >= _TARGET_SECONDS / 20:
+                if probe.seconds >= _MEASURABLE_SECONDS:
                     break
         best = max(probes, key=lambda probe: probe.seconds, default=None)
         # A function that takes no longer on large inputs is better timed on the varied small ones.
@@ -71,6 +72,10 @@ class Workload:
             self.description = f"inputs of size {best.size:,}" + (
                 f" by {best.size}" if best.growth is Growth.SQUARES else ""
             )
+
+    def says_more_than(self, other: "Workload") -> bool:
+        """Whether it is a slow example, or else measurable where the other is not."""
+        return self._example is not None or other.seconds < _MEASURABLE_SECONDS <= self.seconds
 
     async def batch(self, number: int) -> list[str]:
         if number not in self._batches:

@@ -1,0 +1,81 @@
+import pytest
+
+from skyd import open_search
+from tests.support.functions import FAST, SLOW
+from tests.support.model import Reply, fenced
+from tests.support.programs import counting, stepped
+from tests.support.wire import RpcError
+
+pytestmark = pytest.mark.usefixtures("script")
+
+BY_IDENTITY = """\
+def unique(items):
+    if items and isinstance(items[0], complex):
+        return list(items)
+    return list(dict.fromkeys(items))
+"""
+"""Wrong only on an input that the annotations rule out."""
+
+
+def test_words_reach_every_later_prompt_and_every_viewer_also_after_a_resume(skyd, rpc, model):
+    ref = stepped(rpc, models=[model.says(counting).spec()], evaluations=3)
+    rpc.call("subscribe", ref=ref)
+    rpc.call("step", ref=ref)
+    assert skyd.run("steer", ref, "no $numpy {x}").stdout == "Every later prompt carries that.\n"
+    rpc.call("step", ref=ref)
+    rpc.call("stop", ref=ref)
+    open_search(ref).steer("keep it short")
+    assert skyd.json("resume", ref)["steering"] == ["no $numpy {x}", "keep it short"]
+    assert "The user also says" not in model.prompts[0]
+    assert "- no $numpy {x}\n\n" in model.prompts[1]
+    assert "- no $numpy {x}\n- keep it short\n" in model.prompts[2]
+    assert [rpc.wait_for("steered")["text"] for _ in range(2)] == ["no $numpy {x}", "keep it short"]
+
+
+def test_an_added_call_dethrones_a_leader_that_is_wrong_on_it(skyd, rpc, project, model):
+    ref = project.start(model.says(fenced(BY_IDENTITY), fenced(FAST)), budget={"evaluations": 2})
+    first = rpc.call("step", ref=ref)["candidate"]["judgement"]
+    assert first["verdict"] == "faster"
+    seq = rpc.call("openSearch", ref=ref)["seq"]
+    assert "nope" in skyd.run("steer", ref, "words", "--call", "unique(nope)", status=1).stderr
+    assert rpc.call("openSearch", ref=ref)["seq"] == seq
+
+    done = skyd.run("steer", ref, "--call", "unique([1j, 1j])")
+    assert "c001  different" in done.stderr
+    assert "Best, with the added input: nothing faster (before: c001" in done.stdout
+    assert [name for _, name, _ in rpc.call("history", ref=ref)] == ["c000"]
+    with pytest.raises(RpcError, match="different"):
+        rpc.call("acceptEdit", ref=ref, candidateId="c001", text=SLOW)
+
+    later = rpc.call("finish", ref=ref)["best"]["judgement"]
+    assert (later["verdict"], later["timing"]["workload"]) == ("faster", first["timing"]["workload"])
+    assert later["inputs"] > first["inputs"]
+    assert "1j" in model.prompts[1]
+
+
+@pytest.mark.parametrize(
+    ("steering", "fix"),
+    [({"text": " "}, "Say how"), ({"text": "x" * 4001}, "4,000"), ({"calls": ["f(1)"]}, "Only a search on a function")],
+)
+def test_steering_that_cannot_work_is_refused(rpc, steering, fix):
+    ref = stepped(rpc)
+    with pytest.raises(RpcError, match=fix):
+        rpc.call("steer", ref=ref, **steering)
+    assert rpc.call("openSearch", ref=ref)["steering"] == []
+
+
+def test_a_pause_lets_attempts_in_flight_end_and_starts_no_more(rpc, model):
+    gate = model.gate()
+    model.says(lambda number, _: Reply(counting(number + 1, ""), gate=gate))
+    ref = stepped(rpc, models=[model.spec()], evaluations=4, parallel=2)
+    rpc.call("subscribe", ref=ref)
+    rpc.call("finish", ref=ref, wait=False)
+    model.arrivals.get(), model.arrivals.get()
+    assert [each["stage"] for each in rpc.call("inFlight", ref=ref)] == ["writing", "writing"]
+    assert rpc.call("pause", ref=ref)["driven"] is False
+    gate.set()
+    assert [rpc.wait_for("attemptEnded")["kind"] for _ in range(2)] == ["evaluated", "evaluated"]
+    assert rpc.call("step", ref=ref)["ticket"]["id"] == 3
+    assert rpc.call("finish", ref=ref)["spend"]["evaluations"] == 4
+    with pytest.raises(RpcError, match="nothing to pause"):
+        rpc.call("pause", ref=ref)
