@@ -147,17 +147,17 @@ def steering(texts: Iterable[str], calls: Iterable[str]) -> str:
     return "; ".join([*(f'"{each}"' for each in texts), *(f"also judge on {each}" for each in calls)])
 
 
-def steered(before: Summary, after: Summary) -> list[str]:
+def steered(before: Summary, after: Summary, with_calls: bool = False) -> list[str]:
     """What has come of steering."""
     said = []
     if after.steering != before.steering:
         once = " once the search is resumed" if after.state.settled else ""
         unread = "It is recorded, but the offline agent cannot read: only a model can be steered with words."
         said.append(f"Every later prompt carries that{once}." if after.spec.models else unread)
-    if after.added_calls != before.added_calls:
+    if with_calls:
         was = "" if best(before) == best(after) else f" (before: {best(before)})"
         said.append(f"Best, with the added input: {best(after)}{was}.")
-    return said or ["The search has that input already."]
+    return said
 
 
 def standing(summary: Summary) -> str:

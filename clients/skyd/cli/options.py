@@ -14,6 +14,7 @@ _REF_HELP = "A search's ref, its run id, or a unique prefix of either."
 
 
 def _refs(incomplete: str) -> list[str]:
+    """Like any command, this starts the daemon, since only that reads the journal."""
     with contextlib.suppress(SkydError), Client() as client:
         return client.refs(incomplete)
     return []

@@ -144,5 +144,5 @@ def steer(
             return
         if calls:
             following.retell(client, summary, after=before.seq)
-    for sentence in wording.steered(before, summary):
+    for sentence in wording.steered(before, summary, bool(calls)):
         terminal.say(sentence)

@@ -89,8 +89,7 @@ class Overview(Screen[None]):
         self._follow()
 
     def on_unmount(self) -> None:
-        """Hanging up frees the threads that wait on the daemon. What they asked for goes on there."""
-        self._controls.client.close()
+        self._controls.close()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         driven = self._picture.summary.driven

@@ -31,24 +31,24 @@ class Chart(Widget):
         self._picture = picture
         self._chosen: Point | None = None
         self._stairs = Staircase([], [], "", "")
-        self._edition = -1
+        self._drawn_from: object = None
         self._dots: dict[Cell, Point] = {}
         self._cells: dict[Cell, tuple[str, str]] = {}
 
     def show(self, chosen: str | None) -> None:
         picture = self._picture
-        if self._edition != picture.edition:
-            self._edition = picture.edition
+        if self._drawn_from != (drawn_from := (picture.edition, picture.history)):
+            self._drawn_from = drawn_from
             self._stairs = Staircase.of(picture.summary.problem, picture.candidates, picture.history)
             self.on_resize()
         self._chosen = self._stairs.dots[picture.places[chosen]] if chosen else None
         self.refresh()
 
     def on_resize(self) -> None:
-        (across, up), stairs = self._extent, self._stairs
-        self._dots = {(round(e.x * across), -1 if e.y is None else round(e.y * up)): e for e in stairs.dots}
-        corners = [self._cell(x, y) for x, y in stairs.steps]
-        self._cells = {cell: (glyph, _STAIRS) for cell, glyph in _stairs(corners, across).items()}
+        extent, stairs = self._extent, self._stairs
+        self._dots = {_cell(each.x, each.y, extent): each for each in stairs.dots}
+        corners = [_cell(x, y, extent) for x, y in stairs.steps]
+        self._cells = {cell: (glyph, _STAIRS) for cell, glyph in _stairs(corners, extent[0]).items()}
         for cell, dot in self._dots.items():
             if dot.y is None:
                 self._cells[cell] = "×", text.STYLES["bad" if dot.candidate.error else "quiet"]
@@ -59,7 +59,7 @@ class Chart(Widget):
     def render(self) -> Content:
         (across, up), stairs, cells = self._extent, self._stairs, self._cells
         if self._chosen:
-            cells = cells | {self._cell(self._chosen.x, self._chosen.y): ("◉", _CHOSEN)}
+            cells = cells | {_cell(self._chosen.x, self._chosen.y, self._extent): ("◉", _CHOSEN)}
         labels = {round(up / 2): stairs.high} if stairs.low == stairs.high else {0: stairs.low, up: stairs.high}
         return text.lines(
             Content.assemble(
@@ -83,9 +83,9 @@ class Chart(Widget):
     def _extent(self) -> Cell:
         return max(0, self.size.width - self._margin - 1), max(0, self.size.height - 2)
 
-    def _cell(self, x: float, y: float | None) -> Cell:
-        across, up = self._extent
-        return round(x * across), -1 if y is None else round(y * up)
+
+def _cell(x: float, y: float | None, extent: Cell) -> Cell:
+    return round(x * extent[0]), -1 if y is None else round(y * extent[1])
 
 
 def _stairs(corners: list[Cell], across: int) -> dict[Cell, str]:

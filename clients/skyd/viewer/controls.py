@@ -1,15 +1,15 @@
 """What the viewer's keys do to the search. Each asks what it must, calls the daemon, and says what came of it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import TypeVar
 
 from textual.app import App
 
 from skyd import _controls
 from skyd import _wording as wording
-from skyd.client import Client
+from skyd.client import AsyncClient, Client
 from skyd.viewer.dialogs import Ask, Confirm
 from skyd.viewer.picture import Picture
 from skyd_protocol.errors import InvalidParams, Refused
@@ -18,7 +18,6 @@ from skyd_protocol.specs import Budget
 from skyd_protocol.states import State
 from skyd_protocol.verdicts import Verdict
 
-A = ParamSpec("A")
 T = TypeVar("T")
 
 _MORE_EVALUATIONS = 10
@@ -28,9 +27,15 @@ class Controls:
     """Each method runs in a worker, and returns what to tell the user, if anything."""
 
     def __init__(self, app: App[None], picture: Picture) -> None:
-        self.client = Client()
+        self._client = AsyncClient()
+        self._blocking = Client()
         self._app = app
         self._picture = picture
+
+    def close(self) -> None:
+        """Hanging up frees a thread that waits on the daemon. What was asked for goes on there."""
+        self._client.close()
+        self._blocking.close()
 
     @property
     def _summary(self) -> Summary:
@@ -45,11 +50,11 @@ class Controls:
             raise Refused(f"Only a faster candidate can be accepted, and {name} is not: {result}.")
         if not await self._app.push_screen_wait(Confirm(f"Write {name} ({result}) into {file}?")):
             return ""
-        await self._do("Checking the file", _controls.accept, self.client, summary, name)
+        await self._do("Checking the file", asyncio.to_thread(_controls.accept, self._blocking, summary, name))
         return f"Wrote {name} into {file}."
 
     async def pause(self) -> str:
-        await asyncio.to_thread(self.client.pause, self._summary.ref)
+        await self._client.pause(self._summary.ref)
         return ""
 
     async def resume(self) -> str:
@@ -61,25 +66,25 @@ class Controls:
                 raise InvalidParams(f"{answer!r} is not a number of evaluations. Give one such as 10.")
             more = Budget(evaluations=int(answer))
         if summary.state.settled:
-            await self._do("Reopening the search", _controls.resume, self.client, summary, more)
-        await asyncio.to_thread(self.client.finish, summary.ref, wait=False)
+            await self._do("Reopening the search", asyncio.to_thread(_controls.resume, self._blocking, summary, more))
+        await self._client.finish(summary.ref, wait=False)
         return ""
 
     async def step(self) -> str:
         self._require_running()
         await self.pause()
-        return self._told(await asyncio.to_thread(self.client.step, self._summary.ref))
+        return self._told(await self._client.step(self._summary.ref))
 
     async def improve(self, candidate: Candidate) -> str:
         self._require_running()
         action = Action(Operator.DEBUG if candidate.error else Operator.IMPROVE, candidate.candidate_id)
-        return self._told(await asyncio.to_thread(self.client.run, self._summary.ref, action=action))
+        return self._told(await self._client.run(self._summary.ref, action=action))
 
     async def steer(self) -> str:
         if not (words := await self._ask("What should every later prompt say? For example: no numpy")):
             return ""
         before = self._summary
-        return " ".join(wording.steered(before, await asyncio.to_thread(self.client.steer, before.ref, text=words)))
+        return " ".join(wording.steered(before, await self._client.steer(before.ref, text=words)))
 
     async def add_call(self) -> str:
         before = self._summary
@@ -87,13 +92,13 @@ class Controls:
             raise Refused("Only a search on a function takes calls. This one is scored by its evaluator.")
         if not (call := await self._ask(f"Which call of {before.problem.name} should be judged too?")):
             return ""
-        after = await self._do("Judging again", self.client.steer, before.ref, calls=(call,))
-        return " ".join(wording.steered(before, after))
+        after = await self._do("Judging again", self._client.steer(before.ref, calls=(call,)))
+        return " ".join(wording.steered(before, after, with_calls=True))
 
     async def stop(self) -> str:
         self._require_running()
         if await self._app.push_screen_wait(Confirm("Stop the search, for every viewer? It can be resumed.")):
-            await asyncio.to_thread(self.client.stop, self._summary.ref)
+            await self._client.stop(self._summary.ref)
         return ""
 
     def _require_running(self) -> None:
@@ -110,10 +115,10 @@ class Controls:
     async def _ask(self, question: str, answer: str = "") -> str:
         return await self._app.push_screen_wait(Ask(question, answer))
 
-    async def _do(self, doing: str, work: Callable[A, T], *args: A.args, **kwargs: A.kwargs) -> T:
+    async def _do(self, doing: str, work: Awaitable[T]) -> T:
         """Work that takes a while, and shows as no attempt."""
         self._picture.doing.append(doing)
         try:
-            return await asyncio.to_thread(work, *args, **kwargs)
+            return await work
         finally:
             self._picture.doing.remove(doing)

@@ -36,7 +36,7 @@ class Picture:
     def read(cls, client: Client, ref: str | None) -> Self:
         summary = client.open_search(ref)
         try:
-            client.refs(summary.ref)
+            client.refs(summary.ref)  # a daemon that has this has all else that the viewer needs
         except MethodNotFound:
             raise Refused("The daemon is older than this skyd, and at work. Attach with --plain, or stop it.") from None
         picture = cls(summary, client.history(summary.ref), client.in_flight(summary.ref))

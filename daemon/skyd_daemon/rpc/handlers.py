@@ -1,6 +1,7 @@
 """Translates each method on searches into a call on them. No search logic lives here."""
 
 import asyncio
+import contextlib
 import itertools
 import os
 
@@ -13,7 +14,7 @@ from skyd_daemon.search import results
 from skyd_daemon.search.crew import Caller
 from skyd_daemon.search.registry import Registry
 from skyd_protocol import methods as m
-from skyd_protocol.errors import InvalidParams
+from skyd_protocol.errors import InvalidParams, NotFound
 from skyd_protocol.records import Action, Candidate, Edit, Outcome, Rise, Score, Selection, Source, Summary
 from skyd_protocol.specs import ProblemSpec, SearchSpec
 from skyd_protocol.verdicts import Judgement
@@ -119,8 +120,11 @@ class Session:
         return await (await self._registry.open(params.ref)).reading()
 
     async def list_searches(self, params: m.ListParams) -> list[Summary]:
-        refs = await self._registry.journal.refs(offset=params.offset, limit=params.limit)
-        return [(await self._find(ref)).summary() for ref in refs]
+        summaries = []
+        for ref in await self._registry.journal.refs(offset=params.offset, limit=params.limit):
+            with contextlib.suppress(NotFound):  # it was removed meanwhile
+                summaries.append((await self._find(ref)).summary())
+        return summaries
 
     async def searches_on(self, params: m.FileParams) -> tuple[str, ...]:
         if not os.path.isabs(params.path) or "\0" in params.path:

@@ -29,10 +29,11 @@ class Subscriptions:
 
     async def _follow(self, search: Search, after: int, encoding: Encoding) -> None:
         try:
-            with self._registry.viewing(search):
-                async for events in self._registry.journal.follow(search.ref, after, _PAGE):
-                    await self._connection.notify(EVENT_NOTIFICATION, events, encoding)
-                    after = events[-1].seq
+            if not search.record.removed:
+                with self._registry.viewing(search):
+                    async for events in self._registry.journal.follow(search.ref, after, _PAGE):
+                        await self._connection.notify(EVENT_NOTIFICATION, events, encoding)
+                        after = events[-1].seq
             await self._connection.notify(EVENT_NOTIFICATION, [Removed(ref=search.ref, seq=after + 1)], encoding)
         except Exception as error:
             self._connection.hang_up()  # or the reader would wait for ever

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Self
 
 import msgspec
@@ -26,6 +26,7 @@ class Record:
         self.ledger = Ledger(history[0])
         self.lock = asyncio.Lock()
         self.removed = False
+        self._writing = asyncio.Lock()
         self._ticking_since: float | None = None
         for event in history[1:]:
             self.ledger.apply(event)
@@ -42,16 +43,8 @@ class Record:
         return self.ledger.spend.seconds + running
 
     async def commit(self, *events: Event, texts: Sequence[str] = ()) -> None:
-        """Once begun, a commit is finished even if its caller is cancelled, or the ledger would fall behind."""
         assert self.lock.locked()
-        if self.removed:
-            raise NotFound(f"{self.ledger.started.ref} has been removed.")
-        committing = asyncio.ensure_future(self._commit(events, texts))
-        try:
-            await asyncio.shield(committing)
-        except asyncio.CancelledError:
-            await asyncio.wait([committing])
-            raise
+        await _uncut(self._commit(events, texts))
 
     async def add(self, *events: Event, texts: Sequence[str] = ()) -> None:
         """Commit events that depend on no decision."""
@@ -59,16 +52,29 @@ class Record:
             await self.commit(*events, texts=texts)
 
     async def remark(self, event: Event) -> None:
-        """Commit an event that may come after the search has settled, whose last event must still say that it has."""
-        async with self.lock:
-            ledger = self.ledger
-            again = [StateChanged(ledger.state, ledger.reason, cause=ledger.cause)] if ledger.state.settled else []
-            await self.commit(event, *again)
+        """Commit an event that may come at any time: while a policy holds `lock`, or once the search has settled."""
+        await _uncut(self._commit([event], (), is_remark=True))
+
+    async def remove(self) -> None:
+        assert self.lock.locked()
+        async with self._writing:
+            await self.journal.remove(self.ledger.started.ref)
+            self.removed = True
 
     async def definition(self) -> ProblemSpec:
         return _decode_definition(await self.journal.text(self.ledger.started.definition))
 
-    async def _commit(self, events: Sequence[Event], texts: Sequence[str]) -> None:
+    async def _commit(self, events: Sequence[Event], texts: Sequence[str], is_remark: bool = False) -> None:
+        """A settled search's last event must always say that it has settled."""
+        async with self._writing:
+            ledger = self.ledger
+            if self.removed:
+                raise NotFound(f"{ledger.started.ref} has been removed.")
+            if is_remark and ledger.state.settled:
+                events = [*events, StateChanged(ledger.state, ledger.reason, cause=ledger.cause)]
+            await self._write(events, texts)
+
+    async def _write(self, events: Sequence[Event], texts: Sequence[str]) -> None:
         ledger, now = self.ledger, time.monotonic()
         stamped = _stamped(events, ledger.started.ref, ledger.seq, self.clock)
         state = ledger.state
@@ -80,6 +86,16 @@ class Record:
         for event in stamped:
             ledger.apply(event)
         self._ticking_since = now if ledger.population.in_flight else None
+
+
+async def _uncut(commit: Awaitable[None]) -> None:
+    """Once begun, a commit is finished even if its caller is cancelled, or the ledger would fall behind."""
+    committing = asyncio.ensure_future(commit)
+    try:
+        await asyncio.shield(committing)
+    except asyncio.CancelledError:
+        await asyncio.wait([committing])
+        raise
 
 
 def _stamped(events: Sequence[Event], ref: str, after: int, clock: float) -> list[Event]:

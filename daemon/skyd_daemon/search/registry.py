@@ -81,6 +81,8 @@ class Registry:
             return search
         matches = await self.journal.refs(ref or "", limit=-1 if ref else 1)
         matches = [each for each in matches if ref in (each, each.partition("/")[0])] or matches
+        # The id of a run that has been removed must not come to mean the next one of that second.
+        matches = [each for each in matches if not (ref and re.match(r"-\d+/", each.removeprefix(ref)))]
         if not matches:
             raise NotFound(
                 f"No search matches {ref!r}. `skyd list` shows them."
@@ -104,10 +106,10 @@ class Registry:
         async with search.record.lock:
             if not search.ledger.state.settled:
                 raise Refused(f"{search.ref} is running. Stop it first: skyd stop {search.ref}")
-            await self.journal.remove(search.ref)
-            search.record.removed = True
+            await search.record.remove()
             self._loaded.pop(search.ref, None)
             await asyncio.to_thread(shutil.rmtree, search.folder.parent, ignore_errors=True)
+        await self.journal.shrink()
 
     async def recover(self) -> None:
         for ref in await self.journal.unsettled():

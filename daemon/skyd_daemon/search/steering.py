@@ -10,7 +10,7 @@ from skyd_daemon.problems.function.problem import FunctionProblem
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.tasks import text_of
 from skyd_protocol import events
-from skyd_protocol.errors import InvalidParams, SkydError
+from skyd_protocol.errors import InvalidParams, Refused, SkydError
 from skyd_protocol.specs import FunctionSpec
 
 _LONGEST_TEXT = 4000
@@ -23,7 +23,8 @@ class Steering:
         self._record = record
         self._machine = machine
         self._reviewed = reviewed
-        self._review: asyncio.Task[None] | None = None
+        self._adding = asyncio.Lock()
+        self._review: asyncio.Task[str | None] | None = None
 
     @property
     def reviewing(self) -> bool:
@@ -36,12 +37,17 @@ class Steering:
             raise InvalidParams('Say how to steer, such as "no numpy", or add an input with --call.')
         if text and len(text) > _LONGEST_TEXT:
             raise InvalidParams(f"Every later prompt would carry that, so keep it to {_LONGEST_TEXT:,} characters.")
-        if calls := tuple(each for each in dict.fromkeys(calls) if each not in ledger.added_calls):
-            await (await self._open(ledger.added_calls + calls)).aclose()
-        if text or calls:
-            await asyncio.shield(self._commit(events.Steered(text, calls)))
-        if self._review and (calls or not text):
-            await asyncio.wait([self._review])
+        async with self._adding if calls else contextlib.nullcontext():
+            if new := tuple(each for each in dict.fromkeys(calls) if each not in ledger.added_calls):
+                await (await self._open(ledger.added_calls + new)).aclose()
+            if text or new:
+                await asyncio.shield(self._commit(events.Steered(text, new)))
+        if calls:
+            self.review()
+            if self.reviewing and (review := self._review):
+                await asyncio.wait([review])
+                if why := "the search was stopped" if review.cancelled() else review.result():
+                    raise Refused(f"The call is added, but judging again ended early: {why}. Give it again to finish.")
 
     def review(self) -> None:
         """Start to judge again whichever candidates need it."""
@@ -50,7 +56,7 @@ class Steering:
             self._review.add_done_callback(lambda _: self._reviewed())
 
     async def halt(self) -> None:
-        """What is left is judged when the search resumes, or else when it is accepted."""
+        """What is left is judged when the search resumes or gets a call, or else when it is accepted."""
         if self._review and self._review.cancel():
             await asyncio.wait([self._review])
 
@@ -64,14 +70,18 @@ class Steering:
             raise InvalidParams("Only a search on a function takes --call. This one is scored by its evaluator.")
         return await FunctionProblem.open(spec, self._machine, self._record.ledger.spec.seed, calls)
 
-    async def _judge_again(self) -> None:
+    async def _judge_again(self) -> str | None:
+        """Returns why it could not finish. More may come due while the problem closes, hence the outer loop."""
         record, ledger = self._record, self._record.ledger
         try:
-            async with contextlib.aclosing(await self._open(ledger.added_calls)) as problem:
-                while candidate := ledger.next_to_rejudge():
-                    await problem.add_calls(ledger.added_calls)
-                    program = Program(await text_of(record.journal, candidate.source), candidate.candidate_id)
-                    scored = await problem.evaluate(program)
-                    await record.remark(events.CandidateRejudged(candidate.candidate_id, scored.evaluation))
+            while ledger.next_to_rejudge():
+                async with contextlib.aclosing(await self._open(ledger.added_calls)) as problem:
+                    while candidate := ledger.next_to_rejudge():
+                        await problem.add_calls(ledger.added_calls)
+                        program = Program(await text_of(record.journal, candidate.source), candidate.candidate_id)
+                        scored = await problem.evaluate(program)
+                        await record.remark(events.CandidateRejudged(candidate.candidate_id, scored.evaluation))
         except (SkydError, NeedsUser) as error:
             await record.remark(events.Notice(f"The candidates could not be judged again: {error}"))
+            return str(error).rstrip(".")
+        return None

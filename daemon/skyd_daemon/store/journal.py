@@ -1,8 +1,10 @@
 """Every search's events, and the texts that they name by hash, in one SQLite file."""
 
 import asyncio
+import logging
 import os
 import re
+import sqlite3
 import weakref
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +16,13 @@ import msgspec
 
 from skyd_daemon.store import schema
 from skyd_daemon.store.tail import Tail
+from skyd_protocol.errors import NotFound
 from skyd_protocol.events import Event, Learned, Started
 from skyd_protocol.records import hash_of
 
 T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 _HASH = re.compile(r'"([0-9a-f]{64})"')
 _decode_event = msgspec.json.Decoder(Event).decode
@@ -85,7 +90,7 @@ class Journal:
                 await news.wait()
 
     async def remove(self, ref: str) -> None:
-        """Delete a search, and the texts that no other names, and give the space back."""
+        """Delete a search, and the texts that no other names."""
 
         def named_by(each: str) -> set[str]:
             bodies = self._db.execute("SELECT body FROM events JOIN searches ON id = search WHERE ref = ?", (each,))
@@ -97,7 +102,7 @@ class Journal:
                 search, file = row or (None, None)
                 self._db.execute("DELETE FROM events WHERE search = ?", (search,))
                 self._db.execute("DELETE FROM lessons WHERE search = ?", (search,))
-                self._db.executemany("DELETE FROM texts WHERE hash = ?", zip(texts - spared, strict=False))
+                self._db.executemany("DELETE FROM texts WHERE hash = ?", [(each,) for each in texts - spared])
             return file or ""
 
         async with self._removing:
@@ -112,7 +117,13 @@ class Journal:
                 self._named_meanwhile = None
         if tail := self._tails.pop(ref, None):
             tail.end()
-        await self._run(partial(schema.shrink, self._db))
+
+    async def shrink(self) -> None:
+        """Give free space back to the disk. If that fails, as on a full one, later searches use the space instead."""
+        try:
+            await self._run(partial(schema.shrink, self._db))
+        except sqlite3.OperationalError as error:
+            log.warning("The journal could not shrink: %s", error)
 
     async def refs_on(self, path: str, known: tuple[str, ...] | None) -> tuple[str, ...]:
         """For each function in a file, the newest search that runs, or else the last that did; once not as `known`."""
@@ -133,8 +144,9 @@ class Journal:
             await alarm.wait()
 
     async def text(self, digest: str) -> str:
-        (text,) = await self._column("SELECT body FROM texts WHERE hash = ?", digest)
-        return text
+        if not (found := await self._column("SELECT body FROM texts WHERE hash = ?", digest)):
+            raise NotFound("That search has been removed.")
+        return found[0]
 
     async def refs(self, prefix: str = "", offset: int = 0, limit: int = -1) -> list[str]:
         """The most recently active first."""

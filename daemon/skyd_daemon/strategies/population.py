@@ -185,17 +185,25 @@ class Population:
         self._ranked.remove((-self.fitness(before), before.attempt, name))
         self._try(replace(before, trials=(), val_score=None), result, {}, before.source, self._bids[name][0])
         if result.score is None:
-            self._place(self.candidates[name])
+            is_draft, repairs = self._descent(before)
+            self.drafts -= is_draft
+            if not self.children[name]:
+                self.broken[name] = repairs
         self.history = []
         for each in self._bids:
             self._bid(self.candidates[each])
 
-    def _place(self, candidate: Candidate) -> None:
+    def _descent(self, candidate: Candidate) -> tuple[bool, int]:
+        """Whether it is a draft, as written or repaired, and how many repairs lie behind it."""
         root, repairs = candidate, 0
         while root.operator is Operator.DEBUG and root.parent_id:
             root, repairs = self.candidates[root.parent_id], repairs + 1
+        return root.operator is Operator.DRAFT, repairs
+
+    def _place(self, candidate: Candidate) -> None:
+        is_draft, repairs = self._descent(candidate)
         if candidate.status is Status.PASSING:
-            self.drafts += root.operator is Operator.DRAFT
+            self.drafts += is_draft
         else:
             self.broken[candidate.candidate_id] = repairs
 

@@ -1,9 +1,9 @@
 import pytest
 
-from skyd import open_search
+from skyd import Action, Climber, open_search
 from tests.support.functions import FAST, SLOW
 from tests.support.model import Reply, fenced
-from tests.support.programs import counting, stepped
+from tests.support.programs import EVALUATOR, counting, served_by, stepped, write
 from tests.support.wire import RpcError
 
 pytestmark = pytest.mark.usefixtures("script")
@@ -37,9 +37,17 @@ def test_an_added_call_dethrones_a_leader_that_is_wrong_on_it(skyd, rpc, project
     first = rpc.call("step", ref=ref)["candidate"]["judgement"]
     assert first["verdict"] == "faster"
     seq = rpc.call("openSearch", ref=ref)["seq"]
-    assert "nope" in skyd.run("steer", ref, "words", "--call", "unique(nope)", status=1).stderr
+    for call, cause in (("unique(nope)", "nope"), ("unique([__import__('re').compile('a')])", "cannot compare")):
+        with pytest.raises(RpcError, match=cause):
+            rpc.call("steer", ref=ref, text="words", calls=[call])
     assert rpc.call("openSearch", ref=ref)["seq"] == seq
 
+    rpc.call("subscribe", ref=ref, after=seq)
+    cut_short = rpc.request("steer", ref=ref, calls=["unique([1j, 1j])"])
+    rpc.wait_for("steered")
+    rpc.call("stop", ref=ref)
+    with pytest.raises(RpcError, match="Give it again"):
+        rpc.result(cut_short)
     done = skyd.run("steer", ref, "--call", "unique([1j, 1j])")
     assert "c001  different" in done.stderr
     assert "Best, with the added input: nothing faster (before: c001" in done.stdout
@@ -47,8 +55,9 @@ def test_an_added_call_dethrones_a_leader_that_is_wrong_on_it(skyd, rpc, project
     with pytest.raises(RpcError, match="different"):
         rpc.call("acceptEdit", ref=ref, candidateId="c001", text=SLOW)
 
+    rpc.call("resume", ref=ref)
     later = rpc.call("finish", ref=ref)["best"]["judgement"]
-    assert (later["verdict"], later["timing"]["workload"]) == ("faster", first["timing"]["workload"])
+    assert (later["verdict"], later["timing"]["workload"][:14]) == ("faster", "inputs of size")
     assert later["inputs"] > first["inputs"]
     assert "1j" in model.prompts[1]
 
@@ -79,3 +88,15 @@ def test_a_pause_lets_attempts_in_flight_end_and_starts_no_more(rpc, model):
     assert rpc.call("finish", ref=ref)["spend"]["evaluations"] == 4
     with pytest.raises(RpcError, match="nothing to pause"):
         rpc.call("pause", ref=ref)
+
+
+def test_a_policy_may_steer_its_own_search(model):
+    class Nagging:
+        def propose(self, state, selection):
+            climber.steer("be brief")
+            return Action("draft")
+
+    climber = Climber(operator_policy=Nagging())
+    with climber.start(write("evaluator.py", EVALUATOR), **served_by(model.says(counting))):
+        climber.step()
+    assert "- be brief" in model.prompts[0]

@@ -34,9 +34,19 @@ def test_removing_frees_the_space_and_spares_what_others_share(own_skyd, tmp_pat
         assert (tmp_path / "mine/best/solution.py").exists()
         assert doomed not in rpc.call("refs")
         with pytest.raises(RpcError, match="No search matches"):
-            rpc.call("openSearch", ref=doomed)
+            rpc.call("remove", ref=doomed.partition("/")[0])
         assert [rpc.call("source", ref=kept, candidateId=e)["source"] for e in ("c000", "c001")] == [
             scoring(1),
             bulky(2),
         ]
         assert rpc.call("definition", ref=kept)["seed"] == scoring(1)
+
+
+def test_the_id_of_a_removed_run_does_not_come_to_mean_its_namesake(rpc, script):
+    runs = [""]
+    while not runs[-1].endswith("-2"):  # until two start within one second
+        ref = stepped(rpc, name="twin")
+        runs.append(rpc.call("stop", ref=ref)["ref"].partition("/")[0])
+    rpc.call("remove", ref=runs[-2])
+    with pytest.raises(RpcError, match="No search matches"):
+        rpc.call("remove", ref=runs[-2])

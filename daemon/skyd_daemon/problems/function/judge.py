@@ -12,6 +12,7 @@ from skyd_daemon.problems.function.subject import Fate, Result, Subject
 from skyd_daemon.problems.function.timing import Rounds
 from skyd_daemon.problems.function.workload import Workload
 from skyd_daemon.runner.wire import MOST_ITEMS
+from skyd_protocol.errors import BadProblem
 from skyd_protocol.verdicts import Counterexample, Judgement, Verdict
 
 _FRESH_DRAW = 75
@@ -35,12 +36,12 @@ class Bench:
 
     def join(self, other: "Bench") -> None:
         """Take on its inputs too. An odd one must not thin out what is checked, nor become what is timed."""
+        if other.doubt and any(case.expected.opaque for suite in other.suites for case in suite):
+            raise BadProblem(other.doubt)
         self.suites += other.suites
         self.revealed |= other.revealed
         if not other.doubt and other.workload.says_more_than(self.workload):
             self.workload = other.workload
-        if any(case.expected.opaque for suite in other.suites for case in suite):
-            self.doubt = other.doubt
 
 
 class _Decided(Exception):

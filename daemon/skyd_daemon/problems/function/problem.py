@@ -157,11 +157,9 @@ class FunctionProblem:
             if len(calls) > len(self._added):
                 await self._check_imports()
                 new = await self._open(replace(self._spec, calls=self._spec.calls + calls), self._machine, self._seed)
-                if self._bench.doubt:
-                    self._bench, new._bench = new._bench, self._bench
+                await new.aclose()
                 self._bench.join(new._bench)
                 self._added = calls
-                await new.aclose()
 
     async def _check_imports(self) -> None:
         if changed := await asyncio.to_thread(changed_files, self._loaded.files):
