@@ -9,12 +9,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import replace
+
 import skyd_protocol
 from skyd import _home, _launch
 from skyd._connection import Connection, Disconnected
 from skyd._desk import Desk
-from skyd_protocol import methods
+from skyd_protocol import home, methods
 from skyd_protocol.errors import InvalidParams, Refused
+from skyd_protocol.records import Summary
+from skyd_protocol.states import State
 
 _TRIES = 3
 _PATIENCE_SECONDS = 30
@@ -36,6 +40,16 @@ class Address:
         if written and not (written.isdecimal() and 0 < int(written) < 65536):
             raise InvalidParams(f"{written!r} is not a port. Give a number from 1 to 65535, or unset SKYD_PORT.")
         return cls(_home.folder(), int(written) if written else None, token or os.environ.get("SKYD_TOKEN"))
+
+    def was_stopped(self) -> bool:
+        """Of a daemon that has gone. Told to stop, it takes its socket away first; one that dies leaves it."""
+        return self.port is None and not (self.folder / home.SOCKET).exists()
+
+
+def as_stopped(summary: Summary) -> Summary:
+    """What a daemon that was stopped has made of a search, though it may not have had the time to say so."""
+    stopped = replace(summary, state=State.STOPPED, reason="the daemon was stopped", driven=False, in_flight=0)
+    return summary if summary.state.settled else stopped
 
 
 def connect(address: Address, desk: Desk, again: bool) -> Connection:

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -47,13 +48,17 @@ def load(near: Path, flags: dict[str, Any]) -> Settings:
     if project := next((file for each in near.parents if (file := each / "pyproject.toml").is_file()), None):
         table = _read(project).get("tool", {}).get("skyd", {})
         ours = _checked(table, f"under [tool.skyd] in {project}")
-        if forbidden := [key for key in ours if key in _USER_ONLY]:
-            raise InvalidParams(
-                f"{project} sets {forbidden[0]}, which a project may not. Pass --{forbidden[0]}, or move it to {user}."
-            )
+        refuse_users_own(ours, str(project))
         values |= ours
     values |= {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
     return msgspec.convert(values | _flags(flags), Settings)
+
+
+def refuse_users_own(keys: Iterable[str], where: str) -> None:
+    if key := next((each for each in keys if each in _USER_ONLY), None):
+        raise InvalidParams(
+            f"{where} sets {key}, which a project may not. Pass --{key}, or move it to {_home.config_file()}."
+        )
 
 
 def from_flags(flags: dict[str, Any]) -> Settings:

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 
-from skyd_protocol.records import BASELINE_ID, Candidate, Evaluation, ProblemInfo, Spend, Summary
+from skyd_protocol.records import BASELINE_ID, Candidate, Evaluation, ProblemInfo, Spend, Status, Summary
 from skyd_protocol.verdicts import FLOAT_TOLERANCE, Judgement, Verdict
 
 _UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
@@ -87,7 +87,7 @@ def result(candidate: Candidate, problem: ProblemInfo) -> str:
     if candidate.judgement:
         return verdict(candidate.judgement)
     if candidate.val_score is None:
-        return candidate.status.value
+        return "failed" if candidate.status in (Status.BUGGY, Status.FAILING) else candidate.status.value
     held = "" if candidate.holdout_score is None else f" (holdout {score(candidate.holdout_score)})"
     return score(candidate.val_score) + held
 
@@ -106,7 +106,16 @@ def best(summary: Summary) -> str:
     leader = summary.selected
     if is_function(summary.problem) and not (leader and leader.candidate_id != BASELINE_ID):
         return "nothing faster"
-    return f"{leader.candidate_id}, {result(leader, summary.problem)}" if leader else "nothing valid"
+    if not leader:
+        return "nothing valid"
+    return f"{leader.candidate_id}, {result(leader, summary.problem)}{' (in doubt)' * bool(doubt(leader, summary))}"
+
+
+def doubt(candidate: Candidate, summary: Summary) -> str:
+    """That its verdict is older than an added call, if it is."""
+    judgement = candidate.judgement if candidate.val_score is not None else None
+    unmet = summary.added_calls[judgement.added_calls :] if judgement else ()
+    return f"{candidate.candidate_id} has not yet been judged on {', '.join(unmet)}" if unmet else ""
 
 
 def within_noise(summary: Summary, candidates: list[Candidate]) -> list[tuple[str, str]]:
@@ -158,6 +167,10 @@ def steered(before: Summary, after: Summary, with_calls: bool = False) -> list[s
         was = "" if best(before) == best(after) else f" (before: {best(before)})"
         said.append(f"Best, with the added input: {best(after)}{was}.")
     return said
+
+
+def regret(accepted: str, function: str, error: str) -> str:
+    return f"{accepted}, which was accepted into {function}, is wrong on an added call. Undo it. {error}"
 
 
 def standing(summary: Summary) -> str:

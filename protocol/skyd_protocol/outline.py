@@ -1,7 +1,8 @@
 """Finds the functions in Python text, and tells whether one is still as a search saw it.
 
 It reads only strings, brackets and indentation. So, unlike a parser, it copes with half-typed code and with syntax
-newer than this Python's, and it is quick enough to run on every keystroke.
+newer than this Python's, and it is quick enough to run on every keystroke. It can misplace a function's end after
+`@name` opens a continuation line, or an f-string nests its own quotes; the daemon parses before any edit.
 """
 
 import io
@@ -90,6 +91,8 @@ class Outline:
         if not (namesakes := self.named(was.name)):
             return self._verbatim(was)
         likeliest = namesakes[min(original.occurrence, len(namesakes) - 1)]
+        if original.has_twin:
+            return likeliest
         return next((each for each in (likeliest, *reversed(namesakes)) if each.text == was.text), likeliest)
 
     def _verbatim(self, original: Function) -> Function | None:
@@ -109,16 +112,25 @@ class Outline:
 
 @dataclass(frozen=True)
 class Original:
-    """A search's function as it was at the start, and which of the definitions with its name it was."""
+    """A search's function as it was at the start, and which of the definitions with its name it was.
+
+    If it `has_twin`, another with the same text, only its place tells it from that one.
+    """
 
     function: Function
     occurrence: int
+    has_twin: bool = False
+
+    @classmethod
+    def within(cls, outline: Outline, function: Function) -> Self:
+        namesakes = outline.named(function.name)
+        return cls(function, namesakes.index(function), [each.text for each in namesakes].count(function.text) > 1)
 
     @classmethod
     def of(cls, spec: FunctionSpec, name: str) -> Self | None:
         outline = Outline(spec.text)
         function = outline.pick(name, spec.line and spec.line - 1)
-        return cls(function, outline.named(name).index(function)) if function else None
+        return cls.within(outline, function) if function else None
 
 
 def _margin(line: str) -> str:
@@ -133,14 +145,15 @@ def _functions(text: str, lines: list[str]) -> list[_Block]:
         code = lines[first].lstrip()
         if not code or code[0] == "#":
             continue
-        depth = len(_margin(lines[first]).expandtabs())
+        depth, top = len(_margin(lines[first]).expandtabs()), first if decorated is None else decorated
         while inside and depth <= inside[-1].depth:
             inside.pop()
         if not (inside and inside[-1].is_function) and (definition := _DEFINITION.match(code)):
             name = f"{inside[-1].name}.{definition[2]}" if inside else definition[2]
-            inside.append(_Block(name, definition[1] == "def", depth, first if decorated is None else decorated, first))
-            found += [each for each in inside[-1:] if each.is_function]
-        decorated = None if code[0] != "@" else first if decorated is None else decorated
+            inside.append(_Block(name, definition[1] == "def", depth, top, first))
+            if inside[-1].is_function:
+                found.append(inside[-1])
+        decorated = top if code[0] == "@" else None
         if inside:
             inside[-1].last = last
     return found

@@ -43,3 +43,9 @@ def test_of_namesakes_it_finds_the_unedited_one_or_else_the_one_in_the_same_plac
     assert Outline(second + first).find(original).first == 0
     assert Outline(first + second + "    pass\n").find(original).first == 2
     assert Outline("class B:\n    def f():\n        return 2\n").find(original) is None
+
+
+def test_an_edited_function_is_not_taken_to_have_moved_to_its_twin():
+    twin = "def f():\n    return 1\n"
+    outline = Outline(twin * 2)
+    assert Outline(twin * 2 + "    pass\n").find(Original.within(outline, outline.functions[1])).first == 2

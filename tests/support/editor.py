@@ -14,9 +14,10 @@ from tests.support.daemon import COMMAND
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2)}
 
 
-def capabilities(encoding):
+def capabilities(encoding, guards):
     return default_converter().structure(
         {
+            "experimental": {"skydGuardsSettings": guards},
             "general": {"positionEncodings": [encoding]},
             "window": {"workDoneProgress": True, "showDocument": {"support": True}},
             "textDocument": {"hover": {"contentFormat": ["markdown"]}},
@@ -32,11 +33,11 @@ def capabilities(encoding):
 
 
 @contextlib.asynccontextmanager
-async def editing(skyd, encoding="utf-16", **settings):
+async def editing(skyd, encoding="utf-16", guards=True, **settings):
     editor = Editor(encoding, settings)
     await editor.client.start_io(*COMMAND, "lsp", env=skyd.environment)
     try:
-        await editor.client.initialize_session(lsp.InitializeParams(capabilities(encoding)))
+        await editor.client.initialize_session(lsp.InitializeParams(capabilities(encoding, guards)))
         yield editor
     finally:
         await editor.client.shutdown_session()

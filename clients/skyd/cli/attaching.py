@@ -28,7 +28,7 @@ def attach(
         elif plain or not terminal.is_interactive() or os.environ.get("TERM") == "dumb":
             summary = client.open_search(ref)
             following.announce(summary)
-            following.see_through(client, summary, detach=False, as_json=False)
+            following.see_through(client, summary, detach=False, as_json=False, show=terminal.say)
         else:
             _view(client, ref)
 

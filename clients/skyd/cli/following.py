@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import typer
@@ -13,6 +13,8 @@ from skyd.cli import accepting, reports, terminal
 from skyd.client import Client
 from skyd_protocol.records import Summary
 from skyd_protocol.states import State
+
+Show = Callable[..., None]
 
 _INTERRUPTED = 130
 _STYLES: dict[Tone, dict[str, Any]] = {
@@ -49,11 +51,18 @@ def set_going(client: Client, summary: Summary, offline: str) -> Summary:
 
 
 def see_through(
-    client: Client, summary: Summary, *, detach: bool, as_json: bool, accept: bool = False, after: int = 0
+    client: Client,
+    summary: Summary,
+    *,
+    detach: bool,
+    as_json: bool,
+    accept: bool = False,
+    after: int = 0,
+    show: Show = terminal.tell,
 ) -> None:
     """Follow a running search to its end, show the result, and offer it if it is a function."""
     if not detach:
-        summary = _follow(client, summary, after)
+        summary = _follow(client, summary, after, show)
     offered = wording.is_function(summary.problem) and reports.has_gain(summary)
     best = summary.selected.candidate_id if summary.selected and offered else None
     if as_json:
@@ -72,7 +81,7 @@ def see_through(
         raise typer.Exit(1)
 
 
-def _follow(client: Client, summary: Summary, after: int) -> Summary:
+def _follow(client: Client, summary: Summary, after: int, show: Show) -> Summary:
     """Ctrl-C leaves the search running, and says so."""
     narrator = Narrator()
     try:
@@ -81,7 +90,7 @@ def _follow(client: Client, summary: Summary, after: int) -> Summary:
                 if event.seq > summary.seq:
                     summary = client.open_search(summary.ref)
                     update(wording.progress(summary))
-                _tell(narrator.line(event, summary))
+                _tell(narrator.line(event, summary), show)
     except KeyboardInterrupt:
         terminal.tell(f"\n{goes_on(summary)}")
         raise typer.Exit(_INTERRUPTED) from None
@@ -96,9 +105,9 @@ def retell(client: Client, summary: Summary, after: int) -> None:
             _tell(narrator.line(event, summary))
 
 
-def _tell(line: Line | None) -> None:
+def _tell(line: Line | None, show: Show = terminal.tell) -> None:
     if line:
-        terminal.tell(f"  {line.text}", **_STYLES[line.tone])
+        show(f"  {line.text}", **_STYLES[line.tone])
 
 
 def goes_on(summary: Summary) -> str:

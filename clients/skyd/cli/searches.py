@@ -144,5 +144,7 @@ def steer(
             return
         if calls:
             following.retell(client, summary, after=before.seq)
+            if summary.accepted and (error := client.source(summary.ref, summary.accepted, diff=False).candidate.error):
+                terminal.say(wording.regret(summary.accepted, summary.problem.name, error), fg="red")
     for sentence in wording.steered(before, summary, bool(calls)):
         terminal.say(sentence)

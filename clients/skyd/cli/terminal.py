@@ -17,7 +17,7 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def say(text: str = "", **style: Any) -> None:
-    typer.secho(inert(text), **style)
+    typer.secho(inert(text), file=sys.stdout, **style)
 
 
 def tell(text: str, **style: Any) -> None:

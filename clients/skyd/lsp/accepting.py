@@ -20,6 +20,7 @@ _CONFIRMING_SECONDS = 3
 
 async def accept(workspace: Workspace, target: Target) -> None:
     buffer = target.buffer
+    buffer.ghost = target.given.ghost or buffer.ghost
     if buffer.accepting:
         raise Refused("An accept is under way in this file. Wait for it to end.")
     buffer.accepting = True
@@ -40,7 +41,7 @@ async def _apply(workspace: Workspace, target: Target) -> tuple[Found, Edit]:
         with contextlib.closing(Progress(editor, f"Accepting {name}", "checking the buffer")):
             text, edit = await _computed(workspace, target, found.summary.ref, name)
     except SkydError:
-        if (restored := _without_ghost(target, buffer.text)) != buffer.text.content:
+        if (restored := _without_ghost(buffer, buffer.text)) != buffer.text.content:
             await editor.apply(buffer.uri, buffer.text, restored, "Remove the ghost text")
         raise
     buffer.accepted.add(found.summary.ref)
@@ -53,7 +54,10 @@ async def _computed(workspace: Workspace, target: Target, ref: str, name: str) -
     buffer = target.buffer
     for _ in range(_TRIES):
         text = buffer.text
-        edit = await workspace.daemon.asking.accept_edit(ref, name, text=_without_ghost(target, text))
+        if "\n" in text.content and (stray := re.search(r"\r(?!\n)", text.content)):
+            line = text.content.count("\n", 0, stray.start()) + 1
+            raise Refused(f"Line {line} holds a lone carriage return, which editors count differently. Remove it.")
+        edit = await workspace.daemon.asking.accept_edit(ref, name, text=_without_ghost(buffer, text))
         if workspace.get(buffer.uri) is not buffer:
             raise Refused(f"The file was closed before {name} could be put in. Open it, and accept again.")
         if buffer.text.content == text.content:
@@ -61,8 +65,8 @@ async def _computed(workspace: Workspace, target: Target, ref: str, name: str) -
     raise Refused("The buffer kept changing while the edit was worked out. Accept again.")
 
 
-def _without_ghost(target: Target, text: Text) -> str:
-    pattern = r"\r?\n".join(map(re.escape, (target.given.ghost or "").split("\n")))
+def _without_ghost(buffer: Buffer, text: Text) -> str:
+    pattern = r"\r?\n".join(map(re.escape, buffer.ghost.split("\n")))
     return re.sub(pattern, "", text.content, count=1)
 
 
@@ -79,7 +83,7 @@ async def _conclude(workspace: Workspace, buffer: Buffer, found: Found, edit: Ed
         workspace.redraw(buffer.uri)
         if any(each.ref == ref and not each.stale for each in buffer.marks()):
             raise Refused("The editor dropped the edit, as the buffer had just changed. Accept again.") from None
-        return
+        raise Refused(f"The buffer changed as the edit went in. Check {name}, and undo if it is not right.") from None
     finally:
         buffer.accepting = False
     await workspace.daemon.asking.dismiss(ref, accepted=edit.candidate_id)

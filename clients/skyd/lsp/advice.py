@@ -11,18 +11,21 @@ _REWORDINGS = (
     (r"^--call ", "The call "),
     (r"Give a (slow )?--call", r"Add a \1doctest"),
     (r"with --call", "in a doctest"),
-    (r"--call\b", "example calls"),
-    (r"pass --sandbox off", "set sandbox to off"),
+    (r"(?<= )--call\b", "example calls"),
+    (r"Pass --[\w-]+, or move it", "Move it"),
+    (r"Set that variable\.", "Set that variable where the editor is started."),
+    (r"pass --sandbox off", "set sandbox to off in skyd's config.toml"),
+    (r"see --sandbox", "set sandbox in skyd's config.toml"),
     (rf"(^|(?<=\. ))--({_SETTING})\b", r"The \2 setting"),
-    (rf"(?<!`skyd resume REF )--({_SETTING})\b( NAME)?", r"the \1 setting"),
+    (rf"(?<!`skyd resume REF )(?<= )--({_SETTING})\b( NAME)?", r"the \1 setting"),
 )
 _SAMPLE_CALL = re.compile(r"Give a call that works, such as: --call (.+)$")
 
 
 def for_editor(message: str) -> str:
     if sample := _SAMPLE_CALL.search(message):
-        fix = f"Annotate its parameters, or add a doctest that calls it, such as: >>> {shlex.split(sample[1])[0]}"
-        return for_editor(message[: sample.start()]) + fix
+        fix = "Annotate its parameters, evolve it with an example call, or add a doctest, such as:"
+        return f"{for_editor(message[: sample.start()])}{fix} >>> {shlex.split(sample[1])[0]}"
     for pattern, replacement in _REWORDINGS:
         message = re.sub(pattern, replacement, message)
     return message

@@ -51,6 +51,8 @@ class Buffer:
         self.starting: dict[Original, asyncio.Task[object]] = {}
         """The functions whose searches are still being opened."""
         self.accepting = False
+        self.ghost = ""
+        """The ghost text that was last taken. It is left behind by an accept that fails, or is half undone."""
         self.accepted: set[str] = set()
         """The refs whose edits have been sent, which the daemon hears of only once they show."""
         self._changed = asyncio.Event()
@@ -81,6 +83,11 @@ class Buffer:
             each for each in marks if not (each.stale and (each.found.summary.accepted or each.ref in self.accepted))
         )
         return sorted(shown, key=lambda each: each.function.first)
+
+    def unseen(self) -> list[str]:
+        """The refs of the running searches whose function has been renamed or removed."""
+        found = self.follower.found
+        return [ref for ref, each in found.items() if each.running and not self.text.outline.find(each.original)]
 
     def shown(self, found: Found) -> Rewrite | None:
         ranked, chosen = found.ranked, self.chosen.get(found.summary.ref)

@@ -10,6 +10,7 @@ from skyd.lsp import accepting, starting, wording
 from skyd.lsp.editor import Progress
 from skyd.lsp.targets import Target
 from skyd.lsp.workspace import Workspace
+from skyd_protocol.errors import NotFound
 
 Command = Callable[[Workspace, Target], Coroutine[Any, Any, None]]
 
@@ -31,8 +32,14 @@ async def show_next(workspace: Workspace, target: Target) -> None:
 async def stop(workspace: Workspace, target: Target) -> None:
     if task := _preparing(target):
         task.cancel()
-    else:
-        await workspace.daemon.asking.stop(target.found.summary.ref)
+        return
+    try:
+        refs = [target.found.summary.ref]
+    except NotFound:
+        if not (refs := target.buffer.unseen()):
+            raise
+    for ref in refs:
+        await workspace.daemon.asking.stop(ref)
 
 
 async def dismiss(workspace: Workspace, target: Target) -> None:
@@ -50,6 +57,7 @@ async def resume(workspace: Workspace, target: Target) -> None:
             await client.resume(summary.ref, environment=_models.environment(summary.spec.models))
             await client.finish(summary.ref, wait=False)
 
+    workspace.editor.say(f"Resuming the search on {summary.problem.name}…")
     workspace.spawn(reopen())
 
 

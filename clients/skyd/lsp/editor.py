@@ -4,7 +4,6 @@ import re
 import tempfile
 import uuid
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +22,15 @@ STATE_NOTIFICATION = "skyd/state"
 
 
 class Editor:
-    """`options` are the settings that it gave when it started the server."""
+    """`options` are the settings that it gave when it started the server, and `pushed` those that it has sent since."""
 
     def __init__(self, server: LanguageServer) -> None:
         self.server = server
+        self.name = ""
         self.options: Any = None
+        self.pushed: Any = None
         self._complaints: set[str] = set()
+        self._previews: tempfile.TemporaryDirectory[str] | None = None
 
     def can(self, capability: str) -> Any:
         return get_capability(self.server.client_capabilities, capability, None)
@@ -51,28 +53,34 @@ class Editor:
         return chosen is not None and chosen.title == answer
 
     async def settings(self, uri: str) -> dict[str, Any]:
-        """Asked for at each start, so that a change needs no restart."""
+        """Asked for at each start, so that a change needs no restart.
+
+        A project can write a workspace's settings, as with Emacs's `.dir-locals.el`, unless the editor says otherwise.
+        """
         options = self.options.get("skyd", self.options) if isinstance(self.options, dict) else self.options
-        flags = _settings.from_editor(options)
+        own, workspace = _settings.from_editor(options), _settings.from_editor(self.pushed)
         if self.can("workspace.configuration"):
             asking = lsp.ConfigurationParams([lsp.ConfigurationItem(uri, "skyd")])
             for table in await self.server.workspace_configuration_async(asking) or ():
-                flags |= _settings.from_editor(table)
-        return flags
+                workspace |= _settings.from_editor(table)
+        if not self._says("skydGuardsSettings"):
+            _settings.refuse_users_own([key for key in workspace if workspace[key] != own.get(key)], "The workspace")
+        return own | workspace
 
     def redraw(self, state: dict[str, Any]) -> None:
         if self.can("workspace.code_lens.refresh_support"):
             self.server.workspace_code_lens_refresh(None)
         if self.can("workspace.inlay_hint.refresh_support"):
             self.server.workspace_inlay_hint_refresh(None)
-        if (self.can("experimental") or {}).get("skydState"):
+        if self._says("skydState"):
             self.server.protocol.notify(STATE_NOTIFICATION, state)
 
     async def apply(self, uri: str, before: Text, after: str, label: str) -> None:
         """One edit, and so one undo step. It names the version that it is for, where the editor takes that."""
         changes = edits.between(before.content, after, self.server.workspace.position_codec)
         edit = lsp.WorkspaceEdit(changes={uri: changes})
-        if self.can("workspace.workspace_edit.document_changes"):
+        # Neovim takes a version without saying so, and reports typing late, so it must have one.
+        if self.can("workspace.workspace_edit.document_changes") or self.name == "Neovim":
             document = lsp.OptionalVersionedTextDocumentIdentifier(uri, before.version)
             edit = lsp.WorkspaceEdit(document_changes=[lsp.TextDocumentEdit(document, changes)])
         try:
@@ -85,6 +93,7 @@ class Editor:
 
     async def show(self, name: str, text: str) -> None:
         """As a file, since few editors can show a document that only the server has."""
+        self._previews = self._previews or tempfile.TemporaryDirectory(prefix="skyd-preview-")
         path = Path(tempfile.mkdtemp(dir=self._previews.name), name)
         path.write_text(text, "utf-8")
         path.chmod(0o400)
@@ -94,12 +103,11 @@ class Editor:
             self.say(f"The preview is in {path}")
 
     def clean_up(self) -> None:
-        if "_previews" in vars(self):
+        if self._previews:
             self._previews.cleanup()
 
-    @cached_property
-    def _previews(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(prefix="skyd-preview-")
+    def _says(self, capability: str) -> bool:
+        return bool((self.can("experimental") or {}).get(capability))
 
 
 class Progress:

@@ -7,12 +7,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from skyd import _wording as wording
+from skyd._dialling import as_stopped
 from skyd.client import AsyncClient, Disconnected
 from skyd_protocol import events, home
 from skyd_protocol.errors import MethodNotFound, NotFound, Refused, SkydError
 from skyd_protocol.outline import Original
 from skyd_protocol.records import BASELINE_ID, Summary
 from skyd_protocol.specs import FunctionSpec
+from skyd_protocol.states import State
 from skyd_protocol.verdicts import Judgement, Verdict
 
 _RETRY_SECONDS = 0.5
@@ -45,6 +48,10 @@ class Found:
         return not self.summary.state.settled
 
     @property
+    def resumable(self) -> bool:
+        return self.summary.state is not State.DONE and not self.summary.driven
+
+    @property
     def ranked(self) -> list[Rewrite]:
         """The leader, then the rest from the fastest down."""
         leader = self.summary.best and self.summary.best.candidate_id
@@ -68,7 +75,7 @@ class Daemon:
 
 
 class Follower:
-    """`changed` is called whenever `found` has changed, and `failed` with what keeps it from being up to date."""
+    """`changed` is called whenever `found` has changed, and `failed` with what the user must hear of."""
 
     def __init__(self, daemon: Daemon, changed: Callable[[], None], failed: Callable[[SkydError], None]) -> None:
         self.found: dict[str, Found] = {}
@@ -84,7 +91,9 @@ class Follower:
                     await self._daemon.asking.initialize()
                 await self._follow_all(path)
             except* Disconnected:
-                # A daemon that is told to stop settles its searches first, so this one has died.
+                if self._daemon.watching.address.was_stopped():
+                    self.found = {ref: replace(e, summary=as_stopped(e.summary)) for ref, e in self.found.items()}
+                    self._changed()
                 wanted = any(each.running for each in self.found.values())
             except* MethodNotFound:
                 wanted = False
@@ -117,10 +126,20 @@ class Follower:
             found = Found(summary, original, spec.calls, baseline.source or "")
             async with contextlib.aclosing(client.events(ref, endless=True)) as stream:
                 async for event in stream:
+                    if isinstance(event, events.CandidateRejudged) and event.seq > summary.seq:
+                        self._tell_if_refuted(event, found)
                     found = await self._after(event, found)
                     if event.seq == found.summary.seq:
                         self.found[ref] = found
                         self._changed()
+
+    def _tell_if_refuted(self, event: events.CandidateRejudged, found: Found) -> None:
+        """Of the one that was accepted, or else of the leader."""
+        name, function, error = event.candidate_id, found.summary.problem.name, event.evaluation.error
+        if error and name == found.summary.accepted:
+            self._failed(Refused(wording.regret(name, function, error)))
+        elif error and found.rewrites and name == found.ranked[0].id and not found.summary.dismissed:
+            self._failed(Refused(f"{name} is no longer offered for {function}. {error}"))
 
     async def _after(self, event: events.Event, found: Found) -> Found:
         client = self._daemon.watching

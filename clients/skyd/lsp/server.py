@@ -36,13 +36,14 @@ def _add_lifecycle(server: LanguageServer, workspace: Workspace) -> None:
     @server.feature(lsp.INITIALIZE)
     def initialize(params: lsp.InitializeParams) -> None:
         workspace.editor.options = params.initialization_options
+        workspace.editor.name = params.client_info.name if params.client_info else ""
         if params.process_id:
             _exit_with(params.process_id, workspace.editor)
 
     @server.feature(lsp.WORKSPACE_DID_CHANGE_CONFIGURATION)
     def configure(params: lsp.DidChangeConfigurationParams) -> None:
         if isinstance(params.settings, dict) and "skyd" in params.settings:
-            workspace.editor.options = params.settings
+            workspace.editor.pushed = params.settings["skyd"]
 
     @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
     def opened(params: lsp.DidOpenTextDocumentParams) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from skyd import _evolving, _settings
+from skyd._wording import short_ref
 from skyd.lsp import advice
 from skyd.lsp.buffers import Buffer
 from skyd.lsp.editor import Progress
@@ -29,9 +30,9 @@ async def evolve(workspace: Workspace, target: Target) -> None:
         raise NotFound("The cursor is not in a function. Put it in the one to make faster.")
     earlier = buffer.mark_at(function.header)
     if function in buffer.preparing() or (earlier and earlier.found.running and not earlier.stale):
-        raise Refused(f"{function.name} is being evolved already. Stop that search to start another.")
+        raise Refused(f"{function.name} has a search running or paused. Stop that to start another.")
     path, text = buffer.path, buffer.text
-    original = Original(function, text.outline.named(function.name).index(function))
+    original = Original.within(text.outline, function)
     calls = target.given.calls or (earlier.found.calls + earlier.found.summary.added_calls if earlier else ())
 
     async def start() -> None:
@@ -40,6 +41,9 @@ async def evolve(workspace: Workspace, target: Target) -> None:
             summary = await _open(workspace, buffer.uri, path, (text.content, function.header + 1), calls)
             # From here on there is a search, and it must not be left waiting for a step.
             await asyncio.shield(_set_going(workspace, summary, earlier.ref if earlier else None))
+            if earlier and earlier.shown and not earlier.stale:
+                ref = short_ref(earlier.found.summary)
+                workspace.editor.say(f"The earlier candidates for {function.name} stay in `skyd attach {ref}`.")
             await _until_shown(workspace, buffer, summary.ref)
 
     def ended(_: object) -> None:

@@ -50,7 +50,9 @@ class Target:
         if self.given.ref:
             if found := self.buffer.follower.found.get(self.given.ref):
                 return found
-            raise NotFound(f"{self.given.ref} is not the latest search on a function here. `skyd list` shows them all.")
+            raise NotFound(
+                f"{self.given.ref} has been removed, or a later search has taken its place. See `skyd list`."
+            )
         marks, function = self.buffer.marks(), self.function
         if function and not (marks := [each for each in marks if each.function == function]):
             raise NotFound(f"There is no search on {function.name}. Evolve it first.")

@@ -11,7 +11,6 @@ from skyd._wording import inert
 from skyd.lsp import wording
 from skyd.lsp.buffers import Buffer, Mark
 from skyd_protocol.outline import Function
-from skyd_protocol.states import State
 
 ACTION_KIND = "refactor.rewrite.skyd"
 
@@ -71,7 +70,7 @@ def hover(buffer: Buffer, line: int, markdown: bool) -> lsp.Hover | None:
         diff = "\n".join(wording.diff(mark.found, shown))
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", diff))])
         parts += [
-            f"**{wording.title(shown)}**{' (stale)' * mark.stale} {_literal(shown.summary)}",
+            f"**{wording.title(shown)}**{' (stale)' * mark.stale}\n\n{_literal(shown.summary)}",
             f"{fence}diff\n{diff}\n{fence}",
             "\n".join(f"- **{label}** {_literal(text)}" for label, text in wording.evidence(mark.found, shown)),
         ]
@@ -83,15 +82,15 @@ def ghosts(buffer: Buffer, line: int, invoked: bool, codec: PositionCodec) -> li
     mark = buffer.mark_at(line)
     if not (mark and mark.shown) or mark.stale or not (invoked or line == mark.function.last):
         return []
-    last = mark.function.last
+    end = _end_of(buffer, mark.function.last, codec)
     items = []
     for rewrite in sorted(mark.found.ranked, key=lambda each: each != mark.shown):
         ghost = wording.ghost(mark, rewrite)
         target = {"uri": buffer.uri, "ref": mark.ref, "candidateId": rewrite.id, "ghost": ghost}
         items.append(
             lsp.InlineCompletionItem(
-                buffer.text.outline.lines[last] + ghost,
-                range=lsp.Range(lsp.Position(last, 0), _end_of(buffer, last, codec)),
+                ghost,
+                range=lsp.Range(end, end),
                 command=lsp.Command(f"Accept {rewrite.id}", "skyd.accept", arguments=[target]),
             )
         )
@@ -108,12 +107,19 @@ def state(buffer: Buffer) -> dict[str, Any]:
             "last": mark.function.last,
             "status": wording.status(mark),
             "running": mark.found.running,
+            "resumable": mark.found.resumable and not mark.stale,
             "stale": mark.stale,
             "original": mark.found.baseline,
             "shown": mark.shown and mark.shown.id,
             "diff": wording.diff(mark.found, mark.shown) if mark.shown else [],
             "candidates": [
-                {"id": each.id, "title": wording.title(each), "summary": inert(each.summary), "source": each.source}
+                {
+                    "id": each.id,
+                    "title": wording.title(each),
+                    "summary": inert(each.summary),
+                    "source": each.source,
+                    "evidence": wording.comments(mark.found, each),
+                }
                 for each in mark.found.ranked
             ],
         }
@@ -150,7 +156,7 @@ def _offers(buffer: Buffer, mark: Mark) -> Iterator[lsp.Command]:
         yield command(f"Next ({found.ranked.index(shown) + 1} of {len(found.rewrites)})", "next")
     if mark.stale:
         yield _evolve(buffer, mark.function, "Evolve again")
-    elif found.summary.state is not State.DONE and not found.summary.driven:
+    elif found.resumable:
         yield command("Resume", "resume")
     if found.running:
         yield command("Stop", "stop")

@@ -36,11 +36,14 @@ def account(found: Found, stale: bool = False) -> str:
     """How the search stands, in sentences."""
     summary, name = found.summary, found.summary.problem.name
     tried = ", ".join(f"{number} {verdict}" for verdict, number in found.tally.most_common())
+    best = f"Best for {name}: {title(found.ranked[0])}." if found.rewrites else f"Nothing faster found for {name}."
+    standing = found.notice if summary.driven else "The search is paused."
+    if summary.state.settled:
+        standing = f"The search is {summary.state}: {summary.reason.rstrip('.')}."
     said = [
         f"{name} has changed since this search started, so its candidates cannot be accepted." if stale else "",
         f"On disk, {summary.stale}." if summary.stale and not stale else "",
-        f"Best for {name}: {title(found.ranked[0])}." if found.rewrites else f"Nothing faster found for {name}.",
-        f"The search is {summary.state}: {summary.reason.rstrip('.')}." if summary.state.settled else found.notice,
+        *([standing, "Resume it when you are ready.", best] if found.resumable else [best, standing]),
         f"Verdicts: {tried}." if tried else "",
         f"Spent {wording.spent(summary.spend)}.",
     ]
@@ -64,12 +67,16 @@ def diff(found: Found, rewrite: Rewrite, context: int = 1) -> list[str]:
     return [" …" if line.startswith("@@") else wording.inert(line) for line in lines if context > 1 or line[1:].strip()]
 
 
+def comments(found: Found, rewrite: Rewrite) -> str:
+    """The evidence, to stand below code or a diff."""
+    rows = [("Change", rewrite.summary)] * bool(rewrite.summary) + evidence(found, rewrite)
+    return "".join(f"# {label:<10} {wording.inert(' '.join(text.splitlines()))}\n" for label, text in rows)
+
+
 def report(found: Found, rewrite: Rewrite) -> str:
-    """The evidence, then the diff: a file that editors highlight."""
-    heading = [f"{found.summary.problem.name}: {title(rewrite)}", rewrite.summary, ""]
-    rows = [f"{label:<10} {text}" for label, text in evidence(found, rewrite)]
-    comments = [f"# {wording.inert(' '.join(each.splitlines()))}".rstrip() for each in (*heading, *rows)]
-    return "\n".join([*comments, "", "--- original", f"+++ {rewrite.id}", *diff(found, rewrite, _WHOLE), ""])
+    """The diff, then the evidence: a file that editors highlight."""
+    lines = [f"--- {found.summary.problem.name}", f"+++ {title(rewrite)}", *diff(found, rewrite, _WHOLE)]
+    return "\n".join([*lines, "", comments(found, rewrite)])
 
 
 def ghost(mark: Mark, rewrite: Rewrite) -> str:

@@ -1,5 +1,7 @@
 """What there is to say of a search and of one candidate, as labelled lines."""
 
+from msgspec.structs import replace
+
 from skyd import _wording as wording
 from skyd._narration import Tone
 from skyd_protocol.records import Candidate, Spend, Status, Summary
@@ -19,6 +21,8 @@ def of_search(summary: Summary) -> list[Row]:
         ("Sandbox", problem.sandbox),
         ("Spent", wording.spent(summary.spend)),
         ("Best", wording.best(summary)),
+        *wording.overruled(summary),
+        ("In doubt", wording.doubt(summary.selected, summary) if summary.selected else ""),
         ("Accepted", summary.accepted or "") if summary.accepted else ("Stale", summary.stale or ""),
     )
 
@@ -36,11 +40,19 @@ def of_candidate(candidate: Candidate, summary: Summary) -> list[Row]:
             ("Trials", str(len(candidate.trials)) if len(candidate.trials) > 1 else ""),
         ]
     return _given(
+        ("In doubt", wording.doubt(candidate, summary)),
+        ("Holdout", "" if candidate.holdout_score is None else wording.score(candidate.holdout_score)),
         *findings,
         ("From", " with ".join(filter(None, [origin(candidate), ", ".join(candidate.inspiration_ids)]))),
         ("Change", candidate.summary),
         ("Model", f"{candidate.model}: {price}, {wording.duration(usage.seconds)}" if candidate.model else ""),
     )
+
+
+def figure(candidate: Candidate, summary: Summary) -> str:
+    """Its result, short enough for a column. One that is in doubt gets a question mark."""
+    shown = wording.result(replace(candidate, holdout_score=None), summary.problem)
+    return f"{shown}?" if wording.doubt(candidate, summary) else shown
 
 
 def origin(candidate: Candidate) -> str:

@@ -23,6 +23,8 @@ def as_patch(client: Client, summary: Summary, candidate: str | None) -> bytes:
 
 def _of_function(client: Client, summary: Summary, spec: FunctionSpec, candidate: str | None) -> bytes:
     """It is the edit that accept would make, so only a faster candidate has one."""
+    if not (candidate or summary.accepted or (summary.selected and summary.selected.attempt)):
+        raise Refused(f"{summary.ref} has found nothing faster, so there is nothing to patch.")
     path = Path(spec.path).resolve()
     file = SourceFile.read(path) if path.exists() else None
     if file and not summary.stale:

@@ -8,6 +8,7 @@ from textual import on, work
 from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
+from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
@@ -45,6 +46,8 @@ class Viewer(App[None]):
 class Overview(Screen[None]):
     AUTO_FOCUS = "Listing"
     BINDINGS = [
+        Binding("question_mark", "help", "Help"),
+        Binding("q", "app.quit", "Detach"),
         Binding("a", "accept", "Accept"),
         Binding("p", "pause", "Pause"),
         Binding("p", "resume", "Resume"),
@@ -53,8 +56,10 @@ class Overview(Screen[None]):
         Binding("s", "steer", "Steer"),
         Binding("x", "stop", "Stop"),
         Binding("t", "tree", "Tree"),
-        Binding("q", "app.quit", "Detach"),
-        Binding("question_mark", "help", "Help"),
+        # These two get a key that those above, being of no use for now, let pass.
+        Binding("a", "explain('There is no file to accept into. `skyd export` writes a patch.')", show=False),
+        Binding("n,i", "explain('The search has ended. Press p to go on with it.')", show=False),
+        Binding("escape", "unzoom", show=False),
         Binding("c", "add_call", show=False),
         Binding("b", "best", show=False),
         Binding("o", "order", show=False),
@@ -75,7 +80,7 @@ class Overview(Screen[None]):
         self._chart = Chart(picture)
         self._listing = Listing(picture)
         self._detail = Detail(picture, self._follower.client)
-        self._was_driven = picture.summary.driven
+        self._keys_for: object = None
 
     def compose(self) -> ComposeResult:
         yield self._heading
@@ -92,8 +97,13 @@ class Overview(Screen[None]):
         self._controls.close()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        driven = self._picture.summary.driven
-        return {"pause": driven, "resume": not driven}.get(action, True)
+        summary = self._picture.summary
+        return {
+            "accept": wording.is_function(summary.problem),
+            "pause": summary.driven,
+            "resume": not summary.driven,
+            **dict.fromkeys(["step", "improve", "stop"], not summary.state.settled),
+        }.get(action, True)
 
     @on(Listing.Moved)
     def _show(self) -> None:
@@ -101,13 +111,13 @@ class Overview(Screen[None]):
         if picture.removed:
             self.app.exit()
             return
-        self._heading.update(heading(picture))
+        self._heading.update(heading(picture, self.app.size.width - 2))
         self._listing.show()
         chosen = self._listing.chosen
         self._chart.show(chosen.candidate_id if chosen else None)
         self._detail.show(chosen)
-        if self._was_driven != picture.summary.driven:
-            self._was_driven = picture.summary.driven
+        if self._keys_for != (keys_for := (picture.summary.state, picture.summary.driven)):
+            self._keys_for = keys_for
             self.refresh_bindings()
 
     def on_chart_picked(self, picked: Chart.Picked) -> None:
@@ -139,6 +149,9 @@ class Overview(Screen[None]):
     def action_stop(self) -> None:
         self._control(self._controls.stop())
 
+    def action_explain(self, why: str) -> None:
+        self._tell(why, "warning")
+
     def action_tree(self) -> None:
         self._listing.switch()
 
@@ -164,6 +177,10 @@ class Overview(Screen[None]):
         self.toggle_class("-zoomed")
         (self._detail if self.has_class("-zoomed") else self._listing).focus()
 
+    def action_unzoom(self) -> None:
+        self.remove_class("-zoomed")
+        self._listing.focus()
+
     def action_help(self) -> None:
         self.app.push_screen(Help(self._picture.summary.ref))
 
@@ -178,6 +195,12 @@ class Overview(Screen[None]):
     async def _control(self, asked: Awaitable[str]) -> None:
         try:
             if news := await asked:
-                self.notify(wording.inert(news), markup=False)
+                self._tell(news)
         except SkydError as error:
-            self.notify(wording.inert(str(error)), severity="error", timeout=_ERROR_SECONDS, markup=False)
+            self._tell(str(error), "error")
+
+    def _tell(self, news: str, severity: SeverityLevel = "information") -> None:
+        """One at a time, or they would cover a small screen."""
+        self.app.clear_notifications()
+        timeout = _ERROR_SECONDS if severity == "error" else None
+        self.notify(wording.inert(news), severity=severity, timeout=timeout, markup=False)

@@ -19,8 +19,6 @@ _CHOSEN = "bold $text-accent"
 
 
 class Chart(Widget):
-    BORDER_TITLE = "Best so far"
-
     class Picked(Message):
         def __init__(self, name: str) -> None:
             super().__init__()
@@ -28,6 +26,9 @@ class Chart(Widget):
 
     def __init__(self, picture: Picture) -> None:
         super().__init__()
+        problem = picture.summary.problem
+        self.border_title = text.line(f"Best {problem.metric}")
+        self.border_subtitle = "" if problem.higher_is_better else "lower is better"
         self._picture = picture
         self._chosen: Point | None = None
         self._stairs = Staircase([], [], "", "")
@@ -55,6 +56,7 @@ class Chart(Widget):
             else:
                 self._cells.setdefault(cell, ("•", text.STYLES["quiet"]))
         self._cells |= dict.fromkeys(corners, ("•", text.STYLES["good"]))
+        self.refresh()
 
     def render(self) -> Content:
         (across, up), stairs, cells = self._extent, self._stairs, self._cells

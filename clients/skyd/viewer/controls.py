@@ -44,8 +44,6 @@ class Controls:
     async def accept(self, candidate: Candidate) -> str:
         summary, name = self._summary, candidate.candidate_id
         file, result = Path(summary.problem.path).name, wording.result(candidate, summary.problem)
-        if not wording.is_function(summary.problem):
-            raise Refused(f"There is no file to accept into. The best program is in {summary.folder}/best.")
         if not (candidate.attempt and candidate.judgement and candidate.judgement.verdict is Verdict.FASTER):
             raise Refused(f"Only a faster candidate can be accepted, and {name} is not: {result}.")
         if not await self._app.push_screen_wait(Confirm(f"Write {name} ({result}) into {file}?")):
@@ -71,12 +69,10 @@ class Controls:
         return ""
 
     async def step(self) -> str:
-        self._require_running()
         await self.pause()
         return self._told(await self._client.step(self._summary.ref))
 
     async def improve(self, candidate: Candidate) -> str:
-        self._require_running()
         action = Action(Operator.DEBUG if candidate.error else Operator.IMPROVE, candidate.candidate_id)
         return self._told(await self._client.run(self._summary.ref, action=action))
 
@@ -96,14 +92,9 @@ class Controls:
         return " ".join(wording.steered(before, after, with_calls=True))
 
     async def stop(self) -> str:
-        self._require_running()
         if await self._app.push_screen_wait(Confirm("Stop the search, for every viewer? It can be resumed.")):
             await self._client.stop(self._summary.ref)
         return ""
-
-    def _require_running(self) -> None:
-        if self._summary.state.settled:
-            raise Refused(f"The search is {self._summary.state}. Press p to go on with it.")
 
     def _told(self, outcome: Outcome | None) -> str:
         if outcome is None:

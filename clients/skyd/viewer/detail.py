@@ -9,7 +9,6 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from skyd import _wording as wording
 from skyd.client import AsyncClient
 from skyd.reporting import facts
 from skyd.viewer import text
@@ -43,7 +42,8 @@ class Detail(ScrollView, can_focus=True):
 
     def show(self, candidate: Candidate | None) -> None:
         self._candidate, picture = candidate, self._picture
-        about = list(picture.log) if self._tab is Tab.LOG else (candidate, self._against_parent, picture.trouble)
+        outside = picture.trouble, picture.summary.added_calls
+        about = list(picture.log) if self._tab is Tab.LOG else (candidate, self._against_parent, outside)
         if self._room and self._drawn_from != (drawn_from := (self._tab, about, self._room)):
             self._drawn_from = drawn_from
             self.border_title = Content().join([self._label(*each) for each in enumerate(Tab)])
@@ -101,7 +101,7 @@ class Detail(ScrollView, can_focus=True):
             return await self._diff(candidate)
         found = await self._client.source(summary.ref, name, diff=False)
         if tab is Tab.EVIDENCE:
-            rows = [("Result", wording.result(candidate, summary.problem)), *facts.of_candidate(candidate, summary)]
+            rows = [("Result", facts.figure(candidate, summary)), *facts.of_candidate(candidate, summary)]
             return name, self._table([*rows, *((label, str(each)) for label, each in found.artifacts.items())])
         if tab is Tab.DIFF:
             given = await asyncio.to_thread(text.code, found.source or "", summary.problem.language)

@@ -4,8 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 
-from msgspec.structs import replace
-
+from skyd._dialling import as_stopped
 from skyd._narration import Narrator
 from skyd.client import AsyncClient, Disconnected
 from skyd.viewer.picture import Picture
@@ -46,14 +45,15 @@ class Follower:
                     picture.removed = True
                 except* Disconnected:
                     picture.trouble = "The daemon has gone. This view catches up when it is back: skyd daemon start"
+                    if self.client.address.was_stopped():
+                        picture.summary = as_stopped(picture.summary)
                 except* SkydError as errors:
                     picture.trouble = str(errors.exceptions[0])
                 self._changed()
                 if picture.removed:
                     return
                 await asyncio.sleep(_POLL_SECONDS / 2)
-                # A daemon that is told to stop settles its searches first, so this one has died.
-                if not picture.summary.state.settled:
+                if not self.client.address.was_stopped():
                     with contextlib.suppress(SkydError), contextlib.closing(AsyncClient()) as launching:
                         await launching.initialize()
 
@@ -64,9 +64,6 @@ class Follower:
                 self._heard.append(event)
                 self._heard_to = event.seq
                 self._news.set()
-                # The daemon may be gone before it can be asked.
-                if isinstance(event, events.StateChanged) and event.state.settled and event.seq > picture.summary.seq:
-                    picture.summary = replace(picture.summary, state=event.state, reason=event.reason, driven=False)
         raise NotFound(f"{picture.summary.ref} has been removed.")
 
     async def _keep_up(self) -> None:
@@ -92,9 +89,7 @@ class Follower:
                 picture.put(page := await client.candidates(ref, offset=offset, holdout=settled))
                 offset += len(page)
             self._shows_holdout = settled
-        if summary.seq >= self._heard_to or not picture.summary.state.settled:
-            picture.summary = summary
-        picture.trouble = ""
+        picture.summary, picture.trouble = summary, ""
         for event in heard:
             self._note(event)
         del self._heard[: len(heard)]

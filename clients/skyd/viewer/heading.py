@@ -18,7 +18,7 @@ _TONES: dict[State, Tone] = {State.RUNNING: "good", State.DONE: "plain", State.F
 _ATTEMPTS_NAMED = 3
 
 
-def heading(picture: Picture) -> Content:
+def heading(picture: Picture, width: int) -> Content:
     summary = picture.summary
     is_waiting = summary.state is State.RUNNING and not summary.driven
     tone = "warning" if is_waiting else _TONES.get(summary.state, "warning")
@@ -28,22 +28,34 @@ def heading(picture: Picture) -> Content:
     about = [wording.agent(summary), wording.count(summary.viewers, "viewer") if summary.viewers else ""]
     rows = [
         text.joined([text.line(summary.problem.name).stylize("bold"), best, *(text.line(e, "quiet") for e in about)]),
-        text.line(f"{summary.state.capitalize()}: {summary.reason}", tone),
+        text.line(
+            summary.reason.capitalize() if is_waiting else f"{summary.state.capitalize()}: {summary.reason}", tone
+        ),
         text.joined(map(text.line, _budget(summary))),
     ]
     if not summary.state.settled:
         rows.append(text.line(f"In flight: {_in_flight(picture.in_flight)}"))
-    steering = wording.steering(summary.steering, summary.added_calls)
+    steering = wording.steering(summary.steering[::-1], summary.added_calls[::-1])
     stale = summary.stale and not summary.accepted and wording.staleness(summary.stale)
     remarks: list[tuple[str, Tone]] = [
         (picture.trouble, "bad"),
         (" ".join(f"{each}…" for each in picture.doing), "warning"),
-        (f"{summary.accepted} has been accepted." if summary.accepted else "", "good"),
+        _acceptance(picture),
         (stale or "", "warning"),
         ("" if summary.state.settled else picture.notice, "warning"),
-        (steering and f"Steering: {steering}", "plain"),
+        *((note, "quiet") for _, note in wording.overruled(summary)),
     ]
-    return text.lines([*rows, *(text.line(*each) for each in remarks if each[0])])
+    rows += [text.line(*each) for each in remarks if each[0]]
+    if steering:  # the newest first, in one line; the log has all of it
+        rows.append(text.line(f"Steering: {steering}").truncate(width, ellipsis=True))
+    return text.lines(rows)
+
+
+def _acceptance(picture: Picture) -> tuple[str, Tone]:
+    name = picture.summary.accepted
+    if name and (error := picture.candidate(name).error):
+        return wording.regret(name, picture.summary.problem.name, error), "bad"
+    return f"{name} was accepted." if name else "", "good"
 
 
 def _budget(summary: Summary) -> list[str]:

@@ -61,7 +61,7 @@ class Listing(ScrollView, can_focus=True):
         picture, summary = self._picture, self._picture.summary
         best = summary.selected and summary.selected.candidate_id
         view = self._order, self._reversed, self._as_tree
-        if self._drawn_from == (drawn_from := (picture.edition, best, view, self._picked)):
+        if self._drawn_from == (drawn_from := (picture.edition, best, summary.added_calls, view, self._picked)):
             return
         self._drawn_from, before = drawn_from, self._cursor
         if self._as_tree:
@@ -148,7 +148,7 @@ class Listing(ScrollView, can_focus=True):
         mark = "★" if facts.is_selected(candidate, summary) else "●" if self._as_tree else " "
         return [
             text.line(guides, "quiet") + text.line(f"{mark} {candidate.candidate_id}"),
-            text.line(wording.result(candidate, summary.problem), facts.tone(candidate, summary)),
+            text.line(facts.figure(candidate, summary), facts.tone(candidate, summary)),
             text.line(facts.origin(candidate)),
             text.line(facts.detail(candidate), "quiet"),
         ]
@@ -158,8 +158,7 @@ class Listing(ScrollView, can_focus=True):
         near = range(max(0, self._cursor - 50), min(len(self._rows), self._cursor + 50))
         name = len(self._picture.candidates[-1].candidate_id) if self._rows else 0
         guides = min(_DEEPEST_GUIDES, max(map(len, self._guides), default=0))
-        problem = self._picture.summary.problem
-        result = max((len(wording.result(self._rows[n], problem)) for n in near), default=0)
+        result = max((len(facts.figure(self._rows[n], self._picture.summary)) for n in near), default=0)
         self._widths = [guides + name + 2 + _GAP, max(self._widths[1], max(result, 12) + _GAP), name + 8 + _GAP, 0]
 
     def _rearrange(self) -> None:

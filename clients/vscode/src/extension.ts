@@ -2,11 +2,12 @@
 
 import * as vscode from "vscode";
 import type { Middleware } from "vscode-languageclient/node";
+import * as ghost from "./ghost";
 import { pickCandidate } from "./picker";
 import { Previews } from "./preview";
 import { Server } from "./server";
 import { settingsFor } from "./settings";
-import { type States, searchFor, type Target } from "./state";
+import type { States, Target } from "./state";
 import { StatusBar } from "./status";
 
 let server: Server | undefined;
@@ -21,9 +22,12 @@ export function activate(context: vscode.ExtensionContext): void {
       if (command === "skyd.preview" && args[0] && (await previews.show(args[0]))) {
         return;
       }
+      if (command === "skyd.accept" && args[0]?.ghost) {
+        await ghost.takeBack(args[0]);
+      }
       await next(command, args);
       if (command === "skyd.next") {
-        await showGhostText(states, args[0]);
+        await ghost.show(states, args[0]);
       }
     },
     didClose: (document, next) => {
@@ -39,6 +43,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const running = new Server(middleware, (state) => {
     states.set(state.uri, state);
     status.update();
+    void previews.closeWithdrawn(state);
   });
   server = running;
 
@@ -65,6 +70,8 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     status,
     previews.register(),
+    vscode.window.onDidChangeActiveTextEditor(() => status.update()),
+    vscode.window.onDidChangeTextEditorSelection((change) => ghost.offer(states, change)),
     vscode.commands.registerCommand("skyd.evolveFunction", () => evolve(false)),
     vscode.commands.registerCommand("skyd.evolveWithCall", () => evolve(true)),
     vscode.commands.registerCommand("skyd.pickCandidate", async () => accept(await pickCandidate(states, previews))),
@@ -77,18 +84,6 @@ export function activate(context: vscode.ExtensionContext): void {
     }),
   );
   void running.ensure();
-}
-
-/** Ghost text shows only at the cursor, and the server offers it on a function's last line. */
-async function showGhostText(states: States, target: Target): Promise<void> {
-  const editor = vscode.window.activeTextEditor;
-  const search = searchFor(states, target);
-  if (search && editor?.document.uri.toString() === target.uri) {
-    const end = editor.document.lineAt(search.last).range.end;
-    editor.selection = new vscode.Selection(end, end);
-    await vscode.commands.executeCommand("editor.action.inlineSuggest.hide");
-    await vscode.commands.executeCommand("editor.action.inlineSuggest.trigger");
-  }
 }
 
 export async function deactivate(): Promise<void> {

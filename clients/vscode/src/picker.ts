@@ -2,26 +2,23 @@
 
 import * as vscode from "vscode";
 import type { Previews } from "./preview";
-import { literal, type States, type Target } from "./state";
+import { activeFirst, literal, type States, type Target } from "./state";
 
 interface Item extends vscode.QuickPickItem {
   target: Target;
 }
 
 export async function pickCandidate(states: States, previews: Previews): Promise<Target | undefined> {
-  const here = vscode.window.activeTextEditor?.document.uri.toString();
-  const items: Item[] = [...states.values()]
-    .sort((one, other) => Number(other.uri === here) - Number(one.uri === here))
-    .flatMap(({ uri, searches }) =>
-      searches.flatMap((search) =>
-        search.candidates.map((each) => ({
-          label: each.title,
-          description: search.stale ? `${search.name} (stale)` : search.name,
-          detail: literal(each.summary),
-          target: { uri, ref: search.ref, candidateId: each.id },
-        })),
-      ),
-    );
+  const items: Item[] = activeFirst(states).flatMap(({ uri, searches }) =>
+    searches.flatMap((search) =>
+      search.candidates.map((each) => ({
+        label: each.title,
+        description: search.stale ? `${search.name} (stale)` : search.name,
+        detail: literal(each.summary),
+        target: { uri, ref: search.ref, candidateId: each.id },
+      })),
+    ),
+  );
   if (!items.length) {
     void vscode.window.showInformationMessage("skyd has no faster candidate for an open file yet.");
     return undefined;

@@ -1,7 +1,7 @@
-// The side-by-side diff of a function and a candidate.
+// The side-by-side diff of a function and a candidate, with the evidence below both.
 
 import * as vscode from "vscode";
-import { type States, searchFor, type Target } from "./state";
+import { type State, type States, searchFor, type Target } from "./state";
 
 const SCHEME = "skyd";
 
@@ -28,7 +28,7 @@ export class Previews implements vscode.TextDocumentContentProvider {
     const query = JSON.stringify({ uri: target.uri, ref: search.ref, candidateId: candidate.id });
     const side = (name: string, text: string) => {
       const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${name}.py`, query });
-      this.texts.set(uri.toString(), text);
+      this.texts.set(uri.toString(), `${text}\n\n${candidate.evidence}`);
       return uri;
     };
     const sides = [side("original", search.original), side(candidate.id, candidate.source)];
@@ -38,16 +38,35 @@ export class Previews implements vscode.TextDocumentContentProvider {
 
   /** The candidate in the preview that is in front. */
   active(): Target | undefined {
-    const uri = previewed(vscode.window.tabGroups.activeTabGroup.activeTab);
-    return uri && JSON.parse(uri.query);
+    return previewed(vscode.window.tabGroups.activeTabGroup.activeTab);
   }
 
   async closeAll(): Promise<void> {
-    await vscode.window.tabGroups.close(vscode.window.tabGroups.all.flatMap((each) => each.tabs).filter(previewed));
+    await close(() => true);
+  }
+
+  /** A preview must not go on calling a candidate faster once that has been withdrawn. */
+  async closeWithdrawn({ uri, searches }: State): Promise<void> {
+    const offered = (target: Target) =>
+      searches.some(
+        (search) => search.ref === target.ref && search.candidates.some(({ id }) => id === target.candidateId),
+      );
+    await close((target) => target.uri === uri && !offered(target));
   }
 }
 
-function previewed(tab: vscode.Tab | undefined): vscode.Uri | undefined {
+async function close(wanted: (target: Target) => boolean): Promise<void> {
+  const tabs = vscode.window.tabGroups.all.flatMap((each) => each.tabs);
+  await vscode.window.tabGroups.close(
+    tabs.filter((tab) => {
+      const target = previewed(tab);
+      return target && wanted(target);
+    }),
+  );
+}
+
+function previewed(tab: vscode.Tab | undefined): Target | undefined {
   const input = tab?.input;
-  return input instanceof vscode.TabInputTextDiff && input.modified.scheme === SCHEME ? input.modified : undefined;
+  const isOurs = input instanceof vscode.TabInputTextDiff && input.modified.scheme === SCHEME;
+  return isOurs ? JSON.parse(input.modified.query) : undefined;
 }

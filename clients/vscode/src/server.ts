@@ -10,7 +10,7 @@ import type { State } from "./state";
 
 const WANTS_STATE: StaticFeature = {
   fillClientCapabilities: (capabilities) => {
-    capabilities.experimental = { skydState: true };
+    capabilities.experimental = { skydState: true, skydGuardsSettings: true };
   },
   initialize: () => {},
   getState: () => ({ kind: "static" }),

@@ -1,10 +1,13 @@
 // What the server says is shown in each document, in its `skyd/state` notification.
 
+import * as vscode from "vscode";
+
 export interface Candidate {
   id: string;
   title: string;
   summary: string;
   source: string;
+  evidence: string;
 }
 
 export interface Search {
@@ -14,6 +17,7 @@ export interface Search {
   last: number;
   status: string;
   running: boolean;
+  resumable: boolean;
   stale: boolean;
   original: string;
   shown: string | null;
@@ -34,9 +38,15 @@ export interface Target {
   ref?: string;
   candidateId?: string;
   calls?: string[];
+  ghost?: string;
 }
 
 export type States = Map<string, State>;
+
+export function activeFirst(states: States): State[] {
+  const here = vscode.window.activeTextEditor?.document.uri.toString();
+  return [...states.values()].sort((one, other) => Number(other.uri === here) - Number(one.uri === here));
+}
 
 export function searchFor(states: States, target: Target): Search | undefined {
   return states.get(target.uri)?.searches.find((each) => each.ref === target.ref);

@@ -1,7 +1,15 @@
-// The status bar item: the search that most needs a glance, of those in the open files.
+// The status bar item: the search that most needs a glance, in the active file or else in another.
 
 import * as vscode from "vscode";
-import type { States } from "./state";
+import { activeFirst, type Search, type State, type States } from "./state";
+
+function noteworthy({ preparing, searches }: State): Search | State["preparing"][number] | undefined {
+  return (
+    preparing[0] ??
+    searches.find((each) => each.running) ??
+    searches.find((each) => each.candidates.length && !each.stale)
+  );
+}
 
 export class StatusBar implements vscode.Disposable {
   private readonly item = vscode.window.createStatusBarItem("skyd", vscode.StatusBarAlignment.Left);
@@ -12,16 +20,13 @@ export class StatusBar implements vscode.Disposable {
   }
 
   update(): void {
-    const states = [...this.states.values()];
-    const searches = states.flatMap((each) => each.searches);
-    const busy = states.flatMap((each) => each.preparing)[0] ?? searches.find((each) => each.running);
-    const shown = busy ?? searches.find((each) => each.candidates.length && !each.stale);
+    const shown = activeFirst(this.states).map(noteworthy).find(Boolean);
     if (!shown) {
       this.item.hide();
       return;
     }
-    const best = searches.find((each) => each === shown)?.candidates[0];
-    this.item.text = `$(zap) ${shown.name}${best ? `: ${best.title}` : ""}`;
+    const news = "stale" in shown && (shown.stale ? "stale" : shown.candidates[0]?.title);
+    this.item.text = `$(zap) ${shown.name}${news ? `: ${news}` : ""}`;
     this.item.tooltip = `${shown.status}\nClick to pick a candidate.`;
     this.item.show();
   }

@@ -17,8 +17,11 @@ def hashes(paths: Iterable[Path]) -> dict[str, str]:
 
 
 def hash_on_disk(path: str) -> str:
-    """Empty if there is no such file."""
-    return "".join(hashes([Path(path)]).values())
+    """Empty if there is no such file, or it cannot be read."""
+    try:
+        return hashes([Path(path)]).get(str(Path(path)), "")
+    except OSError:
+        return ""
 
 
 def changed_files(recorded: dict[str, str]) -> list[str]:

@@ -72,9 +72,9 @@ class Record:
                 raise NotFound(f"{ledger.started.ref} has been removed.")
             if is_remark and ledger.state.settled:
                 events = [*events, StateChanged(ledger.state, ledger.reason, cause=ledger.cause)]
-            await self._write(events, texts)
+            await self._write(events, texts, is_remark)
 
-    async def _write(self, events: Sequence[Event], texts: Sequence[str]) -> None:
+    async def _write(self, events: Sequence[Event], texts: Sequence[str], is_remark: bool) -> None:
         ledger, now = self.ledger, time.monotonic()
         stamped = _stamped(events, ledger.started.ref, ledger.seq, self.clock)
         state = ledger.state
@@ -82,7 +82,7 @@ class Record:
             if isinstance(event, StateChanged):
                 assert state.may_become(event.state), f"{state} cannot become {event.state}"
                 state = event.state
-        await self.journal.append(stamped, texts, state.settled)
+        await self.journal.append(stamped, texts, state.settled, quiet=is_remark)
         for event in stamped:
             ledger.apply(event)
         self._ticking_since = now if ledger.population.in_flight else None

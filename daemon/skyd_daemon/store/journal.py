@@ -41,18 +41,20 @@ class Journal:
         self._named_meanwhile: set[str] | None = None
         self._db = self._thread.submit(schema.connect, path).result()
 
-    async def append(self, events: Sequence[Event], texts: Sequence[str], settled: bool) -> None:
-        """Commit one search's events with the texts that they name: all of it, durably, or none."""
+    async def append(self, events: Sequence[Event], texts: Sequence[str], settled: bool, quiet: bool = False) -> None:
+        """Commit one search's events with the texts that they name: all of it, durably, or none.
+
+        `quiet` ones do not make it the latest search.
+        """
         first = events[0]
         path = first.problem.path if isinstance(first, Started) and first.problem.kind == "function" else None
 
         def write() -> str:
             with self._db:
-                # What is remarked of a settled search does not make it the latest.
                 search, file = self._db.execute(
                     "INSERT INTO searches (ref, active, settled, file) VALUES (?1, ?2, ?3, ?4) ON CONFLICT (ref) "
-                    "DO UPDATE SET active = iif(settled AND ?3, active, ?2), settled = ?3 RETURNING id, file",
-                    (first.ref, events[-1].time, settled, path and os.path.realpath(path)),
+                    "DO UPDATE SET active = iif(?5, active, ?2), settled = ?3 RETURNING id, file",
+                    (first.ref, events[-1].time, settled, path and os.path.realpath(path), quiet),
                 ).fetchone()
                 self._db.executemany(
                     "INSERT OR IGNORE INTO texts VALUES (?, ?)", [(hash_of(each), each) for each in texts]

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -18,6 +19,7 @@ def test_a_detached_search_is_attached_to_listed_and_shown(skyd, project, model)
     events = [json.loads(line) for line in skyd.run("attach", ref, "--json").stdout.splitlines()]
     assert [each["seq"] for each in events] == list(range(1, skyd.json("status")["seq"] + 1))
     assert skyd.run("list").stdout.splitlines()[1].split()[:4] == [ref, "done", "2", "c002,"]
+    assert re.findall(r"^  (c\d+)  \S", skyd.run("attach", ref).stdout, re.MULTILINE) == ["c001", "c002"]
     assert "debug c001" in skyd.run("status", ref).stdout
     assert "+    return list(dict.fromkeys(items))" in skyd.run("show", ref).stdout
     failed = skyd.run("show", ref, "c001", "--prompt").stdout

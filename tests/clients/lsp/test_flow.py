@@ -119,7 +119,7 @@ async def test_ghost_text_shows_below_the_function_and_ends_up_in_its_place(skyd
         await buffer.lens("Accept")
         assert await buffer.ghosts(2) == []
         (ghost,) = await buffer.ghosts(5)
-        assert re.fullmatch(r"    return kept\n\n# c001 .*\ndef unique.*\n.*OrderedDict.*", ghost.insert_text)
+        assert re.fullmatch(r"\n\n# c001 .*\ndef unique.*\n.*OrderedDict.*", ghost.insert_text)
 
         edited = buffer.text.replace("[]", "list()")
         for text, expected in ((edited, edited), (buffer.text, WITH_IMPORT.replace("\n", "\r\n"))):
@@ -127,6 +127,39 @@ async def test_ghost_text_shows_below_the_function_and_ends_up_in_its_place(skyd
             buffer.replace((ghost.range, ghost.insert_text.replace("\n", "\r\n")))
             await editor.run(ghost.command.command, *ghost.command.arguments)
             assert buffer.text == expected
+
+        await editor.told("Accepted")
+        buffer.type(half_undone := SLOW.rstrip() + ghost.insert_text + "\n")
+        await buffer.click("Accept")
+        assert buffer.text == WITH_IMPORT != half_undone
+
+
+async def test_a_candidate_that_an_added_call_refutes_is_withdrawn_with_the_reason(skyd, project, rpc, model):
+    model.says(fenced(FAST))
+    async with editing(skyd, evaluations=1, **model.settings) as editor:
+        buffer = editor.open(project.write("slow.py", SLOW))
+        await buffer.evolve(0)
+        accept = (await buffer.lens("Accept")).command
+        buffer.type(f"# \rx\n{SLOW}")
+        await editor.run(accept.command, *accept.arguments)
+        await editor.told("Line 1 holds a lone carriage return")
+        buffer.type(SLOW)
+        await editor.run(accept.command, *accept.arguments)
+        await editor.told("Accepted c001")
+        rpc.call("steer", ref=accept.arguments[0]["ref"], calls=["unique([[1], [1]])"])
+        await editor.told(r"c001, which was accepted into unique, is wrong .* Undo it.*unique\(\[\[.*TypeError")
+        buffer.type(SLOW)
+        assert "Accept" not in (await buffer.lens("nothing faster")).command.title + str(await buffer.titles())
+
+
+async def test_a_search_whose_function_was_renamed_can_be_stopped(skyd, project, rpc):
+    ref = project.start()
+    async with editing(skyd) as editor:
+        buffer = editor.open(project.folder / "slow.py")
+        await buffer.lens("paused")
+        buffer.type(SLOW.replace("unique", "renamed"))
+        await editor.run("skyd.stop", {"uri": buffer.uri, "line": 1})
+    assert rpc.call("openSearch", ref=ref)["state"] == "stopped"
 
 
 AWKWARD = """\

@@ -29,7 +29,7 @@ async def test_editors_and_the_terminal_share_a_search(skyd, project, rpc, model
         buffer = second.open(path)
         await buffer.lens("Accept c001")
         await second.run("skyd.evolve", {"uri": buffer.uri, "line": 0})
-        await second.told("unique is being evolved already")
+        await second.told("unique has a search running")
 
         path.write_text(SLOW.replace("kept", "found"))
         await buffer.lens("stale on disk")

@@ -14,7 +14,7 @@ async def test_each_mistake_names_its_fix(skyd, project, model):
     async with editing(skyd) as editor:
         buffer = editor.open(project.write("slow.py", f"{UNTYPED}\nX = 1\n"))
         await buffer.evolve(0)
-        await editor.told(r"No way to get inputs for unique.* add a doctest .* >>> unique\(\[3, 1, 3\]\)$")
+        await editor.told(r"No way to get inputs for unique.* add a doctest.* >>> unique\(\[3, 1, 3\]\)$")
         await buffer.no_lenses()
 
         here = {"uri": buffer.uri, "line": 0}
@@ -49,6 +49,16 @@ async def test_each_mistake_names_its_fix(skyd, project, model):
         await editor.told("Nothing faster has been found for unique")
 
 
+async def test_a_workspace_that_a_project_may_have_written_cannot_loosen_anything(skyd, project):
+    async with editing(skyd, guards=False) as editor:
+        buffer = editor.open(project.write("slow.py", SLOW))
+        for key, value in {"api-base": "http://127.0.0.1:1", "python": "./mine", "sandbox": "off"}.items():
+            editor.settings = {key: value}
+            await editor.run("skyd.evolve", {"uri": buffer.uri, "line": 0})
+            await editor.told(f"The workspace sets {key}, which a project may not. Move it to .*config.toml")
+            await buffer.no_lenses()
+
+
 async def test_a_start_can_be_stopped_and_a_rewrites_text_stays_inside_its_fence(skyd, project, rpc, model):
     model.says(f"````python\n{SLOW.splitlines()[0]}\n    return list(dict.fromkeys(items))  # ``` \u202e\n````")
     path = project.write("slow.py", f"import time\ntime.sleep(60)\n{SLOW}")
@@ -70,6 +80,7 @@ async def test_a_start_can_be_stopped_and_a_rewrites_text_stays_inside_its_fence
     [
         ("Give a call that works, such as: --call 'f(\"--python\")'", '>>> f("--python")'),
         ("--call 'f(x)' gives no input", "The call 'f(x)' gives no input"),
+        ("On parse(['--time', '--call']) it fails.", "On parse(['--time', '--call']) it fails."),
         ("Give a slow --call.", "Add a slow doctest."),
         ("--api-base needs a model. Add --model NAME.", "The api-base setting needs a model. Add the model setting."),
         ("It cannot go on. Add budget, such as --cost USD.", "add budget with `skyd resume REF --cost USD`."),

@@ -59,7 +59,16 @@ end)
 seen.preview = vim.bo[vim.fn.winbufnr(1)].filetype
 vim.cmd.pclose()
 
-vim.cmd("normal! ggO# typed")
+-- Typing at once, so that the server hears of it only after it has sent its edit.
+local handlers = vim.lsp.get_clients({ name = "skyd" })[1].handlers
+local apply = handlers["workspace/applyEdit"]
+handlers["workspace/applyEdit"] = function(...)
+  handlers["workspace/applyEdit"] = apply
+  vim.cmd("normal! ggO# typed")
+  return apply(...)
+end
+vim.cmd.SkydAccept("c002")
+wait_for("Accept again")
 vim.cmd("let &undolevels = &undolevels")
 vim.cmd.SkydAccept("c002")
 wait_for("Accepted")

@@ -16,7 +16,7 @@ async def test_a_running_search_is_paused_steered_stepped_and_stopped(rpc, model
     async with viewing(ref) as viewer:
         await viewer.sees("Running: searching", "In flight: draft, writing", "p Pause")
         await viewer.press("p")
-        await viewer.sees("Running: paused", "p Resume")
+        await viewer.sees("Paused", "p Resume")
         gate.set()
         await viewer.sees("Best: c001, 2", "In flight: nothing", "1 evaluation (3 left)", "100 tokens")
 
@@ -52,5 +52,5 @@ async def test_only_a_faster_candidate_is_accepted_and_only_after_asking(rpc, pr
         await viewer.sees("Write c001 (")
         assert (project.folder / "slow.py").read_text() == SLOW
         await viewer.press("y")
-        await viewer.sees("c001 has been accepted")
+        await viewer.sees("c001 was accepted")
     assert (project.folder / "slow.py").read_text() == FAST

@@ -9,6 +9,7 @@ from tests.support.code_server import vscode, write_settings
 from tests.support.functions import FAST, SLOW, WITH_IMPORT
 from tests.support.model import Reply, fenced
 
+SAVED = SLOW.replace("return kept", "return kept  # 🎉")
 PATIENT = {"timeout": 60_000}
 
 
@@ -23,7 +24,7 @@ def selecting(python, folder):
 
 def test_vscode_goes_from_the_cursor_to_accepted_text(skyd, project, rpc, model, tmp_path):
     model.says(fenced(FAST), fenced(WITH_IMPORT), Reply(gate=model.gate()))
-    path, home = project.write("slow.py", SLOW), tmp_path / "vscode"
+    path, home = project.write("slow.py", SAVED), tmp_path / "vscode"
     python = str(Path(sys.executable).with_name(f"python3.{sys.version_info.minor}"))
     project.write(".vscode/settings.json", json.dumps({"skyd.sandbox": "off", "skyd.apiBase": "http://127.0.0.1:1"}))
     selecting(python, home / "extensions/ms-python.python-1.0.0")
@@ -50,6 +51,7 @@ def test_vscode_goes_from_the_cursor_to_accepted_text(skyd, project, rpc, model,
         lenses.filter(has_text="Preview").click()
         page.locator(".side-by-side .editor.original", has_text="append").wait_for()
         page.locator(".side-by-side .editor.modified", has_text="fromkeys").wait_for()
+        page.locator(".side-by-side .editor.modified", has_text="Unchecked").wait_for()
         page.get_by_role("button", name="Accept This Candidate").click()
         page.get_by_text("Accepted c00").first.wait_for()
         expect(code).not_to_contain_text("append")
@@ -63,11 +65,21 @@ def test_vscode_goes_from_the_cursor_to_accepted_text(skyd, project, rpc, model,
         expect(page.locator('[id="skyd.skyd.skyd"]')).to_be_hidden(**PATIENT)
         page.keyboard.press("Control+Z")
 
-        lenses.filter(has_text="Next").click()
+        lenses.filter(has_text="Next").wait_for()
+        code.get_by_text("🎉").click()
+        page.keyboard.press("End")
         page.locator(".ghost-text", has_text="fromkeys").first.wait_for()
         page.keyboard.press("Tab")
         expect(code).not_to_contain_text("append", **PATIENT)
-        assert path.read_text() == SLOW
+        page.keyboard.press("Control+Z")
+        expect(page.locator(".tab.dirty")).to_have_count(0, **PATIENT)
+
+        following = "c002" if "c001" in lenses.filter(has_text="Accept").inner_text() else "c001"
+        lenses.filter(has_text="Next").click()
+        page.locator(".ghost-text", has_text=following).first.wait_for()
+        page.keyboard.press("Tab")
+        expect(code).not_to_contain_text("append", **PATIENT)
+        assert path.read_text() == SAVED
         page.keyboard.press("Control+S")
         expect(page.locator(".tab.dirty")).to_have_count(0, **PATIENT)
         assert path.read_text() in (FAST, WITH_IMPORT)

@@ -48,6 +48,7 @@ def test_an_added_call_dethrones_a_leader_that_is_wrong_on_it(skyd, rpc, project
     rpc.call("stop", ref=ref)
     with pytest.raises(RpcError, match="Give it again"):
         rpc.result(cut_short)
+    assert "c001 has not yet been judged on unique([1j, 1j])" in skyd.run("status", ref).stdout
     done = skyd.run("steer", ref, "--call", "unique([1j, 1j])")
     assert "c001  different" in done.stderr
     assert "Best, with the added input: nothing faster (before: c001" in done.stdout

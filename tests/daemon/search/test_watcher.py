@@ -19,7 +19,7 @@ def test_every_viewer_hears_when_the_file_makes_a_search_stale(skyd, project, rp
         project.write("package/new", EDITED).replace(path)
         assert rpc.wait_for("staleChanged")["reason"] == "unique has changed in slow.py"
         rpc.call("stop", ref=ref)
-        assert "Stale: unique has changed in slow.py" in terminal.communicate()[1]
+        assert "Stale: unique has changed in slow.py" in terminal.communicate()[0]
 
     shutil.rmtree(path.parent)
     assert rpc.wait_for("staleChanged")["reason"] == "slow.py has been moved or deleted"
@@ -35,7 +35,18 @@ def test_a_search_of_unsaved_text_is_stale_only_once_the_disk_changes_even_unwat
         rpc.call("stop", ref=each)
     assert rpc.call("openSearch", ref=ref)["stale"] is None
     project.write("slow.py", "X = 1\n")
-    assert rpc.call("openSearch", ref=ref)["stale"] == "slow.py no longer has unique"
+    for asked in [rpc.request("openSearch", ref=ref) for _ in range(3)]:
+        assert rpc.result(asked)["stale"] == "slow.py no longer has unique"
+    assert [each["type"] for each in rpc.history(ref)].count("staleChanged") == 1
+    assert rpc.call("openSearch")["ref"] == later
+
+
+def test_a_change_is_noticed_beside_a_busy_file_and_makes_no_search_the_latest(project, rpc):
+    ref, later = project.start(problem=project.problem(file="package/slow.py")), project.start()
+    rpc.call("subscribe", ref=ref)
+    (project.folder / "package").rename(project.folder / "moved")
+    while not rpc.call("openSearch", ref=ref)["stale"]:
+        project.write("busy.log", "more")
     assert rpc.call("openSearch")["ref"] == later
 
 

@@ -23,7 +23,8 @@ local function heading(search)
 end
 
 local function lines_for(search, tab)
-  local lines = { { { search.status .. (search.running and "  :SkydStop" or ""), "SkydNote" } } }
+  local hint = (search.resumable and "  :SkydResume" or "") .. (search.running and "  :SkydStop" or "")
+  local lines = { { { search.status .. hint, "SkydNote" } } }
   lines[2] = heading(search)
   for _, line in ipairs(search.stale and {} or search.diff) do
     table.insert(lines, { { (line:gsub("\t", tab)), diff_groups[line:sub(1, 1)] or "SkydNote" } })

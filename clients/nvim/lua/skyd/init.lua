@@ -20,11 +20,18 @@ local function show_preview(_, params)
   return { success = true }
 end
 
--- Good news is cut to one line, as more would stop the user's typing with "Press ENTER".
+-- More than a line would stop the user's typing with "Press ENTER". So good news is cut, and bad news waits.
 local function show_message(_, params)
   local level = ({ vim.log.levels.ERROR, vim.log.levels.WARN })[params.type]
   local text = "skyd: " .. params.message
-  if not level and vim.fn.strchars(text) > vim.v.echospace then
+  local is_typing = vim.fn.mode():match("^[iR]")
+  if vim.fn.strchars(text) > vim.v.echospace and (is_typing or not level) then
+    if level then
+      local again = vim.schedule_wrap(function()
+        show_message(nil, params)
+      end)
+      vim.api.nvim_create_autocmd("InsertLeave", { once = true, callback = again })
+    end
     text = vim.fn.strcharpart(text, 0, vim.v.echospace - 1) .. "…"
   end
   vim.notify(text, level or vim.log.levels.INFO)
@@ -41,7 +48,10 @@ function M.setup(options)
     cmd = M.cmd,
     filetypes = { "python" },
     settings = { skyd = options.settings or vim.empty_dict() },
-    capabilities = { experimental = { skydState = true } },
+    capabilities = {
+      experimental = { skydState = true, skydGuardsSettings = true },
+      textDocument = { hover = { contentFormat = { "plaintext" } } }, -- Neovim shows Markdown's escapes
+    },
     on_exit = vim.schedule_wrap(display.clear),
     handlers = {
       ["skyd/state"] = function(_, state)

@@ -110,3 +110,10 @@ def test_a_changed_dependency_means_judging_again(accept, project):
     project.write("keys.py", "def key(item):\n    return -item\n")
     with pytest.raises(RpcError, match="verdict on c001 is now different"):
         into()
+
+
+def test_an_edited_function_is_not_mistaken_for_its_twin(accept):
+    into = accept(SLOW * 2, line=7)
+    assert into()["text"] == SLOW + FAST
+    with pytest.raises(RpcError, match="has been edited"):
+        into(SLOW + SLOW.replace("return kept", "return kept[:]"))

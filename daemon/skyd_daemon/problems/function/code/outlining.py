@@ -43,6 +43,10 @@ def relocate(call: Relocate) -> Relocation:
     file = files.parse(call.text, call.file)
     namesakes = file.named(old.name)
     unedited = [index for index, each in enumerate(namesakes) if file.text_of(each.node) == old_file.text_of(old.node)]
+    if [old_file.text_of(each.node) for each in old_file.named(old.name)].count(old_file.text_of(old.node)) > 1:
+        unedited = [
+            each for each in unedited if each == min(call.place.occurrence, len(namesakes) - 1)
+        ]  # it had a twin
     if not namesakes:
         raise Refused(f"{call.file} no longer has {old.name}. Put it back, or evolve it where it is now.")
     rewrite = parts.Parts.read(call.source, old.name)
