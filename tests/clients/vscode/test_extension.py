@@ -71,6 +71,7 @@ def test_vscode_goes_from_the_cursor_to_accepted_text(skyd, project, rpc, model,
         page.locator(".ghost-text", has_text="fromkeys").first.wait_for()
         page.keyboard.press("Tab")
         expect(code).not_to_contain_text("append", **PATIENT)
+        expect(page.locator('[id="skyd.skyd.skyd"]')).to_be_hidden(**PATIENT)
         page.keyboard.press("Control+Z")
         expect(page.locator(".tab.dirty")).to_have_count(0, **PATIENT)
 
