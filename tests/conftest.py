@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import closing
 
 import pytest
@@ -6,6 +7,9 @@ import pytest
 from tests.support.daemon import Skyd
 from tests.support.functions import Project
 from tests.support.model import ScriptedModel
+
+# A run in the background starts with interrupts ignored, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
