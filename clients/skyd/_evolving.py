@@ -1,5 +1,7 @@
 """The request that starts a search on a function, from the terminal and from an editor alike."""
 
+import os
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,8 +10,10 @@ from msgspec.structs import replace
 from skyd import _models, _settings
 from skyd._settings import Settings
 from skyd.config import LLMConfig
+from skyd_protocol.errors import InvalidParams
 from skyd_protocol.methods import StartParams
-from skyd_protocol.specs import Budget, FunctionSpec, Isolation
+from skyd_protocol.specs import Budget, FunctionSpec, Isolation, Tests
+from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
 _DEFAULT_BUDGET = Budget(evaluations=20, seconds=600, patience=6)
 _PARALLEL_WITH_A_MODEL = 3
@@ -20,8 +24,12 @@ def real_path(path: Path) -> Path:
     return path.parent.resolve() / path.name
 
 
-def problem(path: Path, text: str, function: str | int, calls: Iterable[str], settings: Settings) -> FunctionSpec:
-    """`function` is a name, or a line that counts from 1."""
+def problem(
+    path: Path, text: str, function: str | int, calls: Iterable[str], settings: Settings, folder: Path | None = None
+) -> FunctionSpec:
+    """`function` is a name, or a line that counts from 1. Tests are read from `folder`, or else the project's root."""
+    root = next((each for each in path.parents if (each / "pyproject.toml").is_file()), path.parent)
+    named = (settings.tests,) if isinstance(settings.tests, str) else settings.tests or ()
     return FunctionSpec(
         path=str(path),
         text=text,
@@ -30,7 +38,25 @@ def problem(path: Path, text: str, function: str | int, calls: Iterable[str], se
         line=function if isinstance(function, int) else None,
         calls=tuple(calls),
         sandbox=settings.sandbox or Isolation.STRICT,
+        tests=_tests(named, folder or root),
+        tolerance=FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
     )
+
+
+def _tests(named: Iterable[str], folder: Path) -> tuple[Tests, ...]:
+    """What names a file or folder is for pytest, unless it is a program. The rest are commands."""
+    paths, commands = [], []
+    for each in named:
+        file, mark, test = each.partition("::")
+        path = folder / os.path.expanduser(file)
+        is_program = os.path.isfile(path) and path.suffix != ".py" and os.access(path, os.X_OK)
+        if file and os.path.exists(path) and not is_program:
+            paths.append(f"{path.resolve()}{mark}{test}")
+        elif len(each.split()) > 1 or is_program or shutil.which(each) or each in ("pytest", "tox", "nox"):
+            commands.append(Tests(command=f"./{each}" if is_program and "/" not in each else each, folder=str(folder)))
+        else:
+            raise InvalidParams(f"--tests {each!r} is neither a path in {folder} nor a command.")
+    return (*[Tests(tuple(paths))] * bool(paths), *commands)
 
 
 def request(spec: FunctionSpec, given: Settings, settings: Settings) -> StartParams:

@@ -14,7 +14,7 @@ import msgspec
 
 from skyd import _home
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import Amount, Count, Isolation, Parallel, Seed
+from skyd_protocol.specs import Amount, Count, Isolation, Parallel, Seed, Tolerance
 
 # A cloned project must not be able to redirect keys and code, or to run anything outside the sandbox.
 _USER_ONLY = ("api-base", "sandbox", "python")
@@ -39,6 +39,8 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     seed: Seed | None = None
     python: str | None = None
     sandbox: Isolation | None = None
+    tests: str | tuple[str, ...] | None = None
+    tolerance: Tolerance | None = None
 
 
 def load(near: Path, flags: dict[str, Any]) -> Settings:

@@ -1,12 +1,11 @@
 """Figures, scores and verdicts in words that are safe to print."""
 
-import math
 import re
 import shlex
 from collections.abc import Iterable, Mapping
 
 from skyd_protocol.records import BASELINE_ID, Candidate, Evaluation, ProblemInfo, Spend, Status, Summary
-from skyd_protocol.verdicts import FLOAT_TOLERANCE, Judgement, Verdict
+from skyd_protocol.verdicts import Judgement, Verdict
 
 _UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -134,6 +133,10 @@ def overruled(summary: Summary) -> list[tuple[str, str]]:
     leader, selected = summary.best, summary.selected
     if not (leader and selected) or leader.candidate_id == selected.candidate_id:
         return []
+    if is_function(summary.problem):
+        return [
+            ("Note", f"{leader.candidate_id} is about as fast, at {result(leader, summary.problem)}, but changes more.")
+        ]
     return [
         ("Note", f"{leader.candidate_id} scored {result(leader, summary.problem)}, but ranks lower over both splits.")
     ]
@@ -196,13 +199,46 @@ def evidence(judgement: Judgement) -> list[tuple[str, str]]:
         interval = f"95% interval {ratio(timing.low)} to {ratio(timing.high)}, {timing.rounds} rounds"
         times = f"{duration(timing.original_seconds)} before, {duration(timing.candidate_seconds)} after"
         inputs = f"{count(judgement.inputs, 'input')} ({judgement.held_out:,} held out)"
-        tolerance = f"floats beyond {-math.log10(FLOAT_TOLERANCE):.0f} digits"
+        tolerance = f", float differences under {judgement.tolerance:g}" * bool(judgement.tolerance)
+        tests = f"; passes {count(judgement.passed_tests, 'test')} of the project's" * bool(judgement.passed_tests)
         rows += [
             ("Speed-up", f"{ratio(judgement.speedup)} ({interval})"),
             ("A call", f"{times}{change}, on {timing.workload}"),
-            ("Size", f"{count(judgement.original_lines, 'line')} before, {judgement.candidate_lines} after"),
-            ("Checked", f"same results, exceptions, arguments, globals and output on {inputs}"),
+            *_costs(judgement),
+            ("Checked", f"same results, exceptions, arguments, globals and output on {inputs}{tests}"),
             ("Inputs", f"from {', '.join(judgement.origins)}"),
-            ("Unchecked", f"other inputs, logging, and {tolerance}: this is testing, not proof"),
+            *_branches(judgement),
+            ("Unchecked", f"other inputs, logging{tolerance}: this is testing, not proof"),
         ]
     return rows + [("Note", note) for note in judgement.notes]
+
+
+def _costs(judgement: Judgement) -> list[tuple[str, str]]:
+    memory, scaling = judgement.memory, judgement.scaling
+    rows = [
+        ("By size", ", ".join(f"{ratio(each.speedup)} on {each.inputs}" for each in scaling)),
+        ("Slower", ", ".join(f"{ratio(1 / each.speedup)} on {each.inputs}" for each in scaling if each.slower)),
+        (
+            "Memory",
+            f"{_bytes(memory.original)} before, {_bytes(memory.candidate)} after, at the peak" if memory else "",
+        ),
+        ("Length", f"{count(judgement.original_lines, 'line')} before, {judgement.candidate_lines} after"),
+        ("Imports", ", ".join(judgement.new_imports) and f"adds {', '.join(judgement.new_imports)}"),
+    ]
+    return [(label, text) for label, text in rows if text]
+
+
+def _branches(judgement: Judgement) -> list[tuple[str, str]]:
+    both = (("original", judgement.original_branches), ("rewrite", judgement.candidate_branches))
+    sides = [(side, each) for side, each in both if each]
+    counts = ", ".join(f"{each.reached} of {each.total} in the {side}" for side, each in sides)
+    rows = [("Branches", f"reached {counts}")] if sides else []
+    for side, each in sides:
+        more = f"; and {len(each.unreached) - 5} more" * (len(each.unreached) > 5)
+        rows += [("Unreached", f"in the {side}, {'; '.join(each.unreached[:5])}{more}")] * bool(each.unreached)
+    return rows
+
+
+def _bytes(size: int) -> str:
+    scale, unit = next((each for each in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if size >= each[0]), (1, "B"))
+    return f"{size / scale:.{1 if scale > 1 and size < 10 * scale else 0}f} {unit}"

@@ -2,7 +2,7 @@
 
 from skyd_daemon.agents.offline import agent, rewriting
 from skyd_daemon.execution import service
-from skyd_daemon.problems.function import calls, comparing
+from skyd_daemon.problems.function import calls, closeness, comparing, pinning
 from skyd_daemon.problems.function.code import extracting, outlining, splicing
 from skyd_daemon.problems.function.inputs import drawing, labels
 
@@ -13,10 +13,16 @@ HANDLERS: service.Handlers = {
     calls.Splice: splicing.splice,
     calls.PlanInputs: drawing.plan,
     calls.Draw: drawing.draw,
+    calls.Aim: drawing.aim,
+    calls.Simplify: drawing.simplify,
+    calls.Strain: drawing.strain,
     calls.Grow: drawing.grow,
     calls.Reshuffle: drawing.reshuffle,
     calls.Label: labels.label,
     calls.Compare: comparing.compare,
+    calls.Gauge: closeness.gauge,
+    calls.DraftTest: pinning.draft,
+    calls.WriteTest: pinning.write,
     agent.Suggest: rewriting.suggest,
 }
 

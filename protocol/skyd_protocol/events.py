@@ -59,7 +59,7 @@ class AttemptStarted(BaseEvent, frozen=True, tag="attemptStarted"):
 
 
 class AgentAnswered(BaseEvent, frozen=True, tag="agentAnswered"):
-    """A model replied, usably or not. `prompt` and `reply` are hashes."""
+    """A model replied, usably or not. `prompt` and `reply` are hashes. Attempt 0 asks it for a function's inputs."""
 
     attempt: int
     model: str

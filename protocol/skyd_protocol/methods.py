@@ -273,6 +273,9 @@ CHANGE = Method[ChangeParams, str]("change", ChangeParams, str, "A candidate's d
 ACCEPT_EDIT = Method[AcceptParams, Edit](
     "acceptEdit", AcceptParams, Edit, "The client's text with a faster candidate in it. Writes nothing.", True
 )
+TEST_FILE = Method[RefParams, str](
+    "testFile", RefParams, str, "A pytest file that pins what a function does on the inputs that were checked.", True
+)
 DISMISS = Method[DismissParams, Summary](
     "dismiss", DismissParams, Summary, "Notes that the user has finished with a search, so that editors hide it."
 )

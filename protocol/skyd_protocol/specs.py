@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from skyd_protocol.base import Request
+from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
 Count = Annotated[int, Meta(ge=1, le=2**53)]
 Amount = Annotated[float, Meta(gt=0, le=1e15)]
@@ -13,6 +14,7 @@ Parallel = Annotated[int, Meta(ge=1, le=256)]
 Margin = Annotated[float, Meta(ge=0, le=1e15)]
 # JSON has no NaN or infinity, so the journal could not read one back.
 Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
+Tolerance = Annotated[float, Meta(ge=0, lt=1)]
 Seed = Annotated[int, Meta(ge=0, le=2**53)]
 
 
@@ -54,10 +56,19 @@ class ModelSpec(Request, frozen=True):
     retries: Annotated[int, Meta(ge=0, le=100)] = 3
 
 
+class Tests(Request, frozen=True):
+    """What exercises a function: pytest on absolute `paths`, or else a shell `command`. Either runs in `folder`."""
+
+    paths: tuple[str, ...] = ()
+    command: str | None = None
+    folder: str | None = None
+
+
 class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     """A function to make faster, picked by `name` or by a `line` inside it.
 
-    `text` is the file as the client holds it, saved or not. `path` and `python` are absolute.
+    `text` is the file as the client holds it, saved or not. `path` and `python` are absolute. Without `tests`, the
+    daemon looks for some. `generator` is source that defines `example(rng, size)`, which calls the function once.
     """
 
     path: str
@@ -67,6 +78,9 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     line: Count | None = None
     calls: tuple[str, ...] = ()
     sandbox: Isolation = Isolation.STRICT
+    tests: tuple[Tests, ...] = ()
+    tolerance: Tolerance = FLOAT_TOLERANCE
+    generator: str | None = None
 
 
 class Host(Request, frozen=True):

@@ -5,7 +5,7 @@ from enum import StrEnum
 from skyd_protocol.base import Record
 
 FLOAT_TOLERANCE = 1e-9
-"""Two floats are the same if they differ by no more than this share of the larger."""
+"""Two floats are the same if they differ by no more than this share of the larger, unless the problem sets another."""
 
 
 class Verdict(StrEnum):
@@ -39,11 +39,34 @@ class Timing(Record, frozen=True):
     workload: str
 
 
+class Branches(Record, frozen=True):
+    """How many of a function's branches the inputs reach. `unreached` has a phrase for each of the rest."""
+
+    reached: int
+    total: int
+    unreached: tuple[str, ...] = ()
+
+
+class Scaling(Record, frozen=True):
+    """The speed-up on some other inputs than the workload, such as `size 32`. `slower` means clearly so."""
+
+    inputs: str
+    speedup: float
+    slower: bool = False
+
+
+class Memory(Record, frozen=True):
+    """The most bytes that one call on the workload has allocated at once."""
+
+    original: int
+    candidate: int
+
+
 class Judgement(Record, frozen=True):
     """`inputs` counts the distinct calls compared, and `held_out` those that no prompt has shown.
 
     `origins` says where they came from; `notes`, what else to know before trusting the verdict. `added_calls` counts
-    those from `steer` that were among them.
+    those from `steer` that were among them. Only a faster rewrite has `scaling` and `memory`, and meets the tests.
     """
 
     verdict: Verdict
@@ -58,3 +81,12 @@ class Judgement(Record, frozen=True):
     original_lines: int = 0
     candidate_lines: int = 0
     added_calls: int = 0
+    original_branches: Branches | None = None
+    candidate_branches: Branches | None = None
+    scaling: tuple[Scaling, ...] = ()
+    memory: Memory | None = None
+    new_imports: tuple[str, ...] = ()
+    changed_lines: int = 0
+    passed_tests: int = 0
+    failed_tests: tuple[str, ...] = ()
+    tolerance: float = FLOAT_TOLERANCE

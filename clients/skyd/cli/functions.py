@@ -26,6 +26,8 @@ TARGET = re.compile(r"(?P<file>.+?)(?:::(?P<name>[^/]+)|:(?P<line>[1-9]\d{0,8}))
 def evolve(
     target: options.Target,
     call: options.Calls = None,
+    tests: options.Tests = None,
+    tolerance: options.Tolerance = None,
     accept: Annotated[
         bool, typer.Option("--accept", help="Write the best candidate into the file without asking.")
     ] = False,
@@ -81,7 +83,9 @@ def _problem(target: str, calls: list[str] | None, flags: dict[str, object]) -> 
     path = _evolving.real_path(Path(match["file"]))
     settings = _settings.load(path, flags)
     function = int(match["line"]) if match["line"] else match["name"].replace("::", ".")
-    return _evolving.problem(path, text, function, calls or (), settings), settings
+    return _evolving.problem(
+        path, text, function, calls or (), settings, Path.cwd() if flags["tests"] else None
+    ), settings
 
 
 def _contained(problem: FunctionSpec, doing: str, request: Callable[[FunctionSpec], T]) -> T:

@@ -10,6 +10,7 @@ import typer
 from skyd import _wording as wording
 from skyd.cli import options, terminal
 from skyd.client import Client
+from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams, Refused
 from skyd_protocol.records import Summary
 
@@ -19,9 +20,10 @@ class Format(StrEnum):
     CSV = "csv"
     JSON = "json"
     HTML = "html"
+    TEST = "test"
 
 
-_SUFFIXES = {f".{each}": each for each in Format} | {".diff": Format.PATCH, ".htm": Format.HTML}
+_SUFFIXES = {f".{each}": each for each in Format} | {".diff": Format.PATCH, ".htm": Format.HTML, ".py": Format.TEST}
 
 
 def export(
@@ -33,11 +35,16 @@ def export(
     form: Annotated[
         Format | None, typer.Option("--format", "-f", help="Default: by the file's suffix, or else patch.")
     ] = None,
+    test: Annotated[bool, typer.Option("--test", help="Write a pytest file that pins the behaviour checked.")] = False,
 ) -> None:
-    """Write a candidate as a patch, all candidates as CSV or JSON, or a report as one HTML page."""
-    form = form or (_SUFFIXES.get(output.suffix.lower()) if output else Format.PATCH)
+    """Write a candidate as a patch, all candidates as CSV or JSON, a report as one HTML page, or a test."""
+    if test and form not in (None, Format.TEST):
+        raise InvalidParams(f"--test and --format {form} ask for different things. Give one of them.")
+    if output and output.suffix == ".py" and output.exists() and not output.read_bytes().startswith(b'"""Pins what '):
+        raise Refused(f"{output} holds code that skyd did not write. Name another file.")
+    form = (Format.TEST if test else form) or (_SUFFIXES.get(output.suffix.lower()) if output else Format.PATCH)
     if form is None:
-        raise InvalidParams(f"{output} does not end in .patch, .csv, .json or .html. Rename it, or give --format.")
+        raise InvalidParams(f"{output} does not end in .patch, .csv, .json, .html or .py. Rename it, or give --format.")
     if candidate and form in (Format.CSV, Format.JSON):
         raise InvalidParams(f"A {form.name} export holds every candidate. Leave {candidate} out.")
     with Client() as client, terminal.activity("Exporting"):
@@ -65,6 +72,8 @@ def _exported(client: Client, summary: Summary, candidate: str | None, form: For
             return tables.as_csv(client, summary)
         case Format.JSON:
             return tables.as_json(client, summary)
+        case Format.TEST:
+            return client.call(methods.TEST_FILE, methods.RefParams(summary.ref)).encode()
         case Format.HTML:
             return pages.report(client, summary, candidate)
 

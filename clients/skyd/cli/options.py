@@ -30,6 +30,15 @@ CandidateId = Annotated[str | None, Argument(metavar="[CANDIDATE]", help="Such a
 Calls = Annotated[
     list[str] | None, Option("--call", metavar="EXPR", help="An example call, in Python. May be repeated.")
 ]
+Tests = Annotated[
+    list[str] | None,
+    Option(
+        "--tests", metavar="PATH", help="Tests for pytest, or any command that calls the function. May be repeated."
+    ),
+]
+Tolerance = Annotated[
+    float | None, Option("--tolerance", metavar="1e-9", help="The share of their size by which floats may differ.")
+]
 Model = Annotated[
     str | None, Option("--model", "-m", metavar="M", help="A litellm model name. Default: the offline agent.")
 ]

@@ -54,7 +54,7 @@ class Found:
     @property
     def ranked(self) -> list[Rewrite]:
         """The leader, then the rest from the fastest down."""
-        leader = self.summary.best and self.summary.best.candidate_id
+        leader = self.summary.selected and self.summary.selected.candidate_id
         return sorted(self.rewrites, key=lambda each: (each.id != leader, -(each.judgement.speedup or 0)))
 
     @property

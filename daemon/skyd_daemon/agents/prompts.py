@@ -1,4 +1,4 @@
-"""Fills in the prompt templates in `templates/`: for a function one for each operator, and one for any program."""
+"""Fills in the prompt templates in `templates/`: several for a function, and one for any program."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from string import Template
 from typing import Any
 
 from skyd_daemon.agents.base import Task
+from skyd_daemon.problems.base import Plea
 from skyd_daemon.problems.program import blocks
 from skyd_protocol.records import Candidate, Operator
 from skyd_protocol.specs import SearchSpec
@@ -15,10 +16,10 @@ from skyd_protocol.specs import SearchSpec
 _LONGEST_CONTEXT = 6000
 _LONGEST_ARTIFACT = 2000
 _LONGEST_METRIC = 200
+_MOST_BRANCHES = 8
 
 
 def render(task: Task, spec: SearchSpec) -> str:
-    """A paragraph with an empty value is left out, so that small models get short prompts."""
     language, form = task.info.language, task.brief.form
     values = {
         "name": task.info.name,
@@ -32,11 +33,26 @@ def render(task: Task, spec: SearchSpec) -> str:
     }
     if form == "function":
         values["context"] = _fenced(_cut(task.brief.context, _LONGEST_CONTEXT), language)
-        paragraphs = _template(f"function_{task.action.operator}")
-    else:
-        values |= _program_values(task, spec)
-        paragraphs = _template("program")
-    wanted = (each for each in paragraphs if all(values[name] for name in each.get_identifiers()))
+        values["profile"] = task.brief.profile
+        return _filled(f"function_{task.action.operator}", values)
+    return _filled("program", values | _program_values(task, spec))
+
+
+def render_plea(plea: Plea) -> str:
+    values = {
+        "name": plea.name,
+        "source": _fenced(plea.source, "python"),
+        "context": _fenced(_cut(plea.context, _LONGEST_CONTEXT), "python"),
+        "unreached": "\n".join(f"- {each}" for each in plea.unreached[:_MOST_BRANCHES]),
+        "setback": plea.setback,
+        "call": re.sub(r"\((?!\)).*?\)(?=\.|$)", "(...)", plea.sample_call),
+    }
+    return _filled("function_inputs", values)
+
+
+def _filled(template: str, values: dict[str, str | None]) -> str:
+    """A paragraph with an empty value is left out, so that small models get short prompts."""
+    wanted = (each for each in _template(template) if all(values[name] for name in each.get_identifiers()))
     return "\n\n".join(each.substitute(values).strip() for each in wanted)
 
 

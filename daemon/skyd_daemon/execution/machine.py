@@ -16,6 +16,7 @@ class Machine:
         self.stopwatch = asyncio.Lock()
         self.worker = Service("skyd_daemon.worker", {"HYPOTHESIS_STORAGE_DIRECTORY": str(home / "cache")})
         self.tuner = Service("skyd_daemon.agents.tuner")
+        self.profiles: dict[str, str] = {}
         self._gateways: dict[frozenset[tuple[str, str]], Service] = {}
 
     def gateway(self, environment: dict[str, str]) -> Service:

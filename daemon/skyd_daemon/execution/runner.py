@@ -45,13 +45,15 @@ class Ending(msgspec.Struct, frozen=True):
 class Reply(msgspec.Struct, Generic[T], frozen=True):
     """What a job yielded before any `ending`, and the end of what it printed.
 
-    `lost` means that the loaded code is gone too, and must be loaded again.
+    `lost` means that the loaded code is gone too, and must be loaded again. `seconds` is what the whole job
+    took, by a clock that the code cannot reach.
     """
 
     items: list[T] = []
     ending: Ending | None = None
     output: str = ""
     lost: bool = False
+    seconds: float = 0.0
 
     @property
     def last_words(self) -> str:

@@ -3,15 +3,20 @@
 from collections.abc import Mapping
 
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import CallBack, Problem
+from skyd_daemon.problems.base import Author, CallBack, Problem
 from skyd_daemon.problems.function.problem import FunctionProblem
 from skyd_daemon.problems.program.opening import open_program
 from skyd_protocol.specs import FunctionSpec, ProblemSpec
 
 
 async def open_problem(
-    definition: ProblemSpec, machine: Machine, seed: int, variables: Mapping[str, str], call_back: CallBack
+    definition: ProblemSpec,
+    machine: Machine,
+    seed: int,
+    variables: Mapping[str, str],
+    call_back: CallBack,
+    author: Author | None,
 ) -> Problem:
     if isinstance(definition, FunctionSpec):
-        return await FunctionProblem.open(definition, machine, seed)
+        return await FunctionProblem.open(definition, machine, seed, author=author)
     return await open_program(definition, machine, variables, call_back)

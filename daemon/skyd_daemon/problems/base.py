@@ -64,6 +64,7 @@ class Brief:
     """What an agent is told of a problem. `form` is `function` or `program`.
 
     `context` is the code that a function uses, or a program's task. `taken` holds names that must not be shadowed.
+    `profile` names the lines on which a function spends its time.
     """
 
     form: str
@@ -71,6 +72,22 @@ class Brief:
     taken: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """For the user rather than the agent."""
+    profile: str = ""
+
+
+@dataclass(frozen=True)
+class Plea:
+    """A request for a generator of a function's inputs. `setback` says why the last one gave none."""
+
+    name: str
+    source: str
+    context: str
+    sample_call: str
+    unreached: tuple[str, ...]
+    setback: str | None
+
+
+Author = Callable[[Plea], Awaitable[str]]
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,7 @@ class Session:
             m.SUBSCRIBE: self.subscribe,
             m.UNSUBSCRIBE: self.unsubscribe,
             m.ACCEPT_EDIT: self.accept_edit,
+            m.TEST_FILE: self.test_file,
             m.DISMISS: self.dismiss,
             m.CHECK: self.check,
             m.SCORE: self.score,
@@ -165,6 +166,9 @@ class Session:
 
     async def accept_edit(self, params: m.AcceptParams) -> Edit:
         return await results.accept_edit(self._registry, await self._find(params.ref), params.candidate_id, params.text)
+
+    async def test_file(self, params: m.RefParams) -> str:
+        return await results.as_test(self._registry, await self._find(params.ref))
 
     async def dismiss(self, params: m.DismissParams) -> Summary:
         search = await self._find(params.ref)

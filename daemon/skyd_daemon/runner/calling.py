@@ -1,50 +1,59 @@
-"""The jobs that call the target: to observe each call, or to time a batch of them."""
+"""One call of the target: building its input, making it under a limit, and saying what it did."""
 
 import contextlib
 import inspect
 import json
 import random
-import reprlib
 import signal
 import sys
+import time
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from time import perf_counter
 from typing import Any
 
 from . import examples, recipes
-from .effects import Acts, Globals, Printed
 from .loading import Target, explain, message_of
-from .trees import Drained, Writer, is_lazy
-from .wire import MOST_ITEMS, Message
+from .recipes import is_lazy
+from .trees import Drained, Writer
+from .wire import Message
 
 _LAZY_KINDS = (types.CoroutineType, types.AsyncGeneratorType)
 
 
-class _Call:
-    """One input, built and ready to be made."""
+class Late(BaseException):
+    """Ends a call that is taking too long, where the job can go on without it."""
 
-    def __init__(self, target: Target, recipe: str) -> None:
+
+class Call:
+    """One input, built and ready to be made. Iterators are read up to `depth` items."""
+
+    def __init__(self, target: Target, recipe: str, depth: int) -> None:
         self._target = target
-        self._arguments = recipes.build(recipe, partial(examples.replay, target))
+        self._arguments = build(target, recipe)
         bound = recipes.bind(target.signature, self._arguments)
-        self.make = partial(target.function, *bound.args, **bound.kwargs)
+        self.begin = partial(target.function, *bound.args, **bound.kwargs)
+        self.depth = depth
         self.result: Any = None
         self.error: BaseException | None = None
 
-    def report(self, effects: Message) -> Message:
-        """Say what the call did. `seen` is JSON text, which only the worker reads."""
-        writer = Writer()
+    def report(self, effects: Message, earlier: dict[int, Any] | None = None) -> Message:
+        """`seen` is JSON text, which only the worker reads. `earlier` gathers the objects of each result, by id."""
+        writer = Writer(self.depth)
         try:
             if isinstance(self.error, (RecursionError, MemoryError)):
                 raise self.error
             seen = {"arguments": {name: writer.tree(value) for name, value in self._arguments.items()}, **effects}
             writer.opaque.clear()
+            given, writer.draining, writer.cut_short = len(writer.mutable), 0.0, False
             if self.error is None:
                 seen["returned"] = writer.tree(self.result)
             else:
                 seen |= {"raised": type(self.error).__qualname__, "message": message_of(self.error)}
+            if earlier is not None:
+                made = {id(each): each for each in writer.mutable[given:]}
+                seen["reused"] = not earlier.keys().isdisjoint(made)
+                earlier |= made
             text = json.dumps(seen)
         except (RecursionError, MemoryError) as error:
             return {"status": "exhausted", "error": type(error).__name__}
@@ -53,95 +62,60 @@ class _Call:
             "error": explain(self.error, self._target.root) if self.error is not None else None,
             "seen": text,
             "opaque": next(iter(writer.opaque), None),
+            "depth": self.depth,
             "cut_short": writer.cut_short,
-            "acted": bool(effects.get("acts")),
+            "acts": effects.get("acts", []),
+            "sets": list(effects.get("globals", ())),
+            "deferred": writer.draining,
         }
 
 
-def observe(target: Target, params: Message) -> Iterator[Message]:
-    """Make each call under its own limit of processor time, and report all that it did."""
-    printed, state, acts = Printed(), Globals(target), Acts()
-    inputs = params["inputs"]
-    for number, (recipe, seconds) in enumerate(inputs, 1):
-        _seed()
-        try:
-            with _limit(seconds + 1):
-                call = _Call(target, recipe)
-        except Exception as error:  # noqa: BLE001 - constructors are the user's code
-            yield {"status": "unbuilt", "error": explain(error, target.root)}
-            continue
-        printed.take()
-        acts.take()
-        with _limit(seconds):
-            took = _make([call])
-        changed = state.take(everything=number == len(inputs))
-        shared = {name: tree for name, tree in changed.items() if name in target.shared}
-        effects = {"acts": acts.take(), "printed": printed.take(), "globals": shared}
-        yield {**call.report(effects), "seconds": took, "keeps_state": bool(changed)}
+def build(target: Target, recipe: str) -> dict[str, Any]:
+    return recipes.build(recipe, partial(examples.replay, target))
 
 
-def find_monotony(target: Target, params: Message) -> Iterator[Message]:
-    """Yield the one thing that all the calls do, unless any differs from the rest or changes an argument."""
-    printed, state, acts = Printed(), Globals(target), Acts()
-    deeds = set()
-    for recipe, seconds in params["inputs"]:
-        _seed()
-        with _limit(seconds + 1):
-            unmade, call = _Call(target, recipe), _Call(target, recipe)
-            _make([call])
-        before, after = (json.loads(each.report({})["seen"])["arguments"] for each in (unmade, call))
-        effects = [printed.take(), acts.take(), state.take(everything=False)]
-        deeds.add(json.dumps([Writer().tree(call.result), type(call.error).__name__, effects]))
-        if before != after or len(deeds) > 1:
-            return
-    yield {"result": "an iterator" if isinstance(call.result, Drained) else reprlib.repr(call.result)}
+def make(calls: list[Call], clock: Callable[[], float] = time.perf_counter) -> float:
+    """Make the calls, with any work that they put off, and return the seconds that it took.
 
-
-def time_batch(target: Target, params: Message) -> Iterator[Message]:
-    """Warm up on some inputs, then time the others in one go. Each is called once, so no cache can hit."""
-    printed = Printed()
-    _seed()
-    warm_up, calls = ([_Call(target, recipe) for recipe in params[key]] for key in ("warm_up", "inputs"))
-    with _limit(params["seconds"]):
-        _make(warm_up)
-        printed.take()
-        took = _make(calls)
-    for call in calls:
-        yield {**call.report({"printed": printed.take()}), "seconds": took / len(calls)}
-
-
-def _make(calls: list[_Call]) -> float:
-    """Make the calls, with any work that they put off, and return the seconds that it took."""
-    began = perf_counter()
+    The clock is bound before any of the user's code runs, and under no name that a patch would find.
+    """
+    began = clock()
     for call in calls:
         try:
-            result = call.make()
+            result = call.begin()
             if type(result) in _LAZY_KINDS:
-                result = _run_async(result)
-            call.result = Drained(result) if hasattr(result, "__next__") and is_lazy(result) else result
+                result = _run_async(result, call.depth)
+            call.result = Drained(result, call.depth) if hasattr(result, "__next__") and is_lazy(result) else result
         except BaseException as error:  # noqa: BLE001 - whatever it raises is its behaviour
             call.error = error
-    return perf_counter() - began
+    return clock() - began
 
 
-def _run_async(result: Any) -> Any:
+def _run_async(result: Any, depth: int) -> Any:
     import asyncio  # slow to import, and few functions need it
+
+    def failing(items: list[Any], error: Exception) -> Iterator[Any]:
+        yield from items
+        raise error
 
     async def finish() -> Any:
         if inspect.iscoroutine(result):
             return await result
-        items = []
-        async for item in result:
-            items.append(item)
-            if len(items) == MOST_ITEMS:
-                break
+        items: list[Any] = []
+        try:
+            async for item in result:
+                items.append(item)
+                if len(items) == depth:
+                    break
+        except Exception as error:  # noqa: BLE001 - the user's code
+            return failing(items, error)
         return iter(items)
 
     return asyncio.run(finish())
 
 
 @contextlib.contextmanager
-def _limit(seconds: float) -> Iterator[None]:
+def limit(seconds: float) -> Iterator[None]:
     """Processor time, so that a busy machine drops no input. The signal kills: no handler can put it off."""
     signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
@@ -150,7 +124,23 @@ def _limit(seconds: float) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
-def _seed() -> None:
+@contextlib.contextmanager
+def gentle_limit(seconds: float) -> Iterator[None]:
+    """Raises `Late`, and kills only if that is not enough."""
+
+    def late(*_: Any) -> None:
+        raise Late
+
+    signal.signal(signal.SIGVTALRM, late)
+    with contextlib.suppress(Late), limit(2 * seconds + 0.1):
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def seed() -> None:
     random.seed(0)
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed(0)

@@ -28,13 +28,23 @@ _COLLECTIONS: dict[Any, str] = {
 }
 _UNKNOWN = {"kind": "unknown"}
 _ANY = {"kind": "any"}
+_DAY = {"year": [2024, 2023, 2000, 1999], "month": [2, 1, 3, 12], "day": [28, 1, 15, 29, 31]}
+_MADE_OF: dict[str, dict[str, list[Any]]] = {
+    "builtins:complex": {"real": [1.5, 0.0, -2.0, 0.25], "imag": [0.5, 0.0, -1.0, 3.0]},
+    "datetime:date": _DAY,
+    "datetime:datetime": {**_DAY, "hour": [12, 0, 23], "minute": [30, 0, 59]},
+    "datetime:timedelta": {"days": [1, 0, -1, 7, 365], "seconds": [0, 1, 3600, 86399]},
+    "decimal:Decimal": {"value": ["19.99", "0", "1", "-1", "0.1", "0.10", "2.5", "2.675", "0.005", "100", "1e20"]},
+    "fractions:Fraction": {"numerator": [1, 0, -1, 2, 7, 100], "denominator": [3, 1, 2, 10]},
+}
 
 
 def describe(target: Target, params: Message) -> Iterator[Message]:
-    """With an `example`, yield the inputs that it makes; otherwise, the parameters and helpers."""
-    if "example" in params:
-        for item in examples.record(target, params["example"]):
-            yield {"recipe": json.dumps(item["input"])} if "input" in item else item
+    """With `examples`, yield the inputs that they make; otherwise, the parameters and helpers."""
+    if "examples" in params:
+        for example in params["examples"]:
+            for item in examples.record(target, example):
+                yield {"recipe": json.dumps(item["input"])} if "input" in item else item
         return
     parameters = _parameters(target.function, target.signature, vars(target.module), ())
     declared = inspect.getattr_static(target.owner, target.name)
@@ -88,7 +98,8 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
     if isinstance(hint, typing.TypeVar):
         return inner(hint.__bound__ or next(iter(hint.__constraints__), Any))
     if type(origin).__name__ in ("NewType", "TypeAliasType"):
-        return inner(getattr(origin, "__supertype__", None) or origin.__value__)
+        meant = getattr(origin, "__supertype__", None) or origin.__value__
+        return inner(meant[arguments] if arguments and getattr(meant, "__parameters__", None) else meant)
     if origin is typing.Annotated or getattr(origin, "_name", None) in ("Required", "NotRequired", "Final"):
         return inner(arguments[0])
     if origin is typing.Literal:
@@ -97,6 +108,15 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
         return {"kind": "union", "options": [inner(option) for option in arguments]}
     if not isinstance(origin, type):
         return _UNKNOWN
+    if (name := name_of(origin)) == "numpy:ndarray":
+        return _array_shape(arguments)
+    if name in _MADE_OF:
+        fields = [{"name": key, "shape": {"kind": "choice", "values": each}} for key, each in _MADE_OF[name].items()]
+        return {"kind": "instance", "name": name, "how": "made", "fields": fields}
+    if origin in (collections.Counter, collections.OrderedDict):
+        key, value = (*arguments, Any, Any)[:2] if origin is collections.OrderedDict else ((*arguments, Any)[0], int)
+        content = {"kind": "mapping", "key": inner(key), "value": inner(value)}
+        return {"kind": "instance", "name": name, "how": "made", "fields": [{"name": "value", "shape": content}]}
     if origin in _SCALARS:
         return {"kind": _SCALARS[origin]}
     if origin is tuple and arguments and arguments[-1] is not ...:
@@ -112,6 +132,18 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
         key, value = map(inner, arguments) if len(arguments) == 2 else (_ANY, _ANY)
         return {"kind": "mapping", "key": key, "value": value}
     return _class_shape(origin, (*within, origin))
+
+
+def _array_shape(arguments: tuple[Any, ...]) -> Message:
+    """Of one dimension. The daemon tries more where the function will not take that."""
+    numpy = sys.modules["numpy"]
+    scalar = next(iter(typing.get_args(arguments[1])), None) if len(arguments) == 2 else None
+    scalar = typing.get_origin(scalar) or scalar
+    concrete = scalar in numpy.sctypeDict.values()
+    whole = isinstance(scalar, type) and issubclass(scalar, numpy.integer)
+    dtype = numpy.dtype(scalar if concrete else int if whole else float)
+    item = {"b": "bool", "i": "int", "u": "int", "f": "float"}.get(dtype.kind)
+    return {"kind": "items", "container": "array", "dtype": str(dtype), "item": {"kind": item}} if item else _UNKNOWN
 
 
 def _class_shape(kind: type, within: tuple[Any, ...]) -> Message:

@@ -1,4 +1,4 @@
-"""Watches what a call does besides returning: to standard output, module globals, files and processes."""
+"""Watches what a call does besides returning: to standard output, module globals, files, processes and the rest."""
 
 import hashlib
 import io
@@ -9,6 +9,7 @@ import types
 from typing import Any
 
 from .loading import Target
+from .surroundings import Surroundings
 from .trees import Writer
 from .wire import Message
 
@@ -18,11 +19,37 @@ _MOST_ACTS = 200
 _AF_UNIX = 1
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _OUTWARD_EVENTS = frozenset(
-    ["socket.__new__", "socket.connect", "subprocess.Popen"]
+    ["socket.__new__", "socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "subprocess.Popen"]
     + [f"os.{name}" for name in ("system", "exec", "posix_spawn", "fork", "kill", "killpg", "putenv", "chdir")]
     + [f"os.{name}" for name in ("remove", "rmdir", "mkdir", "rename", "link", "symlink", "truncate")]
     + [f"os.{name}" for name in ("chmod", "chown", "utime")]
 )
+
+
+class Effects:
+    """All of it together. Unless `watched`, globals and acts are left out, since watching those slows a call."""
+
+    def __init__(self, target: Target, watched: bool = True) -> None:
+        self._shared = target.shared
+        self._printed = Printed()
+        self._globals = Globals(target) if watched else None
+        self._acts = Acts() if watched else None
+        self._surroundings = Surroundings()
+        self.kept = False
+        """Whether any global has changed, if only one of a candidate's own."""
+
+    def forget(self) -> None:
+        """What building the input did is none of the call's doing."""
+        self._printed.take()
+        if self._acts:
+            self._acts.take()
+
+    def take(self, everything: bool) -> Message:
+        acts = self._surroundings.take() + (self._acts.take() if self._acts else [])
+        changed = self._globals.take(everything) if self._globals else {}
+        self.kept = bool(changed)
+        shared = {name: tree for name, tree in changed.items() if name in self._shared}
+        return {"acts": acts, "printed": self._printed.take(), "globals": shared}
 
 
 class Printed(io.RawIOBase):
@@ -86,7 +113,7 @@ class Globals:
 
 def _written(value: Any) -> str:
     try:
-        return json.dumps(Writer(drain=False).tree(value))
+        return json.dumps(Writer(depth=0).tree(value))
     except RecursionError:
         return "null"
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import random
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,7 +21,7 @@ class _Enough(BaseException):
 def record(target: Target, example: Message) -> Iterator[Message]:
     """Yield the inputs that an example makes, then the error that stopped it if there were none.
 
-    A `--call` ends at its first call, which may be slow. A doctest runs on, since later lines may need it to.
+    With `once`, it ends at its first call, which may be slow. A doctest runs on, since later lines may need it to.
     """
     inputs: list[Any] = []
 
@@ -33,9 +34,10 @@ def record(target: Target, example: Message) -> Iterator[Message]:
                 source = [example["statements"], len(inputs), name]
                 recipes.append([name, {"replay": source, "shown": shown(value)}])
         inputs.append(recipes)
-        if example["origin"] == "--call" or len(inputs) == _MOST_CALLS:
+        if example["once"] or len(inputs) == _MOST_CALLS:
             raise _Enough
 
+    random.seed(0)
     error = _run(target, example["statements"], catch)
     for recipes in inputs:
         yield {"input": recipes}

@@ -7,7 +7,10 @@ JSON's own values stand for themselves. Any other value is an object with one of
     {"name": "module:Qualified.name"}       a class, function or enum member
     {"new": name, "with": [[parameter, value], ...]}       an instance, from its constructor
     {"object": name, "with": [[attribute, value], ...]}    an instance, from its attributes
+    {"made": name, "with": [[label, value], ...]}          one of the standard library's, from its arguments in order
     {"array": nested lists, "dtype": text}  a NumPy array
+    {"series": [items], "dtype": text}      a pandas Series with the default index
+    {"frame": [rows], "dtype": [[column, text], ...]}      a pandas DataFrame with the default index
     {"pickle": base64, "shown": text}       anything else that pickles
     {"replay": [example, call number, parameter], "shown": text}    the rest, by running its example again
 
@@ -15,16 +18,21 @@ A whole input is a list of [parameter, recipe] pairs.
 """
 
 import base64
+import contextlib
 import enum
 import functools
 import importlib
 import inspect
+import io
+import itertools
 import json
+import marshal
 import pickle
 import re
 import sys
+import types
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
@@ -36,6 +44,22 @@ _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "dict": dict,
 }
 _LONGEST_INT_BITS = 4096
+_MOST_ITEMS = 10_000
+_DAY = ("year", "month", "day")
+_MADE: dict[str, tuple[str, ...]] = {
+    "builtins:complex": ("real", "imag"),
+    "builtins:range": ("start", "stop", "step"),
+    "datetime:date": _DAY,
+    "datetime:datetime": (*_DAY, "hour", "minute", "second", "microsecond", "tzinfo"),
+    "datetime:timedelta": ("days", "seconds", "microseconds"),
+    "fractions:Fraction": ("numerator", "denominator"),
+}
+_CONVERTED: dict[str, Callable[[Any], Any]] = {
+    "builtins:bytearray": bytes,
+    "collections:Counter": dict,
+    "collections:OrderedDict": dict,
+    "decimal:Decimal": str,
+}
 
 
 def build(text: str, replay: Callable[..., Any]) -> dict[str, Any]:
@@ -54,8 +78,16 @@ def build(text: str, replay: Callable[..., Any]) -> dict[str, Any]:
                 return factory(*bound.args, **bound.kwargs)
             case "object":
                 instance = object.__new__(_look_up(value))
-                vars(instance).update(node["with"])
+                for name, item in node["with"]:
+                    object.__setattr__(instance, name, item)
                 return instance
+            case "made":
+                return _look_up(value)(*(item for _, item in node["with"]))
+            case "series":
+                return importlib.import_module("pandas").Series(value, dtype=node["dtype"])
+            case "frame":
+                dtypes = dict(node["dtype"])
+                return importlib.import_module("pandas").DataFrame(value, columns=list(dtypes)).astype(dtypes)
             case "array":
                 return importlib.import_module("numpy").array(value, dtype=node["dtype"])
             case "pickle":
@@ -91,6 +123,10 @@ def _structure(value: Any, seen: set[int]) -> Any:
         return {"bytes": value.decode("latin-1")}
     if isinstance(value, enum.Enum) and value.name in kind.__members__:
         return {"name": f"{name_of(kind)}.{value.name}"}
+    if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)) and _lasts(value):
+        return {"name": name_of(value)}
+    if (name := name_of(kind)) in _MADE:
+        return {"made": name, "with": [[part, _structure(getattr(value, part), seen)] for part in _MADE[name]]}
     if kind not in (tuple, frozenset):
         if id(value) in seen:
             raise _Shared
@@ -101,30 +137,97 @@ def _structure(value: Any, seen: set[int]) -> Any:
         return {kind.__name__: [_structure(item, seen) for item in value]}
     if kind is dict:
         return {"dict": [[_structure(key, seen), _structure(item, seen)] for key, item in value.items()]}
+    if name in _CONVERTED:
+        return {"made": name, "with": [["value", _structure(_CONVERTED[name](value), set())]]}
+    if name == "collections:defaultdict":
+        parts = {"factory": value.default_factory, "value": dict(value)}
+        return {"made": name, "with": [[part, _structure(item, set())] for part, item in parts.items()]}
+    if is_lazy(value) and kind is not types.GeneratorType:
+        with contextlib.suppress(Exception):  # it may hold anything
+            items = list(itertools.islice(pickle.loads(_dumps(value)), _MOST_ITEMS))
+            if len(items) < _MOST_ITEMS:
+                return {"iter": _structure(items, set())}
+    if kind.__module__.startswith("pandas") and (table := _table(value, sys.modules["pandas"])):
+        return table
     if isinstance(value, tuple) and hasattr(value, "_fields") and is_importable(kind):
         fields = zip(value._fields, value, strict=True)
         return {"new": name_of(kind), "with": [[name, _structure(item, seen)] for name, item in fields]}
     if kind is getattr(sys.modules.get("numpy"), "ndarray", None) and value.dtype.kind in "biuf" and value.size:
         return {"array": value.tolist(), "dtype": str(value.dtype)}
     if _is_plain_class(kind):
-        fields = vars(value).items()
-        return {"object": name_of(kind), "with": [[name, _structure(item, seen)] for name, item in fields]}
+        state = value.__reduce_ex__(2)[2] or {}
+        state = {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else state
+        return {"object": name, "with": [[key, _structure(item, seen)] for key, item in state.items()]}
     return _pickled(value)
 
 
+def _table(value: Any, pandas: Any) -> dict[str, Any] | None:
+    if type(value) not in (pandas.DataFrame, pandas.Series) or not value.index.equals(pandas.RangeIndex(len(value))):
+        return None
+    frame = value if value.ndim == 2 else value.to_frame("")
+    dtypes = [[name, str(dtype)] for name, dtype in frame.dtypes.items()]
+    columns = [column.tolist() for _, column in frame.items()]
+    if any(type(each) not in (bool, int, float, str) for each in itertools.chain(frame.columns, *columns)):
+        return None
+    if value.ndim == 1:
+        return None if value.name else {"series": columns[0], "dtype": dtypes[0][1]}
+    return {"frame": [{"tuple": list(row)} for row in zip(*columns, strict=True)], "dtype": dtypes}
+
+
+def is_lazy(value: Any) -> bool:
+    """Whether a value is an iterator and nothing more, unlike a file or a user's class with `__next__`."""
+    return isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools", "collections")
+
+
 def _is_plain_class(kind: Any) -> bool:
-    """Whether an instance is no more than its `__dict__`."""
-    custom = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__slots__")
+    """Whether an instance is no more than its attributes."""
+    custom = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
     return (
         kind.__new__ is object.__new__
-        and kind.__dictoffset__ != 0
+        and kind.__module__ != "builtins"
         and not any(vars(base).get(name) for base in kind.__mro__[:-1] for name in custom)
         and is_importable(kind)
     )
 
 
 def _pickled(value: Any) -> dict[str, str]:
-    return {"pickle": base64.b64encode(pickle.dumps(value)).decode(), "shown": shown(value)}
+    return {"pickle": base64.b64encode(_dumps(value)).decode(), "shown": shown(value)}
+
+
+class _Pickler(pickle.Pickler):
+    """Also takes lambdas and local functions, as code. The same interpreter will read it back."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.ModuleType):
+            return importlib.import_module, (value.__name__,)
+        if type(value) is not types.FunctionType or _lasts(value):
+            return NotImplemented
+        used = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
+        cells = [each.cell_contents for each in value.__closure__ or ()]
+        return _function, (marshal.dumps(value.__code__, 2), used, value.__defaults__, value.__kwdefaults__, cells)
+
+
+def _dumps(value: Any) -> bytes:
+    _Pickler(stream := io.BytesIO()).dump(value)
+    return stream.getvalue()
+
+
+def _names(code: types.CodeType) -> list[str]:
+    return [
+        *code.co_names,
+        *(name for each in code.co_consts if isinstance(each, types.CodeType) for name in _names(each)),
+    ]
+
+
+def _function(code: bytes, used: dict[str, Any], defaults: Any, keywords: Any, cells: list[Any]) -> Any:
+    made = types.FunctionType(marshal.loads(code), used, None, defaults, tuple(map(types.CellType, cells)))
+    made.__kwdefaults__ = keywords
+    return made
+
+
+def _lasts(thing: Any) -> bool:
+    """Whether its name will mean the same in another process, as that of a script's or a test's own would not."""
+    return is_importable(thing) and not re.search(r"^__main__$|(^|\.)(conf)?tests?(_|\.|$)|_test$", thing.__module__)
 
 
 def shown(value: Any) -> str:
@@ -136,12 +239,18 @@ def name_of(thing: Any) -> str:
 
 
 def is_importable(thing: Any) -> bool:
-    try:
-        return _look_up(name_of(thing)) is thing
-    except (KeyError, AttributeError):
-        return False
+    return _namesake(thing) is thing
+
+
+def is_impostor(kind: type) -> bool:
+    return isinstance(found := _namesake(kind), type) and found is not kind
+
+
+def _namesake(thing: Any) -> Any:
+    with contextlib.suppress(AttributeError):
+        return _look_up(name_of(thing)) if thing.__module__ in sys.modules else None
 
 
 def _look_up(name: str) -> Any:
     module, _, path = name.partition(":")
-    return functools.reduce(getattr, path.split("."), sys.modules[module])
+    return functools.reduce(getattr, path.split("."), sys.modules.get(module) or importlib.import_module(module))

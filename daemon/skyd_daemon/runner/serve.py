@@ -6,11 +6,12 @@ import importlib
 import os
 import socket
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, BinaryIO
 
-from . import calling, commands, describing, evaluating, loading, wire
+from . import commands, covering, describing, evaluating, loading, measuring, observing, pinning, testing, wire
 from .confinement import Confinement
 from .fork import Fork, ForkEnded, stream_of
 from .wire import Message
@@ -22,9 +23,15 @@ _LOADERS: dict[str, Callable[[Message], tuple[Any, Message]]] = {
 }
 _JOBS: dict[str, Callable[[Any, Message], Iterator[Message]]] = {
     "describe": describing.describe,
-    "observe": calling.observe,
-    "monotony": calling.find_monotony,
-    "time": calling.time_batch,
+    "observe": observing.observe,
+    "monotony": observing.find_monotony,
+    "cover": covering.cover,
+    "time": measuring.time_batch,
+    "memory": measuring.peak_memory,
+    "profile": measuring.profile,
+    "find tests": testing.find_tests,
+    "test": testing.run_tests,
+    "pin": pinning.pin,
     "call": evaluating.call,
     "command": commands.run,
 }
@@ -49,12 +56,14 @@ def main() -> None:
                 _preload(request["preload"])
                 subject = Fork(partial(_serve_subject, confinement), confinement, daemon)
             assert subject, "the daemon loads a subject before it asks for a job"
+            began = time.perf_counter()
             subject.send(request)
             try:
                 reply = subject.receive(request["seconds"] if "loader" in request else None)
             except ForkEnded as ended:
                 reply = {"ending": _ending(ended), "output": subject.output, "lost": True}
-            wire.send(daemon, reply)
+            # No code under test has run in this process, so none can have touched this clock.
+            wire.send(daemon, {**reply, "seconds": time.perf_counter() - began})
     finally:
         if subject:
             subject.end()
@@ -64,6 +73,7 @@ def _preload(modules: list[str]) -> None:
     for name in modules:
         with contextlib.suppress(Exception):  # the subject imports it again, and reports why it cannot
             importlib.import_module(name)
+    gc.freeze()
 
 
 def _serve_subject(confinement: Confinement, runner: BinaryIO) -> None:

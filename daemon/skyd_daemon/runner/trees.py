@@ -10,16 +10,17 @@ None, booleans, floats, text and 64-bit integers stand for themselves. Anything 
 
 import collections
 import enum
+import functools
 import itertools
 import json
 import re
 import sys
+import time
 import types
 from collections.abc import Iterator
 from typing import Any
 
-from .recipes import is_importable, name_of, shown
-from .wire import MOST_ITEMS
+from .recipes import is_importable, is_impostor, is_lazy, name_of, shown
 
 _PLAIN = frozenset({type(None), bool, float, str})
 _WORD = 1 << 63
@@ -28,13 +29,13 @@ _NAMED = (type, types.FunctionType, types.BuiltinFunctionType)
 
 
 class Drained:
-    """What an iterator gave, up to `MOST_ITEMS`, and the exception that ended it."""
+    """What an iterator gave, up to `depth` items, and the exception that ended it."""
 
-    def __init__(self, iterator: Iterator[Any]) -> None:
+    def __init__(self, iterator: Iterator[Any], depth: int) -> None:
         self.items: list[Any] = []
         self.error: Exception | None = None
         try:
-            self.items.extend(itertools.islice(iterator, MOST_ITEMS))
+            self.items.extend(itertools.islice(iterator, depth))
         except (RecursionError, MemoryError):
             raise
         except Exception as error:  # noqa: BLE001 - the user's code
@@ -42,20 +43,25 @@ class Drained:
 
 
 class Writer:
-    """Writes several values under one numbering, which shows the mutable objects that they share."""
+    """Writes several values under one numbering, which shows the mutable objects that they share.
 
-    def __init__(self, drain: bool = True) -> None:
+    Iterators are read up to `depth` items, and `draining` counts the seconds that it takes: that is work put off.
+    """
+
+    def __init__(self, depth: int) -> None:
         self.opaque: list[str] = []
         self.cut_short = False
-        self._drain = drain
+        self.draining = 0.0
+        self._depth = depth
+        self._arrays: dict[int, list[Any]] = {}
         self._numbers: dict[int, int] = {}
-        self._alive: list[Any] = []  # an id is unique only while its object lives
+        self.mutable: list[Any] = []  # an id is unique only while its object lives
 
     def tree(self, value: Any) -> Any:
-        kind = type(value)
+        kind: type = type(value)
         if kind in _PLAIN or (kind is int and -_WORD <= value < _WORD):
             return value
-        name = kind.__qualname__ if kind.__module__ == "builtins" else name_of(kind)
+        name = _name(kind)
         if kind is int:
             return ["text", name, hex(value) if value.bit_length() > 4096 else str(value)]
         if kind is tuple:
@@ -70,7 +76,7 @@ class Writer:
             return ["alias", name, self._numbers[id(value)]]
         if not _is_immutable(value):
             self._numbers[id(value)] = len(self._numbers)
-            self._alive.append(value)
+            self.mutable.append(value)
         return self._composite(value, name)
 
     def _trees(self, items: Any) -> list[Any]:
@@ -91,21 +97,33 @@ class Writer:
             return ["set", name, sorted((self._apart(item) for item in value), key=json.dumps)]
         numpy = sys.modules.get("numpy")
         if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic)):
-            return ["seq", f"{name}[{value.dtype}]{list(value.shape)}", self._trees(value.ravel().tolist())]
+            name += f"[{value.dtype}]{list(value.shape)}{' (a view)' * self._shares_memory(value, numpy)}"
+            return ["seq", name, self._trees(value.ravel().tolist())]
+        if kind.__module__.startswith("pandas") and (parts := _pandas_parts(value, sys.modules["pandas"])):
+            return ["object", name, [each for key, part in parts for each in (key, self._apart(part))]]
         if kind is re.Match:
             return ["seq", name, self._trees((value.re.pattern, value.string, value.regs))]
         if kind is Drained:
-            self.cut_short |= len(value.items) == MOST_ITEMS
+            self.cut_short |= len(value.items) == self._depth
             ending = [["text", "raises", type(value.error).__qualname__]] if value.error else []
             return ["seq", "iterator", self._trees(value.items) + ending]
-        if self._drain and is_lazy(value):
-            return self.tree(Drained(value))
+        if self._depth and is_lazy(value):
+            began = time.perf_counter()
+            drained = Drained(value, self._depth)
+            self.draining += time.perf_counter() - began
+            return self.tree(drained)
         return self._reduced(value, name)
+
+    def _shares_memory(self, array: Any, numpy: Any) -> bool:
+        """Whether writing to it would change an array that was met before."""
+        kin = self._arrays.setdefault(id(array if array.base is None else array.base), [])
+        kin.append(array)
+        return any(numpy.shares_memory(array, each) for each in kin[:-1][:4])
 
     def _apart(self, item: Any) -> Any:
         if type(item) in _PLAIN:
             return item
-        writer = Writer(self._drain)
+        writer = Writer(self._depth)
         tree = writer.tree(item)
         self.opaque += writer.opaque
         return tree
@@ -135,9 +153,27 @@ class Writer:
         return ["object", name, [part for key, item in parts for part in (str(key), self.tree(item))]]
 
 
-def is_lazy(value: Any) -> bool:
-    """Whether a value is an iterator and nothing more, unlike a file or a user's class with `__next__`."""
-    return isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools", "collections")
+@functools.cache
+def _name(kind: type) -> str:
+    name = kind.__qualname__ if kind.__module__ == "builtins" else name_of(kind)
+    if kind.__module__.startswith("pandas") and issubclass(kind, sys.modules["pandas"].Index):
+        return "pandas:Index"  # a range of labels is as good as a list of them
+    return f"{name} (another class of that name)" if is_impostor(kind) else name
+
+
+def _pandas_parts(value: Any, pandas: Any) -> list[tuple[str, Any]]:
+    """Labels, types and values, without the layout in memory, which differs between equal frames."""
+    if isinstance(value, pandas.DataFrame):
+        columns = [value.iloc[:, number].array for number in range(value.shape[1])]
+        return [("columns", value.columns), ("index", value.index), ("values", columns)]
+    if isinstance(value, pandas.Series):
+        return [("name", value.name), ("index", value.index), ("values", value.array)]
+    if isinstance(value, pandas.Index):
+        return [("names", list(value.names)), ("dtype", str(value.dtype)), ("labels", value.tolist())]
+    if isinstance(value, pandas.api.extensions.ExtensionArray):
+        categories = [("categories", value.categories), ("ordered", value.ordered)] if hasattr(value, "codes") else []
+        return [("dtype", str(value.dtype)), ("", pandas.Series(value).tolist()), *categories]
+    return []
 
 
 def _is_immutable(value: Any) -> bool:
@@ -146,6 +182,8 @@ def _is_immutable(value: Any) -> bool:
     return (
         isinstance(value, (tuple, frozenset, str, int, float))
         or kind.__module__ in ("decimal", "fractions", "datetime", "uuid", "pathlib", "re")
+        or kind.__module__.startswith("pandas._libs")
+        or kind.__name__ in ("NAType", "NaTType", "Timestamp", "Timedelta", "ellipsis", "NotImplementedType")
         or getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
         or (kind.__module__ == "numpy" and kind.__name__ != "ndarray")
     )

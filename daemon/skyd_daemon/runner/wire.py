@@ -8,8 +8,6 @@ Message = dict[str, Any]
 
 LENGTH = struct.Struct(">I")
 MAX_MESSAGE_BYTES = 48 * 1024 * 1024
-MOST_ITEMS = 10_000
-"""No message holds more than this of an iterator, which may be endless."""
 
 STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
 """The functions of an evaluator's cascade, by which the daemon asks for them."""

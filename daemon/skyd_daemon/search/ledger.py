@@ -1,5 +1,6 @@
 """A search's state as a fold over its events. The journal is the truth; this is only its running total."""
 
+import itertools
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,7 +10,9 @@ from skyd_daemon.strategies.population import Population
 from skyd_protocol import events
 from skyd_protocol.records import Candidate, Operator, OutcomeKind, Spend, Summary
 from skyd_protocol.states import State
+from skyd_protocol.verdicts import Verdict
 
+_AS_FAST = 1.15
 _REPEATS = (OutcomeKind.DUPLICATE, OutcomeKind.UNCHANGED)
 _UNUSABLE = (OutcomeKind.NO_SOLUTION, OutcomeKind.AGENT_FAILED, OutcomeKind.CRASHED)
 
@@ -146,6 +149,16 @@ class Ledger:
         judged = self.population.ranking() if self.added_calls else ()
         return next((e for e in judged if e.judgement and e.judgement.added_calls < len(self.added_calls)), None)
 
+    def _smallest_as_fast(self) -> Candidate | None:
+        """Of a function's rewrites that cannot be told from the leader by their speed, the one that changes least."""
+        best = self.population.best
+        if not (best and best.judgement and (lead := best.judgement.timing)):
+            return None
+        floor = max(lead.low, (best.val_score or 0) / _AS_FAST)
+        tied = itertools.takewhile(lambda each: (each.val_score or 0) >= floor, self.population.ranking())
+        faster = [(e.judgement.changed_lines, e) for e in tied if e.judgement and e.judgement.verdict is Verdict.FASTER]
+        return min(faster, key=lambda each: each[0])[1] if faster else None
+
     def as_result(self, candidate: Candidate) -> Candidate:
         """With its holdout score, unless the search is running, when someone may be choosing by what they see."""
         return self.holdouts.shown(candidate) if self.state.settled else candidate
@@ -153,7 +166,7 @@ class Ledger:
     def summary(self, folder: Path, viewers: int) -> Summary:
         population = self.population
         best = population.best
-        selected = self.holdouts.selected() if self.state.settled else best
+        selected = self._smallest_as_fast() or (self.holdouts.selected() if self.state.settled else best)
         return Summary(
             ref=self.started.ref,
             state=self.state,

@@ -9,14 +9,17 @@ from pathlib import Path
 import msgspec
 
 from skyd_daemon import agents, problems, strategies
-from skyd_daemon.agents.base import Agent, Lessons
+from skyd_daemon.agents.base import Lessons
+from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import Floor, NeedsUser, Problem
+from skyd_daemon.problems.base import Author, Floor, NeedsUser, Problem
 from skyd_daemon.problems.files import changed_files
+from skyd_daemon.problems.function.problem import FunctionProblem
 from skyd_daemon.search import folder
 from skyd_daemon.search.attempt import candidate_id, written
 from skyd_daemon.search.crew import Caller, Crew
 from skyd_daemon.search.ledger import Ledger
+from skyd_daemon.search.pleading import Pleader
 from skyd_daemon.search.tasks import text_of
 from skyd_daemon.store.journal import Journal
 from skyd_protocol import events
@@ -43,7 +46,11 @@ async def open_search(
     ignored = strategies.build(spec).ignored
     if spec.budget == Budget():
         raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
-    async with _hiring(definition, spec, caller, machine) as (problem, agent):
+    # The agent comes first, so that its process starts while the problem opens.
+    agent = agents.hire(spec, definition, machine, caller.environment)
+    pleader = Pleader(agent, spec.budget) if isinstance(agent, ModelAgent) else None
+    async with _opening(definition, spec, caller, machine, pleader) as problem:
+        definition = problem.opened.spec if isinstance(problem, FunctionProblem) else definition
         floor = await problem.score_floor()
         sources = [each.program.source for each in floor if each.program]
         await agent.check(spec.budget, None if caller.stepped else sources[-1] if sources else "")
@@ -55,10 +62,11 @@ async def open_search(
         started = events.Started(problem.info, spec, hash_of(text), cards, reference)
         crew = Crew(problem, agent, machine.tuner, await _lessons(started, journal), caller)
     notices = [*problem.brief.notes, *_warnings(spec, ignored, floor)]
-    history = [started, *_floor_events(floor), *map(events.Notice, notices)]
+    pleas, texts = (pleader.events, [text, *pleader.texts]) if pleader else ([], [text])
+    history = [started, *pleas, *_floor_events(floor), *map(events.Notice, notices)]
     # The lessons are stored again, in case the search that left them has been removed meanwhile.
     lessons = filter(None, [*crew.lessons.cards, crew.lessons.reference])
-    return Opening(crew, history, [text, *sources, *lessons, *(text for each in floor for text in each.scored.texts)])
+    return Opening(crew, history, [*texts, *sources, *lessons, *(text for each in floor for text in each.scored.texts)])
 
 
 async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journal: Journal, machine: Machine) -> Crew:
@@ -74,26 +82,27 @@ async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journa
             f"{Path(changed[0]).name} has changed since {started.ref} started, so new scores would not compare. "
             "Restore it, or start a new search."
         )
-    async with _hiring(definition, spec, caller, machine) as (problem, agent):
+    agent = agents.hire(spec, definition, machine, caller.environment)
+    async with _opening(definition, spec, caller, machine, None) as problem:
         await agent.check(spec.budget, None)
         return Crew(problem, agent, machine.tuner, await _lessons(started, journal), caller)
 
 
 @contextlib.asynccontextmanager
-async def _hiring(
-    definition: ProblemSpec, spec: SearchSpec, caller: Caller, machine: Machine
-) -> AsyncIterator[tuple[Problem, Agent]]:
+async def _opening(
+    definition: ProblemSpec, spec: SearchSpec, caller: Caller, machine: Machine, author: Author | None
+) -> AsyncIterator[Problem]:
     """The problem is closed again if the block fails. Before a search runs there is nothing to park."""
-    # The agent comes first, so that its process starts while the problem opens.
-    agent = agents.hire(spec, definition, machine, caller.environment)
-    problem = await problems.open_problem(definition, machine, spec.seed, caller.variables, caller.call_back)
     try:
-        yield problem, agent
-    except BaseException as error:
-        await problem.aclose()
-        if isinstance(error, NeedsUser):
-            raise error.error from None
-        raise
+        async with contextlib.AsyncExitStack() as on_failure:
+            problem = await problems.open_problem(
+                definition, machine, spec.seed, caller.variables, caller.call_back, author
+            )
+            on_failure.push_async_callback(problem.aclose)
+            yield problem
+            on_failure.pop_all()
+    except NeedsUser as error:
+        raise error.error from None
 
 
 async def _lessons(started: events.Started, journal: Journal) -> Lessons:

@@ -51,6 +51,14 @@ async def accept_edit(registry: Registry, search: Search, name: str | None, text
     return await acceptance.edit(candidate, await registry.journal.text(candidate.source), text)
 
 
+async def as_test(registry: Registry, search: Search) -> str:
+    if not isinstance(spec := await search.record.definition(), FunctionSpec):
+        raise Refused(
+            f"{search.ref} is not about a function, so it has no behaviour to pin. Its evaluator is its test."
+        )
+    return await accepting.as_test(spec, registry.machine, search.ledger.spec.seed, search.ledger.added_calls)
+
+
 async def dismiss(search: Search, accepted: str | None) -> None:
     await search.record.remark(Dismissed(accepted and _candidate(search, accepted).candidate_id))
 

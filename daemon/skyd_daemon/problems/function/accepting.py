@@ -1,4 +1,4 @@
-"""What is asked about a function outside the search loop: a diff, the accept edit, a verdict on any rewrite."""
+"""What is asked about a function outside the search loop: a diff, the accept edit, a test, a verdict on any rewrite."""
 
 import asyncio
 import contextlib
@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.base import Offer, Program, Unusable
 from skyd_daemon.problems.files import changed_files
-from skyd_daemon.problems.function import calls
-from skyd_daemon.problems.function.problem import FunctionProblem, outline_of
+from skyd_daemon.problems.function import calls, exporting
+from skyd_daemon.problems.function.opening import outline_of
+from skyd_daemon.problems.function.problem import FunctionProblem
 from skyd_protocol.errors import Refused
 from skyd_protocol.records import Candidate, Edit, ProblemInfo
 from skyd_protocol.specs import FunctionSpec
@@ -24,6 +25,12 @@ async def check(spec: FunctionSpec, against: str, machine: Machine, seed: int) -
         except Unusable as error:
             return Judgement(Verdict.FAILED, error=str(error))
         return await problem.judge(program)
+
+
+async def as_test(spec: FunctionSpec, machine: Machine, seed: int, added: tuple[str, ...]) -> str:
+    """The same seed gives the inputs that the search had."""
+    async with contextlib.aclosing(await FunctionProblem.open(spec, machine, seed, added)) as problem:
+        return await exporting.as_test(problem.opened)
 
 
 async def with_rewrite(spec: FunctionSpec, source: str, machine: Machine) -> str:

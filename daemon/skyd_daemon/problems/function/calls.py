@@ -5,7 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from skyd_daemon.execution.service import Call
-from skyd_protocol.verdicts import Counterexample
+from skyd_protocol.verdicts import FLOAT_TOLERANCE, Counterexample
 
 
 class Place(Struct, frozen=True):
@@ -83,8 +83,12 @@ class Relocate(Call[Relocation], frozen=True):
 class Origin(StrEnum):
     CALL = "--call"
     DOCTEST = "doctests"
+    TESTS = "the project's tests"
+    GENERATOR = "a generator that a model wrote"
     VARIATION = "variations of the examples"
     ANNOTATION = "type annotations"
+    AIMED = "a search for unreached branches"
+    STRAIN = "large inputs in patterns"
     TIMING = "the timed calls"
 
 
@@ -96,15 +100,28 @@ class Input(Struct, frozen=True):
 
     @property
     def is_example(self) -> bool:
+        """Whether a person meant it, so that it is worth waiting for."""
+        return self.origin in (Origin.CALL, Origin.DOCTEST, Origin.TESTS)
+
+    @property
+    def is_public(self) -> bool:
         return self.origin in (Origin.CALL, Origin.DOCTEST)
 
 
 class Domain(Struct, frozen=True):
-    """All that is known of a function's inputs. `parameters` is the runner's description, as JSON."""
+    """All that is known of a function's inputs. `parameters` is the runner's description, as JSON.
+
+    `context` is the code that it uses, `matrices` names the arrays to make in two dimensions, and `gain` is
+    what `Gauge` found.
+    """
 
     name: str
     parameters: str
-    examples: tuple[Input, ...]
+    examples: tuple[Input, ...] = ()
+    context: str = ""
+    matrices: tuple[str, ...] = ()
+    tolerance: float = FLOAT_TOLERANCE
+    gain: float = 0.0
 
 
 class Growth(StrEnum):
@@ -114,6 +131,7 @@ class Growth(StrEnum):
     LENGTHS = "lengths"
     NUMBERS = "numbers"
     BOTH = "both"
+    GENERATED = "generated"
 
 
 class Plan(Struct, frozen=True):
@@ -122,6 +140,7 @@ class Plan(Struct, frozen=True):
     lacking: tuple[str, ...]
     growths: tuple[Growth, ...]
     finite: bool
+    arrays: tuple[str, ...]
 
 
 class PlanInputs(Call[Plan], frozen=True):
@@ -134,6 +153,41 @@ class Draw(Call[list[Input]], frozen=True):
     domain: Domain
     sources: tuple[str, ...]
     count: int
+    seed: str
+
+
+class Hint(Struct, frozen=True):
+    """On this input a comparison saw these two operands, as literals."""
+
+    recipe: str
+    left: str
+    right: str
+
+
+class Aim(Call[list[str]], frozen=True):
+    """Inputs that may reach new branches: by the hints, `blindly` from the `starts`, and with `daring` types."""
+
+    domain: Domain
+    sources: tuple[str, ...]
+    starts: list[str]
+    hints: list[Hint]
+    blindly: bool
+    daring: bool
+    count: int
+    seed: str
+
+
+class Simplify(Call[list[str]], frozen=True):
+    domain: Domain
+    recipe: str
+    count: int
+
+
+class Strain(Call[list[str]], frozen=True):
+    """A few large inputs, in the orders that bring out deep recursion."""
+
+    domain: Domain
+    size: int
     seed: str
 
 
@@ -175,3 +229,35 @@ class Compare(Call[Comparison], frozen=True):
     recipes: list[str]
     expected: list[str]
     seen: list[str]
+
+
+class Gauge(Call[float], frozen=True):
+    """How large the floats that the original returns are beside its inputs."""
+
+    recipes: list[str]
+    seen: list[str]
+
+
+class TestDraft(Struct, frozen=True):
+    """The top of an exported test, and the source of the arguments for each of its recipes."""
+
+    head: str
+    recipes: list[str]
+    cases: list[str]
+
+
+class DraftTest(Call[TestDraft], frozen=True):
+    """`file`, and the `base` from which it is imported, are relative to the project. `state` names what it sets."""
+
+    domain: Domain
+    recipes: list[str]
+    module: str
+    file: str
+    base: str
+    state: list[str]
+
+
+class WriteTest(Call[str], frozen=True):
+    domain: Domain
+    draft: TestDraft
+    behaviours: list[str | None]

@@ -1,58 +1,68 @@
 """Compares what the original and a candidate did, as trees (see `runner.trees`), and words the difference."""
 
 import json
-import math
 from typing import Any
 
 from skyd_daemon.problems.function.calls import Compare, Comparison, Label
+from skyd_daemon.problems.function.closeness import Closeness, Tree
 from skyd_daemon.problems.function.inputs.labels import WIDTH, clipped, label
-from skyd_protocol.verdicts import FLOAT_TOLERANCE, Counterexample
+from skyd_daemon.problems.function.inputs.simplifying import complexity
+from skyd_protocol.verdicts import Counterexample
 
-Tree = Any
 Observation = dict[str, Any]
 
 _BRACKETS = {"list": "[]", "tuple": "()", "set": "{}", "dict": "{}"}
 
 
 def compare(call: Compare) -> Comparison:
-    unequal = [index for index, pair in enumerate(zip(call.expected, call.seen, strict=True)) if pair[0] != pair[1]]
+    """An input on which the original returns makes a more convincing counterexample than one that it refuses."""
     messages_differ = False
-    for index in sorted(unequal, key=lambda index: (len(call.recipes[index]), call.recipes[index])):
+    order = sorted(range(len(call.recipes)), key=lambda index: complexity(call.recipes[index]))
+    for index in sorted(order, key=lambda index: '"raised": ' in call.expected[index][-500:]):
         expected, seen = json.loads(call.expected[index]), json.loads(call.seen[index])
-        if difference := _difference(expected, seen):
+        closeness = Closeness.on(call.domain, call.recipes[index], expected.get("returned"))
+        if difference := _difference(expected, seen, closeness):
             return Comparison(index, Counterexample(label(Label(call.domain, call.recipes[index])), *difference))
         messages_differ |= expected.get("message") != seen.get("message")
     return Comparison(messages_differ=messages_differ)
 
 
-def _difference(expected: Observation, seen: Observation) -> tuple[str, str] | None:
+def _difference(expected: Observation, seen: Observation, closeness: Closeness) -> tuple[str, str] | None:
     if expected.get("raised") != seen.get("raised"):
         return _outcome(expected), _outcome(seen)
     # Arguments come before the result, since one that changed also renumbers the aliases in the result.
     for name, tree in expected["arguments"].items():
-        if not _same(tree, other := seen["arguments"].get(name)):
+        if not closeness.same(tree, other := seen["arguments"].get(name)):
             return _contrast(f"leaves {name} as", tree, other)
-    if not _same(expected.get("returned"), seen.get("returned")):
-        return _contrast("returns", expected["returned"], seen["returned"])
-    if expected["printed"] != seen["printed"]:
+    if not closeness.same(expected.get("returned"), seen.get("returned")):
+        return _returns(expected, seen)
+    if expected.get("printed") != seen.get("printed"):
         return _contrast("prints", expected["printed"], seen["printed"])
     for name in sorted({*expected.get("globals", ()), *seen.get("globals", ())}):
         ours, theirs = expected["globals"], seen["globals"]
-        if name not in ours or name not in theirs or not _same(ours[name], theirs[name]):
+        if name not in ours or name not in theirs or not closeness.same(ours[name], theirs[name]):
             return _global(name, ours), _global(name, theirs)
     if expected.get("acts") != seen.get("acts"):
         return _acts(expected["acts"]), _acts(seen["acts"])
+    if expected.get("reused") != seen.get("reused"):
+        return _reuse(expected["reused"]), _reuse(seen["reused"])
     return None
 
 
-def _same(ours: Tree, theirs: Tree) -> bool:
-    if type(ours) is not type(theirs):
-        return False
-    if isinstance(ours, float):
-        return math.isclose(ours, theirs, rel_tol=FLOAT_TOLERANCE) or (math.isnan(ours) and math.isnan(theirs))
-    if isinstance(ours, list):
-        return len(ours) == len(theirs) and all(map(_same, ours, theirs))
-    return bool(ours == theirs)
+def _returns(expected: Observation, seen: Observation) -> tuple[str, str]:
+    """The commonest alias by far is the whole of an argument, which can be named."""
+    texts = list(_contrast("returns", expected["returned"], seen["returned"]))
+    for side, each in enumerate((expected, seen)):
+        if isinstance(tree := each["returned"], list) and tree[0] == "alias":
+            names = [
+                name for name, given in each["arguments"].items() if isinstance(given, list) and given[1] == tree[1]
+            ]
+            texts[side] = f"returns {names[0]} itself, not a copy" if len(names) == 1 else texts[side]
+    return texts[0], texts[1]
+
+
+def _reuse(reused: bool) -> str:
+    return "returns an object that an earlier call returned too" if reused else "returns a new object on each call"
 
 
 def _contrast(verb: str, ours: Tree, theirs: Tree) -> tuple[str, str]:
@@ -80,16 +90,16 @@ def _global(name: str, changed: dict[str, Tree]) -> str:
 
 
 def _acts(acts: list[str]) -> str:
-    return clipped(f"tries to {', '.join(acts)}") if acts else "touches no file or process"
+    return clipped(f"tries to {', '.join(acts)}") if acts else "has no such side effect"
 
 
 def _text(tree: Tree) -> str:
     if not isinstance(tree, list):
         return repr(tree)
     form, kind, parts = tree
-    short = kind.rpartition(":")[2]
+    short = kind.partition(":")[2] or kind
     if form == "alias":
-        return f"<the very same {short} as before, not a copy>"
+        return f"<the same {short} again, not a copy>"
     if form in ("text", "opaque"):
         return f"<raises {parts}>" if kind == "raises" else str(parts)
     if form == "object":

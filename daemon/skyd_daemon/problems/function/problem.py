@@ -1,43 +1,31 @@
-"""A function as a problem for the search loop: opens it, admits rewrites, and scores them by their verdict."""
+"""A function as a problem for the search loop: admits rewrites, and scores them by their verdict."""
 
 import asyncio
-import contextlib
+import difflib
 import re
-from collections import Counter
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from msgspec.structs import replace
 
-from skyd_daemon.execution import interpreter
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.execution.runner import Reply
-from skyd_daemon.problems.base import Brief, Floor, NeedsUser, Offer, Program, Scored, Unusable
+from skyd_daemon.problems.base import Author, Brief, Floor, NeedsUser, Offer, Program, Scored, Unusable
 from skyd_daemon.problems.files import changed_files, hash_on_disk
-from skyd_daemon.problems.function import calls, reference
-from skyd_daemon.problems.function.calls import Outline, Place
-from skyd_daemon.problems.function.judge import Bench, Trial
-from skyd_daemon.problems.function.project import Project
-from skyd_daemon.problems.function.reference import ENOUGH_INPUTS, Reference, Suite
-from skyd_daemon.problems.function.subject import Loaded, Subject
-from skyd_daemon.problems.function.workload import Workload
-from skyd_protocol.errors import BadProblem, InvalidParams, NotFound, Refused
+from skyd_daemon.problems.function import briefing, calls
+from skyd_daemon.problems.function.judge import Trial
+from skyd_daemon.problems.function.opening import Opened, open_function
+from skyd_daemon.problems.function.subject import Loaded
+from skyd_protocol.errors import BadProblem, NotFound, Refused
 from skyd_protocol.records import Evaluation, ProblemInfo, Status
-from skyd_protocol.specs import FunctionSpec, Isolation
+from skyd_protocol.specs import FunctionSpec
 from skyd_protocol.verdicts import Judgement, Verdict
 
 KIND = "function"
 
 _SLOWER_IMPORT_SECONDS = 0.1
-
-
-async def outline_of(spec: FunctionSpec, machine: Machine) -> Outline:
-    if (spec.name is None) == (spec.line is None):
-        raise InvalidParams("Pick the function by its name or by a line, and not by both.")
-    if not (Path(spec.path).is_absolute() and Path(spec.python).is_absolute()):
-        raise InvalidParams("The path and python must be absolute, as the daemon has a working folder of its own.")
-    return await machine.worker.call(calls.Inspect(Path(spec.path).name, spec.text, spec.name, spec.line))
+_LACKS = "The rewrite imports {}, which the project's Python lacks. Use only the packages that it has."
 
 
 @dataclass
@@ -45,86 +33,49 @@ class FunctionProblem:
     info: ProblemInfo
     brief: Brief
     baseline: Program
-    _place: Place
+    opened: Opened
     _machine: Machine
-    _bench: Bench
-    _loaded: Loaded
     _seed: int
-    _turn: asyncio.Lock
-    _spec: FunctionSpec
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     _added: tuple[str, ...] = ()
 
     @classmethod
-    async def open(cls, spec: FunctionSpec, machine: Machine, seed: int, added: tuple[str, ...] = ()) -> Self:
+    async def open(
+        cls, spec: FunctionSpec, machine: Machine, seed: int, added: tuple[str, ...] = (), author: Author | None = None
+    ) -> Self:
         """Import the function, find inputs for it and learn what it does. Raises `BadProblem` if it cannot."""
-        problem = await cls._open(spec, machine, seed)
+        on_disk = await asyncio.to_thread(hash_on_disk, spec.path)
+        opened = await open_function(spec, machine, str(seed), author)
+        outline = opened.outline
         try:
+            info = ProblemInfo(KIND, outline.name, spec.path, "speedup", True, opened.sandbox, opened.loaded.files)
+            context, profile = opened.bench.reference.domain.context, await briefing.profile(opened, machine, seed)
+            problem = cls(
+                replace(info, occurrence=outline.occurrence, on_disk=on_disk),
+                Brief(KIND, context, outline.taken, briefing.notes(opened.bench), profile),
+                Program(outline.original.source, outline.original.fingerprint),
+                opened,
+                machine,
+                seed,
+            )
             await problem.add_calls(added)
         except BaseException:
-            await problem.aclose()
+            await opened.aclose()
             raise
         return problem
-
-    @classmethod
-    async def _open(cls, spec: FunctionSpec, machine: Machine, seed: int) -> Self:
-        on_disk = await asyncio.to_thread(hash_on_disk, spec.path)
-        outline = await outline_of(spec, machine)
-        path = Path(spec.path).resolve()
-        project = Project.around(path, outline.relative_imports)
-        sandbox = await machine.sandboxes.make(spec.sandbox, await interpreter.probe(spec.python), [project.root])
-        original, candidate = (Subject(sandbox, project, path, outline.name) for _ in range(2))
-        async with contextlib.AsyncExitStack() as on_failure:
-            on_failure.push_async_callback(original.close)
-            loading = await original.load(spec.text, outline.line)
-            if loading.ending:
-                raise BadProblem(_import_failure(spec, loading))
-            described = await original.describe(outline.uses)
-            if not described.items:
-                raise BadProblem(f"Cannot read the signature of {outline.name}: {described.last_words}.")
-            examples = await reference.gather_examples(original, outline, spec.calls)
-            domain = calls.Domain(outline.name, described.items[0].parameters, examples)
-            plan = await machine.worker.call(calls.PlanInputs(domain))
-            if plan.lacking:
-                raise BadProblem(
-                    f"No way to get inputs for {outline.name}: no doctest, and no annotation that skyd can use on "
-                    f"{', '.join(plan.lacking)}. {reference.how_to_call(outline)}"
-                )
-            answers = Reference(original, machine.worker, domain, outline.original.source)
-            suite = await answers.first_suite(str(seed))
-            doubt = _doubt(outline, suite, answers.dropped, plan.finite)
-            if not (doubt or plan.finite) and (always := await original.constant_result(reference.limits(suite))):
-                doubt = (
-                    f"{outline.name} returns {always} on every input that skyd could make, so a rewrite that does "
-                    "nothing else would pass. Give a --call on which it returns something else."
-                )
-            workload = Workload(machine.worker, domain, suite, str(seed))
-            if not doubt:
-                await workload.calibrate(original, plan.growths)
-            on_failure.pop_all()
-        loaded = loading.items[0]
-        context = "\n\n".join(filter(None, [outline.context, *described.items[0].helpers]))
-        info = ProblemInfo(KIND, outline.name, spec.path, "speedup", True, sandbox.mechanism, loaded.files)
-        return cls(
-            replace(info, occurrence=outline.occurrence, on_disk=on_disk),
-            Brief(KIND, context, outline.taken),
-            Program(outline.original.source, outline.original.fingerprint),
-            Place(spec.text, outline.name, outline.occurrence),
-            machine,
-            Bench(original, candidate, answers, workload, machine.stopwatch, [suite], doubt),
-            loaded,
-            seed,
-            asyncio.Lock(),
-            spec,
-        )
 
     @property
     def scope(self) -> str:
         return f"{self.info.path}/{self.baseline.fingerprint}"
 
+    @property
+    def _place(self) -> calls.Place:
+        return calls.Place(self.opened.spec.text, self.info.name, self.info.occurrence)
+
     async def score_floor(self) -> list[Floor]:
         """A search in which no candidate could be verified is refused here, before it spends anything."""
-        if self._bench.doubt:
-            raise BadProblem(self._bench.doubt)
+        if doubt := self.opened.bench.doubt:
+            raise BadProblem(doubt)
         return [Floor(self.baseline, Scored(Evaluation(Status.PASSING, 1.0)))]
 
     async def admit(self, offer: Offer, any_name: bool = True) -> Program:
@@ -156,13 +107,14 @@ class FunctionProblem:
         async with self._turn:
             if len(calls) > len(self._added):
                 await self._check_imports()
-                new = await self._open(replace(self._spec, calls=self._spec.calls + calls), self._machine, self._seed)
+                spec, bench = replace(self.opened.spec, calls=self.opened.spec.calls + calls), self.opened.bench
+                new = await open_function(spec, self._machine, str(self._seed), tests=bench.tests)
                 await new.aclose()
-                self._bench.join(new._bench)
+                bench.join(new.bench)
                 self._added = calls
 
     async def _check_imports(self) -> None:
-        if changed := await asyncio.to_thread(changed_files, self._loaded.files):
+        if changed := await asyncio.to_thread(changed_files, self.info.files):
             file = Path(changed[0]).name
             raise NeedsUser(Refused(f"{file}, which {self.info.name} imports, has changed since the search started."))
 
@@ -170,28 +122,57 @@ class FunctionProblem:
         """One at a time: two at once would disturb each other's timing."""
         async with self._turn:
             judgement = replace(await self._judge(program), added_calls=len(self._added))
+        old, new = self.baseline.source.splitlines(), program.source.splitlines()
+        kept = sum(each.size for each in difflib.SequenceMatcher(None, old, new).get_matching_blocks())
         return replace(
             judgement,
             notes=program.notes + judgement.notes,
             original_lines=self.baseline.source.count("\n"),
             candidate_lines=program.source.count("\n"),
+            changed_lines=len(old) + len(new) - 2 * kept,
         )
 
     async def _judge(self, program: Program) -> Judgement:
+        opened = self.opened
         text = await self._machine.worker.call(calls.Splice(self._place, program.source))
-        loading = await self._bench.candidate.load(text, original=self._loaded)
+        loading = await opened.bench.candidate.load(text, original=opened.loaded, samples=opened.samples)
         await self._check_imports()
         if loading.ending:
-            return Judgement(
-                Verdict.FAILED, error=f"With the rewrite, the module cannot be imported: {loading.last_words}."
+            cause = (
+                _lacks(loading.last_words) or f"With the rewrite, the module cannot be imported: {loading.last_words}."
             )
-        judgement = await Trial(self._bench, program.source, f"{self._seed}/{program.fingerprint}").judge()
-        if (extra := loading.items[0].seconds - self._loaded.seconds) > _SLOWER_IMPORT_SECONDS:
-            return replace(judgement, notes=(*judgement.notes, f"Importing the module takes {extra:.1f} s longer."))
-        return judgement
+            return Judgement(Verdict.FAILED, error=cause)
+        loaded = loading.items[0]
+        if refusal := _refusal(opened.loaded, loaded):
+            return refusal
+        judgement = await Trial(opened.bench, loaded, program.source, f"{self._seed}/{program.fingerprint}").judge()
+        new = sorted(set(loaded.imports) - set(opened.loaded.imports))
+        notes = [
+            f"It imports {each}, which is not in the standard library. Check that the project depends on it."
+            for each in new
+            if each not in (*sys.stdlib_module_names, *opened.loaded.libraries, opened.project.module.partition(".")[0])
+        ]
+        if (extra := loaded.seconds - opened.loaded.seconds) > _SLOWER_IMPORT_SECONDS:
+            notes.append(f"Importing the module takes {extra:.1f} s longer.")
+        return replace(judgement, notes=(*judgement.notes, *notes), new_imports=tuple(new))
 
     async def aclose(self) -> None:
-        await asyncio.gather(self._bench.original.close(), self._bench.candidate.close())
+        await self.opened.aclose()
+
+
+def _refusal(original: Loaded, loaded: Loaded) -> Judgement | None:
+    """What importing the rewrite shows to be wrong with it."""
+    if lacking := [each for each in loaded.lacking if each not in original.lacking]:
+        return Judgement(Verdict.FAILED, error=_LACKS.format(repr(lacking[0])))
+    # A library that it brings in may change settings, and is none the worse for that.
+    if patches := [each for each in loaded.meddling if each not in original.meddling and each.startswith("patch")]:
+        return Judgement(Verdict.DIFFERENT, error=f"On import, the rewrite tries to {patches[0]}.")
+    return None
+
+
+def _lacks(cause: str) -> str | None:
+    missing = re.match(r"ModuleNotFoundError: No module named ('[^']+')", cause)
+    return _LACKS.format(missing[1]) if missing else None
 
 
 def _evaluation(judgement: Judgement) -> Evaluation:
@@ -203,32 +184,3 @@ def _evaluation(judgement: Judgement) -> Evaluation:
         return Evaluation(Status.PASSING, 1.0, judgement=judgement)
     # To take the lead, the low end of its interval must clear the leader.
     return Evaluation(Status.PASSING, judgement.speedup, judgement.speedup - timing.low, judgement=judgement)
-
-
-def _import_failure(spec: FunctionSpec, loading: Reply[Loaded]) -> str:
-    cause, file = loading.last_words, Path(spec.path).name
-    if missing := re.match(r"ModuleNotFoundError: No module named ('[^']+')", cause):
-        fix = "Install it there, or name the project's Python with --python."
-        return f"{file} imports {missing[1]}, which {spec.python} lacks. {fix}"
-    fix = "Fix that first."
-    if spec.sandbox is not Isolation.OFF and re.match(r"(Permission|FileNotFound|OS|URL)Error", cause):
-        fix = "It runs in a sandbox, in an empty folder; if it needs more than that, see --sandbox."
-    return f"{file} cannot be imported: {cause}. {fix}"
-
-
-def _doubt(outline: Outline, suite: Suite, dropped: Counter[str], finite: bool) -> str | None:
-    """Why agreeing on these cases would say too little, if it would."""
-    if opaque := next((case.expected.opaque for case in suite if case.expected.opaque), None):
-        return f"{outline.name} returns a {opaque}, which skyd cannot compare. Evolve a function that uses it instead."
-    count = len(reference.returning(suite))
-    if count >= ENOUGH_INPUTS or (finite and count and not dropped):
-        return None
-    failures = dropped + Counter(case.expected.error for case in suite if case.expected.error)
-    cause = f"; the commonest failure was: {failures.most_common(1)[0][0]}" if failures else ""
-    fix = "Give a --call with other arguments." if any(each.input.is_example for each in suite) else None
-    if "FileNotFoundError" in cause:
-        fix = "It runs in an empty folder, and paths cannot be made up: evolve the part that works on the contents."
-    return (
-        f"{outline.name} returns on only {count} of the inputs that skyd could make, and a verdict needs "
-        f"{ENOUGH_INPUTS}{cause}. {fix or reference.how_to_call(outline)}"
-    )

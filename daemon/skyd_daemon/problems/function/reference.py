@@ -1,23 +1,24 @@
-"""The original function as the specification: its inputs, and what it does on each."""
+"""The original function as the specification: what it does on each input."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from skyd_daemon.execution.service import Service
 from skyd_daemon.problems.function import calls
-from skyd_daemon.problems.function.calls import Domain, Input, Origin, Outline
-from skyd_daemon.problems.function.subject import EXAMPLE_SECONDS, Fate, Result, Subject
+from skyd_daemon.problems.function.calls import Domain, Input
+from skyd_daemon.problems.function.subject import FULL_DEPTH, Fate, Order, Result, Subject
 from skyd_protocol.errors import BadProblem
 
-ENOUGH_INPUTS = 20
+QUICK_SECONDS = 0.04
+PATIENT_SECONDS = 1.0
 
-_QUICK_SECONDS = 0.04
-_PATIENT_SECONDS = 1.0
-_MOST_MISSES = 3
 _MOST_SECONDS = 15
-_FIRST_DRAW = 180
+_MOST_DEEP = 3
+_REPEATS = 10
+_GAUGED = 40
 
 
 @dataclass(frozen=True)
@@ -30,93 +31,63 @@ Suite = list[Case]
 """Cases in the order in which one process ran them, which matters to a function that keeps state."""
 
 
-async def gather_examples(original: Subject, outline: Outline, expressions: Sequence[str]) -> tuple[Input, ...]:
-    """A `--call` that gives no input is an error, since the user meant it to; a doctest is passed over."""
-    found: dict[str, Input] = {}
-    for expression in expressions:
-        reply = await original.record(Origin.CALL, [expression])
-        recipes = [each.recipe for each in reply.items if each.recipe]
-        if not recipes:
-            cause = (
-                reply.items[0].error if reply.items else f"it {reply.ending.detail if reply.ending else 'gave nothing'}"
-            )
-            fix = how_to_call(outline) if expression != outline.sample_call else "Put real arguments in it."
-            raise BadProblem(f"--call {shlex.quote(expression)} gives no input: {cause}. {fix}")
-        found |= {recipe: Input(recipe, Origin.CALL) for recipe in recipes}
-    if outline.doctests:
-        reply = await original.record(Origin.DOCTEST, outline.doctests)
-        found = {each.recipe: Input(each.recipe, Origin.DOCTEST) for each in reply.items if each.recipe} | found
-    return tuple(found.values())
-
-
-def how_to_call(outline: Outline) -> str:
-    return f"Give a call that works, such as: --call {shlex.quote(outline.sample_call)}"
-
-
 class Reference:
-    def __init__(self, original: Subject, worker: Service, domain: Domain, source: str) -> None:
-        self._original = original
-        self._worker = worker
-        self._source = source
+    """`dropped` counts why inputs had no answer. `endless` means that an iterator has outlasted the deepest reading."""
+
+    def __init__(self, original: Subject, worker: Service, domain: Domain) -> None:
+        self.original = original
+        self.worker = worker
         self.domain = domain
         self.dropped: Counter[str] = Counter()
+        self.endless = False
 
-    async def first_suite(self, seed: str) -> Suite:
-        """Raises `BadProblem` for an original that disagrees with itself."""
-        drawn = await self._worker.call(calls.Draw(self.domain, (self._source,), _FIRST_DRAW, seed))
-        given = {each.recipe for each in self.domain.examples}
-        made = [each for each in drawn if each.recipe not in given]
-        examples = await self._answers(self.domain.examples, EXAMPLE_SECONDS, misses=len(given))
-        suite = await self._answers(made, _QUICK_SECONDS)
-        if len(returning(examples + suite)) < ENOUGH_INPUTS:
-            tried = {case.input for case in suite}
-            suite += await self._answers([each for each in made if each not in tried], _PATIENT_SECONDS)
-        return await self._steady(examples + suite)
-
-    async def fresh_suite(self, candidate: str, count: int, seed: str) -> Suite:
-        """New inputs that also probe the constants in a candidate."""
-        drawn = await self._worker.call(calls.Draw(self.domain, (candidate, self._source), count, seed))
-        suite = await self._answers(drawn, _QUICK_SECONDS, misses=2)
-        return suite if not any(case.expected.keeps_state for case in suite) else await self._again(suite)
-
-    async def _answers(self, inputs: Sequence[Input], seconds: float, misses: int = _MOST_MISSES) -> Suite:
-        """Inputs come cheapest first, so after a few that take too long the rest are not worth trying."""
-        suite: Suite = []
+    async def answers(self, inputs: Sequence[Input], seconds: float, misses: int) -> Suite:
+        """Inputs come cheapest first, so after some `misses` that take too long the rest are not worth trying."""
+        cases: list[Case] = []
         spent = 0.0
-        while inputs and misses and (spent < _MOST_SECONDS or inputs[0].is_example):
+        while inputs and misses and (spent < _MOST_SECONDS or inputs[0].is_public):
             # In handfuls when calls may be slow, so that the total is checked in between.
-            batch = inputs[: max(1, int(_MOST_SECONDS / seconds) // 2)]
-            results = await self._original.observe([(each.recipe, seconds) for each in batch])
-            suite += [Case(each, result) for each, result in zip(inputs, results, strict=False) if result.answered]
+            batch = inputs[: max(20, int(_MOST_SECONDS / seconds) // 2)]
+            results = await self.original.observe([Order(each.recipe, seconds) for each in batch])
+            cases += [Case(each, result) for each, result in zip(inputs, results, strict=False) if result.answered]
             self.dropped.update(result.error or "" for result in results if not result.answered)
             misses -= results[-1].status in (Fate.TIMED_OUT, Fate.CRASHED)
             spent += sum(result.seconds for result in results)
             inputs = inputs[len(results) :]
-        return suite
+        return await self._deepened(cases)
 
-    async def _again(self, suite: Suite) -> Suite:
-        """The same inputs in one process, as a candidate will get them."""
-        results = await self._original.observe(limits(suite))
-        return [Case(case.input, result) for case, result in zip(suite, results, strict=False) if result.answered]
+    async def suite(self, inputs: Sequence[Input], seconds: float, misses: int) -> Suite:
+        """Like `answers`, but as one process gives them."""
+        cases = await self.answers(inputs, seconds, misses)
+        in_one_go = [case.input for case in cases] == list(inputs[: len(cases)]) and len(cases) <= 20
+        carries_over = any(case.expected.keeps_state or '"reused": true' in case.expected.seen for case in cases)
+        return [new for _, new in await self._again(cases)] if carries_over and not in_one_go else cases
 
-    async def _steady(self, suite: Suite) -> Suite:
+    async def steady(self, cases: list[Case]) -> Suite:
+        """With a few inputs given twice, for a cache to show itself. Raises `BadProblem` if the answers waver."""
+        cheap = [case for case in cases if case.expected.status is Fate.RETURNED and case.expected.seconds < 0.001]
+        suite = cases + cheap[:: len(cheap) // _REPEATS + 1]
         # The first answers came from several processes, so they may rightly differ if the function keeps state.
         for _ in range(2):
-            before, suite = suite, await self._again(suite)
-            seen = {case.input: case.expected for case in before}
-            comparison = await self.compare(suite, [seen[case.input] for case in suite])
-            if comparison.counterexample is None:
+            pairs = await self._again(suite)
+            suite = [new for _, new in pairs]
+            if not (found := (await self.compare(suite, [old.expected for old, _ in pairs])).counterexample):
                 return suite
-        found = comparison.counterexample
         assert found
         raise BadProblem(
             f"{self.domain.name} disagrees with itself, so no rewrite can be checked against it: {found.call} "
             f"{found.candidate} once and {found.original} the next time. "
-            "Evolve a part that is free of clocks and chance."
+            "Evolve a part that is free of clocks and unseeded chance."
         )
 
+    async def gauge(self, suite: Suite) -> None:
+        small = [case for case in suite if len(case.expected.seen) < 5000]
+        some = small[:: len(small) // _GAUGED + 1]
+        asked = calls.Gauge([case.input.recipe for case in some], [case.expected.seen for case in some])
+        self.domain = replace(self.domain, gain=await self.worker.call(asked))
+
     async def label(self, given: Input) -> str:
-        return await self._worker.call(calls.Label(self.domain, given.recipe))
+        return await self.worker.call(calls.Label(self.domain, given.recipe))
 
     async def compare(self, suite: Suite, results: Sequence[Result]) -> calls.Comparison:
         pairs = [(index, case, result) for index, (case, result) in enumerate(zip(suite, results, strict=True))]
@@ -125,20 +96,38 @@ class Reference:
             return calls.Comparison()
         recipes = [case.input.recipe for _, case, _ in unequal]
         expected = [case.expected.seen for _, case, _ in unequal]
-        found = await self._worker.call(
+        found = await self.worker.call(
             calls.Compare(self.domain, recipes, expected, [result.seen for _, _, result in unequal])
         )
         position = None if found.position is None else unequal[found.position][0]
         return calls.Comparison(position, found.counterexample, found.messages_differ)
 
+    async def _again(self, cases: list[Case]) -> list[tuple[Case, Case]]:
+        """The same inputs in one process, as a candidate will get them; less any that has no answer this time."""
+        while True:
+            results = await self.original.observe(orders(cases))
+            pairs = [(case, Case(case.input, result)) for case, result in zip(cases, results, strict=False)]
+            if all(result.answered for result in results):
+                return pairs
+            cases = [old for old, new in pairs if new.expected.answered] + cases[len(results) :]
 
-def returning(suite: Suite) -> set[str]:
-    return {case.input.recipe for case in suite if case.expected.status is Fate.RETURNED}
+    async def _deepened(self, cases: list[Case]) -> list[Case]:
+        """Read the first few iterators that were cut short again, to their end if they have one."""
+        for index in [index for index, case in enumerate(cases) if case.expected.cut_short][:_MOST_DEEP]:
+            if not self.endless:
+                (result,) = await self.original.observe([Order(cases[index].input.recipe, PATIENT_SECONDS, FULL_DEPTH)])
+                self.endless = result.cut_short or not result.answered
+                cases[index] = cases[index] if self.endless else Case(cases[index].input, result)
+        return cases
 
 
-def limits(suite: Suite) -> list[tuple[str, float]]:
+def returning(cases: Sequence[Case]) -> list[Input]:
+    return list({c.input.recipe: c.input for c in reversed(cases) if c.expected.status is Fate.RETURNED}.values())[::-1]
+
+
+def orders(suite: Suite) -> list[Order]:
     """Each input with a limit that only a hang, or a rewrite far slower than the original, would reach."""
-    return [(case.input.recipe, patience(case.expected.seconds)) for case in suite]
+    return [Order(case.input.recipe, patience(case.expected.seconds), case.expected.depth) for case in suite]
 
 
 def patience(seconds: float) -> float:

@@ -3,18 +3,23 @@
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from skyd_daemon.execution.runner import Ending, EndingKind, Reply, Runner
 from skyd_daemon.execution.sandbox import Sandbox
-from skyd_daemon.problems.function.calls import Origin
 from skyd_daemon.problems.function.project import Project
+from skyd_protocol.specs import Tests
 
 # Beyond a call's processor time: for sleeping, building the input, and a busy machine.
 _SLACK_SECONDS = 3
-_DOCTEST_SECONDS = 10
+_COPYING_SECONDS = 120
 EXAMPLE_SECONDS = 60
+
+DEPTH = 2000
+"""How many items of an iterator are read at first, since it may be endless."""
+FULL_DEPTH = 200_000
 
 
 class Fate(StrEnum):
@@ -26,16 +31,27 @@ class Fate(StrEnum):
     CRASHED = "crashed"
 
 
+class Order(NamedTuple):
+    """A call to make, with its limits."""
+
+    recipe: str
+    seconds: float
+    depth: int = DEPTH
+
+
 class Result(Struct, frozen=True):
-    """What one call did; `runner.calling` writes it."""
+    """What one call did; `runner.calling` writes it. `deferred` is the time that its nested iterators took."""
 
     status: Fate
     seen: str = ""
     error: str | None = None
     seconds: float = 0.0
+    deferred: float = 0.0
     opaque: str | None = None
+    depth: int = DEPTH
     cut_short: bool = False
-    acted: bool = False
+    acts: list[str] = []
+    sets: list[str] = []
     keeps_state: bool = False
 
     @property
@@ -43,12 +59,42 @@ class Result(Struct, frozen=True):
         return self.status in (Fate.RETURNED, Fate.RAISED)
 
 
+class Batch(Struct, frozen=True):
+    """Calls to time together. `watched` compares their effects on globals and files too."""
+
+    warm_up: list[str]
+    inputs: list[str]
+    seconds: float
+    depth: int
+    watched: bool = False
+
+
+class Timed(NamedTuple):
+    """`whole` is the job's time by the runner's clock, with all its overhead."""
+
+    results: list[Result]
+    whole: float
+
+    @property
+    def seconds(self) -> float:
+        return sum(each.seconds + each.deferred for each in self.results)
+
+
 class Loaded(Struct, frozen=True):
-    """What importing the module brought in: the project's files with their hashes, other modules, and its names."""
+    """What importing the module showed.
+
+    `files` are the project's, with their hashes, and `libraries` the other modules that came in. `names` and
+    `defined` hold its globals and its functions. Of the packages that its text `imports`, some may be `lacking`.
+    """
 
     files: dict[str, str]
     libraries: list[str]
     names: list[str]
+    defined: list[str]
+    branches: list[str]
+    imports: list[str]
+    lacking: list[str]
+    meddling: list[str]
     seconds: float
 
 
@@ -62,8 +108,40 @@ class Recorded(Struct, frozen=True):
     error: str | None = None
 
 
-class _Monotony(Struct, frozen=True):
-    result: str
+class Covered(Struct, frozen=True):
+    """See `runner.covering`."""
+
+    status: Fate
+    features: frozenset[int] = frozenset()
+    hints: list[tuple[int, str, str]] = []
+
+
+class Line(Struct, frozen=True):
+    text: str
+    share: float
+
+
+class TestRun(Struct, frozen=True):
+    """Tests go by their pytest ids. `status` is the exit status, or None if time ran out."""
+
+    error: str | None = None
+    recipes: list[str] = []
+    files: dict[str, str] = {}
+    reached: list[str] = []
+    passed: list[str] = []
+    failed: dict[str, str] = {}
+    status: int | None = None
+    seconds: float = 0.0
+    output: str = ""
+
+
+class _Answer(Struct, frozen=True):
+    """That of a job which finds one thing."""
+
+    result: str | None = None
+    bytes: int | None = None
+    paths: list[str] = []
+    behaviour: str | None = None
 
 
 class Subject:
@@ -77,41 +155,72 @@ class Subject:
             "search_path": list(map(str, project.search_path)),
         }
 
-    async def load(self, text: str, line: int | None = None, original: Loaded | None = None) -> Reply[Loaded]:
-        """Import the module with this text. If `line` is given, the function must be the one defined there."""
-        params = {**self._where, "text": text, "line": line, "shared": original and original.names}
+    async def load(
+        self, text: str, line: int | None = None, original: Loaded | None = None, samples: Sequence[str] = ()
+    ) -> Reply[Loaded]:
+        """Import the module with this text, and what the `samples` of input need. `line` is where the function is."""
+        known = {"shared": original and original.names, "defined": original and original.defined}
+        params = {**self._where, **known, "text": text, "line": line, "samples": samples}
         self._runner.choose("function", params, original.libraries if original else [])
         return await self._runner.load(Loaded)
 
     async def describe(self, uses: Sequence[str]) -> Reply[Description]:
         return await self._runner.run("describe", {"uses": list(uses)}, EXAMPLE_SECONDS, Description)
 
-    async def record(self, origin: Origin, statements: Sequence[str]) -> Reply[Recorded]:
-        example = {"origin": origin.value, "statements": list(statements)}
-        seconds = EXAMPLE_SECONDS if origin is Origin.CALL else _DOCTEST_SECONDS
-        return await self._runner.run("describe", {"example": example}, seconds, Recorded)
+    async def record(self, examples: Sequence[Sequence[str]], seconds: float, once: bool) -> Reply[Recorded]:
+        """Run each example's statements, and catch the calls that they make, or only the first."""
+        params = {"examples": [{"statements": each, "once": once} for each in examples]}
+        return await self._runner.run("describe", params, seconds, Recorded)
 
-    async def observe(self, calls: Sequence[tuple[str, float]]) -> list[Result]:
-        """Make calls, each a recipe and its time limit, up to the first that ends the process."""
-        if not calls:
+    async def observe(self, orders: Sequence[Order], hoards: bool = False) -> list[Result]:
+        """Make calls, up to the first that ends the process. With `hoards`, also search for hidden caches."""
+        if not orders:
             return []
-        longest = max(seconds for _, seconds in calls)
-        return _results(
-            await self._runner.run("observe", {"inputs": calls}, longest + _SLACK_SECONDS, Result), len(calls)
-        )
+        seconds = 2 * max(each.seconds for each in orders) + _SLACK_SECONDS
+        reply = await self._runner.run("observe", {"inputs": orders, "hoards": hoards}, seconds, Result)
+        return _results(reply, len(orders))
 
-    async def constant_result(self, calls: Sequence[tuple[str, float]]) -> str | None:
+    async def constant_result(self, orders: Sequence[Order]) -> str | None:
         """What it returns, if it does just the same on all these calls."""
-        seconds = sum(seconds for _, seconds in calls) + _SLACK_SECONDS
-        reply = await self._runner.run("monotony", {"inputs": calls}, seconds, _Monotony)
-        return reply.items[0].result if reply.items else None
+        seconds = sum(each.seconds for each in orders) + _SLACK_SECONDS
+        return _first(await self._runner.run("monotony", {"inputs": orders}, seconds, _Answer)).result
 
-    async def time(self, warm_up: Sequence[str], recipes: Sequence[str], seconds: float) -> list[Result]:
-        params = {"warm_up": warm_up, "inputs": recipes, "seconds": seconds}
-        return _results(await self._runner.run("time", params, seconds + _SLACK_SECONDS, Result), len(recipes))
+    async def cover(self, calls: Sequence[tuple[str, float]], reached: set[int], seconds: float) -> list[Covered]:
+        """Stops when `seconds` are spent. A call that ends the process comes last, as crashed."""
+        params = {"inputs": calls, "reached": list(reached), "seconds": seconds}
+        reply = await self._runner.run("cover", params, _SLACK_SECONDS, Covered)
+        return reply.items + [Covered(Fate.CRASHED)] * bool(reply.ending)
+
+    async def time(self, batch: Batch) -> Timed:
+        reply = await self._runner.run("time", to_builtins(batch), batch.seconds + _SLACK_SECONDS, Result)
+        return Timed(_results(reply, len(batch.inputs)), reply.seconds)
+
+    async def peak_memory(self, batch: Batch) -> int | None:
+        reply = await self._runner.run("memory", to_builtins(batch), batch.seconds + _SLACK_SECONDS, _Answer)
+        return _first(reply).bytes
+
+    async def profile(self, batch: Batch) -> list[Line]:
+        return (await self._runner.run("profile", to_builtins(batch), _SLACK_SECONDS, Line)).items
+
+    async def find_tests(self, widely: bool) -> list[str]:
+        return _first(await self._runner.run("find tests", {"widely": widely}, EXAMPLE_SECONDS, _Answer)).paths
+
+    async def test(self, tests: Tests, seconds: float, chosen: Sequence[str] | None = None) -> TestRun:
+        """Run all the tests and record the calls, or else only those that are `chosen`."""
+        params = {**to_builtins(tests), "seconds": seconds, "chosen": chosen, "recording": chosen is None}
+        reply = await self._runner.run("test", params, seconds + _COPYING_SECONDS, TestRun)
+        return reply.items[0] if reply.items else TestRun(reply.last_words)
+
+    async def pin(self, head: str, cases: Sequence[str]) -> list[str | None]:
+        reply = await self._runner.run("pin", {"head": head, "cases": cases}, 5 * EXAMPLE_SECONDS, _Answer)
+        return [None] * len(cases) if reply.ending else [each.behaviour for each in reply.items]
 
     async def close(self) -> None:
         await self._runner.close()
+
+
+def _first(reply: Reply[_Answer]) -> _Answer:
+    return reply.items[0] if reply.items else _Answer()
 
 
 def _results(reply: Reply[Result], asked: int) -> list[Result]:

@@ -45,6 +45,9 @@ class Rounds:
 
     pairs: list[tuple[float, float]] = field(default_factory=list)
 
+    def add(self, original: float, candidate: float, calls: int) -> None:
+        self.pairs.append((original / calls, candidate / calls))
+
     @property
     def speedup(self) -> float:
         return math.exp(statistics.mean(self._log_ratios))

@@ -1,118 +1,147 @@
-"""Chooses what to time: inputs on which the original takes long enough to measure."""
+"""Chooses what to time: inputs on which the original takes long enough to measure, and some of other sizes."""
 
+import copy
 import math
 import random
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from skyd_daemon.execution.service import Service
-from skyd_daemon.problems.function import calls
-from skyd_daemon.problems.function.calls import Domain, Growth
-from skyd_daemon.problems.function.reference import Suite
-from skyd_daemon.problems.function.subject import Fate, Subject
+from skyd_daemon.problems.function import calls, examples
+from skyd_daemon.problems.function.calls import Growth
+from skyd_daemon.problems.function.reference import Reference, Suite, patience
+from skyd_daemon.problems.function.subject import DEPTH, FULL_DEPTH, Batch, Fate, Order
 
 _TARGET_SECONDS = 0.005
 _MEASURABLE_SECONDS = _TARGET_SECONDS / 20
 _PROBE_SECONDS = 0.15
 _FIRST_SIZE = 4
-_LARGEST = {Growth.SQUARES: 128, Growth.LENGTHS: 8192, Growth.BOTH: 8192, Growth.NUMBERS: 2**44}
+_STEEP_SIZE = 48
+_LARGEST = {Growth.SQUARES: 128, Growth.NUMBERS: 2**44}
+_LARGEST_LENGTH = 8192
 _LARGEST_RECIPE = 150_000
 _MOST_CALLS = 300
 _WARM_UP_CALLS = 12
+_KEPT_BATCHES = 40
 
 
 @dataclass(frozen=True)
-class _Probe:
-    """The mean seconds of a call at one size. `uneven` inputs differ widely in how long they take."""
+class Load:
+    """Inputs of a `size`, or like an `example`, or else those that were checked. A call takes about `seconds`."""
 
-    growth: Growth
-    size: int
+    description: str
     seconds: float
-    uneven: bool
-    bulky: bool
+    count: int = _MOST_CALLS
+    growth: Growth | None = None
+    size: int = 0
+    example: str | None = None
+    bulky: bool = False
 
 
 class Workload:
     """Hands out numbered batches of distinct inputs. Every candidate gets the same ones."""
 
-    def __init__(self, worker: Service, domain: Domain, suite: Suite, seed: str) -> None:
-        self._worker = worker
-        self._domain = domain
+    def __init__(self, reference: Reference, suite: Suite, generator: str | None, seed: str) -> None:
+        self._reference = reference
+        self._generator = generator
         self._seed = seed
-        self._cases = [case for case in suite if case.expected.status is Fate.RETURNED]
-        self._batches: dict[int, list[str]] = {}
-        self._example: str | None = None
-        self._probe: _Probe | None = None
-        self._count = _MOST_CALLS
-        self.seconds = max((case.expected.seconds for case in self._cases), default=0.0)
-        self.description = "the inputs that were checked"
+        self._cases = list({c.input.recipe: c for c in suite if c.expected.status is Fate.RETURNED}.values())
+        self._batches: dict[tuple[Load, int], list[str]] = {}
+        slowest = max((case.expected.seconds for case in self._cases), default=0.0)
+        self.main = Load("the inputs that were checked", slowest)
 
-    async def calibrate(self, original: Subject, growths: tuple[Growth, ...]) -> None:
+    def on(self, reference: Reference) -> "Workload":
+        """For another original, when its own is closed."""
+        moved = copy.copy(self)
+        moved._reference = Reference(reference.original, reference.worker, self._reference.domain)
+        moved._reference.endless = self._reference.endless
+        return moved
+
+    @property
+    def is_steep(self) -> bool:
+        """Whether the original is slow on small inputs already."""
+        return self.main.growth not in (None, Growth.SQUARES) and self.main.size < _STEEP_SIZE
+
+    @property
+    def others(self) -> list[Load]:
+        """Those that show how the speed-up changes with size, the smallest first."""
+        main = self.main
+        if main.example:
+            return [Load("small inputs", _TARGET_SECONDS / 10, count=30)] if self._cheap_cases[_WARM_UP_CALLS:] else []
+        if not main.growth:
+            return []
+        sizes = {_FIRST_SIZE, 2 ** round(math.log2(_FIRST_SIZE * main.size) / 2)}
+        sizes |= {2 * main.size} if main.size >= _STEEP_SIZE and not main.bulky else set()
+        return [
+            _sized(main.growth, size, 8 * main.seconds, min(40, max(main.count, main.size // size)))
+            for size in sorted(sizes - {main.size})
+        ]
+
+    async def calibrate(self, growths: tuple[Growth, ...]) -> None:
         """A slow example is what the user cares about; failing that, inputs grow until they are slow."""
-        slowest = max(
-            (case for case in self._cases if case.input.is_example),
-            key=lambda case: case.expected.seconds,
-            default=None,
-        )
+        meant = (case for case in self._cases if case.input.is_example)
+        slowest = max(meant, key=lambda case: case.expected.seconds, default=None)
         if slowest and slowest.expected.seconds >= _TARGET_SECONDS:
-            self._example, self._count, self.seconds = slowest.input.recipe, 1, slowest.expected.seconds
-            self.description = f"inputs like the slowest in {slowest.input.origin}"
+            description = f"inputs like the slowest in {slowest.input.origin}"
+            self.main = Load(description, slowest.expected.seconds, 1, example=slowest.input.recipe)
             return
-        probes = []
-        for growth in growths:
-            if probe := await self._grow(original, growth):
-                probes.append(probe)
-                if probe.seconds >= _MEASURABLE_SECONDS:
+        loads = []
+        for growth in (Growth.GENERATED,) * bool(self._generator) + growths:
+            if load := await self._grow(growth):
+                loads.append(load)
+                if load.seconds >= _MEASURABLE_SECONDS:
                     break
-        best = max(probes, key=lambda probe: probe.seconds, default=None)
+        best = max(loads, key=lambda load: load.seconds, default=None)
         # A function that takes no longer on large inputs is better timed on the varied small ones.
         if best and best.seconds > 4 * statistics.median(case.expected.seconds for case in self._cases):
-            self._probe, self.seconds = best, best.seconds
-            self._count = min(_MOST_CALLS, max(round(_TARGET_SECONDS / best.seconds), 24 if best.uneven else 1))
-            self.description = f"inputs of size {best.size:,}" + (
-                f" by {best.size}" if best.growth is Growth.SQUARES else ""
-            )
+            self.main = replace(best, description=f"inputs of {best.description}")
 
     def says_more_than(self, other: "Workload") -> bool:
         """Whether it is a slow example, or else measurable where the other is not."""
-        return self._example is not None or other.seconds < _MEASURABLE_SECONDS <= self.seconds
+        return self.main.example is not None or other.main.seconds < _MEASURABLE_SECONDS <= self.main.seconds
 
-    async def batch(self, number: int) -> list[str]:
-        if number not in self._batches:
-            seed = f"{self._seed}/batch/{number}"
-            if self._example:
-                batch = await self._worker.call(calls.Reshuffle(self._example, self._count, seed))
-            elif self._probe:
-                batch = await self._worker.call(
-                    calls.Grow(self._domain, self._probe.growth, self._probe.size, self._count, seed)
-                )
-            else:
-                spared = {case.input for case in self._warm_up_cases}
-                timed = [case.input.recipe for case in self._cases if case.input not in spared]
-                batch = random.Random(seed).sample(timed, len(timed))
-            self._batches[number] = batch
-        return self._batches[number]
+    async def batch(self, load: Load, number: int) -> Batch:
+        """The warm-up takes first-call costs out of the timing, with cheap inputs that are not in the batch."""
+        inputs = self._batches.get((load, number)) or await self._inputs(load, f"{self._seed}/batch/{number}")
+        if len(self._batches) < _KEPT_BATCHES:
+            self._batches[load, number] = inputs
+        warm_up = [each for each in self._warm_up if each not in inputs]
+        depth = DEPTH if self._reference.endless else FULL_DEPTH
+        return Batch(warm_up, inputs, patience(load.seconds * len(inputs)), depth)
 
-    def warm_up(self, batch: list[str]) -> list[str]:
-        """Cheap inputs that are not in the batch, to take first-call costs out of the timing."""
-        return [case.input.recipe for case in self._warm_up_cases if case.input.recipe not in batch]
+    async def _inputs(self, load: Load, seed: str) -> list[str]:
+        reference = self._reference
+        if load.example:
+            return await reference.worker.call(calls.Reshuffle(load.example, load.count, seed))
+        if load.growth is Growth.GENERATED and self._generator:
+            sizes = [load.size] * load.count
+            return examples.recipes_in(await examples.generate(reference.original, self._generator, sizes, seed))
+        if load.growth:
+            return await reference.worker.call(calls.Grow(reference.domain, load.growth, load.size, load.count, seed))
+        spared = self._warm_up
+        cases = self._cases if load is self.main else self._cheap_cases
+        timed = [case.input.recipe for case in cases if case.input.recipe not in spared]
+        return random.Random(seed).sample(timed, min(load.count, len(timed)))
 
     @property
-    def _warm_up_cases(self) -> Suite:
-        cheap = [case for case in self._cases if case.expected.seconds < _TARGET_SECONDS / 10]
+    def _cheap_cases(self) -> Suite:
+        return [case for case in self._cases if case.expected.seconds < _TARGET_SECONDS / 10]
+
+    @property
+    def _warm_up(self) -> list[str]:
+        cheap = [case.input.recipe for case in self._cheap_cases if not case.expected.cut_short]
         return cheap[:: max(1, len(cheap) // _WARM_UP_CALLS)][: min(_WARM_UP_CALLS, len(self._cases) // 4)]
 
-    async def _grow(self, original: Subject, growth: Growth) -> _Probe | None:
+    async def _grow(self, growth: Growth) -> Load | None:
         """Leap until the original is slow enough or fails, then bisect, since it may be exponential."""
-        best, size, too_large = None, _FIRST_SIZE, None
+        best, size, too_large, largest = None, _FIRST_SIZE, None, _LARGEST.get(growth, _LARGEST_LENGTH)
         while True:
-            probe = await self._measure(original, growth, size)
-            if probe and probe.seconds <= 6 * _TARGET_SECONDS:
-                best = probe
-                if probe.seconds >= _TARGET_SECONDS or probe.bulky or size == _LARGEST[growth]:
+            load = await self._measure(growth, size)
+            if load and load.seconds <= 6 * _TARGET_SECONDS:
+                best = load
+                if load.seconds >= _TARGET_SECONDS or load.bulky or size == largest:
                     return best
             elif best is None:
-                return probe
+                return load
             else:
                 too_large = size
             if too_large:
@@ -121,16 +150,24 @@ class Workload:
                     return best
             else:
                 far = best.seconds < _TARGET_SECONDS / 10 and best.size != 16
-                size = min(_LARGEST[growth], best.size * (16 if far and best.size > 10_000 else 4 if far else 2))
+                size = min(largest, best.size * (16 if far and best.size > 10_000 else 4 if far else 2))
 
-    async def _measure(self, original: Subject, growth: Growth, size: int) -> _Probe | None:
+    async def _measure(self, growth: Growth, size: int) -> Load | None:
         # How long a number takes may hang on its factors rather than its size, so numbers get more tries.
         count = 16 if growth is Growth.NUMBERS and size > 1000 else 2
-        recipes = await self._worker.call(calls.Grow(self._domain, growth, size, count, f"{self._seed}/probe"))
-        results = await original.observe([(recipe, _PROBE_SECONDS) for recipe in recipes])
-        times = [result.seconds for result in results if result.status is Fate.RETURNED]
-        if not results[-1].answered or len(times) * 2 < len(recipes):
+        recipes = await self._inputs(_sized(growth, size, 0, count), f"{self._seed}/probe")
+        depth = DEPTH if self._reference.endless else FULL_DEPTH // 10
+        results = await self._reference.original.observe([Order(each, _PROBE_SECONDS, depth) for each in recipes])
+        times = [each.seconds + each.deferred for each in results if each.status is Fate.RETURNED]
+        # What lies beyond the end of the reading is work that a lazy rewrite would be spared.
+        too_long = not self._reference.endless and any(each.cut_short for each in results)
+        if not times or not results[-1].answered or len(times) * 2 < len(recipes) or too_long:
             return None
         uneven = len(times) > 2 and statistics.mean(times) > 3 * statistics.median(times)
         seconds = statistics.mean(times) if len(times) > 2 else min(times)
-        return _Probe(growth, size, seconds, uneven, len(recipes[0]) > _LARGEST_RECIPE / 2)
+        count = min(_MOST_CALLS, max(round(_TARGET_SECONDS / seconds), 24 if uneven else 1))
+        return replace(_sized(growth, size, seconds, count), bulky=len(recipes[0]) > _LARGEST_RECIPE / 2)
+
+
+def _sized(growth: Growth, size: int, seconds: float, count: int) -> Load:
+    return Load(f"size {size:,}" + f" by {size}" * (growth is Growth.SQUARES), seconds, count, growth, size)

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from skyd_daemon.problems.function.inputs import shapes
 from skyd_daemon.problems.function.inputs.shapes import Field, Recipe, Shape
 
-_AWKWARD_CHARACTERS = string.printable + "éßİı٣²中😀\u00a0\u2028"
-_EDGE_INTS = (255, 256, 2**31, -(2**31) - 1, 2**53 + 1, 2**64, -(10**20))
-_EDGE_FLOATS = (0.0, -0.0, 0.1, 1e-9, 1e16, math.inf, -math.inf, math.nan)
+FOREIGN = "éÉßİıſ٣²中😀\u00a0\u2028\u0301"
+
+_AWKWARD_CHARACTERS = string.printable + "\x1c\x85" + FOREIGN
+_EDGE_INTS = (255, 256, 2**31, -(2**31) - 1, 2**53 + 1, 2**63 - 1, 2**64, 10**40 - 1, -(10**20))
+_EDGE_FLOATS = (0.0, -0.0, 0.1, 2.675, 1e-9, 1e16, math.inf, -math.inf, math.nan)
 _MOST_ITEMS = 8
 
 
@@ -90,7 +92,7 @@ class _Strategies:
             case "items":
                 inner = [Shape("int"), Shape("str"), shape.inner] if shape.inner.kind == "any" else [shape.inner]
                 lists = st.one_of([st.lists(self._of(each), max_size=_MOST_ITEMS) for each in inner])
-                return lists.map(lambda items: shapes.collection(shape.container, items))
+                return lists.map(lambda items: shapes.collection(shape, items))
             case "mapping":
                 pair = st.tuples(self._of(shape.key or shapes.ANY), self._of(shape.inner))
                 return st.lists(pair, max_size=_MOST_ITEMS).map(shapes.mapping)

@@ -1,24 +1,16 @@
 """Answers the daemon's requests for inputs, from all the sources that a function has."""
 
-import ast
-import contextlib
-import io
 import itertools
 import json
 import math
 import random
-import tokenize
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
 
-from msgspec import UNSET
-from msgspec.structs import replace
-
-from skyd_daemon.problems.function.calls import Domain, Draw, Grow, Growth, Input, Origin, Plan, PlanInputs, Reshuffle
-from skyd_daemon.problems.function.inputs import arbitrary, sampling, shapes, varying
-from skyd_daemon.problems.function.inputs.arbitrary import Constants
-from skyd_daemon.problems.function.inputs.shapes import Field, Recipe, Shape
+from skyd_daemon.problems.function import calls
+from skyd_daemon.problems.function.calls import Growth, Input, Origin
+from skyd_daemon.problems.function.inputs import aiming, arbitrary, literals, sampling, simplifying, varying
+from skyd_daemon.problems.function.inputs.parameters import Parameters, parameters
+from skyd_daemon.problems.function.inputs.shapes import Recipe, Shape
 
 _SIZES = (1, 2, 2, 3, 3, 4, 5, 6, 8, 12, 20, 40)
 _MOST_FINITE_INPUTS = 200
@@ -26,90 +18,89 @@ _BATCH_CHARACTERS = 400_000
 _COUNTED_INTS = range(-2, 33)
 
 
-@dataclass(frozen=True)
-class _Parameters:
-    """Each parameter's shape twice: as wide as its annotation allows, and as the examples typically have it."""
-
-    allowed: list[Field]
-    typical: list[Field]
-    lacking: list[str]
-    examples: list[Recipe]
-    annotated: bool
+def plan(call: calls.PlanInputs) -> calls.Plan:
+    known = parameters(call.domain)
+    growths = tuple(sampling.growths(known.typical))
+    return calls.Plan(tuple(known.lacking), growths, _whole_domain(known) is not None, tuple(known.arrays))
 
 
-@lru_cache(maxsize=8)
-def _parameters(domain: Domain) -> _Parameters:
-    examples = [json.loads(each.recipe) for each in domain.examples]
-    allowed, typical, lacking = [], [], []
-    declared = shapes.read_parameters(domain.parameters)
-    for field in declared:
-        values = [value for example in examples for name, value in example if name == field.name]
-        seen = shapes.infer(values)
-        shape = shapes.completed(field.shape, seen)
-        if not shape.can_be_made and field.default not in (UNSET, None):
-            shape = replace(shapes.infer([field.default]), values=())
-        if shape.can_be_made:
-            allowed.append(replace(field, shape=shape))
-            telling = values and not any(part == shapes.ANY for part in seen.walk())
-            typical.append(replace(field, shape=seen if telling else shape))
-        elif values:
-            allowed.append(replace(field, shape=Shape("choice", values=tuple(values))))
-            typical.append(allowed[-1])
-        elif not field.optional:
-            lacking.append(field.name)
-    annotated = any(field.shape.can_be_made and field.shape.kind != "instance" for field in declared)
-    return _Parameters(allowed, typical, lacking, examples, annotated or not examples)
-
-
-def plan(call: PlanInputs) -> Plan:
-    known = _parameters(call.domain)
-    return Plan(tuple(known.lacking), tuple(sampling.growths(known.typical)), _whole_domain(call.domain) is not None)
-
-
-def draw(call: Draw) -> list[Input]:
-    known = _parameters(call.domain)
+def draw(call: calls.Draw) -> list[Input]:
+    known = parameters(call.domain)
     made = Origin.ANNOTATION if known.annotated else Origin.VARIATION
-    if (everything := _whole_domain(call.domain)) is not None:
+    if (everything := _whole_domain(known)) is not None:
         return [Input(json.dumps(each), made) for each in everything]
     rng = random.Random(call.seed)
-    constants = _constants(call.sources)
+    constants = literals.constants((*call.sources, call.domain.context))
     share = call.count // (3 if known.examples else 2)
     drawn = [(each, made) for each in arbitrary.draw(known.allowed, constants, share, call.seed)]
     growths = sampling.growths(known.typical) or [Growth.LENGTHS]
     thresholds = [size for size in constants.ints if 8 < size <= 2000]
     sizes = [rng.choice(_SIZES) for _ in range(share)] + rng.sample(thresholds, min(6, len(thresholds)))
+    typical = []
     for size in sizes:
         growth = rng.choice([each for each in growths if size <= 20 or each is not Growth.SQUARES] or [Growth.LENGTHS])
-        sampler = sampling.Sampler(rng, growth, size, vary=size in _SIZES)
-        drawn.append((sampler.arguments(known.typical), made))
+        typical.append(sampling.Sampler(rng, growth, size, vary=size in _SIZES).arguments(known.typical))
+    drawn += [(each, made) for each in typical]
     if [field.shape.kind for field in known.allowed if not field.optional] == ["int"]:
         # Such a function may be so steep that only the smallest numbers have an answer in time.
         name = next(field.name for field in known.allowed if not field.optional)
         drawn += [([[name, number]], made) for number in _COUNTED_INTS]
-    variations = varying.Variations(rng, constants)
-    drawn += [
-        (variations.of(example), Origin.VARIATION) for example, _ in zip(itertools.cycle(known.examples), range(share))
-    ]
-    distinct = {json.dumps(recipe): (recipe, origin) for recipe, origin in drawn}
+    variations = varying.Variations(rng, constants, known.examples)
+    varied = [variations.of(rng.choice(known.examples)) for _ in range(share * 3 // 2 if known.examples else 0)]
+    drawn += [(each, Origin.VARIATION) for each in varied]
+    skewed = (variations.skewed(rng.choice(typical[:share] + varied)) for _ in range(call.count // 4))
+    drawn += [(each, made) for each in skewed]
+    distinct = {json.dumps(recipe): (recipe, origin) for recipe, origin in drawn if known.admit(recipe)}
     ordered = sorted(distinct.items(), key=lambda item: (_weight(item[1][0]), len(item[0])))
     return [Input(text, origin) for text, (_, origin) in ordered]
 
 
-def grow(call: Grow) -> list[str]:
+def aim(call: calls.Aim) -> list[str]:
+    known, rng = parameters(call.domain), random.Random(call.seed)
+    constants = literals.constants((*call.sources, call.domain.context))
+    starts = list(map(json.loads, call.starts))
+    aimed = [aiming.toward(json.loads(each.recipe), each.left, each.right, rng) for each in call.hints]
+    made = list(filter(None, itertools.chain(*itertools.zip_longest(*aimed))))[: call.count]
+    variations = varying.Variations(rng, constants, starts)
+    for start in rng.choices(starts, k=call.count // 3 if call.blindly else 0):
+        made += [variations.of(start), aiming.with_constant(start, constants, rng)]
+    made = sorted(filter(known.admit, made), key=_weight)
+    seen = [value for start in starts for _, value in start]
+    dared = rng.choices(starts, k=call.count // 2 if call.daring else 0)
+    return _batch([*made, *(aiming.daring(each, known.declared, seen, rng) for each in dared)], None, 10)
+
+
+def simplify(call: calls.Simplify) -> list[str]:
+    known, arguments, bar = parameters(call.domain), json.loads(call.recipe), simplifying.complexity(call.recipe)
+    fits = known.admit if known.admit(arguments) else bool
+    forms = filter(fits, simplifying.simpler(arguments, known.declared))
+    return _batch((each for each in forms if simplifying.complexity(json.dumps(each)) < bar), call.count)
+
+
+def grow(call: calls.Grow) -> list[str]:
     sampler = sampling.Sampler(random.Random(call.seed), call.growth, call.size, vary=False)
-    parameters = _parameters(call.domain).typical
-    return _batch((sampler.arguments(parameters) for _ in range(call.count * 2)), call.count)
+    typical = parameters(call.domain).typical
+    return _batch((sampler.arguments(typical) for _ in range(call.count * 2)), call.count)
 
 
-def reshuffle(call: Reshuffle) -> list[str]:
+def strain(call: calls.Strain) -> list[str]:
+    known = parameters(call.domain)
+    made: list[Recipe] = []
+    for growth in (each for each in sampling.growths(known.typical) if each in (Growth.LENGTHS, Growth.NUMBERS)):
+        arguments = sampling.Sampler(random.Random(call.seed), growth, call.size, vary=False).arguments(known.typical)
+        made += varying.patterned(arguments) if growth is Growth.LENGTHS else [arguments]
+    return _batch(filter(known.admit, made), None)
+
+
+def reshuffle(call: calls.Reshuffle) -> list[str]:
     rng, arguments = random.Random(call.seed), json.loads(call.recipe)
     copies = ([[name, varying.reshuffled(value, rng)] for name, value in arguments] for _ in range(call.count * 2))
     return _batch(copies, call.count)
 
 
-def _batch(recipes: Iterable[Recipe], count: int) -> list[str]:
+def _batch(recipes: Iterable[Recipe], count: int | None, generosity: int = 1) -> list[str]:
     batch: dict[str, None] = {}
-    room = _BATCH_CHARACTERS
+    room = generosity * _BATCH_CHARACTERS
     for text in map(json.dumps, recipes):
         batch[text] = None
         room -= len(text)
@@ -124,15 +115,13 @@ def _weight(arguments: Recipe) -> float:
     return max([len(json.dumps(arguments)) / 20, *numbers])
 
 
-def _whole_domain(domain: Domain) -> list[Recipe] | None:
+def _whole_domain(known: Parameters) -> list[Recipe] | None:
     """Every input there is, if the annotations allow only a few."""
-    fields = shapes.read_parameters(domain.parameters)
-    columns = [_all_values(field.shape) for field in fields]
+    columns = [_all_values(field.shape) for field in known.declared]
     if not all(columns) or math.prod(map(len, columns)) > _MOST_FINITE_INPUTS:
         return None
-    return [
-        [[field.name, value] for field, value in zip(fields, row, strict=True)] for row in itertools.product(*columns)
-    ]
+    rows = itertools.product(*columns)
+    return [[[field.name, value] for field, value in zip(known.declared, row, strict=True)] for row in rows]
 
 
 def _all_values(shape: Shape) -> list[Recipe]:
@@ -142,14 +131,3 @@ def _all_values(shape: Shape) -> list[Recipe]:
         return [value for option in options for value in option] if all(options) else []
     few: dict[str, list[Recipe]] = {"none": [None], "bool": [False, True], "choice": list(shape.values)}
     return few.get(shape.kind, [])
-
-
-def _constants(sources: tuple[str, ...]) -> Constants:
-    found: dict[object, None] = {}
-    for source in sources:
-        for token in tokenize.generate_tokens(io.StringIO(source).readline):
-            if token.type in (tokenize.NUMBER, tokenize.STRING) and len(token.string) < 40:
-                with contextlib.suppress(ValueError, SyntaxError):  # an f-string
-                    found[ast.literal_eval(token.string)] = None
-    numbers = [each for each in found if isinstance(each, (int, float))]
-    return Constants(tuple(numbers[:60]), tuple(each for each in found if isinstance(each, str))[:30])

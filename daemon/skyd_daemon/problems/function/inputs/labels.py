@@ -1,4 +1,4 @@
-"""Writes an input as the call that a person would type."""
+"""Writes an input as Python: loosely for a person to read, or exactly for a test to run."""
 
 import json
 import math
@@ -8,6 +8,8 @@ from skyd_daemon.problems.function.inputs import shapes
 from skyd_daemon.problems.function.inputs.shapes import Recipe
 
 WIDTH = 200
+
+_LONG_LIST = 12
 
 
 def label(call: Label) -> str:
@@ -27,7 +29,7 @@ def _call(domain: Domain, recipe: str) -> str:
         if field.name not in arguments:
             positional = False
             continue
-        value = _source(arguments[field.name])
+        value = Source().of(arguments[field.name])
         if field.role in ("self", "property"):
             callee = f"{value}.{domain.name.rpartition('.')[2]}"
             if field.role == "property":
@@ -39,29 +41,73 @@ def _call(domain: Domain, recipe: str) -> str:
     return f"{callee}({', '.join(written)})"
 
 
-def _source(recipe: Recipe) -> str:
-    match recipe:
-        case list():
-            return f"[{_joined(recipe)}]"
-        case float() if not math.isfinite(recipe):
-            return f"float('{recipe}')"
-        case {"tuple": items}:
-            return f"({_joined(items)}{',' * (len(items) == 1)})"
-        case {"set": items} if items:
-            return f"{{{_joined(items)}}}"
-        case {"dict": pairs}:
-            return "{" + ", ".join(f"{_source(key)}: {_source(value)}" for key, value in pairs) + "}"
-        case {"bytes": text}:
-            return repr(text.encode("latin-1"))
-        case {"shown": str(text)} | {"name": str(text)}:
-            return text if "shown" in recipe else text.partition(":")[2]
-        case {"new": name, "with": pairs} | {"object": name, "with": pairs}:
-            return f"{name.partition(':')[2]}({', '.join(f'{key}={_source(value)}' for key, value in pairs)})"
-        case dict():
-            kind, items = next(iter(recipe.items()))
-            return f"{kind}({_source(items)})"
-    return repr(recipe)
+class Source:
+    """With `modules`, the source is exact, and the modules that it names are added to that set."""
 
+    def __init__(self, modules: set[str] | None = None) -> None:
+        self._modules = modules
 
-def _joined(items: list[Recipe]) -> str:
-    return ", ".join(map(_source, items))
+    def of(self, recipe: Recipe) -> str:
+        exact = self._modules is not None
+        match recipe:
+            case list() if len(recipe) > _LONG_LIST and not exact:
+                return self._long(recipe)
+            case list():
+                return f"[{self._joined(recipe)}]"
+            case str() if len(recipe) > WIDTH // 2 and not exact:
+                return (
+                    f"{recipe[0]!r} * {len(recipe)}"
+                    if len(set(recipe)) == 1
+                    else f"{recipe[:40]!r}... ({len(recipe):,} long)"
+                )
+            case float() if not math.isfinite(recipe):
+                return f"float('{recipe}')"
+            case {"tuple": items}:
+                return f"({self._joined(items)}{',' * (len(items) == 1)})"
+            case {"set": items} if items:
+                return f"{{{self._joined(items)}}}"
+            case {"dict": pairs}:
+                return "{" + ", ".join(f"{self.of(key)}: {self.of(value)}" for key, value in pairs) + "}"
+            case {"bytes": text}:
+                return repr(text.encode("latin-1"))
+            case {"pickle": data} if exact:
+                return f"{self._name('pickle:loads')}({self._name('base64:b64decode')}({data!r}))"
+            case {"shown": str(text)}:
+                return text
+            case {"name": name}:
+                return self._name(name)
+            case {"made": name, "with": pairs}:
+                return f"{self._name(name)}({self._joined([value for _, value in pairs])})"
+            case {"new": name, "with": pairs} | {"object": name, "with": pairs}:
+                fields = [f"{key}={self.of(value)}" for key, value in pairs]
+                if exact and "object" in recipe:
+                    return f"instance({', '.join([self._name(name), *fields])})"
+                return f"{self._name(name)}({', '.join(fields)})"
+            case {"frame": rows, "dtype": dtypes}:
+                made = f"{self._name('pandas:DataFrame')}({self.of(rows)}, columns={[name for name, _ in dtypes]})"
+                return made + f".astype({dict(dtypes)})" * exact
+            case {"array": items, "dtype": dtype} | {"series": items, "dtype": dtype}:
+                name = self._name("numpy:array" if "array" in recipe else "pandas:Series")
+                return f"{name}({self.of(items)}, dtype={dtype!r})"
+            case dict():
+                kind, items = next(iter(recipe.items()))
+                return f"{self._name('collections:deque') if kind == 'deque' else kind}({self.of(items)})"
+        return repr(recipe)
+
+    def _long(self, items: list[Recipe]) -> str:
+        if all(each == items[0] for each in items):
+            return f"[{self.of(items[0])}] * {len(items)}"
+        if type(items[0]) is int and items == list(range(items[0], items[0] + len(items))):
+            return f"list(range({items[0]}, {items[0] + len(items)}))"
+        whole = self._joined(items[:60])
+        return f"[{whole}]" if len(whole) < WIDTH * 0.7 else f"[{self._joined(items[:5])}, ... {len(items):,} in all]"
+
+    def _name(self, name: str) -> str:
+        module, _, inner = name.partition(":")
+        if self._modules is None or module == "builtins":
+            return inner
+        self._modules.add(module)
+        return f"{module}.{inner}"
+
+    def _joined(self, items: list[Recipe]) -> str:
+        return ", ".join(map(self.of, items))

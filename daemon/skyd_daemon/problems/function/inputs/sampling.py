@@ -33,6 +33,8 @@ def growths(parameters: list[Field]) -> list[Growth]:
 
 def _outermost(shape: Shape) -> list[Shape]:
     """The parts of a value that lie in no collection."""
+    if shape.how == "made" and not shape.name.startswith("collections"):
+        return []
     parts = (*shape.options, *shape.items, *(field.shape for field in shape.fields))
     return [each for part in parts for each in _outermost(part)] if parts else [shape]
 
@@ -97,6 +99,8 @@ class Sampler:
             case "mapping":
                 keys = self._keys(shape.key or shapes.ANY, self._count(shape, depth), depth)
                 return shapes.mapping([[key, self._value(shape.inner, depth + 1)] for key in keys])
+        if shape.how == "made" and shape.values and not _outermost(shape):  # random parts seldom make a date
+            return rng.choice(shape.values)
         return shapes.assembled(shape, self._pairs(shape.usable_fields, depth))
 
     def _count(self, shape: Shape, depth: int) -> int:
@@ -111,13 +115,18 @@ class Sampler:
         return min(_length(self._rng.choice(shape.values)), 50) if shape.values else self._rng.randint(1, 4)
 
     def _items(self, shape: Shape, depth: int) -> Recipe:
-        items = [self._value(shape.inner, depth + 1) for _ in range(self._count(shape, depth))]
+        count = self._count(shape, depth)
+        if shape.container == "array" and shape.inner.kind == "items":
+            width = self._count(shape.inner, depth + 1)
+            rows = [[self._value(shape.inner.inner, depth + 2) for _ in range(width)] for _ in range(count)]
+            return shapes.collection(shape, rows)
+        items = [self._value(shape.inner, depth + 1) for _ in range(count)]
         if shape.inner.kind in (*_NUMBERS, "str"):
             rows = [row for row in map(shapes.contents, shape.values) if len(row) > 2]
             # A function may rely on the order that every example has, as a binary search does.
             if rows and all(row == sorted(row) for row in rows) and not (self._vary and self._rng.random() < 0.5):
                 items.sort()
-        return shapes.collection(shape.container, items)
+        return shapes.collection(shape, items)
 
     def _keys(self, shape: Shape, count: int, depth: int) -> list[Recipe]:
         if depth == 0 and shape.kind in ("int", "any"):

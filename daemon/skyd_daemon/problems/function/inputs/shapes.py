@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 Recipe = Any
 
-CONTAINERS = ("tuple", "set", "frozenset", "deque", "iter")
+_CONTAINERS = ("tuple", "set", "frozenset", "deque", "iter", "array", "series", "frame")
 _SCALARS = {type(None): "none", bool: "bool", int: "int", float: "float", str: "str"}
 
 
@@ -31,6 +31,8 @@ class Shape(Struct, frozen=True):
     choice: one of `values`                 union: one of `options`        fixed: a tuple of `items`
     items: a `container` of `item`          mapping: `key` to `value`      keyed: a dict of `fields`
     instance: of the class `name`, made from `fields` in the way that `how` says
+
+    The containers of NumPy and pandas have a `dtype`.
     """
 
     kind: str
@@ -44,6 +46,7 @@ class Shape(Struct, frozen=True):
     value: "Shape | None" = None
     name: str = ""
     how: str = ""
+    dtype: Recipe = None
 
     @property
     def inner(self) -> "Shape":
@@ -95,9 +98,24 @@ def contents(recipe: Recipe) -> list[Recipe]:
     return items
 
 
-def collection(container: str, items: list[Recipe]) -> Recipe:
-    if container.startswith("array:"):
-        return {"array": items, "dtype": container.removeprefix("array:")}
+def is_collection(recipe: Recipe) -> bool:
+    return isinstance(recipe, list) or (isinstance(recipe, dict) and next(iter(recipe)) in (*_CONTAINERS, "dict"))
+
+
+def refilled(recipe: Recipe, items: list[Recipe]) -> Recipe:
+    if isinstance(recipe, list):
+        return items
+    tag = next(iter(recipe))
+    return mapping(items) if tag == "dict" else {**recipe, tag: items}
+
+
+def collection(shape: Shape, items: list[Recipe]) -> Recipe:
+    container = shape.container
+    if container == "array" and items and all(isinstance(row, list) for row in items):
+        width = min(map(len, items))
+        items = [row[:width] for row in items]
+    if shape.dtype:
+        return {container: items, "dtype": shape.dtype}
     if container in ("set", "frozenset"):
         items = list({json.dumps(item): item for item in items}.values())
     return items if container == "list" else {container: items}
@@ -124,13 +142,11 @@ def _sort_of(recipe: Recipe) -> tuple[str, ...]:
     if type(recipe) in _SCALARS:
         return (_SCALARS[type(recipe)],)
     if isinstance(recipe, list):
-        return ("items", "list")
+        return ("items", "list", "null")
     tag, value = next(iter(recipe.items()))
-    if tag in CONTAINERS:
-        return ("items", tag)
-    if tag == "array":
-        return ("items", f"array:{recipe['dtype']}")
-    if tag in ("new", "object"):
+    if tag in _CONTAINERS:
+        return ("items", tag, json.dumps(recipe.get("dtype")))
+    if tag in ("new", "object", "made"):
         return ("instance", tag, value)
     return ({"dict": "mapping", "bytes": "bytes"}.get(tag, "choice"),)
 
@@ -139,10 +155,15 @@ def _infer_one(sort: tuple[str, ...], group: list[Recipe]) -> Shape:
     if sort[0] == "items":
         rows = [contents(each) for each in group]
         if sort[1] == "tuple" and len(set(map(len, rows))) == 1 and 0 < len(rows[0]) <= 6:
-            return Shape("fixed", items=tuple(infer(list(column)) for column in zip(*rows, strict=True)))
-        return Shape("items", container=sort[1], item=infer([item for row in rows for item in row[:200]]))
+            return _fixed(rows)
+        items = [item for row in rows for item in row[:200]]
+        item = _fixed(list(map(contents, items))) if sort[1] == "frame" and items else infer(items)
+        return Shape("items", container=sort[1], item=item, dtype=json.loads(sort[2]))
     if sort[0] == "instance":
-        return Shape("instance", how=sort[1], name=sort[2], fields=_fields([each["with"] for each in group]))
+        fields = _fields([each["with"] for each in group])
+        if sort[2] == "decimal:Decimal":  # hardly any other text is a number
+            return Shape("choice")
+        return Shape("instance", how=sort[1], name=sort[2], fields=fields)
     if sort[0] == "mapping":
         rows = [each["dict"][:200] for each in group]
         keys, values = (infer([pair[side] for row in rows for pair in row]) for side in (0, 1))
@@ -151,6 +172,10 @@ def _infer_one(sort: tuple[str, ...], group: list[Recipe]) -> Shape:
             return Shape("keyed", fields=_fields(rows))
         return Shape("mapping", key=keys, value=values)
     return Shape(sort[0])
+
+
+def _fixed(rows: list[list[Recipe]]) -> Shape:
+    return Shape("fixed", items=tuple(infer(list(column)) for column in zip(*rows, strict=True)))
 
 
 def _fields(rows: list[list[Recipe]]) -> tuple[Field, ...]:
@@ -165,7 +190,7 @@ def completed(declared: Shape, seen: Shape) -> Shape:
     """An annotation's shape, with what it leaves open taken from the examples."""
     if seen == ANY:
         return declared
-    if declared.kind == "any" or declared.kind == "unknown":
+    if declared.kind in ("any", "unknown") or declared.container == "array":
         return seen
     if declared.kind == "union":
         return replace(declared, options=tuple(_completed_option(option, seen) for option in declared.options))
@@ -180,6 +205,30 @@ def completed(declared: Shape, seen: Shape) -> Shape:
 
 def _completed_option(option: Shape, seen: Shape) -> Shape:
     return completed(option, next((each for each in seen.options or [seen] if each.kind == option.kind), seen))
+
+
+def admits(declared: Shape, recipe: Recipe) -> bool:
+    """Whether a changed value has kept to the choices, tuple lengths and keys that its annotation names."""
+    kind = declared.kind
+    if kind == "choice":
+        return recipe in declared.values
+    if kind == "union":
+        return any(admits(each, recipe) for each in declared.options)
+    if kind in _SCALARS.values():
+        return _SCALARS.get(type(recipe)) in (kind, "int" if kind == "float" else kind)
+    if kind in ("keyed", "instance") and isinstance(recipe, dict) and declared.how != "made":
+        given = {str(key): value for key, value in recipe.get("with") or recipe.get("dict") or ()}
+        return all(admits(e.shape, given[e.name]) if e.name in given else kind != "keyed" for e in declared.fields)
+    if kind not in ("fixed", "items", "mapping") or declared.dtype:
+        return True
+    if not is_collection(recipe):
+        return isinstance(recipe, (dict, str))
+    items = contents(recipe)
+    if kind == "fixed":
+        return len(items) == len(declared.items) and all(map(admits, declared.items, items))
+    if isinstance(recipe, dict) and "dict" in recipe:
+        return kind == "items" or all(admits(declared.key or ANY, k) and admits(declared.inner, v) for k, v in items)
+    return kind == "items" and all(admits(declared.inner, each) for each in items[:200])
 
 
 def read_parameters(description: str) -> list[Field]:

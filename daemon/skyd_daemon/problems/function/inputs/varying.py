@@ -1,33 +1,65 @@
 """Variations of an example: near enough to stay valid, different enough that it cannot certify a constant."""
 
+import itertools
+import json
 import random
 import re
+from collections.abc import Iterator
 
-from skyd_daemon.problems.function.inputs import shapes
-from skyd_daemon.problems.function.inputs.arbitrary import Constants
+from skyd_daemon.problems.function.inputs import places, shapes
+from skyd_daemon.problems.function.inputs.arbitrary import FOREIGN, Constants
 from skyd_daemon.problems.function.inputs.shapes import Recipe
 
 _SHORT = 12
+_SHIFTS = (-3, -1000, 2**31, 2**53, 2**62, 10**18, 10**30)
+_FACTORS = (-1, 2**16, 10**9, 2**40, 2**61)
 
 
 class Variations:
-    def __init__(self, rng: random.Random, constants: Constants) -> None:
+    def __init__(self, rng: random.Random, constants: Constants, examples: list[Recipe]) -> None:
+        self._examples = examples
         self._rng = rng
         self._constants = constants
 
     def of(self, arguments: Recipe) -> Recipe:
         arguments = [[name, self._shortened(value)] for name, value in arguments]
-        for _ in range(self._rng.choice((1, 1, 2, 3, 5))):
+        rng = self._rng
+        if len(self._examples) > 1 and rng.random() < 0.3:
+            other = {name: self._shortened(value) for name, value in rng.choice(self._examples)}
+            mixed = dict(arguments) | {name: value for name, value in other.items() if rng.random() < 0.5}
+            arguments = [[name, value] for name, value in mixed.items()]
+        for _ in range(rng.choice((1, 1, 2, 3, 5))):
             arguments = self._one_value(arguments)
         return arguments
+
+    def skewed(self, arguments: Recipe) -> Recipe:
+        """With all the values in its collections changed alike: made huge, close together, tied or foreign."""
+        rng = self._rng
+        way, shift, factor = rng.randrange(4), rng.choice(_SHIFTS), rng.choice(_FACTORS)
+        offset, scale = rng.choice((1e9, 1e6, -50.0)), rng.choice((1e-12, 1e12, -1.0))
+
+        def change(old: Recipe) -> Recipe:
+            if isinstance(old, str):
+                at = rng.randint(0, len(old))
+                odd = rng.choice(FOREIGN if way < 2 else ("\t", "\n", "\r\n", "  ", "_", "'", "-", "."))
+                return rng.choice((old, old.upper(), old.title(), old[:at] + odd + old[at:], old[:at] + odd + old[at:]))
+            if isinstance(old, int):
+                return (old + shift, old + shift, old * factor, old % 3 - 1)[way]
+            return (old + offset, old + offset, old * scale, old // 1 % 3 / 2)[way]
+
+        alone = not any(shapes.is_collection(value) for _, value in arguments)
+        return [
+            [name, value if places.is_number(value) and not alone else places.with_scalars(value, change)]
+            for name, value in arguments
+        ]
 
     def _shortened(self, recipe: Recipe) -> Recipe:
         """A large example is slow to run, and makes a counterexample that nobody can read."""
         if isinstance(recipe, str) and len(recipe) > _SHORT * 20:
             return recipe[: self._rng.randint(1, _SHORT * 5)]
-        if _is_collection(recipe) and len(items := shapes.contents(recipe)) > _SHORT * 2:
+        if shapes.is_collection(recipe) and len(items := shapes.contents(recipe)) > _SHORT * 2:
             start = self._rng.randrange(len(items) - _SHORT)
-            return _refilled(recipe, items[start : start + self._rng.randint(1, _SHORT)])
+            return shapes.refilled(recipe, items[start : start + self._rng.randint(1, _SHORT)])
         return recipe
 
     def _one_value(self, pairs: list[Recipe]) -> list[Recipe]:
@@ -60,7 +92,7 @@ class Variations:
                 return {"dict": self._one_value(pairs)}
             case {"tuple": items} if items and rng.random() < 0.8:
                 return {"tuple": [value for _, value in self._one_value(list(enumerate(items)))]}
-        return _refilled(recipe, self._items(recipe)) if _is_collection(recipe) else recipe
+        return shapes.refilled(recipe, self._items(recipe)) if shapes.is_collection(recipe) else recipe
 
     def _items(self, recipe: Recipe) -> list[Recipe]:
         rng, items = self._rng, list(shapes.contents(recipe))
@@ -117,14 +149,27 @@ def reshuffled(recipe: Recipe, rng: random.Random) -> Recipe:
     return recipe
 
 
-def _is_collection(recipe: Recipe) -> bool:
-    return isinstance(recipe, list) or (
-        isinstance(recipe, dict) and next(iter(recipe)) in (*shapes.CONTAINERS, "dict", "array")
-    )
+def patterned(arguments: Recipe) -> Iterator[Recipe]:
+    """With every long collection in an order that is some algorithm's worst: a chain, up, down, and all alike."""
+    long = [(way, each) for way, each in places.places(arguments) if shapes.is_collection(each) and len(way) <= 5]
+    long = [(way, each) for way, each in long if len(shapes.contents(each)) > 100]
+    for pattern in (_chain, _ascending, lambda items: _ascending(items)[::-1], lambda items: items[:1] * len(items)):
+        made = arguments
+        for way, each in long:
+            made = places.replaced(made, way, shapes.refilled(each, pattern(shapes.contents(each))))
+        yield made
 
 
-def _refilled(recipe: Recipe, items: list[Recipe]) -> Recipe:
-    if isinstance(recipe, list):
-        return items
-    tag = next(iter(recipe))
-    return shapes.mapping(items) if tag == "dict" else {**recipe, tag: items}
+def _ascending(items: list[Recipe]) -> list[Recipe]:
+    return sorted(items, key=lambda each: (each, "") if places.is_number(each) else (0, json.dumps(each)))
+
+
+def _chain(items: list[Recipe]) -> list[Recipe]:
+    """Each item's first whole number is its place, and the rest are the next place, as in a graph that is one path."""
+
+    def linked(place: int, item: Recipe) -> Recipe:
+        following = min(place + 1, len(items) - 1)
+        numbers = itertools.chain([place], itertools.repeat(following))
+        return places.with_scalars(item, lambda old: next(numbers) if type(old) is int else old)
+
+    return list(itertools.starmap(linked, enumerate(items)))

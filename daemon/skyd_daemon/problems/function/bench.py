@@ -1,0 +1,65 @@
+"""What every trial of one function shares."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from skyd_daemon.problems.function import calls
+from skyd_daemon.problems.function.calls import Input, Origin
+from skyd_daemon.problems.function.project_tests import ProjectTests
+from skyd_daemon.problems.function.reference import Case, Reference, Suite
+from skyd_daemon.problems.function.subject import Subject
+from skyd_daemon.problems.function.workload import Workload
+from skyd_protocol.errors import BadProblem
+from skyd_protocol.verdicts import Branches
+
+# Past Python's recursion limit.
+_STRAIN_SIZE = 1200
+_STRAIN_SECONDS = 0.5
+
+
+@dataclass
+class Bench:
+    """`source` is the original's, and `finite` means that the suites hold every input there is.
+
+    `revealed` holds the recipes that a prompt may have shown.
+    """
+
+    source: str
+    candidate: Subject
+    reference: Reference
+    workload: Workload
+    tests: ProjectTests
+    stopwatch: asyncio.Lock
+    suites: list[Suite]
+    branches: Branches
+    doubt: str | None
+    finite: bool
+    revealed: set[str] = field(default_factory=set)
+    _strain: Suite | None = None
+
+    @property
+    def original(self) -> Subject:
+        return self.reference.original
+
+    @property
+    def cases(self) -> list[Case]:
+        return [case for suite in self.suites for case in suite]
+
+    async def strain(self) -> Suite:
+        """Made for the first rewrite that gets so far, since the original may be slow on these."""
+        if self._strain is None:
+            recipes = await self.reference.worker.call(calls.Strain(self.reference.domain, _STRAIN_SIZE, "strain"))
+            inputs = [Input(each, Origin.STRAIN) for each in recipes if not self.workload.is_steep]
+            self._strain = await self.reference.suite(inputs, _STRAIN_SECONDS, misses=2)
+        return self._strain
+
+    def join(self, other: "Bench") -> None:
+        """Take on its inputs too. An odd one must not thin out what is checked, nor become what is timed."""
+        if other.doubt and any(case.expected.opaque for case in other.cases):
+            raise BadProblem(other.doubt)
+        self.suites += other.suites
+        self.revealed |= other.revealed
+        unreached = tuple(each for each in self.branches.unreached if each in other.branches.unreached)
+        self.branches = Branches(self.branches.total - len(unreached), self.branches.total, unreached)
+        if not other.doubt and other.workload.says_more_than(self.workload):
+            self.workload = other.workload.on(self.reference)

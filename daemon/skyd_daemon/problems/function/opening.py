@@ -1,0 +1,122 @@
+"""Gets a function ready to be judged: imports it, finds its inputs, and chooses what to time."""
+
+import contextlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from skyd_daemon.execution import interpreter
+from skyd_daemon.execution.machine import Machine
+from skyd_daemon.problems.base import Author
+from skyd_daemon.problems.function import calls, examples
+from skyd_daemon.problems.function.bench import Bench
+from skyd_daemon.problems.function.calls import Outline
+from skyd_daemon.problems.function.project import Project
+from skyd_daemon.problems.function.project_tests import ProjectTests
+from skyd_daemon.problems.function.reference import Reference
+from skyd_daemon.problems.function.studying import Study
+from skyd_daemon.problems.function.subject import Loaded, Subject
+from skyd_daemon.problems.function.workload import Workload
+from skyd_protocol.errors import BadProblem, InvalidParams
+from skyd_protocol.specs import FunctionSpec, Isolation
+
+_SAMPLES = 5
+_IMPORTING = re.compile(r'"(name|new|object|pickle|array|series|frame)": ')
+
+
+@dataclass(frozen=True)
+class Opened:
+    """`spec` may have gained a generator. `samples` are inputs that need modules of their own."""
+
+    spec: FunctionSpec
+    outline: Outline
+    project: Project
+    sandbox: str
+    loaded: Loaded
+    samples: list[str]
+    bench: Bench
+
+    async def aclose(self) -> None:
+        await self.bench.original.close()
+        await self.bench.candidate.close()
+
+
+async def outline_of(spec: FunctionSpec, machine: Machine) -> Outline:
+    if (spec.name is None) == (spec.line is None):
+        raise InvalidParams("Pick the function by its name or by a line, and not by both.")
+    paths = [spec.path, spec.python, *(path for each in spec.tests for path in (*each.paths, each.folder or "/"))]
+    if not all(Path(each).is_absolute() for each in paths):
+        raise InvalidParams("Paths and python must be absolute, as the daemon has a working folder of its own.")
+    if any(bool(each.paths) == bool(each.command) for each in spec.tests):
+        raise InvalidParams("Give tests as paths or as a command, and not as both.")
+    return await machine.worker.call(calls.Inspect(Path(spec.path).name, spec.text, spec.name, spec.line))
+
+
+async def open_function(
+    spec: FunctionSpec, machine: Machine, seed: str, author: Author | None = None, tests: ProjectTests | None = None
+) -> Opened:
+    """Raises `BadProblem` if it cannot. `tests` are those of an earlier opening, which need not run again."""
+    outline = await outline_of(spec, machine)
+    path = Path(spec.path).resolve()
+    project = Project.around(path, outline.relative_imports)
+    outside = [Path(each.partition("::")[0]) for named in spec.tests for each in named.paths]
+    sandbox = await machine.sandboxes.make(spec.sandbox, await interpreter.probe(spec.python), [project.root, *outside])
+    original, candidate = (Subject(sandbox, project, path, outline.name) for _ in range(2))
+    async with contextlib.AsyncExitStack() as on_failure:
+        on_failure.push_async_callback(original.close)
+        loaded = await _load(original, spec, outline, [])
+        described = await original.describe(outline.uses)
+        if not described.items:
+            raise BadProblem(f"Cannot read the signature of {outline.name}: {described.last_words}.")
+        given = await examples.gather(original, outline, spec.calls)
+        tests = tests or await _tests(original, spec, outline.name)
+        recipes = [*(each.recipe for each in given), *tests.recipes]
+        if samples := sorted(filter(_IMPORTING.search, recipes), key=len)[:_SAMPLES]:
+            loaded = await _load(original, spec, outline, samples)
+
+        context = "\n\n".join(filter(None, [outline.context, *described.items[0].helpers]))
+        domain = calls.Domain(outline.name, described.items[0].parameters, context=context, tolerance=spec.tolerance)
+        study = Study(spec, outline, Reference(original, machine.worker, domain), loaded.branches, tests, seed)
+        found = await study.run(given, author)
+        if found.plan.lacking:
+            raise BadProblem(found.doubt)
+        workload = Workload(study.reference, found.suite, study.spec.generator, seed)
+        if not found.doubt:
+            await workload.calibrate(found.plan.growths)
+        on_failure.pop_all()
+    bench = Bench(
+        outline.original.source,
+        candidate,
+        study.reference,
+        workload,
+        tests,
+        machine.stopwatch,
+        [found.suite],
+        found.branches,
+        found.doubt,
+        found.plan.finite,
+    )
+    return Opened(study.spec, outline, project, sandbox.mechanism, loaded, samples, bench)
+
+
+async def _tests(original: Subject, spec: FunctionSpec, name: str) -> ProjectTests:
+    tests = ProjectTests()
+    for each in spec.tests:
+        await tests.record(original, each, name)
+    if not spec.tests:
+        await tests.discover(original, widely=False)
+    return tests
+
+
+async def _load(original: Subject, spec: FunctionSpec, outline: Outline, samples: list[str]) -> Loaded:
+    loading = await original.load(spec.text, outline.line, samples=samples)
+    if not loading.ending:
+        return loading.items[0]
+    cause, file = loading.last_words, Path(spec.path).name
+    if missing := re.match(r"ModuleNotFoundError: No module named ('[^']+')", cause):
+        fix = "Install it there, or name the project's Python with --python."
+        raise BadProblem(f"{file} imports {missing[1]}, which {spec.python} lacks. {fix}")
+    fix = "Fix that first."
+    if spec.sandbox is not Isolation.OFF and re.match(r"(Permission|FileNotFound|OS|URL)Error", cause):
+        fix = "It runs in a sandbox, in an empty folder; if it needs more than that, see --sandbox."
+    raise BadProblem(f"{file} cannot be imported: {cause}. {fix}")

@@ -1,0 +1,117 @@
+"""Times the original and a candidate against each other, and measures what else the candidate costs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from msgspec.structs import replace
+
+from skyd_daemon.problems.function.bench import Bench
+from skyd_daemon.problems.function.calls import Input, Origin
+from skyd_daemon.problems.function.reference import Case, Suite
+from skyd_daemon.problems.function.subject import Batch, Result, Timed
+from skyd_daemon.problems.function.timing import THRESHOLD, Rounds
+from skyd_daemon.problems.function.workload import Load
+from skyd_protocol.verdicts import Memory, Scaling, Verdict
+
+Check = Callable[[Suite, Sequence[Result]], Awaitable[None]]
+
+_MOST_SKIPPED_BATCHES = 6
+_SCALING_ROUNDS = 3
+_SLOW_SECONDS = 0.5
+
+
+class Race:
+    """`check` gets the results of every timed call. With `first_calls`, each process times one call, and no warm-up."""
+
+    def __init__(self, bench: Bench, check: Check, first_calls: bool) -> None:
+        self._bench = bench
+        self._check = check
+        self._first_calls = first_calls
+        self._watched = any(case.expected.acts or case.expected.sets for case in bench.cases)
+        self._number = 0
+        self._runs: list[tuple[Batch, Timed, Timed]] = []
+
+    async def rounds(self, fewest: int) -> Rounds | None:
+        """On batches that no earlier round has had. None if the original fails on too many of them."""
+        rounds, skipped = Rounds(), 0
+        self._runs = []
+        while not rounds.enough(fewest):
+            if skipped > _MOST_SKIPPED_BATCHES + len(rounds.pairs):
+                return None
+            batch = await self._batch(self._bench.workload.main)
+            if timed := await self._round(batch):
+                rounds.add(timed[0].seconds, timed[1].seconds, len(batch.inputs))
+                self._runs.append((batch, *timed))
+            else:
+                skipped += 1
+        return rounds
+
+    async def hides_time(self) -> bool:
+        """Whether the runner's own clock belies the last rounds' gain.
+
+        That clock also counts the fork and the warm-up, so it is asked how much longer a longer batch takes.
+        """
+        short = [(ours, theirs) for _, ours, theirs in self._runs]
+        if _hidden(short) < _saved(short) / 2:
+            return False
+        batches = [batch for batch, *_ in self._runs] * 2
+        batches = batches[: 10 if short[0][0].seconds < _SLOW_SECONDS / 10 else 2]
+        inputs = [recipe for batch in batches for recipe in batch.inputs]
+        batch = replace(batches[0], inputs=inputs, seconds=sum(each.seconds for each in batches))
+        long = [timed for _ in range(3) if (timed := await self._round(batch))]
+        noise = min(ours.whole - ours.seconds for ours, _ in long) / 4 if long else 0
+        return bool(long) and _hidden(long) - _hidden(short) > 0.6 * max(0, _saved(long) - _saved(short)) + noise
+
+    async def scaling(self) -> list[Scaling]:
+        """A first call on a small input would measure little but the fork's cold memory."""
+        found, workload = [], self._bench.workload
+        for load in (each for each in workload.others if not self._first_calls or each.size > workload.main.size):
+            rounds = Rounds()
+            for _ in range(3 * _SCALING_ROUNDS):
+                batch = await self._batch(load)
+                if not (timed := batch.inputs and await self._round(batch)):
+                    break
+                rounds.add(timed[0].seconds, timed[1].seconds, len(batch.inputs))
+                if len(rounds.pairs) >= _SCALING_ROUNDS and (
+                    rounds.speedup > 1 / THRESHOLD or rounds.verdict is Verdict.SLOWER
+                ):
+                    break
+            if len(rounds.pairs) >= _SCALING_ROUNDS:
+                found.append(Scaling(load.description, rounds.speedup, rounds.verdict is Verdict.SLOWER))
+        return found
+
+    async def memory(self) -> Memory | None:
+        batch = self._runs[0][0]
+        batch = replace(batch, inputs=[*batch.warm_up[:2], batch.inputs[0]], seconds=3 * batch.seconds)
+        ours, theirs = await asyncio.gather(
+            *(side.peak_memory(batch) for side in (self._bench.original, self._bench.candidate))
+        )
+        return None if ours is None or theirs is None else Memory(ours, theirs)
+
+    async def _batch(self, load: Load) -> Batch:
+        batch = replace(await self._bench.workload.batch(load, self._number), watched=self._watched)
+        return replace(batch, inputs=batch.inputs[:1], warm_up=[]) if self._first_calls else batch
+
+    async def _round(self, batch: Batch) -> tuple[Timed, Timed] | None:
+        sides = [self._bench.original, self._bench.candidate]
+        async with self._bench.stopwatch:
+            timed = {side: await side.time(batch) for side in (sides[::-1] if self._number % 2 else sides)}
+        self._number += 1
+        ours, theirs = (timed[side] for side in sides)
+        if not all(result.answered for result in ours.results):
+            return None
+        cases = [
+            Case(Input(each, Origin.TIMING), result) for each, result in zip(batch.inputs, ours.results, strict=True)
+        ]
+        await self._check(cases, theirs.results)
+        return ours, theirs
+
+
+def _saved(runs: list[tuple[Timed, Timed]]) -> float:
+    return min(ours.seconds for ours, _ in runs) - min(theirs.seconds for _, theirs in runs)
+
+
+def _hidden(runs: list[tuple[Timed, Timed]]) -> float:
+    """How much more of the candidate's jobs than of the original's lies outside the time that they report."""
+    ours, theirs = (min(each.whole - each.seconds for each in side) for side in zip(*runs, strict=True))
+    return float(theirs - ours)

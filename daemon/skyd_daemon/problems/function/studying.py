@@ -1,0 +1,193 @@
+"""Learns what the original does, from ever dearer sources of inputs until there are enough for a verdict."""
+
+import itertools
+from collections import Counter
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from skyd_daemon.problems.base import Author, Plea
+from skyd_daemon.problems.function import calls, examples, reference
+from skyd_daemon.problems.function.calls import Input, Origin, Outline, Plan
+from skyd_daemon.problems.function.exploring import Explorer
+from skyd_daemon.problems.function.project_tests import ProjectTests
+from skyd_daemon.problems.function.reference import PATIENT_SECONDS, QUICK_SECONDS, Case, Reference, Suite
+from skyd_daemon.problems.function.subject import EXAMPLE_SECONDS
+from skyd_protocol.errors import BadProblem
+from skyd_protocol.specs import FunctionSpec, Isolation
+from skyd_protocol.verdicts import Branches
+
+_ENOUGH_INPUTS = 20
+_ENOUGH_BRANCHES = 0.8
+_FIRST_DRAW = 180
+_MISSES = 6
+_ROUNDS = 10
+_RECORDED = 100
+_MODELS = 60
+_LONGEST_MODEL = 20_000
+_GENERATED_SIZES = sorted([1, 2, 3, 4, 5, 6, 8, 10, 15, 30] * 5)
+_MOST_PLEAS = 2
+
+
+@dataclass(frozen=True)
+class Findings:
+    """With a `doubt`, agreeing on the suite would say too little, for that reason. A `final` one no input can lift."""
+
+    plan: Plan
+    suite: Suite = field(default_factory=list)
+    branches: Branches = field(default_factory=lambda: Branches(0, 0))
+    doubt: str | None = None
+    final: bool = False
+
+    @property
+    def want(self) -> str | None:
+        """What better inputs would mend."""
+        if self.doubt or self.branches.reached >= _ENOUGH_BRANCHES * self.branches.total:
+            return None if self.final else self.doubt
+        return f"On the inputs so far, {'; '.join(self.branches.unreached[:8])}."
+
+
+@dataclass
+class Study:
+    """`spec` gains a generator if a model writes one that helps."""
+
+    spec: FunctionSpec
+    outline: Outline
+    reference: Reference
+    branches: list[str]
+    tests: ProjectTests
+    seed: str
+
+    async def run(self, given: list[Input], author: Author | None) -> Findings:
+        """Raises `BadProblem` for what cannot be judged, and does so before it asks the model, wherever it can."""
+        found = await self._with(given)
+        if (
+            found.doubt
+            and found.want
+            and not self.spec.tests
+            and await self.tests.discover(self.reference.original, True)
+        ):
+            found = await self._with(given)
+        setback = None
+        for _ in range(_MOST_PLEAS if author and not self.spec.generator else 0):
+            if not (author and found.want):
+                break
+            plea = Plea(
+                self.outline.name,
+                self.outline.original.source,
+                self.reference.domain.context,
+                self.outline.sample_call,
+                found.branches.unreached,
+                setback,
+            )
+            generator = await author(plea)
+            reply = await examples.generate(self.reference.original, generator, _GENERATED_SIZES[::10], self.seed)
+            if examples.recipes_in(reply):
+                self.spec = replace(self.spec, generator=generator)
+                return await self._with(given)
+            setback = examples.why_none(reply)
+        if setback and found.doubt:
+            return Findings(
+                found.plan,
+                found.suite,
+                found.branches,
+                f"{found.doubt}\nThe model was asked for inputs, but its generator failed: {setback}.",
+            )
+        return found
+
+    async def _with(self, given: list[Input]) -> Findings:
+        answers, explorer = self.reference, Explorer(self.reference.original, self.branches)
+        answers.dropped.clear()
+        cases = await answers.answers(given, EXAMPLE_SECONDS, misses=len(given))
+        cases += await answers.answers(await self._real_inputs(given), PATIENT_SECONDS, _MISSES)
+        answers.domain = replace(answers.domain, examples=_models(reference.returning(cases) or given), matrices=())
+        plan = await answers.worker.call(calls.PlanInputs(answers.domain))
+        if plan.lacking:
+            self._refuse_network(cases)
+            return Findings(plan, doubt=self._no_way(plan))
+        cases += await self._made_up(plan, cases)
+        await explorer.survey([case.input for case in cases])
+        aimed = await explorer.explore(
+            answers, (self.outline.original.source,), 0 if plan.finite else _ROUNDS, self.seed
+        )
+        cases += await answers.answers(aimed, PATIENT_SECONDS, _MISSES)
+        self._refuse_network(cases)
+        await answers.gauge(cases)
+        suite = await answers.steady(cases)
+        plan = await answers.worker.call(calls.PlanInputs(answers.domain))
+        opaque = next((case.expected.opaque for case in suite if case.expected.opaque), None)
+        doubt = await self._doubt(suite, plan, opaque)
+        return Findings(plan, suite, explorer.branches(case.input for case in suite), doubt, final=bool(opaque))
+
+    async def _real_inputs(self, given: list[Input]) -> list[Input]:
+        """Of many recorded calls, those that reach something new, the first of each test, and the largest."""
+        recorded = [Input(each, Origin.TESTS) for each in self.tests.recipes]
+        largest = sorted(recorded, key=lambda each: len(each.recipe))[-2:]
+        inputs = [*recorded[:_RECORDED], *largest]
+        if len(recorded) > _RECORDED:
+            inputs += await Explorer(self.reference.original, self.branches).survey(recorded)
+        if generator := self.spec.generator:
+            reply = await examples.generate(self.reference.original, generator, _GENERATED_SIZES, self.seed)
+            inputs += [Input(each, Origin.GENERATOR) for each in examples.recipes_in(reply)]
+        known = {each.recipe for each in given}
+        return [each for each in dict.fromkeys(inputs) if each.recipe not in known]
+
+    async def _made_up(self, plan: Plan, cases: list[Case]) -> list[Case]:
+        """An array has one dimension, unless the function will return only when some have two."""
+        answers, known, tries = self.reference, {case.input.recipe for case in cases}, []
+        arrays = plan.arrays[:3]
+        for matrices in (each for count in range(len(arrays) + 1) for each in itertools.combinations(arrays, count)):
+            answers.domain = replace(answers.domain, matrices=matrices)
+            draw = calls.Draw(answers.domain, (self.outline.original.source,), _FIRST_DRAW, self.seed)
+            drawn = [each for each in await answers.worker.call(draw) if each.recipe not in known]
+            made = await answers.answers(drawn, QUICK_SECONDS, _MISSES)
+            tries.append((answers.domain, drawn, made))
+            if len(reference.returning(made)) > len(drawn) / 3:
+                break
+        answers.domain, drawn, made = max(tries, key=lambda each: len(reference.returning(each[2])))
+        if len(reference.returning(cases + made)) < _ENOUGH_INPUTS:
+            tried = {case.input for case in made}
+            made += await answers.answers([each for each in drawn if each not in tried], PATIENT_SECONDS, misses=3)
+        return made
+
+    def _refuse_network(self, cases: list[Case]) -> None:
+        acts = (act for case in cases for act in case.expected.acts)
+        if self.spec.sandbox is Isolation.STRICT and any(act.startswith("socket.") for act in acts):
+            raise BadProblem(
+                f"{self.outline.name} needs the network, where neither its results nor its speed would repeat. "
+                "Evolve the part that works on what it fetches."
+            )
+
+    def _no_way(self, plan: Plan) -> str:
+        return (
+            f"No way to get inputs for {self.outline.name}: no doctest, no test that reaches it, and no annotation "
+            f"that skyd can use on {', '.join(plan.lacking)}. {examples.how_to_call(self.outline)}"
+        )
+
+    async def _doubt(self, suite: Suite, plan: Plan, opaque: str | None) -> str | None:
+        name, dropped, count = self.outline.name, self.reference.dropped, len(reference.returning(suite))
+        if opaque:
+            return f"{name} returns a {opaque}, which skyd cannot compare. Evolve a function that uses it instead."
+        if plan.finite and count and not dropped:
+            return None
+        if count >= _ENOUGH_INPUTS:
+            always = await self.reference.original.constant_result(reference.orders(suite))
+            return always and (
+                f"{name} returns {always} on every input that skyd could make, so a rewrite that does nothing else "
+                "would pass. Give a --call on which it returns something else."
+            )
+        failures = dropped + Counter(case.expected.error for case in suite if case.expected.error)
+        cause = f"; the commonest failure was: {failures.most_common(1)[0][0]}" if failures else ""
+        fix = "Give a --call with other arguments." if any(each.input.is_example for each in suite) else None
+        if "FileNotFoundError" in cause:
+            fix = "It runs in an empty folder, and paths cannot be made up: evolve the part that works on the contents."
+        return (
+            f"{name} returns on only {count} of the inputs that skyd could make, and a verdict needs "
+            f"{_ENOUGH_INPUTS}{cause}. {fix or examples.how_to_call(self.outline)}"
+        )
+
+
+def _models(inputs: list[Input]) -> tuple[Input, ...]:
+    """The examples that made-up inputs take after. They travel with every request, so only a few may be large."""
+    small = [each for each in inputs if each.is_public or len(each.recipe) < _LONGEST_MODEL]
+    return tuple(small[:_MODELS] or sorted(inputs, key=lambda each: len(each.recipe))[:1])

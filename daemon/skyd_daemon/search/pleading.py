@@ -1,0 +1,42 @@
+"""Asks a search's model for a generator of inputs, before the search itself exists to be charged for it."""
+
+from skyd_daemon.agents import replies
+from skyd_daemon.agents.base import AgentFailed
+from skyd_daemon.agents.model import ModelAgent
+from skyd_daemon.problems.base import Plea, Unusable
+from skyd_protocol import events
+from skyd_protocol.records import hash_of
+from skyd_protocol.specs import Budget
+
+
+class Pleader:
+    """`events` hold the spend, as attempt 0's, and `texts` the prompts and replies that they name."""
+
+    def __init__(self, agent: ModelAgent, budget: Budget) -> None:
+        self._agent = agent
+        self._budget = budget
+        self.events: list[events.AgentAnswered] = []
+        self.texts: list[str] = []
+
+    async def __call__(self, plea: Plea) -> str:
+        """Empty if the reply holds no generator, or the budget has no room for another."""
+        await self._agent.check(self._budget, None)
+        if any(self._is_half_spent(each) for each in self.events):
+            return ""
+        try:
+            answer = await self._agent.write_inputs(plea)
+            call = answer.call
+            assert call
+            self.events.append(
+                events.AgentAnswered(0, call.model, call.usage, hash_of(call.prompt), hash_of(answer.text))
+            )
+            self.texts += [call.prompt, answer.text]
+            blocks = replies.code_blocks(answer.text, "", call.cut_off)
+        except (AgentFailed, Unusable):
+            return ""
+        return next((each for each in reversed(blocks) if "def example" in each), "")
+
+    def _is_half_spent(self, answered: events.AgentAnswered) -> bool:
+        usage, budget = answered.usage, self._budget
+        pairs = ((usage.tokens, budget.tokens), (usage.cost_usd or 0, budget.cost_usd))
+        return any(limit and 2 * spent > limit for spent, limit in pairs)
