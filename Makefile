@@ -11,6 +11,7 @@ demo: .venv/.installed
 	$(BIN)/skyd evolve examples/orders.py::repeat_customers
 
 test: .venv/.installed-dev $(if $(HAS_NPM),$(NODE)/node_modules $(VSIX))
+	$(BIN)/python -m compileall -q daemon  # the sandbox cannot write bytecode, and would compile the runner each time
 	$(BIN)/pytest -q -n 2
 
 lint: .venv/.installed-dev $(VSCODE)/node_modules
@@ -22,6 +23,7 @@ lint: .venv/.installed-dev $(VSCODE)/node_modules
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.first_gain
+	$(BIN)/python -m tests.benchmarks.verdicts
 	$(BIN)/python -m tests.benchmarks.sdk
 	$(BIN)/python -m tests.benchmarks.editor
 	$(BIN)/python -m tests.benchmarks.viewers

@@ -23,6 +23,15 @@ def program(name):
     return found or lacking(f"{name} is not installed; .ci/run shows how to get it")
 
 
+def python(version):
+    """The PATH comes last, since pyenv's shims there fail for a version that is not switched on."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    found = next(pyenv.glob(f"versions/{version}.*/bin/python"), None) or next(
+        ROOT.glob(f".pythons/{version}/bin/python"), None
+    )
+    return str(found or program(f"python{version}"))
+
+
 @contextlib.contextmanager
 def browser_page(width=1200, height=720):
     """Chromium, with every request refused that is not for loopback or a file."""

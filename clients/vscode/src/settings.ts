@@ -7,7 +7,7 @@ interface PythonApi {
 }
 
 // By name only: a workspace's settings.json may hold keys that it has no right to, such as the sandbox.
-const SHARED = ["model", "evaluations", "time", "cost", "tokens", "parallel"];
+const SHARED = ["model", "evaluations", "time", "cost", "tokens", "parallel", "tests", "tolerance"];
 
 export async function settingsFor(resource: vscode.Uri | undefined): Promise<Record<string, unknown>> {
   const settings = vscode.workspace.getConfiguration("skyd", resource);

@@ -16,7 +16,7 @@ from . import examples, recipes
 from .loading import Target, explain, message_of
 from .recipes import is_lazy
 from .trees import Drained, Writer
-from .wire import Message
+from .wire import TWICE, Message
 
 _LAZY_KINDS = (types.CoroutineType, types.AsyncGeneratorType)
 
@@ -31,11 +31,17 @@ class Call:
     def __init__(self, target: Target, recipe: str, depth: int) -> None:
         self._target = target
         self._arguments = build(target, recipe)
+        twice = self._arguments.pop(TWICE, False)
         bound = recipes.bind(target.signature, self._arguments)
         self.begin = partial(target.function, *bound.args, **bound.kwargs)
         self.depth = depth
         self.result: Any = None
         self.error: BaseException | None = None
+        if twice:
+            make([self])
+            self.result = self.error = None
+            for each in self._arguments.values():
+                _rearrange(each)
 
     def report(self, effects: Message, earlier: dict[int, Any] | None = None) -> Message:
         """`seen` is JSON text, which only the worker reads. `earlier` gathers the objects of each result, by id."""
@@ -43,7 +49,7 @@ class Call:
         try:
             if isinstance(self.error, (RecursionError, MemoryError)):
                 raise self.error
-            seen = {"arguments": {name: writer.tree(value) for name, value in self._arguments.items()}, **effects}
+            seen = {"arguments": {name: writer.top(value) for name, value in self._arguments.items()}, **effects}
             writer.opaque.clear()
             given, writer.draining, writer.cut_short = len(writer.mutable), 0.0, False
             if self.error is None:
@@ -66,8 +72,17 @@ class Call:
             "cut_short": writer.cut_short,
             "acts": effects.get("acts", []),
             "sets": list(effects.get("globals", ())),
+            "reused": seen.get("reused", False),
             "deferred": writer.draining,
         }
+
+
+def _rearrange(argument: Any) -> None:
+    """Change it in place, but not in size, as a caller might between two calls."""
+    if type(argument) is list:
+        argument.reverse()
+    elif type(argument) is dict and len(set(map(type, argument.values()))) == 1:
+        argument.update(zip(list(argument), reversed(list(argument.values())), strict=True))
 
 
 def build(target: Target, recipe: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from .branches import PROBE
 from .calling import Call, Late
 from .effects import Printed
 from .loading import Target
+from .trees import Writer
 from .wire import Message
 
 _DEPTH = 1000
@@ -84,6 +85,7 @@ def cover(target: Target, params: Message) -> Iterator[Message]:
             else:
                 setattr(builtins, PROBE, probe)
                 calling.make([call])
+                Writer(_DEPTH).top(call.result)  # reads the iterators that lie within it
         reached |= probe.features
         hints = []
         for site, (distance, left, right) in probe.near.items():

@@ -27,6 +27,9 @@ _COLLECTIONS: dict[Any, str] = {
     tuple: "tuple",
 }
 _UNKNOWN = {"kind": "unknown"}
+_END = {"kind": "unknown"}
+"""Where a recursive type is cut off, and told from the unknown by its identity."""
+_MOST_NESTING = 3
 _ANY = {"kind": "any"}
 _DAY = {"year": [2024, 2023, 2000, 1999], "month": [2, 1, 3, 12], "day": [28, 1, 15, 29, 31]}
 _MADE_OF: dict[str, dict[str, list[Any]]] = {
@@ -76,8 +79,10 @@ def _parameters(
 
 def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message:
     """`within` holds the classes and aliases being described, which ends the descent into recursive ones."""
-    if hint is inspect.Parameter.empty or any(hint is each for each in within):
+    if hint is inspect.Parameter.empty:
         return _UNKNOWN
+    if sum(hint is each for each in within) >= _MOST_NESTING or len(within) > 8 * _MOST_NESTING:
+        return _END
     if isinstance(hint, (str, typing.ForwardRef)):
         try:
             named = eval(
@@ -105,7 +110,8 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
     if origin is typing.Literal:
         return {"kind": "choice", "values": [recipe_of(value) for value in arguments]}
     if origin in (typing.Union, types.UnionType):
-        return {"kind": "union", "options": [inner(option) for option in arguments]}
+        options = [shape for option in arguments if (shape := inner(option)) is not _END]
+        return {"kind": "union", "options": options} if len(options) > 1 else next(iter(options), _END)
     if not isinstance(origin, type):
         return _UNKNOWN
     if (name := name_of(origin)) == "numpy:ndarray":
@@ -123,6 +129,8 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
         return {"kind": "fixed", "items": [inner(item) for item in arguments]}
     if origin in _COLLECTIONS:
         item = inner(arguments[0]) if arguments else _ANY
+        if item is _END:
+            return {"kind": "items", "container": _COLLECTIONS[origin], "item": _ANY, "empty": True}
         shape = {"kind": "items", "container": _COLLECTIONS[origin], "item": item}
         # An iterable may be one that can be read only once, and a rewrite must not read it twice.
         return (
@@ -130,7 +138,7 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
         )
     if origin in (dict, abc.Mapping, abc.MutableMapping):
         key, value = map(inner, arguments) if len(arguments) == 2 else (_ANY, _ANY)
-        return {"kind": "mapping", "key": key, "value": value}
+        return {"kind": "mapping", "key": key, **({"empty": True} if value is _END else {"value": value})}
     return _class_shape(origin, (*within, origin))
 
 

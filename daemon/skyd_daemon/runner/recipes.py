@@ -11,6 +11,8 @@ JSON's own values stand for themselves. Any other value is an object with one of
     {"array": nested lists, "dtype": text}  a NumPy array
     {"series": [items], "dtype": text}      a pandas Series with the default index
     {"frame": [rows], "dtype": [[column, text], ...]}      a pandas DataFrame with the default index
+    {"deep": JSON text, "core": value, "times": number, "shown": text}
+                                            the core, put so many times into the text's {"hole": null}
     {"pickle": base64, "shown": text}       anything else that pickles
     {"replay": [example, call number, parameter], "shown": text}    the rest, by running its example again
 
@@ -92,6 +94,12 @@ def build(text: str, replay: Callable[..., Any]) -> dict[str, Any]:
                 return importlib.import_module("numpy").array(value, dtype=node["dtype"])
             case "pickle":
                 return pickle.loads(base64.b64decode(value))
+            case "deep":
+                for _ in range(node["times"]):
+                    node["core"] = json.loads(
+                        value, object_hook=lambda inner: node["core"] if "hole" in inner else construct(inner)
+                    )
+                return node["core"]
             case "replay":
                 return replay(*value)
         return _COLLECTIONS[kind](value)

@@ -24,6 +24,7 @@ from .recipes import is_importable, is_impostor, is_lazy, name_of, shown
 
 _PLAIN = frozenset({type(None), bool, float, str})
 _WORD = 1 << 63
+_DEEPEST = 120
 _DICT_VIEWS: tuple[type[Any], ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _NAMED = (type, types.FunctionType, types.BuiltinFunctionType)
 
@@ -53,9 +54,18 @@ class Writer:
         self.cut_short = False
         self.draining = 0.0
         self._depth = depth
+        self._room = sys.maxsize
         self._arrays: dict[int, list[Any]] = {}
         self._numbers: dict[int, int] = {}
         self.mutable: list[Any] = []  # an id is unique only while its object lives
+
+    def top(self, value: Any) -> Any:
+        """An argument may be nested beyond what can be written, and is then written down to `_DEEPEST` only."""
+        self._room = _DEEPEST
+        try:
+            return self.tree(value)
+        finally:
+            self._room = sys.maxsize
 
     def tree(self, value: Any) -> Any:
         kind: type = type(value)
@@ -64,8 +74,6 @@ class Writer:
         name = _name(kind)
         if kind is int:
             return ["text", name, hex(value) if value.bit_length() > 4096 else str(value)]
-        if kind is tuple:
-            return ["seq", name, self._trees(value)]
         if kind is complex:
             return ["seq", name, [value.real, value.imag]]
         if kind in (bytes, range, slice) or isinstance(value, enum.Enum):
@@ -77,7 +85,12 @@ class Writer:
         if not _is_immutable(value):
             self._numbers[id(value)] = len(self._numbers)
             self.mutable.append(value)
-        return self._composite(value, name)
+        if not self._room:
+            return ["text", name, "..."]
+        self._room -= 1
+        tree = self._composite(value, name)
+        self._room += 1
+        return tree
 
     def _trees(self, items: Any) -> list[Any]:
         items = list(items)
@@ -88,7 +101,7 @@ class Writer:
 
     def _composite(self, value: Any, name: str) -> Any:
         kind = type(value)
-        if kind is list or isinstance(value, _DICT_VIEWS):
+        if kind in (list, tuple) or isinstance(value, _DICT_VIEWS):
             return ["seq", name, self._trees(value)]
         if kind in (dict, collections.Counter, collections.OrderedDict, types.MappingProxyType):
             return ["map", name, self._trees(itertools.chain.from_iterable(value.items()))]

@@ -9,6 +9,9 @@ Message = dict[str, Any]
 LENGTH = struct.Struct(">I")
 MAX_MESSAGE_BYTES = 48 * 1024 * 1024
 
+TWICE = "*twice"
+"""As a parameter in a recipe: the call is the second with these very objects, which are rearranged after the first."""
+
 STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
 """The functions of an evaluator's cascade, by which the daemon asks for them."""
 

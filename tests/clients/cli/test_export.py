@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import subprocess
+import sys
 
 import pytest
 
@@ -81,3 +82,31 @@ def test_the_report_and_the_notebook_view_need_nothing_else_and_keep_text_as_tex
         assert page.locator("td:first-child").all_inner_texts() == ["c002", "c000", "c001"]
         assert [page.locator(each).count() for each in ("circle", ".stairs", "img, script")] == [3, 1, 0]
     assert len(requests) == 2
+
+
+def test_an_exported_test_passes_on_the_original_and_catches_a_change(skyd, project):
+    original = """
+        ASKED = []
+
+        class Bag:
+            def __init__(self, items: list[float]):
+                self.items = items
+
+            def top(self, /, *extra: float, count: int = 1):
+                ASKED.append(count)
+                print(count)
+                self.items.extend(extra)
+                return sorted(self.items)[-count:], {"a", "b", "c"}.pop() if count == 3 else 1 // count
+    """
+    ref = project.start(problem=project.problem(original, "Bag.top", file="src/shop/bags.py"), stepped=True)
+    skyd.run("export", ref, "-o", "src/shop/bags.py", cwd=project.folder, status=1)
+    project.write("tests/test_pinned.py", skyd.run("export", ref, "--test").stdout)
+    pytest_ = {
+        "command": [sys.executable, "-B", "-m", "pytest", "-qx", "-p", "no:cacheprovider"],
+        "cwd": project.folder,
+    }
+    pytest_["env"] = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    assert int(skyd.run(**pytest_).stdout.splitlines()[-1].split()[0]) > 100
+    for old, new in (("ASKED.append(count)", "pass"), ("self.items.extend(extra)", "self.items += extra[::-1]")):
+        project.write("src/shop/bags.py", original.replace(old, new))
+        assert "1 failed" in skyd.run(**pytest_, status=1).stdout

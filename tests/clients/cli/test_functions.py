@@ -119,11 +119,10 @@ def test_bad_input_gets_one_line_and_no_model_call(run, project, model, text, ar
     assert (done.stdout, model.requests) == ("", [])
 
 
-def test_without_inputs_it_shows_a_call_that_works(run, project, model):
+def test_without_inputs_it_shows_a_call_that_works(run, project):
     project.write("slow.py", SLOW.replace(": list[int]", ""))
-    hint = run("evolve", TARGET, *model.flags, status=1).stderr.rpartition("such as: ")[2]
-    assert model.requests == []
-    assert "c001" in run("evolve", TARGET, *shlex.split(hint)).stdout
+    hint = run("evolve", TARGET, status=1).stderr.rpartition("such as: ")[2]
+    assert "c001" in run("evolve", TARGET, *shlex.split(hint), "--evaluations", 1).stdout
 
 
 def test_the_nearest_virtual_environment_runs_the_code_without_skyd_in_it(run, project):

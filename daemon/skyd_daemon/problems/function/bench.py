@@ -7,14 +7,15 @@ from skyd_daemon.problems.function import calls
 from skyd_daemon.problems.function.calls import Input, Origin
 from skyd_daemon.problems.function.project_tests import ProjectTests
 from skyd_daemon.problems.function.reference import Case, Reference, Suite
-from skyd_daemon.problems.function.subject import Subject
+from skyd_daemon.problems.function.subject import Fate, Subject
 from skyd_daemon.problems.function.workload import Workload
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.verdicts import Branches
 
 # Past Python's recursion limit.
 _STRAIN_SIZE = 1200
-_STRAIN_SECONDS = 0.5
+_STRAIN_SECONDS = 0.3
+_FACTORS = (3, 20)
 
 
 @dataclass
@@ -50,7 +51,16 @@ class Bench:
         if self._strain is None:
             recipes = await self.reference.worker.call(calls.Strain(self.reference.domain, _STRAIN_SIZE, "strain"))
             inputs = [Input(each, Origin.STRAIN) for each in recipes if not self.workload.is_steep]
-            self._strain = await self.reference.suite(inputs, _STRAIN_SECONDS, misses=2)
+            cases = await self.reference.answers(inputs, _STRAIN_SECONDS, misses=2)
+            for factor in _FACTORS:
+                inputs = [Input(each, Origin.STRAIN) for each in await self.workload.beyond(factor)]
+                cases += (larger := await self.reference.answers(inputs, _STRAIN_SECONDS, misses=1))
+                if not larger or larger[0].expected.seconds > 2 * factor * self.workload.main.seconds:
+                    break  # it grows faster than its input
+            # A made-up structure that the original refuses shows nothing about real ones.
+            self._strain = await self.reference.in_one_go(
+                [case for case in cases if case.expected.status is Fate.RETURNED]
+            )
         return self._strain
 
     def join(self, other: "Bench") -> None:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from skyd_daemon.execution.service import Call
+from skyd_daemon.runner.wire import TWICE
 from skyd_protocol.verdicts import FLOAT_TOLERANCE, Counterexample
 
 
@@ -102,6 +103,15 @@ class Input(Struct, frozen=True):
     def is_example(self) -> bool:
         """Whether a person meant it, so that it is worth waiting for."""
         return self.origin in (Origin.CALL, Origin.DOCTEST, Origin.TESTS)
+
+    @property
+    def is_twice(self) -> bool:
+        return self.recipe.startswith(f'[["{TWICE}"')
+
+    @property
+    def twice(self) -> "Input":
+        rest = self.recipe[1:]
+        return Input(f'[["{TWICE}", true]{", " * (rest != "]")}{rest}', self.origin)
 
     @property
     def is_public(self) -> bool:

@@ -4,18 +4,18 @@ from pathlib import Path
 
 from skyd_daemon.problems.function import calls
 from skyd_daemon.problems.function.opening import Opened
-from skyd_daemon.problems.function.reference import QUICK_SECONDS
+from skyd_daemon.problems.function.reference import QUICK_SECONDS, distinct
 
 
 async def as_test(opened: Opened) -> str:
     bench, project = opened.bench, opened.project
     # A test is not run in a sandbox, so it gets no input that touches files or processes.
-    cases = [case for case in bench.cases if not case.expected.acts]
+    cases = [case for case in distinct(bench.cases) if not case.expected.acts]
     recipes = [case.input.recipe for case in cases if case.input.is_example or case.expected.seconds < QUICK_SECONDS]
     state = sorted({name for case in cases for name in case.expected.sets})
     file, base = (
         str(each.relative_to(project.root)) for each in (Path(opened.spec.path).resolve(), project.search_path[0])
     )
     domain, worker = bench.reference.domain, bench.reference.worker
-    draft = await worker.call(calls.DraftTest(domain, list(dict.fromkeys(recipes)), project.module, file, base, state))
+    draft = await worker.call(calls.DraftTest(domain, recipes, project.module, file, base, state))
     return await worker.call(calls.WriteTest(domain, draft, await bench.original.pin(draft.head, draft.cases)))

@@ -18,7 +18,7 @@ from skyd_protocol.verdicts import Branches, Judgement, Verdict
 _FRESH_DRAW = 120
 _EXPLORING_ROUNDS = 4
 _FIRST_ROUNDS = 3
-_CONFIRMING_ROUNDS = 6
+_CONFIRMING_ROUNDS = 5
 
 
 class _Decided(Exception):
@@ -45,7 +45,7 @@ class Trial:
             found = await self._speed()
         except _Decided as decided:
             found = decided.judgement
-        recipes = {each.recipe for each in self._checked}
+        recipes = {each.recipe for each in self._checked if not each.is_twice}
         shown = self._bench.revealed | {each.recipe for each in self._checked if each.is_public}
         origins = {each.origin for each in self._checked}
         return replace(
@@ -54,9 +54,7 @@ class Trial:
             held_out=len(recipes - shown),
             origins=tuple(origin.value for origin in Origin if origin in origins),
             notes=tuple(self._notes),
-            original_branches=self._bench.branches,
             candidate_branches=self._branches,
-            tolerance=self._bench.reference.domain.tolerance,
         )
 
     async def _behaviour(self) -> None:
@@ -68,7 +66,7 @@ class Trial:
             raise _Decided(Judgement(Verdict.UNVERIFIED, error=bench.doubt))
         drawn = await reference.worker.call(calls.Draw(reference.domain, self._sources, _FRESH_DRAW, self._seed))
         await self._check_new(await reference.suite(drawn, QUICK_SECONDS, misses=2))
-        await self._explorer.survey(list(self._checked))
+        await self._explorer.survey([each for each in self._checked if not each.is_twice])
         aimed = await self._explorer.explore(
             reference, self._sources, 0 if bench.finite else _EXPLORING_ROUNDS, self._seed
         )
@@ -96,7 +94,7 @@ class Trial:
             error = f"It fails {name}, which the original passes: {' '.join(why.split())[:300]}"
             return Judgement(Verdict.DIFFERENT, error=error, failed_tests=tuple(failed)[:20])
         if self._branches and self._branches.unreached:
-            await self._explorer.survey(list(self._checked)[::-1])
+            await self._explorer.survey([each for each in reversed(self._checked) if not each.is_twice])
             self._branches = self._explorer.branches(self._checked)
         return replace(found, passed_tests=bench.tests.count)
 

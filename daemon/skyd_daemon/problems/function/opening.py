@@ -79,7 +79,7 @@ async def open_function(
         study = Study(spec, outline, Reference(original, machine.worker, domain), loaded.branches, tests, seed)
         found = await study.run(given, author)
         if found.plan.lacking:
-            raise BadProblem(found.doubt)
+            raise BadProblem(" ".join([*tests.notes, str(found.doubt)]))
         workload = Workload(study.reference, found.suite, study.spec.generator, seed)
         if not found.doubt:
             await workload.calibrate(found.plan.growths)

@@ -45,15 +45,14 @@ class ProjectTests:
         return sum(len(each.chosen) for each in self._hurdles)
 
     async def record(self, original: Subject, tests: Tests, name: str) -> None:
-        """Tests that the user named must reach the function."""
+        """Tests that the user named must at least run. If they pass the function by, other inputs may still do."""
         run = await self._run(original, tests, _NAMED_SECONDS)
+        named = f"--tests {shlex.quote(tests.command) if tests.command else shlex.join(tests.paths)}"
+        if run.error or not (run.reached or run.files or run.status == 0):
+            hint = "" if tests.command or run.error else " To run a script, give a command: --tests 'python script.py'."
+            raise BadProblem(f"{named} did not run: {(run.error or _last_line(run)).rstrip('.')}.{hint}")
         if not run.reached:
-            named = shlex.quote(tests.command) if tests.command else shlex.join(tests.paths)
-            hint = " To run a script, give a command, such as --tests 'python script.py'." * (
-                not tests.command and not run.files
-            )
-            cause = run.error or f"{name} was never called. The output ended with: {_last_line(run)}"
-            raise BadProblem(f"--tests {named} gives no input: {cause.rstrip('.')}.{hint}")
+            self.notes.append(f"{named} never calls {name}.")
 
     async def discover(self, original: Subject, widely: bool) -> bool:
         """Whether any that were found reach the function. A wide search replaces a narrow one."""

@@ -17,7 +17,8 @@ Check = Callable[[Suite, Sequence[Result]], Awaitable[None]]
 
 _MOST_SKIPPED_BATCHES = 6
 _SCALING_ROUNDS = 3
-_SLOW_SECONDS = 0.5
+_SLOW_SECONDS = 0.05
+_CONFIRMATIONS = 4
 
 
 class Race:
@@ -49,18 +50,24 @@ class Race:
     async def hides_time(self) -> bool:
         """Whether the runner's own clock belies the last rounds' gain.
 
-        That clock also counts the fork and the warm-up, so it is asked how much longer a longer batch takes.
+        That clock also counts the fork and the warm-up, so it is asked how much longer a longer batch takes. It
+        cannot tell where the gain is small beside the cost of building the inputs and writing down the results.
         """
         short = [(ours, theirs) for _, ours, theirs in self._runs]
-        if _hidden(short) < _saved(short) / 2:
+        if _hidden(short) < _saved(short) / 2 or _saved(short) < _overheads(short)[0] / 8:
             return False
-        batches = [batch for batch, *_ in self._runs] * 2
-        batches = batches[: 10 if short[0][0].seconds < _SLOW_SECONDS / 10 else 2]
+        batches = ([batch for batch, *_ in self._runs] * 2)[: 10 if short[0][0].seconds < _SLOW_SECONDS else 2]
         inputs = [recipe for batch in batches for recipe in batch.inputs]
         batch = replace(batches[0], inputs=inputs, seconds=sum(each.seconds for each in batches))
-        long = [timed for _ in range(3) if (timed := await self._round(batch))]
-        noise = min(ours.whole - ours.seconds for ours, _ in long) / 4 if long else 0
-        return bool(long) and _hidden(long) - _hidden(short) > 0.6 * max(0, _saved(long) - _saved(short)) + noise
+        long = []
+        for _ in range(_CONFIRMATIONS):
+            if not (timed := await self._round(batch)):
+                return False
+            long.append(timed)
+            saved = _saved(long) - _saved(short)
+            if saved < _overheads(long)[0] / 2 or _hidden(long) - _hidden(short) < 0.7 * saved:
+                return False
+        return True
 
     async def scaling(self) -> list[Scaling]:
         """A first call on a small input would measure little but the fork's cold memory."""
@@ -111,7 +118,11 @@ def _saved(runs: list[tuple[Timed, Timed]]) -> float:
     return min(ours.seconds for ours, _ in runs) - min(theirs.seconds for _, theirs in runs)
 
 
+def _overheads(runs: list[tuple[Timed, Timed]]) -> list[float]:
+    """For each side, how much of its job lies outside the time that it reports."""
+    return [min(each.whole - each.seconds for each in side) for side in zip(*runs, strict=True)]
+
+
 def _hidden(runs: list[tuple[Timed, Timed]]) -> float:
-    """How much more of the candidate's jobs than of the original's lies outside the time that they report."""
-    ours, theirs = (min(each.whole - each.seconds for each in side) for side in zip(*runs, strict=True))
-    return float(theirs - ours)
+    ours, theirs = _overheads(runs)
+    return theirs - ours

@@ -40,6 +40,7 @@ class Reference:
         self.domain = domain
         self.dropped: Counter[str] = Counter()
         self.endless = False
+        self._remembers = False
 
     async def answers(self, inputs: Sequence[Input], seconds: float, misses: int) -> Suite:
         """Inputs come cheapest first, so after some `misses` that take too long the rest are not worth trying."""
@@ -54,23 +55,27 @@ class Reference:
             misses -= results[-1].status in (Fate.TIMED_OUT, Fate.CRASHED)
             spent += sum(result.seconds for result in results)
             inputs = inputs[len(results) :]
+        self._remembers |= any(each.expected.keeps_state or each.expected.reused for each in cases)
         return await self._deepened(cases)
 
     async def suite(self, inputs: Sequence[Input], seconds: float, misses: int) -> Suite:
         """Like `answers`, but as one process gives them."""
-        cases = await self.answers(inputs, seconds, misses)
-        in_one_go = [case.input for case in cases] == list(inputs[: len(cases)]) and len(cases) <= 20
-        carries_over = any(case.expected.keeps_state or '"reused": true' in case.expected.seen for case in cases)
-        return [new for _, new in await self._again(cases)] if carries_over and not in_one_go else cases
+        return await self.in_one_go(await self.answers(inputs, seconds, misses))
+
+    async def in_one_go(self, cases: list[Case]) -> Suite:
+        """Only where a call can tell that there were others before it must they be made again."""
+        return [new for _, new in await self._again(cases)] if self._remembers else cases
 
     async def steady(self, cases: list[Case]) -> Suite:
         """With a few inputs given twice, for a cache to show itself. Raises `BadProblem` if the answers waver."""
         cheap = [case for case in cases if case.expected.status is Fate.RETURNED and case.expected.seconds < 0.001]
-        suite = cases + cheap[:: len(cheap) // _REPEATS + 1]
+        twice = [case.input.twice for case in cheap[:: len(cheap) // (3 * _REPEATS) + 1]]
+        suite = cases + cheap[:: len(cheap) // _REPEATS + 1] + await self.answers(twice, QUICK_SECONDS, misses=2)
         # The first answers came from several processes, so they may rightly differ if the function keeps state.
         for _ in range(2):
             pairs = await self._again(suite)
             suite = [new for _, new in pairs]
+            self._remembers |= any(each.expected.keeps_state or each.expected.reused for each in suite)
             if not (found := (await self.compare(suite, [old.expected for old, _ in pairs])).counterexample):
                 return suite
         assert found
@@ -122,7 +127,15 @@ class Reference:
 
 
 def returning(cases: Sequence[Case]) -> list[Input]:
-    return list({c.input.recipe: c.input for c in reversed(cases) if c.expected.status is Fate.RETURNED}.values())[::-1]
+    return [case.input for case in distinct(cases) if case.expected.status is Fate.RETURNED]
+
+
+def distinct(cases: Sequence[Case]) -> list[Case]:
+    """The first case of each input, and none that makes two calls."""
+    first: dict[str, Case] = {}
+    for case in cases:
+        first.setdefault(case.input.recipe, case)
+    return [case for case in first.values() if not case.input.is_twice]
 
 
 def orders(suite: Suite) -> list[Order]:

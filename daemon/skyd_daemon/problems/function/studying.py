@@ -1,12 +1,13 @@
 """Learns what the original does, from ever dearer sources of inputs until there are enough for a verdict."""
 
+import dataclasses
 import itertools
 from collections import Counter
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from skyd_daemon.problems.base import Author, Plea
+from skyd_daemon.problems.base import Author, NeedsUser, Plea
 from skyd_daemon.problems.function import calls, examples, reference
 from skyd_daemon.problems.function.calls import Input, Origin, Outline, Plan
 from skyd_daemon.problems.function.exploring import Explorer
@@ -40,11 +41,9 @@ class Findings:
     final: bool = False
 
     @property
-    def want(self) -> str | None:
-        """What better inputs would mend."""
-        if self.doubt or self.branches.reached >= _ENOUGH_BRANCHES * self.branches.total:
-            return None if self.final else self.doubt
-        return f"On the inputs so far, {'; '.join(self.branches.unreached[:8])}."
+    def want(self) -> bool:
+        """Whether better inputs are needed, and could help."""
+        return not self.final and (bool(self.doubt) or self.branches.reached < _ENOUGH_BRANCHES * self.branches.total)
 
 
 @dataclass
@@ -68,32 +67,33 @@ class Study:
             and await self.tests.discover(self.reference.original, True)
         ):
             found = await self._with(given)
-        setback = None
-        for _ in range(_MOST_PLEAS if author and not self.spec.generator else 0):
-            if not (author and found.want):
-                break
-            plea = Plea(
-                self.outline.name,
-                self.outline.original.source,
-                self.reference.domain.context,
-                self.outline.sample_call,
-                found.branches.unreached,
-                setback,
+        if not (author and found.want) or self.spec.generator:
+            return found
+        try:
+            setback = await self._plead(author, found)
+        except NeedsUser:
+            if found.doubt:
+                raise
+            return found  # the search can start, and will park with the reason
+        if not setback:
+            return await self._with(given)
+        asked = f"The model was asked for inputs, but its generator gave none: {setback}."
+        return dataclasses.replace(found, doubt=found.doubt and f"{asked} {found.doubt}")
+
+    async def _plead(self, author: Author, found: Findings) -> str | None:
+        """Returns why the model's last generator gave no input, if none of them did."""
+        outline, setback = self.outline, None
+        for _ in range(_MOST_PLEAS):
+            context, unreached = self.reference.domain.context, found.branches.unreached
+            code = await author(
+                Plea(outline.name, outline.original.source, context, outline.sample_call, unreached, setback)
             )
-            generator = await author(plea)
-            reply = await examples.generate(self.reference.original, generator, _GENERATED_SIZES[::10], self.seed)
+            reply = await examples.generate(self.reference.original, code, _GENERATED_SIZES[::10], self.seed)
             if examples.recipes_in(reply):
-                self.spec = replace(self.spec, generator=generator)
-                return await self._with(given)
-            setback = examples.why_none(reply)
-        if setback and found.doubt:
-            return Findings(
-                found.plan,
-                found.suite,
-                found.branches,
-                f"{found.doubt}\nThe model was asked for inputs, but its generator failed: {setback}.",
-            )
-        return found
+                self.spec = replace(self.spec, generator=code)
+                return None
+            setback = examples.why_none(reply) if code else "the reply does not define example(rng, size)"
+        return setback
 
     async def _with(self, given: list[Input]) -> Findings:
         answers, explorer = self.reference, Explorer(self.reference.original, self.branches)
@@ -117,7 +117,9 @@ class Study:
         plan = await answers.worker.call(calls.PlanInputs(answers.domain))
         opaque = next((case.expected.opaque for case in suite if case.expected.opaque), None)
         doubt = await self._doubt(suite, plan, opaque)
-        return Findings(plan, suite, explorer.branches(case.input for case in suite), doubt, final=bool(opaque))
+        return Findings(
+            plan, suite, explorer.branches(case.input for case in suite), doubt, final=bool(opaque) or plan.finite
+        )
 
     async def _real_inputs(self, given: list[Input]) -> list[Input]:
         """Of many recorded calls, those that reach something new, the first of each test, and the largest."""

@@ -53,6 +53,7 @@ class Result(Struct, frozen=True):
     acts: list[str] = []
     sets: list[str] = []
     keeps_state: bool = False
+    reused: bool = False
 
     @property
     def answered(self) -> bool:

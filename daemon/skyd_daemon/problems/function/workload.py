@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from skyd_daemon.problems.function import calls, examples
 from skyd_daemon.problems.function.calls import Growth
-from skyd_daemon.problems.function.reference import Reference, Suite, patience
+from skyd_daemon.problems.function.reference import Reference, Suite, distinct, patience
 from skyd_daemon.problems.function.subject import DEPTH, FULL_DEPTH, Batch, Fate, Order
 
 _TARGET_SECONDS = 0.005
@@ -44,7 +44,7 @@ class Workload:
         self._reference = reference
         self._generator = generator
         self._seed = seed
-        self._cases = list({c.input.recipe: c for c in suite if c.expected.status is Fate.RETURNED}.values())
+        self._cases = [case for case in distinct(suite) if case.expected.status is Fate.RETURNED]
         self._batches: dict[tuple[Load, int], list[str]] = {}
         slowest = max((case.expected.seconds for case in self._cases), default=0.0)
         self.main = Load("the inputs that were checked", slowest)
@@ -70,7 +70,8 @@ class Workload:
         if not main.growth:
             return []
         sizes = {_FIRST_SIZE, 2 ** round(math.log2(_FIRST_SIZE * main.size) / 2)}
-        sizes |= {2 * main.size} if main.size >= _STEEP_SIZE and not main.bulky else set()
+        if _STEEP_SIZE <= main.size < _LARGEST.get(main.growth, _LARGEST_LENGTH) and not main.bulky:
+            sizes.add(2 * main.size)
         return [
             _sized(main.growth, size, 8 * main.seconds, min(40, max(main.count, main.size // size)))
             for size in sorted(sizes - {main.size})
@@ -88,12 +89,24 @@ class Workload:
         for growth in (Growth.GENERATED,) * bool(self._generator) + growths:
             if load := await self._grow(growth):
                 loads.append(load)
-                if load.seconds >= _MEASURABLE_SECONDS:
+                if load.seconds >= (_TARGET_SECONDS if growth is Growth.SQUARES else _MEASURABLE_SECONDS):
                     break
         best = max(loads, key=lambda load: load.seconds, default=None)
         # A function that takes no longer on large inputs is better timed on the varied small ones.
         if best and best.seconds > 4 * statistics.median(case.expected.seconds for case in self._cases):
             self.main = replace(best, description=f"inputs of {best.description}")
+
+    async def beyond(self, factor: int) -> list[str]:
+        """An input that is so many times larger than the timed ones, if it can be. Numbers are cheap, and get three."""
+        main = self.main
+        if not main.growth or main.bulky or self.is_steep or main.growth is Growth.SQUARES:
+            return []
+        size = main.size * factor
+        if size > 4 * _LARGEST_LENGTH and main.growth is not Growth.NUMBERS:
+            return []
+        return await self._inputs(
+            _sized(main.growth, size, 0, 3 if main.growth is Growth.NUMBERS else 1), f"{self._seed}/beyond"
+        )
 
     def says_more_than(self, other: "Workload") -> bool:
         """Whether it is a slow example, or else measurable where the other is not."""

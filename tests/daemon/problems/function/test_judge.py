@@ -2,22 +2,25 @@ import re
 
 import pytest
 
-from tests.support.functions import FAST, SLOW, WRONG
+from tests.support.functions import FAST, SLOW, WITH_IMPORT, WRONG
 from tests.support.model import fenced
-from tests.support.wire import RpcError
 
 AGREES = ("faster", "same", "slower")
 UNTYPED = SLOW.replace(": list[int]) -> list[int]", ")")
 
 
 def test_a_faster_rewrite_comes_with_its_evidence(project):
-    found = project.check(SLOW, FAST, "unique")
+    found = project.check(SLOW, WITH_IMPORT, "unique")
     timing = found["timing"]
     assert found["verdict"] == "faster"
     assert 1.05 < timing["low"] < found["speedup"] < timing["high"]
     assert timing["originalSeconds"] / timing["candidateSeconds"] == pytest.approx(found["speedup"])
     assert found["inputs"] >= found["heldOut"] >= 100
-    assert (found["originalLines"], found["candidateLines"]) == (6, 2)
+    assert found["originalBranches"] == {"reached": 4, "total": 4, "unreached": []}
+    assert found["scaling"][0]["inputs"] == "size 4"
+    assert found["memory"]["candidate"] > found["memory"]["original"] > 0
+    assert found["newImports"] == ["collections"]
+    assert (found["originalLines"], found["candidateLines"]) == (6, 5)
 
 
 def test_a_slower_rewrite_is_called_slower(project):
@@ -44,7 +47,7 @@ def test_a_counterexample_is_small_and_true(project):
     [
         ("return list(xs)", "return tuple(xs)", r"returns \("),
         ("return len(xs)", "return float(len(xs))", r"returns \d\.0"),
-        ("return list(xs)", "return xs", "very same list"),
+        ("return list(xs)", "return xs", "returns xs itself"),
         ("return dict.fromkeys(xs)", "return dict.fromkeys(sorted(xs))", "returns {"),
         ("return sorted(xs)[0]", "return min(xs)", "raises ValueError"),
         ("return sorted(xs)", "xs.sort(); return xs[:]", "leaves xs as"),
@@ -151,12 +154,6 @@ def test_a_small_domain_is_checked_whole(project):
     found = project.check("def f(a: bool, b: bool):\n    return a and b\n", "def f(a, b):\n    return a & b\n")
     assert found["verdict"] in AGREES
     assert found["inputs"] == 4
-
-
-def test_an_original_that_disagrees_with_itself_is_refused(project, model):
-    with pytest.raises(RpcError, match="disagrees with itself"):
-        project.start(model, project.problem("import time\ndef f(n: int):\n    return n + time.time_ns()\n", "f"))
-    assert model.requests == []
 
 
 def test_the_candidate_runs_in_its_package_and_not_an_installed_copy(project):

@@ -15,7 +15,7 @@ FOREIGN = "éÉßİıſ٣²中😀\u00a0\u2028\u0301"
 
 _AWKWARD_CHARACTERS = string.printable + "\x1c\x85" + FOREIGN
 _EDGE_INTS = (255, 256, 2**31, -(2**31) - 1, 2**53 + 1, 2**63 - 1, 2**64, 10**40 - 1, -(10**20))
-_EDGE_FLOATS = (0.0, -0.0, 0.1, 2.675, 1e-9, 1e16, math.inf, -math.inf, math.nan)
+_EDGE_FLOATS = (0.0, -0.0, 0.1, 2.675, 1e-9, 1e16, 1e200, -1e200, math.inf, -math.inf, math.nan)
 _MOST_ITEMS = 8
 
 
@@ -82,6 +82,7 @@ class _Strategies:
         return chosen.map(lambda values: [[field.name, values[field.name]] for field in fields if field.name in values])
 
     def _of(self, shape: Shape) -> st.SearchStrategy[Recipe]:
+        most = 0 if shape.empty else _MOST_ITEMS
         match shape.kind:
             case "choice":
                 return st.sampled_from(shape.values)
@@ -91,11 +92,11 @@ class _Strategies:
                 return st.tuples(*map(self._of, shape.items)).map(lambda items: {"tuple": list(items)})
             case "items":
                 inner = [Shape("int"), Shape("str"), shape.inner] if shape.inner.kind == "any" else [shape.inner]
-                lists = st.one_of([st.lists(self._of(each), max_size=_MOST_ITEMS) for each in inner])
+                lists = st.one_of([st.lists(self._of(each), max_size=most) for each in inner])
                 return lists.map(lambda items: shapes.collection(shape, items))
             case "mapping":
                 pair = st.tuples(self._of(shape.key or shapes.ANY), self._of(shape.inner))
-                return st.lists(pair, max_size=_MOST_ITEMS).map(shapes.mapping)
+                return st.lists(pair, max_size=most).map(shapes.mapping)
             case "keyed" | "instance":
                 return self.pairs(shape.usable_fields).map(lambda pairs: shapes.assembled(shape, pairs))
         seen = [st.sampled_from(shape.values)] if shape.values else []

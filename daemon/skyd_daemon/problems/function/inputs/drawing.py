@@ -5,6 +5,7 @@ import json
 import math
 import random
 from collections.abc import Iterable
+from functools import lru_cache
 
 from skyd_daemon.problems.function import calls
 from skyd_daemon.problems.function.calls import Growth, Input, Origin
@@ -24,6 +25,7 @@ def plan(call: calls.PlanInputs) -> calls.Plan:
     return calls.Plan(tuple(known.lacking), growths, _whole_domain(known) is not None, tuple(known.arrays))
 
 
+@lru_cache(maxsize=16)  # resuming, steering and accepting all draw again what the search drew
 def draw(call: calls.Draw) -> list[Input]:
     known = parameters(call.domain)
     made = Origin.ANNOTATION if known.annotated else Origin.VARIATION
@@ -89,7 +91,9 @@ def strain(call: calls.Strain) -> list[str]:
     for growth in (each for each in sampling.growths(known.typical) if each in (Growth.LENGTHS, Growth.NUMBERS)):
         arguments = sampling.Sampler(random.Random(call.seed), growth, call.size, vary=False).arguments(known.typical)
         made += varying.patterned(arguments) if growth is Growth.LENGTHS else [arguments]
-    return _batch(filter(known.admit, made), None)
+    sampler = sampling.Sampler(random.Random(call.seed), Growth.LENGTHS, 2, vary=False)
+    trees = (varying.deepened(each, call.size) for each in (*known.examples, sampler.arguments(known.typical)))
+    return _batch([*itertools.islice(itertools.chain(*trees), 1), *filter(known.admit, made)], None)
 
 
 def reshuffle(call: calls.Reshuffle) -> list[str]:

@@ -6,6 +6,7 @@ import math
 from skyd_daemon.problems.function.calls import Domain, Label
 from skyd_daemon.problems.function.inputs import shapes
 from skyd_daemon.problems.function.inputs.shapes import Recipe
+from skyd_daemon.runner.wire import TWICE
 
 WIDTH = 200
 
@@ -24,6 +25,9 @@ def clipped(text: str) -> str:
 
 def _call(domain: Domain, recipe: str) -> str:
     arguments = dict(json.loads(recipe))
+    if arguments.pop(TWICE, False):
+        once = _call(domain, json.dumps(list(arguments.items())))
+        return f"the second of two calls of {once}, with the same objects, their lists reversed in between,"
     callee, written, positional = domain.name, [], True
     for field in shapes.read_parameters(domain.parameters):
         if field.name not in arguments:
@@ -76,6 +80,8 @@ class Source:
                 return text
             case {"name": name}:
                 return self._name(name)
+            case {"made": "builtins:complex", "with": [[_, float(real)], [_, float(imag)]]} if not exact:
+                return repr(complex(real, imag))
             case {"made": name, "with": pairs}:
                 return f"{self._name(name)}({self._joined([value for _, value in pairs])})"
             case {"new": name, "with": pairs} | {"object": name, "with": pairs}:

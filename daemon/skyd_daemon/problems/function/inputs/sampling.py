@@ -104,6 +104,8 @@ class Sampler:
         return shapes.assembled(shape, self._pairs(shape.usable_fields, depth))
 
     def _count(self, shape: Shape, depth: int) -> int:
+        if shape.empty:
+            return 0
         if self._square and depth <= 1:
             return self._size
         if self._lengths and depth == 0:

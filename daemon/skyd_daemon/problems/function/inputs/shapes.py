@@ -32,7 +32,7 @@ class Shape(Struct, frozen=True):
     items: a `container` of `item`          mapping: `key` to `value`      keyed: a dict of `fields`
     instance: of the class `name`, made from `fields` in the way that `how` says
 
-    The containers of NumPy and pandas have a `dtype`.
+    The containers of NumPy and pandas have a `dtype`. An `empty` collection ends a recursive type.
     """
 
     kind: str
@@ -47,6 +47,7 @@ class Shape(Struct, frozen=True):
     name: str = ""
     how: str = ""
     dtype: Recipe = None
+    empty: bool = False
 
     @property
     def inner(self) -> "Shape":
@@ -213,9 +214,9 @@ def admits(declared: Shape, recipe: Recipe) -> bool:
     if kind == "choice":
         return recipe in declared.values
     if kind == "union":
-        return any(admits(each, recipe) for each in declared.options)
-    if kind in _SCALARS.values():
-        return _SCALARS.get(type(recipe)) in (kind, "int" if kind == "float" else kind)
+        return any(admits(each, recipe) for each in declared.options if each.kind != "none" or recipe is None)
+    if kind in _SCALARS.values():  # where a recursive type was cut off, only None seems to be allowed
+        return kind == "none" or _SCALARS.get(type(recipe)) in (kind, "int" if kind == "float" else kind)
     if kind in ("keyed", "instance") and isinstance(recipe, dict) and declared.how != "made":
         given = {str(key): value for key, value in recipe.get("with") or recipe.get("dict") or ()}
         return all(admits(e.shape, given[e.name]) if e.name in given else kind != "keyed" for e in declared.fields)

@@ -160,6 +160,28 @@ def patterned(arguments: Recipe) -> Iterator[Recipe]:
         yield made
 
 
+def deepened(arguments: Recipe, times: int) -> Iterator[Recipe]:
+    """If a value holds another of its own kind, as a tree does, the input with that nesting repeated."""
+    spots = [(way, each, _kind(each)) for way, each in places.places(arguments) if _kind(each)]
+    for (way, outer, kind), (further, inner, other) in itertools.combinations(spots[:40], 2):
+        if kind == other and further[: len(way)] == way:
+            layer = json.dumps(places.replaced(outer, further[len(way) :], {"hole": None}))
+            deep = {"deep": layer, "core": inner, "times": times, "shown": f"<{kind} nested {times:,} deep>"}
+            yield places.replaced(arguments, way, deep)
+            return
+
+
+def _kind(recipe: Recipe) -> str | None:
+    """Of a value that may be a node: an object, or a collection in which leaves and branches are mixed."""
+    if isinstance(recipe, dict) and "with" in recipe:
+        return str(next(iter(recipe.values()))).partition(":")[2]
+    if not shapes.is_collection(recipe):
+        return None
+    tag, items = "list" if isinstance(recipe, list) else next(iter(recipe)), shapes.contents(recipe)
+    values = [value for _, value in items] if tag == "dict" else items
+    return tag if len(set(map(shapes.is_collection, values))) == 2 else None
+
+
 def _ascending(items: list[Recipe]) -> list[Recipe]:
     return sorted(items, key=lambda each: (each, "") if places.is_number(each) else (0, json.dumps(each)))
 

@@ -1,0 +1,133 @@
+import pytest
+
+from tests.support.functions import FAST, SLOW, WRONG
+from tests.support.model import fenced
+from tests.support.wire import RpcError
+
+UNTYPED = SLOW.replace(": list[int]", "") + "\n\ndef count(text):\n    return len(unique(text.split()))\n"
+TESTS = """
+import pathlib
+
+import slow
+
+def test_count():
+    pathlib.Path("left-behind").write_text("")
+    assert slow.count("to be or not to be") == 4
+
+def test_broken_already():
+    assert slow.count("a") == 7
+
+def test_mocked(monkeypatch):
+    monkeypatch.setattr(slow, "dict", None, raising=False)
+    assert slow.count("a a") == 1
+"""
+
+
+def test_with_no_other_source_the_tests_that_reach_it_give_its_inputs(project):
+    project.write("tests/test_words.py", TESTS)
+    found = project.check(UNTYPED, WRONG, "unique")
+    assert found["origins"][0] == "the project's tests"
+    assert found["counterexample"]["call"].startswith("unique(['")
+    assert not list(project.folder.rglob("left-behind"))
+
+
+def test_a_faster_rewrite_must_pass_the_tests_that_the_original_passes(skyd, project):
+    project.write("tests/test_words.py", TESTS)
+    project.write("slow.py", UNTYPED)
+    project.write("new.py", FAST)
+    found = skyd.json(
+        "check", "slow.py::unique", "--against", "new.py", "--tests", "tests", cwd=project.folder, status=1
+    )
+    assert (found["verdict"], found["failedTests"]) == ("different", ["tests/test_words.py::test_mocked"])
+    assert "test_broken_already" in found["notes"][0]
+
+
+def test_a_command_records_lambdas_generators_and_a_bounded_sample(project):
+    original = "def best(items, key):\n    return sorted(items, key=key)[-1]\n"
+    script = "from slow import best\nfor n in range(1, 50_000):\n    best((x for x in (n, 2, 3, 5)), lambda x: x % 3)\n"
+    project.write("run.py", script)
+    rewrite = "def best(items, key):\n    return max(items, key=key)\n"
+    found = project.check(original, rewrite, "best", tests=[{"command": "python run.py"}])
+    assert (found["verdict"], found["inputs"] < 500) == ("different", True)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"), [("python missing.py", "did not run: .*missing.py"), ("true", "never calls unique. No way")]
+)
+def test_tests_that_give_nothing_say_why(project, command, cause):
+    with pytest.raises(RpcError, match=cause):
+        project.check(UNTYPED, FAST, "unique", tests=[{"command": command}])
+
+
+ANNOTATED = """
+import dataclasses, datetime, enum, typing
+from decimal import Decimal
+
+class Size(enum.Enum):
+    SMALL = 1
+    LARGE = 2
+
+@dataclasses.dataclass
+class Node:
+    size: Size
+    children: list["Node"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("head", "parameters", "original", "rewrite", "shown"),
+    [
+        (ANNOTATED, "x: Node", "[len(c.children) for c in x.children]", "[0 for c in x.children]", "Node(size=Size."),
+        (ANNOTATED, "x: int | None, how: typing.Literal['up', 'down'] = 'up'", "x, how", "x, 'up'", "'down'"),
+        (
+            ANNOTATED,
+            "x: dict[datetime.date, Decimal]",
+            "[v * 2 for v in x.values()]",
+            "[v + v + 0 if v else 0 for v in x.values()]",
+            "Decimal('0')",
+        ),
+        ("import numpy as np, numpy.typing as t", "x: t.NDArray[np.int64]", "sum(x.tolist())", "int(x.sum())", "int64"),
+        ("import numpy as np", "x: np.ndarray", "x[:, :1].copy()", "x[:, :1]", "array([["),
+        ("", "x: list[str]", "[s.lower() for s in x]", "[s.casefold() for s in x]", "f(['"),
+        ("", "x: list[int]", "len(x) == 70 * 70 + 1 or x", "x", "4,901"),
+    ],
+    ids=[
+        "recursive dataclass",
+        "non-default",
+        "dates and decimals",
+        "overflow",
+        "view of a matrix",
+        "foreign",
+        "length",
+    ],
+)
+def test_annotations_alone_find_the_difference(project, head, parameters, original, rewrite, shown):
+    found = project.check(
+        f"{head}\ndef f({parameters}):\n    return {original}\n", f"def f({parameters}):\n    return {rewrite}\n"
+    )
+    assert shown in found["counterexample"]["call"].replace("* 4901", "4,901")
+
+
+def test_a_branch_that_only_the_rewrite_has_is_sought_and_one_beyond_reach_is_shown(project):
+    original = "def f(xs: list[int]):\n    if hash(str(xs)) == 5:\n        return 0\n    return sum(xs)\n"
+    found = project.check(
+        original, original.replace("return sum(xs)", "return 0 if sum(xs) % 9973 == 4242 + 1111 else sum(xs)")
+    )
+    assert found["verdict"] == "different"
+    assert found["originalBranches"] == {"reached": 2, "total": 3, "unreached": ["`hash(str(xs)) == 5` is never true"]}
+
+
+def test_a_model_is_asked_for_a_generator_which_is_charged_and_kept(rpc, project, model):
+    generator = "def example(rng, size):\n    return unique([rng.randrange(size) for _ in range(size)])\n"
+    model.says(fenced("def example(rng, size):\n    return nope\n"), fenced(UNTYPED + generator), fenced(WRONG))
+    ref = project.start(model, project.problem(UNTYPED))
+    assert "gave no input: NameError" in model.prompts[1]
+    assert rpc.call("openSearch", ref=ref)["spend"]["tokens"] > 0
+    rpc.call("stop", ref=ref)
+    rpc.call("resume", ref=ref)
+    found = rpc.call("step", ref=ref)["candidate"]["judgement"]
+    assert (found["verdict"], found["origins"][0], len(model.prompts)) == (
+        "different",
+        "a generator that a model wrote",
+        3,
+    )
