@@ -298,6 +298,15 @@ def judge(skyd, folder, entry, source):
     reply = check(skyd, folder, entry, source)
     seconds = time.perf_counter() - began
     outcome, remarks = assess(entry, reply)
+    if outcome is not Outcome.MISSED:
+        # Catching the bug says nothing unless the function as it is would pass.
+        control = check(skyd, folder, entry, (folder / entry.library / entry.file).read_text(encoding="utf-8"))
+        if control.get("verdict") not in ("same", "slower", "faster"):
+            cause = control.get("counterexample") or control.get("error")
+            outcome, remarks = (
+                Outcome.MISSED,
+                [f"the unchanged function is {control.get('verdict', 'refused')}: {cause}"],
+            )
     branches = "{reached}/{total}".format_map(reply["originalBranches"]) if reply.get("originalBranches") else "-"
     verdict = reply.get("verdict") or "refused"
     reason = " | ".join(" ".join(each.split()) for each in [outcome.value, *remarks])
