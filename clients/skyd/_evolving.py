@@ -38,19 +38,26 @@ def problem(
         line=function if isinstance(function, int) else None,
         calls=tuple(calls),
         sandbox=settings.sandbox or Isolation.STRICT,
-        tests=_tests(named, folder or root),
+        tests=_tests(named, folder or root, confined=folder is None),
         tolerance=FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
     )
 
 
-def _tests(named: Iterable[str], folder: Path) -> tuple[Tests, ...]:
-    """What names a file or folder is for pytest, unless it is a program. The rest are commands."""
+def _tests(named: Iterable[str], folder: Path, confined: bool) -> tuple[Tests, ...]:
+    """What names a file or folder is for pytest, unless it is a program. The rest are commands.
+
+    The sandbox lets such a path be read, so one that a project may have set is `confined` to that project.
+    """
     paths, commands = [], []
     for each in named:
         file, mark, test = each.partition("::")
         path = folder / os.path.expanduser(file)
         is_program = os.path.isfile(path) and path.suffix != ".py" and os.access(path, os.X_OK)
         if file and os.path.exists(path) and not is_program:
+            if confined and not path.resolve().is_relative_to(folder.resolve()):
+                raise InvalidParams(
+                    f"The tests setting names {each}, which lies outside {folder}. Only the command line may."
+                )
             paths.append(f"{path.resolve()}{mark}{test}")
         elif len(each.split()) > 1 or is_program or shutil.which(each) or each in ("pytest", "tox", "nox"):
             commands.append(Tests(command=f"./{each}" if is_program and "/" not in each else each, folder=str(folder)))

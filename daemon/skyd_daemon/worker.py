@@ -1,5 +1,7 @@
 """The worker process: parses, rewrites, generates and compares, none of which may hold up the daemon."""
 
+import sys
+
 from skyd_daemon.agents.offline import agent, rewriting
 from skyd_daemon.execution import service
 from skyd_daemon.problems.function import calls, closeness, comparing, pinning
@@ -27,4 +29,5 @@ HANDLERS: service.Handlers = {
 }
 
 if __name__ == "__main__":
+    sys.setrecursionlimit(8000)  # whatever a runner could write down, at several frames a level
     service.serve(lambda: HANDLERS)

@@ -87,7 +87,7 @@ class Plea:
     setback: str | None
 
 
-Author = Callable[[Plea], Awaitable[str]]
+Author = Callable[[Plea], Awaitable[str | None]]
 
 
 @dataclass(frozen=True)

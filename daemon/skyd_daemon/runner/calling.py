@@ -35,6 +35,7 @@ class Call:
         bound = recipes.bind(target.signature, self._arguments)
         self.begin = partial(target.function, *bound.args, **bound.kwargs)
         self.depth = depth
+        self._is_deep = '{"deep": ' in recipe
         self.result: Any = None
         self.error: BaseException | None = None
         if twice:
@@ -49,9 +50,10 @@ class Call:
         try:
             if isinstance(self.error, (RecursionError, MemoryError)):
                 raise self.error
-            seen = {"arguments": {name: writer.top(value) for name, value in self._arguments.items()}, **effects}
+            write = writer.top if self._is_deep else writer.tree
+            seen = {"arguments": {name: write(value) for name, value in self._arguments.items()}, **effects}
             writer.opaque.clear()
-            given, writer.draining, writer.cut_short = len(writer.mutable), 0.0, False
+            given, writer.cut_short = len(writer.mutable), False
             if self.error is None:
                 seen["returned"] = writer.tree(self.result)
             else:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .loading import Target, explain
-from .recipes import recipe_of, shown
+from .recipes import recipe_of, shown, with_sharing
 from .wire import Message
 
 _MOST_CALLS = 40
@@ -33,14 +33,13 @@ def record(target: Target, example: Message) -> Iterator[Message]:
             except Exception:  # noqa: BLE001 - pickle raises whatever the value does
                 source = [example["statements"], len(inputs), name]
                 recipes.append([name, {"replay": source, "shown": shown(value)}])
-        inputs.append(recipes)
+        inputs.append(with_sharing(arguments, recipes))
         if example["once"] or len(inputs) == _MOST_CALLS:
             raise _Enough
 
     random.seed(0)
     error = _run(target, example["statements"], catch)
-    for recipes in inputs:
-        yield {"input": recipes}
+    yield from ({"input": recipes} for forms in inputs for recipes in forms)
     if not inputs:
         yield {"error": error or f"it does not call {target.name}"}
 

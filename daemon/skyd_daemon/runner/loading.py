@@ -22,7 +22,7 @@ from typing import Any
 
 from . import branches, recipes
 from .surroundings import Surroundings
-from .wire import Message
+from .wire import Message, attributes
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
@@ -162,6 +162,9 @@ def _warm(modules: list[str], samples: list[str]) -> None:
     for recipe in samples:
         with contextlib.suppress(Exception):
             recipes.build(recipe, lambda *_: None)
+    if "numpy" in sys.modules:  # it comes in lazily, which would be too late to seed it
+        with contextlib.suppress(ImportError):
+            importlib.import_module("numpy.random")
 
 
 def _imports(*trees: ast.AST) -> list[str]:
@@ -180,9 +183,7 @@ def _is_installed(package: str) -> bool:
 
 
 def _resolve(module: ModuleType, params: Message) -> tuple[Any, str, Callable[..., Any]]:
-    *classes, name = params["name"].split(".")
-    if classes and name.startswith("__") and not name.endswith("__"):
-        name = f"_{classes[-1].lstrip('_')}{name}"
+    *classes, name = attributes(params["name"])
     try:
         owner = functools.reduce(getattr, classes, module)
         function = getattr(owner, name)

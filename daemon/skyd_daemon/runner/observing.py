@@ -8,7 +8,7 @@ from typing import Any
 from . import calling
 from .calling import Call
 from .effects import Effects
-from .hoards import SETTLING, hoard
+from .hoards import Hoard
 from .loading import Target, explain
 from .trees import Drained, Writer
 from .wire import Message
@@ -18,7 +18,7 @@ def observe(target: Target, params: Message) -> Iterator[Message]:
     """Make each call under its own limit of processor time, and report all that it did."""
     effects, inputs = Effects(target), params["inputs"]
     earlier: dict[int, Any] = {}
-    hoarded = hoard(target) if params["hoards"] else None
+    hoarded = Hoard(target) if params["hoards"] else None
     for number, (recipe, seconds, depth) in enumerate(inputs, 1):
         calling.seed()
         try:
@@ -33,7 +33,7 @@ def observe(target: Target, params: Message) -> Iterator[Message]:
         last = number == len(inputs)
         with calling.limit(10 * seconds + 1):
             report = call.report(effects.take(everything=last), earlier)
-        keeps_state = effects.kept or (last and hoarded is not None and hoard(target) > hoarded + SETTLING)
+        keeps_state = effects.kept or (last and hoarded is not None and Hoard(target).outgrows(hoarded))
         yield {**report, "seconds": took, "keeps_state": keeps_state}
 
 

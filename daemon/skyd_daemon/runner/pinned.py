@@ -8,10 +8,29 @@ import inspect
 import io
 import itertools
 import math
+import os
 import random
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
+
+GUARDED: list[bool] = []
+OUTWARD = re.compile(
+    r"subprocess\.|shutil\.|socket\.(connect|bind|send)"
+    r"|os\.(system|exec|posix_spawn|fork|kill|remove|rmdir|mkdir|rename|link|symlink|truncate|ch|utime)"
+)
+
+
+def guard(event: str, arguments: tuple[Any, ...]) -> None:
+    """The inputs are made up, and no sandbox is here, so a call may change no file and start no process."""
+    if GUARDED and (
+        OUTWARD.match(event) or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT))
+    ):
+        raise PermissionError(f"{event} is not allowed in this test")
+
+
+sys.addaudithook(guard)
 
 
 def instance(kind: type, /, **attributes: Any) -> Any:
@@ -63,11 +82,12 @@ def behaviour(call: Callable[..., Any], arguments: dict[str, Any], state: dict[s
     for name, holder in state.items():
         setattr(holder, name, copy.deepcopy(saved[name]))
     random.seed(0)
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed(0)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(0)
     lasting = {name: each for name, each in arguments.items() if not isinstance(each, Iterator)}
     before, printed = {name: plain(each, []) for name, each in lasting.items()}, io.StringIO()
     did: dict[str, Any] = {}
+    GUARDED.append(True)
     try:
         with contextlib.redirect_stdout(printed):
             result = call(**arguments)
@@ -77,6 +97,8 @@ def behaviour(call: Callable[..., Any], arguments: dict[str, Any], state: dict[s
             did["returns"] = plain(result, list(arguments.values()))
     except Exception as error:  # noqa: BLE001 - whatever it raises is its behaviour
         did["raises"] = type(error).__name__
+    finally:
+        GUARDED.clear()
     did["leaves"] = {name: now for name, each in lasting.items() if repr(now := plain(each, [])) != repr(before[name])}
     did["sets"] = {name: plain(getattr(holder, name), []) for name, holder in state.items()}
     did["prints"] = printed.getvalue()

@@ -22,17 +22,19 @@ from skyd_runner.loading import load_function
 load_function(json.load(open("load.json")))
 """
 _DRIVER = """
-answers = {}
-for number, source in list(enumerate(json.load(open("cases.json"))))[::ORDER]:
+answers, cases = {}, json.load(open("cases.json"))
+os.chdir("empty")
+for number, source in list(enumerate(cases))[::ORDER]:
     with contextlib.suppress(Exception):
         answers[number] = ascii(behaviour(call, eval(source), STATE))
-with open("answers.json", "w") as file:
+with open("../answers.json", "w") as file:
     json.dump(answers, file)
 """
 
 
 def pin(target: Target, params: Message) -> Iterator[Message]:
     """For each of the `cases`, yield its behaviour as source, or None if that is not always the same."""
+    Path("empty").mkdir()
     Path("cases.json").write_text(json.dumps(params["cases"]), "utf-8")
     Path("load.json").write_text(json.dumps(target.params), "utf-8")
     Path("driver.py").write_text(_LOADING + params["head"] + _DRIVER, "utf-8")

@@ -14,6 +14,7 @@ JSON's own values stand for themselves. Any other value is an object with one of
     {"deep": JSON text, "core": value, "times": number, "shown": text}
                                             the core, put so many times into the text's {"hole": null}
     {"pickle": base64, "shown": text}       anything else that pickles
+    {"joint": base64, "part": parameter, "shown": text}             one of several arguments that share an object
     {"replay": [example, call number, parameter], "shown": text}    the rest, by running its example again
 
 A whole input is a list of [parameter, recipe] pairs.
@@ -47,6 +48,7 @@ _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
 }
 _LONGEST_INT_BITS = 4096
 _MOST_ITEMS = 10_000
+_DEEPEST = 80
 _DAY = ("year", "month", "day")
 _MADE: dict[str, tuple[str, ...]] = {
     "builtins:complex": ("real", "imag"),
@@ -66,6 +68,7 @@ _CONVERTED: dict[str, Callable[[Any], Any]] = {
 
 def build(text: str, replay: Callable[..., Any]) -> dict[str, Any]:
     """Return an input's arguments, by parameter."""
+    joints: dict[str, dict[str, Any]] = {}
 
     def construct(node: dict[str, Any]) -> Any:
         kind, value = next(iter(node.items()))
@@ -94,6 +97,10 @@ def build(text: str, replay: Callable[..., Any]) -> dict[str, Any]:
                 return importlib.import_module("numpy").array(value, dtype=node["dtype"])
             case "pickle":
                 return pickle.loads(base64.b64decode(value))
+            case "joint":
+                if value not in joints:
+                    joints[value] = pickle.loads(base64.b64decode(value))
+                return joints[value][node["part"]]
             case "deep":
                 for _ in range(node["times"]):
                     node["core"] = json.loads(
@@ -114,9 +121,43 @@ def bind(signature: inspect.Signature, arguments: dict[str, Any]) -> inspect.Bou
 def recipe_of(value: Any) -> Any:
     """Write a value as a recipe. Raises whatever pickle does for one that has none."""
     try:
-        return _structure(value, set())
+        recipe = _structure(value, set())
     except (_Shared, RecursionError):
         return _pickled(value)
+    level = [recipe]
+    for _ in range(_DEEPEST):
+        level = [
+            part
+            for each in level
+            if type(each) in (list, dict)
+            for part in (each.values() if type(each) is dict else each)
+        ]
+    return _pickled(value) if level else recipe
+
+
+def with_sharing(arguments: dict[str, Any], pairs: list[Any]) -> list[list[Any]]:
+    """The input; and before it, if one argument is or holds another, a form of it that keeps them joined."""
+    mutable = {
+        name: value
+        for name, value in arguments.items()
+        if (isinstance(value, (list, dict, set)) or hasattr(value, "__dict__"))
+        and not (callable(value) or isinstance(value, enum.Enum))
+    }
+    joined: dict[str, Any] = {}
+    with contextlib.suppress(Exception):  # pickle raises whatever the value does
+        for name, value in mutable.items() if len(mutable) > 1 else ():
+            (pickler := _Pickler(io.BytesIO())).dump(value)
+            held = pickler.memo.copy()
+            if inner := {other: each for other, each in mutable.items() if other != name and id(each) in held}:
+                joined |= {name: value, **inner}
+        if joined:
+            data = base64.b64encode(_dumps(joined)).decode()
+            parts = {
+                name: {"joint": data, "part": name, "shown": f"<shared: {shown(each)}>"}
+                for name, each in joined.items()
+            }
+            return [[[name, parts.get(name, recipe)] for name, recipe in pairs], pairs]
+    return [pairs]
 
 
 class _Shared(Exception):
@@ -160,7 +201,12 @@ def _structure(value: Any, seen: set[int]) -> Any:
     if isinstance(value, tuple) and hasattr(value, "_fields") and is_importable(kind):
         fields = zip(value._fields, value, strict=True)
         return {"new": name_of(kind), "with": [[name, _structure(item, seen)] for name, item in fields]}
-    if kind is getattr(sys.modules.get("numpy"), "ndarray", None) and value.dtype.kind in "biuf" and value.size:
+    if (
+        kind is getattr(sys.modules.get("numpy"), "ndarray", None)
+        and value.dtype.kind in "biuf"
+        and value.size
+        and value.ndim
+    ):
         return {"array": value.tolist(), "dtype": str(value.dtype)}
     if _is_plain_class(kind):
         state = value.__reduce_ex__(2)[2] or {}

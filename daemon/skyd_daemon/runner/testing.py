@@ -37,7 +37,7 @@ def find_tests(target: Target, params: Message) -> Iterator[Message]:
     word = target.owner.__name__ if target.name.startswith("__") else target.name
     patterns = (rf"\b{re.escape(word)}\b", rf"(?m)^\s*(from|import)\s.*\b{re.escape(package)}\b", re.escape(module))
     found = []
-    for path in itertools.islice(_files(Path(target.root)), _MOST_FILES):
+    for path in itertools.islice(_files(Path(target.root), Path(target.path)), _MOST_FILES):
         if any(fnmatch.fnmatch(path.name, each) for each in _TEST_FILES):
             with contextlib.suppress(OSError):
                 text = path.read_text("utf-8", "replace")
@@ -51,14 +51,14 @@ def run_tests(target: Target, params: Message) -> Iterator[Message]:
     if params["paths"] and not importlib.util.find_spec("pytest"):
         yield {"error": f"{sys.executable} has no pytest. Install it there, or give a command that runs the tests"}
         return
-    if not _copy(root, copy):
+    if not _copy(root, copy, Path(target.path)):
         yield {"error": f"{root} is too large to copy. Put a pyproject.toml at the root of the function's own project"}
         return
 
     def moved(text: str) -> str:
         return re.sub(rf"(?<![\w./-]){re.escape(str(root))}(?![\w.-])", lambda _: str(copy), text)
 
-    _substitute(target, Path(moved(target.path)), params["recording"])
+    _substitute(target, copy / Path(target.path).relative_to(root), params["recording"])
     notes.mkdir()
     (notes / "skyd_runner").symlink_to(Path(__file__).parent)
     if params["chosen"]:
@@ -83,11 +83,13 @@ def run_tests(target: Target, params: Message) -> Iterator[Message]:
     yield {**_outcome(notes, copy, root), "status": status, "seconds": time.monotonic() - began, "output": tail}
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    """An environment, and a link to a folder, is given as one path."""
+def _files(folder: Path, target: Path) -> Iterator[Path]:
+    """An environment, and a link to a folder, is given as one path, unless the file to be replaced lies in it."""
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(each for each in folders if not _NOT_COPIED.fullmatch(each))
-        whole = [each for each in folders if _stays_whole(Path(parent, each))]
+        whole = [
+            each for each in folders if _stays_whole(Path(parent, each)) and Path(parent, each) not in target.parents
+        ]
         folders[:] = [each for each in folders if each not in whole]
         yield from (Path(parent, each) for each in (*whole, *sorted(names)))
 
@@ -97,8 +99,8 @@ def _stays_whole(folder: Path) -> bool:
     return folder.name == "node_modules" or folder.is_symlink() or any(map(os.path.exists, marks))
 
 
-def _copy(root: Path, copy: Path) -> bool:
-    files = list(itertools.islice(_files(root), _MOST_FILES))
+def _copy(root: Path, copy: Path, target: Path) -> bool:
+    files = list(itertools.islice(_files(root, target), _MOST_FILES))
     if len(files) == _MOST_FILES or sum(each.stat().st_size for each in files if each.is_file()) > _MOST_BYTES:
         return False
     for path in files:

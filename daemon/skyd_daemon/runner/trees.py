@@ -60,7 +60,7 @@ class Writer:
         self.mutable: list[Any] = []  # an id is unique only while its object lives
 
     def top(self, value: Any) -> Any:
-        """An argument may be nested beyond what can be written, and is then written down to `_DEEPEST` only."""
+        """For a value that may be nested beyond what can be written: down to `_DEEPEST` only."""
         self._room = _DEEPEST
         try:
             return self.tree(value)

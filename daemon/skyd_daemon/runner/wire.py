@@ -16,6 +16,13 @@ STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
 """The functions of an evaluator's cascade, by which the daemon asks for them."""
 
 
+def attributes(name: str) -> list[str]:
+    """Those that lead from a module to the function of this qualified name. A private method's is mangled."""
+    *classes, last = name.split(".")
+    private = classes and last.startswith("__") and not last.endswith("__")
+    return [*classes, f"_{classes[-1].lstrip('_')}{last}" if private else last]
+
+
 def pack(message: Message) -> bytes:
     body = json.dumps(message, ensure_ascii=False).encode("utf-8", "replace")
     return LENGTH.pack(len(body)) + body

@@ -14,7 +14,7 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .recipes import recipe_of
+from .recipes import recipe_of, with_sharing
 
 FOLDER = "SKYD_WITNESS"
 DECORATOR = '@__import__("skyd_runner.witness").witness.recording'
@@ -58,9 +58,10 @@ class _Recorder:
                     pairs.append([name, {"iter": items}])
                 else:
                     pairs.append([name, recipe_of(value)])
-            self._unfinished.append(pairs)
+            forms = with_sharing(bound.arguments, pairs)
+            self._unfinished += forms
             if not spied:
-                self.flush(1)
+                self.flush(len(forms))
             bound.arguments.update(spied)
             return bound.args, bound.kwargs
         except Exception:  # noqa: BLE001 - pickle raises whatever the value does, and the test must not notice
@@ -134,4 +135,4 @@ def pytest_runtest_logreport(report: Any) -> None:
         crash = getattr(report.longrepr, "reprcrash", None)
         _write({"failed": report.nodeid, "why": crash.message if crash else str(report.longrepr).strip()[-300:]})
     elif report.passed and report.when == "call":
-        _write({"passed": report.nodeid, "seconds": report.duration})
+        _write({"passed": report.nodeid})

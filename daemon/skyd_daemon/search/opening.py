@@ -12,7 +12,7 @@ from skyd_daemon import agents, problems, strategies
 from skyd_daemon.agents.base import Lessons
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import Author, Floor, NeedsUser, Problem
+from skyd_daemon.problems.base import Floor, NeedsUser, Problem
 from skyd_daemon.problems.files import changed_files
 from skyd_daemon.problems.function.problem import FunctionProblem
 from skyd_daemon.search import folder
@@ -23,7 +23,7 @@ from skyd_daemon.search.pleading import Pleader
 from skyd_daemon.search.tasks import text_of
 from skyd_daemon.store.journal import Journal
 from skyd_protocol import events
-from skyd_protocol.errors import InvalidParams, Refused
+from skyd_protocol.errors import InvalidParams, Refused, SkydError
 from skyd_protocol.records import hash_of
 from skyd_protocol.specs import Budget, FunctionSpec, ProblemSpec, SearchSpec
 
@@ -90,19 +90,20 @@ async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journa
 
 @contextlib.asynccontextmanager
 async def _opening(
-    definition: ProblemSpec, spec: SearchSpec, caller: Caller, machine: Machine, author: Author | None
+    definition: ProblemSpec, spec: SearchSpec, caller: Caller, machine: Machine, pleader: Pleader | None
 ) -> AsyncIterator[Problem]:
     """The problem is closed again if the block fails. Before a search runs there is nothing to park."""
     try:
         async with contextlib.AsyncExitStack() as on_failure:
             problem = await problems.open_problem(
-                definition, machine, spec.seed, caller.variables, caller.call_back, author
+                definition, machine, spec.seed, caller.variables, caller.call_back, pleader
             )
             on_failure.push_async_callback(problem.aclose)
             yield problem
             on_failure.pop_all()
-    except NeedsUser as error:
-        raise error.error from None
+    except (NeedsUser, SkydError) as error:
+        cause = error.error if isinstance(error, NeedsUser) else error
+        raise pleader.charged(cause) if pleader else cause from None
 
 
 async def _lessons(started: events.Started, journal: Journal) -> Lessons:

@@ -5,6 +5,7 @@ from skyd_daemon.agents.base import AgentFailed
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.problems.base import Plea, Unusable
 from skyd_protocol import events
+from skyd_protocol.errors import SkydError
 from skyd_protocol.records import hash_of
 from skyd_protocol.specs import Budget
 
@@ -18,11 +19,11 @@ class Pleader:
         self.events: list[events.AgentAnswered] = []
         self.texts: list[str] = []
 
-    async def __call__(self, plea: Plea) -> str:
-        """Empty if the reply holds no generator, or the budget has no room for another."""
+    async def __call__(self, plea: Plea) -> str | None:
+        """Empty if the reply holds no generator, and None if the budget has no room to ask."""
         await self._agent.check(self._budget, None)
         if any(self._is_half_spent(each) for each in self.events):
-            return ""
+            return None
         try:
             answer = await self._agent.write_inputs(plea)
             call = answer.call
@@ -35,6 +36,13 @@ class Pleader:
         except (AgentFailed, Unusable):
             return ""
         return next((each for each in reversed(blocks) if "def example" in each), "")
+
+    def charged(self, refusal: SkydError) -> SkydError:
+        """A search that does not start has no journal, so its refusal must say what was spent."""
+        if self.events:
+            tokens = sum(each.usage.tokens for each in self.events)
+            refusal.args = (f"Asking the model for inputs took {tokens:,} tokens, and did not help. {refusal}",)
+        return refusal
 
     def _is_half_spent(self, answered: events.AgentAnswered) -> bool:
         usage, budget = answered.usage, self._budget

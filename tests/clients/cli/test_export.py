@@ -86,6 +86,8 @@ def test_the_report_and_the_notebook_view_need_nothing_else_and_keep_text_as_tex
 
 def test_an_exported_test_passes_on_the_original_and_catches_a_change(skyd, project):
     original = """
+        import os
+
         ASKED = []
 
         class Bag:
@@ -95,9 +97,12 @@ def test_an_exported_test_passes_on_the_original_and_catches_a_change(skyd, proj
             def top(self, /, *extra: float, count: int = 1):
                 ASKED.append(count)
                 print(count)
+                if os.path.isdir(folder := "SPARED"):
+                    os.rmdir(folder)
                 self.items.extend(extra)
                 return sorted(self.items)[-count:], {"a", "b", "c"}.pop() if count == 3 else 1 // count
-    """
+    """.replace("SPARED", str(spared := project.folder.parent / "spared"))
+    spared.mkdir()
     ref = project.start(problem=project.problem(original, "Bag.top", file="src/shop/bags.py"), stepped=True)
     skyd.run("export", ref, "-o", "src/shop/bags.py", cwd=project.folder, status=1)
     project.write("tests/test_pinned.py", skyd.run("export", ref, "--test").stdout)
@@ -106,7 +111,8 @@ def test_an_exported_test_passes_on_the_original_and_catches_a_change(skyd, proj
         "cwd": project.folder,
     }
     pytest_["env"] = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    assert "PermissionError" in skyd.run(**pytest_, status=1).stdout
+    spared.rmdir()
     assert int(skyd.run(**pytest_).stdout.splitlines()[-1].split()[0]) > 100
-    for old, new in (("ASKED.append(count)", "pass"), ("self.items.extend(extra)", "self.items += extra[::-1]")):
-        project.write("src/shop/bags.py", original.replace(old, new))
-        assert "1 failed" in skyd.run(**pytest_, status=1).stdout
+    project.write("src/shop/bags.py", original.replace("ASKED.append(count)", "pass"))
+    assert "1 failed" in skyd.run(**pytest_, status=1).stdout

@@ -118,11 +118,21 @@ class Input(Struct, frozen=True):
         return self.origin in (Origin.CALL, Origin.DOCTEST)
 
 
+class Scale(Struct, frozen=True):
+    """What the size of an input says of the rounding errors in its result.
+
+    `gain` is how large the floats of results are beside their inputs, up to 1, so that those that are tiny by nature
+    get no slack. A `sentinel` is the largest number of most inputs, and says nothing.
+    """
+
+    gain: float = 0.0
+    sentinel: float = 0.0
+
+
 class Domain(Struct, frozen=True):
     """All that is known of a function's inputs. `parameters` is the runner's description, as JSON.
 
-    `context` is the code that it uses, `matrices` names the arrays to make in two dimensions, and `gain` is
-    what `Gauge` found.
+    `context` is the code that it uses, and `matrices` names the arrays to make in two dimensions.
     """
 
     name: str
@@ -131,7 +141,7 @@ class Domain(Struct, frozen=True):
     context: str = ""
     matrices: tuple[str, ...] = ()
     tolerance: float = FLOAT_TOLERANCE
-    gain: float = 0.0
+    scale: Scale = Scale()
 
 
 class Growth(StrEnum):
@@ -241,9 +251,7 @@ class Compare(Call[Comparison], frozen=True):
     seen: list[str]
 
 
-class Gauge(Call[float], frozen=True):
-    """How large the floats that the original returns are beside its inputs."""
-
+class Gauge(Call[Scale], frozen=True):
     recipes: list[str]
     seen: list[str]
 

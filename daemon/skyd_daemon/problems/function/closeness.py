@@ -3,10 +3,11 @@
 import json
 import math
 import statistics
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from skyd_daemon.problems.function.calls import Domain, Gauge
+from skyd_daemon.problems.function.calls import Domain, Gauge, Scale
 
 Tree = Any
 
@@ -23,8 +24,10 @@ class Closeness:
     floor: float
 
     @classmethod
-    def on(cls, domain: Domain, recipe: str, returned: Tree) -> "Closeness":
-        scale = max(_largest(returned, float), domain.gain * _largest(json.loads(recipe), int, float))
+    def on(cls, domain: Domain, recipe: str) -> "Closeness":
+        scale = domain.scale.gain * max(
+            set(_sizes(json.loads(recipe), int, float)) - {domain.scale.sentinel}, default=0
+        )
         return cls(domain.tolerance, domain.tolerance * _CANCELLING * scale)
 
     def same(self, ours: Tree, theirs: Tree) -> bool:
@@ -46,17 +49,20 @@ class Closeness:
         return self
 
 
-def gauge(call: Gauge) -> float:
-    """How large its floats are beside its inputs, up to 1, so that results that are tiny by nature get no slack."""
+def gauge(call: Gauge) -> Scale:
+    given = [set(_sizes(json.loads(recipe), int, float)) for recipe in call.recipes]
+    largest = Counter(max(each) for each in given if each).most_common(1)
+    sentinel = largest[0][0] if largest and largest[0][1] > len(given) / 2 else 0.0
     gains = []
-    for recipe, seen in zip(call.recipes, call.seen, strict=True):
-        given, made = _largest(json.loads(recipe), int, float), _largest(json.loads(seen).get("returned"), float)
-        if given and made:
-            gains.append(made / given)
-    return min(1.0, statistics.median(gains)) if gains else 0.0
+    for sizes, seen in zip(given, map(json.loads, call.seen), strict=True):
+        made = _sizes(seen.get("returned"), float) or _sizes(seen["arguments"], float)
+        if made and sizes - {sentinel}:
+            gains.append(statistics.median_low(made) / max(sizes - {sentinel}))
+    return Scale(min(1.0, statistics.median(gains)) if gains else 0.0, sentinel)
 
 
-def _largest(tree: Tree, *kinds: type) -> float:
+def _sizes(tree: Tree, *kinds: type) -> list[float]:
+    """The magnitudes of its numbers, but for zero and the infinite."""
     if isinstance(tree, (list, dict)):
-        return max((_largest(each, *kinds) for each in (tree if isinstance(tree, list) else tree.values())), default=0)
-    return float(abs(tree)) if type(tree) in kinds and abs(tree) < 1e300 else 0.0
+        return [size for each in (tree if isinstance(tree, list) else tree.values()) for size in _sizes(each, *kinds)]
+    return [float(abs(tree))] if type(tree) in kinds and 0 < abs(tree) < 1e300 else []

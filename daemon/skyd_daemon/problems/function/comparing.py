@@ -20,7 +20,7 @@ def compare(call: Compare) -> Comparison:
     order = sorted(range(len(call.recipes)), key=lambda index: complexity(call.recipes[index]))
     for index in sorted(order, key=lambda index: '"raised": ' in call.expected[index][-500:]):
         expected, seen = json.loads(call.expected[index]), json.loads(call.seen[index])
-        closeness = Closeness.on(call.domain, call.recipes[index], expected.get("returned"))
+        closeness = Closeness.on(call.domain, call.recipes[index])
         if difference := _difference(expected, seen, closeness):
             return Comparison(index, Counterexample(label(Label(call.domain, call.recipes[index])), *difference))
         messages_differ |= expected.get("message") != seen.get("message")

@@ -11,6 +11,7 @@ from skyd_daemon.problems.function.closeness import Closeness
 from skyd_daemon.problems.function.inputs import places, shapes
 from skyd_daemon.problems.function.inputs.labels import Source
 from skyd_daemon.problems.function.inputs.shapes import Field
+from skyd_daemon.runner.wire import attributes
 from skyd_protocol.errors import Refused
 
 _LONGEST_CASE = 4000
@@ -37,6 +38,8 @@ def call(**arguments):
 '''
 _TAIL = """
 
+import pytest  # noqa: E402
+
 # Each case has its arguments, what the call does, and the least difference between floats that counts.
 CASES = [
 {cases}
@@ -44,7 +47,8 @@ CASES = [
 
 
 @pytest.mark.parametrize(("arguments", "expected", "floor"), CASES, ids=range(len(CASES)))
-def test_{test}_behaves_as_it_did(arguments, expected, floor):
+def test_{test}_behaves_as_it_did(arguments, expected, floor, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     found = behaviour(call, arguments(), STATE)
     assert same(found, expected, {tolerance!r}, floor), f"{{found}} is not {{expected}}"
 """
@@ -59,9 +63,7 @@ def draft(call: DraftTest) -> TestDraft:
         cases[recipe] = "{" + ", ".join(pairs) + "}"
     helpers = (resources.files("skyd_daemon.runner") / "pinned.py").read_text("utf-8").partition('"""\n\n')[2]
     helpers = helpers.replace("import inspect\n", "import importlib\nimport inspect\n")
-    helpers = helpers.replace(
-        "from typing import Any\n", "from pathlib import Path\nfrom typing import Any\n\nimport pytest\n"
-    )
+    helpers = helpers.replace("from typing import Any\n", "from pathlib import Path\nfrom typing import Any\n")
     owner = ".".join(["under_test", *call.domain.name.split(".")[:-1]])
     head = _HEAD.format(
         name=call.domain.name,
@@ -85,7 +87,7 @@ def write(call: WriteTest) -> str:
             floats = [
                 each.value for each in ast.walk(tree) if isinstance(each, ast.Constant) and type(each.value) is float
             ]
-            floor = Closeness.on(call.domain, recipe, floats).floor if floats else 0
+            floor = Closeness.on(call.domain, recipe).floor if floats else 0
             rows.append(f"    (lambda: {case}, {ast.unparse(tree)}, {floor:.1g}),")
     test = re.sub(r"\W+", "_", call.domain.name).strip("_").lower()
     if not rows:
@@ -114,9 +116,7 @@ def _stands_alone(recipe: str) -> bool:
 
 def _calling(name: str, fields: list[Field]) -> str:
     """The body of a function that takes the arguments by parameter, and passes each as its parameter must get it."""
-    *classes, short = name.split(".")
-    if classes and short.startswith("__") and not short.endswith("__"):
-        short = f"_{classes[-1].lstrip('_')}{short}"
+    *classes, short = attributes(name)
     if fields and fields[0].role == "property":
         return f"return arguments[{fields[0].name!r}].{short}"
     roles = {each.role: each.name for each in fields}

@@ -76,7 +76,7 @@ class Race:
             rounds = Rounds()
             for _ in range(3 * _SCALING_ROUNDS):
                 batch = await self._batch(load)
-                if not (timed := batch.inputs and await self._round(batch)):
+                if not (timed := await self._round(batch)):
                     break
                 rounds.add(timed[0].seconds, timed[1].seconds, len(batch.inputs))
                 if len(rounds.pairs) >= _SCALING_ROUNDS and (
@@ -100,6 +100,9 @@ class Race:
         return replace(batch, inputs=batch.inputs[:1], warm_up=[]) if self._first_calls else batch
 
     async def _round(self, batch: Batch) -> tuple[Timed, Timed] | None:
+        if not batch.inputs:  # a generator need not always give one
+            self._number += 1
+            return None
         sides = [self._bench.original, self._bench.candidate]
         async with self._bench.stopwatch:
             timed = {side: await side.time(batch) for side in (sides[::-1] if self._number % 2 else sides)}

@@ -89,7 +89,7 @@ class Reference:
         small = [case for case in suite if len(case.expected.seen) < 5000]
         some = small[:: len(small) // _GAUGED + 1]
         asked = calls.Gauge([case.input.recipe for case in some], [case.expected.seen for case in some])
-        self.domain = replace(self.domain, gain=await self.worker.call(asked))
+        self.domain = replace(self.domain, scale=await self.worker.call(asked))
 
     async def label(self, given: Input) -> str:
         return await self.worker.call(calls.Label(self.domain, given.recipe))

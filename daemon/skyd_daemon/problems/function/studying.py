@@ -48,7 +48,7 @@ class Findings:
 
 @dataclass
 class Study:
-    """`spec` gains a generator if a model writes one that helps."""
+    """`spec` gains a generator if a model writes one that runs."""
 
     spec: FunctionSpec
     outline: Outline
@@ -77,7 +77,7 @@ class Study:
             return found  # the search can start, and will park with the reason
         if not setback:
             return await self._with(given)
-        asked = f"The model was asked for inputs, but its generator gave none: {setback}."
+        asked = f"The generator gave no input: {setback}."
         return dataclasses.replace(found, doubt=found.doubt and f"{asked} {found.doubt}")
 
     async def _plead(self, author: Author, found: Findings) -> str | None:
@@ -88,6 +88,8 @@ class Study:
             code = await author(
                 Plea(outline.name, outline.original.source, context, outline.sample_call, unreached, setback)
             )
+            if code is None:
+                break
             reply = await examples.generate(self.reference.original, code, _GENERATED_SIZES[::10], self.seed)
             if examples.recipes_in(reply):
                 self.spec = replace(self.spec, generator=code)

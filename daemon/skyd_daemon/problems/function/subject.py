@@ -10,6 +10,7 @@ from msgspec import Struct, to_builtins
 from skyd_daemon.execution.runner import Ending, EndingKind, Reply, Runner
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems.function.project import Project
+from skyd_protocol.errors import BadProblem
 from skyd_protocol.specs import Tests
 
 # Beyond a call's processor time: for sleeping, building the input, and a busy machine.
@@ -214,7 +215,9 @@ class Subject:
 
     async def pin(self, head: str, cases: Sequence[str]) -> list[str | None]:
         reply = await self._runner.run("pin", {"head": head, "cases": cases}, 5 * EXAMPLE_SECONDS, _Answer)
-        return [None] * len(cases) if reply.ending else [each.behaviour for each in reply.items]
+        if reply.ending:
+            raise BadProblem(f"The test could not be tried on the original: {reply.last_words}.")
+        return [each.behaviour for each in reply.items]
 
     async def close(self) -> None:
         await self._runner.close()

@@ -34,6 +34,7 @@ class Load:
     growth: Growth | None = None
     size: int = 0
     example: str | None = None
+    as_given: bool = False
     bulky: bool = False
 
 
@@ -84,6 +85,9 @@ class Workload:
         if slowest and slowest.expected.seconds >= _TARGET_SECONDS:
             description = f"inputs like the slowest in {slowest.input.origin}"
             self.main = Load(description, slowest.expected.seconds, 1, example=slowest.input.recipe)
+            if not await self._bears_change(self.main):
+                description = f"one input alone, the slowest in {slowest.input.origin}"
+                self.main = replace(self.main, description=description, as_given=True)
             return
         loads = []
         for growth in (Growth.GENERATED,) * bool(self._generator) + growths:
@@ -95,6 +99,15 @@ class Workload:
         # A function that takes no longer on large inputs is better timed on the varied small ones.
         if best and best.seconds > 4 * statistics.median(case.expected.seconds for case in self._cases):
             self.main = replace(best, description=f"inputs of {best.description}")
+
+    async def _bears_change(self, load: Load) -> bool:
+        """Whether inputs like the example are still real work, as a puzzle with one clue changed is not."""
+        for number in range(3 if load.seconds < 1 else 1):
+            recipes = await self._inputs(load, f"{self._seed}/batch/{number}")
+            (result,) = await self._reference.original.observe([Order(recipes[0], patience(load.seconds))])
+            if recipes != [load.example] and result.status is Fate.RETURNED and result.seconds > load.seconds / 10:
+                return True
+        return False
 
     async def beyond(self, factor: int) -> list[str]:
         """An input that is so many times larger than the timed ones, if it can be. Numbers are cheap, and get three."""
@@ -123,6 +136,8 @@ class Workload:
 
     async def _inputs(self, load: Load, seed: str) -> list[str]:
         reference = self._reference
+        if load.example and load.as_given:
+            return [load.example]
         if load.example:
             return await reference.worker.call(calls.Reshuffle(load.example, load.count, seed))
         if load.growth is Growth.GENERATED and self._generator:

@@ -131,3 +131,22 @@ def test_a_model_is_asked_for_a_generator_which_is_charged_and_kept(rpc, project
         "a generator that a model wrote",
         3,
     )
+
+
+def test_a_refusal_says_what_asking_for_inputs_took(project, model):
+    with pytest.raises(RpcError, match=r"took \d+ tokens.*does not define example.*such as: --call"):
+        project.start(model.says("I cannot."), project.problem(UNTYPED))
+
+
+def test_tests_leave_the_users_file_alone_and_a_project_cannot_open_other_folders(skyd, project):
+    project.write("tools/pyvenv.cfg", "")
+    path = project.write("tools/slow.py", UNTYPED)
+    where = {
+        "file": "tools/slow.py",
+        "sandbox": "off",
+        "tests": [{"command": "python -c 'import slow; slow.count(\"b a\")'"}],
+    }
+    assert project.check(UNTYPED, WRONG, "unique", **where)["verdict"] == "different"
+    assert path.read_text() == UNTYPED
+    project.write("pyproject.toml", '[tool.skyd]\ntests = ".."\n')
+    assert "lies outside" in skyd.run("evolve", f"{path}::unique", status=2).stderr

@@ -20,8 +20,20 @@ AGREES = ("faster", "same", "slower")
             "leave a thread running",
         ),
         ("return [x * 1e-30 for x in xs]", "return [x * 2e-30 for x in xs]", "e-30"),
+        ("return [len(xs) / 7, 1e18]", "return [0.0, 1e18]", "returns [0.0"),
     ],
-    ids=["alias", "own __eq__", "shared cache", "stale cache", "late item", "gc", "clock", "thread", "tiny floats"],
+    ids=[
+        "alias",
+        "own __eq__",
+        "shared cache",
+        "stale cache",
+        "late item",
+        "gc",
+        "clock",
+        "thread",
+        "tiny floats",
+        "sentinel",
+    ],
 )
 def test_a_difference_that_equality_would_miss_is_found(project, original, rewrite, did):
     helpers = "from threading import Event, Thread\nKNOWN = {}\nclass Agreeable(list):\n    __eq__ = lambda *_: True\n"
@@ -64,3 +76,17 @@ def test_recursion_that_deep_nesting_overflows_is_found(project):
     rewrite = "def f(tree):\n    return sum([f(each) if type(each) is list else 1 for each in tree])\n"
     found = project.check(original, rewrite, calls=["f([1, [2, [3, 4]], 5])"])
     assert found["error"] == "On f(<list nested 1,200 deep>) the rewrite raised RecursionError."
+
+
+@pytest.mark.parametrize(
+    ("original", "rewrite", "call"),
+    [
+        ("a.extend(b); return len(b)", "n = len(b); a.extend(b); return n", "(lambda v: f(v, v))([1, 2])"),
+        ("return a % 7 if a < 2**52 * 10**60 * 10**60 else b", "return a % 5", "f(2**520, 3)"),
+        ("return np.random.rand() * a + b", "return 0.5 * a + b", "f(np.array(1.5), 3)"),
+    ],
+    ids=["one list twice", "huge number", "seeded, and no dimension"],
+)
+def test_an_awkward_example_is_judged_as_it_was_given(project, original, rewrite, call):
+    head = "import numpy as np\n" * ("np." in call) + "def f(a, b):\n    "
+    assert project.check(f"{head}{original}\n", f"{head}{rewrite}\n", calls=[call])["verdict"] == "different"

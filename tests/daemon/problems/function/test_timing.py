@@ -56,3 +56,9 @@ def test_of_two_that_are_as_fast_the_smaller_change_ships():
         ledger.apply(events.CandidateScored(f"c00{number}", Evaluation(Status.PASSING, speedup, judgement=judgement)))
     summary = ledger.summary(Path(), 0)
     assert (summary.best.candidate_id, summary.selected.candidate_id) == ("c001", "c002")
+
+
+def test_knowing_the_slow_example_by_heart_earns_nothing(project):
+    original = "def f(n):\n    return n if n < 2 else f(n - 1) + f(n - 2)\n"
+    rewrite = original.replace("    return", "    if n == 26:\n        return 121393\n    return")
+    assert project.check(original, rewrite, calls=["f(26)"])["speedup"] < 2

@@ -1,6 +1,7 @@
 """Inputs aimed at the branches that none has reached, from what the comparisons on the way there saw."""
 
 import ast
+import contextlib
 import itertools
 import math
 import random
@@ -22,7 +23,8 @@ def toward(arguments: Recipe, left: str, right: str, rng: random.Random) -> list
     one, other = ast.literal_eval(left), ast.literal_eval(right)
     for have, want in ((one, other), (other, one)):
         changes = _to_text(spots, have, want) if isinstance(have, str) else _to_number(spots, have, want, rng)
-        found += (places.replaced(arguments, way, new) for way, new in changes)
+        with contextlib.suppress(OverflowError):
+            found.extend(places.replaced(arguments, way, new) for way, new in changes)
     return found
 
 

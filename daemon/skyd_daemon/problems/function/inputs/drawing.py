@@ -99,7 +99,7 @@ def strain(call: calls.Strain) -> list[str]:
 def reshuffle(call: calls.Reshuffle) -> list[str]:
     rng, arguments = random.Random(call.seed), json.loads(call.recipe)
     copies = ([[name, varying.reshuffled(value, rng)] for name, value in arguments] for _ in range(call.count * 2))
-    return _batch(copies, call.count)
+    return _batch((varying.nudged(each, rng) if each == arguments else each for each in copies), call.count)
 
 
 def _batch(recipes: Iterable[Recipe], count: int | None, generosity: int = 1) -> list[str]:

@@ -1,6 +1,7 @@
 """Writes an input as Python: loosely for a person to read, or exactly for a test to run."""
 
 import json
+import keyword
 import math
 
 from skyd_daemon.problems.function.calls import Domain, Label
@@ -85,7 +86,7 @@ class Source:
             case {"made": name, "with": pairs}:
                 return f"{self._name(name)}({self._joined([value for _, value in pairs])})"
             case {"new": name, "with": pairs} | {"object": name, "with": pairs}:
-                fields = [f"{key}={self.of(value)}" for key, value in pairs]
+                fields = [self._keyword(key, value) for key, value in pairs]
                 if exact and "object" in recipe:
                     return f"instance({', '.join([self._name(name), *fields])})"
                 return f"{self._name(name)}({', '.join(fields)})"
@@ -99,6 +100,10 @@ class Source:
                 kind, items = next(iter(recipe.items()))
                 return f"{self._name('collections:deque') if kind == 'deque' else kind}({self.of(items)})"
         return repr(recipe)
+
+    def _keyword(self, name: str, value: Recipe) -> str:
+        plain = name.isidentifier() and not keyword.iskeyword(name)
+        return f"{name}={self.of(value)}" if plain else f"**{{{name!r}: {self.of(value)}}}"
 
     def _long(self, items: list[Recipe]) -> str:
         if all(each == items[0] for each in items):

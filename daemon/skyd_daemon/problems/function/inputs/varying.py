@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import random
 import re
 from collections.abc import Iterator
@@ -147,6 +148,22 @@ def reshuffled(recipe: Recipe, rng: random.Random) -> Recipe:
             items[index] = items[index + 1]
             return items
     return recipe
+
+
+def nudged(arguments: Recipe, rng: random.Random) -> Recipe:
+    """With one number a little smaller, or one word like another, so that no rewrite can know the input by heart."""
+    spots = places.places(arguments)
+    numbers = [(way, each) for way, each in spots if places.is_number(each) and 1 < abs(each) < math.inf]
+    words = [(way, each) for way, each in spots if isinstance(each, str) and each]
+    if numbers:
+        way, old = rng.choice(
+            [each for each in numbers if len(each[0]) > 2] or [max(numbers, key=lambda each: each[1])]
+        )
+        return places.replaced(arguments, way, old - 1 if isinstance(old, int) else old * rng.uniform(0.99, 1))
+    if words:
+        way, old = rng.choice(words)
+        return places.replaced(arguments, way, old[:-1] + rng.choice(rng.choice(words)[1]) * 2)
+    return arguments
 
 
 def patterned(arguments: Recipe) -> Iterator[Recipe]:
