@@ -62,7 +62,9 @@ def _tests(named: Iterable[str], folder: Path, confined: bool) -> tuple[Tests, .
         elif len(each.split()) > 1 or is_program or shutil.which(each) or each in ("pytest", "tox", "nox"):
             commands.append(Tests(command=f"./{each}" if is_program and "/" not in each else each, folder=str(folder)))
         else:
-            raise InvalidParams(f"--tests {each!r} is neither a path in {folder} nor a command.")
+            raise InvalidParams(
+                f"{'The tests setting' if confined else '--tests'} {each!r} is no path in {folder}, and no command."
+            )
     return (*[Tests(tuple(paths))] * bool(paths), *commands)
 
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 
 from skyd_protocol.records import BASELINE_ID, Candidate, Evaluation, ProblemInfo, Spend, Status, Summary
-from skyd_protocol.verdicts import Judgement, Verdict
+from skyd_protocol.verdicts import Judgement, Scaling, Verdict
 
 _UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -142,9 +142,9 @@ def overruled(summary: Summary) -> list[tuple[str, str]]:
     ]
 
 
-def too_quick(candidates: list[Candidate]) -> list[tuple[str, str]]:
+def too_quick(judgements: Iterable[Judgement | None]) -> list[tuple[str, str]]:
     """That a function was timed on calls which gave it next to nothing to do, if it was."""
-    timings = [each.judgement.timing for each in candidates if each.judgement and each.judgement.timing]
+    timings = [each.timing for each in judgements if each and each.timing]
     if not timings or timings[0].original_seconds > 50e-6:
         return []
     took = duration(timings[0].original_seconds)
@@ -214,10 +214,9 @@ def evidence(judgement: Judgement) -> list[tuple[str, str]]:
 
 
 def _costs(judgement: Judgement) -> list[tuple[str, str]]:
-    memory, scaling = judgement.memory, judgement.scaling
+    memory = judgement.memory
     rows = [
-        ("By size", ", ".join(f"{ratio(each.speedup)} on {each.inputs}" for each in scaling)),
-        ("Slower", ", ".join(f"{ratio(1 / each.speedup)} on {each.inputs}" for each in scaling if each.slower)),
+        ("By size", ", ".join(map(_scaling, judgement.scaling))),
         (
             "Memory",
             f"{_bytes(memory.original)} before, {_bytes(memory.candidate)} after, at the peak" if memory else "",
@@ -226,6 +225,11 @@ def _costs(judgement: Judgement) -> list[tuple[str, str]]:
         ("Imports", ", ".join(judgement.new_imports) and f"adds {', '.join(judgement.new_imports)}"),
     ]
     return [(label, text) for label, text in rows if text]
+
+
+def _scaling(at: Scaling) -> str:
+    change = f"{ratio(1 / at.speedup)} slower" if at.slower else ratio(at.speedup) if at.speedup > 1 else "no gain"
+    return f"{change} on {at.inputs}"
 
 
 def _branches(judgement: Judgement) -> list[tuple[str, str]]:

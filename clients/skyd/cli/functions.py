@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 import typer
 from msgspec.structs import replace
 
-from skyd import _evolving, _settings
+from skyd import _evolving, _settings, _wording
 from skyd._files import SourceFile
 from skyd._settings import Settings
 from skyd.cli import following, options, reports, terminal
@@ -70,7 +70,7 @@ def check(target: str, against: Path, calls: list[str] | None, flags: dict[str, 
     if as_json:
         terminal.emit(judgement)
     else:
-        reports.say_judgement(str(against), judgement)
+        reports.say_judgement(str(against), judgement, *_wording.too_quick([judgement]))
     if judgement.verdict in (Verdict.DIFFERENT, Verdict.FAILED):
         raise typer.Exit(1)
 

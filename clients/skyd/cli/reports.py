@@ -62,7 +62,7 @@ def say_result(client: Client, summary: Summary) -> None:
         lack = "faster" if is_function else "better" if summary.selected else "valid"
         terminal.say(f"Nothing {lack} found for {summary.problem.name}{so_far}.", bold=True)
         terminal.say(f"Spent {wording.spent(summary.spend)}.")
-        for _, note in (*wording.overruled(summary), *wording.too_quick(candidates)):
+        for _, note in (*wording.overruled(summary), *wording.too_quick(each.judgement for each in candidates)):
             terminal.say(note)
     terminal.say()
     terminal.say(f"The search is {summary.state}: {summary.reason.rstrip('.')}.")

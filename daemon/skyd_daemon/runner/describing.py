@@ -116,6 +116,9 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
         return _UNKNOWN
     if (name := name_of(origin)) == "numpy:ndarray":
         return _array_shape(arguments)
+    if name.startswith("pandas"):  # only an example can tell a frame's columns
+        series = {"kind": "items", "container": "series", "dtype": "float64", "item": {"kind": "float"}}
+        return series if origin.__name__ == "Series" else _UNKNOWN
     if name in _MADE_OF:
         fields = [{"name": key, "shape": {"kind": "choice", "values": each}} for key, each in _MADE_OF[name].items()]
         return {"kind": "instance", "name": name, "how": "made", "fields": fields}

@@ -17,6 +17,7 @@ JSON's own values stand for themselves. Any other value is an object with one of
     {"joint": base64, "part": parameter, "shown": text}             one of several arguments that share an object
     {"replay": [example, call number, parameter], "shown": text}    the rest, by running its example again
 
+A series or frame that is `backwards` has its labels reversed, as after sorting. Its times are whole numbers.
 A whole input is a list of [parameter, recipe] pairs.
 """
 
@@ -46,6 +47,7 @@ _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "iter": iter,
     "dict": dict,
 }
+_signature = functools.cache(inspect.signature)
 _LONGEST_INT_BITS = 4096
 _MOST_ITEMS = 10_000
 _DEEPEST = 80
@@ -59,6 +61,8 @@ _MADE: dict[str, tuple[str, ...]] = {
     "fractions:Fraction": ("numerator", "denominator"),
 }
 _CONVERTED: dict[str, Callable[[Any], Any]] = {
+    "_io:BytesIO": lambda stream: stream.getvalue()[stream.tell() :],
+    "_io:StringIO": lambda stream: stream.getvalue()[stream.tell() :],
     "builtins:bytearray": bytes,
     "collections:Counter": dict,
     "collections:OrderedDict": dict,
@@ -79,7 +83,7 @@ def build(text: str, replay: Callable[..., Any]) -> dict[str, Any]:
                 return _look_up(value)
             case "new":
                 factory = _look_up(value)
-                bound = bind(inspect.signature(factory), dict(node["with"]))
+                bound = bind(_signature(factory), dict(node["with"]))
                 return factory(*bound.args, **bound.kwargs)
             case "object":
                 instance = object.__new__(_look_up(value))
@@ -89,10 +93,13 @@ def build(text: str, replay: Callable[..., Any]) -> dict[str, Any]:
             case "made":
                 return _look_up(value)(*(item for _, item in node["with"]))
             case "series":
-                return importlib.import_module("pandas").Series(value, dtype=node["dtype"])
+                return importlib.import_module("pandas").Series(value, _index(node, value)).astype(node["dtype"])
             case "frame":
                 dtypes = dict(node["dtype"])
-                return importlib.import_module("pandas").DataFrame(value, columns=list(dtypes)).astype(dtypes)
+                rows = [dict(zip(dtypes, row, strict=True)) for row in value]
+                return (
+                    importlib.import_module("pandas").DataFrame(rows, _index(node, rows), list(dtypes)).astype(dtypes)
+                )
             case "array":
                 return importlib.import_module("numpy").array(value, dtype=node["dtype"])
             case "pickle":
@@ -112,6 +119,10 @@ def build(text: str, replay: Callable[..., Any]) -> dict[str, Any]:
         return _COLLECTIONS[kind](value)
 
     return dict(json.loads(text, object_hook=construct))
+
+
+def _index(node: dict[str, Any], rows: list[Any]) -> list[int] | None:
+    return list(range(len(rows)))[::-1] if node.get("backwards") else None
 
 
 def bind(signature: inspect.Signature, arguments: dict[str, Any]) -> inspect.BoundArguments:
@@ -220,8 +231,11 @@ def _table(value: Any, pandas: Any) -> dict[str, Any] | None:
         return None
     frame = value if value.ndim == 2 else value.to_frame("")
     dtypes = [[name, str(dtype)] for name, dtype in frame.dtypes.items()]
-    columns = [column.tolist() for _, column in frame.items()]
-    if any(type(each) not in (bool, int, float, str) for each in itertools.chain(frame.columns, *columns)):
+    timed = (
+        each.astype("int64") if re.fullmatch(r"\w+64\[\w+\]", str(each.dtype)) else each for _, each in frame.items()
+    )
+    columns = [each.tolist() for each in timed]
+    if any(type(each) not in (bool, int, float, str, type(None)) for each in itertools.chain(frame.columns, *columns)):
         return None
     if value.ndim == 1:
         return None if value.name else {"series": columns[0], "dtype": dtypes[0][1]}

@@ -171,21 +171,26 @@ def _name(kind: type) -> str:
     name = kind.__qualname__ if kind.__module__ == "builtins" else name_of(kind)
     if kind.__module__.startswith("pandas") and issubclass(kind, sys.modules["pandas"].Index):
         return "pandas:Index"  # a range of labels is as good as a list of them
+    if kind.__module__.startswith("pandas") and issubclass(kind, sys.modules["pandas"].api.extensions.ExtensionArray):
+        return "pandas:Column"  # its dtype says the rest
     return f"{name} (another class of that name)" if is_impostor(kind) else name
 
 
 def _pandas_parts(value: Any, pandas: Any) -> list[tuple[str, Any]]:
-    """Labels, types and values, without the layout in memory, which differs between equal frames."""
+    """Labels, types and values, without the layout in memory, which differs between equal frames.
+
+    The type of an empty column is left out too, since pandas picks it by accident.
+    """
     if isinstance(value, pandas.DataFrame):
-        columns = [value.iloc[:, number].array for number in range(value.shape[1])]
-        return [("columns", value.columns), ("index", value.index), ("values", columns)]
+        columns = [(str(name), column.array) for name, column in value.items()]
+        return [*columns, ("index", value.index), ("columns", value.columns)]
     if isinstance(value, pandas.Series):
-        return [("name", value.name), ("index", value.index), ("values", value.array)]
+        return [("", value.array), ("index", value.index), ("name", value.name)]
     if isinstance(value, pandas.Index):
-        return [("names", list(value.names)), ("dtype", str(value.dtype)), ("labels", value.tolist())]
+        return [("", value.tolist()), ("names", list(value.names)), ("dtype", str(value.dtype) if len(value) else None)]
     if isinstance(value, pandas.api.extensions.ExtensionArray):
         categories = [("categories", value.categories), ("ordered", value.ordered)] if hasattr(value, "codes") else []
-        return [("dtype", str(value.dtype)), ("", pandas.Series(value).tolist()), *categories]
+        return [("dtype", str(value.dtype) if len(value) else None), ("", pandas.Series(value).tolist()), *categories]
     return []
 
 

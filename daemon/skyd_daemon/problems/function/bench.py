@@ -35,6 +35,7 @@ class Bench:
     branches: Branches
     doubt: str | None
     finite: bool
+    notes: tuple[str, ...]
     revealed: set[str] = field(default_factory=set)
     _strain: Suite | None = None
 

@@ -27,7 +27,7 @@ async def profile(opened: Opened, machine: Machine, seed: int) -> str:
 
 
 def notes(bench: Bench) -> tuple[str, ...]:
-    said = list(bench.tests.notes)
+    said = list(bench.notes)
     if recorded := len({case.input for case in bench.cases if case.input.origin is Origin.TESTS}):
         said.insert(
             0,

@@ -151,6 +151,7 @@ class Growth(StrEnum):
     LENGTHS = "lengths"
     NUMBERS = "numbers"
     BOTH = "both"
+    NESTING = "nesting"
     GENERATED = "generated"
 
 

@@ -1,6 +1,7 @@
 """Compares what the original and a candidate did, as trees (see `runner.trees`), and words the difference."""
 
 import json
+import re
 from typing import Any
 
 from skyd_daemon.problems.function.calls import Compare, Comparison, Label
@@ -99,9 +100,20 @@ def _text(tree: Tree) -> str:
     form, kind, parts = tree
     short = kind.partition(":")[2] or kind
     if form == "alias":
-        return f"<the same {short} again, not a copy>"
+        return f"<a {short} that is shared, not copied>"
     if form in ("text", "opaque"):
         return f"<raises {parts}>" if kind == "raises" else str(parts)
+    if kind == "pandas:Column":
+        return f"{_text(parts[3])} as {parts[1]}" if parts[1] else "[]"
+    if kind == "pandas:Index":
+        return _text(parts[1])
+    if array := re.fullmatch(r"numpy:(\w+)\[(.+?)\]\[([\d, ]*)\](.*)", kind):
+        values = ", ".join(map(_text, parts))
+        return (
+            f"array([{values}], {array[2]}, shape=({array[3]})){array[4]}"
+            if array[1] == "ndarray"
+            else f"{array[1]}({values})"
+        )
     if form == "object":
         pairs = zip(parts[::2], map(_text, parts[1::2]), strict=True)
         return f"{short}({', '.join(f'{name}={value}'.removeprefix('=') for name, value in pairs)})"

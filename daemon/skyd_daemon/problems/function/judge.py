@@ -17,6 +17,7 @@ from skyd_protocol.verdicts import Branches, Judgement, Verdict
 
 _FRESH_DRAW = 120
 _EXPLORING_ROUNDS = 4
+_MOST_BRANCHES = 0.6
 _FIRST_ROUNDS = 3
 _CONFIRMING_ROUNDS = 5
 
@@ -72,6 +73,14 @@ class Trial:
         )
         await self._check_new(await reference.suite(aimed, PATIENT_SECONDS, misses=2))
         self._branches = self._explorer.branches(self._checked)
+        known = bench.branches
+        unseen = [each for each in known.unreached if each not in self._branches.unreached]
+        if unseen and known.reached < _MOST_BRANCHES * known.total:
+            error = (
+                f"It changes code that no input reaches: in the original, {'; '.join(unseen[:3])}. "
+                "Give a --call that gets there."
+            )
+            raise _Decided(Judgement(Verdict.UNVERIFIED, error=error))
 
     async def _speed(self) -> Judgement:
         bench = self._bench

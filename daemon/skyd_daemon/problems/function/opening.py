@@ -20,8 +20,9 @@ from skyd_daemon.problems.function.workload import Workload
 from skyd_protocol.errors import BadProblem, InvalidParams
 from skyd_protocol.specs import FunctionSpec, Isolation
 
+_ARRAYS = "With no example of {}, skyd tried one dtype: the annotated one, or else float64. A --call can give another."
 _SAMPLES = 5
-_IMPORTING = re.compile(r'"(name|new|object|pickle|array|series|frame)": ')
+_IMPORTING = re.compile(r'"(name|new|object|pickle|joint|array|series|frame)": ')
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ async def open_function(
         found.branches,
         found.doubt,
         found.plan.finite,
+        (*tests.notes, *[_ARRAYS.format(", ".join(found.plan.arrays))] * bool(found.plan.arrays)),
     )
     return Opened(study.spec, outline, project, sandbox.mechanism, loaded, samples, bench)
 

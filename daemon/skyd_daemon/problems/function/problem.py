@@ -126,7 +126,7 @@ class FunctionProblem:
         kept = sum(each.size for each in difflib.SequenceMatcher(None, old, new).get_matching_blocks())
         return replace(
             judgement,
-            notes=(*program.notes, *judgement.notes, *self.opened.bench.tests.notes),
+            notes=(*program.notes, *judgement.notes, *self.opened.bench.notes),
             original_lines=self.baseline.source.count("\n"),
             candidate_lines=program.source.count("\n"),
             original_branches=self.opened.bench.branches,

@@ -106,7 +106,7 @@ class Study:
         plan = await answers.worker.call(calls.PlanInputs(answers.domain))
         if plan.lacking:
             self._refuse_network(cases)
-            return Findings(plan, doubt=self._no_way(plan))
+            return Findings(plan, doubt=self._no_way(plan, cases))
         cases += await self._made_up(plan, cases)
         await explorer.survey([case.input for case in cases])
         aimed = await explorer.explore(
@@ -162,7 +162,13 @@ class Study:
                 "Evolve the part that works on what it fetches."
             )
 
-    def _no_way(self, plan: Plan) -> str:
+    def _no_way(self, plan: Plan, cases: list[Case]) -> str:
+        if self.tests.count or self.tests.recipes:
+            causes = (*(case.expected.error for case in cases), *self.reference.dropped, "they cannot be pickled")
+            return (
+                f"Tests reach {self.outline.name}, but their arguments are of no use without them: "
+                f"{next(filter(None, causes))}. Give a --call that needs no fixture or file."
+            )
         return (
             f"No way to get inputs for {self.outline.name}: no doctest, no test that reaches it, and no annotation "
             f"that skyd can use on {', '.join(plan.lacking)}. {examples.how_to_call(self.outline)}"

@@ -16,7 +16,7 @@ _MEASURABLE_SECONDS = _TARGET_SECONDS / 20
 _PROBE_SECONDS = 0.15
 _FIRST_SIZE = 4
 _STEEP_SIZE = 48
-_LARGEST = {Growth.SQUARES: 128, Growth.NUMBERS: 2**44}
+_LARGEST = {Growth.SQUARES: 128, Growth.NUMBERS: 2**44, Growth.NESTING: 56}
 _LARGEST_LENGTH = 8192
 _LARGEST_RECIPE = 150_000
 _MOST_CALLS = 300
@@ -60,7 +60,7 @@ class Workload:
     @property
     def is_steep(self) -> bool:
         """Whether the original is slow on small inputs already."""
-        return self.main.growth not in (None, Growth.SQUARES) and self.main.size < _STEEP_SIZE
+        return self.main.growth not in (None, Growth.SQUARES, Growth.NESTING) and self.main.size < _STEEP_SIZE
 
     @property
     def others(self) -> list[Load]:
@@ -112,7 +112,7 @@ class Workload:
     async def beyond(self, factor: int) -> list[str]:
         """An input that is so many times larger than the timed ones, if it can be. Numbers are cheap, and get three."""
         main = self.main
-        if not main.growth or main.bulky or self.is_steep or main.growth is Growth.SQUARES:
+        if not main.growth or main.bulky or self.is_steep or main.growth in (Growth.SQUARES, Growth.NESTING):
             return []
         size = main.size * factor
         if size > 4 * _LARGEST_LENGTH and main.growth is not Growth.NUMBERS:
@@ -198,4 +198,5 @@ class Workload:
 
 
 def _sized(growth: Growth, size: int, seconds: float, count: int) -> Load:
-    return Load(f"size {size:,}" + f" by {size}" * (growth is Growth.SQUARES), seconds, count, growth, size)
+    named = {Growth.SQUARES: f"size {size} by {size}", Growth.NESTING: f"depth {size} to {2 * size}"}
+    return Load(named.get(growth, f"size {size:,}"), seconds, count, growth, size)

@@ -150,3 +150,14 @@ def test_tests_leave_the_users_file_alone_and_a_project_cannot_open_other_folder
     assert path.read_text() == UNTYPED
     project.write("pyproject.toml", '[tool.skyd]\ntests = ".."\n')
     assert "lies outside" in skyd.run("evolve", f"{path}::unique", status=2).stderr
+
+
+def test_a_change_to_work_that_no_input_reaches_is_not_verified(project):
+    original = """
+        RATES = {}
+
+        def f(amounts: list[int]):
+            return [each * rate for each in amounts for name, rate in RATES.items() if rate if name], amounts[:1]
+    """
+    found = project.check(original, "def f(amounts):\n    return [], amounts[:1]\n")
+    assert (found["verdict"], "`rate` is never true" in found["error"]) == ("unverified", True)

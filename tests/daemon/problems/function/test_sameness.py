@@ -1,13 +1,13 @@
 import pytest
 
-FRAME = "f(pd.DataFrame({'k': ['b', 'a', 'b'], 'n': [1, 2, 3], 'x': [0.5, 1.5, 2.0]}))"
+FRAME = "f(pd.DataFrame({'k': ['b', 'a', 'b'], 't': pd.to_datetime(['2024-01-01'] * 3), 'n': [1, 2, 3]}))"
 AGREES = ("faster", "same", "slower")
 
 
 @pytest.mark.parametrize(
     ("original", "rewrite", "did"),
     [
-        ("return [[0] for _ in xs]", "return [[0]] * len(xs)", "the same list again"),
+        ("return [[0] for _ in xs]", "return [[0]] * len(xs)", "a list that is shared"),
         ("return [x for x in xs]", "return Agreeable(xs)", "Agreeable"),
         ("return sorted(xs)", "return KNOWN.setdefault(tuple(xs), sorted(xs))", "an earlier call returned too"),
         ("return xs[:1]", "return list(KNOWN.setdefault(id(xs), (xs, xs[:1]))[1])", "returns ["),
@@ -49,9 +49,13 @@ def test_the_tolerance_forgives_cancelling_and_can_be_set(project):
 
 
 def test_frames_are_compared_by_labels_types_and_values(rpc, project):
-    original = "import pandas as pd\ndef f(table):\n    return table.groupby('k', sort=False)[['n', 'x']].sum()\n"
+    original = "import pandas as pd\ndef f(table):\n    return table.groupby('k', sort=False)[['n']].sum()\n"
     ref = project.start(problem=project.problem(original, "f", calls=[FRAME]), stepped=True)
-    for changed in (original.replace("False", "True"), original.replace("sum()", "sum().astype(float)")):
+    for changed in (
+        original.replace("False", "True"),
+        original.replace("sum()", "sum().astype(float)"),
+        original.replace("table.g", "table.sort_index().g"),
+    ):
         found = rpc.call("run", ref=ref, action={"operator": "inject", "source": changed})["candidate"]["judgement"]
         assert (found["verdict"], found["counterexample"]["call"][:12]) == ("different", "f(DataFrame(")
 

@@ -21,7 +21,7 @@ _COUNTED_INTS = range(-2, 33)
 
 def plan(call: calls.PlanInputs) -> calls.Plan:
     known = parameters(call.domain)
-    growths = tuple(sampling.growths(known.typical))
+    growths = (*sampling.growths(known.typical), *[Growth.NESTING] * len(_nested(known, 1)))
     return calls.Plan(tuple(known.lacking), growths, _whole_domain(known) is not None, tuple(known.arrays))
 
 
@@ -80,6 +80,9 @@ def simplify(call: calls.Simplify) -> list[str]:
 
 
 def grow(call: calls.Grow) -> list[str]:
+    if call.growth is Growth.NESTING:
+        depths = random.Random(call.seed).sample(range(call.size, 2 * call.size), min(call.count, call.size))
+        return _batch((each for depth in depths for each in _nested(parameters(call.domain), depth)), call.count)
     sampler = sampling.Sampler(random.Random(call.seed), call.growth, call.size, vary=False)
     typical = parameters(call.domain).typical
     return _batch((sampler.arguments(typical) for _ in range(call.count * 2)), call.count)
@@ -91,9 +94,19 @@ def strain(call: calls.Strain) -> list[str]:
     for growth in (each for each in sampling.growths(known.typical) if each in (Growth.LENGTHS, Growth.NUMBERS)):
         arguments = sampling.Sampler(random.Random(call.seed), growth, call.size, vary=False).arguments(known.typical)
         made += varying.patterned(arguments) if growth is Growth.LENGTHS else [arguments]
-    sampler = sampling.Sampler(random.Random(call.seed), Growth.LENGTHS, 2, vary=False)
-    trees = (varying.deepened(each, call.size) for each in (*known.examples, sampler.arguments(known.typical)))
-    return _batch([*itertools.islice(itertools.chain(*trees), 1), *filter(known.admit, made)], None)
+    middling = sampling.Sampler(random.Random(call.seed), Growth.LENGTHS, call.size // 4, vary=False)
+    made.insert(0, varying.twinned(middling.arguments(known.typical)))
+    return _batch([*_nested(known, call.size), *filter(known.admit, made)], None)
+
+
+def _nested(known: Parameters, times: int) -> list[Recipe]:
+    """One input that is nested so deep, if they can be."""
+    typical = (
+        sampling.Sampler(random.Random(each), Growth.LENGTHS, 2, vary=True).arguments(known.typical)
+        for each in range(5)
+    )
+    trees = (each for start in itertools.chain(known.examples, typical) for each in varying.deepened(start, times))
+    return list(itertools.islice(trees, 1))
 
 
 def reshuffle(call: calls.Reshuffle) -> list[str]:

@@ -91,15 +91,20 @@ class Source:
                     return f"instance({', '.join([self._name(name), *fields])})"
                 return f"{self._name(name)}({', '.join(fields)})"
             case {"frame": rows, "dtype": dtypes}:
-                made = f"{self._name('pandas:DataFrame')}({self.of(rows)}, columns={[name for name, _ in dtypes]})"
+                columns = [name for name, _ in dtypes]
+                made = f"{self._name('pandas:DataFrame')}({self.of(rows)}{self._index(recipe)}, columns={columns})"
                 return made + f".astype({dict(dtypes)})" * exact
             case {"array": items, "dtype": dtype} | {"series": items, "dtype": dtype}:
                 name = self._name("numpy:array" if "array" in recipe else "pandas:Series")
-                return f"{name}({self.of(items)}, dtype={dtype!r})"
+                return f"{name}({self.of(items)}, dtype={dtype!r}{self._index(recipe)})"
             case dict():
                 kind, items = next(iter(recipe.items()))
                 return f"{self._name('collections:deque') if kind == 'deque' else kind}({self.of(items)})"
         return repr(recipe)
+
+    def _index(self, recipe: Recipe) -> str:
+        labels = list(range(len(shapes.contents(recipe))))[::-1]
+        return f", index={self.of(labels)}" if recipe.get("backwards") else ""
 
     def _keyword(self, name: str, value: Recipe) -> str:
         plain = name.isidentifier() and not keyword.iskeyword(name)

@@ -28,7 +28,11 @@ class Parameters:
     arrays: list[str]
 
     def admit(self, arguments: Recipe) -> bool:
-        """Whether no annotation rules this input out."""
+        """Whether no annotation rules this input out. A matrix without rows would have one dimension only."""
+        given = dict(arguments)
+        matrices = (e.name for e in self.allowed if e.shape.container == "array" and e.shape.inner.kind == "items")
+        if any(isinstance(each := given.get(name), dict) and each.get("array") == [] for name in matrices):
+            return False
         return shapes.admits(Shape("instance", fields=tuple(self.declared)), {"with": arguments})
 
 

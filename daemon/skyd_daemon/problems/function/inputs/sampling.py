@@ -33,7 +33,7 @@ def growths(parameters: list[Field]) -> list[Growth]:
 
 def _outermost(shape: Shape) -> list[Shape]:
     """The parts of a value that lie in no collection."""
-    if shape.how == "made" and not shape.name.startswith("collections"):
+    if shape.how == "made" and not shape.name.startswith(("collections", "_io")):
         return []
     parts = (*shape.options, *shape.items, *(field.shape for field in shape.fields))
     return [each for part in parts for each in _outermost(part)] if parts else [shape]
@@ -55,10 +55,12 @@ class Sampler:
         self._numbers = growth in (Growth.NUMBERS, Growth.BOTH)
         self._pool = max(size, 2) if self._lengths else 10
         self._beside_collection = False
+        self._keys_seen: tuple[str, ...] = ()
 
     def arguments(self, parameters: list[Field]) -> Recipe:
         outer = [each for field in parameters for each in _outermost(field.shape)]
         self._beside_collection = any(each.kind in ("items", "mapping") for each in outer)
+        self._keys_seen = next((each.key.values for each in outer if each.key and each.key.kind == "str"), ())
         return self._pairs(parameters, depth=0)
 
     def _pairs(self, fields: list[Field], depth: int) -> Recipe:
@@ -167,7 +169,7 @@ class Sampler:
             return "".join(rng.choices(alphabet, k=self._size))
         prose = any(len(each.split()) > 1 for each in seen)
         if depth or (self._beside_collection and not prose):
-            return _word(seen, rng.randrange(self._pool))
+            return _word(seen if set(seen).isdisjoint(self._keys_seen) else self._keys_seen, rng.randrange(self._pool))
         if not self._lengths or (seen and max(map(len, seen)) == 1):
             return rng.choice(seen) if seen else _word(seen, rng.randrange(self._pool))
         if alphabet and not prose:

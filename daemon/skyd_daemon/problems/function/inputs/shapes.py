@@ -134,12 +134,12 @@ def infer(examples: list[Recipe]) -> Shape:
     """The shape that these values share."""
     groups: dict[tuple[str, ...], list[Recipe]] = {}
     for example in examples:
-        groups.setdefault(_sort_of(example), []).append(example)
+        groups.setdefault(sort_of(example), []).append(example)
     options = tuple(replace(_infer_one(sort, group), values=tuple(group[:200])) for sort, group in groups.items())
     return ANY if not options else options[0] if len(options) == 1 else Shape("union", options=options)
 
 
-def _sort_of(recipe: Recipe) -> tuple[str, ...]:
+def sort_of(recipe: Recipe) -> tuple[str, ...]:
     if type(recipe) in _SCALARS:
         return (_SCALARS[type(recipe)],)
     if isinstance(recipe, list):
@@ -191,7 +191,7 @@ def completed(declared: Shape, seen: Shape) -> Shape:
     """An annotation's shape, with what it leaves open taken from the examples."""
     if seen == ANY:
         return declared
-    if declared.kind in ("any", "unknown") or declared.container == "array":
+    if declared.kind in ("any", "unknown") or declared.dtype:
         return seen
     if declared.kind == "union":
         return replace(declared, options=tuple(_completed_option(option, seen) for option in declared.options))

@@ -46,7 +46,13 @@ class Variations:
                 return rng.choice((old, old.upper(), old.title(), old[:at] + odd + old[at:], old[:at] + odd + old[at:]))
             if isinstance(old, int):
                 return (old + shift, old + shift, old * factor, old % 3 - 1)[way]
-            return (old + offset, old + offset, old * scale, old // 1 % 3 / 2)[way]
+            tied = rng.choice((math.nan, math.inf)) if shift < 0 and rng.random() < 0.2 else old // 1 % 3 / 2
+            return (old + offset, old + offset, old * scale, tied)[way]
+
+        if rng.random() < 0.5 and any(map(_is_table, dict(arguments).values())):
+            return [[name, {**value, "backwards": True} if _is_table(value) else value] for name, value in arguments]
+        if rng.random() < 0.1:
+            return twinned(arguments)
 
         alone = not any(shapes.is_collection(value) for _, value in arguments)
         return [
@@ -175,6 +181,19 @@ def patterned(arguments: Recipe) -> Iterator[Recipe]:
         for way, each in long:
             made = places.replaced(made, way, shapes.refilled(each, pattern(shapes.contents(each))))
         yield made
+
+
+def twinned(arguments: Recipe) -> Recipe:
+    """With each text or collection equal to the first argument of its type."""
+    first: dict[str, Recipe] = {}
+    return [
+        [name, first.setdefault(repr(shapes.sort_of(value)), value) if places.length(value) else value]
+        for name, value in arguments
+    ]
+
+
+def _is_table(recipe: Recipe) -> bool:
+    return isinstance(recipe, dict) and next(iter(recipe)) in ("frame", "series")
 
 
 def deepened(arguments: Recipe, times: int) -> Iterator[Recipe]:
