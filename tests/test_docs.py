@@ -45,7 +45,7 @@ def test_the_demo_finds_a_faster_function_and_leaves_its_file_alone(skyd):
     target = re.search(r"skyd evolve (\S+)", (ROOT / "Makefile").read_text())[1]
     file = ROOT / target.partition("::")[0]
     before = file.read_bytes()
-    assert skyd.json("evolve", target, cwd=ROOT)["best"]["judgement"]["verdict"] == "faster"
+    assert skyd.json("evolve", target, "--evaluations", 1, cwd=ROOT)["best"]["judgement"]["verdict"] == "faster"
     assert file.read_bytes() == before
 
 

@@ -18,5 +18,5 @@ async def open_problem(
     author: Author | None,
 ) -> Problem:
     if isinstance(definition, FunctionSpec):
-        return await FunctionProblem.open(definition, machine, seed, author=author)
+        return await FunctionProblem.open(definition, machine, seed, author=author, profiled=True)
     return await open_program(definition, machine, variables, call_back)

@@ -3,7 +3,6 @@
 import _thread
 import builtins
 import gc
-import operator
 import sys
 import time
 
@@ -19,7 +18,7 @@ class Surroundings:
         done = [deed for deed, now in _settings().items() if now != self._settings[deed]]
         done += ["leave a thread running"] * (_thread._count() > self._threads)
         for module, values in zip(self._modules, self._values, strict=True):
-            if not all(map(operator.is_, vars(module).values(), values)):
+            if list(vars(module).values())[: len(values)] != values:
                 done.append(f"patch {module.__name__ if module in (time, builtins) else 'the code that watches it'}")
         if done or _thread._count() < self._threads:
             self._remember()

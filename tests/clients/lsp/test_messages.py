@@ -78,7 +78,7 @@ async def test_a_start_can_be_stopped_and_a_rewrites_text_stays_inside_its_fence
 @pytest.mark.parametrize(
     ("message", "expected"),
     [
-        ("Give a call that works, such as: --call 'f(\"--python\")'", '>>> f("--python")'),
+        ("Give --tests that reach it, or a call that works, such as: --call 'f(\"--python\")'", '>>> f("--python")'),
         ("--call 'f(x)' gives no input", "The call 'f(x)' gives no input"),
         ("On parse(['--time', '--call']) it fails.", "On parse(['--time', '--call']) it fails."),
         ("Give a slow --call.", "Add a slow doctest."),

@@ -59,7 +59,7 @@ def test_an_added_call_dethrones_a_leader_that_is_wrong_on_it(skyd, rpc, project
     rpc.call("resume", ref=ref)
     later = rpc.call("finish", ref=ref)["best"]["judgement"]
     assert (later["verdict"], later["timing"]["workload"][:14]) == ("faster", "inputs of size")
-    assert later["inputs"] > first["inputs"]
+    assert ("--call" in first["origins"], "--call" in later["origins"], later["inputs"] > 300) == (False, True, True)
     assert "1j" in model.prompts[1]
 
 

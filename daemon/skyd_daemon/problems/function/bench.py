@@ -64,7 +64,7 @@ class Bench:
             )
         return self._strain
 
-    def join(self, other: "Bench") -> None:
+    async def join(self, other: "Bench") -> None:
         """Take on its inputs too. An odd one must not thin out what is checked, nor become what is timed."""
         if other.doubt and any(case.expected.opaque for case in other.cases):
             raise BadProblem(other.doubt)
@@ -72,5 +72,8 @@ class Bench:
         self.revealed |= other.revealed
         unreached = tuple(each for each in self.branches.unreached if each in other.branches.unreached)
         self.branches = Branches(self.branches.total - len(unreached), self.branches.total, unreached)
-        if not other.doubt and other.workload.says_more_than(self.workload):
-            self.workload = other.workload.on(self.reference)
+        if not (self.doubt or other.doubt):
+            for each in (self, other):
+                await each.workload.calibrate()
+            if other.workload.says_more_than(self.workload):
+                self.workload = other.workload.on(self.reference)

@@ -18,6 +18,7 @@ async def profile(opened: Opened, machine: Machine, seed: int) -> str:
         return ""
     key = hash_of(repr((bench.source, bench.reference.domain.context, spec.calls, spec.tests, seed)))
     if key not in machine.profiles:
+        await bench.workload.calibrate()
         lines = await bench.original.profile(await bench.workload.batch(bench.workload.main, 0))
         bands = [(next((name for least, name in _BANDS if each.share > least), None), each.text) for each in lines]
         machine.profiles.setdefault(key, "\n".join(f"{band}: {text}" for band, text in bands if band))

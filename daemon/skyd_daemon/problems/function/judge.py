@@ -86,6 +86,7 @@ class Trial:
         bench = self._bench
         if self._keeps_state:
             self._note("It keeps state between calls, so only first calls were timed.")
+        await bench.workload.calibrate()
         race = Race(bench, self._compare, self._keeps_state)
         rounds = _enough(await race.rounds(_FIRST_ROUNDS))
         if rounds.verdict is Verdict.FASTER:

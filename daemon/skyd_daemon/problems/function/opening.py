@@ -81,9 +81,7 @@ async def open_function(
         found = await study.run(given, author)
         if found.plan.lacking:
             raise BadProblem(" ".join([*tests.notes, str(found.doubt)]))
-        workload = Workload(study.reference, found.suite, study.spec.generator, seed)
-        if not found.doubt:
-            await workload.calibrate(found.plan.growths)
+        workload = Workload(study.reference, found.suite, found.plan.growths, study.spec.generator, seed)
         on_failure.pop_all()
     bench = Bench(
         outline.original.source,

@@ -1,6 +1,7 @@
 """A function as a problem for the search loop: admits rewrites, and scores them by their verdict."""
 
 import asyncio
+import contextlib
 import difflib
 import re
 import sys
@@ -41,7 +42,13 @@ class FunctionProblem:
 
     @classmethod
     async def open(
-        cls, spec: FunctionSpec, machine: Machine, seed: int, added: tuple[str, ...] = (), author: Author | None = None
+        cls,
+        spec: FunctionSpec,
+        machine: Machine,
+        seed: int,
+        added: tuple[str, ...] = (),
+        author: Author | None = None,
+        profiled: bool = False,
     ) -> Self:
         """Import the function, find inputs for it and learn what it does. Raises `BadProblem` if it cannot."""
         on_disk = await asyncio.to_thread(hash_on_disk, spec.path)
@@ -49,7 +56,8 @@ class FunctionProblem:
         outline = opened.outline
         try:
             info = ProblemInfo(KIND, outline.name, spec.path, "speedup", True, opened.sandbox, opened.loaded.files)
-            context, profile = opened.bench.reference.domain.context, await briefing.profile(opened, machine, seed)
+            context = opened.bench.reference.domain.context
+            profile = await briefing.profile(opened, machine, seed) if profiled else ""
             problem = cls(
                 replace(info, occurrence=outline.occurrence, on_disk=on_disk),
                 Brief(KIND, context, outline.taken, briefing.notes(opened.bench), profile),
@@ -109,8 +117,8 @@ class FunctionProblem:
                 await self._check_imports()
                 spec, bench = replace(self.opened.spec, calls=self.opened.spec.calls + calls), self.opened.bench
                 new = await open_function(spec, self._machine, str(self._seed), tests=bench.tests)
-                await new.aclose()
-                bench.join(new.bench)
+                async with contextlib.aclosing(new):
+                    await bench.join(new.bench)
                 self._added = calls
 
     async def _check_imports(self) -> None:

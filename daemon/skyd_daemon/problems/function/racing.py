@@ -79,11 +79,9 @@ class Race:
                 if not (timed := await self._round(batch)):
                     break
                 rounds.add(timed[0].seconds, timed[1].seconds, len(batch.inputs))
-                if len(rounds.pairs) >= _SCALING_ROUNDS and (
-                    rounds.speedup > 1 / THRESHOLD or rounds.verdict is Verdict.SLOWER
-                ):
+                if _is_clear(rounds):
                     break
-            if len(rounds.pairs) >= _SCALING_ROUNDS:
+            if len(rounds.pairs) > 1:
                 found.append(Scaling(load.description, rounds.speedup, rounds.verdict is Verdict.SLOWER))
         return found
 
@@ -115,6 +113,13 @@ class Race:
         ]
         await self._check(cases, theirs.results)
         return ours, theirs
+
+
+def _is_clear(rounds: Rounds) -> bool:
+    """Whether there are enough to give a rough figure, and to tell a loss from noise."""
+    if len(rounds.pairs) < _SCALING_ROUNDS:
+        return len(rounds.pairs) > 1 and all(ours > 2 * theirs for ours, theirs in rounds.pairs)
+    return rounds.speedup > 1 / THRESHOLD or rounds.verdict is Verdict.SLOWER
 
 
 def _saved(runs: list[tuple[Timed, Timed]]) -> float:

@@ -41,7 +41,10 @@ class Load:
 class Workload:
     """Hands out numbered batches of distinct inputs. Every candidate gets the same ones."""
 
-    def __init__(self, reference: Reference, suite: Suite, generator: str | None, seed: str) -> None:
+    def __init__(
+        self, reference: Reference, suite: Suite, growths: tuple[Growth, ...], generator: str | None, seed: str
+    ) -> None:
+        self._growths: tuple[Growth, ...] | None = growths
         self._reference = reference
         self._generator = generator
         self._seed = seed
@@ -78,7 +81,13 @@ class Workload:
             for size in sorted(sizes - {main.size})
         ]
 
-    async def calibrate(self, growths: tuple[Growth, ...]) -> None:
+    async def calibrate(self) -> None:
+        """Only when something is to be timed, as a wrong rewrite never is."""
+        if self._growths is not None:
+            await self._choose(self._growths)
+            self._growths = None
+
+    async def _choose(self, growths: tuple[Growth, ...]) -> None:
         """A slow example is what the user cares about; failing that, inputs grow until they are slow."""
         meant = (case for case in self._cases if case.input.is_example)
         slowest = max(meant, key=lambda case: case.expected.seconds, default=None)

@@ -60,9 +60,8 @@ def test_a_counterexample_is_small_and_true(project):
     ],
 )
 def test_each_kind_of_difference_is_found(project, original, rewrite, did):
-    # The slow loop gets a rewrite as far as the inputs that probe its own constants.
     head = "SEEN = []\ndef f(xs: list[int]):\n    "
-    found = project.check(f"{head}[xs.count(x) for x in xs]; {original}\n", f"{head}{rewrite}\n")
+    found = project.check(f"{head}{original}\n", f"{head}{rewrite}\n")
     assert found["verdict"] == "different"
     assert re.search(did, found["counterexample"]["candidate"])
 

@@ -1,7 +1,6 @@
 import pytest
 
 FRAME = "f(pd.DataFrame({'k': ['b', 'a', 'b'], 't': pd.to_datetime(['2024-01-01'] * 3), 'n': [1, 2, 3]}))"
-AGREES = ("faster", "same", "slower")
 
 
 @pytest.mark.parametrize(
@@ -43,8 +42,8 @@ def test_a_difference_that_equality_would_miss_is_found(project, original, rewri
 
 def test_the_tolerance_forgives_cancelling_and_can_be_set(project):
     original = "def f(xs: list[int]):\n    return sum(x / 10 for x in xs if abs(x) < 99)\n"
-    rewrite = "def f(xs):\n    return sum([x / 10 for x in xs if abs(x) < 99][::-1])\n"
-    assert project.check(original, rewrite)["verdict"] in AGREES
+    rewrite = "def f(xs):\n    return [sum([x / 10 for x in xs if abs(x) < 99][::-1]) for _ in range(9)][0]\n"
+    assert project.check(original, rewrite)["verdict"] == "slower"
     assert project.check(original, rewrite, tolerance=0)["verdict"] == "different"
 
 
