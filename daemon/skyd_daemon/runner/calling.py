@@ -1,7 +1,9 @@
 """One call of the target: building its input, making it under a limit, and saying what it did."""
 
+import collections
 import contextlib
 import inspect
+import itertools
 import json
 import random
 import signal
@@ -18,6 +20,8 @@ from .recipes import is_lazy
 from .trees import Drained, Writer
 from .wire import TWICE, Message
 
+_HELD_ITEMS = 2
+_CONTAINERS = (list, dict, set, collections.deque)
 _LAZY_KINDS = (types.CoroutineType, types.AsyncGeneratorType)
 
 
@@ -35,6 +39,7 @@ class Call:
         bound = recipes.bind(target.signature, self._arguments)
         self.begin = partial(target.function, *bound.args, **bound.kwargs)
         self.depth = depth
+        self._held: dict[str, Any] = {}
         self._is_deep = '{"deep": ' in recipe
         self.result: Any = None
         self.error: BaseException | None = None
@@ -44,6 +49,16 @@ class Call:
             for each in self._arguments.values():
                 _rearrange(each)
 
+    def hold(self) -> None:
+        """Keep the containers within the arguments, as a caller may have, to tell changing one from replacing it."""
+        for name, value in self._arguments.items():
+            if type(value) in (list, dict):
+                first = itertools.islice(value.items() if type(value) is dict else enumerate(value), _HELD_ITEMS)
+                parts = {f"{name}[{key!r}]": each for key, each in first if type(key) in (int, str)}
+            else:
+                parts = {f"{name}.{key}": each for key, each in getattr(value, "__dict__", {}).items()}
+            self._held |= {f"what was {key}": each for key, each in parts.items() if type(each) in _CONTAINERS}
+
     def report(self, effects: Message, earlier: dict[int, Any] | None = None) -> Message:
         """`seen` is JSON text, which only the worker reads. `earlier` gathers the objects of each result, by id."""
         writer = Writer(self.depth)
@@ -52,6 +67,8 @@ class Call:
                 raise self.error
             write = writer.top if self._is_deep else writer.tree
             seen = {"arguments": {name: write(value) for name, value in self._arguments.items()}, **effects}
+            if self._held and not self._is_deep:
+                seen["held"] = {name: Writer(0).tree(each) for name, each in self._held.items()}
             writer.opaque.clear()
             given, writer.cut_short = len(writer.mutable), False
             if self.error is None:

@@ -27,6 +27,7 @@ def observe(target: Target, params: Message) -> Iterator[Message]:
         except Exception as error:  # noqa: BLE001 - constructors are the user's code
             yield {"status": "unbuilt", "error": explain(error, target.root)}
             continue
+        call.hold()
         effects.forget()
         with calling.limit(seconds):
             took = calling.make([call])

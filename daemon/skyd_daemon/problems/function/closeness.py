@@ -1,5 +1,6 @@
 """When two trees (see `runner.trees`) are the same: exactly, but for floats, whose tolerance follows their scale."""
 
+import heapq
 import json
 import math
 import statistics
@@ -25,9 +26,9 @@ class Closeness:
 
     @classmethod
     def on(cls, domain: Domain, recipe: str) -> "Closeness":
-        scale = domain.scale.gain * max(
-            set(_sizes(json.loads(recipe), int, float)) - {domain.scale.sentinel}, default=0
-        )
+        """It takes two terms to cancel, so the scale is that of the second largest."""
+        sizes = (each for each in _sizes(json.loads(recipe), int, float) if each != domain.scale.sentinel)
+        scale = domain.scale.gain * min(heapq.nlargest(2, sizes), default=0)
         return cls(domain.tolerance, domain.tolerance * _CANCELLING * scale)
 
     def same(self, ours: Tree, theirs: Tree) -> bool:

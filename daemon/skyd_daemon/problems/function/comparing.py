@@ -37,6 +37,9 @@ def _difference(expected: Observation, seen: Observation, closeness: Closeness) 
             return _contrast(f"leaves {name} as", tree, other)
     if not closeness.same(expected.get("returned"), seen.get("returned")):
         return _returns(expected, seen)
+    for name, tree in expected.get("held", {}).items():
+        if not closeness.same(tree, other := seen.get("held", {}).get(name)):
+            return _contrast(f"leaves {name} as", tree, other)
     if expected.get("printed") != seen.get("printed"):
         return _contrast("prints", expected["printed"], seen["printed"])
     for name in sorted({*expected.get("globals", ()), *seen.get("globals", ())}):

@@ -38,7 +38,7 @@ async def shrink(bench: Bench, case: Case, found: Counterexample) -> Counterexam
 
 async def _simplest(bench: Bench, recipes: Sequence[str], like: Case) -> tuple[str, Counterexample] | None:
     """Where the original returned, it must still, or the example would shrink into input that nobody would give."""
-    seconds = min(patience(like.expected.seconds), 0.05 + 3 * like.expected.seconds)
+    seconds = patience(like.expected.seconds) if len(recipes) == 1 else 0.05 + 3 * like.expected.seconds
     orders = [Order(each, seconds, like.expected.depth) for each in recipes]
     expected, seen = await asyncio.gather(bench.original.observe(orders), bench.candidate.observe(orders))
     pairs = [

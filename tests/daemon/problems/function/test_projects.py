@@ -104,9 +104,7 @@ def test_an_editable_install_is_not_what_runs_and_the_model_sees_a_siblings_help
     project.write("src/shop/keys.py", "def same(item):\n    return item\n")
     text = "from .keys import same\n" + SLOW.replace("append(item)", "append(same(item))")
     problem = project.problem(text, file="src/shop/slow.py", python=str(project.folder / ".venv/bin/python"))
-    flood = (
-        "ONCE = []\ndef unique(items):\n    print('x' * 10**8 * (not ONCE and not ONCE.append(1)))\n    return items\n"
-    )
+    flood = "ONCE = []\ndef unique(items):\n    print('' if ONCE else 'x' * 10**8, ONCE.append(1))\n    return items\n"
     ref = project.start(model.says(fenced("def unique(items):\n    raise KeyError\n"), fenced(flood)), problem)
     raising, loud = (rpc.call("step", ref=ref)["candidate"] for _ in range(2))
     assert "raises on every input" in raising["error"]

@@ -93,3 +93,20 @@ def test_recursion_that_deep_nesting_overflows_is_found(project):
 def test_an_awkward_example_is_judged_as_it_was_given(project, original, rewrite, call):
     head = "import numpy as np\n" * ("np." in call) + "def f(a, b):\n    "
     assert project.check(f"{head}{original}\n", f"{head}{rewrite}\n", calls=[call])["verdict"] == "different"
+
+
+@pytest.mark.parametrize(
+    ("parameter", "original", "rewrite"),
+    [
+        ("xs: list[list[int]]", "for row in xs: row.sort()", "xs[:] = map(sorted, xs)"),
+        (
+            "xs: list[float]",
+            "return sum(xs[1:])",
+            "return sum(xs) - xs[0] if xs and sum(map(abs, xs)) < 1e300 else sum(xs[1:])",
+        ),
+    ],
+    ids=["replaced, not changed", "cancelling that the original is free of"],
+)
+def test_what_only_looks_the_same_is_different(project, parameter, original, rewrite):
+    head = f"def f({parameter}):\n    "
+    assert project.check(f"{head}{original}\n", f"{head}{rewrite}\n")["verdict"] == "different"

@@ -14,7 +14,20 @@ from skyd_daemon.problems.function.inputs.shapes import Field, Recipe, Shape
 FOREIGN = "éÉßİıſ٣²中😀\u00a0\u2028\u0301"
 
 _AWKWARD_CHARACTERS = string.printable + "\x1c\x85" + FOREIGN
-_EDGE_INTS = (255, 256, 2**31, -(2**31) - 1, 2**53 + 1, 2**63 - 1, 2**64, 10**40 - 1, -(10**20))
+_EDGE_INTS = (
+    255,
+    256,
+    2**15 - 1,
+    2**16,
+    2**31 - 1,
+    2**31,
+    -(2**31) - 1,
+    2**53 + 1,
+    2**63 - 1,
+    2**64,
+    10**40 - 1,
+    -(10**20),
+)
 _EDGE_FLOATS = (0.0, -0.0, 0.1, 2.675, 1e-9, 1e16, 1e200, -1e200, math.inf, -math.inf, math.nan)
 _MOST_ITEMS = 8
 

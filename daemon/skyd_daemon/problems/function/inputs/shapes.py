@@ -1,6 +1,7 @@
 """The shape of a value: read from an annotation by the runner, or inferred here from examples."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -107,7 +108,22 @@ def refilled(recipe: Recipe, items: list[Recipe]) -> Recipe:
     if isinstance(recipe, list):
         return items
     tag = next(iter(recipe))
-    return mapping(items) if tag == "dict" else {**recipe, tag: items}
+    return mapping(items) if tag == "dict" else {**recipe, tag: _fitted(items, recipe.get("dtype"))}
+
+
+def _fitted(items: list[Recipe], dtype: Recipe) -> list[Recipe]:
+    """Whole numbers brought into the range of a narrow type: the huge to its ends, and the rest by wrapping."""
+    if not (isinstance(dtype, str) and (named := re.fullmatch(r"(u?)int(\d+)", dtype))):
+        return items
+    span = 2 ** int(named[2])
+    low = 0 if named[1] else -span // 2
+
+    def fit(item: Recipe) -> Recipe:
+        if type(item) is not int:
+            return list(map(fit, item)) if isinstance(item, list) else item
+        return max(low, min(item, low + span - 1)) if abs(item) > 2**20 else (item - low) % span + low
+
+    return list(map(fit, items))
 
 
 def collection(shape: Shape, items: list[Recipe]) -> Recipe:
@@ -116,7 +132,7 @@ def collection(shape: Shape, items: list[Recipe]) -> Recipe:
         width = min(map(len, items))
         items = [row[:width] for row in items]
     if shape.dtype:
-        return {container: items, "dtype": shape.dtype}
+        return {container: _fitted(items, shape.dtype), "dtype": shape.dtype}
     if container in ("set", "frozenset"):
         items = list({json.dumps(item): item for item in items}.values())
     return items if container == "list" else {container: items}
