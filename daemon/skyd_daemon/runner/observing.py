@@ -10,7 +10,7 @@ from .calling import Call
 from .effects import Effects
 from .hoards import Hoard
 from .loading import Target, explain
-from .trees import Drained, Writer
+from .trees import Drained
 from .wire import Message
 
 
@@ -46,8 +46,8 @@ def find_monotony(target: Target, params: Message) -> Iterator[Message]:
         with calling.limit(seconds + 1):
             unmade, call = Call(target, recipe, depth), Call(target, recipe, depth)
             calling.make([call])
-        before, after = (json.loads(each.report({})["seen"])["arguments"] for each in (unmade, call))
-        deeds.add(json.dumps([Writer(depth).tree(call.result), type(call.error).__name__, effects.take(False)]))
-        if before != after or len(deeds) > 1:
+        before, after = (json.loads(each.report({})["seen"]) for each in (unmade, call))
+        deeds.add(json.dumps([after.get("returned"), after.get("raised"), effects.take(False)]))
+        if before["arguments"] != after["arguments"] or len(deeds) > 1:
             return
     yield {"result": "an iterator" if isinstance(call.result, Drained) else reprlib.repr(call.result)}

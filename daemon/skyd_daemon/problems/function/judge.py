@@ -88,7 +88,9 @@ class Trial:
             self._note("It keeps state between calls, so only first calls were timed.")
         await bench.workload.calibrate()
         race = Race(bench, self._compare, self._keeps_state)
-        rounds = _enough(await race.rounds(_FIRST_ROUNDS))
+        if not (rounds := await race.rounds(_FIRST_ROUNDS)):
+            bench.workload.fall_back()
+            rounds = _enough(await race.rounds(_FIRST_ROUNDS))
         if rounds.verdict is Verdict.FASTER:
             await self._check(await bench.strain())
             # The first figure was picked for being high. Only this one is free of that luck.

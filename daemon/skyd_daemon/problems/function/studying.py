@@ -13,7 +13,7 @@ from skyd_daemon.problems.function.calls import Input, Origin, Outline, Plan
 from skyd_daemon.problems.function.exploring import Explorer
 from skyd_daemon.problems.function.project_tests import ProjectTests
 from skyd_daemon.problems.function.reference import PATIENT_SECONDS, QUICK_SECONDS, Case, Reference, Suite
-from skyd_daemon.problems.function.subject import EXAMPLE_SECONDS
+from skyd_daemon.problems.function.subject import EXAMPLE_SECONDS, Fate
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.specs import FunctionSpec, Isolation
 from skyd_protocol.verdicts import Branches
@@ -21,6 +21,7 @@ from skyd_protocol.verdicts import Branches
 _ENOUGH_INPUTS = 20
 _ENOUGH_BRANCHES = 0.8
 _FIRST_DRAW = 180
+_MORE_DRAWS = 3
 _MISSES = 6
 _ROUNDS = 10
 _RECORDED = 100
@@ -152,6 +153,14 @@ class Study:
         if len(reference.returning(cases + made)) < _ENOUGH_INPUTS:
             tried = {case.input for case in made}
             made += await answers.answers([each for each in drawn if each not in tried], PATIENT_SECONDS, misses=3)
+        for number in range(_MORE_DRAWS if reference.returning(cases + made) and not plan.finite else 0):
+            if len(reference.returning(cases + made)) >= 2 * _ENOUGH_INPUTS:
+                break
+            known |= {each.recipe for each in drawn}
+            draw = calls.Draw(answers.domain, (self.outline.original.source,), _FIRST_DRAW, f"{self.seed}/{number}")
+            drawn = [each for each in await answers.worker.call(draw) if each.recipe not in known]
+            more = await answers.answers(drawn, QUICK_SECONDS, misses=2)
+            made += [case for case in more if case.expected.status is Fate.RETURNED]
         return made
 
     def _refuse_network(self, cases: list[Case]) -> None:

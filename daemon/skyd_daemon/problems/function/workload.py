@@ -50,6 +50,10 @@ class Workload:
         self._seed = seed
         self._cases = [case for case in distinct(suite) if case.expected.status is Fate.RETURNED]
         self._batches: dict[tuple[Load, int], list[str]] = {}
+        self.fall_back()
+
+    def fall_back(self) -> None:
+        """To inputs that the original is known to answer."""
         slowest = max((case.expected.seconds for case in self._cases), default=0.0)
         self.main = Load("the inputs that were checked", slowest)
 

@@ -167,3 +167,18 @@ def test_a_change_to_work_that_no_input_reaches_is_not_verified(project):
     """
     found = project.check(original, "def f(amounts):\n    return [], amounts[:1]\n")
     assert (found["verdict"], "`rate` is never true" in found["error"]) == ("unverified", True)
+
+
+def test_a_limit_in_the_rewrite_is_passed_and_iterators_within_a_result_are_read(project):
+    original = "def f(xs: list[int]):\n    return (iter(dict.fromkeys(xs)),)\n"
+    forgetful = """
+        def f(xs):
+            kept, recent = [], set()
+            for x in xs:
+                if x not in recent:
+                    recent = {x} if len(recent) == 35 + 35 else recent | {x}
+                    kept.append(x)
+            return (iter(kept),)
+    """
+    assert project.check(original, forgetful)["verdict"] == "different"
+    assert project.check(original, original.replace("xs))", "xs * 9))"))["verdict"] in ("same", "slower")

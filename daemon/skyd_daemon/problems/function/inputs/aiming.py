@@ -55,7 +55,10 @@ def _to_number(
         if 0 < (ratio := goals[1] / have) < 1e100:
             yield way, places.with_scalars(whole, partial(_scaled, ratio))
             if size < size * ratio <= _LONGEST / 20 and size != have:
-                yield way, resized(whole, math.ceil(size * ratio), rng)
+                # Back to the first items at the end, since a limit that has been passed may have made it forget them.
+                grown = resized(whole, math.ceil(1.5 * size * ratio), rng)
+                again = shapes.is_collection(grown) and shapes.contents(grown) + shapes.contents(whole)
+                yield way, shapes.refilled(grown, again) if again else grown
 
 
 def _scaled(ratio: float, value: Recipe) -> Recipe:

@@ -87,7 +87,14 @@ class Variations:
                 return rng.choice([*near, *near, -recipe, 0, rng.choice(self._constants.ints or [1])])
             case float():
                 return rng.choice(
-                    [round(recipe * rng.uniform(0, 2), 3), recipe + 0.5, -recipe, 0.0, rng.randint(0, 40) / 4]
+                    [
+                        round(recipe * rng.uniform(0, 2), 3),
+                        recipe * rng.uniform(0.95, 1.05),
+                        recipe + rng.randint(-20, 20) / 2,
+                        -recipe,
+                        0.0,
+                        rng.randint(0, 40) / 4,
+                    ]
                 )
             case str():
                 return self._text(recipe)
