@@ -13,7 +13,7 @@ from typing import Any
 
 import cloudpickle
 
-from skyd import _hosting
+from skyd_protocol import secrets
 from skyd_protocol.methods import Returned
 from skyd_protocol.records import hash_of
 
@@ -47,7 +47,7 @@ def pickled(function: Callable[..., Any]) -> str:
         raise Unpicklable(f"cannot be pickled ({error})") from error
     if len(data) > _LARGEST_PICKLE_BYTES:
         raise Unpicklable(f"holds {len(data) >> 20} MB, which is too much to send")
-    for name, secret in _hosting.secrets().items():
+    for name, secret in secrets.among(os.environ).items():
         if len(secret) >= _SHORTEST_SECRET and os.fsencode(secret) in data:
             raise Unpicklable(f"holds the value of {name}, which must not be stored")
     return base64.b64encode(data).decode()

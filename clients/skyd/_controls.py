@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from skyd import _hosting, _models, _wording
+from skyd import _agents, _hosting, _wording
 from skyd._files import SourceFile
 from skyd.client import Client
 from skyd_protocol.errors import MethodNotFound, Refused
@@ -27,6 +27,6 @@ def resume(client: Client, summary: Summary, more: Budget) -> Summary:
     return client.resume(
         summary.ref,
         add=more,
-        environment=_models.environment(summary.spec.models),
+        environment=_agents.environment(summary.spec),
         variables={} if _wording.is_function(summary.problem) else _hosting.variables(summary.problem.passed),
     )

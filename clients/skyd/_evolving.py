@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from skyd import _models, _settings
+from skyd import _agents, _settings
 from skyd._settings import Settings
-from skyd.config import LLMConfig
+from skyd.config import Config
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.methods import StartParams
 from skyd_protocol.specs import Budget, FunctionSpec, Isolation, Tests
@@ -29,7 +29,6 @@ def problem(
 ) -> FunctionSpec:
     """`function` is a name, or a line that counts from 1. Tests are read from `folder`, or else the project's root."""
     root = next((each for each in path.parents if (each / "pyproject.toml").is_file()), path.parent)
-    named = (settings.tests,) if isinstance(settings.tests, str) else settings.tests or ()
     return FunctionSpec(
         path=str(path),
         text=text,
@@ -38,7 +37,7 @@ def problem(
         line=function if isinstance(function, int) else None,
         calls=tuple(calls),
         sandbox=settings.sandbox or Isolation.STRICT,
-        tests=_tests(named, folder or root, confined=folder is None),
+        tests=_tests(_settings.listed(settings.tests), folder or root, confined=folder is None),
         tolerance=FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
     )
 
@@ -70,14 +69,13 @@ def _tests(named: Iterable[str], folder: Path, confined: bool) -> tuple[Tests, .
 
 def request(spec: FunctionSpec, given: Settings, settings: Settings) -> StartParams:
     """`settings` are those that were `given` for this search, over the standing ones."""
-    models, environment = _models.chosen(given, LLMConfig(), settings)
+    agent = _agents.chosen(given, Config(), settings, Path(spec.path).parent)
     base = Budget(settings.evaluations, settings.time) if settings.evaluations or settings.time else _DEFAULT_BUDGET
     return StartParams(
         problem=spec,
         budget=replace(base, tokens=settings.tokens, cost_usd=settings.cost),
-        models=models,
         search=settings.search or "greedy",
-        parallel=settings.parallel or (_PARALLEL_WITH_A_MODEL if models else 1),
+        parallel=settings.parallel or (_PARALLEL_WITH_A_MODEL if agent.get("models") else 1),
         seed=settings.seed or 0,
-        environment=environment,
+        **agent,
     )

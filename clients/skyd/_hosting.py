@@ -7,14 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from skyd._settings import Settings, interpreter
+from skyd_protocol import secrets
 from skyd_protocol.errors import InvalidParams, NotFound
 from skyd_protocol.specs import Host, Isolation
 
-_SECRET_NAME = re.compile(
-    r"(KEYS?|TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|COOKIE)(?![A-Z])|(^|_)(AUTH|DSN|PASS|PAT)(_|$)|_PWD$",
-    re.IGNORECASE,
-)
-_URL_WITH_PASSWORD = re.compile(r"://[^/@\s]*:[^/@\s]+@")
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
@@ -22,9 +18,6 @@ def host(
     settings: Settings, near: Path | None, allow_write: Iterable[str | os.PathLike[str]], passed: Iterable[str]
 ) -> Host:
     """A command's evaluator runs in the environment `near` its file; a script's, in that script's own."""
-    writable = [Path(each).expanduser().absolute() for each in allow_write]
-    if missing := [each for each in writable if not each.exists()]:
-        raise NotFound(f"There is no {missing[0]} to allow writing to. Create it first.")
     ours = near is None and not settings.python
     paths = sys.path if ours else filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     return Host(
@@ -32,21 +25,25 @@ def host(
         folder=os.getcwd(),
         sys_path=tuple(map(os.path.abspath, paths)),
         sandbox=settings.sandbox or Isolation.STANDARD,
-        allow_write=tuple(map(str, writable)),
+        allow_write=tuple(map(str, writable(allow_write))),
         passed=tuple(passed),
     )
 
 
-def secrets() -> dict[str, str]:
-    return {
-        name: each for name, each in os.environ.items() if _SECRET_NAME.search(name) or _URL_WITH_PASSWORD.search(each)
-    }
+def writable(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    found = [Path(each).expanduser().absolute() for each in paths]
+    if missing := [each for each in found if not each.exists()]:
+        raise NotFound(f"There is no {missing[0]} to allow writing to. Create it first.")
+    return found
+
+
+def everything() -> dict[str, str]:
+    """All the variables that can travel, secrets included."""
+    return {name: each for name, each in os.environ.items() if not _UNDECODED.search(name + each)}
 
 
 def variables(passed: Iterable[str]) -> dict[str, str]:
     if unset := [name for name in passed if name not in os.environ]:
         raise InvalidParams(f"{unset[0].partition('=')[0]} cannot be passed on. Set it, and give its name alone.")
-    withheld = secrets().keys() - set(passed)
-    return {
-        name: each for name, each in os.environ.items() if name not in withheld and not _UNDECODED.search(name + each)
-    }
+    withheld = secrets.among(os.environ).keys() - set(passed)
+    return {name: each for name, each in everything().items() if name not in withheld}

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable
 from dataclasses import fields
 
-from skyd import _hosting, _settings
+from skyd import _settings
 from skyd.config import VARIABLE, LLMConfig, LLMModelConfig
+from skyd_protocol import secrets
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.specs import ModelSpec
 
@@ -26,7 +27,7 @@ def chosen(
         raise InvalidParams("Every model in the config has weight 0. Give one of them a weight.")
     if given.api_base and not listed:
         raise InvalidParams("--api-base needs a model to ask for there. Add --model NAME.")
-    models, keys = [], _hosting.secrets()
+    models, keys = [], secrets.among(os.environ)
     for each in filter(lambda each: each.weight, listed):
         values = {name: getattr(llm if getattr(each, name) is None else each, name) for name in _INHERITED}
         values["api_base"] = _settings.checked_url(given.api_base or values["api_base"] or standing.api_base)

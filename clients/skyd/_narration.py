@@ -4,13 +4,18 @@ from typing import Literal, NamedTuple
 
 from skyd import _wording as wording
 from skyd_protocol import events
-from skyd_protocol.records import OutcomeKind, Summary
+from skyd_protocol.records import OutcomeKind, Summary, Topic
 from skyd_protocol.states import State
 from skyd_protocol.verdicts import Verdict
 
 Tone = Literal["good", "bad", "warning", "quiet", "plain"]
 
 _UNREMARKABLE = (OutcomeKind.EVALUATED, OutcomeKind.TUNED, OutcomeKind.PARKED)
+_ADVICE = {
+    Topic.IDEAS: "new ideas to try",
+    Topic.STANCES: "how to diverge, and how to refine",
+    Topic.STRATEGY: "a new strategy for picking parents",
+}
 
 
 class Line(NamedTuple):
@@ -28,7 +33,7 @@ class Narrator:
 
     def line(self, event: events.Event, summary: Summary) -> Line | None:
         match event:
-            case events.AttemptStarted(action=action) if action.target_id and action.operator != "tune":
+            case events.AttemptStarted(action=action) if action.target_id and action.operator not in ("tune", "advise"):
                 self._stories[event.attempt] = f"from {action.target_id}: "
             case events.CandidateWritten():
                 told = self._stories.pop(event.attempt, "") + event.summary
@@ -42,6 +47,14 @@ class Narrator:
             case events.HoldoutScored():
                 figure = "failed" if event.score is None else wording.score(event.score)
                 return Line(f"{event.candidate_id}  {figure:<14} on the holdout split")
+            case events.AgentAnswered() if event.looked:
+                return Line(f"----  {'looked':<14} {wording.gist('; '.join(event.looked))}", "quiet")
+            case events.Advised():
+                return Line(f"----  {'advised':<14} {_ADVICE[event.topic]}")
+            case events.AdviceWithdrawn():
+                return Line(f"{event.reason} The one before it takes over.", "warning")
+            case events.AttemptEnded(kind=OutcomeKind.ADVISED):
+                return Line(f"----  {'no advice':<14} {event.reason}", "quiet") if event.reason else None
             case events.AttemptEnded(exhausted=False) if event.kind not in _UNREMARKABLE:
                 return Line(f"----  {event.kind.replace('_', ' '):<14} {event.reason}", "quiet")
             case events.StateChanged():

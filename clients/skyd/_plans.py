@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from skyd import _callables, _files, _hosting, _models, _settings
+from skyd import _agents, _callables, _files, _hosting, _settings
 from skyd._warning import warn
 from skyd.config import Config, SearchConfig
 from skyd.problem import Problem
@@ -19,6 +19,8 @@ from skyd_protocol.records import hash_of
 
 PathLike = str | os.PathLike[str]
 Evaluator = Callable[[str], Any]
+
+_OFFLINE_SEARCH = "blend"
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Seed:
 class Wish:
     """`flags` holds settings by their Python names, and beats `config`, which beats the standing settings.
 
-    A `command` has no interpreter of its own to lend. `search` is the algorithm if nothing else names one.
+    A `command` has no interpreter of its own to lend. `search` is a model's algorithm if nothing names one.
     """
 
     problem: Problem | Evaluator
@@ -75,9 +77,8 @@ def plan(wish: Wish) -> Plan:
     passed = [wish.env] if isinstance(wish.env, str) else wish.env
     writable = [wish.allow_write] if isinstance(wish.allow_write, str | os.PathLike) else wish.allow_write
     host = _hosting.host(settings, near if wish.command else None, writable, passed)
-    models, environment = _models.chosen(given, config.llm, settings)
-    if config.agentic.enabled:
-        warn("skyd has no agentic mode yet, so the model writes each candidate in one reply.")
+    agent = _agents.chosen(given, config, settings, near.parent)
+    usual = wish.search if agent.get("models") or agent.get("command") else _OFFLINE_SEARCH
     options = config.database | config.search.database
     if config.search.num_context_programs != SearchConfig.num_context_programs:
         options["num_context_programs"] = config.search.num_context_programs
@@ -90,8 +91,7 @@ def plan(wish: Wish) -> Plan:
     request = StartParams(
         problem=problem,
         budget=specs.Budget(limits.evaluations, limits.time, settings.tokens, settings.cost, iterations=iterations),
-        models=models,
-        search=given.search or config.search.type or settings.search or wish.search,
+        search=given.search or config.search.type or settings.search or usual,
         options=options,
         parallel=given.parallel
         or config.max_parallel_iterations
@@ -102,8 +102,8 @@ def plan(wish: Wish) -> Plan:
         system_prompt=config.prompt.system_message,
         edits=config.diff_based_generation and config.diff_based_evolution,
         output_dir=str(Path(wish.output_dir).expanduser().absolute()) if wish.output_dir else None,
-        environment=environment,
         variables=_hosting.variables(passed),
+        **agent,
     )
     return Plan(request, function)
 

@@ -2,8 +2,9 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -11,11 +12,14 @@ from skyd import _callables, _plans, _progress, client
 from skyd._warning import warn
 from skyd.outcome import SearchOutcome
 from skyd.policies import OperatorPolicy
+from skyd.selectors import Selector
 from skyd.views import SearchState, blind
 from skyd_protocol import events, methods
 from skyd_protocol.errors import InvalidParams, SkydError, Unloadable
 from skyd_protocol.records import Action, Candidate, Outcome, OutcomeKind, Selection, Summary, Ticket
 from skyd_protocol.specs import CallableSpec, ScorerSpec
+
+T = TypeVar("T")
 
 
 class Search:
@@ -25,12 +29,19 @@ class Search:
     interrupted or the script ends.
     """
 
-    def __init__(self, plan: _plans.Plan, policy: OperatorPolicy | None = None, progress: bool = True) -> None:
+    def __init__(
+        self,
+        plan: _plans.Plan,
+        policy: OperatorPolicy | None = None,
+        progress: bool = True,
+        selector: Selector | None = None,
+    ) -> None:
         self.ref = ""
         self.harness = client.Client()
         self.loop = plan.request.search
         self._plan = plan
         self._policy = policy
+        self._selector = selector
         self._progress = progress
         self._reader = client.reader()
         self._fault: Exception | None = None
@@ -77,7 +88,8 @@ class Search:
 
     def select(self) -> Selection | None:
         """Where the selector would start the next attempt; None means from scratch."""
-        return self.harness.select(self.ref)
+        with self._in_hand():
+            return self.harness.select(self.ref)
 
     def propose(self) -> Action | None:
         """What the policy would do next, which nothing runs yet. None if it waits, or the search is closed."""
@@ -127,6 +139,7 @@ class Search:
     def begin(self) -> "Search":
         """Have the daemon open it, and score its baseline and seed."""
         self.harness.answer(methods.EVALUATE, self._evaluate)
+        self.harness.answer(methods.PICK, self._pick)
         self.harness.answer(methods.CHOOSE, self._choose)
         try:
             summary = self._start(self._plan.request)
@@ -153,7 +166,7 @@ class Search:
     def _start(self, request: methods.StartParams) -> Summary:
         problem = request.problem
         function = problem if isinstance(problem, CallableSpec | ScorerSpec) else None
-        if not request.tied and (self._policy or (function and not function.pickle)):
+        if not request.tied and (request.clients_part or (function and not function.pickle)):
             raise InvalidParams("This search calls a function in this process, so it cannot be detached.")
         try:
             return self.harness.call(methods.START, request)
@@ -169,17 +182,27 @@ class Search:
             return _callables.called(self._plan.function, Path(asked.argument))
         return _callables.called(self._plan.function, asked.argument)
 
+    def _pick(self, asked: methods.RefParams) -> Selection | None:
+        assert self._selector is not None
+        return self._decided(self._selector.select, Selection, "A selector gives a Selection")
+
     def _choose(self, asked: methods.ChooseParams) -> Action | None:
-        """A policy that raises parks the search, and the call that was waiting raises the same."""
-        assert self._policy
+        policy = self._policy
+        assert policy
+        return self._decided(
+            lambda state: policy.propose(state, asked.selection), Action, "A policy proposes an Action"
+        )
+
+    def _decided(self, decide: Callable[[SearchState], T | None], kind: type[T], rule: str) -> T | None:
+        """A part that raises parks the search, and the call that was waiting raises the same."""
         try:
-            action = self._policy.propose(SearchState.read(self._reader, asked.ref), asked.selection)
-            if not isinstance(action, Action | None):
-                raise TypeError(f"A policy proposes an Action or None, not {action!r}.")
+            decision = decide(self.state)
+            if decision is not None and not isinstance(decision, kind):
+                raise TypeError(f"{rule} or None, not {decision!r}.")
         except Exception as error:
             self._fault = error
             raise
-        return action
+        return decision
 
     @contextlib.contextmanager
     def _in_hand(self) -> Iterator[None]:

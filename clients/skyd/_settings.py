@@ -14,10 +14,10 @@ import msgspec
 
 from skyd import _home
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import Amount, Count, Isolation, Parallel, Seed, Tolerance
+from skyd_protocol.specs import Amount, Count, Isolation, Parallel, Seed, Steps, Tolerance
 
 # A cloned project must not be able to redirect keys and code, or to run anything outside the sandbox.
-_USER_ONLY = ("api-base", "sandbox", "python")
+_USER_ONLY = ("api-base", "sandbox", "python", "agent-command", "agent-write")
 _VARIABLES = {"SKYD_MODEL": "model", "SKYD_API_BASE": "api-base"}
 _PROVIDER_VARIABLE = re.compile(
     r"(?!SKYD_).+_(API_KEY|API_TOKEN|API_BASE|API_VERSION|BASE_URL)|(AWS|AZURE|VERTEXAI|OPENAI)_.+|HF_TOKEN"
@@ -41,6 +41,16 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     sandbox: Isolation | None = None
     tests: str | tuple[str, ...] | None = None
     tolerance: Tolerance | None = None
+    agentic: bool | None = None
+    agentic_steps: Steps | None = None
+    bandit: bool | None = None
+    agent_command: str | None = None
+    agent_timeout: Amount | None = None
+    agent_write: str | tuple[str, ...] | None = None
+
+
+def listed(setting: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    return (setting,) if isinstance(setting, str) else setting or ()
 
 
 def load(near: Path, flags: dict[str, Any]) -> Settings:
@@ -106,7 +116,7 @@ def _checked(table: Any, where: str | None) -> dict[str, Any]:
             fix = f"Did you mean {close[0]!r}?" if close else f"The settings are: {', '.join(known)}."
             raise InvalidParams(f"There is no setting {written!r}, as {where}. {fix}")
         try:
-            checked[key] = seconds(value) if key == "time" and isinstance(value, str) else value
+            checked[key] = seconds(value) if key in ("time", "agent-timeout") and isinstance(value, str) else value
             checked[key] = getattr(msgspec.convert({key: checked[key]}, Settings, strict=False), key.replace("-", "_"))
         except ValueError as error:
             name = f"{written} {where}" if where else f"--{key}"

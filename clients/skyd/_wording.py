@@ -98,6 +98,8 @@ def gist(error: str) -> str:
 
 
 def agent(summary: Summary) -> str:
+    if command := summary.spec.command:
+        return f"the command {command.name}"
     return ", ".join(each.name for each in summary.spec.models) or "the offline agent"
 
 
@@ -165,7 +167,7 @@ def steered(before: Summary, after: Summary, with_calls: bool = False) -> list[s
     if after.steering != before.steering:
         once = " once the search is resumed" if after.state.settled else ""
         unread = "It is recorded, but the offline agent cannot read: only a model can be steered with words."
-        said.append(f"Every later prompt carries that{once}." if after.spec.models else unread)
+        said.append(unread if after.spec.is_offline else f"Every later prompt carries that{once}.")
     if with_calls:
         was = "" if best(before) == best(after) else f" (before: {best(before)})"
         said.append(f"Best, with the added input: {best(after)}{was}.")

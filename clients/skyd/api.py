@@ -8,19 +8,20 @@ from msgspec.structs import asdict, replace
 
 from skyd import _plans
 from skyd._session import Search
+from skyd._settings import Settings
 from skyd.budget import Budget
 from skyd.config import Config, PromptConfig
 from skyd.outcome import SearchOutcome, open_search
 from skyd.policies import Greedy, OperatorPolicy
 from skyd.problem import Problem
-from skyd.selectors import Best, TopK
+from skyd.selectors import Best, BuiltIn, Selector
+from skyd_protocol.algorithms import SELECTORS
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.specs import FolderSpec, Noise
 
 __all__ = ["Noise", "Options", "Search", "SearchOutcome", "open_search", "run", "start"]
 
 _DEFAULT_BUDGET = Budget(evaluations=30)
-_SETTINGS = ("model", "api_base", "parallel", "seed", "python", "sandbox")
 
 
 class Options(TypedDict, total=False):
@@ -30,6 +31,12 @@ class Options(TypedDict, total=False):
     agent: str | None
     model: str | None
     api_base: str | None
+    search: str | None
+    agentic: bool | None
+    bandit: bool | None
+    agent_command: str | None
+    agent_timeout: float | str | None
+    agent_write: str | Sequence[str] | None
     system_prompt: str | None
     seed_from: str | os.PathLike[str] | None
     holdout: bool
@@ -50,7 +57,7 @@ class Options(TypedDict, total=False):
 
 class Algorithm(Protocol):
     @property
-    def selector_policy(self) -> Best | TopK: ...
+    def selector_policy(self) -> BuiltIn | Selector: ...
     @property
     def operator_policy(self) -> Greedy | OperatorPolicy | None: ...
 
@@ -69,13 +76,28 @@ def begin(
         raise TypeError(f"There is no option {min(unknown)!r}. The options are: {', '.join(Options.__annotations__)}.")
     selector, policy = (climber.selector_policy, climber.operator_policy) if climber else (Best(), None)
     own_policy = policy if isinstance(policy, OperatorPolicy) else None
+    own_selector = selector if isinstance(selector, Selector) else None
+    name, constants = _algorithm(selector, policy if isinstance(policy, Greedy) and not own_policy else None, options)
     plan = _plan(problem if isinstance(problem, Problem) else Problem(problem), options).with_(
-        search="topk" if isinstance(selector, TopK) else "greedy",
-        options=asdict(selector) | (asdict(policy) if type(policy) is Greedy else {}),
+        search=name,
+        options=constants,
+        selector="daemon" if own_selector is None else "client",
         policy="client" if own_policy else "daemon",
         stepped=stepped or own_policy is not None,
     )
-    return Search(plan, own_policy, options.get("progress", True)).begin()
+    return Search(plan, own_policy, options.get("progress", True), own_selector).begin()
+
+
+def _algorithm(selector: BuiltIn | Selector, policy: Greedy | None, options: Options) -> tuple[str, dict[str, Any]]:
+    """Its name and constants. Under a selector of the user's own, the name stands for the policy alone."""
+    if name := options.get("search"):
+        if selector != Best() or policy:
+            raise InvalidParams(f"search={name!r} names an algorithm, and so does the climber. Give one of them.")
+        return name, {}
+    constants = asdict(policy) if policy else {}
+    if isinstance(selector, Selector):
+        return "greedy" if policy else "topk", constants
+    return next(name for name, kind in SELECTORS.items() if isinstance(selector, kind)), asdict(selector) | constants
 
 
 def run(
@@ -90,9 +112,11 @@ def hand_over(search: Search, options: Options) -> SearchOutcome:
 
 
 def _plan(problem: Problem, options: Options) -> _plans.Plan:
-    flags: dict[str, Any] = {name: value for name, value in options.items() if name in _SETTINGS}
+    flags: dict[str, Any] = {name: value for name, value in options.items() if name in Settings.__struct_fields__}
     agent, seed_from = options.get("agent"), options.get("seed_from")
-    if agent not in (None, "model", "offline") or (agent == "offline" and flags.get("model")):
+    if agent not in (None, "model", "offline") or (
+        agent == "offline" and (flags.get("model") or flags.get("agent_command"))
+    ):
         raise InvalidParams(f"agent={agent!r} will not do. Give agent='offline', or else a model, as model=NAME.")
     wish = _plans.Wish(
         problem,

@@ -1,13 +1,13 @@
 """A search algorithm that carries the results of its latest search."""
 
 import os
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack, get_args
 
 from skyd import api
 from skyd.outcome import SearchOutcome
 from skyd.policies import Greedy, OperatorPolicy
 from skyd.problem import Problem
-from skyd.selectors import Best, TopK
+from skyd.selectors import Best, BuiltIn, Selector
 from skyd.views import SearchState
 from skyd_protocol.errors import InvalidParams, Refused
 from skyd_protocol.records import Action, Candidate, Outcome, Rise, Selection, Spend, Value
@@ -19,22 +19,24 @@ if TYPE_CHECKING:
 class Climber:
     """A selector and an operator policy. It has one open search at a time, to which it forwards every call.
 
-    With no policy, `Best` goes with `Greedy`, and `TopK` always improves.
+    With no policy, `Best` goes with `Greedy`, `Blend` has its own, and every other selector's pick is improved.
     """
 
     def __init__(
-        self, selector_policy: Best | TopK | None = None, operator_policy: Greedy | OperatorPolicy | None = None
+        self, selector_policy: BuiltIn | Selector | None = None, operator_policy: Greedy | OperatorPolicy | None = None
     ) -> None:
-        if type(selector_policy) not in (Best, TopK, type(None)):
+        is_built_in = type(selector_policy) in get_args(BuiltIn | None)
+        if not is_built_in and (isinstance(selector_policy, type) or not isinstance(selector_policy, Selector)):
             raise InvalidParams(
-                "selector_policy takes Best() or TopK(). To pick by yourself, write an operator policy."
+                "selector_policy takes Best() or TopK() or another of skyd.selectors, or an object with select(state)."
             )
         is_own = operator_policy is not None and type(operator_policy) is not Greedy
         if is_own and (isinstance(operator_policy, type) or not isinstance(operator_policy, OperatorPolicy)):
             raise InvalidParams("operator_policy takes Greedy(), or an object with propose(state, selection).")
-        if isinstance(selector_policy, TopK) and type(operator_policy) is Greedy:
-            raise InvalidParams("TopK does not go with Greedy. Leave operator_policy out, or give one of your own.")
-        self.selector_policy = selector_policy or Best()
+        if is_built_in and not isinstance(selector_policy, Best | None) and type(operator_policy) is Greedy:
+            name = type(selector_policy).__name__
+            raise InvalidParams(f"{name} does not go with Greedy. Leave operator_policy out, or give one of your own.")
+        self.selector_policy = Best() if selector_policy is None else selector_policy
         self.operator_policy = operator_policy
         self._session: api.Search | None = None
 

@@ -40,6 +40,10 @@ class Extras(TypedDict, total=False):
     seed: int | None
     tokens: int | None
     cost: float | None
+    bandit: bool | None
+    agent_command: str | None
+    agent_timeout: float | str | None
+    agent_write: str | Sequence[str] | None
     python: str | None
     sandbox: str | None
     allow_write: Sequence[PathLike]

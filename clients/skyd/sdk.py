@@ -1,12 +1,24 @@
 """The records that a script which steps a search, or a policy, works with."""
 
 from skyd.policies import OperatorPolicy
+from skyd.selectors import Selector
 from skyd.views import BudgetLeft, Journal, SearchState
 from skyd_protocol.errors import SkydError
-from skyd_protocol.records import Action, Candidate, Operator, Outcome, OutcomeKind, Selection, Status, Ticket, Trial
+from skyd_protocol.records import (
+    Action,
+    Candidate,
+    Operator,
+    Outcome,
+    OutcomeKind,
+    Selection,
+    Stance,
+    Status,
+    Ticket,
+    Trial,
+)
 from skyd_protocol.states import State
 
 __all__ = [
     "Action", "BudgetLeft", "Candidate", "Journal", "Operator", "OperatorPolicy", "Outcome", "OutcomeKind",
-    "SearchState", "Selection", "SkydError", "State", "Status", "Ticket", "Trial",
+    "SearchState", "Selection", "Selector", "SkydError", "Stance", "State", "Status", "Ticket", "Trial",
 ]  # fmt: skip

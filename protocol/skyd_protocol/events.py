@@ -3,7 +3,7 @@
 from typing import get_args
 
 from skyd_protocol.base import Record
-from skyd_protocol.records import Action, Evaluation, OutcomeKind, Parameter, ProblemInfo, Usage, Value
+from skyd_protocol.records import Action, Evaluation, OutcomeKind, Parameter, ProblemInfo, Topic, Usage, Value
 from skyd_protocol.specs import Budget, SearchSpec
 from skyd_protocol.states import State
 
@@ -51,21 +51,41 @@ class ProposalRejected(BaseEvent, frozen=True, tag="proposalRejected"):
 
 
 class AttemptStarted(BaseEvent, frozen=True, tag="attemptStarted"):
-    """An action `by_hand` was given to `run`, rather than proposed by the policy."""
+    """An action `by_hand` was given to `run`, rather than proposed by the policy. `model` is the bandit's pick."""
 
     attempt: int
     action: Action
     by_hand: bool = False
+    model: str | None = None
 
 
 class AgentAnswered(BaseEvent, frozen=True, tag="agentAnswered"):
-    """A model replied, usably or not. `prompt` and `reply` are hashes. Attempt 0 asks it for a function's inputs."""
+    """A model replied, usably or not. `prompt` and `reply` are hashes. Attempt 0 asks it for a function's inputs.
+
+    With `looked`, it used these tools on the project, and the attempt's answer is still to come.
+    """
 
     attempt: int
     model: str
     usage: Usage
     prompt: str
     reply: str
+    looked: tuple[str, ...] = ()
+
+
+class Advised(BaseEvent, frozen=True, tag="advised"):
+    """What the algorithm took from a model's advice. `texts` are hashes."""
+
+    attempt: int
+    topic: Topic
+    texts: tuple[str, ...]
+
+
+class AdviceWithdrawn(BaseEvent, frozen=True, tag="adviceWithdrawn"):
+    """The selection strategy with this hash has failed, and the one before it takes over."""
+
+    text: str
+    reason: str
 
 
 class CandidateWritten(BaseEvent, frozen=True, tag="candidateWritten"):
@@ -135,7 +155,11 @@ class AttemptEnded(BaseEvent, frozen=True, tag="attemptEnded"):
     @property
     def is_iteration(self) -> bool:
         """Whether it counts against a budget of iterations."""
-        return not self.exhausted and self.kind not in (OutcomeKind.ABORTED, OutcomeKind.PARKED)
+        return not (self.exhausted or self.is_cut_short or self.kind is OutcomeKind.ADVISED)
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self.kind in (OutcomeKind.ABORTED, OutcomeKind.PARKED)
 
 
 class StaleChanged(BaseEvent, frozen=True, tag="staleChanged"):
@@ -171,6 +195,8 @@ Event = (
     | ProposalRejected
     | AttemptStarted
     | AgentAnswered
+    | Advised
+    | AdviceWithdrawn
     | CandidateWritten
     | CandidateScored
     | CandidateTuned

@@ -1,4 +1,4 @@
-"""The daemon's methods, and the two that it may call on a client: each one's name, parameters and result.
+"""The daemon's methods, and the three that it may call on a client: each one's name, parameters and result.
 
 A `ref` is `<run-id>/<search-id>`; a run id, a unique prefix, or nothing (the latest) also resolves.
 The daemon keeps `environment` (keys and settings for the model's provider) and `variables` (the environment
@@ -286,6 +286,9 @@ EVENT_NOTIFICATION = "event"
 
 EVALUATE = Method[EvaluateParams, Returned](
     "evaluate", EvaluateParams, Returned, "Asked of a client whose evaluator came without a pickle."
+)
+PICK = Method[RefParams, Selection | None](
+    "pick", RefParams, Selection | None, "Asked of a client that is a search's selector."
 )
 CHOOSE = Method[ChooseParams, Action | None](
     "choose", ChooseParams, Action | None, "Asked of a client that is a search's operator policy."

@@ -15,7 +15,7 @@ _COMPONENTS = "#/components/schemas/"
 def document(served: Iterable[Method[Any, Any]]) -> dict[str, Any]:
     """OpenRPC has no place for what a server sends unasked, so that stands under `x-` keys."""
     ours = list(served)
-    theirs: list[Method[Any, Any]] = [methods.EVALUATE, methods.CHOOSE]
+    theirs: list[Method[Any, Any]] = [methods.EVALUATE, methods.PICK, methods.CHOOSE]
     types = [Event, *(kind for method in ours + theirs for kind in (method.params, method.result))]
     found, components = msgspec.json.schema_components(types, ref_template=_COMPONENTS + "{name}")
     schemas = dict(zip(types, found, strict=True))

@@ -3,7 +3,9 @@
 import hashlib
 import uuid
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
+
+from msgspec.structs import asdict
 
 from skyd_protocol.base import Record, Request
 from skyd_protocol.specs import Noise, SearchSpec
@@ -34,6 +36,7 @@ class Operator(StrEnum):
     ENSEMBLE = "ensemble"
     TUNE = "tune"
     INJECT = "inject"
+    ADVISE = "advise"
 
     @property
     def kind(self) -> str:
@@ -56,6 +59,7 @@ class Status(StrEnum):
 class OutcomeKind(StrEnum):
     EVALUATED = "evaluated"
     TUNED = "tuned"
+    ADVISED = "advised"
     REJECTED = "rejected"
     AGENT_FAILED = "agent_failed"
     NO_SOLUTION = "no_solution"
@@ -74,17 +78,42 @@ class Stage(StrEnum):
     EVALUATING = "evaluating"
 
 
+class Stance(StrEnum):
+    """What kind of change is wanted. An attempt made `afresh` is told nothing of the others."""
+
+    EXPLORE = "explore"
+    REFINE = "refine"
+    COMBINE = "combine"
+    AFRESH = "afresh"
+
+
+class Topic(StrEnum):
+    """What an algorithm asks advice on: breakthrough ideas, how to word each stance, or a selection strategy."""
+
+    IDEAS = "ideas"
+    STANCES = "stances"
+    STRATEGY = "strategy"
+
+
 class Selection(Record, frozen=True):
-    """The candidate that the next attempt starts from, and others to learn from."""
+    """The candidate that the next attempt starts from, and others to learn from.
+
+    The prompt carries the `instruction`, and tells how each of `recalled_ids` fared. The child joins the `island`.
+    """
 
     target_id: str
     inspiration_ids: tuple[str, ...] = ()
+    stance: Stance | None = None
+    instruction: str | None = None
+    recalled_ids: tuple[str, ...] = ()
+    island: int | None = None
 
 
 class Action(Request, frozen=True):
     """One move. `operator` is plain text so that an unknown one is a rejected outcome, not an error.
 
     `source` is what `inject` scores, and `params` the parameters that it declares, as in a `params.json`.
+    `topic` is what `advise` asks about. The fields between them are a `Selection`'s.
     """
 
     operator: str
@@ -92,6 +121,16 @@ class Action(Request, frozen=True):
     inspiration_ids: tuple[str, ...] = ()
     source: str | None = None
     params: dict[str, Any] | None = None
+    stance: Stance | None = None
+    instruction: str | None = None
+    recalled_ids: tuple[str, ...] = ()
+    island: int | None = None
+    topic: Topic | None = None
+
+    @classmethod
+    def at(cls, selection: Selection, operator: str) -> Self:
+        """The action that carries out a selection, with all that it asks for."""
+        return cls(operator, **asdict(selection))
 
 
 class Parameter(Record, frozen=True, omit_defaults=True):
@@ -113,6 +152,10 @@ class Usage(Record, frozen=True):
     tokens: int = 0
     cost_usd: float | None = 0.0
     seconds: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        cost = None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd
+        return Usage(self.tokens + other.tokens, cost, self.seconds + other.seconds)
 
 
 class Spend(Record, frozen=True):

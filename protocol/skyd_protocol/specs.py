@@ -15,6 +15,7 @@ Margin = Annotated[float, Meta(ge=0, le=1e15)]
 # JSON has no NaN or infinity, so the journal could not read one back.
 Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Tolerance = Annotated[float, Meta(ge=0, lt=1)]
+Steps = Annotated[int, Meta(ge=1, le=100)]
 Seed = Annotated[int, Meta(ge=0, le=2**53)]
 
 
@@ -54,6 +55,26 @@ class ModelSpec(Request, frozen=True):
     reasoning_effort: str | None = None
     timeout: Amount = 600
     retries: Annotated[int, Meta(ge=0, le=100)] = 3
+
+
+class Agentic(Request, frozen=True):
+    """Lets a model read and search the files under the absolute `root`, in `max_steps` replies before its answer."""
+
+    root: str
+    max_steps: Steps = 5
+
+
+class AgentCommand(Request, frozen=True):
+    """A shell `line` that edits the program in its working folder. Its variables are the request's `environment`."""
+
+    line: Annotated[str, Meta(pattern=r"\S")]
+    timeout: Amount = 1800
+    allow_write: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """Its program's, which comes after any variables that it sets."""
+        return next((word for word in self.line.split() if "=" not in word), "sh").rpartition("/")[2].strip("'\"")
 
 
 class Tests(Request, frozen=True):
@@ -161,9 +182,10 @@ ProblemSpec = FunctionSpec | AnyProgramSpec
 
 
 class SearchSpec(Request, frozen=True):
-    """How to search. With no models, the offline agent writes the candidates.
+    """How to search. With neither models nor a `command`, the offline agent writes the candidates.
 
-    `options` holds the algorithm's constants. With `policy` as `client`, the daemon asks the client for each action.
+    `options` holds the algorithm's constants. With `selector` or `policy` as `client`, the daemon asks the client
+    for that part of each action. With `bandit`, models are chosen by what they gain and cost, not by their weights.
     `edits` asks a model for SEARCH/REPLACE edits rather than whole programs. `output_dir` gets a copy of the results.
     """
 
@@ -180,3 +202,16 @@ class SearchSpec(Request, frozen=True):
     name: str | None = None
     tags: tuple[str, ...] = ()
     output_dir: str | None = None
+    selector: Literal["daemon", "client"] = "daemon"
+    agentic: Agentic | None = None
+    bandit: bool = False
+    command: AgentCommand | None = None
+
+    @property
+    def is_offline(self) -> bool:
+        return not self.models and not self.command
+
+    @property
+    def clients_part(self) -> str | None:
+        """The part of the algorithm that lives in the client, if any does."""
+        return "policy" if self.policy == "client" else "selector" if self.selector == "client" else None

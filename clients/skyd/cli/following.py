@@ -37,7 +37,7 @@ def preparing(doing: str) -> Iterator[None]:
 
 
 def announce(summary: Summary) -> None:
-    models = f" with {wording.agent(summary)}" if summary.spec.models else ""
+    models = "" if summary.spec.is_offline else f" with {wording.agent(summary)}"
     terminal.tell(f"Evolving {summary.problem.name}{models}: {summary.ref}", bold=True)
 
 
@@ -45,7 +45,7 @@ def set_going(client: Client, summary: Summary, offline: str) -> Summary:
     """`offline` says who writes the candidates if no model does."""
     summary = client.finish(summary.ref, wait=False)
     announce(summary)
-    if not summary.spec.models:
+    if summary.spec.is_offline:
         terminal.tell(f"No model is set, so {offline}. To use one, pass --model or set SKYD_MODEL.")
     return summary
 

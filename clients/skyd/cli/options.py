@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from skyd.client import Client
+from skyd_protocol.algorithms import SELECTORS
 from skyd_protocol.errors import SkydError
 from skyd_protocol.specs import Isolation
 
@@ -40,12 +41,30 @@ Tolerance = Annotated[
     float | None, Option("--tolerance", metavar="1e-9", help="The share of their size by which floats may differ.")
 ]
 Model = Annotated[
-    str | None, Option("--model", "-m", metavar="M", help="A litellm model name. Default: the offline agent.")
+    str | None,
+    Option(
+        "--model", "-m", metavar="M", help="A litellm model name, or several with commas. Default: the offline agent."
+    ),
 ]
 ApiBase = Annotated[
     str | None, Option("--api-base", metavar="URL", help="The model's server, if not its provider's own.")
 ]
-Search = Annotated[str | None, Option("--search", "-s", metavar="NAME", help="The search algorithm. Default: greedy.")]
+Search = Annotated[
+    str | None, Option("--search", "-s", metavar="NAME", help=f"The search algorithm: {', '.join(SELECTORS)}.")
+]
+Agentic = Annotated[bool | None, Option("--agentic/--no-agentic", help="Let the model read and search the project.")]
+Bandit = Annotated[
+    bool | None, Option("--bandit/--no-bandit", help="Choose among several models by what they gain and cost.")
+]
+AgentCommand = Annotated[
+    str | None, Option("--agent-command", metavar="CMD", help="A coding agent's command line, in place of a model.")
+]
+AgentTimeout = Annotated[
+    str | None, Option("--agent-timeout", metavar="30m", help="How long that command may take for one candidate.")
+]
+AgentWrite = Annotated[
+    list[str] | None, Option("--agent-write", metavar="PATH", help="Let that command write here. May be repeated.")
+]
 Evaluations = Annotated[int | None, Option("--evaluations", metavar="N", help="Evaluate this many candidates.")]
 Time = Annotated[str | None, Option("--time", metavar="10m", help="Search for this long.")]
 Tokens = Annotated[int | None, Option("--tokens", metavar="N", help="Spend this many tokens.")]

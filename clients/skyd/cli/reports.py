@@ -71,7 +71,7 @@ def say_result(client: Client, summary: Summary) -> None:
         terminal.say(f"The best program is in {shown_path(file)}")
     if summary.state in (State.PARKED, State.STOPPED):
         terminal.say(f"To go on:  skyd resume {wording.short_ref(summary)}")
-    elif is_function and not has_gain(summary) and not summary.spec.models:
+    elif is_function and not has_gain(summary) and summary.spec.is_offline:
         terminal.say("The offline rules know only common patterns; a model (--model) can try other algorithms.")
 
 

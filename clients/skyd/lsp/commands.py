@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from skyd import _models
+from skyd import _agents
 from skyd.lsp import accepting, starting, wording
 from skyd.lsp.editor import Progress
 from skyd.lsp.targets import Target
@@ -54,7 +54,7 @@ async def resume(workspace: Workspace, target: Target) -> None:
 
     async def reopen() -> None:
         with contextlib.closing(Progress(workspace.editor, f"Evolving {summary.problem.name}", "reopening")):
-            await client.resume(summary.ref, environment=_models.environment(summary.spec.models))
+            await client.resume(summary.ref, environment=_agents.environment(summary.spec))
             await client.finish(summary.ref, wait=False)
 
     workspace.editor.say(f"Resuming the search on {summary.problem.name}…")

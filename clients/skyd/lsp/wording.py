@@ -47,7 +47,7 @@ def account(found: Found, stale: bool = False) -> str:
         f"Verdicts: {tried}." if tried else "",
         f"Spent {wording.spent(summary.spend)}.",
     ]
-    if summary.state is State.DONE and not (found.rewrites or summary.spec.models):
+    if summary.state is State.DONE and summary.spec.is_offline and not found.rewrites:
         said.append("The offline rules know only common patterns; set a model to try other algorithms.")
     return " ".join(advice.for_editor(each) for each in said if each)
 

@@ -71,7 +71,7 @@ def _budget(summary: Summary) -> list[str]:
         wording.count(spend.evaluations, "evaluation") + left(spend.evaluations, limits.evaluations),
         iterations if limits.iterations else "",
         wording.duration(spend.seconds) + left(spend.seconds, limits.seconds, wording.duration),
-        *([tokens, price] if summary.spec.models else ["no cost"]),
+        *([tokens, price] if summary.spec.models else [price] if summary.spec.command else ["no cost"]),
     ]
 
 

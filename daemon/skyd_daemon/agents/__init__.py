@@ -1,14 +1,29 @@
-"""Who writes code: a model, or the offline agent."""
+"""Who writes code: a model, a coding agent's command, or the offline agent."""
+
+from pathlib import Path
 
 from skyd_daemon.agents.base import Agent
+from skyd_daemon.agents.command import CommandAgent
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.agents.offline.agent import RuleAgent
 from skyd_daemon.agents.offline.constants import ConstantAgent
+from skyd_daemon.agents.tools import Tools
 from skyd_daemon.execution.machine import Machine
-from skyd_protocol.specs import FunctionSpec, ProblemSpec, SearchSpec
+from skyd_protocol import secrets
+from skyd_protocol.errors import InvalidParams
+from skyd_protocol.specs import FunctionSpec, Isolation, ProblemSpec, SearchSpec
 
 
 def hire(spec: SearchSpec, problem: ProblemSpec, machine: Machine, environment: dict[str, str]) -> Agent:
+    if spec.command and spec.models:
+        raise InvalidParams("A search has either a model or an agent command. Give one of them.")
+    # An earlier search's results there would tell of its holdout scores.
+    hidden = (machine.home, *([Path(spec.output_dir)] if spec.output_dir else []))
+    if spec.command:
+        asked = problem.sandbox if isinstance(problem, FunctionSpec) else problem.host.sandbox
+        isolation = Isolation.OFF if asked is Isolation.OFF else Isolation.STANDARD
+        return CommandAgent(spec, machine.sandboxes, isolation, environment, hidden)
     if spec.models:
-        return ModelAgent(spec, machine.gateway(environment))
+        tools = Tools(Path(spec.agentic.root), hidden, secrets.among(environment)) if spec.agentic else None
+        return ModelAgent(spec, machine.gateway(environment), tools)
     return RuleAgent(machine.worker) if isinstance(problem, FunctionSpec) else ConstantAgent()

@@ -1,7 +1,7 @@
 """The interface between the search loop and whoever writes its candidates."""
 
 import random
-from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,8 +16,29 @@ class AgentFailed(Exception):
 
 @dataclass(frozen=True)
 class Exhibit:
+    """`text` is its source or, for an attempt that is recalled, the diff from its `parent`."""
+
     candidate: Candidate
-    source: str
+    text: str
+    artifacts: Mapping[str, Any]
+    parent: Candidate | None = None
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    model: str
+    prompt: str
+    usage: Usage
+    cut_off: bool = False
+
+
+class Secretary(Protocol):
+    """How an agent reaches the search while it works."""
+
+    async def notify(self, text: str) -> None: ...
+
+    async def looked(self, call: ModelCall, looks: Sequence[str]) -> bool:
+        """Record a reply that only used tools. Returns whether the budget has room for more than the answer."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +56,7 @@ class Task:
     `artifacts` are the parent's. `last_failure` tells of the newest candidate that failed; `setback`, of the last
     attempt on this parent if it gave nothing to evaluate. `known` holds the fingerprints of the candidates so far.
     `tuning` says that the search would tune any parameters that the answer declares. `steering` is what
-    users have said.
+    users have said. `listings` are what the algorithm shows when it asks for advice, and `model` is the bandit's pick.
     """
 
     action: Action
@@ -46,33 +67,32 @@ class Task:
     parent: Candidate | None
     artifacts: Mapping[str, Any]
     inspirations: Sequence[Exhibit]
+    recalled: Sequence[Exhibit]
     recent: Sequence[Candidate]
     lessons: Lessons
     last_failure: str | None
     setback: str | None
     steering: Sequence[str]
     known: Container[str]
-    tuning: bool
     rng: random.Random
-    notify: Callable[[str], Awaitable[None]]
-
-
-@dataclass(frozen=True)
-class ModelCall:
-    model: str
-    prompt: str
-    usage: Usage
-    cut_off: bool
+    secretary: Secretary
+    tuning: bool = False
+    listings: Sequence[tuple[str, str]] = ()
+    model: str | None = None
 
 
 @dataclass(frozen=True)
 class Answer:
-    """With a `call`, the text is a model's reply; without, it is source. `parameters` replace the parent's."""
+    """With a `call`, the text is a reply, which holds the code unless that was `left` in a file. Without, it is source.
+
+    `parameters` replace the parent's.
+    """
 
     text: str
     summary: str = ""
     call: ModelCall | None = None
     parameters: Mapping[str, Parameter] | None = None
+    left: str | None = None
 
 
 class Agent(Protocol):

@@ -1,6 +1,7 @@
 """What the daemon asks of the gateway, and what comes back."""
 
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Struct
 
@@ -17,11 +18,23 @@ class Trouble(StrEnum):
     """Nothing will work until the user changes the key, the model or the endpoint."""
 
 
+class ToolCall(Struct, frozen=True):
+    """`arguments` is JSON text, if the model has kept to the rules."""
+
+    id: str
+    name: str
+    arguments: str
+
+
 class Completion(Struct, frozen=True):
+    """With `tool_calls` comes the whole `message`, which providers want back as it was, with its signed thinking."""
+
     text: str
     tokens: int
     cost_usd: float | None
     cut_off: bool
+    tool_calls: tuple[ToolCall, ...] = ()
+    message: dict[str, Any] = {}
 
 
 class Failure(Struct, frozen=True):
@@ -36,11 +49,17 @@ class Response(Struct, frozen=True):
 
 
 class Complete(Call[Response], frozen=True):
-    """One request, never retried: retries are the daemon's, where viewers can see them."""
+    """One request, never retried: retries are the daemon's, where viewers can see them.
+
+    `history` holds the messages after the prompt. With `must_answer`, the `tools` are described but may not be used.
+    """
 
     model: ModelSpec
     prompt: str
     system: str | None
+    tools: tuple[dict[str, Any], ...] = ()
+    history: tuple[dict[str, Any], ...] = ()
+    must_answer: bool = False
 
 
 class CheckModel(Call[bool], frozen=True):

@@ -1,41 +1,37 @@
-"""Fills in the prompt templates in `templates/`: several for a function, and one for any program."""
+"""Fills in the prompt templates in `templates/`: for a function, for any program, and for advice."""
 
+import itertools
 import json
 import re
+from collections.abc import Mapping
 from functools import cache
 from importlib import resources
 from string import Template
 from typing import Any
 
-from skyd_daemon.agents.base import Task
+from skyd_daemon.agents.base import Exhibit, Task
 from skyd_daemon.problems.base import Plea
 from skyd_daemon.problems.program import blocks
-from skyd_protocol.records import Candidate, Operator
+from skyd_protocol.records import Candidate, Operator, Stance, Topic
 from skyd_protocol.specs import SearchSpec
 
 _LONGEST_CONTEXT = 6000
 _LONGEST_ARTIFACT = 2000
+_LONGEST_ASIDE = 500
 _LONGEST_METRIC = 200
 _MOST_BRANCHES = 8
 
 
 def render(task: Task, spec: SearchSpec) -> str:
-    language, form = task.info.language, task.brief.form
-    values = {
-        "name": task.info.name,
-        "original": _fenced(task.original, language),
-        "source": _fenced(task.source, language),
-        "error": task.parent.error if task.parent else None,
-        "others": "\n".join(f"{_result(e.candidate, task)}\n{_fenced(e.source, language)}" for e in task.inspirations),
-        "last_failure": task.last_failure,
-        "setback": task.setback,
-        "steering": "\n".join(f"- {each}" for each in task.steering),
-    }
-    if form == "function":
-        values["context"] = _fenced(_cut(task.brief.context, _LONGEST_CONTEXT), language)
-        values["profile"] = task.brief.profile
-        return _filled(f"function_{task.action.operator}", values)
-    return _filled("program", values | _program_values(task, spec))
+    values = _values(task) | {f"if_{name}": " " if on else None for name, on in _switches(task, spec).items()}
+    values["steps"] = str(spec.agentic.max_steps) if spec.agentic else None
+    values["guidance"] = _filled("guidance", values)
+    return _filled("advice" if task.action.topic else task.brief.form, values)
+
+
+def file_name(task: Task) -> str:
+    """Where a command finds the program."""
+    return f"solution{task.info.suffix}"
 
 
 def render_plea(plea: Plea) -> str:
@@ -56,40 +52,91 @@ def _filled(template: str, values: dict[str, str | None]) -> str:
     return "\n\n".join(each.substitute(values).strip() for each in wanted)
 
 
-def _program_values(task: Task, spec: SearchSpec) -> dict[str, str | None]:
-    """The `if_` values are switches, which leave no text."""
-    operator, parent, info = task.action.operator, task.parent, task.info
-    as_edits = spec.edits and parent is not None
-    switches = {
-        **{each.value: operator == each for each in Operator},
+def _switches(task: Task, spec: SearchSpec) -> dict[str, object]:
+    """They turn paragraphs on, and leave no text."""
+    action, parent = task.action, task.parent
+    as_edits = spec.edits and parent and task.brief.form == "program" and action.stance is not Stance.COMBINE
+    return {
+        **{each.value: action.operator == each for each in Operator},
+        **{each.value: action.topic is each for each in Topic},
+        **{each.value: action.stance is each and not action.instruction for each in Stance},
+        **{each: task.brief.form == each for each in ("function", "program")},
+        "writing": action.operator in (Operator.DRAFT, Operator.IMPROVE),
+        "beside": action.operator != Operator.ENSEMBLE,
+        "on_code": action.topic is not Topic.STRATEGY,
         "scratch": not task.source,
         "seeded": task.source and not parent,
         "blocks": blocks.marked(task.source),
-        "edits": as_edits,
-        "whole": not as_edits,
-        "tuning": task.tuning,
+        "command": spec.command,
+        "agentic": spec.agentic and spec.models,
+        "edits": as_edits and not spec.command,
+        "whole": not (as_edits or spec.command),
+        "tuning": task.tuning and not spec.command,
     }
-    artifacts = (f"{name}:\n{_fenced(_cut(_text(each), _LONGEST_ARTIFACT))}" for name, each in task.artifacts.items())
-    reference = task.lessons.reference if operator == Operator.DRAFT else None
+
+
+def _values(task: Task) -> dict[str, str | None]:
+    parent, info, brief, language = task.parent, task.info, task.brief, task.info.language
+    is_merge = task.action.stance is Stance.COMBINE
+    others = (
+        [_result(each.candidate, task), _fenced(each.text, language), _artifacts(each.artifacts, _LONGEST_ASIDE)]
+        for each in task.inspirations
+    )
     return {
-        **{f"if_{name}": " " if on else None for name, on in switches.items()},
-        "task": task.brief.context,
-        "language": info.language,
+        "name": info.name,
+        "file": file_name(task),
+        "task": brief.context,
+        "context": _fenced(_cut(brief.context, _LONGEST_CONTEXT), language),
+        "evaluator": _fenced(_cut(brief.evaluator, _LONGEST_CONTEXT), "python"),
+        "profile": brief.profile,
+        "language": language,
         "metric": info.metric,
         "direction": "high" if info.higher_is_better else "low",
+        "original": _fenced(task.original, language),
+        "source": _fenced(task.source, language),
         "result": _result(parent, task) if parent else None,
+        "error": parent.error if parent else None,
         "params": json.dumps(parent.params) if parent and parent.params else None,
-        "artifacts": "\n".join(artifacts),
+        "artifacts": _artifacts(task.artifacts, _LONGEST_ASIDE if is_merge else _LONGEST_ARTIFACT),
+        "others": "\n".join(filter(None, itertools.chain(*others))),
         "recent": "\n".join(f"- {each.summary or each.operator}: {_outcome(each)}" for each in task.recent),
+        "recalled": "\n".join(map(_recollection, task.recalled)),
         "cards": "\n\n".join(task.lessons.cards),
-        "reference": _fenced(reference or "", info.language),
+        "reference": _fenced(task.lessons.reference or "", language)
+        if task.action.operator == Operator.DRAFT
+        else None,
+        "last_failure": task.last_failure,
+        "setback": task.setback,
+        "instruction": task.action.instruction,
+        "steering": "\n".join(f"- {each}" for each in task.steering),
+        "listings": "\n\n".join(f"{caption}\n{_fenced(code, 'python')}".strip() for caption, code in task.listings),
     }
+
+
+def _artifacts(artifacts: Mapping[str, Any], longest: int) -> str:
+    return "\n".join(f"{name}:\n{_fenced(_cut(_text(each), longest))}" for name, each in artifacts.items())
+
+
+def _recollection(tried: Exhibit) -> str:
+    candidate, parent = tried.candidate, tried.parent
+    against = (
+        f", where its parent {_outcome(parent)}"
+        if parent and None not in (parent.val_score, candidate.val_score)
+        else ""
+    )
+    told = f"- {candidate.summary or candidate.candidate_id}: {_outcome(candidate)}{against}"
+    parts = told, _fenced(_cut(tried.text, _LONGEST_ASIDE), "diff"), _artifacts(tried.artifacts, _LONGEST_ASIDE)
+    return "\n".join(filter(None, parts))
 
 
 def _outcome(candidate: Candidate) -> str:
     if candidate.val_score is None:
         return f"failed. {_cut(' '.join((candidate.error or '').split()), 2 * _LONGEST_METRIC)}"
-    return f"scored {candidate.val_score:.10g}"
+    return (
+        f"ran at {candidate.val_score:.3g} times the original's speed"
+        if candidate.judgement
+        else f"scored {candidate.val_score:.10g}"
+    )
 
 
 def _result(candidate: Candidate, task: Task) -> str:

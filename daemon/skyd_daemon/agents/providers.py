@@ -11,7 +11,8 @@ from typing import Any
 import litellm
 import openai
 
-from skyd_daemon.agents.calls import CheckModel, Complete, Completion, Failure, Response, Trouble
+from skyd_daemon.agents.calls import CheckModel, Complete, Completion, Failure, Response, ToolCall, Trouble
+from skyd_protocol import secrets
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.specs import ModelSpec
 
@@ -19,7 +20,6 @@ litellm.disable_hf_tokenizer_download = True
 litellm.suppress_debug_info = True
 
 _CHARACTERS_A_TOKEN = 3
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|PROXY", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,9 @@ async def complete(call: Complete) -> Response:
     try:
         response = await litellm.acompletion(
             model=route.model,
-            messages=[*system, {"role": "user", "content": call.prompt}],
+            messages=[*system, {"role": "user", "content": call.prompt}, *call.history],
+            tools=list(call.tools) or None,
+            tool_choice="none" if call.tools and call.must_answer else None,
             api_base=spec.api_base,
             api_key="none" if keyless else key,
             temperature=spec.temperature,
@@ -91,8 +93,11 @@ def _completion(response: Any, call: Complete) -> Completion:
     tokens = getattr(getattr(response, "usage", None), "total_tokens", 0)
     cost = response._hidden_params.get("response_cost") if tokens and check_model(CheckModel(call.model)) else None
     # A server that reports no usage is not free, and a token budget must still run out.
-    tokens = tokens or (len(call.prompt) + len(text)) // _CHARACTERS_A_TOKEN
-    return Completion(text, tokens, cost, bool(choice and choice.finish_reason == "length"))
+    tokens = tokens or (len(call.prompt) + sum(len(str(e)) for e in call.history) + len(text)) // _CHARACTERS_A_TOKEN
+    wanted = (call.tools and choice and choice.message.tool_calls) or ()
+    tool_calls = tuple(ToolCall(e.id, e.function.name or "", _redacted(e.function.arguments or "")) for e in wanted)
+    message = choice.message.model_dump(mode="json", exclude_none=True) if choice and wanted else {}
+    return Completion(text, tokens, cost, bool(choice and choice.finish_reason == "length"), tool_calls, message)
 
 
 def _failure(error: openai.APIError, route: _Route) -> Failure:
@@ -125,8 +130,5 @@ def _retry_after(error: openai.APIError) -> float | None:
 
 
 def _redacted(text: str) -> str:
-    """Servers echo keys in their errors. Lone surrogates go too, since no encoding on the wire carries them."""
-    for name, value in os.environ.items():
-        if len(value) >= 12 and _SECRET_NAME.search(name):
-            text = text.replace(value, f"<{name}>")
-    return text.encode("utf-8", "replace").decode()
+    """Servers echo keys in their errors."""
+    return secrets.masked(text, secrets.among(os.environ))

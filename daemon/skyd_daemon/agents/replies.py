@@ -42,6 +42,12 @@ def code_blocks(reply: str, parent: str, cut_off: bool) -> list[str]:
     raise Unusable("The reply held no code.")
 
 
+def pieces(reply: str) -> list[str]:
+    """Where advice may be: in each fence, or else anywhere."""
+    text = _visible(reply)
+    return [_unindented(match[3], match[1]) for match in _FENCE.finditer(text)] or [text]
+
+
 def summary(reply: str) -> str:
     """The first line of prose, in which a model usually says what it did."""
     prose = _EDIT.sub("", _FENCE.sub("", _visible(reply))).strip()

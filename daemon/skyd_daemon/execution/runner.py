@@ -74,9 +74,11 @@ class Runner:
         self._load: wire.Message = {}
         self._loaded = False
 
-    def choose(self, loader: str, params: wire.Message, preload: Sequence[str] = ()) -> None:
+    def choose(
+        self, loader: str, params: wire.Message, preload: Sequence[str] = (), seconds: float = _LOAD_SECONDS
+    ) -> None:
         """Name the code that jobs run on. `preload` names libraries worth keeping warm for the next code."""
-        self._load = {"loader": loader, "params": params, "preload": preload, "seconds": _LOAD_SECONDS}
+        self._load = {"loader": loader, "params": params, "preload": preload, "seconds": seconds}
         self._loaded = False
 
     async def load(self, item: type[T]) -> Reply[T]:

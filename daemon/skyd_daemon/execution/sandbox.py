@@ -4,6 +4,7 @@ import asyncio
 import glob
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from skyd_daemon import runner
-from skyd_daemon.execution.interpreter import Interpreter
+from skyd_daemon.execution.interpreter import Interpreter, probe
 from skyd_daemon.runner import landlock, seccomp
 from skyd_protocol.errors import Uncontained
 from skyd_protocol.specs import Isolation
@@ -121,6 +122,7 @@ class Sandboxes:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._mechanism: Mechanism | None = None
+        self._own_interpreter: Interpreter | None = None
 
     async def make(
         self, isolation: Isolation, interpreter: Interpreter, project: Iterable[Path], variables: Mapping[str, str] = {}
@@ -131,6 +133,14 @@ class Sandboxes:
         sandbox = Sandbox(mechanism, interpreter, strict, _outermost(read), (), variables=variables)
         caches = [] if strict else [Path(variables.get("XDG_CACHE_HOME") or Path.home() / ".cache")]
         return sandbox.writing(caches).hiding([self._home, *(Path.home() / name for name in _KEY_STORES)])
+
+    async def own(self, isolation: Isolation, variables: Mapping[str, str] = {}) -> Sandbox:
+        """For skyd's own interpreter, beside an open problem. If nothing can contain it, that problem has said so."""
+        python = self._own_interpreter = self._own_interpreter or await probe(sys.executable)
+        try:
+            return await self.make(isolation, python, [], variables)
+        except Uncontained:
+            return await self.make(Isolation.OFF, python, [], variables)
 
     async def _best_mechanism(self) -> Mechanism:
         if self._mechanism is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from skyd_protocol.errors import SkydError
@@ -64,7 +65,8 @@ class Brief:
     """What an agent is told of a problem. `form` is `function` or `program`.
 
     `context` is the code that a function uses, or a program's task. `taken` holds names that must not be shadowed.
-    `profile` names the lines on which a function spends its time.
+    `profile` names the lines on which a function spends its time. `evaluator` is the scoring code, where that is one
+    file, and `hidden` holds the files and folders that no agent may read.
     """
 
     form: str
@@ -73,6 +75,8 @@ class Brief:
     notes: tuple[str, ...] = ()
     """For the user rather than the agent."""
     profile: str = ""
+    evaluator: str = ""
+    hidden: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)

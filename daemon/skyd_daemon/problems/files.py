@@ -1,15 +1,8 @@
-"""The files that a problem's scores depend on, and the project that they lie in."""
+"""The files that a problem's scores depend on."""
 
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
-
-_ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
-
-
-def project_root(folder: Path) -> Path:
-    marked = (each for each in (folder, *folder.parents) if any((each / name).exists() for name in _ROOT_MARKERS))
-    return next(marked, folder)
 
 
 def hashes(paths: Iterable[Path]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The calls that a search makes on its client: to an evaluator that could not be pickled, and to a policy."""
+"""The calls that a search makes on its client: to an evaluator that could not be pickled, a selector and a policy."""
 
 from skyd_daemon.problems.base import NeedsUser, Run
 from skyd_daemon.rpc.connection import Connection
@@ -15,6 +15,9 @@ class Callbacks:
     async def evaluate(self, argument: str) -> Run:
         returned = await self._ask("evaluator", methods.EVALUATE, methods.EvaluateParams(argument))
         return Run(returned.value, returned.error)
+
+    async def pick(self, ref: str) -> Selection | None:
+        return await self._ask("selector", methods.PICK, methods.RefParams(ref))
 
     async def choose(self, ref: str, selection: Selection | None) -> Action | None:
         return await self._ask("policy", methods.CHOOSE, methods.ChooseParams(ref, selection))

@@ -68,7 +68,7 @@ class Session:
         return (await self._registry.start(params.problem, spec, self._caller(params))).summary()
 
     async def select(self, params: m.RefParams) -> Selection | None:
-        return (await self._find(params.ref)).select()
+        return await (await self._find(params.ref)).select()
 
     async def propose(self, params: m.RefParams) -> Action | None:
         return await (await self._find(params.ref)).propose()
@@ -184,4 +184,6 @@ class Session:
     def _caller(self, params: m.StartParams | m.ResumeParams) -> Caller:
         tie = self._connection if params.tied else None
         stepped, callbacks = isinstance(params, m.StartParams) and params.stepped, self._callbacks
-        return Caller(params.environment, params.variables, callbacks.evaluate, callbacks.choose, tie, stepped)
+        return Caller(
+            params.environment, params.variables, callbacks.evaluate, callbacks.pick, callbacks.choose, tie, stepped
+        )

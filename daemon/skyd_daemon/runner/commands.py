@@ -1,4 +1,4 @@
-"""Runs one step of a problem folder, a solution or its scorer, as a command in a working folder."""
+"""Runs a command in a working folder: a solution, its scorer, or a coding agent."""
 
 import os
 import shutil
@@ -39,10 +39,28 @@ def run(_: None, params: Message) -> Iterator[Message]:
     if status:
         yield {"error": f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"}
     elif result.is_file():
-        with result.open("rb") as file:
-            yield {"value": file.read(_LARGEST_RESULT_BYTES).decode("utf-8-sig", "replace")}
+        yield {"value": _text(result)}
     else:
         yield {"value": None}
+
+
+def delegate(_: None, params: Message) -> Iterator[Message]:
+    """Give a shell line the prompt and a folder that holds the program, and see what it says and leaves."""
+    work, prompt, said = (Path(name).absolute() for name in ("work", "prompt.txt", "said.txt"))
+    solution = work / params["name"]
+    work.mkdir()
+    solution.write_bytes(params["source"].encode())
+    prompt.write_bytes(params["prompt"].encode())
+    ours = {"SKYD_PROMPT": prompt, "SKYD_SOLUTION": solution, "TMPDIR": os.environ["TMPDIR"], "PWD": work}
+    variables = os.environ | params["variables"] | ours
+    with prompt.open("rb") as stdin, said.open("wb") as stdout:
+        ran = subprocess.run(params["line"], shell=True, cwd=work, env=variables, stdin=stdin, stdout=stdout)
+    yield {"status": ran.returncode, "said": _text(said), "left": _text(solution) if solution.is_file() else ""}
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        return file.read(_LARGEST_RESULT_BYTES).decode("utf-8-sig", "replace")
 
 
 def _remove(path: Path) -> None:

@@ -11,7 +11,19 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, BinaryIO
 
-from . import commands, covering, describing, evaluating, loading, measuring, observing, pinning, testing, wire
+from . import (
+    commands,
+    covering,
+    describing,
+    evaluating,
+    loading,
+    measuring,
+    observing,
+    pinning,
+    selecting,
+    testing,
+    wire,
+)
 from .confinement import Confinement
 from .fork import Fork, ForkEnded, stream_of
 from .wire import Message
@@ -20,6 +32,7 @@ _LOADERS: dict[str, Callable[[Message], tuple[Any, Message]]] = {
     "function": loading.load_function,
     "evaluator": evaluating.load_evaluator,
     "commands": commands.load_nothing,
+    "strategy": selecting.load_strategy,
 }
 _JOBS: dict[str, Callable[[Any, Message], Iterator[Message]]] = {
     "describe": describing.describe,
@@ -34,7 +47,10 @@ _JOBS: dict[str, Callable[[Any, Message], Iterator[Message]]] = {
     "pin": pinning.pin,
     "call": evaluating.call,
     "command": commands.run,
+    "delegate": commands.delegate,
 }
+_IN_PLACE: dict[str, Callable[[Any, Message], Message]] = {"select": selecting.select}
+"""Jobs that the subject does itself, since it is meant to remember them."""
 
 
 def main() -> None:
@@ -59,7 +75,7 @@ def main() -> None:
             began = time.perf_counter()
             subject.send(request)
             try:
-                reply = subject.receive(request["seconds"] if "loader" in request else None)
+                reply = subject.receive(None if request.get("job") in _JOBS else request["seconds"])
             except ForkEnded as ended:
                 reply = {"ending": _ending(ended), "output": subject.output, "lost": True}
             # No code under test has run in this process, so none can have touched this clock.
@@ -80,6 +96,8 @@ def _serve_subject(confinement: Confinement, runner: BinaryIO) -> None:
     request = wire.receive(runner)
     if request is None:
         return
+    if request["loader"] == "strategy":
+        confinement.confine_job()
     try:
         subject, loaded = _LOADERS[request["loader"]](request["params"])
     except loading.LoadError as error:
@@ -90,6 +108,9 @@ def _serve_subject(confinement: Confinement, runner: BinaryIO) -> None:
     gc.freeze()
     wire.send(runner, {"items": [loaded]})
     while (request := wire.receive(runner)) is not None:
+        if request["job"] in _IN_PLACE:
+            wire.send(runner, {"items": [_IN_PLACE[request["job"]](subject, request["params"])]})
+            continue
         job = Fork(partial(_do_job, confinement, subject, request), confinement, runner)
         reply: Message = {"items": []}
         try:

@@ -1,23 +1,25 @@
 """One attempt: prepare a task, have the agent answer it, evaluate the answer, and commit each step."""
 
 import asyncio
+import dataclasses
 import logging
 import random
+from collections.abc import Sequence
 
-from skyd_daemon.agents import replies
-from skyd_daemon.agents.base import AgentFailed, Answer, Task
+from skyd_daemon.agents import prompts, replies
+from skyd_daemon.agents.base import AgentFailed, Answer, ModelCall, Task
 from skyd_daemon.agents.tuning import Tried, Tune
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import NeedsUser, Offer, Program, Unusable
 from skyd_daemon.problems.program import scoring
-from skyd_daemon.search import tasks
+from skyd_daemon.search import budget, tasks
+from skyd_daemon.search.choosing import Chooser
 from skyd_daemon.search.crew import Crew
 from skyd_daemon.search.record import Record
 from skyd_protocol import events
 from skyd_protocol.errors import SkydError
 from skyd_protocol.records import (
     BASELINE_ID,
-    Action,
     Candidate,
     Evaluation,
     Operator,
@@ -25,6 +27,7 @@ from skyd_protocol.records import (
     OutcomeKind,
     Parameter,
     Ticket,
+    Topic,
     hash_of,
 )
 
@@ -40,18 +43,17 @@ def candidate_id(number: int) -> str:
     return f"c{number:03}"
 
 
-def generator(seed: int, attempt: int, purpose: str) -> random.Random:
-    return random.Random(f"{seed}/{attempt}/{purpose}")
-
-
 class Attempt:
     """`run` always commits an `AttemptEnded`, however the work ends. `needs_user` is what parked it, if anything."""
 
-    def __init__(self, record: Record, crew: Crew, number: int, action: Action) -> None:
+    def __init__(self, record: Record, crew: Crew, chooser: Chooser, started: events.AttemptStarted) -> None:
         self._record = record
         self._crew = crew
-        self._number = number
-        self._action = action
+        self._chooser = chooser
+        self._number = started.attempt
+        self._action = started.action
+        self._model = started.model
+        self._turn = record.ledger.population.turns
         self._candidate_id: str | None = None
         self._texts: list[str] = []
         self.needs_user: NeedsUser | None = None
@@ -74,6 +76,13 @@ class Attempt:
         assert isinstance(ended, events.AttemptEnded)
         candidate = self._record.ledger.population.candidates.get(self._candidate_id or "")
         return Outcome(ended.kind, Ticket(self._number, self._action, self._candidate_id), candidate, ended.reason)
+
+    async def notify(self, text: str) -> None:
+        await self._record.add(events.Notice(text))
+
+    async def looked(self, call: ModelCall, looks: Sequence[str]) -> bool:
+        await self._charge(call, "\n".join(looks), tuple(looks))
+        return budget.affords(self._record.ledger, call.usage)
 
     def _ending(self) -> list[events.Event]:
         try:
@@ -103,10 +112,12 @@ class Attempt:
         action = self._action
         if action.operator == Operator.TUNE:
             return await self._tune()
+        if action.topic:
+            return await self._advise(action.topic)
         if action.operator == Operator.INJECT:
             offer, summary = Offer([action.source or ""], parameters=parameters.declared(action.params or {})), ""
         else:
-            task = await tasks.prepare(self._record, self._crew, action, self._generator("agent"))
+            task = await self._task()
             if (answer := await self._crew.agent.answer(task)) is None:
                 return self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)
             offer = Offer(await self._read(answer, task), task.source, _parameters(answer, task.parent))
@@ -117,6 +128,27 @@ class Attempt:
         assert self._candidate_id
         evaluation = await self._evaluate(program)
         return [events.CandidateScored(self._candidate_id, evaluation), *self._ended(OutcomeKind.EVALUATED)]
+
+    async def _task(self) -> Task:
+        task = await tasks.prepare(self._record, self._crew, self._action, self._generator("agent"), self)
+        return dataclasses.replace(task, tuning=self._chooser.strategy.tunes, model=self._model)
+
+    async def _advise(self, topic: Topic) -> list[events.Event]:
+        """Advice that is of no use costs the search no iteration, and the algorithm decides whether to ask again."""
+        strategy = self._chooser.strategy
+        listings = await strategy.listings(topic, self._chooser.view("advise"))
+        try:
+            answer = await self._crew.agent.answer(dataclasses.replace(await self._task(), listings=listings))
+            assert answer
+            assert answer.call, "the offline agent is never asked"
+            await self._charge(answer.call, answer.text)
+            self._texts = await strategy.vet(topic, replies.pieces(answer.text))
+        except (AgentFailed, Unusable) as error:
+            return self._ended(OutcomeKind.ADVISED, str(error))
+        return [
+            events.Advised(self._number, topic, tuple(map(hash_of, self._texts))),
+            *self._ended(OutcomeKind.ADVISED),
+        ]
 
     async def _tune(self) -> list[events.Event]:
         population = self._record.ledger.population
@@ -147,12 +179,19 @@ class Attempt:
     async def _read(self, answer: Answer, task: Task) -> list[str]:
         if (call := answer.call) is None:
             return [answer.text]
+        await self._charge(call, answer.text)
+        if answer.left is None:
+            return replies.code_blocks(answer.text, task.source, call.cut_off)
+        if not answer.left.strip():
+            raise Unusable(f"The agent left nothing in {prompts.file_name(task)}.")
+        return [answer.left]
+
+    async def _charge(self, call: ModelCall, reply: str, looks: tuple[str, ...] = ()) -> None:
         answered = events.AgentAnswered(
-            self._number, call.model, call.usage, hash_of(call.prompt), hash_of(answer.text)
+            self._number, call.model, call.usage, hash_of(call.prompt), hash_of(reply), looks
         )
         # It is paid for, so it is recorded even if the attempt is aborted while it waits for its turn.
-        await asyncio.shield(self._record.add(answered, texts=[call.prompt, answer.text]))
-        return replies.code_blocks(answer.text, task.source, call.cut_off)
+        await asyncio.shield(self._record.add(answered, texts=[call.prompt, reply]))
 
     async def _write(self, program: Program, summary: str) -> list[events.Event] | None:
         """Give the program a candidate's id, unless one has it already."""
@@ -171,7 +210,7 @@ class Attempt:
         return None
 
     def _generator(self, purpose: str) -> random.Random:
-        return generator(self._record.ledger.spec.seed, self._number, purpose)
+        return self._chooser.generator(self._turn, purpose)
 
 
 def _parameters(answer: Answer, parent: Candidate | None) -> dict[str, Parameter]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 
 from skyd_daemon.search.ledger import Ledger
-from skyd_protocol.records import Spend
+from skyd_protocol.records import Spend, Usage
 from skyd_protocol.specs import Budget
 from skyd_protocol.states import State
 
@@ -64,7 +64,7 @@ def ending(ledger: Ledger) -> Ending | None:
 
 
 def has_room(ledger: Ledger) -> bool:
-    """Each attempt in flight reserves an evaluation, and as much as the dearest reply so far."""
+    """Each attempt in flight reserves an evaluation, and as much as the dearest attempt so far."""
     budget, spend, dearest = ledger.spec.budget, ledger.spend, ledger.dearest
     attempts = len(ledger.population.in_flight) + 1
     if attempts == 1:
@@ -78,6 +78,13 @@ def has_room(ledger: Ledger) -> bool:
     if budget.tokens and spend.tokens + attempts * dearest.tokens > budget.tokens:
         return False
     return not budget.cost_usd or (spend.cost_usd or 0) + attempts * (dearest.cost_usd or 0) <= budget.cost_usd
+
+
+def affords(ledger: Ledger, usage: Usage) -> bool:
+    """Whether each attempt in flight could get two more replies, each twice the size of this one."""
+    budget, spend, times = ledger.spec.budget, ledger.spend, 4 * len(ledger.population.in_flight)
+    pairs = ((spend.tokens, usage.tokens, budget.tokens), (spend.cost_usd, usage.cost_usd, budget.cost_usd))
+    return all(not limit or (spent or 0) + times * (more or 0) <= limit for spent, more, limit in pairs)
 
 
 def progress(ledger: Ledger) -> float:

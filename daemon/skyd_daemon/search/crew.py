@@ -11,12 +11,13 @@ from skyd_protocol.records import Action, Selection
 
 @dataclass(frozen=True)
 class Caller:
-    """`environment` is for the model's provider, and `variables` for the evaluator. Both functions raise `NeedsUser`
+    """`environment` is for the model's provider, and `variables` for the evaluator. The functions raise `NeedsUser`
     when the client fails or has gone. A search is tied to its caller by `tie`, if that is set."""
 
     environment: dict[str, str]
     variables: dict[str, str]
     call_back: CallBack
+    pick: Callable[[str], Awaitable[Selection | None]]
     choose: Callable[[str, Selection | None], Awaitable[Action | None]]
     tie: object | None
     stepped: bool = False

@@ -39,7 +39,7 @@ class Ledger:
         self.original: events.CandidateWritten | None = None
         """What drafts start from: the seed, or else a baseline that has source."""
         self.dearest = Spend()
-        """The most tokens and money that one reply has taken."""
+        """The most tokens and money that one attempt has taken."""
         self.unheard = {each.name for each in self.spec.models}
         """The models that have not replied yet."""
         self.tries_since_gain = 0
@@ -48,7 +48,7 @@ class Ledger:
         self.rejections: list[str] = []
         """Why each of the policy's proposals since the last attempt was rejected."""
         self.setbacks: dict[str | None, str] = {}
-        """For each target, why the last attempt on it gave nothing to evaluate."""
+        """For each target or topic of advice, why the last attempt on it gave nothing to use."""
         self.last_failure: str | None = None
         self._by_hand: set[int] = set()
         self._unscored: dict[int, str] = {}
@@ -106,8 +106,9 @@ class Ledger:
         self.unheard.discard(event.model)
         cost = None if usage.cost_usd is None or spend.cost_usd is None else spend.cost_usd + usage.cost_usd
         self.spend = replace(spend, tokens=spend.tokens + usage.tokens, cost_usd=cost)
+        so_far, dearest = self.population.spent_on(event.attempt) + usage if event.attempt else usage, self.dearest
         self.dearest = Spend(
-            tokens=max(self.dearest.tokens, usage.tokens), cost_usd=max(self.dearest.cost_usd or 0, usage.cost_usd or 0)
+            tokens=max(dearest.tokens, so_far.tokens), cost_usd=max(dearest.cost_usd or 0, so_far.cost_usd or 0)
         )
 
     def _count_evaluation(self) -> None:
@@ -120,6 +121,8 @@ class Ledger:
             self.fingerprints.pop(fingerprint, None)
         if event.is_iteration:
             self._count_iteration(event)
+        elif event.kind is OutcomeKind.ADVISED:
+            self.setbacks[self.population.in_flight[event.attempt].topic] = event.reason or ""
         self._by_hand.discard(event.attempt)
         del self.began[event.attempt]
 

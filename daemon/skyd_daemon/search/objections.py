@@ -5,7 +5,7 @@ from skyd_daemon.problems.base import Unusable
 from skyd_daemon.strategies.population import Population
 from skyd_protocol.records import Action, Operator, Status
 
-_OPERATORS = [each for each in Operator if not each.is_floor]
+_OPERATORS = [each for each in Operator if not each.is_floor and each is not Operator.ADVISE]
 
 
 def objection(action: Action, population: Population) -> str | None:
@@ -21,6 +21,8 @@ def objection(action: Action, population: Population) -> str | None:
             return f"there is no candidate {name!r}"
         if candidates[name].status is Status.PENDING or not candidates[name].source:
             return f"{name} has no scored source to start from"
+    if unknown := [name for name in action.recalled_ids if name not in candidates or not candidates[name].trials]:
+        return f"there is no evaluated candidate {unknown[0]!r} to recall"
     if operator == Operator.INJECT:
         return _to_injecting(action)
     if action.source is not None or action.params is not None:

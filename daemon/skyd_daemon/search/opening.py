@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from skyd_daemon import agents, problems, strategies
+from skyd_daemon import agents, problems
 from skyd_daemon.agents.base import Lessons
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.execution.machine import Machine
@@ -22,6 +22,7 @@ from skyd_daemon.search.ledger import Ledger
 from skyd_daemon.search.pleading import Pleader
 from skyd_daemon.search.tasks import text_of
 from skyd_daemon.store.journal import Journal
+from skyd_daemon.strategies import catalogue
 from skyd_protocol import events
 from skyd_protocol.errors import InvalidParams, Refused, SkydError
 from skyd_protocol.records import hash_of
@@ -43,7 +44,7 @@ class Opening:
 async def open_search(
     definition: ProblemSpec, spec: SearchSpec, caller: Caller, journal: Journal, machine: Machine
 ) -> Opening:
-    ignored = strategies.build(spec).ignored
+    caveats = catalogue.caveats(spec)
     if spec.budget == Budget():
         raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
     # The agent comes first, so that its process starts while the problem opens.
@@ -61,7 +62,7 @@ async def open_search(
         cards, reference = tuple(each.card for each in learned), learned[0].winner if learned else None
         started = events.Started(problem.info, spec, hash_of(text), cards, reference)
         crew = Crew(problem, agent, machine.tuner, await _lessons(started, journal), caller)
-    notices = [*problem.brief.notes, *_warnings(spec, ignored, floor)]
+    notices = [*problem.brief.notes, *caveats, *_warnings(spec, floor)]
     pleas, texts = (pleader.events, [text, *pleader.texts]) if pleader else ([], [text])
     history = [started, *pleas, *_floor_events(floor), *map(events.Notice, notices)]
     # The lessons are stored again, in case the search that left them has been removed meanwhile.
@@ -72,8 +73,7 @@ async def open_search(
 async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journal: Journal, machine: Machine) -> Crew:
     """A function is judged against its code as it is now, but a program's scores must compare with the earlier ones."""
     started, spec = ledger.started, ledger.spec
-    if (started.problem.called_back or spec.policy == "client") and caller.tie is None:
-        part = "evaluator" if started.problem.called_back else "policy"
+    if (part := "evaluator" if started.problem.called_back else spec.clients_part) and caller.tie is None:
         raise Refused(f"The {part} of {started.ref} lived in its script. Start a new search, seeded with its best.")
     if not isinstance(definition, FunctionSpec) and (
         changed := await asyncio.to_thread(changed_files, started.problem.files)
@@ -121,8 +121,12 @@ def _floor_events(floor: Sequence[Floor]) -> list[events.Event]:
     return history
 
 
-def _warnings(spec: SearchSpec, ignored: Sequence[str], floor: Sequence[Floor]) -> list[str]:
-    warnings = [f"The {spec.search} search does not use these settings: {', '.join(ignored)}."] if ignored else []
+def _warnings(spec: SearchSpec, floor: Sequence[Floor]) -> list[str]:
+    warnings = []
+    if spec.agentic and not spec.models:
+        warnings.append("Agentic mode gives a model tools, and this search has no model.")
+    if spec.bandit and len({each.name for each in spec.models}) < 2:
+        warnings.append("The bandit has nothing to choose. Give several models, as in --model A,B.")
     slowest = max((each.scored.evaluation.seconds for each in floor), default=0)
     if spec.budget.seconds and _FEW_EVALUATIONS * slowest > spec.budget.seconds:
         warnings.append(

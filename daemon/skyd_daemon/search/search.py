@@ -7,20 +7,18 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from skyd_daemon import strategies
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.base import NeedsUser
 from skyd_daemon.search import budget, conclusion, folder
-from skyd_daemon.search.attempt import Attempt, generator
+from skyd_daemon.search.attempt import Attempt
 from skyd_daemon.search.budget import Ending
+from skyd_daemon.search.choosing import Chooser
 from skyd_daemon.search.crew import Crew
-from skyd_daemon.search.objections import objection
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.steering import Steering
-from skyd_daemon.strategies.base import View
 from skyd_protocol import events, home
 from skyd_protocol.errors import Refused
-from skyd_protocol.records import Action, Outcome, OutcomeKind, Selection, Summary, Ticket
+from skyd_protocol.records import Action, Operator, Outcome, OutcomeKind, Selection, Summary, Ticket
 from skyd_protocol.specs import Budget
 from skyd_protocol.states import State
 
@@ -45,13 +43,13 @@ class Search:
         self.folder = machine.home / home.RUNS / self.ref
         self.steering = Steering(record, machine, lambda: self._spawn(self._after_review()))
         self._on_state = on_state
-        self._strategy = strategies.build(self.ledger.spec)
+        self._chooser = Chooser(record, machine.sandboxes)
         self._attempts: dict[int, Attempt] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._saved_rises = 0
         self._ending: Ending | None = None
         self._halted = asyncio.Event()
-        """Set with `_ending`, to cut short a wait for a client's policy."""
+        """Set with `_ending`, to cut short a wait for a client's selector or policy."""
         self._stopped = asyncio.Event()
         """Set by `stop` alone, to cut short the holdout runs."""
         self._settled = asyncio.Event()
@@ -68,22 +66,18 @@ class Search:
             await self._settled.wait()
         return self.summary()
 
-    def select(self) -> Selection | None:
-        return self._strategy.selector.select(self._view("select"))
+    async def select(self) -> Selection | None:
+        try:
+            return await self._heeding(self._chooser.select(self.crew.caller if self.crew else None))
+        finally:
+            if self.ledger.state.settled:
+                await self._chooser.strategy.release()
 
     async def propose(self) -> Action | None:
-        """A client's policy that fails parks the search."""
         if self._closed_reason():
             return None
-        if self.ledger.spec.policy == "daemon":
-            return self._strategy.policy.choose(self.select(), self._view("choose"))
         assert self.crew
-        try:
-            return await _unless(self._halted, self.crew.caller.choose(self.ref, self.select()))
-        except NeedsUser as error:
-            self._end(_parked(error))
-            self._spawn(self._advance())
-            return None
+        return await self._heeding(self._chooser.propose(self.crew.caller))
 
     async def run(self, action: Action) -> Outcome:
         """The attempt belongs to the search, and goes on if the caller stops waiting."""
@@ -163,10 +157,14 @@ class Search:
                 self._saved_rises = rises
                 await folder.save(self.record, self.summary())
 
-    def _view(self, purpose: str) -> View:
-        ledger = self.ledger
-        rng = generator(ledger.spec.seed, ledger.spend.attempts + 1, purpose)
-        return View(ledger.population, budget.progress(ledger), rng)
+    async def _heeding(self, choice: Coroutine[Any, Any, T]) -> T | None:
+        """A client's part is not waited for once the search is ending, and parks the search if it fails."""
+        try:
+            return await (_unless(self._halted, choice) if self.ledger.spec.clients_part else choice)
+        except NeedsUser as error:
+            self._end(_parked(error))
+            self._spawn(self._advance())
+            return None
 
     async def _run(self, given: Action | None) -> Outcome | None:
         async with self.record.lock:
@@ -195,9 +193,9 @@ class Search:
 
     async def _begin(self, action: Action, proposed: bool) -> asyncio.Task[Outcome] | Outcome:
         """Start an attempt, or else reject the action. Only a policy's rejections count against the search."""
-        ledger = self.ledger
+        ledger, chooser = self.ledger, self._chooser
         recorded = replace(action, source=None)  # a source is stored once, as the candidate's
-        if not (reason := self._closed_reason()) and (reason := self._objection(action, proposed)) and proposed:
+        if not (reason := self._closed_reason()) and (reason := await chooser.objection(action, proposed)) and proposed:
             await self.record.commit(events.ProposalRejected(recorded, reason))
         if not reason and not budget.has_room(ledger):
             reason = "the attempts in flight have reserved the rest of the budget"
@@ -205,22 +203,14 @@ class Search:
             return Outcome(OutcomeKind.REJECTED, Ticket(None, action, rejected=reason), reason=reason)
         assert self.crew
         number = ledger.spend.attempts + 1
-        await self.record.commit(events.AttemptStarted(number, recorded, by_hand=not proposed))
-        self._attempts[number] = Attempt(self.record, self.crew, number, action)
+        is_asked = action.operator not in (Operator.TUNE, Operator.INJECT, Operator.ADVISE)
+        model = await chooser.strategy.model(chooser.view("model")) if is_asked and ledger.spec.bandit else None
+        started = events.AttemptStarted(number, recorded, not proposed, model)
+        await self.record.commit(*await chooser.strategy.withdrawals(), started)
+        self._attempts[number] = Attempt(self.record, self.crew, chooser, replace(started, action=action))
         if self._ending:
             self._end(self._ending)
         return self._spawn(self._see_through(number))
-
-    def _objection(self, action: Action, proposed: bool) -> str | None:
-        """An exhausted action costs nothing, so a client's policy that kept to one would never end."""
-        population = self.ledger.population
-        if (
-            proposed
-            and self.ledger.spec.policy == "client"
-            and population.is_exhausted(action.operator, action.target_id)
-        ):
-            return "the agent has said that it has nothing more to offer there"
-        return objection(action, population)
 
     async def _see_through(self, number: int) -> Outcome:
         attempt = self._attempts[number]
@@ -256,6 +246,7 @@ class Search:
                 ending = await self._conclude(self.crew) or ending
             crew, self.crew = self.crew, None
             await crew.problem.aclose()
+        await self._chooser.strategy.release()
         settling = events.StateChanged(ending.state, ending.reason, cause=ending.cause)
         lost = self.ledger.population.in_flight
         await self.record.commit(

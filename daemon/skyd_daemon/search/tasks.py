@@ -1,48 +1,66 @@
 """Gathers what an agent is shown for one attempt."""
 
+import asyncio
+import dataclasses
+import difflib
 import itertools
 import json
 import random
 from typing import Any
 
-from skyd_daemon import strategies
-from skyd_daemon.agents.base import Exhibit, Task
+from skyd_daemon.agents.base import Exhibit, Lessons, Secretary, Task
 from skyd_daemon.search.crew import Crew
 from skyd_daemon.search.record import Record
 from skyd_daemon.store.journal import Journal
-from skyd_protocol import events
-from skyd_protocol.records import Action, Candidate
+from skyd_protocol.records import Action, Candidate, Stance
 
 _RECENT = 3
 
 
-async def prepare(record: Record, crew: Crew, action: Action, rng: random.Random) -> Task:
+async def prepare(record: Record, crew: Crew, action: Action, rng: random.Random, secretary: Secretary) -> Task:
     ledger, journal = record.ledger, record.journal
     candidates = ledger.population.candidates
     parent = candidates.get(action.target_id or "")
-    others = [candidates[name] for name in action.inspiration_ids]
     tried = (each for each in reversed(candidates.values()) if each.attempt and each.trials)
     recent = list(itertools.islice(tried, _RECENT))[::-1]
     original = await text_of(journal, ledger.original_source)
-    return Task(
+    is_read = not ledger.spec.is_offline
+    is_merge = action.stance is Stance.COMBINE
+    task = Task(
         action=action,
         info=ledger.started.problem,
         brief=crew.problem.brief,
         original=original,
         source=await text_of(journal, parent.source) if parent else original,
         parent=parent,
-        artifacts=await artifacts_of(journal, parent) if parent else {},
-        inspirations=[Exhibit(each, await text_of(journal, each.source)) for each in others],
-        recent=recent,
+        artifacts=await artifacts_of(journal, parent) if parent and is_read else {},
+        inspirations=[
+            Exhibit(each, await text_of(journal, each.source), await artifacts_of(journal, each) if is_merge else {})
+            for each in map(candidates.__getitem__, action.inspiration_ids)
+        ],
+        recalled=[await _recalled(record, candidates[name]) for name in action.recalled_ids if is_read],
+        recent=[each for each in recent if each.candidate_id not in action.recalled_ids],
         lessons=crew.lessons,
         last_failure=ledger.last_failure,
-        setback=ledger.setbacks.get(action.target_id),
+        setback=ledger.setbacks.get(action.topic or action.target_id),
         steering=ledger.steering,
         known=ledger.fingerprints.keys(),
-        tuning=strategies.build(ledger.spec).policy.tunes,
         rng=rng,
-        notify=lambda text: record.add(events.Notice(text)),
+        secretary=secretary,
     )
+    if action.stance is Stance.AFRESH:
+        return dataclasses.replace(task, recent=(), lessons=Lessons(), last_failure=None, setback=None)
+    return task
+
+
+async def _recalled(record: Record, candidate: Candidate) -> Exhibit:
+    journal, ledger = record.journal, record.ledger
+    parent = ledger.population.candidates.get(candidate.parent_id or "")
+    old = await text_of(journal, parent.source if parent else ledger.original_source)
+    lines = difflib.unified_diff(old.split("\n"), (await text_of(journal, candidate.source)).split("\n"), n=0)
+    changed = await asyncio.to_thread(list, itertools.islice(lines, 2, None))
+    diff = "\n".join(each for each in changed if not each.startswith("@@"))
+    return Exhibit(candidate, diff, await artifacts_of(journal, candidate), parent)
 
 
 async def text_of(journal: Journal, digest: str | None) -> str:

@@ -1,11 +1,19 @@
-"""What an algorithm is made of. Both parts choose purely, from a view of the search and a seeded generator."""
+"""What an algorithm is made of. It learns from each step in turn, and chooses purely, with a seeded generator."""
 
+import itertools
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
+from skyd_daemon.strategies.members import Member
 from skyd_daemon.strategies.population import Population
-from skyd_protocol.records import Action, Selection
+from skyd_daemon.strategies.steps import Step
+from skyd_protocol.events import AdviceWithdrawn
+from skyd_protocol.records import Action, Selection, Topic
+
+Listing = tuple[str, str]
+"""Something to tell an advising model, and any Python code that goes with it."""
 
 
 @dataclass(frozen=True)
@@ -16,10 +24,15 @@ class View:
     progress: float
     rng: random.Random
 
+    def top(self, count: int, but: str | None = None) -> tuple[str, ...]:
+        """The best candidates that have source, the leader first."""
+        ranked = (each.candidate_id for each in self.population.ranking() if each.source and each.candidate_id != but)
+        return tuple(itertools.islice(ranked, count))
+
 
 class Selector(Protocol):
-    def select(self, view: View) -> Selection | None:
-        """Where the next attempt starts; None means from scratch."""
+    async def select(self, view: View) -> Selection | None:
+        """Where the next attempt starts; None means from scratch. It changes nothing that a later choice rests on."""
 
 
 class Policy(Protocol):
@@ -31,10 +44,36 @@ class Policy(Protocol):
         """What to do there; None means nothing, until an attempt in flight has ended."""
 
 
-@dataclass(frozen=True)
-class Strategy:
-    """`ignored` holds the options that neither part has."""
+@runtime_checkable
+class Learner(Protocol):
+    """A part that keeps more than the population does."""
 
-    selector: Selector
-    policy: Policy
-    ignored: tuple[str, ...]
+    def learn(self, step: Step, member: Member | None) -> None:
+        """`member` is the program that the step scored. One that tuning has improved comes again, under its name."""
+
+
+@runtime_checkable
+class Advisee(Protocol):
+    """A selector that sometimes wants a model's advice."""
+
+    def wanted(self) -> Topic | None: ...
+
+    def listings(self, topic: Topic, view: View) -> list[Listing]: ...
+
+    async def vet(self, topic: Topic, pieces: Sequence[str]) -> list[str]:
+        """What is worth keeping from the pieces of a reply. Raises `Unusable`."""
+
+    def hear(self, topic: Topic, texts: Sequence[str]) -> None:
+        """What `vet` kept, which is nothing if the reply was of no use."""
+
+
+@runtime_checkable
+class Host(Protocol):
+    """A selector that runs a model's code, which may fail."""
+
+    def failures(self) -> list[AdviceWithdrawn]:
+        """Those that it has met, until each is withdrawn."""
+
+    def withdraw(self, digest: str) -> None: ...
+
+    async def close(self) -> None: ...

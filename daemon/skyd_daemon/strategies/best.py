@@ -10,7 +10,7 @@ from skyd_protocol.records import Candidate, Operator, Selection
 
 
 class Best(algorithms.Best, frozen=True):
-    def select(self, view: View) -> Selection | None:
+    async def select(self, view: View) -> Selection | None:
         population = view.population
         busy = Counter(action.target_id for action in population.in_flight.values())
         if selection := self._repair(population, busy) or self._combination(view):

@@ -17,11 +17,10 @@ class Greedy(algorithms.Greedy, frozen=True):
         name = selection.target_id
         target = population.candidates[name]
         if selection.inspiration_ids:
-            return Action(Operator.ENSEMBLE, name, selection.inspiration_ids)
+            return Action.at(selection, Operator.ENSEMBLE)
         if target.status is not Status.PASSING:
-            return Action(Operator.DEBUG, name)
+            return Action.at(selection, Operator.DEBUG)
         allowed = min(self.tune_budget, self.tune_burst * (population.attempts(Operator.IMPROVE, name) + 1))
         tunable = target.parameters and not population.is_exhausted(Operator.TUNE, name)
-        return Action(
-            Operator.TUNE if tunable and population.attempts(Operator.TUNE, name) < allowed else Operator.IMPROVE, name
-        )
+        tuning = tunable and population.attempts(Operator.TUNE, name) < allowed
+        return Action.at(selection, Operator.TUNE if tuning else Operator.IMPROVE)

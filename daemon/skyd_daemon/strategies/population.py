@@ -4,12 +4,14 @@ It never sees a holdout score.
 """
 
 import bisect
+import dataclasses
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
+from skyd_daemon.strategies.steps import NO_SCORE, Step
 from skyd_protocol import events
 from skyd_protocol.records import (
     Action,
@@ -22,6 +24,7 @@ from skyd_protocol.records import (
     Stage,
     Status,
     Trial,
+    Usage,
     Value,
 )
 
@@ -37,12 +40,17 @@ class Population:
         self._attempts: Counter[tuple[str, str | None]] = Counter()
         self._exhausted: set[tuple[str, str | None]] = set()
         self._idle_attempts = 0
+        self._unfinished: dict[int, Step] = {}
         self._bids: dict[str, tuple[float, float]] = {}
         """When each candidate last bid for the lead, and by what margin it had to win."""
         self.candidates: dict[str, Candidate] = {}
         self.children: Counter[str | None] = Counter()
         self.in_flight: dict[int, Action] = {}
         self.history: list[Rise] = []
+        self.log: list[Step | events.AdviceWithdrawn] = []
+        """It only grows. When a verdict is revised, another list takes its place."""
+        self.turns = 0
+        """How many attempts have started, less those cut short, which leave no trace on later choices."""
         self.drafts = 0
         """How many drafts have a score, at once or after repairs."""
         self.broken: dict[str, int] = {}
@@ -60,7 +68,7 @@ class Population:
 
     def fitness(self, scored: Candidate | Trial) -> float:
         """The score, turned so that higher is better. Without one, it is below all others."""
-        return float("-inf") if scored.val_score is None else self._sign * scored.val_score
+        return NO_SCORE if scored.val_score is None else self._sign * scored.val_score
 
     def ranking(self) -> Iterator[Candidate]:
         """The scored candidates: the leader, then the rest from the best score down."""
@@ -72,6 +80,9 @@ class Population:
         """How many have been started with this operator: on one target, or in all."""
         return self._attempts[operator, target_id]
 
+    def models_in_flight(self) -> list[str]:
+        return [each.model for each in self._unfinished.values() if each.model]
+
     def is_exhausted(self, operator: str, target_id: str | None = None) -> bool:
         """Whether the agent has said that it has nothing more to offer there."""
         return (operator, target_id) in self._exhausted
@@ -79,15 +90,15 @@ class Population:
     def stage(self, attempt: int) -> Stage:
         if attempt in self._written or self.in_flight[attempt].operator == Operator.TUNE:
             return Stage.EVALUATING
-        return Stage.READING if attempt in self._answers else Stage.WRITING
+        return Stage.READING if attempt in self._answers and not self._answers[attempt].looked else Stage.WRITING
 
     def apply(self, event: events.Event) -> None:
         match event:
-            case events.AttemptStarted(action=action):
-                self.in_flight[event.attempt] = action
-                self._attempts.update({(action.operator, action.target_id), (action.operator, None)})
+            case events.AttemptStarted():
+                self._start(event)
             case events.AgentAnswered():
-                self._answers[event.attempt] = event
+                earlier = self._answers.get(event.attempt)
+                self._answers[event.attempt] = replace(event, usage=earlier.usage + event.usage) if earlier else event
             case events.CandidateWritten():
                 self._add(event)
             case events.CandidateScored():
@@ -103,6 +114,24 @@ class Population:
                 self._rejudge(self.candidates[event.candidate_id], event.evaluation)
             case events.AttemptEnded():
                 self._end(event)
+            case events.Advised():
+                self._unfinished[event.attempt] = dataclasses.replace(
+                    self._unfinished[event.attempt], advice=event.texts
+                )
+            case events.AdviceWithdrawn():
+                self.log.append(event)
+
+    def spent_on(self, attempt: int) -> Usage:
+        """By all the replies of an attempt in flight."""
+        return self._answers[attempt].usage if attempt in self._answers else Usage()
+
+    def _start(self, event: events.AttemptStarted) -> None:
+        action = self.in_flight[event.attempt] = event.action
+        self.turns += 1
+        self._attempts.update(_counted_as(action))
+        parents = (action.target_id, *(action.inspiration_ids if action.operator == Operator.ENSEMBLE else ()))
+        before = max((self.fitness(self.candidates[name]) for name in parents if name), default=NO_SCORE)
+        self._unfinished[event.attempt] = Step(action, before=before, model=event.model)
 
     def _add(self, event: events.CandidateWritten) -> None:
         floor = Action(Operator.SEED if self.candidates else Operator.BASELINE)
@@ -130,7 +159,6 @@ class Population:
         if event.attempt:
             self._written[event.attempt] = event.candidate_id
             self.children[action.target_id] += 1
-            self.broken.pop(action.target_id or "", None)
 
     def _try(
         self, before: Candidate, result: Evaluation, params: Mapping[str, Value], source: str | None, clock: float
@@ -192,6 +220,17 @@ class Population:
         self.history = []
         for each in self._bids:
             self._bid(self.candidates[each])
+        self.log = [
+            self._scored(each, name)
+            if isinstance(each, Step) and each.candidate and each.candidate.candidate_id == name
+            else each
+            for each in self.log
+        ]
+
+    def _scored(self, step: Step, name: str) -> Step:
+        candidate = self.candidates[name]
+        margin = max(self._bids[name][1] if name in self._bids else 0, self.noise_band)
+        return dataclasses.replace(step, candidate=candidate, fitness=self.fitness(candidate), margin=margin)
 
     def _descent(self, candidate: Candidate) -> tuple[bool, int]:
         """Whether it is a draft, as written or repaired, and how many repairs lie behind it."""
@@ -202,18 +241,33 @@ class Population:
 
     def _place(self, candidate: Candidate) -> None:
         is_draft, repairs = self._descent(candidate)
+        self.broken.pop(candidate.parent_id or "", None)
+        if not candidate.attempt:
+            self.log.append(self._scored(Step(Action(candidate.operator)), candidate.candidate_id))
         if candidate.status is Status.PASSING:
             self.drafts += is_draft
         else:
             self.broken[candidate.candidate_id] = repairs
 
     def _end(self, event: events.AttemptEnded) -> None:
-        action = self.in_flight.pop(event.attempt)
-        self._answers.pop(event.attempt, None)
+        action, step = self.in_flight.pop(event.attempt), self._unfinished.pop(event.attempt)
+        answer, name = self._answers.pop(event.attempt, None), self._written.pop(event.attempt, None)
         self._idle_attempts += not event.is_iteration
         if event.exhausted:
             self._exhausted.add((action.operator, action.target_id))
             if action.operator == Operator.DEBUG:
                 self.broken.pop(action.target_id or "", None)
-        if (name := self._written.pop(event.attempt, None)) and event.kind is not OutcomeKind.EVALUATED:
+        if name and event.kind is not OutcomeKind.EVALUATED:
             self.candidates[name] = replace(self.candidates[name], status=Status.ABANDONED, error=event.reason)
+        if event.is_cut_short:
+            self.turns -= 1
+            self._attempts.subtract(_counted_as(action))
+            self.children[action.target_id] -= bool(name)
+        elif not event.exhausted:
+            step = dataclasses.replace(step, usage=answer.usage if answer else None)
+            name = action.target_id if event.kind is OutcomeKind.TUNED else name
+            self.log.append(self._scored(step, name) if name else step)
+
+
+def _counted_as(action: Action) -> set[tuple[str, str | None]]:
+    return {(action.operator, action.target_id), (action.operator, None)}

@@ -12,13 +12,16 @@ from skyd_daemon.agents.base import Answer, Task
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.program import blocks
 from skyd_protocol.errors import BadProblem, InvalidParams
-from skyd_protocol.records import Operator, Parameter, hash_of
+from skyd_protocol.records import Operator, Parameter, Stance, hash_of
 from skyd_protocol.specs import Budget
 
 _TRIES = 30
 _MOST_TUNED = 6
 # Whole numbers are often counts and indexes, which a change breaks.
 _WHOLE_WEIGHT = 0.1
+# The least and the greatest step, as powers of ten of a number's size.
+_STRIDES: dict[Stance | None, tuple[float, float]] = {Stance.EXPLORE: (-0.7, 0.6), Stance.REFINE: (-2.3, -0.7)}
+_USUAL_STRIDES = (-2, 0)
 
 # Comments and strings come first, so that the numbers in them are passed over.
 _TOKEN = re.compile(
@@ -60,15 +63,15 @@ class ConstantAgent:
         operator, rng, reference = task.action.operator, task.rng, task.lessons.reference
         if operator == Operator.DRAFT and reference and hash_of(reference) not in task.known:
             return Answer(reference, "the winner of an earlier search", parameters={})
-        ours = _constants(task.source)
+        ours, stance = _constants(task.source), task.action.stance if task.parent else Stance.EXPLORE
         if operator == Operator.DEBUG or not ours:
             return None
-        others = [found for each in task.inspirations if len(found := _constants(each.source)) == len(ours)]
+        others = [found for each in task.inspirations if len(found := _constants(each.text)) == len(ours)]
         for attempt in range(_TRIES):
             if others and attempt < _TRIES // 2 and (operator == Operator.ENSEMBLE or rng.random() < 0.25):
                 changes = _blended(ours, rng.choice(others), rng)
             else:
-                changes = _nudged(ours, rng, bold=operator == Operator.DRAFT or task.parent is None)
+                changes = _nudged(ours, rng, _STRIDES.get(stance, _USUAL_STRIDES))
             changes = {each: value for each, value in changes.items() if value != each.value}
             source = parameters.rewritten(task.source, {each.span: value for each, value in changes.items()})
             if changes and hash_of(source) not in task.known:
@@ -87,11 +90,13 @@ def _constants(source: str) -> list[_Constant]:
     return found
 
 
-def _nudged(constants: Sequence[_Constant], rng: random.Random, bold: bool) -> dict[_Constant, int | float]:
+def _nudged(
+    constants: Sequence[_Constant], rng: random.Random, strides: tuple[float, float]
+) -> dict[_Constant, int | float]:
     """Steps of every size, since nothing says whether the program is near its best or far from it."""
     weights = [_WHOLE_WEIGHT if isinstance(each.value, int) else 1 for each in constants]
     typical = statistics.median([abs(each.value) for each in constants if each.value] or [1])
-    scale = 10 ** rng.uniform(*((-0.7, 0.6) if bold else (-2, 0)))
+    scale = 10 ** rng.uniform(*strides)
     changes = {}
     for each in rng.choices(constants, weights, k=rng.randint(1, 4)):
         reach = scale * (abs(each.value) if each.value and rng.random() < 0.5 else max(abs(each.value), typical))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from skyd_daemon.problems.files import project_root
+from skyd_protocol.projects import project_root
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,12 @@ class Folder:
     files: dict[str, str]
     ignored: list[str]
 
+    @property
+    def hidden(self) -> tuple[Path, ...]:
+        """What no agent may read. A scorer that has a holdout split may well hold its answers."""
+        scorer = [Path(word) for word in self.layout.score if self.holdout and word.startswith(str(self.path))]
+        return *self.layout.private, *self.layout.holdout_inputs, *scorer
+
 
 def read(name_or_path: str) -> Folder:
     path = _find(name_or_path)

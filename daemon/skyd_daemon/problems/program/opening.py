@@ -21,7 +21,9 @@ from skyd_daemon.problems.program.scoring import COMBINED, Scorer
 from skyd_daemon.problems.program.scripts import Script
 from skyd_protocol.errors import InvalidParams, NotFound, Uncontained, Unloadable
 from skyd_protocol.languages import language_of
+from skyd_protocol.projects import project_root
 from skyd_protocol.records import ProblemInfo, hash_of
+from skyd_protocol.secrets import masked
 from skyd_protocol.specs import AnyProgramSpec, CallableSpec, EvaluatorSpec, FolderSpec, Isolation, Noise, ScorerSpec
 
 _MOST_SLOTS = 256
@@ -43,6 +45,8 @@ class _Format:
     noise: Noise = field(default_factory=Noise)
     holdout: bool = False
     notes: tuple[str, ...] = ()
+    evaluator: str = ""
+    hidden: tuple[Path, ...] = ()
 
 
 async def open_program(
@@ -54,7 +58,7 @@ async def open_program(
         raise InvalidParams(f"{relative[0]} must be an absolute path, as the daemon has a working folder of its own.")
     found = await asyncio.to_thread(_read, spec, call_back)
     home = Path(host.folder) if host.folder else None
-    project = [files.project_root(each) for each in (home, found.path) if each]
+    project = [project_root(each) for each in (home, found.path) if each]
     python = await interpreter.probe(host.python or sys.executable)
     readable, notes = [*project, *map(Path, host.sys_path)], found.notes
     try:
@@ -92,8 +96,9 @@ async def open_program(
         called_back=called_back,
     )
     code = [found.name, found.identity, str(found.higher_is_better), *hashes.values()]
-    brief = Brief("program", "\n\n".join(filter(None, [found.description, spec.description])), notes=notes)
     secrets = {name: variables[name] for name in host.passed if name in variables}
+    task = "\n\n".join(filter(None, [found.description, spec.description]))
+    brief = Brief("program", task, notes=notes, evaluator=masked(found.evaluator, secrets), hidden=found.hidden)
     return ProgramProblem(info, brief, hash_of(repr([project[:1], code])), spec, found.baseline, scorers, secrets)
 
 
@@ -113,6 +118,7 @@ def _read(spec: AnyProgramSpec, call_back: CallBack) -> _Format:
             holdout=folder.holdout and spec.holdout,
             notes=(f"skyd does not use these keys of problem.yaml: {', '.join(folder.ignored)}.",)
             * bool(folder.ignored),
+            hidden=folder.hidden,
         )
     if isinstance(spec, EvaluatorSpec):
         path = Path(spec.path)
@@ -124,7 +130,8 @@ def _read(spec: AnyProgramSpec, call_back: CallBack) -> _Format:
                 spec, Sandboxed(sandbox, spec.host, {"path": spec.path}, path.name, spec.timeout), path.name
             )
 
-        return _Format(path.parent.name if path.stem.startswith("eval") else path.stem, evaluator, path, hashed)
+        name = path.parent.name if path.stem.startswith("eval") else path.stem
+        return _Format(name, evaluator, path, hashed, evaluator=path.read_text("utf-8-sig", "replace"))
 
     def function(sandbox: Sandbox) -> Functions:
         if spec.pickle is None:

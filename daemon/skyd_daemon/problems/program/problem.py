@@ -19,6 +19,7 @@ from skyd_daemon.problems.program import blocks
 from skyd_daemon.problems.program.scoring import Measure, Scorer
 from skyd_protocol.errors import BadProblem, Refused
 from skyd_protocol.records import Evaluation, Operator, Parameter, ProblemInfo, Status, hash_of
+from skyd_protocol.secrets import masked
 from skyd_protocol.specs import Isolation, ProgramSpec
 
 _LONGEST_METRIC = 4000
@@ -123,9 +124,7 @@ class ProgramProblem:
             case list():
                 return list(map(self._clean, value))
             case str():
-                for name, secret in self.secrets.items():
-                    value = value.replace(secret, f"<{name}>") if len(secret) >= _SHORTEST_SECRET else value
-                return value.encode("utf-8", "replace").decode()
+                return masked(value, self.secrets, _SHORTEST_SECRET)
             case float() if not math.isfinite(value):
                 return str(value)
             case int() if abs(value) >= 2**63:

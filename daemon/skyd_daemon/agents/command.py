@@ -1,0 +1,101 @@
+"""The agent that hands each attempt to a coding agent's own command line, in a scratch folder."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from skyd_daemon.agents import prompts, replies
+from skyd_daemon.agents.base import AgentFailed, Answer, ModelCall, Task
+from skyd_daemon.execution.runner import EndingKind, Reply, Runner
+from skyd_daemon.execution.sandbox import Sandboxes
+from skyd_daemon.problems.base import NeedsUser
+from skyd_protocol import secrets
+from skyd_protocol.errors import InvalidParams, ProviderError
+from skyd_protocol.records import Usage
+from skyd_protocol.specs import Budget, Isolation, SearchSpec
+
+_CANNOT_RUN = (126, 127)
+_SHOWN_OUTPUT = 300
+
+
+class _Left(Struct, frozen=True):
+    """What `runner.commands.delegate` yields."""
+
+    status: int
+    said: str
+    left: str
+
+
+class CommandAgent:
+    def __init__(
+        self,
+        spec: SearchSpec,
+        sandboxes: Sandboxes,
+        isolation: Isolation,
+        environment: Mapping[str, str],
+        hidden: tuple[Path, ...],
+    ) -> None:
+        assert spec.command
+        self._spec = spec
+        self._command = spec.command
+        self._sandboxes = sandboxes
+        self._isolation = isolation
+        self._environment = environment
+        self._secrets = secrets.among(environment)
+        self._hidden = hidden
+
+    async def check(self, budget: Budget, original: str | None) -> None:
+        if budget.tokens or budget.cost_usd:
+            raise InvalidParams(
+                "skyd cannot see what an agent command spends, so it cannot cap tokens or cost. "
+                "Limit evaluations or time, and set a cap in the agent itself."
+            )
+        if self._masked(self._command.line) != self._command.line:
+            raise InvalidParams(
+                "The agent command holds a key, and would be stored. Put it in single quotes, with $NAME for the key."
+            )
+        for path in self._command.allow_write:
+            if not (os.path.isabs(path) and await asyncio.to_thread(os.path.exists, path)):
+                raise InvalidParams(
+                    f"The agent cannot write to {path}: give the absolute path of something that exists."
+                )
+
+    async def answer(self, task: Task) -> Answer:
+        prompt = prompts.render(task, self._spec)
+        reply = await self._run(prompt, task)
+        if reply.ending:
+            is_late = reply.ending.kind is EndingKind.TIMEOUT
+            raise AgentFailed(f"The agent command {reply.ending.detail}." + " See --agent-timeout." * is_late)
+        done, said = reply.items[0], self._masked(reply.items[0].said)
+        if done.status:
+            words = " ".join((self._masked(reply.output).strip() or said).split())[-_SHOWN_OUTPUT:]
+            complaint = f"The agent command exited with status {done.status}" + (f": {words}" if words else ".")
+            raise NeedsUser(ProviderError(complaint)) if done.status in _CANNOT_RUN else AgentFailed(complaint)
+        call = ModelCall(self._command.name, prompt, Usage(0, None, reply.seconds))
+        return Answer(said, replies.summary(said), call, left=self._masked(done.left))
+
+    async def _run(self, prompt: str, task: Task) -> Reply[_Left]:
+        """Closing the runner ends all that the command started, also on a time-out or a stop."""
+        cache = {name: each for name, each in self._environment.items() if name == "XDG_CACHE_HOME"}
+        sandbox = await self._sandboxes.own(self._isolation, cache)
+        runner = Runner(
+            sandbox.writing(map(Path, self._command.allow_write)).hiding([*self._hidden, *task.brief.hidden])
+        )
+        runner.choose("commands", {})
+        params = {
+            "line": self._command.line,
+            "name": prompts.file_name(task),
+            "source": task.source,
+            "prompt": prompt,
+            "variables": dict(self._environment),
+        }
+        try:
+            return await runner.run("delegate", params, self._command.timeout, _Left)
+        finally:
+            await runner.close()
+
+    def _masked(self, text: str) -> str:
+        return secrets.masked(text, self._secrets)

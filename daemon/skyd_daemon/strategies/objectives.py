@@ -1,0 +1,76 @@
+"""A program's metrics as objectives, each turned so that higher is better, and Pareto ranks over them."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from skyd_daemon.strategies.members import Member
+from skyd_protocol.records import ProblemInfo
+
+Point = tuple[float, ...]
+
+_COST = re.compile(
+    r"(run)?time|s|ms|ns|sec|second|latency|duration|elapsed|loss|error|err|r?mse|mae|cost|penalty|violation"
+    r"|failure|memory|byte|line|perplexity|regret"
+)
+_MERIT = frozenset({"score", "per", "speedup", "reduction", "saved", "accuracy", "precision", "recall", "reward"})
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+
+def numbers(member: Member) -> dict[str, float]:
+    """Its numeric metrics. A function has its length and its memory, from the evidence for its verdict."""
+    found = dict(member.candidate.metrics)
+    if judgement := member.candidate.judgement:
+        found = {"lines": judgement.candidate_lines, "memory": judgement.memory and judgement.memory.candidate}
+    return {name: each for name, each in found.items() if type(each) in (int, float) and abs(each) < math.inf}
+
+
+@dataclass(frozen=True)
+class Objectives:
+    """A metric's direction is the one `declared`, or what its name says, or else the problem's own."""
+
+    problem: ProblemInfo
+    declared: Mapping[str, bool]
+
+    def of(self, member: Member) -> dict[str, float]:
+        turned = {name: value if self._rises(name) else -value for name, value in numbers(member).items()}
+        return turned | {self.problem.metric: member.fitness}
+
+    def _rises(self, metric: str) -> bool:
+        if metric in self.declared:
+            return self.declared[metric]
+        words = {word.lower() for word in _WORD.findall(metric)}
+        if metric != "score" and words & _MERIT:
+            return True
+        is_cost = any(_COST.fullmatch(word) or _COST.fullmatch(word.removesuffix("s")) for word in words)
+        return not is_cost and self.problem.higher_is_better
+
+
+def standings(points: Mapping[str, Point]) -> dict[str, tuple[int, float]]:
+    """NSGA-II: for each point, how many fronts lie ahead of it, and how much room it has within its own."""
+    rivals = {name: {e for e, other in points.items() if _dominates(other, point)} for name, point in points.items()}
+    found: dict[str, tuple[int, float]] = {}
+    depth = 0
+    while front := [name for name in points if name not in found and rivals[name] <= found.keys()]:
+        found |= {name: (depth, room) for name, room in _crowding(front, points).items()}
+        depth += 1
+    return found
+
+
+def _dominates(one: Point, other: Point) -> bool:
+    return one != other and all(map(float.__ge__, one, other))
+
+
+def _crowding(front: Sequence[str], points: Mapping[str, Point]) -> dict[str, float]:
+    """An end of the front counts as much as the widest gap could, so that it is favoured and not certain."""
+    room = dict.fromkeys(front, 0.0)
+    for values in zip(*(points[name] for name in front), strict=True):
+        line = sorted(zip(values, front, strict=True))
+        span = line[-1][0] - line[0][0]
+        for _, name in (line[0], line[-1]):
+            room[name] += 1
+        if 0 < span < math.inf:
+            for (below, _), (_, name), (above, _) in zip(line, line[1:], line[2:], strict=False):
+                room[name] += (above - below) / span
+    return room

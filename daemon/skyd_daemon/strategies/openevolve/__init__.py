@@ -1,0 +1,1 @@
+"""OpenEvolve: MAP-Elites grids on islands that are visited in turn."""
