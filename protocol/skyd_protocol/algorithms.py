@@ -157,11 +157,11 @@ class Blend(Struct, frozen=True):
     A run restarts after `restart_after` tries without a gain. The last `final_share` of the budget goes to the leader.
     """
 
-    restart_after: Count = 30
+    restart_after: Count = 40
     final_share: Share = 0.25
     pool_size: Size = 8
     tune: bool = True
-    num_context_programs: Number = 2
+    num_context_programs: Number = 4
 
 
 SELECTORS: dict[str, type[Struct]] = {

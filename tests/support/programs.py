@@ -1,5 +1,6 @@
 """Small problems for whole programs, whose scores a test can dictate."""
 
+import json
 import textwrap
 from pathlib import Path
 
@@ -29,6 +30,33 @@ def scoring(score, **metrics):
 def counting(number, _):
     """A model's replies, each better than the last."""
     return fenced(scoring(number))
+
+
+def strategy(parent="max(self.programs, key=lambda each: each.score)", label=None, note=""):
+    """A selection strategy, as a model would write one for evox."""
+    return (
+        f"import random  # {note}\n"
+        "class Strategy:\n"
+        "    def __init__(self):\n"
+        "        self.programs = []\n"
+        "    def add(self, program):\n"
+        "        self.programs.append(program)\n"
+        "    def sample(self, k):\n"
+        f"        return {parent}, {label!r}, self.programs[-k:]\n"
+    )
+
+
+def advice_for(prompt, number=0):
+    """A sound reply, if the prompt asks for advice."""
+    if "Ideas wanted" in prompt:
+        return json.dumps([{"idea": f"idea {number}{each}", "description": "Do it."} for each in "abc"])
+    if "Write two short instructions" in prompt:
+        return json.dumps({"diverge": "Go far.", "refine": "Stay near."})
+    if "Write a better strategy" in prompt:
+        return fenced(
+            strategy("max(random.choices(self.programs, k=9), key=lambda each: each.score)", "refine", number)
+        )
+    return None
 
 
 def inject(climber, source, **more):

@@ -64,7 +64,7 @@ async def open_search(
         crew = Crew(problem, agent, machine.tuner, await _lessons(started, journal), caller)
     notices = [*problem.brief.notes, *caveats, *_warnings(spec, floor)]
     pleas, texts = (pleader.events, [text, *pleader.texts]) if pleader else ([], [text])
-    history = [started, *pleas, *_floor_events(floor), *map(events.Notice, notices)]
+    history = [started, *pleas, *floor_events(floor), *map(events.Notice, notices)]
     # The lessons are stored again, in case the search that left them has been removed meanwhile.
     lessons = filter(None, [*crew.lessons.cards, crew.lessons.reference])
     return Opening(crew, history, [*texts, *sources, *lessons, *(text for each in floor for text in each.scored.texts)])
@@ -112,7 +112,7 @@ async def _lessons(started: events.Started, journal: Journal) -> Lessons:
     )
 
 
-def _floor_events(floor: Sequence[Floor]) -> list[events.Event]:
+def floor_events(floor: Sequence[Floor]) -> list[events.Event]:
     history: list[events.Event] = []
     for number, each in enumerate(floor):
         name = candidate_id(number)

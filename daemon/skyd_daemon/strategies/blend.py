@@ -1,8 +1,6 @@
 """Blend: good parents that have had few children, each move as often as it pays, and a restart on a plateau."""
 
 import math
-import statistics
-from collections import Counter
 
 from msgspec.structs import replace
 
@@ -16,11 +14,18 @@ from skyd_protocol.records import Action, Operator, Selection, Stance, Status
 
 _Move = tuple[str, Stance | None]
 
-_SHARPNESS = 10
-_DRAFTS = 4
+_STEEPNESS = 6
+_DRAFTS = 2
 _LEAST_GAIN = 0.001
-_DECAY = 0.9
-_PRIOR = 0.15
+_DECAY = 0.8
+_SHARES: dict[_Move, float] = {
+    (Operator.IMPROVE, Stance.EXPLORE): 1.5,
+    (Operator.IMPROVE, None): 1,
+    (Operator.IMPROVE, Stance.REFINE): 0.25,
+    (Operator.ENSEMBLE, Stance.COMBINE): 0.5,
+    (Operator.TUNE, None): 0.1,
+}
+_LEAST_YIELD = 0.3
 
 
 class Weighted:
@@ -56,41 +61,37 @@ class Weighted:
         drafting = sum(each.operator == Operator.DRAFT for each in population.in_flight.values())
         if not self._pool or (may_draft and self._drafts + drafting < _DRAFTS):
             return None
-        pool = list(self._pool.values())
-        weights = [
-            merit / (1 + population.children[each.name]) for each, merit in zip(pool, _merits(pool), strict=True)
-        ]
-        (parent,) = view.rng.choices(pool, weights)
-        return Selection(parent.name, members.names(each for each in pool if each is not parent)[:count])
-
-
-def _merits(pool: list[Member]) -> list[float]:
-    """A sigmoid of how far each stands above the median, in units of the pool's own spread."""
-    middle = statistics.median(each.fitness for each in pool)
-    spread = statistics.median(abs(each.fitness - middle) for each in pool) or math.ulp(middle)
-    return [round(1 + math.tanh(_SHARPNESS * (each.fitness - middle) / spread / 2), 6) or 1e-6 for each in pool]
+        weights = [rank**-_STEEPNESS / (1 + population.children[name]) for rank, name in enumerate(self._pool, 1)]
+        (parent,) = view.rng.choices(list(self._pool), weights)
+        return Selection(parent, tuple(name for name in self._pool if name != parent)[:count])
 
 
 class ByYield:
-    """A move's chance is in proportion to how often it has lately beaten its parent."""
+    """A move's chance is its usual share, times what it has lately gained on its parents.
+
+    Gains count by their square roots, or one lucky leap would outweigh all else.
+    """
 
     def __init__(self, constants: algorithms.Blend) -> None:
         self.tunes = constants.tune
-        self._tries: Counter[_Move] = Counter()
-        self._yields: dict[_Move, float] = {}
+        self._yields = dict.fromkeys(_SHARES, 0.0)
 
     def learn(self, step: Step, member: Member | None) -> None:
-        move = step.action.operator, step.action.stance
-        self._yields[move] = _DECAY * self._yields.get(move, _PRIOR) + (1 - _DECAY) * step.beats(step.before)
+        if (move := (step.action.operator, step.action.stance)) in self._yields:
+            gain = math.sqrt(relative_gain(step.fitness, step.before)) if step.beats(step.before) else 0
+            self._yields[move] = _DECAY * self._yields[move] + gain
 
     def choose(self, selection: Selection | None, view: View) -> Action | None:
         population = view.population
         if selection is None or (target := population.candidates[selection.target_id]).status is not Status.PASSING:
             return Improve().choose(selection, view)
-        moves: list[_Move] = [(Operator.IMPROVE, Stance.EXPLORE), (Operator.IMPROVE, Stance.REFINE)]
-        moves += [(Operator.ENSEMBLE, Stance.COMBINE)] * bool(selection.inspiration_ids)
-        moves += [(Operator.TUNE, None)] * bool(self.tunes and target.parameters)
-        if not (moves := [each for each in moves if not population.is_exhausted(each[0], selection.target_id)]):
+        is_possible = {Operator.ENSEMBLE: selection.inspiration_ids, Operator.TUNE: self.tunes and target.parameters}
+        moves = [
+            e for e in _SHARES if is_possible.get(e[0], True) and not population.is_exhausted(e[0], target.candidate_id)
+        ]
+        if not moves:
             return elsewhere(selection, population)
-        ((operator, stance),) = view.rng.choices(moves, [max(0.03, self._yields.get(each, _PRIOR)) for each in moves])
+        most = max(self._yields.values()) or 1
+        weights = [_SHARES[each] * (_LEAST_YIELD + self._yields[each] / most) for each in moves]
+        ((operator, stance),) = view.rng.choices(moves, weights)
         return Action.at(replace(selection, stance=stance), operator)
