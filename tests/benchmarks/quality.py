@@ -6,12 +6,13 @@ import json
 import math
 import statistics
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 
 from skyd_protocol import events
 from skyd_protocol.algorithms import SELECTORS
 from skyd_protocol.specs import Budget, SearchSpec
 from tests.benchmarks.terrains import TERRAINS
-from tests.support import arena
+from tests.support.arena import Arena
 
 BUDGET = 100
 BASELINE = "independent"
@@ -20,9 +21,8 @@ BASELINE = "independent"
 def curve(name, search, seed, options):
     """The best so far, higher being better: before the first evaluation, and after each."""
     terrain, spec = TERRAINS[name], SearchSpec(Budget(BUDGET), search=search, seed=seed, options=options)
-    scored = (
-        e for e in arena.events_of(terrain, spec) if isinstance(e, events.CandidateScored | events.CandidateTuned)
-    )
+    with closing(Arena(terrain, spec)) as arena:
+        scored = [each for each in arena.finish() if isinstance(each, events.CandidateScored | events.CandidateTuned)]
     sign = 1 if terrain.higher_is_better else -1
     scores = [-math.inf if each.evaluation.score is None else sign * each.evaluation.score for each in scored]
     best = list(itertools.accumulate(scores, max))

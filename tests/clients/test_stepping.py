@@ -6,7 +6,8 @@ import pytest
 
 from skyd import Action, Budget, Climber, Problem, Selection, api, open_search, sdk
 from skyd.policies import Greedy
-from skyd.selectors import Best
+from skyd.selectors import BeamSearch, Best
+from skyd_protocol.errors import InvalidParams
 from tests.support.model import Reply, fenced
 from tests.support.programs import EVALUATOR, counting, inject, scoring, served_by, write
 
@@ -244,3 +245,36 @@ def test_a_search_stops_with_its_script_unless_it_is_detached(skyd, rpc, detach)
 def test_a_wrong_call_says_what_to_do(call, error, told):
     with pytest.raises(error, match=told):
         call()
+
+
+class Newest:
+    def select(self, state):
+        return Selection(list(state.journal.candidates)[-1], instruction="Mind the gap.")
+
+
+def test_a_selector_of_ones_own_drives_the_search(script, model):
+    problem, options = write("evaluator.py", EVALUATOR), {"seed_from": scoring(9), **served_by(model.says(counting))}
+    climber = Climber(Newest()).search(problem, budget=Budget(evaluations=3), **options)
+    assert [each.parent_id for each in climber.candidates] == [None, "c000", "c001", "c002"]
+    assert "Mind the gap." in model.prompts[0]
+    with pytest.raises(InvalidParams, match="cannot be detached"):
+        Climber(Newest()).search(problem, detach=True, **options)
+
+
+def test_a_selector_that_errs_parks_the_search_and_says_how(script):
+    class Fixed:
+        def __init__(self, selection):
+            self.select = lambda state: selection
+
+    assert "no candidate 'c999'" in Climber(Fixed(Selection("c999"))).search("fitness-landscape").result.error
+    with pytest.raises(TypeError, match="gives a Selection or None, not 'c000'"):
+        Climber(Fixed("c000")).search("fitness-landscape")
+
+
+def test_an_algorithm_is_named_by_its_selector_or_by_search_but_not_both(script):
+    with Climber(BeamSearch(beam_width=2)).start("fitness-landscape") as search:
+        assert (search.loop, search.result.status.spec.options["beam_width"]) == ("beam_search", 2)
+    with Climber().start("fitness-landscape", search="gepa") as search:
+        assert search.loop == "gepa"
+    with pytest.raises(InvalidParams, match="Give one of them"):
+        Climber(BeamSearch()).start("fitness-landscape", search="gepa")

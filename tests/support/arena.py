@@ -1,10 +1,10 @@
 """The daemon's own loop, algorithms and agents in this process, with no sandbox and a journal in memory.
 
-It is some fifty times quicker than a daemon, which suits whatever needs thousands of attempts.
+It suits whatever needs thousands of attempts.
 """
 
 import asyncio
-import contextlib
+import random
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,9 +23,11 @@ from skyd_daemon.search.crew import Caller, Crew
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.search import Search
 from skyd_daemon.store.journal import Journal
+from skyd_daemon.strategies.base import View
+from skyd_daemon.strategies.strategy import Strategy
 from skyd_protocol import events
 from skyd_protocol.records import ProblemInfo
-from skyd_protocol.specs import CallableSpec
+from skyd_protocol.specs import Budget, CallableSpec
 
 
 def result_of(source):
@@ -75,31 +77,60 @@ class _Gateway:
         return Response(Completion(text, tokens, None, False))
 
 
-@contextlib.asynccontextmanager
-async def opened(terrain, spec, reply=None):
+def _crew(terrain, spec, reply):
     info = ProblemInfo("callable", "terrain", "", scoring.COMBINED, terrain.higher_is_better, "none")
     definition = CallableSpec("terrain", seed=terrain.seed)
     problem = ProgramProblem(info, Brief("program", ""), "", definition, None, Pool(lambda: terrain, 256), {})
     agent = ModelAgent(spec, _Gateway(reply), None) if spec.models else ConstantAgent()
-    crew = Crew(problem, agent, _Tuner(), Lessons(), Caller({}, {}, None, None, None, None))
-    history = [events.Started(info, spec, "", (), None), *opening.floor_events(await problem.score_floor())]
-    journal = Journal(Path(":memory:"))
-    with tempfile.TemporaryDirectory() as home:
-        record = await Record.create(journal, "run/terrain", history, [terrain.seed])
-        search = Search(record, crew, Machine(Path(home)), lambda _: None)
-        try:
-            yield search
-        finally:
-            await search.close("the test is over")
-            await journal.close()
+    return Crew(problem, agent, _Tuner(), Lessons(), Caller({}, {}, None, None, None, None))
 
 
-def events_of(terrain, spec, reply=None):
-    """Of a whole search."""
+class Arena:
+    """One search, for a caller that does not await."""
 
-    async def run():
-        async with opened(terrain, spec, reply) as search:
-            await search.finish(wait=True)
-            return await search.record.journal.events(search.ref)
+    def __init__(self, terrain, spec, reply=None):
+        self._loop = asyncio.Runner()
+        self._home = tempfile.TemporaryDirectory()
+        self._machine = Machine(Path(self._home.name))
+        self._journal = Journal(Path(":memory:"))
+        self._crew = _crew(terrain, spec, reply)
+        floor = opening.floor_events(self.wait(self._crew.problem.score_floor()))
+        history = [events.Started(self._crew.problem.info, spec, "", (), None), *floor]
+        record = self.wait(Record.create(self._journal, "run/terrain", history, [terrain.seed]))
+        self.search = Search(record, self._crew, self._machine, lambda _: None)
 
-    return asyncio.run(run())
+    def wait(self, work):
+        return self._loop.run(work)
+
+    @property
+    def events(self):
+        return self.wait(self._journal.events(self.search.ref))
+
+    def finish(self):
+        self.wait(self.search.finish(wait=True))
+        return self.events
+
+    def restart(self):
+        """Stop it, forget all but the journal, and resume."""
+        self.wait(self.search.close("it is to be resumed"))
+        self.search = Search(Record(self._journal, self.events), None, self._machine, lambda _: None)
+        self.wait(self.search.resume(Budget(), lambda: asyncio.sleep(0, self._crew)))
+
+    def choices(self, count, progress=0.0):
+        """What the algorithm would do now, under each of this many seeds."""
+        ledger = self.search.ledger
+        strategy = Strategy(ledger.started, ledger.population, self._machine.sandboxes, self._journal.text)
+
+        async def choose():
+            views = [View(ledger.population, progress, random.Random(seed)) for seed in range(count)]
+            chosen = [await strategy.choose(await strategy.select(each), each) for each in views]
+            await strategy.release()
+            return chosen
+
+        return self.wait(choose())
+
+    def close(self):
+        self.wait(self.search.close("the test is over"))
+        self.wait(self._journal.close())
+        self._loop.close()
+        self._home.cleanup()

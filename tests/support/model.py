@@ -18,6 +18,14 @@ class Reply:
     tokens: int = 100
     finish: str = "stop"
     gate: threading.Event | None = None
+    tools: tuple = ()
+
+
+def using(*calls, **more):
+    """A reply that calls tools, each given as its name and arguments."""
+    functions = [{"name": name, "arguments": json.dumps(arguments)} for name, arguments in calls]
+    tools = [{"id": f"call{number}", "type": "function", "function": each} for number, each in enumerate(functions)]
+    return Reply(None, finish="tool_calls", tools=tools, **more)
 
 
 def fenced(code):
@@ -79,7 +87,7 @@ class ScriptedModel:
 
 
 def _prompt(request):
-    return "\n\n".join(message["content"] for message in request["messages"])
+    return "\n\n".join(message.get("content") or "" for message in request["messages"])
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -88,7 +96,8 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.model.answer({**request, "authorization": self.headers["Authorization"]})
         if reply.gate:
             reply.gate.wait()
-        choice = {"index": 0, "message": {"role": "assistant", "content": reply.text}, "finish_reason": reply.finish}
+        message = {"role": "assistant", "content": reply.text} | ({"tool_calls": reply.tools} if reply.tools else {})
+        choice = {"index": 0, "message": message, "finish_reason": reply.finish}
         half = reply.tokens // 2
         usage = {"prompt_tokens": half, "completion_tokens": reply.tokens - half, "total_tokens": reply.tokens}
         completion = {"id": "1", "object": "chat.completion", "model": request["model"], "choices": [choice]}

@@ -85,7 +85,10 @@ class ByYield:
         population = view.population
         if selection is None or (target := population.candidates[selection.target_id]).status is not Status.PASSING:
             return Improve().choose(selection, view)
-        is_possible = {Operator.ENSEMBLE: selection.inspiration_ids, Operator.TUNE: self.tunes and target.parameters}
+        is_possible: dict[str, object] = {
+            Operator.ENSEMBLE: selection.inspiration_ids,
+            Operator.TUNE: self.tunes and target.parameters,
+        }
         moves = [
             e for e in _SHARES if is_possible.get(e[0], True) and not population.is_exhausted(e[0], target.candidate_id)
         ]
