@@ -37,6 +37,8 @@ _STEPS = (
         WHERE search = id AND seq = 1 AND json_extract(body, '$.problem.kind') = 'function'
     );
     """,
+    # The tables stay as they are. There are types of event, an operator and an outcome that format 2 lacks.
+    "",
 )
 
 
