@@ -1,18 +1,24 @@
 """What each algorithm costs the loop: its rate with 16 slow calls in flight, and `propose` at 10,000 candidates."""
 
 import argparse
+import contextlib
 import itertools
+import json
 import random
 import statistics
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from skyd_protocol.algorithms import SELECTORS
+from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
+from tests.support.arena import Arena, Terrain, result_of
 from tests.support.daemon import Skyd
 from tests.support.model import ScriptedModel, fenced
-from tests.support.programs import EVALUATOR, advice_for, scoring
+from tests.support.programs import EVALUATOR, advice_for, scoring, write
 
 IN_FLIGHT = 16
 CALL_SECONDS = 0.5
@@ -36,33 +42,64 @@ def replying(seconds):
     return reply
 
 
-def start(rpc, folder, search, iterations, model):
-    problem = {"kind": "evaluator", "path": str(folder / "evaluator.py"), "seed": program(0)}
-    settings = {"search": search, "parallel": IN_FLIGHT, "models": [model.spec()], "stepped": True}
-    return rpc.call("start", problem=problem, budget={"iterations": iterations}, **settings)["ref"]
+def problem(folder):
+    return {"kind": "evaluator", "path": str(write("evaluator.py", EVALUATOR, folder)), "seed": program(0)}
 
 
-def share_of_ideal(rpc, folder, search, model):
-    """A call for advice takes a slot like any other, but earns nothing here."""
-    ref = start(rpc, folder, search, ITERATIONS, model.says(replying(CALL_SECONDS)))
-    began = time.perf_counter()
-    done = rpc.call("finish", ref=ref)["spend"]["iterations"]
-    return done / (time.perf_counter() - began) / (IN_FLIGHT / CALL_SECONDS)
+@contextlib.contextmanager
+def connected(skyd):
+    try:
+        skyd.start()
+        with closing(skyd.connect()) as rpc:
+            yield rpc
+    finally:
+        skyd.stop()
 
 
-def propose_milliseconds(rpc, folder, search, model):
-    """Each is the first after a step, so it includes learning of that step."""
-    ref = start(rpc, folder, search, 2 * CANDIDATES, model.says(replying(0)))
-    numbers, times = itertools.count(10**6), []
-    for _ in range(CANDIDATES + PROPOSALS):
-        began = time.perf_counter()
-        action = rpc.call("propose", ref=ref)
-        times.append(1000 * (time.perf_counter() - began))
-        if action["operator"] != "advise":
-            action |= {"operator": "inject", "source": program(next(numbers))}
-        assert rpc.call("run", ref=ref, action=action)["kind"] in ("evaluated", "advised")
-    rpc.call("close", ref=ref)
-    return times[-PROPOSALS:]
+def rates(searches, folder, model):
+    """The first search, which is not reported, warms the gateway. A call for advice takes a slot and earns nothing."""
+    settings = {
+        "problem": problem(folder),
+        "parallel": IN_FLIGHT,
+        "models": [model.says(replying(CALL_SECONDS)).spec()],
+    }
+    with connected(Skyd(folder / "rates")) as rpc:
+        rpc.call("finish", ref=rpc.call("start", budget={"iterations": IN_FLIGHT}, **settings)["ref"])
+        for search in searches:
+            ref = rpc.call("start", search=search, budget={"iterations": ITERATIONS}, **settings)["ref"]
+            began = time.perf_counter()
+            rate = rpc.call("finish", ref=ref)["spend"]["iterations"] / (time.perf_counter() - began)
+            print(f"{search}: {rate * CALL_SECONDS / IN_FLIGHT:.0%} of the ideal rate", flush=True)
+
+
+def grow(search, folder, url):
+    """Write the journal of a long search, without the daemon's sandbox and gateway."""
+    numbers, reply = itertools.count(1), replying(0)
+    spec = SearchSpec(Budget(CANDIDATES), (ModelSpec("scripted", url),), search)
+    terrain = Terrain(program(0), lambda source: result_of(source.splitlines()[-1]))
+    journal, definition = folder / "skyd" / "journal.sqlite", json.dumps(problem(folder))
+    journal.parent.mkdir()
+    with closing(Arena(terrain, spec, lambda _, prompt: reply(next(numbers), prompt), journal, definition)) as arena:
+        arena.wait(arena.search.finish(wait=True))
+
+
+def proposals(search, skyd):
+    """Each is the first after a step, so it includes learning of that step. The very first learns of all 10,000."""
+    times = []
+    with connected(skyd) as rpc:
+        rpc.call("resume", add={"evaluations": CANDIDATES})
+        ref = rpc.call("openSearch")["ref"]
+        for number in range(PROPOSALS + 1):
+            began = time.perf_counter()
+            action = rpc.call("propose", ref=ref)
+            times.append(1000 * (time.perf_counter() - began))
+            if action["operator"] != "advise":
+                action |= {"operator": "inject", "source": program(10**6 + number)}
+            assert rpc.call("run", ref=ref, action=action)["kind"] in ("evaluated", "advised")
+    median, tail = statistics.median(times[1:]), statistics.quantiles(times[1:], n=20)[-1]
+    print(
+        f"{search}: propose {median:.1f} ms, 95th percentile {tail:.1f} ms, first {times[0] / 1000:.1f} s", flush=True
+    )
 
 
 def main():
@@ -71,23 +108,15 @@ def main():
     parser.add_argument("--only", choices=["rate", "propose"])
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, closing(ScriptedModel()) as model:
-        skyd, folder = Skyd(Path(name)), Path(name)
-        (folder / "evaluator.py").write_text(EVALUATOR)
-        try:
-            skyd.start()
-            with closing(skyd.connect()) as rpc:
-                rpc.call("finish", ref=start(rpc, folder, "topk", IN_FLIGHT, model.says(replying(0))))
-                for search in asked.searches:
-                    if asked.only != "propose":
-                        print(
-                            f"{search}: {share_of_ideal(rpc, folder, search, model):.0%} of the ideal rate", flush=True
-                        )
-                    if asked.only != "rate":
-                        times = propose_milliseconds(rpc, folder, search, model)
-                        median, tail = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-                        print(f"{search}: propose median {median:.1f} ms, 95th percentile {tail:.1f} ms", flush=True)
-        finally:
-            skyd.stop()
+        if asked.only != "propose":
+            rates(asked.searches, Path(name), model)
+        if asked.only != "rate":
+            daemons = {each: Skyd(Path(name, each)) for each in asked.searches}
+            with ProcessPoolExecutor() as pool:
+                list(pool.map(partial(grow, url=model.url), daemons, [Path(name, each) for each in daemons]))
+            model.says(replying(0))
+            for search, skyd in daemons.items():
+                proposals(search, skyd)
 
 
 if __name__ == "__main__":

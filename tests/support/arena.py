@@ -26,7 +26,7 @@ from skyd_daemon.store.journal import Journal
 from skyd_daemon.strategies.base import View
 from skyd_daemon.strategies.strategy import Strategy
 from skyd_protocol import events
-from skyd_protocol.records import ProblemInfo
+from skyd_protocol.records import ProblemInfo, hash_of
 from skyd_protocol.specs import Budget, CallableSpec
 
 
@@ -86,17 +86,17 @@ def _crew(terrain, spec, reply):
 
 
 class Arena:
-    """One search, for a caller that does not await."""
+    """One search, for a caller that does not await. Given a `journal` and a `definition`, a daemon can resume it."""
 
-    def __init__(self, terrain, spec, reply=None):
+    def __init__(self, terrain, spec, reply=None, journal=Path(":memory:"), definition=""):
         self._loop = asyncio.Runner()
         self._home = tempfile.TemporaryDirectory()
         self._machine = Machine(Path(self._home.name))
-        self._journal = Journal(Path(":memory:"))
+        self._journal = Journal(journal)
         self._crew = _crew(terrain, spec, reply)
         floor = opening.floor_events(self.wait(self._crew.problem.score_floor()))
-        history = [events.Started(self._crew.problem.info, spec, "", (), None), *floor]
-        record = self.wait(Record.create(self._journal, "run/terrain", history, [terrain.seed]))
+        history = [events.Started(self._crew.problem.info, spec, hash_of(definition), (), None), *floor]
+        record = self.wait(Record.create(self._journal, "run/terrain", history, [terrain.seed, definition]))
         self.search = Search(record, self._crew, self._machine, lambda _: None)
 
     def wait(self, work):

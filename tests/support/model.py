@@ -41,7 +41,7 @@ class ScriptedModel:
         self._script = [""]
         self._gates = []
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.model = self
         self.port = self._server.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}/v1"
@@ -88,6 +88,10 @@ class ScriptedModel:
 
 def _prompt(request):
     return "\n\n".join(message.get("content") or "" for message in request["messages"])
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -71,7 +71,7 @@ def test_stop_ends_it_and_its_children(rpc):
 def test_it_writes_only_where_allowed_and_reads_no_holdout(tmp_path):
     name = folder_problem("holdout: true\nholdout_inputs: split.txt\n", split_txt="HELD BACK")
     (tmp_path / "state").mkdir()
-    line = f'cd {tmp_path}; touch stray state/kept; cat {name}/split.txt >> state/kept; echo "{answering(1)}" > $SKYD_SOLUTION'
+    line = f'echo "{answering(1)}" > solution.py; cd {tmp_path}; touch stray; cat {name}/split.txt > state/kept; true'
     result = Climber().search(name, budget=Budget(evaluations=1), agent_command=line, agent_write="state").result
     assert result.best.val_score == 1
     assert (Path("stray").exists(), Path("state/kept").read_text()) == (False, "")

@@ -1,4 +1,3 @@
-
 from skyd_protocol.records import Action
 from tests.support.model import fenced
 
