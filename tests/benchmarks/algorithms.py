@@ -22,7 +22,7 @@ from tests.support.programs import EVALUATOR, advice_for, scoring, write
 
 IN_FLIGHT = 16
 CALL_SECONDS = 0.5
-ITERATIONS = 320
+ITERATIONS = 640
 CANDIDATES = 10_000
 PROPOSALS = 200
 
@@ -107,7 +107,7 @@ def main():
     parser.add_argument("searches", nargs="*", default=[each for each in SELECTORS if each != "gepa"])
     parser.add_argument("--only", choices=["rate", "propose"])
     asked = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name, closing(ScriptedModel()) as model:
+    with tempfile.TemporaryDirectory() as name, closing(ScriptedModel(keep_alive=True)) as model:
         if asked.only != "propose":
             rates(asked.searches, Path(name), model)
         if asked.only != "rate":

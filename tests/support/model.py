@@ -35,13 +35,13 @@ def fenced(code):
 class ScriptedModel:
     """The script's last reply repeats. A reply may be a function of the request's number and its prompt."""
 
-    def __init__(self, port=0):
+    def __init__(self, port=0, keep_alive=False):
         self.requests = []
         self.arrivals = queue.Queue()
         self._script = [""]
         self._gates = []
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", port), _Handler)
+        self._server = _Server(("127.0.0.1", port), _KeepingHandler if keep_alive else _Handler)
         self._server.model = self
         self.port = self._server.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}/v1"
@@ -120,3 +120,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class _KeepingHandler(_Handler):
+    """As real providers do. Its connections outlive `close`, which would spoil a test of a server that dies."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    wbufsize = -1

@@ -1,5 +1,6 @@
 """The gateway process. litellm takes seconds to import and hundreds of megabytes, so it lives apart."""
 
+import gc
 import os
 
 from skyd_daemon.execution import service
@@ -12,6 +13,7 @@ def _load() -> service.Handlers:
     )
     from skyd_daemon.agents import calls, providers
 
+    gc.freeze()  # or each full collection would walk all of litellm, and hold up every call
     return {calls.Complete: providers.complete, calls.CheckModel: providers.check_model}
 
 

@@ -1,8 +1,6 @@
 """Gathers what an agent is shown for one attempt."""
 
-import asyncio
 import dataclasses
-import difflib
 import itertools
 import json
 import random
@@ -54,12 +52,12 @@ async def prepare(record: Record, crew: Crew, action: Action, rng: random.Random
 
 
 async def _recalled(record: Record, candidate: Candidate) -> Exhibit:
+    """A model needs only the gist, so lines are compared as sets. A true diff would cost more than all the rest."""
     journal, ledger = record.journal, record.ledger
     parent = ledger.population.candidates.get(candidate.parent_id or "")
     old = await text_of(journal, parent.source if parent else ledger.original_source)
-    lines = difflib.unified_diff(old.split("\n"), (await text_of(journal, candidate.source)).split("\n"), n=0)
-    changed = await asyncio.to_thread(list, itertools.islice(lines, 2, None))
-    diff = "\n".join(each for each in changed if not each.startswith("@@"))
+    before, after = (dict.fromkeys(each.split("\n")) for each in (old, await text_of(journal, candidate.source)))
+    diff = "\n".join([*(f"+{e}" for e in after if e not in before), *(f"-{e}" for e in before if e not in after)])
     return Exhibit(candidate, diff, await artifacts_of(journal, candidate), parent)
 
 

@@ -1,10 +1,12 @@
 """Every search's events, and the texts that they name by hash, in one SQLite file."""
 
 import asyncio
+import contextlib
 import logging
 import os
 import re
 import sqlite3
+import sys
 import weakref
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from cachetools import LRUCache
 
 from skyd_daemon.store import schema
 from skyd_daemon.store.tail import Tail
@@ -25,6 +28,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _HASH = re.compile(r'"([0-9a-f]{64})"')
+_CACHED_BYTES = 1 << 20
 _decode_event = msgspec.json.Decoder(Event).decode
 
 
@@ -37,6 +41,7 @@ class Journal:
         self._alarms: weakref.WeakValueDictionary[str, asyncio.Event] = weakref.WeakValueDictionary()
         """For whoever waits on the real path of a file."""
         self._tails: weakref.WeakValueDictionary[str, Tail] = weakref.WeakValueDictionary()
+        self._texts: LRUCache[str, str] = LRUCache(_CACHED_BYTES, getsizeof=sys.getsizeof)
         self._removing = asyncio.Lock()
         self._named_meanwhile: set[str] | None = None
         self._db = self._thread.submit(schema.connect, path).result()
@@ -117,6 +122,7 @@ class Journal:
                 self._wake(await self._run(partial(delete, texts)))
             finally:
                 self._named_meanwhile = None
+                self._texts.clear()
         if tail := self._tails.pop(ref, None):
             tail.end()
 
@@ -146,8 +152,13 @@ class Journal:
             await alarm.wait()
 
     async def text(self, digest: str) -> str:
+        """The same few parents are read for attempt after attempt, so the latest are kept at hand."""
+        if digest in self._texts:
+            return self._texts[digest]
         if not (found := await self._column("SELECT body FROM texts WHERE hash = ?", digest)):
             raise NotFound("That search has been removed.")
+        with contextlib.suppress(ValueError):  # it is larger than the whole cache
+            self._texts[digest] = found[0]
         return found[0]
 
     async def refs(self, prefix: str = "", offset: int = 0, limit: int = -1) -> list[str]:
