@@ -27,6 +27,8 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.sdk
 	$(BIN)/python -m tests.benchmarks.editor
 	$(BIN)/python -m tests.benchmarks.viewers
+	$(BIN)/python -m tests.benchmarks.quality
+	$(BIN)/python -m tests.benchmarks.algorithms
 
 vsix: $(VSIX)
 

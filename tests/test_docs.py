@@ -22,8 +22,9 @@ FILE_NAME = re.compile(r"(?:#|<!--) ([\w/]+\.\w+)(?: -->)?\n")
         ("sdk.md", "GUESS = 1.41{}\n", 3),
         ("problems.md", "def estimate():\n    # EVOLVE-BLOCK-START\n    return 3.1{}\n    # EVOLVE-BLOCK-END\n", 3),
         ("protocol.md", "", 0),
+        ("algorithms.md", "", 0),
     ],
-    ids=["sdk", "problems", "protocol"],
+    ids=["sdk", "problems", "protocol", "algorithms"],
 )
 def test_a_pages_snippets_run(skyd, model, tmp_path, page, reply, requests):
     model.says(lambda number, _: fenced(reply.format(number)))
