@@ -11,12 +11,13 @@ from pathlib import Path
 
 from skyd_protocol import home
 from skyd_protocol.errors import SkydError
+from skyd_protocol.peers import is_own_user
 
 _START_SECONDS = 60
 _STOP_SECONDS = 15
 _LONGEST_SOCKET_PATH = 100
 # The daemon outlives this client and serves others, so it inherits no keys and no project's settings.
-_INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
+_INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH", "SKYD_IDLE_MINUTES")
 
 
 def dial(folder: Path) -> socket.socket | None:
@@ -39,6 +40,9 @@ def dial(folder: Path) -> socket.socket | None:
         raise SkydError(
             f"Cannot use {folder} for the daemon: {error.strerror}. Point SKYD_HOME at a folder of your own."
         ) from error
+    if not is_own_user(connection):  # who would otherwise be sent this user's keys
+        connection.close()
+        raise SkydError(f"The daemon in {folder} is another user's. Point SKYD_HOME at a folder of your own.")
     return connection
 
 

@@ -15,7 +15,7 @@ from skyd.policies import OperatorPolicy
 from skyd.selectors import Selector
 from skyd.views import SearchState, blind
 from skyd_protocol import events, methods
-from skyd_protocol.errors import InvalidParams, SkydError, Unloadable
+from skyd_protocol.errors import Interrupted, InvalidParams, SkydError, Unloadable
 from skyd_protocol.records import Action, Candidate, Outcome, OutcomeKind, Selection, Summary, Ticket
 from skyd_protocol.specs import CallableSpec, ScorerSpec
 
@@ -120,6 +120,8 @@ class Search:
         if not self._outcome:
             with self._in_hand():
                 _progress.follow(self.harness, self.harness.finish(self.ref, wait=False), self._progress)
+                while self._has_revived():
+                    _progress.follow(self.harness, self.harness.finish(self.ref, wait=False), self._progress)
         return self._let_go()
 
     def detach(self) -> SearchOutcome:
@@ -162,6 +164,14 @@ class Search:
             if self.ref and not self._outcome:
                 self._reader.stop(self.ref)
         self._hang_up()
+
+    def _has_revived(self) -> bool:
+        """If the daemon has died under the search, bring the next one the keys and functions that this script holds."""
+        request = self._plan.request
+        if self.harness.open_search(self.ref).cause != Interrupted.code:
+            return False
+        self.harness.resume(self.ref, environment=request.environment, variables=request.variables, tied=request.tied)
+        return True
 
     def _start(self, request: methods.StartParams) -> Summary:
         problem = request.problem

@@ -14,7 +14,7 @@ import msgspec
 
 from skyd import _home
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import Amount, Count, Isolation, Parallel, Seed, Steps, Tolerance
+from skyd_protocol.specs import Amount, Count, Isolation, Parallel, Price, Seed, Steps, Tolerance
 
 # A cloned project must not be able to redirect keys and code, or to run anything outside the sandbox.
 _USER_ONLY = ("api-base", "sandbox", "python", "agent-command", "agent-write")
@@ -35,6 +35,7 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     time: Amount | None = None
     tokens: Count | None = None
     cost: Amount | None = None
+    price: str | None = None
     parallel: Parallel | None = None
     seed: Seed | None = None
     python: str | None = None
@@ -84,9 +85,19 @@ def from_editor(table: Any) -> dict[str, Any]:
 
 
 def checked_url(api_base: str | None) -> str | None:
-    if api_base and not re.match(r"https?://[^/@]+(/|$)", api_base):
-        raise InvalidParams("The API base must be a URL without a password, such as http://127.0.0.1:8080/v1.")
+    if api_base and not re.match(r"https?://[^/@?]+(/|$)(?!.*[?&][\w-]*(key|token|secret)=)", api_base, re.I):
+        raise InvalidParams("The API base must be a URL without a password or key, such as http://127.0.0.1:8080/v1.")
     return api_base or None
+
+
+def checked_price(text: str | None) -> Price | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r" *(\d{0,9}\.?\d+) *, *(\d{0,9}\.?\d+) *", text)):
+        raise InvalidParams(
+            f"{text!r} will not do for a price. Give dollars for a million tokens in and out, as 0.25,2."
+        )
+    return Price(float(match[1]), float(match[2]))
 
 
 def _flags(flags: dict[str, Any]) -> dict[str, Any]:

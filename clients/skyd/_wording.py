@@ -49,7 +49,9 @@ def cost(spend: Spend) -> str:
 
 
 def spent(spend: Spend) -> str:
-    return f"{count(spend.evaluations, 'evaluation')} in {duration(spend.seconds)}; {cost(spend)}"
+    return f"{count(spend.evaluations, 'evaluation')} in {duration(spend.seconds)}; {cost(spend)}" + (
+        f"; perhaps {spend.lost_tokens:,} more tokens in calls cut short" if spend.lost_tokens else ""
+    )
 
 
 def verdict(judgement: Judgement) -> str:

@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     agent: str | None
     model: str | None
     api_base: str | None
+    price: str | None
     search: str | None
     agentic: bool | None
     bandit: bool | None

@@ -134,6 +134,7 @@ class _Methods:
     accept_edit = _Remote(m.ACCEPT_EDIT, m.AcceptParams)
     dismiss = _Remote(m.DISMISS, m.DismissParams)
     check = _Remote(m.CHECK, m.CheckParams)
+    diagnose = _Remote(m.DIAGNOSE, m.DiagnoseParams)
     score = _Remote(m.SCORE, m.ScoreParams)
 
     def __init__(self, port: int | None = None, token: str | None = None, *, launch: bool = True) -> None:

@@ -35,6 +35,7 @@ class LLMModelConfig:
     timeout: Amount | None = None
     retries: _Retries | None = None
     reasoning_effort: str | None = None
+    price: str | None = None
 
 
 @dataclass
@@ -52,6 +53,7 @@ class LLMConfig:
     primary_model_weight: Margin = 1
     secondary_model: str | None = None
     secondary_model_weight: Margin = 1
+    price: str | None = None
 
 
 @dataclass

@@ -40,6 +40,7 @@ class Extras(TypedDict, total=False):
     seed: int | None
     tokens: int | None
     cost: float | None
+    price: str | None
     bandit: bool | None
     agent_command: str | None
     agent_timeout: float | str | None

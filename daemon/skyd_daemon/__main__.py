@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import os
+import resource
 import signal
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from skyd_daemon.execution.machine import Machine
+from skyd_daemon.housekeeping import keep_house
 from skyd_daemon.rpc.listener import Listener
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.store.journal import Journal
@@ -23,19 +25,23 @@ log = logging.getLogger("skyd_daemon")
 _HANDOVER_SECONDS = 10
 # At Python's default, much of reading a long search goes on looking for garbage that is not there.
 _ALLOCATIONS_A_COLLECTION = 50_000
+# The usual 1,024 would run out before the limit on connections does.
+_DESCRIPTORS = 8192
 
 
 async def _serve(folder: Path) -> None:
-    journal, machine = Journal(folder / home.JOURNAL), Machine(folder)
+    journal, machine = Journal(folder / home.JOURNAL, folder / home.RESERVE), Machine(folder)
     registry = Registry(journal, machine)
     listener = Listener(registry, folder / home.SOCKET)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, listener.stopping.set)
+    housekeeping = asyncio.create_task(keep_house(registry, folder / home.LOG))
     try:
         await registry.recover()
         log.info("skyd %s started as process %d", __version__, os.getpid())
         await listener.serve()
     finally:
+        housekeeping.cancel()
         await machine.close()
         await journal.close()
     log.info("Stopped")
@@ -43,6 +49,9 @@ async def _serve(folder: Path) -> None:
 
 def main(folder: Path) -> None:
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+    gc.freeze()
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
     os.umask(0o077)
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)

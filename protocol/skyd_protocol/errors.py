@@ -90,6 +90,24 @@ class Unloadable(BadProblem):
     code = 1008
 
 
+class DiskFull(SkydError):
+    """The journal's disk, or the one for scratch folders, has no room."""
+
+    code = 1009
+
+
+class Interrupted(SkydError):
+    """The daemon died under a search, which cannot go on without something that only its client has."""
+
+    code = 1010
+
+
+class OverLimit(InvalidRequest):
+    """A message, or a client, has passed one of the daemon's limits."""
+
+    code = 1011
+
+
 BY_CODE = {each.code: each for kind in SkydError.__subclasses__() for each in (kind, *kind.__subclasses__())}
 
 

@@ -73,6 +73,13 @@ class AgentAnswered(BaseEvent, frozen=True, tag="agentAnswered"):
     looked: tuple[str, ...] = ()
 
 
+class CallLost(BaseEvent, frozen=True, tag="callLost"):
+    """A call to a model got no answer, but may be charged for. `usage` is an estimate, from the calls before it."""
+
+    attempt: int
+    usage: Usage
+
+
 class Advised(BaseEvent, frozen=True, tag="advised"):
     """What the algorithm took from a model's advice. `texts` are hashes."""
 
@@ -151,6 +158,8 @@ class AttemptEnded(BaseEvent, frozen=True, tag="attemptEnded"):
     kind: OutcomeKind
     reason: str | None = None
     exhausted: bool = False
+    needed: Usage | None = None
+    """What its next call would have taken, if a cap had no room for that."""
 
     @property
     def is_iteration(self) -> bool:
@@ -195,6 +204,7 @@ Event = (
     | ProposalRejected
     | AttemptStarted
     | AgentAnswered
+    | CallLost
     | Advised
     | AdviceWithdrawn
     | CandidateWritten

@@ -48,6 +48,7 @@ class FrameReader:
     """Cuts a byte stream into frames. After a `ParseError` the boundaries are lost: close the stream."""
 
     def __init__(self) -> None:
+        self.limit = MAX_BODY_BYTES
         self._buffer = bytearray()
 
     def feed(self, data: bytes) -> Iterator[Frame]:
@@ -61,6 +62,8 @@ class FrameReader:
                 raise ParseError(f"No frame header ends within {MAX_HEADER_BYTES} bytes.")
             return None
         length, encoding = _read_header(self._buffer[:header_end].decode("latin-1"))
+        if length > self.limit:
+            raise ParseError(f"A body of {length} bytes is over the limit of {self.limit}.")
         start = header_end + 4
         if len(self._buffer) < start + length:
             return None
@@ -75,7 +78,5 @@ def _read_header(header: str) -> tuple[int, Encoding]:
     length = fields.get("content-length", "")
     if not (length.isascii() and length.isdigit()):
         raise ParseError("A frame needs a Content-Length header with the body's size in bytes.")
-    if int(length) > MAX_BODY_BYTES:
-        raise ParseError(f"A body of {length} bytes is over the limit of {MAX_BODY_BYTES}.")
     is_msgpack = fields.get("content-type", "").startswith(Encoding.MSGPACK.value)
     return int(length), Encoding.MSGPACK if is_msgpack else Encoding.JSON

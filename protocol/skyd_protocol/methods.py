@@ -1,8 +1,8 @@
 """The daemon's methods, and the three that it may call on a client: each one's name, parameters and result.
 
 A `ref` is `<run-id>/<search-id>`; a run id, a unique prefix, or nothing (the latest) also resolves.
-The daemon keeps `environment` (keys and settings for the model's provider) and `variables` (the environment
-of an evaluator) in memory only.
+Neither `environment` (keys and settings for the model's provider) nor `variables` (the environment of an
+evaluator) reaches the journal, and the secrets among them stay in memory.
 """
 
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
@@ -10,8 +10,20 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 from msgspec import Meta
 
 from skyd_protocol.base import Record, Request
-from skyd_protocol.records import Action, Candidate, Edit, Outcome, Rise, Score, Selection, Source, Stage, Summary
-from skyd_protocol.specs import AnyProgramSpec, Budget, FunctionSpec, ProblemSpec, SearchSpec, Seed
+from skyd_protocol.records import (
+    Action,
+    Candidate,
+    Edit,
+    Finding,
+    Outcome,
+    Rise,
+    Score,
+    Selection,
+    Source,
+    Stage,
+    Summary,
+)
+from skyd_protocol.specs import AnyProgramSpec, Budget, FunctionSpec, ModelSpec, ProblemSpec, SearchSpec, Seed
 from skyd_protocol.verdicts import Judgement
 
 P = TypeVar("P", bound=Record)
@@ -82,6 +94,14 @@ class StartParams(SearchSpec, frozen=True, kw_only=True):
     variables: dict[str, str] = {}
     tied: bool = False
     stepped: bool = False
+
+
+class DiagnoseParams(Request, frozen=True):
+    """`python` is absolute. `environment` is as for `start`."""
+
+    python: str
+    models: tuple[ModelSpec, ...] = ()
+    environment: dict[str, str] = {}
 
 
 class RefParams(Request, frozen=True):
@@ -282,6 +302,9 @@ DISMISS = Method[DismissParams, Summary](
 CHECK = Method[CheckParams, Judgement]("check", CheckParams, Judgement, "Judges one rewrite of a function.")
 SCORE = Method[ScoreParams, Score]("score", ScoreParams, Score, "Scores a problem's seed, or else its baseline.")
 
+DIAGNOSE = Method[DiagnoseParams, list[Finding]](
+    "diagnose", DiagnoseParams, list[Finding], "Looks at the sandbox, an interpreter and models. Contacts nobody.", True
+)
 EVENT_NOTIFICATION = "event"
 
 EVALUATE = Method[EvaluateParams, Returned](

@@ -159,7 +159,10 @@ class Usage(Record, frozen=True):
 
 
 class Spend(Record, frozen=True):
-    """What a search has spent. Its clock runs only while an attempt is in flight."""
+    """What a search has spent. Its clock runs only while an attempt is in flight.
+
+    The `lost_` amounts estimate what providers may have charged for calls that never answered. Caps count them too.
+    """
 
     attempts: int = 0
     iterations: int = 0
@@ -167,6 +170,8 @@ class Spend(Record, frozen=True):
     tokens: int = 0
     cost_usd: float | None = 0.0
     seconds: float = 0.0
+    lost_tokens: int = 0
+    lost_usd: float = 0.0
 
 
 class Evaluation(Record, frozen=True):
@@ -333,6 +338,15 @@ class Score(Record, frozen=True):
     metrics: dict[str, Any]
     artifacts: dict[str, Any]
     notes: tuple[str, ...] = ()
+
+
+class Finding(Record, frozen=True):
+    """One thing that `diagnose` has looked at. A `fix` tells of something amiss; with `is_fatal`, no search can run."""
+
+    topic: str
+    text: str
+    fix: str | None = None
+    is_fatal: bool = False
 
 
 class Edit(Record, frozen=True):

@@ -17,6 +17,6 @@ def among(variables: Mapping[str, str]) -> dict[str, str]:
 def masked(text: str, secrets: Mapping[str, str], shortest: int = 12) -> str:
     """A short value may be an ordinary word. Lone surrogates go too, since no encoding on the wire carries them."""
     for name, value in secrets.items():
-        if len(value) >= shortest:
-            text = text.replace(value, f"<{name}>")
+        if len(value.strip()) >= shortest:
+            text = text.replace(value.strip(), f"<{name}>")
     return text.encode("utf-8", "replace").decode()

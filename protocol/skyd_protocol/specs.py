@@ -39,10 +39,21 @@ class Budget(Request, frozen=True):
     iterations: Count | None = None
 
 
+class Price(Request, frozen=True):
+    """US dollars for a million tokens."""
+
+    input: Margin
+    output: Margin
+
+    def of(self, prompt_tokens: float, reply_tokens: float) -> float:
+        return (prompt_tokens * self.input + reply_tokens * self.output) / 1e6
+
+
 class ModelSpec(Request, frozen=True):
     """A model by its litellm name. With `api_base`, a bare name means an OpenAI-compatible server.
 
     `key_variable` names the entry of the request's `environment` that holds its key, if not the provider's usual one.
+    A `price` takes the place of the one in litellm's list.
     """
 
     name: str
@@ -55,6 +66,7 @@ class ModelSpec(Request, frozen=True):
     reasoning_effort: str | None = None
     timeout: Amount = 600
     retries: Annotated[int, Meta(ge=0, le=100)] = 3
+    price: Price | None = None
 
 
 class Agentic(Request, frozen=True):

@@ -55,7 +55,7 @@ def searched(rpc, folder, name, search, asked):
     path = folder / f"{name}.py"
     path.write_text(text := FUNCTIONS[name].lstrip())
     problem = {"kind": "function", "path": str(path), "text": text, "python": sys.executable, "name": name}
-    models = [{"name": asked.model, "apiBase": asked.api_base}]
+    models = [{"name": asked.model, "apiBase": asked.api_base, "maxTokens": asked.max_tokens}]
     ref = rpc.call("start", problem=problem, models=models, search=search, budget={"iterations": asked.calls})["ref"]
     summary = rpc.call("finish", ref=ref)
     assert summary["state"] == "done", summary["reason"]
@@ -68,7 +68,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True)
     parser.add_argument("--api-base", required=True, help="such as http://127.0.0.1:8080/v1")
-    parser.add_argument("--calls", type=int, default=6, help="for each search")
+    parser.add_argument("--calls", type=int, default=5, help="for each search")
+    parser.add_argument("--max-tokens", type=int, default=200, help="for each reply")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         skyd, project = Skyd(Path(folder)), Path(folder, "project")

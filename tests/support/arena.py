@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skyd_daemon.agents.base import Lessons
-from skyd_daemon.agents.calls import Completion, Response
+from skyd_daemon.agents.calls import CheckModel, Completion, Response, Terms
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.agents.offline.constants import ConstantAgent
+from skyd_daemon.execution.cores import Cores
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.execution.pool import Pool
 from skyd_daemon.problems.base import Brief
@@ -72,9 +73,11 @@ class _Gateway:
         pass
 
     async def call(self, call):
+        if isinstance(call, CheckModel):
+            return Terms("here")
         said = self._reply(call.model.name, call.prompt)
         text, tokens = (said, 100) if isinstance(said, str) else said
-        return Response(Completion(text, tokens, None, False))
+        return Response(Completion(text, tokens, tokens // 2, None, False))
 
 
 def _crew(terrain, spec, reply):
@@ -82,7 +85,7 @@ def _crew(terrain, spec, reply):
     definition = CallableSpec("terrain", seed=terrain.seed)
     problem = ProgramProblem(info, Brief("program", ""), "", definition, None, Pool(lambda: terrain, 256), {})
     agent = ModelAgent(spec, _Gateway(reply), None) if spec.models else ConstantAgent()
-    return Crew(problem, agent, _Tuner(), Lessons(), Caller({}, {}, None, None, None, None))
+    return Crew(problem, agent, _Tuner(), Cores(), Lessons(), Caller({}, {}, None, None, None, None))
 
 
 class Arena:

@@ -6,7 +6,7 @@ import warnings
 import typer
 
 from skyd import __version__
-from skyd.cli import accepting, attaching, checking, daemon, functions, keeping, programs, searches, terminal
+from skyd.cli import accepting, attaching, checking, daemon, doctor, functions, keeping, programs, searches, terminal
 from skyd_protocol.errors import InvalidParams, NotFound, SkydError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -23,6 +23,7 @@ app.command()(searches.resume)
 app.command()(searches.steer)
 app.command()(keeping.export)
 app.command()(keeping.rm)
+app.command()(doctor.doctor)
 app.add_typer(daemon.app, name="daemon")
 
 

@@ -43,6 +43,7 @@ def evolve(
     time: options.Time = None,
     tokens: options.Tokens = None,
     cost: options.Cost = None,
+    price: options.Price = None,
     parallel: options.Parallel = None,
     seed: options.Seed = None,
     python: options.Python = None,

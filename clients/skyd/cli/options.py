@@ -69,6 +69,9 @@ Evaluations = Annotated[int | None, Option("--evaluations", metavar="N", help="E
 Time = Annotated[str | None, Option("--time", metavar="10m", help="Search for this long.")]
 Tokens = Annotated[int | None, Option("--tokens", metavar="N", help="Spend this many tokens.")]
 Cost = Annotated[float | None, Option("--cost", metavar="USD", help="Spend this many US dollars.")]
+Price = Annotated[
+    str | None, Option("--price", metavar="IN,OUT", help="The model's dollars for a million tokens, if not listed.")
+]
 Parallel = Annotated[int | None, Option("--parallel", metavar="K", help="Keep this many attempts in flight.")]
 Seed = Annotated[int | None, Option("--seed", metavar="N", help="Seeds the inputs and the search's choices.")]
 Python = Annotated[

@@ -40,6 +40,7 @@ def run(
     time: options.Time = None,
     tokens: options.Tokens = None,
     cost: options.Cost = None,
+    price: options.Price = None,
     parallel: options.Parallel = None,
     seed: options.Seed = None,
     python: options.Python = None,

@@ -1,9 +1,10 @@
 """The interface between the search loop and whoever writes its candidates."""
 
+import math
 import random
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from skyd_daemon.problems.base import Brief
 from skyd_protocol.records import Action, Candidate, Parameter, ProblemInfo, Usage
@@ -12,6 +13,14 @@ from skyd_protocol.specs import Budget
 
 class AgentFailed(Exception):
     """This attempt got no answer, but the next one may."""
+
+
+class OutOfBudget(Exception):
+    """A cap has no room for the next call."""
+
+    def __init__(self, needed: Usage) -> None:
+        super().__init__("The budget has no room for the call.")
+        self.needed = needed
 
 
 @dataclass(frozen=True)
@@ -32,13 +41,25 @@ class ModelCall:
     cut_off: bool = False
 
 
+class Left(NamedTuple):
+    """What remains under a search's caps."""
+
+    tokens: float = math.inf
+    usd: float = math.inf
+
+
 class Secretary(Protocol):
     """How an agent reaches the search while it works."""
 
     async def notify(self, text: str) -> None: ...
 
-    async def looked(self, call: ModelCall, looks: Sequence[str]) -> bool:
-        """Record a reply that only used tools. Returns whether the budget has room for more than the answer."""
+    def left(self) -> Left: ...
+
+    async def charge(self, call: ModelCall, reply: str, looks: Sequence[str] = ()) -> None:
+        """Record a reply, and the tools that it used if it is not yet the answer."""
+
+    async def lose(self, usage: Usage) -> None:
+        """Record what a call that got no answer may have cost."""
 
 
 @dataclass(frozen=True)
@@ -103,4 +124,7 @@ class Agent(Protocol):
         """
 
     async def answer(self, task: Task) -> Answer | None:
-        """None means that it has nothing more to offer for this action. Raises `AgentFailed` or `NeedsUser`."""
+        """None means that it has nothing more to offer for this action.
+
+        Raises `AgentFailed`, `OutOfBudget` or `NeedsUser`.
+        """

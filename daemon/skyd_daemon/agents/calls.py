@@ -1,12 +1,13 @@
 """What the daemon asks of the gateway, and what comes back."""
 
 from enum import StrEnum
-from typing import Any
+from typing import Any, ClassVar
 
+import msgspec
 from msgspec import Struct
 
 from skyd_daemon.execution.service import Call
-from skyd_protocol.specs import ModelSpec
+from skyd_protocol.specs import ModelSpec, Price
 
 
 class Trouble(StrEnum):
@@ -14,6 +15,10 @@ class Trouble(StrEnum):
     """Worth another try: a rate limit, an overloaded or unreachable server."""
     REQUEST = "request"
     """This prompt will never work, but another may."""
+    TOO_LONG = "too long"
+    """The prompt does not fit the model's context window."""
+    GATEWAY = "gateway"
+    """The gateway died with the call in hand."""
     SETUP = "setup"
     """Nothing will work until the user changes the key, the model or the endpoint."""
 
@@ -31,6 +36,7 @@ class Completion(Struct, frozen=True):
 
     text: str
     tokens: int
+    reply_tokens: int
     cost_usd: float | None
     cut_off: bool
     tool_calls: tuple[ToolCall, ...] = ()
@@ -41,6 +47,7 @@ class Failure(Struct, frozen=True):
     trouble: Trouble
     message: str
     retry_after: float | None = None
+    may_be_charged: bool = False
 
 
 class Response(Struct, frozen=True):
@@ -54,6 +61,8 @@ class Complete(Call[Response], frozen=True):
     `history` holds the messages after the prompt. With `must_answer`, the `tools` are described but may not be used.
     """
 
+    is_repeatable: ClassVar[bool] = False
+
     model: ModelSpec
     prompt: str
     system: str | None
@@ -61,8 +70,23 @@ class Complete(Call[Response], frozen=True):
     history: tuple[dict[str, Any], ...] = ()
     must_answer: bool = False
 
+    @property
+    def size(self) -> int:
+        """In bytes. No token is shorter than one."""
+        return len(msgspec.json.encode([self.prompt, self.system, self.tools, self.history]))
 
-class CheckModel(Call[bool], frozen=True):
-    """Whether the model's price is known. Contacts nobody; raises for a name that leads nowhere."""
+
+class Terms(Struct, frozen=True):
+    """`keys` names the variables that are set of those that the provider reads, and `lacking` those that it needs."""
+
+    endpoint: str
+    keys: tuple[str, ...] = ()
+    lacking: tuple[str, ...] = ()
+    price: Price | None = None
+    longest_reply: int | None = None
+
+
+class CheckModel(Call[Terms], frozen=True):
+    """Contacts nobody. Raises for a name that leads nowhere."""
 
     model: ModelSpec

@@ -11,10 +11,10 @@ def _load() -> service.Handlers:
     os.environ.update(
         LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True", LITELLM_MODE="PRODUCTION"
     )
-    from skyd_daemon.agents import calls, providers
+    from skyd_daemon.agents import calls, providers, routes
 
     gc.freeze()  # or each full collection would walk all of litellm, and hold up every call
-    return {calls.Complete: providers.complete, calls.CheckModel: providers.check_model}
+    return {calls.Complete: providers.complete, calls.CheckModel: routes.check_model}
 
 
 if __name__ == "__main__":

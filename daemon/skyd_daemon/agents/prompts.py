@@ -1,5 +1,6 @@
 """Fills in the prompt templates in `templates/`: for a function, for any program, and for advice."""
 
+import dataclasses
 import itertools
 import json
 import re
@@ -9,7 +10,9 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from skyd_daemon.agents.base import Exhibit, Task
+from msgspec.structs import replace
+
+from skyd_daemon.agents.base import Exhibit, Lessons, Task
 from skyd_daemon.problems.base import Plea
 from skyd_daemon.problems.program import blocks
 from skyd_protocol.records import Candidate, Operator, Stance, Topic
@@ -27,6 +30,22 @@ def render(task: Task, spec: SearchSpec) -> str:
     values["steps"] = str(spec.agentic.max_steps) if spec.agentic else None
     values["guidance"] = _filled("guidance", values)
     return _filled("advice" if task.action.topic else task.brief.form, values)
+
+
+def render_bare(task: Task, spec: SearchSpec) -> str:
+    """With no more than the attempt needs: a combination keeps one other program, and a program its task."""
+    brief = dataclasses.replace(task.brief, profile="", evaluator="")
+    bare = dataclasses.replace(
+        task,
+        brief=dataclasses.replace(brief, context="") if brief.form == "function" else brief,
+        inspirations=task.inspirations[: task.action.operator == Operator.ENSEMBLE],
+        artifacts={},
+        recalled=(),
+        recent=(),
+        lessons=Lessons(),
+        last_failure=None,
+    )
+    return render(bare, replace(spec, agentic=None))
 
 
 def file_name(task: Task) -> str:

@@ -2,64 +2,29 @@
 
 import contextlib
 import email.utils
+import logging
 import os
 import re
 import time
-from dataclasses import dataclass
 from typing import Any
 
 import litellm
 import openai
+from msgspec.structs import replace
 
-from skyd_daemon.agents.calls import CheckModel, Complete, Completion, Failure, Response, ToolCall, Trouble
+from skyd_daemon.agents.calls import Complete, Completion, Failure, Response, ToolCall, Trouble
+from skyd_daemon.agents.routes import Route, route_of
 from skyd_protocol import secrets
-from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import ModelSpec
 
 litellm.disable_hf_tokenizer_download = True
 litellm.suppress_debug_info = True
+logging.getLogger("LiteLLM").handlers.clear()  # its records then go through ours, which masks keys
 
 _CHARACTERS_A_TOKEN = 3
 
 
-@dataclass(frozen=True)
-class _Route:
-    model: str
-    provider: str
-    spec: ModelSpec
-
-    @property
-    def endpoint(self) -> str:
-        return self.spec.api_base or self.provider
-
-    @property
-    def key_variable(self) -> str:
-        return self.spec.key_variable or f"{self.provider.upper()}_API_KEY"
-
-
-def _route(spec: ModelSpec) -> _Route:
-    prefix, slash, _ = spec.name.partition("/")
-    if slash and prefix in litellm.provider_list:
-        return _Route(spec.name, prefix, spec)
-    if spec.api_base:
-        return _Route(f"openai/{spec.name}", "openai", spec)
-    try:
-        provider = litellm.get_llm_provider(spec.name)[1]
-    except openai.APIError:
-        raise InvalidParams(
-            f"No provider is known for the model {spec.name!r}. "
-            "Write it as PROVIDER/NAME, or give its server with --api-base."
-        ) from None
-    return _Route(spec.name, provider, spec)
-
-
-def check_model(call: CheckModel) -> bool:
-    model = _route(call.model).model
-    return model in litellm.model_cost or model.partition("/")[2] in litellm.model_cost
-
-
 async def complete(call: Complete) -> Response:
-    spec, route = call.model, _route(call.model)
+    spec, route = call.model, route_of(replace(call.model, max_tokens=None))
     # The OpenAI client will not go without a key, even to a local server that wants none. And where a key was named,
     # litellm must not fall back on the provider's usual one, which may be another vendor's.
     needs_one = spec.key_variable or (spec.api_base and route.provider == "openai")
@@ -84,39 +49,43 @@ async def complete(call: Complete) -> Response:
         )
     except openai.APIError as error:
         return Response(failure=_failure(error, route))
-    return Response(_completion(response, call))
+    return Response(_completion(response, call, route))
 
 
-def _completion(response: Any, call: Complete) -> Completion:
+def _completion(response: Any, call: Complete, route: Route) -> Completion:
     choice = response.choices[0] if response.choices else None
     text = _redacted((choice and choice.message.content) or "")
-    tokens = getattr(getattr(response, "usage", None), "total_tokens", 0)
-    cost = response._hidden_params.get("response_cost") if tokens and check_model(CheckModel(call.model)) else None
-    # A server that reports no usage is not free, and a token budget must still run out.
-    tokens = tokens or (len(call.prompt) + sum(len(str(e)) for e in call.history) + len(text)) // _CHARACTERS_A_TOKEN
+    tokens, prompt = (getattr(getattr(response, "usage", None), each, 0) for each in ("total_tokens", "prompt_tokens"))
+    cost = response._hidden_params.get("response_cost") if tokens and route.price else None
+    if not tokens:  # a server that reports no usage is not free, and a token budget must still run out
+        prompt, tokens = call.size // _CHARACTERS_A_TOKEN, (call.size + len(text)) // _CHARACTERS_A_TOKEN
+    elif route.price and (route.spec.price or not cost):
+        cost = route.price.of(prompt, tokens - prompt)
     wanted = (call.tools and choice and choice.message.tool_calls) or ()
     tool_calls = tuple(ToolCall(e.id, e.function.name or "", _redacted(e.function.arguments or "")) for e in wanted)
     message = choice.message.model_dump(mode="json", exclude_none=True) if choice and wanted else {}
-    return Completion(text, tokens, cost, bool(choice and choice.finish_reason == "length"), tool_calls, message)
+    cut_off = bool(choice and choice.finish_reason == "length")
+    return Completion(text, tokens, tokens - prompt, cost, cut_off, tool_calls, message)
 
 
-def _failure(error: openai.APIError, route: _Route) -> Failure:
+def _failure(error: openai.APIError, route: Route) -> Failure:
     status = getattr(error, "status_code", 500)
-    said = " ".join(_redacted(re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception - )+", "", error.message)).split())[
-        :300
-    ].rstrip(".")
+    said = _redacted(re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception - )+", "", error.message), shortest=4)
+    said = " ".join(said.split())[:300].rstrip(".")
     if status in (401, 403) or "api_key" in said.lower():
         problem = "refused the key in" if os.environ.get(route.key_variable) else "needs a key in"
         return Failure(Trouble.SETUP, f"{route.endpoint} {problem} {route.key_variable}. Set that variable.")
     if "Connection error" in said or isinstance(error, openai.APIConnectionError):
-        cause = "did not answer in time" if isinstance(error, openai.APITimeoutError) else f"cannot be reached ({said})"
-        return Failure(Trouble.PASSING, f"{route.endpoint} {cause}.")
+        is_late = isinstance(error, openai.APITimeoutError)
+        cause = "did not answer in time" if is_late else f"cannot be reached ({said})"
+        return Failure(Trouble.PASSING, f"{route.endpoint} {cause}.", may_be_charged=is_late)
     message = f"{route.endpoint} answered {status}: {said}."
     if status in (408, 409, 429) or status >= 500:
         return Failure(Trouble.PASSING, message, _retry_after(error))
-    about_prompt = isinstance(
-        error, (litellm.exceptions.ContextWindowExceededError, litellm.exceptions.ContentPolicyViolationError)
-    )
+    if status == 413 or isinstance(error, litellm.exceptions.ContextWindowExceededError):
+        fix = "Use a model with a larger one, or a shorter program."
+        return Failure(Trouble.TOO_LONG, f"The prompt is over the context window of {route.spec.name}. {fix} {message}")
+    about_prompt = isinstance(error, litellm.exceptions.ContentPolicyViolationError)
     return Failure(Trouble.REQUEST if about_prompt else Trouble.SETUP, message)
 
 
@@ -129,6 +98,6 @@ def _retry_after(error: openai.APIError) -> float | None:
     return max(0.0, round(email.utils.mktime_tz(date) - time.time())) if date else None
 
 
-def _redacted(text: str) -> str:
+def _redacted(text: str, shortest: int = 12) -> str:
     """Servers echo keys in their errors."""
-    return secrets.masked(text, secrets.among(os.environ))
+    return secrets.masked(text, secrets.among(os.environ), shortest)

@@ -1,8 +1,10 @@
 """What all searches share of this machine."""
 
 import asyncio
+import weakref
 from pathlib import Path
 
+from skyd_daemon.execution.cores import Cores
 from skyd_daemon.execution.sandbox import Sandboxes
 from skyd_daemon.execution.service import Service
 
@@ -13,18 +15,18 @@ class Machine:
     def __init__(self, home: Path) -> None:
         self.home = home
         self.sandboxes = Sandboxes(home)
+        self.cores = Cores()
         self.stopwatch = asyncio.Lock()
         self.worker = Service("skyd_daemon.worker", {"HYPOTHESIS_STORAGE_DIRECTORY": str(home / "cache")})
         self.tuner = Service("skyd_daemon.agents.tuner")
         self.profiles: dict[str, str] = {}
-        self._gateways: dict[frozenset[tuple[str, str]], Service] = {}
+        self._gateways: weakref.WeakValueDictionary[object, Service] = weakref.WeakValueDictionary()
+        """One is forgotten, and its keys with it, once it has exited and no search holds it."""
 
     def gateway(self, environment: dict[str, str]) -> Service:
         """litellm reads its settings from the environment, so clients with different ones cannot share."""
-        key = frozenset(environment.items())
-        if key not in self._gateways:
-            self._gateways[key] = Service("skyd_daemon.agents.gateway", environment)
-        return self._gateways[key]
+        settings = {name: value.strip() for name, value in environment.items()}  # a key may end in a file's newline
+        return self._gateways.setdefault(frozenset(settings.items()), Service("skyd_daemon.agents.gateway", settings))
 
     async def close(self) -> None:
         await asyncio.gather(*(service.close() for service in (self.worker, self.tuner, *self._gateways.values())))

@@ -2,17 +2,19 @@
 
 import asyncio
 import contextlib
-import shutil
+import os
+import signal
 import socket
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from skyd_daemon.execution.idling import Idler
 from skyd_daemon.execution.sandbox import RUNNER_FOLDER, Sandbox
 from skyd_daemon.runner import wire
+from skyd_daemon.runner.scratch import remove
 
 T = TypeVar("T")
 
@@ -45,14 +47,15 @@ class Ending(msgspec.Struct, frozen=True):
 class Reply(msgspec.Struct, Generic[T], frozen=True):
     """What a job yielded before any `ending`, and the end of what it printed.
 
-    `lost` means that the loaded code is gone too, and must be loaded again. `seconds` is what the whole job
-    took, by a clock that the code cannot reach.
+    `lost` means that the loaded code is gone too, and must be loaded again; with `died`, that may be no fault of
+    the code's. `seconds` is what the whole job took, by a clock that the code cannot reach.
     """
 
     items: list[T] = []
     ending: Ending | None = None
     output: str = ""
     lost: bool = False
+    died: bool = False
     seconds: float = 0.0
 
     @property
@@ -66,10 +69,15 @@ class Reply(msgspec.Struct, Generic[T], frozen=True):
 
 
 class Runner:
-    """Does one thing at a time. After a crash or a cancelled job, the next job starts it afresh."""
+    """Does one thing at a time. After a crash, a cancelled job or a long rest, the next job starts it afresh.
 
-    def __init__(self, sandbox: Sandbox) -> None:
+    If it dies, the request gets one more of its `tries`, since something else may have killed it.
+    """
+
+    def __init__(self, sandbox: Sandbox, tries: int = 2) -> None:
         self._sandbox = sandbox
+        self._tries = tries
+        self._idler = Idler()
         self._process: _Process | None = None
         self._load: wire.Message = {}
         self._loaded = False
@@ -83,20 +91,38 @@ class Runner:
 
     async def load(self, item: type[T]) -> Reply[T]:
         """Load the chosen code now, rather than with the next job, to learn what it holds."""
-        return await self._ask(self._load, item)
+        return await self._persist(lambda: self._ask(self._load, item))
 
     async def run(self, job: str, params: wire.Message, seconds: float, item: type[T]) -> Reply[T]:
         """Do a job in a fresh fork of the loaded code, allowing `seconds` for each item that it yields."""
-        if not self._loaded:
-            reloaded = await self.load(object)
-            if reloaded.ending:
-                return Reply(ending=reloaded.ending, output=reloaded.output, lost=True)
-        return await self._ask({"job": job, "params": params, "seconds": seconds}, item)
+
+        async def once() -> Reply[T]:
+            if not self._loaded and (reloaded := await self._ask(self._load, object)).ending:
+                return Reply(ending=reloaded.ending, output=reloaded.output, lost=True, died=reloaded.died)
+            return await self._ask({"job": job, "params": params, "seconds": seconds}, item)
+
+        return await self._persist(once)
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._loaded
 
     async def close(self) -> None:
+        self._idler.cancel()
         process, self._process, self._loaded = self._process, None, False
         if process:
             await asyncio.shield(process.end())
+
+    async def _persist(self, ask: Callable[[], Awaitable[Reply[T]]]) -> Reply[T]:
+        try:
+            with self._idler.in_use(self.close):
+                for _ in range(self._tries):
+                    if not (reply := await ask()).died:
+                        break
+                return reply
+        finally:
+            if not self._process:
+                self._idler.cancel()
 
     async def _ask(self, request: wire.Message, item: Any) -> Reply[Any]:
         try:
@@ -104,7 +130,8 @@ class Runner:
             reply = msgspec.json.decode(await self._process.exchange(request), type=Reply[item])
         except (asyncio.IncompleteReadError, ConnectionError, msgspec.DecodeError):
             await self.close()
-            return Reply(ending=Ending(EndingKind.CRASH, "brought down its runner (see `skyd daemon logs`)"), lost=True)
+            ending = Ending(EndingKind.CRASH, "brought down its runner (see `skyd daemon logs`)")
+            return Reply(ending=ending, lost=True, died=True)
         except asyncio.CancelledError:
             await self.close()
             raise
@@ -126,8 +153,8 @@ class _Process:
     @classmethod
     async def start(cls, sandbox: Sandbox) -> "_Process":
         with contextlib.ExitStack() as on_failure:
-            scratch = tempfile.mkdtemp(prefix="skyd-")
-            on_failure.callback(shutil.rmtree, scratch, ignore_errors=True)
+            scratch = sandbox.scratch.make()
+            on_failure.callback(remove, scratch)
             ours, theirs = socket.socketpair()
             with theirs:
                 streams = await asyncio.open_unix_connection(sock=ours)
@@ -156,4 +183,14 @@ class _Process:
         except TimeoutError:
             self._process.kill()
             await self._process.wait()
-        await asyncio.to_thread(shutil.rmtree, self._scratch, ignore_errors=True)
+        if self._process.returncode:
+            await asyncio.to_thread(_end_session, self._process.pid)
+        await asyncio.to_thread(remove, self._scratch)
+
+
+def _end_session(leader: int) -> None:
+    """A runner that was killed could not end its descendants."""
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with contextlib.suppress(OSError):
+            if os.getsid(pid) == leader:
+                os.kill(pid, signal.SIGKILL)

@@ -13,6 +13,7 @@ from typing import Any
 
 from skyd_daemon import runner
 from skyd_daemon.execution.interpreter import Interpreter, probe
+from skyd_daemon.execution.scratch import Scratch
 from skyd_daemon.runner import landlock, seccomp
 from skyd_protocol.errors import Uncontained
 from skyd_protocol.specs import Isolation
@@ -22,6 +23,7 @@ RUNNER_FOLDER = Path(runner.__file__).parent
 _STRICT_MEMORY_BYTES = 4 << 30
 _STRICT_FILE_BYTES = 1 << 30
 _STANDARD_FILE_BYTES = 64 << 30
+_BATCH_NICENESS = 10
 _GPUS = ("/dev/nvidia*", "/dev/dri", "/dev/kfd")
 _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu"),
@@ -31,7 +33,8 @@ _SYSTEM = (
 _KEY_STORES = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".local/share/keyrings"),
     *(".netrc", ".pypirc", ".npmrc", ".git-credentials", ".config/gcloud", ".config/gh"),
-    ".cache/huggingface/token",
+    *(".cache/huggingface/token", ".cache/huggingface/stored_tokens", ".kaggle", ".pgpass", ".vault-token"),
+    *(".cargo/credentials.toml", ".config/rclone", ".config/op", ".claude/.credentials.json", ".codex/auth.json"),
 )
 _NAMESPACES = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 
@@ -44,15 +47,27 @@ class Mechanism(StrEnum):
 
 @dataclass(frozen=True)
 class Sandbox:
-    """The containment of one problem's runners. `variables` come from the client."""
+    """The containment of one problem's runners. `variables` come from the client. `niceness` gives way to others."""
 
     mechanism: Mechanism
+    scratch: Scratch
     interpreter: Interpreter
     strict: bool
     read: tuple[str, ...]
     hide: tuple[str, ...]
     write: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
+    niceness: int = 0
+
+    def as_batch(self) -> "Sandbox":
+        """Someone is waiting for a function's verdict, and a timing needs a core to itself."""
+        return replace(self, niceness=_BATCH_NICENESS)
+
+    def entrusting(self, paths: Iterable[Path]) -> "Sandbox":
+        """Like `writing`, for an agent's own folders, where it may also read its keys."""
+        own = _existing(paths)
+        hide = (each for each in self.hide if not (each.endswith(_KEY_STORES) and os.path.dirname(each) in own))
+        return replace(self, write=(*self.write, *own), hide=tuple(hide))
 
     def hiding(self, paths: Iterable[Path]) -> "Sandbox":
         return replace(self, hide=(*self.hide, *_existing(paths)))
@@ -75,7 +90,7 @@ class Sandbox:
             if any(Path(path).is_relative_to(folder) for folder in (*self.read, *self.write)):
                 options += ["--tmpfs", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
         options += ["--dev", "/dev", *(word for path in self._gpus for word in ("--dev-bind", path, path))]
-        options += ["--proc", "/proc", "--size", str(self._file_bytes), "--tmpfs", scratch]
+        options += ["--proc", "/proc", "--size", str(min(self._file_bytes, _memory() // 4)), "--tmpfs", scratch]
         return [*options, "--remount-ro", "/", "--chdir", scratch, "--", *command]
 
     def environment(self, scratch: str) -> dict[str, str]:
@@ -95,7 +110,6 @@ class Sandbox:
 
     def confinement(self) -> dict[str, Any]:
         """The part that the runner applies to itself: the fields of `runner.confinement.Confinement`."""
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         return {
             "enforced": self.mechanism is not Mechanism.NONE,
             "wrapped": self.mechanism is Mechanism.BUBBLEWRAP,
@@ -103,7 +117,8 @@ class Sandbox:
             "write": [*self.write, *self._gpus, *([] if self.strict else ["/dev/shm"])],
             "hide": self.hide,
             "strict": self.strict,
-            "memory_bytes": _STRICT_MEMORY_BYTES if self.strict else memory * 3 // 4,
+            "memory_bytes": _STRICT_MEMORY_BYTES if self.strict else _memory() * 3 // 4,
+            "niceness": self.niceness,
             "file_bytes": self._file_bytes,
         }
 
@@ -120,6 +135,7 @@ class Sandboxes:
     """Makes sandboxes that keep the daemon's own folder out of sight."""
 
     def __init__(self, home: Path) -> None:
+        self.scratch = Scratch(home)
         self._home = home
         self._mechanism: Mechanism | None = None
         self._own_interpreter: Interpreter | None = None
@@ -127,22 +143,27 @@ class Sandboxes:
     async def make(
         self, isolation: Isolation, interpreter: Interpreter, project: Iterable[Path], variables: Mapping[str, str] = {}
     ) -> Sandbox:
-        mechanism = Mechanism.NONE if isolation is Isolation.OFF else await self._best_mechanism()
+        mechanism = Mechanism.NONE if isolation is Isolation.OFF else await self.best_mechanism()
         strict = isolation is Isolation.STRICT
         read = [*_SYSTEM, *interpreter.paths, str(RUNNER_FOLDER), *map(str, project)] if strict else ["/"]
-        sandbox = Sandbox(mechanism, interpreter, strict, _outermost(read), (), variables=variables)
+        sandbox = Sandbox(mechanism, self.scratch, interpreter, strict, _outermost(read), (), variables=variables)
         caches = [] if strict else [Path(variables.get("XDG_CACHE_HOME") or Path.home() / ".cache")]
         return sandbox.writing(caches).hiding([self._home, *(Path.home() / name for name in _KEY_STORES)])
 
     async def own(self, isolation: Isolation, variables: Mapping[str, str] = {}) -> Sandbox:
         """For skyd's own interpreter, beside an open problem. If nothing can contain it, that problem has said so."""
         python = self._own_interpreter = self._own_interpreter or await probe(sys.executable)
+        return await self.make_or_forgo(isolation, python, variables)
+
+    async def make_or_forgo(
+        self, isolation: Isolation, python: Interpreter, variables: Mapping[str, str] = {}
+    ) -> Sandbox:
         try:
             return await self.make(isolation, python, [], variables)
         except Uncontained:
             return await self.make(Isolation.OFF, python, [], variables)
 
-    async def _best_mechanism(self) -> Mechanism:
+    async def best_mechanism(self) -> Mechanism:
         if self._mechanism is None:
             if await _bubblewrap_works():
                 self._mechanism = Mechanism.BUBBLEWRAP
@@ -163,6 +184,10 @@ async def _bubblewrap_works() -> bool:
     trial = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--size", "4096", "--tmpfs", "/tmp")
     process = await asyncio.create_subprocess_exec("bwrap", *_NAMESPACES, *trial, "/bin/true")
     return await process.wait() == 0
+
+
+def _memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _outermost(paths: list[str]) -> tuple[str, ...]:

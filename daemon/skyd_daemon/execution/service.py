@@ -1,6 +1,7 @@
 """skyd's own side processes, which keep slow imports and heavy work out of the daemon.
 
-A service is a module with a function for each `Call`. It starts on the first call, and again if it has died.
+A service is a module with a function for each `Call`. It starts on the first call, and again if it has died or
+has exited for want of work.
 """
 
 import asyncio
@@ -9,6 +10,7 @@ import inspect
 import itertools
 import logging
 import os
+import signal
 import socket
 import sys
 from collections.abc import Callable, Mapping
@@ -16,7 +18,9 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 import msgspec
 
-from skyd_protocol import errors, framing
+from skyd_daemon.execution.idling import Idler
+from skyd_daemon.runner import kernel
+from skyd_protocol import errors, framing, secrets
 from skyd_protocol.errors import SkydError
 
 R = TypeVar("R")
@@ -30,6 +34,8 @@ class Call(msgspec.Struct, Generic[R], frozen=True):
     """A request to a service. A subclass's fields are its parameters, and `R` is its result."""
 
     __orig_bases__: ClassVar[tuple[Any, ...]]
+    is_repeatable: ClassVar[bool] = True
+    """Whether it may be sent again, unnoticed, if the service dies."""
 
 
 class ServiceDied(SkydError):
@@ -46,12 +52,23 @@ class Service:
         self._pending: dict[int, asyncio.Future[dict[str, Any]]] = {}
         self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._life: asyncio.Task[None] | None = None
+        self._idler = Idler()
 
     def warm(self) -> None:
-        if self._life is None or self._life.done():
-            self._life = asyncio.create_task(self._live())
+        with self._idler.in_use(self.close):
+            if self._life is None or self._life.done():
+                self._life = asyncio.create_task(self._live())
 
     async def call(self, call: Call[R]) -> R:
+        with self._idler.in_use(self.close):
+            if self._life and self._life.cancelling():
+                await asyncio.wait([self._life])
+            if call.is_repeatable:
+                with contextlib.suppress(ServiceDied):
+                    return await self._call(call)
+            return await self._call(call)
+
+    async def _call(self, call: Call[R]) -> R:
         self.warm()
         number = next(self._ids)
         self._pending[number] = asyncio.get_running_loop().create_future()
@@ -69,6 +86,7 @@ class Service:
         return result
 
     async def close(self) -> None:
+        self._idler.cancel()
         if self._life:
             self._life.cancel()
             await asyncio.wait([self._life])
@@ -115,7 +133,17 @@ Handlers = Mapping[type[Call[Any]], Callable[[Any], Any]]
 
 def serve(load: Callable[[], Handlers]) -> None:
     """Be a service until the daemon hangs up. `load` runs once the settings are in the environment."""
+    kernel.prctl(kernel.SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    logging.basicConfig(handlers=[handler := logging.StreamHandler()])
+    handler.setFormatter(_Masking())
     asyncio.run(_serve(load))
+
+
+class _Masking(logging.Formatter):
+    """A traceback may quote a key."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return secrets.masked(super().format(record), secrets.among(os.environ), shortest=4)
 
 
 async def _serve(load: Callable[[], Handlers]) -> None:

@@ -12,12 +12,14 @@ from typing import Any
 import msgspec
 from pylsp_jsonrpc.endpoint import CANCEL_METHOD, Endpoint
 
+from skyd_daemon.rpc import limits
 from skyd_protocol import framing
 from skyd_protocol.base import unknown_fields
 from skyd_protocol.errors import (
     InvalidParams,
     InvalidRequest,
     MethodNotFound,
+    OverLimit,
     ParseError,
     Refused,
     RequestCancelled,
@@ -34,6 +36,8 @@ log = logging.getLogger(__name__)
 logging.getLogger("pylsp_jsonrpc").setLevel(logging.CRITICAL)
 
 _CHUNK_BYTES = 1 << 18
+_BACKLOG_BYTES = 4 << 20
+_PARTING_SECONDS = 5
 
 
 class _Fault(msgspec.Struct):
@@ -63,6 +67,7 @@ class Connection:
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.encoding = Encoding.JSON
+        self.frames = framing.FrameReader()
         self._reader = reader
         self._writer = writer
         self._methods: dict[str, Callable[[Any], _Running]] = {}
@@ -80,20 +85,19 @@ class Connection:
     async def serve(self, handlers: Handlers) -> None:
         """Answer requests until the client hangs up, which cancels those still in hand."""
         self._methods |= {method.name: partial(self._start, method, handler) for method, handler in handlers.items()}
-        frames = framing.FrameReader()
         try:
             with contextlib.suppress(ConnectionError):
                 while data := await self._reader.read(_CHUNK_BYTES):
-                    for frame in frames.feed(data):
+                    for frame in self.frames.feed(data):
                         self.encoding = frame.encoding
                         self.spawn(self._serve_frame(frame))
-                    await self._writer.drain()
+                        await self._give_way()
         except ParseError as error:
             self._write(_error(None, error), self.encoding)
         finally:
             for task in self._tasks:
                 task.cancel()
-            self._writer.close()
+            self.hang_up()
             self._endpoint.shutdown()
             for waiting in self._asked.values():
                 if not waiting.done():
@@ -133,17 +137,40 @@ class Connection:
         return result
 
     def hang_up(self) -> None:
+        """What is still unsent is dropped, unless the client soon reads it."""
         self._writer.close()
+        if self._writer.transport.get_write_buffer_size():
+            asyncio.get_running_loop().call_later(_PARTING_SECONDS, self._writer.transport.abort)
+
+    async def turn_away(self, refusal: SkydError) -> None:
+        """Answer the first request, if one comes at once, so that a client can tell its user why."""
+        number = None
+        with contextlib.suppress(TimeoutError, ConnectionError, ParseError, AttributeError):
+            for frame in self.frames.feed(await asyncio.wait_for(self._reader.read(_CHUNK_BYTES), 0.5)):
+                self.encoding, number = frame.encoding, frame.decode().get("id")
+                break
+        self._write(_error(number if type(number) in (int, str) else None, refusal), self.encoding)
+        self.hang_up()
+
+    async def _give_way(self) -> None:
+        """Other clients get a turn between frames, and one that does not read its replies is read no further."""
+        await asyncio.sleep(0)
+        if self._writer.transport.get_write_buffer_size() > _BACKLOG_BYTES:
+            await self._writer.drain()
 
     def _write(self, message: Any, encoding: Encoding) -> None:
         if not self._writer.is_closing():
             self._writer.write(framing.encode(message, encoding))
+        if self._writer.transport.get_write_buffer_size() > limits.UNREAD_BYTES:
+            self._writer.transport.abort()
 
     async def _serve_frame(self, frame: Frame) -> None:
         reply: Any
         try:
-            body = frame.decode()
-        except ParseError as error:
+            body = limits.decoded(frame)
+            if isinstance(body, list) and len(body) > limits.BATCH:
+                raise OverLimit(f"A batch holds more than {limits.BATCH:,} messages.")
+        except (ParseError, OverLimit) as error:
             reply = _error(None, error)
         else:
             if isinstance(body, list) and body:
@@ -158,6 +185,12 @@ class Connection:
         number = message.get("id") if isinstance(message, dict) else None
         if type(number) not in (int, float, str, type(None)):
             return _error(None, InvalidRequest("A request's id is a number or text."))
+        try:
+            limits.check(message)
+        except InvalidRequest as error:
+            if number not in self._asked or "method" in message:
+                return _error(number, error)
+            message = {"id": number, "error": error.to_wire()}
         if isinstance(message, dict) and "method" not in message and ("result" in message or "error" in message):
             if (waiting := self._asked.get(str(number))) and not waiting.done():
                 waiting.set_result(message)
@@ -177,6 +210,8 @@ class Connection:
             return _error(number, MethodNotFound(f"There is no method {message['method']!r}."))
         if number in self._replies:
             return _error(number, InvalidRequest("A request with this id is still in hand."))
+        if len(self._replies) >= limits.IN_HAND:
+            return _error(number, OverLimit(f"This connection has {limits.IN_HAND:,} requests in hand. Wait for some."))
         reply: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
         self._replies[number] = reply
         self._endpoint.consume(message)

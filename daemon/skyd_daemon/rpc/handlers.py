@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 
+from skyd_daemon.diagnosis import diagnose
 from skyd_daemon.problems.function import accepting
 from skyd_daemon.problems.program import checking
 from skyd_daemon.rpc.callbacks import Callbacks
@@ -15,7 +16,7 @@ from skyd_daemon.search.crew import Caller
 from skyd_daemon.search.registry import Registry
 from skyd_protocol import methods as m
 from skyd_protocol.errors import InvalidParams, NotFound
-from skyd_protocol.records import Action, Candidate, Edit, Outcome, Rise, Score, Selection, Source, Summary
+from skyd_protocol.records import Action, Candidate, Edit, Finding, Outcome, Rise, Score, Selection, Source, Summary
 from skyd_protocol.specs import ProblemSpec, SearchSpec
 from skyd_protocol.verdicts import Judgement
 
@@ -61,6 +62,7 @@ class Session:
             m.DISMISS: self.dismiss,
             m.CHECK: self.check,
             m.SCORE: self.score,
+            m.DIAGNOSE: self.diagnose,
         }
 
     async def start(self, params: m.StartParams) -> Summary:
@@ -180,6 +182,10 @@ class Session:
 
     async def score(self, params: m.ScoreParams) -> Score:
         return await checking.score(params.problem, self._registry.machine, params.variables, self._callbacks.evaluate)
+
+    async def diagnose(self, params: m.DiagnoseParams) -> list[Finding]:
+        registry = self._registry
+        return await diagnose(registry.machine, registry.journal, params.python, params.models, params.environment)
 
     def _caller(self, params: m.StartParams | m.ResumeParams) -> Caller:
         tie = self._connection if params.tied else None

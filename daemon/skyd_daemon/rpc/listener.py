@@ -3,18 +3,21 @@
 import asyncio
 import os
 import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import skyd_protocol
+from skyd_daemon.rpc import limits
 from skyd_daemon.rpc.connection import Connection, Handlers
 from skyd_daemon.rpc.handlers import Session
 from skyd_daemon.rpc.tcp import Port
 from skyd_daemon.search.registry import Registry
 from skyd_protocol import home, openrpc
 from skyd_protocol import methods as m
-from skyd_protocol.errors import Refused
+from skyd_protocol.errors import OverLimit, Refused, Unauthorised
+from skyd_protocol.peers import is_own_user
 
 # Long enough for viewers to be sent the events that settle their searches.
 _PARTING_SECONDS = 0.05
@@ -28,6 +31,8 @@ class Listener:
         self._port = Port(socket.with_name(home.TCP), partial(self._accept, over_tcp=True))
         self._started = time.time()
         self._connections: dict[Connection, asyncio.Task[None]] = {}
+        self._counts: Counter[bool] = Counter()
+        """Those over TCP count apart, or any local user could lock the owner out."""
 
     async def serve(self) -> None:
         """The caller holds the daemon's lock, so any socket already there is stale, and is replaced."""
@@ -55,10 +60,19 @@ class Listener:
             return await asyncio.to_thread(openrpc.document, handlers)
 
         async def serve() -> None:
+            self._counts[over_tcp] += 1
             try:
-                await connection.serve(self._port.guard(handlers) if over_tcp else handlers)
-                await self._registry.untie(connection)
+                if not (over_tcp or is_own_user(writer.get_extra_info("socket"))):
+                    await connection.turn_away(Unauthorised("This daemon serves only the user who started it."))
+                elif self._counts[over_tcp] > limits.CONNECTIONS:
+                    await connection.turn_away(
+                        OverLimit(f"The daemon has {limits.CONNECTIONS:,} connections. Close some.")
+                    )
+                else:
+                    await connection.serve(self._port.guard(handlers, connection.frames) if over_tcp else handlers)
+                    await self._registry.untie(connection)
             finally:
+                self._counts[over_tcp] -= 1
                 del self._connections[connection]
 
         handlers[m.DISCOVER] = discover

@@ -2,9 +2,11 @@
 
 import asyncio
 
+from skyd_daemon.rpc import limits
 from skyd_daemon.rpc.connection import Connection
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.search import Search
+from skyd_protocol.errors import OverLimit
 from skyd_protocol.events import Removed
 from skyd_protocol.framing import Encoding
 from skyd_protocol.methods import EVENT_NOTIFICATION
@@ -21,6 +23,9 @@ class Subscriptions:
     def add(self, search: Search, after: int) -> None:
         """Subscribing again to a search moves its cursor."""
         self.remove(search.ref)
+        self._cursors = {ref: cursor for ref, cursor in self._cursors.items() if not cursor.done()}
+        if len(self._cursors) >= limits.SUBSCRIPTIONS:
+            raise OverLimit(f"This connection has {limits.SUBSCRIPTIONS} subscriptions. Unsubscribe from some.")
         self._cursors[search.ref] = self._connection.spawn(self._follow(search, after, self._connection.encoding))
 
     def remove(self, ref: str) -> None:

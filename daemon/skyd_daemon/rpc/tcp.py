@@ -10,9 +10,11 @@ from typing import Any
 
 import msgspec
 
+from skyd_daemon.rpc import limits
 from skyd_daemon.rpc.connection import Handlers
 from skyd_protocol import methods
 from skyd_protocol.errors import Refused, Unauthorised
+from skyd_protocol.framing import MAX_BODY_BYTES, FrameReader
 from skyd_protocol.methods import Listening
 
 log = logging.getLogger(__name__)
@@ -50,9 +52,9 @@ class Port:
             self._server.close()
         self._server = self.listening = None
 
-    def guard(self, handlers: Handlers) -> Handlers:
+    def guard(self, handlers: Handlers, frames: FrameReader) -> Handlers:
         """One connection's handlers, which refuse until `initialize` has brought the token that holds now."""
-        given = ""
+        given, frames.limit = "", limits.STRANGERS_BODY_BYTES
 
         async def guarded(handler: Callable[[Any], Awaitable[Any]], params: Any) -> Any:
             nonlocal given
@@ -60,6 +62,7 @@ class Port:
                 given = params.token or given
             if not (self.listening and secrets.compare_digest(given.encode(), self.listening.token.encode())):
                 raise Unauthorised("Over TCP, call initialize first, with the token from `skyd daemon start --tcp`.")
+            frames.limit = MAX_BODY_BYTES
             return await handler(params)
 
         return {method: partial(guarded, handler) for method, handler in handlers.items()}

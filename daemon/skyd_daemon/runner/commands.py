@@ -1,13 +1,12 @@
 """Runs a command in a working folder: a solution, its scorer, or a coding agent."""
 
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import standins
+from . import scratch, standins
 from .wire import Message
 
 _LARGEST_RESULT_BYTES = 1 << 20
@@ -22,13 +21,13 @@ def run(_: None, params: Message) -> Iterator[Message]:
     """With `files`, start the folder afresh. Links and the result are always reset: a solution may have forged them."""
     work, result = Path(params["work"]), Path(params["result"])
     if params["files"]:
-        _remove(work)
+        scratch.remove(work)
         work.mkdir()
         for name, text in params["files"].items():
             (work / name).write_bytes(text.encode())
-    _remove(result)
+    scratch.remove(result)
     for name, target in params["links"].items():
-        _remove(work / name)
+        scratch.remove(work / name)
         (work / name).symlink_to(target)
     sys.stdout.flush()
     try:
@@ -61,15 +60,3 @@ def delegate(_: None, params: Message) -> Iterator[Message]:
 def _text(path: Path) -> str:
     with path.open("rb") as file:
         return file.read(_LARGEST_RESULT_BYTES).decode("utf-8-sig", "replace")
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        os.chmod(path, 0o700)
-        for folder, names, _ in os.walk(path):
-            for each in (os.path.join(folder, name) for name in names):
-                if not os.path.islink(each):
-                    os.chmod(each, 0o700)  # a solution may have left it read-only
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

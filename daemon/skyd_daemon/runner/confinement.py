@@ -1,5 +1,7 @@
 """Applies the daemon's sandbox policy from the inside: once to the runner, and again to each fork."""
 
+import contextlib
+import os
 import resource
 from dataclasses import dataclass
 
@@ -24,11 +26,13 @@ class Confinement:
     strict: bool
     memory_bytes: int
     file_bytes: int
+    niceness: int
 
     def confine_runner(self, scratch: str) -> None:
         _cap(resource.RLIMIT_CORE, 0)
         _cap(resource.RLIMIT_DATA, self.memory_bytes)
         _cap(resource.RLIMIT_FSIZE, self.file_bytes)
+        self._give_way()
         if not self.enforced:
             return
         kernel.prctl(kernel.SET_NO_NEW_PRIVS, 1)
@@ -41,6 +45,13 @@ class Confinement:
                 denied.append(Calls.TRUNCATE)
         if denied and seccomp.supported():
             seccomp.deny(denied)
+
+    def _give_way(self) -> None:
+        """Be the first to go when memory runs out. Where the kernel schedules by session, niceness is the session's."""
+        os.nice(self.niceness)
+        for name, value in (("oom_score_adj", 1000), ("autogroup", self.niceness)):
+            with contextlib.suppress(OSError), open(f"/proc/self/{name}", "w") as file:
+                file.write(str(value))
 
     def confine_fork(self, scratch: str) -> None:
         """Keep a fork from writing where its siblings would read, and from signalling its parent."""

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import select
-import shutil
 import signal
 import socket
 import sys
@@ -14,8 +13,9 @@ import traceback
 from collections.abc import Callable
 from typing import BinaryIO, NoReturn, cast
 
-from . import kernel, wire
+from . import kernel, scratch, wire
 from .confinement import Confinement
+from .watch import Watch
 
 _OUTPUT_TAIL_BYTES = 4000
 _CHUNK_BYTES = 1 << 16
@@ -27,6 +27,10 @@ class ForkEnded(Exception):
     def __init__(self, kind: str, detail: str) -> None:
         super().__init__(detail)
         self.kind = kind
+
+
+class Excess(ForkEnded):
+    """It is still running, but has used too much."""
 
 
 class Fork:
@@ -77,11 +81,13 @@ class Fork:
         with contextlib.suppress(ConnectionError):  # `receive` reports a child that has died
             self._socket.sendall(wire.pack(message))
 
-    def receive(self, seconds: float | None) -> wire.Message:
+    def receive(self, seconds: float | None, watch: Watch | None = None) -> wire.Message:
         deadline = None if seconds is None else time.monotonic() + seconds
         while (message := self._take_message()) is None:
             if deadline is not None and time.monotonic() > deadline:
                 raise ForkEnded("timeout", f"did not finish within {seconds:g} s")
+            if watch and (excess := watch.excess()):
+                raise Excess("crash", excess)
             # Waking now and then notices a child that died while a grandchild holds its channel open.
             ready = select.select(self._watched, [], [], 0.1)[0]
             if self._parent.fileno() in ready:  # a parent says nothing while it waits, unless it has gone
@@ -99,13 +105,14 @@ class Fork:
         while children := _children():
             for pid in children:
                 os.kill(pid, signal.SIGKILL)
+            for pid in children:
                 os.waitpid(pid, 0)
         os.set_blocking(self._output, False)
         with contextlib.suppress(BlockingIOError):
             self._read_output()
         self._socket.close()
         os.close(self._output)
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        scratch.remove(self._scratch)
 
     def _take_message(self) -> wire.Message | None:
         if len(self._unread) < wire.LENGTH.size:

@@ -25,7 +25,8 @@ from . import (
     wire,
 )
 from .confinement import Confinement
-from .fork import Fork, ForkEnded, stream_of
+from .fork import Excess, Fork, ForkEnded, stream_of
+from .watch import Watch
 from .wire import Message
 
 _LOADERS: dict[str, Callable[[Message], tuple[Any, Message]]] = {
@@ -72,12 +73,14 @@ def main() -> None:
                 _preload(request["preload"])
                 subject = Fork(partial(_serve_subject, confinement), confinement, daemon)
             assert subject, "the daemon loads a subject before it asks for a job"
-            began = time.perf_counter()
+            watch, began = Watch([os.environ["TMPDIR"], *confinement.write]), time.perf_counter()
             subject.send(request)
             try:
-                reply = subject.receive(None if request.get("job") in _JOBS else request["seconds"])
+                reply = subject.receive(None if request.get("job") in _JOBS else request["seconds"], watch)
             except ForkEnded as ended:
-                reply = {"ending": _ending(ended), "output": subject.output, "lost": True}
+                subject.end()
+                died = ended.kind == "crash" and not isinstance(ended, Excess)
+                reply, subject = {"ending": _ending(ended), "output": subject.output, "lost": True, "died": died}, None
             # No code under test has run in this process, so none can have touched this clock.
             wire.send(daemon, {**reply, "seconds": time.perf_counter() - began})
     finally:

@@ -4,20 +4,21 @@ import asyncio
 import dataclasses
 import logging
 import random
-from collections.abc import Sequence
 
 from skyd_daemon.agents import prompts, replies
-from skyd_daemon.agents.base import AgentFailed, Answer, ModelCall, Task
+from skyd_daemon.agents.base import AgentFailed, Answer, OutOfBudget, Task
 from skyd_daemon.agents.tuning import Tried, Tune
+from skyd_daemon.execution import scratch
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import NeedsUser, Offer, Program, Unusable
 from skyd_daemon.problems.program import scoring
-from skyd_daemon.search import budget, tasks
+from skyd_daemon.search import tasks
 from skyd_daemon.search.choosing import Chooser
 from skyd_daemon.search.crew import Crew
 from skyd_daemon.search.record import Record
+from skyd_daemon.search.secretary import Secretary
 from skyd_protocol import events
-from skyd_protocol.errors import SkydError
+from skyd_protocol.errors import DiskFull, SkydError
 from skyd_protocol.records import (
     BASELINE_ID,
     Candidate,
@@ -77,13 +78,6 @@ class Attempt:
         candidate = self._record.ledger.population.candidates.get(self._candidate_id or "")
         return Outcome(ended.kind, Ticket(self._number, self._action, self._candidate_id), candidate, ended.reason)
 
-    async def notify(self, text: str) -> None:
-        await self._record.add(events.Notice(text))
-
-    async def looked(self, call: ModelCall, looks: Sequence[str]) -> bool:
-        await self._charge(call, "\n".join(looks), tuple(looks))
-        return budget.affords(self._record.ledger, call.usage)
-
     def _ending(self) -> list[events.Event]:
         try:
             return self._work.result()
@@ -93,8 +87,10 @@ class Attempt:
             return self._ended(OutcomeKind.NO_SOLUTION, str(error))
         except AgentFailed as error:
             return self._ended(OutcomeKind.AGENT_FAILED, str(error))
-        except NeedsUser as error:
-            self.needs_user = error
+        except OutOfBudget as error:
+            return [events.AttemptEnded(self._number, OutcomeKind.ABORTED, str(error), needed=error.needed)]
+        except (NeedsUser, DiskFull) as error:
+            self.needs_user = error if isinstance(error, NeedsUser) else NeedsUser(error)
             return self._ended(OutcomeKind.PARKED, str(error))
         except SkydError as error:
             return self._ended(OutcomeKind.CRASHED, str(error))
@@ -120,7 +116,7 @@ class Attempt:
             task = await self._task()
             if (answer := await self._crew.agent.answer(task)) is None:
                 return self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)
-            offer = Offer(await self._read(answer, task), task.source, _parameters(answer, task.parent))
+            offer = Offer(_blocks(answer, task), task.source, _parameters(answer, task.parent))
             summary = answer.summary
         program = await self._crew.problem.admit(offer)
         if repeat := await self._write(program, summary):
@@ -130,7 +126,8 @@ class Attempt:
         return [events.CandidateScored(self._candidate_id, evaluation), *self._ended(OutcomeKind.EVALUATED)]
 
     async def _task(self) -> Task:
-        task = await tasks.prepare(self._record, self._crew, self._action, self._generator("agent"), self)
+        secretary = Secretary(self._record, self._number)
+        task = await tasks.prepare(self._record, self._crew, self._action, self._generator("agent"), secretary)
         return dataclasses.replace(task, tuning=self._chooser.strategy.tunes, model=self._model)
 
     async def _advise(self, topic: Topic) -> list[events.Event]:
@@ -139,9 +136,7 @@ class Attempt:
         listings = await strategy.listings(topic, self._chooser.view("advise"))
         try:
             answer = await self._crew.agent.answer(dataclasses.replace(await self._task(), listings=listings))
-            assert answer
-            assert answer.call, "the offline agent is never asked"
-            await self._charge(answer.call, answer.text)
+            assert answer, "the offline agent is never asked"
             self._texts = await strategy.vet(topic, replies.pieces(answer.text))
         except (AgentFailed, Unusable) as error:
             return self._ended(OutcomeKind.ADVISED, str(error))
@@ -170,28 +165,14 @@ class Attempt:
 
     async def _evaluate(self, program: Program) -> Evaluation:
         await self._crew.problem.add_calls(self._record.ledger.added_calls)
-        scored = await self._crew.problem.evaluate(program)
+        async with self._crew.cores.turn(self._record.ledger.started.ref):
+            scored = await self._crew.problem.evaluate(program)
+        if scored.evaluation.score is None:
+            scratch.check_room()
         self._texts += scored.texts
         if self._crew.problem.info.metric == scoring.COMBINED:
             return scoring.comparable(scored.evaluation, self._record.ledger.population.best)
         return scored.evaluation
-
-    async def _read(self, answer: Answer, task: Task) -> list[str]:
-        if (call := answer.call) is None:
-            return [answer.text]
-        await self._charge(call, answer.text)
-        if answer.left is None:
-            return replies.code_blocks(answer.text, task.source, call.cut_off)
-        if not answer.left.strip():
-            raise Unusable(f"The agent left nothing in {prompts.file_name(task)}.")
-        return [answer.left]
-
-    async def _charge(self, call: ModelCall, reply: str, looks: tuple[str, ...] = ()) -> None:
-        answered = events.AgentAnswered(
-            self._number, call.model, call.usage, hash_of(call.prompt), hash_of(reply), looks
-        )
-        # It is paid for, so it is recorded even if the attempt is aborted while it waits for its turn.
-        await asyncio.shield(self._record.add(answered, texts=[call.prompt, reply]))
 
     async def _write(self, program: Program, summary: str) -> list[events.Event] | None:
         """Give the program a candidate's id, unless one has it already."""
@@ -211,6 +192,16 @@ class Attempt:
 
     def _generator(self, purpose: str) -> random.Random:
         return self._chooser.generator(self._turn, purpose)
+
+
+def _blocks(answer: Answer, task: Task) -> list[str]:
+    if answer.call is None:
+        return [answer.text]
+    if answer.left is None:
+        return replies.code_blocks(answer.text, task.source, answer.call.cut_off)
+    if not answer.left.strip():
+        raise Unusable(f"The agent left nothing in {prompts.file_name(task)}.")
+    return [answer.left]
 
 
 def _parameters(answer: Answer, parent: Candidate | None) -> dict[str, Parameter]:

@@ -1,11 +1,13 @@
 """When a search must end, and whether there is room for one more attempt."""
 
+import math
 from typing import NamedTuple
 
 from msgspec.structs import asdict
 
+from skyd_daemon.agents.base import Left
 from skyd_daemon.search.ledger import Ledger
-from skyd_protocol.records import Spend, Usage
+from skyd_protocol.records import Spend
 from skyd_protocol.specs import Budget
 from skyd_protocol.states import State
 
@@ -24,7 +26,7 @@ class Ending(NamedTuple):
 
 
 def exhausted(budget: Budget, ledger: Ledger) -> Ending | None:
-    spend, dearest = ledger.spend, ledger.dearest
+    spend, dearest = ledger.charged, ledger.dearest
     for noun, spent, limit in _counts(budget, spend):
         if spent >= limit:
             return Ending(State.DONE, f"the budget of {limit} {noun}{'s' * (limit > 1)} is spent")
@@ -65,7 +67,7 @@ def ending(ledger: Ledger) -> Ending | None:
 
 def has_room(ledger: Ledger) -> bool:
     """Each attempt in flight reserves an evaluation, and as much as the dearest attempt so far."""
-    budget, spend, dearest = ledger.spec.budget, ledger.spend, ledger.dearest
+    budget, spend, dearest = ledger.spec.budget, ledger.charged, ledger.dearest
     attempts = len(ledger.population.in_flight) + 1
     if attempts == 1:
         return True
@@ -80,11 +82,9 @@ def has_room(ledger: Ledger) -> bool:
     return not budget.cost_usd or (spend.cost_usd or 0) + attempts * (dearest.cost_usd or 0) <= budget.cost_usd
 
 
-def affords(ledger: Ledger, usage: Usage) -> bool:
-    """Whether each attempt in flight could get two more replies, each twice the size of this one."""
-    budget, spend, times = ledger.spec.budget, ledger.spend, 4 * len(ledger.population.in_flight)
-    pairs = ((spend.tokens, usage.tokens, budget.tokens), (spend.cost_usd, usage.cost_usd, budget.cost_usd))
-    return all(not limit or (spent or 0) + times * (more or 0) <= limit for spent, more, limit in pairs)
+def left(ledger: Ledger) -> Left:
+    budget, spend = ledger.spec.budget, ledger.charged
+    return Left((budget.tokens or math.inf) - spend.tokens, (budget.cost_usd or math.inf) - (spend.cost_usd or 0))
 
 
 def progress(ledger: Ledger) -> float:
@@ -106,7 +106,7 @@ def extended(ledger: Ledger, more: Budget) -> Budget:
 
     More work of one kind lifts the spent limits on the other kinds. Tokens and money are only ever raised by name.
     """
-    limits, spent = asdict(ledger.spec.budget), asdict(ledger.spend)
+    limits, spent = asdict(ledger.spec.budget), asdict(ledger.charged)
     added = {name: amount for name, amount in asdict(more).items() if amount}
     raised = {name: amount + max(limits[name] or 0, spent.get(name) or 0) for name, amount in added.items()}
     lifted = [name for name in _WORK if added.keys() & _WORK and limits[name] and spent[name] >= limits[name]]

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from skyd_daemon.agents.base import Agent, Lessons
+from skyd_daemon.execution.cores import Cores
 from skyd_daemon.execution.service import Service
 from skyd_daemon.problems.base import CallBack, Problem
 from skyd_protocol.records import Action, Selection
@@ -30,5 +31,6 @@ class Crew:
     problem: Problem
     agent: Agent
     tuner: Service
+    cores: Cores
     lessons: Lessons
     caller: Caller

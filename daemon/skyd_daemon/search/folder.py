@@ -80,5 +80,8 @@ def _write(folder: Path, files: dict[str, bytes | None]) -> None:
             continue
         path.parent.mkdir(parents=True, exist_ok=True)
         new = path.with_name(f".{uuid.uuid4().hex}")
-        new.write_bytes(content)
-        new.replace(path)
+        try:
+            new.write_bytes(content)
+            new.replace(path)
+        finally:
+            new.unlink(missing_ok=True)

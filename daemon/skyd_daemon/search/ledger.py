@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from skyd_daemon.search.holdout import Holdouts
 from skyd_daemon.strategies.population import Population
 from skyd_protocol import events
-from skyd_protocol.records import Candidate, Operator, OutcomeKind, Spend, Summary
+from skyd_protocol.records import Candidate, Operator, OutcomeKind, Spend, Summary, Usage
 from skyd_protocol.states import State
 from skyd_protocol.verdicts import Verdict
 
@@ -38,8 +38,8 @@ class Ledger:
         self.fingerprints: dict[str, str] = {}
         self.original: events.CandidateWritten | None = None
         """What drafts start from: the seed, or else a baseline that has source."""
-        self.dearest = Spend()
-        """The most tokens and money that one attempt has taken."""
+        self.dearest = Usage()
+        """The most tokens and money that one attempt has taken, or would have."""
         self.unheard = {each.name for each in self.spec.models}
         """The models that have not replied yet."""
         self.tries_since_gain = 0
@@ -77,6 +77,12 @@ class Ledger:
             case events.CandidateTuned():
                 self._count_evaluation()
                 self.fingerprints.setdefault(event.source, event.candidate_id)
+            case events.CallLost():
+                tokens, usd = (
+                    self.spend.lost_tokens + event.usage.tokens,
+                    self.spend.lost_usd + (event.usage.cost_usd or 0),
+                )
+                self.spend = replace(self.spend, lost_tokens=tokens, lost_usd=usd)
             case events.HoldoutScored():
                 self.holdouts.add(event)
             case events.StateChanged():
@@ -106,10 +112,11 @@ class Ledger:
         self.unheard.discard(event.model)
         cost = None if usage.cost_usd is None or spend.cost_usd is None else spend.cost_usd + usage.cost_usd
         self.spend = replace(spend, tokens=spend.tokens + usage.tokens, cost_usd=cost)
-        so_far, dearest = self.population.spent_on(event.attempt) + usage if event.attempt else usage, self.dearest
-        self.dearest = Spend(
-            tokens=max(dearest.tokens, so_far.tokens), cost_usd=max(dearest.cost_usd or 0, so_far.cost_usd or 0)
-        )
+        self._expect(self.population.spent_on(event.attempt) + usage if event.attempt else usage)
+
+    def _expect(self, usage: Usage) -> None:
+        dearest = self.dearest
+        self.dearest = Usage(max(dearest.tokens, usage.tokens), max(dearest.cost_usd or 0, usage.cost_usd or 0))
 
     def _count_evaluation(self) -> None:
         self.spend = replace(self.spend, evaluations=self.spend.evaluations + 1)
@@ -123,6 +130,8 @@ class Ledger:
             self._count_iteration(event)
         elif event.kind is OutcomeKind.ADVISED:
             self.setbacks[self.population.in_flight[event.attempt].topic] = event.reason or ""
+        if event.needed:
+            self._expect(event.needed)
         self._by_hand.discard(event.attempt)
         del self.began[event.attempt]
 
@@ -138,6 +147,13 @@ class Ledger:
             self.tries_since_gain += event.kind in _REPEATS
             if event.reason and event.kind in (*_REPEATS, OutcomeKind.NO_SOLUTION):
                 self.setbacks[action.target_id] = event.reason
+
+    @property
+    def charged(self) -> Spend:
+        """What counts against the caps."""
+        spend = self.spend
+        cost = None if spend.cost_usd is None else spend.cost_usd + spend.lost_usd
+        return replace(spend, tokens=spend.tokens + spend.lost_tokens, cost_usd=cost)
 
     @property
     def original_source(self) -> str | None:

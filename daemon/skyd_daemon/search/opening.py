@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 
@@ -13,7 +12,7 @@ from skyd_daemon.agents.base import Lessons
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.base import Floor, NeedsUser, Problem
-from skyd_daemon.problems.files import changed_files
+from skyd_daemon.problems.files import changed_files, scoring_changed
 from skyd_daemon.problems.function.problem import FunctionProblem
 from skyd_daemon.search import folder
 from skyd_daemon.search.attempt import candidate_id, written
@@ -61,7 +60,7 @@ async def open_search(
         text = msgspec.json.encode(definition).decode()
         cards, reference = tuple(each.card for each in learned), learned[0].winner if learned else None
         started = events.Started(problem.info, spec, hash_of(text), cards, reference)
-        crew = Crew(problem, agent, machine.tuner, await _lessons(started, journal), caller)
+        crew = Crew(problem, agent, machine.tuner, machine.cores, await _lessons(started, journal), caller)
     notices = [*problem.brief.notes, *caveats, *_warnings(spec, floor)]
     pleas, texts = (pleader.events, [text, *pleader.texts]) if pleader else ([], [text])
     history = [started, *pleas, *floor_events(floor), *map(events.Notice, notices)]
@@ -78,14 +77,11 @@ async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journa
     if not isinstance(definition, FunctionSpec) and (
         changed := await asyncio.to_thread(changed_files, started.problem.files)
     ):
-        raise Refused(
-            f"{Path(changed[0]).name} has changed since {started.ref} started, so new scores would not compare. "
-            "Restore it, or start a new search."
-        )
+        raise scoring_changed(changed[0])
     agent = agents.hire(spec, definition, machine, caller.environment)
     async with _opening(definition, spec, caller, machine, None) as problem:
         await agent.check(spec.budget, None)
-        return Crew(problem, agent, machine.tuner, await _lessons(started, journal), caller)
+        return Crew(problem, agent, machine.tuner, machine.cores, await _lessons(started, journal), caller)
 
 
 @contextlib.asynccontextmanager

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import itertools
 import re
 import shutil
@@ -12,13 +13,16 @@ from collections.abc import Iterator
 from functools import partial
 
 from skyd_daemon.execution.machine import Machine
+from skyd_daemon.search import folder
+from skyd_daemon.search.carrying import Carried, Carrier
 from skyd_daemon.search.crew import Caller, Crew
 from skyd_daemon.search.opening import open_search, reopen
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.search import Search
 from skyd_daemon.search.watcher import Watcher
 from skyd_daemon.store.journal import Journal
-from skyd_protocol.errors import NotFound, Refused
+from skyd_protocol import events, home
+from skyd_protocol.errors import Interrupted, NotFound, Refused, SkydError
 from skyd_protocol.specs import Budget, ProblemSpec, SearchSpec
 
 _RECENTLY_READ = 4
@@ -34,15 +38,21 @@ class Registry:
         self._loaded: weakref.WeakValueDictionary[str, Search] = weakref.WeakValueDictionary()
         self._recent: deque[Search] = deque(maxlen=_RECENTLY_READ)
         self._viewed: set[Search] = set()
+        self._was_used = self._has_garbage = False
+        self._carrier = Carrier(machine.home / home.CARRIED)
         self._watcher = Watcher()
         self._lock = asyncio.Lock()
 
     async def start(self, definition: ProblemSpec, spec: SearchSpec, caller: Caller) -> Search:
         """Nothing is recorded of a problem that cannot be opened."""
+        await self.journal.check_room()
         opening = await open_search(definition, spec, caller, self.journal, self.machine)
         try:
             async with self._lock:
                 ref = await self._new_ref(spec.name, opening.crew.problem.info.name)
+                started = opening.events[0]
+                assert isinstance(started, events.Started)
+                await asyncio.to_thread(self._carrier.keep, ref, started, caller)
                 search = self._remember(
                     await Record.create(self.journal, ref, opening.events, opening.texts), opening.crew
                 )
@@ -53,13 +63,13 @@ class Registry:
         return search
 
     async def resume(self, search: Search, more: Budget, caller: Caller) -> None:
-        definition = await search.record.definition()
-        await search.resume(more, partial(reopen, definition, search.ledger, caller, self.journal, self.machine))
+        await self.journal.check_room()
+        await search.resume(more, partial(self._rehire, search, caller))
 
     async def open(self, ref: str | None) -> Search:
         """Like `find`, but for someone who is to be told whether the search is stale."""
         search = await self.find(ref)
-        await self._watcher.catch_up(search.record)
+        await self._watcher.catch_up(search)
         return search
 
     @contextlib.contextmanager
@@ -77,6 +87,7 @@ class Registry:
             self._watch()
 
     async def find(self, ref: str | None) -> Search:
+        self._was_used = True
         if ref and (search := self._loaded.get(ref)):
             return search
         matches = await self.journal.refs(ref or "", limit=-1 if ref else 1)
@@ -112,8 +123,27 @@ class Registry:
         await self.journal.shrink()
 
     async def recover(self) -> None:
-        for ref in await self.journal.unsettled():
-            await (await self.find(ref)).recover()
+        """Clear up after a daemon that died, and take over its searches."""
+        await asyncio.to_thread(self.machine.sandboxes.scratch.sweep)
+        carried, unsettled = await asyncio.to_thread(self._carrier.all), await self.journal.unsettled()
+        for ref in carried.keys() - unsettled:
+            if ref in await self.journal.refs(ref):  # its results may not have been written
+                search = await self.find(ref)
+                await folder.save(search.record, search.summary())
+            self._carrier.drop(ref)
+        for ref in unsettled:
+            search = await self.find(ref)
+            search.recover(partial(self._carry_on, search, carried.get(ref, Carried(ref))))
+        await asyncio.sleep(0)
+
+    def tidy(self) -> None:
+        """Call now and then. Settled searches leave memory once nobody has asked for any since the last call."""
+        if not self._was_used:
+            self._has_garbage |= bool(self._recent)
+            self._recent.clear()
+        if self._has_garbage:
+            gc.collect()  # a search refers to itself
+        self._was_used = self._has_garbage = False
 
     async def close(self) -> None:
         await asyncio.gather(*(search.stop("the daemon was stopped") for search in list(self._loaded.values())))
@@ -123,6 +153,20 @@ class Registry:
         """Stop the searches that were tied to a client which has gone."""
         tied = [each for each in self.running if each.crew and each.crew.caller.tie is tie]
         await asyncio.gather(*(search.stop("its script was interrupted, or has ended") for search in tied))
+
+    async def _rehire(self, search: Search, caller: Caller) -> Crew:
+        await asyncio.to_thread(self._carrier.keep, search.ref, search.ledger.started, caller)
+        try:
+            return await reopen(await search.record.definition(), search.ledger, caller, self.journal, self.machine)
+        except SkydError:
+            self._carrier.drop(search.ref)
+            raise
+
+    async def _carry_on(self, search: Search, carried: Carried) -> Crew:
+        if carried.lacking:
+            raise Interrupted(f"the daemon ended while it ran, and it cannot go on without {carried.lacking}")
+        await self.journal.check_room()
+        return await reopen(await search.record.definition(), search.ledger, carried.caller, self.journal, self.machine)
 
     async def _new_ref(self, name: str | None, problem: str) -> str:
         run = f"{time.strftime('%Y%m%d-%H%M%S')}-{_slug(name or problem)}"
@@ -136,14 +180,17 @@ class Registry:
 
     def _hold(self, search: Search) -> None:
         if search.ledger.state.settled:
+            if search in self.running:
+                self._carrier.drop(search.ref)
             self.running.discard(search)
             self._recent.append(search)
+            self._was_used = self._has_garbage = True
         else:
             self.running.add(search)
         self._watch()
 
     def _watch(self) -> None:
-        self._watcher.watch(each.record for each in (*self.running, *self._viewed))
+        self._watcher.watch((*self.running, *self._viewed))
 
 
 def _slug(name: str) -> str:

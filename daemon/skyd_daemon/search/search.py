@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -14,11 +14,12 @@ from skyd_daemon.search.attempt import Attempt
 from skyd_daemon.search.budget import Ending
 from skyd_daemon.search.choosing import Chooser
 from skyd_daemon.search.crew import Crew
+from skyd_daemon.search.ledger import Ledger
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.steering import Steering
 from skyd_protocol import events, home
-from skyd_protocol.errors import Refused
-from skyd_protocol.records import Action, Operator, Outcome, OutcomeKind, Selection, Summary, Ticket
+from skyd_protocol.errors import DiskFull, Refused, SkydError
+from skyd_protocol.records import Action, Operator, Outcome, OutcomeKind, Selection, Stage, Summary, Ticket
 from skyd_protocol.specs import Budget
 from skyd_protocol.states import State
 
@@ -27,6 +28,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2
+_DIED = "The daemon ended without warning, and has started again."
 
 
 class Search:
@@ -46,8 +48,12 @@ class Search:
         self._chooser = Chooser(record, machine.sandboxes)
         self._attempts: dict[int, Attempt] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._recovery: asyncio.Task[None] | None = None
+        self._retry: asyncio.TimerHandle | None = None
         self._saved_rises = 0
         self._ending: Ending | None = None
+        self._unrecorded: Ending | None = None
+        """How it has parked, while the disk is too full even to say so in the journal."""
         self._halted = asyncio.Event()
         """Set with `_ending`, to cut short a wait for a client's selector or policy."""
         self._stopped = asyncio.Event()
@@ -58,7 +64,10 @@ class Search:
         on_state(self)
 
     def summary(self) -> Summary:
-        return self.ledger.summary(self.folder, self.viewers)
+        summary = self.ledger.summary(self.folder, self.viewers)
+        if parked := self._unrecorded:
+            return replace(summary, state=parked.state, reason=parked.reason, cause=parked.cause, driven=False)
+        return summary
 
     async def reading(self) -> Summary:
         """The summary, which never says settled before the results folder is written."""
@@ -74,9 +83,10 @@ class Search:
                 await self._chooser.strategy.release()
 
     async def propose(self) -> Action | None:
-        if self._closed_reason():
+        if self._recovery:
+            await asyncio.wait([self._recovery])
+        if self._closed_reason() or not self.crew:
             return None
-        assert self.crew
         return await self._heeding(self._chooser.propose(self.crew.caller))
 
     async def run(self, action: Action) -> Outcome:
@@ -121,6 +131,8 @@ class Search:
         await self.close(reason)
 
     async def resume(self, more: Budget, hire: Callable[[], Awaitable[Crew]]) -> None:
+        if self._unrecorded:
+            await self._advance()
         if self._ending:
             await self._settled.wait()
         async with self.record.lock:
@@ -145,10 +157,14 @@ class Search:
                     self._on_state(self)
                     self.steering.review()
 
-    async def recover(self) -> None:
-        """Settle a search that a dead daemon left running. Its keys died with that daemon."""
-        async with self.record.lock:
-            await self._settle(Ending(State.PARKED, "the daemon ended while it ran"))
+    def recover(self, hire: Callable[[], Awaitable[Crew]]) -> None:
+        """Carry on with a search that a dead daemon left running, or else park it. Call it before clients are heard."""
+        self._recovery = self._spawn(self._recover(hire))
+
+    def park(self, cause: SkydError) -> None:
+        if not self.ledger.state.settled:
+            self._end(_parked(cause))
+            self._spawn(self._advance())
 
     async def save(self) -> None:
         """Bring the results folder up to date, if the lead has changed."""
@@ -162,9 +178,21 @@ class Search:
         try:
             return await (_unless(self._halted, choice) if self.ledger.spec.clients_part else choice)
         except NeedsUser as error:
-            self._end(_parked(error))
-            self._spawn(self._advance())
+            self.park(error.error)
             return None
+
+    async def _recover(self, hire: Callable[[], Awaitable[Crew]]) -> None:
+        async with self.record.lock:
+            try:
+                await self.record.commit(*_abandoning(self.ledger, "the daemon ended"), events.Notice(_DIED))
+                self.crew = await _unless(self._halted, hire())
+            except SkydError as error:
+                self._end(_parked(error))
+            finally:
+                self._recovery = None
+        if self.crew:
+            self.steering.review()
+        self._spawn(self._advance())
 
     async def _run(self, given: Action | None) -> Outcome | None:
         async with self.record.lock:
@@ -178,7 +206,9 @@ class Search:
     async def _advance(self) -> None:
         """The loop's body, run whenever something has changed: fill the free slots, or settle."""
         async with self.record.lock:
-            ledger = self.ledger
+            ledger, reserve = self.ledger, self.record.journal.reserve
+            if reserve.is_spent and not ledger.state.settled:
+                self._end(_parked(reserve.error))
             if self.steering.reviewing and not self._ending:
                 return  # the leader is in doubt
             while ledger.driven and len(self._attempts) < ledger.spec.parallel and budget.has_room(ledger):
@@ -219,7 +249,7 @@ class Search:
         finally:
             del self._attempts[number]
         if attempt.needs_user:
-            self._end(_parked(attempt.needs_user))
+            self._end(_parked(attempt.needs_user.error))
         if not self._ending:
             self.steering.review()
         await self.save()
@@ -248,10 +278,8 @@ class Search:
             await crew.problem.aclose()
         await self._chooser.strategy.release()
         settling = events.StateChanged(ending.state, ending.reason, cause=ending.cause)
-        lost = self.ledger.population.in_flight
-        await self.record.commit(
-            *(events.AttemptEnded(each, OutcomeKind.ABORTED, ending.reason) for each in lost), settling
-        )
+        await self.record.commit(*_abandoning(self.ledger, ending.reason), settling)
+        self._unrecorded = None
         await folder.save(self.record, self.summary())
         self._settled.set()
         self._on_state(self)
@@ -262,7 +290,7 @@ class Search:
             try:
                 await _unless(self._stopped, conclusion.score_holdouts(self.record, crew.problem))
             except NeedsUser as error:
-                return _parked(error)
+                return _parked(error.error)
             if self.ledger.holdouts.due():
                 return Ending(State.STOPPED, "it was stopped during its holdout runs")
         if self.ledger.spec.learning:
@@ -284,23 +312,39 @@ class Search:
     def _reap(self, task: asyncio.Task[Any]) -> None:
         """A fault in the loop itself fails the search, rather than leaving it to hang."""
         self._tasks.remove(task)
-        if not task.cancelled() and (error := task.exception()):
+        if task.cancelled() or not (error := task.exception()) or self.ledger.state.settled:
+            return
+        if isinstance(error, DiskFull):
+            ending = self._unrecorded = _parked(error)
+            self._settled.set()
+        else:
             log.error("The loop of %s failed", self.ref, exc_info=error)
-            if not (self._ending and self._ending.state is State.FAILED):
-                self._ending = None
-                self._end(
-                    Ending(State.FAILED, f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`")
-                )
-            self._spawn(self._try_again())
+            ending = Ending(State.FAILED, f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`")
+        self._ending = None
+        self._end(ending)
+        if not self._retry:
+            self._retry = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._try_again)
 
-    async def _try_again(self) -> None:
-        """The fault may be a full disk, which keeps the failure itself from being recorded."""
-        await asyncio.sleep(_RETRY_SECONDS)
-        await self._advance()
+    def _try_again(self) -> None:
+        """The fault may keep the ending itself from being recorded."""
+        self._retry = None
+        self._spawn(self._advance())
 
 
-def _parked(needs_user: NeedsUser) -> Ending:
-    return Ending(State.PARKED, str(needs_user), needs_user.error.code)
+def _abandoning(ledger: Ledger, reason: str) -> Iterator[events.Event]:
+    """The end of each attempt that the journal has in flight, and the call that it was probably waiting on."""
+    for number, action in ledger.population.in_flight.items():
+        if (
+            ledger.dearest.tokens
+            and ledger.population.stage(number) is Stage.WRITING
+            and action.operator != Operator.INJECT
+        ):
+            yield events.CallLost(number, ledger.dearest)
+        yield events.AttemptEnded(number, OutcomeKind.ABORTED, reason)
+
+
+def _parked(cause: SkydError) -> Ending:
+    return Ending(State.PARKED, str(cause), cause.code)
 
 
 async def _unless(event: asyncio.Event, work: Awaitable[T]) -> T | None:

@@ -1,4 +1,4 @@
-"""Watches the files of function searches, and records when a change on disk makes one stale, or fresh again."""
+"""Watches searches' files: records when a function goes stale or fresh again, and parks on a changed evaluator."""
 
 import asyncio
 import contextlib
@@ -9,10 +9,11 @@ from collections.abc import Iterable
 
 import watchfiles
 
-from skyd_daemon.problems.files import hash_on_disk
+from skyd_daemon.problems.files import changed_files, hash_on_disk, scoring_changed
 from skyd_daemon.problems.function.problem import KIND
 from skyd_daemon.problems.function.staleness import why_stale
 from skyd_daemon.search.record import Record
+from skyd_daemon.search.search import Search
 from skyd_protocol.events import StaleChanged
 from skyd_protocol.specs import FunctionSpec
 
@@ -27,26 +28,26 @@ class Watcher:
     """Editors save by replacing a file, so it is the folders that are watched."""
 
     def __init__(self) -> None:
-        self._records: set[Record] = set()
+        self._searches: set[Search] = set()
         self._seen: weakref.WeakKeyDictionary[Record, str] = weakref.WeakKeyDictionary()
         self._restart = asyncio.Event()
         self._checking = asyncio.Lock()
         self._closed = False
         self._task: asyncio.Task[None] | None = None
 
-    def watch(self, records: Iterable[Record]) -> None:
+    def watch(self, searches: Iterable[Search]) -> None:
         """These searches from now on, and no others."""
-        wanted = {each for each in records if each.ledger.started.problem.kind == KIND}
-        if wanted != self._records and not self._closed:
-            self._records = wanted
+        wanted = set(filter(_files, searches))
+        if wanted != self._searches and not self._closed:
+            self._searches = wanted
             self._restart.set()
             if not self._task or self._task.done():
                 self._task = asyncio.create_task(self._run())
 
-    async def catch_up(self, record: Record) -> None:
+    async def catch_up(self, search: Search) -> None:
         """Look once at the file of a search that nobody has been watching."""
-        if record.ledger.started.problem.kind == KIND and record not in self._records:
-            await self._check(record)
+        if _files(search) and search not in self._searches:
+            await self._check(search)
 
     async def close(self) -> None:
         self.watch([])
@@ -55,13 +56,13 @@ class Watcher:
             await self._task
 
     async def _run(self) -> None:
-        while self._records:
+        while self._searches:
             self._restart.clear()
             await asyncio.gather(self._follow(), self._recheck())
 
     async def _follow(self) -> None:
-        paths = await asyncio.to_thread(_real_paths, list(self._records))
-        while not self._restart.is_set():
+        paths = await asyncio.to_thread(_real_paths, list(self._searches))
+        while paths and not self._restart.is_set():
             with contextlib.suppress(OSError, RuntimeError):  # the folder is gone, or the kernel has no watch to spare
                 async for _ in watchfiles.awatch(
                     *set(map(os.path.dirname, paths)),
@@ -82,15 +83,19 @@ class Watcher:
             await asyncio.wait_for(self._restart.wait(), _RECHECK_SECONDS)
 
     async def _check_all(self) -> None:
-        for record in list(self._records):
-            await self._check(record)
+        for search in list(self._searches):
+            await self._check(search)
 
-    async def _check(self, record: Record) -> None:
+    async def _check(self, search: Search) -> None:
+        problem = search.ledger.started.problem
         try:
             async with self._checking:
-                await self._compare(record)
+                if problem.kind == KIND:
+                    await self._compare(search.record)
+                elif changed := await asyncio.to_thread(changed_files, problem.files):
+                    search.park(scoring_changed(changed[0]))
         except Exception:
-            log.exception("Cannot tell whether %s is stale", record.ledger.started.ref)
+            log.exception("Cannot tell whether the files of %s have changed", search.ref)
 
     async def _compare(self, record: Record) -> None:
         problem = record.ledger.started.problem
@@ -107,5 +112,10 @@ class Watcher:
         self._seen[record] = now
 
 
-def _real_paths(records: list[Record]) -> set[str]:
-    return {os.path.realpath(each.ledger.started.problem.path) for each in records}
+def _files(search: Search) -> list[str]:
+    problem = search.ledger.started.problem
+    return [problem.path] if problem.kind == KIND else [] if search.ledger.state.settled else list(problem.files)
+
+
+def _real_paths(searches: list[Search]) -> set[str]:
+    return {os.path.realpath(path) for each in searches for path in _files(each)}

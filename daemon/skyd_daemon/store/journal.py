@@ -18,6 +18,7 @@ import msgspec
 from cachetools import LRUCache
 
 from skyd_daemon.store import schema
+from skyd_daemon.store.reserve import Reserve
 from skyd_daemon.store.tail import Tail
 from skyd_protocol.errors import NotFound
 from skyd_protocol.events import Event, Learned, Started
@@ -35,8 +36,9 @@ _decode_event = msgspec.json.Decoder(Event).decode
 class Journal:
     """All SQL runs on one thread of its own, so a slow disk never blocks the event loop."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, reserve: Path | None = None) -> None:
         self.path = path
+        self.reserve = Reserve(reserve)
         self._thread = ThreadPoolExecutor(1, "journal")
         self._alarms: weakref.WeakValueDictionary[str, asyncio.Event] = weakref.WeakValueDictionary()
         """For whoever waits on the real path of a file."""
@@ -72,9 +74,13 @@ class Journal:
                 self._db.executemany("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?, ?)", lessons)
             return file or ""
 
-        self._wake(await self._run(write))
+        self._wake(await self._run(partial(self.reserve.writing, write)))
         if tail := self._tails.get(first.ref):
             tail.extend(events, last=settled)
+
+    async def check_room(self) -> None:
+        """Raises `DiskFull` if there is none for a search to start or resume."""
+        await self._run(self.reserve.restore)
 
     async def events(self, ref: str, after: int = 0, limit: int = -1) -> list[Event]:
         query = "SELECT body FROM events JOIN searches ON id = search WHERE ref = ? AND seq > ? ORDER BY seq LIMIT ?"
@@ -119,7 +125,7 @@ class Journal:
                 # A search at a time, so that those which are running can commit in between.
                 for other in set(await self.refs()) - {ref}:
                     texts -= await self._run(partial(named_by, other))
-                self._wake(await self._run(partial(delete, texts)))
+                self._wake(await self._run(partial(self.reserve.writing, partial(delete, texts))))
             finally:
                 self._named_meanwhile = None
                 self._texts.clear()

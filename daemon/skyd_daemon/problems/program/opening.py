@@ -67,7 +67,7 @@ async def open_program(
         if host.sandbox is Isolation.STRICT:
             raise
         sandbox, notes = await machine.sandboxes.make(Isolation.OFF, python, readable, variables), (*notes, str(error))
-    sandbox = sandbox.writing(map(Path, host.allow_write))
+    sandbox = sandbox.writing(map(Path, host.allow_write)).as_batch()
     called_back = isinstance(spec, CallableSpec | ScorerSpec) and spec.pickle is None
     scorers = Pool(lambda: found.scorer(sandbox), 1 if called_back else spec.slots or _MOST_SLOTS)
     async with contextlib.AsyncExitStack() as on_failure:

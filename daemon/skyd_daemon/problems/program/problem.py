@@ -8,16 +8,15 @@ import statistics
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from skyd_daemon.execution.pool import Pool
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import Brief, Floor, NeedsUser, Offer, Program, Scored, Unusable
-from skyd_daemon.problems.files import changed_files
+from skyd_daemon.problems.files import changed_files, scoring_changed
 from skyd_daemon.problems.program import blocks
 from skyd_daemon.problems.program.scoring import Measure, Scorer
-from skyd_protocol.errors import BadProblem, Refused
+from skyd_protocol.errors import BadProblem
 from skyd_protocol.records import Evaluation, Operator, Parameter, ProblemInfo, Status, hash_of
 from skyd_protocol.secrets import masked
 from skyd_protocol.specs import Isolation, ProgramSpec
@@ -92,7 +91,7 @@ class ProgramProblem:
                 measures.append(await scorer.measure(program, len(measures), holdout))
             seconds = time.monotonic() - began
         if changed := await asyncio.to_thread(changed_files, self.info.files):
-            raise NeedsUser(Refused(f"{Path(changed[0]).name} has changed since the search started."))
+            raise NeedsUser(scoring_changed(changed[0]))
         return self._scored(measures, seconds)
 
     def _scored(self, measures: Sequence[Measure], seconds: float) -> Scored:

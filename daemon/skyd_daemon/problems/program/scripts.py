@@ -7,7 +7,6 @@ import asyncio
 import json
 import os
 import re
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.folders import Layout
 from skyd_daemon.problems.program.functions import Functions, Said, run_of
 from skyd_daemon.problems.program.scoring import Measure
+from skyd_daemon.runner import scratch
 from skyd_protocol.specs import ProgramSpec
 
 
@@ -35,8 +35,7 @@ class Script:
     ) -> None:
         self._spec = spec
         self._layout = layout
-        self._temporary = tempfile.TemporaryDirectory(prefix="skyd-", ignore_cleanup_errors=True)
-        self._shared = Path(self._temporary.name).resolve()
+        self._shared = Path(sandbox.scratch.make()).resolve()
         self._work = self._shared / "work"
         self._sandbox = sandbox.writing([self._shared])
         self._function = function(self._sandbox) if function else None
@@ -117,7 +116,7 @@ class Script:
 
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in (*self._runners.values(), self._function) if each))
-        await asyncio.to_thread(self._temporary.cleanup)
+        await asyncio.to_thread(scratch.remove, self._shared)
 
 
 def _parsed(text: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from skyd_daemon.execution.runner import Runner
+from skyd_daemon.execution.runner import Reply, Runner
 from skyd_daemon.execution.sandbox import Sandboxes
 from skyd_daemon.problems.base import Unusable
 from skyd_protocol.specs import Isolation
@@ -48,23 +48,28 @@ class Guest:
         self._told = 0
 
     async def sample(self, source: str, programs: Sequence[Program], count: int, seed: int) -> Pick:
-        """Raises `Unusable` if the strategy fails."""
-        runner = self._runner = self._runner or Runner(await self._sandboxes.own(Isolation.STRICT))
-        if self._source != source:
+        """Raises `Unusable` if the strategy fails. If its runner dies, it is told everything once more."""
+        runner = self._runner = self._runner or Runner(await self._sandboxes.own(Isolation.STRICT), tries=1)
+        params = {"count": count, "seed": seed}
+        if (reply := await self._ask(runner, source, programs, params)).died:
+            reply = await self._ask(runner, source, programs, params)
+        if reply.ending or reply.items[0].error:
+            await runner.close()
+            raise Unusable(f"The strategy failed: {reply.last_words if reply.ending else reply.items[0].error}.")
+        return reply.items[0]
+
+    async def _ask(
+        self, runner: Runner, source: str, programs: Sequence[Program], params: dict[str, int]
+    ) -> Reply[Pick]:
+        if self._source != source or not runner.is_loaded:
             runner.choose("strategy", {"source": source}, seconds=_SECONDS)
-            self._told = 0
-        self._source = None  # if this call is cut short, the next starts afresh
+            self._source, self._told = source, 0
         while True:
             news = programs[self._told : self._told + _PAGE]
-            params = {"programs": msgspec.to_builtins(news), "count": count, "seed": seed}
-            reply = await runner.run("select", params, _SECONDS, Pick)
-            if reply.ending or reply.items[0].error:
-                await runner.close()
-                raise Unusable(f"The strategy failed: {reply.last_words if reply.ending else reply.items[0].error}.")
+            reply = await runner.run("select", params | {"programs": msgspec.to_builtins(news)}, _SECONDS, Pick)
             self._told += len(news)
-            if self._told == len(programs):
-                self._source = source
-                return reply.items[0]
+            if self._told == len(programs) or reply.ending or reply.items[0].error:
+                return reply
 
     async def aclose(self) -> None:
         if self._runner:

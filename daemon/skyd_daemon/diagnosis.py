@@ -1,0 +1,96 @@
+"""Finds what this machine can contain, and whether an interpreter and a model are ready for a search."""
+
+import shutil
+from collections.abc import Sequence
+
+from skyd_daemon.agents.calls import CheckModel
+from skyd_daemon.execution import interpreter, scratch
+from skyd_daemon.execution.machine import Machine
+from skyd_daemon.execution.runner import Runner
+from skyd_daemon.execution.sandbox import Mechanism
+from skyd_daemon.runner import landlock
+from skyd_daemon.store.journal import Journal
+from skyd_protocol.errors import SkydError, Uncontained
+from skyd_protocol.records import Finding
+from skyd_protocol.specs import Isolation, ModelSpec
+
+_LEVELS = (
+    Finding("strict", "Reads the project and the system, writes only scratch, and has no network."),
+    Finding("standard", "Reads all but key stores and skyd's folder, writes scratch and caches, and has the network."),
+)
+
+
+async def diagnose(
+    machine: Machine, journal: Journal, python: str, models: Sequence[ModelSpec], environment: dict[str, str]
+) -> list[Finding]:
+    found = [await _disk(journal), *await _containment(machine), await _interpreter(machine, python)]
+    for model in models:
+        found += await _model(machine, model, environment)
+    return found
+
+
+async def _disk(journal: Journal) -> Finding:
+    try:
+        await journal.check_room()
+        scratch.check_room()
+    except SkydError as error:
+        return _fatal("Journal", error)
+    return Finding("Journal", f"{journal.path}, with {shutil.disk_usage(journal.path).free / 1e9:.1f} GB free.")
+
+
+async def _containment(machine: Machine) -> list[Finding]:
+    if shutil.which("bwrap"):
+        fix = "bubblewrap is installed but blocked. Allow unprivileged user namespaces, then run `skyd daemon stop`."
+    else:
+        fix = "Install bubblewrap (`apt install bubblewrap`), then run `skyd daemon stop`."
+    try:
+        mechanism = await machine.sandboxes.best_mechanism()
+    except Uncontained:
+        text = "None. Memory, time and disk are capped, but code can change your files and use the network."
+        return [Finding("Sandbox", text, fix)]
+    is_wrapped, version = mechanism is Mechanism.BUBBLEWRAP, landlock.version()
+    if is_wrapped:
+        found = Finding("Sandbox", f"bubblewrap, with Landlock {version}." if version else "bubblewrap.")
+    else:
+        found = Finding("Sandbox", f"Landlock {version} alone: code can see the names of files and processes.", fix)
+    reach = "the runner that started it" if is_wrapped else "your other processes, under `standard`"
+    signals = Finding("Signals", f"Code can signal {reach}.", "Linux 6.12 or later, with Landlock, prevents that.")
+    return [found, *_LEVELS, *[signals] * (version < landlock.SIGNALS_VERSION)]
+
+
+async def _interpreter(machine: Machine, python: str) -> Finding:
+    """It must also start in the sandbox, which may lack some of its files."""
+    try:
+        found = await interpreter.probe(python)
+        runner = Runner(await machine.sandboxes.make_or_forgo(Isolation.STRICT, found))
+        runner.choose("commands", {})
+        try:
+            reply = await runner.load(object)
+        finally:
+            await runner.close()
+    except SkydError as error:
+        return _fatal("Python", error)
+    text = f"{found.executable} is Python {found.version[0]}.{found.version[1]}"
+    if reply.ending:
+        fix = "See `skyd daemon logs`. Name another with --python, or pass --sandbox standard."
+        return Finding("Python", f"{text}, and does not start in the sandbox.", fix, is_fatal=True)
+    return Finding("Python", f"{text}.")
+
+
+async def _model(machine: Machine, model: ModelSpec, environment: dict[str, str]) -> list[Finding]:
+    try:
+        terms = await machine.gateway(environment).call(CheckModel(model))
+    except SkydError as error:
+        return [_fatal("Model", error)]
+    key = f"with the key in {terms.keys[0]}" if terms.keys else "with no key" if model.api_base else ""
+    text = f"{model.name}, at {terms.endpoint}{key and ', '}{key}. It was not contacted."
+    found = Finding("Model", text, f"Set {' or '.join(terms.lacking)}." if terms.lacking else None, bool(terms.lacking))
+    if price := terms.price:
+        return [found, Finding("Price", f"${price.input:g} in and ${price.output:g} out, for a million tokens.")]
+    return [found, Finding("Price", "Unknown, so --cost cannot be kept.", "Give --price IN,OUT, or use --tokens.")]
+
+
+def _fatal(topic: str, error: SkydError) -> Finding:
+    """An error's last sentence is its fix."""
+    text, _, fix = str(error).rpartition(". ")
+    return Finding(topic, f"{text}." if text else fix, fix, is_fatal=True)

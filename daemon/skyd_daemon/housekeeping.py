@@ -1,0 +1,29 @@
+"""What a daemon must do now and then to last: rotate its log, and let go of memory."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+from skyd_daemon.execution.idling import IDLE_SECONDS
+from skyd_daemon.search.registry import Registry
+
+_PERIOD_SECONDS = 10
+_LARGEST_LOG_BYTES = 5 << 20
+
+
+async def keep_house(registry: Registry, log: Path) -> None:
+    while True:
+        await asyncio.to_thread(_rotate, log)
+        registry.tidy()
+        await asyncio.sleep(min(_PERIOD_SECONDS, IDLE_SECONDS))
+
+
+def _rotate(log: Path) -> None:
+    """Side processes hold the file open to append to it, so it is copied and emptied, not renamed."""
+    with contextlib.suppress(OSError):
+        if log.stat().st_size > _LARGEST_LOG_BYTES:
+            with contextlib.suppress(OSError):  # on a full disk, emptying it matters more
+                shutil.copyfile(log, log.with_name(f"{log.name}.1"))
+            os.truncate(log, 0)

@@ -1,0 +1,33 @@
+"""Records, for one attempt, what its agent spends and has to say."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from skyd_daemon.agents.base import Left, ModelCall
+from skyd_daemon.search import budget
+from skyd_daemon.search.record import Record
+from skyd_protocol import events
+from skyd_protocol.records import Usage, hash_of
+
+
+@dataclass(frozen=True)
+class Secretary:
+    """What is paid for is recorded even if the attempt is aborted while it waits for its turn."""
+
+    record: Record
+    attempt: int
+
+    def left(self) -> Left:
+        return budget.left(self.record.ledger)
+
+    async def notify(self, text: str) -> None:
+        await self.record.add(events.Notice(text))
+
+    async def charge(self, call: ModelCall, reply: str, looks: Sequence[str] = ()) -> None:
+        hashes = hash_of(call.prompt), hash_of(reply)
+        answered = events.AgentAnswered(self.attempt, call.model, call.usage, *hashes, tuple(looks))
+        await asyncio.shield(self.record.add(answered, texts=[call.prompt, reply]))
+
+    async def lose(self, usage: Usage) -> None:
+        await asyncio.shield(self.record.add(events.CallLost(self.attempt, usage)))

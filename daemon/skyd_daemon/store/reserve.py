@@ -1,0 +1,57 @@
+"""A file that holds some of the journal's disk in reserve. It is given up when that disk is full."""
+
+import os
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from skyd_protocol.errors import DiskFull
+
+T = TypeVar("T")
+
+_BYTES = 1 << 20
+# SQLite reports a quota or a limit on a file's size as an error of input and output.
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+class Reserve:
+    """While it `is_spent`, the journal is living on it, and no search may go on."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self.is_spent = False
+
+    @property
+    def error(self) -> DiskFull:
+        folder = self._path.parent if self._path else "the journal"
+        return DiskFull(f"The disk that holds {folder} is full, or cannot be written. Free some space there first.")
+
+    def restore(self) -> None:
+        """Raises `DiskFull` unless there is room for it, and as much again."""
+        if self._path is None:
+            return
+        try:
+            with self._path.open("ab") as file:
+                os.posix_fallocate(file.fileno(), 0, 2 * _BYTES)
+                file.truncate(_BYTES)
+        except OSError as error:
+            self._spend()
+            raise self.error from error
+        self.is_spent = False
+
+    def writing(self, transaction: Callable[[], T]) -> T:
+        """A transaction that fails has changed nothing, so it can be tried again."""
+        for _ in range(2):
+            try:
+                return transaction()
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF not in _NO_ROOM:
+                    raise
+                self._spend()
+        raise self.error
+
+    def _spend(self) -> None:
+        self.is_spent = True
+        if self._path:
+            self._path.unlink(missing_ok=True)
