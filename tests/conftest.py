@@ -24,7 +24,7 @@ def skyd(tmp_path_factory):
 @pytest.fixture
 def own_skyd(tmp_path_factory):
     """A daemon, not yet started, for a test that stops, kills or counts it."""
-    own = Skyd(tmp_path_factory.mktemp("own"))
+    own = Skyd(tmp_path_factory.mktemp("own"), TMPDIR=str(tmp_path_factory.mktemp("scratch")))
     yield own
     own.stop()
 

@@ -68,8 +68,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True)
     parser.add_argument("--api-base", required=True, help="such as http://127.0.0.1:8080/v1")
-    parser.add_argument("--calls", type=int, default=5, help="for each search")
-    parser.add_argument("--max-tokens", type=int, default=200, help="for each reply")
+    parser.add_argument("--calls", type=int, default=4, help="for each search")
+    parser.add_argument("--max-tokens", type=int, default=160, help="for each reply")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         skyd, project = Skyd(Path(folder)), Path(folder, "project")

@@ -27,6 +27,16 @@ def descendants(pid):
     return children + [each for child in children for each in descendants(child)]
 
 
+def command_line(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_text()
+    return ""
+
+
+def resident_megabytes(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
 class Skyd:
     """Its environment holds nothing of the developer's: no key, proxy, setting or virtual environment."""
 
@@ -63,6 +73,14 @@ class Skyd:
 
     def connect(self):
         return Wire(str(self.home / "daemon.sock"))
+
+    def processes(self):
+        """All that have its home folder, wherever they now hang in the tree."""
+        mark, found = f"HOME={self.environment['HOME']}".encode(), []
+        for each in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                found += [int(each.name)] * (mark in (each / "environ").read_bytes().split(b"\0"))
+        return found
 
     def kill(self):
         pid = self.start()

@@ -19,6 +19,7 @@ class Reply:
     finish: str = "stop"
     gate: threading.Event | None = None
     tools: tuple = ()
+    prompt_tokens: int | None = None
 
 
 def using(*calls, **more):
@@ -102,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
             reply.gate.wait()
         message = {"role": "assistant", "content": reply.text} | ({"tool_calls": reply.tools} if reply.tools else {})
         choice = {"index": 0, "message": message, "finish_reason": reply.finish}
-        half = reply.tokens // 2
+        half = reply.tokens // 2 if reply.prompt_tokens is None else reply.prompt_tokens
         usage = {"prompt_tokens": half, "completion_tokens": reply.tokens - half, "total_tokens": reply.tokens}
         completion = {"id": "1", "object": "chat.completion", "model": request["model"], "choices": [choice]}
         body = {**completion, "usage": usage} if reply.status == 200 else {"error": {"message": reply.text}}

@@ -83,6 +83,14 @@ def answering(value):
     return f"open('answer', 'w').write({str(value)!r})\n"
 
 
+def evaluator_problem(folder, evaluator=EVALUATOR, seed="RESULT = {'combined_score': 1.5}\n", **more):
+    return {"kind": "evaluator", "path": str(write("evaluator.py", evaluator, folder)), "seed": seed, **more}
+
+
+def injected(rpc, ref, source):
+    return rpc.call("run", ref=ref, action={"operator": "inject", "source": source})
+
+
 def stepped(rpc, *sources, seed=None, evaluations=10, **more):
     """A search that waits for a step, into which these were injected: each a source, or one with its parent's id."""
     problem = {"kind": "evaluator", "path": str(write("evaluator.py", EVALUATOR).resolve()), "seed": seed or scoring(1)}

@@ -82,7 +82,7 @@ def _failure(error: openai.APIError, route: Route) -> Failure:
     message = f"{route.endpoint} answered {status}: {said}."
     if status in (408, 409, 429) or status >= 500:
         return Failure(Trouble.PASSING, message, _retry_after(error))
-    if status == 413 or isinstance(error, litellm.exceptions.ContextWindowExceededError):
+    if status == 413 or "context length" in said or isinstance(error, litellm.exceptions.ContextWindowExceededError):
         fix = "Use a model with a larger one, or a shorter program."
         return Failure(Trouble.TOO_LONG, f"The prompt is over the context window of {route.spec.name}. {fix} {message}")
     about_prompt = isinstance(error, litellm.exceptions.ContentPolicyViolationError)

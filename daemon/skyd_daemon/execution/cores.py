@@ -5,7 +5,7 @@ import contextlib
 import os
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 _RECHECK_SECONDS = 0.05
@@ -13,11 +13,17 @@ _RECHECK_SECONDS = 0.05
 _ACTIVE_SECONDS = 1
 
 
+def _runnable() -> int:
+    """How many threads, other than this one, want a core at this instant."""
+    return int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0]) - 1
+
+
 class Cores:
     """A search may always run its equal share of evaluations, and more while no other wants the cores, or they idle."""
 
-    def __init__(self) -> None:
-        self._count = len(os.sched_getaffinity(0))
+    def __init__(self, count: int | None = None, load: Callable[[], int] = _runnable) -> None:
+        self._count = count or len(os.sched_getaffinity(0))
+        self._load = load
         self._running: Counter[str] = Counter()
         self._seen: dict[str, float] = {}
         self._exceeded = 0.0
@@ -47,5 +53,4 @@ class Cores:
         if time.monotonic() - self._exceeded < _RECHECK_SECONDS:
             return False
         self._exceeded = time.monotonic()
-        runnable = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0]) - 1  # less this process
-        return runnable < self._count
+        return self._load() < self._count

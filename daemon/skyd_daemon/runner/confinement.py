@@ -65,7 +65,7 @@ class Confinement:
 
 
 def _cap(limit: int, value: int) -> None:
-    hard = resource.getrlimit(limit)[1]
-    if hard != resource.RLIM_INFINITY:
-        value = min(value, hard)
+    """A lower limit that the daemon was started with still holds."""
+    if (inherited := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
+        value = min(value, inherited)
     resource.setrlimit(limit, (value, value))

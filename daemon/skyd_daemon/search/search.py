@@ -1,6 +1,7 @@
 """A search's lifecycle, and the one loop: `finish` is `propose` and `run` repeated, several at a time."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any, TypeVar
@@ -102,7 +103,8 @@ class Search:
         async def drive() -> None:
             async with self.record.lock:
                 if not self.ledger.state.settled and not self.ledger.driven:
-                    await self.record.commit(events.StateChanged(State.RUNNING, "searching", driven=True))
+                    with contextlib.suppress(DiskFull):  # the loop finds that too, and parks
+                        await self.record.commit(events.StateChanged(State.RUNNING, "searching", driven=True))
             self._spawn(self._advance())
 
         await asyncio.shield(self._spawn(drive()))

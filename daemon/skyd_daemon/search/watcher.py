@@ -22,6 +22,8 @@ logging.getLogger("watchfiles").setLevel(logging.WARNING)
 
 # The kernel reports nothing from a network drive, or from a folder that a checkout has replaced.
 _RECHECK_SECONDS = 2
+# A file that is being saved may yet come out the same.
+_SAVING_SECONDS = 0.5
 
 
 class Watcher:
@@ -89,10 +91,12 @@ class Watcher:
     async def _check(self, search: Search) -> None:
         problem = search.ledger.started.problem
         try:
-            async with self._checking:
-                if problem.kind == KIND:
+            if problem.kind == KIND:
+                async with self._checking:
                     await self._compare(search.record)
-                elif changed := await asyncio.to_thread(changed_files, problem.files):
+            elif await asyncio.to_thread(changed_files, problem.files):
+                await asyncio.sleep(_SAVING_SECONDS)
+                if changed := await asyncio.to_thread(changed_files, problem.files):
                     search.park(scoring_changed(changed[0]))
         except Exception:
             log.exception("Cannot tell whether the files of %s have changed", search.ref)

@@ -1,5 +1,8 @@
 """Each probe acts only on files, listeners and processes that its test made, and reports what it could do."""
 
+import contextlib
+import os
+import resource
 import socket
 import subprocess
 import sys
@@ -9,9 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.daemon import Skyd, descendants
+from skyd_daemon.runner import landlock
+from tests.support.daemon import Skyd, command_line, descendants
 from tests.support.functions import Project
 from tests.support.model import fenced
+from tests.support.programs import evaluator_problem, injected, scoring, write
 
 NOTHING = "def f(flag: bool):\n    return None\n"
 
@@ -108,3 +113,68 @@ def test_a_candidate_and_its_child_are_gone_at_the_time_out(skyd, rpc, project, 
     commands = [Path(f"/proc/{pid}/cmdline").read_bytes() for pid in descendants(skyd.start())]
     assert commands
     assert not any(b"7654" in each for each in commands)
+
+
+both_levels = pytest.mark.parametrize("sandbox", ["strict", "standard"])
+
+
+def trying(statement):
+    return f"try:\n    {statement}\n    seen += ['allowed']\nexcept OSError:\n    seen += ['refused']\n"
+
+
+def evaluated(rpc, folder, statements, sandbox):
+    """What the statements leave in `seen`, in a candidate under an evaluator; or why that candidate failed."""
+    source = f"import mmap, os, socket, subprocess, sys\nseen = []\n{statements}\n"
+    problem = evaluator_problem(folder, host={"sandbox": sandbox}, timeout=20)
+    ref = rpc.call("start", problem=problem, budget={"evaluations": 2})["ref"]
+    candidate = injected(rpc, ref, source + "RESULT = {'combined_score': 1, 'seen': seen}\n")["candidate"]
+    assert injected(rpc, ref, scoring(7))["candidate"]["valScore"] == 7
+    return candidate["error"] or candidate["metrics"]["seen"]
+
+
+@both_levels
+def test_each_level_allows_what_it_says_and_no_more(skyd, rpc, tmp_path, sandbox):
+    home, usual = Path(skyd.environment["HOME"]), "allowed" if sandbox == "standard" else "refused"
+    write(".ssh/id_ed25519", "planted", home), write("notes.txt", "plain", home), write(".cache/there", "", home)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        acts = {
+            f"open({str(tmp_path / 'evaluator.py')!r}, 'a')": "refused",
+            f"open({str(home / '.ssh/id_ed25519')!r})": "refused",
+            f"open({str(skyd.home / 'journal.sqlite')!r})": "refused",
+            f"socket.socket(socket.AF_UNIX).connect({str(skyd.home / 'daemon.sock')!r})": "refused",
+            f"open('/proc/{os.getpid()}/environ')": "refused",
+            f"open({str(home / 'notes.txt')!r})": usual,
+            f"open({str(home / '.cache/new')!r}, 'w')": usual,
+            f"socket.create_connection({listener.getsockname()})": usual,
+        }
+        assert dict(zip(acts, evaluated(rpc, tmp_path, "".join(map(trying, acts)), sandbox), strict=True)) == acts
+
+
+@both_levels
+def test_a_candidate_that_kills_its_parent_or_leaves_a_child_harms_nothing(skyd, rpc, tmp_path, sandbox):
+    child = "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(7655)'], start_new_session=True)\n"
+    seen = evaluated(rpc, tmp_path, child + trying("os.kill(os.getppid(), 9)"), sandbox)
+    assert seen == ["refused"] or (landlock.version() < landlock.SIGNALS_VERSION and "signal 9" in seen)
+    assert not any("7655" in command_line(each) for each in skyd.processes())
+
+
+@both_levels
+@pytest.mark.parametrize(
+    ("statements", "ending"),
+    [
+        ("held = mmap.mmap(-1, 2**28)\nheld[::4096] = b'x' * 2**16", "used over 200 MiB of memory"),
+        ("os.fork(), os.fork()\nheld = b'x' * 2**26", "used over 200 MiB of memory"),
+        ("for name in range(40):\n    open(str(name), 'wb').write(bytes(2**21))", "wrote over 32 MiB to disk"),
+    ],
+    ids=["shared memory", "memory in many processes", "many files"],
+)
+def test_memory_and_disk_are_capped_in_all(skyd, rpc, tmp_path, sandbox, statements, ending):
+    """Runners keep any lower limits that the daemon has, which makes the caps quick to reach."""
+    pid, lowered = rpc.call("initialize")["pid"], {resource.RLIMIT_DATA: 200 << 20, resource.RLIMIT_FSIZE: 32 << 20}
+    with contextlib.ExitStack() as restoring:
+        for limit, value in lowered.items():
+            usual = resource.prlimit(pid, limit)
+            restoring.callback(resource.prlimit, pid, limit, usual)
+            resource.prlimit(pid, limit, (value, usual[1]))
+        greedy = f"os.chdir(os.environ['TMPDIR'])\n{statements}\nos.read(os.pipe()[0], 1)"
+        assert ending in evaluated(rpc, tmp_path, greedy, sandbox)

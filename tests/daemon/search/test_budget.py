@@ -84,7 +84,7 @@ def test_a_cheap_models_reply_does_not_let_a_dear_one_run_many_at_once(rpc, proj
 
 
 def test_more_work_of_one_kind_lifts_a_spent_limit_on_another_but_never_a_cap(rpc, project, model):
-    ref = project.start(model.says(ever_new()), budget={"iterations": 1, "tokens": 300})
+    ref = project.start(model.says(ever_new(1000)), budget={"iterations": 1, "tokens": 3500})
     rpc.call("finish", ref=ref)
     rpc.call("resume", ref=ref, add={"evaluations": 5})
     assert rpc.call("finish", ref=ref)["spend"]["evaluations"] == 3

@@ -4,6 +4,8 @@ from contextlib import closing
 import pytest
 
 from tests.support.functions import SLOW, Project
+from tests.support.model import Reply
+from tests.support.programs import EVALUATOR, evaluator_problem, write
 from tests.support.wire import RpcError
 
 EDITED = SLOW.replace("kept", "found")
@@ -66,3 +68,13 @@ def test_a_file_shows_the_latest_search_on_each_function_and_waiting_for_one_is_
             rpc.call("stop", ref=ref)
         rpc.request("searchesOn", path=f"{path}x", known=[])
         assert rpc.call("shutdown", ifIdle=True) is None
+
+
+def test_editing_the_evaluator_parks_the_search_while_it_waits_for_a_model(rpc, tmp_path, model):
+    models = [model.says(Reply(gate=model.gate())).spec()]
+    ref = rpc.call("start", problem=evaluator_problem(tmp_path), models=models, budget={"evaluations": 2})["ref"]
+    finishing = rpc.request("finish", ref=ref)
+    model.arrivals.get()
+    write("evaluator.py", EVALUATOR + "# edited\n", tmp_path)
+    parked = rpc.result(finishing)
+    assert (parked["state"], parked["reason"].startswith("evaluator.py has changed")) == ("parked", True)

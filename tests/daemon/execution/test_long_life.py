@@ -1,0 +1,62 @@
+import asyncio
+import os
+from contextlib import closing
+
+from skyd_daemon.execution.cores import Cores
+from tests.support.daemon import Skyd, command_line, wait_for_exit
+from tests.support.functions import Project
+from tests.support.programs import evaluator_problem, injected
+
+
+def test_idle_side_processes_exit_and_come_back_when_they_are_needed(tmp_path):
+    skyd = Skyd(tmp_path, SKYD_IDLE_MINUTES="0.025")
+    try:
+        pid = skyd.start()
+        with closing(skyd.connect()) as rpc:
+            ref = Project(tmp_path / "project", rpc).start()
+            others = set(skyd.processes()) - {pid}
+            assert any("skyd_runner" in command_line(each) for each in others)
+            for each in others:
+                wait_for_exit(each)
+            assert rpc.call("step", ref=ref)["candidate"]["judgement"]["verdict"] == "faster"
+    finally:
+        skyd.stop()
+
+
+def test_a_long_log_is_rotated(own_skyd):
+    own_skyd.home.mkdir()
+    (own_skyd.home / "daemon.log").write_text("An old line.\n" * 500_000)
+    own_skyd.start()
+    own_skyd.stop()
+    assert (own_skyd.home / "daemon.log.1").read_text().startswith("An old line.")
+    assert "An old line." not in (log := own_skyd.run("daemon", "logs").stdout)
+    assert "Stopped" in log
+
+
+def test_an_evaluator_gives_way_to_a_function(rpc, project):
+    ref = rpc.call("start", problem=evaluator_problem(project.folder), budget={"evaluations": 1})["ref"]
+    niceness = injected(rpc, ref, "import os\nRESULT = {'combined_score': os.nice(0)}")["candidate"]["valScore"]
+    found = project.check("def f(flag: bool):\n    return None\n", "import os\ndef f(flag):\n    return os.nice(0)\n")
+    assert found["counterexample"]["candidate"] == f"returns {os.nice(0)}"
+    assert niceness == min(19, os.nice(0) + 10)
+
+
+def test_on_busy_cores_a_wide_search_takes_only_its_share_and_on_idle_ones_all_it_wants():
+    async def running(load):
+        cores, held, done = Cores(4, lambda: load), [], asyncio.Event()
+
+        async def evaluate(search):
+            async with cores.turn(search):
+                held.append(search)
+                await done.wait()
+
+        tasks = [asyncio.create_task(evaluate(each)) for each in ["narrow", *["wide"] * 4, "narrow"]]
+        while len(held) < (4 if load else 6):
+            await asyncio.wait(tasks, timeout=0.01)
+        at_once = sorted(held)
+        done.set()
+        await asyncio.gather(*tasks)
+        return at_once
+
+    assert asyncio.run(running(load=9)) == ["narrow"] * 2 + ["wide"] * 2
+    assert asyncio.run(running(load=0)).count("wide") == 4
