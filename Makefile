@@ -29,6 +29,8 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.viewers
 	$(BIN)/python -m tests.benchmarks.quality
 	$(BIN)/python -m tests.benchmarks.algorithms
+	$(BIN)/python -m tests.benchmarks.crashes
+	$(BIN)/python -m tests.benchmarks.long_life
 
 vsix: $(VSIX)
 

@@ -28,7 +28,8 @@ def _gemini(text, cut):
 
 
 def _ollama(text, cut):
-    ending = {"done": True, "done_reason": "length" if cut else "stop", "prompt_eval_count": 70, "eval_count": 30}
+    ending = {"done": True, "done_reason": "length" if cut else "stop"}
+    ending |= {"prompt_eval_count": 70, "eval_count": cut or 30}
     return {"model": "m", "response": text, "message": {"role": "assistant", "content": text}, **ending}
 
 
@@ -42,7 +43,7 @@ _FORMATS = {
 
 
 class Providers(ThreadingHTTPServer):
-    """Each request takes the next of `script`: a text, or a dict with `cut`, or one with a `status` and a `body`."""
+    """Each request takes the next of `script`: a text, a dict with the tokens at which it is `cut`, or a `status`."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

@@ -64,7 +64,10 @@ def _completion(response: Any, call: Complete, route: Route) -> Completion:
     wanted = (call.tools and choice and choice.message.tool_calls) or ()
     tool_calls = tuple(ToolCall(e.id, e.function.name or "", _redacted(e.function.arguments or "")) for e in wanted)
     message = choice.message.model_dump(mode="json", exclude_none=True) if choice and wanted else {}
-    cut_off = bool(choice and choice.finish_reason == "length")
+    # litellm drops the reason that Ollama's `generate` gives, and so a reply that fills its limit counts too.
+    cut_off = bool(choice and choice.finish_reason == "length") or (
+        route.provider == "ollama" and tokens - prompt == call.model.max_tokens
+    )
     return Completion(text, tokens, tokens - prompt, cost, cut_off, tool_calls, message)
 
 

@@ -105,7 +105,7 @@ def call(evaluator: Evaluator, params: Message) -> Iterator[Message]:
     """Call one of its functions, with `text`, with a `folder`, or with the path of a file that holds the `program`."""
     private = tempfile.mkdtemp()
     if evaluator.folder:
-        shutil.copytree(evaluator.folder, os.getcwd(), symlinks=True, dirs_exist_ok=True)
+        _copy(evaluator.folder, os.getcwd())
     elif "folder" not in params:
         os.chdir(params["working_folder"])
     argument: Any = params.get("text")
@@ -124,6 +124,20 @@ def call(evaluator: Evaluator, params: Message) -> Iterator[Message]:
         yield {"value": json.dumps(plain(_finished(evaluator.functions[params["function"]](argument))))}
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the user's code
         yield {"error": f"raised {_explain(error)}".replace(private + os.sep, "")}
+
+
+def _copy(folder: str, into: str) -> None:
+    """`shutil.copytree` sets modes and times afterwards, which a strict job may not. `into` may lie within `folder`."""
+    for each in os.scandir(folder):
+        copy = os.path.join(into, each.name)
+        if each.is_symlink():
+            os.symlink(os.readlink(each), copy)
+        elif each.is_file():
+            Path(copy).touch(each.stat().st_mode)
+            shutil.copyfile(each, copy)
+        elif each.is_dir() and each.path != into:
+            os.mkdir(copy)
+            _copy(each.path, copy)
 
 
 def _finished(result: Any) -> Any:

@@ -63,7 +63,7 @@ def test_a_reply_is_read_and_charged_and_only_its_own_key_is_sent(route):
     (request,) = route.server.requests
     assert [name for name, key in KEYS.items() if key in str(request)] == [route.variable]
     assert all(each in request["body"] for each in ("777", "Be brief."))
-    assert "cut off at the token limit" in route.step({"text": "```python\nRESULT = {'combined", "cut": True})["reason"]
+    assert "cut off at the token limit" in route.step({"text": "```python\nRESULT = {'combined", "cut": 777})["reason"]
     assert "over the context window" in route.step(*[route.error(400, TOO_LONG[route.provider])] * 2)["reason"]
 
 

@@ -1,7 +1,9 @@
 import pytest
 
+from tests.support.daemon import command_line
 from tests.support.functions import FAST, WRONG, wrong
 from tests.support.model import Reply, fenced
+from tests.support.programs import evaluator_problem, scoring
 from tests.support.wire import RpcError
 
 
@@ -84,9 +86,30 @@ def test_a_ref_resolves_by_run_id_by_prefix_and_as_the_latest(rpc, project):
         rpc.call("openSearch", ref="%")
 
 
-def test_the_same_seed_gives_the_same_prompts(rpc, project, model):
-    for _ in range(2):
+def test_stop_ends_a_spinning_candidate_and_a_request_that_backs_off(skyd, rpc, tmp_path, model):
+    """Neither would end by itself within the test's time."""
+    spinning = "import subprocess\nsubprocess.Popen(['sleep', '7656'])\nwhile True:\n    pass\n"
+    model.says(fenced(scoring(3)), fenced(spinning), Reply(status=429, headers={"Retry-After": "500"}))
+    settings = {"models": [model.spec()], "budget": {"evaluations": 9}, "parallel": 2}
+    ref = rpc.call("start", problem=evaluator_problem(tmp_path), **settings)["ref"]
+    rpc.call("subscribe", ref=ref, after=rpc.call("step", ref=ref) and rpc.call("openSearch", ref=ref)["seq"])
+    rpc.call("finish", ref=ref, wait=False)
+    awaited = {"candidateWritten", "notice"}
+    while awaited:
+        awaited.discard(rpc.event()["type"])
+    stopped = rpc.call("stop", ref=ref)
+    assert (stopped["state"], stopped["inFlight"], stopped["best"]["valScore"]) == ("stopped", 0, 3)
+    assert not any("7656" in command_line(each) for each in skyd.processes())
+
+
+def test_the_same_seed_gives_the_same_prompts_and_lineage_even_beside_another_search(rpc, project, model, tmp_path):
+    lineages = []
+    for is_beside in (False, True):
+        if is_beside:
+            problem = evaluator_problem(tmp_path, seed="import time\ntime.sleep(0.05)\n" + scoring(1.5))
+            rpc.call("finish", ref=rpc.call("start", problem=problem, budget={"evaluations": 999})["ref"], wait=False)
         model.says(fenced(WRONG), fenced(wrong(1)), fenced(wrong(2)))
-        rpc.call("finish", ref=project.start(model, budget={"evaluations": 3}, seed=7))
+        rpc.call("finish", ref=(ref := project.start(model, budget={"evaluations": 3}, seed=7)))
+        lineages.append([(each["parentId"], each["operator"]) for each in rpc.call("candidates", ref=ref)])
     assert len(model.prompts) == 6
-    assert model.prompts[:3] == model.prompts[3:]
+    assert (model.prompts[:3], lineages[0]) == (model.prompts[3:], lineages[1])
