@@ -12,7 +12,7 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev $(if $(HAS_NPM),$(NODE)/node_modules $(VSIX))
 	$(BIN)/python -m compileall -q daemon  # the sandbox cannot write bytecode, and would compile the runner each time
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 3 --dist loadfile
 
 lint: .venv/.installed-dev $(VSCODE)/node_modules
 	$(BIN)/ruff check .

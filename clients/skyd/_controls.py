@@ -22,11 +22,12 @@ def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
     return edit
 
 
-def resume(client: Client, summary: Summary, more: Budget) -> Summary:
+def resume(client: Client, summary: Summary, more: Budget, cluster: str | None = None) -> Summary:
     """The search then waits for a step."""
     return client.resume(
         summary.ref,
         add=more,
         environment=_agents.environment(summary.spec),
         variables={} if _wording.is_function(summary.problem) else _hosting.variables(summary.problem.passed),
+        cluster=cluster,
     )

@@ -77,5 +77,6 @@ def request(spec: FunctionSpec, given: Settings, settings: Settings) -> StartPar
         search=settings.search or "greedy",
         parallel=settings.parallel or (_PARALLEL_WITH_A_MODEL if agent.get("models") else 1),
         seed=settings.seed or 0,
+        cluster=settings.cluster,
         **agent,
     )

@@ -102,6 +102,7 @@ def plan(wish: Wish) -> Plan:
         system_prompt=config.prompt.system_message,
         edits=config.diff_based_generation and config.diff_based_evolution,
         output_dir=str(Path(wish.output_dir).expanduser().absolute()) if wish.output_dir else None,
+        cluster=settings.cluster,
         variables=_hosting.variables(passed),
         **agent,
     )

@@ -14,10 +14,10 @@ import msgspec
 
 from skyd import _home
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import Amount, Count, Isolation, Parallel, Price, Seed, Steps, Tolerance
+from skyd_protocol.specs import Amount, Cluster, Count, Isolation, Parallel, Price, Seed, Steps, Tolerance
 
 # A cloned project must not be able to redirect keys and code, or to run anything outside the sandbox.
-_USER_ONLY = ("api-base", "sandbox", "python", "agent-command", "agent-write")
+_USER_ONLY = ("api-base", "sandbox", "python", "agent-command", "agent-write", "cluster")
 _VARIABLES = {"SKYD_MODEL": "model", "SKYD_API_BASE": "api-base"}
 _PROVIDER_VARIABLE = re.compile(
     r"(?!SKYD_).+_(API_KEY|API_TOKEN|API_BASE|API_VERSION|BASE_URL)|(AWS|AZURE|VERTEXAI|OPENAI)_.+|HF_TOKEN"
@@ -48,6 +48,7 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     agent_command: str | None = None
     agent_timeout: Amount | None = None
     agent_write: str | tuple[str, ...] | None = None
+    cluster: Cluster | None = None
 
 
 def listed(setting: str | tuple[str, ...] | None) -> tuple[str, ...]:
@@ -131,7 +132,8 @@ def _checked(table: Any, where: str | None) -> dict[str, Any]:
             checked[key] = getattr(msgspec.convert({key: checked[key]}, Settings, strict=False), key.replace("-", "_"))
         except ValueError as error:
             name = f"{written} {where}" if where else f"--{key}"
-            raise InvalidParams(f"{value!r} will not do for {name}: {str(error).partition(' - at ')[0]}.") from error
+            why = "Give a scheduler's address, such as tcp://10.0.0.5:8786" if key == "cluster" else str(error)
+            raise InvalidParams(f"{value!r} will not do for {name}: {why.partition(' - at ')[0]}.") from error
     return checked
 
 

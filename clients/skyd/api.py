@@ -50,6 +50,7 @@ class Options(TypedDict, total=False):
     output_dir: str | os.PathLike[str] | None
     python: str | None
     sandbox: str | None
+    cluster: str | None
     allow_write: Sequence[str | os.PathLike[str]]
     env: Sequence[str]
     detach: bool

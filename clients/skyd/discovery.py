@@ -47,6 +47,7 @@ class Extras(TypedDict, total=False):
     agent_write: str | Sequence[str] | None
     python: str | None
     sandbox: str | None
+    cluster: str | None
     allow_write: Sequence[PathLike]
     env: Sequence[str]
     progress: bool

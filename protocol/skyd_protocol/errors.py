@@ -108,6 +108,12 @@ class OverLimit(InvalidRequest):
     code = 1011
 
 
+class ClusterDown(SkydError):
+    """A cluster cannot be reached, has no workers, or has some that cannot run skyd."""
+
+    code = 1012
+
+
 BY_CODE = {each.code: each for kind in SkydError.__subclasses__() for each in (kind, *kind.__subclasses__())}
 
 

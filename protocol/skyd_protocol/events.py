@@ -38,9 +38,10 @@ class StateChanged(BaseEvent, frozen=True, tag="stateChanged"):
 
 
 class Resumed(BaseEvent, frozen=True, tag="resumed"):
-    """The search runs again, under this budget and with its patience renewed."""
+    """The search runs again, under this budget and with its patience renewed, on the new `cluster` if there is one."""
 
     budget: Budget
+    cluster: str | None = None
 
 
 class ProposalRejected(BaseEvent, frozen=True, tag="proposalRejected"):

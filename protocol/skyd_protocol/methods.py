@@ -23,7 +23,7 @@ from skyd_protocol.records import (
     Stage,
     Summary,
 )
-from skyd_protocol.specs import AnyProgramSpec, Budget, FunctionSpec, ModelSpec, ProblemSpec, SearchSpec, Seed
+from skyd_protocol.specs import AnyProgramSpec, Budget, Cluster, FunctionSpec, ModelSpec, ProblemSpec, SearchSpec, Seed
 from skyd_protocol.verdicts import Judgement
 
 P = TypeVar("P", bound=Record)
@@ -117,12 +117,16 @@ class FinishParams(RefParams, frozen=True, kw_only=True):
 
 
 class ResumeParams(RefParams, frozen=True, kw_only=True):
-    """Each limit in `add` allows that much more than the search had, or than it has spent if that is more."""
+    """Each limit in `add` allows that much more than the search had, or than it has spent if that is more.
+
+    A `cluster` takes the place of the search's own.
+    """
 
     add: Budget = Budget()
     environment: dict[str, str] = {}
     variables: dict[str, str] = {}
     tied: bool = False
+    cluster: Cluster | None = None
 
 
 class EventsParams(RefParams, frozen=True, kw_only=True):

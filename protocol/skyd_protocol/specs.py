@@ -17,6 +17,8 @@ Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Tolerance = Annotated[float, Meta(ge=0, lt=1)]
 Steps = Annotated[int, Meta(ge=1, le=100)]
 Seed = Annotated[int, Meta(ge=0, le=2**53)]
+Cluster = Annotated[str, Meta(pattern=r"^((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):\d{1,5}$")]
+"""The address of a Dask scheduler."""
 
 
 class Isolation(StrEnum):
@@ -218,6 +220,7 @@ class SearchSpec(Request, frozen=True):
     agentic: Agentic | None = None
     bandit: bool = False
     command: AgentCommand | None = None
+    cluster: Cluster | None = None
 
     @property
     def is_offline(self) -> bool:

@@ -19,6 +19,7 @@ from skyd_daemon.execution.pool import Pool
 from skyd_daemon.problems.base import Brief
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.problem import ProgramProblem
+from skyd_daemon.problems.program.trials import Trials
 from skyd_daemon.search import opening
 from skyd_daemon.search.crew import Caller, Crew
 from skyd_daemon.search.record import Record
@@ -83,7 +84,9 @@ class _Gateway:
 def _crew(terrain, spec, reply):
     info = ProblemInfo("callable", "terrain", "", scoring.COMBINED, terrain.higher_is_better, "none")
     definition = CallableSpec("terrain", seed=terrain.seed)
-    problem = ProgramProblem(info, Brief("program", ""), "", definition, None, Pool(lambda: terrain, 256), {})
+    problem = ProgramProblem(
+        info, Brief("program", ""), "", definition, None, Trials(Pool(lambda: terrain, 256), 1, {})
+    )
     agent = ModelAgent(spec, _Gateway(reply), None) if spec.models else ConstantAgent()
     return Crew(problem, agent, _Tuner(), Cores(), Lessons(), Caller({}, {}, None, None, None, None))
 

@@ -48,6 +48,7 @@ def evolve(
     seed: options.Seed = None,
     python: options.Python = None,
     sandbox: options.Sandbox = None,
+    cluster: options.Cluster = None,
     detach: options.Detach = False,
     as_json: options.Json = False,
 ) -> None:

@@ -78,6 +78,9 @@ Python = Annotated[
     str | None, Option("--python", metavar="EXE", help="Default: the active or nearest virtual environment.")
 ]
 Sandbox = Annotated[Isolation | None, Option("--sandbox", help="How far the code is contained.")]
+Cluster = Annotated[
+    str | None, Option("--cluster", metavar="ADDRESS", help="Evaluate on the workers of this Dask scheduler.")
+]
 ConfigFile = Annotated[Path | None, Option("--config", "-c", metavar="FILE", help="A config.yaml for the search.")]
 Iterations = Annotated[
     int | None, Option("--iterations", "-i", min=1, metavar="N", help="Ask for this many candidates.")

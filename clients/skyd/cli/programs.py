@@ -47,6 +47,7 @@ def run(
     sandbox: options.Sandbox = None,
     allow_write: options.AllowWrite = None,
     env: options.Env = None,
+    cluster: options.Cluster = None,
     detach: options.Detach = False,
     as_json: options.Json = False,
 ) -> None:

@@ -114,16 +114,18 @@ def resume(
     time: options.Time = None,
     tokens: options.Tokens = None,
     cost: options.Cost = None,
+    cluster: options.Cluster = None,
     detach: options.Detach = False,
     as_json: options.Json = False,
 ) -> None:
     """Carry on with a search. Each limit that is given adds to its budget."""
-    more = _settings.from_flags({"evaluations": evaluations, "time": time, "tokens": tokens, "cost": cost})
+    flags = {"evaluations": evaluations, "time": time, "tokens": tokens, "cost": cost, "cluster": cluster}
+    more = _settings.from_flags(flags)
     with Client() as client:
         summary = client.open_search(ref)
         with terminal.activity("Reopening the search"):
             added = Budget(more.evaluations, more.time, more.tokens, more.cost, iterations=iterations)
-            resumed = _controls.resume(client, summary, added)
+            resumed = _controls.resume(client, summary, added, more.cluster)
         summary = client.finish(resumed.ref, wait=False)
         following.see_through(client, summary, detach=detach, as_json=as_json, after=resumed.seq)
 

@@ -12,13 +12,14 @@ from skyd_daemon.execution.service import Service
 class Machine:
     """Whoever times code holds the `stopwatch`, so that two timings never disturb each other."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, scratch: Path | None = None) -> None:
         self.home = home
-        self.sandboxes = Sandboxes(home)
+        self.sandboxes = Sandboxes(home, scratch)
         self.cores = Cores()
         self.stopwatch = asyncio.Lock()
         self.worker = Service("skyd_daemon.worker", {"HYPOTHESIS_STORAGE_DIRECTORY": str(home / "cache")})
         self.tuner = Service("skyd_daemon.agents.tuner")
+        self.liaison = Service("skyd_daemon.cluster.liaison")
         self.profiles: dict[str, str] = {}
         self._gateways: weakref.WeakValueDictionary[object, Service] = weakref.WeakValueDictionary()
         """One is forgotten, and its keys with it, once it has exited and no search holds it."""
@@ -29,4 +30,5 @@ class Machine:
         return self._gateways.setdefault(frozenset(settings.items()), Service("skyd_daemon.agents.gateway", settings))
 
     async def close(self) -> None:
-        await asyncio.gather(*(service.close() for service in (self.worker, self.tuner, *self._gateways.values())))
+        services = (self.worker, self.tuner, self.liaison, *self._gateways.values())
+        await asyncio.gather(*(each.close() for each in services))

@@ -134,8 +134,8 @@ class Sandbox:
 class Sandboxes:
     """Makes sandboxes that keep the daemon's own folder out of sight."""
 
-    def __init__(self, home: Path) -> None:
-        self.scratch = Scratch(home)
+    def __init__(self, home: Path, scratch: Path | None = None) -> None:
+        self.scratch = Scratch(home, scratch)
         self._home = home
         self._mechanism: Mechanism | None = None
         self._own_interpreter: Interpreter | None = None

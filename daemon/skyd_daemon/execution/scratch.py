@@ -14,15 +14,16 @@ _LEAST_FREE_BYTES = 1 << 20
 
 
 class Scratch:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, within: Path | None = None) -> None:
+        self._within = str(within or tempfile.gettempdir())
         self._prefix = f"skyd-{hash_of(ascii(home))[:8]}-"
 
     def make(self) -> str:
         check_room()
-        return tempfile.mkdtemp(prefix=self._prefix)
+        return tempfile.mkdtemp(prefix=self._prefix, dir=self._within)
 
     def sweep(self) -> None:
-        for each in glob.glob(os.path.join(glob.escape(tempfile.gettempdir()), f"{self._prefix}*")):
+        for each in glob.glob(os.path.join(glob.escape(self._within), f"{self._prefix}*")):
             if os.lstat(each).st_uid == os.getuid():
                 remove(each)
 

@@ -16,7 +16,8 @@ async def open_problem(
     variables: Mapping[str, str],
     call_back: CallBack,
     author: Author | None,
+    cluster: str | None = None,
 ) -> Problem:
     if isinstance(definition, FunctionSpec):
-        return await FunctionProblem.open(definition, machine, seed, author=author, profiled=True)
-    return await open_program(definition, machine, variables, call_back)
+        return await FunctionProblem.open(definition, machine, seed, author=author, profiled=True, cluster=cluster)
+    return await open_program(definition, machine, variables, call_back, cluster)

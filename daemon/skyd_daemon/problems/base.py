@@ -77,6 +77,7 @@ class Brief:
     profile: str = ""
     evaluator: str = ""
     hidden: tuple[Path, ...] = ()
+    cluster_slots: int = 0
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,15 @@ class Run:
 
 
 CallBack = Callable[[str], Awaitable[Run]]
+
+
+class Executor(Protocol):
+    """Where a problem's programs are evaluated: on this machine, or on a cluster."""
+
+    async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
+        """Cancelling it ends the program. Raises `NeedsUser` if no program can be evaluated."""
+
+    async def aclose(self) -> None: ...
 
 
 class Problem(Protocol):

@@ -189,7 +189,6 @@ class Session:
 
     def _caller(self, params: m.StartParams | m.ResumeParams) -> Caller:
         tie = self._connection if params.tied else None
-        stepped, callbacks = isinstance(params, m.StartParams) and params.stepped, self._callbacks
-        return Caller(
-            params.environment, params.variables, callbacks.evaluate, callbacks.pick, callbacks.choose, tie, stepped
-        )
+        stepped = isinstance(params, m.StartParams) and params.stepped
+        callbacks = (self._callbacks.evaluate, self._callbacks.pick, self._callbacks.choose)
+        return Caller(params.environment, params.variables, *callbacks, tie, stepped, params.cluster)

@@ -95,8 +95,11 @@ def _files(folder: Path, target: Path) -> Iterator[Path]:
 
 
 def _stays_whole(folder: Path) -> bool:
-    marks = (folder / "pyvenv.cfg", folder / "conda-meta")
-    return folder.name == "node_modules" or folder.is_symlink() or any(map(os.path.exists, marks))
+    return folder.is_symlink() or is_environment(folder)
+
+
+def is_environment(folder: Path) -> bool:
+    return folder.name == "node_modules" or any(map(os.path.exists, (folder / "pyvenv.cfg", folder / "conda-meta")))
 
 
 def _copy(root: Path, copy: Path, target: Path) -> bool:

@@ -1,6 +1,7 @@
 """One attempt: prepare a task, have the agent answer it, evaluate the answer, and commit each step."""
 
 import asyncio
+import contextlib
 import dataclasses
 import logging
 import random
@@ -164,14 +165,15 @@ class Attempt:
         return [tuned, *self._ended(OutcomeKind.TUNED)]
 
     async def _evaluate(self, program: Program) -> Evaluation:
-        await self._crew.problem.add_calls(self._record.ledger.added_calls)
-        async with self._crew.cores.turn(self._record.ledger.started.ref):
+        ledger = self._record.ledger
+        await self._crew.problem.add_calls(ledger.added_calls)
+        async with contextlib.nullcontext() if ledger.spec.cluster else self._crew.cores.turn(ledger.started.ref):
             scored = await self._crew.problem.evaluate(program)
         if scored.evaluation.score is None:
             scratch.check_room()
         self._texts += scored.texts
         if self._crew.problem.info.metric == scoring.COMBINED:
-            return scoring.comparable(scored.evaluation, self._record.ledger.population.best)
+            return scoring.comparable(scored.evaluation, ledger.population.best)
         return scored.evaluation
 
     async def _write(self, program: Program, summary: str) -> list[events.Event] | None:

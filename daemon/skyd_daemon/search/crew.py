@@ -22,6 +22,7 @@ class Caller:
     choose: Callable[[str, Selection | None], Awaitable[Action | None]]
     tie: object | None
     stepped: bool = False
+    cluster: str | None = None
 
 
 @dataclass(frozen=True)

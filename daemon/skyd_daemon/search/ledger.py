@@ -88,7 +88,7 @@ class Ledger:
             case events.StateChanged():
                 self.state, self.reason, self.driven, self.cause = event.state, event.reason, event.driven, event.cause
             case events.Resumed():
-                self.spec = replace(self.spec, budget=event.budget)
+                self.spec = replace(self.spec, budget=event.budget, cluster=event.cluster or self.spec.cluster)
                 self.tries_since_gain, self.fruitless, self.rejections = 0, [], []
                 self.dismissal = None
             case events.StaleChanged():

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
 from skyd_daemon import agents, problems
 from skyd_daemon.agents.base import Lessons
@@ -61,7 +62,7 @@ async def open_search(
         cards, reference = tuple(each.card for each in learned), learned[0].winner if learned else None
         started = events.Started(problem.info, spec, hash_of(text), cards, reference)
         crew = Crew(problem, agent, machine.tuner, machine.cores, await _lessons(started, journal), caller)
-    notices = [*problem.brief.notes, *caveats, *_warnings(spec, floor)]
+    notices = [*problem.brief.notes, *caveats, *_warnings(spec, floor, problem.brief.cluster_slots)]
     pleas, texts = (pleader.events, [text, *pleader.texts]) if pleader else ([], [text])
     history = [started, *pleas, *floor_events(floor), *map(events.Notice, notices)]
     # The lessons are stored again, in case the search that left them has been removed meanwhile.
@@ -71,7 +72,7 @@ async def open_search(
 
 async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journal: Journal, machine: Machine) -> Crew:
     """A function is judged against its code as it is now, but a program's scores must compare with the earlier ones."""
-    started, spec = ledger.started, ledger.spec
+    started, spec = ledger.started, replace(ledger.spec, cluster=caller.cluster or ledger.spec.cluster)
     if (part := "evaluator" if started.problem.called_back else spec.clients_part) and caller.tie is None:
         raise Refused(f"The {part} of {started.ref} lived in its script. Start a new search, seeded with its best.")
     if not isinstance(definition, FunctionSpec) and (
@@ -92,7 +93,7 @@ async def _opening(
     try:
         async with contextlib.AsyncExitStack() as on_failure:
             problem = await problems.open_problem(
-                definition, machine, spec.seed, caller.variables, caller.call_back, pleader
+                definition, machine, spec.seed, caller.variables, caller.call_back, pleader, spec.cluster
             )
             on_failure.push_async_callback(problem.aclose)
             yield problem
@@ -117,8 +118,10 @@ def floor_events(floor: Sequence[Floor]) -> list[events.Event]:
     return history
 
 
-def _warnings(spec: SearchSpec, floor: Sequence[Floor]) -> list[str]:
+def _warnings(spec: SearchSpec, floor: Sequence[Floor], cluster_slots: int) -> list[str]:
     warnings = []
+    if spec.parallel == 1 < cluster_slots:
+        warnings.append(f"The search uses one of the cluster's {cluster_slots} slots. Give --parallel to use more.")
     if spec.agentic and not spec.models:
         warnings.append("Agentic mode gives a model tools, and this search has no model.")
     if spec.bandit and len({each.name for each in spec.models}) < 2:

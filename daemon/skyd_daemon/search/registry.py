@@ -64,6 +64,8 @@ class Registry:
 
     async def resume(self, search: Search, more: Budget, caller: Caller) -> None:
         await self.journal.check_room()
+        if not search.ledger.state.settled and caller.cluster not in (None, search.ledger.spec.cluster):
+            raise Refused(f"{search.ref} is running. To move it to that cluster, stop it first: skyd stop {search.ref}")
         await search.resume(more, partial(self._rehire, search, caller))
 
     async def open(self, ref: str | None) -> Search:

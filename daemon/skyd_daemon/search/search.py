@@ -148,9 +148,8 @@ class Search:
                 raise Refused(f"{self.ref} cannot go on: {spent.reason}. Add budget, such as {spent.flag}.")
             self.crew = await hire()
             try:
-                await self.record.commit(
-                    events.Resumed(limits), events.StateChanged(State.RUNNING, "waiting for a step")
-                )
+                resumed = events.Resumed(limits, self.crew.caller.cluster)
+                await self.record.commit(resumed, events.StateChanged(State.RUNNING, "waiting for a step"))
             finally:
                 if not ledger.state.settled:
                     self._ending = None

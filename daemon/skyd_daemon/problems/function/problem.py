@@ -18,6 +18,7 @@ from skyd_daemon.problems.function import briefing, calls
 from skyd_daemon.problems.function.judge import Trial
 from skyd_daemon.problems.function.opening import Opened, open_function
 from skyd_daemon.problems.function.subject import Loaded
+from skyd_daemon.problems.remote import Assignment, Remote
 from skyd_protocol.errors import BadProblem, NotFound, Refused
 from skyd_protocol.records import Evaluation, ProblemInfo, Status
 from skyd_protocol.specs import FunctionSpec
@@ -39,6 +40,7 @@ class FunctionProblem:
     _seed: int
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     _added: tuple[str, ...] = ()
+    _remote: Remote | None = None
 
     @classmethod
     async def open(
@@ -49,6 +51,7 @@ class FunctionProblem:
         added: tuple[str, ...] = (),
         author: Author | None = None,
         profiled: bool = False,
+        cluster: str | None = None,
     ) -> Self:
         """Import the function, find inputs for it and learn what it does. Raises `BadProblem` if it cannot."""
         on_disk = await asyncio.to_thread(hash_on_disk, spec.path)
@@ -58,13 +61,16 @@ class FunctionProblem:
             info = ProblemInfo(KIND, outline.name, spec.path, "speedup", True, opened.sandbox, opened.loaded.files)
             context = opened.bench.reference.domain.context
             profile = await briefing.profile(opened, machine, seed) if profiled else ""
+            remote = Remote(machine.liaison, Assignment(cluster, opened.spec, seed=seed)) if cluster else None
+            slots = (await remote.open()).slots if remote else 0
             problem = cls(
                 replace(info, occurrence=outline.occurrence, on_disk=on_disk),
-                Brief(KIND, context, outline.taken, briefing.notes(opened.bench), profile),
+                Brief(KIND, context, outline.taken, briefing.notes(opened.bench), profile, cluster_slots=slots),
                 Program(outline.original.source, outline.original.fingerprint),
                 opened,
                 machine,
                 seed,
+                _remote=remote,
             )
             await problem.add_calls(added)
         except BaseException:
@@ -108,7 +114,11 @@ class FunctionProblem:
 
     async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
         """There is no separate holdout split: every verdict is confirmed on held-out inputs."""
-        return Scored(_evaluation(await self.judge(program)))
+        if not self._remote:
+            return Scored(_evaluation(await self.judge(program)))
+        scored = await self._remote.evaluate(program, calls=self._added)
+        await self._check_imports()
+        return scored
 
     async def add_calls(self, calls: tuple[str, ...]) -> None:
         """A call shapes the made-up inputs too, so a whole new set is found, and joins those so far."""
@@ -168,6 +178,8 @@ class FunctionProblem:
 
     async def aclose(self) -> None:
         await self.opened.aclose()
+        if self._remote:
+            await self._remote.aclose()
 
 
 def _refusal(original: Loaded, loaded: Loaded) -> Judgement | None:

@@ -59,6 +59,12 @@ class Layout:
     private: tuple[Path, ...] = ()
     holdout_inputs: tuple[Path, ...] = ()
 
+    @property
+    def paths(self) -> list[Path]:
+        """All the files and folders that it names, which need not lie in the problem's."""
+        scripts = [Path(word) for word in (*(self.run or ()), *self.score) if word.startswith(self.links["problem"])]
+        return [*map(Path, self.links.values()), *scripts, *self.private, *self.holdout_inputs]
+
 
 @dataclass(frozen=True)
 class Folder:

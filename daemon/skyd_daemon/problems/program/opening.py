@@ -12,19 +12,30 @@ from skyd_daemon.execution.machine import Machine
 from skyd_daemon.execution.pool import Pool
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems import files
-from skyd_daemon.problems.base import Brief, CallBack
+from skyd_daemon.problems.base import Brief, CallBack, Executor
 from skyd_daemon.problems.program import folders
 from skyd_daemon.problems.program.evaluators import Evaluator
 from skyd_daemon.problems.program.functions import CalledBack, Functions, Sandboxed
 from skyd_daemon.problems.program.problem import ProgramProblem, hint
 from skyd_daemon.problems.program.scoring import COMBINED, Scorer
 from skyd_daemon.problems.program.scripts import Script
+from skyd_daemon.problems.program.trials import Trials
+from skyd_daemon.problems.remote import Assignment, Ready, Remote
 from skyd_protocol.errors import InvalidParams, NotFound, Uncontained, Unloadable
 from skyd_protocol.languages import language_of
 from skyd_protocol.projects import project_root
 from skyd_protocol.records import ProblemInfo, hash_of
 from skyd_protocol.secrets import masked
-from skyd_protocol.specs import AnyProgramSpec, CallableSpec, EvaluatorSpec, FolderSpec, Isolation, Noise, ScorerSpec
+from skyd_protocol.specs import (
+    AnyProgramSpec,
+    CallableSpec,
+    EvaluatorSpec,
+    FolderSpec,
+    Host,
+    Isolation,
+    Noise,
+    ScorerSpec,
+)
 
 _MOST_SLOTS = 256
 
@@ -50,26 +61,75 @@ class _Format:
 
 
 async def open_program(
-    spec: AnyProgramSpec, machine: Machine, variables: Mapping[str, str], call_back: CallBack
+    spec: AnyProgramSpec,
+    machine: Machine,
+    variables: Mapping[str, str],
+    call_back: CallBack,
+    cluster: str | None = None,
 ) -> ProgramProblem:
+    """On a cluster nothing of the problem's runs here, where its packages or its hardware may be lacking."""
     host = spec.host
     paths = [host.python, host.folder, *host.allow_write, spec.path if isinstance(spec, EvaluatorSpec) else None]
     if relative := [each for each in paths if each and not Path(each).is_absolute()]:
         raise InvalidParams(f"{relative[0]} must be an absolute path, as the daemon has a working folder of its own.")
     found = await asyncio.to_thread(_read, spec, call_back)
-    home = Path(host.folder) if host.folder else None
-    project = [project_root(each) for each in (home, found.path) if each]
+    project = [project_root(Path(each)) for each in (host.folder, found.path) if each]
+    called_back = isinstance(spec, CallableSpec | ScorerSpec) and spec.pickle is None
+    noise, secrets = spec.noise or found.noise, {name: variables[name] for name in host.passed if name in variables}
+    executor: Executor
+    if cluster and called_back:
+        raise InvalidParams(
+            f"{found.name} cannot be pickled, so it cannot go to a cluster. Put it in an evaluator file."
+        )
+    if cluster:
+        executor = remote = Remote(machine.liaison, Assignment(cluster, spec, dict(variables)))
+        ready = await remote.open()
+    else:
+        sandbox, notes = await _sandbox(host, machine, project, variables)
+        scorers = Pool(lambda: found.scorer(sandbox), 1 if called_back else spec.slots or _MOST_SLOTS)
+        ready = Ready(sandbox.mechanism, await _check(scorers, found.name, spec), notes)
+        executor = Trials(scorers, noise.replicates, secrets)
+    hashes = found.files | await asyncio.to_thread(files.hashes, map(Path, ready.files))
+    info = ProblemInfo(
+        kind=str(spec.__struct_config__.tag),
+        name=found.name,
+        path=str(found.path or ""),
+        metric=found.metric,
+        higher_is_better=found.higher_is_better,
+        sandbox="none" if called_back and isinstance(spec, CallableSpec) else ready.sandbox,
+        files=hashes,
+        language=spec.language or language_of(spec.suffix),
+        suffix=spec.suffix,
+        noise=noise,
+        holdout=found.holdout,
+        passed=host.passed,
+        called_back=called_back,
+    )
+    code = [found.name, found.identity, str(found.higher_is_better), *hashes.values()]
+    task = "\n\n".join(filter(None, [found.description, spec.description]))
+    notes = tuple(dict.fromkeys((*found.notes, *ready.notes)))
+    shown = masked(found.evaluator, secrets)
+    brief = Brief("program", task, notes=notes, evaluator=shown, hidden=found.hidden, cluster_slots=ready.slots)
+    return ProgramProblem(info, brief, hash_of(repr([project[:1], code])), spec, found.baseline, executor)
+
+
+async def _sandbox(
+    host: Host, machine: Machine, project: list[Path], variables: Mapping[str, str]
+) -> tuple[Sandbox, tuple[str, ...]]:
+    """With a note, if nothing can contain it."""
     python = await interpreter.probe(host.python or sys.executable)
-    readable, notes = [*project, *map(Path, host.sys_path)], found.notes
+    readable, notes = [*project, *map(Path, host.sys_path)], []
     try:
         sandbox = await machine.sandboxes.make(host.sandbox, python, readable, variables)
     except Uncontained as error:
         if host.sandbox is Isolation.STRICT:
             raise
-        sandbox, notes = await machine.sandboxes.make(Isolation.OFF, python, readable, variables), (*notes, str(error))
-    sandbox = sandbox.writing(map(Path, host.allow_write)).as_batch()
-    called_back = isinstance(spec, CallableSpec | ScorerSpec) and spec.pickle is None
-    scorers = Pool(lambda: found.scorer(sandbox), 1 if called_back else spec.slots or _MOST_SLOTS)
+        sandbox, notes = await machine.sandboxes.make(Isolation.OFF, python, readable, variables), [str(error)]
+    return sandbox.writing(map(Path, host.allow_write)).as_batch(), tuple(notes)
+
+
+async def _check(scorers: Pool[Scorer], name: str, spec: AnyProgramSpec) -> list[str]:
+    """The user's files that the scoring code imports."""
     async with contextlib.AsyncExitStack() as on_failure:
         on_failure.push_async_callback(scorers.close)
         async with scorers.borrow() as scorer:
@@ -77,29 +137,9 @@ async def open_program(
                 imported = await scorer.check()
             except Unloadable as error:
                 fix = hint(str(error), spec)
-                raise Unloadable(f"{found.name} cannot be loaded: {fix}") if fix else error from None
+                raise Unloadable(f"{name} cannot be loaded: {fix}") if fix else error from None
         on_failure.pop_all()
-    hashes = found.files | await asyncio.to_thread(files.hashes, map(Path, imported))
-    info = ProblemInfo(
-        kind=str(spec.__struct_config__.tag),
-        name=found.name,
-        path=str(found.path or ""),
-        metric=found.metric,
-        higher_is_better=found.higher_is_better,
-        sandbox="none" if called_back and isinstance(spec, CallableSpec) else sandbox.mechanism,
-        files=hashes,
-        language=spec.language or language_of(spec.suffix),
-        suffix=spec.suffix,
-        noise=spec.noise or found.noise,
-        holdout=found.holdout,
-        passed=host.passed,
-        called_back=called_back,
-    )
-    code = [found.name, found.identity, str(found.higher_is_better), *hashes.values()]
-    secrets = {name: variables[name] for name in host.passed if name in variables}
-    task = "\n\n".join(filter(None, [found.description, spec.description]))
-    brief = Brief("program", task, notes=notes, evaluator=masked(found.evaluator, secrets), hidden=found.hidden)
-    return ProgramProblem(info, brief, hash_of(repr([project[:1], code])), spec, found.baseline, scorers, secrets)
+    return imported
 
 
 def _read(spec: AnyProgramSpec, call_back: CallBack) -> _Format:

@@ -1,0 +1,76 @@
+"""Evaluates programs on this machine: measures each replicate, and makes one storable result of them."""
+
+import json
+import math
+import statistics
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from skyd_daemon.execution.pool import Pool
+from skyd_daemon.problems.base import Program, Scored
+from skyd_daemon.problems.program.scoring import Measure, Scorer
+from skyd_protocol.records import Evaluation, hash_of
+from skyd_protocol.secrets import masked
+
+_LONGEST_METRIC = 4000
+_LONGEST_ARTIFACT = 200_000
+_SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True)
+class Trials:
+    """`secrets` holds the variables that were passed by name."""
+
+    scorers: Pool[Scorer]
+    replicates: int
+    secrets: Mapping[str, str]
+
+    async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
+        """One failed replicate fails the trial."""
+        measures: list[Measure] = []
+        async with self.scorers.borrow() as scorer:
+            began = time.monotonic()
+            while len(measures) < self.replicates and all(each.score is not None for each in measures):
+                measures.append(await scorer.measure(program, len(measures), holdout))
+            return self._scored(measures, time.monotonic() - began)
+
+    async def aclose(self) -> None:
+        await self.scorers.close()
+
+    def _scored(self, measures: Sequence[Measure], seconds: float) -> Scored:
+        scores = [each.score for each in measures if each.score is not None]
+        passed = len(scores) == len(measures)
+        shown = measures[scores.index(statistics.median_low(scores))] if passed else measures[-1]
+        artifacts = json.dumps(self._storable(shown.artifacts, _LONGEST_ARTIFACT))
+        evaluation = Evaluation(
+            shown.status,
+            statistics.median(scores) if passed else None,
+            error=shown.error and self._clean(shown.error[:_LONGEST_METRIC]),
+            metrics=self._storable(shown.metrics, _LONGEST_METRIC),
+            replicates=tuple(scores),
+            artifacts=hash_of(artifacts) if shown.artifacts else None,
+            seconds=seconds,
+        )
+        return Scored(evaluation, (artifacts,) if shown.artifacts else ())
+
+    def _storable(self, values: Mapping[str, Any], longest: int) -> dict[str, Any]:
+        """A value too long to keep becomes the start of its text."""
+        cleaned = {name: (value, str(value)) for name, value in self._clean(dict(values)).items()}
+        return {name: value if len(text) <= longest else text[:longest] for name, (value, text) in cleaned.items()}
+
+    def _clean(self, value: Any) -> Any:
+        """Within the wire's value model, and free of secrets."""
+        match value:
+            case dict():
+                return {self._clean(name): self._clean(item) for name, item in value.items()}
+            case list():
+                return list(map(self._clean, value))
+            case str():
+                return masked(value, self.secrets, _SHORTEST_SECRET)
+            case float() if not math.isfinite(value):
+                return str(value)
+            case int() if abs(value) >= 2**63:
+                return str(value)
+        return value

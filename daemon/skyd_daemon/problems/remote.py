@@ -1,0 +1,78 @@
+"""Evaluates programs on a cluster: what the daemon asks of its liaison, and the executor that asks it."""
+
+import asyncio
+import contextlib
+import uuid
+
+from msgspec import Struct
+
+from skyd_daemon.execution.service import Call, Service
+from skyd_daemon.problems.base import NeedsUser, Program, Scored
+from skyd_protocol.errors import SkydError
+from skyd_protocol.specs import ProblemSpec
+
+# A stop must not wait for a cluster that has frozen.
+_RELEASE_SECONDS = 1
+
+
+class Assignment(Struct, frozen=True):
+    """All that a worker needs to open a problem, but for its files."""
+
+    cluster: str
+    spec: ProblemSpec
+    variables: dict[str, str] = {}
+    seed: int = 0
+
+
+class Ready(Struct, frozen=True):
+    """What loading a problem's scoring code showed: what contains it, and the user's files that it rests on."""
+
+    sandbox: str
+    files: list[str]
+    notes: tuple[str, ...]
+    slots: int = 0
+
+
+class Assign(Call[Ready], frozen=True):
+    """Take a copy of the problem's files, and open it on one worker. Later calls name it by `key`."""
+
+    key: str
+    assignment: Assignment
+
+
+class Evaluate(Call[Scored | None], frozen=True):
+    """None means that the key is unknown, since the liaison has been started afresh. `calls` are steering's."""
+
+    key: str
+    program: Program
+    holdout: bool
+    calls: tuple[str, ...]
+
+
+class Release(Call[None], frozen=True):
+    key: str
+
+
+class Remote:
+    def __init__(self, liaison: Service, assignment: Assignment) -> None:
+        self._liaison = liaison
+        self._assign = Assign(uuid.uuid4().hex, assignment)
+
+    async def open(self) -> Ready:
+        try:
+            return await self._liaison.call(self._assign)
+        except BaseException:
+            await self.aclose()
+            raise
+
+    async def evaluate(self, program: Program, holdout: bool = False, calls: tuple[str, ...] = ()) -> Scored:
+        try:
+            while not (scored := await self._liaison.call(Evaluate(self._assign.key, program, holdout, calls))):
+                await self._liaison.call(self._assign)
+        except SkydError as error:
+            raise NeedsUser(error) from error
+        return scored
+
+    async def aclose(self) -> None:
+        with contextlib.suppress(SkydError, TimeoutError):
+            await asyncio.wait_for(self._liaison.call(Release(self._assign.key)), _RELEASE_SECONDS)
