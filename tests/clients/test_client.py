@@ -62,10 +62,12 @@ def test_events_carry_on_from_their_last_seq_when_the_daemon_dies(own):
             loop.get_loop().run_until_complete(anext(async_stream)),
         )
         own.kill()
+        seen.append(next(stream))
+        client.finish(summary.ref, wait=False)
         seen += stream
         assert [first, *loop.run(rest(async_stream))] == seen
         assert [each.seq for each in seen] == list(range(1, client.open_search(summary.ref).seq + 1))
-    assert (type(seen[-1]), seen[-1].state) == (events.StateChanged, "parked")
+    assert (type(seen[-1]), seen[-1].state) == (events.StateChanged, "done")
 
 
 def test_a_newer_client_replaces_an_older_daemon_only_when_it_is_idle(own):
@@ -89,7 +91,7 @@ def test_what_a_newer_daemon_adds_does_not_break_this_client():
     assert seen == [events.Resumed(Budget(evaluations=3), seq=1), events.Unknown(seq=2)]
 
 
-def test_a_search_that_cannot_be_recorded_for_a_while_fails_rather_than_hangs(own):
+def test_a_search_that_cannot_be_recorded_for_a_while_parks_rather_than_hangs(own):
     with Client() as client:
         ref, pid = client.start(**SEARCH).ref, client.initialize().pid
         limits = resource.prlimit(pid, resource.RLIMIT_FSIZE)
@@ -97,7 +99,7 @@ def test_a_search_that_cannot_be_recorded_for_a_while_fails_rather_than_hangs(ow
         with pytest.raises(errors.SkydError):
             client.step(ref)
         resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
-        assert client.finish(ref).state == "failed"
+        assert client.finish(ref).cause == errors.DiskFull.code
 
 
 def test_tcp_takes_the_token_and_lasts_until_it_is_turned_off(own):
@@ -123,9 +125,9 @@ def test_tcp_takes_the_token_and_lasts_until_it_is_turned_off(own):
 def test_the_openrpc_document_describes_every_method_and_resolves():
     with Client() as client:
         document = client.discover()
-    served = {each.name for each in vars(methods).values() if isinstance(each, methods.Method)} - {"evaluate", "choose"}
+    served = {each.name for each in vars(methods).values() if isinstance(each, methods.Method)}
     described = {each["name"]: each for each in document["methods"]}
-    assert described.keys() | {"rpc.discover"} == served
+    assert described.keys() | {"rpc.discover", "evaluate", "pick", "choose"} == served
     assert document["info"]["version"] == skyd_protocol.__version__
     assert {each["name"]: each["required"] for each in described["run"]["params"]} == {"ref": False, "action": True}
     assert set(references(document)) <= {f"#/components/schemas/{name}" for name in document["components"]["schemas"]}

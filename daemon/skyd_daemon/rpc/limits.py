@@ -1,6 +1,5 @@
 """The limits on what a client may send and hold. Each lies well above what real use brings."""
 
-import math
 from typing import Any
 
 import msgpack
@@ -46,13 +45,11 @@ def check(message: Any) -> None:
             if len(value) > _CHARACTERS and key not in _UNBOUNDED_TEXTS:
                 raise OverLimit(f"`{key:.40}` has {len(value):,} characters, over the limit of {_CHARACTERS:,}.")
         elif not _is_plain(value):
-            raise InvalidRequest(f"`{key:.40}` is not text, a 64-bit integer, a finite number, a list or a map.")
+            raise InvalidRequest(f"`{key:.40}` is not text, a 64-bit integer, a float, a list or a map.")
 
 
 def _is_plain(value: Any) -> bool:
-    if isinstance(value, float):
-        return math.isfinite(value)
-    return value is None or (isinstance(value, int) and -(2**63) <= value < 2**64)
+    return value is None or isinstance(value, float) or (isinstance(value, int) and -(2**63) <= value < 2**64)
 
 
 def _is_crowded(frame: Frame) -> bool:

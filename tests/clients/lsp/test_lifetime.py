@@ -51,6 +51,7 @@ async def test_editors_and_the_terminal_share_a_search(skyd, project, rpc, model
 async def test_the_server_reconnects_but_starts_nothing_unasked(own_skyd, tmp_path, model):
     model.says(fenced(FAST), Reply(gate=model.gate()))
     path = tmp_path / "slow.py"
+    own_skyd.environment["OPENAI_API_KEY"] = "sk-test-0123456789"
     async with editing(own_skyd, **model.settings) as editor:
         buffer = editor.open(path, SLOW)
         assert len(await buffer.actions(0)) == 1

@@ -12,7 +12,7 @@ def test_the_command_follows_a_search_across_a_killed_daemon_and_detaches(own_sk
     model.says("\x1b]2;taken\x07\n" + fenced(scoring(2)), stuck, fenced(scoring(3)), stuck)
     own_skyd.start()
     with closing(own_skyd.connect()) as rpc:
-        ref = stepped(rpc, models=[model.spec()])
+        ref = stepped(rpc, models=[model.spec()], environment={"OPENAI_API_KEY": "sk-test-0123456789"})
         rpc.call("finish", ref=ref, wait=False)
     with closing(Tmux(own_skyd, tmp_path, "attach", ref[:12])) as tmux:
         tmux.sees("Best: c001, 2", "writing", "1 viewer", r"\x1b]2;taken")

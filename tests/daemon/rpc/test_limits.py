@@ -28,7 +28,6 @@ def starting(**params):
         (json.dumps, lambda: [starting()] * 1001, "batch holds more than 1,000"),
         (str, lambda: "[" + "[]," * 2_000_000 + "0]", "more than 1,000,000 values"),
         (str, lambda: "[" * 500_000, "not valid JSON"),
-        (msgpack.packb, lambda: starting(options={"a": float("nan")}), "finite number"),
         (msgpack.packb, lambda: starting(options={"a": b"bytes"}), "is not text"),
         (msgpack.packb, lambda: starting(options={b"a": 1}), "keys are text"),
         (msgpack.packb, lambda: [[0] * 1000] * 2100, "more than 1,000,000 values"),
