@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import itertools
 import json
-import random
 import statistics
 import tempfile
 import time
@@ -18,7 +17,7 @@ from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
 from tests.support.arena import Arena, Terrain, result_of
 from tests.support.daemon import Skyd
 from tests.support.model import ScriptedModel, fenced
-from tests.support.programs import EVALUATOR, advice_for, scoring, write
+from tests.support.programs import EVALUATOR, advice_for, long_program, write
 
 IN_FLIGHT = 16
 CALL_SECONDS = 0.5
@@ -27,23 +26,16 @@ CANDIDATES = 10_000
 PROPOSALS = 200
 
 
-def program(number):
-    """About 2 kB, each a little unlike the others."""
-    rng = random.Random(number)
-    body = "".join(f"def step_{line}(x):\n    return x * {rng.random():.6f} + {line}\n" for line in range(45))
-    return body + scoring(rng.random(), size=rng.random())
-
-
 def replying(seconds):
     def reply(number, prompt):
         time.sleep(seconds)
-        return advice_for(prompt, number) or fenced(program(number))
+        return advice_for(prompt, number) or fenced(long_program(number))
 
     return reply
 
 
 def problem(folder):
-    return {"kind": "evaluator", "path": str(write("evaluator.py", EVALUATOR, folder)), "seed": program(0)}
+    return {"kind": "evaluator", "path": str(write("evaluator.py", EVALUATOR, folder)), "seed": long_program(0)}
 
 
 @contextlib.contextmanager
@@ -76,7 +68,7 @@ def grow(search, folder, url):
     """Write the journal of a long search, without the daemon's sandbox and gateway."""
     numbers, reply = itertools.count(1), replying(0)
     spec = SearchSpec(Budget(CANDIDATES), (ModelSpec("scripted", url),), search)
-    terrain = Terrain(program(0), lambda source: result_of(source.splitlines()[-1]))
+    terrain = Terrain(long_program(0), lambda source: result_of(source.splitlines()[-1]))
     journal, definition = folder / "skyd" / "journal.sqlite", json.dumps(problem(folder))
     journal.parent.mkdir()
     with closing(Arena(terrain, spec, lambda _, prompt: reply(next(numbers), prompt), journal, definition)) as arena:
@@ -94,7 +86,7 @@ def proposals(search, skyd):
             action = rpc.call("propose", ref=ref)
             times.append(1000 * (time.perf_counter() - began))
             if action["operator"] != "advise":
-                action |= {"operator": "inject", "source": program(10**6 + number)}
+                action |= {"operator": "inject", "source": long_program(10**6 + number)}
             assert rpc.call("run", ref=ref, action=action)["kind"] in ("evaluated", "advised")
     median, tail = statistics.median(times[1:]), statistics.quantiles(times[1:], n=20)[-1]
     print(

@@ -1,6 +1,7 @@
 """Small problems for whole programs, whose scores a test can dictate."""
 
 import json
+import random
 import textwrap
 from pathlib import Path
 
@@ -25,6 +26,13 @@ def write(name, text, folder=Path()):
 
 def scoring(score, **metrics):
     return f"RESULT = { ({'combined_score': score} | metrics)!r}\n"
+
+
+def long_program(number):
+    """About 2 kB, each a little unlike the others."""
+    rng = random.Random(number)
+    body = "".join(f"def step_{line}(x):\n    return x * {rng.random():.6f} + {line}\n" for line in range(45))
+    return body + scoring(rng.random(), size=rng.random())
 
 
 def counting(number, _):
