@@ -2,11 +2,12 @@
 
 import os
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
-from . import scratch, standins
+from . import scratch, standins, wire
+from .becoming import become
 from .wire import Message
 
 _LARGEST_RESULT_BYTES = 1 << 20
@@ -17,30 +18,32 @@ def load_nothing(params: Message) -> tuple[None, Message]:
     return None, {}
 
 
-def run(_: None, params: Message) -> Iterator[Message]:
+def start(params: Message, channel: BinaryIO) -> None:
     """With `files`, start the folder afresh. Links and the result are always reset: a solution may have forged them."""
-    work, result = Path(params["work"]), Path(params["result"])
+    work = params["work"]
     if params["files"]:
         scratch.remove(work)
-        work.mkdir()
+        os.mkdir(work)
         for name, text in params["files"].items():
-            (work / name).write_bytes(text.encode())
-    scratch.remove(result)
+            with open(os.path.join(work, name), "wb") as file:
+                file.write(text.encode())
+    scratch.remove(params["result"])
+    os.chdir(work)
     for name, target in params["links"].items():
-        scratch.remove(work / name)
-        (work / name).symlink_to(target)
-    sys.stdout.flush()
+        scratch.remove(name)
+        os.symlink(target, name)
+    os.environ.update(params["variables"])
     try:
-        status = subprocess.run(params["command"], cwd=work, env=os.environ | params["variables"]).returncode
+        become(params["command"], channel.close)
     except OSError as error:
-        yield {"error": f"cannot be started: {error}"}
-        return
+        wire.send(channel, {"error": f"cannot be started: {error.strerror}: {params['command'][0]!r}"})
+
+
+def outcome(status: int, params: Message) -> Message:
+    """Read once the command has ended, with all that it started."""
     if status:
-        yield {"error": f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"}
-    elif result.is_file():
-        yield {"value": _text(result)}
-    else:
-        yield {"value": None}
+        return {"error": f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"}
+    return {"value": _text(Path(params["result"])) if os.path.isfile(params["result"]) else None}
 
 
 def delegate(_: None, params: Message) -> Iterator[Message]:

@@ -6,6 +6,7 @@ import importlib.util
 import json
 import os
 import pickle
+import pkgutil  # noqa: F401 - or `runpy.run_path` would import it anew in each job
 import random
 import re
 import shutil
@@ -14,7 +15,7 @@ import tempfile
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ class Evaluator:
     functions: dict[str, Callable[[Any], Any]]
     folder: str | None
     random_state: Any
+    private: str = ""
+    """A job's own folder, for the program."""
 
 
 def load_evaluator(params: Message) -> tuple[Evaluator, Message]:
@@ -101,12 +104,19 @@ def _from_pickle(text: str) -> dict[str, Callable[[Any], Any]]:
     return {"evaluate": pickle.loads(base64.b64decode(text))}
 
 
-def call(evaluator: Evaluator, params: Message) -> Iterator[Message]:
-    """Call one of its functions, with `text`, with a `folder`, or with the path of a file that holds the `program`."""
+def prepare(evaluator: Evaluator) -> Evaluator:
+    """What a job does before it knows its program."""
     private = tempfile.mkdtemp()
     if evaluator.folder:
         _copy(evaluator.folder, os.getcwd())
-    elif "folder" not in params:
+    _restore_chance(evaluator)
+    return replace(evaluator, private=private)
+
+
+def call(evaluator: Evaluator, params: Message) -> Iterator[Message]:
+    """Call one of its functions, with `text`, with a `folder`, or with the path of a file that holds the `program`."""
+    private = evaluator.private
+    if not evaluator.folder and "folder" not in params:
         os.chdir(params["working_folder"])
     argument: Any = params.get("text")
     if "program" in params:
@@ -119,7 +129,6 @@ def call(evaluator: Evaluator, params: Message) -> Iterator[Message]:
         os.environ["HILLCLIMB_PARAMS"] = os.path.join(private, "params.json")
         Path(private, "params.json").write_text(params["params"], "utf-8")
     os.environ.update(params["variables"])
-    _restore_chance(evaluator)
     try:
         yield {"value": json.dumps(plain(_finished(evaluator.functions[params["function"]](argument))))}
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the user's code

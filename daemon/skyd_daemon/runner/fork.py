@@ -19,6 +19,9 @@ from .watch import Watch
 
 _OUTPUT_TAIL_BYTES = 4000
 _CHUNK_BYTES = 1 << 16
+# Waking now and then notices a child that died while a grandchild holds its channel open.
+_PAUSE_SECONDS = 0.1
+_SHORTEST_PAUSE_SECONDS = 0.000_05
 
 
 class ForkEnded(Exception):
@@ -65,7 +68,9 @@ class Fork:
             os.chdir(self._scratch)
             os.environ["TMPDIR"] = tempfile.tempdir = self._scratch
             confinement.confine_fork(self._scratch)
-            main(stream_of(channel))
+            stream = stream_of(channel)
+            channel.close()  # it now closes with its stream
+            main(stream)
             sys.stdout.flush()
         except BaseException:  # noqa: BLE001 - a child must never return into its parent's code
             traceback.print_exc()
@@ -76,6 +81,10 @@ class Fork:
     def output(self) -> str:
         """The end of what the child has printed."""
         return self._tail.decode("utf-8", "replace")
+
+    @property
+    def has_exited(self) -> bool:
+        return os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
     def send(self, message: wire.Message) -> None:
         with contextlib.suppress(ConnectionError):  # `receive` reports a child that has died
@@ -88,19 +97,34 @@ class Fork:
                 raise ForkEnded("timeout", f"did not finish within {seconds:g} s")
             if watch and (excess := watch.excess()):
                 raise Excess("crash", excess)
-            # Waking now and then notices a child that died while a grandchild holds its channel open.
-            ready = select.select(self._watched, [], [], 0.1)[0]
-            if self._parent.fileno() in ready:  # a parent says nothing while it waits, unless it has gone
-                raise SystemExit
-            if self._output in ready:
-                self._read_output()
-            if self._socket.fileno() in ready:
+            if self._listen(_PAUSE_SECONDS):
                 self._read_channel()
-            elif self._has_exited():
+            elif self.has_exited and not select.select([self._socket], [], [], 0)[0]:
                 raise self._death()
         return message
 
+    def wait(self, seconds: float) -> wire.Message | int:
+        """For a child that becomes another program: its exit status, or its message if it could not."""
+        deadline, pause = time.monotonic() + seconds, _SHORTEST_PAUSE_SECONDS
+        self._watched.remove(self._socket.fileno())
+        while not self.has_exited:
+            if time.monotonic() > deadline:
+                raise ForkEnded("timeout", f"did not finish within {seconds:g} s")
+            if self._output not in self._watched:  # it is about to exit, unless it has only closed its output
+                pause = min(2 * pause, _PAUSE_SECONDS)
+            self._listen(_PAUSE_SECONDS if self._output in self._watched else pause)
+        with contextlib.suppress(BlockingIOError, ConnectionError):
+            self._unread += self._socket.recv(_CHUNK_BYTES, socket.MSG_DONTWAIT)
+        return self._take_message() or self._kill()
+
     def end(self) -> None:
+        self.halt()
+        self._socket.close()
+        os.close(self._output)
+        scratch.remove(self._scratch)
+
+    def halt(self) -> None:
+        """End it and its descendants, and read the last of their output."""
         self._kill()
         while children := _children():
             for pid in children:
@@ -110,9 +134,15 @@ class Fork:
         os.set_blocking(self._output, False)
         with contextlib.suppress(BlockingIOError):
             self._read_output()
-        self._socket.close()
-        os.close(self._output)
-        scratch.remove(self._scratch)
+
+    def _listen(self, seconds: float) -> bool:
+        """Whether the child has something to say."""
+        ready = select.select(self._watched, [], [], seconds)[0]
+        if self._parent.fileno() in ready:  # a parent says nothing while it waits, unless it has gone
+            raise SystemExit
+        if self._output in ready:
+            self._read_output()
+        return self._socket.fileno() in ready
 
     def _take_message(self) -> wire.Message | None:
         if len(self._unread) < wire.LENGTH.size:
@@ -143,10 +173,6 @@ class Fork:
         if not data:
             raise self._death()
         self._unread += data
-
-    def _has_exited(self) -> bool:
-        exited = os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
-        return exited and not select.select([self._socket], [], [], 0)[0]
 
     def _kill(self) -> int:
         if self._status is None:

@@ -32,6 +32,11 @@ def prctl(option: int, value: int, data: bytes | None = None) -> None:
         _call(_libc.prctl, (option, value, data, 0, 0))
 
 
+def exit(status: int) -> None:
+    """Unlike `os._exit`, this flushes what C libraries have buffered."""
+    _libc.exit(status)
+
+
 def drop_capabilities() -> None:
     """Leave root with the powers of an ordinary user."""
     header = (0x20080522).to_bytes(4, sys.byteorder) + bytes(4)

@@ -47,11 +47,15 @@ _JOBS: dict[str, Callable[[Any, Message], Iterator[Message]]] = {
     "test": testing.run_tests,
     "pin": pinning.pin,
     "call": evaluating.call,
-    "command": commands.run,
     "delegate": commands.delegate,
 }
 _IN_PLACE: dict[str, Callable[[Any, Message], Message]] = {"select": selecting.select}
 """Jobs that the subject does itself, since it is meant to remember them."""
+_COMMAND = "command"
+
+_Preparation = Callable[[Any], Any]
+_STANDING_BY: dict[str, _Preparation] = {"evaluator": evaluating.prepare, "commands": lambda _: None}
+"""Subjects that fork and prepare their next job ahead of time. Beside a function, that would disturb a timing."""
 
 
 def main() -> None:
@@ -76,7 +80,7 @@ def main() -> None:
             watch, began = Watch([os.environ["TMPDIR"], *confinement.write]), time.perf_counter()
             subject.send(request)
             try:
-                reply = subject.receive(None if request.get("job") in _JOBS else request["seconds"], watch)
+                reply = subject.receive(None if request.get("job") in (*_JOBS, _COMMAND) else request["seconds"], watch)
             except ForkEnded as ended:
                 subject.end()
                 died = ended.kind == "crash" and not isinstance(ended, Excess)
@@ -110,25 +114,54 @@ def _serve_subject(confinement: Confinement, runner: BinaryIO) -> None:
     # Collections in a job would otherwise touch, and so copy, every page inherited from this process.
     gc.freeze()
     wire.send(runner, {"items": [loaded]})
+    _serve_jobs(confinement, subject, runner, _STANDING_BY.get(request["loader"]))
+
+
+def _serve_jobs(confinement: Confinement, subject: Any, runner: BinaryIO, prepare: _Preparation | None) -> None:
+    fork = partial(Fork, partial(_do_job, confinement, subject, prepare), confinement, runner)
+    job: Fork | None = None
     while (request := wire.receive(runner)) is not None:
         if request["job"] in _IN_PLACE:
             wire.send(runner, {"items": [_IN_PLACE[request["job"]](subject, request["params"])]})
             continue
-        job = Fork(partial(_do_job, confinement, subject, request), confinement, runner)
-        reply: Message = {"items": []}
+        if job and job.has_exited:  # it was killed while it stood by
+            job.end()
+            job = None
+        job = job or fork()
         try:
-            while item := job.receive(request["seconds"]):
-                reply["items"].append(item)
-        except ForkEnded as ended:
-            reply["ending"] = _ending(ended)
+            wire.send(runner, _see_through(job, request))
         finally:
             job.end()
-        wire.send(runner, {**reply, "output": job.output})
+        job = fork() if prepare else None
 
 
-def _do_job(confinement: Confinement, subject: Any, request: Message, parent: BinaryIO) -> None:
+def _see_through(job: Fork, request: Message) -> Message:
+    reply: Message = {"items": []}
+    job.send(request)
+    try:
+        if request["job"] == _COMMAND:
+            status = job.wait(request["seconds"])
+            job.halt()
+            reply["items"] = [commands.outcome(status, request["params"]) if isinstance(status, int) else status]
+        else:
+            while item := job.receive(request["seconds"]):
+                reply["items"].append(item)
+            job.halt()
+    except ForkEnded as ended:
+        reply["ending"] = _ending(ended)
+        job.halt()
+    return {**reply, "output": job.output}
+
+
+def _do_job(confinement: Confinement, subject: Any, prepare: _Preparation | None, parent: BinaryIO) -> None:
     """Send each item as it comes, so that a crash loses only the one in hand. An empty one marks the end."""
     confinement.confine_job()
+    subject = prepare(subject) if prepare else subject
+    if (request := wire.receive(parent)) is None:
+        return
+    if request["job"] == _COMMAND:
+        commands.start(request["params"], parent)
+        return
     for item in _JOBS[request["job"]](subject, request["params"]):
         wire.send(parent, item)
     sys.stdout.flush()

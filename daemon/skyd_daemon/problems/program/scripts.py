@@ -39,7 +39,7 @@ class Script:
         self._work = self._shared / "work"
         self._sandbox = sandbox.writing([self._shared])
         self._function = function(self._sandbox) if function else None
-        self._runners: dict[tuple[Path, ...], Runner] = {}
+        self._runners: dict[tuple[tuple[str, ...], tuple[Path, ...]], Runner] = {}
 
     async def check(self) -> list[str]:
         return (await self._function.load()).files if self._function else []
@@ -93,9 +93,9 @@ class Script:
         hidden: tuple[Path, ...],
         seconds: float | None,
     ) -> Run:
-        if hidden not in self._runners:
-            self._runners[hidden] = Runner(self._sandbox.hiding(hidden))
-            self._runners[hidden].choose("commands", {})
+        if (step := (command, hidden)) not in self._runners:
+            self._runners[step] = Runner(self._sandbox.hiding(hidden))
+            self._runners[step].choose("commands", {})
         placeholder = re.compile(r"\{(python|solution|result)\}")
         params = {
             "command": [placeholder.sub(lambda m: variables[f"HILLCLIMB_{m[1].upper()}"], word) for word in command],
@@ -105,7 +105,7 @@ class Script:
             "links": self._layout.links,
             "variables": variables,
         }
-        return run_of(await self._runners[hidden].run("command", params, seconds or self._spec.timeout, Said))
+        return run_of(await self._runners[step].run("command", params, seconds or self._spec.timeout, Said))
 
     def _crashed(self, who: str, run: Run) -> Measure:
         return scoring.crashed(f"{who} {run.error}.\n{self._tidied(run.output)}".strip())
