@@ -71,7 +71,7 @@ def test_a_config_sets_the_search_and_its_key_is_stored_nowhere(skyd, model, mon
     assert (result.best_score, open_search().status.spec.seed, result.best_program.other_context_ids) == (2, 11, None)
     assert (last["model"], last["top_p"], last["authorization"]) == ("one", 0.5, "Bearer sk-written-in-a-file")
     assert (last["messages"][0]["content"], "SEARCH" in model.prompts[-1]) == ("Mind ${this}.", False)
-    assert not [each for each in skyd.home.rglob("*") if each.is_file() and b"sk-written" in each.read_bytes()]
+    assert not skyd.has_stored("sk-written")
 
 
 def test_a_key_whose_variable_is_unset_is_not_replaced_by_another_vendors(model, monkeypatch):

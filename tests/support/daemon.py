@@ -5,8 +5,10 @@ import json
 import os
 import select
 import signal
+import sqlite3
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 from tests.support.wire import Wire
@@ -74,6 +76,13 @@ class Skyd:
 
     def connect(self):
         return Wire(str(self.home / "daemon.sock"))
+
+    def has_stored(self, secret):
+        """In any of its files, or in one of the journal's compressed texts."""
+        with contextlib.closing(sqlite3.connect(f"file:{self.home}/journal.sqlite?mode=ro", uri=True)) as journal:
+            texts = [zlib.decompress(body) for (body,) in journal.execute("SELECT body FROM texts")]
+        files = [each.read_bytes() for each in self.home.rglob("*") if each.is_file()]
+        return any(secret.encode() in each for each in (*texts, *files))
 
     def processes(self):
         """All that have its home folder, wherever they now hang in the tree."""

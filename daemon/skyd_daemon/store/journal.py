@@ -8,6 +8,7 @@ import re
 import sqlite3
 import sys
 import weakref
+import zlib
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _HASH = re.compile(r'"([0-9a-f]{64})"')
 _CACHED_BYTES = 1 << 20
+_QUICKEST = 1
 _decode_event = msgspec.json.Decoder(Event).decode
 
 
@@ -63,9 +65,8 @@ class Journal:
                     "DO UPDATE SET active = iif(?5, active, ?2), settled = ?3 RETURNING id, file",
                     (first.ref, events[-1].time, settled, path and os.path.realpath(path), quiet),
                 ).fetchone()
-                self._db.executemany(
-                    "INSERT OR IGNORE INTO texts VALUES (?, ?)", [(hash_of(each), each) for each in texts]
-                )
+                packed = [(hash_of(each), zlib.compress(each.encode(), _QUICKEST)) for each in texts]
+                self._db.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", packed)
                 rows = [(search, event.seq, msgspec.json.encode(event).decode()) for event in events]
                 self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
                 if self._named_meanwhile is not None:
@@ -163,9 +164,10 @@ class Journal:
             return self._texts[digest]
         if not (found := await self._column("SELECT body FROM texts WHERE hash = ?", digest)):
             raise NotFound("That search has been removed.")
+        text = found[0] if isinstance(found[0], str) else zlib.decompress(found[0]).decode()
         with contextlib.suppress(ValueError):  # it is larger than the whole cache
-            self._texts[digest] = found[0]
-        return found[0]
+            self._texts[digest] = text
+        return text
 
     async def refs(self, prefix: str = "", offset: int = 0, limit: int = -1) -> list[str]:
         """The most recently active first."""

@@ -39,6 +39,8 @@ _STEPS = (
     """,
     # The tables stay as they are. There are types of event, an operator and an outcome that format 2 lacks.
     "",
+    # New texts are compressed, as blobs. The old ones stay as they are.
+    "",
 )
 
 

@@ -17,7 +17,7 @@ def test_a_refused_key_parks_at_once_and_is_stored_nowhere(skyd, rpc, project, m
     assert f"{model.url} refused the key in OPENAI_API_KEY" in parked["reason"]
     assert [each["authorization"] for each in model.requests] == [f"Bearer {KEY}"]
     assert KEY not in json.dumps(rpc.history(ref))
-    assert not any(KEY.encode() in path.read_bytes() for path in skyd.home.iterdir() if path.is_file())
+    assert not skyd.has_stored(KEY)
 
 
 def test_a_rate_limit_is_waited_out_where_viewers_see_it(rpc, project, model):

@@ -34,7 +34,7 @@ def test_after_a_kill_the_rest_of_the_budget_runs_but_a_search_that_needs_a_key_
         keyed = rpc.call("start", models=models, budget={"evaluations": 1}, **settings)["ref"]
         rpc.call("finish", ref=keyed, wait=False)
         model.arrivals.get()
-    assert not any(KEY.encode() in path.read_bytes() for path in own_skyd.home.rglob("*") if path.is_file())
+    assert not own_skyd.has_stored(KEY)
     family = own_skyd.processes()
     own_skyd.kill()
     for each in family:
