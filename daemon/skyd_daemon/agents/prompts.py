@@ -67,7 +67,7 @@ def render_plea(plea: Plea) -> str:
 
 def _filled(template: str, values: dict[str, str | None]) -> str:
     """A paragraph with an empty value is left out, so that small models get short prompts."""
-    wanted = (each for each in _template(template) if all(values[name] for name in each.get_identifiers()))
+    wanted = (each for each, names in _template(template) if all(map(values.__getitem__, names)))
     return "\n\n".join(each.substitute(values).strip() for each in wanted)
 
 
@@ -174,9 +174,10 @@ def _cut(text: str, longest: int) -> str:
 
 
 @cache
-def _template(name: str) -> list[Template]:
+def _template(name: str) -> list[tuple[Template, list[str]]]:
+    """Its paragraphs, each with the names of its values."""
     text = (resources.files(__package__) / "templates" / f"{name}.txt").read_text("utf-8")
-    return [Template(paragraph) for paragraph in text.strip().split("\n\n")]
+    return [(each, each.get_identifiers()) for each in map(Template, text.strip().split("\n\n"))]
 
 
 def _fenced(code: str, language: str = "") -> str:

@@ -21,6 +21,7 @@ litellm.suppress_debug_info = True
 logging.getLogger("LiteLLM").handlers.clear()  # its records then go through ours, which masks keys
 
 _CHARACTERS_A_TOKEN = 3
+_KEYS = secrets.among(os.environ)
 
 
 async def complete(call: Complete) -> Response:
@@ -103,4 +104,4 @@ def _retry_after(error: openai.APIError) -> float | None:
 
 def _redacted(text: str, shortest: int = 12) -> str:
     """Servers echo keys in their errors."""
-    return secrets.masked(text, secrets.among(os.environ), shortest)
+    return secrets.masked(text, _KEYS, shortest)

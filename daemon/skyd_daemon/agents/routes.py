@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from dataclasses import dataclass
 
 import litellm
@@ -42,13 +43,23 @@ class Route:
 
 @functools.lru_cache(256)
 def route_of(spec: ModelSpec) -> Route:
-    """litellm would ask Ollama's usual port about an unlisted model, whatever the endpoint. So each gets an entry."""
+    """A model that litellm does not know gets an entry in its list, whose price is never read here.
+
+    It would otherwise search for one on every call, and ask Ollama's usual port, whatever the endpoint.
+    """
     route = _route(spec)
-    if not route.listing and route.provider.startswith("ollama") and route.model not in _unlisted:
+    if not route.listing and route.model not in _unlisted and _is_unknown(route):
         _unlisted.add(route.model)
-        litellm.model_cost[route.model] = {"litellm_provider": route.provider, "mode": "chat"}
+        nominal = dict.fromkeys(("input_cost_per_token", "output_cost_per_token"), 1e-9)
+        litellm.model_cost[route.model] = {"litellm_provider": route.provider, "mode": "chat", **nominal}
         litellm.utils._invalidate_model_cost_lowercase_map()
     return route
+
+
+def _is_unknown(route: Route) -> bool:
+    """litellm can tell from the name of a new model of OpenAI's what it takes, and an entry would hide that."""
+    is_own_server = route.provider == "openai" and not re.match(r"(.*/)?(gpt|o\d|claude|gemini)", route.spec.name, re.I)
+    return is_own_server or route.provider.startswith("ollama")
 
 
 def _route(spec: ModelSpec) -> Route:

@@ -118,22 +118,31 @@ class Fork:
         return self._take_message() or self._kill()
 
     def end(self) -> None:
-        self.halt()
+        self._reap()
         self._socket.close()
         os.close(self._output)
         scratch.remove(self._scratch)
 
-    def halt(self) -> None:
-        """End it and its descendants, and read the last of their output."""
+    def halt(self, hastily: bool = False) -> None:
+        """End it and its descendants, and read the last of their output.
+
+        `hastily`, one that has no descendants is not waited for: freeing its memory takes a fifth of a short job.
+        """
+        if hastily:
+            os.kill(self._pid, signal.SIGKILL)
+        if not hastily or _children(self._pid) or _children(os.getpid()) != [self._pid]:
+            self._reap()
+        os.set_blocking(self._output, False)
+        with contextlib.suppress(BlockingIOError):
+            self._read_output()
+
+    def _reap(self) -> None:
         self._kill()
-        while children := _children():
+        while children := _children(os.getpid()):
             for pid in children:
                 os.kill(pid, signal.SIGKILL)
             for pid in children:
                 os.waitpid(pid, 0)
-        os.set_blocking(self._output, False)
-        with contextlib.suppress(BlockingIOError):
-            self._read_output()
 
     def _listen(self, seconds: float) -> bool:
         """Whether the child has something to say."""
@@ -197,10 +206,10 @@ def stream_of(channel: socket.socket) -> BinaryIO:
     return cast(BinaryIO, stream)
 
 
-def _children() -> list[int]:
-    """As a subreaper, this process inherits descendants that left their process group."""
-    try:
-        with open(f"/proc/self/task/{os.getpid()}/children") as listing:
-            return [int(pid) for pid in listing.read().split()]
-    except FileNotFoundError:
-        return []
+def _children(pid: int) -> list[int]:
+    """A subreaper's include the descendants that left their process group."""
+    found: list[int] = []
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb", 0) as listing:
+            found += map(int, listing.read().split())
+    return found

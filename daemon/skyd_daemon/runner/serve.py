@@ -82,6 +82,7 @@ def main() -> None:
             try:
                 reply = subject.receive(None if request.get("job") in (*_JOBS, _COMMAND) else request["seconds"], watch)
             except ForkEnded as ended:
+                subject.halt()
                 subject.end()
                 died = ended.kind == "crash" and not isinstance(ended, Excess)
                 reply, subject = {"ending": _ending(ended), "output": subject.output, "lost": True, "died": died}, None
@@ -129,13 +130,13 @@ def _serve_jobs(confinement: Confinement, subject: Any, runner: BinaryIO, prepar
             job = None
         job = job or fork()
         try:
-            wire.send(runner, _see_through(job, request))
+            wire.send(runner, _see_through(job, request, bool(prepare)))
         finally:
             job.end()
         job = fork() if prepare else None
 
 
-def _see_through(job: Fork, request: Message) -> Message:
+def _see_through(job: Fork, request: Message, hastily: bool) -> Message:
     reply: Message = {"items": []}
     job.send(request)
     try:
@@ -146,7 +147,7 @@ def _see_through(job: Fork, request: Message) -> Message:
         else:
             while item := job.receive(request["seconds"]):
                 reply["items"].append(item)
-            job.halt()
+            job.halt(hastily)
     except ForkEnded as ended:
         reply["ending"] = _ending(ended)
         job.halt()

@@ -120,11 +120,7 @@ class Attempt:
             offer = Offer(_blocks(answer, task), task.source, _parameters(answer, task.parent))
             summary = answer.summary
         program = await self._crew.problem.admit(offer)
-        if repeat := await self._write(program, summary):
-            return repeat
-        assert self._candidate_id
-        evaluation = await self._evaluate(program)
-        return [events.CandidateScored(self._candidate_id, evaluation), *self._ended(OutcomeKind.EVALUATED)]
+        return await self._score(program, summary)
 
     async def _task(self) -> Task:
         secretary = Secretary(self._record, self._number)
@@ -176,24 +172,34 @@ class Attempt:
             return scoring.comparable(scored.evaluation, ledger.population.best)
         return scored.evaluation
 
-    async def _write(self, program: Program, summary: str) -> list[events.Event] | None:
-        """Give the program a candidate's id, unless one has it already."""
+    async def _score(self, program: Program, summary: str) -> list[events.Event]:
+        """Give the program a candidate's id, unless one has it already. Its evaluation starts beside that commit."""
         record, ledger = self._record, self._record.ledger
-        async with record.lock:
-            if twin := ledger.fingerprints.get(program.fingerprint):
-                is_parent = twin == (self._action.target_id or (ledger.original and ledger.original.candidate_id))
-                reason = (
-                    "The reply changes nothing." if is_parent else f"The reply repeats {twin}, which was tried before."
-                )
-                kind = OutcomeKind.UNCHANGED if is_parent else OutcomeKind.DUPLICATE
-                return self._ended(kind, " ".join([reason, *program.notes]))
-            candidates = ledger.population.candidates
-            self._candidate_id = candidate_id(len(candidates) + (BASELINE_ID not in candidates))
-            await record.commit(written(self._number, self._candidate_id, program, summary), texts=[program.source])
-        return None
+        async with contextlib.AsyncExitStack() as stack:
+            async with record.lock:
+                if twin := ledger.fingerprints.get(program.fingerprint):
+                    return self._repeated(program, twin)
+                candidates = ledger.population.candidates
+                name = self._candidate_id = candidate_id(len(candidates) + (BASELINE_ID not in candidates))
+                stack.push_async_callback(_drop, evaluating := asyncio.create_task(self._evaluate(program)))
+                await record.commit(written(self._number, name, program, summary), texts=[program.source])
+            evaluation = await evaluating
+        return [events.CandidateScored(name, evaluation), *self._ended(OutcomeKind.EVALUATED)]
+
+    def _repeated(self, program: Program, twin: str) -> list[events.Event]:
+        original = self._record.ledger.original
+        is_parent = twin == (self._action.target_id or (original and original.candidate_id))
+        reason = "The reply changes nothing." if is_parent else f"The reply repeats {twin}, which was tried before."
+        kind = OutcomeKind.UNCHANGED if is_parent else OutcomeKind.DUPLICATE
+        return self._ended(kind, " ".join([reason, *program.notes]))
 
     def _generator(self, purpose: str) -> random.Random:
         return self._chooser.generator(self._turn, purpose)
+
+
+async def _drop(task: asyncio.Task[Evaluation]) -> None:
+    if task.cancel():
+        await asyncio.gather(task, return_exceptions=True)
 
 
 def _blocks(answer: Answer, task: Task) -> list[str]:

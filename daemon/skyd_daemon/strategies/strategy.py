@@ -46,8 +46,8 @@ class Strategy:
 
     async def advice(self) -> Action | None:
         """The request for advice that is due, if one is. Other attempts go on while it is in flight."""
-        selector, population = self._algorithm.selector, self._population
-        if not isinstance(selector, Advisee) or self._started.spec.is_offline:
+        population = self._population
+        if not self._takes_advice:
             return None
         async with self._up_to_date():
             if any(each.operator == Operator.ADVISE for each in population.in_flight.values()):
@@ -71,8 +71,7 @@ class Strategy:
     async def withdrawals(self) -> list[events.AdviceWithdrawn]:
         """What has failed since the last attempt started. A choice only reads, so it could not record that."""
         async with self._up_to_date():
-            selector = self._algorithm.selector
-            return selector.failures() if isinstance(selector, Host) else []
+            return self._host.failures() if self._host else []
 
     async def release(self) -> None:
         """End its processes and free its memory. It learns everything again if it is asked again."""
@@ -88,15 +87,18 @@ class Strategy:
         spec = self._started.spec
         self._algorithm = catalogue.build(self._started, self._sandboxes)
         self._bandit = Bandit([each.name for each in spec.models]) if spec.bandit and spec.models else None
-        parts = (self._algorithm.selector, self._algorithm.policy, self._bandit)
+        selector = self._algorithm.selector
+        self._takes_advice = isinstance(selector, Advisee) and not spec.is_offline
+        self._host = selector if isinstance(selector, Host) else None
+        parts = (selector, self._algorithm.policy, self._bandit)
         self._learners = [each for each in parts if isinstance(each, Learner)]
         self._log, self._learned = self._population.log, 0
 
     async def _release(self) -> None:
-        selector = self._algorithm.selector
+        host = self._host
         self._forget()
-        if isinstance(selector, Host):
-            await selector.close()
+        if host:
+            await host.close()
 
     @contextlib.asynccontextmanager
     async def _up_to_date(self) -> AsyncIterator[None]:

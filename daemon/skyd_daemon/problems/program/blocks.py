@@ -12,7 +12,7 @@ _MARKER = re.compile(r"^[^\w\n]*(?:REM )?EVOLVE-BLOCK-(START|END)\b.*\n?", re.MU
 
 def marked(source: str) -> list[range]:
     """The offsets of the text inside each block. Raises `Unusable` for markers that do not pair up."""
-    markers = list(_MARKER.finditer(source))
+    markers = list(_MARKER.finditer(source)) if "EVOLVE-BLOCK-" in source else []
     for index, marker in enumerate(markers):
         is_start = marker[1] == "START"
         if is_start != (index % 2 == 0) or (is_start and marker is markers[-1]):

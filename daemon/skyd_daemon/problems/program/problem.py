@@ -96,6 +96,8 @@ def hint(error: str, spec: ProgramSpec) -> str | None:
 
 def _only_uses(block: str, earlier: Sequence[str]) -> bool:
     """Whether it is an example of use: it names what an earlier block defines, and defines none of that itself."""
+    if not earlier:
+        return False
     theirs = {"".join(groups) for each in earlier for groups in _DEFINED.findall(each)}
     ours = {"".join(groups) for groups in _DEFINED.findall(block)}
     return blocks.START not in block and not theirs & ours and not theirs.isdisjoint(re.findall(r"\w+", block))
