@@ -5,7 +5,7 @@ VSCODE := clients/vscode
 VSIX := $(VSCODE)/dist/skyd.vsix
 HAS_NPM := $(shell command -v npm)
 
-.PHONY: demo test lint bench vsix
+.PHONY: demo test lint bench vsix installs
 
 demo: .venv/.installed
 	$(BIN)/skyd evolve examples/orders.py::repeat_customers
@@ -31,6 +31,11 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.algorithms
 	$(BIN)/python -m tests.benchmarks.crashes
 	$(BIN)/python -m tests.benchmarks.long_life
+	$(BIN)/python -m tests.benchmarks.cluster
+	$(BIN)/python -m tests.benchmarks.peers
+
+installs: .venv/.installed-dev
+	$(BIN)/python -m tests.installing $(FROM)
 
 vsix: $(VSIX)
 

@@ -43,20 +43,21 @@ def resident_megabytes(pid, peak=False):
 class Skyd:
     """Its environment holds nothing of the developer's: no key, proxy, setting or virtual environment."""
 
-    def __init__(self, folder, **environment):
+    def __init__(self, folder, python=sys.executable, **environment):
+        self.command = [str(python), "-m", "skyd"]
         self.home = folder / "skyd"
         (folder / "user").mkdir(parents=True)
         self.environment = {
-            "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+            "PATH": f"{Path(python).parent}:/usr/local/bin:/usr/bin:/bin",
             "HOME": str(folder / "user"),
             "SKYD_HOME": str(self.home),
             "LANG": "C.UTF-8",
             **environment,
         }
 
-    def spawn(self, *arguments, cwd=None, env=None, command=COMMAND, **options):
+    def spawn(self, *arguments, cwd=None, env=None, command=None, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        command = [*command, *map(str, arguments)]
+        command = [*(self.command if command is None else command), *map(str, arguments)]
         return subprocess.Popen(command, cwd=cwd, env=self.environment | (env or {}), text=True, **options)
 
     def run(self, *arguments, status=0, **options):

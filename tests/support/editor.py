@@ -9,8 +9,6 @@ from lsprotocol import types as lsp
 from pygls.protocol import default_converter
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
 
-from tests.support.daemon import COMMAND
-
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2)}
 
 
@@ -35,7 +33,7 @@ def capabilities(encoding, guards):
 @contextlib.asynccontextmanager
 async def editing(skyd, encoding="utf-16", guards=True, **settings):
     editor = Editor(encoding, settings)
-    await editor.client.start_io(*COMMAND, "lsp", env=skyd.environment)
+    await editor.client.start_io(*skyd.command, "lsp", env=skyd.environment)
     try:
         await editor.client.initialize_session(lsp.InitializeParams(capabilities(encoding, guards)))
         yield editor

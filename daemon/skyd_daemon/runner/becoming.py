@@ -45,7 +45,7 @@ def _run_script(arguments: list[str]) -> NoReturn:
     try:
         exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
     except SystemExit as leaving:
-        status = leaving.code or 0
+        status = 0 if leaving.code is None else leaving.code
     except BaseException as error:  # noqa: BLE001 - the user's code
         theirs = error.__traceback__ and error.__traceback__.tb_next
         sys.excepthook(type(error), error.with_traceback(theirs), theirs)

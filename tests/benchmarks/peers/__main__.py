@@ -27,6 +27,14 @@ x, y = map(float, open("submission.csv").read().split()[1].split(","))
 with open(os.environ["HILLCLIMB_RESULT"], "w") as result:
     result.write(str(100 - (x - 1) ** 2 - (y + 2) ** 2))
 """
+RUNNING_SCORER = """
+import runpy
+
+def evaluate(path):
+    runpy.run_path(path)
+    x, y = map(float, open("submission.csv").read().split()[1].split(","))
+    return {"combined_score": 100 - (x - 1) ** 2 - (y + 2) ** 2}
+"""
 POINT = 'X, Y = 3.5, 2.5\nwith open("submission.csv", "w") as out:\n    out.write(f"x,y\\n{X},{Y}\\n")\n'
 
 
@@ -108,15 +116,16 @@ def no_model(bench):
         "problem/description.md": "Stand on the highest point.",
         "problem/landscape.py": "DOMAIN = (-5.0, 5.0)\n",
         "problem/score.py": SCORER,
+        "evaluator.py": RUNNING_SCORER,
         "seed.py": POINT,
     }
-    bench.skyd.start()
-    ours = [tools.command("skyd"), "run", "seed.py", "problem", "--evaluations", EVALUATIONS, "--json"]
-    _, seconds, printed = bench.timed(ours, bench.folder(**files))
-    summary = json.loads(printed)
-    with closing(bench.skyd.connect()) as rpc:
-        scores = [each["valScore"] for each in rpc.call("candidates", ref=summary["ref"], limit=2 * EVALUATIONS)]
-    yield _climbed("skyd", seconds, summary["spend"]["evaluations"], summary["best"]["valScore"], scores)
+    for form, problem in (("the same folder", "problem"), ("as an evaluator file", "evaluator.py")):
+        ours = [tools.command("skyd"), "run", "seed.py", problem, "--evaluations", EVALUATIONS, "--json"]
+        _, (_, seconds, printed) = (bench.timed(ours, bench.folder(**files)) for _ in ("to warm up", "to time"))
+        summary = json.loads(printed)
+        with closing(bench.skyd.connect()) as rpc:
+            scores = [each["valScore"] for each in rpc.call("candidates", ref=summary["ref"], limit=2 * EVALUATIONS)]
+        yield _climbed(f"skyd, {form}", seconds, summary["spend"]["evaluations"], summary["best"]["valScore"], scores)
     _, seconds, printed = bench.timed(tools.climbing(EVALUATIONS), bench.folder(**files))
     yield _climbed("hillclimb", seconds, **json.loads(printed.splitlines()[-1]))
 
