@@ -23,7 +23,8 @@ import importlib.metadata, importlib.resources, sys
 import skyd
 
 assert skyd.__file__.startswith(sys.prefix)
-assert all((importlib.resources.files(each) / "py.typed").is_file() for each in ("skyd", "skyd_daemon", "skyd_protocol"))
+for package in ("skyd", "skyd_daemon", "skyd_protocol"):
+    assert (importlib.resources.files(package) / "py.typed").is_file()
 assert "Apache License" in importlib.metadata.distribution("skyd").read_text("licenses/LICENSE")
 print(skyd.Climber().search("circle-packing", budget=skyd.Budget(evaluations=2)).result.state)
 """

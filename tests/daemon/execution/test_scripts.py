@@ -2,6 +2,7 @@
 
 from tests.support.programs import answering, folder_problem, injected
 
+SETTINGS = {"budget": {"evaluations": 99}, "stepped": True}
 WRITE = "open('answer', 'w').write('7')"
 SOLUTIONS = [
     "file = open('answer', 'w'); file.write('7')",
@@ -26,7 +27,7 @@ SOLUTIONS = [
 def outcomes(rpc, folder, manifest):
     scorer = "import os, random\nopen(os.environ['HILLCLIMB_RESULT'], 'w').write(open('answer').read() + random.DIGIT)"
     path = folder_problem(manifest, str(folder), score_py=scorer, random_py="DIGIT = '0'")
-    ref = rpc.call("start", problem={"kind": "folder", "path": path, "seed": answering(1)}, budget={"evaluations": 99})
+    ref = rpc.call("start", problem={"kind": "folder", "path": path, "seed": answering(1)}, **SETTINGS)
     for source in SOLUTIONS:
         found = injected(rpc, ref["ref"], source)["candidate"]
         printed = rpc.call("source", ref=ref["ref"], candidateId=found["candidateId"])["artifacts"]
