@@ -13,11 +13,14 @@ from skyd_protocol.errors import InvalidParams
 from skyd_protocol.projects import project_root
 from skyd_protocol.specs import AgentCommand, Agentic, SearchSpec
 
-_FIRST_WORDS = re.compile(r"\s*([\w./+-]+)(?:\s+([\w./+-]+))?(?=\s|$)")
+_MOST_STEPS = 100
+_FIRST_WORDS = re.compile(r"\s*(?:\w+=\S*\s+)*([\w./+-]+)(?:\s+([\w./+-]+))?(?=[\s;&|<>]|$)")
 
 
 def chosen(given: Settings, config: Config, standing: Settings, folder: Path) -> dict[str, Any]:
     """The fields of a request that name its agent, for a problem in `folder`. Any model beats a standing command."""
+    if given.agent_command is not None and not given.agent_command.strip():
+        raise InvalidParams("The agent command is empty. Give its line, or --model '' for the offline agent.")
     if given.agent_command and given.model:
         raise InvalidParams("A search has either a model or an agent command. Give one of them.")
     if given.agent_command:
@@ -31,7 +34,9 @@ def chosen(given: Settings, config: Config, standing: Settings, folder: Path) ->
     return {
         "models": models,
         "environment": environment,
-        "agentic": Agentic(str(root), standing.agentic_steps or wish.max_steps) if is_agentic else None,
+        "agentic": Agentic(str(root), standing.agentic_steps or min(wish.max_steps, _MOST_STEPS))
+        if is_agentic
+        else None,
         "bandit": bool(given.bandit or (standing.bandit and len(models) > 1)),
     }
 

@@ -109,8 +109,10 @@ class Connection:
 
     def _receive(self, message: Message) -> None:
         if "method" not in message:
-            if pending := self._pending.pop(message["id"], None):
-                _settle(pending[0], message, pending[1])
+            # An error with no id is about a request that the daemon would not even read, and that may be any of them.
+            for number in list(self._pending) if message["id"] is None else [message["id"]]:
+                if pending := self._pending.pop(number, None):
+                    _settle(pending[0], message, pending[1])
         elif message["method"] == methods.EVENT_NOTIFICATION:
             event = message["params"]
             with self._lock:

@@ -24,10 +24,12 @@ def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
 
 def resume(client: Client, summary: Summary, more: Budget, cluster: str | None = None) -> Summary:
     """The search then waits for a step."""
+    environment = _agents.environment(summary.spec)
+    variables = _hosting.variables(summary.problem.passed, summary.spec.models, environment)
     return client.resume(
         summary.ref,
         add=more,
-        environment=_agents.environment(summary.spec),
-        variables={} if _wording.is_function(summary.problem) else _hosting.variables(summary.problem.passed),
+        environment=environment,
+        variables={} if _wording.is_function(summary.problem) else variables,
         cluster=cluster,
     )

@@ -3,13 +3,13 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from skyd._settings import Settings, interpreter
 from skyd_protocol import secrets
 from skyd_protocol.errors import InvalidParams, NotFound
-from skyd_protocol.specs import Host, Isolation
+from skyd_protocol.specs import Host, Isolation, ModelSpec
 
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
@@ -42,8 +42,11 @@ def everything() -> dict[str, str]:
     return {name: each for name, each in os.environ.items() if not _UNDECODED.search(name + each)}
 
 
-def variables(passed: Iterable[str]) -> dict[str, str]:
+def variables(passed: Iterable[str], models: Iterable[ModelSpec] = (), keys: Mapping[str, str] = {}) -> dict[str, str]:
+    """A model's key is withheld under any name."""
     if unset := [name for name in passed if name not in os.environ]:
         raise InvalidParams(f"{unset[0].partition('=')[0]} cannot be passed on. Set it, and give its name alone.")
-    withheld = secrets.among(os.environ).keys() - set(passed)
+    named = {each.key_variable: keys.get(each.key_variable, "") for each in models if each.key_variable}
+    holders = {name for name, each in everything().items() if secrets.masked(each, named) != each}
+    withheld = {*secrets.among(os.environ), *holders} - set(passed)
     return {name: each for name, each in everything().items() if name not in withheld}

@@ -31,7 +31,8 @@ def chosen(
     for each in filter(lambda each: each.weight, listed):
         values = {name: getattr(llm if getattr(each, name) is None else each, name) for name in _INHERITED}
         values["api_base"] = _settings.checked_url(given.api_base or values["api_base"] or standing.api_base)
-        values["price"] = _settings.checked_price(given.price or values["price"] or standing.price)
+        own_price = standing.price if given.model is None and not llm.models else None  # it is the standing model's
+        values["price"] = _settings.checked_price(given.price or values["price"] or own_price)
         key = values.pop("api_key")
         models.append(ModelSpec(each.name, weight=each.weight, key_variable=key and _variable_for(key, keys), **values))
     named = {name: key for name, key in keys.items() if any(each.key_variable == name for each in models)}

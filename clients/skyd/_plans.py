@@ -103,7 +103,7 @@ def plan(wish: Wish) -> Plan:
         edits=config.diff_based_generation and config.diff_based_evolution,
         output_dir=str(Path(wish.output_dir).expanduser().absolute()) if wish.output_dir else None,
         cluster=settings.cluster,
-        variables=_hosting.variables(passed),
+        variables=_hosting.variables(passed, agent.get("models", ()), agent.get("environment", {})),
         **agent,
     )
     return Plan(request, function)

@@ -16,8 +16,8 @@ from skyd import _home
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.specs import Amount, Cluster, Count, Isolation, Parallel, Price, Seed, Steps, Tolerance
 
-# A cloned project must not be able to redirect keys and code, or to run anything outside the sandbox.
-_USER_ONLY = ("api-base", "sandbox", "python", "agent-command", "agent-write", "cluster")
+# A cloned project must not be able to redirect keys and code, void a cost cap, or run anything outside the sandbox.
+_USER_ONLY = ("api-base", "price", "sandbox", "python", "agent-command", "agent-write", "cluster")
 _VARIABLES = {"SKYD_MODEL": "model", "SKYD_API_BASE": "api-base"}
 _PROVIDER_VARIABLE = re.compile(
     r"(?!SKYD_).+_(API_KEY|API_TOKEN|API_BASE|API_VERSION|BASE_URL)|(AWS|AZURE|VERTEXAI|OPENAI)_.+|HF_TOKEN"

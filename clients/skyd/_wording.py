@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 
+from skyd_protocol.phrases import some_of
 from skyd_protocol.records import BASELINE_ID, Candidate, Evaluation, ProblemInfo, Spend, Status, Summary
 from skyd_protocol.verdicts import Judgement, Scaling, Verdict
 
@@ -45,6 +46,8 @@ def dollars(amount: float | None) -> str:
 
 
 def cost(spend: Spend) -> str:
+    if not spend.tokens and spend.cost_usd is None:
+        return "cost unknown"
     return f"{count(spend.tokens, 'token')}, {dollars(spend.cost_usd)}" if spend.tokens else "no tokens"
 
 
@@ -242,8 +245,7 @@ def _branches(judgement: Judgement) -> list[tuple[str, str]]:
     counts = ", ".join(f"{each.reached} of {each.total} in the {side}" for side, each in sides)
     rows = [("Branches", f"reached {counts}")] if sides else []
     for side, each in sides:
-        more = f"; and {len(each.unreached) - 5} more" * (len(each.unreached) > 5)
-        rows += [("Unreached", f"in the {side}, {'; '.join(each.unreached[:5])}{more}")] * bool(each.unreached)
+        rows += [("Unreached", f"in the {side}, {some_of(each.unreached, 5)}")] * bool(each.unreached)
     return rows
 
 

@@ -12,7 +12,7 @@ from msgspec import Meta
 from skyd import _files
 from skyd._warning import warn
 from skyd_protocol.errors import NotFound
-from skyd_protocol.specs import Amount, Count, Finite, Margin, Parallel, Seed, Steps
+from skyd_protocol.specs import Amount, Count, Finite, Margin, Parallel, Seed
 
 if TYPE_CHECKING:
     from skyd_protocol.yaml_files import Document
@@ -82,7 +82,7 @@ class EvaluatorConfig:
 class AgenticConfig:
     enabled: bool = False
     codebase_root: str | None = None
-    max_steps: Steps = 5
+    max_steps: Count = 5
 
 
 @dataclass

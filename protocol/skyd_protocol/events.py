@@ -74,8 +74,15 @@ class AgentAnswered(BaseEvent, frozen=True, tag="agentAnswered"):
     looked: tuple[str, ...] = ()
 
 
+class CallSent(BaseEvent, frozen=True, tag="callSent"):
+    """What a call puts at stake, should the daemon die. It is recorded under a cap, and until the first reply."""
+
+    attempt: int
+    usage: Usage
+
+
 class CallLost(BaseEvent, frozen=True, tag="callLost"):
-    """A call to a model got no answer, but may be charged for. `usage` is an estimate, from the calls before it."""
+    """A call got no answer, but may be charged for. `usage` is its reservation under a cap, or else an estimate."""
 
     attempt: int
     usage: Usage
@@ -205,6 +212,7 @@ Event = (
     | ProposalRejected
     | AttemptStarted
     | AgentAnswered
+    | CallSent
     | CallLost
     | Advised
     | AdviceWithdrawn

@@ -1,5 +1,6 @@
 """What a client specifies when it starts a search: the problem, the budget and the agent."""
 
+import re
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
@@ -88,7 +89,11 @@ class AgentCommand(Request, frozen=True):
     @property
     def name(self) -> str:
         """Its program's, which comes after any variables that it sets."""
-        return next((word for word in self.line.split() if "=" not in word), "sh").rpartition("/")[2].strip("'\"")
+        return (
+            next((word for word in re.split(r"[\s;&|<>]+", self.line.strip()) if "=" not in word), "sh")
+            .rpartition("/")[2]
+            .strip("'\"")
+        )
 
 
 class Tests(Request, frozen=True):

@@ -138,3 +138,8 @@ def references(value):
         yield value["$ref"]
     for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
         yield from references(each)
+
+
+def test_a_request_that_the_daemon_will_not_read_is_refused_rather_than_left_waiting():
+    with Client() as client, pytest.raises(errors.OverLimit):
+        client.start(**SEARCH, options={"a": [[0] * 900_000] * 3})

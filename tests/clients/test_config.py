@@ -79,3 +79,15 @@ def test_a_key_whose_variable_is_unset_is_not_replaced_by_another_vendors(model,
     config = {"llm": {"primary_model": "one", "api_base": model.says(counting).url, "api_key": "${THEIR_KEY}"}}
     run_discovery(write("evaluator.py", EVALUATOR), iterations=1, config=config)
     assert "sk-for" not in model.requests[0]["authorization"]
+
+
+def test_a_key_under_a_plain_name_does_not_reach_the_evaluator(model, monkeypatch):
+    monkeypatch.setenv("MY_LLM", "sk-plainly-0123456789")
+    llm = {"api_base": model.says(counting).url, "api_key": "${MY_LLM}", "models": [{"name": "scripted"}]}
+    result = run_discovery(
+        lambda _: {"combined_score": 1, "seen": "MY_LLM" in __import__("os").environ},
+        "x",
+        iterations=1,
+        config={"llm": llm},
+    )
+    assert (result.metrics["seen"], model.requests[0]["authorization"]) == (False, "Bearer sk-plainly-0123456789")

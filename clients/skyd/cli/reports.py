@@ -70,7 +70,8 @@ def say_result(client: Client, summary: Summary) -> None:
         file = f"{summary.spec.output_dir or summary.folder}/best/solution{summary.problem.suffix}"
         terminal.say(f"The best program is in {shown_path(file)}")
     if summary.state in (State.PARKED, State.STOPPED):
-        terminal.say(f"To go on:  skyd resume {wording.short_ref(summary)}")
+        more = " --cost USD" * summary.reason.startswith("the cost cap")
+        terminal.say(f"To go on:  skyd resume {wording.short_ref(summary)}{more}")
     elif is_function and not has_gain(summary) and summary.spec.is_offline:
         terminal.say("The offline rules know only common patterns; a model (--model) can try other algorithms.")
 

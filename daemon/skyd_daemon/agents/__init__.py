@@ -14,7 +14,10 @@ from skyd_protocol.errors import InvalidParams
 from skyd_protocol.specs import FunctionSpec, Isolation, ProblemSpec, SearchSpec
 
 
-def hire(spec: SearchSpec, problem: ProblemSpec, machine: Machine, environment: dict[str, str]) -> Agent:
+def hire(
+    spec: SearchSpec, problem: ProblemSpec, machine: Machine, environment: dict[str, str], variables: dict[str, str]
+) -> Agent:
+    """`variables` are the evaluator's, whose secrets a model must not read either."""
     if spec.command and spec.models:
         raise InvalidParams("A search has either a model or an agent command. Give one of them.")
     # An earlier search's results there would tell of its holdout scores.
@@ -24,6 +27,8 @@ def hire(spec: SearchSpec, problem: ProblemSpec, machine: Machine, environment: 
         isolation = Isolation.OFF if asked is Isolation.OFF else Isolation.STANDARD
         return CommandAgent(spec, machine.sandboxes, isolation, environment, hidden)
     if spec.models:
-        tools = Tools(Path(spec.agentic.root), hidden, secrets.among(environment)) if spec.agentic else None
+        named = {each.key_variable for each in spec.models}
+        keys = secrets.among(variables | environment) | {name: e for name, e in environment.items() if name in named}
+        tools = Tools(Path(spec.agentic.root), hidden, keys) if spec.agentic else None
         return ModelAgent(spec, machine.gateway(environment), tools)
     return RuleAgent(machine.worker) if isinstance(problem, FunctionSpec) else ConstantAgent()

@@ -55,6 +55,9 @@ class Secretary(Protocol):
 
     def left(self) -> Left: ...
 
+    async def stake(self, usage: Usage) -> None:
+        """Note what a call that is about to be sent may cost."""
+
     async def charge(self, call: ModelCall, reply: str, looks: Sequence[str] = ()) -> None:
         """Record a reply, and the tools that it used if it is not yet the answer."""
 

@@ -107,6 +107,7 @@ class ModelAgent:
         raise AssertionError
 
     async def _send(self, request: Complete, terms: Terms, secretary: Secretary) -> Completion | Failure:
+        await secretary.stake(stake := self._purse.at_stake(request, terms, secretary.left()))
         try:
             response = await self._gateway.call(request)
             result = response.completion or response.failure
@@ -114,10 +115,10 @@ class ModelAgent:
         except ServiceDied as error:
             result = Failure(Trouble.GATEWAY, str(error), 0, may_be_charged=True)
         except asyncio.CancelledError:
-            await secretary.lose(self._purse.likely(request, terms))
+            await secretary.lose(stake)
             raise
         if isinstance(result, Failure) and result.may_be_charged:
-            await secretary.lose(self._purse.likely(request, terms))
+            await secretary.lose(stake)
         return result
 
     async def _terms_of(self, model: ModelSpec) -> Terms:

@@ -30,7 +30,8 @@ async def complete(call: Complete) -> Response:
     # litellm must not fall back on the provider's usual one, which may be another vendor's.
     needs_one = spec.key_variable or (spec.api_base and route.provider == "openai")
     keyless = needs_one and not os.environ.get(route.key_variable)
-    key = os.environ.get(spec.key_variable or "")
+    if spec.key_variable and (key := os.environ.get(spec.key_variable)):
+        _KEYS[spec.key_variable] = key  # its name need not look like a key's
     system = [{"role": "system", "content": call.system}] if call.system else []
     try:
         response = await litellm.acompletion(
@@ -39,7 +40,7 @@ async def complete(call: Complete) -> Response:
             tools=list(call.tools) or None,
             tool_choice="none" if call.tools and call.must_answer else None,
             api_base=spec.api_base,
-            api_key="none" if keyless else key,
+            api_key="none" if keyless else _KEYS.get(spec.key_variable or ""),
             temperature=spec.temperature,
             top_p=spec.top_p,
             reasoning_effort=spec.reasoning_effort,
@@ -60,7 +61,7 @@ def _completion(response: Any, call: Complete, route: Route) -> Completion:
     cost = response._hidden_params.get("response_cost") if tokens and route.price else None
     if not tokens:  # a server that reports no usage is not free, and a token budget must still run out
         prompt, tokens = call.size // _CHARACTERS_A_TOKEN, (call.size + len(text)) // _CHARACTERS_A_TOKEN
-    elif route.price and (route.spec.price or not cost):
+    if route.price and (route.spec.price or not cost):
         cost = route.price.of(prompt, tokens - prompt)
     wanted = (call.tools and choice and choice.message.tool_calls) or ()
     tool_calls = tuple(ToolCall(e.id, e.function.name or "", _redacted(e.function.arguments or "")) for e in wanted)

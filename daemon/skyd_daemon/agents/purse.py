@@ -51,6 +51,12 @@ class Purse:
         habit = self._habits[request.model.name]
         return _usage(habit.prompt(request), habit.reply, terms)
 
+    def at_stake(self, bounded: Complete, terms: Terms, left: Left) -> Usage:
+        """What to count if no answer comes. A cap can only be kept by assuming the worst."""
+        if left.tokens == left.usd == math.inf:
+            return self.likely(bounded, terms)
+        return _usage(self._habits[bounded.model.name].prompt(bounded), bounded.model.max_tokens or 0, terms)
+
     def is_ample(self, request: Complete, terms: Terms, left: Left) -> bool:
         """Whether every attempt could make several more calls like this one."""
         likely, times = self.likely(request, terms), _AMPLE * self._parallel

@@ -129,6 +129,7 @@ class Tools:
             each.is_relative_to(self.root)
             and not any(map(_PRIVATE_NAME.fullmatch, each.relative_to(self.root).parts))
             and not any(map(each.is_relative_to, self.hidden))
+            and not any(_holds_results(folder) for folder in (each, *each.parents) if self.root in folder.parents)
             for each in (path, Path(os.path.realpath(path)))
         )
 
@@ -142,6 +143,11 @@ class Tools:
 
     def _name(self, file: Path) -> str:
         return masked(str(file.relative_to(self.root)), self.secrets)
+
+
+def _holds_results(folder: Path) -> bool:
+    """An earlier search's would tell of its holdout scores."""
+    return os.path.isfile(folder / "results.json") and os.path.isfile(folder / "events.jsonl")
 
 
 def _page(lines: Iterable[str]) -> str:

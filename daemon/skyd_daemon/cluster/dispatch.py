@@ -57,7 +57,6 @@ class _Dispatch:
         self._client = client
         self._name = f"The cluster at {parcel.manifest.assignment.cluster}"
         self._supplying: dict[str, asyncio.Task[None]] = {}
-        self._withdrawing: set[asyncio.Task[None]] = set()
 
     @classmethod
     async def connect(cls, call: Assign) -> "_Dispatch":
@@ -77,28 +76,24 @@ class _Dispatch:
 
     async def perform(self, asked: Evaluate | None) -> Report:
         """Dask itself gives the task of a lost worker to another. None asks only that the problem be opened."""
-        job, supplied = uuid.uuid4().hex, None
-        try:
-            while not ((report := await self._submit(job, asked, supplied)).scored or report.ready):
-                if report.error:
-                    code, message = report.error
-                    raise errors.from_wire({"code": code, "message": f"On the worker {report.worker}: {message}"})
-                await self._supply(supplied := report.worker)
-        except asyncio.CancelledError:
-            self._withdrawing.add(task := asyncio.create_task(self._tell_all("withdraw", job)))
-            task.add_done_callback(self._withdrawing.discard)
-            raise
+        supplied = None
+        while not ((report := await self._submit(asked, supplied)).scored or report.ready):
+            if report.error:
+                code, message = report.error
+                raise errors.from_wire({"code": code, "message": f"On the worker {report.worker}: {message}"})
+            await self._supply(supplied := report.worker)
         return report
 
     async def close(self) -> None:
-        await self._tell_all("release")
+        with contextlib.suppress(SkydError), self._explaining():
+            await self._client.run(_errand(), "release", self._key, on_error="ignore")
         await self._client.close()
 
-    async def _submit(self, job: str, asked: Evaluate | None, worker: str | None) -> Report:
+    async def _submit(self, asked: Evaluate | None, worker: str | None) -> Report:
         where = {"workers": [worker], "allow_other_workers": True} if worker else {}
         with self._explaining():
-            arguments = ("work", self._key, job, msgspec.msgpack.encode(asked))
-            future = self._client.submit(_errand(), *arguments, key=f"skyd-{uuid.uuid4().hex}", **where)
+            job, packed = f"skyd-{uuid.uuid4().hex}", msgspec.msgpack.encode(asked)
+            future = self._client.submit(_errand(), "work", self._key, job, packed, key=job, **where)
             try:
                 return msgspec.msgpack.decode(await self._unless_deserted(future), type=Report)
             finally:
@@ -141,10 +136,6 @@ class _Dispatch:
                 if worker in await self._client.nthreads():  # else it was lost, and the job goes to another
                     raise
 
-    async def _tell_all(self, method: str, *arguments: str) -> None:
-        with contextlib.suppress(SkydError), self._explaining():
-            await self._client.run(_errand(), method, self._key, *arguments, on_error="ignore")
-
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
         try:
@@ -156,7 +147,7 @@ class _Dispatch:
                 f"{self._name} lost one worker after another on one evaluation. See their logs."
             ) from error
         except ImportError as error:
-            raise ClusterDown(f"{self._name} has a worker without skyd {__version__}. Install it there.") from error
+            raise ClusterDown(f"{error}. Install skyd {__version__} there, or take that worker away.") from error
         except Exception as error:  # a worker's own exception may be of any kind
             if isinstance(error, ConnectionError | FutureCancelledError) or self._client.status != "running":
                 raise ClusterDown(f"{self._name} has gone. Start it again, or give a new --cluster.") from error
@@ -171,13 +162,16 @@ def _errand() -> Callable[..., Coroutine[None, None, Any]]:
     async def errand(method: str, *arguments: object, dask_worker: Any = None) -> Any:
         import distributed
 
-        import skyd_protocol
+        worker = dask_worker or distributed.get_worker()
+        try:
+            import skyd_protocol
 
-        if skyd_protocol.__version__ != wanted:
-            raise ImportError
-        from skyd_daemon.cluster.outpost import outpost_of
-
-        return await getattr(outpost_of(dask_worker or distributed.get_worker()), method)(*arguments)
+            if skyd_protocol.__version__ != wanted:
+                raise ImportError(f"it has version {skyd_protocol.__version__}")
+            from skyd_daemon.cluster.outpost import outpost_of
+        except ImportError as error:
+            raise ImportError(f"The worker {worker.address} cannot run skyd: {error}") from None
+        return await getattr(outpost_of(worker), method)(*arguments)
 
     return errand
 

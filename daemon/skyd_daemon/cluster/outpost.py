@@ -2,6 +2,8 @@
 
 import asyncio
 import functools
+import re
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
@@ -24,6 +26,7 @@ from skyd_protocol.errors import ClusterDown, SkydError
 from skyd_protocol.specs import FunctionSpec
 
 _REMEMBERED_ENDS = 10_000
+_POLL_SECONDS = 0.25
 
 
 class Report(msgspec.Struct, frozen=True):
@@ -40,7 +43,7 @@ class _Lodger:
 
     def __init__(self, manifest: Manifest, tree: Path, store: Store, machine: Machine) -> None:
         self.idler = Idler()
-        self.jobs: dict[str, asyncio.Task[Report]] = {}
+        self.jobs: set[asyncio.Task[Report]] = set()
         self.relocation = Relocation(manifest, tree)
         self._tree = tree
         self._opening = asyncio.create_task(self._open(manifest, store, machine))
@@ -64,7 +67,7 @@ class _Lodger:
 
     async def close(self) -> None:
         self.idler.cancel()
-        for each in (tasks := [self._opening, *self.jobs.values()]):
+        for each in (tasks := [self._opening, *self.jobs]):
             each.cancel()
         await asyncio.wait(tasks)
         if not self._opening.cancelled() and not self._opening.exception():
@@ -75,8 +78,10 @@ class _Lodger:
 class Outpost:
     """The liaison calls its public methods. All its files lie in the worker's own folder, which Dask clears up."""
 
-    def __init__(self, folder: Path, address: str) -> None:
-        self._address = address
+    def __init__(self, worker: distributed.Worker) -> None:
+        folder = Path(worker.local_directory, "skyd").resolve()
+        self._worker = worker
+        self._address = worker.address
         self._trees = folder / "problems"
         self._trees.mkdir(mode=0o700, parents=True, exist_ok=True)
         # The store holds what a solution may not read, so it lies in the home that every sandbox hides.
@@ -84,14 +89,14 @@ class Outpost:
         self._machine = Machine(folder / "home", scratch=folder)
         self._lodgers: dict[str, _Lodger] = {}
         self._ended: LRUCache[str, None] = LRUCache(_REMEMBERED_ENDS)
-        """The keys and jobs whose end may have overtaken their start."""
+        """The keys whose end may have overtaken their start."""
 
     async def lodge(self, key: str, packed: bytes) -> list[str]:
         """Take the problem in, or else give the hashes of the files that must come first."""
         manifest = msgspec.msgpack.decode(packed, type=Manifest)
         lacking = await asyncio.to_thread(self._store.lacking, manifest)
         if not lacking and key not in self._lodgers and key not in self._ended:
-            self._lodgers[key] = _Lodger(manifest, self._trees / key, self._store, self._machine)
+            self._lodgers[key] = _Lodger(manifest, self._trees / uuid.uuid4().hex, self._store, self._machine)
         return lacking
 
     async def store(self, contents: Mapping[str, bytes]) -> None:
@@ -102,27 +107,26 @@ class Outpost:
             report = await self._work(key, job, msgspec.msgpack.decode(packed, type=Evaluate | None))
         except (NeedsUser, SkydError) as raised:
             error = raised.error if isinstance(raised, NeedsUser) else raised
-            report = Report(self._address, error=(error.code, str(error).replace(str(self._trees / key), "")))
+            message = re.sub(rf"{re.escape(str(self._trees))}/\w+", "", str(error))
+            report = Report(self._address, error=(error.code, message))
         return msgspec.msgpack.encode(report)
-
-    async def withdraw(self, key: str, job: str) -> None:
-        self._ended[job] = None
-        if key in self._lodgers and (task := self._lodgers[key].jobs.get(job)):
-            task.cancel()
 
     async def release(self, key: str) -> None:
         self._ended[key] = None
         await self._evict(key)
 
     async def _work(self, key: str, job: str, asked: Evaluate | None) -> Report:
-        if key in self._ended or job in self._ended:
+        if key in self._ended:
             raise ClusterDown("The job was withdrawn.")
         if not (lodger := self._lodgers.get(key)):
             return Report(self._address)
-        task = lodger.jobs[job] = asyncio.create_task(lodger.do(asked, self._address))
+        lodger.jobs.add(task := asyncio.create_task(lodger.do(asked, self._address)))
         with lodger.idler.in_use(functools.partial(self._evict, key)):  # its daemon may die without a word
-            await asyncio.wait([task])
-        lodger.jobs.pop(job, None)
+            while not (await asyncio.wait([task], timeout=_POLL_SECONDS))[0]:
+                # Dask only marks a task that nobody waits for any more.
+                if self._worker.state.tasks[job].state == "cancelled" and not task.cancelling():
+                    task.cancel()
+        lodger.jobs.remove(task)
         if task.cancelled():
             raise ClusterDown("The job was withdrawn.")
         return task.result()
@@ -134,7 +138,7 @@ class Outpost:
 
 @functools.cache
 def outpost_of(worker: distributed.Worker) -> Outpost:
-    return Outpost(Path(worker.local_directory, "skyd").resolve(), worker.address)
+    return Outpost(worker)
 
 
 async def _nobody(_: str) -> NoReturn:

@@ -35,8 +35,10 @@ class Manifest(Struct, frozen=True):
     """Paths are the daemon's. Those under `roots` stand for a worker's copies, and any other for its own."""
 
     assignment: Assignment
-    roots: list[str]
-    files: list[File]
+    roots: list[str] = []
+    folders: list[str] = []
+    files: list[File] = []
+    links: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -59,18 +61,23 @@ async def pack(assignment: Assignment) -> Parcel:
 
 
 def _copy(assignment: Assignment) -> Parcel:
-    roots = _outermost(_roots(assignment.spec))
-    files: list[File] = []
-    contents, room = {}, _MOST_BYTES
-    for root in roots:
-        for path in _files(root) if root.is_dir() else [root]:
-            if (room := room - path.stat().st_size) < 0 or len(files) == _MOST_FILES:
-                limits = f"{_MOST_BYTES >> 20} MB and {_MOST_FILES:,} files"
-                raise BadProblem(f"{root} is too large to send: it passes {limits} at {path}. {_SMALLER}")
+    """A link travels as a link, and what it points to as well, so that hiding one hides the other there too."""
+    manifest, contents, room = Manifest(assignment), {}, _MOST_BYTES
+    wanted = _outermost(_roots(assignment.spec))
+    manifest.roots.extend(map(str, wanted))
+    for path in _entries(wanted):
+        if path.is_symlink():
+            manifest.links[str(path)] = os.path.realpath(path)
+        elif path.is_dir():
+            manifest.folders.append(str(path))
+        elif (room := room - path.stat().st_size) < 0 or len(manifest.files) == _MOST_FILES:
+            limits = f"{_MOST_BYTES >> 20} MB and {_MOST_FILES:,} files"
+            raise BadProblem(f"The project is too large to send: it passes {limits} at {path}. {_SMALLER}")
+        else:
             data = path.read_bytes()
-            files.append(File(str(path), hashlib.sha256(data).hexdigest(), os.access(path, os.X_OK)))
-            contents[files[-1].hash] = data
-    return Parcel(Manifest(assignment, list(map(str, roots)), files), contents)
+            manifest.files.append(File(str(path), hashlib.sha256(data).hexdigest(), os.access(path, os.X_OK)))
+            contents[manifest.files[-1].hash] = data
+    return Parcel(manifest, contents)
 
 
 def _roots(spec: ProblemSpec) -> list[Path]:
@@ -104,23 +111,30 @@ def _is_everything(folder: Path) -> bool:
 
 
 def _outermost(paths: Sequence[Path]) -> list[Path]:
-    plain = {Path(os.path.normpath(each)) for each in paths}
-    return sorted(each for each in plain if plain.isdisjoint(each.parents))
+    real = {each.resolve() if each.name == ".." else each.parent.resolve() / each.name for each in paths}
+    return sorted(each for each in real if real.isdisjoint(each.parents))
 
 
-def _files(root: Path) -> Iterator[Path]:
-    """Hidden files stay behind, and a link travels as what it points to."""
-    for parent, inside, names in os.walk(root, followlinks=True):
-        inside[:] = [each for each in sorted(inside) if _travels(Path(parent, each), root)]
-        paths = (Path(parent, each) for each in sorted(names))
-        yield from (each for each in paths if _travels(each, root) and each.is_file() and os.access(each, os.R_OK))
+def _entries(roots: Sequence[Path]) -> Iterator[Path]:
+    pending, seen = list(roots), set(roots)
+    for path in pending:
+        if path.is_symlink():
+            found = [Path(os.path.realpath(path))]
+        elif path.is_dir():
+            found = [each for each in sorted(path.iterdir()) if _travels(each)]
+        else:
+            found = []
+        yield path
+        pending += (each for each in found if each not in seen)
+        seen.update(found)
 
 
-def _travels(path: Path, root: Path) -> bool:
-    if path.name.startswith(".") or path.name == "__pycache__" or is_environment(path):
+def _travels(path: Path) -> bool:
+    """Nothing hidden does, nor a link to something hidden."""
+    if path.name.startswith(".") or path.name == "__pycache__" or not os.access(path, os.R_OK) or is_environment(path):
         return False
-    if not path.is_symlink():
-        return True
-    real = Path(os.path.realpath(path))
-    is_hidden = any(part.startswith(".") for part in Path(os.path.relpath(real, root.resolve())).parts if part != "..")
-    return not is_hidden and not any(each.resolve().is_relative_to(real) for each in path.parents)
+    if path.is_symlink():
+        way = Path(os.path.relpath(real := path.resolve(), path.parent)).parts
+        if _is_everything(real) or any(part.startswith(".") for part in way if part != ".."):
+            return False
+    return path.is_file() or path.is_dir()

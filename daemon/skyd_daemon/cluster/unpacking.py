@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from skyd_daemon.cluster.packing import Manifest
-from skyd_daemon.problems.remote import Assignment
+from skyd_daemon.problems.remote import ASTRAY, Assignment
 from skyd_protocol import secrets
 from skyd_protocol.specs import AnyProgramSpec, EvaluatorSpec, FolderSpec, FunctionSpec, Tests
 
@@ -35,6 +35,11 @@ class Store:
     def lay_out(self, manifest: Manifest, tree: Path) -> None:
         """Each file lies at its old path under `tree`, so that relative paths between them still hold."""
         tree.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in manifest.folders:
+            os.makedirs(f"{tree}{folder}", exist_ok=True)
+        for link, target in manifest.links.items():
+            Path(f"{tree}{link}").parent.mkdir(parents=True, exist_ok=True)
+            os.symlink(f"{tree}{target}", f"{tree}{link}")
         for each in manifest.files:
             (copy := Path(f"{tree}{each.path}")).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self._folder / each.hash, copy)
@@ -59,7 +64,9 @@ class Relocation:
         return replace(given, spec=spec, variables=self._variables(spec))
 
     def back(self, text: str) -> str:
-        return text.replace(self._tree, "")
+        """With the daemon's paths, and the cause of a failure to find one of those here."""
+        is_astray = "No such file" in text and self._roots.search(text)
+        return text.replace(self._tree, "") + f"\n{ASTRAY}" * bool(is_astray)
 
     def _there(self, text: str) -> str:
         return self._roots.sub(lambda _: self._tree, text)

@@ -14,6 +14,8 @@ from skyd_protocol.specs import ProblemSpec
 # A stop must not wait for a cluster that has frozen.
 _RELEASE_SECONDS = 1
 
+ASTRAY = "A worker has the project under another path. Name its files from the working folder, or from `__file__`."
+
 
 class Assignment(Struct, frozen=True):
     """All that a worker needs to open a problem, but for its files."""
@@ -67,11 +69,15 @@ class Remote:
 
     async def evaluate(self, program: Program, holdout: bool = False, calls: tuple[str, ...] = ()) -> Scored:
         try:
-            while not (scored := await self._liaison.call(Evaluate(self._assign.key, program, holdout, calls))):
+            while True:
+                key = self._assign.key
+                if scored := await self._liaison.call(Evaluate(key, program, holdout, calls)):
+                    return scored
+                if key == self._assign.key:  # the files are read afresh, so no worker may go on with the old ones
+                    self._assign = Assign(uuid.uuid4().hex, self._assign.assignment)
                 await self._liaison.call(self._assign)
         except SkydError as error:
             raise NeedsUser(error) from error
-        return scored
 
     async def aclose(self) -> None:
         with contextlib.suppress(SkydError, TimeoutError):

@@ -5,6 +5,7 @@ import atexit
 import builtins
 import contextlib
 import ctypes
+import gc
 import importlib.machinery
 import os
 import signal
@@ -35,39 +36,47 @@ def _can_run_in_place(script: str) -> bool:
 
 
 def _run_script(arguments: list[str]) -> NoReturn:
-    path, loose_ends = os.path.abspath(arguments[0]), _loose_ends()
-    main = sys.modules["__main__"] = types.ModuleType("__main__")
-    loader = importlib.machinery.SourceFileLoader("__main__", path)
-    vars(main).update(__file__=path, __cached__=None, __loader__=loader, __builtins__=builtins, __annotations__={})
-    sys.argv = arguments
-    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
-    status: object = 0
-    try:
-        exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
-    except SystemExit as leaving:
-        status = 0 if leaving.code is None else leaving.code
-    except BaseException as error:  # noqa: BLE001 - the user's code
-        theirs = error.__traceback__ and error.__traceback__.tb_next
-        sys.excepthook(type(error), error.with_traceback(theirs), theirs)
-        status = 1
-    if not isinstance(status, int):
-        print(status, file=sys.stderr)
-    _finish(status if isinstance(status, int) else 1, loose_ends)
-
-
-def _loose_ends() -> tuple[int, int, int]:
-    return _thread._count(), atexit._ncallbacks(), len(os.listdir("/proc/self/fd"))
-
-
-def _finish(status: int, loose_ends: tuple[int, int, int]) -> NoReturn:
     """Python's own exit takes every module apart, which costs more than a short script does.
 
-    It is needed only if the script has left a thread to wait for, a handler to call, or a file open.
+    It is needed only if the script has left more than its own globals to clear up.
     """
+    before = _loose_ends()
+    status = _execute(arguments)
     with contextlib.suppress(Exception):  # it may have closed or replaced its streams
-        if _loose_ends() == loose_ends:
+        if _loose_ends() == before:
+            sys.modules["__main__"] = types.ModuleType("__main__")
+            gc.collect()
             sys.stdout.flush()
             sys.stderr.flush()
             kernel.exit(status)
     ctypes.pythonapi.Py_Exit(status)
     raise AssertionError
+
+
+def _execute(arguments: list[str]) -> int:
+    path, main = os.path.abspath(arguments[0]), types.ModuleType("__main__")
+    loader = importlib.machinery.SourceFileLoader("__main__", path)
+    vars(main).update(__file__=path, __cached__=None, __loader__=loader, __builtins__=builtins, __annotations__={})
+    sys.modules["__main__"], sys.argv, sys.orig_argv = main, arguments, [sys.executable, *arguments]
+    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    try:
+        exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
+    except SystemExit as leaving:
+        if leaving.code is None or isinstance(leaving.code, int):
+            return leaving.code or 0
+        print(leaving.code, file=sys.stderr)
+    except BaseException as error:  # noqa: BLE001 - the user's code
+        theirs = error.__traceback__ and error.__traceback__.tb_next
+        sys.excepthook(type(error), error.with_traceback(theirs), theirs)
+    else:
+        return 0
+    return 1
+
+
+def _loose_ends() -> tuple[object, ...]:
+    """Threads, exit handlers, modules, and the files that are open."""
+    files = {}
+    for each in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):  # the listing's own
+            files[each] = os.fstat(int(each)).st_ino
+    return _thread._count(), atexit._ncallbacks(), len(sys.modules), files

@@ -1,6 +1,8 @@
 """Loads a user's evaluator, from a file or a pickle, and calls it as it would be called by hand."""
 
+import ast
 import base64
+import contextlib
 import importlib.machinery
 import importlib.util
 import json
@@ -20,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from . import standins
-from .loading import LoadError, in_project, message_of
+from .loading import LoadError, imported_by, in_project, message_of
 from .wire import STAGES, Message
 
 _MOST_MIRRORED = 1000
@@ -58,9 +60,15 @@ def load_evaluator(params: Message) -> tuple[Evaluator, Message]:
 
 
 def _own_modules(folder: str) -> list[str]:
-    """The files that an evaluator has imported from its own folder, as opposed to from an installation."""
+    """The files of its own folder that an evaluator has imported, or that its functions will."""
     files = {str(getattr(module, "__dict__", {}).get("__file__")) for module in list(sys.modules.values())}
-    return sorted(each for each in files if in_project(each, folder) and not each.startswith(os.path.dirname(__file__)))
+    own = sorted(each for each in files if in_project(each, folder) and not each.startswith(os.path.dirname(__file__)))
+    for file in own:
+        with contextlib.suppress(OSError, SyntaxError, ValueError):  # it may be an extension module
+            stems = [os.path.join(folder, *each.split(".")) for each in imported_by(ast.parse(Path(file).read_bytes()))]
+            named = {path for stem in stems for path in (f"{stem}.py", f"{stem}/__init__.py") if os.path.isfile(path)}
+            own += sorted(named - set(own))
+    return own
 
 
 def _mirror(folder: Path) -> None:

@@ -112,7 +112,7 @@ def load_function(params: Message) -> tuple[Target, Message]:
     owner, short, function = _resolve(module, params)
     node = _definition([node for name, node in defined if name == params["name"]], function)
     added = [each for name, each in defined if params["defined"] and name not in params["defined"]]
-    _warm(_imports(node, *added), params["samples"])
+    _warm(imported_by(node, *added), params["samples"])
     files, libraries = {}, []
     for each in [each for each in sys.modules if each not in before]:
         file = getattr(sys.modules[each], "__dict__", {}).get("__file__")
@@ -125,7 +125,7 @@ def load_function(params: Message) -> tuple[Target, Message]:
             libraries.append(each)
     shared = frozenset(params["shared"] or [*vars(module), *vars(owner)])
     probed = branches.Probed(tree, [node, *added], path)
-    imports = sorted({each.partition(".")[0] for each in _imports(tree)})
+    imports = sorted({each.partition(".")[0] for each in imported_by(tree)})
     neighbours = [sys.modules[each] for each in (*imports, "builtins") if each in sys.modules]
     target = Target(module, owner, short, function, params, shared, node, _paired(probed, path), neighbours)
     target.signature  # noqa: B018 - worked out once, rather than in each job
@@ -167,7 +167,7 @@ def _warm(modules: list[str], samples: list[str]) -> None:
             importlib.import_module("numpy.random")
 
 
-def _imports(*trees: ast.AST) -> list[str]:
+def imported_by(*trees: ast.AST) -> list[str]:
     """The modules that the code imports anywhere, whether or not that line runs."""
     found = set()
     for node in (node for tree in trees for node in ast.walk(tree)):

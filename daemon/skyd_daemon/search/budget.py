@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from skyd_daemon.agents.base import Left
 from skyd_daemon.search.ledger import Ledger
-from skyd_protocol.records import Spend
+from skyd_protocol.records import Spend, Usage
 from skyd_protocol.specs import Budget
 from skyd_protocol.states import State
 
@@ -38,7 +38,7 @@ def exhausted(budget: Budget, ledger: Ledger) -> Ending | None:
     if budget.cost_usd:
         if spend.cost_usd is None:
             reason = "a reply's cost is unknown, so the cost cap cannot be kept; cap tokens instead"
-            return Ending(State.PARKED, reason, flag="--cost USD")
+            return Ending(State.PARKED, reason, flag="--tokens N")
         if spend.cost_usd + (dearest.cost_usd or 0) > budget.cost_usd:
             reason = f"the cost cap of ${budget.cost_usd:g} has no room for another reply"
             return Ending(State.PARKED, reason, flag="--cost USD")
@@ -82,8 +82,7 @@ def has_room(ledger: Ledger) -> bool:
     return not budget.cost_usd or (spend.cost_usd or 0) + attempts * (dearest.cost_usd or 0) <= budget.cost_usd
 
 
-def left(ledger: Ledger) -> Left:
-    budget, spend = ledger.spec.budget, ledger.charged
+def left(budget: Budget, spend: Spend | Usage) -> Left:
     return Left((budget.tokens or math.inf) - spend.tokens, (budget.cost_usd or math.inf) - (spend.cost_usd or 0))
 
 

@@ -72,7 +72,9 @@ def _lacking(started: events.Started, caller: Caller) -> str | None:
     spec, keys = started.spec, secrets.among(caller.environment)
     if caller.tie is not None:
         return "its script"
-    needed = [*started.problem.passed, *(keys if spec.command else ())]
+    if spec.command and keys:
+        return f"its agent's variables, of which {next(iter(keys))} looks secret"
+    needed = list(started.problem.passed)
     needed += (name for name in caller.environment if any(_reads(each, name, name in keys) for each in spec.models))
     return f"the secret in {needed[0]}" if needed else None
 

@@ -32,6 +32,8 @@ class Ledger:
         self.added_calls: tuple[str, ...] = ()
         self.began: dict[int, float] = {}
         """When each attempt in flight started."""
+        self.stakes: dict[int, Usage] = {}
+        """For each attempt whose call was recorded as sent, what it may cost."""
         self.spend = Spend()
         self.population = Population(started.problem)
         self.holdouts = Holdouts(self.population)
@@ -77,7 +79,10 @@ class Ledger:
             case events.CandidateTuned():
                 self._count_evaluation()
                 self.fingerprints.setdefault(event.source, event.candidate_id)
+            case events.CallSent():
+                self.stakes[event.attempt] = event.usage
             case events.CallLost():
+                self.stakes[event.attempt] = Usage()
                 tokens, usd = (
                     self.spend.lost_tokens + event.usage.tokens,
                     self.spend.lost_usd + (event.usage.cost_usd or 0),
@@ -110,6 +115,7 @@ class Ledger:
     def _charge(self, event: events.AgentAnswered) -> None:
         usage, spend = event.usage, self.spend
         self.unheard.discard(event.model)
+        self.stakes.pop(event.attempt, None)
         cost = None if usage.cost_usd is None or spend.cost_usd is None else spend.cost_usd + usage.cost_usd
         self.spend = replace(spend, tokens=spend.tokens + usage.tokens, cost_usd=cost)
         self._expect(self.population.spent_on(event.attempt) + usage if event.attempt else usage)
@@ -133,6 +139,7 @@ class Ledger:
         if event.needed:
             self._expect(event.needed)
         self._by_hand.discard(event.attempt)
+        self.stakes.pop(event.attempt, None)
         del self.began[event.attempt]
 
     def _count_iteration(self, event: events.AttemptEnded) -> None:

@@ -48,7 +48,7 @@ async def open_search(
     if spec.budget == Budget():
         raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
     # The agent comes first, so that its process starts while the problem opens.
-    agent = agents.hire(spec, definition, machine, caller.environment)
+    agent = agents.hire(spec, definition, machine, caller.environment, caller.variables)
     pleader = Pleader(agent, spec.budget) if isinstance(agent, ModelAgent) else None
     async with _opening(definition, spec, caller, machine, pleader) as problem:
         definition = problem.opened.spec if isinstance(problem, FunctionProblem) else definition
@@ -79,7 +79,7 @@ async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journa
         changed := await asyncio.to_thread(changed_files, started.problem.files)
     ):
         raise scoring_changed(changed[0])
-    agent = agents.hire(spec, definition, machine, caller.environment)
+    agent = agents.hire(spec, definition, machine, caller.environment, caller.variables)
     async with _opening(definition, spec, caller, machine, None) as problem:
         await agent.check(spec.budget, None)
         return Crew(problem, agent, machine.tuner, machine.cores, await _lessons(started, journal), caller)

@@ -1,12 +1,12 @@
 """Asks a search's model for a generator of inputs, before the search itself exists to be charged for it."""
 
-import math
 from collections.abc import Sequence
 
 from skyd_daemon.agents import replies
 from skyd_daemon.agents.base import AgentFailed, Left, ModelCall, OutOfBudget
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.problems.base import Plea, Unusable
+from skyd_daemon.search.budget import left
 from skyd_protocol import events
 from skyd_protocol.errors import SkydError
 from skyd_protocol.records import Usage, hash_of
@@ -39,8 +39,10 @@ class Pleader:
         return next((each for each in reversed(blocks) if "def example" in each), "")
 
     def left(self) -> Left:
-        budget, spent = self._budget, self._spent
-        return Left((budget.tokens or math.inf) - spent.tokens, (budget.cost_usd or math.inf) - (spent.cost_usd or 0))
+        return left(self._budget, self._spent)
+
+    async def stake(self, usage: Usage) -> None:
+        """A search that the daemon dies before recording has nothing to charge."""
 
     async def notify(self, text: str) -> None:
         self.events.append(events.Notice(text))

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.base import NeedsUser
 from skyd_daemon.search import budget, conclusion, folder
+from skyd_daemon.search.abandoning import abandoning
 from skyd_daemon.search.attempt import Attempt
 from skyd_daemon.search.budget import Ending
 from skyd_daemon.search.choosing import Chooser
 from skyd_daemon.search.crew import Crew
-from skyd_daemon.search.ledger import Ledger
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.steering import Steering
 from skyd_protocol import events, home
 from skyd_protocol.errors import DiskFull, Refused, SkydError
-from skyd_protocol.records import Action, Operator, Outcome, OutcomeKind, Selection, Stage, Summary, Ticket
+from skyd_protocol.records import Action, Operator, Outcome, OutcomeKind, Selection, Summary, Ticket
 from skyd_protocol.specs import Budget
 from skyd_protocol.states import State
 
@@ -133,6 +133,8 @@ class Search:
         await self.close(reason)
 
     async def resume(self, more: Budget, hire: Callable[[], Awaitable[Crew]]) -> None:
+        if self._recovery:
+            await asyncio.wait([self._recovery])
         if self._unrecorded:
             await self._advance()
         if self._ending:
@@ -185,7 +187,7 @@ class Search:
     async def _recover(self, hire: Callable[[], Awaitable[Crew]]) -> None:
         async with self.record.lock:
             try:
-                await self.record.commit(*_abandoning(self.ledger, "the daemon ended"), events.Notice(_DIED))
+                await self.record.commit(*abandoning(self.ledger, "the daemon ended"), events.Notice(_DIED))
                 self.crew = await _unless(self._halted, hire())
             except SkydError as error:
                 self._end(_parked(error))
@@ -279,7 +281,7 @@ class Search:
             await crew.problem.aclose()
         await self._chooser.strategy.release()
         settling = events.StateChanged(ending.state, ending.reason, cause=ending.cause)
-        await self.record.commit(*_abandoning(self.ledger, ending.reason), settling)
+        await self.record.commit(*abandoning(self.ledger, ending.reason), settling)
         self._unrecorded = None
         await folder.save(self.record, self.summary())
         self._settled.set()
@@ -330,18 +332,6 @@ class Search:
         """The fault may keep the ending itself from being recorded."""
         self._retry = None
         self._spawn(self._advance())
-
-
-def _abandoning(ledger: Ledger, reason: str) -> Iterator[events.Event]:
-    """The end of each attempt that the journal has in flight, and the call that it was probably waiting on."""
-    for number, action in ledger.population.in_flight.items():
-        if (
-            ledger.dearest.tokens
-            and ledger.population.stage(number) is Stage.WRITING
-            and action.operator != Operator.INJECT
-        ):
-            yield events.CallLost(number, ledger.dearest)
-        yield events.AttemptEnded(number, OutcomeKind.ABORTED, reason)
 
 
 def _parked(cause: SkydError) -> Ending:

@@ -19,10 +19,16 @@ class Secretary:
     attempt: int
 
     def left(self) -> Left:
-        return budget.left(self.record.ledger)
+        return budget.left(self.record.ledger.spec.budget, self.record.ledger.charged)
 
     async def notify(self, text: str) -> None:
         await self.record.add(events.Notice(text))
+
+    async def stake(self, usage: Usage) -> None:
+        """With no cap to keep, an earlier reply is estimate enough, which spares a commit."""
+        ledger = self.record.ledger
+        if ledger.spec.budget.tokens or ledger.spec.budget.cost_usd or not ledger.dearest.tokens:
+            await self.record.add(events.CallSent(self.attempt, usage))
 
     async def charge(self, call: ModelCall, reply: str, looks: Sequence[str] = ()) -> None:
         hashes = hash_of(call.prompt), hash_of(reply)

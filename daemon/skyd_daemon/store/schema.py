@@ -39,7 +39,7 @@ _STEPS = (
     """,
     # The tables stay as they are. There are types of event, an operator and an outcome that format 2 lacks.
     "",
-    # New texts are compressed, as blobs. The old ones stay as they are.
+    # New texts are compressed, as blobs. The old ones stay as they are. There is one more type of event.
     "",
 )
 

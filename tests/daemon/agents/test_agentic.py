@@ -73,3 +73,15 @@ def test_keys_holdouts_and_all_outside_the_root_stay_unseen(model, monkeypatch):
     assert len(seen) == len(calls)
     assert secret not in str(seen)
     assert "notes.txt:1: A marked key: <OPENAI_API_KEY>\n" in seen
+
+
+def test_earlier_results_linked_holdouts_and_passed_secrets_stay_out_of_sight(model, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "planted-password")
+    problem = folder_problem("holdout: true\nholdout_inputs: split", settings_py="PASSWORD = 'planted-password'")
+    write(f"{problem}/run1/results.json", "planted"), write(f"{problem}/run1/events.jsonl", "planted")
+    Path(problem, "split").mkdir()
+    Path(problem, "split/test.csv").symlink_to(write(f"{problem}/data/test.csv", "planted").resolve())
+    model.says(using(("search", {"text": "planted"}), ("read_file", {"path": "settings.py"})), fenced(answering(2)))
+    options = {"budget": Budget(evaluations=1), "agentic": True, "env": ["DB_PASSWORD"], **served_by(model)}
+    Climber().search(problem, seed_from=answering(1), **options)
+    assert found(model.requests[-1]) == ["Nothing was found.", "1: PASSWORD = '<DB_PASSWORD>'\n"]

@@ -62,3 +62,16 @@ def test_a_prompt_over_the_context_window_is_sent_again_barer_and_that_is_said(r
     assert "over the context window of scripted" in notice
     hopeless = rpc.call("run", ref=ref, action={"operator": "improve", "targetId": "c001"})
     assert (hopeless["kind"], "over the context window" in hopeless["reason"]) == ("agent_failed", True)
+
+
+def test_a_call_that_times_out_counts_as_all_that_it_was_allowed(rpc, start, model):
+    model.says(Reply(gate=model.gate()))
+    summary = rpc.call("finish", ref=start({"tokens": 3000}, {"timeout": 0.2}))
+    assert (summary["spend"]["lostTokens"], len(model.requests)) == (3000, 1)
+
+
+def test_a_server_that_reports_no_usage_is_charged_an_estimate(rpc, start, model):
+    model.says(Reply(fenced(scoring(2)), tokens=0))
+    ref = start({"costUsd": 1, "evaluations": 1}, {"price": {"input": 2, "output": 10}})
+    summary = rpc.call("finish", ref=ref)
+    assert (summary["state"], summary["spend"]["costUsd"] > 0) == ("done", True)

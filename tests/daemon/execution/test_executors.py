@@ -1,5 +1,6 @@
 """One contract for both places where evaluations run, and then what is particular to a cluster."""
 
+import contextlib
 import os
 import socket
 import time
@@ -17,9 +18,9 @@ from tests.support.wire import RpcError
 
 READING = """
 import os
-from helper import FACTOR
 
 def evaluate(path):
+    from helper import FACTOR
     text = open("data/number.txt").read()
     seen = {"file": __file__, "variables": [os.environ.get(each) for each in ("MINE", "ON_A_WORKER")]}
     exec(open(path).read(), seen)
@@ -49,10 +50,11 @@ def sleeping(mark):
 def sleeper(mark, *roots):
     """Waits for the `sleep` with this mark, and gives it with the root above it."""
     while True:
-        for root in roots:
-            for each in descendants(root):
-                if command_line(each) == f"sleep\0{mark}\0":
-                    return each, root
+        with contextlib.suppress(OSError):  # a process may end while it is looked at
+            for root in roots:
+                for each in descendants(root):
+                    if command_line(each) == f"sleep\0{mark}\0":
+                        return each, root
         time.sleep(0.02)
 
 
@@ -89,10 +91,11 @@ def test_a_folder_keeps_its_private_files_from_the_solution_and_scores_its_holdo
     scorer = (
         "import os, sys\nopen(os.environ['HILLCLIMB_RESULT'], 'w').write(open('problem/key.txt').read()[len(sys.argv)])"
     )
-    manifest = "private: key.txt\nholdout: true\n"
-    path = folder_problem(manifest, str(tmp_path / "problem"), score_py=scorer, key_txt="078")
+    manifest = "private: key.txt\nholdout: true\ndata_dir: ../shared\n"
+    path = folder_problem(manifest, str(tmp_path / "problem"), score_py=scorer)
+    (tmp_path / "problem/key.txt").symlink_to(write("shared/key.txt", "078", tmp_path))
     ref = start(rpc, {"kind": "folder", "path": path, "seed": answering(1)}, 1, **where)
-    peeking = "assert open('problem/key.txt').read() == '078'"
+    peeking = "assert open('data/key.txt').read() == '078'"
     assert injected(rpc, ref, peeking)["candidate"]["error"].startswith("The solution exited")
     selected = rpc.call("finish", ref=ref)["selected"]
     assert (selected["valScore"], selected["holdoutScore"]) == (7, 8)
@@ -125,6 +128,7 @@ def test_files_travel_once_and_hidden_ones_never(rpc, tmp_path, cluster):
     """Once the search has started, the data is only on the cluster and in the liaison."""
     write("helper.py", "FACTOR = 1\n", tmp_path), write(".env", "KEY=1", tmp_path)
     (tmp_path / "linked").symlink_to(tmp_path / ".env"), (tmp_path / "loop").symlink_to(tmp_path)
+    (tmp_path / "empty").mkdir()
     problem = evaluator_problem(tmp_path, READING, "RESULT = {'file': file}", host={"folder": str(tmp_path)})
     stored = []
     for number in ("1001", "1001", "1002"):
@@ -135,7 +139,7 @@ def test_files_travel_once_and_hidden_ones_never(rpc, tmp_path, cluster):
         asked = [rpc.request("run", ref=ref, action={"operator": "inject", "source": source + e}) for e in "abcd"]
         metrics = [rpc.result(each)["candidate"]["metrics"] for each in asked]
         assert {(e["combined_score"], *sorted(e["files"])) for e in metrics} == {
-            (int(number), ".git", "data", "evaluator.py", "helper.py")
+            (int(number), ".git", "data", "empty", "evaluator.py", "helper.py", "loop")
         }
         assert len({Path(each["file"]).relative_to(cluster.folder).parts[0] for each in metrics}) == 2
         rpc.call("close", ref=ref)
@@ -160,6 +164,16 @@ def test_a_lost_workers_evaluation_is_run_again_and_recorded_once(rpc, tmp_path,
     cluster.add_workers(1)
 
 
+def test_without_its_liaison_a_job_ends_and_is_run_again(skyd, rpc, tmp_path, cluster):
+    ref, roots = start(rpc, evaluator_problem(tmp_path), cluster=cluster.address), [e.pid for e in cluster.workers]
+    asked = rpc.request("run", ref=ref, action={"operator": "inject", "source": sleeping(7660) + scoring(5)})
+    orphan, _ = sleeper(7660, *roots)
+    os.kill(next(each for each in skyd.processes() if "liaison" in command_line(each)), 9)
+    wait_for_exit(orphan)
+    os.kill(sleeper(7660, *roots)[0], 9)
+    assert rpc.result(asked)["candidate"]["valScore"] == 5
+
+
 def test_a_search_parks_when_its_cluster_goes_and_resumes_on_another(skyd, rpc, tmp_path, tmp_path_factory, cluster):
     with closing(Cluster(tmp_path_factory.mktemp("doomed"), workers=1)) as doomed:
         ref = start(rpc, evaluator_problem(tmp_path), 3, cluster=doomed.address)
@@ -176,6 +190,9 @@ def test_what_cannot_go_to_a_cluster_is_refused(skyd, rpc, tmp_path, cluster):
     lacking = evaluator_problem(tmp_path, "import lacking_package\n" + EVALUATOR)
     with pytest.raises(RpcError, match=r"On the worker tcp.* imports 'lacking_package'"):
         start(rpc, lacking, cluster=cluster.address)
+    astray = evaluator_problem(tmp_path / "other", seed=f"open({str(tmp_path / 'other/missing.txt')!r})")
+    with pytest.raises(RpcError, match="under another path"):
+        start(rpc, astray, cluster=cluster.address)
     with pytest.raises(RpcError, match="cannot be pickled"):
         start(rpc, {"kind": "callable", "name": "f", "seed": "x"}, cluster=cluster.address)
     with pytest.raises(RpcError, match="all of which would go to the cluster"):

@@ -6,6 +6,9 @@ SETTINGS = {"budget": {"evaluations": 99}, "stepped": True}
 WRITE = "open('answer', 'w').write('7')"
 SOLUTIONS = [
     "file = open('answer', 'w'); file.write('7')",
+    "import os; os.close(0); file = open('answer', 'w'); file.write('7')",
+    f"class Saver:\n    def __del__(self, open=open):\n        {WRITE}\nsaver = Saver()",
+    f"def saving(open=open):\n    try:\n        yield\n    finally:\n        {WRITE}\nnext(held := saving())",
     f"import atexit; atexit.register(lambda: {WRITE})",
     f"import threading; threading.Timer(0.05, lambda: {WRITE}).start()",
     f"import os; {WRITE}; os._exit(0)",
@@ -38,4 +41,4 @@ def test_a_script_ends_as_it_does_in_an_interpreter_of_its_own(rpc, tmp_path):
     """The scorer has a module of its own beside it, with the name of one that the runner has loaded."""
     forked = list(outcomes(rpc, tmp_path / "forked", ""))
     assert forked == list(outcomes(rpc, tmp_path / "started", 'run: ["{python}", "-B", "{solution}"]\n'))
-    assert [score for score, *_ in forked] == [70] * 9 + [None] * 6
+    assert [score for score, *_ in forked] == [70] * 12 + [None] * 6

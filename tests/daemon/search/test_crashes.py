@@ -43,6 +43,7 @@ def test_after_a_kill_the_rest_of_the_budget_runs_but_a_search_that_needs_a_key_
     spend, parked = own_skyd.json("status", keyless)["spend"], own_skyd.json("status", keyed)
     assert (spend["evaluations"], spend["tokens"], spend["lostTokens"]) == (10, 1000, 100)
     assert (parked["state"], "the secret in OWN_API_KEY" in parked["reason"]) == ("parked", True)
+    assert parked["spend"]["lostTokens"] > 0
     assert own_skyd.json("resume", keyed, env=keys)["state"] == "done"
     assert model.requests[-1]["authorization"] == f"Bearer {KEY}"
 

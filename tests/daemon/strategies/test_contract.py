@@ -113,6 +113,14 @@ def test_an_attempt_that_was_cut_short_leaves_no_trace_on_later_choices(rpc, tmp
     assert rpc.call("propose", ref=ref) == action
 
 
+@pytest.mark.parametrize("search", ["best_of_n", "beam_search", "evox", "openevolve_native", "gepa"])
+def test_a_function_is_searched(rpc, project, model, search):
+    model.says(lambda number, prompt: advice_for(prompt) or fenced(f"def f(flag):\n    return {number}\n"))
+    problem = project.problem("def f(flag: bool):\n    return None\n", "f")
+    summary = rpc.call("finish", ref=project.start(model, problem, {"evaluations": 2}, search=search))
+    assert (summary["state"], summary["spend"]["evaluations"]) == ("done", 2)
+
+
 def test_a_function_is_searched_with_advice_and_recollection(rpc, project, model):
     model.says(lambda number, prompt: advice_for(prompt) or fenced(wrong(number)))
     ref = project.start(model, budget={"evaluations": 3}, search="adaevolve", options={"paradigm_window_size": 2})

@@ -4,6 +4,7 @@ from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.function.bench import Bench
 from skyd_daemon.problems.function.calls import Origin
 from skyd_daemon.problems.function.opening import Opened
+from skyd_protocol.phrases import some_of
 from skyd_protocol.records import hash_of
 
 _BANDS = ((0.5, "over 50%"), (0.15, "15% to 50%"))
@@ -37,9 +38,8 @@ def notes(bench: Bench) -> tuple[str, ...]:
     elif bench.tests.recipes and not any(case.input.is_example for case in bench.cases):
         said.append("The calls that the tests make cannot be made again without them, so they give no inputs.")
     if unreached := bench.branches.unreached:
-        more = f"; and {len(unreached) - _SHOWN_BRANCHES} more" * (len(unreached) > _SHOWN_BRANCHES)
         said.append(
             f"The inputs reach {bench.branches.reached} of the original's {bench.branches.total} branches: "
-            f"{'; '.join(unreached[:_SHOWN_BRANCHES])}{more}. A --call can reach the rest."
+            f"{some_of(unreached, _SHOWN_BRANCHES)}. A --call can reach the rest."
         )
     return tuple(said)

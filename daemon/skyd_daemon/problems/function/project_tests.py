@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from skyd_daemon.problems.function.subject import Subject, TestRun
 from skyd_protocol.errors import BadProblem
+from skyd_protocol.phrases import some_of
 from skyd_protocol.specs import Tests
 
 _NAMED_SECONDS = 300
@@ -100,7 +101,7 @@ def _left_out(run: TestRun, chosen: Sequence[str]) -> str:
     names = [
         each or "the command" for each in run.reached if each not in chosen and (each in run.failed or not run.files)
     ]
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+    return some_of(names, 3)
 
 
 def _last_line(run: TestRun) -> str:

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -138,18 +139,9 @@ class Study:
         return [each for each in dict.fromkeys(inputs) if each.recipe not in known]
 
     async def _made_up(self, plan: Plan, cases: list[Case]) -> list[Case]:
-        """An array has one dimension, unless the function will return only when some have two."""
-        answers, known, tries = self.reference, {case.input.recipe for case in cases}, []
-        arrays = plan.arrays[:3]
-        for matrices in (each for count in range(len(arrays) + 1) for each in itertools.combinations(arrays, count)):
-            answers.domain = replace(answers.domain, matrices=matrices)
-            draw = calls.Draw(answers.domain, (self.outline.original.source,), _FIRST_DRAW, self.seed)
-            drawn = [each for each in await answers.worker.call(draw) if each.recipe not in known]
-            made = await answers.answers(drawn, QUICK_SECONDS, _MISSES)
-            tries.append((answers.domain, drawn, made))
-            if len(reference.returning(made)) > len(drawn) / 3:
-                break
-        answers.domain, drawn, made = max(tries, key=lambda each: len(reference.returning(each[2])))
+        """If too few return, the slow ones get more time, and then more are drawn."""
+        answers, known = self.reference, {case.input.recipe for case in cases}
+        drawn, made = await self._first_draw(plan.arrays[:3], known)
         if len(reference.returning(cases + made)) < _ENOUGH_INPUTS:
             tried = {case.input for case in made}
             made += await answers.answers([each for each in drawn if each not in tried], PATIENT_SECONDS, misses=3)
@@ -162,6 +154,20 @@ class Study:
             more = await answers.answers(drawn, QUICK_SECONDS, misses=2)
             made += [case for case in more if case.expected.status is Fate.RETURNED]
         return made
+
+    async def _first_draw(self, arrays: Sequence[str], known: set[str]) -> tuple[list[Input], list[Case]]:
+        """An array has one dimension, unless the function will return only when some have two."""
+        answers, tries = self.reference, []
+        for matrices in (each for count in range(len(arrays) + 1) for each in itertools.combinations(arrays, count)):
+            answers.domain = replace(answers.domain, matrices=matrices)
+            draw = calls.Draw(answers.domain, (self.outline.original.source,), _FIRST_DRAW, self.seed)
+            drawn = [each for each in await answers.worker.call(draw) if each.recipe not in known]
+            made = await answers.answers(drawn, QUICK_SECONDS, _MISSES)
+            tries.append((answers.domain, drawn, made))
+            if len(reference.returning(made)) > len(drawn) / 3:
+                break
+        answers.domain, drawn, made = max(tries, key=lambda each: len(reference.returning(each[2])))
+        return drawn, made
 
     def _refuse_network(self, cases: list[Case]) -> None:
         acts = (act for case in cases for act in case.expected.acts)

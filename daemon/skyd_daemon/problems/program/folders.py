@@ -111,6 +111,12 @@ def _find(name_or_path: str) -> Path:
     return Path(name_or_path).resolve()
 
 
+def _with_targets(paths: list[Path]) -> tuple[Path, ...]:
+    """Hiding a folder of links would hide nothing, so what they point to is added."""
+    links = (each for path in paths for each in path.rglob("*") if each.is_symlink() and each.exists())
+    return *paths, *(real for real in map(Path.resolve, links) if not any(map(real.is_relative_to, paths)))
+
+
 class _Reader:
     def __init__(self, path: Path, document: Document) -> None:
         self._path = path
@@ -152,7 +158,7 @@ class _Reader:
         data = self._existing("data_dir", manifest.data_dir) if manifest.data_dir else self._path / "data"
         links = {"problem": str(self._path), "data": str(data if data.is_dir() else self._path)}
         hidden = [
-            tuple(self._existing(key, name) for name in ([names] if isinstance(names, str) else names))
+            _with_targets([self._existing(key, name) for name in ([names] if isinstance(names, str) else names)])
             for key, names in (("private", manifest.private), ("holdout_inputs", manifest.holdout_inputs))
         ]
         if manifest.score is None:

@@ -12,6 +12,7 @@ from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import Brief, Executor, Floor, NeedsUser, Offer, Program, Scored, Unusable
 from skyd_daemon.problems.files import changed_files, scoring_changed
 from skyd_daemon.problems.program import blocks
+from skyd_daemon.problems.remote import ASTRAY
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.records import Evaluation, Operator, Parameter, ProblemInfo, Status, hash_of
 from skyd_protocol.specs import Isolation, ProgramSpec
@@ -84,6 +85,8 @@ class ProgramProblem:
 
 def hint(error: str, spec: ProgramSpec) -> str | None:
     """The cause and the fix, if an error comes from where the code runs rather than from the code."""
+    if ASTRAY in error:
+        return " ".join(error.split())
     if missing := _MISSING.search(error):
         python = spec.host.python or "skyd's Python"
         return f"it imports {missing[1]}, which {python} lacks. Install it there, or name another with --python."
