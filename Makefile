@@ -5,14 +5,16 @@ VSCODE := clients/vscode
 VSIX := $(VSCODE)/dist/skyd.vsix
 HAS_NPM := $(shell command -v npm)
 
-.PHONY: demo test lint bench vsix installs
+.PHONY: demo test test-slow lint bench vsix installs
 
 demo: .venv/.installed
 	$(BIN)/skyd evolve examples/orders.py::repeat_customers
 
-test: .venv/.installed-dev $(if $(HAS_NPM),$(NODE)/node_modules $(VSIX))
+test: MARKS = not slow
+test-slow: MARKS = slow
+test test-slow: .venv/.installed-dev $(if $(HAS_NPM),$(NODE)/node_modules $(VSIX))
 	$(BIN)/python -m compileall -q daemon  # the sandbox cannot write bytecode, and would compile the runner each time
-	$(BIN)/pytest -q -n 3 --dist loadfile
+	$(BIN)/pytest -q -n 3 --dist loadfile -m '$(MARKS)'
 
 lint: .venv/.installed-dev $(VSCODE)/node_modules
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import pytest
 from lsprotocol import types as lsp
 
 from skyd_protocol import framing
@@ -12,6 +13,8 @@ from tests.support.daemon import wait_for_exit
 from tests.support.editor import editing
 from tests.support.functions import FAST, SLOW
 from tests.support.model import Reply, fenced
+
+pytestmark = pytest.mark.slow
 
 
 async def test_editors_and_the_terminal_share_a_search(skyd, project, rpc, model):

@@ -2,9 +2,13 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.functions import FAST, SLOW, WITH_IMPORT
 from tests.support.installed import ROOT, program
 from tests.support.model import Reply, fenced
+
+pytestmark = pytest.mark.slow
 
 
 def test_neovim_goes_from_the_cursor_to_accepted_text(skyd, project, model):

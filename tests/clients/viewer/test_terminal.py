@@ -1,9 +1,13 @@
 import re
 from contextlib import closing
 
+import pytest
+
 from tests.support.model import Reply, fenced
 from tests.support.programs import scoring, stepped
 from tests.support.viewer import Tmux
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_command_follows_a_search_across_a_killed_daemon_and_detaches(own_skyd, model, tmp_path, monkeypatch):

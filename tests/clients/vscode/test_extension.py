@@ -3,11 +3,14 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.code_server import vscode, write_settings
 from tests.support.functions import FAST, SLOW, WITH_IMPORT
 from tests.support.model import Reply, fenced
+
+pytestmark = pytest.mark.slow
 
 SAVED = SLOW.replace("return kept", "return kept  # 🎉")
 PATIENT = {"timeout": 60_000}

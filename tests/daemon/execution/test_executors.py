@@ -16,6 +16,8 @@ from tests.support.functions import FAST, WRONG
 from tests.support.programs import EVALUATOR, answering, evaluator_problem, folder_problem, injected, scoring, write
 from tests.support.wire import RpcError
 
+pytestmark = pytest.mark.slow
+
 READING = """
 import os
 

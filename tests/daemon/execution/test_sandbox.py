@@ -18,6 +18,8 @@ from tests.support.functions import Project
 from tests.support.model import fenced
 from tests.support.programs import evaluator_problem, injected, scoring, write
 
+pytestmark = pytest.mark.slow
+
 NOTHING = "def f(flag: bool):\n    return None\n"
 
 

@@ -4,8 +4,12 @@ import stat
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from tests.support.daemon import Skyd, descendants, wait_for_exit
 from tests.support.functions import Project
+
+pytestmark = pytest.mark.slow
 
 
 def test_ten_clients_starting_at_once_get_one_daemon(own_skyd):

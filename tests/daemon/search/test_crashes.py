@@ -12,6 +12,8 @@ from tests.support.daemon import command_line, wait_for_exit
 from tests.support.model import Reply, fenced
 from tests.support.programs import counting, evaluator_problem, injected, scoring
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-test-0123456789abcdef"
 
 

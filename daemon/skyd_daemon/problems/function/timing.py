@@ -11,29 +11,13 @@ THRESHOLD = 1.05
 _FEWEST_ROUNDS = 3
 _MOST_ROUNDS = 20
 _SLOW_SECONDS = 20
+# A coarse clock, or one that a rewrite has tampered with, may not move at all.
+_TICK_SECONDS = 1e-9
 
 # Student's t, two-sided at 95%, for 1 to 19 degrees of freedom.
 _T95 = (
-    12.71,
-    4.30,
-    3.18,
-    2.78,
-    2.57,
-    2.45,
-    2.36,
-    2.31,
-    2.26,
-    2.23,
-    2.20,
-    2.18,
-    2.16,
-    2.14,
-    2.13,
-    2.12,
-    2.11,
-    2.10,
-    2.09,
-)
+    12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.20, 2.18, 2.16, 2.14, 2.13, 2.12, 2.11, 2.10, 2.09,
+)  # fmt: skip
 
 # Looking after every round gives chance many tries, so stopping early takes a wider interval than the one shown.
 _EARLY_WIDENING = 2.0
@@ -46,7 +30,7 @@ class Rounds:
     pairs: list[tuple[float, float]] = field(default_factory=list)
 
     def add(self, original: float, candidate: float, calls: int) -> None:
-        self.pairs.append((original / calls, candidate / calls))
+        self.pairs.append((max(original, _TICK_SECONDS) / calls, max(candidate, _TICK_SECONDS) / calls))
 
     @property
     def speedup(self) -> float:

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from skyd_daemon.problems.function.timing import Rounds
 from skyd_daemon.search.ledger import Ledger
 from skyd_protocol import events
 from skyd_protocol.records import Action, Evaluation, ProblemInfo, Status
@@ -43,6 +44,12 @@ def test_a_gain_that_only_its_own_clock_sees_is_not_believed(project):
     )
     found = project.check(SLOW, rewrite, "unique")
     assert (found["verdict"], "clock outside" in found["error"]) == ("unverified", True)
+
+
+def test_a_clock_that_does_not_move_still_gives_a_figure():
+    rounds = Rounds()
+    rounds.add(1e-6, 0, 1)
+    assert round(rounds.speedup) == 1000
 
 
 def test_of_two_that_are_as_fast_the_smaller_change_ships():
