@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,12 +12,14 @@ from skyd import _wording as wording
 from skyd._narration import Line, Narrator, Tone
 from skyd.cli import accepting, reports, terminal
 from skyd.client import Client
+from skyd_protocol import events
 from skyd_protocol.records import Summary
 from skyd_protocol.states import State
 
 Show = Callable[..., None]
 
 _INTERRUPTED = 130
+_REFRESH_SECONDS = 0.2
 _STYLES: dict[Tone, dict[str, Any]] = {
     "good": {"fg": "green"},
     "bad": {"fg": "red"},
@@ -83,12 +86,12 @@ def see_through(
 
 def _follow(client: Client, summary: Summary, after: int, show: Show) -> Summary:
     """Ctrl-C leaves the search running, and says so."""
-    narrator = Narrator()
+    narrator, due = Narrator(), 0.0
     try:
         with terminal.activity("Searching") as update:
             for event in client.events(summary.ref, after):
-                if event.seq > summary.seq:
-                    summary = client.open_search(summary.ref)
+                if event.seq > summary.seq and (time.monotonic() > due or _is_news(event, summary)):
+                    summary, due = client.open_search(summary.ref), time.monotonic() + _REFRESH_SECONDS
                     update(wording.progress(summary))
                 _tell(narrator.line(event, summary), show)
     except KeyboardInterrupt:
@@ -97,11 +100,20 @@ def _follow(client: Client, summary: Summary, after: int, show: Show) -> Summary
     return summary
 
 
+def _is_news(event: events.Event, summary: Summary) -> bool:
+    """Whether the summary is needed now. Asking at every event would slow a quick search."""
+    if isinstance(event, events.CandidateScored | events.CandidateTuned):
+        score, best = event.evaluation.score, summary.best.val_score if summary.best else None
+        return score is not None and (best is None or (score > best) == summary.problem.higher_is_better)
+    is_slow = summary.spend.seconds > _REFRESH_SECONDS * summary.spend.attempts
+    return is_slow or isinstance(event, events.StateChanged)
+
+
 def retell(client: Client, summary: Summary, after: int) -> None:
     """What has happened since that event, up to the summary."""
     narrator = Narrator()
-    with contextlib.closing(client.events(summary.ref, after)) as events:
-        for event in itertools.islice(events, summary.seq - after):
+    with contextlib.closing(client.events(summary.ref, after)) as stream:
+        for event in itertools.islice(stream, summary.seq - after):
             _tell(narrator.line(event, summary))
 
 

@@ -32,6 +32,7 @@ class Program(NamedTuple):
 class Held(NamedTuple):
     strategy: Any
     ids: set[str]
+    unreaped: list[int]
 
 
 def load_strategy(params: Message) -> tuple[Held, Message]:
@@ -40,7 +41,7 @@ def load_strategy(params: Message) -> tuple[Held, Message]:
     random.seed(0)
     try:
         exec(compile(params["source"], _FILE, "exec"), vars(module))
-        return Held(module.Strategy(), set()), {}
+        return Held(module.Strategy(), set(), []), {}
     except Exception as error:
         raise LoadError(_told(error)) from error
 
@@ -54,6 +55,8 @@ def select(held: Held, params: Message) -> Message:
             held.strategy.add(Program(**fields | {"metrics": types.MappingProxyType(fields["metrics"])}))
     except Exception as error:  # noqa: BLE001 - it is the strategy's, and is reported as such
         return {"error": _told(error)}
+    if held.unreaped:
+        os.waitpid(held.unreaped.pop(), 0)
     reading, writing = os.pipe()
     if (pid := os.fork()) == 0:
         try:
@@ -64,7 +67,7 @@ def select(held: Held, params: Message) -> Message:
     os.close(writing)
     with open(reading) as pipe:
         answer = pipe.read()
-    os.waitpid(pid, 0)
+    held.unreaped.append(pid)  # freeing its memory takes longer than the answer did
     return dict(json.loads(answer)) if answer else {"error": "sample ended its process"}
 
 
