@@ -19,6 +19,7 @@ ITERATIONS = 1000
 EVALUATIONS = 200
 CANDIDATES = 10_000
 REPEATS = 5
+TURNS = 3
 
 SCORER = """
 import os
@@ -90,11 +91,17 @@ def _score(source):
 
 
 def iterations(bench):
+    """The tools take turns, since a shared machine's speed drifts."""
     bench.search("skyd", 1)
-    for tool, checkpoints in [("skyd", True), *itertools.product(MODELLED, (True, False))]:
+    runs = {}
+    for tool, checkpoints in [(each, True) for each in ("skyd", *MODELLED)] * TURNS + [(e, False) for e in MODELLED]:
         rate = ITERATIONS / bench.search(tool, ITERATIONS, checkpoints)[1]
-        ends = f"first 100 at {bench.rate(slice(100)):.0f}, last 100 at {bench.rate(slice(-100, None)):.0f}"
-        yield f"{tool}{'' if checkpoints else ', checkpoints off'}: {rate:.1f} iterations a second ({ends})"
+        ends = bench.rate(slice(100)), bench.rate(slice(-100, None))
+        runs.setdefault(tool if checkpoints else f"{tool}, checkpoints off", []).append((rate, *ends))
+    for name, found in runs.items():
+        rate, first, last = map(statistics.median, zip(*found, strict=True))
+        each = ", ".join(f"{each[0]:.1f}" for each in found)
+        yield f"{name}: {rate:.1f} iterations a second ({each}); the first 100 at {first:.0f}, the last at {last:.0f}"
 
 
 def first_call(bench):
