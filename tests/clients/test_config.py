@@ -91,3 +91,13 @@ def test_a_key_under_a_plain_name_does_not_reach_the_evaluator(model, monkeypatc
         config={"llm": llm},
     )
     assert (result.metrics["seen"], model.requests[0]["authorization"]) == (False, "Bearer sk-plainly-0123456789")
+
+
+def test_an_algorithms_constant_may_be_quoted_but_not_be_a_word():
+    def discover(width):
+        config = {"search": {"type": "beam_search", "database": {"beam_width": width}}}
+        return run_discovery(lambda text: {"combined_score": len(text)}, "x = 1.5\n", iterations=1, config=config)
+
+    assert discover("3").best_score >= 8
+    with pytest.raises(SkydError, match="beam_width"):
+        discover("three")

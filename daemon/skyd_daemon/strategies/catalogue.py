@@ -79,6 +79,6 @@ def _kinds(spec: SearchSpec) -> list[type[msgspec.Struct]]:
 def _constants(spec: SearchSpec, *kinds: type[msgspec.Struct]) -> list[Any]:
     """Each kind takes the options that are its fields."""
     try:
-        return [msgspec.convert(spec.options, kind) for kind in kinds]
+        return [msgspec.convert(spec.options, kind, strict=False) for kind in kinds]
     except msgspec.ValidationError as error:
         raise InvalidParams(f"Bad options for {spec.search}: {error}.") from error
