@@ -11,9 +11,8 @@ from skyd._settings import Settings, listed
 from skyd.config import Config
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.projects import project_root
-from skyd_protocol.specs import AgentCommand, Agentic, SearchSpec
+from skyd_protocol.specs import MOST_STEPS, AgentCommand, Agentic, SearchSpec
 
-_MOST_STEPS = 100
 _FIRST_WORDS = re.compile(r"\s*(?:\w+=\S*\s+)*([\w./+-]+)(?:\s+([\w./+-]+))?(?=[\s;&|<>]|$)")
 
 
@@ -31,12 +30,11 @@ def chosen(given: Settings, config: Config, standing: Settings, folder: Path) ->
     wish = config.agentic
     root = Path(wish.codebase_root).expanduser().absolute() if wish.codebase_root else project_root(folder)
     is_agentic = wish.enabled or (standing.agentic and models) if given.agentic is None else given.agentic
+    steps = standing.agentic_steps or min(wish.max_steps, MOST_STEPS)
     return {
         "models": models,
         "environment": environment,
-        "agentic": Agentic(str(root), standing.agentic_steps or min(wish.max_steps, _MOST_STEPS))
-        if is_agentic
-        else None,
+        "agentic": Agentic(str(root), steps) if is_agentic else None,
         "bandit": bool(given.bandit or (standing.bandit and len(models) > 1)),
     }
 

@@ -47,6 +47,7 @@ def variables(passed: Iterable[str], models: Iterable[ModelSpec] = (), keys: Map
     if unset := [name for name in passed if name not in os.environ]:
         raise InvalidParams(f"{unset[0].partition('=')[0]} cannot be passed on. Set it, and give its name alone.")
     named = {each.key_variable: keys.get(each.key_variable, "") for each in models if each.key_variable}
-    holders = {name for name, each in everything().items() if secrets.masked(each, named) != each}
+    ours = everything()
+    holders = {name for name, each in ours.items() if secrets.masked(each, named) != each}
     withheld = {*secrets.among(os.environ), *holders} - set(passed)
-    return {name: each for name, each in everything().items() if name not in withheld}
+    return {name: each for name, each in ours.items() if name not in withheld}

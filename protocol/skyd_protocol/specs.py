@@ -16,7 +16,8 @@ Margin = Annotated[float, Meta(ge=0, le=1e15)]
 # JSON has no NaN or infinity, so the journal could not read one back.
 Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Tolerance = Annotated[float, Meta(ge=0, lt=1)]
-Steps = Annotated[int, Meta(ge=1, le=100)]
+MOST_STEPS = 100
+Steps = Annotated[int, Meta(ge=1, le=MOST_STEPS)]
 Seed = Annotated[int, Meta(ge=0, le=2**53)]
 Cluster = Annotated[str, Meta(pattern=r"^((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):\d{1,5}$")]
 """The address of a Dask scheduler."""
@@ -89,11 +90,8 @@ class AgentCommand(Request, frozen=True):
     @property
     def name(self) -> str:
         """Its program's, which comes after any variables that it sets."""
-        return (
-            next((word for word in re.split(r"[\s;&|<>]+", self.line.strip()) if "=" not in word), "sh")
-            .rpartition("/")[2]
-            .strip("'\"")
-        )
+        words = re.split(r"[\s;&|<>]+", self.line.strip())
+        return next((each for each in words if "=" not in each), "sh").rpartition("/")[2].strip("'\"")
 
 
 class Tests(Request, frozen=True):

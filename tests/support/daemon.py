@@ -13,8 +13,6 @@ from pathlib import Path
 
 from tests.support.wire import Wire
 
-COMMAND = [sys.executable, "-m", "skyd"]
-
 
 def wait_for_exit(pid):
     with contextlib.suppress(ProcessLookupError):

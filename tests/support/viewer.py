@@ -7,7 +7,7 @@ import time
 from skyd import Client
 from skyd.viewer.app import Viewer
 from skyd.viewer.picture import Picture
-from tests.support.daemon import COMMAND, wait_for_exit
+from tests.support.daemon import wait_for_exit
 from tests.support.installed import program
 
 _PATIENCE_SECONDS = 60
@@ -55,7 +55,7 @@ class Tmux:
         self._command = [program("tmux"), "-u", "-S", str(folder / "tmux"), "-f", "/dev/null"]
         self._environment = skyd.environment
         shell = ["sh", "-c", '"$@"; echo "status $?"; read _', "-"]
-        self("new-session", "-d", "-x", "80", "-y", "24", *shell, *COMMAND, *arguments)
+        self("new-session", "-d", "-x", "80", "-y", "24", *shell, *skyd.command, *arguments)
 
     def __call__(self, *arguments):
         done = subprocess.run([*self._command, *arguments], env=self._environment, capture_output=True, check=True)

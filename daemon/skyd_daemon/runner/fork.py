@@ -15,7 +15,7 @@ from typing import BinaryIO, NoReturn, cast
 
 from . import kernel, scratch, wire
 from .confinement import Confinement
-from .watch import Watch
+from .watch import Watch, children
 
 _OUTPUT_TAIL_BYTES = 4000
 _CHUNK_BYTES = 1 << 16
@@ -130,18 +130,19 @@ class Fork:
         """
         if hastily:
             os.kill(self._pid, signal.SIGKILL)
-        if not hastily or _children(self._pid) or _children(os.getpid()) != [self._pid]:
+        if not hastily or children(self._pid) or children(os.getpid()) != [self._pid]:
             self._reap()
         os.set_blocking(self._output, False)
         with contextlib.suppress(BlockingIOError):
             self._read_output()
 
     def _reap(self) -> None:
+        """As a subreaper, this process inherits descendants that left their process group."""
         self._kill()
-        while children := _children(os.getpid()):
-            for pid in children:
+        while left := children(os.getpid()):
+            for pid in left:
                 os.kill(pid, signal.SIGKILL)
-            for pid in children:
+            for pid in left:
                 os.waitpid(pid, 0)
 
     def _listen(self, seconds: float) -> bool:
@@ -204,12 +205,3 @@ def stream_of(channel: socket.socket) -> BinaryIO:
     stream = channel.makefile("rwb")
     stream.fileno = channel.fileno  # type: ignore[method-assign]
     return cast(BinaryIO, stream)
-
-
-def _children(pid: int) -> list[int]:
-    """A subreaper's include the descendants that left their process group."""
-    found: list[int] = []
-    for thread in os.listdir(f"/proc/{pid}/task"):
-        with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb", 0) as listing:
-            found += map(int, listing.read().split())
-    return found

@@ -1,7 +1,6 @@
 """Caps what all of a runner's descendants use together. The kernel's own limits hold for one process, or one file."""
 
 import contextlib
-import glob
 import os
 import re
 import resource
@@ -46,11 +45,19 @@ class Watch:
         return max(kept, _total(family, "io", "wchar"), _total(family, "io", "write_bytes"))
 
 
+def children(pid: int) -> list[int]:
+    """Those of all its threads, and none if it has ended meanwhile."""
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    return [int(child) for each in threads for child in _text(f"/proc/{pid}/task/{each}/children").split()]
+
+
 def descendants(pid: int) -> list[int]:
     found = [pid]
     for parent in found:
-        for listing in glob.glob(f"/proc/{parent}/task/*/children"):
-            found += map(int, _text(listing).split())
+        found += children(parent)
         if len(found) > 2 * _MOST_PROCESSES:
             break
     return found[1:]

@@ -114,8 +114,8 @@ class Strategy:
     async def _learn(self, entry: Step | events.AdviceWithdrawn) -> None:
         """All reading comes first, so that a cancelled call leaves nothing half learned."""
         if isinstance(entry, events.AdviceWithdrawn):
-            assert isinstance(self._algorithm.selector, Host)
-            self._algorithm.selector.withdraw(entry.text)
+            assert self._host
+            self._host.withdraw(entry.text)
         elif topic := entry.action.topic:
             self._advisee.hear(topic, [await self._read(each) for each in entry.advice])
         else:

@@ -60,10 +60,14 @@ class Layout:
     holdout_inputs: tuple[Path, ...] = ()
 
     @property
+    def scripts(self) -> list[Path]:
+        """The problem's own files that its commands name."""
+        return [Path(word) for word in (*(self.run or ()), *self.score) if word.startswith(self.links["problem"])]
+
+    @property
     def paths(self) -> list[Path]:
         """All the files and folders that it names, which need not lie in the problem's."""
-        scripts = [Path(word) for word in (*(self.run or ()), *self.score) if word.startswith(self.links["problem"])]
-        return [*map(Path, self.links.values()), *scripts, *self.private, *self.holdout_inputs]
+        return [*map(Path, self.links.values()), *self.scripts, *self.private, *self.holdout_inputs]
 
 
 @dataclass(frozen=True)
@@ -147,10 +151,9 @@ class _Reader:
 
     def _scoring_files(self, layout: Layout) -> list[Path]:
         """What the manifest names, and the code beside it. Any other file may be a log that grows meanwhile."""
-        commands = [Path(word) for word in (*(layout.run or ()), *layout.score) if word.startswith(str(self._path))]
-        folders = {self._path, *(each.parent for each in commands)}
+        folders = {self._path, *(each.parent for each in layout.scripts)}
         code = [each for folder in folders for each in folder.iterdir() if each.suffix in (".py", ".sh")]
-        found = {self._path / "problem.yaml", *commands, *code, *layout.private, *layout.holdout_inputs}
+        found = {self._path / "problem.yaml", *layout.scripts, *code, *layout.private, *layout.holdout_inputs}
         return sorted(each for each in found if each.is_file() and each.stat().st_size <= _LARGEST_HASHED_BYTES)
 
     def _layout(self) -> Layout:
