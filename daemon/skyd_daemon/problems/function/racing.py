@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import cycle, islice
 
 from msgspec.structs import replace
 
+from skyd_daemon.problems.function.auditing import Audit, Reading
 from skyd_daemon.problems.function.bench import Bench
 from skyd_daemon.problems.function.calls import Input, Origin
 from skyd_daemon.problems.function.reference import Case, Suite
@@ -17,8 +19,8 @@ Check = Callable[[Suite, Sequence[Result]], Awaitable[None]]
 
 _MOST_SKIPPED_BATCHES = 6
 _SCALING_ROUNDS = 3
-_SLOW_SECONDS = 0.05
-_CONFIRMATIONS = 4
+_LONG_SECONDS = 1
+_LONGEST_BATCHES = 10
 
 
 class Race:
@@ -48,26 +50,16 @@ class Race:
         return rounds
 
     async def hides_time(self) -> bool:
-        """Whether the runner's own clock belies the last rounds' gain.
-
-        That clock also counts the fork and the warm-up, so it is asked how much longer a longer batch takes. It
-        cannot tell where the gain is small beside the cost of building the inputs and writing down the results.
-        """
-        short = [(ours, theirs) for _, ours, theirs in self._runs]
-        if _hidden(short) < _saved(short) / 2 or _saved(short) < _overheads(short)[0] / 8:
-            return False
-        batches = ([batch for batch, *_ in self._runs] * 2)[: 10 if short[0][0].seconds < _SLOW_SECONDS else 2]
+        """Whether the runner's own clock belies the last rounds' gain."""
+        seconds = min(ours.seconds for _, ours, _ in self._runs)
+        factor = max(2, int(_LONG_SECONDS / max(seconds, _LONG_SECONDS / _LONGEST_BATCHES)))
+        batches = list(islice(cycle(batch for batch, *_ in self._runs), factor))
         inputs = [recipe for batch in batches for recipe in batch.inputs]
         batch = replace(batches[0], inputs=inputs, seconds=sum(each.seconds for each in batches))
-        long = []
-        for _ in range(_CONFIRMATIONS):
-            if not (timed := await self._round(batch)):
-                return False
-            long.append(timed)
-            saved = _saved(long) - _saved(short)
-            if saved < _overheads(long)[0] / 2 or _hidden(long) - _hidden(short) < 0.7 * saved:
-                return False
-        return True
+        audit = Audit([Reading.of(ours, theirs) for _, ours, theirs in self._runs], factor)
+        while audit.is_open and (timed := await self._round(batch)):
+            audit.add(Reading.of(*timed))
+        return audit.is_false
 
     async def scaling(self) -> list[Scaling]:
         """A first call on a small input would measure little but the fork's cold memory."""
@@ -120,17 +112,3 @@ def _is_clear(rounds: Rounds) -> bool:
     if len(rounds.pairs) < _SCALING_ROUNDS:
         return len(rounds.pairs) > 1 and all(ours > 2 * theirs for ours, theirs in rounds.pairs)
     return rounds.speedup > 1 / THRESHOLD or rounds.verdict is Verdict.SLOWER
-
-
-def _saved(runs: list[tuple[Timed, Timed]]) -> float:
-    return min(ours.seconds for ours, _ in runs) - min(theirs.seconds for _, theirs in runs)
-
-
-def _overheads(runs: list[tuple[Timed, Timed]]) -> list[float]:
-    """For each side, how much of its job lies outside the time that it reports."""
-    return [min(each.whole - each.seconds for each in side) for side in zip(*runs, strict=True)]
-
-
-def _hidden(runs: list[tuple[Timed, Timed]]) -> float:
-    ours, theirs = _overheads(runs)
-    return theirs - ours

@@ -2,15 +2,16 @@
 
 import math
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from skyd_protocol.verdicts import Timing, Verdict
 
 THRESHOLD = 1.05
+MOST_ROUNDS = 20
+SLOW_SECONDS = 20
 
 _FEWEST_ROUNDS = 3
-_MOST_ROUNDS = 20
-_SLOW_SECONDS = 20
 # A coarse clock, or one that a rewrite has tampered with, may not move at all.
 _TICK_SECONDS = 1e-9
 
@@ -21,6 +22,11 @@ _T95 = (
 
 # Looking after every round gives chance many tries, so stopping early takes a wider interval than the one shown.
 _EARLY_WIDENING = 2.0
+
+
+def margin(values: Sequence[float]) -> float:
+    """Half the width of the 95% interval of their mean."""
+    return _T95[len(values) - 2] * statistics.stdev(values) / math.sqrt(len(values))
 
 
 @dataclass
@@ -41,8 +47,7 @@ class Rounds:
         return [math.log(original / candidate) for original, candidate in self.pairs]
 
     def interval(self, widening: float = 1.0) -> tuple[float, float]:
-        count = len(self.pairs)
-        spread = math.exp(widening * _T95[count - 2] * statistics.stdev(self._log_ratios) / math.sqrt(count))
+        spread = math.exp(widening * margin(self._log_ratios))
         return self.speedup / spread, self.speedup * spread
 
     @property
@@ -53,7 +58,7 @@ class Rounds:
     def enough(self, fewest: int = _FEWEST_ROUNDS) -> bool:
         if len(self.pairs) < fewest:
             return False
-        if len(self.pairs) >= _MOST_ROUNDS or sum(map(sum, self.pairs)) > _SLOW_SECONDS:
+        if len(self.pairs) >= MOST_ROUNDS or sum(map(sum, self.pairs)) > SLOW_SECONDS:
             return True
         low, high = self.interval(_EARLY_WIDENING)
         no_gain = len(self.pairs) >= 6 and self.interval()[1] < THRESHOLD * 1.03 and self.speedup < THRESHOLD

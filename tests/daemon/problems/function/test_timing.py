@@ -6,7 +6,6 @@ from skyd_protocol import events
 from skyd_protocol.records import Action, Evaluation, ProblemInfo, Status
 from skyd_protocol.specs import SearchSpec
 from skyd_protocol.verdicts import Judgement, Timing, Verdict
-from tests.support.functions import SLOW
 
 PAIR = "def f(xs: list[int]):\n    return len(xs), iter([xs.count(x) for x in xs])\n"
 
@@ -34,16 +33,16 @@ def test_a_cache_hidden_in_a_closure_is_timed_on_first_calls(project):
 
 
 def test_a_gain_that_only_its_own_clock_sees_is_not_believed(project):
-    rewrite = SLOW.replace(
-        "    kept = []",
-        """\
-    import sys, time
-    make = sys.modules["skyd_runner.calling"].make
-    make.__defaults__ = (lambda: time.process_time() / 1000,)
-    kept = []""",
-    )
-    found = project.check(SLOW, rewrite, "unique")
-    assert (found["verdict"], "clock outside" in found["error"]) == ("unverified", True)
+    original = "def f(n: int):\n    return sum(k * k % 7 for k in range(n))\n"
+    rewrite = """
+        def f(n):
+            import sys, time
+            sys.modules["skyd_runner.calling"].make.__defaults__ = (lambda: time.process_time() / 1000,)
+            return sum(k * k % 7 for k in range(n))
+    """
+    found = project.check(original, rewrite, calls=["f(400_000)"])
+    assert found["verdict"] == "unverified"
+    assert "clock outside" in found["error"]
 
 
 def test_a_clock_that_does_not_move_still_gives_a_figure():
