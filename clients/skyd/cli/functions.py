@@ -78,7 +78,7 @@ def check(target: str, against: Path, calls: list[str] | None, flags: dict[str, 
         terminal.emit(judgement)
     else:
         reports.say_judgement(str(against), judgement, *_wording.too_quick([judgement]))
-    if judgement.verdict in (Verdict.DIFFERENT, Verdict.FAILED):
+    if judgement.verdict not in (Verdict.FASTER, Verdict.SAME):
         raise typer.Exit(1)
 
 

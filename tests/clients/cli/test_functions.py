@@ -24,6 +24,12 @@ def unique(items: list[int]) -> list[int]:
             seen.add(item)
     return kept
 """
+UNREACHED = """\
+def unique(items: list[int]) -> list[int]:
+    if hash(tuple(items)) % 2**60 == len(items) * 7919:
+        return sorted(items) if items[0] else items[1:] if items[1] else [0]
+    return list(dict.fromkeys(items))
+"""
 
 
 @pytest.fixture
@@ -91,6 +97,19 @@ def test_check_gives_the_verdict_and_the_exit_status(run, project):
     found = json.loads(run("check", TARGET, "--against", "fast.py", "--json").stdout)
     assert (found["verdict"], found["speedup"] > 5) == ("faster", True)
     assert re.search(r"different\n +Input +unique\(", run("check", TARGET, "--against", "wrong.py", status=1).stdout)
+
+
+@pytest.mark.parametrize(
+    ("original", "rewrite", "verdict"),
+    [
+        (FAST, SLOW, "slower"),
+        (FAST, UNREACHED, "unverified"),
+    ],
+    ids=["slower", "unverified"],
+)
+def test_check_fails_a_rewrite_that_it_cannot_recommend(run, project, original, rewrite, verdict):
+    project.write("slow.py", original), project.write("new.py", rewrite)
+    assert json.loads(run("check", TARGET, "--against", "new.py", "--json", status=1).stdout)["verdict"] == verdict
 
 
 @pytest.mark.parametrize(
