@@ -102,7 +102,6 @@ def test_an_exported_test_passes_on_the_original_and_catches_a_change(skyd, proj
                 self.items.extend(extra)
                 return sorted(self.items)[-count:], {"a", "b", "c"}.pop() if count == 3 else 1 // count
     """.replace("SPARED", str(spared := project.folder.parent / "spared"))
-    spared.mkdir()
     ref = project.start(problem=project.problem(original, "Bag.top", file="src/shop/bags.py"), stepped=True)
     skyd.run("export", ref, "-o", "src/shop/bags.py", cwd=project.folder, status=1)
     project.write("tests/test_pinned.py", skyd.run("export", ref, "--test").stdout)
@@ -111,6 +110,7 @@ def test_an_exported_test_passes_on_the_original_and_catches_a_change(skyd, proj
         "cwd": project.folder,
     }
     pytest_["env"] = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    spared.mkdir()  # only now, so that no pinned call has tried to remove it
     assert "PermissionError" in skyd.run(**pytest_, status=1).stdout
     spared.rmdir()
     assert int(skyd.run(**pytest_).stdout.splitlines()[-1].split()[0]) > 100
