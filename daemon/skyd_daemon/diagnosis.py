@@ -54,8 +54,14 @@ async def _containment(machine: Machine) -> list[Finding]:
     else:
         found = Finding("Sandbox", f"Landlock {version} alone: code can see the names of files and processes.", fix)
     reach = "the runner that started it" if is_wrapped else "your other processes, under `standard`"
-    signals = Finding("Signals", f"Code can signal {reach}.", "Linux 6.12 or later, with Landlock, prevents that.")
-    return [found, *_LEVELS, *[signals] * (version < landlock.SIGNALS_VERSION)]
+    findings = [found, *_LEVELS]
+    if version < landlock.SIGNALS_VERSION:
+        fix = "Linux 6.12 or later, with Landlock, prevents that."
+        findings.append(Finding("Signals", f"Code can signal {reach}.", fix))
+    if 0 < version < landlock.MOVING_VERSION:
+        text = "Code cannot rename or link a file into another folder."
+        findings.append(Finding("Renaming", text, "Linux 5.19 or later allows that."))
+    return findings
 
 
 async def _interpreter(machine: Machine, python: str) -> Finding:

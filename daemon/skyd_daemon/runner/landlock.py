@@ -15,6 +15,8 @@ _READ = _EXECUTE | _READ_FILE | _READ_DIR
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3
 
+# Before this version the kernel answers EXDEV to a rename or link into another folder, and no rule can allow one.
+MOVING_VERSION = 2
 TRUNCATE_VERSION = 3
 SIGNALS_VERSION = 6
 
