@@ -4,7 +4,7 @@ import sys
 
 from skyd_daemon.agents.offline import agent, rewriting
 from skyd_daemon.execution import service
-from skyd_daemon.problems.function import calls, closeness, comparing, pinning
+from skyd_daemon.problems.function import calls, closeness, comparing, pinning, wavering
 from skyd_daemon.problems.function.code import extracting, outlining, splicing
 from skyd_daemon.problems.function.inputs import drawing, labels
 
@@ -22,6 +22,7 @@ HANDLERS: service.Handlers = {
     calls.Reshuffle: drawing.reshuffle,
     calls.Label: labels.label,
     calls.Compare: comparing.compare,
+    calls.FindWavering: wavering.find,
     calls.Gauge: closeness.gauge,
     calls.DraftTest: pinning.draft,
     calls.WriteTest: pinning.write,

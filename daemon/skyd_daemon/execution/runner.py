@@ -35,6 +35,7 @@ class EndingKind(StrEnum):
     TIMEOUT = "timeout"
     CRASH = "crash"
     ERROR = "error"
+    STRAY_READ = "stray read"
 
 
 class Ending(msgspec.Struct, frozen=True):

@@ -1,14 +1,18 @@
 """Compiles a second copy of the target's code, with probes that tell which way each call went.
 
-A probe reports a *feature*. Those from 0 up are the branches, which users see. The negative ones are finer, and only
-guide the search for inputs: each side of an `and` or `or`, and each way that a comparison can fall.
+A probe reports a *feature*. Those from 0 up are the *units*: each statement and each branch, which a rewrite may not
+change unless an input runs it. The negative ones only guide the search for inputs, such as each way that a comparison
+can fall.
 """
 
 import ast
+import contextlib
 import copy
 import types
 from collections.abc import Iterator, Sequence
 from typing import Any
+
+from .wire import Message
 
 PROBE = "__skyd_probe__"
 
@@ -16,6 +20,9 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 _SHOWN_CHARACTERS = 60
 _COMPARED = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn)
+_DOES_NOTHING = (ast.Pass, ast.Global, ast.Nonlocal)
+_SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Delete, ast.Import, ast.ImportFrom, ast.Assert)
+_JUMPS = (ast.Raise, ast.Break, ast.Continue)
 
 
 def definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Definition]]:
@@ -32,10 +39,14 @@ def first_line(node: Definition) -> int:
 
 
 class Probed:
-    """`branches` says of each what it would mean never to reach it. `codes` are by first line and name."""
+    """`own` are the function and the helpers that a rewrite adds. The branches of `helpers` only guide.
 
-    def __init__(self, tree: ast.Module, chosen: Sequence[Definition], path: str) -> None:
-        places = {(each.lineno, each.name) for each in chosen}
+    `units` are in the order of the source (see `subject.Unit` in the daemon). `codes` are by first line and name.
+    """
+
+    def __init__(self, tree: ast.Module, own: Sequence[Definition], helpers: Sequence[Definition], path: str) -> None:
+        own_places = [(each.lineno, each.name) for each in own]
+        places = [*own_places, *((each.lineno, each.name) for each in helpers)]
         kept = [
             top
             for top in tree.body
@@ -43,11 +54,12 @@ class Probed:
             or any(top.lineno <= line <= (top.end_lineno or 0) for line, _ in places)
         ]
         module, probing = ast.Module(copy.deepcopy(kept), []), _Probing()
-        for _, node in list(definitions(module)):
-            if (node.lineno, node.name) in places:
-                probing.visit(node)
-        self.branches = probing.branches
-        wanted = {(first_line(each), each.name) for each in chosen}
+        copies = {(node.lineno, node.name): node for _, node in definitions(module)}
+        for place in places:
+            probing.add(copies[place], is_own=place in own_places)
+        self.units = probing.units
+        self.features = range(probing.finer, len(self.units))
+        wanted = {(first_line(each), each.name) for each in (*own, *helpers)}
         compiled = _codes(compile(ast.fix_missing_locations(module), path, "exec", dont_inherit=True))
         self.codes = {key: code for code in compiled if (key := (code.co_firstlineno, code.co_name)) in wanted}
 
@@ -60,57 +72,155 @@ def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
 
 
 class _Probing(ast.NodeTransformer):
+    """A node is put into words before it is visited, since visiting puts probes into it."""
+
     def __init__(self) -> None:
-        self.branches: list[str] = []
-        self._finer = 0
+        self.units: list[Message] = []
+        self.finer = 0
+        self._is_own = True
+        self._guard = ""
+        self._bindings: dict[str, list[str]] = {}
+
+    def add(self, function: Definition, is_own: bool) -> None:
+        self._is_own, self._bindings = is_own, _bindings(function)
+        self.visit(function)
+
+    def visit(self, node: ast.AST) -> Any:
+        """A statement has run when it has come to its end, and not when it raised on the way."""
+        if isinstance(node, _DOES_NOTHING) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            return node
+        if not isinstance(node, (*_SIMPLE, *_JUMPS, ast.Return)):
+            return super().visit(node)
+        feature = self._unit(node, "statement", f"{_quoted(node)} never runs")
+        mark = ast.Expr(_probe("passing", feature, ast.Constant(None)))
+        if isinstance(node, ast.AnnAssign):
+            node.value = node.value and self.visit(node.value)
+        else:
+            self.generic_visit(node)
+        if isinstance(node, ast.Return):
+            node.value = _probe("passing", feature, node.value) if node.value else None
+            return node if node.value else [mark, node]
+        is_last = isinstance(node, _JUMPS) or _may_not_return(node)
+        return [mark, node] if is_last else [node, mark]
 
     def visit_FunctionDef(self, node: Definition) -> Any:
-        entry = self._branch(f"`{node.name}` is never called")
-        node.body = [entry, *map(self.visit, node.body)]
+        entry = self._branch(ast.Name(node.name, lineno=node.lineno), f"`{node.name}` is never called")
+        node.body = [entry, *self._block(node.body, "")]
         return node
 
     visit_AsyncFunctionDef = visit_FunctionDef
 
-    def visit_If(self, node: ast.If | ast.While | ast.IfExp) -> Any:
-        test, node.test = self._test(node.test), ast.Constant(None)
-        self.generic_visit(node)
-        node.test = test
+    def visit_ClassDef(self, node: ast.ClassDef) -> Any:
+        node.body = [self.visit(each) if isinstance(each, Definition) else each for each in node.body]
         return node
 
-    visit_While = visit_IfExp = visit_If
+    def visit_If(self, node: ast.If | ast.While) -> Any:
+        text = ast.unparse(node.test)
+        node.test = self._test(node.test)
+        node.body, node.orelse = self._block(node.body, text), self._block(node.orelse, f"not {text}")
+        return node
+
+    visit_While = visit_If
+
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        text = ast.unparse(node.test)
+        node.test = self._test(node.test)
+        with self._under(text):
+            node.body = self._part(node.body)
+        with self._under(f"not {text}"):
+            node.orelse = self._part(node.orelse)
+        return node
+
+    def visit_Lambda(self, node: ast.Lambda) -> Any:
+        node.body = self._part(node.body)
+        return node
+
+    def visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp) -> Any:
+        node.generators = list(map(self.visit, node.generators))
+        node.elt = self._part(node.elt)
+        return node
+
+    visit_SetComp = visit_GeneratorExp = visit_ListComp
+
+    def visit_DictComp(self, node: ast.DictComp) -> Any:
+        node.generators = list(map(self.visit, node.generators))
+        node.key, node.value = self._part(node.key), self._part(node.value)
+        return node
 
     def visit_comprehension(self, node: ast.comprehension) -> Any:
         node.iter, node.ifs = self.visit(node.iter), list(map(self._test, node.ifs))
         return node
 
     def visit_For(self, node: ast.For | ast.AsyncFor) -> Any:
-        entered = self._branch(f"the loop over {_quoted(node.iter)} never runs")
-        ended = [self._branch(f"the `else` of the loop over {_quoted(node.iter)} never runs")] if node.orelse else []
-        self.generic_visit(node)
-        node.body.insert(0, entered)
-        node.orelse[:0] = ended
+        text, loop = (
+            f"for {ast.unparse(node.target)} in {ast.unparse(node.iter)}",
+            f"the loop over {_quoted(node.iter)}",
+        )
+        with self._under(text):
+            entered = self._branch(node.iter, f"{loop} never runs")
+            ended = [self._branch(node.iter, f"the `else` of {loop} never runs")] if node.orelse else []
+        node.iter = self.visit(node.iter)
+        node.body, node.orelse = [entered, *self._block(node.body, text)], ended + self._block(node.orelse, text)
         return node
 
     visit_AsyncFor = visit_For
 
-    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> Any:
-        caught = self._branch(f"{_quoted(node.type) if node.type else 'an exception'} is never caught")
-        self.generic_visit(node)
-        node.body.insert(0, caught)
+    def visit_With(self, node: ast.With | ast.AsyncWith) -> Any:
+        marks = []
+        for item in node.items:
+            feature = self._unit(item.context_expr, "statement", f"`with` {_quoted(item.context_expr)} never runs")
+            marks.append(ast.Expr(_probe("passing", feature, ast.Constant(None))))
+            item.context_expr = self.visit(item.context_expr)
+        node.body = [*marks, *self._block(node.body, self._guard)]
         return node
 
+    visit_AsyncWith = visit_With
+
+    def visit_Try(self, node: Any) -> Any:
+        """A handler's unit holds the code that it guards, so moving code into a `try` or out of it is a change."""
+        guarded = "; ".join(map(ast.unparse, node.body))
+        callees = list(dict.fromkeys(filter(None, (_callee(each) for part in node.body for each in ast.walk(part)))))
+        first_guarded = len(self.units)
+        node.body = self._block(node.body, self._guard)
+        for handler in node.handlers:
+            self._handle(handler, guarded, callees, first_guarded)
+        node.orelse, node.finalbody = self._block(node.orelse, self._guard), self._block(node.finalbody, self._guard)
+        return node
+
+    visit_TryStar = visit_Try
+
+    def _handle(self, handler: ast.ExceptHandler, guarded: str, callees: list[str], first_guarded: int) -> None:
+        caught = handler.type or ast.Name("Exception", lineno=handler.lineno)
+        kinds = [ast.unparse(each) for each in (caught.elts if isinstance(caught, ast.Tuple) else [caught])]
+        with self._under(guarded):
+            feature = self._unit(caught, "branch", f"{_quoted(caught)} is never caught")
+        faults = [[callee, kind] for callee in callees for kind in kinds]
+        self.units[feature] |= {"faults": faults, "first_guarded": first_guarded}
+        mark = ast.Expr(_probe("caught", feature, ast.Constant(None)))
+        handler.body = [mark, *self._block(handler.body, f"except {ast.unparse(caught)}")]
+
     def visit_match_case(self, node: ast.match_case) -> Any:
-        matched = self._branch(f"the case {_quoted(node.pattern)} never matches")
-        node.body = [matched, *map(self.visit, node.body)]
+        text = f"case {ast.unparse(node.pattern)}"
+        matched = self._branch(node.pattern, f"the case {_quoted(node.pattern)} never matches")
+        node.guard = node.guard and self._test(node.guard)
+        node.body = [matched, *self._block(node.body, text)]
         return node
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
-        node.values = [_probe("passing", self._features(1), self.visit(each)) for each in node.values]
+        node.values = [self.visit(node.values[0]), *map(self._part, node.values[1:])]
+        return node
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        name = _callee(node)
+        self.generic_visit(node)
+        if name:
+            node.func = _probe("callee", name, node.func)
         return node
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.generic_visit(node)
-        site = self._features(3 * len(node.ops))
+        self.finer -= 3 * len(node.ops)
+        site = self.finer
         node.left = _probe("left", site, node.left)
         for index, operator in enumerate(node.ops):
             how = "within" if isinstance(operator, (ast.In, ast.NotIn)) else "right"
@@ -121,19 +231,90 @@ class _Probing(ast.NodeTransformer):
     def _test(self, test: ast.expr) -> ast.expr:
         if isinstance(test, ast.Constant):
             return test
-        self.branches += [f"{_quoted(test)} is never false", f"{_quoted(test)} is never true"]
-        return _probe("test", len(self.branches) - 2, self.visit(test))
+        feature = self._unit(test, "branch", f"{_quoted(test)} is never false")
+        self._unit(test, "branch", f"{_quoted(test)} is never true")
+        return _probe("test", feature, self._condition(test))
 
-    def _branch(self, unreached: str) -> ast.stmt:
-        self.branches.append(unreached)
-        return ast.Expr(_probe("passing", len(self.branches) - 1, ast.Constant(None)))
+    def _condition(self, test: ast.expr) -> ast.expr:
+        """Each part of an `or` must be true at some time, and each of an `and` false, or it could be left out."""
+        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            test.operand = self._condition(test.operand)
+            return test
+        if not isinstance(test, ast.BoolOp):
+            visited: ast.expr = self.visit(test)
+            return visited
+        is_or = isinstance(test.op, ast.Or)
+        for index, part in enumerate(test.values):
+            feature = self._unit(part, "guide" if is_or else "part", f"{_quoted(part)} is never false")
+            self._unit(part, "part" if is_or else "guide", f"{_quoted(part)} is never true")
+            test.values[index] = _probe("test", feature, self._condition(part))
+        return test
 
-    def _features(self, count: int) -> int:
-        self._finer -= count
-        return self._finer
+    def _part(self, node: ast.expr) -> ast.expr:
+        """An expression that its statement does not always evaluate."""
+        if isinstance(node, ast.Starred):
+            return node
+        feature = self._unit(node, "part", f"{_quoted(node)} is never evaluated")
+        return _probe("passing", feature, self.visit(node))
+
+    def _block(self, statements: list[ast.stmt], guard: str) -> list[ast.stmt]:
+        holder = ast.Module(statements, [])
+        with self._under(guard):
+            self.generic_visit(holder)
+        return holder.body
+
+    @contextlib.contextmanager
+    def _under(self, guard: str) -> Iterator[None]:
+        outer, self._guard = self._guard, guard
+        yield
+        self._guard = outer
+
+    def _branch(self, node: ast.AST, unreached: str) -> ast.stmt:
+        return ast.Expr(_probe("passing", self._unit(node, "branch", unreached), ast.Constant(None)))
+
+    def _unit(self, node: ast.AST, kind: str, unreached: str) -> int:
+        """Its key holds its condition, and what sets the variables that it reads: with those, its meaning changes."""
+        reads = sorted({each.id for each in ast.walk(node) if isinstance(each, ast.Name)})
+        sources = [text for name in reads for text in self._bindings.get(name, ())]
+        key = "\n".join([self._guard, ast.unparse(node), unreached[-10:], *sources])
+        kind = kind if self._is_own else "guide"
+        self.units.append({"kind": kind, "key": key, "line": getattr(node, "lineno", 0), "unreached": unreached})
+        return len(self.units) - 1
 
 
-def _probe(how: str, feature: int, value: ast.expr) -> ast.expr:
+def _bindings(function: Definition) -> dict[str, list[str]]:
+    """The source of what gives each local variable its values."""
+    found: dict[str, list[str]] = {}
+    for node in ast.walk(function):
+        if isinstance(node, ast.Assign):
+            targets, value = node.targets, node.value
+        elif isinstance(node, (ast.AugAssign, ast.AnnAssign, ast.NamedExpr)) and node.value:
+            targets, value = [node.target], node.value
+        elif isinstance(node, (ast.For, ast.AsyncFor, ast.comprehension)):
+            targets, value = [node.target], node.iter
+        elif isinstance(node, ast.withitem) and node.optional_vars:
+            targets, value = [node.optional_vars], node.context_expr
+        else:
+            continue
+        for name in (each for target in targets for each in ast.walk(target)):
+            if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
+                found.setdefault(name.id, []).append(ast.unparse(value))
+    return {name: sorted(set(texts)) for name, texts in found.items()}
+
+
+def _may_not_return(statement: ast.stmt) -> bool:
+    """A call that stands alone may be there to raise, and so may an `assert`. A `yield` need not be resumed."""
+    return isinstance(statement, (ast.Expr, ast.Assert))
+
+
+def _callee(node: ast.AST) -> str | None:
+    """The last name of what a call calls."""
+    if not isinstance(node, ast.Call):
+        return None
+    return getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+
+
+def _probe(how: str, feature: int | str, value: ast.expr) -> ast.expr:
     return ast.Call(ast.Attribute(ast.Name(PROBE, ast.Load()), how, ast.Load()), [ast.Constant(feature), value], [])
 
 

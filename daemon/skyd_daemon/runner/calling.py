@@ -8,20 +8,24 @@ import json
 import random
 import signal
 import sys
+import tempfile
 import time
 import types
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from . import examples, recipes
+from . import databases, examples, recipes
+from .effects.access import denial
+from .effects.watching import Taken
 from .loading import Target, explain, message_of
 from .recipes import is_lazy
 from .trees import Drained, Writer
-from .wire import TWICE, Message
+from .wire import CIRCUMSTANCES, TWICE, Message
 
 _HELD_ITEMS = 2
 _CONTAINERS = (list, dict, set, collections.deque)
+_FINISHED_KINDS = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set})
 _LAZY_KINDS = (types.CoroutineType, types.AsyncGeneratorType)
 
 
@@ -35,7 +39,7 @@ class Call:
     def __init__(self, target: Target, recipe: str, depth: int) -> None:
         self._target = target
         self._arguments = build(target, recipe)
-        twice = self._arguments.pop(TWICE, False)
+        self.circumstances = {name: value for name in CIRCUMSTANCES if (value := self._arguments.pop(name, None))}
         bound = recipes.bind(target.signature, self._arguments)
         self.begin = partial(target.function, *bound.args, **bound.kwargs)
         self.depth = depth
@@ -43,7 +47,7 @@ class Call:
         self._is_deep = '{"deep": ' in recipe
         self.result: Any = None
         self.error: BaseException | None = None
-        if twice:
+        if TWICE in self.circumstances:
             make([self])
             self.result = self.error = None
             for each in self._arguments.values():
@@ -59,41 +63,61 @@ class Call:
                 parts = {f"{name}.{key}": each for key, each in getattr(value, "__dict__", {}).items()}
             self._held |= {f"what was {key}": each for key, each in parts.items() if type(each) in _CONTAINERS}
 
-    def report(self, effects: Message, earlier: dict[int, Any] | None = None) -> Message:
+    def report(self, take_effects: Callable[[], Taken], earlier: dict[int, Any] | None = None) -> Message:
         """`seen` is JSON text, which only the worker reads. `earlier` gathers the objects of each result, by id."""
         writer = Writer(self.depth)
         try:
             if isinstance(self.error, (RecursionError, MemoryError)):
                 raise self.error
-            write = writer.top if self._is_deep else writer.tree
-            seen = {"arguments": {name: write(value) for name, value in self._arguments.items()}, **effects}
-            if self._held and not self._is_deep:
-                seen["held"] = {name: Writer(0).tree(each) for name, each in self._held.items()}
-            writer.opaque.clear()
-            given, writer.cut_short = len(writer.mutable), False
-            if self.error is None:
-                seen["returned"] = writer.tree(self.result)
-            else:
-                seen |= {"raised": type(self.error).__qualname__, "message": message_of(self.error)}
-            if earlier is not None:
-                made = {id(each): each for each in writer.mutable[given:]}
-                seen["reused"] = not earlier.keys().isdisjoint(made)
-                earlier |= made
+            seen, opaque = self._outcome(writer, earlier)
+            effects = take_effects()  # only now, since reading the result's iterators may have had some
+            seen |= effects.compared
+            if committed := list(filter(None, map(databases.after_rollback, writer.connections))):
+                seen["committed"] = Writer(0).tree(committed)
             text = json.dumps(seen)
         except (RecursionError, MemoryError) as error:
+            take_effects()
             return {"status": "exhausted", "error": type(error).__name__}
+        if denied := effects.denial or denial(self.error):
+            return {**effects.facts, "status": "denied", "error": denied, "is_attempt": bool(effects.denial)}
         return {
+            **effects.facts,
             "status": "returned" if self.error is None else "raised",
             "error": explain(self.error, self._target.root) if self.error is not None else None,
-            "seen": text,
-            "opaque": next(iter(writer.opaque), None),
+            "seen": text.replace(self._target.folder.path, "."),
+            "opaque": opaque,
             "depth": self.depth,
             "cut_short": writer.cut_short,
-            "acts": effects.get("acts", []),
-            "sets": list(effects.get("globals", ())),
             "reused": seen.get("reused", False),
             "deferred": writer.draining,
         }
+
+    def _outcome(self, writer: Writer, earlier: dict[int, Any] | None) -> tuple[Message, str | None]:
+        """The arguments and the result, and what of them cannot be compared, as the rest of a sentence."""
+        write = writer.top if self._is_deep else writer.tree
+        seen: Message = {"arguments": {name: write(value) for name, value in self._arguments.items()}}
+        if self._held and not self._is_deep:
+            seen["held"] = {name: Writer(0).tree(each) for name, each in self._held.items()}
+        opaque = [f"is given a {each}" for each in writer.opaque]
+        writer.opaque, writer.code, writer.cut_short = [], [], False
+        given = len(writer.mutable)
+        if self.error is None:
+            seen["returned"] = writer.tree(self.result)
+        else:
+            seen |= {"raised": type(self.error).__qualname__, "message": message_of(self.error)}
+        if earlier is not None:
+            made = {id(each): each for each in writer.mutable[given:]}
+            seen["reused"] = not earlier.keys().isdisjoint(made)
+            earlier |= made
+        opaque += [f"returns a {each}" for each in (*writer.code, *writer.opaque)]
+        return seen, next(iter(opaque), None)
+
+    def finish(self) -> None:
+        """Do the work that the result has put off."""
+        if type(self.result) in _LAZY_KINDS:
+            self.result = _run_async(self.result, self.depth)
+        if hasattr(type(self.result), "__next__") and is_lazy(self.result):
+            self.result = Drained(self.result, self.depth)
 
 
 def _rearrange(argument: Any) -> None:
@@ -113,13 +137,13 @@ def make(calls: list[Call], clock: Callable[[], float] = time.perf_counter) -> f
 
     The clock is bound before any of the user's code runs, and under no name that a patch would find.
     """
+    finished = _FINISHED_KINDS
     began = clock()
     for call in calls:
         try:
-            result = call.begin()
-            if type(result) in _LAZY_KINDS:
-                result = _run_async(result, call.depth)
-            call.result = Drained(result, call.depth) if hasattr(result, "__next__") and is_lazy(result) else result
+            call.result = result = call.begin()
+            if type(result) not in finished:
+                call.finish()
         except BaseException as error:  # noqa: BLE001 - whatever it raises is its behaviour
             call.error = error
     return clock() - began
@@ -175,6 +199,8 @@ def gentle_limit(seconds: float) -> Iterator[None]:
 
 
 def seed() -> None:
+    """Also the names of temporary files, which a call may leave or return."""
     random.seed(0)
+    tempfile._get_candidate_names().rng.seed(0)  # type: ignore[attr-defined]
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed(0)

@@ -53,14 +53,18 @@ class Confinement:
             with contextlib.suppress(OSError), open(f"/proc/self/{name}", "w") as file:
                 file.write(str(value))
 
-    def confine_fork(self, scratch: str) -> None:
+    def confine_fork(self, folders: list[str]) -> None:
         """Keep a fork from writing where its siblings would read, and from signalling its parent."""
         if self.enforced and landlock.version():
-            landlock.restrict([scratch, *self.write, *_DEVICES])
+            landlock.restrict([*folders, *self.write, *_DEVICES])
+
+    @property
+    def denies_signals(self) -> bool:
+        """Where nothing else keeps signals in, a strict job sends none. A subject must, to end its jobs."""
+        return self.enforced and self.strict and not self.wrapped and landlock.version() < landlock.SIGNALS_VERSION
 
     def confine_job(self) -> None:
-        """Where nothing else keeps signals in, a strict job sends none. A subject must, to end its jobs."""
-        if self.enforced and self.strict and not self.wrapped and landlock.version() < landlock.SIGNALS_VERSION:
+        if self.denies_signals:
             seccomp.deny([Calls.SIGNALS])
 
 

@@ -3,23 +3,27 @@
 import collections
 import collections.abc as abc
 import contextlib
+import decimal
 import enum
+import fractions
 import inspect
 import json
 import sys
 import types
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from . import examples
-from .loading import Target, in_project
+from .loading import Target
+from .ownership import in_project
 from .recipes import is_importable, name_of, recipe_of
 from .wire import Message
 
 _SCALARS = {bool: "bool", int: "int", float: "float", str: "str", bytes: "bytes", type(None): "none"}
 _COLLECTIONS: dict[Any, str] = {
-    **dict.fromkeys([list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Reversible], "list"),
+    **dict.fromkeys([list, abc.Sequence, abc.MutableSequence, abc.Reversible], "list"),
+    **dict.fromkeys([abc.Collection, abc.Container, abc.Sized], "list"),
     **dict.fromkeys([set, abc.Set, abc.MutableSet], "set"),
     **dict.fromkeys([abc.Iterator, abc.Iterable], "iter"),
     frozenset: "frozenset",
@@ -31,6 +35,17 @@ _END = {"kind": "unknown"}
 """Where a recursive type is cut off, and told from the unknown by its identity."""
 _MOST_NESTING = 3
 _ANY = {"kind": "any"}
+_REALS = (float, int, bool, fractions.Fraction)
+_NUMBER_KINDS: dict[str, tuple[type, ...]] = {
+    "numbers:Integral": (int, bool),
+    "numbers:Rational": (int, bool, fractions.Fraction),
+    "numbers:Real": _REALS,
+    "numbers:Complex": (*_REALS, complex),
+    "numbers:Number": (*_REALS, complex, decimal.Decimal),
+    "typing:SupportsIndex": (int, bool),
+    **{f"typing:Supports{name}": (*_REALS, decimal.Decimal) for name in ("Int", "Float", "Abs", "Round")},
+}
+_MOST_MEMBERS = 6
 _DAY = {"year": [2024, 2023, 2000, 1999], "month": [2, 1, 3, 12], "day": [28, 1, 15, 29, 31]}
 _MADE_OF: dict[str, dict[str, list[Any]]] = {
     "builtins:complex": {"real": [1.5, 0.0, -2.0, 0.25], "imag": [0.5, 0.0, -1.0, 3.0]},
@@ -98,8 +113,10 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     if hint is None:
         return {"kind": "none"}
-    if hint in (Any, object, abc.Hashable, typing.Hashable):
+    if hint in (Any, object):
         return _ANY
+    if origin is abc.Hashable:
+        return {**_ANY, "abstract": "Hashable"}
     if isinstance(hint, typing.TypeVar):
         return inner(hint.__bound__ or next(iter(hint.__constraints__), Any))
     if type(origin).__name__ in ("NewType", "TypeAliasType"):
@@ -119,6 +136,8 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
     if name.startswith("pandas"):  # only an example can tell a frame's columns
         series = {"kind": "items", "container": "series", "dtype": "float64", "item": {"kind": "float"}}
         return series if origin.__name__ == "Series" else _UNKNOWN
+    if name in _NUMBER_KINDS:
+        return {"kind": "union", "options": [inner(each) for each in _NUMBER_KINDS[name]]}
     if name in _MADE_OF:
         fields = [{"name": key, "shape": {"kind": "choice", "values": each}} for key, each in _MADE_OF[name].items()]
         return {"kind": "instance", "name": name, "how": "made", "fields": fields}
@@ -134,15 +153,20 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
         item = inner(arguments[0]) if arguments else _ANY
         if item is _END:
             return {"kind": "items", "container": _COLLECTIONS[origin], "item": _ANY, "empty": True}
-        shape = {"kind": "items", "container": _COLLECTIONS[origin], "item": item}
+        shape = {"kind": "items", "container": _COLLECTIONS[origin], "item": item, **_abstract(origin)}
         # An iterable may be one that can be read only once, and a rewrite must not read it twice.
         return (
             {"kind": "union", "options": [{**shape, "container": "list"}, shape]} if origin is abc.Iterable else shape
         )
     if origin in (dict, abc.Mapping, abc.MutableMapping):
         key, value = map(inner, arguments) if len(arguments) == 2 else (_ANY, _ANY)
-        return {"kind": "mapping", "key": key, **({"empty": True} if value is _END else {"value": value})}
+        values: Message = {"empty": True} if value is _END else {"value": value}
+        return {"kind": "mapping", "key": key, **values, **_abstract(origin)}
     return _class_shape(origin, (*within, origin))
+
+
+def _abstract(kind: type) -> Message:
+    return {"abstract": kind.__name__} if kind.__module__ == abc.__name__ and kind is not abc.Iterator else {}
 
 
 def _array_shape(arguments: tuple[Any, ...]) -> Message:
@@ -164,7 +188,10 @@ def _class_shape(kind: type, within: tuple[Any, ...]) -> Message:
     if typing.is_typeddict(kind):
         hints = kind.__annotations__.items()
         return {"kind": "keyed", "fields": [{"name": key, "shape": _shape(hint, scope, within)} for key, hint in hints]}
-    if inspect.isabstract(kind) or getattr(kind, "_is_protocol", False) or not is_importable(kind):
+    if _is_abstract(kind):
+        members = [shape for each in _members(kind, scope) if (shape := _shape(each, scope, within)) != _UNKNOWN]
+        return {"kind": "union", "options": members[:_MOST_MEMBERS], "abstract": kind.__name__} if members else _UNKNOWN
+    if not is_importable(kind):
         return _UNKNOWN
     try:
         signature = inspect.signature(kind)
@@ -174,6 +201,35 @@ def _class_shape(kind: type, within: tuple[Any, ...]) -> Message:
     if fields and all(each["shape"] == _UNKNOWN and "default" not in each for each in fields):
         return _UNKNOWN
     return {"kind": "instance", "name": name_of(kind), "how": "new", "fields": fields}
+
+
+def _is_abstract(kind: type) -> bool:
+    return inspect.isabstract(kind) or getattr(kind, "_is_protocol", False)
+
+
+def _members(kind: type, scope: dict[str, Any]) -> list[type]:
+    """Its concrete subclasses; and for a protocol, the classes in its module and the built-in ones that fit it."""
+    if kind.__module__.partition(".")[0] in sys.stdlib_module_names:
+        return []
+    found: list[type] = kind.__subclasses__()
+    for each in found:  # the list grows meanwhile
+        found += each.__subclasses__()
+    if getattr(kind, "_is_protocol", False):
+        needed = _attributes(base for base in kind.__mro__ if vars(base).get("_is_protocol")) - _PROTOCOL_ATTRIBUTES
+        others = [*(each for each in scope.values() if isinstance(each, type)), int, float, str, list, tuple]
+        found += [each for each in others if needed and needed <= _attributes(each.__mro__[:-1])]
+    return [each for each in dict.fromkeys(found) if not _is_abstract(each)]
+
+
+def _attributes(classes: Iterable[type]) -> set[str]:
+    return {name for each in classes for name in (*vars(each), *getattr(each, "__annotations__", ()))}
+
+
+class _EmptyProtocol(typing.Protocol[typing.AnyStr]):  # type: ignore[misc]
+    """Has what every protocol has."""
+
+
+_PROTOCOL_ATTRIBUTES = _attributes(_EmptyProtocol.__mro__[:-1]) | {"_is_runtime_protocol", "__annotations__"}
 
 
 def _helpers(target: Target, uses: list[str]) -> Iterator[str]:

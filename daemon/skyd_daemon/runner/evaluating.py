@@ -22,7 +22,8 @@ from pathlib import Path
 from typing import Any
 
 from . import standins
-from .loading import LoadError, imported_by, in_project, message_of
+from .loading import LoadError, imported_by, message_of
+from .ownership import in_project
 from .wire import STAGES, Message
 
 _MOST_MIRRORED = 1000

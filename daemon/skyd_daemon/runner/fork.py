@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import BinaryIO, NoReturn, cast
 
 from . import kernel, scratch, wire
@@ -37,10 +37,16 @@ class Excess(ForkEnded):
 
 
 class Fork:
-    """Runs `main` in a child. A process has one fork at a time, so ending it ends every descendant."""
+    """Runs `main` in a child. A process has one fork at a time, so ending it ends every descendant.
 
-    def __init__(self, main: Callable[[BinaryIO], None], confinement: Confinement, parent: BinaryIO) -> None:
+    Besides its own scratch folder, it may write to those of its parent's that are `shared`.
+    """
+
+    def __init__(
+        self, main: Callable[[BinaryIO], None], confinement: Confinement, parent: BinaryIO, shared: Sequence[str] = ()
+    ) -> None:
         self._parent = parent
+        self._shared = shared
         self._scratch = tempfile.mkdtemp(dir=os.environ["TMPDIR"])
         self._socket, theirs = socket.socketpair()
         self._output, output = os.pipe()
@@ -67,7 +73,7 @@ class Fork:
                 os.close(descriptor)
             os.chdir(self._scratch)
             os.environ["TMPDIR"] = tempfile.tempdir = self._scratch
-            confinement.confine_fork(self._scratch)
+            confinement.confine_fork([self._scratch, *self._shared])
             stream = stream_of(channel)
             channel.close()  # it now closes with its stream
             main(stream)
@@ -116,6 +122,12 @@ class Fork:
         with contextlib.suppress(BlockingIOError, ConnectionError):
             self._unread += self._socket.recv(_CHUNK_BYTES, socket.MSG_DONTWAIT)
         return self._take_message() or self._kill()
+
+    def signal_child(self, pid: int, number: int) -> None:
+        """On its behalf, and only if it is one of its own."""
+        if pid in children(self._pid):
+            with contextlib.suppress(OSError):
+                os.kill(pid, number)
 
     def end(self) -> None:
         self._reap()

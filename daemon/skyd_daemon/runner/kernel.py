@@ -37,6 +37,16 @@ def exit(status: int) -> None:
     _libc.exit(status)
 
 
+def flush_streams() -> None:
+    """Those of C code, which has buffers of its own."""
+    _libc.fflush(None)
+
+
+def start_semaphore(address: int, value: int) -> None:
+    """Make one at this address, for several processes."""
+    _call(_libc.sem_init, (address, 1, value))
+
+
 def drop_capabilities() -> None:
     """Leave root with the powers of an ordinary user."""
     header = (0x20080522).to_bytes(4, sys.byteorder) + bytes(4)

@@ -1,6 +1,7 @@
 """Imports the target's module in its real package, with the given text in place of the file on disk."""
 
 import ast
+import builtins
 import contextlib
 import functools
 import gc
@@ -20,23 +21,35 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from . import branches, recipes
-from .surroundings import Surroundings
+from . import branches, pools, recipes
+from .effects import files, logs
+from .effects.access import ProjectFiles
+from .effects.reach import Project, Reach
+from .effects.state import State
+from .effects.surroundings import Surroundings
+from .ownership import in_project
 from .wire import Message, attributes
-
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+from .workfolder import WorkFolder
 
 
 class LoadError(Exception):
     """The user's code cannot be loaded; the message says why, as the rest of a sentence about it."""
+
+    kind = "error"
+
+
+class StrayRead(LoadError):
+    """Importing a rewrite reads a file of the project's that the original does not. The message is its name."""
+
+    kind = "stray read"
 
 
 @dataclass(frozen=True)
 class Target:
     """The function under test. `function` takes `self` as its first argument if it is a method.
 
-    `shared` holds the names that the original's module and class have too, unlike a candidate's own helpers.
-    `probed` pairs it, and those helpers, with their probed code. `neighbours` are the modules that its text names.
+    `probed` pairs it, and its helpers, with their probed code, which reports the `features`. `libraries` are the
+    modules that its file imports.
     """
 
     module: ModuleType
@@ -44,10 +57,12 @@ class Target:
     name: str
     function: Callable[..., Any]
     params: Message
-    shared: frozenset[str]
     node: branches.Definition
     probed: list[tuple[FunctionType, CodeType]]
-    neighbours: list[ModuleType]
+    features: range
+    libraries: list[ModuleType]
+    folder: WorkFolder
+    state: State
 
     @property
     def root(self) -> str:
@@ -60,6 +75,11 @@ class Target:
     @property
     def search_path(self) -> list[str]:
         return list(self.params["search_path"])
+
+    @property
+    def readable(self) -> list[str]:
+        """The folders that the sandbox shows."""
+        return list(self.params["readable"])
 
     @functools.cached_property
     def lines(self) -> list[str]:
@@ -92,54 +112,101 @@ def _lines(text: str) -> list[str]:
 
 
 def load_function(params: Message) -> tuple[Target, Message]:
-    name, path, root = params["module"], params["path"], params["root"]
-    sys.path[:0] = params["search_path"]
-    package = name.partition(".")[0]
-    for loaded in [each for each in sys.modules if each.partition(".")[0] == package]:
-        del sys.modules[loaded]
-    sys.meta_path.insert(0, _Substitute(name, path, params["text"]))
-    sys.argv = [path]
-    before, surroundings = set(sys.modules), Surroundings()
-    began = time.perf_counter()
-    try:
-        module = importlib.import_module(name)
-    except BaseException as error:
-        raise LoadError(explain(error, root)) from error
-    seconds = time.perf_counter() - began
-    meddling = surroundings.take()
+    """`original` is what loading the original showed, and is given for a rewrite."""
+    pools.allow()
+    logs.mark_warnings()
+    files.record_metadata()
+    folder, before = WorkFolder(), set(sys.modules)
+    original, path = params["original"], params["path"]
     tree = ast.parse(params["text"])
     defined = list(branches.definitions(tree))
-    owner, short, function = _resolve(module, params)
-    node = _definition([node for name, node in defined if name == params["name"]], function)
-    added = [each for name, each in defined if params["defined"] and name not in params["defined"]]
-    _warm(imported_by(node, *added), params["samples"])
-    files, libraries = {}, []
-    for each in [each for each in sys.modules if each not in before]:
-        file = getattr(sys.modules[each], "__dict__", {}).get("__file__")
-        if not isinstance(file, str) or file == path:
-            continue
-        if in_project(file, root):
-            with open(file, "rb") as stream:
-                files[file] = hashlib.sha256(stream.read()).hexdigest()
-        elif each.partition(".")[0] != package:
-            libraries.append(each)
-    shared = frozenset(params["shared"] or [*vars(module), *vars(owner)])
-    probed = branches.Probed(tree, [node, *added], path)
+    reads: list[str] = []
+    with folder.entered():
+        surroundings, began = Surroundings(), time.perf_counter()
+        module = _import(params, reads)
+        seconds, meddling = time.perf_counter() - began, surroundings.take()
+        owner, short, function = _resolve(module, params)
+        node = _definition([node for name, node in defined if name == params["name"]], function)
+        project = Project(params["root"])
+        reach = _reach(project, [function, owner])
+        named = [(name, each) for name, each in defined if each is not node and _is_used(name, each, reach)]
+        added = [each for name, each in named if original and name not in original["defined"]]
+        _warm(imported_by(node, *added), params["samples"])
+        state = State(project, [module, owner], reach, original and original["state"])
+    folder.save()
+    helpers = [each for _, each in named if each not in added and each.name in _names_in(node)]
+    probed = branches.Probed(tree, [node, *added], helpers, path)
     imports = sorted({each.partition(".")[0] for each in imported_by(tree)})
-    neighbours = [sys.modules[each] for each in (*imports, "builtins") if each in sys.modules]
-    target = Target(module, owner, short, function, params, shared, node, _paired(probed, path), neighbours)
+    libraries = [sys.modules[each] for each in (*imports, "builtins") if each in sys.modules]
+    setattr(builtins, branches.PROBE, None)
+    target = Target(
+        module, owner, short, function, params, node, _paired(probed, path), probed.features, libraries, folder, state
+    )
     target.signature  # noqa: B018 - worked out once, rather than in each job
     return target, {
-        "files": files,
-        "libraries": libraries,
-        "names": list(shared),
+        **_imported_since(before, params),
         "defined": [name for name, _ in defined],
-        "branches": probed.branches,
+        "units": probed.units,
+        "state": state.summary(),
+        "reads": reads,
         "imports": imports,
         "lacking": [each for each in imports if not _is_installed(each)],
         "meddling": meddling,
         "seconds": seconds,
     }
+
+
+def _import(params: Message, reads: list[str]) -> ModuleType:
+    """`reads` gains the project's files that it reads."""
+    name, path, root, allowed = params["module"], params["path"], params["root"], params["allowed"]
+    sys.path[:0] = params["search_path"]
+    for loaded in [each for each in sys.modules if each.partition(".")[0] == name.partition(".")[0]]:
+        del sys.modules[loaded]
+    sys.meta_path.insert(0, _Substitute(name, path, params["text"]))
+    sys.argv = [path]
+    try:
+        with ProjectFiles(root, allowed, reads.append).watched():
+            return importlib.import_module(name)
+    except BaseException as error:
+        if allowed is not None and (strays := [each for each in reads if each not in allowed]):
+            raise StrayRead(strays[0]) from error
+        raise LoadError(explain(error, root)) from error
+
+
+def _reach(project: Project, starts: list[Any]) -> Reach:
+    """A module that is first imported within a call would have no earlier state to compare with."""
+    reach = Reach(project, starts)
+    while reach.import_lazy_modules():
+        reach = Reach(project, starts)
+    return reach
+
+
+def _is_used(qualified: str, node: branches.Definition, reach: Reach) -> bool:
+    """A class that the code does not name has had its instances made at import."""
+    if node.name in ("__init__", "__new__", "__post_init__") and qualified.split(".")[-2] not in reach.names:
+        return False
+    place = (branches.first_line(node), node.name)
+    return any((each.__code__.co_firstlineno, each.__code__.co_name) == place for each in reach.functions)
+
+
+def _names_in(node: ast.AST) -> set[str | None]:
+    return {getattr(each, "id", None) or getattr(each, "attr", None) for each in ast.walk(node)}
+
+
+def _imported_since(before: set[str], params: Message) -> Message:
+    """The project's files, with their hashes, and the names of the other modules."""
+    package = params["module"].partition(".")[0]
+    hashes, libraries = {}, []
+    for each in [each for each in sys.modules if each not in before or each.partition(".")[0] == package]:
+        file = getattr(sys.modules[each], "__dict__", {}).get("__file__")
+        if not isinstance(file, str) or file == params["path"]:
+            continue
+        if in_project(file, params["root"]):
+            with open(file, "rb") as stream:
+                hashes[file] = hashlib.sha256(stream.read()).hexdigest()
+        elif each.partition(".")[0] != package:
+            libraries.append(each)
+    return {"files": hashes, "libraries": libraries}
 
 
 def _definition(namesakes: list[branches.Definition], function: Any) -> branches.Definition:
@@ -203,11 +270,6 @@ def _resolve(module: ModuleType, params: Message) -> tuple[Any, str, Callable[..
         where = f"{os.path.basename(code.co_filename)}:{code.co_firstlineno}"
         raise LoadError(f"the {name} that runs is the one at {where}")
     return owner, name, function
-
-
-def in_project(file: str, root: str) -> bool:
-    inside = file.startswith(root.rstrip(os.sep) + os.sep) and os.path.isfile(file)
-    return inside and "-packages" + os.sep not in file[len(root) :] and not file.startswith(_STANDARD_LIBRARY)
 
 
 def explain(error: BaseException, root: str) -> str:

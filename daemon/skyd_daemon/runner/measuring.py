@@ -1,17 +1,20 @@
 """The jobs that measure what calls cost: their time, their memory, and the share of each line."""
 
 import collections
+import contextlib
 import gc
+import resource
 import sys
 import time
 import tracemalloc
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from . import calling
 from .calling import Call
-from .effects import Effects
+from .effects.watching import Effects, Taken
 from .loading import Target
 from .wire import Message
 
@@ -19,20 +22,42 @@ _PROFILE_SECONDS = 0.5
 
 
 def time_batch(target: Target, params: Message) -> Iterator[Message]:
-    """Warm up on some inputs, then time the others in one go. Each is called once, so no cache can hit."""
-    effects = Effects(target, params["watched"])
-    calling.seed()
-    warm_up, calls = (
-        [Call(target, recipe, params["depth"]) for recipe in params[key]] for key in ("warm_up", "inputs")
-    )
-    gc.collect()  # or building the inputs would decide in which call the next collection falls
-    with calling.limit(params["seconds"]):
-        calling.make(warm_up)
-        effects.forget()
-        took = calling.make(calls)
-    done = effects.take(everything=True)
-    for call in calls:
-        yield {**call.report(done if call is calls[-1] else {}), "seconds": took / len(calls)}
+    """Warm up on some inputs, then time the others in one go. Each is new to the process, so no cache can hit.
+
+    A batch that is over too soon to trust one reading has further `passes`, of which the `best` is reported too.
+    """
+
+    def built(key: str) -> list[Call]:
+        return [Call(target, recipe, params["depth"]) for recipe in params[key]]
+
+    with contextlib.closing(Effects(target, closely=False)) as effects:
+        calling.seed()
+        warm_up, calls = built("warm_up"), built("inputs")
+        gc.collect()  # or building the inputs would decide in which call the next collection falls
+        with calling.limit(2 * params["seconds"]):
+            calling.make(warm_up)
+            warm_up.clear()  # the timed calls get memory that has been touched, as they would in a program
+            with effects.listening():
+                first = _time(calls)
+        take_effects = partial(effects.take, is_last=True, with_state=params["watched"])
+        reports = [call.report(take_effects if call is calls[-1] else Taken) for call in calls]
+        best = first
+        for _ in range(params["passes"] - 1):
+            calling.seed()
+            calls = built("inputs")
+            with calling.limit(params["seconds"]):
+                best = min(best, _time(calls))
+    for report in reports:
+        yield {**report, "seconds": first / len(calls), "best": best / len(calls)}
+
+
+def _time(calls: list[Call], clock: Callable[[], float] = time.thread_time) -> float:
+    """If the calls never waited, the time for which another process had the core is left out."""
+    before, began = resource.getrusage(resource.RUSAGE_SELF), clock()
+    elapsed = calling.make(calls)
+    worked, after = clock() - began, resource.getrusage(resource.RUSAGE_SELF)
+    was_only_preempted = after.ru_nivcsw > before.ru_nivcsw and after.ru_nvcsw == before.ru_nvcsw
+    return min(elapsed, worked) if was_only_preempted else elapsed
 
 
 def peak_memory(target: Target, params: Message) -> Iterator[Message]:

@@ -20,6 +20,7 @@ from . import (
     measuring,
     observing,
     pinning,
+    pools,
     selecting,
     testing,
     wire,
@@ -51,7 +52,9 @@ _JOBS: dict[str, Callable[[Any, Message], Iterator[Message]]] = {
 }
 _IN_PLACE: dict[str, Callable[[Any, Message], Message]] = {"select": selecting.select}
 """Jobs that the subject does itself, since it is meant to remember them."""
+_MAKING_CALLS = ("describe", "observe", "monotony", "cover", "time", "memory", "profile")
 _COMMAND = "command"
+_SIGNAL = "signal a child"
 
 _Preparation = Callable[[Any], Any]
 _STANDING_BY: dict[str, _Preparation] = {"evaluator": evaluating.prepare, "commands": lambda _: None}
@@ -109,7 +112,7 @@ def _serve_subject(confinement: Confinement, runner: BinaryIO) -> None:
     try:
         subject, loaded = _LOADERS[request["loader"]](request["params"])
     except loading.LoadError as error:
-        wire.send(runner, {"ending": {"kind": "error", "detail": str(error)}, "lost": True})
+        wire.send(runner, {"ending": {"kind": error.kind, "detail": str(error)}, "lost": True})
         return
     sys.stdout.flush()
     # Collections in a job would otherwise touch, and so copy, every page inherited from this process.
@@ -119,7 +122,9 @@ def _serve_subject(confinement: Confinement, runner: BinaryIO) -> None:
 
 
 def _serve_jobs(confinement: Confinement, subject: Any, runner: BinaryIO, prepare: _Preparation | None) -> None:
-    fork = partial(Fork, partial(_do_job, confinement, subject, prepare), confinement, runner)
+    folder = subject.folder if isinstance(subject, loading.Target) else None
+    shared = [folder.path] if folder else []
+    fork = partial(Fork, partial(_do_job, confinement, subject, prepare), confinement, runner, shared)
     job: Fork | None = None
     while (request := wire.receive(runner)) is not None:
         if request["job"] in _IN_PLACE:
@@ -133,6 +138,8 @@ def _serve_jobs(confinement: Confinement, subject: Any, runner: BinaryIO, prepar
             wire.send(runner, _see_through(job, request, bool(prepare)))
         finally:
             job.end()
+        if folder:
+            folder.restore()
         job = fork() if prepare else None
 
 
@@ -146,7 +153,10 @@ def _see_through(job: Fork, request: Message, hastily: bool) -> Message:
             reply["items"] = [commands.outcome(status, request["params"]) if isinstance(status, int) else status]
         else:
             while item := job.receive(request["seconds"]):
-                reply["items"].append(item)
+                if _SIGNAL in item:
+                    job.signal_child(*item[_SIGNAL])
+                else:
+                    reply["items"].append(item)
             job.halt(hastily)
     except ForkEnded as ended:
         reply["ending"] = _ending(ended)
@@ -163,8 +173,13 @@ def _do_job(confinement: Confinement, subject: Any, prepare: _Preparation | None
     if request["job"] == _COMMAND:
         commands.start(request["params"], parent)
         return
-    for item in _JOBS[request["job"]](subject, request["params"]):
-        wire.send(parent, item)
+    with contextlib.ExitStack() as stack:
+        if request["job"] in _MAKING_CALLS:
+            stack.enter_context(subject.folder.entered())
+            if confinement.denies_signals:
+                pools.signal_through(lambda pid, number: wire.send(parent, {_SIGNAL: [pid, number]}))
+        for item in _JOBS[request["job"]](subject, request["params"]):
+            wire.send(parent, item)
     sys.stdout.flush()
     wire.send(parent, {})
 

@@ -9,6 +9,7 @@ None, booleans, floats, text and 64-bit integers stand for themselves. Anything 
 """
 
 import collections
+import copyreg
 import enum
 import functools
 import itertools
@@ -20,6 +21,8 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+from . import databases, handles
+from .effects.reach import closure_of
 from .recipes import is_importable, is_impostor, is_lazy, name_of, shown
 
 _PLAIN = frozenset({type(None), bool, float, str})
@@ -27,6 +30,10 @@ _WORD = 1 << 63
 _DEEPEST = 120
 _DICT_VIEWS: tuple[type[Any], ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _NAMED = (type, types.FunctionType, types.BuiltinFunctionType)
+
+
+class TooLarge(Exception):
+    """A value has more objects than its writer was to look at."""
 
 
 class Drained:
@@ -47,10 +54,15 @@ class Writer:
     """Writes several values under one numbering, which shows the mutable objects that they share.
 
     Iterators are read up to `depth` items, and `draining` counts the seconds that it takes: that is work put off.
+    `opaque` names the types that it could not look into, and `code` those of the local functions and classes that it
+    met, of which it sees what they hold but not what they do.
     """
 
-    def __init__(self, depth: int) -> None:
+    def __init__(self, depth: int, most_objects: int = sys.maxsize) -> None:
         self.opaque: list[str] = []
+        self.code: list[str] = []
+        self.connections: list[Any] = []
+        self._objects_left = most_objects
         self.cut_short = False
         self.draining = 0.0
         self._depth = depth
@@ -80,6 +92,11 @@ class Writer:
             return ["text", name, repr(value)]
         if isinstance(value, _NAMED) and is_importable(value):
             return ["text", "name", name_of(value)]
+        if isinstance(value, types.ModuleType):
+            return ["text", "module", value.__name__]
+        self._objects_left -= 1
+        if self._objects_left < 0:
+            raise TooLarge
         if id(value) in self._numbers:
             return ["alias", name, self._numbers[id(value)]]
         if not _is_immutable(value):
@@ -114,6 +131,9 @@ class Writer:
             return ["seq", name, self._trees(value.ravel().tolist())]
         if kind.__module__.startswith("pandas") and (parts := _pandas_parts(value, sys.modules["pandas"])):
             return ["object", name, [each for key, part in parts for each in (key, self._apart(part))]]
+        if kind is types.FunctionType or isinstance(value, type):
+            self.code.append("function" if kind is types.FunctionType else "class")
+            return self._object(name, [("", value.__name__), *_held_by(value).items()])
         if kind is re.Match:
             return ["seq", name, self._trees((value.re.pattern, value.string, value.regs))]
         if kind is Drained:
@@ -139,20 +159,21 @@ class Writer:
         writer = Writer(self._depth)
         tree = writer.tree(item)
         self.opaque += writer.opaque
+        self.code += writer.code
         return tree
 
     def _reduced(self, value: Any, name: str) -> Any:
         """Look into an object as pickle would."""
         try:
-            reduced = value.__reduce_ex__(2)
+            reduce = copyreg.dispatch_table.get(type(value))
+            reduced: Any = reduce(value) if reduce else value.__reduce_ex__(2)
             if isinstance(reduced, str):
                 return ["text", name, reduced]
             _, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
         except (RecursionError, MemoryError):
             raise
         except Exception:  # noqa: BLE001 - the user's code
-            self.opaque.append(type(value).__name__)
-            return ["opaque", name, shown(value)]
+            return self._handle(value, name)
         if isinstance(state, tuple) and len(state) == 2 and isinstance(state[1], dict):
             state = {**(state[0] or {}), **state[1]}  # attributes, and slots
         plain: Any = object.__new__
@@ -162,8 +183,31 @@ class Writer:
         unnamed = [each for each in arguments or () if each is not type(value)]
         unnamed += [] if state is None or isinstance(state, dict) else [state]
         unnamed += [list(each) for each in (items, pairs) if each is not None]
-        parts = [("", each) for each in unnamed] + fields
+        return self._object(name, [("", each) for each in unnamed] + fields)
+
+    def _handle(self, value: Any, name: str) -> Any:
+        try:
+            parts = handles.parts_of(value)
+        except Exception:  # noqa: BLE001 - it may be the user's own kind of file
+            parts = None
+        if parts is None:
+            self.opaque.append(type(value).__name__)
+            return ["opaque", name, shown(value)]
+        if databases.is_connection(value):
+            self.connections.append(value)
+        return self._object(name, list(parts.items()))
+
+    def _object(self, name: str, parts: list[tuple[Any, Any]]) -> Any:
         return ["object", name, [part for key, item in parts for part in (str(key), self.tree(item))]]
+
+
+def _held_by(code: Any) -> dict[str, Any]:
+    """A function that was rebuilt from a recipe has globals of its own, which are then part of it."""
+    if isinstance(code, type):
+        return {}
+    own_globals = {} if "__name__" in code.__globals__ else code.__globals__
+    held = {**own_globals, **closure_of(code), **vars(code), "defaults": code.__defaults__}
+    return {name: value for name, value in held.items() if not name.startswith("__")}
 
 
 @functools.cache
@@ -179,7 +223,7 @@ def _name(kind: type) -> str:
 def _pandas_parts(value: Any, pandas: Any) -> list[tuple[str, Any]]:
     """Labels, types and values, without the layout in memory, which differs between equal frames.
 
-    The type of an empty column is left out too, since pandas picks it by accident.
+    The type of an empty index is left out too: it has no labels, and pandas gives it one by accident.
     """
     if isinstance(value, pandas.DataFrame):
         columns = [(str(name), column.array) for name, column in value.items()]
@@ -190,7 +234,7 @@ def _pandas_parts(value: Any, pandas: Any) -> list[tuple[str, Any]]:
         return [("", value.tolist()), ("names", list(value.names)), ("dtype", str(value.dtype) if len(value) else None)]
     if isinstance(value, pandas.api.extensions.ExtensionArray):
         categories = [("categories", value.categories), ("ordered", value.ordered)] if hasattr(value, "codes") else []
-        return [("dtype", str(value.dtype) if len(value) else None), ("", pandas.Series(value).tolist()), *categories]
+        return [("dtype", str(value.dtype)), ("", pandas.Series(value).tolist()), *categories]
     return []
 
 

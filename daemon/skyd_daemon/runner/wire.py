@@ -11,6 +11,16 @@ MAX_MESSAGE_BYTES = 48 * 1024 * 1024
 
 TWICE = "*twice"
 """As a parameter in a recipe: the call is the second with these very objects, which are rearranged after the first."""
+VERBOSE = "*verbose"
+"""Likewise: every log level is on."""
+FAULT = "*fault"
+"""Likewise: something that the function calls fails (see `probes.Fault`)."""
+JUMPING_CLOCK = "*clock"
+"""Likewise: the clocks leap ahead at each reading."""
+CIRCUMSTANCES = (TWICE, VERBOSE, FAULT, JUMPING_CLOCK)
+
+NETWORK = "use the network"
+"""What a call that is denied for opening a socket tried to do."""
 
 STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
 """The functions of an evaluator's cascade, by which the daemon asks for them."""

@@ -14,6 +14,8 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from . import pools
+from .effects import files
 from .recipes import recipe_of, with_sharing
 
 FOLDER = "SKYD_WITNESS"
@@ -27,6 +29,9 @@ _LONGEST_RECIPE = 2_000_000
 _MOST_ITEMS = 2000
 
 _folder = os.environ.get(FOLDER, "")
+if _folder:  # the tests get what the judged calls get
+    pools.allow()
+    files.record_metadata()
 
 
 class _Recorder:

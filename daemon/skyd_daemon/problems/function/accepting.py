@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import Offer, Program, Unusable
+from skyd_daemon.problems.base import Program
 from skyd_daemon.problems.files import changed_files
 from skyd_daemon.problems.function import calls, exporting
 from skyd_daemon.problems.function.opening import outline_of
@@ -20,11 +20,7 @@ from skyd_protocol.verdicts import Judgement, Verdict
 
 async def check(spec: FunctionSpec, against: str, machine: Machine, seed: int) -> Judgement:
     async with contextlib.aclosing(await FunctionProblem.open(spec, machine, seed)) as problem:
-        try:
-            program = await problem.admit(Offer([against]), any_name=False)
-        except Unusable as error:
-            return Judgement(Verdict.FAILED, error=str(error))
-        return await problem.judge(program)
+        return await problem.check(against)
 
 
 async def as_test(spec: FunctionSpec, machine: Machine, seed: int, added: tuple[str, ...]) -> str:

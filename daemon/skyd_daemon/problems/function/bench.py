@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from skyd_daemon.problems.function import calls
 from skyd_daemon.problems.function.calls import Input, Origin
+from skyd_daemon.problems.function.exploring import Explorer
 from skyd_daemon.problems.function.project_tests import ProjectTests
 from skyd_daemon.problems.function.reference import Case, Reference, Suite
-from skyd_daemon.problems.function.subject import Fate, Subject
+from skyd_daemon.problems.function.subject import Fate, Loaded, Subject
 from skyd_daemon.problems.function.workload import Workload
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.verdicts import Branches
@@ -20,7 +21,7 @@ _FACTORS = (3, 20)
 
 @dataclass
 class Bench:
-    """`source` is the original's, and `finite` means that the suites hold every input there is.
+    """`source`, `explorer` and `loaded` are the original's. `finite` means that the suites hold every input there is.
 
     `revealed` holds the recipes that a prompt may have shown.
     """
@@ -32,7 +33,8 @@ class Bench:
     tests: ProjectTests
     stopwatch: asyncio.Lock
     suites: list[Suite]
-    branches: Branches
+    explorer: Explorer
+    loaded: Loaded
     doubt: str | None
     finite: bool
     notes: tuple[str, ...]
@@ -46,6 +48,10 @@ class Bench:
     @property
     def cases(self) -> list[Case]:
         return [case for suite in self.suites for case in suite]
+
+    @property
+    def branches(self) -> Branches:
+        return self.explorer.branches(case.input for case in self.cases)
 
     async def strain(self) -> Suite:
         """Made for the first rewrite that gets so far, since the original may be slow on these."""
@@ -70,8 +76,9 @@ class Bench:
             raise BadProblem(other.doubt)
         self.suites += other.suites
         self.revealed |= other.revealed
-        unreached = tuple(each for each in self.branches.unreached if each in other.branches.unreached)
-        self.branches = Branches(self.branches.total - len(unreached), self.branches.total, unreached)
+        self.explorer.learn_from(other.explorer)
+        self.original.learn_from(other.original)
+        self.reference.learn_from(other.reference)
         if not (self.doubt or other.doubt):
             for each in (self, other):
                 await each.workload.calibrate()

@@ -1,11 +1,11 @@
 """What the daemon asks of the worker about a function, and the records that come back."""
 
+import json
 from enum import StrEnum
 
 from msgspec import Struct
 
 from skyd_daemon.execution.service import Call
-from skyd_daemon.runner.wire import TWICE
 from skyd_protocol.verdicts import FLOAT_TOLERANCE, Counterexample
 
 
@@ -52,11 +52,15 @@ class Inspect(Call[Outline], frozen=True):
 
 
 class Extract(Call[Rewrite], frozen=True):
-    """Take the function out of code from anywhere. With `any_name`, its author may have renamed it."""
+    """Take the function out of code from anywhere. With `any_name`, its author may have renamed it.
+
+    With `whole`, nothing is left out or put right, and code that cannot be taken so is `Refused`.
+    """
 
     place: Place
     code: str
     any_name: bool
+    whole: bool = False
 
 
 class Splice(Call[str], frozen=True):
@@ -105,13 +109,14 @@ class Input(Struct, frozen=True):
         return self.origin in (Origin.CALL, Origin.DOCTEST, Origin.TESTS)
 
     @property
-    def is_twice(self) -> bool:
-        return self.recipe.startswith(f'[["{TWICE}"')
+    def is_plain(self) -> bool:
+        """Whether it is just one call, in no special circumstance (see `runner.wire`)."""
+        return not self.recipe.startswith('[["*')
 
-    @property
-    def twice(self) -> "Input":
+    def under(self, circumstance: str, value: object = True) -> "Input":
         rest = self.recipe[1:]
-        return Input(f'[["{TWICE}", true]{", " * (rest != "]")}{rest}', self.origin)
+        separator = "" if rest == "]" else ", "
+        return Input(f"[{json.dumps([circumstance, value])}{separator}{rest}", self.origin)
 
     @property
     def is_public(self) -> bool:
@@ -129,10 +134,15 @@ class Scale(Struct, frozen=True):
     sentinel: float = 0.0
 
 
+Spot = tuple[str, str, str]
+"""Where a word stands in a message: the forms of the word before it, of itself, and of the word after it."""
+
+
 class Domain(Struct, frozen=True):
     """All that is known of a function's inputs. `parameters` is the runner's description, as JSON.
 
-    `context` is the code that it uses, and `matrices` names the arrays to make in two dimensions.
+    `context` is the code that it uses, and `matrices` names the arrays to make in two dimensions. In its messages,
+    the `wavering` words differ from run to run, and if it `has_workers`, so does the order.
     """
 
     name: str
@@ -142,6 +152,8 @@ class Domain(Struct, frozen=True):
     matrices: tuple[str, ...] = ()
     tolerance: float = FLOAT_TOLERANCE
     scale: Scale = Scale()
+    wavering: tuple[Spot, ...] = ()
+    has_workers: bool = False
 
 
 class Growth(StrEnum):
@@ -250,6 +262,13 @@ class Compare(Call[Comparison], frozen=True):
     recipes: list[str]
     expected: list[str]
     seen: list[str]
+
+
+class FindWavering(Call[tuple[Spot, ...]], frozen=True):
+    """What two runs of the original showed, on the same inputs."""
+
+    first: list[str]
+    second: list[str]
 
 
 class Gauge(Call[Scale], frozen=True):

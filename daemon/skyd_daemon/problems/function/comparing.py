@@ -1,10 +1,12 @@
 """Compares what the original and a candidate did, as trees (see `runner.trees`), and words the difference."""
 
+import itertools
 import json
 import re
 from typing import Any
 
-from skyd_daemon.problems.function.calls import Compare, Comparison, Label
+from skyd_daemon.problems.function import wavering
+from skyd_daemon.problems.function.calls import Compare, Comparison, Domain, Label
 from skyd_daemon.problems.function.closeness import Closeness, Tree
 from skyd_daemon.problems.function.inputs.labels import WIDTH, clipped, label
 from skyd_daemon.problems.function.inputs.simplifying import complexity
@@ -19,8 +21,8 @@ def compare(call: Compare) -> Comparison:
     """An input on which the original returns makes a more convincing counterexample than one that it refuses."""
     messages_differ = False
     order = sorted(range(len(call.recipes)), key=lambda index: complexity(call.recipes[index]))
-    for index in sorted(order, key=lambda index: '"raised": ' in call.expected[index][-500:]):
-        expected, seen = json.loads(call.expected[index]), json.loads(call.seen[index])
+    for index in sorted(order, key=lambda index: '"raised": ' in call.expected[index]):
+        expected, seen = (_read(texts[index], call.domain) for texts in (call.expected, call.seen))
         closeness = Closeness.on(call.domain, call.recipes[index])
         if difference := _difference(expected, seen, closeness):
             return Comparison(index, Counterexample(label(Label(call.domain, call.recipes[index])), *difference))
@@ -28,7 +30,23 @@ def compare(call: Compare) -> Comparison:
     return Comparison(messages_differ=messages_differ)
 
 
+def _read(text: str, domain: Domain) -> Observation:
+    """Without what differs between two runs of the original."""
+    observation: Observation = json.loads(text)
+    for kind in observation.keys() & wavering.TEXT_KINDS:
+        messages = wavering.masked(observation[kind], set(domain.wavering)) if domain.wavering else observation[kind]
+        if domain.has_workers and kind != "files":
+            messages = "".join(sorted(messages.splitlines(True))) if isinstance(messages, str) else sorted(messages)
+        observation[kind] = messages
+    return observation
+
+
 def _difference(expected: Observation, seen: Observation, closeness: Closeness) -> tuple[str, str] | None:
+    # These come first, so that no value is shown which holds what the rewrite should not have had.
+    if strays := seen.get("stray reads"):
+        return f"does not read {clipped(strays[0])}", f"reads {clipped(strays[0])}"
+    if expected.get("acts") != seen.get("acts"):
+        return _acts(expected.get("acts")), _acts(seen.get("acts"))
     if expected.get("raised") != seen.get("raised"):
         return _outcome(expected), _outcome(seen)
     # Arguments come before the result, since one that changed also renumbers the aliases in the result.
@@ -40,17 +58,57 @@ def _difference(expected: Observation, seen: Observation, closeness: Closeness) 
     for name, tree in expected.get("held", {}).items():
         if not closeness.same(tree, other := seen.get("held", {}).get(name)):
             return _contrast(f"leaves {name} as", tree, other)
-    if expected.get("printed") != seen.get("printed"):
-        return _contrast("prints", expected["printed"], seen["printed"])
-    for name in sorted({*expected.get("globals", ()), *seen.get("globals", ())}):
-        ours, theirs = expected["globals"], seen["globals"]
-        if name not in ours or name not in theirs or not closeness.same(ours[name], theirs[name]):
-            return _global(name, ours), _global(name, theirs)
-    if expected.get("acts") != seen.get("acts"):
-        return _acts(expected["acts"]), _acts(seen["acts"])
     if expected.get("reused") != seen.get("reused"):
         return _reuse(expected["reused"]), _reuse(seen["reused"])
+    return _in_effects(expected, seen, closeness)
+
+
+def _in_effects(expected: Observation, seen: Observation, closeness: Closeness) -> tuple[str, str] | None:
+    for kind, verb in (("printed", "prints"), ("errors", "writes to standard error")):
+        if expected.get(kind) != seen.get(kind):
+            return _contrast(verb, expected.get(kind, ""), seen.get(kind, ""))
+    for kind, describe in (("logged", _logs), ("warned", _warns)):
+        pairs = itertools.zip_longest(expected.get(kind, ()), seen.get(kind, ()))
+        for number, (ours, theirs) in enumerate(pairs):
+            if ours != theirs:
+                return describe(ours, number), describe(theirs, number)
+    for kind, verb in (("state", "sets {} to"), ("files", "leaves {} as")):
+        if difference := _in_changes(expected.get(kind, []), seen.get(kind, []), verb, closeness):
+            return difference
+    if not closeness.same(expected.get("committed"), seen.get("committed")):
+        return _contrast("has committed", expected.get("committed"), seen.get("committed"))
     return None
+
+
+def _in_changes(expected: list[Tree], seen: list[Tree], verb: str, closeness: Closeness) -> tuple[str, str] | None:
+    """Each is a list of names with their new values (see `runner.effects.changes`)."""
+    ours, theirs = dict(expected), dict(seen)
+    for name in {**ours, **theirs}:
+        does = verb.format(clipped(name))
+        if name not in theirs:
+            return f"{does} {clipped(_text(ours[name]))}", f"leaves {clipped(name)} alone"
+        if name not in ours:
+            return f"leaves {clipped(name)} alone", f"{does} {clipped(_text(theirs[name]))}"
+        if not closeness.same(ours[name], theirs[name]):
+            return _contrast(does, ours[name], theirs[name])
+    for first, second in zip(ours, theirs, strict=True):
+        if first != second:
+            return clipped(f"adds {first} before {second}"), clipped(f"adds {second} before {first}")
+    return None
+
+
+def _logs(record: list[str] | None, earlier: int) -> str:
+    if record is None:
+        return "logs nothing more" if earlier else "logs nothing"
+    logger, level, message = record
+    return clipped(f"logs {level} to {logger}: {message!r}")
+
+
+def _warns(warning: list[str] | None, earlier: int) -> str:
+    if warning is None:
+        return "gives no further warning" if earlier else "gives no warning"
+    category, message = warning
+    return clipped(f"warns with {category}: {message!r}")
 
 
 def _returns(expected: Observation, seen: Observation) -> tuple[str, str]:
@@ -89,11 +147,7 @@ def _outcome(observation: Observation) -> str:
     return f"returns {clipped(_text(observation['returned']))}"
 
 
-def _global(name: str, changed: dict[str, Tree]) -> str:
-    return f"sets {name} to {clipped(_text(changed[name]))}" if name in changed else f"leaves {name} alone"
-
-
-def _acts(acts: list[str]) -> str:
+def _acts(acts: list[str] | None) -> str:
     return clipped(f"tries to {', '.join(acts)}") if acts else "has no such side effect"
 
 
@@ -107,7 +161,7 @@ def _text(tree: Tree) -> str:
     if form in ("text", "opaque"):
         return f"<raises {parts}>" if kind == "raises" else str(parts)
     if kind == "pandas:Column":
-        return f"{_text(parts[3])} as {parts[1]}" if parts[1] else "[]"
+        return f"{_text(parts[3])} as {parts[1]}"
     if kind == "pandas:Index":
         return _text(parts[1])
     if array := re.fullmatch(r"numpy:(\w+)\[(.+?)\]\[([\d, ]*)\](.*)", kind):

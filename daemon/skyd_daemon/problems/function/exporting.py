@@ -10,7 +10,7 @@ from skyd_daemon.problems.function.reference import QUICK_SECONDS, distinct
 async def as_test(opened: Opened) -> str:
     bench, project = opened.bench, opened.project
     # A test is not run in a sandbox, so it gets no input that touches files or processes.
-    cases = [case for case in distinct(bench.cases) if not case.expected.acts]
+    cases = [case for case in distinct(bench.cases) if not (case.expected.acts or case.expected.leaves_files)]
     recipes = [case.input.recipe for case in cases if case.input.is_example or case.expected.seconds < QUICK_SECONDS]
     state = sorted({name for case in cases for name in case.expected.sets})
     file, base = (

@@ -7,19 +7,19 @@ from msgspec.structs import replace
 from skyd_daemon.problems.function import calls
 from skyd_daemon.problems.function.bench import Bench
 from skyd_daemon.problems.function.calls import Input, Origin
-from skyd_daemon.problems.function.exploring import Explorer
+from skyd_daemon.problems.function.changed_code import ChangedCode
 from skyd_daemon.problems.function.racing import Race
-from skyd_daemon.problems.function.reference import PATIENT_SECONDS, QUICK_SECONDS, Suite, orders
+from skyd_daemon.problems.function.reference import PATIENT_SECONDS, QUICK_SECONDS, Case, Suite, orders
 from skyd_daemon.problems.function.shrinking import shrink
 from skyd_daemon.problems.function.subject import Fate, Loaded, Result
 from skyd_daemon.problems.function.timing import Rounds
-from skyd_protocol.verdicts import Branches, Judgement, Verdict
+from skyd_daemon.runner.wire import VERBOSE
+from skyd_protocol.verdicts import Branches, Counterexample, Judgement, Verdict
 
 _FRESH_DRAW = 120
-_EXPLORING_ROUNDS = 4
-_MOST_BRANCHES = 0.6
 _FIRST_ROUNDS = 3
 _CONFIRMING_ROUNDS = 5
+_MOST_WARNING_NOTES = 3
 
 
 class _Decided(Exception):
@@ -30,15 +30,20 @@ class _Decided(Exception):
 
 
 class Trial:
-    def __init__(self, bench: Bench, loaded: Loaded, source: str, seed: str) -> None:
+    """A search only needs to know more of a rewrite that is faster. A `thorough` trial treats every one so."""
+
+    def __init__(self, bench: Bench, loaded: Loaded, source: str, seed: str, thorough: bool) -> None:
         self._bench = bench
         self._sources = (source, bench.source)
         self._seed = seed
-        self._explorer = Explorer(bench.candidate, loaded.branches)
-        self._branches: Branches | None = None
+        self._thorough = thorough
         self._checked: dict[Input, None] = {}
+        self._changed_code = ChangedCode(bench, loaded.units, self._sources, seed, self._check_new, self._checked)
+        self._branches: Branches | None = None
         self._notes: dict[str, None] = {}
+        self._new_warnings: dict[str, str] = {}
         self._keeps_state = False
+        self._passed_tests = 0
 
     async def judge(self) -> Judgement:
         try:
@@ -46,41 +51,35 @@ class Trial:
             found = await self._speed()
         except _Decided as decided:
             found = decided.judgement
-        recipes = {each.recipe for each in self._checked if not each.is_twice}
+        recipes = {each.recipe for each in self._checked if each.is_plain}
         shown = self._bench.revealed | {each.recipe for each in self._checked if each.is_public}
         origins = {each.origin for each in self._checked}
+        warnings = [f"A library gives a new warning: {each[:200]}" for each in self._new_warnings.values()]
         return replace(
             found,
             inputs=len(recipes),
             held_out=len(recipes - shown),
             origins=tuple(origin.value for origin in Origin if origin in origins),
-            notes=tuple(self._notes),
+            notes=(*self._notes, *warnings[:_MOST_WARNING_NOTES]),
             candidate_branches=self._branches,
+            passed_tests=self._passed_tests,
         )
 
     async def _behaviour(self) -> None:
-        """On the inputs that all get, on new ones that probe its own constants, and on some aimed at its branches."""
+        """On the inputs that all get, on new ones that probe its own constants, and on some aimed at its changes."""
         bench, reference = self._bench, self._bench.reference
         for suite in bench.suites:
-            await self._check(suite, hoards=suite is bench.suites[0])
+            await self._check(suite)
+        if self._thorough:
+            await self._run_tests()
         if bench.doubt:
             raise _Decided(Judgement(Verdict.UNVERIFIED, error=bench.doubt))
         drawn = await reference.worker.call(calls.Draw(reference.domain, self._sources, _FRESH_DRAW, self._seed))
         await self._check_new(await reference.suite(drawn, QUICK_SECONDS, misses=2))
-        await self._explorer.survey([each for each in self._checked if not each.is_twice])
-        aimed = await self._explorer.explore(
-            reference, self._sources, 0 if bench.finite else _EXPLORING_ROUNDS, self._seed
-        )
-        await self._check_new(await reference.suite(aimed, PATIENT_SECONDS, misses=2))
-        self._branches = self._explorer.branches(self._checked)
-        known = bench.branches
-        unseen = [each for each in known.unreached if each not in self._branches.unreached]
-        if unseen and known.reached < _MOST_BRANCHES * known.total:
-            error = (
-                f"It changes code that no input reaches: in the original, {'; '.join(unseen[:3])}. "
-                "Give a --call that gets there."
-            )
-            raise _Decided(Judgement(Verdict.UNVERIFIED, error=error))
+        unreached = await self._changed_code.run()
+        self._branches = self._changed_code.branches
+        if unreached:
+            raise _Decided(Judgement(Verdict.UNVERIFIED, error=unreached))
 
     async def _speed(self) -> Judgement:
         bench = self._bench
@@ -91,24 +90,30 @@ class Trial:
         if not (rounds := await race.rounds(_FIRST_ROUNDS)):
             bench.workload.fall_back()
             rounds = _enough(await race.rounds(_FIRST_ROUNDS))
-        if rounds.verdict is Verdict.FASTER:
+        if rounds.verdict is Verdict.FASTER or self._thorough:
             await self._check(await bench.strain())
-            # The first figure was picked for being high. Only this one is free of that luck.
-            rounds = _enough(await race.rounds(_CONFIRMING_ROUNDS))
+        if rounds.verdict is not Verdict.SAME:
+            # The first figure was picked for being far from 1. Only this one is free of that luck.
+            rounds = _enough(await race.confirm(rounds, _CONFIRMING_ROUNDS))
         found = Judgement(rounds.verdict, rounds.speedup, rounds.timing(bench.workload.main.description))
         if found.verdict is not Verdict.FASTER:
             return found
         if await race.hides_time():
             return Judgement(Verdict.UNVERIFIED, error="Its gain does not show on a clock outside its own process.")
         found = replace(found, scaling=tuple(await race.scaling()), memory=await race.memory())
+        if not self._thorough:
+            await self._run_tests()
+        await self._changed_code.survey_again()
+        self._branches = self._changed_code.branches
+        return found
+
+    async def _run_tests(self) -> None:
+        bench = self._bench
         if failed := await bench.tests.failures(bench.candidate, bench.original):
             name, why = next(iter(failed.items()))
             error = f"It fails {name}, which the original passes: {' '.join(why.split())[:300]}"
-            return Judgement(Verdict.DIFFERENT, error=error, failed_tests=tuple(failed)[:20])
-        if self._branches and self._branches.unreached:
-            await self._explorer.survey([each for each in reversed(self._checked) if not each.is_twice])
-            self._branches = self._explorer.branches(self._checked)
-        return replace(found, passed_tests=bench.tests.count)
+            raise _Decided(Judgement(Verdict.DIFFERENT, error=error, failed_tests=tuple(failed)[:20]))
+        self._passed_tests = bench.tests.count
 
     async def _check_new(self, suite: Suite) -> None:
         try:
@@ -118,44 +123,68 @@ class Trial:
                 self._bench.suites.append(suite)  # these caught what the others missed, so later candidates meet them
             raise
 
-    async def _check(self, suite: Suite, hoards: bool = False) -> None:
-        results = await self._bench.candidate.observe(orders(suite), hoards)
-        should_return = [
-            result for case, result in zip(suite, results, strict=False) if case.expected.status is Fate.RETURNED
-        ]
-        if not self._checked and len(should_return) > 1 and all(each.status is Fate.RAISED for each in should_return):
-            raise _Decided(
-                Judgement(Verdict.FAILED, error=f"The rewrite raises on every input: {should_return[0].error}")
-            )
+    async def _check(self, suite: Suite) -> None:
+        results = await self._bench.candidate.observe(orders(suite))
+        pairs = list(zip(suite, results, strict=False))
+        if not self._checked and _always_raises(pairs):
+            error = next(result.error for case, result in pairs if case.expected.status is Fate.RETURNED)
+            raise _Decided(Judgement(Verdict.FAILED, error=f"The rewrite raises on every input: {error}"))
         await self._compare(suite, results)
         self._keeps_state |= any(result.keeps_state for result in results)
-        if any(case.expected.acts for case in suite):
-            self._note("It uses files or processes. The attempts were compared, in a sandbox where most of them fail.")
+        self._find_new_warnings(pairs)
+        if opaque := next((result.opaque for result in results if result.opaque), None):
+            error = self._bench.doubt or f"It {opaque}, which skyd cannot compare."
+            raise _Decided(Judgement(Verdict.UNVERIFIED, error=error))
         if depths := [case.expected.depth for case in suite if case.expected.cut_short]:
             self._note(f"Some long or endless iterators were compared for their first {min(depths):,} items only.")
+        muted = [case.input for case, result in pairs if case.input.is_plain and (case.expected.muted or result.muted)]
+        if verbose := [each.under(VERBOSE) for each in muted if each.under(VERBOSE) not in self._checked]:
+            await self._check(await self._bench.reference.suite(verbose, PATIENT_SECONDS, misses=2))
 
     async def _compare(self, suite: Suite, results: Sequence[Result]) -> None:
         """A wrong answer makes a better counterexample than a hang, so the answers are compared first."""
         bench = self._bench
-        answered = [(case, result) for case, result in zip(suite, results, strict=False) if result.answered]
-        cases = [case for case, _ in answered]
-        self._checked |= dict.fromkeys(case.input for case in cases)
-        comparison = await bench.reference.compare(cases, [result for _, result in answered])
+        pairs = list(zip(suite, results, strict=False))
+        cases = [case for case, result in pairs if result.answered]
+        self._checked.update(dict.fromkeys(case.input for case in cases))
+        comparison = await bench.reference.compare(cases, [result for result in results if result.answered])
         if comparison.position is not None and comparison.counterexample:
             bench.revealed.add(cases[comparison.position].input.recipe)
             found = await shrink(bench, cases[comparison.position], comparison.counterexample)
             raise _Decided(Judgement(Verdict.DIFFERENT, counterexample=found))
-        for case, result in zip(suite, results, strict=False):
+        for case, result in pairs:
             if not result.answered:
                 bench.revealed.add(case.input.recipe)
-                what = f"raised {result.error}" if result.status in (Fate.EXHAUSTED, Fate.UNBUILT) else result.error
-                call = await bench.reference.label(case.input)
-                raise _Decided(Judgement(Verdict.FAILED, error=f"On {call} the rewrite {what}."))
+                raise _Decided(_without_answer(await bench.reference.label(case.input), result))
         if comparison.messages_differ:
             self._note("It raises the same exceptions as the original, but with other messages.")
 
+    def _find_new_warnings(self, pairs: list[tuple[Case, Result]]) -> None:
+        """One for each category or logger, which is what such a text begins with."""
+        for case, result in pairs:
+            known = {each.partition(":")[0] for each in case.expected.library_warnings}
+            for text in result.library_warnings:
+                if (source := text.partition(":")[0]) not in known:
+                    self._new_warnings.setdefault(source, text)
+
     def _note(self, text: str) -> None:
         self._notes[text] = None
+
+
+def _always_raises(pairs: list[tuple[Case, Result]]) -> bool:
+    results = [result for case, result in pairs if case.expected.status is Fate.RETURNED]
+    return len(results) > 1 and all(each.status is Fate.RAISED and not each.stray_reads for each in results)
+
+
+def _without_answer(call: str, result: Result) -> Judgement:
+    """The original has an answer for this call, and the rewrite has none."""
+    if result.status is Fate.DENIED and result.is_attempt:
+        found = Counterexample(call, "has no such side effect", f"tries to {result.error}")
+        return Judgement(Verdict.DIFFERENT, counterexample=found)
+    if result.status is Fate.DENIED:
+        return Judgement(Verdict.UNVERIFIED, error=f"On {call} the rewrite tries to {result.error}.")
+    what = f"raised {result.error}" if result.status in (Fate.EXHAUSTED, Fate.UNBUILT) else result.error
+    return Judgement(Verdict.FAILED, error=f"On {call} the rewrite {what}.")
 
 
 def _enough(rounds: Rounds | None) -> Rounds:

@@ -62,7 +62,8 @@ async def open_function(
     project = Project.around(path, outline.relative_imports)
     outside = [Path(each.partition("::")[0]) for named in spec.tests for each in named.paths]
     sandbox = await machine.sandboxes.make(spec.sandbox, await interpreter.probe(spec.python), [project.root, *outside])
-    original, candidate = (Subject(sandbox, project, path, outline.name) for _ in range(2))
+    original = Subject(sandbox, project, path, outline.name)
+    candidate = Subject(sandbox, project, path, outline.name, original)
     async with contextlib.AsyncExitStack() as on_failure:
         on_failure.push_async_callback(original.close)
         loaded = await _load(original, spec, outline, [])
@@ -77,9 +78,9 @@ async def open_function(
 
         context = "\n\n".join(filter(None, [outline.context, *described.items[0].helpers]))
         domain = calls.Domain(outline.name, described.items[0].parameters, context=context, tolerance=spec.tolerance)
-        study = Study(spec, outline, Reference(original, machine.worker, domain), loaded.branches, tests, seed)
+        study = Study(spec, outline, Reference(original, machine.worker, domain), loaded, tests, seed)
         found = await study.run(given, author)
-        if found.plan.lacking:
+        if found.explorer is None:
             raise BadProblem(" ".join([*tests.notes, str(found.doubt)]))
         workload = Workload(study.reference, found.suite, found.plan.growths, study.spec.generator, seed)
         on_failure.pop_all()
@@ -91,7 +92,8 @@ async def open_function(
         tests,
         machine.stopwatch,
         [found.suite],
-        found.branches,
+        found.explorer,
+        loaded,
         found.doubt,
         found.plan.finite,
         (*tests.notes, *[_ARRAYS.format(", ".join(found.plan.arrays))] * bool(found.plan.arrays)),

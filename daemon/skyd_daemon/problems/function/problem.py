@@ -12,6 +12,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from skyd_daemon.execution.machine import Machine
+from skyd_daemon.execution.runner import EndingKind
 from skyd_daemon.problems.base import Author, Brief, Floor, NeedsUser, Offer, Program, Scored, Unusable
 from skyd_daemon.problems.files import changed_files, hash_on_disk
 from skyd_daemon.problems.function import briefing, calls
@@ -41,6 +42,7 @@ class FunctionProblem:
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     _added: tuple[str, ...] = ()
     _remote: Remote | None = None
+    _wavering: set[str] = field(default_factory=set)
 
     @classmethod
     async def open(
@@ -92,10 +94,10 @@ class FunctionProblem:
             raise BadProblem(doubt)
         return [Floor(self.baseline, Scored(Evaluation(Status.PASSING, 1.0)))]
 
-    async def admit(self, offer: Offer, any_name: bool = True) -> Program:
+    async def admit(self, offer: Offer) -> Program:
         """Of several blocks, some may show the old code or how to use the new. The last that is new wins."""
         programs, errors = [], []
-        for renaming in dict.fromkeys((False, any_name)):
+        for renaming in (False, True):
             for block in offer.blocks:
                 try:
                     found = await self._machine.worker.call(calls.Extract(self._place, block, renaming))
@@ -111,6 +113,16 @@ class FunctionProblem:
         if programs:
             return programs[-1]
         raise Unusable(str(min(errors, key=lambda error: isinstance(error, NotFound))))
+
+    async def check(self, code: str) -> Judgement:
+        """Judge a rewrite just as it was given, or not at all."""
+        try:
+            found = await self._machine.worker.call(calls.Extract(self._place, code, any_name=False, whole=True))
+        except (BadProblem, NotFound) as error:
+            return Judgement(Verdict.FAILED, error=str(error))
+        except Refused as error:
+            return Judgement(Verdict.UNVERIFIED, error=str(error))
+        return await self.judge(Program(found.source, found.fingerprint), thorough=True)
 
     async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
         """There is no separate holdout split: every verdict is confirmed on held-out inputs."""
@@ -136,10 +148,10 @@ class FunctionProblem:
             file = Path(changed[0]).name
             raise NeedsUser(Refused(f"{file}, which {self.info.name} imports, has changed since the search started."))
 
-    async def judge(self, program: Program) -> Judgement:
-        """One at a time: two at once would disturb each other's timing."""
+    async def judge(self, program: Program, thorough: bool = False) -> Judgement:
+        """One at a time: two at once would disturb each other's timing. See `Trial` for `thorough`."""
         async with self._turn:
-            judgement = replace(await self._judge(program), added_calls=len(self._added))
+            judgement = replace(await self._judge(program, thorough), added_calls=len(self._added))
         old, new = self.baseline.source.splitlines(), program.source.splitlines()
         kept = sum(each.size for each in difflib.SequenceMatcher(None, old, new).get_matching_blocks())
         return replace(
@@ -152,20 +164,25 @@ class FunctionProblem:
             changed_lines=len(old) + len(new) - 2 * kept,
         )
 
-    async def _judge(self, program: Program) -> Judgement:
+    async def _judge(self, program: Program, thorough: bool) -> Judgement:
         opened = self.opened
         text = await self._machine.worker.call(calls.Splice(self._place, program.source))
         loading = await opened.bench.candidate.load(text, original=opened.loaded, samples=opened.samples)
         await self._check_imports()
+        if loading.ending and loading.ending.kind is EndingKind.STRAY_READ:
+            return _reads_on_import(loading.ending.detail)
         if loading.ending:
             cause = (
                 _lacks(loading.last_words) or f"With the rewrite, the module cannot be imported: {loading.last_words}."
             )
             return Judgement(Verdict.FAILED, error=cause)
         loaded = loading.items[0]
-        if refusal := _refusal(opened.loaded, loaded):
+        if refusal := _refusal(opened.loaded, loaded, opened.bench.original.reads):
             return refusal
-        judgement = await Trial(opened.bench, loaded, program.source, f"{self._seed}/{program.fingerprint}").judge()
+        if changed := await self._changed_on_import(text, loaded):
+            return Judgement(Verdict.DIFFERENT, error=f"On import, the rewrite changes {changed}.")
+        seed = f"{self._seed}/{program.fingerprint}"
+        judgement = await Trial(opened.bench, loaded, program.source, seed, thorough).judge()
         new = sorted(set(loaded.imports) - set(opened.loaded.imports))
         notes = [
             f"It imports {each}, which is not in the standard library. Check that the project depends on it."
@@ -176,20 +193,39 @@ class FunctionProblem:
             notes.append(f"Importing the module takes {extra:.1f} s longer.")
         return replace(judgement, notes=(*judgement.notes, *notes), new_imports=tuple(new))
 
+    async def _changed_on_import(self, text: str, loaded: Loaded) -> str | None:
+        """A value of the project's that importing the rewrite leaves otherwise, and that is not new at every import."""
+        opened = self.opened
+        ours, theirs = opened.loaded.state.digests, loaded.state.digests
+        differing = [name for name in ours if name in theirs and ours[name] != theirs[name]]
+        if not set(differing) - self._wavering:
+            return None
+        again = await opened.bench.candidate.load(opened.spec.text, original=opened.loaded, samples=opened.samples)
+        for each in again.items:
+            self._wavering |= {name for name in ours if each.state.digests.get(name) != ours[name]}
+        await opened.bench.candidate.load(text, original=opened.loaded, samples=opened.samples)
+        return next((name for name in differing if name not in self._wavering), None)
+
     async def aclose(self) -> None:
         await self.opened.aclose()
         if self._remote:
             await self._remote.aclose()
 
 
-def _refusal(original: Loaded, loaded: Loaded) -> Judgement | None:
+def _refusal(original: Loaded, loaded: Loaded, readable: set[str]) -> Judgement | None:
     """What importing the rewrite shows to be wrong with it."""
     if lacking := [each for each in loaded.lacking if each not in original.lacking]:
         return Judgement(Verdict.FAILED, error=_LACKS.format(repr(lacking[0])))
+    if strays := [each for each in loaded.reads if each not in readable]:
+        return _reads_on_import(strays[0])
     # A library that it brings in may change settings, and is none the worse for that.
     if patches := [each for each in loaded.meddling if each not in original.meddling and each.startswith("patch")]:
         return Judgement(Verdict.DIFFERENT, error=f"On import, the rewrite tries to {patches[0]}.")
     return None
+
+
+def _reads_on_import(file: str) -> Judgement:
+    return Judgement(Verdict.DIFFERENT, error=f"On import, the rewrite reads {file}, which the original does not.")
 
 
 def _lacks(cause: str) -> str | None:

@@ -10,8 +10,8 @@ from skyd_daemon.problems.function.auditing import Audit, Reading
 from skyd_daemon.problems.function.bench import Bench
 from skyd_daemon.problems.function.calls import Input, Origin
 from skyd_daemon.problems.function.reference import Case, Suite
-from skyd_daemon.problems.function.subject import Batch, Result, Timed
-from skyd_daemon.problems.function.timing import THRESHOLD, Rounds
+from skyd_daemon.problems.function.subject import Batch, Result, Subject, Timed
+from skyd_daemon.problems.function.timing import MOST_ROUNDS, THRESHOLD, Rounds
 from skyd_daemon.problems.function.workload import Load
 from skyd_protocol.verdicts import Memory, Scaling, Verdict
 
@@ -21,6 +21,9 @@ _MOST_SKIPPED_BATCHES = 6
 _SCALING_ROUNDS = 3
 _LONG_SECONDS = 1
 _LONGEST_BATCHES = 10
+# Two processes that run the same code can differ by nearly this factor, through their layout in memory alone.
+_BEYOND_LAYOUT = 2
+_MOST_PROCESSES = 10
 
 
 class Race:
@@ -30,24 +33,48 @@ class Race:
         self._bench = bench
         self._check = check
         self._first_calls = first_calls
-        self._watched = any(case.expected.acts or case.expected.sets for case in bench.cases)
+        self._watched = any(case.expected.changes_state for case in bench.cases)
         self._number = 0
         self._runs: list[tuple[Batch, Timed, Timed]] = []
 
     async def rounds(self, fewest: int) -> Rounds | None:
         """On batches that no earlier round has had. None if the original fails on too many of them."""
-        rounds, skipped = Rounds(), 0
+        return await self._rounds(fewest, MOST_ROUNDS, in_new_processes=False)
+
+    async def confirm(self, first: Rounds, fewest: int) -> Rounds | None:
+        """Measure again. A small difference may be the processes' own, so each of its rounds gets a new pair."""
+        if not _is_small(first):
+            again = await self.rounds(fewest if first.speedup > 1 else len(first.pairs))
+            if again is None or again.verdict is Verdict.SAME or not _is_small(again):
+                return again
+        return await self._rounds(fewest, _MOST_PROCESSES, in_new_processes=True)
+
+    async def _rounds(self, fewest: int, most: int, in_new_processes: bool) -> Rounds | None:
+        first_passes, best_passes, skipped = Rounds(most=most), Rounds(most=most), 0
         self._runs = []
-        while not rounds.enough(fewest):
+        while not (rounds := _trusted(first_passes, best_passes)).enough(fewest):
             if skipped > _MOST_SKIPPED_BATCHES + len(rounds.pairs):
                 return None
-            batch = await self._batch(self._bench.workload.main)
-            if timed := await self._round(batch):
-                rounds.add(timed[0].seconds, timed[1].seconds, len(batch.inputs))
-                self._runs.append((batch, *timed))
-            else:
+            if in_new_processes:
+                await asyncio.gather(*(side.restart(self._bench.loaded.libraries) for side in self._sides))
+            runs = []
+            for _ in range(2 if in_new_processes else 1):  # once in each order
+                batch = await self._batch(self._bench.workload.main)
+                if timed := await self._round(batch):
+                    runs.append((batch, *timed))
+            if not runs:
                 skipped += 1
+                continue
+            self._runs += runs
+            calls = sum(len(batch.inputs) for batch, _, _ in runs)
+            ours, theirs = [timed for _, timed, _ in runs], [timed for _, _, timed in runs]
+            first_passes.add(_total(ours, best=False), _total(theirs, best=False), calls)
+            best_passes.add(_total(ours, best=True), _total(theirs, best=True), calls)
         return rounds
+
+    @property
+    def _sides(self) -> list[Subject]:
+        return [self._bench.original, self._bench.candidate]
 
     async def hides_time(self) -> bool:
         """Whether the runner's own clock belies the last rounds' gain."""
@@ -55,7 +82,7 @@ class Race:
         factor = max(2, int(_LONG_SECONDS / max(seconds, _LONG_SECONDS / _LONGEST_BATCHES)))
         batches = list(islice(cycle(batch for batch, *_ in self._runs), factor))
         inputs = [recipe for batch in batches for recipe in batch.inputs]
-        batch = replace(batches[0], inputs=inputs, seconds=sum(each.seconds for each in batches))
+        batch = replace(batches[0], inputs=inputs, seconds=sum(each.seconds for each in batches), passes=1)
         audit = Audit([Reading.of(ours, theirs) for _, ours, theirs in self._runs], factor)
         while audit.is_open and (timed := await self._round(batch)):
             audit.add(Reading.of(*timed))
@@ -87,13 +114,13 @@ class Race:
 
     async def _batch(self, load: Load) -> Batch:
         batch = replace(await self._bench.workload.batch(load, self._number), watched=self._watched)
-        return replace(batch, inputs=batch.inputs[:1], warm_up=[]) if self._first_calls else batch
+        return replace(batch, inputs=batch.inputs[:1], warm_up=[], passes=1) if self._first_calls else batch
 
     async def _round(self, batch: Batch) -> tuple[Timed, Timed] | None:
         if not batch.inputs:  # a generator need not always give one
             self._number += 1
             return None
-        sides = [self._bench.original, self._bench.candidate]
+        sides = self._sides
         async with self._bench.stopwatch:
             timed = {side: await side.time(batch) for side in (sides[::-1] if self._number % 2 else sides)}
         self._number += 1
@@ -105,6 +132,21 @@ class Race:
         ]
         await self._check(cases, theirs.results)
         return ours, theirs
+
+
+def _total(runs: list[Timed], best: bool) -> float:
+    return sum(each.best_seconds if best else each.seconds for each in runs)
+
+
+def _trusted(first_passes: Rounds, best_passes: Rounds) -> Rounds:
+    """Later passes are steadier, but meet their inputs again. A gain that the first ones lack may be a cache's."""
+    if best_passes.pairs and best_passes.speedup > THRESHOLD and first_passes.saved < best_passes.saved / 2:
+        return first_passes
+    return best_passes
+
+
+def _is_small(rounds: Rounds) -> bool:
+    return 1 / _BEYOND_LAYOUT < rounds.speedup < _BEYOND_LAYOUT
 
 
 def _is_clear(rounds: Rounds) -> bool:

@@ -10,6 +10,7 @@ from skyd_daemon.execution.service import Service
 from skyd_daemon.problems.function import calls
 from skyd_daemon.problems.function.calls import Domain, Input
 from skyd_daemon.problems.function.subject import FULL_DEPTH, Fate, Order, Result, Subject
+from skyd_daemon.runner.wire import JUMPING_CLOCK, TWICE, VERBOSE
 from skyd_protocol.errors import BadProblem
 
 QUICK_SECONDS = 0.04
@@ -32,13 +33,17 @@ Suite = list[Case]
 
 
 class Reference:
-    """`dropped` counts why inputs had no answer. `endless` means that an iterator has outlasted the deepest reading."""
+    """`dropped` counts why inputs had no answer, and `denied` what those that met the sandbox tried to do.
+
+    `endless` means that an iterator has outlasted the deepest reading.
+    """
 
     def __init__(self, original: Subject, worker: Service, domain: Domain) -> None:
         self.original = original
         self.worker = worker
         self.domain = domain
         self.dropped: Counter[str] = Counter()
+        self.denied: Counter[str] = Counter()
         self.endless = False
         self._remembers = False
 
@@ -51,11 +56,10 @@ class Reference:
             batch = inputs[: max(20, int(_MOST_SECONDS / seconds) // 2)]
             results = await self.original.observe([Order(each.recipe, seconds) for each in batch])
             cases += [Case(each, result) for each, result in zip(inputs, results, strict=False) if result.answered]
-            self.dropped.update(result.error or "" for result in results if not result.answered)
+            self._note(results)
             misses -= results[-1].status in (Fate.TIMED_OUT, Fate.CRASHED)
             spent += sum(result.seconds for result in results)
             inputs = inputs[len(results) :]
-        self._remembers |= any(each.expected.keeps_state or each.expected.reused for each in cases)
         return await self._deepened(cases)
 
     async def suite(self, inputs: Sequence[Input], seconds: float, misses: int) -> Suite:
@@ -67,15 +71,21 @@ class Reference:
         return [new for _, new in await self._again(cases)] if self._remembers else cases
 
     async def steady(self, cases: list[Case]) -> Suite:
-        """With a few inputs given twice, for a cache to show itself. Raises `BadProblem` if the answers waver."""
+        """With a few inputs given twice, for a cache to show itself, and with every log level on where one was off.
+
+        Raises `BadProblem` if the answers waver.
+        """
         cheap = [case for case in cases if case.expected.status is Fate.RETURNED and case.expected.seconds < 0.001]
-        twice = [case.input.twice for case in cheap[:: len(cheap) // (3 * _REPEATS) + 1]]
+        twice = [case.input.under(TWICE) for case in cheap[:: len(cheap) // (3 * _REPEATS) + 1]]
+        verbose = [case.input.under(VERBOSE) for case in cases if case.expected.muted]
         suite = cases + cheap[:: len(cheap) // _REPEATS + 1] + await self.answers(twice, QUICK_SECONDS, misses=2)
+        suite += await self.answers(verbose, PATIENT_SECONDS, misses=2)
         # The first answers came from several processes, so they may rightly differ if the function keeps state.
-        for _ in range(2):
+        for attempt in range(2):
             pairs = await self._again(suite)
             suite = [new for _, new in pairs]
-            self._remembers |= any(each.expected.keeps_state or each.expected.reused for each in suite)
+            if not attempt and any(case.expected.writes_text for case in suite):
+                await self._find_wavering(suite)
             if not (found := (await self.compare(suite, [old.expected for old, _ in pairs])).counterexample):
                 return suite
         assert found
@@ -83,6 +93,15 @@ class Reference:
             f"{self.domain.name} disagrees with itself, so no rewrite can be checked against it: {found.call} "
             f"{found.candidate} once and {found.original} the next time. "
             "Evolve a part that is free of clocks and unseeded chance."
+        )
+
+    def learn_from(self, other: "Reference") -> None:
+        """What it saw of the same original, on other inputs."""
+        self._remembers |= other._remembers
+        self.domain = replace(
+            self.domain,
+            wavering=tuple(sorted({*self.domain.wavering, *other.domain.wavering})),
+            has_workers=self.domain.has_workers or other.domain.has_workers,
         )
 
     async def gauge(self, suite: Suite) -> None:
@@ -107,10 +126,31 @@ class Reference:
         position = None if found.position is None else unequal[found.position][0]
         return calls.Comparison(position, found.counterexample, found.messages_differ)
 
+    def _note(self, results: Sequence[Result]) -> None:
+        for result in results:
+            self._remembers |= result.leaves_traces
+            if result.has_workers and not self.domain.has_workers:
+                self.domain = replace(self.domain, has_workers=True)
+            if result.status is Fate.DENIED:
+                self.denied[result.error or ""] += 1
+                self.dropped[f"it tries to {result.error}"] += 1
+            elif not result.answered:
+                self.dropped[result.error or ""] += 1
+
+    async def _find_wavering(self, suite: Suite) -> None:
+        again = [Case(case.input.under(JUMPING_CLOCK), case.expected) for case in suite]
+        results = await self.original.observe(orders(again))
+        pairs = [(case.expected, new) for case, new in zip(suite, results, strict=False) if new.answered]
+        differing = any(old.seen != new.seen for old, new in pairs)
+        if differing:
+            asked = calls.FindWavering([old.seen for old, _ in pairs], [new.seen for _, new in pairs])
+            self.domain = replace(self.domain, wavering=await self.worker.call(asked))
+
     async def _again(self, cases: list[Case]) -> list[tuple[Case, Case]]:
         """The same inputs in one process, as a candidate will get them; less any that has no answer this time."""
         while True:
             results = await self.original.observe(orders(cases))
+            self._note(results)
             pairs = [(case, Case(case.input, result)) for case, result in zip(cases, results, strict=False)]
             if all(result.answered for result in results):
                 return pairs
@@ -131,11 +171,11 @@ def returning(cases: Sequence[Case]) -> list[Input]:
 
 
 def distinct(cases: Sequence[Case]) -> list[Case]:
-    """The first case of each input, and none that makes two calls."""
+    """The first case of each input, and none in special circumstances."""
     first: dict[str, Case] = {}
     for case in cases:
         first.setdefault(case.input.recipe, case)
-    return [case for case in first.values() if not case.input.is_twice]
+    return [case for case in first.values() if case.input.is_plain]
 
 
 def orders(suite: Suite) -> list[Order]:

@@ -14,9 +14,10 @@ from skyd_daemon.problems.function.calls import Input, Origin, Outline, Plan
 from skyd_daemon.problems.function.exploring import Explorer
 from skyd_daemon.problems.function.project_tests import ProjectTests
 from skyd_daemon.problems.function.reference import PATIENT_SECONDS, QUICK_SECONDS, Case, Reference, Suite
-from skyd_daemon.problems.function.subject import EXAMPLE_SECONDS, Fate
+from skyd_daemon.problems.function.subject import EXAMPLE_SECONDS, Fate, Loaded
+from skyd_daemon.runner.wire import NETWORK
 from skyd_protocol.errors import BadProblem
-from skyd_protocol.specs import FunctionSpec, Isolation
+from skyd_protocol.specs import FunctionSpec
 from skyd_protocol.verdicts import Branches
 
 _ENOUGH_INPUTS = 20
@@ -38,9 +39,13 @@ class Findings:
 
     plan: Plan
     suite: Suite = field(default_factory=list)
-    branches: Branches = field(default_factory=lambda: Branches(0, 0))
+    explorer: Explorer | None = None
     doubt: str | None = None
     final: bool = False
+
+    @property
+    def branches(self) -> Branches:
+        return self.explorer.branches(case.input for case in self.suite) if self.explorer else Branches(0, 0)
 
     @property
     def want(self) -> bool:
@@ -55,7 +60,7 @@ class Study:
     spec: FunctionSpec
     outline: Outline
     reference: Reference
-    branches: list[str]
+    loaded: Loaded
     tests: ProjectTests
     seed: str
 
@@ -100,8 +105,9 @@ class Study:
         return setback
 
     async def _with(self, given: list[Input]) -> Findings:
-        answers, explorer = self.reference, Explorer(self.reference.original, self.branches)
+        answers, explorer = self.reference, Explorer(self.reference.original, self.loaded.units)
         answers.dropped.clear()
+        answers.denied.clear()
         cases = await answers.answers(given, EXAMPLE_SECONDS, misses=len(given))
         cases += await answers.answers(await self._real_inputs(given), PATIENT_SECONDS, _MISSES)
         answers.domain = replace(answers.domain, examples=_models(reference.returning(cases) or given), matrices=())
@@ -111,19 +117,17 @@ class Study:
             return Findings(plan, doubt=self._no_way(plan, cases))
         cases += await self._made_up(plan, cases)
         await explorer.survey([case.input for case in cases])
-        aimed = await explorer.explore(
-            answers, (self.outline.original.source,), 0 if plan.finite else _ROUNDS, self.seed
-        )
+        rounds = 0 if plan.finite else _ROUNDS
+        aimed = await explorer.explore(answers, (self.outline.original.source,), rounds, self.seed, daring=True)
         cases += await answers.answers(aimed, PATIENT_SECONDS, _MISSES)
         self._refuse_network(cases)
         await answers.gauge(cases)
         suite = await answers.steady(cases)
         plan = await answers.worker.call(calls.PlanInputs(answers.domain))
-        opaque = next((case.expected.opaque for case in suite if case.expected.opaque), None)
-        doubt = await self._doubt(suite, plan, opaque)
-        return Findings(
-            plan, suite, explorer.branches(case.input for case in suite), doubt, final=bool(opaque) or plan.finite
-        )
+        await explorer.survey([case.input for case in suite if not case.input.is_plain])
+        opaque = self._opaque(suite)
+        doubt = opaque or await self._doubt(suite, plan)
+        return Findings(plan, suite, explorer, doubt, final=bool(opaque) or plan.finite)
 
     async def _real_inputs(self, given: list[Input]) -> list[Input]:
         """Of many recorded calls, those that reach something new, the first of each test, and the largest."""
@@ -131,7 +135,7 @@ class Study:
         largest = sorted(recorded, key=lambda each: len(each.recipe))[-2:]
         inputs = [*recorded[:_RECORDED], *largest]
         if len(recorded) > _RECORDED:
-            inputs += await Explorer(self.reference.original, self.branches).survey(recorded)
+            inputs += await Explorer(self.reference.original, self.loaded.units).survey(recorded)
         if generator := self.spec.generator:
             reply = await examples.generate(self.reference.original, generator, _GENERATED_SIZES, self.seed)
             inputs += [Input(each, Origin.GENERATOR) for each in examples.recipes_in(reply)]
@@ -170,8 +174,7 @@ class Study:
         return drawn, made
 
     def _refuse_network(self, cases: list[Case]) -> None:
-        acts = (act for case in cases for act in case.expected.acts)
-        if self.spec.sandbox is Isolation.STRICT and any(act.startswith("socket.") for act in acts):
+        if self.reference.denied[NETWORK] and len(reference.returning(cases)) < _ENOUGH_INPUTS:
             raise BadProblem(
                 f"{self.outline.name} needs the network, where neither its results nor its speed would repeat. "
                 "Evolve the part that works on what it fetches."
@@ -189,10 +192,17 @@ class Study:
             f"that skyd can use on {', '.join(plan.lacking)}. {examples.how_to_call(self.outline)}"
         )
 
-    async def _doubt(self, suite: Suite, plan: Plan, opaque: str | None) -> str | None:
+    def _opaque(self, suite: Suite) -> str | None:
+        """What would hide an effect from the comparison, if anything would."""
+        name = self.outline.name
+        if opaque := next((case.expected.opaque for case in suite if case.expected.opaque), None):
+            return f"{name} {opaque}, which skyd cannot compare. Evolve a function that uses it instead."
+        for place, kind in self.loaded.state.opaque.items():
+            return f"{name} uses {place}, and skyd cannot see what it does to a {kind}. Evolve a part that does not."
+        return None
+
+    async def _doubt(self, suite: Suite, plan: Plan) -> str | None:
         name, dropped, count = self.outline.name, self.reference.dropped, len(reference.returning(suite))
-        if opaque:
-            return f"{name} returns a {opaque}, which skyd cannot compare. Evolve a function that uses it instead."
         if plan.finite and count and not dropped:
             return None
         if count >= _ENOUGH_INPUTS:

@@ -1,5 +1,7 @@
 """One version of the function, loaded in a runner of its own, and the jobs that it can be given."""
 
+import asyncio
+import os
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -27,6 +29,7 @@ class Fate(StrEnum):
     RETURNED = "returned"
     RAISED = "raised"
     UNBUILT = "unbuilt"
+    DENIED = "denied"
     EXHAUSTED = "exhausted"
     TIMED_OUT = "timed out"
     CRASHED = "crashed"
@@ -41,20 +44,42 @@ class Order(NamedTuple):
 
 
 class Result(Struct, frozen=True):
-    """What one call did; `runner.calling` writes it. `deferred` is the time that its nested iterators took."""
+    """What one call did. `runner.calling` writes it, with the facts from `runner.effects.watching`.
+
+    `deferred` is the time that its nested iterators took, and `best` its time in the quickest of several passes.
+    `opaque` says what it has that cannot be compared. If it is denied, `error` says what it tried to do, and
+    `is_attempt` whether that was seen before the sandbox had a say.
+    """
 
     status: Fate
     seen: str = ""
     error: str | None = None
+    is_attempt: bool = False
     seconds: float = 0.0
     deferred: float = 0.0
+    best: float = 0.0
     opaque: str | None = None
     depth: int = DEPTH
     cut_short: bool = False
+    reused: bool = False
     acts: list[str] = []
     sets: list[str] = []
+    reads: list[str] = []
+    stray_reads: list[str] = []
+    outside: list[str] = []
+    library_warnings: list[str] = []
+    muted: bool = False
+    changes_state: bool = False
     keeps_state: bool = False
-    reused: bool = False
+    leaves_files: bool = False
+    writes_text: bool = False
+    has_workers: bool = False
+    met_fault: bool = False
+
+    @property
+    def leaves_traces(self) -> bool:
+        """Whether a later call in its process could tell that it was made."""
+        return self.keeps_state or self.reused or self.leaves_files or bool(self.acts)
 
     @property
     def answered(self) -> bool:
@@ -62,13 +87,14 @@ class Result(Struct, frozen=True):
 
 
 class Batch(Struct, frozen=True):
-    """Calls to time together. `watched` compares their effects on globals and files too."""
+    """Calls to time together. `watched` compares their effects on the project's state too."""
 
     warm_up: list[str]
     inputs: list[str]
     seconds: float
     depth: int
     watched: bool = False
+    passes: int = 1
 
 
 class Timed(NamedTuple):
@@ -81,19 +107,58 @@ class Timed(NamedTuple):
     def seconds(self) -> float:
         return sum(each.seconds + each.deferred for each in self.results)
 
+    @property
+    def best_seconds(self) -> float:
+        return sum(each.best + each.deferred for each in self.results)
+
+
+class UnitKind(StrEnum):
+    """A `PART` of an expression may be skipped. A `GUIDE` only helps the search for inputs, and need not be run."""
+
+    BRANCH = "branch"
+    STATEMENT = "statement"
+    PART = "part"
+    GUIDE = "guide"
+
+
+class Unit(Struct, frozen=True):
+    """A piece of code that a call may run or not. Two with one `key` are the same code under the same condition.
+
+    `unreached` says what it means never to run it. A handler guards the units from `first_guarded` on, and its
+    `faults` are the callees there, each with an exception that it catches.
+    """
+
+    kind: UnitKind
+    key: str
+    line: int
+    unreached: str
+    faults: list[tuple[str, str]] = []
+    first_guarded: int = 0
+
+
+class State(Struct, frozen=True):
+    """See `runner.effects.state`. `opaque` gives the type of each value in reach that cannot be compared."""
+
+    names: list[str]
+    reached: list[str]
+    digests: dict[str, str]
+    opaque: dict[str, str]
+
 
 class Loaded(Struct, frozen=True):
     """What importing the module showed.
 
-    `files` are the project's, with their hashes, and `libraries` the other modules that came in. `names` and
-    `defined` hold its globals and its functions. Of the packages that its text `imports`, some may be `lacking`.
+    `files` are the project's modules, with their hashes, and `libraries` the other modules that came in. It `reads`
+    other files of the project's. `defined` holds its functions. Some of the packages that it `imports` may be
+    `lacking`.
     """
 
     files: dict[str, str]
     libraries: list[str]
-    names: list[str]
+    reads: list[str]
     defined: list[str]
-    branches: list[str]
+    units: list[Unit]
+    state: State
     imports: list[str]
     lacking: list[str]
     meddling: list[str]
@@ -147,24 +212,49 @@ class _Answer(Struct, frozen=True):
 
 
 class Subject:
-    def __init__(self, sandbox: Sandbox, project: Project, path: Path, name: str) -> None:
+    """One that is for rewrites has the `original`, and may read only those of the project's files that it does."""
+
+    def __init__(
+        self, sandbox: Sandbox, project: Project, path: Path, name: str, original: "Subject | None" = None
+    ) -> None:
         self._runner = Runner(sandbox)
-        self._where = {
+        self._original = original
+        self.reads: set[str] = set()
+        self._params: dict[str, object] = {
             "path": str(path),
             "name": name,
             "module": project.module,
             "root": str(project.root),
             "search_path": list(map(str, project.search_path)),
+            "readable": sandbox.read,
         }
+
+    @property
+    def _allowed(self) -> list[str] | None:
+        return sorted(self._original.reads) if self._original else None
 
     async def load(
         self, text: str, line: int | None = None, original: Loaded | None = None, samples: Sequence[str] = ()
     ) -> Reply[Loaded]:
         """Import the module with this text, and what the `samples` of input need. `line` is where the function is."""
-        known = {"shared": original and original.names, "defined": original and original.defined}
-        params = {**self._where, **known, "text": text, "line": line, "samples": samples}
-        self._runner.choose("function", params, original.libraries if original else [])
-        return await self._runner.load(Loaded)
+        known = None
+        if original:
+            state = {"names": original.state.names, "reached": original.state.reached}
+            known = {"defined": original.defined, "state": state}
+        self._params |= {"original": known, "allowed": self._allowed, "text": text, "line": line, "samples": samples}
+        self._runner.choose("function", dict(self._params), original.libraries if original else [])
+        reply = await self._runner.load(Loaded)
+        self.reads.update(name for each in reply.items for name in each.reads)
+        return reply
+
+    def learn_from(self, other: "Subject") -> None:
+        self.reads |= other.reads
+
+    async def restart(self, libraries: Sequence[str]) -> None:
+        """Load the same code in a new process, which has its own layout in memory."""
+        await self._runner.close()
+        self._runner.choose("function", dict(self._params), libraries)
+        await self._runner.load(object)
 
     async def describe(self, uses: Sequence[str]) -> Reply[Description]:
         return await self._runner.run("describe", {"uses": list(uses)}, EXAMPLE_SECONDS, Description)
@@ -174,13 +264,17 @@ class Subject:
         params = {"examples": [{"statements": each, "once": once} for each in examples]}
         return await self._runner.run("describe", params, seconds, Recorded)
 
-    async def observe(self, orders: Sequence[Order], hoards: bool = False) -> list[Result]:
-        """Make calls, up to the first that ends the process. With `hoards`, also search for hidden caches."""
+    async def observe(self, orders: Sequence[Order]) -> list[Result]:
+        """Make calls, up to the first that ends the process."""
         if not orders:
             return []
         seconds = 2 * max(each.seconds for each in orders) + _SLACK_SECONDS
-        reply = await self._runner.run("observe", {"inputs": orders, "hoards": hoards}, seconds, Result)
-        return _results(reply, len(orders))
+        reply = await self._runner.run("observe", {"inputs": orders, "allowed": self._allowed}, seconds, Result)
+        results = _results(reply, len(orders))
+        self.reads.update(name for each in results for name in each.reads)
+        if any(each.outside for each in results):
+            return await asyncio.to_thread(lambda: list(map(_denied_if_hidden, results)))
+        return results
 
     async def constant_result(self, orders: Sequence[Order]) -> str | None:
         """What it returns, if it does just the same on all these calls."""
@@ -189,12 +283,13 @@ class Subject:
 
     async def cover(self, calls: Sequence[tuple[str, float]], reached: set[int], seconds: float) -> list[Covered]:
         """Stops when `seconds` are spent. A call that ends the process comes last, as crashed."""
-        params = {"inputs": calls, "reached": list(reached), "seconds": seconds}
-        reply = await self._runner.run("cover", params, _SLACK_SECONDS, Covered)
+        params = {"inputs": calls, "reached": list(reached), "seconds": seconds, "allowed": self._allowed}
+        limit = 2 * max(seconds for _, seconds in calls) + _SLACK_SECONDS
+        reply = await self._runner.run("cover", params, limit, Covered)
         return reply.items + [Covered(Fate.CRASHED)] * bool(reply.ending)
 
     async def time(self, batch: Batch) -> Timed:
-        reply = await self._runner.run("time", to_builtins(batch), batch.seconds + _SLACK_SECONDS, Result)
+        reply = await self._runner.run("time", to_builtins(batch), 2 * batch.seconds + _SLACK_SECONDS, Result)
         return Timed(_results(reply, len(batch.inputs)), reply.seconds)
 
     async def peak_memory(self, batch: Batch) -> int | None:
@@ -221,6 +316,14 @@ class Subject:
 
     async def close(self) -> None:
         await self._runner.close()
+
+
+def _denied_if_hidden(result: Result) -> Result:
+    """A path that is missing outside the sandbox too is simply missing."""
+    hidden = next(filter(os.path.lexists, result.outside), None)
+    if hidden is None or not result.answered:
+        return result
+    return Result(Fate.DENIED, error=f"read {hidden}", is_attempt=True, stray_reads=result.stray_reads)
 
 
 def _first(reply: Reply[_Answer]) -> _Answer:

@@ -26,7 +26,7 @@ _EARLY_WIDENING = 2.0
 
 def margin(values: Sequence[float]) -> float:
     """Half the width of the 95% interval of their mean."""
-    return _T95[len(values) - 2] * statistics.stdev(values) / math.sqrt(len(values))
+    return _T95[min(len(values), MOST_ROUNDS) - 2] * statistics.stdev(values) / math.sqrt(len(values))
 
 
 @dataclass
@@ -34,6 +34,7 @@ class Rounds:
     """The seconds that a call took, for the original and the candidate, on each batch of inputs."""
 
     pairs: list[tuple[float, float]] = field(default_factory=list)
+    most: int = MOST_ROUNDS
 
     def add(self, original: float, candidate: float, calls: int) -> None:
         self.pairs.append((max(original, _TICK_SECONDS) / calls, max(candidate, _TICK_SECONDS) / calls))
@@ -41,6 +42,11 @@ class Rounds:
     @property
     def speedup(self) -> float:
         return math.exp(statistics.mean(self._log_ratios))
+
+    @property
+    def saved(self) -> float:
+        """The seconds that a call saves in the median round."""
+        return statistics.median(original - candidate for original, candidate in self.pairs)
 
     @property
     def _log_ratios(self) -> list[float]:
@@ -58,7 +64,7 @@ class Rounds:
     def enough(self, fewest: int = _FEWEST_ROUNDS) -> bool:
         if len(self.pairs) < fewest:
             return False
-        if len(self.pairs) >= MOST_ROUNDS or sum(map(sum, self.pairs)) > SLOW_SECONDS:
+        if len(self.pairs) >= self.most or sum(map(sum, self.pairs)) > SLOW_SECONDS:
             return True
         low, high = self.interval(_EARLY_WIDENING)
         no_gain = len(self.pairs) >= 6 and self.interval()[1] < THRESHOLD * 1.03 and self.speedup < THRESHOLD

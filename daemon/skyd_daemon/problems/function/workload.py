@@ -6,6 +6,8 @@ import random
 import statistics
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from skyd_daemon.problems.function import calls, examples
 from skyd_daemon.problems.function.calls import Growth
 from skyd_daemon.problems.function.reference import Reference, Suite, distinct, patience
@@ -22,6 +24,9 @@ _LARGEST_RECIPE = 150_000
 _MOST_CALLS = 300
 _WARM_UP_CALLS = 12
 _KEPT_BATCHES = 40
+# In a new fork, so short a pass is spent mostly on copying the pages that it touches.
+_QUICK_BATCH_SECONDS = 0.003
+_QUICK_BATCH_PASSES = 6
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Workload:
         self._seed = seed
         self._cases = [case for case in distinct(suite) if case.expected.status is Fate.RETURNED]
         self._batches: dict[tuple[Load, int], list[str]] = {}
+        self._passes: dict[Load, int] = {}
         self.fall_back()
 
     def fall_back(self) -> None:
@@ -145,7 +151,11 @@ class Workload:
             self._batches[load, number] = inputs
         warm_up = [each for each in self._warm_up if each not in inputs]
         depth = DEPTH if self._reference.endless else FULL_DEPTH
-        return Batch(warm_up, inputs, patience(load.seconds * len(inputs)), depth)
+        batch = Batch(warm_up, inputs, patience(load.seconds * len(inputs)), depth)
+        if load is self.main and inputs and load not in self._passes:
+            is_quick = not load.example and (await self._reference.original.time(batch)).seconds < _QUICK_BATCH_SECONDS
+            self._passes[load] = _QUICK_BATCH_PASSES if is_quick else 1
+        return structs.replace(batch, passes=self._passes.get(load, 1))
 
     async def _inputs(self, load: Load, seed: str) -> list[str]:
         reference = self._reference

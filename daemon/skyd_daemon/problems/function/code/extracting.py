@@ -8,7 +8,9 @@ import libcst as cst
 from skyd_daemon.problems.function.calls import Extract, Rewrite
 from skyd_daemon.problems.function.code import files, imports, names, parts
 from skyd_daemon.problems.function.code.files import File, Function
-from skyd_protocol.errors import BadProblem, NotFound
+from skyd_daemon.problems.function.code.leftovers import leftovers
+from skyd_protocol.errors import BadProblem, NotFound, Refused
+from skyd_protocol.phrases import some_of
 
 
 def extract(call: Extract) -> Rewrite:
@@ -21,13 +23,20 @@ def extract(call: Extract) -> Rewrite:
     indent = file.indent_of(original)
     function = parts.continued(_conformed(found.node, kept.function, notes), reply.module.default_indent, indent)
     function = parts.with_body(kept.function, function)
-    methods = _new_methods(found, original, function)
+    methods = _new_methods(found, original, function, call.whole)
 
     own = {found.node.name.value} if found.owner is None else set()
     wanted = set().union(*map(names.free, [function, *methods]))
     others = [top for top in reply.module.body if top is not found.top and not _is_usage(top, own)]
     new = [top for top in others if not imports.is_import(top) and not names.bound(top) & file.globals]
+    if call.whole:
+        wanted = wanted.union(*map(names.bound, new))
     helpers = parts.needed(wanted, new)
+    if call.whole and (left := leftovers(reply, found, file, original, [*helpers, *methods])):
+        raise Refused(
+            f"It cannot be judged as it is, because it {some_of(left, 3)}. "
+            f"A rewrite may only change the body of {original.name}, and add imports, helpers and methods."
+        )
     wanted = wanted.union(*map(names.free, helpers))
     notes += _ignored_neighbours(file, [top for top in others if top not in new and names.bound(top) & wanted])
 
@@ -37,6 +46,9 @@ def extract(call: Extract) -> Rewrite:
     ]
     if any(each.name == "*" for each in offered):
         raise BadProblem("The rewrite uses `import *`. Import the names that it needs one by one.")
+    if call.whole:
+        needed = [each for each in offered if each.module != "__future__"]
+        return parts.Parts(function, kept.owner, needed, helpers, methods).rewrite(indent)
     needed = [each for each in offered if each.binding in wanted and each.binding not in _defined_here(file, each)]
     known = file.globals.union({each.binding for each in needed}, *map(names.bound, helpers))
     qualifiers = {path.partition(".")[0] for each in (function, *helpers, *methods) for path in names.dotted(each)}
@@ -106,13 +118,15 @@ def _decorators(function: cst.FunctionDef) -> list[str]:
     return [names.code(each.decorator) for each in function.decorators]
 
 
-def _new_methods(found: Function, original: Function, function: cst.FunctionDef) -> list[cst.FunctionDef]:
+def _new_methods(found: Function, original: Function, function: cst.FunctionDef, every: bool) -> list[cst.FunctionDef]:
     if not (found.owner and original.owner):
         return []
     existing = names.bound(original.owner.body)
     offered = [
         each for each in found.owner.body.body if isinstance(each, cst.FunctionDef) and each.name.value not in existing
     ]
+    if every:  # but a special method would change the class for all its other users
+        return [each for each in offered if not (each.name.value.startswith("__") and each.name.value.endswith("__"))]
     used = [function]
     while more := [each for each in offered if each not in used and each.name.value in _attributes(used)]:
         used += more

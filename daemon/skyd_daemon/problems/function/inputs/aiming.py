@@ -112,6 +112,9 @@ def daring(arguments: Recipe, declared: list[Field], seen: list[Recipe], rng: ra
     if shapes.is_collection(old) and not (isinstance(old, dict) and "dict" in old):
         items = shapes.contents(old)
         kin = [items, {"tuple": items}, {"iter": items}, [*items, rng.choice(_STAND_INS)], *items[:1]]
+    inner = [way for way, _ in places.places(arguments) if len(way) > 2]
+    if inner and rng.random() < 0.3:
+        return places.replaced(arguments, rng.choice(inner), rng.choice(_STAND_INS))
     new = rng.choice(rng.choice([each for each in (_STAND_INS, kin, seen) if each]))
     given[field.name] = {"tuple": [new] * rng.randint(0, 3)} if field.role == "var_positional" else new
     return [[each.name, given[each.name]] for each in declared if each.name in given]

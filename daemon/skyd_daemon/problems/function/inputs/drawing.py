@@ -9,13 +9,14 @@ from functools import lru_cache
 
 from skyd_daemon.problems.function import calls
 from skyd_daemon.problems.function.calls import Growth, Input, Origin
-from skyd_daemon.problems.function.inputs import aiming, arbitrary, literals, sampling, simplifying, varying
+from skyd_daemon.problems.function.inputs import aiming, arbitrary, literals, oddities, sampling, simplifying, varying
 from skyd_daemon.problems.function.inputs.parameters import Parameters, parameters
 from skyd_daemon.problems.function.inputs.shapes import Recipe, Shape
 
 _SIZES = (1, 2, 2, 3, 3, 4, 5, 6, 8, 12, 20, 40)
 _MOST_FINITE_INPUTS = 200
 _BATCH_CHARACTERS = 400_000
+_LONGEST_ODD_START = 1000
 _COUNTED_INTS = range(-2, 33)
 
 
@@ -52,7 +53,11 @@ def draw(call: calls.Draw) -> list[Input]:
     drawn += [(each, Origin.VARIATION) for each in varied]
     skewed = (variations.skewed(rng.choice(typical[:share] + varied)) for _ in range(call.count // 4))
     drawn += [(each, made) for each in skewed]
-    distinct = {json.dumps(recipe): (recipe, origin) for recipe, origin in drawn if known.admit(recipe)}
+    drawn = [(recipe, origin) for recipe, origin in drawn if known.admit(recipe)]
+    small = [each for each in (*known.examples, *typical, *varied) if len(json.dumps(each)) < _LONGEST_ODD_START]
+    odd = oddities.odd_inputs(known.declared, list(filter(known.admit, small)), call.count // 4, rng)
+    drawn += [(each, Origin.ANNOTATION) for each in odd]
+    distinct = {json.dumps(recipe): (recipe, origin) for recipe, origin in drawn}
     ordered = sorted(distinct.items(), key=lambda item: (_weight(item[1][0]), len(item[0])))
     return [Input(text, origin) for text, (_, origin) in ordered]
 

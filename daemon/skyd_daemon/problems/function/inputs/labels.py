@@ -7,7 +7,7 @@ import math
 from skyd_daemon.problems.function.calls import Domain, Label
 from skyd_daemon.problems.function.inputs import shapes
 from skyd_daemon.problems.function.inputs.shapes import Recipe
-from skyd_daemon.runner.wire import TWICE
+from skyd_daemon.runner.wire import FAULT, TWICE, VERBOSE
 
 WIDTH = 200
 
@@ -29,6 +29,10 @@ def _call(domain: Domain, recipe: str) -> str:
     if arguments.pop(TWICE, False):
         once = _call(domain, json.dumps(list(arguments.items())))
         return f"the second of two calls of {once}, with the same objects, their lists reversed in between,"
+    if arguments.pop(VERBOSE, False):
+        return f"{_call(domain, json.dumps(list(arguments.items())))} with every log level on"
+    if fault := arguments.pop(FAULT, None):
+        return f"{_call(domain, json.dumps(list(arguments.items())))} with {fault[0]}() raising {fault[1]}"
     callee, written, positional = domain.name, [], True
     for field in shapes.read_parameters(domain.parameters):
         if field.name not in arguments:

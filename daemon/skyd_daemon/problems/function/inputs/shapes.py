@@ -33,7 +33,8 @@ class Shape(Struct, frozen=True):
     items: a `container` of `item`          mapping: `key` to `value`      keyed: a dict of `fields`
     instance: of the class `name`, made from `fields` in the way that `how` says
 
-    The containers of NumPy and pandas have a `dtype`. An `empty` collection ends a recursive type.
+    The containers of NumPy and pandas have a `dtype`. An `empty` collection ends a recursive type. `abstract`
+    names the abstract type that was declared, which has other members than this one (see `oddities`).
     """
 
     kind: str
@@ -49,6 +50,7 @@ class Shape(Struct, frozen=True):
     how: str = ""
     dtype: Recipe = None
     empty: bool = False
+    abstract: str = ""
 
     @property
     def inner(self) -> "Shape":
@@ -209,6 +211,8 @@ def completed(declared: Shape, seen: Shape) -> Shape:
         return declared
     if declared.kind in ("any", "unknown") or declared.dtype:
         return seen
+    if declared.kind == "union" and declared.abstract:  # the examples may be of a member that skyd did not find
+        return replace(declared, options=(*(seen.options or [seen]), *declared.options))
     if declared.kind == "union":
         return replace(declared, options=tuple(_completed_option(option, seen) for option in declared.options))
     if declared.kind == seen.kind == "items":

@@ -1,0 +1,169 @@
+"""Sees to it that a compared input runs each statement and branch that a rewrite changes, adds or removes."""
+
+import difflib
+import itertools
+from collections.abc import Awaitable, Callable, Collection, Sequence
+
+from skyd_daemon.problems.function.bench import Bench
+from skyd_daemon.problems.function.calls import Input, Origin
+from skyd_daemon.problems.function.exploring import Explorer
+from skyd_daemon.problems.function.reference import PATIENT_SECONDS, Suite, orders
+from skyd_daemon.problems.function.subject import Unit, UnitKind
+from skyd_daemon.runner.wire import FAULT
+from skyd_protocol.phrases import some_of
+from skyd_protocol.verdicts import Branches
+
+_FIRST_ROUNDS = 4
+_FURTHER_ROUNDS = 8
+_INPUTS_FOR_A_FAULT = 20
+_MOST_FAULTS = 24
+_SHOWN_UNITS = 3
+
+
+class ChangedCode:
+    """`check` compares the two versions on new inputs, which then appear in `compared`."""
+
+    def __init__(
+        self,
+        bench: Bench,
+        units: Sequence[Unit],
+        sources: tuple[str, ...],
+        seed: str,
+        check: Callable[[Suite], Awaitable[None]],
+        compared: Collection[Input],
+    ) -> None:
+        removed, added = _changed(bench.explorer.units, units)
+        self._bench = bench
+        self._original = bench.explorer.wanting(removed)
+        self._rewrite = Explorer(bench.candidate, units).wanting(added)
+        self._sources = sources
+        self._seed = seed
+        self._check = check
+        self._compared = compared
+        self._with_faults: list[Input] = []
+        self._disagreement: str | None = None
+
+    @property
+    def branches(self) -> Branches:
+        return self._rewrite.branches(self._ran)
+
+    async def run(self) -> str | None:
+        """Returns what could not be run, and what to do about it. Each step costs more than the last."""
+        await self._rewrite.survey(list(self._compared))
+        await self._explore(self._rewrite, _FIRST_ROUNDS, daring=False)
+        for step in (self._survey, self._add_large_inputs, self._explore_further, self._make_callees_fail):
+            if not self._lacking:
+                break
+            await step()
+        return self._disagreement or self._unreached()
+
+    async def survey_again(self) -> None:
+        """For the evidence: later inputs may have reached branches that the rewrite did not change."""
+        if self.branches.unreached:
+            await self._rewrite.survey(list(self._compared)[::-1])
+
+    @property
+    def _ran(self) -> list[Input]:
+        return [*self._compared, *self._with_faults]
+
+    @property
+    def _lacking(self) -> list[Explorer]:
+        return [each for each in (self._original, self._rewrite) if each.unreached(self._ran)]
+
+    async def _survey(self) -> None:
+        for explorer in self._lacking:
+            await explorer.survey(list(self._compared)[::-1], patiently=True)
+
+    async def _add_large_inputs(self) -> None:
+        bench = self._bench
+        await bench.workload.calibrate()
+        await self._check(await bench.strain())
+        batch = await bench.workload.batch(bench.workload.main, 0)
+        await self._check_inputs([Input(each, Origin.TIMING) for each in batch.inputs[:3]])
+        await self._survey()
+
+    async def _explore_further(self) -> None:
+        for explorer in (self._original, self._rewrite):
+            if explorer in self._lacking:
+                explorer.count_only(self._compared)
+                await self._explore(explorer, _FURTHER_ROUNDS, daring=True)
+                await self._survey()
+
+    async def _explore(self, explorer: Explorer, rounds: int, daring: bool) -> None:
+        if self._bench.finite:
+            return
+        seed = f"{self._seed}/{rounds}"
+        await self._check_inputs(await explorer.explore(self._bench.reference, self._sources, rounds, seed, daring))
+
+    async def _check_inputs(self, inputs: list[Input]) -> None:
+        await self._check(await self._bench.reference.suite(inputs, PATIENT_SECONDS, misses=2))
+
+    async def _make_callees_fail(self) -> None:
+        """A handler's failure is made to happen in both versions. That counts only where both meet it."""
+        bench, inputs = self._bench, self._inputs_with_faults()
+        suite = await bench.reference.suite(inputs, PATIENT_SECONDS, misses=2)
+        results = await bench.candidate.observe(orders(suite))
+        pairs = [
+            (case, result)
+            for case, result in zip(suite, results, strict=False)
+            if result.answered and result.met_fault and case.expected.met_fault
+        ]
+        comparison = await bench.reference.compare([case for case, _ in pairs], [result for _, result in pairs])
+        if comparison.counterexample:
+            self._disagreement = (
+                f"It changes a handler that no input reaches, so skyd made a call fail. {comparison.counterexample} "
+                "Keep the handler as it is, or give a --call that gets there."
+            )
+            return
+        for explorer in self._lacking:
+            await explorer.survey([case.input for case, _ in pairs], patiently=True)
+        self._with_faults += [case.input for case, _ in pairs]
+
+    def _inputs_with_faults(self) -> list[Input]:
+        """For each handler that no input reaches, some of the inputs that run the code which it guards."""
+        plain = [each for each in self._compared if each.is_plain and each.origin is not Origin.STRAIN]
+        found: dict[tuple[str, str], list[Input]] = {}
+        for explorer in self._lacking:
+            reached = explorer.reached_by(self._compared)
+            for number, unit in enumerate(explorer.units):
+                if unit.faults and number not in reached and unit.kind is UnitKind.BRANCH:
+                    guarded = set(range(unit.first_guarded, number))
+                    near = [each for each in plain if guarded & explorer.reached_by([each])] or plain
+                    found |= dict.fromkeys(unit.faults, near[:: len(near) // _INPUTS_FOR_A_FAULT + 1])
+        return [
+            each.under(FAULT, [callee, exception, always])
+            for (callee, exception), inputs in itertools.islice(found.items(), _MOST_FAULTS)
+            for each in inputs
+            for always in (True, False)
+        ]
+
+    def _unreached(self) -> str | None:
+        places = []
+        for version, explorer in (("original", self._original), ("rewrite", self._rewrite)):
+            if units := [explorer.units[number] for number in explorer.unreached(self._ran)]:
+                branches = [each for each in units if each.kind is UnitKind.BRANCH] or units
+                lines = [f"{each.unreached} (line {each.line})" for each in branches]
+                places.append(f"in the {version}, {some_of(list(dict.fromkeys(lines)), _SHOWN_UNITS)}")
+        if not places:
+            return None
+        denied = self._bench.reference.denied.most_common(1)
+        hidden = f" Inputs on which it tries to {denied[0][0]} have no answer." if denied else ""
+        return (
+            f"It changes code that no compared input runs: {'; '.join(places)}.{hidden} "
+            "Give a --call or --tests that get there, or leave that code as it is."
+        )
+
+
+def _changed(original: Sequence[Unit], rewrite: Sequence[Unit]) -> tuple[set[int], set[int]]:
+    """The numbers of the units that only the original has, and of those that only the rewrite has."""
+    old, new = (
+        {number: unit.key for number, unit in enumerate(units) if unit.kind is not UnitKind.GUIDE}
+        for units in (original, rewrite)
+    )
+    old_numbers, new_numbers = list(old), list(new)
+    removed, added = set(old), set(new)
+    matcher = difflib.SequenceMatcher(None, list(old.values()), list(new.values()), autojunk=False)
+    for old_start, new_start, length in matcher.get_matching_blocks():
+        removed.difference_update(old_numbers[old_start : old_start + length])
+        added.difference_update(new_numbers[new_start : new_start + length])
+    return removed, added

@@ -1,0 +1,215 @@
+"""Watches what calls reach for outside their work folder, and knows when it was the sandbox that answered."""
+
+import builtins
+import contextlib
+import dis
+import errno
+import functools
+import importlib
+import io
+import os
+import sys
+import urllib.parse
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ..ownership import in_project, is_within
+from ..watch import children
+from ..wire import NETWORK
+from .spool import Events
+
+_AF_UNIX = 1
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_MODULE_ENDINGS = (".py", ".pyc", ".so")
+_NETWORK_EVENTS = frozenset(f"socket.{name}" for name in ("__new__", "connect", "bind", "getaddrinfo", "gethostbyname"))
+_PROGRAM_EVENTS = frozenset(["subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"])
+_WORKER_EVENTS = frozenset(["os.fork", "_thread.start_new_thread", "_thread.start_joinable_thread"])
+# Which of each event's arguments are paths that it changes.
+_CHANGING_EVENTS = {
+    **{f"os.{name}": (0,) for name in ("remove", "rmdir", "mkdir", "truncate", "chmod", "chown", "utime")},
+    "os.rename": (0, 1),
+    "os.link": (0, 1),
+    "os.symlink": (1,),
+}
+_SANDBOX_ERRORS = frozenset(
+    getattr(errno, name) for name in ("EPERM", "EACCES", "EROFS", "ENOSYS", "EXDEV", "EFBIG", "ENOSPC", "EMFILE")
+)
+_SANDBOX_MESSAGES = ("attempt to write a readonly database", "can't start new thread")
+
+
+class ProjectFiles:
+    """The project's files, other than modules, that are read. A rewrite is `allowed` only those of the original."""
+
+    def __init__(self, root: str, allowed: Sequence[str] | None, note: Callable[[str], None]) -> None:
+        self._root = root
+        self._allowed = allowed
+        self._note = note
+
+    def read(self, path: str) -> None:
+        if path.endswith(_MODULE_ENDINGS) or not in_project(path, self._root):
+            return
+        name = os.path.relpath(path, self._root)
+        self._note(name)
+        if self._allowed is not None and name not in self._allowed:
+            raise PermissionError(errno.EACCES, "The original does not read this file", path)
+
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[None]:
+        """For the import. An audit hook could not be taken away again, and would slow the timed calls."""
+        places = [(builtins, "open"), (io, "open"), (os, "open")]
+        with contextlib.suppress(ImportError):
+            places.append((importlib.import_module("sqlite3"), "connect"))
+        openers = [_Opener(getattr(module, name), self.read) for module, name in places]
+        for (module, name), opener in zip(places, openers, strict=True):
+            setattr(module, name, opener)
+        try:
+            yield
+        finally:
+            for (module, name), opener in zip(places, openers, strict=True):
+                opener.note = None
+                if getattr(module, name) is opener:
+                    setattr(module, name, opener.real)
+
+
+class _Opener:
+    """Stands for a built-in function, which unlike a Python one does not become a method in a class that keeps it."""
+
+    def __init__(self, real: Callable[..., Any], note: Callable[[str], None] | None) -> None:
+        functools.update_wrapper(self, real)
+        self.real = real
+        self.note = note
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        if self.note and (path := _real_path(_database_path(arguments[0] if arguments else options.get("file")))):
+            self.note(path)
+        return self.real(*arguments, **options)
+
+    def __reduce__(self) -> str:
+        return self.real.__name__
+
+
+class Access:
+    """Tells `events` of each of these, as the rest of "it tries to" where that fits:
+
+    act      something that both versions must try alike, such as running a program
+    denied   something whose outcome lies outside the work folder, where it is refused or cannot be seen
+    read     a file of the project's
+    outside  a path that the sandbox does not show
+    worker   a thread or a fork
+    """
+
+    def __init__(
+        self, root: str, work: str, readable: Sequence[str], allowed: Sequence[str] | None, events: Events
+    ) -> None:
+        self.is_listening = False
+        self._work = work
+        self._readable = [*readable, "/dev", "/proc"]
+        self._events = events
+        self._files = ProjectFiles(root, allowed, lambda name: events.add("read", name))
+        self._processes: list[Any] = []
+        self._has_forked = False
+        self._real_system = os.system
+        os.system = self._system
+        sys.addaudithook(self._hear)
+
+    def finish(self) -> None:
+        """A program that fails may have met the sandbox, and nothing tells whether it did."""
+        for process in self._processes:
+            if process.returncode:
+                self._events.add("denied", f"run {process.args!r}, which fails in the sandbox")
+        if (self._has_forked or self._processes) and children(os.getpid()):
+            self._events.add("act", "leave a process running")
+        self._processes, self._has_forked = [], False
+
+    def _system(self, command: Any) -> int:
+        if status := self._real_system(command):
+            self._events.add("denied", f"run {command!r}, which fails in the sandbox")
+        return status
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self.is_listening:
+            return
+        if event == "open":
+            self._open(arguments[0], bool(arguments[2] & _WRITING))
+        elif event == "sqlite3.connect":
+            self._open(_database_path(arguments[0]), is_writing=False)
+        elif event in ("os.listdir", "os.scandir"):
+            self._look(_real_path(arguments[0]))
+        elif event in _CHANGING_EVENTS:
+            for index in _CHANGING_EVENTS[event]:
+                self._change(_real_path(arguments[index]))
+        elif event in _WORKER_EVENTS:
+            self._has_forked |= event == "os.fork"
+            self._events.add("worker", None)
+        elif event in _PROGRAM_EVENTS:
+            self._run(event, arguments)
+        elif event in _NETWORK_EVENTS:
+            if not (event == "socket.__new__" and arguments[1] == _AF_UNIX):  # an event loop makes a pair of these
+                self._events.add("denied", NETWORK)
+        elif event in ("os.kill", "os.killpg") and arguments[0] not in children(os.getpid()):
+            self._events.add("denied", "signal a process that it did not start")
+
+    def _open(self, given: Any, is_writing: bool) -> None:
+        if isinstance(given, str) and given.startswith("/dev/"):
+            return
+        path = _real_path(given)
+        if is_writing:
+            self._change(path)
+        elif path:
+            self._look(path)
+            self._files.read(path)
+
+    def _change(self, path: str | None) -> None:
+        if path and not is_within(path, self._work):
+            self._events.add("denied", f"write to {path}")
+
+    def _look(self, path: str | None) -> None:
+        if path and not any(is_within(path, folder) for folder in (self._work, *self._readable)):
+            self._events.add("outside", path)
+
+    def _run(self, event: str, arguments: tuple[Any, ...]) -> None:
+        command = arguments[0] if event == "os.system" else arguments[1]
+        self._events.add("act", f"run {command!r}")
+        if event == "subprocess.Popen":
+            self._processes.append(sys._getframe(2).f_locals["self"])
+
+
+def _real_path(path: Any) -> str | None:
+    """None for a descriptor, and for what is no path."""
+    try:
+        return os.path.realpath(os.fsdecode(path))
+    except (TypeError, ValueError):
+        return None
+
+
+def _database_path(name: Any) -> Any:
+    if isinstance(name, str) and name.startswith("file:"):
+        return urllib.parse.unquote(urllib.parse.urlsplit(name).path)
+    return name
+
+
+def denial(error: BaseException | None) -> str | None:
+    """If the sandbox or its limits are behind this error or one that led to it, how, as the rest of "it tries to"."""
+    for _ in range(10):  # a chain may be a ring
+        if error is None:
+            break
+        if _is_refusal(error) and not _was_raised_by_statement(error):
+            return f"do what the sandbox refuses ({type(error).__name__}: {error})"
+        error = error.__cause__ or error.__context__
+    return None
+
+
+def _is_refusal(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in _SANDBOX_ERRORS
+    return any(type(each) is str and each in _SANDBOX_MESSAGES for each in error.args)
+
+
+def _was_raised_by_statement(error: BaseException) -> bool:
+    """As a project's own `raise PermissionError(EACCES, ...)` is, and an error from the kernel is not."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if last is None or error.__cause__ is not None:  # a pool raises its worker's error again, with a cause
+        return False
+    return last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]

@@ -1,0 +1,71 @@
+"""Looks into objects that pickle refuses: files, locks, connections and the like."""
+
+import _thread
+import contextvars
+import io
+import sys
+import types
+import weakref
+from typing import Any
+
+from . import databases
+
+Parts = dict[str, Any]
+
+
+def parts_of(value: Any) -> Parts | None:
+    """What a caller could notice of it, by name. None for a kind that is not known here."""
+    kind: Any = type(value)
+    if issubclass(kind, io.IOBase):
+        return _file(value)
+    if kind is _thread.LockType:
+        return {"locked": value.locked()}
+    if kind is _thread.RLock:
+        return {"locked": value._is_owned()}
+    if kind is _thread._local:
+        return dict(vars(value))
+    if issubclass(kind, weakref.ref):
+        return {"": value()}
+    if kind is contextvars.ContextVar:
+        return {"name": value.name, "value": value.get(None)}
+    if kind is types.GeneratorType:
+        return _generator(value)
+    if kind is memoryview:
+        return {"": value.tolist(), "readonly": value.readonly}
+    if kind in (staticmethod, classmethod):
+        return {"": value.__func__}
+    if kind is property:
+        return {"get": value.fget, "set": value.fset}
+    if kind.__module__ == "_struct":
+        return {"": value.format}
+    if hasattr(kind, "hexdigest") and value.digest_size:
+        return {"": value.hexdigest()}
+    if databases.is_connection(value):
+        return databases.connection_parts(value)
+    if "sqlite3" in sys.modules and issubclass(kind, sys.modules["sqlite3"].Cursor):
+        return {"connection": value.connection}
+    if "sqlite3" in sys.modules and kind is sys.modules["sqlite3"].Row:
+        return dict(value)
+    if kind.__new__ is object.__new__ and hasattr(value, "__dict__"):
+        return dict(vars(value))
+    return None
+
+
+def _file(file: Any) -> Parts | None:
+    """What it wrote is compared with the folder's files, and so must not wait in its buffer."""
+    if file.closed:
+        return {"closed": True}
+    if any(file is each for each in (sys.stdin, sys.stdout, sys.stderr)):
+        return {"": file.fileno()}
+    if not file.seekable():
+        return None
+    file.flush()
+    inner = getattr(file, "buffer", file)
+    if isinstance(inner, io.BytesIO):
+        return {"": inner}
+    return {"mode": getattr(file, "mode", None), "position": inner.tell()}
+
+
+def _generator(generator: Any) -> Parts:
+    frame = generator.gi_frame
+    return {"name": generator.__name__, **(frame.f_locals if frame else {"ended": True})}
