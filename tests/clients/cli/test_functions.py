@@ -102,8 +102,8 @@ def test_check_gives_the_verdict_and_the_exit_status(run, project):
 @pytest.mark.parametrize(
     ("original", "rewrite", "verdict"),
     [
-        (FAST, SLOW, "slower"),
-        (FAST, UNREACHED, "unverified"),
+        (FAST, "def unique(items):\n    return [list(dict.fromkeys(items)) for _ in range(30)][0]\n", "slower"),
+        (UNREACHED, FAST, "unverified"),
     ],
     ids=["slower", "unverified"],
 )
