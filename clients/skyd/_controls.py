@@ -3,10 +3,10 @@
 import contextlib
 from pathlib import Path
 
-from skyd import _agents, _hosting, _wording
+from skyd import _agents, _hosting, _settings, _wording
 from skyd._files import SourceFile
 from skyd.client import Client
-from skyd_protocol.errors import MethodNotFound, Refused
+from skyd_protocol.errors import MethodNotFound, Refused, Uncontained
 from skyd_protocol.records import Edit, Summary
 from skyd_protocol.specs import Budget
 
@@ -22,14 +22,22 @@ def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
     return edit
 
 
-def resume(client: Client, summary: Summary, more: Budget, cluster: str | None = None) -> Summary:
-    """The search then waits for a step."""
+def resume(
+    client: Client, summary: Summary, more: Budget, cluster: str | None = None, *, uncontained: bool = False
+) -> Summary:
+    """The search then waits for a step. It keeps its own sandbox if it can, whatever the user's settings now say."""
     environment = _agents.environment(summary.spec)
     variables = _hosting.variables(summary.problem.passed, summary.spec.models, environment)
-    return client.resume(
-        summary.ref,
-        add=more,
-        environment=environment,
-        variables={} if _wording.is_function(summary.problem) else variables,
-        cluster=cluster,
-    )
+    try:
+        return client.resume(
+            summary.ref,
+            add=more,
+            environment=environment,
+            variables={} if _wording.is_function(summary.problem) else variables,
+            cluster=cluster,
+            uncontained=uncontained,
+        )
+    except Uncontained:
+        if uncontained or not _settings.is_sandbox_off():
+            raise
+    return resume(client, summary, more, cluster, uncontained=True)

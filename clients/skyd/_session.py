@@ -15,7 +15,7 @@ from skyd.policies import OperatorPolicy
 from skyd.selectors import Selector
 from skyd.views import SearchState, blind
 from skyd_protocol import events, methods
-from skyd_protocol.errors import Interrupted, InvalidParams, SkydError, Unloadable
+from skyd_protocol.errors import Interrupted, InvalidParams, SkydError, Uncontained, Unloadable
 from skyd_protocol.records import Action, Candidate, Outcome, OutcomeKind, Selection, Summary, Ticket
 from skyd_protocol.specs import CallableSpec, ScorerSpec
 
@@ -180,6 +180,8 @@ class Search:
             raise InvalidParams("This search calls a function in this process, so it cannot be detached.")
         try:
             return self.harness.call(methods.START, request)
+        except Uncontained as error:
+            raise Uncontained(str(error).replace("--sandbox off", 'sandbox="off"')) from None
         except Unloadable as error:
             if not (function and function.pickle and request.tied):
                 raise

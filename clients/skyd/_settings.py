@@ -57,8 +57,7 @@ def listed(setting: str | tuple[str, ...] | None) -> tuple[str, ...]:
 
 def load(near: Path, flags: dict[str, Any]) -> Settings:
     """`near` is the file being worked on; `flags` are by their Python names, and None where not given."""
-    user = _home.config_file()
-    values = _checked(_read(user), f"in {user}")
+    values = _users_own()
     if project := next((file for each in near.parents if (file := each / "pyproject.toml").is_file()), None):
         table = _read(project).get("tool", {}).get("skyd", {})
         ours = _checked(table, f"under [tool.skyd] in {project}")
@@ -66,6 +65,15 @@ def load(near: Path, flags: dict[str, Any]) -> Settings:
         values |= ours
     values |= {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
     return msgspec.convert(values | _flags(flags), Settings)
+
+
+def is_sandbox_off() -> bool:
+    return _users_own().get("sandbox") is Isolation.OFF
+
+
+def _users_own() -> dict[str, Any]:
+    file = _home.config_file()
+    return _checked(_read(file), f"in {file}")
 
 
 def refuse_users_own(keys: Iterable[str], where: str) -> None:

@@ -38,10 +38,14 @@ class StateChanged(BaseEvent, frozen=True, tag="stateChanged"):
 
 
 class Resumed(BaseEvent, frozen=True, tag="resumed"):
-    """The search runs again, under this budget and with its patience renewed, on the new `cluster` if there is one."""
+    """The search runs again, under this budget and with its patience renewed, on the new `cluster` if there is one.
+
+    `sandbox` names what contains it from now on.
+    """
 
     budget: Budget
     cluster: str | None = None
+    sandbox: str | None = None
 
 
 class ProposalRejected(BaseEvent, frozen=True, tag="proposalRejected"):

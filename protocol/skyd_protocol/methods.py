@@ -116,10 +116,10 @@ class FinishParams(RefParams, frozen=True, kw_only=True):
     wait: bool = True
 
 
-class ResumeParams(RefParams, frozen=True, kw_only=True):
+class ResumeParams(RefParams, frozen=True, kw_only=True, omit_defaults=True):
     """Each limit in `add` allows that much more than the search had, or than it has spent if that is more.
 
-    A `cluster` takes the place of the search's own.
+    A `cluster` takes the place of the search's own. With `uncontained` it has no sandbox until it next settles.
     """
 
     add: Budget = Budget()
@@ -127,6 +127,7 @@ class ResumeParams(RefParams, frozen=True, kw_only=True):
     variables: dict[str, str] = {}
     tied: bool = False
     cluster: Cluster | None = None
+    uncontained: bool = False
 
 
 class EventsParams(RefParams, frozen=True, kw_only=True):

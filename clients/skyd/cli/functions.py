@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from skyd import _evolving, _settings, _wording
 from skyd._files import SourceFile
 from skyd._settings import Settings
-from skyd.cli import following, options, reports, terminal
+from skyd.cli import consent, following, options, reports, terminal
 from skyd.client import Client
 from skyd_protocol import methods
-from skyd_protocol.errors import InvalidParams, Uncontained
+from skyd_protocol.errors import InvalidParams
 from skyd_protocol.specs import FunctionSpec, Isolation
 from skyd_protocol.verdicts import Verdict
 
@@ -96,14 +96,8 @@ def _problem(target: str, calls: list[str] | None, flags: dict[str, object]) -> 
 
 
 def _contained(problem: FunctionSpec, doing: str, request: Callable[[FunctionSpec], T]) -> T:
-    """Make a request that runs the user's code. Where nothing can contain it, only the user can allow that."""
-    try:
+    def attempt(uncontained: bool) -> T:
         with following.preparing(doing):
-            return request(problem)
-    except Uncontained as error:
-        if not (
-            terminal.is_interactive()
-            and typer.confirm(f"{error}\nCall the function with made-up inputs anyway?", err=True)
-        ):
-            raise
-    return _contained(replace(problem, sandbox=Isolation.OFF), doing, request)
+            return request(replace(problem, sandbox=Isolation.OFF) if uncontained else problem)
+
+    return consent.contained_or_agreed(attempt, "Call the function with made-up inputs anyway?")

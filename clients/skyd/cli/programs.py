@@ -1,20 +1,24 @@
 """The commands on a program under an evaluator: run, and check."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
+from msgspec.structs import replace
 
 from skyd import _plans
 from skyd import _wording as wording
 from skyd._settings import Settings
-from skyd.cli import following, options, reports, terminal
+from skyd.cli import consent, following, options, reports, terminal
 from skyd.client import Client
 from skyd.config import Config
 from skyd.problem import Problem
 from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import FunctionSpec
+from skyd_protocol.specs import AnyProgramSpec, FunctionSpec, Isolation
+
+T = TypeVar("T")
 
 _PROBLEM_HELP = (
     "PROBLEM is an evaluator's file, a problem folder, or a bundled problem's name. SEED is a program's file."
@@ -59,16 +63,16 @@ def run(
     more = {"iterations": iterations, "output_dir": output, "allow_write": allow_write or (), "env": env or ()}
     request = request_for(names, config, flags=flags, **more)
     with Client() as client:
-        with following.preparing("Scoring the baseline"):
-            summary = client.call(methods.START, request)
+        summary = _contained(
+            request, "Scoring the baseline", lambda spec: client.call(methods.START, replace(request, problem=spec))
+        )
         summary = following.set_going(client, summary, "the offline agent varies the program's numbers")
         following.see_through(client, summary, detach=detach, as_json=as_json)
 
 
 def check(request: methods.StartParams, as_json: bool) -> None:
-    assert not isinstance(request.problem, FunctionSpec)
-    with Client() as client, following.preparing("Scoring"):
-        found = client.score(request.problem, request.variables)
+    with Client() as client:
+        found = _contained(request, "Scoring", lambda spec: client.score(spec, request.variables))
     for note in found.notes:
         terminal.tell(note, fg="yellow")
     if as_json:
@@ -90,3 +94,15 @@ def request_for(names: list[str], config: Path | None, **more: Any) -> methods.S
     seed = _plans.Seed.read(Path(names[0])) if len(names) == 2 else None
     read = Config.from_yaml(config) if config else Config()
     return _plans.plan(_plans.Wish(Problem(names[-1]), seed, read, command=True, **more)).request
+
+
+def _contained(start: methods.StartParams, doing: str, request: Callable[[AnyProgramSpec], T]) -> T:
+    problem = start.problem
+    assert not isinstance(problem, FunctionSpec)
+
+    def attempt(uncontained: bool) -> T:
+        host = replace(problem.host, sandbox=Isolation.OFF) if uncontained else problem.host
+        with following.preparing(doing):
+            return request(replace(problem, host=host))
+
+    return consent.contained_or_agreed(attempt, "Run the evaluator, and each program that it is given, anyway?")

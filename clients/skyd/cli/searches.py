@@ -1,14 +1,15 @@
 """The commands on searches that exist: list, status, show, stop, resume and steer."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from skyd import _controls, _settings
 from skyd import _wording as wording
-from skyd.cli import accepting, following, options, reports, terminal
+from skyd.cli import accepting, consent, following, options, reports, terminal
 from skyd.client import Client
 from skyd.reporting import facts
+from skyd_protocol.records import Summary
 from skyd_protocol.specs import Budget
 from skyd_protocol.verdicts import Verdict
 
@@ -115,17 +116,22 @@ def resume(
     tokens: options.Tokens = None,
     cost: options.Cost = None,
     cluster: options.Cluster = None,
+    sandbox: Annotated[Literal["off"] | None, typer.Option(help="Go on without a sandbox, this time.")] = None,
     detach: options.Detach = False,
     as_json: options.Json = False,
 ) -> None:
     """Carry on with a search. Each limit that is given adds to its budget."""
     flags = {"evaluations": evaluations, "time": time, "tokens": tokens, "cost": cost, "cluster": cluster}
     more = _settings.from_flags(flags)
+    added = Budget(more.evaluations, more.time, more.tokens, more.cost, iterations=iterations)
     with Client() as client:
         summary = client.open_search(ref)
-        with terminal.activity("Reopening the search"):
-            added = Budget(more.evaluations, more.time, more.tokens, more.cost, iterations=iterations)
-            resumed = _controls.resume(client, summary, added, more.cluster)
+
+        def reopen(agreed: bool) -> Summary:
+            with terminal.activity("Reopening the search"):
+                return _controls.resume(client, summary, added, more.cluster, uncontained=agreed or sandbox == "off")
+
+        resumed = consent.contained_or_agreed(reopen, "Go on with the search anyway?")
         summary = client.finish(resumed.ref, wait=False)
         following.see_through(client, summary, detach=detach, as_json=as_json, after=resumed.seq)
 

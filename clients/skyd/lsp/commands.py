@@ -5,12 +5,12 @@ import contextlib
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from skyd import _agents
+from skyd import _agents, _settings
 from skyd.lsp import accepting, starting, wording
 from skyd.lsp.editor import Progress
 from skyd.lsp.targets import Target
 from skyd.lsp.workspace import Workspace
-from skyd_protocol.errors import NotFound
+from skyd_protocol.errors import NotFound, Uncontained
 
 Command = Callable[[Workspace, Target], Coroutine[Any, Any, None]]
 
@@ -54,7 +54,13 @@ async def resume(workspace: Workspace, target: Target) -> None:
 
     async def reopen() -> None:
         with contextlib.closing(Progress(workspace.editor, f"Evolving {summary.problem.name}", "reopening")):
-            await client.resume(summary.ref, environment=_agents.environment(summary.spec))
+            environment = _agents.environment(summary.spec)
+            try:
+                await client.resume(summary.ref, environment=environment)
+            except Uncontained as error:
+                if not (_settings.is_sandbox_off() or await starting.agrees_to_no_sandbox(workspace, error)):
+                    return
+                await client.resume(summary.ref, environment=environment, uncontained=True)
             await client.finish(summary.ref, wait=False)
 
     workspace.editor.say(f"Resuming the search on {summary.problem.name}…")

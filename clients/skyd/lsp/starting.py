@@ -55,6 +55,10 @@ async def evolve(workspace: Workspace, target: Target) -> None:
     workspace.redraw(buffer.uri)
 
 
+async def agrees_to_no_sandbox(workspace: Workspace, error: Uncontained) -> bool:
+    return await workspace.editor.agrees(advice.for_editor(str(error)), "Run without a sandbox")
+
+
 async def _open(workspace: Workspace, uri: str, path: Path, place: tuple[str, int], calls: tuple[str, ...]) -> Summary:
     flags = await workspace.editor.settings(uri)
     settings = _settings.load(path, flags)
@@ -63,7 +67,7 @@ async def _open(workspace: Workspace, uri: str, path: Path, place: tuple[str, in
     try:
         return await workspace.daemon.asking.call(methods.START, request)
     except Uncontained as error:
-        if not await workspace.editor.agrees(advice.for_editor(str(error)), "Run without a sandbox"):
+        if not await agrees_to_no_sandbox(workspace, error):
             raise asyncio.CancelledError from None
     uncontained = replace(request, problem=replace(problem, sandbox=Isolation.OFF))
     return await workspace.daemon.asking.call(methods.START, uncontained)

@@ -12,7 +12,7 @@ from skyd import _wording as wording
 from skyd.client import AsyncClient, Client
 from skyd.viewer.dialogs import Ask, Confirm
 from skyd.viewer.picture import Picture
-from skyd_protocol.errors import InvalidParams, Refused
+from skyd_protocol.errors import InvalidParams, Refused, Uncontained
 from skyd_protocol.records import Action, Candidate, Operator, Outcome, Summary
 from skyd_protocol.specs import Budget
 from skyd_protocol.states import State
@@ -64,9 +64,19 @@ class Controls:
                 raise InvalidParams(f"{answer!r} is not a number of evaluations. Give one such as 10.")
             more = Budget(evaluations=int(answer))
         if summary.state.settled:
-            await self._do("Reopening the search", asyncio.to_thread(_controls.resume, self._blocking, summary, more))
+            try:
+                await self._reopen(more, uncontained=False)
+            except Uncontained:
+                question = "There is no sandbox, so code could change your files and use the network. Go on anyway?"
+                if not await self._app.push_screen_wait(Confirm(question)):
+                    return ""
+                await self._reopen(more, uncontained=True)
         await self._client.finish(summary.ref, wait=False)
         return ""
+
+    async def _reopen(self, more: Budget, uncontained: bool) -> None:
+        work = asyncio.to_thread(_controls.resume, self._blocking, self._summary, more, uncontained=uncontained)
+        await self._do("Reopening the search", work)
 
     async def step(self) -> str:
         await self.pause()

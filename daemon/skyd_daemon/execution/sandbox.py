@@ -151,7 +151,7 @@ class Sandboxes:
         return sandbox.writing(caches).hiding([self._home, *(Path.home() / name for name in _KEY_STORES)])
 
     async def own(self, isolation: Isolation, variables: Mapping[str, str] = {}) -> Sandbox:
-        """For skyd's own interpreter, beside an open problem. If nothing can contain it, that problem has said so."""
+        """For skyd's own interpreter, in an open search. Where nothing can contain it, the user has agreed to that."""
         python = self._own_interpreter = self._own_interpreter or await probe(sys.executable)
         return await self.make_or_forgo(isolation, python, variables)
 

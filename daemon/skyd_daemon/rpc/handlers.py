@@ -191,4 +191,5 @@ class Session:
         tie = self._connection if params.tied else None
         stepped = isinstance(params, m.StartParams) and params.stepped
         callbacks = (self._callbacks.evaluate, self._callbacks.pick, self._callbacks.choose)
-        return Caller(params.environment, params.variables, *callbacks, tie, stepped, params.cluster)
+        uncontained = isinstance(params, m.ResumeParams) and params.uncontained
+        return Caller(params.environment, params.variables, *callbacks, tie, stepped, params.cluster, uncontained)

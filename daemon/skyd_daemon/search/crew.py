@@ -23,6 +23,7 @@ class Caller:
     tie: object | None
     stepped: bool = False
     cluster: str | None = None
+    uncontained: bool = False
 
 
 @dataclass(frozen=True)

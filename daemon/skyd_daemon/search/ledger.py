@@ -21,6 +21,7 @@ class Ledger:
     def __init__(self, started: events.Started) -> None:
         self.started = started
         self.spec = started.spec
+        self.sandbox = started.problem.sandbox
         self.seq = started.seq
         self.state = State.RUNNING
         self.reason = "waiting for a step"
@@ -94,6 +95,7 @@ class Ledger:
                 self.state, self.reason, self.driven, self.cause = event.state, event.reason, event.driven, event.cause
             case events.Resumed():
                 self.spec = replace(self.spec, budget=event.budget, cluster=event.cluster or self.spec.cluster)
+                self.sandbox = event.sandbox or self.sandbox
                 self.tries_since_gain, self.fruitless, self.rejections = 0, [], []
                 self.dismissal = None
             case events.StaleChanged():
@@ -200,7 +202,7 @@ class Ledger:
             seq=self.seq,
             driven=self.driven,
             started=self.started.time,
-            problem=self.started.problem,
+            problem=replace(self.started.problem, sandbox=self.sandbox),
             spec=self.spec,
             spend=self.spend,
             candidates=len(population.candidates),

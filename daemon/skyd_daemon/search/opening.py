@@ -26,7 +26,7 @@ from skyd_daemon.strategies import catalogue
 from skyd_protocol import events
 from skyd_protocol.errors import InvalidParams, Refused, SkydError
 from skyd_protocol.records import hash_of
-from skyd_protocol.specs import Budget, FunctionSpec, ProblemSpec, SearchSpec
+from skyd_protocol.specs import Budget, FunctionSpec, Isolation, ProblemSpec, SearchSpec
 
 _CARDS = 3
 _FEW_EVALUATIONS = 3
@@ -79,10 +79,18 @@ async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journa
         changed := await asyncio.to_thread(changed_files, started.problem.files)
     ):
         raise scoring_changed(changed[0])
+    if caller.uncontained:
+        definition = _without_sandbox(definition)
     agent = agents.hire(spec, definition, machine, caller.environment, caller.variables)
     async with _opening(definition, spec, caller, machine, None) as problem:
         await agent.check(spec.budget, None)
         return Crew(problem, agent, machine.tuner, machine.cores, await _lessons(started, journal), caller)
+
+
+def _without_sandbox(definition: ProblemSpec) -> ProblemSpec:
+    if isinstance(definition, FunctionSpec):
+        return replace(definition, sandbox=Isolation.OFF)
+    return replace(definition, host=replace(definition.host, sandbox=Isolation.OFF))
 
 
 @contextlib.asynccontextmanager
@@ -90,6 +98,10 @@ async def _opening(
     definition: ProblemSpec, spec: SearchSpec, caller: Caller, machine: Machine, pleader: Pleader | None
 ) -> AsyncIterator[Problem]:
     """The problem is closed again if the block fails. Before a search runs there is nothing to park."""
+    isolation = definition.sandbox if isinstance(definition, FunctionSpec) else definition.host.sandbox
+    if isolation is not Isolation.OFF and (spec.command or spec.search == "evox"):
+        # A command or a model's strategy runs here even if the problem is on a cluster, so here needs a sandbox too.
+        await machine.sandboxes.best_mechanism()
     try:
         async with contextlib.AsyncExitStack() as on_failure:
             problem = await problems.open_problem(

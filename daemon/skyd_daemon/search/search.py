@@ -150,7 +150,7 @@ class Search:
                 raise Refused(f"{self.ref} cannot go on: {spent.reason}. Add budget, such as {spent.flag}.")
             self.crew = await hire()
             try:
-                resumed = events.Resumed(limits, self.crew.caller.cluster)
+                resumed = events.Resumed(limits, self.crew.caller.cluster, self.crew.problem.info.sandbox)
                 await self.record.commit(resumed, events.StateChanged(State.RUNNING, "waiting for a step"))
             finally:
                 if not ledger.state.settled:

@@ -21,7 +21,7 @@ from skyd_daemon.problems.program.scoring import COMBINED, Scorer
 from skyd_daemon.problems.program.scripts import Script
 from skyd_daemon.problems.program.trials import Trials
 from skyd_daemon.problems.remote import Assignment, Ready, Remote
-from skyd_protocol.errors import InvalidParams, NotFound, Uncontained, Unloadable
+from skyd_protocol.errors import InvalidParams, NotFound, Unloadable
 from skyd_protocol.languages import language_of
 from skyd_protocol.projects import project_root
 from skyd_protocol.records import ProblemInfo, hash_of
@@ -32,7 +32,6 @@ from skyd_protocol.specs import (
     EvaluatorSpec,
     FolderSpec,
     Host,
-    Isolation,
     Noise,
     ScorerSpec,
 )
@@ -85,9 +84,9 @@ async def open_program(
         executor = remote = Remote(machine.liaison, Assignment(cluster, spec, dict(variables)))
         ready = await remote.open()
     else:
-        sandbox, notes = await _sandbox(host, machine, project, variables)
+        sandbox = await _sandbox(host, machine, project, variables)
         scorers = Pool(lambda: found.scorer(sandbox), 1 if called_back else spec.slots or _MOST_SLOTS)
-        ready = Ready(sandbox.mechanism, await _check(scorers, found.name, spec), notes)
+        ready = Ready(sandbox.mechanism, await _check(scorers, found.name, spec), ())
         executor = Trials(scorers, noise.replicates, secrets)
     hashes = found.files | await asyncio.to_thread(files.hashes, map(Path, ready.files))
     info = ProblemInfo(
@@ -113,19 +112,10 @@ async def open_program(
     return ProgramProblem(info, brief, hash_of(repr([project[:1], code])), spec, found.baseline, executor)
 
 
-async def _sandbox(
-    host: Host, machine: Machine, project: list[Path], variables: Mapping[str, str]
-) -> tuple[Sandbox, tuple[str, ...]]:
-    """With a note, if nothing can contain it."""
+async def _sandbox(host: Host, machine: Machine, project: list[Path], variables: Mapping[str, str]) -> Sandbox:
     python = await interpreter.probe(host.python or sys.executable)
-    readable, notes = [*project, *map(Path, host.sys_path)], []
-    try:
-        sandbox = await machine.sandboxes.make(host.sandbox, python, readable, variables)
-    except Uncontained as error:
-        if host.sandbox is Isolation.STRICT:
-            raise
-        sandbox, notes = await machine.sandboxes.make(Isolation.OFF, python, readable, variables), [str(error)]
-    return sandbox.writing(map(Path, host.allow_write)).as_batch(), tuple(notes)
+    sandbox = await machine.sandboxes.make(host.sandbox, python, [*project, *map(Path, host.sys_path)], variables)
+    return sandbox.writing(map(Path, host.allow_write)).as_batch()
 
 
 async def _check(scorers: Pool[Scorer], name: str, spec: AnyProgramSpec) -> list[str]:
