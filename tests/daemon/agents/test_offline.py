@@ -1,9 +1,13 @@
+import io
 import textwrap
+import tokenize
 
 import pytest
 
 from skyd_daemon.agents.offline.agent import Suggest
 from skyd_daemon.agents.offline.rewriting import suggest
+from skyd_daemon.problems.function.calls import Place, Splice
+from skyd_daemon.problems.function.code.splicing import splice
 
 # Each rule's name, a function body that it matches, the body that it should offer, and what that imports.
 REWRITES = {
@@ -82,6 +86,66 @@ def test_rules_run_out_when_applied_to_their_own_output(rule):
     for _ in range(4):
         generation = {child for parent in generation for child in offers(parent)}
     assert generation == set()
+
+
+# Shapes that take other paths through the same rules.
+OTHER_BODIES = [
+    "ordered = sorted(xs.items, reverse=True)\nprint(ys)\nreturn ordered[0]",
+    "allowed = list(ys)\nreturn [x for x in xs if x in allowed]",
+    "met = []\nfor x in xs:\n    if x not in met:\n        met.append(x)\nreturn len(met)",
+    "while xs:\n    ys.insert(0, xs.pop(0))",
+    "todo = xs.copy()\nwhile todo:\n    print(todo.pop(0))\nreturn (todo, ys)",
+    "for x in xs:\n    top = (max(ys))\n    print(x, top, (sum(ys) / len(ys) + x))",
+    "def go(n):\n    return go(n - 1) + go(n - 2)\nreturn go(xs)",
+    '"""Doc."""\nreturn f(f(xs - 1, ys), ys=ys)',
+    "text = ('a')\nfor x in xs:\n    text += (x + 'b')\n    print(x)\nreturn (text)",
+    "out = {}\nprint(ys)\nfor x in xs:\n    if (x in ys):\n        continue\n    out[x] = (x, 1)\nprint(out)",
+    "return [(xs + ys).count(y + 1) + (xs + ys).index(y + 1) for y in ys]",
+]
+
+
+def with_a_comment(source):
+    """The source with one comment in it, for each place in the body where a comment can stand."""
+    lines, depth = source.splitlines(keepends=True), 0
+    for token in tokenize.generate_tokens(io.StringIO(source).readline):
+        depth += (token.string in ("(", "[", "{")) - (token.string in (")", "]", "}"))
+        row, column = token.start if token.type == tokenize.NEWLINE else token.end
+        if not 1 < row <= len(lines):
+            continue
+        above, line, below = "".join(lines[: row - 1]), lines[row - 1], "".join(lines[row:])
+        if token.type == tokenize.NEWLINE:
+            margin = line.removesuffix(line.lstrip())
+            yield f"{above}{margin}# note\n{line}{below}"
+            yield f"{above}{line[:column]}  # note\n{below}"
+            yield f"{above}{line}{margin}# note\n{below}"
+        elif depth:
+            yield f"{above}{line[:column]}  # note\n        {line[column:]}{below}"
+
+
+@pytest.mark.parametrize("body", [*(each[0] for each in REWRITES.values()), *OTHER_BODIES])
+def test_no_rule_deletes_a_comment(body):
+    offered = [(source, offer) for source in with_a_comment(function(body)) for offer in offers(source)]
+    assert offered
+    for source, offer in offered:
+        assert "# note" in splice(Splice(Place(source, "f", 0), offer)), source
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("return sorted(\n    [0, *xs],  # a floor\n)[-1]", "# a floor\nreturn max([0, *xs])"),
+        (
+            "# first\nordered = sorted(xs)  # second\nprint(ys)\nreturn ordered[0]  # first",
+            "print(ys)\n# first\n# second\nreturn min(xs)  # first",
+        ),
+        (
+            "out = []  # one\nfor x in xs:  # two\n    # three\n    out.append(x)\nreturn out  # four",
+            "# one\n# two\n# three\n# four\nreturn [x for x in xs]",
+        ),
+    ],
+)
+def test_a_comment_on_replaced_code_goes_above_the_new_code(before, after):
+    assert function(after) in offers(function(before))
 
 
 def test_what_changes_in_the_loop_stays_in_it():

@@ -2,6 +2,7 @@
 
 import builtins
 import keyword
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -36,6 +37,15 @@ def operand(node: cst.BaseExpression) -> str:
     """An expression's code, in parentheses if it would otherwise fall apart inside a comprehension."""
     loose = isinstance(node, (cst.IfExp, cst.Lambda, cst.NamedExpr, cst.Tuple, cst.Yield)) and not node.lpar
     return f"({code(node)})" if loose else code(node)
+
+
+def standalone(text: str) -> str:
+    """An expression's code, in parentheses if it has a line break that only the brackets around it allowed."""
+    try:
+        cst.parse_expression(text)
+    except cst.ParserSyntaxError:
+        return f"({text})"
+    return text
 
 
 def statements(text: str) -> list[cst.BaseStatement]:
@@ -169,11 +179,50 @@ class Scope:
         before: Mapping[cst.BaseStatement, list[cst.BaseStatement]] = {},
         imports: tuple[Import, ...] = (),
     ) -> Idea:
-        """The function with nodes swapped, and with new lines before some of its statements."""
+        return Idea(summary, self.changed(changes, before), imports)
+
+    def changed(
+        self, changes: Changes, before: Mapping[cst.BaseStatement, list[cst.BaseStatement]] = {}
+    ) -> cst.FunctionDef:
+        """The function with nodes swapped, and with new lines before some of its statements.
+
+        A comment that would be lost with a node goes on a line of its own, above the code that takes the node's place.
+        """
+        draft = self._applied(changes, before, {})
+        comments: dict[cst.BaseStatement, list[cst.EmptyLine]] = {}
+        for comment in self._lost_comments(changes, draft):
+            swapped = [each for each in self.ancestors(comment) if each in changes][-1]
+            nearest_first = (self.statement(each) for each in (swapped, *before, *changes))
+            statement = next(each for each in nearest_first if changes.get(each) != [])
+            comments.setdefault(statement, []).append(cst.EmptyLine(comment=comment))
+        return self._applied(changes, before, comments) if comments else draft
+
+    def _lost_comments(self, changes: Changes, draft: cst.FunctionDef) -> list[cst.Comment]:
+        """Rules parse code again as they move it, so a comment is known by its text."""
+        at_risk = {comment for node in changes for comment in names.find(node, cst.Comment)}
+        copies = Counter(each.value for each in names.find(draft.body, cst.Comment))
+        copies.subtract(each.value for each in self.all(cst.Comment) if each not in at_risk)
+        lost = []
+        for comment in self.all(cst.Comment):
+            if comment in at_risk:
+                copies[comment.value] -= 1
+                if copies[comment.value] < 0:
+                    lost.append(comment)
+        return lost
+
+    def _applied(
+        self,
+        changes: Changes,
+        before: Mapping[cst.BaseStatement, list[cst.BaseStatement]],
+        comments: Mapping[cst.BaseStatement, list[cst.EmptyLine]],
+    ) -> cst.FunctionDef:
         changes = dict(changes)
-        for statement in sorted(before, key=lambda each: -len(list(self.ancestors(each)))):
-            changes[statement] = preceded(names.replaced(statement, changes), before[statement])
-        return Idea(summary, names.replaced(self.function, changes), imports)
+        for statement in sorted({*before, *comments}, key=lambda each: -len(list(self.ancestors(each)))):
+            block = names.replaced(cst.IndentedBlock([statement]), changes)
+            first, *rest = block.body
+            first = first.with_changes(leading_lines=[*lines_above(first), *comments.get(statement, ())])
+            changes[statement] = [*preceded(first, before[statement]), *rest] if statement in before else [first, *rest]
+        return names.replaced(self.function, changes)
 
 
 def changes_any(region: cst.CSTNode, expression: cst.CSTNode) -> bool:

@@ -153,8 +153,7 @@ def _collapsed(
         text = "\n    ".join([brackets[0], *pieces]) + f"\n{brackets[1]}"
     new = statements(f"return {text}")[0] if returned else reassigned(line, text)
     gone = [line, loop, *following[:returned]]
-    comments = [cst.EmptyLine(comment=each) for statement in gone for each in names.find(statement, cst.Comment)]
     first = line if siblings.index(line) + 1 == siblings.index(loop) else loop
     blanks = [each for each in lines_above(first) if not each.comment]
-    new = new.with_changes(leading_lines=[*blanks[:1], *comments], trailing_whitespace=cst.TrailingWhitespace())
+    new = new.with_changes(leading_lines=blanks[:1], trailing_whitespace=cst.TrailingWhitespace())
     return {**{each: [] for each in gone}, loop: [new]}

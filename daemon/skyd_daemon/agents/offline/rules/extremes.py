@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from skyd_daemon.agents.offline.scope import Changes, Idea, Scope, statements
+from skyd_daemon.agents.offline.scope import Changes, Idea, Scope, standalone, statements
 from skyd_daemon.problems.function.code.names import code
 
 
@@ -31,6 +31,6 @@ def min_or_max(scope: Scope) -> Iterator[Idea]:
         changes: Changes = {**gone, node: cst.parse_expression(f"{function}({order}{key})")}
         yield scope.idea(f"take {function}() instead of sorting", changes)
         if isinstance(call.args[0].value, (cst.Name, cst.Attribute)):
-            guard = statements(f'if not {items}:\n    raise IndexError("list index out of range")')
+            guard = statements(f'if not {standalone(items)}:\n    raise IndexError("list index out of range")')
             summary = f"take {function}() instead of sorting; no items raise as before"
             yield scope.idea(summary, changes, {scope.statement(node): guard})

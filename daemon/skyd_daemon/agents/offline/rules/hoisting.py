@@ -15,6 +15,7 @@ from skyd_daemon.agents.offline.scope import (
     path_of,
     reassigned,
     singular,
+    standalone,
     statements,
     stem,
 )
@@ -56,7 +57,7 @@ def _moved(scope: Scope, loop: cst.CSTNode, found: dict[str, list[cst.BaseExpres
     for nodes in found.values():
         line = scope.statement(nodes[0])
         whole = assignment(line)
-        text = code(nodes[0].with_changes(lpar=(), rpar=())) if "\n" not in code(nodes[0]) else code(nodes[0])
+        text = standalone(code(nodes[0].with_changes(lpar=(), rpar=())))
         value = f"{text} if {guard} else None" if guard else text
         alone = line is not scope.statement(loop) and len(getattr(scope.parent(line), "body", ())) > 1
         if (

@@ -66,7 +66,7 @@ def _with_inner_function(scope: Scope, calls: list[cst.Call], parameters: list[s
     for call, given in reversed(list(zip(calls, passed, strict=True))):
         arguments = ", ".join(code(names.replaced(cst.Expr(given[name]), changes)) for name in varying)
         changes[call] = cst.parse_expression(f"{solve}({arguments})")
-    lines = parts.statements_of(function.with_changes(body=names.replaced(body, changes)))
+    lines = parts.statements_of(scope.changed(changes))
     docstring = lines[: function.get_docstring() is not None]
     signature = ", ".join(varying)
     (header,) = statements(f"@cache\ndef {solve}({signature}):\n    pass")

@@ -11,6 +11,7 @@ from skyd_daemon.agents.offline.scope import (
     method_call,
     operand,
     singular,
+    standalone,
     statements,
     stem,
 )
@@ -55,7 +56,7 @@ def positions(scope: Scope) -> Iterator[Idea]:
             alone = isinstance(
                 scope.parent(call), (cst.Assign, cst.Return, cst.Arg, cst.ListComp, cst.GeneratorExp, cst.Lambda)
             )
-            careful[call] = cst.parse_expression(text if alone else f"({text})")
+            careful[call] = cst.parse_expression(standalone(text) if alone else f"({text})")
         yield scope.idea(f"{summary}; absent items raise as before", careful, {statement: setup})
 
 
