@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from skyd import _agents, _hosting, _settings, _wording
+from skyd import _agents, _hosting, _saving, _settings, _wording
 from skyd._files import SourceFile
 from skyd.client import Client
 from skyd_protocol.errors import MethodNotFound, Refused, Uncontained
@@ -16,7 +16,7 @@ def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
         raise Refused(f"{summary.ref} is not about a function in a file. Its result is in {summary.folder}/best.")
     file = SourceFile.read(Path(summary.problem.path))
     edit = client.accept_edit(summary.ref, candidate, text=file.text)
-    file.replace(edit.text)
+    _saving.save(file.path, file.data, file.encoded(edit.text))
     with contextlib.suppress(MethodNotFound):  # an older daemon that is at work is used as it is
         client.dismiss(summary.ref, accepted=edit.candidate_id)
     return edit

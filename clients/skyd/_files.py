@@ -1,12 +1,10 @@
 """Reads users' files: a Python file as Python would, to write it back as it was saved, and any other as UTF-8."""
 
+import codecs
+import difflib
 import io
-import os
 import re
-import shutil
-import tempfile
 import tokenize
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -33,36 +31,34 @@ class SourceFile:
             raise NotFound(f"There is no file {path}. Check the path.") from None
         except OSError as error:
             raise NotFound(f"Cannot read {path}: {error.strerror}. Give a Python file that you can read.") from error
-        except (SyntaxError, UnicodeError) as error:
+        except (SyntaxError, LookupError, UnicodeError) as error:
             raise BadProblem(f"Python cannot decode {path} ({error}). Save it as UTF-8.") from error
 
     def encoded(self, text: str) -> bytes:
+        """The file's bytes after an edit.
+
+        Only new lines are encoded. Some encodings, such as cp932, can write one character in two ways, so encoding the
+        other lines again could change them.
+        """
+        mark, encoding = (codecs.BOM_UTF8, "utf-8") if self.encoding == "utf-8-sig" else (b"", self.encoding)
+        saved = self.data.removeprefix(mark).splitlines(keepends=True)
+        old, new = (io.StringIO(each, newline="").readlines() for each in (self.text, text))
+        pieces = [mark]
         try:
-            return text.encode(self.encoding)
+            for change, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+                if change == "equal":
+                    pieces += saved[old_start:old_end]
+                else:
+                    pieces.append("".join(new[new_start:new_end]).encode(encoding))
         except UnicodeEncodeError as error:
             raise Refused(
                 f"The rewrite holds {error.object[error.start]!r}, which {self.encoding} lacks. "
                 f"Save {self.path} as UTF-8."
             ) from error
-
-    def replace(self, text: str) -> None:
-        """Write atomically, through any symbolic link, keeping the mode and the owner."""
-        data, real = self.encoded(text), self.path.resolve()
-        try:
-            with tempfile.TemporaryDirectory(dir=real.parent, prefix=".skyd-") as folder:
-                new = Path(folder, real.name)
-                with new.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                with suppress(PermissionError):
-                    os.chown(new, real.stat().st_uid, real.stat().st_gid)
-                shutil.copymode(real, new)
-                if real.read_bytes() != self.data:
-                    raise Refused(f"{self.path} changed just now, and was left as it is. Accept again.")
-                new.replace(real)
-        except OSError as error:
-            raise Refused(f"Cannot write {self.path}: {error.strerror}. It is unchanged.") from error
+        data = b"".join(pieces)
+        if data.decode(self.encoding, errors="replace") != text:
+            raise Refused(f"The rewrite would not read back the same from {self.encoding}. Save {self.path} as UTF-8.")
+        return data
 
 
 def text_of(path: Path) -> str:

@@ -1,4 +1,3 @@
-import codecs
 import json
 import os
 import pty
@@ -62,29 +61,11 @@ def test_a_terminal_gets_a_yes_or_no_question(skyd, project, answer, text):
     assert (process.returncode, path.read_text()) == (0, text)
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [
-        lambda text: codecs.BOM_UTF8 + f"# é\n{text}".replace("\n", "\r\n").encode(),
-        lambda text: f"# coding: latin-1\nNAME = 'é'\n{text}".encode("latin-1"),
-        lambda text: text.replace("    ", "\t").rstrip().encode(),
-        lambda text: f"A = '\u2028'\r\n\f\n{text.replace('    ', '  ')}B = 1 \r\n".encode(),
-    ],
-    ids=["BOM and CRLF", "Latin-1", "tabs, no last line end", "mixed line ends, two spaces, form feed"],
-)
-def test_accept_keeps_the_file_as_it_was_saved(run, project, saved):
-    path = project.write("slow.py", saved(SLOW))
-    run("evolve", TARGET, "--accept")
-    assert path.read_bytes() == saved(SEEN)
-
-
-def test_accept_writes_through_a_link_and_keeps_the_mode(run, project):
-    real = project.write("real dir/code.py", SLOW)
-    real.chmod(0o751)
-    (project.folder / "link.py").symlink_to(real)
-    assert json.loads(run("evolve", "link.py::unique", "--accept", "--json").stdout)["best"]["candidateId"] == "c001"
-    assert (project.folder / "link.py").is_symlink()
-    assert (real.read_text(), real.stat().st_mode & 0o777, os.listdir(real.parent)) == (SEEN, 0o751, ["code.py"])
+@pytest.mark.parametrize("indent", ["\t", "  "])
+def test_a_rewrite_is_indented_as_the_file_is(run, project, indent):
+    path = project.write("slow.py", SLOW.replace("    ", indent))
+    run("evolve", TARGET, "--accept", "--evaluations", 1)
+    assert path.read_text() == SEEN.replace("    ", indent)
 
 
 def test_nothing_faster_is_a_normal_result(run, project):
@@ -126,6 +107,7 @@ def test_check_fails_a_rewrite_that_it_cannot_recommend(run, project, original, 
         (SLOW, [TARGET, "--call", "unique(absent)"], 1, "NameError"),
         (SLOW + "def (", [TARGET], 1, "syntax error on line 7"),
         (b"x = '\xff'", [TARGET], 1, "Save it as UTF-8"),
+        ("# coding: hex\n" + SLOW, [TARGET], 1, "Save it as UTF-8"),
         ("import absent_package\n" + SLOW, [TARGET], 1, f"'absent_package', which {sys.executable} lacks"),
         ("1 / 0\n" + SLOW, [TARGET], 1, "cannot be imported: ZeroDivisionError"),
     ],

@@ -2,12 +2,15 @@ import textwrap
 
 import pytest
 
+from skyd_daemon.problems.function.calls import Place, Splice
+from skyd_daemon.problems.function.code.splicing import splice
 from tests.support.functions import FAST, SLOW, WRONG
 from tests.support.model import fenced
 from tests.support.wire import RpcError
 
 BODY = SLOW.partition("\n")[2]
 COUNTING = "from collections import Counter\n\ndef unique(items):\n    return list(Counter(items))\n"
+IMPORT = "from collections import Counter\n"
 COUNTED = FAST.replace("dict.fromkeys", "Counter")
 
 
@@ -27,10 +30,15 @@ def accept(rpc, project, model):
     ("before", "after"),
     [
         ("", "from collections import Counter\n\n\n"),
-        (
-            "#!/usr/bin/env python\n# About it.\n",
-            "#!/usr/bin/env python\nfrom collections import Counter\n\n\n# About it.\n",
-        ),
+        ("#!/usr/bin/env python\n# Licence.\n", f"#!/usr/bin/env python\n# Licence.\n\n{IMPORT}\n\n"),
+        ("# coding: utf-8\n\n# Licence.\n", f"# coding: utf-8\n\n# Licence.\n\n{IMPORT}\n\n"),
+        ("# Licence.\n\n\n# About unique.\n", f"# Licence.\n\n{IMPORT}\n\n# About unique.\n"),
+        ('"""Doc."""\n# Licence.\n', f'"""Doc."""\n# Licence.\n\n{IMPORT}\n\n'),
+        ('"""Doc."""\n\n# Licence.\n\nA = 1\n', f'"""Doc."""\n\n# Licence.\n\n{IMPORT}\nA = 1\n'),
+        ('"""Doc.\n# Title"""\n', f'"""Doc.\n# Title"""\n\n{IMPORT}\n\n'),
+        ("# Licence.\nimport msgpack\n", f"# Licence.\n{IMPORT}\nimport msgpack\n"),
+        ("# Licence.\n\n# Why.\nimport msgpack\n", f"# Licence.\n\n{IMPORT}\n# Why.\nimport msgpack\n"),
+        ("from collections import deque\r\n\n\n", "from collections import Counter, deque\r\n\n\n"),
         ('"""Doc."""\n\n\n', '"""Doc."""\n\nfrom collections import Counter\n\n\n'),
         ("from collections import deque\n\n\n", "from collections import Counter, deque\n\n\n"),
         ("from collections import Counter\n\n\n", "from collections import Counter\n\n\n"),
@@ -40,8 +48,20 @@ def accept(rpc, project, model):
         ),
     ],
 )
-def test_an_import_goes_where_a_person_would_put_it(accept, before, after):
-    assert accept(before + SLOW, COUNTING)()["text"] == after + COUNTED
+def test_an_import_goes_where_a_person_would_put_it(before, after):
+    assert splice(Splice(Place(before + SLOW, "unique", 0), COUNTING)) == after + COUNTED
+
+
+def test_a_helper_goes_below_the_comments_that_head_the_file():
+    helper = "def _keys(table):\n    return list(table)\n\n\n"
+    edited = splice(Splice(Place(f"# Licence.\n{SLOW}", "unique", 0), f"{IMPORT}\n\n{helper}{COUNTED}"))
+    assert edited == f"# Licence.\n\n{IMPORT}\n\n{helper}{COUNTED}"
+
+
+def test_comments_at_the_end_of_the_function_are_kept_once():
+    before = "def f(xs):\n    for x in xs:\n        print(x)\n        # inner\n"
+    after = before.replace("print", "repr")
+    assert splice(Splice(Place(f"{before}    # outer\n", "f", 0), after)) == f"{after}    # outer\n"
 
 
 def test_a_helper_goes_above_and_takes_no_name_from_the_file(accept):

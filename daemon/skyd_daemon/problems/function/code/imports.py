@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
@@ -98,19 +99,26 @@ def place(file: File, wanted: list[Import]) -> Iterator[tuple[range, list[str]]]
     body = file.module.body[documented:]
     block = body[: next(index for index, each in enumerate(body) if not is_import(each))]
     if not block:
-        if documented:
-            end = file.span(file.module.body[0]).stop
-            yield range(end, end), ["", *statements(wanted), *([""] * 2 if file.lines[end].strip() else [])]
-        else:
-            start = above_comments(file, body[0])
-            gap = 2 if isinstance(body[0], (cst.FunctionDef, cst.ClassDef)) else 1
-            yield range(start, start), [*statements(wanted), *[""] * gap]
+        yield _first_imports(file, body[0], wanted)
         return
     for module, is_from in dict.fromkeys(
         (each.module, bool(each.name)) for each in sorted(wanted, key=lambda each: each.order)
     ):
         same = [each for each in wanted if (each.module, bool(each.name)) == (module, is_from)]
         yield _merged(file, block, same) or _inserted(file, block, same)
+
+
+def _first_imports(file: File, statement: cst.BaseStatement, wanted: list[Import]) -> tuple[range, list[str]]:
+    """They go below the file's heading, and above this statement, which is the first after it."""
+    start = above_comments(file, statement)
+    end_of_heading = start
+    while end_of_heading and not file.lines[end_of_heading - 1].strip():
+        end_of_heading -= 1
+    gap = 2 if isinstance(statement, (cst.FunctionDef, cst.ClassDef)) else 1
+    if not end_of_heading:
+        return range(start, start), [*statements(wanted), *[""] * gap]
+    blanks_lacking = gap - (start - end_of_heading)
+    return range(end_of_heading, end_of_heading), ["", *statements(wanted), *[""] * blanks_lacking]
 
 
 def _merged(file: File, block: Sequence[cst.BaseStatement], wanted: list[Import]) -> tuple[range, list[str]] | None:
@@ -132,17 +140,24 @@ def _inserted(file: File, block: Sequence[cst.BaseStatement], wanted: list[Impor
     if earlier:
         end = file.span(earlier[-1]).stop
         return range(end, end), lines if peers else ["", *lines]
-    start = file.span((peers or firsts)[0][1]).start
+    start = above_comments(file, (peers or firsts)[0][1])
     return range(start, start), lines if peers else [*lines, ""]
 
 
 def above_comments(file: File, statement: cst.CSTNode) -> int:
-    """The index of the line before which something goes that must come before this statement."""
-    index = file.span(statement).start
-    while (
-        index
-        and file.lines[index - 1].startswith("#")
-        and not (index <= 2 and _FILE_MARKER.match(file.lines[index - 1]))
-    ):
-        index -= 1
-    return index
+    """The index of the line before which something goes that must come before this statement.
+
+    The comments that touch a statement are its own, and stay with it, unless they head the file.
+    """
+    start = file.span(statement).start
+    # A line of a string above may look like a comment, so go no higher than the statement's leading lines.
+    is_first = statement is file.module.body[0]
+    leading = file.module.header if is_first else getattr(statement, "leading_lines", ())
+    own = len(list(takewhile(lambda line: line.comment, reversed(leading))))
+    if is_first:
+        earlier = [line.comment.value for line in leading[: len(leading) - own] if line.comment]
+        heads_file = all(_FILE_MARKER.match(each) for each in earlier)
+    else:
+        follows_docstring = statement is file.module.body[1] and file.module.get_docstring() is not None
+        heads_file = follows_docstring and own == len(leading)
+    return start if heads_file else start - own

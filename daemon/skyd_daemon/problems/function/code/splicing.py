@@ -4,6 +4,8 @@ import builtins
 import difflib
 from dataclasses import replace
 
+import libcst as cst
+
 from skyd_daemon.problems.function.calls import Splice
 from skyd_daemon.problems.function.code import files, imports, names, parts
 from skyd_daemon.problems.function.code.files import File, Function
@@ -15,7 +17,7 @@ def splice(call: Splice) -> str:
     file, function = files.at(call.place)
     rewrite = _without_clashes(Parts.read(call.source, function.name), file, function)
     indent, margin = file.indent_of(function), file.margin(function.node)
-    span = file.span(function.node)
+    span = _replaced_lines(file, function.node)
 
     new = parts.with_body(function.node, rewrite.function)
     edits = list(imports.place(file, rewrite.imports))
@@ -25,13 +27,22 @@ def splice(call: Splice) -> str:
         edits.append((range(start, start), [*parts.block(rewrite.helpers, indent), "", ""]))
     edits.append((span, parts.block([new, *rewrite.methods], indent, margin)))
 
-    ending = _ending(file.lines[span.start]) or _ending(file.lines[0]) or "\n"
     lines = list(file.lines)
     edits.sort(key=lambda edit: (edit[0].start, edit[0].stop))
     for where, replacement in reversed(edits):
+        ending = _ending(file.lines[where.start]) or _ending(file.lines[0]) or "\n"
         lines[where.start : where.stop] = _keeping_bytes(file.lines[where.start : where.stop], replacement, ending)
-    text = "".join(lines)
-    return text if _ending(file.lines[-1]) else text.removesuffix(ending)
+    if not _ending(file.lines[-1]):
+        lines[-1] = lines[-1].rstrip("\r\n")
+    return "".join(lines)
+
+
+def _replaced_lines(file: File, function: cst.FunctionDef) -> range:
+    """A comment that closes an inner block goes with that block. One that closes the function's own body stays."""
+    body = function.body.with_changes(footer=()) if isinstance(function.body, cst.IndentedBlock) else function.body
+    height = names.code(function.with_changes(leading_lines=(), body=body)).count("\n")
+    start = file.span(function).start
+    return range(start, start + height)
 
 
 def _ending(line: str) -> str:
