@@ -1,5 +1,6 @@
 """The `skyd` command."""
 
+import io
 import sys
 import warnings
 
@@ -49,6 +50,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale's encoding may lack a character of a diff
     warnings.showwarning = lambda message, *_, **__: terminal.tell(str(message), fg="yellow")
     try:
         app()

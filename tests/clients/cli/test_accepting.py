@@ -81,6 +81,11 @@ def test_a_rewrite_that_the_files_encoding_cannot_hold_is_refused(accept, path):
     assert path.read_text() == f"# coding: ascii\n{SLOW}"
 
 
+def test_an_ascii_locale_shows_a_diff_with_escapes(skyd, found):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "+    # \\xe9\\xe9\\xe9." in skyd.run("show", found[0], "c001", env=ascii_only).stdout
+
+
 def test_a_read_only_file_is_refused(accept, path):
     path.chmod(0o444)
     assert f"{path} is read-only, and was left as it is. Make it writable" in accept(status=1).stderr
