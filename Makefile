@@ -5,14 +5,15 @@ VSCODE := clients/vscode
 VSIX := $(VSCODE)/dist/skyd.vsix
 HAS_NPM := $(shell command -v npm)
 
-.PHONY: demo test test-slow lint bench vsix installs
+.PHONY: demo test test-slow test-sandbox lint bench vsix installs
 
 demo: .venv/.installed
 	$(BIN)/skyd evolve examples/orders.py::repeat_customers
 
 test: MARKS = not slow
 test-slow: MARKS = slow
-test test-slow: .venv/.installed-dev $(if $(HAS_NPM),$(NODE)/node_modules $(VSIX))
+test-sandbox: MARKS = sandbox
+test test-slow test-sandbox: .venv/.installed-dev $(if $(HAS_NPM),$(NODE)/node_modules $(VSIX))
 	$(BIN)/python -m compileall -q daemon  # the sandbox cannot write bytecode, and would compile the runner each time
 	$(BIN)/pytest -q -n 3 --dist loadfile -m '$(MARKS)'
 

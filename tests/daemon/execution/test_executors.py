@@ -76,6 +76,7 @@ def test_a_score_is_a_score_and_every_failure_a_failed_candidate(rpc, tmp_path, 
     assert rpc.call("openSearch", ref=ref)["best"]["valScore"] == 3
 
 
+@pytest.mark.sandbox
 def test_an_evaluator_has_its_modules_data_and_variables_and_cannot_change_them(rpc, tmp_path, where):
     write("helper.py", "FACTOR = 2\n", tmp_path), write("data/number.txt", "21", tmp_path)
     problem = evaluator_problem(tmp_path, READING, "RESULT = {'seen': variables}", host={"folder": str(tmp_path)})
@@ -89,6 +90,7 @@ def test_an_evaluator_has_its_modules_data_and_variables_and_cannot_change_them(
     assert "helper.py has changed" in rpc.call("finish", ref=ref)["reason"]
 
 
+@pytest.mark.sandbox
 def test_a_folder_keeps_its_private_files_from_the_solution_and_scores_its_holdout(rpc, tmp_path, where):
     scorer = (
         "import os, sys\nopen(os.environ['HILLCLIMB_RESULT'], 'w').write(open('problem/key.txt').read()[len(sys.argv)])"
@@ -103,6 +105,7 @@ def test_a_folder_keeps_its_private_files_from_the_solution_and_scores_its_holdo
     assert (selected["valScore"], selected["holdoutScore"]) == (7, 8)
 
 
+@pytest.mark.sandbox
 def test_a_function_is_judged_and_accepted(rpc, project, where):
     ref = project.start(**where)
     wrong, fast = (injected(rpc, ref, each)["candidate"]["judgement"] for each in (WRONG, FAST))
@@ -117,6 +120,7 @@ def test_a_scripts_function_is_evaluated(script, where):
     assert result.best_score == len(result.best_solution) > 8
 
 
+@pytest.mark.sandbox
 def test_stop_ends_the_program_and_its_children(skyd, rpc, tmp_path, where, request):
     ref = start(rpc, evaluator_problem(tmp_path), **where)
     rpc.request("run", ref=ref, action={"operator": "inject", "source": sleeping(7657)})

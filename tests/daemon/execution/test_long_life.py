@@ -2,6 +2,8 @@ import asyncio
 import os
 from contextlib import closing
 
+import pytest
+
 from skyd_daemon.execution.cores import Cores
 from tests.support.daemon import Skyd, command_line, wait_for_exit
 from tests.support.functions import Project
@@ -33,6 +35,7 @@ def test_a_long_log_is_rotated(own_skyd):
     assert "Stopped" in log
 
 
+@pytest.mark.sandbox
 def test_an_evaluator_gives_way_to_a_function(rpc, project):
     ref = rpc.call("start", problem=evaluator_problem(project.folder), budget={"evaluations": 1})["ref"]
     niceness = injected(rpc, ref, "import os\nRESULT = {'combined_score': os.nice(0)}")["candidate"]["valScore"]

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.slow
 NOTHING = "def f(flag: bool):\n    return None\n"
 
 
-@pytest.fixture(scope="module", params=["bubblewrap", "Landlock"])
+@pytest.fixture(scope="module", params=[pytest.param("bubblewrap", marks=pytest.mark.sandbox), "Landlock"])
 def skyd(request, tmp_path_factory):
     """Landlock is used where bubblewrap cannot be found."""
     folder = tmp_path_factory.mktemp("contained")

@@ -1,5 +1,7 @@
 """A solution that runs in a fork of a warm interpreter must end just as it would in a new one."""
 
+import pytest
+
 from tests.support.programs import answering, folder_problem, injected
 
 SETTINGS = {"budget": {"evaluations": 99}, "stepped": True}
@@ -37,6 +39,7 @@ def outcomes(rpc, folder, manifest):
         yield found["valScore"], found["error"], printed
 
 
+@pytest.mark.sandbox
 def test_a_script_ends_as_it_does_in_an_interpreter_of_its_own(rpc, tmp_path):
     """The scorer has a module of its own beside it, with the name of one that the runner has loaded."""
     forked = list(outcomes(rpc, tmp_path / "forked", ""))

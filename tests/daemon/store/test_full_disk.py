@@ -1,6 +1,7 @@
 import contextlib
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import installed
 from tests.support.daemon import descendants
 from tests.support.programs import evaluator_problem
 from tests.support.wire import RpcError, Wire
@@ -34,11 +34,13 @@ def check_it_parks_and_goes_on(rpc, ref, free):
     assert [each["state"] for each in history if each.get("state", "running") != "running"] == ["parked", "done"]
 
 
+@pytest.mark.sandbox
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 def test_a_full_disk_parks_the_search_on_the_record(own_skyd, tmp_path):
     """The daemon's folder is a small disk of its own, which the test reaches through the daemon's view of it."""
     home = str(own_skyd.home)
     own_skyd.home.mkdir()
-    wrapper = [installed.program("bwrap"), "--dev-bind", "/", "/", "--size", str(8 << 20), "--tmpfs", home]
+    wrapper = [shutil.which("bwrap"), "--dev-bind", "/", "/", "--size", str(8 << 20), "--tmpfs", home]
     with own_skyd.spawn("-m", "skyd_daemon", home, command=[*wrapper, sys.executable]) as daemon:
         if "bwrap:" in daemon.stderr.readline():
             pytest.skip("bubblewrap does not work on this machine")
