@@ -3,10 +3,10 @@
 import contextlib
 from pathlib import Path
 
-from skyd import _agents, _hosting, _wording
+from skyd import _agents, _hosting, _saving, _settings, _wording
 from skyd._files import SourceFile
 from skyd.client import Client
-from skyd_protocol.errors import MethodNotFound, Refused
+from skyd_protocol.errors import MethodNotFound, Refused, Uncontained
 from skyd_protocol.records import Edit, Summary
 from skyd_protocol.specs import Budget
 
@@ -16,20 +16,28 @@ def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
         raise Refused(f"{summary.ref} is not about a function in a file. Its result is in {summary.folder}/best.")
     file = SourceFile.read(Path(summary.problem.path))
     edit = client.accept_edit(summary.ref, candidate, text=file.text)
-    file.replace(edit.text)
+    _saving.save(file.path, file.data, file.encoded(edit.text))
     with contextlib.suppress(MethodNotFound):  # an older daemon that is at work is used as it is
         client.dismiss(summary.ref, accepted=edit.candidate_id)
     return edit
 
 
-def resume(client: Client, summary: Summary, more: Budget, cluster: str | None = None) -> Summary:
-    """The search then waits for a step."""
+def resume(
+    client: Client, summary: Summary, more: Budget, cluster: str | None = None, *, uncontained: bool = False
+) -> Summary:
+    """The search then waits for a step. It keeps its own sandbox if it can, whatever the user's settings now say."""
     environment = _agents.environment(summary.spec)
     variables = _hosting.variables(summary.problem.passed, summary.spec.models, environment)
-    return client.resume(
-        summary.ref,
-        add=more,
-        environment=environment,
-        variables={} if _wording.is_function(summary.problem) else variables,
-        cluster=cluster,
-    )
+    try:
+        return client.resume(
+            summary.ref,
+            add=more,
+            environment=environment,
+            variables={} if _wording.is_function(summary.problem) else variables,
+            cluster=cluster,
+            uncontained=uncontained,
+        )
+    except Uncontained:
+        if uncontained or not _settings.is_sandbox_off():
+            raise
+    return resume(client, summary, more, cluster, uncontained=True)
