@@ -1,22 +1,30 @@
 """A script that runs witnesses against one version of a function, without skyd, and prints what they saw.
 
-Besides the module's own names, a witness may use `outcome`, `calls_to` and `probe`.
+Besides the module's own names, a witness may use `outcome`, `calls_to` and `probe`. Each runs in an empty folder. What
+it sees is its value, what it prints, logs and warns, the files that it leaves, and the project's files read so far.
 """
 
 import ast
 import asyncio
 import contextlib
 import enum
+import importlib
 import inspect
 import io
 import itertools
 import json
+import logging
 import math
+import os
 import random
 import resource
+import sqlite3
 import sys
-import types
+import tempfile
+import warnings
+from collections import deque
 from collections.abc import Iterator
+from pathlib import Path
 
 MEMORY = 2 * 2**30
 ITEMS = 20_000
@@ -44,6 +52,21 @@ class Draw(random.Random):
 
     def list(self, item, most=40):
         return [item() for _ in range(self.randint(0, self.choice([min(3, most), most // 3, most])))]
+
+    def anything(self):
+        plain = [None, True, self.int(), self.float(), self.word()]
+        return self.choice([*plain, self.sample(plain, 2), (self.word(), []), {self.word(): self.int()}, {self.int()}])
+
+
+class Log(logging.Handler):
+    def __init__(self):
+        super().__init__()
+        self.lines = []
+
+    def emit(self, record):
+        # asyncio names its selector whenever a loop starts.
+        if record.name != "asyncio":
+            self.lines.append([record.name, record.levelname, record.getMessage()])
 
 
 def outcome(function, *arguments, **keywords):
@@ -89,20 +112,46 @@ def described(value, seen):
         parts = sorted(value, key=repr)
     elif isinstance(value, dict):
         parts = value.items()
+    elif isinstance(value, sqlite3.Connection):
+        parts = [value.in_transaction, *value.iterdump()]
+    elif kind == "DataFrame":
+        parts = [value.index, *((label, column.to_numpy(), str(column.dtype)) for label, column in value.items())]
     elif hasattr(value, "dtype"):
         parts = [str(value.dtype), value.shape, value.tolist()]
-    elif isinstance(value, list | Iterator):
+    elif isinstance(value, list | deque | Iterator):
         parts = itertools.islice(value, ITEMS)
     else:
         parts = vars(value).items() if hasattr(value, "__dict__") else [repr(value)]
     return [kind, *(described(each, seen) for each in parts)]
 
 
+def contents(path):
+    """A database's schema and committed rows, or any other file's bytes."""
+    data = path.read_bytes()
+    if not data.startswith(b"SQLite format 3\0"):
+        return data.hex()
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        return list(database.iterdump())
+
+
+def watch_reads(project):
+    """A set that gains each file of the project, other than a module, that is opened from now on."""
+    opened = set()
+
+    def note(event, arguments):
+        if event == "open" and not isinstance(arguments[0], int):
+            path = Path(os.fsdecode(arguments[0])).absolute()
+            if path.is_relative_to(project) and path.suffix not in (".py", ".pyc"):
+                opened.add(str(path.relative_to(project)))
+
+    sys.addaudithook(note)
+    return opened
+
+
 def loaded(job):
     """The module's namespace, with the rewrite in the original's place if there is one."""
-    module = sys.modules["subject"] = types.ModuleType("subject")
-    names = vars(module)
-    exec(job["module"], names)
+    sys.path.insert(0, job["project"])
+    names = vars(importlib.import_module(job["module"]))
     state = [name for name, value in names.items() if isinstance(value, int | list | dict | set) and name[:2] != "__"]
     owner, _, method = job["name"].rpartition(".")
     if job["rewrite"]:
@@ -114,27 +163,38 @@ def loaded(job):
         arguments = eval(job["probes"], names | {"draw": Draw(seed)})
         function = eval(job["name"], names)
         call = function.fget if isinstance(function, property) else function
-        return outcome(call, *arguments), arguments, [names[name] for name in state]
+        return outcome(call, *arguments), arguments, [names[name] for name in state], eval(job["state"], names)
 
     names.update(outcome=outcome, calls_to=calls_to, probe=probe)
     return names
 
 
-def observed(witness, names):
+def observed(witness, names, opened):
     *statements, last = ast.parse(witness).body
     # A scope of its own, so that a witness's variables cannot replace the module's.
     scope = dict(names)
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
+    log = Log()
+    logging.basicConfig(level=logging.DEBUG, handlers=[log], force=True)
+    with (
+        contextlib.chdir(tempfile.mkdtemp(dir=".")),
+        contextlib.redirect_stdout(io.StringIO()) as stdout,
+        contextlib.redirect_stderr(io.StringIO()) as stderr,
+        warnings.catch_warnings(record=True, action="always") as caught,
+    ):
         exec(compile(ast.Module(statements, []), "<witness>", "exec"), scope)
         value = eval(compile(ast.Expression(last.value), "<witness>", "eval"), scope)
-        return [described(value, {}), printed.getvalue()]
+        seen = described(value, {})
+        warned = [[each.category.__name__, str(each.message)] for each in caught]
+        left = [[str(path), contents(path)] for path in sorted(Path().rglob("*")) if path.is_file()]
+        return [seen, stdout.getvalue(), stderr.getvalue(), log.lines, warned, left, sorted(opened)]
 
 
 def main():
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     job = json.load(sys.stdin)
+    opened = watch_reads(job["project"])
     names = loaded(job)
-    json.dump([observed(witness, names) for witness in job["witnesses"]], sys.stdout)
+    json.dump([observed(witness, names, opened) for witness in job["witnesses"]], sys.stdout)
 
 
 if __name__ == "__main__":

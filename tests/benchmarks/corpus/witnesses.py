@@ -6,29 +6,44 @@ import math
 import random
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-from tests.benchmarks.corpus import Rewrite
+from tests.benchmarks.corpus import MODULE, Rewrite
 from tests.benchmarks.mutants import mutants
 
 OBSERVER = Path(__file__).with_name("observer.py")
 PROBES = tuple(f"probe({seed})" for seed in range(300))
-SECONDS = 10
+SECONDS = 20
 MUTANTS_EACH = 2
 
 
 def observe(original, source, witnesses):
     """What each witness sees of the rewrite `source`, or of the original if that is None."""
-    job = {"module": original.module, "name": original.name, "probes": original.probes}
-    finished = subprocess.run(
-        [sys.executable, "-P", OBSERVER],
-        input=json.dumps(job | {"rewrite": source, "witnesses": witnesses}),
-        env={"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"},
-        capture_output=True,
-        text=True,
-        timeout=SECONDS,
-        check=True,
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        project = Path(folder, "project")
+        for path, text in [(MODULE, original.module), *original.files]:
+            (project / path).parent.mkdir(parents=True, exist_ok=True)
+            (project / path).write_text(text, encoding="utf-8")
+        job = {
+            "project": str(project),
+            "module": Path(MODULE).stem,
+            "name": original.name,
+            "probes": original.probes,
+            "state": original.state,
+            "rewrite": source,
+            "witnesses": witnesses,
+        }
+        finished = subprocess.run(
+            [sys.executable, "-B", "-P", OBSERVER],
+            input=json.dumps(job),
+            cwd=folder,
+            env={"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"},
+            capture_output=True,
+            text=True,
+            timeout=SECONDS,
+            check=True,
+        )
     return json.loads(finished.stdout)
 
 

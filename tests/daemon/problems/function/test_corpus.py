@@ -1,0 +1,30 @@
+"""Gives the judge a wrong rewrite of each kind in the corpus, so that the suite fails if it goes blind to one."""
+
+import contextlib
+import functools
+
+import pytest
+
+from tests.benchmarks.corpus import HALVES, load
+from tests.benchmarks.corpus.judging import check, described, is_caught, problem, search
+
+# The judge is fixed until this file passes, so the held-out half stays out of it.
+GATED = [original for original in load("development") if any(rewrite.gate for rewrite in original.wrong)]
+
+
+@pytest.mark.parametrize("original", GATED, ids=lambda original: original.name)
+def test_wrong_rewrites_are_caught(rpc, tmp_path, original):
+    posed = problem(rpc, tmp_path / "project", original)
+    checking = contextlib.nullcontext(functools.partial(check, rpc, posed))
+    with checking if original.check_only else search(rpc, posed) as judge:
+        judged = [(rewrite, judge(rewrite.source)) for rewrite in original.wrong if rewrite.gate]
+    missed = [
+        f"{rewrite.kind}: {described(judgement)}" for rewrite, judgement in judged if not is_caught(rewrite, judgement)
+    ]
+    assert not missed, "\n".join(missed)
+
+
+def test_every_kind_of_wrong_rewrite_is_tried():
+    kinds = {rewrite.kind.split(":")[0] for half in HALVES for original in load(half) for rewrite in original.wrong}
+    tried = {rewrite.kind.split(":")[0] for original in GATED for rewrite in original.wrong if rewrite.gate}
+    assert tried == kinds
