@@ -16,6 +16,8 @@ OBSERVER = Path(__file__).with_name("observer.py")
 PROBES = tuple(f"probe({seed})" for seed in range(300))
 SECONDS = 20
 MUTANTS_EACH = 2
+# A mutant may lie in a line that none of the judge's inputs runs.
+MUTANT_VERDICTS = ("different", "failed", "unverified")
 
 
 def observe(original, source, witnesses):
@@ -92,7 +94,8 @@ def wrong_mutants(original):
                 # Running out of time or memory depends on the machine, so it proves nothing.
                 continue
             if witness:
-                found.append(Rewrite(mutant.source, f"mutant, line {mutant.line}: {mutant.description}", witness))
+                kind = f"mutant, line {mutant.line}: {mutant.description}"
+                found.append(Rewrite(mutant.source, kind, witness, expected=MUTANT_VERDICTS))
             if len(found) == enough:
                 break
     return found
