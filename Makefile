@@ -26,6 +26,7 @@ lint: .venv/.installed-dev $(VSCODE)/node_modules
 bench: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.first_gain
 	$(BIN)/python -m tests.benchmarks.verdicts
+	$(BIN)/python -m tests.benchmarks.self_comparison --seeds 1
 	$(BIN)/python -m tests.benchmarks.sdk
 	$(BIN)/python -m tests.benchmarks.editor
 	$(BIN)/python -m tests.benchmarks.viewers

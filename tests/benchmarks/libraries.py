@@ -130,6 +130,9 @@ class Entry:
     def title(self):
         return f"{Path(self.file).name}::{self.name}"
 
+    def matches(self, names):
+        return not names or any(name in f"{self.library} {self.title}" for name in names)
+
 
 class Outcome(enum.Enum):
     JUDGED = "judged"
@@ -155,6 +158,11 @@ def fetch(folder):
             [unpacked] = Path(scratch, "unpacked").iterdir()
             shutil.copytree(unpacked, folder / library.name, dirs_exist_ok=True)
         print(f"{library.name} {library.version} is in {folder / library.name}")
+
+
+def require_fetched(folder):
+    if not all((folder / library.name).is_dir() for library in LIBRARIES):
+        sys.exit(f"The libraries are not in {folder}. Run: python -m tests.benchmarks.libraries fetch {folder}")
 
 
 def definitions(node, prefix=""):
@@ -236,9 +244,9 @@ def plant(function):
 
 
 def draw(folder):
-    drawn = [function for library in LIBRARIES for function in sample(folder, library)]
+    chosen = [function for library in LIBRARIES for function in sample(folder, library)]
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        entries = list(pool.map(plant, drawn))
+        entries = list(pool.map(plant, chosen))
     lines = [
         f"# Drawn once, with seed {SEED}, by `python -m tests.benchmarks.libraries draw`. Never redraw.",
         "# `mutant` is an index into the function's mutants. `witnessed` says that the library's own tests or doctests",
@@ -248,6 +256,10 @@ def draw(folder):
         lines += ["", "[[function]]"]
         lines += [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in asdict(entry).items()]
     LIST.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def drawn():
+    return [Entry(**row) for row in tomllib.loads(LIST.read_text(encoding="utf-8"))["function"]]
 
 
 def planted(folder, entry):
@@ -262,7 +274,7 @@ def planted(folder, entry):
 def check(skyd, folder, entry, source):
     """The reply of `skyd check`, or one with only an `error` if it gave none."""
     with tempfile.TemporaryDirectory() as scratch:
-        against = Path(scratch, "mutant.py")
+        against = Path(scratch, "rewrite.py")
         against.write_text(source, encoding="utf-8")
         options = ["--against", against, "--tests", entry.tests, "--python", interpreter(folder), "--json"]
         with skyd.spawn("check", f"{entry.file}:{entry.line}", *options, cwd=folder / entry.library) as process:
@@ -323,8 +335,7 @@ def summary(name, outcomes):
 
 
 def run(folder, names):
-    entries = [Entry(**row) for row in tomllib.loads(LIST.read_text(encoding="utf-8"))["function"]]
-    entries = [each for each in entries if not names or any(name in f"{each.library} {each.title}" for name in names)]
+    entries = [entry for entry in drawn() if entry.matches(names)]
     if not entries:
         sys.exit(f"No function in {LIST.name} matches {' or '.join(names)}.")
     sources = [planted(folder, entry) for entry in entries]
@@ -360,9 +371,9 @@ def main():
     folder = arguments.folder.resolve()
     if arguments.step == "fetch":
         fetch(folder)
-    elif not all((folder / library.name).is_dir() for library in LIBRARIES):
-        sys.exit(f"The libraries are not in {folder}. Run: {parser.prog} fetch {folder}")
-    elif arguments.step == "draw":
+        return
+    require_fetched(folder)
+    if arguments.step == "draw":
         draw(folder)
     else:
         run(folder, arguments.names)
