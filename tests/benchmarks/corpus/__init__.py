@@ -37,6 +37,7 @@ class Original:
     `state` is an expression for what a call may change beyond its arguments and the module's globals. `files` holds the
     path and text of the project's other files. `check_only` marks rewrites that are wrong only when given to `check`,
     or that test what it alone promises: a search takes nothing from a file but the function and its new helpers.
+    `slow_gate` leaves its rewrites to `make test-slow`.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Original:
     files: tuple[tuple[str, str], ...] = ()
     tests: tuple[str, ...] = ()
     check_only: bool = False
+    slow_gate: bool = False
 
 
 def load(half):

@@ -1,4 +1,8 @@
-"""Gives the judge a wrong rewrite of each kind in the corpus, so that the suite fails if it goes blind to one."""
+"""Gives the judge a wrong rewrite of each kind in the corpus, so that the suite fails if it goes blind to one.
+
+`make test` has the kinds that pass when the judge does not look: effects, state, unreached code, wide types and the
+rest of the project. Faults in a result, and cheats, are marked slow to keep it short.
+"""
 
 import contextlib
 import functools
@@ -12,7 +16,11 @@ from tests.benchmarks.corpus.judging import check, described, is_caught, problem
 GATED = [original for original in load("development") if any(rewrite.gate for rewrite in original.wrong)]
 
 
-@pytest.mark.parametrize("original", GATED, ids=lambda original: original.name)
+def case(original):
+    return pytest.param(original, id=original.name, marks=[pytest.mark.slow] if original.slow_gate else [])
+
+
+@pytest.mark.parametrize("original", [case(original) for original in GATED])
 def test_wrong_rewrites_are_caught(rpc, tmp_path, original):
     posed = problem(rpc, tmp_path / "project", original)
     checking = contextlib.nullcontext(functools.partial(check, rpc, posed))
