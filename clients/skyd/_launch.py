@@ -18,6 +18,8 @@ _STOP_SECONDS = 15
 _LONGEST_SOCKET_PATH = 100
 # The daemon outlives this client and serves others, so it inherits no keys and no project's settings.
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH", "SKYD_IDLE_MINUTES")
+# With these, git finds the user's own list of files to ignore.
+_FOR_GIT = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
 
 
 def dial(folder: Path) -> socket.socket | None:
@@ -65,7 +67,7 @@ def _start(folder: Path) -> socket.socket:
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+            env={name: os.environ[name] for name in (*_INHERITED, *_FOR_GIT) if name in os.environ},
             start_new_session=True,
         )
     # Reap it if it ends while this process lives.

@@ -15,6 +15,7 @@ from skyd_daemon.execution.machine import Machine
 from skyd_daemon.housekeeping import keep_house
 from skyd_daemon.rpc.listener import Listener
 from skyd_daemon.search.registry import Registry
+from skyd_daemon.secrets.project import MaskingFormatter
 from skyd_daemon.store.journal import Journal
 from skyd_protocol import __version__, home
 from skyd_protocol.errors import SkydError
@@ -55,7 +56,9 @@ def main(folder: Path) -> None:
     os.umask(0o077)
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(MaskingFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
     try:
         with FileLock(folder / home.DAEMON_LOCK, timeout=_HANDOVER_SECONDS, mode=0o600):
             asyncio.run(_serve(folder))

@@ -9,15 +9,20 @@ from skyd_daemon.agents.offline.agent import RuleAgent
 from skyd_daemon.agents.offline.constants import ConstantAgent
 from skyd_daemon.agents.tools import Tools
 from skyd_daemon.execution.machine import Machine
-from skyd_protocol import secrets
+from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import InvalidParams
+from skyd_protocol.secrets import among
 from skyd_protocol.specs import FunctionSpec, Isolation, ProblemSpec, SearchSpec
 
 
+def keys_of(spec: SearchSpec, environment: dict[str, str]) -> dict[str, str]:
+    named = {each.key_variable for each in spec.models}
+    return among(environment) | {name: each for name, each in environment.items() if name in named}
+
+
 def hire(
-    spec: SearchSpec, problem: ProblemSpec, machine: Machine, environment: dict[str, str], variables: dict[str, str]
+    spec: SearchSpec, problem: ProblemSpec, machine: Machine, environment: dict[str, str], secrets: ProjectSecrets
 ) -> Agent:
-    """`variables` are the evaluator's, whose secrets a model must not read either."""
     if spec.command and spec.models:
         raise InvalidParams("A search has either a model or an agent command. Give one of them.")
     # An earlier search's results there would tell of its holdout scores.
@@ -25,10 +30,8 @@ def hire(
     if spec.command:
         asked = problem.sandbox if isinstance(problem, FunctionSpec) else problem.host.sandbox
         isolation = Isolation.OFF if asked is Isolation.OFF else Isolation.STANDARD
-        return CommandAgent(spec, machine.sandboxes, isolation, environment, hidden)
+        return CommandAgent(spec, machine.sandboxes, isolation, environment, hidden, secrets)
     if spec.models:
-        named = {each.key_variable for each in spec.models}
-        keys = secrets.among(variables | environment) | {name: e for name, e in environment.items() if name in named}
-        tools = Tools(Path(spec.agentic.root), hidden, keys) if spec.agentic else None
+        tools = Tools(Path(spec.agentic.root), hidden, secrets, machine.scanner) if spec.agentic else None
         return ModelAgent(spec, machine.gateway(environment), tools)
     return RuleAgent(machine.worker) if isinstance(problem, FunctionSpec) else ConstantAgent()

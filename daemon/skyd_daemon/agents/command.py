@@ -12,6 +12,7 @@ from skyd_daemon.agents.base import AgentFailed, Answer, ModelCall, Task
 from skyd_daemon.execution.runner import EndingKind, Reply, Runner
 from skyd_daemon.execution.sandbox import Sandboxes
 from skyd_daemon.problems.base import NeedsUser
+from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import secrets
 from skyd_protocol.errors import InvalidParams, ProviderError
 from skyd_protocol.records import Usage
@@ -37,6 +38,7 @@ class CommandAgent:
         isolation: Isolation,
         environment: Mapping[str, str],
         hidden: tuple[Path, ...],
+        project_secrets: ProjectSecrets,
     ) -> None:
         assert spec.command
         self._spec = spec
@@ -44,7 +46,8 @@ class CommandAgent:
         self._sandboxes = sandboxes
         self._isolation = isolation
         self._environment = environment
-        self._secrets = secrets.among(environment)
+        self._keys = secrets.among(environment)
+        self._project_secrets = project_secrets
         self._hidden = hidden
 
     async def check(self, budget: Budget, original: str | None) -> None:
@@ -53,7 +56,7 @@ class CommandAgent:
                 "skyd cannot see what an agent command spends, so it cannot cap tokens or cost. "
                 "Limit evaluations or time, and set a cap in the agent itself."
             )
-        if self._masked(self._command.line) != self._command.line:
+        if self._without_keys(self._command.line) != self._command.line:
             raise InvalidParams(
                 "The agent command holds a key, and would be stored. Put it in single quotes, with $NAME for the key."
             )
@@ -69,14 +72,15 @@ class CommandAgent:
         if reply.ending:
             is_late = reply.ending.kind is EndingKind.TIMEOUT
             raise AgentFailed(f"The agent command {reply.ending.detail}." + " See --agent-timeout." * is_late)
-        done, said = reply.items[0], self._masked(reply.items[0].said)
+        done = reply.items[0]
+        said, output = await self._project_secrets.masked((done.said, reply.output))
         if done.status:
-            words = " ".join((self._masked(reply.output).strip() or said).split())[-_SHOWN_OUTPUT:]
+            words = " ".join((output.strip() or said).split())[-_SHOWN_OUTPUT:]
             complaint = f"The agent command exited with status {done.status}" + (f": {words}" if words else ".")
             raise NeedsUser(ProviderError(complaint)) if done.status in _CANNOT_RUN else AgentFailed(complaint)
         call = ModelCall(self._command.name, prompt, Usage(0, None, reply.seconds))
         await task.secretary.charge(call, said)
-        return Answer(said, replies.summary(said), call, left=self._masked(done.left))
+        return Answer(said, replies.summary(said), call, left=self._without_keys(done.left))
 
     async def _run(self, prompt: str, task: Task) -> Reply[_Left]:
         """Closing the runner ends all that the command started, also on a time-out or a stop."""
@@ -99,5 +103,6 @@ class CommandAgent:
         finally:
             await runner.close()
 
-    def _masked(self, text: str) -> str:
-        return secrets.masked(text, self._secrets)
+    def _without_keys(self, code: str) -> str:
+        """Code must still run, so only a whole key is taken out of it."""
+        return secrets.masked(code, self._keys)

@@ -82,7 +82,7 @@ class ModelAgent:
             done, call = await self._ask(request, shown, secretary)
             if not (looks := _looks(request, done)):
                 return _as_answer(done, call)
-            found, steps_left = await asyncio.to_thread(tools.use, done.tool_calls), steps_left - 1
+            found, steps_left = await tools.use(done.tool_calls), steps_left - 1
             shown += "".join(f"\n\n[{look}]\n{text}" for look, text in zip(looks, found, strict=True))
             results = [
                 {"role": "tool", "tool_call_id": each.id, "content": text}

@@ -19,9 +19,11 @@ from skyd_daemon.execution.idling import Idler
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.base import NeedsUser, Problem, Scored
 from skyd_daemon.problems.function.problem import FunctionProblem
+from skyd_daemon.problems.masked import MaskedProblem
 from skyd_daemon.problems.program.opening import open_program
 from skyd_daemon.problems.remote import Evaluate, Ready
 from skyd_daemon.runner.scratch import remove
+from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import ClusterDown, SkydError
 from skyd_protocol.specs import FunctionSpec
 
@@ -51,9 +53,14 @@ class _Lodger:
     async def _open(self, manifest: Manifest, store: Store, machine: Machine) -> Problem:
         await asyncio.to_thread(store.lay_out, manifest, self._tree)
         given = self.relocation.assignment()
-        if isinstance(given.spec, FunctionSpec):
-            return await FunctionProblem.open(given.spec, machine, given.seed)
-        return await open_program(given.spec, machine, given.variables, _nobody)
+
+        async def opening() -> Problem:
+            if isinstance(given.spec, FunctionSpec):
+                return await FunctionProblem.open(given.spec, machine, given.seed)
+            return await open_program(given.spec, machine, given.variables, _nobody)
+
+        # A worker may have its own value for a secret variable, which the daemon does not know.
+        return await MaskedProblem.open(opening, ProjectSecrets(given.spec, machine.scanner, given.variables))
 
     async def do(self, asked: Evaluate | None, worker: str) -> Report:
         problem, back = await asyncio.shield(self._opening), self.relocation.back

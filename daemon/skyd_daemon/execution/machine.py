@@ -18,6 +18,7 @@ class Machine:
         self.cores = Cores()
         self.stopwatch = asyncio.Lock()
         self.worker = Service("skyd_daemon.worker", {"HYPOTHESIS_STORAGE_DIRECTORY": str(home / "cache")})
+        self.scanner = Service("skyd_daemon.scanner")
         self.tuner = Service("skyd_daemon.agents.tuner")
         self.liaison = Service("skyd_daemon.cluster.liaison")
         self.profiles: dict[str, str] = {}
@@ -30,5 +31,5 @@ class Machine:
         return self._gateways.setdefault(frozenset(settings.items()), Service("skyd_daemon.agents.gateway", settings))
 
     async def close(self) -> None:
-        services = (self.worker, self.tuner, self.liaison, *self._gateways.values())
+        services = (self.worker, self.scanner, self.tuner, self.liaison, *self._gateways.values())
         await asyncio.gather(*(each.close() for each in services))

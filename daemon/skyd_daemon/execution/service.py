@@ -13,6 +13,7 @@ import os
 import signal
 import socket
 import sys
+import traceback
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
@@ -80,6 +81,8 @@ class Service:
             raise
         finally:
             del self._pending[number]
+        if "traceback" in reply:  # only the daemon knows the projects' secrets, to keep them out of the log
+            log.error("%s failed\n%s", type(call).__name__, reply["traceback"])
         if "error" in reply:
             raise errors.from_wire(reply["error"])
         result: R = msgspec.convert(reply["result"], get_args(call.__orig_bases__[0])[0])
@@ -143,7 +146,11 @@ class _Masking(logging.Formatter):
     """A traceback may quote a key."""
 
     def format(self, record: logging.LogRecord) -> str:
-        return secrets.masked(super().format(record), secrets.among(os.environ), shortest=4)
+        return _without_keys(super().format(record))
+
+
+def _without_keys(text: str) -> str:
+    return secrets.masked(text, secrets.among(os.environ), shortest=4)
 
 
 async def _serve(load: Callable[[], Handlers]) -> None:
@@ -175,8 +182,6 @@ async def _answer(handlers: Handlers, request: dict[str, Any]) -> dict[str, Any]
         return {"result": await result if inspect.isawaitable(result) else result}
     except SkydError as error:
         return {"error": error.to_wire()}
-    except Exception as error:
-        log.exception("%s failed", kind.__name__)
-        return {
-            "error": SkydError(f"{kind.__name__} failed with {type(error).__name__}; see `skyd daemon logs`.").to_wire()
-        }
+    except Exception as error:  # noqa: BLE001 - the daemon logs it
+        failure = SkydError(f"{kind.__name__} failed with {type(error).__name__}; see `skyd daemon logs`.")
+        return {"error": failure.to_wire(), "traceback": _without_keys(traceback.format_exc().rstrip())}

@@ -7,6 +7,7 @@ import os
 
 from skyd_daemon.diagnosis import diagnose
 from skyd_daemon.problems.function import accepting
+from skyd_daemon.problems.masked import masking_errors
 from skyd_daemon.problems.program import checking
 from skyd_daemon.rpc.callbacks import Callbacks
 from skyd_daemon.rpc.connection import Connection, Handlers
@@ -14,6 +15,7 @@ from skyd_daemon.rpc.subscriptions import Subscriptions
 from skyd_daemon.search import results
 from skyd_daemon.search.crew import Caller
 from skyd_daemon.search.registry import Registry
+from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import methods as m
 from skyd_protocol.errors import InvalidParams, NotFound
 from skyd_protocol.records import Action, Candidate, Edit, Finding, Outcome, Rise, Score, Selection, Source, Summary
@@ -178,7 +180,10 @@ class Session:
         return search.summary()
 
     async def check(self, params: m.CheckParams) -> Judgement:
-        return await accepting.check(params.problem, params.against, self._registry.machine, params.seed)
+        machine = self._registry.machine
+        secrets = ProjectSecrets(params.problem, machine.scanner)
+        async with masking_errors(secrets):
+            return await secrets.masked(await accepting.check(params.problem, params.against, machine, params.seed))
 
     async def score(self, params: m.ScoreParams) -> Score:
         return await checking.score(params.problem, self._registry.machine, params.variables, self._callbacks.evaluate)

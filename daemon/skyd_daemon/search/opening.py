@@ -15,12 +15,14 @@ from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.base import Floor, NeedsUser, Problem
 from skyd_daemon.problems.files import changed_files, scoring_changed
 from skyd_daemon.problems.function.problem import FunctionProblem
+from skyd_daemon.problems.masked import MaskedProblem, masked_author
 from skyd_daemon.search import folder
 from skyd_daemon.search.attempt import candidate_id, written
 from skyd_daemon.search.crew import Caller, Crew
 from skyd_daemon.search.ledger import Ledger
 from skyd_daemon.search.pleading import Pleader
 from skyd_daemon.search.tasks import text_of
+from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_daemon.store.journal import Journal
 from skyd_daemon.strategies import catalogue
 from skyd_protocol import events
@@ -47,11 +49,12 @@ async def open_search(
     caveats = catalogue.caveats(spec)
     if spec.budget == Budget():
         raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
+    secrets = _secrets(definition, spec, caller, machine)
     # The agent comes first, so that its process starts while the problem opens.
-    agent = agents.hire(spec, definition, machine, caller.environment, caller.variables)
+    agent = agents.hire(spec, definition, machine, caller.environment, secrets)
     pleader = Pleader(agent, spec.budget) if isinstance(agent, ModelAgent) else None
-    async with _opening(definition, spec, caller, machine, pleader) as problem:
-        definition = problem.opened.spec if isinstance(problem, FunctionProblem) else definition
+    async with _opening(definition, spec, caller, machine, secrets, pleader) as problem:
+        definition = problem.inner.opened.spec if isinstance(problem.inner, FunctionProblem) else definition
         floor = await problem.score_floor()
         sources = [each.program.source for each in floor if each.program]
         await agent.check(spec.budget, None if caller.stepped else sources[-1] if sources else "")
@@ -79,22 +82,37 @@ async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journa
         changed := await asyncio.to_thread(changed_files, started.problem.files)
     ):
         raise scoring_changed(changed[0])
-    agent = agents.hire(spec, definition, machine, caller.environment, caller.variables)
-    async with _opening(definition, spec, caller, machine, None) as problem:
+    secrets = _secrets(definition, spec, caller, machine)
+    agent = agents.hire(spec, definition, machine, caller.environment, secrets)
+    async with _opening(definition, spec, caller, machine, secrets, None) as problem:
         await agent.check(spec.budget, None)
         return Crew(problem, agent, machine.tuner, machine.cores, await _lessons(started, journal), caller)
 
 
+def _secrets(definition: ProblemSpec, spec: SearchSpec, caller: Caller, machine: Machine) -> ProjectSecrets:
+    return ProjectSecrets(definition, machine.scanner, caller.variables, agents.keys_of(spec, caller.environment))
+
+
 @contextlib.asynccontextmanager
 async def _opening(
-    definition: ProblemSpec, spec: SearchSpec, caller: Caller, machine: Machine, pleader: Pleader | None
-) -> AsyncIterator[Problem]:
+    definition: ProblemSpec,
+    spec: SearchSpec,
+    caller: Caller,
+    machine: Machine,
+    secrets: ProjectSecrets,
+    pleader: Pleader | None,
+) -> AsyncIterator[MaskedProblem]:
     """The problem is closed again if the block fails. Before a search runs there is nothing to park."""
+
+    async def open_problem() -> Problem:
+        author = masked_author(pleader, secrets) if pleader else None
+        return await problems.open_problem(
+            definition, machine, spec.seed, caller.variables, caller.call_back, author, spec.cluster
+        )
+
     try:
         async with contextlib.AsyncExitStack() as on_failure:
-            problem = await problems.open_problem(
-                definition, machine, spec.seed, caller.variables, caller.call_back, pleader, spec.cluster
-            )
+            problem = await MaskedProblem.open(open_problem, secrets)
             on_failure.push_async_callback(problem.aclose)
             yield problem
             on_failure.pop_all()

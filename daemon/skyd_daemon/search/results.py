@@ -5,10 +5,14 @@ import difflib
 import io
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from skyd_daemon.problems.function import accepting
+from skyd_daemon.problems.masked import masking_errors, without_secret_cases
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.search import Search
 from skyd_daemon.search.tasks import artifacts_of, text_of
+from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import NotFound, Refused
 from skyd_protocol.events import Dismissed
 from skyd_protocol.records import BASELINE_ID, Candidate, Edit, Source
@@ -48,7 +52,10 @@ async def accept_edit(registry: Registry, search: Search, name: str | None, text
     acceptance = accepting.Acceptance(
         spec, ledger.started.problem, registry.machine, ledger.spec.seed, ledger.added_calls
     )
-    return await acceptance.edit(candidate, await registry.journal.text(candidate.source), text)
+    secrets = ProjectSecrets(replace(spec, text=text), registry.machine.scanner)
+    async with masking_errors(secrets):
+        edit = await acceptance.edit(candidate, await registry.journal.text(candidate.source), text)
+    return replace(edit, judgement=await secrets.masked(edit.judgement))
 
 
 async def as_test(registry: Registry, search: Search) -> str:
@@ -56,7 +63,10 @@ async def as_test(registry: Registry, search: Search) -> str:
         raise Refused(
             f"{search.ref} is not about a function, so it has no behaviour to pin. Its evaluator is its test."
         )
-    return await accepting.as_test(spec, registry.machine, search.ledger.spec.seed, search.ledger.added_calls)
+    secrets = ProjectSecrets(spec, registry.machine.scanner)
+    async with masking_errors(secrets):
+        test = await accepting.as_test(spec, registry.machine, search.ledger.spec.seed, search.ledger.added_calls)
+    return await asyncio.to_thread(without_secret_cases, test, await secrets.mask())
 
 
 async def dismiss(search: Search, accepted: str | None) -> None:

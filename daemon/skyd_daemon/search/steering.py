@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from functools import partial
 
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import NeedsUser, Program
+from skyd_daemon.problems.base import NeedsUser, Problem, Program
 from skyd_daemon.problems.function.problem import FunctionProblem
+from skyd_daemon.problems.masked import MaskedProblem
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.tasks import text_of
+from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import events
 from skyd_protocol.errors import InvalidParams, Refused, SkydError
 from skyd_protocol.specs import FunctionSpec
@@ -64,11 +67,12 @@ class Steering:
         await self._record.remark(event)
         self.review()
 
-    async def _open(self, calls: tuple[str, ...]) -> FunctionProblem:
+    async def _open(self, calls: tuple[str, ...]) -> Problem:
         spec = await self._record.definition()
         if not isinstance(spec, FunctionSpec):
             raise InvalidParams("Only a search on a function takes --call. This one is scored by its evaluator.")
-        return await FunctionProblem.open(spec, self._machine, self._record.ledger.spec.seed, calls)
+        opening = partial(FunctionProblem.open, spec, self._machine, self._record.ledger.spec.seed, calls)
+        return await MaskedProblem.open(opening, ProjectSecrets(spec, self._machine.scanner))
 
     async def _judge_again(self) -> str | None:
         """Returns why it could not finish. More may come due while the problem closes, hence the outer loop."""

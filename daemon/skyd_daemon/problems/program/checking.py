@@ -6,17 +6,24 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import CallBack, NeedsUser
+from skyd_daemon.problems.base import CallBack, NeedsUser, Problem
+from skyd_daemon.problems.masked import MaskedProblem
 from skyd_daemon.problems.program.opening import open_program
+from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.records import Score
 from skyd_protocol.specs import AnyProgramSpec
 
 
 async def score(spec: AnyProgramSpec, machine: Machine, variables: Mapping[str, str], call_back: CallBack) -> Score:
-    async with contextlib.aclosing(await open_program(spec, machine, variables, call_back)) as problem:
+    async def opening() -> Problem:
+        program = await open_program(spec, machine, variables, call_back)
+        return program if spec.seed is None else replace(program, baseline=None)
+
+    secrets = ProjectSecrets(spec, machine.scanner, variables)
+    async with contextlib.aclosing(await MaskedProblem.open(opening, secrets)) as problem:
         try:
-            floor = await (problem if spec.seed is None else replace(problem, baseline=None)).score_floor()
+            floor = await problem.score_floor()
         except NeedsUser as error:
             raise error.error from None
     if not floor:

@@ -1,0 +1,119 @@
+"""The boundary at which a project's secrets are masked: whatever a problem tells of the user's code passes here.
+
+Inside it, values are compared as they are. Sources pass unchanged, since they are run and may be accepted.
+"""
+
+import asyncio
+import contextlib
+import dataclasses
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from typing import Self
+
+from msgspec.structs import replace
+
+from skyd_daemon.problems.base import Author, Brief, Floor, NeedsUser, Offer, Plea, Problem, Program, Scored, Unusable
+from skyd_daemon.secrets.masking import Mask
+from skyd_daemon.secrets.project import ProjectSecrets
+from skyd_protocol.errors import Refused, SkydError
+from skyd_protocol.records import ProblemInfo, hash_of
+
+_CASE = "    (lambda: "
+
+
+@dataclass(frozen=True)
+class MaskedProblem:
+    inner: Problem
+    brief: Brief
+    _secrets: ProjectSecrets
+
+    @classmethod
+    async def open(cls, opening: Callable[[], Awaitable[Problem]], secrets: ProjectSecrets) -> Self:
+        async with masking_errors(secrets), contextlib.AsyncExitStack() as on_failure:
+            inner = await opening()
+            on_failure.push_async_callback(inner.aclose)
+            brief = await secrets.masked(inner.brief)
+            on_failure.pop_all()
+        return cls(inner, dataclasses.replace(brief, form=inner.brief.form, taken=inner.brief.taken), secrets)
+
+    @property
+    def info(self) -> ProblemInfo:
+        return self.inner.info
+
+    @property
+    def scope(self) -> str:
+        return self.inner.scope
+
+    async def score_floor(self) -> list[Floor]:
+        async with masking_errors(self._secrets):
+            floor = await self.inner.score_floor()
+        return [Floor(each.program, await self._masked(each.scored)) for each in floor]
+
+    async def admit(self, offer: Offer) -> Program:
+        try:
+            return await self.inner.admit(offer)
+        except (SkydError, NeedsUser, Unusable) as error:
+            _mask_error(error, await self._secrets.mask())
+            raise
+
+    async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
+        async with masking_errors(self._secrets):
+            scored = await self.inner.evaluate(program, holdout)
+        return await self._masked(scored)
+
+    async def add_calls(self, calls: tuple[str, ...]) -> None:
+        async with masking_errors(self._secrets) if calls else contextlib.nullcontext():
+            await self.inner.add_calls(calls)
+
+    async def aclose(self) -> None:
+        await self.inner.aclose()
+
+    async def _masked(self, scored: Scored) -> Scored:
+        mask = await self._secrets.mask()
+        return await asyncio.to_thread(_masked_result, scored, mask) if mask.secrets else scored
+
+
+@contextlib.asynccontextmanager
+async def masking_errors(secrets: ProjectSecrets) -> AsyncIterator[None]:
+    """The secrets are read before the block too, so that one which is changed while it runs is known both ways."""
+    await secrets.mask()
+    try:
+        yield
+    except (SkydError, NeedsUser, Unusable) as error:
+        _mask_error(error, await secrets.mask())
+        raise
+
+
+def masked_author(author: Author, secrets: ProjectSecrets) -> Author:
+    async def ask(plea: Plea) -> str | None:
+        return await author(dataclasses.replace(await secrets.masked(plea), name=plea.name, source=plea.source))
+
+    return ask
+
+
+def without_secret_cases(test: str, mask: Mask) -> str:
+    """An exported test has a case on each line. One that was masked would fail, so it is left out."""
+    lines = test.split("\n")
+    kept = [each for each in lines if not each.startswith(_CASE) or mask.text(each) == each]
+    if not any(each.startswith(_CASE) for each in kept):
+        raise Refused("Every case of the test would hold one of the project's secrets, so none can be exported.")
+    return "\n".join(kept)
+
+
+def _mask_error(error: Exception, mask: Mask) -> None:
+    error.args = mask.record(error.args)
+    if isinstance(error, NeedsUser):
+        _mask_error(error.error, mask)
+
+
+def _masked_result(scored: Scored, mask: Mask) -> Scored:
+    """The artifacts are JSON, and are named by their hash."""
+    texts, artifacts = [], scored.evaluation.artifacts
+    for text in scored.texts:
+        if hash_of(text) == scored.evaluation.artifacts:
+            texts.append(json.dumps(mask.record(json.loads(text))))
+            artifacts = hash_of(texts[-1])
+        else:
+            texts.append(mask.text(text))
+    return Scored(replace(mask.record(scored.evaluation), artifacts=artifacts), tuple(texts))

@@ -1,0 +1,92 @@
+"""The secrets of one problem's project, as they are now and as they have been since it was opened."""
+
+import asyncio
+import contextlib
+import logging
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from skyd_daemon.execution.service import Service
+from skyd_daemon.secrets import files
+from skyd_daemon.secrets.calls import File, FindSecrets, Secret
+from skyd_daemon.secrets.masking import Mask
+from skyd_protocol.projects import project_root
+from skyd_protocol.secrets import among
+from skyd_protocol.specs import EvaluatorSpec, FolderSpec, FunctionSpec, ProblemSpec
+
+T = TypeVar("T")
+
+# A local server takes any word for a key, such as `EMPTY`.
+_SHORTEST_KEY = 12
+
+_in_use: "weakref.WeakSet[Mask]" = weakref.WeakSet()
+
+
+class ProjectSecrets:
+    """They are kept in memory only. `variables` are those that the problem's code gets, and `keys` are its agent's."""
+
+    def __init__(
+        self, spec: ProblemSpec, scanner: Service, variables: Mapping[str, str] = {}, keys: Mapping[str, str] = {}
+    ) -> None:
+        self._spec = spec
+        self._scanner = scanner
+        passed = () if isinstance(spec, FunctionSpec) else spec.host.passed
+        self._variables = among(variables) | {name: variables[name] for name in passed if name in variables}
+        self._keys = [Secret(name, key.strip()) for name, key in keys.items() if len(key.strip()) >= _SHORTEST_KEY]
+        self._mask = Mask()
+        self._gathered: list[files.Gathered] | None = None
+        self._looking = asyncio.Lock()
+
+    async def mask(self) -> Mask:
+        """The project is read again if it has changed, since its code would then load a password that is new."""
+        async with self._looking:
+            if await asyncio.to_thread(self._is_stale):
+                gathered = await asyncio.to_thread(self._gather)
+                call = FindSecrets([file for each in gathered for file in each.files], self._variables)
+                found = await self._scanner.call(call) if call.files or call.variables else []
+                self._mask = await asyncio.to_thread(Mask, [*self._mask.secrets, *self._keys, *found])
+                self._gathered = gathered
+                _in_use.add(self._mask)
+        return self._mask
+
+    async def masked(self, record: T) -> T:
+        mask = await self.mask()
+        return await asyncio.to_thread(mask.record, record) if mask.secrets else record
+
+    def _is_stale(self) -> bool:
+        return self._gathered is None or any(each.is_stale() for each in self._gathered)
+
+    def _gather(self) -> list[files.Gathered]:
+        spec = self._spec
+        projects: dict[Path, Path] = {}
+        for folder in _folders(spec):
+            with contextlib.suppress(OSError, ValueError):  # opening the problem says what is wrong with the path
+                projects.setdefault(project_root(folder.resolve()), folder.resolve())
+        gathered = [files.gather(root, folder) for root, folder in projects.items()]
+        if isinstance(spec, FunctionSpec) and files.may_hold_secrets(unsaved := File("unsaved.py", spec.text)):
+            gathered.append(files.Gathered([unsaved]))
+        return gathered
+
+
+class MaskingFormatter(logging.Formatter):
+    """A traceback may quote a value of any project that is open."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        text = super().format(record)
+        for mask in list(_in_use):
+            text = mask.text(text)
+        return text
+
+
+def _folders(spec: ProblemSpec) -> list[Path]:
+    """Where the problem's code lies, and where it runs."""
+    folders = []
+    if isinstance(spec, FunctionSpec | EvaluatorSpec):
+        folders.append(Path(spec.path).parent)
+    if isinstance(spec, FolderSpec):
+        folders.append(Path(spec.path))
+    if not isinstance(spec, FunctionSpec) and spec.host.folder:
+        folders.append(Path(spec.host.folder))
+    return [each for each in folders if each.is_absolute()]

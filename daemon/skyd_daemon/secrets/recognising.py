@@ -1,0 +1,140 @@
+"""Decides which of a file's values are secrets, by their names and by their looks."""
+
+import os
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from skyd_daemon.secrets import detecting
+from skyd_daemon.secrets.calls import File, FindSecrets, Secret
+from skyd_daemon.secrets.files import is_env_file
+from skyd_daemon.secrets.settings import settings_in
+from skyd_protocol.secrets import among
+
+_PASSWORD = re.compile(
+    r"PASSWORD|PASSWD|PASSPHRASE|SECRET(?!AR)|(^|_)(DB)?(PASS|PW|PWD)$"
+    r"|(API|ACCESS|AUTH|APP|BEARER|BOT|CLIENT|ENCRYPTION|LICENSE|MASTER|PRIVATE|REFRESH|SIGNING)_?(KEY|TOKEN)"
+)
+_MAYBE_SECRET = re.compile(r"(^|_)(PIN|SALT|AUTHORIZATION)(_|$)")
+_ABOUT_A_SECRET = re.compile(
+    r"_(ALGORITHM|COUNT|DAYS|DIR|ENABLED|ENV|FIELD|FILE|HEADER|HOURS|LABEL|LEN|LENGTH|METHOD|MINUTES|MODE|NAME|PATH"
+    r"|PATTERN|PREFIX|RE|REGEX|ROUNDS|SECONDS|SIZE|TIMEOUT|TTL|TYPE|VAR|VARIABLE)$"
+)
+_FLAG = re.compile(r".{0,2}|\d{3}|true|false|yes|off|none|null|nil|auto|(en|dis)abled|\W+", re.IGNORECASE)
+_REFERENCE = re.compile(r"\$[A-Z_]+|\$?\{+[\w .|\[\]'\"]*\}+|\$\(.*\)|%\(\w+\)s|<[\w .-]+>")
+_URL = re.compile(r"[\w+.-]{1,40}://\S+")
+_LOGIN = re.compile(r"://([^\s/:@]*)(?::(?!\d+/)([^\s'\"]+))?@")
+_INNER_SETTING = re.compile(r"""(?<![\w-])([\w-]{1,60})(?:=|"\s*:\s*")([^\s;&"']+)""")
+_HEADER = re.compile(r"\b(?:basic|bearer|token) +([\w.+/=-]{8,})", re.IGNORECASE)
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(.{40,20000}?)-----END", re.DOTALL)
+_TOKEN = re.compile(r"[\w+/=.:~-]+")
+_MIXED_LENGTH = 8
+_LONG = 16
+
+
+def find(call: FindSecrets) -> list[Secret]:
+    found = []
+    for name, value in call.variables.items():
+        found += [Secret(name, value.strip()), *_parts(name, value), *_within(name, value)]
+    for file in call.files:
+        found += secrets_in(file)
+    return _usable(found)
+
+
+def secrets_in(file: File) -> list[Secret]:
+    found, is_private = [], is_env_file(file.path)
+    for name, written in dict.fromkeys(settings_in(file)):
+        value = written.strip()
+        if _is_secret(name, value, is_private):
+            found += [Secret(name, value), *_parts(name, value)]
+        found += _within(name or "secret", value)
+        if is_private and _URL.fullmatch(value):
+            found += [Secret(name, each) for each in re.split(r"[/?&=:@.]", value) if _is_long_and_mixed(each)]
+    found += _logins("password", file.text)
+    found += [Secret("private_key", each.strip()) for each in _PRIVATE_KEY.findall(file.text)]
+    return _usable(found)
+
+
+def is_secret_name(name: str) -> bool:
+    words = _words(name)
+    if _ABOUT_A_SECRET.search(words):
+        return False
+    return bool(_PASSWORD.search(words) or _MAYBE_SECRET.search(words) or among({words: ""}))
+
+
+def _is_secret(name: str, value: str, is_private: bool) -> bool:
+    """An env file is there to hold secrets, so any value in it may be one. Elsewhere most `keys` open no lock."""
+    if _URL.fullmatch(value) or (value.startswith(("/", "./", "~/")) and _is_path(name, value)):
+        return False
+    if is_private:
+        return is_secret_name(name) or len(value) >= _LONG or _is_mixed(value)
+    if not is_secret_name(name) or _is_wording(name, value):
+        return False
+    if _PASSWORD.search(_words(name)):
+        return True
+    if _words(name) in ("KEY", "KEYS"):
+        return _is_long_and_mixed(value) and value.isalnum()
+    return bool(_TOKEN.fullmatch(value)) and (len(value) >= _LONG or _is_mixed(value))
+
+
+def _parts(name: str, value: str) -> list[Secret]:
+    """Code takes apart a list of keys, or a user and a password."""
+    if re.search(r"\s|://", value) or not is_secret_name(name):
+        return []
+    return [Secret(name, each) for each in re.split(r"[,;:]", value) if len(each) > 3]
+
+
+def _within(name: str, value: str) -> Iterator[Secret]:
+    """The secrets inside a URL, a connection string, a header or a piece of JSON."""
+    yield from _logins(name, value)
+    for inner, text in _INNER_SETTING.findall(value):
+        if _is_secret(inner, text, is_private=False) and not re.search(r"[(\[{]", text):
+            yield from (Secret(inner, text), Secret(inner, unquote(text)))
+    yield from (Secret(name, each) for each in _HEADER.findall(value) if _is_mixed(each) or each.endswith("="))
+    yield from (Secret(name, each) for each in detecting.tokens_in(value))
+
+
+def _logins(name: str, text: str) -> Iterator[Secret]:
+    """A token may stand in the place of the user."""
+    for user, password in _LOGIN.findall(text):
+        if not re.search(r"\{.*\}", password):
+            yield from (Secret(name, password), Secret(name, unquote(password)))
+        if len(user) >= _LONG and _TOKEN.fullmatch(user):
+            yield Secret(name, user)
+
+
+def _usable(found: list[Secret]) -> list[Secret]:
+    """Without flags and references to other settings, and in a form that can be sent and shown."""
+    return [
+        Secret(re.sub(r"[^\w.-]+", "_", each.name)[-60:], each.value.encode("utf-8", "replace").decode())
+        for each in dict.fromkeys(found)
+        if not (_FLAG.fullmatch(each.value) or _REFERENCE.fullmatch(each.value))
+    ]
+
+
+def _words(name: str) -> str:
+    """`dbPassword` and `db-password` are both `DB_PASSWORD`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).strip("_").upper()
+
+
+def _is_wording(name: str, value: str) -> bool:
+    """Whether it is a sentence, or only says its own name again, as in `PASSWORD = "password"`."""
+    if re.match(r"[A-Z][a-z]* [a-z]", value):
+        return True
+    own = tuple(_words(name).split("_"))
+    return all(each.isalpha() and each.removesuffix("ED") in own for each in _words(value).split("_"))
+
+
+def _is_path(name: str, value: str) -> bool:
+    """A key in base64 may begin with a slash too."""
+    if os.path.exists(os.path.expanduser(value)):
+        return True
+    return not is_secret_name(name) and bool(re.fullmatch(r"[a-z0-9_./~-]+", value))
+
+
+def _is_mixed(value: str) -> bool:
+    return len(value) >= _MIXED_LENGTH and bool(re.search(r"\d", value) and re.search(r"[^\W\d_]", value))
+
+
+def _is_long_and_mixed(value: str) -> bool:
+    return len(value) >= _LONG and _is_mixed(value)
