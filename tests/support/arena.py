@@ -24,6 +24,7 @@ from skyd_daemon.search import opening
 from skyd_daemon.search.crew import Caller, Crew
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.search import Search
+from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_daemon.store.journal import Journal
 from skyd_daemon.strategies.base import View
 from skyd_daemon.strategies.strategy import Strategy
@@ -84,10 +85,10 @@ class _Gateway:
 def _crew(terrain, spec, reply):
     info = ProblemInfo("callable", "terrain", "", scoring.COMBINED, terrain.higher_is_better, "none")
     definition = CallableSpec("terrain", seed=terrain.seed)
-    problem = ProgramProblem(
-        info, Brief("program", ""), "", definition, None, Trials(Pool(lambda: terrain, 256), 1, {})
+    problem = ProgramProblem(info, Brief("program", ""), "", definition, None, Trials(Pool(lambda: terrain, 256), 1))
+    agent = (
+        ModelAgent(spec, _Gateway(reply), ProjectSecrets(definition, None), None) if spec.models else ConstantAgent()
     )
-    agent = ModelAgent(spec, _Gateway(reply), None) if spec.models else ConstantAgent()
     return Crew(problem, agent, _Tuner(), Cores(), Lessons(), Caller({}, {}, None, None, None, None))
 
 

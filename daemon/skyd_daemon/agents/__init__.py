@@ -33,5 +33,5 @@ def hire(
         return CommandAgent(spec, machine.sandboxes, isolation, environment, hidden, secrets)
     if spec.models:
         tools = Tools(Path(spec.agentic.root), hidden, secrets, machine.scanner) if spec.agentic else None
-        return ModelAgent(spec, machine.gateway(environment), tools)
+        return ModelAgent(spec, machine.gateway(environment), secrets, tools)
     return RuleAgent(machine.worker) if isinstance(problem, FunctionSpec) else ConstantAgent()

@@ -115,7 +115,7 @@ class _View:
         name = str(real.relative_to(self._root))
         if real.is_dir() or files.is_code(name):
             return False
-        if files.is_env_file(name) or recognising.is_secret_name(real.stem):
+        if recognising.is_for_secrets(name):
             return True
         start = files.read(real, _LARGEST_FILE_BYTES)[:_SAMPLED_CHARACTERS]
         if _TERRAFORM_STATE.search(start) or recognising.secrets_in(File(name, start)):

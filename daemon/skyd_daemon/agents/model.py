@@ -1,6 +1,7 @@
 """The agent that asks a model, through the gateway."""
 
 import asyncio
+import dataclasses
 import itertools
 import time
 
@@ -13,6 +14,8 @@ from skyd_daemon.agents.purse import Purse
 from skyd_daemon.agents.tools import DESCRIPTIONS, Tools
 from skyd_daemon.execution.service import Service, ServiceDied
 from skyd_daemon.problems.base import NeedsUser, Plea
+from skyd_daemon.secrets.placeholders import Placeholders
+from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import InvalidParams, ProviderError
 from skyd_protocol.records import Usage
 from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
@@ -28,9 +31,10 @@ class _TooLong(AgentFailed):
 class ModelAgent:
     """With `tools`, the model may look at the project before it answers."""
 
-    def __init__(self, spec: SearchSpec, gateway: Service, tools: Tools | None) -> None:
+    def __init__(self, spec: SearchSpec, gateway: Service, secrets: ProjectSecrets, tools: Tools | None) -> None:
         self._spec = spec
         self._gateway = gateway
+        self._secrets = secrets
         self._tools = tools
         self._purse = Purse(spec.parallel)
         self._terms: dict[ModelSpec, Terms] = {}
@@ -56,9 +60,7 @@ class ModelAgent:
         tools = self._tools.hiding(task.brief.hidden) if self._tools and not task.action.topic else None
         if len(request.prompt) < self._overflows.get(model.name, len(request.prompt) + 1):
             try:
-                return await (
-                    self._look_and_answer(request, tools, secretary) if tools else self._answer(request, secretary)
-                )
+                return await self._answer(request, secretary, tools)
             except _TooLong:
                 if not tools and prompts.render_bare(task, self._spec) == request.prompt:
                     raise
@@ -71,8 +73,15 @@ class ModelAgent:
         request = Complete(self._spec.models[0], prompts.render_plea(plea), self._spec.system_prompt)
         return await self._answer(request, secretary)
 
-    async def _answer(self, request: Complete, secretary: Secretary) -> Answer:
-        return _as_answer(*await self._ask(request, request.prompt, secretary))
+    async def _answer(self, request: Complete, secretary: Secretary, tools: Tools | None = None) -> Answer:
+        """All else in a prompt has been masked by now, but the code that is to be rewritten may spell out a secret."""
+        placeholders = Placeholders(self._secrets.known, request.prompt)
+        request = replace(request, prompt=placeholders.hide(request.prompt))
+        if tools:
+            answer = await self._look_and_answer(request, tools, secretary)
+        else:
+            answer = _as_answer(*await self._ask(request, request.prompt, secretary))
+        return dataclasses.replace(answer, text=placeholders.restore(answer.text))
 
     async def _look_and_answer(self, request: Complete, tools: Tools, secretary: Secretary) -> Answer:
         """The prompt on record grows by all that the model is shown."""

@@ -26,13 +26,14 @@ _CASE = "    (lambda: "
 class MaskedProblem:
     inner: Problem
     brief: Brief
-    _secrets: ProjectSecrets
+    secrets: ProjectSecrets
 
     @classmethod
     async def open(cls, opening: Callable[[], Awaitable[Problem]], secrets: ProjectSecrets) -> Self:
-        async with masking_errors(secrets), contextlib.AsyncExitStack() as on_failure:
-            inner = await opening()
-            on_failure.push_async_callback(inner.aclose)
+        async with contextlib.AsyncExitStack() as on_failure:
+            async with masking_errors(secrets):
+                inner = await opening()
+                on_failure.push_async_callback(inner.aclose)
             brief = await secrets.masked(inner.brief)
             on_failure.pop_all()
         return cls(inner, dataclasses.replace(brief, form=inner.brief.form, taken=inner.brief.taken), secrets)
@@ -46,38 +47,45 @@ class MaskedProblem:
         return self.inner.scope
 
     async def score_floor(self) -> list[Floor]:
-        async with masking_errors(self._secrets):
+        async with _errors_masked(self.secrets):
             floor = await self.inner.score_floor()
         return [Floor(each.program, await self._masked(each.scored)) for each in floor]
 
     async def admit(self, offer: Offer) -> Program:
-        try:
+        async with _errors_masked(self.secrets):
             return await self.inner.admit(offer)
-        except (SkydError, NeedsUser, Unusable) as error:
-            _mask_error(error, await self._secrets.mask())
-            raise
 
     async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
-        async with masking_errors(self._secrets):
+        async with _errors_masked(self.secrets):
             scored = await self.inner.evaluate(program, holdout)
         return await self._masked(scored)
 
     async def add_calls(self, calls: tuple[str, ...]) -> None:
-        async with masking_errors(self._secrets) if calls else contextlib.nullcontext():
+        async with _errors_masked(self.secrets):
             await self.inner.add_calls(calls)
 
     async def aclose(self) -> None:
         await self.inner.aclose()
 
     async def _masked(self, scored: Scored) -> Scored:
-        mask = await self._secrets.mask()
+        mask = await self.secrets.mask()
         return await asyncio.to_thread(_masked_result, scored, mask) if mask.secrets else scored
 
 
 @contextlib.asynccontextmanager
 async def masking_errors(secrets: ProjectSecrets) -> AsyncIterator[None]:
-    """The secrets are read before the block too, so that one which is changed while it runs is known both ways."""
-    await secrets.mask()
+    """For a block that opens a problem. The secrets are read meanwhile, as in a large project both take seconds."""
+    task = asyncio.create_task(secrets.mask())
+    try:
+        async with _errors_masked(secrets):
+            yield
+        await task
+    finally:
+        task.cancel()
+
+
+@contextlib.asynccontextmanager
+async def _errors_masked(secrets: ProjectSecrets) -> AsyncIterator[None]:
     try:
         yield
     except (SkydError, NeedsUser, Unusable) as error:
@@ -87,7 +95,8 @@ async def masking_errors(secrets: ProjectSecrets) -> AsyncIterator[None]:
 
 def masked_author(author: Author, secrets: ProjectSecrets) -> Author:
     async def ask(plea: Plea) -> str | None:
-        return await author(dataclasses.replace(await secrets.masked(plea), name=plea.name, source=plea.source))
+        masked = await secrets.masked(plea)
+        return await author(dataclasses.replace(masked, name=plea.name, source=plea.source))
 
     return ask
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import msgspec
 
-from skyd_daemon.search.crew import Caller
+from skyd_daemon.search.crew import Caller, Crew
 from skyd_protocol import events, secrets
 from skyd_protocol.records import hash_of
 from skyd_protocol.specs import ModelSpec
@@ -37,9 +37,9 @@ class Carrier:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def keep(self, ref: str, started: events.Started, caller: Caller) -> None:
+    def keep(self, ref: str, started: events.Started, crew: Crew) -> None:
         """If it cannot be written, a crash only parks the search."""
-        lacking = _lacking(started, caller)
+        caller, lacking = crew.caller, _lacking(started, crew)
         hidden = secrets.among(caller.environment) | secrets.among(caller.variables)
         public = (
             {name: each for name, each in given.items() if name not in hidden and secrets.masked(each, hidden) == each}
@@ -68,7 +68,8 @@ class Carrier:
         return self._folder / f"{hash_of(ref)[:16]}.json"
 
 
-def _lacking(started: events.Started, caller: Caller) -> str | None:
+def _lacking(started: events.Started, crew: Crew) -> str | None:
+    caller = crew.caller
     spec, keys = started.spec, secrets.among(caller.environment)
     if caller.tie is not None:
         return "its script"
@@ -76,6 +77,7 @@ def _lacking(started: events.Started, caller: Caller) -> str | None:
         return f"its agent's variables, of which {next(iter(keys))} looks secret"
     needed = list(started.problem.passed)
     needed += (name for name in caller.environment if any(_reads(each, name, name in keys) for each in spec.models))
+    needed += (name for name in crew.secret_variables if name not in secrets.among(caller.variables) | keys)
     return f"the secret in {needed[0]}" if needed else None
 
 

@@ -27,7 +27,7 @@ class Caller:
 
 @dataclass(frozen=True)
 class Crew:
-    """A settled search has let go of all this."""
+    """A settled search has let go of all this. `secret_variables` names those of the caller's that hold a secret."""
 
     problem: Problem
     agent: Agent
@@ -35,3 +35,4 @@ class Crew:
     cores: Cores
     lessons: Lessons
     caller: Caller
+    secret_variables: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from skyd_daemon import agents, problems
-from skyd_daemon.agents.base import Lessons
+from skyd_daemon.agents.base import Agent, Lessons
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.base import Floor, NeedsUser, Problem
@@ -64,7 +64,7 @@ async def open_search(
         text = msgspec.json.encode(definition).decode()
         cards, reference = tuple(each.card for each in learned), learned[0].winner if learned else None
         started = events.Started(problem.info, spec, hash_of(text), cards, reference)
-        crew = Crew(problem, agent, machine.tuner, machine.cores, await _lessons(started, journal), caller)
+        crew = _crew(problem, agent, await _lessons(started, journal), caller, machine)
     notices = [*problem.brief.notes, *caveats, *_warnings(spec, floor, problem.brief.cluster_slots)]
     pleas, texts = (pleader.events, [text, *pleader.texts]) if pleader else ([], [text])
     history = [started, *pleas, *floor_events(floor), *map(events.Notice, notices)]
@@ -86,7 +86,12 @@ async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journa
     agent = agents.hire(spec, definition, machine, caller.environment, secrets)
     async with _opening(definition, spec, caller, machine, secrets, None) as problem:
         await agent.check(spec.budget, None)
-        return Crew(problem, agent, machine.tuner, machine.cores, await _lessons(started, journal), caller)
+        return _crew(problem, agent, await _lessons(started, journal), caller, machine)
+
+
+def _crew(problem: MaskedProblem, agent: Agent, lessons: Lessons, caller: Caller, machine: Machine) -> Crew:
+    secret_variables = problem.secrets.holders(caller.environment | caller.variables)
+    return Crew(problem, agent, machine.tuner, machine.cores, lessons, caller, secret_variables)
 
 
 def _secrets(definition: ProblemSpec, spec: SearchSpec, caller: Caller, machine: Machine) -> ProjectSecrets:

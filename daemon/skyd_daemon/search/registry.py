@@ -22,7 +22,7 @@ from skyd_daemon.search.search import Search
 from skyd_daemon.search.watcher import Watcher
 from skyd_daemon.store.journal import Journal
 from skyd_protocol import events, home
-from skyd_protocol.errors import Interrupted, NotFound, Refused, SkydError
+from skyd_protocol.errors import Interrupted, NotFound, Refused
 from skyd_protocol.specs import Budget, ProblemSpec, SearchSpec
 
 _RECENTLY_READ = 4
@@ -52,7 +52,7 @@ class Registry:
                 ref = await self._new_ref(spec.name, opening.crew.problem.info.name)
                 started = opening.events[0]
                 assert isinstance(started, events.Started)
-                await asyncio.to_thread(self._carrier.keep, ref, started, caller)
+                await asyncio.to_thread(self._carrier.keep, ref, started, opening.crew)
                 search = self._remember(
                     await Record.create(self.journal, ref, opening.events, opening.texts), opening.crew
                 )
@@ -157,12 +157,13 @@ class Registry:
         await asyncio.gather(*(search.stop("its script was interrupted, or has ended") for search in tied))
 
     async def _rehire(self, search: Search, caller: Caller) -> Crew:
-        await asyncio.to_thread(self._carrier.keep, search.ref, search.ledger.started, caller)
+        crew = await reopen(await search.record.definition(), search.ledger, caller, self.journal, self.machine)
         try:
-            return await reopen(await search.record.definition(), search.ledger, caller, self.journal, self.machine)
-        except SkydError:
-            self._carrier.drop(search.ref)
+            await asyncio.to_thread(self._carrier.keep, search.ref, search.ledger.started, crew)
+        except BaseException:
+            await crew.problem.aclose()
             raise
+        return crew
 
     async def _carry_on(self, search: Search, carried: Carried) -> Crew:
         if carried.lacking:

@@ -25,6 +25,7 @@ _NOT_FORMATS = (Base64HighEntropyString, HexHighEntropyString, KeywordDetector, 
 _BY_FORMAT = [kind() for kind in _KINDS.values() if kind not in _NOT_FORMATS]
 _UNQUOTED = re.compile(r"[\w+/=-]{24,}", re.ASCII)
 _SHORTEST_TOKEN = 16
+_LONG_WORD = re.compile(rf"[\w.+/=-]{{{_SHORTEST_TOKEN}}}")
 # Some of its patterns take quadratic time.
 LONGEST_LINE = 1000
 
@@ -42,7 +43,9 @@ def holds_secret(path: str, line: str) -> bool:
 def tokens_in(value: str) -> Iterator[str]:
     """The keys in it whose format some issuer is known for. A detector may give only the first letters of one."""
     value = value[:LONGEST_LINE]
-    for detector in _BY_FORMAT if len(value) >= _SHORTEST_TOKEN else ():
+    if not _LONG_WORD.search(value):
+        return
+    for detector in _BY_FORMAT:
         for start in detector.analyze_string(value):
             tokens = re.findall(re.escape(start.strip()) + r"[\w.+/=-]*", value)
             yield from (each for each in tokens if len(each) >= _SHORTEST_TOKEN and " " not in each)

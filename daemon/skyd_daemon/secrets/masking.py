@@ -22,10 +22,10 @@ _WORD_OR_NUMBER = re.compile(r"[^\W\d]{1,7}|\d{1,7}|.{1,4}")
 _ESCAPE_AT_END = re.compile(r"(\\[nrt0]|\\x\w\w|%\w\w)$")
 _CUT = re.compile(r"""['"]?(?:\.\.\.|…)['"]?""")
 _SHORTEST_ENCODED = 6
-_SHORTEST_STUMP = 4
 _SHORTEST_CUT_TEXT = 200
 _RANDOM_PIECE = 8
 _ANY_PIECE = 16
+_STUMP_SIZES = range(4, _ANY_PIECE)
 
 
 class _Span(NamedTuple):
@@ -54,6 +54,9 @@ class Mask:
                     self._forms[form.translate(_LOWER)] = secret.name
                     self._pieces.update(dict.fromkeys(_pieces(form), secret.name))
         self._shown = {f"<{each.name}>" for each in self.secrets}
+        every = (self._words | self._forms).items()
+        self._heads = {form[:size]: name for form, name in every for size in _STUMP_SIZES}
+        self._tails = {form[-size:]: name for form, name in every for size in _STUMP_SIZES}
 
     def text(self, text: str) -> str:
         return self._replaced(text, self._spans(text.translate(_LOWER))) if self.secrets else text
@@ -109,13 +112,11 @@ class Mask:
         cuts = [each.span() for each in _CUT.finditer(text)]
         if len(text) >= _SHORTEST_CUT_TEXT:
             cuts += [(0, 0), (len(text), len(text))]
-        for size in range(_SHORTEST_STUMP, _ANY_PIECE) if cuts else ():
-            heads = {form[:size]: name for form, name in (self._words | self._forms).items()}
-            tails = {form[-size:]: name for form, name in (self._words | self._forms).items()}
-            for before, after in cuts:
-                if before >= size and (name := heads.get(text[before - size : before])):
+        for before, after in cuts:
+            for size in _STUMP_SIZES:
+                if before >= size and (name := self._heads.get(text[before - size : before])):
                     yield _Span(before - size, before, name)
-                if after + size <= len(text) and (name := tails.get(text[after : after + size])):
+                if after + size <= len(text) and (name := self._tails.get(text[after : after + size])):
                     yield _Span(after, after + size, name)
 
     def _replaced(self, text: str, spans: Iterable[_Span]) -> str:

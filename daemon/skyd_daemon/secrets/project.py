@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import weakref
 from collections.abc import Mapping
@@ -34,10 +35,23 @@ class ProjectSecrets:
         self._scanner = scanner
         passed = () if isinstance(spec, FunctionSpec) else spec.host.passed
         self._variables = among(variables) | {name: variables[name] for name in passed if name in variables}
+        # The shell's PWD is no password.
+        self._other_variables = {name: each for name, each in variables.items() if name != "PWD"}
         self._keys = [Secret(name, key.strip()) for name, key in keys.items() if len(key.strip()) >= _SHORTEST_KEY]
         self._mask = Mask()
         self._gathered: list[files.Gathered] | None = None
         self._looking = asyncio.Lock()
+
+    @property
+    def known(self) -> tuple[Secret, ...]:
+        """Those that have been found so far."""
+        return self._mask.secrets
+
+    def holders(self, variables: Mapping[str, str]) -> tuple[str, ...]:
+        """The names of the variables that hold a known secret, as those do that a shell has loaded from `.env`."""
+        values = {each.value for each in self.known}
+        long = [each for each in values if len(each) >= _SHORTEST_KEY]
+        return tuple(name for name, held in variables.items() if held in values or any(each in held for each in long))
 
     async def mask(self) -> Mask:
         """The project is read again if it has changed, since its code would then load a password that is new."""
@@ -65,9 +79,10 @@ class ProjectSecrets:
             with contextlib.suppress(OSError, ValueError):  # opening the problem says what is wrong with the path
                 projects.setdefault(project_root(folder.resolve()), folder.resolve())
         gathered = [files.gather(root, folder) for root, folder in projects.items()]
-        if isinstance(spec, FunctionSpec) and files.may_hold_secrets(unsaved := File("unsaved.py", spec.text)):
-            gathered.append(files.Gathered([unsaved]))
-        return gathered
+        in_memory = [File("variables.json", json.dumps(self._other_variables))]
+        if isinstance(spec, FunctionSpec):
+            in_memory.append(File("unsaved.py", spec.text))
+        return [*gathered, files.Gathered(list(filter(files.may_hold_secrets, in_memory)))]
 
 
 class MaskingFormatter(logging.Formatter):

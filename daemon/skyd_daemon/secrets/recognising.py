@@ -1,13 +1,15 @@
 """Decides which of a file's values are secrets, by their names and by their looks."""
 
+import functools
 import os
 import re
 from collections.abc import Iterator
+from pathlib import PurePath
 from urllib.parse import unquote
 
 from skyd_daemon.secrets import detecting
 from skyd_daemon.secrets.calls import File, FindSecrets, Secret
-from skyd_daemon.secrets.files import is_env_file
+from skyd_daemon.secrets.files import is_code, is_env_file
 from skyd_daemon.secrets.settings import settings_in
 from skyd_protocol.secrets import among
 
@@ -17,17 +19,20 @@ _PASSWORD = re.compile(
 )
 _MAYBE_SECRET = re.compile(r"(^|_)(PIN|SALT|AUTHORIZATION)(_|$)")
 _ABOUT_A_SECRET = re.compile(
-    r"_(ALGORITHM|COUNT|DAYS|DIR|ENABLED|ENV|FIELD|FILE|HEADER|HOURS|LABEL|LEN|LENGTH|METHOD|MINUTES|MODE|NAME|PATH"
-    r"|PATTERN|PREFIX|RE|REGEX|ROUNDS|SECONDS|SIZE|TIMEOUT|TTL|TYPE|VAR|VARIABLE)$"
+    r"_(ALGORITHM|COUNT|DAYS|DIR|ENABLED|ENV|FIELD|FILE|HEADER|HOURS|LABEL|LEN|LENGTH|MESSAGE|METHOD|MINUTES|MODE"
+    r"|NAME|PATH|PATTERN|PREFIX|RE|REGEX|ROUNDS|SECONDS|SIZE|TIMEOUT|TTL|TYPE|VARS?|VARIABLE|VERSION)$"
 )
 _FLAG = re.compile(r".{0,2}|\d{3}|true|false|yes|off|none|null|nil|auto|(en|dis)abled|\W+", re.IGNORECASE)
 _REFERENCE = re.compile(r"\$[A-Z_]+|\$?\{+[\w .|\[\]'\"]*\}+|\$\(.*\)|%\(\w+\)s|<[\w .-]+>")
 _URL = re.compile(r"[\w+.-]{1,40}://\S+")
 _LOGIN = re.compile(r"://([^\s/:@]*)(?::(?!\d+/)([^\s'\"]+))?@")
+_EXAMPLE_LOGIN = re.compile(r"user(name)?:(pass(wd|word)?|pwd|secret)", re.IGNORECASE)
 _INNER_SETTING = re.compile(r"""(?<![\w-])([\w-]{1,60})(?:=|"\s*:\s*")([^\s;&"']+)""")
 _HEADER = re.compile(r"\b(?:basic|bearer|token) +([\w.+/=-]{8,})", re.IGNORECASE)
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(.{40,20000}?)-----END", re.DOTALL)
 _TOKEN = re.compile(r"[\w+/=.:~-]+")
+# Such as `created_at` or `Content-Type`: at least two words, and no digit.
+_WORDS = re.compile(r"[_.:-]*[A-Za-z]+([_.:-]+[A-Za-z]+)+[_.:-]*")
 _MIXED_LENGTH = 8
 _LONG = 16
 
@@ -41,8 +46,9 @@ def find(call: FindSecrets) -> list[Secret]:
     return _usable(found)
 
 
+@functools.lru_cache(maxsize=1024)
 def secrets_in(file: File) -> list[Secret]:
-    found, is_private = [], is_env_file(file.path)
+    found, is_private = [], is_for_secrets(file.path)
     for name, written in dict.fromkeys(settings_in(file)):
         value = written.strip()
         if _is_secret(name, value, is_private):
@@ -55,7 +61,13 @@ def secrets_in(file: File) -> list[Secret]:
     return _usable(found)
 
 
-def is_secret_name(name: str) -> bool:
+def is_for_secrets(path: str) -> bool:
+    """Whether it is an env file, or settings that are named as a password would be, such as `secrets.toml`."""
+    words = _words(PurePath(path).stem)
+    return is_env_file(path) or (not is_code(path) and bool(_PASSWORD.search(words) or "CREDENTIAL" in words))
+
+
+def _is_secret_name(name: str) -> bool:
     words = _words(name)
     if _ABOUT_A_SECRET.search(words):
         return False
@@ -63,23 +75,25 @@ def is_secret_name(name: str) -> bool:
 
 
 def _is_secret(name: str, value: str, is_private: bool) -> bool:
-    """An env file is there to hold secrets, so any value in it may be one. Elsewhere most `keys` open no lock."""
+    """In a file that is there to hold secrets, any value may be one. Elsewhere most `keys` belong to a dict."""
     if _URL.fullmatch(value) or (value.startswith(("/", "./", "~/")) and _is_path(name, value)):
         return False
     if is_private:
-        return is_secret_name(name) or len(value) >= _LONG or _is_mixed(value)
-    if not is_secret_name(name) or _is_wording(name, value):
+        return _is_secret_name(name) or len(value) >= _LONG or _is_mixed(value)
+    if not _is_secret_name(name) or _is_wording(name, value):
         return False
     if _PASSWORD.search(_words(name)):
         return True
     if _words(name) in ("KEY", "KEYS"):
         return _is_long_and_mixed(value) and value.isalnum()
-    return bool(_TOKEN.fullmatch(value)) and (len(value) >= _LONG or _is_mixed(value))
+    if not _TOKEN.fullmatch(value) or (_WORDS.fullmatch(value) and not _words(name).endswith("TOKEN")):
+        return False
+    return len(value) >= _LONG or _is_mixed(value)
 
 
 def _parts(name: str, value: str) -> list[Secret]:
     """Code takes apart a list of keys, or a user and a password."""
-    if re.search(r"\s|://", value) or not is_secret_name(name):
+    if re.search(r"\s|://", value) or not _is_secret_name(name):
         return []
     return [Secret(name, each) for each in re.split(r"[,;:]", value) if len(each) > 3]
 
@@ -97,7 +111,7 @@ def _within(name: str, value: str) -> Iterator[Secret]:
 def _logins(name: str, text: str) -> Iterator[Secret]:
     """A token may stand in the place of the user."""
     for user, password in _LOGIN.findall(text):
-        if not re.search(r"\{.*\}", password):
+        if not (re.search(r"\{.*\}", password) or _EXAMPLE_LOGIN.fullmatch(f"{user}:{password}")):
             yield from (Secret(name, password), Secret(name, unquote(password)))
         if len(user) >= _LONG and _TOKEN.fullmatch(user):
             yield Secret(name, user)
@@ -129,7 +143,7 @@ def _is_path(name: str, value: str) -> bool:
     """A key in base64 may begin with a slash too."""
     if os.path.exists(os.path.expanduser(value)):
         return True
-    return not is_secret_name(name) and bool(re.fullmatch(r"[a-z0-9_./~-]+", value))
+    return not _is_secret_name(name) and bool(re.fullmatch(r"[a-z0-9_./~-]+", value))
 
 
 def _is_mixed(value: str) -> bool:

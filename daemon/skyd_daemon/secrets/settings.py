@@ -101,6 +101,11 @@ def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.expr | None]]:
             yield _name(target), node.value
         case ast.Dict(keys=keys, values=values):
             yield from zip(map(_name, keys), values, strict=True)
+        case ast.arguments(posonlyargs=first, args=rest, defaults=defaults):
+            yield from zip((each.arg for each in reversed(first + rest)), reversed(defaults), strict=False)
+            yield from zip((each.arg for each in node.kwonlyargs), node.kw_defaults, strict=True)
+        case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq()], comparators=[value]):
+            yield _name(left), value
         case ast.keyword(arg=str(name), value=value):
             yield name, value
         case ast.Call(func=function, args=[key, default]) if _name(function) in _LOOKUPS:

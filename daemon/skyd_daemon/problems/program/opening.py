@@ -25,7 +25,6 @@ from skyd_protocol.errors import InvalidParams, NotFound, Uncontained, Unloadabl
 from skyd_protocol.languages import language_of
 from skyd_protocol.projects import project_root
 from skyd_protocol.records import ProblemInfo, hash_of
-from skyd_protocol.secrets import masked
 from skyd_protocol.specs import (
     AnyProgramSpec,
     CallableSpec,
@@ -75,7 +74,7 @@ async def open_program(
     found = await asyncio.to_thread(_read, spec, call_back)
     project = [project_root(Path(each)) for each in (host.folder, found.path) if each]
     called_back = isinstance(spec, CallableSpec | ScorerSpec) and spec.pickle is None
-    noise, secrets = spec.noise or found.noise, {name: variables[name] for name in host.passed if name in variables}
+    noise = spec.noise or found.noise
     executor: Executor
     if cluster and called_back:
         raise InvalidParams(
@@ -88,7 +87,7 @@ async def open_program(
         sandbox, notes = await _sandbox(host, machine, project, variables)
         scorers = Pool(lambda: found.scorer(sandbox), 1 if called_back else spec.slots or _MOST_SLOTS)
         ready = Ready(sandbox.mechanism, await _check(scorers, found.name, spec), notes)
-        executor = Trials(scorers, noise.replicates, secrets)
+        executor = Trials(scorers, noise.replicates)
     hashes = found.files | await asyncio.to_thread(files.hashes, map(Path, ready.files))
     info = ProblemInfo(
         kind=str(spec.__struct_config__.tag),
@@ -108,8 +107,9 @@ async def open_program(
     code = [found.name, found.identity, str(found.higher_is_better), *hashes.values()]
     task = "\n\n".join(filter(None, [found.description, spec.description]))
     notes = tuple(dict.fromkeys((*found.notes, *ready.notes)))
-    shown = masked(found.evaluator, secrets)
-    brief = Brief("program", task, notes=notes, evaluator=shown, hidden=found.hidden, cluster_slots=ready.slots)
+    brief = Brief(
+        "program", task, notes=notes, evaluator=found.evaluator, hidden=found.hidden, cluster_slots=ready.slots
+    )
     return ProgramProblem(info, brief, hash_of(repr([project[:1], code])), spec, found.baseline, executor)
 
 

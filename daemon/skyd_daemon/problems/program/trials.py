@@ -12,20 +12,15 @@ from skyd_daemon.execution.pool import Pool
 from skyd_daemon.problems.base import Program, Scored
 from skyd_daemon.problems.program.scoring import Measure, Scorer
 from skyd_protocol.records import Evaluation, hash_of
-from skyd_protocol.secrets import masked
 
 _LONGEST_METRIC = 4000
 _LONGEST_ARTIFACT = 200_000
-_SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
 class Trials:
-    """`secrets` holds the variables that were passed by name."""
-
     scorers: Pool[Scorer]
     replicates: int
-    secrets: Mapping[str, str]
 
     async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
         """One failed replicate fails the trial."""
@@ -61,14 +56,14 @@ class Trials:
         return {name: value if len(text) <= longest else text[:longest] for name, (value, text) in cleaned.items()}
 
     def _clean(self, value: Any) -> Any:
-        """Within the wire's value model, and free of secrets."""
+        """Within the wire's value model, which has no lone surrogates."""
         match value:
             case dict():
                 return {self._clean(name): self._clean(item) for name, item in value.items()}
             case list():
                 return list(map(self._clean, value))
             case str():
-                return masked(value, self.secrets, _SHORTEST_SECRET)
+                return value.encode("utf-8", "replace").decode()
             case float() if not math.isfinite(value):
                 return str(value)
             case int() if abs(value) >= 2**63:
