@@ -60,6 +60,15 @@ def sleeper(mark, *roots):
         time.sleep(0.02)
 
 
+def test_a_secret_is_masked_in_what_an_evaluation_reports(rpc, tmp_path, where):
+    write("pyproject.toml", "", tmp_path), write("settings.ini", "[db]\npassword = tiger\n", tmp_path)
+    ref = start(rpc, evaluator_problem(tmp_path), **where)
+    reporting = "RESULT = {'combined_score': 1, 'said': 'tiger', 'artifacts': {'log': 'a tiger'}}\n"
+    scored = injected(rpc, ref, reporting)["candidate"]
+    assert scored["metrics"]["said"] == "<password>"
+    assert rpc.call("source", ref=ref, candidateId=scored["candidateId"])["artifacts"] == {"log": "a <password>"}
+
+
 def test_a_score_is_a_score_and_every_failure_a_failed_candidate(rpc, tmp_path, where):
     ref = start(rpc, evaluator_problem(tmp_path, timeout=1), **where)
     scored = injected(rpc, ref, scoring(3, size=2, artifacts={"log": "fine"}))["candidate"]

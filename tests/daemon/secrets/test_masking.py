@@ -24,7 +24,10 @@ def urls(names: list[str]) -> list[str]:
             found.append(url)
     return found
 """
-RIGHT = 'def urls(names):\n    return [f"pg://app:{PASSWORD}@db/{name}" for name in dict.fromkeys(names)]\n'
+RIGHT = """\
+def urls(names: list[str]) -> list[str]:
+    return [f"pg://app:{PASSWORD}@db/{name}" for name in dict.fromkeys(names)]
+"""
 WRONG = RIGHT.replace("dict.fromkeys(names)", "names")
 
 
