@@ -29,7 +29,7 @@ _NOT_THE_PROJECTS = ("node_modules", "__pycache__", "site-packages", ".git", ".h
 _MARKS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 # The passwords that tests make up are ordinary words, which would be masked everywhere.
 _TEST = re.compile(r"(^|/)(tests?/|test_[^/]*\.py$|conftest\.py$)")
-_SIGN = re.compile(r"pass|pw|secret|token|key|credential|auth|cookie|salt|://\S+@|[a-z]\d\w{6}|\d[a-z]\w{6}")
+_SIGN = re.compile(r"pass|pw|secret|token|key|credential|auth|cookie|salt|://\S{1,1000}@|[a-z]\d\w{6}|\d[a-z]\w{6}")
 
 Stamp = tuple[int, int] | None
 

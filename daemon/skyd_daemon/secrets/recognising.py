@@ -25,7 +25,7 @@ _ABOUT_A_SECRET = re.compile(
 _FLAG = re.compile(r".{0,2}|\d{3}|true|false|yes|off|none|null|nil|auto|(en|dis)abled|\W+", re.IGNORECASE)
 _REFERENCE = re.compile(r"\$[A-Z_]+|\$?\{+[\w .|\[\]'\"]*\}+|\$\(.*\)|%\(\w+\)s|<[\w .-]+>")
 _URL = re.compile(r"[\w+.-]{1,40}://\S+")
-_LOGIN = re.compile(r"://([^\s/:@]*)(?::(?!\d+/)([^\s'\"]+))?@")
+_LOGIN = re.compile(r"://([^\s/:@]{0,500})(?::(?!\d+/)([^\s'\"]{1,500}))?@")
 _EXAMPLE_LOGIN = re.compile(r"user(name)?:(pass(wd|word)?|pwd|secret)", re.IGNORECASE)
 _INNER_SETTING = re.compile(r"""(?<![\w-])([\w-]{1,60})(?:=|"\s*:\s*")([^\s;&"']+)""")
 _HEADER = re.compile(r"\b(?:basic|bearer|token) +([\w.+/=-]{8,})", re.IGNORECASE)
@@ -35,6 +35,8 @@ _TOKEN = re.compile(r"[\w+/=.:~-]+")
 _WORDS = re.compile(r"[_.:-]*[A-Za-z]+([_.:-]+[A-Za-z]+)+[_.:-]*")
 _MIXED_LENGTH = 8
 _LONG = 16
+# Masking takes time and memory for every character of a secret.
+_LONGEST_VALUE = 8000
 
 
 def find(call: FindSecrets) -> list[Secret]:
@@ -50,7 +52,7 @@ def find(call: FindSecrets) -> list[Secret]:
 def secrets_in(file: File) -> list[Secret]:
     found, is_private = [], is_for_secrets(file.path)
     for name, written in dict.fromkeys(settings_in(file)):
-        value = written.strip()
+        value = written.strip()[:_LONGEST_VALUE]
         if _is_secret(name, value, is_private):
             found += [Secret(name, value), *_parts(name, value)]
         found += _within(name or "secret", value)
