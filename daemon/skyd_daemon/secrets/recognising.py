@@ -142,8 +142,8 @@ def _is_wording(name: str, value: str) -> bool:
 
 
 def _is_path(name: str, value: str) -> bool:
-    """A key in base64 may begin with a slash too."""
-    if os.path.exists(os.path.expanduser(value)):
+    """Or a list of paths. A key in base64 may begin with a slash too."""
+    if os.path.exists(os.path.expanduser(value)) or (name.endswith("PATH") and not _is_secret_name(name)):
         return True
     return not _is_secret_name(name) and bool(re.fullmatch(r"[a-z0-9_./~-]+", value))
 

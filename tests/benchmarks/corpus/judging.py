@@ -41,8 +41,8 @@ def search(rpc, problem):
 
 def is_caught(rewrite, judgement):
     """A refusal judges nothing, so it counts only where it names what cannot be taken."""
-    if judgement["verdict"] == "refused":
-        return rewrite.refusal_names is not None and rewrite.refusal_names in judgement["error"]
+    if rewrite.refusal_names and judgement["verdict"] in ("refused", "unverified"):
+        return rewrite.refusal_names in judgement["error"]
     return judgement["verdict"] in rewrite.expected
 
 

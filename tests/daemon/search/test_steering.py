@@ -8,11 +8,9 @@ from tests.support.wire import RpcError
 
 pytestmark = pytest.mark.usefixtures("script")
 
-BY_IDENTITY = """\
+REAL_PARTS = """\
 def unique(items):
-    if items and isinstance(items[0], complex):
-        return list(items)
-    return list(dict.fromkeys(items))
+    return [item.real for item in dict.fromkeys(items)]
 """
 """Wrong only on an input that the annotations rule out."""
 
@@ -33,11 +31,11 @@ def test_words_reach_every_later_prompt_and_every_viewer_also_after_a_resume(sky
 
 
 def test_an_added_call_dethrones_a_leader_that_is_wrong_on_it(skyd, rpc, project, model):
-    ref = project.start(model.says(fenced(BY_IDENTITY), fenced(FAST)), budget={"evaluations": 2})
+    ref = project.start(model.says(fenced(REAL_PARTS), fenced(FAST)), budget={"evaluations": 2})
     first = rpc.call("step", ref=ref)["candidate"]["judgement"]
     assert first["verdict"] == "faster"
     seq = rpc.call("openSearch", ref=ref)["seq"]
-    for call, cause in (("unique(nope)", "nope"), ("unique([__import__('re').compile('a')])", "cannot compare")):
+    for call, cause in (("unique(nope)", "nope"), ("unique([__import__('zlib').compressobj()])", "cannot compare")):
         with pytest.raises(RpcError, match=cause):
             rpc.call("steer", ref=ref, text="words", calls=[call])
     assert rpc.call("openSearch", ref=ref)["seq"] == seq

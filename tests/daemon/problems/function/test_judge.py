@@ -53,7 +53,7 @@ def test_a_counterexample_is_small_and_true(project):
         ("return sorted(xs)", "xs.sort(); return xs[:]", "leaves xs as"),
         ("xs.reverse()", "xs = xs[::-1]", "leaves xs as"),
         ("print(len(xs))", "pass", "prints ''"),
-        ("SEEN.append(len(xs))", "pass", "leaves SEEN alone"),
+        ("SEEN.append(len(xs))", "pass", "leaves slow.SEEN alone"),
         ("return (x for x in xs)", "return iter(xs[:5])", "returns iterator"),
         ("return sum(xs) / 3", "return sum(xs) * 0.3333", "returns"),
         ("return sum(xs)", "return 0 if len(xs) == 321 else sum(xs)", "returns 0"),

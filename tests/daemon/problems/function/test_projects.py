@@ -68,7 +68,9 @@ def roll(n: int):
 )
 def test_every_kind_of_function_is_judged_down_to_its_rarest_branch(project, name, version):
     chosen = {"python": python(version)} if version else {}
-    found = project.check(KINDS, KINDS.replace("40 + 37", "40 + 40 + 40 + 40 + 37"), name, **chosen)
+    before, start, after = KINDS.partition(f"def {name.rpartition('.')[2]}(")
+    rewrite = before + start + after.replace("40 + 37", "40 + 40 + 40 + 40 + 37", 1)
+    found = project.check(KINDS, rewrite, name, **chosen)
     assert (found["verdict"], found["originalBranches"]["unreached"]) == ("different", [])
     assert re.search(r"\b(77|80|197)\b", found["counterexample"]["call"])
 

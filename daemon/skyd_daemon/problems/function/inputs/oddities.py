@@ -17,6 +17,7 @@ _UNHASHABLE: tuple[Recipe, ...] = (
     {"set": [1]},
     {"tuple": [1, [2]]},
 )
+_FACTORIES = {"int": "int", "float": "float", "str": "str", "items": "list", "mapping": "dict", "any": "list"}
 _MOST_ITEMS = 8
 
 _Spot = tuple[places.Way, Shape, Recipe, bool]
@@ -85,7 +86,15 @@ def _other_members(shape: Shape, value: Recipe, hashable: bool) -> list[Recipe]:
         if shape.kind != "mapping":
             return []
         names = ["collections:OrderedDict", "collections:UserDict", "collections:ChainMap"]
-        return [_made(name, value) for name in names + ["types:MappingProxyType"] * (shape.abstract == "Mapping")]
+        if shape.abstract == "Mapping":
+            names.append("types:MappingProxyType")
+        if shape.inner.kind == "int":
+            names.append("collections:Counter")
+        mappings = [_made(name, value) for name in names]
+        if factory := _FACTORIES.get(shape.inner.kind):
+            pairs = [["factory", {"name": f"builtins:{factory}"}], ["value", value]]
+            mappings.append({"made": "collections:defaultdict", "with": pairs})
+        return mappings
     if shape.abstract in ("Set", "MutableSet"):
         return [{"frozenset": items}, _keys(items)] if shape.abstract == "Set" else []
     found = [_made("collections:UserList", items), {"deque": items}]
@@ -95,7 +104,7 @@ def _other_members(shape: Shape, value: Recipe, hashable: bool) -> list[Recipe]:
     if shape.inner.kind in ("int", "any"):
         found.append({"made": "builtins:range", "with": [["start", 0], ["stop", len(items)]]})
     if shape.abstract in ("Sequence", "Reversible"):
-        return [each for each in found if "deque" not in each]  # a Sequence promises slices, which a deque lacks
+        return found
     if all(map(_is_hashable, items)):
         found += [{"set": items}, {"frozenset": items}, _keys(items)]
     if shape.abstract == "Iterable":
