@@ -79,10 +79,10 @@ class _Probing(ast.NodeTransformer):
         self.finer = 0
         self._is_own = True
         self._guard = ""
-        self._bindings: dict[str, list[str]] = {}
+        self._conditions: list[tuple[str, bool]] = []
 
     def add(self, function: Definition, is_own: bool) -> None:
-        self._is_own, self._bindings = is_own, _bindings(function)
+        self._is_own = is_own
         self.visit(function)
 
     def visit(self, node: ast.AST) -> Any:
@@ -114,13 +114,27 @@ class _Probing(ast.NodeTransformer):
         node.body = [self.visit(each) if isinstance(each, Definition) else each for each in node.body]
         return node
 
-    def visit_If(self, node: ast.If | ast.While) -> Any:
+    def visit_If(self, node: ast.If) -> Any:
+        """Its two units say how to force a call their way, and which variables are then read."""
+        text, first = ast.unparse(node.test), len(self.units)
+        node.test = self._test(node.test)
+        is_probed = len(self.units) > first
+        node.test = _probe("forced", text, node.test) if is_probed else node.test
+        for outcome, side in ((True, "body"), (False, "orelse")):
+            statements = getattr(node, side)
+            self._conditions.append((text, outcome))
+            if is_probed:
+                reads = {each.id for part in statements for each in ast.walk(part) if isinstance(each, ast.Name)}
+                self.units[first + outcome] |= {"conditions": list(self._conditions), "reads": sorted(reads)}
+            setattr(node, side, self._block(statements, text if outcome else f"not {text}"))
+            self._conditions.pop()
+        return node
+
+    def visit_While(self, node: ast.While) -> Any:
         text = ast.unparse(node.test)
         node.test = self._test(node.test)
         node.body, node.orelse = self._block(node.body, text), self._block(node.orelse, f"not {text}")
         return node
-
-    visit_While = visit_If
 
     def visit_IfExp(self, node: ast.IfExp) -> Any:
         text = ast.unparse(node.test)
@@ -177,23 +191,20 @@ class _Probing(ast.NodeTransformer):
     visit_AsyncWith = visit_With
 
     def visit_Try(self, node: Any) -> Any:
-        """A handler's unit holds the code that it guards, so moving code into a `try` or out of it is a change."""
-        guarded = "; ".join(map(ast.unparse, node.body))
         callees = list(dict.fromkeys(filter(None, (_callee(each) for part in node.body for each in ast.walk(part)))))
         first_guarded = len(self.units)
         node.body = self._block(node.body, self._guard)
         for handler in node.handlers:
-            self._handle(handler, guarded, callees, first_guarded)
+            self._handle(handler, callees, first_guarded)
         node.orelse, node.finalbody = self._block(node.orelse, self._guard), self._block(node.finalbody, self._guard)
         return node
 
     visit_TryStar = visit_Try
 
-    def _handle(self, handler: ast.ExceptHandler, guarded: str, callees: list[str], first_guarded: int) -> None:
+    def _handle(self, handler: ast.ExceptHandler, callees: list[str], first_guarded: int) -> None:
         caught = handler.type or ast.Name("Exception", lineno=handler.lineno)
         kinds = [ast.unparse(each) for each in (caught.elts if isinstance(caught, ast.Tuple) else [caught])]
-        with self._under(guarded):
-            feature = self._unit(caught, "branch", f"{_quoted(caught)} is never caught")
+        feature = self._unit(caught, "branch", f"{_quoted(caught)} is never caught")
         faults = [[callee, kind] for callee in callees for kind in kinds]
         self.units[feature] |= {"faults": faults, "first_guarded": first_guarded}
         mark = ast.Expr(_probe("caught", feature, ast.Constant(None)))
@@ -273,33 +284,10 @@ class _Probing(ast.NodeTransformer):
         return ast.Expr(_probe("passing", self._unit(node, "branch", unreached), ast.Constant(None)))
 
     def _unit(self, node: ast.AST, kind: str, unreached: str) -> int:
-        """Its key holds its condition, and what sets the variables that it reads: with those, its meaning changes."""
-        reads = sorted({each.id for each in ast.walk(node) if isinstance(each, ast.Name)})
-        sources = [text for name in reads for text in self._bindings.get(name, ())]
-        key = "\n".join([self._guard, ast.unparse(node), unreached[-10:], *sources])
+        key = "\n".join([self._guard, ast.unparse(node), unreached.rpartition("`")[2]])
         kind = kind if self._is_own else "guide"
         self.units.append({"kind": kind, "key": key, "line": getattr(node, "lineno", 0), "unreached": unreached})
         return len(self.units) - 1
-
-
-def _bindings(function: Definition) -> dict[str, list[str]]:
-    """The source of what gives each local variable its values."""
-    found: dict[str, list[str]] = {}
-    for node in ast.walk(function):
-        if isinstance(node, ast.Assign):
-            targets, value = node.targets, node.value
-        elif isinstance(node, (ast.AugAssign, ast.AnnAssign, ast.NamedExpr)) and node.value:
-            targets, value = [node.target], node.value
-        elif isinstance(node, (ast.For, ast.AsyncFor, ast.comprehension)):
-            targets, value = [node.target], node.iter
-        elif isinstance(node, ast.withitem) and node.optional_vars:
-            targets, value = [node.optional_vars], node.context_expr
-        else:
-            continue
-        for name in (each for target in targets for each in ast.walk(target)):
-            if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
-                found.setdefault(name.id, []).append(ast.unparse(value))
-    return {name: sorted(set(texts)) for name, texts in found.items()}
 
 
 def _may_not_return(statement: ast.stmt) -> bool:

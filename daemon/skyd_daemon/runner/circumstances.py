@@ -10,28 +10,28 @@ from . import probes
 from .effects.logs import Logs
 from .effects.reach import Project
 from .loading import Target
-from .probes import Fault
-from .wire import FAULT, JUMPING_CLOCK, VERBOSE, Message
+from .probes import Detour
+from .wire import FAULT, FORCE, JUMPING_CLOCK, VERBOSE, Message
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
 _JUMP_SECONDS = 1.2345678
 
 
 @contextlib.contextmanager
-def applied(circumstances: Message, target: Target, logs: Logs, probe: probes.Probe | None = None) -> Iterator[Fault]:
+def applied(circumstances: Message, target: Target, logs: Logs, probe: probes.Probe | None = None) -> Iterator[Detour]:
     """`probe` is given if the probed code is in place already."""
-    fault = Fault(circumstances.get(FAULT), vars(target.module))
+    detour = Detour(circumstances, vars(target.module))
     with contextlib.ExitStack() as stack:
         if VERBOSE in circumstances:
             stack.enter_context(logs.verbose())
         if JUMPING_CLOCK in circumstances:
             stack.enter_context(_jumping_clock(target))
-        if FAULT in circumstances:
+        if FAULT in circumstances or FORCE in circumstances:
             if probe is None:
                 probe = stack.enter_context(probes.installed(target))
-            probe.fault = fault
-            stack.callback(setattr, probe, "fault", None)
-        yield fault
+            probe.detour = detour
+            stack.callback(setattr, probe, "detour", None)
+        yield detour
 
 
 @contextlib.contextmanager

@@ -31,11 +31,11 @@ def observe(target: Target, params: Message) -> Iterator[Message]:
                 continue
             call.hold()
             with effects.listening():
-                with applied(call.circumstances, target, effects.logs) as fault, calling.limit(seconds):
+                with applied(call.circumstances, target, effects.logs) as detour, calling.limit(seconds):
                     took = calling.make([call])
                 with calling.limit(10 * seconds + 5):
                     report = call.report(partial(effects.take, is_last=number == len(inputs)), earlier)
-            yield {**report, "seconds": took, "met_fault": fault.has_struck}
+            yield {**report, "seconds": took, "took_detour": detour.was_taken, "locals": json.dumps(detour.locals)}
 
 
 def find_monotony(target: Target, params: Message) -> Iterator[Message]:

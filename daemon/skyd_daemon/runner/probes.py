@@ -14,33 +14,43 @@ from .branches import PROBE
 from .effects.access import denial
 from .loading import Target
 from .recipes import shown
+from .trees import Writer
+from .wire import FAULT, FORCE, Message
 
 _LARGEST = 1e300
 
 
-class Fault:
-    """Makes the calls of one callee fail, to run a handler that no input can reach.
+class Detour:
+    """Takes a call where no input can, in the same way in both versions.
 
-    `spec` has the callee's last name, the source of the exception's class, and whether it fails on all arguments.
-    If not, it fails on about half of them, and on the same half in both versions.
+    A `fault` has a callee's last name, the source of the exception that it is to raise, and whether it does so on all
+    arguments. If not, it does on about half of them. A `force` has the conditions that are to hold, each as its
+    source and its outcome, and the variables to note in `locals` when the last of them is first met.
     """
 
-    def __init__(self, spec: list[Any] | None, scope: dict[str, Any]) -> None:
-        given: list[Any] = spec or [None, "", False]
-        self.callee, self._exception, self._is_always = given
+    def __init__(self, circumstances: Message, scope: dict[str, Any]) -> None:
+        self.callee, self._exception, self._is_always = circumstances.get(FAULT, (None, "", False))
+        conditions, self._names = circumstances.get(FORCE, ([], []))
+        self.locals: Any = None
+        self._conditions: dict[str, bool] = dict(conditions)
         self._scope = scope
-        self._struck = mmap.mmap(-1, 1) if spec else None
+        self._taken = mmap.mmap(-1, 1) if self.callee or conditions else bytearray(1)
 
     @property
-    def has_struck(self) -> bool:
-        return bool(self._struck and self._struck[0])
+    def was_taken(self) -> bool:
+        return bool(self._taken[0])
+
+    def outcome(self, test: str, real: bool, variables: dict[str, Any]) -> bool:
+        if self._conditions and test == list(self._conditions)[-1] and not self.was_taken:
+            self._taken[0] = 1
+            self.locals = Writer(0).top({name: variables[name] for name in self._names if name in variables})
+        return self._conditions.get(test, real)
 
     def around(self, function: Any) -> Any:
         def failing(*arguments: Any, **options: Any) -> Any:
             if not self._is_always and zlib.crc32(ascii(shown(arguments)).encode()) % 2:
                 return function(*arguments, **options)
-            assert self._struck
-            self._struck[0] = 1
+            self._taken[0] = 1
             raise self._error()
 
         return failing
@@ -62,7 +72,7 @@ class Probe:
     """
 
     def __init__(self, features: range) -> None:
-        self.fault: Fault | None = None
+        self.detour: Detour | None = None
         self.near: dict[int, tuple[float, Any, Any]] = {}
         self.denial: str | None = None
         self._features = features
@@ -93,7 +103,10 @@ class Probe:
         return outcome
 
     def callee(self, name: str, function: Any) -> Any:
-        return self.fault.around(function) if self.fault and self.fault.callee == name else function
+        return self.detour.around(function) if self.detour and self.detour.callee == name else function
+
+    def forced(self, test: str, outcome: bool) -> bool:
+        return self.detour.outcome(test, outcome, sys._getframe(1).f_locals) if self.detour else outcome
 
     def left(self, _: int, value: Any) -> Any:
         self._left = value

@@ -29,6 +29,8 @@ _PLAIN = frozenset({type(None), bool, float, str})
 _WORD = 1 << 63
 _DEEPEST = 120
 _DICT_VIEWS: tuple[type[Any], ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_LOGGING_PACKAGES = ("logging", "loguru", "structlog")
+"""Their objects go by name, since it is what is logged that counts."""
 _NAMED = (type, types.FunctionType, types.BuiltinFunctionType)
 
 
@@ -94,6 +96,8 @@ class Writer:
             return ["text", "name", name_of(value)]
         if isinstance(value, types.ModuleType):
             return ["text", "module", value.__name__]
+        if str(kind.__module__).partition(".")[0] in _LOGGING_PACKAGES and kind.__name__ != "LogRecord":
+            return ["text", name, f"<{kind.__name__} {getattr(value, '__dict__', {}).get('name', '')}>"]
         self._objects_left -= 1
         if self._objects_left < 0:
             raise TooLarge

@@ -14,10 +14,12 @@ TWICE = "*twice"
 VERBOSE = "*verbose"
 """Likewise: every log level is on."""
 FAULT = "*fault"
-"""Likewise: something that the function calls fails (see `probes.Fault`)."""
+"""Likewise: something that the function calls fails (see `probes.Detour`)."""
+FORCE = "*force"
+"""Likewise: some conditions have the outcome that is given, whatever they say."""
 JUMPING_CLOCK = "*clock"
 """Likewise: the clocks leap ahead at each reading."""
-CIRCUMSTANCES = (TWICE, VERBOSE, FAULT, JUMPING_CLOCK)
+CIRCUMSTANCES = (TWICE, VERBOSE, FAULT, FORCE, JUMPING_CLOCK)
 
 NETWORK = "use the network"
 """What a call that is denied for opening a socket tried to do."""

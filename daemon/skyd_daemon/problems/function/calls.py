@@ -113,6 +113,9 @@ class Input(Struct, frozen=True):
         """Whether it is just one call, in no special circumstance (see `runner.wire`)."""
         return not self.recipe.startswith('[["*')
 
+    def is_under(self, circumstance: str) -> bool:
+        return self.recipe.startswith(f'[["{circumstance}"')
+
     def under(self, circumstance: str, value: object = True) -> "Input":
         rest = self.recipe[1:]
         separator = "" if rest == "]" else ", "

@@ -1,22 +1,19 @@
 """Sees to it that a compared input runs each statement and branch that a rewrite changes, adds or removes."""
 
 import difflib
-import itertools
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from skyd_daemon.problems.function.bench import Bench
 from skyd_daemon.problems.function.calls import Input, Origin
+from skyd_daemon.problems.function.detours import take_detours
 from skyd_daemon.problems.function.exploring import Explorer
-from skyd_daemon.problems.function.reference import PATIENT_SECONDS, Suite, orders
+from skyd_daemon.problems.function.reference import PATIENT_SECONDS, Suite
 from skyd_daemon.problems.function.subject import Unit, UnitKind
-from skyd_daemon.runner.wire import FAULT
 from skyd_protocol.phrases import some_of
 from skyd_protocol.verdicts import Branches
 
 _FIRST_ROUNDS = 4
 _FURTHER_ROUNDS = 8
-_INPUTS_FOR_A_FAULT = 20
-_MOST_FAULTS = 24
 _SHOWN_UNITS = 3
 
 
@@ -41,7 +38,6 @@ class ChangedCode:
         self._check = check
         self._compared = compared
         self._with_faults: list[Input] = []
-        self._disagreement: str | None = None
 
     @property
     def branches(self) -> Branches:
@@ -51,11 +47,15 @@ class ChangedCode:
         """Returns what could not be run, and what to do about it. Each step costs more than the last."""
         await self._rewrite.survey(list(self._compared))
         await self._explore(self._rewrite, _FIRST_ROUNDS, daring=False)
-        for step in (self._survey, self._add_large_inputs, self._explore_further, self._make_callees_fail):
+        for step in (self._survey, self._add_large_inputs, self._explore_further):
             if not self._lacking:
                 break
             await step()
-        return self._disagreement or self._unreached()
+        taken = await take_detours(self._bench, (self._original, self._rewrite), self._compared)
+        self._with_faults = taken.with_faults
+        for explorer in self._lacking:
+            await explorer.survey(taken.with_faults, patiently=True)
+        return taken.disagreement or self._unreached()
 
     async def survey_again(self) -> None:
         """For the evidence: later inputs may have reached branches that the rewrite did not change."""
@@ -97,45 +97,6 @@ class ChangedCode:
 
     async def _check_inputs(self, inputs: list[Input]) -> None:
         await self._check(await self._bench.reference.suite(inputs, PATIENT_SECONDS, misses=2))
-
-    async def _make_callees_fail(self) -> None:
-        """A handler's failure is made to happen in both versions. That counts only where both meet it."""
-        bench, inputs = self._bench, self._inputs_with_faults()
-        suite = await bench.reference.suite(inputs, PATIENT_SECONDS, misses=2)
-        results = await bench.candidate.observe(orders(suite))
-        pairs = [
-            (case, result)
-            for case, result in zip(suite, results, strict=False)
-            if result.answered and result.met_fault and case.expected.met_fault
-        ]
-        comparison = await bench.reference.compare([case for case, _ in pairs], [result for _, result in pairs])
-        if comparison.counterexample:
-            self._disagreement = (
-                f"It changes a handler that no input reaches, so skyd made a call fail. {comparison.counterexample} "
-                "Keep the handler as it is, or give a --call that gets there."
-            )
-            return
-        for explorer in self._lacking:
-            await explorer.survey([case.input for case, _ in pairs], patiently=True)
-        self._with_faults += [case.input for case, _ in pairs]
-
-    def _inputs_with_faults(self) -> list[Input]:
-        """For each handler that no input reaches, some of the inputs that run the code which it guards."""
-        plain = [each for each in self._compared if each.is_plain and each.origin is not Origin.STRAIN]
-        found: dict[tuple[str, str], list[Input]] = {}
-        for explorer in self._lacking:
-            reached = explorer.reached_by(self._compared)
-            for number, unit in enumerate(explorer.units):
-                if unit.faults and number not in reached and unit.kind is UnitKind.BRANCH:
-                    guarded = set(range(unit.first_guarded, number))
-                    near = [each for each in plain if guarded & explorer.reached_by([each])] or plain
-                    found |= dict.fromkeys(unit.faults, near[:: len(near) // _INPUTS_FOR_A_FAULT + 1])
-        return [
-            each.under(FAULT, [callee, exception, always])
-            for (callee, exception), inputs in itertools.islice(found.items(), _MOST_FAULTS)
-            for each in inputs
-            for always in (True, False)
-        ]
 
     def _unreached(self) -> str | None:
         places = []

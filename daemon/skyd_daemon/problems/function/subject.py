@@ -74,7 +74,8 @@ class Result(Struct, frozen=True):
     leaves_files: bool = False
     writes_text: bool = False
     has_workers: bool = False
-    met_fault: bool = False
+    took_detour: bool = False
+    locals: str = ""
 
     @property
     def leaves_traces(self) -> bool:
@@ -125,7 +126,8 @@ class Unit(Struct, frozen=True):
     """A piece of code that a call may run or not. Two with one `key` are the same code under the same condition.
 
     `unreached` says what it means never to run it. A handler guards the units from `first_guarded` on, and its
-    `faults` are the callees there, each with an exception that it catches.
+    `faults` are the callees there, each with an exception that it catches. A side of an `if` runs under its
+    `conditions`, and `reads` those names.
     """
 
     kind: UnitKind
@@ -134,6 +136,8 @@ class Unit(Struct, frozen=True):
     unreached: str
     faults: list[tuple[str, str]] = []
     first_guarded: int = 0
+    conditions: list[tuple[str, bool]] = []
+    reads: list[str] = []
 
 
 class State(Struct, frozen=True):

@@ -7,7 +7,7 @@ import math
 from skyd_daemon.problems.function.calls import Domain, Label
 from skyd_daemon.problems.function.inputs import shapes
 from skyd_daemon.problems.function.inputs.shapes import Recipe
-from skyd_daemon.runner.wire import FAULT, TWICE, VERBOSE
+from skyd_daemon.runner.wire import FAULT, FORCE, TWICE, VERBOSE
 
 WIDTH = 200
 
@@ -33,6 +33,9 @@ def _call(domain: Domain, recipe: str) -> str:
         return f"{_call(domain, json.dumps(list(arguments.items())))} with every log level on"
     if fault := arguments.pop(FAULT, None):
         return f"{_call(domain, json.dumps(list(arguments.items())))} with {fault[0]}() raising {fault[1]}"
+    if force := arguments.pop(FORCE, None):
+        test, outcome = force[0][-1]
+        return f"{_call(domain, json.dumps(list(arguments.items())))} with `{test}` taken as {str(outcome).lower()}"
     callee, written, positional = domain.name, [], True
     for field in shapes.read_parameters(domain.parameters):
         if field.name not in arguments:

@@ -1,0 +1,84 @@
+"""Compares the two versions in branches that no input reaches, by making a callee fail or a condition hold.
+
+A handler that is run so counts as run. A forced branch only shows that code which is unchanged still fits what is
+around it: it meets values that are not its own, so it cannot vouch for a change.
+"""
+
+import builtins
+import itertools
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from skyd_daemon.problems.function.bench import Bench
+from skyd_daemon.problems.function.calls import Input, Origin
+from skyd_daemon.problems.function.exploring import Explorer
+from skyd_daemon.problems.function.reference import QUICK_SECONDS, Case
+from skyd_daemon.problems.function.subject import Fate, Order, Result, Unit, UnitKind
+from skyd_daemon.runner.wire import FAULT, FORCE
+
+_INPUTS_FOR_A_DETOUR = 16
+_MOST_DETOURS = 16
+_LONGEST_RECIPE = 2000
+_SELDOM_FAIL = {*vars(builtins), *vars(list), *vars(dict), *vars(set), *vars(str)} - {"open", "print"}
+
+
+@dataclass(frozen=True)
+class Detours:
+    """The inputs on which the two agreed while a callee failed, or else what to tell of a disagreement."""
+
+    with_faults: list[Input] = field(default_factory=list)
+    disagreement: str | None = None
+
+
+async def take_detours(bench: Bench, explorers: tuple[Explorer, Explorer], compared: Collection[Input]) -> Detours:
+    """A detour counts only where both versions take it."""
+    small = [each for each in compared if each.is_plain and len(each.recipe) < _LONGEST_RECIPE]
+    plans = {key: inputs for each in explorers for key, inputs in _plans(each, compared, small)}
+    with_faults: list[Input] = []
+    for inputs in itertools.islice(plans.values(), _MOST_DETOURS):
+        ours = await bench.original.observe([Order(each.recipe, QUICK_SECONDS) for each in inputs])
+        theirs = await bench.candidate.observe([Order(each.recipe, 10 * QUICK_SECONDS) for each in inputs[: len(ours)]])
+        runs = [run for run in zip(inputs, ours, theirs, strict=False) if run[1].took_detour and run[2].took_detour]
+        if found := await _disagreement(bench, runs):
+            advice = "Give a --call or --tests that get there, or leave what that code works on as it is."
+            return Detours(disagreement=f"It affects code that no input reaches. {found} {advice}")
+        with_faults += [each for each, old, new in runs if old.answered and new.answered and each.is_under(FAULT)]
+    return Detours(with_faults)
+
+
+async def _disagreement(bench: Bench, runs: list[tuple[Input, Result, Result]]) -> str | None:
+    """Where the sandbox cuts a forced branch short, what it starts with is all that can be compared."""
+    answered = [(Case(each, old), new) for each, old, new in runs if old.answered and new.answered]
+    comparison = await bench.reference.compare([case for case, _ in answered], [new for _, new in answered])
+    if comparison.counterexample:
+        return str(comparison.counterexample)
+    for each, old, new in runs:
+        if Fate.DENIED in (old.status, new.status) and old.locals != new.locals:
+            return f"On {await bench.reference.label(each)}, its variables are not as in the original."
+    return None
+
+
+def _plans(explorer: Explorer, compared: Collection[Input], small: list[Input]) -> Iterator[tuple[str, list[Input]]]:
+    """For each way into an unreached branch, some of the inputs that come near it."""
+    reached = explorer.reached_by(compared)
+    for number, unit in enumerate(explorer.units):
+        if unit.kind is not UnitKind.BRANCH or number in reached:
+            continue
+        if unit.conditions and number not in explorer.wanted:
+            near = _passing(explorer, {number - 1, number + 1}, small)
+            yield str(unit.conditions), [each.under(FORCE, [unit.conditions, unit.reads]) for each in near]
+        near = _passing(explorer, set(range(unit.first_guarded, number)), small) if unit.faults else []
+        for callee, exception in _likely_faults(unit, number in explorer.wanted):
+            faults = ([callee, exception, always] for always in (True, False))
+            yield f"{callee} {exception}", [each.under(FAULT, fault) for fault in faults for each in near]
+
+
+def _passing(explorer: Explorer, units: set[int], inputs: list[Input]) -> list[Input]:
+    near = [each for each in inputs if units & explorer.reached_by([each])] or inputs
+    return [Input(each.recipe, Origin.AIMED) for each in near[:: len(near) // _INPUTS_FOR_A_DETOUR + 1]]
+
+
+def _likely_faults(handler: Unit, must_run: bool) -> list[tuple[str, str]]:
+    """A rewrite may well move a `len` out of a `try`."""
+    likely = [(callee, exception) for callee, exception in handler.faults if callee not in _SELDOM_FAIL]
+    return likely or (handler.faults if must_run else [])
