@@ -212,10 +212,10 @@ def evidence(judgement: Judgement) -> list[tuple[str, str]]:
             ("Speed-up", f"{ratio(judgement.speedup)} ({interval})"),
             ("A call", f"{times}{change}, on {timing.workload}"),
             *_costs(judgement),
-            ("Checked", f"same results, exceptions, arguments, globals and output on {inputs}{tests}"),
+            ("Checked", f"same results, exceptions, arguments, state, files, logs and output on {inputs}{tests}"),
             ("Inputs", f"from {', '.join(judgement.origins)}"),
             *_branches(judgement),
-            ("Unchecked", f"other inputs, logging{tolerance}: this is testing, not proof"),
+            ("Unchecked", f"other inputs{tolerance}: this is testing, not proof"),
         ]
     return rows + [("Note", note) for note in judgement.notes]
 

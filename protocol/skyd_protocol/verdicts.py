@@ -66,7 +66,8 @@ class Judgement(Record, frozen=True):
     """`inputs` counts the distinct calls compared, and `held_out` those that no prompt has shown.
 
     `origins` says where they came from; `notes`, what else to know before trusting the verdict. `added_calls` counts
-    those from `steer` that were among them. Only a faster rewrite has `scaling` and `memory`, and meets the tests.
+    those from `steer` that were among them. Only a faster rewrite has `scaling` and `memory`. In a search, only a
+    faster one meets the tests.
     """
 
     verdict: Verdict
