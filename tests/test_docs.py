@@ -16,6 +16,7 @@ FENCE = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?:#|<!--) ([\w/]+\.\w+)(?: -->)?\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "reply", "requests"),
     [

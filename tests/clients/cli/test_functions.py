@@ -48,6 +48,7 @@ def test_evolve_shows_its_evidence_and_a_command_that_accepts(run, project):
     assert (project.folder / "slow.py").read_text() == SEEN
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "text"), [("y", SEEN), ("n", SLOW)])
 def test_a_terminal_gets_a_yes_or_no_question(skyd, project, answer, text):
     path = project.write("slow.py", SLOW)
@@ -61,6 +62,7 @@ def test_a_terminal_gets_a_yes_or_no_question(skyd, project, answer, text):
     assert (process.returncode, path.read_text()) == (0, text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("indent", ["\t", "  "])
 def test_a_rewrite_is_indented_as_the_file_is(run, project, indent):
     path = project.write("slow.py", SLOW.replace("    ", indent))
@@ -126,6 +128,7 @@ def test_without_inputs_it_shows_a_call_that_works(run, project):
     assert "c001" in run("evolve", TARGET, *shlex.split(hint), "--evaluations", 1).stdout
 
 
+@pytest.mark.slow
 def test_the_nearest_virtual_environment_runs_the_code_without_skyd_in_it(run, project):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.folder / ".venv"], check=True)
     (packages,) = project.folder.glob(".venv/lib/*/site-packages")

@@ -65,6 +65,7 @@ async def test_candidates_show_as_they_are_verified_and_any_can_be_accepted(skyd
     assert not preview.exists()
 
 
+@pytest.mark.slow
 async def test_an_edited_function_is_stale_and_half_typed_code_elsewhere_is_not(skyd, project, model):
     model.says(fenced(FAST))
     path = project.write("slow.py", HELPED)
@@ -110,6 +111,7 @@ async def _begun(editor, title, times):
     return [each.get("title") for each in editor.progress].count(title) == times
 
 
+@pytest.mark.slow
 async def test_ghost_text_shows_below_the_function_and_ends_up_in_its_place(skyd, project, model):
     model.says(fenced(WITH_IMPORT))
     path = project.write("slow.py", SLOW.replace("\n", "\r\n").encode())
@@ -134,6 +136,7 @@ async def test_ghost_text_shows_below_the_function_and_ends_up_in_its_place(skyd
         assert buffer.text == WITH_IMPORT != half_undone
 
 
+@pytest.mark.slow
 async def test_a_candidate_that_an_added_call_refutes_is_withdrawn_with_the_reason(skyd, project, rpc, model):
     model.says(fenced(FAST))
     async with editing(skyd, evaluations=1, **model.settings) as editor:
@@ -182,6 +185,7 @@ class Bag:
 \t\treturn kept  # 😀"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("encoding", "ending", "column"), [("utf-8", "\n", 53), ("utf-16", "\r\n", 50)])
 async def test_positions_are_right_in_an_awkward_file(skyd, project, model, encoding, ending, column):
     model.says(fenced(FAST))

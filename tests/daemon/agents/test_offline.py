@@ -157,6 +157,7 @@ def test_a_new_name_shadows_nothing():
     assert "xs_counts = Counter(xs)" in offer
 
 
+@pytest.mark.slow
 def test_rules_compose_over_generations_and_the_judge_drops_bad_guesses(rpc, project):
     slow = """
         def f(values: list[int], banned: list[int]):

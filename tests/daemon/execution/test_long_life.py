@@ -10,6 +10,7 @@ from tests.support.functions import Project
 from tests.support.programs import evaluator_problem, injected
 
 
+@pytest.mark.slow
 def test_idle_side_processes_exit_and_come_back_when_they_are_needed(tmp_path):
     skyd = Skyd(tmp_path, SKYD_IDLE_MINUTES="0.025")
     try:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from skyd import Action, Climber, open_search
@@ -30,6 +32,7 @@ def test_words_reach_every_later_prompt_and_every_viewer_also_after_a_resume(sky
     assert [rpc.wait_for("steered")["text"] for _ in range(2)] == ["no $numpy {x}", "keep it short"]
 
 
+@pytest.mark.slow
 def test_an_added_call_dethrones_a_leader_that_is_wrong_on_it(skyd, rpc, project, model):
     ref = project.start(model.says(fenced(REAL_PARTS), fenced(FAST)), budget={"evaluations": 2})
     first = rpc.call("step", ref=ref)["candidate"]["judgement"]
@@ -58,7 +61,7 @@ def test_an_added_call_dethrones_a_leader_that_is_wrong_on_it(skyd, rpc, project
     later = rpc.call("finish", ref=ref)["best"]["judgement"]
     assert (later["verdict"], later["timing"]["workload"][:14]) == ("faster", "inputs of size")
     assert ("--call" in first["origins"], "--call" in later["origins"], later["inputs"] > 300) == (False, True, True)
-    assert "1j" in model.prompts[1]
+    assert re.search(r"On unique\(\[\dj\]\) the original returns \[\dj\]", model.prompts[1])
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,7 @@ def test_stop_ends_a_spinning_candidate_and_a_request_that_backs_off(skyd, rpc, 
     assert not any("7656" in command_line(each) for each in skyd.processes())
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_prompts_and_lineage_even_beside_another_search(rpc, project, model, tmp_path):
     lineages = []
     for is_beside in (False, True):

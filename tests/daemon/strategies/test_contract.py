@@ -55,6 +55,7 @@ def story(search, seed=1, scale=1, breaks=(), again=False):
     return actions, [each.source for each in history if isinstance(each, events.CandidateWritten)]
 
 
+@pytest.mark.slow
 @every_search
 def test_the_same_seed_gives_the_same_search_and_another_seed_another(search):
     assert story(search) == story(search, again=True) != story(search, seed=2)
@@ -84,6 +85,7 @@ def started(rpc, tmp_path, model, **more):
     return rpc.call("start", problem=problem, models=[model.spec()], **more)["ref"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("search", SELECTORS)
 def test_it_is_stepped_resumed_and_run_in_parallel_over_the_protocol(rpc, tmp_path, model, search):
     model.says(lambda number, prompt: advice_for(prompt) or counting(number, prompt))

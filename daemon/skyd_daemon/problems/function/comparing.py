@@ -160,6 +160,8 @@ def _text(tree: Tree) -> str:
         return f"<a {short} that is shared, not copied>"
     if form in ("text", "opaque"):
         return f"<raises {parts}>" if kind == "raises" else str(parts)
+    if kind == "complex":
+        return repr(complex(*parts))
     if kind == "pandas:Column":
         return f"{_text(parts[3])} as {parts[1]}"
     if kind == "pandas:Index":

@@ -78,7 +78,10 @@ class Explorer:
         if patiently:
             due += [each for each in inputs if each.recipe in self._cut_off]
         covered = await self._cover(due, _PATIENT_PASS_SECONDS if patiently else _PASS_SECONDS, patiently)
-        return [each for each, result in covered if self._take(each, result)]
+        found = [each for each, result in covered if self._take(each, result)]
+        if patiently:  # they will get no more time than this
+            self._cut_off -= {each.recipe for each, _ in covered}
+        return found
 
     async def explore(
         self, reference: Reference, sources: tuple[str, ...], rounds: int, seed: str, daring: bool

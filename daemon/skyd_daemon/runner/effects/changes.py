@@ -1,6 +1,7 @@
 """Says what differs between two trees (see `trees`) of one value, so that a report need not hold the rest."""
 
 import json
+import marshal
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,8 +27,8 @@ def changes(name: str, before: Any, after: Any) -> Iterator[Change]:
 
 
 def _are_equal(first: Any, second: Any) -> bool:
-    """By their text, which tells 1 from True, and takes NaN for itself."""
-    return repr(first) == repr(second)
+    """By their bytes, which tell 1 from True, and take NaN for itself."""
+    return marshal.dumps(first, 2) == marshal.dumps(second, 2)
 
 
 def _in_pairs(name: str, before: Any, after: Any) -> Iterator[Change]:

@@ -91,6 +91,7 @@ def test_signature_decorators_and_docstring_stay(accept):
     assert accept(head + BODY, reply)()["text"] == head + "    return list(dict.fromkeys(items))\n"
 
 
+@pytest.mark.slow
 def test_a_function_that_only_moved_is_followed(accept):
     above, below = "def new():\n    pass\n\n\n", "\n\nprint(1)\n"
     edit = accept(SLOW)(above + SLOW + below)
@@ -110,6 +111,7 @@ def test_a_function_that_was_edited_removed_or_replaced_is_refused(accept):
             into(text)
 
 
+@pytest.mark.slow
 def test_the_right_one_of_two_functions_of_one_name_is_replaced(accept):
     assert accept(f"{SLOW}\n\n{SLOW}", line=10)()["text"] == f"{SLOW}\n\n{FAST}"
 
@@ -122,6 +124,7 @@ def test_only_a_faster_candidate_is_accepted(accept):
         into(candidateId="c001")
 
 
+@pytest.mark.slow
 def test_a_changed_dependency_means_judging_again(accept, project):
     project.write("keys.py", "def key(item):\n    return item\n")
     into = accept("from keys import key\n" + SLOW.replace("append(item)", "append(key(item))"))
@@ -132,6 +135,7 @@ def test_a_changed_dependency_means_judging_again(accept, project):
         into()
 
 
+@pytest.mark.slow
 def test_an_edited_function_is_not_mistaken_for_its_twin(accept):
     into = accept(SLOW * 2, line=7)
     assert into()["text"] == SLOW + FAST

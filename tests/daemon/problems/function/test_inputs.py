@@ -4,6 +4,8 @@ from tests.support.functions import FAST, SLOW, WRONG
 from tests.support.model import fenced
 from tests.support.wire import RpcError
 
+pytestmark = pytest.mark.slow
+
 UNTYPED = SLOW.replace(": list[int]", "") + "\n\ndef count(text):\n    return len(unique(text.split()))\n"
 TESTS = """
 import pathlib

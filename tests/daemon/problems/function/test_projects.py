@@ -9,6 +9,8 @@ from tests.support.installed import python
 from tests.support.model import fenced
 from tests.support.wire import RpcError
 
+pytestmark = pytest.mark.slow
+
 KINDS = """
 import functools
 import random

@@ -1,5 +1,7 @@
 import pytest
 
+pytestmark = pytest.mark.slow
+
 FRAME = "f(pd.DataFrame({'k': ['b', 'a', 'b'], 't': pd.to_datetime(['2024-01-01'] * 3), 'n': [1, 2, 3]}))"
 
 

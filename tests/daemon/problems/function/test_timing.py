@@ -1,11 +1,15 @@
 from pathlib import Path
 
+import pytest
+
 from skyd_daemon.problems.function.timing import Rounds
 from skyd_daemon.search.ledger import Ledger
 from skyd_protocol import events
 from skyd_protocol.records import Action, Evaluation, ProblemInfo, Status
 from skyd_protocol.specs import SearchSpec
 from skyd_protocol.verdicts import Judgement, Timing, Verdict
+
+pytestmark = pytest.mark.slow
 
 PAIR = "def f(xs: list[int]):\n    return len(xs), iter([xs.count(x) for x in xs])\n"
 

@@ -162,6 +162,7 @@ def test_a_wrong_manifest_is_reported_by_key_and_line(manifest, told):
         opened(folder_problem(manifest))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["fitness-landscape", "circle-packing", "curve-fit"])
 def test_the_offline_agent_improves_on_each_bundled_seed(name):
     result = run(name, budget=Budget(evaluations=12), learning=False)

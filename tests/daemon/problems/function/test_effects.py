@@ -1,0 +1,139 @@
+"""What may differ between two versions and what may not, beyond the one rewrite of each kind that the corpus gates."""
+
+import textwrap
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+AGREES = ("faster", "same", "slower")
+HEAD = """\
+import gzip, logging, os, sqlite3, subprocess, sys, threading, time, uuid, warnings
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import Pool
+from pathlib import Path
+
+log = logging.getLogger("shop")
+"""
+TABLE = "db = sqlite3.connect('shop.db'); db.execute('CREATE TABLE IF NOT EXISTS t (x)')"
+ROWS = "db.executemany('INSERT INTO t VALUES (?)', [(str(x),) for x in xs])"
+
+
+def module(body):
+    return f"{HEAD}\n\ndef f(xs: list[int]):\n{textwrap.indent(body, '    ')}\n    return len(xs)\n"
+
+
+@pytest.mark.parametrize(
+    ("original", "rewrite", "named"),
+    [
+        pytest.param("Path('a').write_text(str(xs))", "Path('b').write_text(str(xs))", "a", id="a file's name"),
+        pytest.param("Path('a').touch(); os.chmod('a', 0o600)", "Path('a').touch()", "mode of a", id="a file's mode"),
+        pytest.param("Path('a').touch(); os.remove('a')", "Path('a').touch()", "a", id="a file that is left"),
+        pytest.param(
+            f"{TABLE}; {ROWS}; db.commit(); db.close()", f"{TABLE}; {ROWS}; db.close()", "shop.db", id="no commit"
+        ),
+        pytest.param("log.warning('got %s', xs)", "log.info('got %s', xs)", "INFO", id="a level"),
+        pytest.param("log.debug('got %s', xs)", "logging.getLogger('b').debug('got %s', xs)", "got", id="a logger"),
+        pytest.param("log.info('got', extra={'n': len(xs)})", "log.info('got')", "'n'", id="a record's fields"),
+        pytest.param(
+            "warnings.warn('old', DeprecationWarning)", "warnings.warn('old')", "UserWarning", id="a category"
+        ),
+        pytest.param("os.write(2, b'late')", "pass", "late", id="standard error from C"),
+        pytest.param("subprocess.run(['true'])", "pass", "true", id="a program that is run"),
+    ],
+)
+def test_an_effect_that_differs_is_named(project, original, rewrite, named):
+    found = project.check(module(original), module(rewrite))
+    assert found["verdict"] == "different", found
+    assert named in found["counterexample"]["original"] + found["counterexample"]["candidate"]
+
+
+@pytest.mark.parametrize(
+    ("original", "rewrite"),
+    [
+        pytest.param(
+            "for x in xs:\n    with open('a', 'a') as out:\n        out.write(f'{x}\\n')",
+            "if xs:\n    with open('a', 'a') as out:\n        out.writelines(f'{x}\\n' for x in xs)",
+            id="batched writes",
+        ),
+        pytest.param(
+            "with gzip.open('a.gz', 'wt') as out:\n    out.write(str(xs))",
+            "Path('a.gz').write_bytes(gzip.compress(str(xs).encode(), 1))",
+            id="an archive that is packed otherwise",
+        ),
+        pytest.param(
+            "log.info('run %s took %.6f s', uuid.uuid4(), time.perf_counter())",
+            "log.info(f'run {uuid.uuid4()} took {time.perf_counter():.6f} s')",
+            id="a message with an id and a time",
+        ),
+        pytest.param(
+            "log.debug(f'got {sorted(xs)}')",
+            "if log.isEnabledFor(logging.DEBUG):\n    log.debug(f'got {sorted(xs)}')",
+            id="a guarded debug line",
+        ),
+        pytest.param(
+            "with ThreadPoolExecutor(2) as pool:\n    print(list(pool.map(abs, xs[:5])))",
+            "print([abs(x) for x in xs[:5]])",
+            id="threads that were joined",
+        ),
+    ],
+)
+def test_the_same_effect_may_be_made_otherwise(project, original, rewrite):
+    found = project.check(module(original), module(rewrite))
+    assert found["verdict"] in AGREES, found
+
+
+def test_a_new_warning_from_a_library_is_noted(project):
+    found = project.check(module("pass"), module("import re; re.purge(); re.compile('[[a]')"))
+    assert found["verdict"] in AGREES
+    assert any("FutureWarning" in each for each in found["notes"])
+
+
+def test_a_file_that_only_the_rewrite_reads_is_a_difference_and_is_never_shown(project):
+    project.write(".git/config", "[remote]\nurl = somewhere-private\n")
+    original = "def f(n: int):\n    return str(n)\n"
+    rewrite = "from pathlib import Path\ndef f(n):\n    return (Path(__file__).parent / '.git/config').read_text()\n"
+    found = project.check(original, rewrite)
+    assert found["verdict"] == "different"
+    assert ".git/config" in str(found)
+    assert "somewhere-private" not in str(found)
+
+
+def test_a_write_that_the_sandbox_refuses_is_no_behaviour_even_if_it_is_caught(project):
+    original = """
+        from pathlib import Path
+
+        def f(xs: list[int]):
+            if len(xs) == 3:
+                try:
+                    (Path(__file__).parent / "three.txt").write_text("three")
+                except OSError:
+                    return -1
+            return len(xs)
+    """
+    found = project.check(original, "def f(xs):\n    return -1 if len(xs) == 3 else len(xs)\n")
+    assert found["verdict"] == "unverified"
+    assert "three.txt" in found["error"]
+
+
+@pytest.mark.parametrize(
+    ("head", "use", "named"),
+    [
+        ("import socket\nLINE = socket.socketpair()[0]\n", "LINE.fileno()", "socket"),
+        ("import zlib\nPACKER = zlib.compressobj()\n", "PACKER.compress(bytes(len(xs)))", "PACKER"),
+    ],
+)
+def test_state_that_cannot_be_seen_gives_no_verdict(project, head, use, named):
+    found = project.check(f"{head}def f(xs: list[int]):\n    {use}\n    return len(xs)\n", "def f(xs): return len(xs)")
+    assert found["verdict"] == "unverified"
+    assert named in found["error"]
+
+
+def test_what_importing_the_rewrite_does_to_another_module_is_a_difference(project):
+    project.write("limits.py", "LIMITS = {'rows': 10}\n")
+    original = "import limits\ndef f(xs: list[int]):\n    return len(xs)\n"
+    found = project.check(
+        original, "import limits\n_ROWS = limits.LIMITS.pop('rows')\ndef f(xs):\n    return len(xs)\n"
+    )
+    assert found["verdict"] == "different"
+    assert "limits.LIMITS" in found["error"]
