@@ -31,6 +31,9 @@ from .ownership import in_project
 from .wire import Message, attributes
 from .workfolder import WorkFolder
 
+_USUAL_UMASK = 0o022
+"""Under the daemon's own, every file would be private, and a rewrite could leave out a `chmod` unseen."""
+
 
 class LoadError(Exception):
     """The user's code cannot be loaded; the message says why, as the rest of a sentence about it."""
@@ -113,6 +116,7 @@ def _lines(text: str) -> list[str]:
 
 def load_function(params: Message) -> tuple[Target, Message]:
     """`original` is what loading the original showed, and is given for a rewrite."""
+    os.umask(_USUAL_UMASK)
     pools.allow()
     logs.mark_warnings()
     files.record_metadata()

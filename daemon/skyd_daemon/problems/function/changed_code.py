@@ -55,7 +55,7 @@ class ChangedCode:
         self._with_faults = taken.with_faults
         for explorer in self._lacking:
             await explorer.survey(taken.with_faults, patiently=True)
-        return taken.disagreement or self._unreached()
+        return self._doubt(taken.disagreement)
 
     async def survey_again(self) -> None:
         """For the evidence: later inputs may have reached branches that the rewrite did not change."""
@@ -98,21 +98,30 @@ class ChangedCode:
     async def _check_inputs(self, inputs: list[Input]) -> None:
         await self._check(await self._bench.reference.suite(inputs, PATIENT_SECONDS, misses=2))
 
-    def _unreached(self) -> str | None:
+    def _doubt(self, disagreement: str | None) -> str | None:
+        if places := self._unreached_places():
+            sentences = [f"It changes code that no compared input runs: {'; '.join(places)}."]
+        elif disagreement:
+            sentences = ["It affects code that no input reaches."]
+        else:
+            return None
+        if disagreement:
+            sentences.append(disagreement)
+        if denied := self._bench.reference.denied.most_common(1):
+            sentences.append(f"Inputs on which it tries to {denied[0][0]} have no answer.")
+        sentences.append(
+            "Give a --call or --tests that get there, or leave that code and what it works on as they are."
+        )
+        return " ".join(sentences)
+
+    def _unreached_places(self) -> list[str]:
         places = []
         for version, explorer in (("original", self._original), ("rewrite", self._rewrite)):
             if units := [explorer.units[number] for number in explorer.unreached(self._ran)]:
                 branches = [each for each in units if each.kind is UnitKind.BRANCH] or units
                 lines = [f"{each.unreached} (line {each.line})" for each in branches]
                 places.append(f"in the {version}, {some_of(list(dict.fromkeys(lines)), _SHOWN_UNITS)}")
-        if not places:
-            return None
-        denied = self._bench.reference.denied.most_common(1)
-        hidden = f" Inputs on which it tries to {denied[0][0]} have no answer." if denied else ""
-        return (
-            f"It changes code that no compared input runs: {'; '.join(places)}.{hidden} "
-            "Give a --call or --tests that get there, or leave that code as it is."
-        )
+        return places
 
 
 def _changed(original: Sequence[Unit], rewrite: Sequence[Unit]) -> tuple[set[int], set[int]]:

@@ -24,7 +24,7 @@ _SELDOM_FAIL = {*vars(builtins), *vars(list), *vars(dict), *vars(set), *vars(str
 
 @dataclass(frozen=True)
 class Detours:
-    """The inputs on which the two agreed while a callee failed, or else what to tell of a disagreement."""
+    """The inputs on which the two agreed while a callee failed, and a sentence on where they did not."""
 
     with_faults: list[Input] = field(default_factory=list)
     disagreement: str | None = None
@@ -40,8 +40,7 @@ async def take_detours(bench: Bench, explorers: tuple[Explorer, Explorer], compa
         theirs = await bench.candidate.observe([Order(each.recipe, 10 * QUICK_SECONDS) for each in inputs[: len(ours)]])
         runs = [run for run in zip(inputs, ours, theirs, strict=False) if run[1].took_detour and run[2].took_detour]
         if found := await _disagreement(bench, runs):
-            advice = "Give a --call or --tests that get there, or leave what that code works on as it is."
-            return Detours(disagreement=f"It affects code that no input reaches. {found} {advice}")
+            return Detours(with_faults, found)
         with_faults += [each for each, old, new in runs if old.answered and new.answered and each.is_under(FAULT)]
     return Detours(with_faults)
 

@@ -32,7 +32,7 @@ def module(body):
         pytest.param(
             f"{TABLE}; {ROWS}; db.commit(); db.close()", f"{TABLE}; {ROWS}; db.close()", "shop.db", id="no commit"
         ),
-        pytest.param("log.warning('got %s', xs)", "log.info('got %s', xs)", "INFO", id="a level"),
+        pytest.param("log.warning('got %s', xs)", "log.info('got %s', xs)", "WARNING", id="a level"),
         pytest.param("log.debug('got %s', xs)", "logging.getLogger('b').debug('got %s', xs)", "got", id="a logger"),
         pytest.param("log.info('got', extra={'n': len(xs)})", "log.info('got')", "'n'", id="a record's fields"),
         pytest.param(
