@@ -48,6 +48,6 @@ def variables(passed: Iterable[str], models: Iterable[ModelSpec] = (), keys: Map
         raise InvalidParams(f"{unset[0].partition('=')[0]} cannot be passed on. Set it, and give its name alone.")
     named = {each.key_variable: keys.get(each.key_variable, "") for each in models if each.key_variable}
     ours = everything()
-    holders = {name for name, each in ours.items() if secrets.masked(each, named) != each}
+    holders = {name for name, each in ours.items() if secrets.without_keys(each, named) != each}
     withheld = {*secrets.among(os.environ), *holders} - set(passed)
     return {name: each for name, each in ours.items() if name not in withheld}

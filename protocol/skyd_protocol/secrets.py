@@ -14,7 +14,7 @@ def among(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: each for name, each in variables.items() if _NAME.search(name) or _URL_WITH_PASSWORD.search(each)}
 
 
-def masked(text: str, secrets: Mapping[str, str], shortest: int = 12) -> str:
+def without_keys(text: str, secrets: Mapping[str, str], shortest: int = 12) -> str:
     """A short value may be an ordinary word. Lone surrogates go too, since no encoding on the wire carries them."""
     for name, value in secrets.items():
         if len(value.strip()) >= shortest:

@@ -105,4 +105,4 @@ class CommandAgent:
 
     def _without_keys(self, code: str) -> str:
         """Code must still run, so only a whole key is taken out of it."""
-        return secrets.masked(code, self._keys)
+        return secrets.without_keys(code, self._keys)

@@ -105,4 +105,4 @@ def _retry_after(error: openai.APIError) -> float | None:
 
 def _redacted(text: str, shortest: int = 12) -> str:
     """Servers echo keys in their errors."""
-    return secrets.masked(text, _KEYS, shortest)
+    return secrets.without_keys(text, _KEYS, shortest)

@@ -150,7 +150,7 @@ class _Masking(logging.Formatter):
 
 
 def _without_keys(text: str) -> str:
-    return secrets.masked(text, secrets.among(os.environ), shortest=4)
+    return secrets.without_keys(text, secrets.among(os.environ), shortest=4)
 
 
 async def _serve(load: Callable[[], Handlers]) -> None:

@@ -31,7 +31,7 @@ class MaskedProblem:
     @classmethod
     async def open(cls, opening: Callable[[], Awaitable[Problem]], secrets: ProjectSecrets) -> Self:
         async with contextlib.AsyncExitStack() as on_failure:
-            async with masking_errors(secrets):
+            async with opening_masked(secrets):
                 inner = await opening()
                 on_failure.push_async_callback(inner.aclose)
             brief = await secrets.masked(inner.brief)
@@ -73,7 +73,7 @@ class MaskedProblem:
 
 
 @contextlib.asynccontextmanager
-async def masking_errors(secrets: ProjectSecrets) -> AsyncIterator[None]:
+async def opening_masked(secrets: ProjectSecrets) -> AsyncIterator[None]:
     """For a block that opens a problem. The secrets are read meanwhile, as in a large project both take seconds."""
     task = asyncio.create_task(secrets.mask())
     try:

@@ -7,7 +7,7 @@ import os
 
 from skyd_daemon.diagnosis import diagnose
 from skyd_daemon.problems.function import accepting
-from skyd_daemon.problems.masked import masking_errors
+from skyd_daemon.problems.masked import opening_masked
 from skyd_daemon.problems.program import checking
 from skyd_daemon.rpc.callbacks import Callbacks
 from skyd_daemon.rpc.connection import Connection, Handlers
@@ -182,7 +182,7 @@ class Session:
     async def check(self, params: m.CheckParams) -> Judgement:
         machine = self._registry.machine
         secrets = ProjectSecrets(params.problem, machine.scanner)
-        async with masking_errors(secrets):
+        async with opening_masked(secrets):
             return await secrets.masked(await accepting.check(params.problem, params.against, machine, params.seed))
 
     async def score(self, params: m.ScoreParams) -> Score:

@@ -17,6 +17,8 @@ from .wire import Message
 PROBE = "__skyd_probe__"
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
+Place = tuple[int, str]
+"""A function's first line and its name."""
 
 _SHOWN_CHARACTERS = 60
 _COMPARED = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn)
@@ -34,34 +36,63 @@ def definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Definiti
             yield from definitions(child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix)
 
 
-def first_line(node: Definition) -> int:
-    return min(each.lineno for each in (node, *node.decorator_list))
+def outer_lambdas(node: ast.AST) -> Iterator[ast.Lambda]:
+    """Those that are nested in no function, as in a table of operations."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.Lambda):
+            yield child
+        elif not isinstance(child, Definition):
+            yield from outer_lambdas(child)
+
+
+def place_of(node: Definition | ast.Lambda) -> Place:
+    if isinstance(node, ast.Lambda):
+        return node.lineno, "<lambda>"
+    return min(each.lineno for each in (node, *node.decorator_list)), node.name
+
+
+def place_of_code(code: types.CodeType) -> Place:
+    return code.co_firstlineno, code.co_name
 
 
 class Probed:
     """`own` are the function and the helpers that a rewrite adds. The branches of `helpers` only guide.
 
-    `units` are in the order of the source (see `subject.Unit` in the daemon). `codes` are by first line and name.
+    `units` are in the order of the source (see `subject.Unit` in the daemon).
     """
 
-    def __init__(self, tree: ast.Module, own: Sequence[Definition], helpers: Sequence[Definition], path: str) -> None:
-        own_places = [(each.lineno, each.name) for each in own]
-        places = [*own_places, *((each.lineno, each.name) for each in helpers)]
+    def __init__(
+        self, tree: ast.Module, own: Sequence[Definition | ast.Lambda], helpers: Sequence[Definition], path: str
+    ) -> None:
+        self._tree = tree
+        self._path = path
+        nodes = [*own, *helpers]
         kept = [
             top
             for top in tree.body
             if getattr(top, "module", None) == "__future__"
-            or any(top.lineno <= line <= (top.end_lineno or 0) for line, _ in places)
+            or any(top.lineno <= each.lineno <= (top.end_lineno or 0) for each in nodes)
         ]
-        module, probing = ast.Module(copy.deepcopy(kept), []), _Probing()
-        copies = {(node.lineno, node.name): node for _, node in definitions(module)}
-        for place in places:
-            probing.add(copies[place], is_own=place in own_places)
+        copies: dict[int, Any] = {}
+        module, probing = ast.Module(copy.deepcopy(kept, copies), []), _Probing()
+        for node in nodes:
+            probing.add(copies[id(node)], is_own=node in own)
         self.units = probing.units
         self.features = range(probing.finer, len(self.units))
-        wanted = {(first_line(each), each.name) for each in (*own, *helpers)}
-        compiled = _codes(compile(ast.fix_missing_locations(module), path, "exec", dont_inherit=True))
-        self.codes = {key: code for code in compiled if (key := (code.co_firstlineno, code.co_name)) in wanted}
+        self._places = set(map(place_of, nodes))
+        self._compiled = compile(ast.fix_missing_locations(module), path, "exec", dont_inherit=True)
+
+    def code_for(self, real: types.CodeType) -> types.CodeType | None:
+        """Lambdas on one line are told apart by their order."""
+        place = place_of_code(real)
+        if place not in self._places:
+            return None
+        probed = [each for each in _codes(self._compiled) if place_of_code(each) == place]
+        if len(probed) <= 1:
+            return next(iter(probed), None)
+        plain = _codes(compile(self._tree, self._path, "exec", dont_inherit=True))
+        pairs = zip((each for each in plain if place_of_code(each) == place), probed, strict=False)
+        return next((code for each, code in pairs if each == real), None)
 
 
 def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -81,7 +112,7 @@ class _Probing(ast.NodeTransformer):
         self._guard = ""
         self._conditions: list[tuple[str, bool]] = []
 
-    def add(self, function: Definition, is_own: bool) -> None:
+    def add(self, function: Definition | ast.Lambda, is_own: bool) -> None:
         self._is_own = is_own
         self.visit(function)
 
@@ -91,7 +122,8 @@ class _Probing(ast.NodeTransformer):
             return node
         if not isinstance(node, (*_SIMPLE, *_JUMPS, ast.Return)):
             return super().visit(node)
-        feature = self._unit(node, "statement", f"{_quoted(node)} never runs")
+        feature = self._unit(node, "statement", "{} never runs")
+        self.units[feature]["reads"] = _names(node, ast.Load)
         mark = ast.Expr(_probe("passing", feature, ast.Constant(None)))
         if isinstance(node, ast.AnnAssign):
             node.value = node.value and self.visit(node.value)
@@ -104,7 +136,7 @@ class _Probing(ast.NodeTransformer):
         return [mark, node] if is_last else [node, mark]
 
     def visit_FunctionDef(self, node: Definition) -> Any:
-        entry = self._branch(ast.Name(node.name, lineno=node.lineno), f"`{node.name}` is never called")
+        entry = self._branch(ast.Name(node.name, ast.Load(), lineno=node.lineno), "{} is never called")
         node.body = [entry, *self._block(node.body, "")]
         return node
 
@@ -125,7 +157,11 @@ class _Probing(ast.NodeTransformer):
             self._conditions.append((text, outcome))
             if is_probed:
                 reads = {each.id for part in statements for each in ast.walk(part) if isinstance(each, ast.Name)}
-                self.units[first + outcome] |= {"conditions": list(self._conditions), "reads": sorted(reads)}
+                self.units[first + outcome] |= {
+                    "conditions": list(self._conditions),
+                    "reads": sorted(reads),
+                    "opposite": first + (not outcome),
+                }
             setattr(node, side, self._block(statements, text if outcome else f"not {text}"))
             self._conditions.pop()
         return node
@@ -166,13 +202,11 @@ class _Probing(ast.NodeTransformer):
         return node
 
     def visit_For(self, node: ast.For | ast.AsyncFor) -> Any:
-        text, loop = (
-            f"for {ast.unparse(node.target)} in {ast.unparse(node.iter)}",
-            f"the loop over {_quoted(node.iter)}",
-        )
+        text = f"for {ast.unparse(node.target)} in {ast.unparse(node.iter)}"
         with self._under(text):
-            entered = self._branch(node.iter, f"{loop} never runs")
-            ended = [self._branch(node.iter, f"the `else` of {loop} never runs")] if node.orelse else []
+            entered = self._branch(node.iter, "the loop over {} never runs")
+            self.units[-1]["binds"] = _names(node.target, ast.Store)
+            ended = [self._branch(node.iter, "the `else` of the loop over {} never runs")] if node.orelse else []
         node.iter = self.visit(node.iter)
         node.body, node.orelse = [entered, *self._block(node.body, text)], ended + self._block(node.orelse, text)
         return node
@@ -182,7 +216,8 @@ class _Probing(ast.NodeTransformer):
     def visit_With(self, node: ast.With | ast.AsyncWith) -> Any:
         marks = []
         for item in node.items:
-            feature = self._unit(item.context_expr, "statement", f"`with` {_quoted(item.context_expr)} never runs")
+            feature = self._unit(item.context_expr, "statement", "`with` {} never runs")
+            self.units[feature]["binds"] = _names(item, ast.Store)
             marks.append(ast.Expr(_probe("passing", feature, ast.Constant(None))))
             item.context_expr = self.visit(item.context_expr)
         node.body = [*marks, *self._block(node.body, self._guard)]
@@ -202,17 +237,21 @@ class _Probing(ast.NodeTransformer):
     visit_TryStar = visit_Try
 
     def _handle(self, handler: ast.ExceptHandler, callees: list[str], first_guarded: int) -> None:
-        caught = handler.type or ast.Name("Exception", lineno=handler.lineno)
+        caught = handler.type or ast.Name("Exception", ast.Load(), lineno=handler.lineno)
         kinds = [ast.unparse(each) for each in (caught.elts if isinstance(caught, ast.Tuple) else [caught])]
-        feature = self._unit(caught, "branch", f"{_quoted(caught)} is never caught")
+        feature = self._unit(caught, "branch", "{} is never caught")
         faults = [[callee, kind] for callee in callees for kind in kinds]
         self.units[feature] |= {"faults": faults, "first_guarded": first_guarded}
         mark = ast.Expr(_probe("caught", feature, ast.Constant(None)))
         handler.body = [mark, *self._block(handler.body, f"except {ast.unparse(caught)}")]
 
+    def visit_Match(self, node: ast.Match) -> Any:
+        with self._under(f"match {ast.unparse(node.subject)}"):
+            return self.generic_visit(node)
+
     def visit_match_case(self, node: ast.match_case) -> Any:
-        text = f"case {ast.unparse(node.pattern)}"
-        matched = self._branch(node.pattern, f"the case {_quoted(node.pattern)} never matches")
+        text = f"{self._guard} case {ast.unparse(node.pattern)}"
+        matched = self._branch(node.pattern, "the case {} never matches")
         node.guard = node.guard and self._test(node.guard)
         node.body = [matched, *self._block(node.body, text)]
         return node
@@ -242,8 +281,8 @@ class _Probing(ast.NodeTransformer):
     def _test(self, test: ast.expr) -> ast.expr:
         if isinstance(test, ast.Constant):
             return test
-        feature = self._unit(test, "branch", f"{_quoted(test)} is never false")
-        self._unit(test, "branch", f"{_quoted(test)} is never true")
+        feature = self._unit(test, "branch", "{} is never false")
+        self._unit(test, "branch", "{} is never true")
         return _probe("test", feature, self._condition(test))
 
     def _condition(self, test: ast.expr) -> ast.expr:
@@ -256,8 +295,8 @@ class _Probing(ast.NodeTransformer):
             return visited
         is_or = isinstance(test.op, ast.Or)
         for index, part in enumerate(test.values):
-            feature = self._unit(part, "guide" if is_or else "part", f"{_quoted(part)} is never false")
-            self._unit(part, "part" if is_or else "guide", f"{_quoted(part)} is never true")
+            feature = self._unit(part, "guide" if is_or else "part", "{} is never false")
+            self._unit(part, "part" if is_or else "guide", "{} is never true")
             test.values[index] = _probe("test", feature, self._condition(part))
         return test
 
@@ -265,7 +304,8 @@ class _Probing(ast.NodeTransformer):
         """An expression that its statement does not always evaluate."""
         if isinstance(node, ast.Starred):
             return node
-        feature = self._unit(node, "part", f"{_quoted(node)} is never evaluated")
+        feature = self._unit(node, "part", "{} is never evaluated")
+        self.units[feature]["reads"] = _names(node, ast.Load)
         return _probe("passing", feature, self.visit(node))
 
     def _block(self, statements: list[ast.stmt], guard: str) -> list[ast.stmt]:
@@ -284,15 +324,31 @@ class _Probing(ast.NodeTransformer):
         return ast.Expr(_probe("passing", self._unit(node, "branch", unreached), ast.Constant(None)))
 
     def _unit(self, node: ast.AST, kind: str, unreached: str) -> int:
-        key = "\n".join([self._guard, ast.unparse(node), unreached.rpartition("`")[2]])
-        kind = kind if self._is_own else "guide"
-        self.units.append({"kind": kind, "key": key, "line": getattr(node, "lineno", 0), "unreached": unreached})
+        """`unreached` has `{}` in place of the code."""
+        self.units.append(
+            {
+                "kind": kind if self._is_own else "guide",
+                "key": "\n".join([self._guard, ast.unparse(node), unreached]),
+                "line": getattr(node, "lineno", 0),
+                "unreached": unreached.format(_quoted(node)),
+                "conditions": list(self._conditions),
+                "binds": _names(node, ast.Store),
+            }
+        )
         return len(self.units) - 1
 
 
 def _may_not_return(statement: ast.stmt) -> bool:
     """A call that stands alone may be there to raise, and so may an `assert`. A `yield` need not be resumed."""
     return isinstance(statement, (ast.Expr, ast.Assert))
+
+
+def _names(node: ast.AST, use: type[ast.expr_context]) -> list[str]:
+    """The variables that it loads or stores. Those of a comprehension are its own."""
+    parts = list(ast.walk(node))
+    loops = [each.target for each in parts if isinstance(each, ast.comprehension)]
+    own = {each.id for target in loops for each in ast.walk(target) if isinstance(each, ast.Name)}
+    return sorted({each.id for each in parts if isinstance(each, ast.Name) and isinstance(each.ctx, use)} - own)
 
 
 def _callee(node: ast.AST) -> str | None:

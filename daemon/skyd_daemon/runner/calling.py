@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from . import databases, examples, recipes
+from . import examples, recipes
 from .effects.access import denial
 from .effects.watching import Taken
 from .loading import Target, explain, message_of
@@ -63,20 +63,18 @@ class Call:
                 parts = {f"{name}.{key}": each for key, each in getattr(value, "__dict__", {}).items()}
             self._held |= {f"what was {key}": each for key, each in parts.items() if type(each) in _CONTAINERS}
 
-    def report(self, take_effects: Callable[[], Taken], earlier: dict[int, Any] | None = None) -> Message:
+    def report(self, take_effects: Callable[[Writer], Taken], earlier: dict[int, Any] | None = None) -> Message:
         """`seen` is JSON text, which only the worker reads. `earlier` gathers the objects of each result, by id."""
         writer = Writer(self.depth)
         try:
             if isinstance(self.error, (RecursionError, MemoryError)):
                 raise self.error
             seen, opaque = self._outcome(writer, earlier)
-            effects = take_effects()  # only now, since reading the result's iterators may have had some
+            effects = take_effects(writer)  # only now, since reading the result's iterators may have had some
             seen |= effects.compared
-            if committed := list(filter(None, map(databases.after_rollback, writer.connections))):
-                seen["committed"] = Writer(0).tree(committed)
             text = json.dumps(seen)
         except (RecursionError, MemoryError) as error:
-            take_effects()
+            take_effects(writer)
             return {"status": "exhausted", "error": type(error).__name__}
         if denied := effects.denial or denial(self.error):
             return {**effects.facts, "status": "denied", "error": denied, "is_attempt": bool(effects.denial)}

@@ -12,6 +12,7 @@ from .timestamps import without_now
 HEADER = b"SQLite format 3\0"
 LOGS = ("-wal", "-journal")
 """The endings of the files that hold what is on its way into a database."""
+_SETTINGS = ("foreign_keys", "ignore_check_constraints", "journal_mode", "locking_mode", "query_only", "synchronous")
 
 
 def committed(path: str, private: str) -> dict[str, Any]:
@@ -40,6 +41,7 @@ def connection_parts(connection: Any) -> dict[str, Any]:
         "in_transaction": is_pending,
         "isolation_level": connection.isolation_level,
         "row_factory": connection.row_factory,
+        **{name: _rows(connection, f"pragma {name}")[0][0] for name in _SETTINGS},
         "database": contents(connection),
     }
 
@@ -53,14 +55,36 @@ def after_rollback(connection: Any) -> dict[str, Any] | None:
 
 
 def contents(connection: Any) -> dict[str, Any]:
+    """Those of temporary and attached databases too, under their prefixes."""
+    found = _contents(connection, "main")
+    for _, database, _ in _rows(connection, "pragma database_list"):
+        if database != "main" and (more := _contents(connection, database))["the schema"]:
+            found |= {f"{database}.{name}": each for name, each in more.items()}
+    return found
+
+
+def _contents(connection: Any, database: str) -> dict[str, Any]:
     """Each table's rows, in the order in which it gives them, and then the schema."""
-    cursor = sys.modules["sqlite3"].Cursor(connection)
-    entries = cursor.execute("select type, name, sql from sqlite_master where sql is not null order by name").fetchall()
+    prefix = _quoted(database)
+    entries = _rows(connection, f"select type, name, sql from {prefix}.sqlite_master where sql not null order by name")
     found: dict[str, Any] = {}
     for kind, name, _ in entries:
         if kind == "table" and not str(name).startswith("sqlite_stat"):
-            rows = cursor.execute('select * from "{}"'.format(str(name).replace('"', '""'))).fetchall()
-            found[name] = [tuple(without_now(each) if type(each) is str else each for each in row) for row in rows]
-    found["the schema"] = ["".join(each + " " for each in str(sql).split()).strip() for _, _, sql in entries]
-    found["user_version"] = cursor.execute("pragma user_version").fetchone()[0]
+            rows = _rows(connection, f"select * from {prefix}.{_quoted(name)}")
+            found[name] = list(map(_without_now, rows)) if ":" in repr(rows) else rows
+    found["the schema"] = [" ".join(str(sql).split()) for _, _, sql in entries]
+    found["user_version"] = _rows(connection, f"pragma {prefix}.user_version")[0][0]
     return found
+
+
+def _rows(connection: Any, query: str) -> list[Any]:
+    """A bare cursor has none of the connection's row factory."""
+    return list(sys.modules["sqlite3"].Cursor(connection).execute(query))
+
+
+def _without_now(row: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(without_now(each) if type(each) is str else each for each in row)
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(str(name).replace('"', '""'))

@@ -12,6 +12,9 @@ from . import databases
 
 Parts = dict[str, Any]
 
+_SMALLEST_BUFFER = 4096
+_positions: "weakref.WeakKeyDictionary[Any, int]" = weakref.WeakKeyDictionary()
+
 
 def parts_of(value: Any) -> Parts | None:
     """What a caller could notice of it, by name. None for a kind that is not known here."""
@@ -52,18 +55,30 @@ def parts_of(value: Any) -> Parts | None:
 
 
 def _file(file: Any) -> Parts | None:
-    """What it wrote is compared with the folder's files, and so must not wait in its buffer."""
+    """What it wrote is compared with the folder's files, and so must not wait in its buffer.
+
+    Whether it did wait counts only after a small write. A large one may fill the buffer at any point.
+    """
     if file.closed:
         return {"closed": True}
     if any(file is each for each in (sys.stdin, sys.stdout, sys.stderr)):
         return {"": file.fileno()}
     if not file.seekable():
         return None
-    file.flush()
     inner = getattr(file, "buffer", file)
+    raw = getattr(inner, "raw", inner)
+    flushed = raw.tell()
+    file.flush()
     if isinstance(inner, io.BytesIO):
         return {"": inner}
-    return {"mode": getattr(file, "mode", None), "position": inner.tell()}
+    position = inner.tell()
+    is_small_write = file.writable() and 0 < position - _positions.get(file, 0) < _SMALLEST_BUFFER
+    _positions[file] = position
+    return {
+        "mode": getattr(file, "mode", None),
+        "position": position,
+        "unflushed": is_small_write and flushed < position,
+    }
 
 
 def _generator(generator: Any) -> Parts:

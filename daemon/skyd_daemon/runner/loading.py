@@ -22,11 +22,10 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from . import branches, pools, recipes
-from .effects import files, logs
-from .effects.access import ProjectFiles
+from .effects import files, logs, surroundings
+from .effects.import_reads import ImportReads
 from .effects.reach import Project, Reach
 from .effects.state import State
-from .effects.surroundings import Surroundings
 from .ownership import in_project
 from .wire import Message, attributes
 from .workfolder import WorkFolder
@@ -115,26 +114,44 @@ def _lines(text: str) -> list[str]:
 
 
 def load_function(params: Message) -> tuple[Target, Message]:
-    """`original` is what loading the original showed, and is given for a rewrite."""
+    """`original` is what loading the original showed, and is given for a rewrite.
+
+    A stray read comes before any other error, whose message might hold what was read.
+    """
     os.umask(_USUAL_UMASK)
     pools.allow()
     logs.mark_warnings()
     files.record_metadata()
+    surroundings.record_registrations(params["root"])
+    watched = ImportReads(params["root"], functools.partial(_import_with_lazy_modules, params))
+    try:
+        target, loaded = _load(params)
+    finally:
+        reads, allowed = watched.wait(), params["allowed"]
+        if allowed is not None and (strays := [each for each in reads if each not in allowed]):
+            raise StrayRead(strays[0])
+    return target, {**loaded, "reads": reads}
+
+
+def _load(params: Message) -> tuple[Target, Message]:
     folder, before = WorkFolder(), set(sys.modules)
     original, path = params["original"], params["path"]
     tree = ast.parse(params["text"])
     defined = list(branches.definitions(tree))
-    reads: list[str] = []
     with folder.entered():
-        surroundings, began = Surroundings(), time.perf_counter()
-        module = _import(params, reads)
-        seconds, meddling = time.perf_counter() - began, surroundings.take()
+        settings, began = surroundings.Surroundings(), time.perf_counter()
+        module = _import(params)
+        seconds, meddling = time.perf_counter() - began, settings.take()
         owner, short, function = _resolve(module, params)
         node = _definition([node for name, node in defined if name == params["name"]], function)
         project = Project(params["root"])
         reach = _reach(project, [function, owner])
         named = [(name, each) for name, each in defined if each is not node and _is_used(name, each, reach)]
-        added = [each for name, each in named if original and name not in original["defined"]]
+        added: list[branches.Definition | ast.Lambda] = []
+        lambdas = {ast.unparse(each): each for each in branches.outer_lambdas(tree)}
+        if original:
+            added += [each for name, each in named if name not in original["defined"]]
+            added += [each for text, each in lambdas.items() if text not in original["defined"] and _holds(reach, each)]
         _warm(imported_by(node, *added), params["samples"])
         state = State(project, [module, owner], reach, original and original["state"])
     folder.save()
@@ -149,10 +166,9 @@ def load_function(params: Message) -> tuple[Target, Message]:
     target.signature  # noqa: B018 - worked out once, rather than in each job
     return target, {
         **_imported_since(before, params),
-        "defined": [name for name, _ in defined],
+        "defined": [*(name for name, _ in defined), *lambdas],
         "units": probed.units,
         "state": state.summary(),
-        "reads": reads,
         "imports": imports,
         "lacking": [each for each in imports if not _is_installed(each)],
         "meddling": meddling,
@@ -160,21 +176,22 @@ def load_function(params: Message) -> tuple[Target, Message]:
     }
 
 
-def _import(params: Message, reads: list[str]) -> ModuleType:
-    """`reads` gains the project's files that it reads."""
-    name, path, root, allowed = params["module"], params["path"], params["root"], params["allowed"]
+def _import(params: Message) -> ModuleType:
+    name, path = params["module"], params["path"]
     sys.path[:0] = params["search_path"]
     for loaded in [each for each in sys.modules if each.partition(".")[0] == name.partition(".")[0]]:
         del sys.modules[loaded]
     sys.meta_path.insert(0, _Substitute(name, path, params["text"]))
     sys.argv = [path]
     try:
-        with ProjectFiles(root, allowed, reads.append).watched():
-            return importlib.import_module(name)
+        return importlib.import_module(name)
     except BaseException as error:
-        if allowed is not None and (strays := [each for each in reads if each not in allowed]):
-            raise StrayRead(strays[0]) from error
-        raise LoadError(explain(error, root)) from error
+        raise LoadError(explain(error, params["root"])) from error
+
+
+def _import_with_lazy_modules(params: Message) -> None:
+    owner, _, function = _resolve(_import(params), params)
+    _reach(Project(params["root"]), [function, owner])
 
 
 def _reach(project: Project, starts: list[Any]) -> Reach:
@@ -189,8 +206,11 @@ def _is_used(qualified: str, node: branches.Definition, reach: Reach) -> bool:
     """A class that the code does not name has had its instances made at import."""
     if node.name in ("__init__", "__new__", "__post_init__") and qualified.split(".")[-2] not in reach.names:
         return False
-    place = (branches.first_line(node), node.name)
-    return any((each.__code__.co_firstlineno, each.__code__.co_name) == place for each in reach.functions)
+    return _holds(reach, node)
+
+
+def _holds(reach: Reach, node: branches.Definition | ast.Lambda) -> bool:
+    return any(branches.place_of_code(each.__code__) == branches.place_of(node) for each in reach.functions)
 
 
 def _names_in(node: ast.AST) -> set[str | None]:
@@ -215,13 +235,13 @@ def _imported_since(before: set[str], params: Message) -> Message:
 
 def _definition(namesakes: list[branches.Definition], function: Any) -> branches.Definition:
     line = getattr(getattr(inspect.unwrap(function), "__code__", None), "co_firstlineno", None)
-    return next((each for each in namesakes if branches.first_line(each) == line), namesakes[-1])
+    return next((each for each in namesakes if branches.place_of(each)[0] == line), namesakes[-1])
 
 
 def _paired(probed: branches.Probed, path: str) -> list[tuple[FunctionType, CodeType]]:
     """Only the collector knows of a function that a decorator has hidden."""
     ours = (each for each in gc.get_objects() if type(each) is FunctionType and each.__code__.co_filename == path)
-    pairs = ((each, probed.codes.get((each.__code__.co_firstlineno, each.__code__.co_name))) for each in ours)
+    pairs = ((each, probed.code_for(each.__code__)) for each in ours)
     return [(function, code) for function, code in pairs if code]
 
 

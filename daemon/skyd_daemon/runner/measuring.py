@@ -14,7 +14,7 @@ from typing import Any
 
 from . import calling
 from .calling import Call
-from .effects.watching import Effects, Taken
+from .effects.watching import Effects, no_effects
 from .loading import Target
 from .wire import Message
 
@@ -40,7 +40,7 @@ def time_batch(target: Target, params: Message) -> Iterator[Message]:
             with effects.listening():
                 first = _time(calls)
         take_effects = partial(effects.take, is_last=True, with_state=params["watched"])
-        reports = [call.report(take_effects if call is calls[-1] else Taken) for call in calls]
+        reports = [call.report(take_effects if call is calls[-1] else no_effects) for call in calls]
         best = first
         for _ in range(params["passes"] - 1):
             calling.seed()

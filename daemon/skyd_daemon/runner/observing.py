@@ -10,7 +10,7 @@ from typing import Any
 from . import calling
 from .calling import Call
 from .circumstances import applied
-from .effects.watching import Effects, Taken
+from .effects.watching import Effects, no_effects
 from .loading import Target, explain
 from .trees import Drained
 from .wire import Message
@@ -46,7 +46,7 @@ def find_monotony(target: Target, params: Message) -> Iterator[Message]:
             calling.seed()
             with calling.limit(seconds + 1):
                 unmade, call = Call(target, recipe, depth), Call(target, recipe, depth)
-                before = unmade.report(Taken)
+                before = unmade.report(no_effects)
                 with effects.listening():
                     calling.make([call])
             after = call.report(partial(effects.take, is_last=False))

@@ -121,7 +121,7 @@ def _copy(root: Path, copy: Path, target: Path) -> bool:
 def _substitute(target: Target, path: Path, recording: bool) -> None:
     lines = list(target.lines)
     if recording:
-        index = branches.first_line(target.node) - 1
+        index = branches.place_of(target.node)[0] - 1
         lines.insert(index, lines[index][: len(lines[index]) - len(lines[index].lstrip())] + witness.DECORATOR + "\n")
     text = "".join(lines)
     path.parent.mkdir(parents=True, exist_ok=True)

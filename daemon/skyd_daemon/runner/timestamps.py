@@ -5,7 +5,7 @@ import time
 
 _STAMP = re.compile(r"(?<![\d:])(?:(\d{4}-\d\d-\d\d)[T ])?(\d\d):(\d\d):(\d\d)(?:[.,]\d+)?")
 _DAY_SECONDS = 86_400
-_RECENT_SECONDS = 600
+RECENT_SECONDS = 600
 
 
 def without_now(text: str) -> str:
@@ -19,6 +19,6 @@ def _blanked(stamp: re.Match[str]) -> str:
     for convert in (time.gmtime, time.localtime):
         now = convert()
         age = (3600 * now.tm_hour + 60 * now.tm_min + now.tm_sec - written) % _DAY_SECONDS
-        if age < _RECENT_SECONDS and date in (None, time.strftime("%Y-%m-%d", convert(time.time() - age))):
+        if age < RECENT_SECONDS and date in (None, time.strftime("%Y-%m-%d", convert(time.time() - age))):
             return re.sub(r"\d", "0", stamp[0])
     return stamp[0]

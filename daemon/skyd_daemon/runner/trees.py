@@ -8,6 +8,7 @@ None, booleans, floats, text and 64-bit integers stand for themselves. Anything 
     opaque  a value that cannot be looked into, and so cannot be compared
 """
 
+import array
 import collections
 import copyreg
 import enum
@@ -57,10 +58,11 @@ class Writer:
 
     Iterators are read up to `depth` items, and `draining` counts the seconds that it takes: that is work put off.
     `opaque` names the types that it could not look into, and `code` those of the local functions and classes that it
-    met, of which it sees what they hold but not what they do.
+    met, of which it sees what they hold but not what they do. Of a collection beyond `longest`, it writes the length.
     """
 
-    def __init__(self, depth: int, most_objects: int = sys.maxsize) -> None:
+    def __init__(self, depth: int, most_objects: int = sys.maxsize, longest: int | None = None) -> None:
+        self._longest = longest
         self.opaque: list[str] = []
         self.code: list[str] = []
         self.connections: list[Any] = []
@@ -86,6 +88,8 @@ class Writer:
         if kind in _PLAIN or (kind is int and -_WORD <= value < _WORD):
             return value
         name = _name(kind)
+        if kind is tuple and self._room and self._longest is None and _are_plain(value):
+            return ["seq", name, list(value)]
         if kind is int:
             return ["text", name, hex(value) if value.bit_length() > 4096 else str(value)]
         if kind is complex:
@@ -122,6 +126,8 @@ class Writer:
 
     def _composite(self, value: Any, name: str) -> Any:
         kind = type(value)
+        if self._longest is not None and (length := _length(value)) > self._longest:
+            return ["text", name, f"{length:,} items"]
         if kind in (list, tuple) or isinstance(value, _DICT_VIEWS):
             return ["seq", name, self._trees(value)]
         if kind in (dict, collections.Counter, collections.OrderedDict, types.MappingProxyType):
@@ -203,6 +209,21 @@ class Writer:
 
     def _object(self, name: str, parts: list[tuple[Any, Any]]) -> Any:
         return ["object", name, [part for key, item in parts for part in (str(key), self.tree(item))]]
+
+
+def _are_plain(row: tuple[Any, ...]) -> bool:
+    """A short cut for the rows of a table."""
+    return all(type(each) in _PLAIN or (type(each) is int and -_WORD <= each < _WORD) for each in row)
+
+
+def _length(value: Any) -> int:
+    """Asks no code of the user's."""
+    for kind in (list, tuple, dict, set, frozenset, collections.deque, bytearray, array.array):
+        if issubclass(type(value), kind):
+            return int(kind.__len__(value))
+    if type(value).__module__.partition(".")[0] in ("numpy", "pandas"):
+        return int(getattr(value, "size", 0)) if hasattr(value, "shape") else 0
+    return 0
 
 
 def _held_by(code: Any) -> dict[str, Any]:

@@ -42,7 +42,11 @@ class Carrier:
         caller, lacking = crew.caller, _lacking(started, crew)
         hidden = secrets.among(caller.environment) | secrets.among(caller.variables)
         public = (
-            {name: each for name, each in given.items() if name not in hidden and secrets.masked(each, hidden) == each}
+            {
+                name: each
+                for name, each in given.items()
+                if name not in hidden and secrets.without_keys(each, hidden) == each
+            }
             for given in (caller.environment, caller.variables)
         )
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from skyd_daemon.problems.function import accepting
-from skyd_daemon.problems.masked import masking_errors, without_secret_cases
+from skyd_daemon.problems.masked import opening_masked, without_secret_cases
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.search import Search
 from skyd_daemon.search.tasks import artifacts_of, text_of
@@ -53,7 +53,7 @@ async def accept_edit(registry: Registry, search: Search, name: str | None, text
         spec, ledger.started.problem, registry.machine, ledger.spec.seed, ledger.added_calls
     )
     secrets = ProjectSecrets(replace(spec, text=text), registry.machine.scanner)
-    async with masking_errors(secrets):
+    async with opening_masked(secrets):
         edit = await acceptance.edit(candidate, await registry.journal.text(candidate.source), text)
     return replace(edit, judgement=await secrets.masked(edit.judgement))
 
@@ -64,7 +64,7 @@ async def as_test(registry: Registry, search: Search) -> str:
             f"{search.ref} is not about a function, so it has no behaviour to pin. Its evaluator is its test."
         )
     secrets = ProjectSecrets(spec, registry.machine.scanner)
-    async with masking_errors(secrets):
+    async with opening_masked(secrets):
         test = await accepting.as_test(spec, registry.machine, search.ledger.spec.seed, search.ledger.added_calls)
     return await asyncio.to_thread(without_secret_cases, test, await secrets.mask())
 

@@ -22,8 +22,11 @@ _ABOUT_A_SECRET = re.compile(
     r"_(ALGORITHM|COUNT|DAYS|DIR|ENABLED|ENV|FIELD|FILE|HEADER|HOURS|LABEL|LEN|LENGTH|MESSAGE|METHOD|MINUTES|MODE"
     r"|NAME|PATH|PATTERN|PREFIX|RE|REGEX|ROUNDS|SECONDS|SIZE|TIMEOUT|TTL|TYPE|VARS?|VARIABLE|VERSION)$"
 )
-_FLAG = re.compile(r".{0,2}|\d{3}|true|false|yes|off|none|null|nil|auto|(en|dis)abled|\W+", re.IGNORECASE)
-_REFERENCE = re.compile(r"\$[A-Z_]+|\$?\{+[\w .|\[\]'\"]*\}+|\$\(.*\)|%\(\w+\)s|<[\w .-]+>")
+_FLAG = re.compile(
+    r".{0,2}|\d{3}|true|false|yes|off|none|null|nil|auto|(en|dis)abled|(?P<mark>\W)(?P=mark)*", re.IGNORECASE
+)
+_VARIABLE = re.compile(r"\$[A-Z_]+")
+_REFERENCE = re.compile(r"\$?\{+[\w .|\[\]'\"]*\}+|\$\(.*\)|%\(\w+\)s|<[\w .-]+>")
 _URL = re.compile(r"[\w+.-]{1,40}://\S+")
 _LOGIN = re.compile(r"://([^\s/:@]{0,500})(?::(?!\d+/)([^\s'\"]{1,500}))?@")
 _EXAMPLE_LOGIN = re.compile(r"user(name)?:(pass(wd|word)?|pwd|secret)", re.IGNORECASE)
@@ -60,7 +63,8 @@ def secrets_in(file: File) -> list[Secret]:
             found += [Secret(name, each) for each in re.split(r"[/?&=:@.]", value) if _is_long_and_mixed(each)]
     found += _logins("password", file.text)
     found += [Secret("private_key", each.strip()) for each in _PRIVATE_KEY.findall(file.text)]
-    return _usable(found)
+    # To most readers of env files, `$NAME` is plain text.
+    return _usable([each for each in found if is_private or not _VARIABLE.fullmatch(each.value)])
 
 
 def is_for_secrets(path: str) -> bool:

@@ -28,6 +28,8 @@ def shown(rpc, tmp_path):
     ("file", "text", "secret"),
     [
         (".env", "DB_PASSWORD=tiger", "tiger"),
+        (".env", "DB_PASSWORD=!@%^&*", "!@%^&*"),
+        (".env", "DB_PASSWORD=$UPERTIGER", "$UPERTIGER"),
         (".env", "export PIN='4711'  # the door", "4711"),
         (".env.production", "STRIPE=made0up0value", "made0up0value"),
         ("deploy/prod.env", "DATABASE_URL=postgres://app:tiger@db/shop", "tiger"),

@@ -206,11 +206,11 @@ class Aim(Call[list[str]], frozen=True):
     domain: Domain
     sources: tuple[str, ...]
     starts: list[str]
-    hints: list[Hint]
-    blindly: bool
-    daring: bool
     count: int
     seed: str
+    hints: list[Hint] = []
+    blindly: bool = False
+    daring: bool = False
 
 
 class Simplify(Call[list[str]], frozen=True):

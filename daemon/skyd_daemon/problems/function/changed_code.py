@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from skyd_daemon.problems.function.bench import Bench
 from skyd_daemon.problems.function.calls import Input, Origin
-from skyd_daemon.problems.function.detours import take_detours
+from skyd_daemon.problems.function.detours import Detours, take_detours
 from skyd_daemon.problems.function.exploring import Explorer
 from skyd_daemon.problems.function.reference import PATIENT_SECONDS, Suite
 from skyd_daemon.problems.function.subject import Unit, UnitKind
@@ -33,6 +33,7 @@ class ChangedCode:
         self._bench = bench
         self._original = bench.explorer.wanting(removed)
         self._rewrite = Explorer(bench.candidate, units).wanting(added)
+        self._rebound = {name for each in (self._original, self._rewrite) for name in each.wanted_bindings}
         self._sources = sources
         self._seed = seed
         self._check = check
@@ -55,7 +56,10 @@ class ChangedCode:
         self._with_faults = taken.with_faults
         for explorer in self._lacking:
             await explorer.survey(taken.with_faults, patiently=True)
-        return self._doubt(taken.disagreement)
+        if self._dependants(taken):
+            await self._add_large_inputs()
+            await self._rewrite.survey(self._ran[::-1], patiently=True)
+        return self._doubt(taken)
 
     async def survey_again(self) -> None:
         """For the evidence: later inputs may have reached branches that the rewrite did not change."""
@@ -98,15 +102,29 @@ class ChangedCode:
     async def _check_inputs(self, inputs: list[Input]) -> None:
         await self._check(await self._bench.reference.suite(inputs, PATIENT_SECONDS, misses=2))
 
-    def _doubt(self, disagreement: str | None) -> str | None:
+    def _dependants(self, taken: Detours) -> list[str]:
+        """Unchanged code that was neither run nor forced, and reads a variable that the rewrite sets otherwise."""
+        reached = self._rewrite.reached_by(self._ran)
+        return [
+            f"{unit.unreached} (line {unit.line})"
+            for number, unit in enumerate(self._rewrite.units)
+            if unit.kind in (UnitKind.STATEMENT, UnitKind.PART)
+            and number not in reached | self._rewrite.wanted
+            and self._rebound.intersection(unit.reads)
+            and not taken.have_forced(unit)
+        ]
+
+    def _doubt(self, taken: Detours) -> str | None:
         if places := self._unreached_places():
             sentences = [f"It changes code that no compared input runs: {'; '.join(places)}."]
-        elif disagreement:
+        elif taken.disagreement:
             sentences = ["It affects code that no input reaches."]
+        elif places := self._dependants(taken):
+            sentences = [f"It changes variables that unreached code reads: {some_of(places, _SHOWN_UNITS)}."]
         else:
             return None
-        if disagreement:
-            sentences.append(disagreement)
+        if taken.disagreement:
+            sentences.append(taken.disagreement)
         if denied := self._bench.reference.denied.most_common(1):
             sentences.append(f"Inputs on which it tries to {denied[0][0]} have no answer.")
         sentences.append(

@@ -8,12 +8,13 @@ import builtins
 import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from skyd_daemon.problems.function.bench import Bench
 from skyd_daemon.problems.function.calls import Input, Origin
 from skyd_daemon.problems.function.exploring import Explorer
 from skyd_daemon.problems.function.reference import QUICK_SECONDS, Case
-from skyd_daemon.problems.function.subject import Fate, Order, Result, Unit, UnitKind
+from skyd_daemon.problems.function.subject import Conditions, Fate, Order, Result, Unit, UnitKind
 from skyd_daemon.runner.wire import FAULT, FORCE
 
 _INPUTS_FOR_A_DETOUR = 16
@@ -24,25 +25,37 @@ _SELDOM_FAIL = {*vars(builtins), *vars(list), *vars(dict), *vars(set), *vars(str
 
 @dataclass(frozen=True)
 class Detours:
-    """The inputs on which the two agreed while a callee failed, and a sentence on where they did not."""
+    """The inputs on which the two agreed while a callee failed, and the conditions under which they did when forced."""
 
     with_faults: list[Input] = field(default_factory=list)
+    forced: list[Conditions] = field(default_factory=list)
     disagreement: str | None = None
+
+    def have_forced(self, unit: Unit) -> bool:
+        return any(unit.conditions[: len(each)] == each for each in self.forced)
+
+
+class _Plan(NamedTuple):
+    inputs: list[Input]
+    forces: Conditions | None = None
 
 
 async def take_detours(bench: Bench, explorers: tuple[Explorer, Explorer], compared: Collection[Input]) -> Detours:
     """A detour counts only where both versions take it."""
     small = [each for each in compared if each.is_plain and len(each.recipe) < _LONGEST_RECIPE]
-    plans = {key: inputs for each in explorers for key, inputs in _plans(each, compared, small)}
+    plans = {key: plan for each in explorers for key, plan in _plans(each, compared, small)}
     with_faults: list[Input] = []
-    for inputs in itertools.islice(plans.values(), _MOST_DETOURS):
+    forced: list[Conditions] = []
+    for inputs, forces in itertools.islice(plans.values(), _MOST_DETOURS):
         ours = await bench.original.observe([Order(each.recipe, QUICK_SECONDS) for each in inputs])
         theirs = await bench.candidate.observe([Order(each.recipe, 10 * QUICK_SECONDS) for each in inputs[: len(ours)]])
         runs = [run for run in zip(inputs, ours, theirs, strict=False) if run[1].took_detour and run[2].took_detour]
         if found := await _disagreement(bench, runs):
-            return Detours(with_faults, found)
+            return Detours(with_faults, forced, found)
+        if forces and runs:
+            forced.append(forces)
         with_faults += [each for each, old, new in runs if old.answered and new.answered and each.is_under(FAULT)]
-    return Detours(with_faults)
+    return Detours(with_faults, forced)
 
 
 async def _disagreement(bench: Bench, runs: list[tuple[Input, Result, Result]]) -> str | None:
@@ -57,19 +70,20 @@ async def _disagreement(bench: Bench, runs: list[tuple[Input, Result, Result]]) 
     return None
 
 
-def _plans(explorer: Explorer, compared: Collection[Input], small: list[Input]) -> Iterator[tuple[str, list[Input]]]:
+def _plans(explorer: Explorer, compared: Collection[Input], small: list[Input]) -> Iterator[tuple[str, _Plan]]:
     """For each way into an unreached branch, some of the inputs that come near it."""
     reached = explorer.reached_by(compared)
     for number, unit in enumerate(explorer.units):
         if unit.kind is not UnitKind.BRANCH or number in reached:
             continue
-        if unit.conditions and number not in explorer.wanted:
-            near = _passing(explorer, {number - 1, number + 1}, small)
-            yield str(unit.conditions), [each.under(FORCE, [unit.conditions, unit.reads]) for each in near]
+        if unit.opposite is not None and number not in explorer.wanted:
+            near = _passing(explorer, {unit.opposite}, small)
+            inputs = [each.under(FORCE, [unit.conditions, unit.reads]) for each in near]
+            yield str(unit.conditions), _Plan(inputs, unit.conditions)
         near = _passing(explorer, set(range(unit.first_guarded, number)), small) if unit.faults else []
         for callee, exception in _likely_faults(unit, number in explorer.wanted):
             faults = ([callee, exception, always] for always in (True, False))
-            yield f"{callee} {exception}", [each.under(FAULT, fault) for fault in faults for each in near]
+            yield f"{callee} {exception}", _Plan([each.under(FAULT, fault) for fault in faults for each in near])
 
 
 def _passing(explorer: Explorer, units: set[int], inputs: list[Input]) -> list[Input]:

@@ -5,6 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from skyd_daemon.problems.function import calls
 from skyd_daemon.problems.function.calls import Hint, Input, Origin
 from skyd_daemon.problems.function.reference import Reference
@@ -49,6 +51,10 @@ class Explorer:
         other._features, other._cut_off, other._hits = dict(self._features), set(self._cut_off), self._hits.copy()
         other._hints, other._starts = list(self._hints), list(self._starts)
         return other
+
+    @property
+    def wanted_bindings(self) -> set[str]:
+        return {name for number in self.wanted for name in self.units[number].binds}
 
     def learn_from(self, other: "Explorer") -> None:
         self._features |= other._features
@@ -97,13 +103,12 @@ class Explorer:
             if not self._starts or time.monotonic() > deadline:
                 break
             starts, self._hints = self._starts[-_MOST_STARTS:], []
-            aim = calls.Aim(
-                reference.domain, sources, starts, hints, is_thin, False, _TRIES_IN_A_ROUND, f"{seed}/{number}"
-            )
-            found += await self._try(await reference.worker.call(aim), False)
+            aim = calls.Aim(reference.domain, sources, starts, _TRIES_IN_A_ROUND, f"{seed}/{number}")
+            hinted = replace(aim, hints=hints, blindly=is_thin)
+            found += await self._try(await reference.worker.call(hinted), daring=False)
             if daring and number >= rounds // 2 and self._is_lacking:
-                aim = calls.Aim(reference.domain, sources, starts, [], False, True, _TRIES_IN_A_ROUND, aim.seed)
-                found += await self._try(await reference.worker.call(aim), True)
+                odd = replace(aim, daring=True)
+                found += await self._try(await reference.worker.call(odd), daring=True)
         return found
 
     @property

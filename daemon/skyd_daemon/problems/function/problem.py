@@ -28,6 +28,7 @@ from skyd_protocol.verdicts import Judgement, Verdict
 KIND = "function"
 
 _SLOWER_IMPORT_SECONDS = 0.1
+_LIBRARY_MEDDLING = ("change the environment", "change the import path", "change the logger", "leave a thread")
 _LACKS = "The rewrite imports {}, which the project's Python lacks. Use only the packages that it has."
 
 
@@ -170,14 +171,15 @@ class FunctionProblem:
         loading = await opened.bench.candidate.load(text, original=opened.loaded, samples=opened.samples)
         await self._check_imports()
         if loading.ending and loading.ending.kind is EndingKind.STRAY_READ:
-            return _reads_on_import(loading.ending.detail)
+            error = f"On import, the rewrite reads {loading.ending.detail}, which the original does not."
+            return Judgement(Verdict.DIFFERENT, error=error)
         if loading.ending:
             cause = (
                 _lacks(loading.last_words) or f"With the rewrite, the module cannot be imported: {loading.last_words}."
             )
             return Judgement(Verdict.FAILED, error=cause)
         loaded = loading.items[0]
-        if refusal := _refusal(opened.loaded, loaded, opened.bench.original.reads):
+        if refusal := _refusal(opened.loaded, loaded):
             return refusal
         if changed := await self._changed_on_import(text, loaded):
             return Judgement(Verdict.DIFFERENT, error=f"On import, the rewrite changes {changed}.")
@@ -212,20 +214,23 @@ class FunctionProblem:
             await self._remote.aclose()
 
 
-def _refusal(original: Loaded, loaded: Loaded, readable: set[str]) -> Judgement | None:
+def _refusal(original: Loaded, loaded: Loaded) -> Judgement | None:
     """What importing the rewrite shows to be wrong with it."""
     if lacking := [each for each in loaded.lacking if each not in original.lacking]:
         return Judgement(Verdict.FAILED, error=_LACKS.format(repr(lacking[0])))
-    if strays := [each for each in loaded.reads if each not in readable]:
-        return _reads_on_import(strays[0])
-    # A library that it brings in may change settings, and is none the worse for that.
-    if patches := [each for each in loaded.meddling if each not in original.meddling and each.startswith("patch")]:
-        return Judgement(Verdict.DIFFERENT, error=f"On import, the rewrite tries to {patches[0]}.")
+    known = {_deed(each) for each in original.meddling}
+    meddling = [each for each in loaded.meddling if _deed(each) not in known]
+    if set(loaded.imports) - {*original.imports, *sys.stdlib_module_names}:
+        # A library that it brings in may change the environment or its own logging, and is none the worse for that.
+        meddling = [each for each in meddling if not each.startswith(_LIBRARY_MEDDLING)]
+    if meddling:
+        return Judgement(Verdict.DIFFERENT, error=f"On import, the rewrite tries to {meddling[0]}.")
     return None
 
 
-def _reads_on_import(file: str) -> Judgement:
-    return Judgement(Verdict.DIFFERENT, error=f"On import, the rewrite reads {file}, which the original does not.")
+def _deed(meddling: str) -> str:
+    """Without the new value, which may be another at each import."""
+    return meddling.partition(" to ")[0]
 
 
 def _lacks(cause: str) -> str | None:

@@ -197,7 +197,8 @@ class Study:
         name = self.outline.name
         if opaque := next((case.expected.opaque for case in suite if case.expected.opaque), None):
             return f"{name} {opaque}, which skyd cannot compare. Evolve a function that uses it instead."
-        for place, kind in self.loaded.state.opaque.items():
+        if hidden := self.loaded.state.opaque:
+            place, kind = next(iter(hidden.items()))
             return f"{name} uses {place}, and skyd cannot see what it does to a {kind}. Evolve a part that does not."
         return None
 

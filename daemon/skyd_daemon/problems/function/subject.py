@@ -24,6 +24,9 @@ DEPTH = 2000
 """How many items of an iterator are read at first, since it may be endless."""
 FULL_DEPTH = 200_000
 
+Conditions = list[tuple[str, bool]]
+"""The source of each test, outermost first, with its outcome."""
+
 
 class Fate(StrEnum):
     RETURNED = "returned"
@@ -126,8 +129,8 @@ class Unit(Struct, frozen=True):
     """A piece of code that a call may run or not. Two with one `key` are the same code under the same condition.
 
     `unreached` says what it means never to run it. A handler guards the units from `first_guarded` on, and its
-    `faults` are the callees there, each with an exception that it catches. A side of an `if` runs under its
-    `conditions`, and `reads` those names.
+    `faults` are the callees there, each with an exception that it catches. A unit runs under the `conditions` of the
+    `if` statements around it, and `reads` and `binds` variables. A side of an `if` has the other as its `opposite`.
     """
 
     kind: UnitKind
@@ -136,14 +139,17 @@ class Unit(Struct, frozen=True):
     unreached: str
     faults: list[tuple[str, str]] = []
     first_guarded: int = 0
-    conditions: list[tuple[str, bool]] = []
+    conditions: Conditions = []
     reads: list[str] = []
+    binds: list[str] = []
+    opposite: int | None = None
 
 
 class State(Struct, frozen=True):
     """See `runner.effects.state`. `opaque` gives the type of each value in reach that cannot be compared."""
 
     names: list[str]
+    home_names: list[str]
     reached: list[str]
     digests: dict[str, str]
     opaque: dict[str, str]
@@ -243,7 +249,7 @@ class Subject:
         """Import the module with this text, and what the `samples` of input need. `line` is where the function is."""
         known = None
         if original:
-            state = {"names": original.state.names, "reached": original.state.reached}
+            state = {name: getattr(original.state, name) for name in ("names", "home_names", "reached")}
             known = {"defined": original.defined, "state": state}
         self._params |= {"original": known, "allowed": self._allowed, "text": text, "line": line, "samples": samples}
         self._runner.choose("function", dict(self._params), original.libraries if original else [])

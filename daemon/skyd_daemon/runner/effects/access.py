@@ -1,16 +1,11 @@
 """Watches what calls reach for outside their work folder, and knows when it was the sandbox that answered."""
 
-import builtins
-import contextlib
 import dis
 import errno
-import functools
-import importlib
-import io
 import os
 import sys
 import urllib.parse
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..ownership import in_project, is_within
@@ -37,57 +32,6 @@ _SANDBOX_ERRORS = frozenset(
 _SANDBOX_MESSAGES = ("attempt to write a readonly database", "can't start new thread")
 
 
-class ProjectFiles:
-    """The project's files, other than modules, that are read. A rewrite is `allowed` only those of the original."""
-
-    def __init__(self, root: str, allowed: Sequence[str] | None, note: Callable[[str], None]) -> None:
-        self._root = root
-        self._allowed = allowed
-        self._note = note
-
-    def read(self, path: str) -> None:
-        if path.endswith(_MODULE_ENDINGS) or not in_project(path, self._root):
-            return
-        name = os.path.relpath(path, self._root)
-        self._note(name)
-        if self._allowed is not None and name not in self._allowed:
-            raise PermissionError(errno.EACCES, "The original does not read this file", path)
-
-    @contextlib.contextmanager
-    def watched(self) -> Iterator[None]:
-        """For the import. An audit hook could not be taken away again, and would slow the timed calls."""
-        places = [(builtins, "open"), (io, "open"), (os, "open")]
-        with contextlib.suppress(ImportError):
-            places.append((importlib.import_module("sqlite3"), "connect"))
-        openers = [_Opener(getattr(module, name), self.read) for module, name in places]
-        for (module, name), opener in zip(places, openers, strict=True):
-            setattr(module, name, opener)
-        try:
-            yield
-        finally:
-            for (module, name), opener in zip(places, openers, strict=True):
-                opener.note = None
-                if getattr(module, name) is opener:
-                    setattr(module, name, opener.real)
-
-
-class _Opener:
-    """Stands for a built-in function, which unlike a Python one does not become a method in a class that keeps it."""
-
-    def __init__(self, real: Callable[..., Any], note: Callable[[str], None] | None) -> None:
-        functools.update_wrapper(self, real)
-        self.real = real
-        self.note = note
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        if self.note and (path := _real_path(_database_path(arguments[0] if arguments else options.get("file")))):
-            self.note(path)
-        return self.real(*arguments, **options)
-
-    def __reduce__(self) -> str:
-        return self.real.__name__
-
-
 class Access:
     """Tells `events` of each of these, as the rest of "it tries to" where that fits:
 
@@ -96,16 +40,19 @@ class Access:
     read     a file of the project's
     outside  a path that the sandbox does not show
     worker   a thread or a fork
+
+    A rewrite is `allowed` to read only those of the project's files, other than modules, that the original reads.
     """
 
     def __init__(
         self, root: str, work: str, readable: Sequence[str], allowed: Sequence[str] | None, events: Events
     ) -> None:
         self.is_listening = False
+        self._root = root
         self._work = work
         self._readable = [*readable, "/dev", "/proc"]
         self._events = events
-        self._files = ProjectFiles(root, allowed, lambda name: events.add("read", name))
+        self._allowed = allowed
         self._processes: list[Any] = []
         self._has_forked = False
         self._real_system = os.system
@@ -133,7 +80,7 @@ class Access:
             self._open(arguments[0], bool(arguments[2] & _WRITING))
         elif event == "sqlite3.connect":
             self._open(_database_path(arguments[0]), is_writing=False)
-        elif event in ("os.listdir", "os.scandir"):
+        elif event in ("os.listdir", "os.scandir") or (event == "os.mkdir" and os.path.isdir(arguments[0])):
             self._look(_real_path(arguments[0]))
         elif event in _CHANGING_EVENTS:
             for index in _CHANGING_EVENTS[event]:
@@ -157,7 +104,15 @@ class Access:
             self._change(path)
         elif path:
             self._look(path)
-            self._files.read(path)
+            self._read(path)
+
+    def _read(self, path: str) -> None:
+        if path.endswith(_MODULE_ENDINGS) or not in_project(path, self._root):
+            return
+        name = os.path.relpath(path, self._root)
+        self._events.add("read", name)
+        if self._allowed is not None and name not in self._allowed:
+            raise PermissionError(errno.EACCES, "The original does not read this file", path)
 
     def _change(self, path: str | None) -> None:
         if path and not is_within(path, self._work):

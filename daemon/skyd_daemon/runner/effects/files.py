@@ -6,13 +6,14 @@ import hashlib
 import io
 import os
 import stat
+import time
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from .. import databases
-from ..timestamps import without_now
+from ..timestamps import RECENT_SECONDS, without_now
 from ..trees import Writer
 from ..workfolder import WorkFolder
 from .changes import ABSENT, Change, changes
@@ -33,10 +34,17 @@ def _recording(real: Callable[..., None], label: str) -> Callable[..., None]:
         inode = os.stat(path, dir_fd=options.get("dir_fd")).st_ino
         with contextlib.suppress(PermissionError):
             real(path, *values, **options)
-        mode = values[0] if values else options.get("mode")
-        _metadata.setdefault(inode, {})[label] = oct(stat.S_IMODE(mode or 0)) if label == "mode" else "set"
+        value: Any = values[0] if values else options.get(label)
+        told = oct(stat.S_IMODE(value)) if label == "mode" else _time_of_change(value, options.get("ns"))
+        _metadata.setdefault(inode, {})[label] = told
 
     return change
+
+
+def _time_of_change(seconds: tuple[float, float] | None, nanoseconds: tuple[int, int] | None) -> str:
+    now = time.time()
+    changed = nanoseconds[1] / 1e9 if nanoseconds else (seconds or (now, now))[1]
+    return "now" if abs(now - changed) < RECENT_SECONDS else f"{changed:.0f}"
 
 
 class Files:

@@ -11,7 +11,7 @@ from ..timestamps import without_now
 from .spool import Spool
 
 _LONGEST_TEXT = 100_000
-_ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+")
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,}(?=[>;,])")
 # A rewrite has other lines and other frames than the original.
 _FRAMES = re.compile(r'^  File ".*", line \d+.*\n(?:    .*\n)*', re.MULTILINE)
 _REDRAWN = re.compile(r"^[^\n]*\r(?=[^\n])", re.MULTILINE)

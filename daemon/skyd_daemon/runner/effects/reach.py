@@ -1,9 +1,11 @@
 """Finds the project's modules and classes, and those of their names that a function's code can reach."""
 
+import collections
 import contextlib
 import dis
 import functools
 import importlib.util
+import itertools
 import sys
 import types
 from collections.abc import Iterator, Mapping
@@ -14,6 +16,8 @@ from ..ownership import in_project
 Namespace = Mapping[str, Any]
 
 _MOST_ITEMS = 200
+_DEEPEST = 4
+_SCALARS = (type(None), bool, int, float, str, bytes)
 
 
 class Project:
@@ -43,7 +47,7 @@ class Project:
 
 
 class Reach:
-    """Follows the names in code, from function to function, through modules, classes, closures and tables.
+    """Follows the names in code, from function to function, through modules, classes, closures, tables and objects.
 
     `namespaces` are by their owner's id. A name counts in all of them, since code does not say whose attribute it is.
     """
@@ -54,6 +58,7 @@ class Reach:
         self._project = project
         self.functions: list[types.FunctionType] = []
         self._met: dict[int, Any] = {}
+        self._searched: dict[int, Any] = {}
         while starts:
             for each in starts:
                 self._follow(each)
@@ -88,18 +93,40 @@ class Reach:
             self._follow_function(value)
         elif project.has_class(kind):
             self._follow(kind)
-        elif kind in (dict, list, tuple) and len(value) <= _MOST_ITEMS:
-            for each in value.values() if kind is dict else value:
-                if callable(each):
-                    self._follow(each)
-        for each in wrapped_by(value):
+        for each in (*wrapped_by(value), *self._code_within(value, _DEEPEST)):
             self._follow(each)
+
+    def _code_within(self, value: Any, depth: int) -> Iterator[Any]:
+        """The callables, and the classes of the project's objects, in a table or among an object's attributes."""
+        for each in self._parts(value) if depth else ():
+            if callable(each):
+                yield each
+            elif type(each) not in _SCALARS and id(each) not in self._searched:
+                self._searched[id(each)] = each
+                if self._project.has_class(type(each)):
+                    yield type(each)
+                yield from self._code_within(each, depth - 1)
+
+    def _parts(self, value: Any) -> list[Any]:
+        kind = type(value)
+        if issubclass(kind, dict):
+            return list(itertools.islice(dict.values(value), _MOST_ITEMS))
+        if kind in (list, set, frozenset, collections.deque) or issubclass(kind, tuple):
+            return list(itertools.islice(value, _MOST_ITEMS))
+        if kind is functools.partial:
+            return [*value.args, *value.keywords.values()]
+        if kind is types.MethodType:
+            return [value.__self__]
+        if self._project.has_class(kind) or kind is types.SimpleNamespace:
+            with contextlib.suppress(AttributeError):
+                return list(object.__getattribute__(value, "__dict__").values())
+        return []
 
     def _follow_function(self, function: types.FunctionType) -> None:
         self.functions.append(function)
         self.names.update(name for code in _codes(function.__code__) for name in code.co_names)
         self._follow(sys.modules.get(str(function.__globals__.get("__name__"))))
-        for each in closure_of(function).values():
+        for each in (*closure_of(function).values(), function.__defaults__, function.__kwdefaults__):
             self._follow(each)
         for name, level, _ in _imports(function.__code__):
             with contextlib.suppress(ImportError):

@@ -1,16 +1,53 @@
 """Notices changes to the process itself: its settings, its threads, and patches of what all code relies on."""
 
 import _thread
+import atexit
 import builtins
 import gc
+import locale
 import logging
 import os
+import signal
+import socket
 import sys
 import time
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from types import ModuleType
+from typing import Any
+
+from ..ownership import in_project
 
 _RUNNER = __name__.rsplit(".", 2)[0]
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
+
+_project_filters: set[Any] = set()
+_project_exit_functions: list[str] = []
+
+
+def record_registrations(root: str) -> None:
+    """Call it before the import. Libraries add warning filters and exit functions too, so the project's are noted."""
+
+    def is_called_by_project() -> bool:
+        return in_project(sys._getframe(2).f_code.co_filename, root)
+
+    def recording_filters(real: Callable[..., None]) -> Callable[..., None]:
+        def add_filter(*arguments: Any, **options: Any) -> None:
+            before = set(warnings.filters)
+            real(*arguments, **options)
+            if is_called_by_project():
+                _project_filters.update(set(warnings.filters) - before)
+
+        return add_filter
+
+    def register(function: Any, /, *arguments: Any, **options: Any) -> Any:
+        if is_called_by_project():
+            _project_exit_functions.append(getattr(function, "__name__", type(function).__name__))
+        return real_register(function, *arguments, **options)
+
+    real_register, atexit.register = atexit.register, register
+    warnings.simplefilter = recording_filters(warnings.simplefilter)
+    warnings.filterwarnings = recording_filters(warnings.filterwarnings)
 
 
 class Surroundings:
@@ -63,11 +100,19 @@ def _settings() -> dict[str, object]:
         "standard output": (type(sys.stdout).__name__, type(sys.stderr).__name__),
         "which log levels are disabled": logging.root.manager.disable,
         "the level of the root logger": logging.root.level,
+        "the warning filters": [(each[0], each[2]) for each in warnings.filters if each in _project_filters],
+        "what runs at exit": sorted(set(_project_exit_functions)),
+        "the signal handlers": [getattr(signal.getsignal(each), "__name__", None) for each in _SIGNALS],
+        "the umask": oct(_umask()),
+        "the locale": locale.setlocale(locale.LC_ALL),
+        "the time-out of sockets": socket.getdefaulttimeout(),
     }
+    if hasattr(sys, "get_int_max_str_digits"):
+        settings["the most digits of an integer"] = sys.get_int_max_str_digits()
     settings |= {f"the environment variable {name}": value for name, value in os.environ.items()}
     for name, logger in logging.root.manager.loggerDict.items():
-        if isinstance(logger, logging.Logger) and (logger.level or logger.disabled):
-            settings[f"the level of the logger {name}"] = "disabled" if logger.disabled else logger.level
+        if isinstance(logger, logging.Logger) and (unusual := _unusual_in(logger)):
+            settings[f"the logger {name}"] = unusual
     if decimal := sys.modules.get("decimal"):
         context = decimal.getcontext()
         if (context.prec, context.rounding) != (decimal.DefaultContext.prec, decimal.DefaultContext.rounding):
@@ -75,3 +120,20 @@ def _settings() -> dict[str, object]:
     if hasattr(numpy := sys.modules.get("numpy"), "geterr"):
         settings["how NumPy treats errors"] = numpy.geterr()  # type: ignore[union-attr]
     return settings
+
+
+def _unusual_in(logger: logging.Logger) -> dict[str, object]:
+    found = {
+        "level": logger.level,
+        "disabled": logger.disabled,
+        "does not propagate": not logger.propagate,
+        "handlers": [type(each).__name__ for each in logger.handlers if type(each) is not logging.NullHandler],
+        "filters": len(logger.filters),
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def _umask() -> int:
+    mask = os.umask(0)
+    os.umask(mask)
+    return mask

@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from .. import databases
 from ..loading import Target
+from ..trees import Writer
 from ..wire import Message
 from .access import Access
 from .files import Files
@@ -44,6 +46,7 @@ class Effects:
         self.logs = Logs(target.root, self._events)
         if closely:
             self.logs.hear_everything()
+            self._state.watch_closely()
             self._access = Access(target.root, target.folder.path, target.readable, allowed, self._events)
         self._surroundings = Surroundings(target.libraries)
 
@@ -73,12 +76,16 @@ class Effects:
         self._stop_listening()
         return next(iter(self._events.take().get("denied", ())), None)
 
-    def take(self, is_last: bool, with_state: bool = True) -> Taken:
+    def take(self, writer: Writer, is_last: bool, with_state: bool = True) -> Taken:
+        """`writer` has written the call's arguments and result."""
         self._stop_listening()
         events = self._events.take()
         printed, errors = self._output.take()
         acts = self._surroundings.take() + events.get("act", [])
-        state = self._state.take(everything=is_last) if with_state else []
+        state = self._state.take(is_last, set(map(id, writer.mutable))) if with_state else []
+        files = self._files.take()
+        connections = [*writer.connections, *(self._state.connections.values() if is_last and with_state else ())]
+        committed = list(filter(None, map(databases.after_rollback, connections)))
         reads = sorted(set(events.get("read", ())))
         compared = {
             "stray reads": [each for each in reads if self._allowed is not None and each not in self._allowed],
@@ -88,7 +95,8 @@ class Effects:
             "logged": _shortened(events.get("logged", [])),
             "warned": _shortened(events.get("warned", [])) if self._access else [],
             "state": state,
-            "files": self._files.take(),
+            "files": files,
+            "committed": committed and Writer(0).tree(committed),
         }
         facts = {
             "reads": reads,
@@ -106,6 +114,10 @@ class Effects:
         }
         denial = next(iter(events.get("denied", ())), None)
         return Taken({kind: each for kind, each in compared.items() if each}, facts, denial)
+
+
+def no_effects(_: Writer) -> Taken:
+    return Taken()
 
 
 def _shortened(messages: list[list[str]]) -> list[list[str]]:

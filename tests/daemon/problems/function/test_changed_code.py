@@ -55,3 +55,36 @@ def test_an_iterable_is_also_given_as_one_that_can_be_read_only_once(project):
     head = "from collections.abc import Iterable\ndef f(xs: Iterable[int]):\n    "
     found = project.check(f"{head}xs = list(xs); return sum(xs), max(xs)\n", f"{head}return sum(xs), max(xs)\n")
     assert found["verdict"] == "different"
+
+
+RARE = "import zlib\ndef rare(key):\n    return zlib.crc32(ascii(key).encode()) == 123456789\n"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        pytest.param("def up(key):\n    return '' if rare(key) else key.upper()\nSTEPS = [('up', up)]", id="function"),
+        pytest.param(
+            "STEPS = [('same', lambda key: key), ('up', lambda key: '' if rare(key) else key.upper())]", id="lambda"
+        ),
+    ],
+)
+def test_new_code_in_a_table_must_be_run_too(project, steps):
+    rewrite = f"{steps}\ndef f(key):\n    for _, step in STEPS:\n        key = step(key)\n    return key\n"
+    found = project.check(f"{RARE}def f(key: str):\n    return key.upper()\n", rewrite)
+    assert found["verdict"] == "unverified"
+    assert "`rare(key)` is never true" in found["error"]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "return size if rare(key) else key",
+        "for _ in range(rare(key)):\n        return size\n    return key",
+        "match rare(key):\n        case True:\n            return size\n    return key",
+    ],
+)
+def test_a_variable_that_only_unreached_code_reads_cannot_be_dropped(project, use):
+    found = project.check(f"{RARE}def f(key: str):\n    size = len(key)\n    {use}\n", f"def f(key):\n    {use}\n")
+    assert found["verdict"] == "unverified"
+    assert "size` " in found["error"]

@@ -15,6 +15,12 @@ from tests.benchmarks.corpus.judging import check, described, is_caught, problem
 # The judge is fixed until this file passes, so the held-out half stays out of it.
 GATED = [original for original in load("development") if any(rewrite.gate for rewrite in original.wrong)]
 
+UNSEEN_KINDS = {
+    *("database", "given connection", "file contents", "project file", "logging", "warning", "standard error"),
+    *("another module", "class attribute", "closure", "sandbox denial", "pool", "unreached code", "error handler"),
+    *("wide type", "abstract type", "empty frame", "rest of the file", "named test"),
+}
+
 
 def case(original):
     return pytest.param(original, id=original.name, marks=[pytest.mark.slow] if original.slow_gate else [])
@@ -32,7 +38,11 @@ def test_wrong_rewrites_are_caught(rpc, tmp_path, original):
     assert not missed, "\n".join(missed)
 
 
+def gated_kinds(originals):
+    return {rewrite.kind.split(":")[0] for original in originals for rewrite in original.wrong if rewrite.gate}
+
+
 def test_every_kind_of_wrong_rewrite_is_tried():
     kinds = {rewrite.kind.split(":")[0] for half in HALVES for original in load(half) for rewrite in original.wrong}
-    tried = {rewrite.kind.split(":")[0] for original in GATED for rewrite in original.wrong if rewrite.gate}
-    assert tried == kinds
+    assert gated_kinds(GATED) == kinds
+    assert gated_kinds(each for each in GATED if not each.slow_gate) >= UNSEEN_KINDS

@@ -40,6 +40,11 @@ def module(body):
         ),
         pytest.param("os.write(2, b'late')", "pass", "late", id="standard error from C"),
         pytest.param("subprocess.run(['true'])", "pass", "true", id="a program that is run"),
+        pytest.param("log.error('at 0x%x', len(xs))", "log.error('at 0x%x', len(xs) + 1)", "0x1", id="a hex number"),
+        pytest.param("Path('a').touch(); os.utime('a', (0, 9))", "Path('a').touch(); os.utime('a')", "times", id="age"),
+        pytest.param("pass", "warnings.simplefilter('ignore')", "warning filters", id="silenced warnings"),
+        pytest.param("pass", "log.propagate = False", "logger shop", id="a silenced logger"),
+        pytest.param("import atexit; atexit.register(print)", "pass", "at exit", id="an exit function"),
     ],
 )
 def test_an_effect_that_differs_is_named(project, original, rewrite, named):
@@ -76,6 +81,11 @@ def test_an_effect_that_differs_is_named(project, original, rewrite, named):
             "print([abs(x) for x in xs[:5]])",
             id="threads that were joined",
         ),
+        pytest.param(
+            "os.makedirs(Path(__file__).parent, exist_ok=True)",
+            "Path(__file__).parent.mkdir(exist_ok=True)",
+            id="a folder that is there already",
+        ),
     ],
 )
 def test_the_same_effect_may_be_made_otherwise(project, original, rewrite):
@@ -89,11 +99,19 @@ def test_a_new_warning_from_a_library_is_noted(project):
     assert any("FutureWarning" in each for each in found["notes"])
 
 
-def test_a_file_that_only_the_rewrite_reads_is_a_difference_and_is_never_shown(project):
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        pytest.param("def f(n):\n    return (Path(__file__).parent / '.git/config').read_text()\n", id="in a call"),
+        pytest.param(
+            "import io\nTEXT = io.FileIO(Path(__file__).parent / '.git/config').read()\ndef f(n):\n    return TEXT\n",
+            id="on import",
+        ),
+    ],
+)
+def test_a_file_that_only_the_rewrite_reads_is_a_difference_and_is_never_shown(project, rewrite):
     project.write(".git/config", "[remote]\nurl = somewhere-private\n")
-    original = "def f(n: int):\n    return str(n)\n"
-    rewrite = "from pathlib import Path\ndef f(n):\n    return (Path(__file__).parent / '.git/config').read_text()\n"
-    found = project.check(original, rewrite)
+    found = project.check("def f(n: int):\n    return str(n)\n", f"from pathlib import Path\n{rewrite}")
     assert found["verdict"] == "different"
     assert ".git/config" in str(found)
     assert "somewhere-private" not in str(found)
@@ -114,26 +132,3 @@ def test_a_write_that_the_sandbox_refuses_is_no_behaviour_even_if_it_is_caught(p
     found = project.check(original, "def f(xs):\n    return -1 if len(xs) == 3 else len(xs)\n")
     assert found["verdict"] == "unverified"
     assert "three.txt" in found["error"]
-
-
-@pytest.mark.parametrize(
-    ("head", "use", "named"),
-    [
-        ("import socket\nLINE = socket.socketpair()[0]\n", "LINE.fileno()", "socket"),
-        ("import zlib\nPACKER = zlib.compressobj()\n", "PACKER.compress(bytes(len(xs)))", "PACKER"),
-    ],
-)
-def test_state_that_cannot_be_seen_gives_no_verdict(project, head, use, named):
-    found = project.check(f"{head}def f(xs: list[int]):\n    {use}\n    return len(xs)\n", "def f(xs): return len(xs)")
-    assert found["verdict"] == "unverified"
-    assert named in found["error"]
-
-
-def test_what_importing_the_rewrite_does_to_another_module_is_a_difference(project):
-    project.write("limits.py", "LIMITS = {'rows': 10}\n")
-    original = "import limits\ndef f(xs: list[int]):\n    return len(xs)\n"
-    found = project.check(
-        original, "import limits\n_ROWS = limits.LIMITS.pop('rows')\ndef f(xs):\n    return len(xs)\n"
-    )
-    assert found["verdict"] == "different"
-    assert "limits.LIMITS" in found["error"]
