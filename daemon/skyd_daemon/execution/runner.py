@@ -36,6 +36,7 @@ class EndingKind(StrEnum):
     CRASH = "crash"
     ERROR = "error"
     STRAY_READ = "stray read"
+    MISSING_FILE = "missing file"
 
 
 class Ending(msgspec.Struct, frozen=True):

@@ -231,7 +231,12 @@ class _Probing(ast.NodeTransformer):
         node.body = self._block(node.body, self._guard)
         for handler in node.handlers:
             self._handle(handler, callees, first_guarded)
-        node.orelse, node.finalbody = self._block(node.orelse, self._guard), self._block(node.finalbody, self._guard)
+        node.orelse = self._block(node.orelse, self._guard)
+        if node.finalbody:
+            feature = self._unit(node.finalbody[0], "cleanup", "{} never runs after an error")
+            faults = [[callee, "RuntimeError"] for callee in callees]
+            self.units[feature] |= {"faults": faults, "first_guarded": first_guarded}
+        node.finalbody = self._block(node.finalbody, self._guard)
         return node
 
     visit_TryStar = visit_Try

@@ -15,8 +15,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from . import examples, recipes
+from . import callbacks, databases, examples, recipes
 from .effects.access import denial
+from .effects.reach import Project
 from .effects.watching import Taken
 from .loading import Target, explain, message_of
 from .recipes import is_lazy
@@ -44,6 +45,7 @@ class Call:
         self.begin = partial(target.function, *bound.args, **bound.kwargs)
         self.depth = depth
         self._held: dict[str, Any] = {}
+        self._callbacks: list[Any] = []
         self._is_deep = '{"deep": ' in recipe
         self.result: Any = None
         self.error: BaseException | None = None
@@ -63,6 +65,13 @@ class Call:
                 parts = {f"{name}.{key}": each for key, each in getattr(value, "__dict__", {}).items()}
             self._held |= {f"what was {key}": each for key, each in parts.items() if type(each) in _CONTAINERS}
 
+    def note_callbacks(self) -> None:
+        procedures = {name: each for name, each in self._arguments.items() if callbacks.is_procedure(each)}
+        if procedures:
+            noted = {name: callbacks.noting(name, each, self._callbacks) for name, each in procedures.items()}
+            bound = recipes.bind(self._target.signature, self._arguments | noted)
+            self.begin = partial(self._target.function, *bound.args, **bound.kwargs)
+
     def report(self, take_effects: Callable[[Writer], Taken], earlier: dict[int, Any] | None = None) -> Message:
         """`seen` is JSON text, which only the worker reads. `earlier` gathers the objects of each result, by id."""
         writer = Writer(self.depth)
@@ -76,6 +85,9 @@ class Call:
         except (RecursionError, MemoryError) as error:
             take_effects(writer)
             return {"status": "exhausted", "error": type(error).__name__}
+        if self.error and self._target.is_original and databases.could_not_store(self.error):
+            # Such an input is none of the function's, and would only show how much of a batch came before it.
+            return {**effects.facts, "status": "unbuilt", "error": explain(self.error, self._target.root)}
         if denied := effects.denial or denial(self.error):
             return {**effects.facts, "status": "denied", "error": denied, "is_attempt": bool(effects.denial)}
         return {
@@ -96,6 +108,8 @@ class Call:
         seen: Message = {"arguments": {name: write(value) for name, value in self._arguments.items()}}
         if self._held and not self._is_deep:
             seen["held"] = {name: Writer(0).tree(each) for name, each in self._held.items()}
+        if self._callbacks:
+            seen["callbacks"] = ["seq", "list", self._callbacks]
         opaque = [f"is given a {each}" for each in writer.opaque]
         writer.opaque, writer.code, writer.cut_short = [], [], False
         given = len(writer.mutable)
@@ -103,6 +117,8 @@ class Call:
             seen["returned"] = writer.tree(self.result)
         else:
             seen |= {"raised": type(self.error).__qualname__, "message": message_of(self.error)}
+            if carried := _carried_by(self.error, self._target.root):
+                seen["carried"] = writer.tree(carried)
         if earlier is not None:
             made = {id(each): each for each in writer.mutable[given:]}
             seen["reused"] = not earlier.keys().isdisjoint(made)
@@ -116,6 +132,16 @@ class Call:
             self.result = _run_async(self.result, self.depth)
         if hasattr(type(self.result), "__next__") and is_lazy(self.result):
             self.result = Drained(self.result, self.depth)
+
+
+def _carried_by(error: BaseException, root: str) -> dict[str, Any]:
+    """What a handler would act on: an exit status, or the attributes of the project's own kind, less its message."""
+    if isinstance(error, SystemExit):
+        return {"code": 1 if isinstance(error.code, str) else error.code or 0}
+    if not Project(root).has_class(type(error)):
+        return {}
+    text = message_of(error)
+    return {name: each for name, each in sorted(vars(error).items()) if not (type(each) is str and each == text)}
 
 
 def _rearrange(argument: Any) -> None:

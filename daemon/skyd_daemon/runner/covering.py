@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from . import calling, probes
+from . import calling, databases, probes
 from .calling import Call, Late
 from .circumstances import applied
 from .effects.access import denial
@@ -30,6 +30,8 @@ def cover(target: Target, params: Message) -> Iterator[Message]:
             probe.clear()
             with calling.gentle_limit(seconds):
                 status = _run(target, recipe, effects, probe)
+            if status != "returned":
+                databases.close_abandoned()
             features = [] if status in ("unbuilt", "denied") else probe.features
             reached.update(features)
             hints = []

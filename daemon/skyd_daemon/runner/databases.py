@@ -1,6 +1,7 @@
 """Reads SQLite databases by their schema and rows, since equal ones need not have equal bytes."""
 
 import contextlib
+import gc
 import os
 import shutil
 import sys
@@ -26,6 +27,19 @@ def committed(path: str, private: str) -> dict[str, Any]:
                 shutil.copyfile(path + ending, copy + ending)
         with contextlib.closing(sqlite3.connect(copy)) as connection:
             return contents(connection)
+
+
+def could_not_store(error: BaseException) -> bool:
+    """Whether a value was too large for SQLite, or of a type that it lacks."""
+    if isinstance(error, OverflowError):
+        return "SQLite" in str(error)
+    return type(error).__module__ == "sqlite3" and str(error).startswith("Error binding parameter")
+
+
+def close_abandoned() -> None:
+    """A connection that a call left open holds its locks until it is collected, and the next call would wait."""
+    if "sqlite3" in sys.modules:
+        gc.collect()
 
 
 def is_connection(value: Any) -> bool:

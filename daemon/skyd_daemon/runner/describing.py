@@ -67,9 +67,23 @@ def describe(target: Target, params: Message) -> Iterator[Message]:
     parameters = _parameters(target.function, target.signature, vars(target.module), ())
     declared = inspect.getattr_static(target.owner, target.name)
     if inspect.isclass(target.owner) and not isinstance(declared, (staticmethod, classmethod)) and parameters:
-        parameters[0]["shape"] = _shape(target.owner, vars(target.module), ())
+        parameters[0]["shape"] = _shape_of_self(target)
         parameters[0]["role"] = "property" if inspect.isdatadescriptor(declared) else "self"
     yield {"parameters": json.dumps(parameters), "helpers": list(_helpers(target, params["uses"]))}
+
+
+def _shape_of_self(target: Target) -> Message:
+    """Also the subclasses that inherit the method, since they may override what it calls."""
+    own = _shape(target.owner, vars(target.module), ())
+    if own["kind"] != "instance":
+        return own
+    heirs = [each for each in _members(target.owner, {}) if _inherits(each, target.owner, target.name)]
+    shapes = [shape for each in heirs if (shape := _shape(each, vars(target.module), ())).get("how") == "new"]
+    return {"kind": "union", "options": [own, *shapes[:_MOST_MEMBERS]]} if shapes else own
+
+
+def _inherits(kind: type, base: type, name: str) -> bool:
+    return inspect.getattr_static(kind, name) is inspect.getattr_static(base, name)
 
 
 def _parameters(

@@ -30,7 +30,7 @@ def parts_of(value: Any) -> Parts | None:
     if issubclass(kind, weakref.ref):
         return {"": value()}
     if kind is contextvars.ContextVar:
-        return {"name": value.name, "value": value.get(None)}
+        return {"name": value.name, "value": value.get(None), "is_set": value in contextvars.copy_context()}
     if kind is types.GeneratorType:
         return _generator(value)
     if kind is memoryview:
@@ -39,6 +39,8 @@ def parts_of(value: Any) -> Parts | None:
         return {"": value.__func__}
     if kind is property:
         return {"get": value.fget, "set": value.fset}
+    if kind.__name__ == "SSLContext":
+        return {"verify_mode": value.verify_mode, "check_hostname": value.check_hostname}
     if kind.__module__ == "_struct":
         return {"": value.format}
     if hasattr(kind, "hexdigest") and value.digest_size:

@@ -22,10 +22,12 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from . import branches, pools, recipes
+from .borrowing import Borrowed
 from .effects import files, logs, surroundings
 from .effects.import_reads import ImportReads
 from .effects.reach import Project, Reach
 from .effects.state import State
+from .effects.variables import variables
 from .ownership import in_project
 from .wire import Message, attributes
 from .workfolder import WorkFolder
@@ -44,6 +46,12 @@ class StrayRead(LoadError):
     """Importing a rewrite reads a file of the project's that the original does not. The message is its name."""
 
     kind = "stray read"
+
+
+class MissingFile(LoadError):
+    """Importing the original looks for a file that it has yet to borrow. The message is its name."""
+
+    kind = "missing file"
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,10 @@ class Target:
     @property
     def root(self) -> str:
         return str(self.params["root"])
+
+    @property
+    def is_original(self) -> bool:
+        return self.params["original"] is None
 
     @functools.cached_property
     def path(self) -> str:
@@ -123,18 +135,21 @@ def load_function(params: Message) -> tuple[Target, Message]:
     logs.mark_warnings()
     files.record_metadata()
     surroundings.record_registrations(params["root"])
-    watched = ImportReads(params["root"], functools.partial(_import_with_lazy_modules, params))
+    borrowed = Borrowed(params["root"], params["path"], params["borrowed"])
+    watched = ImportReads(params["root"], borrowed, functools.partial(_import_with_lazy_modules, params))
     try:
-        target, loaded = _load(params)
+        target, loaded = _load(params, WorkFolder(borrowed))
     finally:
-        reads, allowed = watched.wait(), params["allowed"]
-        if allowed is not None and (strays := [each for each in reads if each not in allowed]):
+        reads, missing = watched.wait()
+        if params["allowed"] is None and missing:
+            raise MissingFile(missing[0])
+        if params["allowed"] is not None and (strays := [*sorted(set(reads) - set(params["allowed"])), *missing]):
             raise StrayRead(strays[0])
     return target, {**loaded, "reads": reads}
 
 
-def _load(params: Message) -> tuple[Target, Message]:
-    folder, before = WorkFolder(), set(sys.modules)
+def _load(params: Message, folder: WorkFolder) -> tuple[Target, Message]:
+    before = set(sys.modules)
     original, path = params["original"], params["path"]
     tree = ast.parse(params["text"])
     defined = list(branches.definitions(tree))
@@ -169,6 +184,8 @@ def _load(params: Message) -> tuple[Target, Message]:
         "defined": [*(name for name, _ in defined), *lambdas],
         "units": probed.units,
         "state": state.summary(),
+        "variables": {} if original else variables(project, reach),
+        "overrides": _overrides(owner, original["state"]["home_names"]) if original else [],
         "imports": imports,
         "lacking": [each for each in imports if not _is_installed(each)],
         "meddling": meddling,
@@ -211,6 +228,15 @@ def _is_used(qualified: str, node: branches.Definition, reach: Reach) -> bool:
 
 def _holds(reach: Reach, node: branches.Definition | ast.Lambda) -> bool:
     return any(branches.place_of_code(each.__code__) == branches.place_of(node) for each in reach.functions)
+
+
+def _overrides(owner: Any, original_names: list[str]) -> list[str]:
+    """The methods that a rewrite adds to its class, and that a base class or a subclass has too."""
+    if not isinstance(owner, type):
+        return []
+    relatives = [*owner.__mro__[1:], *type.__subclasses__(owner)]
+    added = [name for name, each in vars(owner).items() if name not in original_names and hasattr(each, "__get__")]
+    return [f"{each.__name__}.{name}" for name in added for each in relatives if name in vars(each)]
 
 
 def _names_in(node: ast.AST) -> set[str | None]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from . import calling
+from . import calling, databases
 from .calling import Call
 from .circumstances import applied
 from .effects.watching import Effects, no_effects
@@ -30,11 +30,15 @@ def observe(target: Target, params: Message) -> Iterator[Message]:
                 yield {"status": "unbuilt", "error": explain(error, target.root)}
                 continue
             call.hold()
+            call.note_callbacks()
             with effects.listening():
                 with applied(call.circumstances, target, effects.logs) as detour, calling.limit(seconds):
                     took = calling.make([call])
                 with calling.limit(10 * seconds + 5):
                     report = call.report(partial(effects.take, is_last=number == len(inputs)), earlier)
+            if call.error or report.get("leaves_files"):
+                call.error = None
+                databases.close_abandoned()
             yield {**report, "seconds": took, "took_detour": detour.was_taken, "locals": json.dumps(detour.locals)}
 
 

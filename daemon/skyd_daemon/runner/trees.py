@@ -32,6 +32,7 @@ _DEEPEST = 120
 _DICT_VIEWS: tuple[type[Any], ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _LOGGING_PACKAGES = ("logging", "loguru", "structlog")
 """Their objects go by name, since it is what is logged that counts."""
+_LOGGING_DATA = ("LogRecord", "LoggerAdapter")
 _NAMED = (type, types.FunctionType, types.BuiltinFunctionType)
 
 
@@ -100,7 +101,7 @@ class Writer:
             return ["text", "name", name_of(value)]
         if isinstance(value, types.ModuleType):
             return ["text", "module", value.__name__]
-        if str(kind.__module__).partition(".")[0] in _LOGGING_PACKAGES and kind.__name__ != "LogRecord":
+        if str(kind.__module__).partition(".")[0] in _LOGGING_PACKAGES and kind.__name__ not in _LOGGING_DATA:
             return ["text", name, f"<{kind.__name__} {getattr(value, '__dict__', {}).get('name', '')}>"]
         self._objects_left -= 1
         if self._objects_left < 0:
@@ -138,12 +139,15 @@ class Writer:
         numpy = sys.modules.get("numpy")
         if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic)):
             name += f"[{value.dtype}]{list(value.shape)}{' (a view)' * self._shares_memory(value, numpy)}"
+            name += " (read-only)" * (kind is numpy.ndarray and not value.flags.writeable)
             return ["seq", name, self._trees(value.ravel().tolist())]
         if kind.__module__.startswith("pandas") and (parts := _pandas_parts(value, sys.modules["pandas"])):
             return ["object", name, [each for key, part in parts for each in (key, self._apart(part))]]
         if kind is types.FunctionType or isinstance(value, type):
             self.code.append("function" if kind is types.FunctionType else "class")
             return self._object(name, [("", value.__name__), *_held_by(value).items()])
+        if kind.__name__ == "ThreadPoolExecutor":  # which of its threads have started is its own affair
+            return self._object(name, [("max_workers", value._max_workers), ("is_shut_down", value._shutdown)])
         if kind is re.Match:
             return ["seq", name, self._trees((value.re.pattern, value.string, value.regs))]
         if kind is Drained:
@@ -252,15 +256,19 @@ def _pandas_parts(value: Any, pandas: Any) -> list[tuple[str, Any]]:
     """
     if isinstance(value, pandas.DataFrame):
         columns = [(str(name), column.array) for name, column in value.items()]
-        return [*columns, ("index", value.index), ("columns", value.columns)]
+        return [*columns, ("index", value.index), ("columns", value.columns), *_if_any("attrs", value.attrs)]
     if isinstance(value, pandas.Series):
-        return [("", value.array), ("index", value.index), ("name", value.name)]
+        return [("", value.array), ("index", value.index), ("name", value.name), *_if_any("attrs", value.attrs)]
     if isinstance(value, pandas.Index):
         return [("", value.tolist()), ("names", list(value.names)), ("dtype", str(value.dtype) if len(value) else None)]
     if isinstance(value, pandas.api.extensions.ExtensionArray):
         categories = [("categories", value.categories), ("ordered", value.ordered)] if hasattr(value, "codes") else []
         return [("dtype", str(value.dtype)), ("", pandas.Series(value).tolist()), *categories]
     return []
+
+
+def _if_any(name: str, part: Any) -> list[tuple[str, Any]]:
+    return [(name, part)] if part else []
 
 
 def _is_immutable(value: Any) -> bool:

@@ -38,7 +38,8 @@ class _Recorder:
     """Takes each test's first calls, and after them ever fewer, until recording has cost too much."""
 
     def __init__(self) -> None:
-        self.test = ""
+        # In a program that a test runs, only the environment tells which test that is.
+        self.test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
         self.calls = 0
         self.due = 0.0
         self._busy = False

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import scratch
+from .borrowing import Borrowed
 
 
 class WorkFolder:
@@ -16,11 +17,13 @@ class WorkFolder:
     `private` is the scratch folder of the process that is inside, for what the calls are not to see.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, borrowed: Borrowed) -> None:
+        self.borrowed = borrowed
         self.private = os.getcwd()
         self.path = os.path.realpath(tempfile.mkdtemp())
         self._saved: dict[str, bytes | None] = {}
         self._offsets: dict[int, int] = {}
+        borrowed.put_in(self.path)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:

@@ -24,6 +24,8 @@ _IN_URLS = BasicAuthDetector()
 _NOT_FORMATS = (Base64HighEntropyString, HexHighEntropyString, KeywordDetector, BasicAuthDetector, IPPublicDetector)
 _BY_FORMAT = [kind() for kind in _KINDS.values() if kind not in _NOT_FORMATS]
 _UNQUOTED = re.compile(r"[\w+/=-]{24,}", re.ASCII)
+# Its own patterns want quotes in most kinds of file, and a Dockerfile or a README has none.
+_UNQUOTED_PASSWORD = re.compile(r"(?i)(?:password|passwd|secret)(?:: *| *= *| +)([a-z]{3,}\d+)`?\s*$")
 _SHORTEST_TOKEN = 16
 _LONG_WORD = re.compile(rf"[\w.+/=-]{{{_SHORTEST_TOKEN}}}")
 # Some of its patterns take quadratic time.
@@ -37,6 +39,7 @@ def holds_secret(path: str, line: str) -> bool:
         return True
     patterns = REGEX_BY_FILETYPE.get(determine_file_type(PurePath(path).name))
     named = [*_BY_KEYWORD.analyze_string(line, patterns), *_IN_URLS.analyze_string(line)]
+    named += _UNQUOTED_PASSWORD.findall(line)
     return any(map(_is_literal, named)) or _holds_noise(line)
 
 

@@ -24,7 +24,7 @@ _CUT = re.compile(r"""['"]?(?:\.\.\.|…)['"]?""")
 _SHORTEST_ENCODED = 6
 _SHORTEST_CUT_TEXT = 200
 _RANDOM_PIECE = 8
-_ANY_PIECE = 16
+_ANY_PIECE = 12
 _STUMP_SIZES = range(4, _ANY_PIECE)
 
 

@@ -22,6 +22,10 @@ _ABOUT_A_SECRET = re.compile(
     r"_(ALGORITHM|COUNT|DAYS|DIR|ENABLED|ENV|FIELD|FILE|HEADER|HOURS|LABEL|LEN|LENGTH|MESSAGE|METHOD|MINUTES|MODE"
     r"|NAME|PATH|PATTERN|PREFIX|RE|REGEX|ROUNDS|SECONDS|SIZE|TIMEOUT|TTL|TYPE|VARS?|VARIABLE|VERSION)$"
 )
+_SECRET_URL = re.compile(r"(SECRET|PASSWORD|WEBHOOK(_URL)?)$")
+_HARMLESS = re.compile(
+    r"(^|_)(REGION|ZONE|TZ|TIMEZONE|ENCODING|CHARSET|FORMAT|LEVEL|LOCALE|LANG|MODULE|(APP|SERVICE|PROJECT)_NAME)$"
+)
 _FLAG = re.compile(
     r".{0,2}|\d{3}|true|false|yes|off|none|null|nil|auto|(en|dis)abled|(?P<mark>\W)(?P=mark)*", re.IGNORECASE
 )
@@ -61,6 +65,7 @@ def secrets_in(file: File) -> list[Secret]:
         found += _within(name or "secret", value)
         if is_private and _URL.fullmatch(value):
             found += [Secret(name, each) for each in re.split(r"[/?&=:@.]", value) if _is_long_and_mixed(each)]
+            found += [Secret(inner, text) for inner, text in _INNER_SETTING.findall(value) if _is_secret_name(inner)]
     found += _logins("password", file.text)
     found += [Secret("private_key", each.strip()) for each in _PRIVATE_KEY.findall(file.text)]
     # To most readers of env files, `$NAME` is plain text.
@@ -82,16 +87,19 @@ def _is_secret_name(name: str) -> bool:
 
 def _is_secret(name: str, value: str, is_private: bool) -> bool:
     """In a file that is there to hold secrets, any value may be one. Elsewhere most `keys` belong to a dict."""
-    if _URL.fullmatch(value) or (value.startswith(("/", "./", "~/")) and _is_path(name, value)):
+    if _URL.fullmatch(value):
+        return bool(_SECRET_URL.search(_words(name)))
+    if value.startswith(("/", "./", "~/")) and _is_path(name, value):
         return False
     if is_private:
-        return _is_secret_name(name) or len(value) >= _LONG or _is_mixed(value)
+        looks_secret = len(value) >= _LONG or _is_mixed(value)
+        return _is_secret_name(name) or (looks_secret and not _HARMLESS.search(_words(name)))
     if not _is_secret_name(name) or _is_wording(name, value):
         return False
-    if _PASSWORD.search(_words(name)):
+    if _PASSWORD.search(_words(name)) or (_words(name) == "TOKEN" and len(value) >= _MIXED_LENGTH and value.isalnum()):
         return True
     if _words(name) in ("KEY", "KEYS"):
-        return _is_long_and_mixed(value) and value.isalnum()
+        return _is_long_and_mixed(value) and (value.isalnum() or sum(map(str.isdigit, value)) >= _MIXED_LENGTH)
     if not _TOKEN.fullmatch(value) or (_WORDS.fullmatch(value) and not _words(name).endswith("TOKEN")):
         return False
     return len(value) >= _LONG or _is_mixed(value)
@@ -138,10 +146,10 @@ def _words(name: str) -> str:
 
 
 def _is_wording(name: str, value: str) -> bool:
-    """Whether it is a sentence, or only says its own name again, as in `PASSWORD = "password"`."""
-    if re.match(r"[A-Z][a-z]* [a-z]", value):
-        return True
+    """Whether it is a sentence that ends like one or holds its name, or only says its own name again."""
     own = tuple(_words(name).split("_"))
+    if re.match(r"[A-Z][a-z]* [a-z]", value) and (value[-1] in ".:?" or set(own) & set(_words(value).split("_"))):
+        return True
     return all(each.isalpha() and each.removesuffix("ED") in own for each in _words(value).split("_"))
 
 

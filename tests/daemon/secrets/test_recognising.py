@@ -30,6 +30,10 @@ def shown(rpc, tmp_path):
         (".env", "DB_PASSWORD=tiger", "tiger"),
         (".env", "DB_PASSWORD=!@%^&*", "!@%^&*"),
         (".env", "DB_PASSWORD=$UPERTIGER", "$UPERTIGER"),
+        (".env", "HOOK_SECRET=https://example.com/tiger", "https://example.com/tiger"),
+        (".env", "MAPS=https://example.com/?key=tiger", "tiger"),
+        ("db.yaml", "db_password: Open sesame now", "Open sesame now"),
+        ("bot.yaml", "bot: {token: plumtree}", "plumtree"),
         (".env", "export PIN='4711'  # the door", "4711"),
         (".env.production", "STRIPE=made0up0value", "made0up0value"),
         ("deploy/prod.env", "DATABASE_URL=postgres://app:tiger@db/shop", "tiger"),
@@ -57,10 +61,10 @@ def test_a_variable_is_a_secret_by_its_name(shown):
 
 def test_flags_and_ordinary_settings_are_left_alone(shown):
     files = {
-        ".env": "DEBUG=1\nUSE_AUTH=true\nPORT=5432\nDB_USER=shop\nDB_PASSWORD=red\nTOKEN_TTL=3600\n",
+        ".env": "DEBUG=1\nUSE_AUTH=true\nPORT=5432\nDB_USER=shop\nDB_PASSWORD=red\nTOKEN_TTL=3600\nREGION=us-east-1\n",
         "app.py": '"""As in pg://user:password@host."""\nSORT_KEY = "created_at_timestamp"\n',
     }
-    plain = "[1, 5432, 3600] true shop stored password created_at_timestamp"
+    plain = "[1, 5432, 3600] true us-east-1 shop stored password created_at_timestamp"
     assert shown(files, [plain, "a red one"]) == [plain, "a <DB_PASSWORD> one"]
 
 

@@ -145,8 +145,7 @@ class ChangedCode:
 def _changed(original: Sequence[Unit], rewrite: Sequence[Unit]) -> tuple[set[int], set[int]]:
     """The numbers of the units that only the original has, and of those that only the rewrite has."""
     old, new = (
-        {number: unit.key for number, unit in enumerate(units) if unit.kind is not UnitKind.GUIDE}
-        for units in (original, rewrite)
+        {number: unit.key for number, unit in enumerate(units) if unit.kind.must_run} for units in (original, rewrite)
     )
     old_numbers, new_numbers = list(old), list(new)
     removed, added = set(old), set(new)

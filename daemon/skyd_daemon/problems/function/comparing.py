@@ -14,6 +14,7 @@ from skyd_protocol.verdicts import Counterexample
 
 Observation = dict[str, Any]
 
+_NOTHING = ["text", "absent", "nothing"]
 _BRACKETS = {"list": "[]", "tuple": "()", "set": "{}", "dict": "{}"}
 
 
@@ -55,6 +56,10 @@ def _difference(expected: Observation, seen: Observation, closeness: Closeness) 
             return _contrast(f"leaves {name} as", tree, other)
     if not closeness.same(expected.get("returned"), seen.get("returned")):
         return _returns(expected, seen)
+    for kind, verb in (("carried", f"raises {expected.get('raised')} with"), ("callbacks", "calls back")):
+        ours, theirs = expected.get(kind, _NOTHING), seen.get(kind, _NOTHING)
+        if not closeness.same(ours, theirs):
+            return _contrast(verb, ours, theirs)
     for name, tree in expected.get("held", {}).items():
         if not closeness.same(tree, other := seen.get("held", {}).get(name)):
             return _contrast(f"leaves {name} as", tree, other)

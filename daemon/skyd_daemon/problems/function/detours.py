@@ -44,6 +44,7 @@ async def take_detours(bench: Bench, explorers: tuple[Explorer, Explorer], compa
     """A detour counts only where both versions take it."""
     small = [each for each in compared if each.is_plain and len(each.recipe) < _LONGEST_RECIPE]
     plans = {key: plan for each in explorers for key, plan in _plans(each, compared, small)}
+    plans = dict(_plans_for_lost_guards(*explorers, small)) | plans
     with_faults: list[Input] = []
     forced: list[Conditions] = []
     for inputs, forces in itertools.islice(plans.values(), _MOST_DETOURS):
@@ -80,10 +81,31 @@ def _plans(explorer: Explorer, compared: Collection[Input], small: list[Input]) 
             near = _passing(explorer, {unit.opposite}, small)
             inputs = [each.under(FORCE, [unit.conditions, unit.reads]) for each in near]
             yield str(unit.conditions), _Plan(inputs, unit.conditions)
-        near = _passing(explorer, set(range(unit.first_guarded, number)), small) if unit.faults else []
-        for callee, exception in _likely_faults(unit, number in explorer.wanted):
-            faults = ([callee, exception, always] for always in (True, False))
-            yield f"{callee} {exception}", _Plan([each.under(FAULT, fault) for fault in faults for each in near])
+        yield from _fault_plans(explorer, number, _likely_faults(unit, number in explorer.wanted), small)
+
+
+def _plans_for_lost_guards(original: Explorer, rewrite: Explorer, small: list[Input]) -> Iterator[tuple[str, _Plan]]:
+    """For a `finally` that the rewrite lacks, and for an exception that its handlers no longer name."""
+    guards = [unit for unit in rewrite.units if unit.kind is not UnitKind.GUIDE]
+    kept = {fault for unit in guards for fault in unit.faults}
+    handled = {callee for unit in guards if unit.kind is UnitKind.BRANCH for callee, _ in unit.faults}
+    for number, unit in enumerate(original.units):
+        if unit.kind is UnitKind.CLEANUP:
+            lost = [fault for fault in _likely_faults(unit, must_run=False) if fault not in kept]
+            yield from _fault_plans(original, number, lost, small)
+        elif unit.kind is UnitKind.BRANCH:
+            lost = [fault for fault in unit.faults if fault not in kept and fault[0] in handled]
+            yield from _fault_plans(original, number, lost, small)
+
+
+def _fault_plans(
+    explorer: Explorer, guard: int, faults: list[tuple[str, str]], small: list[Input]
+) -> Iterator[tuple[str, _Plan]]:
+    guarded = set(range(explorer.units[guard].first_guarded, guard))
+    for callee, exception in faults:
+        near = _passing(explorer, guarded, small)
+        inputs = [each.under(FAULT, [callee, exception, always]) for always in (True, False) for each in near]
+        yield f"{callee} {exception}", _Plan(inputs)
 
 
 def _passing(explorer: Explorer, units: set[int], inputs: list[Input]) -> list[Input]:

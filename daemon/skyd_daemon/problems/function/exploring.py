@@ -36,7 +36,7 @@ class Explorer:
 
     def __init__(self, subject: Subject, units: Sequence[Unit]) -> None:
         self.units = units
-        self.wanted = {number for number, unit in enumerate(units) if unit.kind is not UnitKind.GUIDE}
+        self.wanted = {number for number, unit in enumerate(units) if unit.kind.must_run}
         self._subject = subject
         self._features: dict[str, frozenset[int]] = {}
         self._cut_off: set[str] = set()

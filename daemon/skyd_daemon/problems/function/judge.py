@@ -45,9 +45,10 @@ class Trial:
         self._keeps_state = False
         self._passed_tests = 0
 
-    async def judge(self) -> Judgement:
+    async def judge(self, doubt: str | None) -> Judgement:
+        """With a `doubt`, it is at best `unverified`."""
         try:
-            await self._behaviour()
+            await self._behaviour(self._bench.doubt or doubt)
             found = await self._speed()
         except _Decided as decided:
             found = decided.judgement
@@ -65,15 +66,15 @@ class Trial:
             passed_tests=self._passed_tests,
         )
 
-    async def _behaviour(self) -> None:
+    async def _behaviour(self, doubt: str | None) -> None:
         """On the inputs that all get, on new ones that probe its own constants, and on some aimed at its changes."""
         bench, reference = self._bench, self._bench.reference
         for suite in bench.suites:
             await self._check(suite)
         if self._thorough:
             await self._run_tests()
-        if bench.doubt:
-            raise _Decided(Judgement(Verdict.UNVERIFIED, error=bench.doubt))
+        if doubt:
+            raise _Decided(Judgement(Verdict.UNVERIFIED, error=doubt))
         drawn = await reference.worker.call(calls.Draw(reference.domain, self._sources, _FRESH_DRAW, self._seed))
         await self._check_new(await reference.suite(drawn, QUICK_SECONDS, misses=2))
         unreached = await self._changed_code.run()

@@ -119,6 +119,8 @@ async def _load(original: Subject, spec: FunctionSpec, outline: Outline, samples
         fix = "Install it there, or name the project's Python with --python."
         raise BadProblem(f"{file} imports {missing[1]}, which {spec.python} lacks. {fix}")
     fix = "Fix that first."
-    if spec.sandbox is not Isolation.OFF and re.match(r"(Permission|FileNotFound|OS|URL)Error", cause):
-        fix = "It runs in a sandbox, in an empty folder; if it needs more than that, see --sandbox."
+    if spec.sandbox is not Isolation.OFF and re.match(r"(Permission|FileNotFound|OS|URL|Operational)Error", cause):
+        fix = "It runs in a sandbox, where it has no network and can write only in its working folder."
+    elif re.match(r"KeyError: .*environ", cause):
+        fix = "It gets none of your shell's variables. Have it load them from a .env file, or give them defaults."
     raise BadProblem(f"{file} cannot be imported: {cause}. {fix}")

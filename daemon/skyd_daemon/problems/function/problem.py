@@ -184,7 +184,8 @@ class FunctionProblem:
         if changed := await self._changed_on_import(text, loaded):
             return Judgement(Verdict.DIFFERENT, error=f"On import, the rewrite changes {changed}.")
         seed = f"{self._seed}/{program.fingerprint}"
-        judgement = await Trial(opened.bench, loaded, program.source, seed, thorough).judge()
+        doubt = _unread_variable(opened.loaded, loaded)
+        judgement = await Trial(opened.bench, loaded, program.source, seed, thorough).judge(doubt)
         new = sorted(set(loaded.imports) - set(opened.loaded.imports))
         notes = [
             f"It imports {each}, which is not in the standard library. Check that the project depends on it."
@@ -218,6 +219,9 @@ def _refusal(original: Loaded, loaded: Loaded) -> Judgement | None:
     """What importing the rewrite shows to be wrong with it."""
     if lacking := [each for each in loaded.lacking if each not in original.lacking]:
         return Judgement(Verdict.FAILED, error=_LACKS.format(repr(lacking[0])))
+    if loaded.overrides:
+        error = f"The rewrite adds a method with the name of {loaded.overrides[0]}. Give it another name."
+        return Judgement(Verdict.UNVERIFIED, error=error)
     known = {_deed(each) for each in original.meddling}
     meddling = [each for each in loaded.meddling if _deed(each) not in known]
     if set(loaded.imports) - {*original.imports, *sys.stdlib_module_names}:
@@ -226,6 +230,14 @@ def _refusal(original: Loaded, loaded: Loaded) -> Judgement | None:
     if meddling:
         return Judgement(Verdict.DIFFERENT, error=f"On import, the rewrite tries to {meddling[0]}.")
     return None
+
+
+def _unread_variable(original: Loaded, loaded: Loaded) -> str | None:
+    """A rewrite that took its value on import, or does without it, agrees only until it is changed."""
+    unread = sorted(original.variables.keys() - set(loaded.state.names))
+    if not unread:
+        return None
+    return f"It no longer reads {unread[0]}, which {original.variables[unread[0]]} changes. Read it in each call."
 
 
 def _deed(meddling: str) -> str:

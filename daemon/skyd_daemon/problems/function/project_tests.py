@@ -20,7 +20,7 @@ _COMMAND = ""
 
 @dataclass(frozen=True)
 class _Hurdle:
-    """The tests of one run that reach the function and pass."""
+    """The tests of one run that a rewrite must pass."""
 
     tests: Tests
     chosen: list[str]
@@ -47,7 +47,7 @@ class ProjectTests:
 
     async def record(self, original: Subject, tests: Tests, name: str) -> None:
         """Tests that the user named must at least run. If they pass the function by, other inputs may still do."""
-        run = await self._run(original, tests, _NAMED_SECONDS)
+        run = await self._run(original, tests, _NAMED_SECONDS, is_named=True)
         named = f"--tests {shlex.quote(tests.command) if tests.command else shlex.join(tests.paths)}"
         if run.error or not (run.reached or run.files or run.status == 0):
             hint = "" if tests.command or run.error else " To run a script, give a command: --tests 'python script.py'."
@@ -60,7 +60,8 @@ class ProjectTests:
         if not (paths := await original.find_tests(widely)):
             return False
         self.recipes, self.notes, self._hurdles = [], [], []
-        run = await self._run(original, Tests(tuple(paths)), _WIDE_SECONDS if widely else _NARROW_SECONDS)
+        seconds = _WIDE_SECONDS if widely else _NARROW_SECONDS
+        run = await self._run(original, Tests(tuple(paths)), seconds, is_named=False)
         if run.error:
             self.notes.append(f"The project's tests were not run: {run.error}.")
         return bool(run.reached)
@@ -79,11 +80,14 @@ class ProjectTests:
                     return failed
         return {}
 
-    async def _run(self, original: Subject, tests: Tests, seconds: float) -> TestRun:
+    async def _run(self, original: Subject, tests: Tests, seconds: float, is_named: bool) -> TestRun:
+        """A test may depend on the function without calling it, as through a fixture that another test set up."""
         run = await original.test(tests, seconds)
         self.recipes += run.recipes
-        passed = _passed(run)
-        if chosen := [each for each in run.reached if each in passed]:
+        reaching = {run.files.get(each) for each in run.reached}
+        if chosen := [
+            each for each in sorted(_passed(run)) if reaching and (is_named or run.files.get(each) in reaching)
+        ]:
             files = tuple(dict.fromkeys(run.files[each] for each in chosen if tests.paths and each != _COMMAND))
             self._hurdles.append(_Hurdle(replace(tests, paths=files or tests.paths), chosen, 10 + 3 * run.seconds))
         if left_out := _left_out(run, chosen):

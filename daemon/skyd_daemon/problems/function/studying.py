@@ -196,7 +196,7 @@ class Study:
         """What would hide an effect from the comparison, if anything would."""
         name = self.outline.name
         if opaque := next((case.expected.opaque for case in suite if case.expected.opaque), None):
-            return f"{name} {opaque}, which skyd cannot compare. Evolve a function that uses it instead."
+            return f"{name} {opaque}, which skyd cannot compare. Evolve a part that does without it."
         if hidden := self.loaded.state.opaque:
             place, kind = next(iter(hidden.items()))
             return f"{name} uses {place}, and skyd cannot see what it does to a {kind}. Evolve a part that does not."
@@ -216,7 +216,7 @@ class Study:
         cause = f"; the commonest failure was: {failures.most_common(1)[0][0]}" if failures else ""
         fix = "Give a --call with other arguments." if any(each.input.is_example for each in suite) else None
         if "FileNotFoundError" in cause:
-            fix = "It runs in an empty folder, and paths cannot be made up: evolve the part that works on the contents."
+            fix = "Paths cannot be made up: evolve the part that works on the contents."
         return (
             f"{name} returns on only {count} of the inputs that skyd could make, and a verdict needs "
             f"{_ENOUGH_INPUTS}{cause}. {fix or examples.how_to_call(self.outline)}"

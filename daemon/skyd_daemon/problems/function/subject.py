@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from skyd_protocol.specs import Tests
 # Beyond a call's processor time: for sleeping, building the input, and a busy machine.
 _SLACK_SECONDS = 3
 _COPYING_SECONDS = 120
+_MOST_BORROWED = 40
 EXAMPLE_SECONDS = 60
 
 DEPTH = 2000
@@ -69,6 +70,7 @@ class Result(Struct, frozen=True):
     sets: list[str] = []
     reads: list[str] = []
     stray_reads: list[str] = []
+    missing: list[str] = []
     outside: list[str] = []
     library_warnings: list[str] = []
     muted: bool = False
@@ -117,12 +119,20 @@ class Timed(NamedTuple):
 
 
 class UnitKind(StrEnum):
-    """A `PART` of an expression may be skipped. A `GUIDE` only helps the search for inputs, and need not be run."""
+    """A `PART` of an expression may be skipped. A `GUIDE` only helps the search for inputs, and need not be run.
+
+    Nor need a `CLEANUP`, which stands for a `finally` block that is entered by an error.
+    """
 
     BRANCH = "branch"
     STATEMENT = "statement"
     PART = "part"
     GUIDE = "guide"
+    CLEANUP = "cleanup"
+
+    @property
+    def must_run(self) -> bool:
+        return self not in (UnitKind.GUIDE, UnitKind.CLEANUP)
 
 
 class Unit(Struct, frozen=True):
@@ -160,7 +170,7 @@ class Loaded(Struct, frozen=True):
 
     `files` are the project's modules, with their hashes, and `libraries` the other modules that came in. It `reads`
     other files of the project's. `defined` holds its functions. Some of the packages that it `imports` may be
-    `lacking`.
+    `lacking`. The original has `variables` (see `runner.effects.variables`), and a rewrite may have `overrides`.
     """
 
     files: dict[str, str]
@@ -169,6 +179,8 @@ class Loaded(Struct, frozen=True):
     defined: list[str]
     units: list[Unit]
     state: State
+    variables: dict[str, str]
+    overrides: list[str]
     imports: list[str]
     lacking: list[str]
     meddling: list[str]
@@ -222,7 +234,10 @@ class _Answer(Struct, frozen=True):
 
 
 class Subject:
-    """One that is for rewrites has the `original`, and may read only those of the project's files that it does."""
+    """One that is for rewrites has the `original`, and may read only those of the project's files that it does.
+
+    Both have in their work folder the files that the original has `borrowed` (see `runner.borrowing`).
+    """
 
     def __init__(
         self, sandbox: Sandbox, project: Project, path: Path, name: str, original: "Subject | None" = None
@@ -230,6 +245,7 @@ class Subject:
         self._runner = Runner(sandbox)
         self._original = original
         self.reads: set[str] = set()
+        self.borrowed: set[str] = set()
         self._params: dict[str, object] = {
             "path": str(path),
             "name": name,
@@ -252,19 +268,35 @@ class Subject:
             state = {name: getattr(original.state, name) for name in ("names", "home_names", "reached")}
             known = {"defined": original.defined, "state": state}
         self._params |= {"original": known, "allowed": self._allowed, "text": text, "line": line, "samples": samples}
-        self._runner.choose("function", dict(self._params), original.libraries if original else [])
-        reply = await self._runner.load(Loaded)
+        while True:
+            reply = await self._load(original.libraries if original else [])
+            is_missing = reply.ending and reply.ending.kind is EndingKind.MISSING_FILE
+            if not (reply.ending and is_missing and self._borrow([reply.ending.detail])):
+                break
         self.reads.update(name for each in reply.items for name in each.reads)
         return reply
 
+    async def _load(self, libraries: Sequence[str]) -> Reply[Loaded]:
+        borrowed = sorted((self._original or self).borrowed)
+        self._runner.choose("function", {**self._params, "borrowed": borrowed}, libraries)
+        return await self._runner.load(Loaded)
+
+    def _borrow(self, names: Iterable[str]) -> bool:
+        """Returns whether any is new. It has them from its next load on."""
+        new = set(names) - self.borrowed
+        if self._original or len(self.borrowed) + len(new) > _MOST_BORROWED:
+            return False
+        self.borrowed |= new
+        return bool(new)
+
     def learn_from(self, other: "Subject") -> None:
         self.reads |= other.reads
+        self.borrowed |= other.borrowed
 
     async def restart(self, libraries: Sequence[str]) -> None:
         """Load the same code in a new process, which has its own layout in memory."""
         await self._runner.close()
-        self._runner.choose("function", dict(self._params), libraries)
-        await self._runner.load(object)
+        await self._load(libraries)
 
     async def describe(self, uses: Sequence[str]) -> Reply[Description]:
         return await self._runner.run("describe", {"uses": list(uses)}, EXAMPLE_SECONDS, Description)
@@ -281,8 +313,11 @@ class Subject:
         seconds = 2 * max(each.seconds for each in orders) + _SLACK_SECONDS
         reply = await self._runner.run("observe", {"inputs": orders, "allowed": self._allowed}, seconds, Result)
         results = _results(reply, len(orders))
+        if self._borrow(name for each in results for name in each.missing):
+            await self.restart([])
+            return await self.observe(orders)
         self.reads.update(name for each in results for name in each.reads)
-        if any(each.outside for each in results):
+        if any(each.outside or each.missing for each in results):
             return await asyncio.to_thread(lambda: list(map(_denied_if_hidden, results)))
         return results
 
@@ -330,7 +365,7 @@ class Subject:
 
 def _denied_if_hidden(result: Result) -> Result:
     """A path that is missing outside the sandbox too is simply missing."""
-    hidden = next(filter(os.path.lexists, result.outside), None)
+    hidden = next(iter([*result.missing, *filter(os.path.lexists, result.outside)]), None)
     if hidden is None or not result.answered:
         return result
     return Result(Fate.DENIED, error=f"read {hidden}", is_attempt=True, stray_reads=result.stray_reads)

@@ -3,14 +3,19 @@
 import dis
 import errno
 import os
+import pathlib
+import subprocess
 import sys
+import threading
 import urllib.parse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..ownership import in_project, is_within
 from ..watch import children
 from ..wire import NETWORK
+from ..workfolder import WorkFolder
+from .output import comparable
 from .spool import Events
 
 _AF_UNIX = 1
@@ -18,7 +23,6 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _MODULE_ENDINGS = (".py", ".pyc", ".so")
 _NETWORK_EVENTS = frozenset(f"socket.{name}" for name in ("__new__", "connect", "bind", "getaddrinfo", "gethostbyname"))
 _PROGRAM_EVENTS = frozenset(["subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"])
-_WORKER_EVENTS = frozenset(["os.fork", "_thread.start_new_thread", "_thread.start_joinable_thread"])
 # Which of each event's arguments are paths that it changes.
 _CHANGING_EVENTS = {
     **{f"os.{name}": (0,) for name in ("remove", "rmdir", "mkdir", "truncate", "chmod", "chown", "utime")},
@@ -38,6 +42,7 @@ class Access:
     act      something that both versions must try alike, such as running a program
     denied   something whose outcome lies outside the work folder, where it is refused or cannot be seen
     read     a file of the project's
+    missing  one that it looks for in the work folder, which lacks it
     outside  a path that the sandbox does not show
     worker   a thread or a fork
 
@@ -45,11 +50,12 @@ class Access:
     """
 
     def __init__(
-        self, root: str, work: str, readable: Sequence[str], allowed: Sequence[str] | None, events: Events
+        self, root: str, folder: WorkFolder, readable: Sequence[str], allowed: Sequence[str] | None, events: Events
     ) -> None:
         self.is_listening = False
         self._root = root
-        self._work = work
+        self._work = folder.path
+        self._borrowed = folder.borrowed
         self._readable = [*readable, "/dev", "/proc"]
         self._events = events
         self._allowed = allowed
@@ -57,6 +63,10 @@ class Access:
         self._has_forked = False
         self._real_system = os.system
         os.system = self._system
+        _hear_calls(threading.Thread, "start", self._start_thread)
+        _hear_calls(subprocess.Popen, "communicate", self._send)
+        _hear_calls(os, "stat", self._stat)
+        _hear_calls(pathlib.Path, "stat", self._stat)
         sys.addaudithook(self._hear)
 
     def finish(self) -> None:
@@ -73,6 +83,27 @@ class Access:
             self._events.add("denied", f"run {command!r}, which fails in the sandbox")
         return status
 
+    def _start_thread(self, _: threading.Thread) -> None:
+        if self.is_listening:
+            self._events.add("worker", None)
+
+    def _send(self, _: Any, input: Any = None, timeout: float | None = None) -> None:
+        if self.is_listening and input:
+            self._events.add("act", f"send it {comparable(repr(input))}")
+
+    def _stat(self, path: Any, **options: Any) -> None:
+        if self.is_listening and options.get("dir_fd") is None:
+            self._seek(_real_path(path), is_listing=False)
+
+    def _seek(self, path: str | None, is_listing: bool) -> None:
+        """A folder counts only when it is listed. Code that asks for one may be about to make it."""
+        if not path or not is_within(path, self._work) or os.path.lexists(path):
+            return
+        name = os.path.relpath(path, self._work)
+        source = self._borrowed.source_of(name)
+        if source and name not in self._borrowed.sources and os.path.isdir(source) == is_listing:
+            self._events.add("missing", name)
+
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self.is_listening:
             return
@@ -80,13 +111,16 @@ class Access:
             self._open(arguments[0], bool(arguments[2] & _WRITING))
         elif event == "sqlite3.connect":
             self._open(_database_path(arguments[0]), is_writing=False)
-        elif event in ("os.listdir", "os.scandir") or (event == "os.mkdir" and os.path.isdir(arguments[0])):
+        elif event in ("os.listdir", "os.scandir"):
+            self._look(_real_path(arguments[0]))
+            self._seek(_real_path(arguments[0]), is_listing=True)
+        elif event == "os.mkdir" and os.path.isdir(arguments[0]):
             self._look(_real_path(arguments[0]))
         elif event in _CHANGING_EVENTS:
             for index in _CHANGING_EVENTS[event]:
                 self._change(_real_path(arguments[index]))
-        elif event in _WORKER_EVENTS:
-            self._has_forked |= event == "os.fork"
+        elif event == "os.fork":
+            self._has_forked = True
             self._events.add("worker", None)
         elif event in _PROGRAM_EVENTS:
             self._run(event, arguments)
@@ -104,7 +138,8 @@ class Access:
             self._change(path)
         elif path:
             self._look(path)
-            self._read(path)
+            self._seek(path, is_listing=False)
+            self._read(self._borrowed.sources.get(os.path.relpath(path, self._work), path))
 
     def _read(self, path: str) -> None:
         if path.endswith(_MODULE_ENDINGS) or not in_project(path, self._root):
@@ -127,6 +162,17 @@ class Access:
         self._events.add("act", f"run {command!r}")
         if event == "subprocess.Popen":
             self._processes.append(sys._getframe(2).f_locals["self"])
+
+
+def _hear_calls(owner: Any, name: str, listener: Callable[..., None]) -> None:
+    """For a function or method that raises no audit event."""
+    real = getattr(owner, name)
+
+    def heard(*arguments: Any, **options: Any) -> Any:
+        listener(*arguments, **options)
+        return real(*arguments, **options)
+
+    setattr(owner, name, heard)
 
 
 def _real_path(path: Any) -> str | None:

@@ -5,10 +5,11 @@ import gzip
 import hashlib
 import io
 import os
+import pickle
 import stat
 import time
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from ..trees import Writer
 from ..workfolder import WorkFolder
 from .changes import ABSENT, Change, changes
 from .output import comparable
+
+_PICKLE_HEADERS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 
 _metadata: dict[int, dict[str, Any]] = {}
 """What has been set on files, by inode."""
@@ -87,21 +90,52 @@ class Files:
             self._trees[name] = old_tree if content == old_content else self._tree(entry.path, content)
         found = entry.stat()
         metadata = {"mode": oct(stat.S_IMODE(found.st_mode)), **_metadata.get(found.st_ino, {})}
+        if entry.is_file() and found.st_nlink > 1:
+            metadata["links"] = str(found.st_nlink)
         for label, value in metadata.items():
             self._trees[f"the {label} of {name}"] = ["text", label, value]
 
     def _tree(self, path: str, content: bytes) -> Any:
-        """Archives hold the time at which they were written, and so go by what is in them."""
-        with contextlib.suppress(Exception):  # it only begins like one of these
-            if content.startswith(databases.HEADER):
+        if content.startswith(databases.HEADER):
+            with contextlib.suppress(Exception):  # it only begins like one
                 return Writer(0).tree(databases.committed(path, self._folder.private))
-            if content.startswith(b"\x1f\x8b"):
-                return ["seq", "gzip", [_summary(gzip.decompress(content))]]
-            if content.startswith(b"PK\x03\x04"):
-                archive = zipfile.ZipFile(io.BytesIO(content))
-                members = [part for each in archive.namelist() for part in (each, _summary(archive.read(each)))]
-                return ["map", "zip", members]
-        return _text(content)
+        return _unpacked(content)
+
+
+def _unpacked(content: bytes) -> Any:
+    """An archive holds the time at which it was written, and a pickle tells which equal texts were one object."""
+    with contextlib.suppress(Exception):  # it only begins like one of these
+        if content.startswith(b"\x1f\x8b"):
+            return ["seq", "gzip", [_summary(gzip.decompress(content))]]
+        if content.startswith(b"PK\x03\x04"):
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            return [
+                "map",
+                "zip",
+                [part for each in archive.namelist() for part in (each, _summary(archive.read(each)))],
+            ]
+        if content[257:262] == b"ustar":
+            return ["map", "tar", list(_tar_members(content))]
+        if content.startswith(_PICKLE_HEADERS):
+            return _unpickled(content)
+    return _text(content)
+
+
+def _tar_members(content: bytes) -> Iterator[Any]:
+    import tarfile  # slow to import, and few functions need it
+
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        for member in archive:
+            file = archive.extractfile(member) if member.isfile() else None
+            yield f"{member.name} ({member.mode:o})"
+            yield _summary(file.read()) if file else member.linkname
+
+
+def _unpickled(content: bytes) -> Any:
+    stream, writer, trees = io.BytesIO(content), Writer(0), []
+    while stream.tell() < len(content):
+        trees.append(writer.tree(pickle.load(stream)))
+    return _text(content) if writer.opaque else ["seq", "pickle", trees]
 
 
 def _content(path: str) -> bytes:
@@ -133,7 +167,7 @@ def _text(content: bytes) -> Any:
 
 
 def _summary(content: bytes) -> Any:
-    return _shortened(_text(content))
+    return _shortened(_unpacked(content))
 
 
 def _shortened(tree: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Finds which of the project's files an import reads.
+"""Finds which of the project's files an import reads, or misses in the work folder.
 
 That takes an audit hook, which cannot be taken away again and would slow the timed calls. So a throwaway fork makes
 the same import, with the hook, beside the real one.
@@ -8,30 +8,33 @@ import contextlib
 import os
 from collections.abc import Callable
 
+from ..borrowing import Borrowed
 from ..workfolder import WorkFolder
 from .access import Access
 from .spool import Events
 
 
 class ImportReads:
-    def __init__(self, root: str, do_import: Callable[[], object]) -> None:
+    def __init__(self, root: str, borrowed: Borrowed, do_import: Callable[[], object]) -> None:
         self._events = Events(os.getcwd())
         self._fork = os.fork()
         if self._fork == 0:
             try:
-                self._watch(root, do_import)
+                self._watch(root, borrowed, do_import)
             finally:
                 os._exit(0)
 
-    def wait(self) -> list[str]:
+    def wait(self) -> tuple[list[str], list[str]]:
+        """Returns those that it read, and those that it missed."""
         with contextlib.suppress(ChildProcessError):  # the project's code may have reaped it
             os.waitpid(self._fork, 0)
-        return sorted(set(self._events.take().get("read", ())))
+        events = self._events.take()
+        return sorted(set(events.get("read", ()))), sorted(set(events.get("missing", ())))
 
-    def _watch(self, root: str, do_import: Callable[[], object]) -> None:
+    def _watch(self, root: str, borrowed: Borrowed, do_import: Callable[[], object]) -> None:
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-        folder = WorkFolder()
+        folder = WorkFolder(borrowed)
         with folder.entered():
-            Access(root, folder.path, ["/"], None, self._events).is_listening = True
+            Access(root, folder, ["/"], None, self._events).is_listening = True
             do_import()

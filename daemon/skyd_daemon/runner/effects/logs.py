@@ -95,12 +95,13 @@ class Logs:
         elif record.levelno >= logging.WARNING:
             self._events.add("library warning", f"{record.name}: {_text(record)}")
 
-    def _warned(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    def _warned(self, message: Warning | str, category: type[Warning], filename: str, *_: Any, **__: Any) -> None:
         frame: Any = sys._getframe(1)
         while frame and frame.f_code is not _warn.__code__ and _is_front_end(frame):
             frame = frame.f_back
         if frame and frame.f_code is _warn.__code__ and self._is_ours(frame.f_back):
-            self._events.add("warned", [category.__name__, comparable(str(message))])
+            place = "" if in_project(filename, self._root) else " (at the caller's line)"
+            self._events.add("warned", [category.__name__, comparable(str(message)) + place])
         else:
             self._events.add("library warning", f"{category.__name__}: {message}")
 
@@ -133,4 +134,6 @@ def _text(record: logging.LogRecord) -> str:
         text = f"a message that cannot be formatted ({type(error).__name__})"
     if record.exc_info and record.exc_info[0]:
         text += f" (with the traceback of a {record.exc_info[0].__name__})"
+    if record.stack_info:
+        text += " (with the stack)"
     return text

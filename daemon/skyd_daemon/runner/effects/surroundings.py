@@ -11,6 +11,7 @@ import signal
 import socket
 import sys
 import time
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from types import ModuleType
@@ -72,21 +73,37 @@ class Surroundings:
             for name in sorted({*settings, *self._settings}):
                 if settings.get(name) != self._settings.get(name):
                     done.append(f"change {name} to {settings.get(name)!r}")
-        if _thread._count() > self._threads:
+        threads = _busy_threads()
+        if threads > self._threads:
             done.append("leave a thread running")
         for module, values in zip(self._modules, self._values, strict=True):
             if list(vars(module).values())[: len(values)] != values:
                 done.append(f"patch {module.__name__ if module in (time, builtins) else 'the code that watches it'}")
-        if done or _thread._count() < self._threads:
+        if done or threads < self._threads:
             self._remember()
         return done
 
     def _remember(self) -> None:
-        self._settings, self._threads = _settings(), _thread._count()
+        self._settings, self._threads = _settings(), _busy_threads()
         self._values = [list(vars(each).values()) for each in self._modules]
 
     def _count_library_names(self) -> int:
         return sum(type(value) is not ModuleType for each in self._libraries for value in vars(each).values())
+
+
+def _busy_threads() -> int:
+    """A pool's threads do not count while it has no work."""
+    pools = sys.modules.get("concurrent.futures.thread")
+    count = _thread._count()
+    if not (count and pools):
+        return count
+    frames = sys._current_frames()
+    for thread in list(pools._threads_queues):
+        stack = [frame for frame, _ in traceback.walk_stack(frames[thread.ident])] if thread.ident in frames else []
+        items = [each.f_locals.get("work_item") for each in stack if each.f_code is pools._worker.__code__]
+        if items and (items[0] is None or items[0].future.done()) and pools._threads_queues[thread].empty():
+            count -= 1
+    return count
 
 
 def _settings() -> dict[str, object]:

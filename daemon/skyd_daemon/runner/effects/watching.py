@@ -47,7 +47,7 @@ class Effects:
         if closely:
             self.logs.hear_everything()
             self._state.watch_closely()
-            self._access = Access(target.root, target.folder.path, target.readable, allowed, self._events)
+            self._access = Access(target.root, target.folder, target.readable, allowed, self._events)
         self._surroundings = Surroundings(target.libraries)
 
     def close(self) -> None:
@@ -101,6 +101,7 @@ class Effects:
         facts = {
             "reads": reads,
             "stray_reads": compared["stray reads"],
+            "missing": sorted(set(events.get("missing", ()))),
             "outside": sorted(set(events.get("outside", ()))),
             "library_warnings": list(dict.fromkeys(events.get("library warning", ())))[:_MOST_LIBRARY_WARNINGS],
             "muted": self.logs.muted,

@@ -88,3 +88,106 @@ def test_a_variable_that_only_unreached_code_reads_cannot_be_dropped(project, us
     found = project.check(f"{RARE}def f(key: str):\n    size = len(key)\n    {use}\n", f"def f(key):\n    {use}\n")
     assert found["verdict"] == "unverified"
     assert "size` " in found["error"]
+
+
+@pytest.mark.parametrize(
+    ("original", "rewrite"),
+    [
+        pytest.param(
+            "try:\n        return os.stat(hex(len(key))).st_size\n    except OSError:\n        return key",
+            "try:\n        return os.stat(hex(len(key))).st_size\n    except FileNotFoundError:\n        return key",
+            id="a narrower handler",
+        ),
+        pytest.param(
+            "BUSY.append(1)\n    try:\n        return json.dumps(key)\n    finally:\n        BUSY.pop()",
+            "BUSY.append(1)\n    text = json.dumps(key)\n    BUSY.pop()\n    return text",
+            id="no finally",
+        ),
+    ],
+)
+def test_a_guard_that_the_rewrite_has_lost_is_tried_with_a_fault(project, original, rewrite):
+    head = "import json, os\nBUSY = []\ndef f(key: str):\n    "
+    found = project.check(f"{head}{original}\n", f"{head}{rewrite}\n")
+    assert found["verdict"] == "unverified"
+    assert "raising" in found["error"]
+
+
+def test_inputs_include_what_a_regular_expression_matches(project):
+    original = "import re\ndef f(text: str):\n    return re.sub(r'(token|api_key)=\\w+', '', text)\n"
+    assert project.check(original, original.replace("|api_key", ""))["verdict"] == "different"
+
+
+CART = """
+class Base:
+    def _sum(self): ...
+
+class Cart(Base):
+    def __init__(self, prices: list[int]):
+        self.prices = prices
+    def cost(self, price):
+        return price
+    def total(self):
+        return sum(map(self.cost, self.prices))
+
+class Gift(Cart):
+    def cost(self, price):
+        return 0
+"""
+
+
+def test_a_method_is_also_called_on_the_subclasses_that_inherit_it(project):
+    found = project.check(CART, "class Cart:\n    def total(self):\n        return sum(self.prices)\n", "Cart.total")
+    assert found["counterexample"]["call"].startswith("Gift(")
+
+
+def test_a_new_method_may_not_override_an_inherited_one(project):
+    rewrite = """
+        class Cart:
+            def total(self):
+                return self._sum()
+            def _sum(self):
+                return sum(map(self.cost, self.prices))
+    """
+    found = project.check(CART, rewrite, "Cart.total")
+    assert found["verdict"] == "unverified"
+    assert "Base._sum" in found["error"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("from math import floor\n", "from math import floor, pow\n", "pow"),
+        ("from math import floor\n", "", "floor"),
+        ("STEP += 1\n", "STEP += 1\nSTEP += 1\n", "STEP"),
+    ],
+)
+def test_a_whole_file_is_refused_if_the_rest_of_it_would_change(project, old, new, named):
+    original = "from math import floor\nSTEP = 1\nSTEP += 1\ndef g(x):\n    return pow(floor(x), STEP)\n"
+    original += "def f(n: int):\n    return n\n"
+    found = project.check(original, original.replace(old, new))
+    assert found["verdict"] == "unverified"
+    assert named in found["error"]
+
+
+def test_a_named_test_counts_even_if_another_one_made_the_call(project):
+    tests = project.write(
+        "test_slow.py",
+        """
+        import pytest, slow
+
+        @pytest.fixture(scope="module")
+        def answer():
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setattr(slow, "double", abs)
+                return slow.f(4)
+
+        def test_kind(answer):
+            assert type(answer) is int
+
+        def test_value(answer):
+            assert answer == 4
+        """,
+    )
+    original = "def double(n):\n    return 2 * n\ndef f(n: int):\n    return double(n)\n"
+    found = project.check(original, "def f(n):\n    return 2 * n\n", tests=[{"paths": [str(tests)]}])
+    assert found["failedTests"] == ["test_slow.py::test_value"]

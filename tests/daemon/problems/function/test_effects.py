@@ -45,6 +45,14 @@ def module(body):
         pytest.param("pass", "warnings.simplefilter('ignore')", "warning filters", id="silenced warnings"),
         pytest.param("pass", "log.propagate = False", "logger shop", id="a silenced logger"),
         pytest.param("import atexit; atexit.register(print)", "pass", "at exit", id="an exit function"),
+        pytest.param("warnings.warn('old', stacklevel=2)", "warnings.warn('old')", "caller", id="a warning's place"),
+        pytest.param("sys.exit(2) if xs else None", "sys.exit(0) if xs else None", "'code': 2", id="an exit status"),
+        pytest.param(
+            "subprocess.run(['wc'], input=b'a', stdout=subprocess.DEVNULL)",
+            "subprocess.run(['wc'], input=b'b', stdout=subprocess.DEVNULL)",
+            "b'a'",
+            id="a program's input",
+        ),
     ],
 )
 def test_an_effect_that_differs_is_named(project, original, rewrite, named):
@@ -60,6 +68,11 @@ def test_an_effect_that_differs_is_named(project, original, rewrite, named):
             "for x in xs:\n    with open('a', 'a') as out:\n        out.write(f'{x}\\n')",
             "if xs:\n    with open('a', 'a') as out:\n        out.writelines(f'{x}\\n' for x in xs)",
             id="batched writes",
+        ),
+        pytest.param(
+            f"{TABLE}\nfor x in xs[:9]:\n    db.execute('INSERT INTO t VALUES (?)', [x]); db.commit()",
+            f"{TABLE}\ndb.executemany('INSERT INTO t VALUES (?)', zip(xs[:9])); db.commit()",
+            id="batched rows, of which SQLite cannot store all",
         ),
         pytest.param(
             "with gzip.open('a.gz', 'wt') as out:\n    out.write(str(xs))",
@@ -85,6 +98,23 @@ def test_an_effect_that_differs_is_named(project, original, rewrite, named):
             "os.makedirs(Path(__file__).parent, exist_ok=True)",
             "Path(__file__).parent.mkdir(exist_ok=True)",
             id="a folder that is there already",
+        ),
+        pytest.param(
+            "import pickle; Path('a').write_bytes(pickle.dumps([str(xs), str(xs)]))",
+            "import pickle; Path('a').write_bytes(pickle.dumps([str(xs)] * 2))",
+            id="a pickle whose texts are shared",
+        ),
+        pytest.param(
+            "import tarfile; Path('a').write_text(str(xs))\n"
+            "with tarfile.open('a.tgz', 'w:gz') as out:\n    out.add('a')",
+            "import shutil; Path('a').write_text(str(xs))\n"
+            "os.replace(shutil.make_archive('a', 'gztar', base_dir='a'), 'a.tgz')",
+            id="a tar archive",
+        ),
+        pytest.param(
+            "with ThreadPoolExecutor(4) as pool:\n    pool.map(lambda x: (time.sleep(x % 2e-4), log.error(x)), xs[:4])",
+            "for x in xs[:4]:\n    log.error(x)",
+            id="threads that log in any order",
         ),
     ],
 )
@@ -132,3 +162,17 @@ def test_a_write_that_the_sandbox_refuses_is_no_behaviour_even_if_it_is_caught(p
     found = project.check(original, "def f(xs):\n    return -1 if len(xs) == 3 else len(xs)\n")
     assert found["verdict"] == "unverified"
     assert "three.txt" in found["error"]
+
+
+def test_what_the_projects_own_exception_carries_is_compared(project):
+    head = "class Refused(Exception):\n    def __init__(self, text, status):\n        self.status = status\n"
+    body = "def f(n: int):\n    if n < 0:\n        raise Refused('negative', {})\n    return n\n"
+    found = project.check(head + body.format(422), body.format(400))
+    assert "'status': 422" in found["counterexample"]["original"]
+
+
+def test_a_procedure_must_be_called_as_often_and_a_key_need_not_be(project):
+    original = "def f(xs, then):\n    for x in xs:\n        then(x)\n    return len(xs)\n"
+    rewrite = original.replace("in xs", "in dict.fromkeys(xs)")
+    assert project.check(original, rewrite, calls=["f([1, 1, 2], lambda x: None)"])["verdict"] == "different"
+    assert project.check(original, rewrite, calls=["f([1, 1, 2], lambda x: x or None)"])["verdict"] in AGREES

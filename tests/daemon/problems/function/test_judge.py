@@ -178,8 +178,10 @@ def test_inputs_that_never_reach_the_real_work_certify_nothing(project):
     original = r"""
         import re
 
+        ADDRESS = r"\w{3}@\w+\.(com|org)"
+
         def f(lines: list[str]):
-            return [found[0] for line in lines if (found := re.search(r"\w{3}@\w+\.(com|org)", line))]
+            return [found[0] for line in lines if (found := re.search(ADDRESS, line))]
     """
     constant = "def f(lines):\n    return []\n"
     found = project.check(original, constant)

@@ -112,3 +112,19 @@ def test_what_importing_the_rewrite_does_to_another_module_is_a_difference(proje
     )
     assert found["verdict"] == "different"
     assert "limits.LIMITS" in found["error"]
+
+
+@pytest.mark.parametrize(("others", "is_variable"), [("", False), ("def ban(x):\n    BANNED.add(x)\n", True)])
+def test_a_value_may_be_taken_on_import_unless_another_function_changes_it(project, others, is_variable):
+    original = f"BANNED = {{1}}\n{others}def f(xs: list[int]):\n    return [x in BANNED for x in xs]\n"
+    found = project.check(original, "_BANNED = frozenset(BANNED)\ndef f(xs):\n    return [x in _BANNED for x in xs]\n")
+    assert (found["verdict"] in AGREES) != is_variable
+    assert ("BANNED, which ban changes" in str(found)) == is_variable
+
+
+def test_a_pool_that_the_module_keeps_is_no_effect_while_it_has_no_work(project):
+    project.write("shop.py", "from concurrent.futures import ThreadPoolExecutor\nPOOL = ThreadPoolExecutor(2)")
+    original = module("list(shop.POOL.map(abs, xs[:9]))")
+    assert project.check(original, module("pass"))["verdict"] in AGREES
+    found = project.check(original, module("import time; shop.POOL.submit(time.sleep, 9)"))
+    assert "leave a thread running" in found["counterexample"]["candidate"]

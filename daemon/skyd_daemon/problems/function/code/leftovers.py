@@ -1,6 +1,8 @@
 """Names what a given rewrite holds that would not get into the file, where it must be judged whole or not at all."""
 
 import ast
+import builtins
+from collections import Counter
 
 import libcst as cst
 
@@ -8,15 +10,22 @@ from skyd_daemon.problems.function.code import imports, names, parts
 from skyd_daemon.problems.function.code.files import File, Function
 
 _SHOWN_CHARACTERS = 60
+_BUILTINS = set(vars(builtins))
+_DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
 
 
 def leftovers(reply: File, found: Function, file: File, original: Function, taken: list[cst.CSTNode]) -> list[str]:
     """Each as the rest of "it ...". What the file has already, in the same words, is no leftover."""
     left = _in_heading(found.node, original.node)
-    present = {_essence(top) for top in file.module.body}
+    present = Counter(map(_essence, file.module.body))
+    repeated: list[cst.BaseStatement] = []
     known_imports = list(imports.imports_in(file.module))
     for top in reply.module.body:
-        if top is found.top or top in taken or _is_inert(top) or _essence(top) in present:
+        if top is found.top or top in taken or _is_inert(top):
+            continue
+        if present[_essence(top)]:
+            present[_essence(top)] -= 1
+            repeated.append(top)
             continue
         if not imports.is_import(top):
             left.append(_change(top, file.globals))
@@ -24,10 +33,21 @@ def leftovers(reply: File, found: Function, file: File, original: Function, take
         for each in imports.imports_in(top):
             if each.binding in file.globals and not any(map(each.binds_as, known_imports)):
                 left.append(f"gives {each.binding} another meaning")
+    left += _in_neighbours(reply, file, repeated, original)
     if found.owner and original.owner:
         left += _in_class(found, found.owner, original.owner, taken)
     elif found.top is not found.node and not original.owner:
         left += _around(found, original)
+    return left
+
+
+def _in_neighbours(reply: File, file: File, repeated: list[cst.BaseStatement], original: Function) -> list[str]:
+    """What would change for the code that it has `repeated` from the file, if it took the file's place."""
+    used = set().union(*map(names.free, repeated))
+    left = [f"gives {name} another meaning" for name in sorted(used & (reply.globals - file.globals) & _BUILTINS)]
+    definitions = [top for top in file.module.body if isinstance(top, _DEFINITIONS) and top is not original.top]
+    if definitions and set(map(_essence, definitions)) <= set(map(_essence, repeated)):
+        left += [f"drops {name}, which it still uses" for name in sorted(used & (file.globals - reply.globals))]
     return left
 
 

@@ -1,6 +1,8 @@
 """Small inputs that lean toward edge cases, drawn by Hypothesis."""
 
+import functools
 import math
+import re
 import string
 import zlib
 from dataclasses import dataclass
@@ -30,6 +32,9 @@ _EDGE_INTS = (
 )
 _EDGE_FLOATS = (0.0, -0.0, 0.1, 2.675, 1e-9, 1e16, 1e200, -1e200, math.inf, -math.inf, math.nan)
 _MOST_ITEMS = 8
+_PLAIN_CHARACTERS = st.characters(codec="ascii")
+_MATCHES = 12
+_LONGEST_MATCH = 60
 
 
 @dataclass(frozen=True)
@@ -46,9 +51,23 @@ class Constants:
 
 
 def draw(parameters: list[Field], constants: Constants, count: int, seed: str) -> list[Recipe]:
+    return _examples(_Strategies(constants).pairs(parameters), count, seed)
+
+
+@functools.lru_cache(maxsize=64)
+def matches(pattern: str) -> list[str]:
+    """Some short texts that a regular expression matches."""
+    try:
+        found = _examples(st.from_regex(pattern, fullmatch=True, alphabet=_PLAIN_CHARACTERS), _MATCHES, pattern)
+    except (re.error, hypothesis.errors.HypothesisException):
+        return []
+    return [each for each in found if len(each) < _LONGEST_MATCH]
+
+
+def _examples(strategy: st.SearchStrategy[Recipe], count: int, seed: str) -> list[Recipe]:
     drawn: list[Recipe] = []
 
-    @hypothesis.seed(zlib.crc32(seed.encode()))
+    @hypothesis.seed(zlib.crc32(seed.encode("utf-8", "replace")))
     @hypothesis.settings(
         max_examples=count,
         database=None,
@@ -56,9 +75,9 @@ def draw(parameters: list[Field], constants: Constants, count: int, seed: str) -
         phases=[hypothesis.Phase.generate],
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(_Strategies(constants).pairs(parameters))
-    def collect(arguments: Recipe) -> None:
-        drawn.append(arguments)
+    @hypothesis.given(strategy)
+    def collect(example: Recipe) -> None:
+        drawn.append(example)
 
     collect()
     return drawn

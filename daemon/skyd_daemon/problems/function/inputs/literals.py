@@ -1,4 +1,4 @@
-"""Finds the numbers and texts that are written in code."""
+"""Finds the numbers and texts that are written in code, and texts that its regular expressions match."""
 
 import ast
 import operator
@@ -6,10 +6,11 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from skyd_daemon.problems.function.inputs.arbitrary import Constants
+from skyd_daemon.problems.function.inputs.arbitrary import Constants, matches
 
 _FOLDED = {ast.Pow: operator.pow, ast.LShift: operator.lshift, ast.Mult: operator.mul}
 _LONGEST_TEXT = 40
+_MOST_PATTERNS = 4
 
 
 def constants(sources: tuple[str, ...]) -> Constants:
@@ -30,7 +31,16 @@ def _literals(source: str) -> list[Any]:
     prose = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
     prose |= {id(part) for node in nodes if isinstance(node, ast.Raise) for part in ast.walk(node)}
     values = (_value(node) for node in nodes if id(node) not in prose)
-    return [each for each in values if type(each) in (int, float) or (type(each) is str and len(each) < _LONGEST_TEXT)]
+    found = [each for each in values if type(each) in (int, float) or (type(each) is str and len(each) < _LONGEST_TEXT)]
+    patterns = list(filter(None, map(_pattern, nodes)))[:_MOST_PATTERNS]
+    return found + [text for pattern in patterns for text in matches(pattern)]
+
+
+def _pattern(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(ast.Attribute(ast.Name("re"), name), [ast.Constant(str(pattern)), *_]) if name != "escape":
+            return pattern
+    return None
 
 
 def _value(node: ast.AST) -> Any:

@@ -1,0 +1,44 @@
+"""Code finds its settings in the working folder, as it does when its user runs it."""
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+AGREES = ("faster", "same", "slower")
+INI = "parser = configparser.ConfigParser(); parser.read('config/app.ini')"
+
+
+@pytest.mark.parametrize(
+    ("head", "rate"),
+    [
+        pytest.param("import dotenv, os\ndotenv.load_dotenv()", "int(os.environ.get('RATE', 0))", id="dotenv"),
+        pytest.param(f"import configparser\n{INI}", "parser.getint('shop', 'rate', fallback=0)", id="on import"),
+        pytest.param(
+            f"import configparser\ndef rate():\n    {INI}\n    return parser.getint('shop', 'rate', fallback=0)",
+            "rate()",
+            id="in a call",
+        ),
+        pytest.param("import glob\nRATE = 20 * len(glob.glob('config/*.ini'))", "RATE", id="a listing"),
+    ],
+)
+def test_a_rewrite_is_judged_under_the_projects_settings(project, head, rate):
+    project.write(".env", "RATE=20\n")
+    project.write("config/app.ini", "[shop]\nrate = 20\n")
+    original = f"{head}\ndef f(n: int):\n    return n + {rate}\n"
+    assert project.check(original, f"def f(n):\n    return {rate} + n\n")["verdict"] in AGREES
+    found = project.check(original, f"def f(n):\n    return n + 0 * {rate}\n")
+    assert found["counterexample"]["original"] == "returns 20"
+
+
+def test_a_file_that_is_read_and_written_is_a_copy(project):
+    report = project.write("report.txt", "old\n")
+    original = """
+        from pathlib import Path
+
+        def f(n: int):
+            old = Path("report.txt").read_text()
+            Path("report.txt").write_text(f"{n}\\n")
+            return old
+    """
+    assert project.check(original, original.replace("{n}", "{n!r}"))["verdict"] in AGREES
+    assert report.read_text() == "old\n"
