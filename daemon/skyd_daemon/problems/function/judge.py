@@ -1,5 +1,6 @@
 """Judges one loaded candidate against the original: its behaviour, its speed, and then both again, harder."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -43,6 +44,8 @@ class Trial:
         self._notes: dict[str, None] = {}
         self._new_warnings: dict[str, str] = {}
         self._keeps_state = False
+        self._original_settings: Counter[str] = Counter()
+        self._settings: Counter[str] = Counter()
         self._passed_tests = 0
 
     async def judge(self, doubt: str | None) -> Judgement:
@@ -79,8 +82,15 @@ class Trial:
         await self._check_new(await reference.suite(drawn, QUICK_SECONDS, misses=2))
         unreached = await self._changed_code.run()
         self._branches = self._changed_code.branches
-        if unreached:
-            raise _Decided(Judgement(Verdict.UNVERIFIED, error=unreached))
+        if error := unreached or self._unread_setting():
+            raise _Decided(Judgement(Verdict.UNVERIFIED, error=error))
+
+    def _unread_setting(self) -> str | None:
+        """The counts are the most calls of one suite that read it. A cache reads it in the first call only."""
+        for name, calls_that_read in self._original_settings.items():
+            if self._settings[name] < min(calls_that_read, 2):
+                return f"It no longer reads the environment variable {name} in each call, as the original does."
+        return None
 
     async def _speed(self) -> Judgement:
         bench = self._bench
@@ -133,6 +143,8 @@ class Trial:
         await self._compare(suite, results)
         self._keeps_state |= any(result.keeps_state for result in results)
         self._find_new_warnings(pairs)
+        self._original_settings |= Counter(name for case in suite for name in case.expected.settings)
+        self._settings |= Counter(name for result in results for name in result.settings)
         if opaque := next((result.opaque for result in results if result.opaque), None):
             error = self._bench.doubt or f"It {opaque}, which skyd cannot compare."
             raise _Decided(Judgement(Verdict.UNVERIFIED, error=error))

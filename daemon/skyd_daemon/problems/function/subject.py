@@ -52,7 +52,7 @@ class Result(Struct, frozen=True):
 
     `deferred` is the time that its nested iterators took, and `best` its time in the quickest of several passes.
     `opaque` says what it has that cannot be compared. If it is denied, `error` says what it tried to do, and
-    `is_attempt` whether that was seen before the sandbox had a say.
+    `is_attempt` whether that was seen before the sandbox had a say. `settings` are the environment variables it read.
     """
 
     status: Fate
@@ -72,6 +72,7 @@ class Result(Struct, frozen=True):
     stray_reads: list[str] = []
     missing: list[str] = []
     outside: list[str] = []
+    settings: list[str] = []
     library_warnings: list[str] = []
     muted: bool = False
     changes_state: bool = False

@@ -21,6 +21,7 @@ from .spool import Events
 _AF_UNIX = 1
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _MODULE_ENDINGS = (".py", ".pyc", ".so")
+_ENVIRONMENT_PLUMBING = (__name__, "os", "collections.abc", "_collections_abc")
 _NETWORK_EVENTS = frozenset(f"socket.{name}" for name in ("__new__", "connect", "bind", "getaddrinfo", "gethostbyname"))
 _PROGRAM_EVENTS = frozenset(["subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"])
 # Which of each event's arguments are paths that it changes.
@@ -44,6 +45,7 @@ class Access:
     read     a file of the project's
     missing  one that it looks for in the work folder, which lacks it
     outside  a path that the sandbox does not show
+    setting  an environment variable that the project's own code reads
     worker   a thread or a fork
 
     A rewrite is `allowed` to read only those of the project's files, other than modules, that the original reads.
@@ -61,12 +63,14 @@ class Access:
         self._allowed = allowed
         self._processes: list[Any] = []
         self._has_forked = False
+        self._settings: set[str] = set()
         self._real_system = os.system
         os.system = self._system
         _hear_calls(threading.Thread, "start", self._start_thread)
         _hear_calls(subprocess.Popen, "communicate", self._send)
         _hear_calls(os, "stat", self._stat)
         _hear_calls(pathlib.Path, "stat", self._stat)
+        _hear_calls(type(os.environ), "__getitem__", self._read_setting)
         sys.addaudithook(self._hear)
 
     def finish(self) -> None:
@@ -76,7 +80,7 @@ class Access:
                 self._events.add("denied", f"run {process.args!r}, which fails in the sandbox")
         if (self._has_forked or self._processes) and children(os.getpid()):
             self._events.add("act", "leave a process running")
-        self._processes, self._has_forked = [], False
+        self._processes, self._has_forked, self._settings = [], False, set()
 
     def _system(self, command: Any) -> int:
         if status := self._real_system(command):
@@ -90,6 +94,16 @@ class Access:
     def _send(self, _: Any, input: Any = None, timeout: float | None = None) -> None:
         if self.is_listening and input:
             self._events.add("act", f"send it {comparable(repr(input))}")
+
+    def _read_setting(self, _: Any, name: Any) -> None:
+        if not self.is_listening or not isinstance(name, str) or name in self._settings:
+            return
+        caller = sys._getframe(1)
+        while caller.f_back and caller.f_globals.get("__name__") in _ENVIRONMENT_PLUMBING:
+            caller = caller.f_back
+        if in_project(caller.f_code.co_filename, self._root):
+            self._settings.add(name)
+            self._events.add("setting", name)
 
     def _stat(self, path: Any, **options: Any) -> None:
         if self.is_listening and options.get("dir_fd") is None:

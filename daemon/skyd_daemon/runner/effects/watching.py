@@ -103,6 +103,7 @@ class Effects:
             "stray_reads": compared["stray reads"],
             "missing": sorted(set(events.get("missing", ()))),
             "outside": sorted(set(events.get("outside", ()))),
+            "settings": sorted(set(events.get("setting", ()))),
             "library_warnings": list(dict.fromkeys(events.get("library warning", ())))[:_MOST_LIBRARY_WARNINGS],
             "muted": self.logs.muted,
             "acts": acts,

@@ -42,3 +42,24 @@ def test_a_file_that_is_read_and_written_is_a_copy(project):
     """
     assert project.check(original, original.replace("{n}", "{n!r}"))["verdict"] in AGREES
     assert report.read_text() == "old\n"
+
+
+@pytest.mark.parametrize(
+    ("head", "rate", "agrees"),
+    [
+        pytest.param("", "0", False, id="dropped"),
+        pytest.param("_RATE = int(os.getenv('RATE', 0))", "_RATE", False, id="read on import"),
+        pytest.param(
+            "import functools\n@functools.cache\ndef _rate():\n    return int(os.getenv('RATE', 0))",
+            "_rate()",
+            False,
+            id="cached",
+        ),
+        pytest.param("", "int(os.getenv('RATE', 0))", True, id="read once in each call"),
+    ],
+)
+def test_an_environment_variable_must_still_be_read_in_each_call(project, head, rate, agrees):
+    original = "import os\ndef f(xs: list[int]):\n    return [x + int(os.environ.get('RATE', 0)) for x in xs]\n"
+    found = project.check(original, f"{head}\ndef f(xs):\n    rate = {rate}\n    return [x + rate for x in xs]\n")
+    assert (found["verdict"] in AGREES) == agrees
+    assert ("environment variable RATE" in str(found)) != agrees
