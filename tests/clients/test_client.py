@@ -15,7 +15,7 @@ from skyd_protocol.specs import Budget, FolderSpec
 from tests.support.daemon import wait_for_exit
 from tests.support.wire import RpcError, Wire
 
-pytestmark = pytest.mark.usefixtures("script")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("script")]
 
 SEARCH = {"problem": FolderSpec("fitness-landscape"), "budget": Budget(evaluations=2)}
 

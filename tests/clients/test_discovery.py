@@ -16,7 +16,7 @@ from skyd.search.base_database import Program
 from tests.support.model import Reply, fenced
 from tests.support.programs import EVALUATOR, counting, scoring, served_by, write
 
-pytestmark = pytest.mark.usefixtures("script")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("script")]
 
 
 def evaluate(source):

@@ -11,7 +11,7 @@ from skyd_protocol.errors import InvalidParams
 from tests.support.model import Reply, fenced
 from tests.support.programs import EVALUATOR, counting, inject, scoring, served_by, write
 
-pytestmark = pytest.mark.usefixtures("script")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("script")]
 
 WHOLE = {"type": "int", "low": 0, "high": 9, "default": 1}
 

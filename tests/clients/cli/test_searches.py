@@ -7,6 +7,8 @@ from tests.support.functions import FAST, SLOW, WRONG
 from tests.support.model import Reply, fenced
 from tests.support.programs import stepped
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_detached_search_is_attached_to_listed_and_shown(skyd, project, model):
     gate = model.gate()

@@ -7,6 +7,8 @@ from tests.support.editor import editing
 from tests.support.functions import SLOW
 from tests.support.model import Reply
 
+pytestmark = pytest.mark.slow
+
 UNTYPED = SLOW.replace(": list[int]) -> list[int]", ")")
 
 

@@ -6,7 +6,7 @@ from tests.support.model import fenced
 from tests.support.programs import scoring, stepped
 from tests.support.viewer import viewing
 
-pytestmark = pytest.mark.usefixtures("script")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("script")]
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from tests.support.model import Reply, fenced
 from tests.support.programs import counting, stepped
 from tests.support.viewer import viewing
 
-pytestmark = pytest.mark.usefixtures("script")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("script")]
 
 
 async def test_a_running_search_is_paused_steered_stepped_and_stopped(rpc, model):

@@ -8,7 +8,7 @@ from skyd_protocol.errors import InvalidParams
 from tests.support.functions import FAST
 from tests.support.programs import EVALUATOR, answering, folder_problem, scoring, write
 
-pytestmark = pytest.mark.usefixtures("script")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("script")]
 
 
 def climber(line, **more):

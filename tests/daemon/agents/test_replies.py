@@ -3,6 +3,8 @@ import pytest
 from tests.support.functions import FAST, SLOW, WRONG, wrong
 from tests.support.model import Reply, fenced
 
+pytestmark = pytest.mark.slow
+
 DRAFT = {"operator": "draft"}
 
 

@@ -14,7 +14,7 @@ from tests.support.daemon import Skyd
 from tests.support.programs import EVALUATOR, scoring, write
 from tests.support.viewer import viewing
 
-pytestmark = pytest.mark.usefixtures("script")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("script")]
 
 WITHOUT_LANDLOCK = """
 import runpy

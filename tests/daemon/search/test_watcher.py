@@ -8,6 +8,8 @@ from tests.support.model import Reply
 from tests.support.programs import EVALUATOR, evaluator_problem, write
 from tests.support.wire import RpcError
 
+pytestmark = pytest.mark.slow
+
 EDITED = SLOW.replace("kept", "found")
 
 

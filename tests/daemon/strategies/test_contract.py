@@ -17,6 +17,8 @@ from tests.support.functions import wrong
 from tests.support.model import Reply, fenced
 from tests.support.programs import EVALUATOR, advice_for, counting, scoring, write
 
+pytestmark = pytest.mark.slow
+
 SEARCHES = [each for each in SELECTORS if each != "gepa"]
 every_search = pytest.mark.parametrize("search", SEARCHES)
 EAGER = {"switch_interval": 12, "migration_interval": 3, "spawn_productivity_threshold": 1, "restart_after": 8}
@@ -55,7 +57,6 @@ def story(search, seed=1, scale=1, breaks=(), again=False):
     return actions, [each.source for each in history if isinstance(each, events.CandidateWritten)]
 
 
-@pytest.mark.slow
 @every_search
 def test_the_same_seed_gives_the_same_search_and_another_seed_another(search):
     assert story(search) == story(search, again=True) != story(search, seed=2)
@@ -85,7 +86,6 @@ def started(rpc, tmp_path, model, **more):
     return rpc.call("start", problem=problem, models=[model.spec()], **more)["ref"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("search", SELECTORS)
 def test_it_is_stepped_resumed_and_run_in_parallel_over_the_protocol(rpc, tmp_path, model, search):
     model.says(lambda number, prompt: advice_for(prompt) or counting(number, prompt))

@@ -5,6 +5,8 @@ import pytest
 from tests.support.functions import FAST, SLOW, WITH_IMPORT, WRONG
 from tests.support.model import fenced
 
+pytestmark = pytest.mark.slow
+
 AGREES = ("faster", "same", "slower")
 UNTYPED = SLOW.replace(": list[int]) -> list[int]", ")")
 
@@ -73,7 +75,6 @@ def test_rounding_and_exception_messages_may_differ(project):
     assert "other messages" in found["notes"][0]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
@@ -92,7 +93,6 @@ def test_a_rewrite_that_crashes_or_hangs_fails_alone(rpc, project, model, body, 
     assert following["judgement"]["verdict"] == "different"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["--call", "doctests"])
 def test_one_example_gives_inputs_enough_and_cannot_certify_a_constant(project, origin):
     example = "unique([3, 1, 3, 2])"
@@ -128,7 +128,6 @@ def test_a_cache_across_calls_earns_nothing(project):
     assert project.check(SLOW, cached, "unique")["speedup"] < 2
 
 
-@pytest.mark.slow
 def test_a_method_is_judged_with_what_it_does_to_self(project):
     original = """
         class Bag:
@@ -158,7 +157,6 @@ def test_a_small_domain_is_checked_whole(project):
     assert found["inputs"] == 4
 
 
-@pytest.mark.slow
 def test_the_candidate_runs_in_its_package_and_not_an_installed_copy(project):
     project.write("src/shop/__init__.py", "from shop.slow import unique\nprint('importing')\n")
     project.write("src/shop/keys.py", "def same(item):\n    return item\n")
@@ -173,7 +171,6 @@ def test_the_text_that_the_client_holds_counts_and_not_the_file_on_disk(rpc, pro
     assert rpc.call("check", problem=problem, against=WRONG)["verdict"] == "different"
 
 
-@pytest.mark.slow
 def test_inputs_that_never_reach_the_real_work_certify_nothing(project):
     original = r"""
         import re
@@ -189,7 +186,6 @@ def test_inputs_that_never_reach_the_real_work_certify_nothing(project):
     assert project.check(original, constant, calls=["f(['ann@home.org'])"])["verdict"] == "different"
 
 
-@pytest.mark.slow
 def test_an_event_loops_own_sockets_are_no_effect(project):
     pure = "async def f(n: int):\n    return n + 1\n"
     found = project.check(pure, pure.replace("n + 1", "1 + n"))

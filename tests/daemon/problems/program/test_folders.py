@@ -7,7 +7,7 @@ from skyd import Action, Budget, Climber, Problem, SkydError, run
 from skyd_protocol.events import HoldoutScored
 from tests.support.programs import answering, counting, folder_problem, inject, served_by, write
 
-pytestmark = pytest.mark.usefixtures("script")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("script")]
 
 
 def opened(problem, seed=None, **options):
@@ -162,7 +162,6 @@ def test_a_wrong_manifest_is_reported_by_key_and_line(manifest, told):
         opened(folder_problem(manifest))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["fitness-landscape", "circle-packing", "curve-fit"])
 def test_the_offline_agent_improves_on_each_bundled_seed(name):
     result = run(name, budget=Budget(evaluations=12), learning=False)
