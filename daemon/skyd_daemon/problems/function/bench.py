@@ -15,7 +15,7 @@ from skyd_protocol.verdicts import Branches
 
 # Past Python's recursion limit.
 _STRAIN_SIZE = 1200
-_STRAIN_SECONDS = 0.3
+_STRAIN_SECONDS = 1  # a quadratic original must get through that size
 _FACTORS = (3, 20)
 
 

@@ -184,3 +184,9 @@ def test_a_limit_in_the_rewrite_is_passed_and_iterators_within_a_result_are_read
     """
     assert project.check(original, forgetful)["verdict"] == "different"
     assert project.check(original, original.replace("xs))", "xs * 9))"))["verdict"] in ("same", "slower")
+
+
+def test_equal_values_of_other_types_meet_across_parameters(project):
+    original = "def f(xs: list, blank: object = None):\n    return [type(x) is type(blank) for x in xs]\n"
+    rewrite = original.replace("type(x) is type(blank)", "issubclass(type(x), type(blank))")
+    assert project.check(original, rewrite)["verdict"] == "different"

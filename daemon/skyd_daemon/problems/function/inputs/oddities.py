@@ -17,6 +17,7 @@ _UNHASHABLE: tuple[Recipe, ...] = (
     {"set": [1]},
     {"tuple": [1, [2]]},
 )
+_EQUALS: tuple[tuple[Recipe, ...], ...] = ((1, True, 1.0), (0, False, 0.0))
 _FACTORIES = {"int": "int", "float": "float", "str": "str", "items": "list", "mapping": "dict", "any": "list"}
 _MOST_ITEMS = 8
 
@@ -42,7 +43,19 @@ def odd_inputs(declared: list[Field], starts: list[Recipe], count: int, rng: ran
                 odd = rng.choice(pool)  # so that equal ones meet
             start = places.replaced(start, way, odd)
         made.append(start)
+    for start, spots in rng.choices(options, k=count // 4) if options else ():
+        made.append(_with_equals(start, spots, rng))
+    rng.shuffle(made)
     return made
+
+
+def _with_equals(start: Recipe, spots: list[_Spot], rng: random.Random) -> Recipe:
+    """Wherever any value is allowed, in every parameter, it gets one of some that are equal but differ in type."""
+    equals = rng.choice(_EQUALS)
+    for way, shape, _, _ in spots:
+        if shape.kind == "any":
+            start = places.replaced(start, way, rng.choice(equals))
+    return start
 
 
 def _spots_in(declared: list[Field], arguments: Recipe) -> Iterator[_Spot]:
