@@ -28,7 +28,7 @@ class Disconnected(SkydError, ConnectionError):
 
 
 class Connection:
-    """`asked` hears each request that the daemon makes, on the reading thread, with the function that replies."""
+    """`asked` hears the daemon's requests and notices, on the reading thread, with the function that replies."""
 
     def __init__(
         self, channel: socket.socket, asked: Callable[[Message, Callable[[Message], None]], None] | None = None
@@ -118,7 +118,7 @@ class Connection:
             with self._lock:
                 self._events.append(event if event["type"] in TYPES else event | {"type": "unknown"})
                 self._hand_out()
-        elif self._asked and "id" in message:
+        elif self._asked:
             self._asked(message, lambda reply: self._send(_encoded({"id": message["id"], **reply})))
 
     def _hand_out(self) -> None:

@@ -3,12 +3,14 @@
 import contextlib
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from skyd import _agents, _hosting, _saving, _settings, _wording
 from skyd._files import SourceFile
 from skyd.client import Client
 from skyd_protocol.errors import MethodNotFound, Refused, Uncontained
 from skyd_protocol.records import Edit, Summary
-from skyd_protocol.specs import Budget
+from skyd_protocol.specs import Budget, ModelSpec
 
 
 def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
@@ -23,11 +25,18 @@ def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
 
 
 def resume(
-    client: Client, summary: Summary, more: Budget, cluster: str | None = None, *, uncontained: bool = False
+    client: Client,
+    summary: Summary,
+    more: Budget,
+    cluster: str | None = None,
+    models: tuple[ModelSpec, ...] = (),
+    *,
+    uncontained: bool = False,
 ) -> Summary:
     """The search then waits for a step. It keeps its own sandbox if it can, whatever the user's settings now say."""
-    environment = _agents.environment(summary.spec)
-    variables = _hosting.variables(summary.problem.passed, summary.spec.models, environment)
+    spec = replace(summary.spec, models=models or summary.spec.models)
+    environment = _agents.environment(spec)
+    variables = _hosting.variables(summary.problem.passed, spec.models, environment)
     try:
         return client.resume(
             summary.ref,
@@ -36,8 +45,9 @@ def resume(
             variables={} if _wording.is_function(summary.problem) else variables,
             cluster=cluster,
             uncontained=uncontained,
+            models=() if spec == summary.spec else models,
         )
     except Uncontained:
         if uncontained or not _settings.is_sandbox_off():
             raise
-    return resume(client, summary, more, cluster, uncontained=True)
+    return resume(client, summary, more, cluster, models, uncontained=True)

@@ -16,7 +16,7 @@ import msgspec
 
 from skyd._connection import Message
 from skyd_protocol.errors import MethodNotFound, SkydError
-from skyd_protocol.methods import Method
+from skyd_protocol.methods import NOTICE_NOTIFICATION, Method
 
 T = TypeVar("T")
 
@@ -24,12 +24,17 @@ T = TypeVar("T")
 class Desk:
     def __init__(self) -> None:
         self.handlers: dict[str, tuple[Method[Any, Any], Callable[[Any], Any]]] = {}
+        self.on_notice: Callable[[str], None] | None = None
         self._changed = threading.Condition()
         self._jobs: deque[Callable[[], None]] = deque()
         self._attendants = 0
         self._busy = False
 
     def receive(self, request: Message, reply: Callable[[Message], None]) -> None:
+        if "id" not in request:
+            if request["method"] == NOTICE_NOTIFICATION and self.on_notice:
+                self.on_notice(request["params"]["text"])
+            return
         with self._changed:
             self._jobs.append(partial(self._answer, request, reply))
             self._summon()

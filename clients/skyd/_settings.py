@@ -17,11 +17,11 @@ from skyd_protocol.errors import InvalidParams
 from skyd_protocol.specs import Amount, Cluster, Count, Isolation, Parallel, Price, Seed, Steps, Tolerance
 
 # A cloned project must not be able to redirect keys and code, void a cost cap, or run anything outside the sandbox.
-_USER_ONLY = ("api-base", "price", "sandbox", "python", "agent-command", "agent-write", "cluster")
+_USER_ONLY = ("api-base", "price", "param", "sandbox", "python", "agent-command", "agent-write", "cluster")
 _VARIABLES = {"SKYD_MODEL": "model", "SKYD_API_BASE": "api-base"}
 _PROVIDER_VARIABLE = re.compile(
     r"(?!SKYD_).+_(API_KEY|API_TOKEN|API_BASE|API_VERSION|BASE_URL)|(AWS|AZURE|VERTEXAI|OPENAI)_.+|HF_TOKEN"
-    r"|GOOGLE_APPLICATION_CREDENTIALS|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE",
+    r"|ANTHROPIC_AUTH_TOKEN|GOOGLE_APPLICATION_CREDENTIALS|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE",
     re.IGNORECASE,
 )
 _DURATION = re.compile(r"(?:([\d.]+) ?h)? ?(?:([\d.]+) ?m(?:in)?)? ?(?:([\d.]+) ?s?)?")
@@ -30,6 +30,8 @@ _DURATION = re.compile(r"(?:([\d.]+) ?h)? ?(?:([\d.]+) ?m(?:in)?)? ?(?:([\d.]+) 
 class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     model: str | None = None
     api_base: str | None = None
+    reasoning_effort: str | None = None
+    param: dict[str, Any] | None = None
     search: str | None = None
     evaluations: Count | None = None
     time: Amount | None = None
@@ -136,13 +138,33 @@ def _checked(table: Any, where: str | None) -> dict[str, Any]:
             fix = f"Did you mean {close[0]!r}?" if close else f"The settings are: {', '.join(known)}."
             raise InvalidParams(f"There is no setting {written!r}, as {where}. {fix}")
         try:
-            checked[key] = seconds(value) if key in ("time", "agent-timeout") and isinstance(value, str) else value
+            checked[key] = _parsed(key, value)
             checked[key] = getattr(msgspec.convert({key: checked[key]}, Settings, strict=False), key.replace("-", "_"))
         except ValueError as error:
             name = f"{written} {where}" if where else f"--{key}"
             why = "Give a scheduler's address, such as tcp://10.0.0.5:8786" if key == "cluster" else str(error)
             raise InvalidParams(f"{value!r} will not do for {name}: {why.partition(' - at ')[0]}.") from error
     return checked
+
+
+def _parsed(key: str, value: Any) -> Any:
+    """A setting that was typed as text."""
+    if key in ("time", "agent-timeout") and isinstance(value, str):
+        return seconds(value)
+    if key == "param" and isinstance(value, list | tuple):
+        return dict(map(_parameter, value))
+    return value
+
+
+def _parameter(text: object) -> tuple[str, Any]:
+    """A value is JSON if it reads as JSON, and else text."""
+    name, is_pair, value = str(text).partition("=")
+    if not (name and is_pair):
+        raise InvalidParams("Write NAME=VALUE, such as top_p=0.9")
+    try:
+        return name, msgspec.json.decode(value)
+    except msgspec.DecodeError:
+        return name, value
 
 
 def seconds(text: str) -> float:

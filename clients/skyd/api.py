@@ -32,6 +32,8 @@ class Options(TypedDict, total=False):
     model: str | None
     api_base: str | None
     price: str | None
+    reasoning_effort: str | None
+    param: dict[str, Any] | None
     search: str | None
     agentic: bool | None
     bandit: bool | None

@@ -151,6 +151,10 @@ class _Methods:
         """Serve `EVALUATE` or `CHOOSE`, which the daemon calls on a client whose search needs them."""
         self._desk.handlers[method.name] = method, handler
 
+    def on_notice(self, show: Callable[[str], None]) -> None:
+        """Hear, on another thread, what a `start` is waiting for, such as a provider that is overloaded."""
+        self._desk.on_notice = show
+
     def close(self) -> None:
         """Hang up, which stops any search that is tied to this client."""
         self._line.close()

@@ -23,7 +23,10 @@ VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 @dataclass
 class LLMModelConfig:
-    """What is None here comes from the `llm` section. A model of weight 0 is never asked."""
+    """What is None here comes from the `llm` section. A model of weight 0 is never asked.
+
+    At an `api_base` the name is sent as it is, in the protocol of the `provider`, which is OpenAI's unless it is set.
+    """
 
     name: str
     weight: Margin = 1
@@ -36,6 +39,8 @@ class LLMModelConfig:
     retries: _Retries | None = None
     reasoning_effort: str | None = None
     price: str | None = None
+    provider: str | None = None
+    parameters: dict[str, Any] | None = None
 
 
 @dataclass
@@ -43,7 +48,7 @@ class LLMConfig:
     models: list[LLMModelConfig] = field(default_factory=list)
     api_base: str | None = None
     api_key: str | None = field(default=None, repr=False)
-    temperature: Finite = 0.7
+    temperature: Finite | None = None
     top_p: Finite | None = None
     max_tokens: Count | None = None
     timeout: Amount = 600
@@ -54,6 +59,8 @@ class LLMConfig:
     secondary_model: str | None = None
     secondary_model_weight: Margin = 1
     price: str | None = None
+    provider: str | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass

@@ -41,6 +41,8 @@ class Extras(TypedDict, total=False):
     tokens: int | None
     cost: float | None
     price: str | None
+    reasoning_effort: str | None
+    param: dict[str, Any] | None
     bandit: bool | None
     agent_command: str | None
     agent_timeout: float | str | None

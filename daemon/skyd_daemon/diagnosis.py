@@ -90,10 +90,13 @@ async def _model(machine: Machine, model: ModelSpec, environment: dict[str, str]
         return [_fatal("Model", error)]
     key = f"with the key in {terms.keys[0]}" if terms.keys else "with no key" if model.api_base else ""
     text = f"{model.name}, at {terms.endpoint}{key and ', '}{key}. It was not contacted."
-    found = Finding("Model", text, f"Set {' or '.join(terms.lacking)}." if terms.lacking else None, bool(terms.lacking))
+    fix = f"Set {' or '.join(terms.lacking)}." if terms.lacking else None
+    found = [Finding("Model", text, fix, is_fatal=bool(terms.lacking))]
+    if terms.retired:
+        found.append(Finding("Model", f"It was retired on {terms.retired}, by litellm's list.", "Choose a current model."))
     if price := terms.price:
-        return [found, Finding("Price", f"${price.input:g} in and ${price.output:g} out, for a million tokens.")]
-    return [found, Finding("Price", "Unknown, so --cost cannot be kept.", "Give --price IN,OUT, or use --tokens.")]
+        return [*found, Finding("Price", f"${price.input:g} in and ${price.output:g} out, for a million tokens.")]
+    return [*found, Finding("Price", "Unknown, so --cost cannot be kept.", "Give --price IN,OUT, or use --tokens.")]
 
 
 def _fatal(topic: str, error: SkydError) -> Finding:

@@ -4,7 +4,7 @@ from typing import get_args
 
 from skyd_protocol.base import Record
 from skyd_protocol.records import Action, Evaluation, OutcomeKind, Parameter, ProblemInfo, Topic, Usage, Value
-from skyd_protocol.specs import Budget, SearchSpec
+from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
 from skyd_protocol.states import State
 
 
@@ -40,12 +40,13 @@ class StateChanged(BaseEvent, frozen=True, tag="stateChanged"):
 class Resumed(BaseEvent, frozen=True, tag="resumed"):
     """The search runs again, under this budget and with its patience renewed, on the new `cluster` if there is one.
 
-    `sandbox` names what contains it from now on.
+    `sandbox` names what contains it from now on. Any `models` take the place of those that it had.
     """
 
     budget: Budget
     cluster: str | None = None
     sandbox: str | None = None
+    models: tuple[ModelSpec, ...] = ()
 
 
 class ProposalRejected(BaseEvent, frozen=True, tag="proposalRejected"):

@@ -119,7 +119,8 @@ class FinishParams(RefParams, frozen=True, kw_only=True):
 class ResumeParams(RefParams, frozen=True, kw_only=True, omit_defaults=True):
     """Each limit in `add` allows that much more than the search had, or than it has spent if that is more.
 
-    A `cluster` takes the place of the search's own. With `uncontained` it has no sandbox until it next settles.
+    A `cluster`, or any `models`, take the place of the search's own. With `uncontained` it has no sandbox until it
+    next settles.
     """
 
     add: Budget = Budget()
@@ -128,6 +129,7 @@ class ResumeParams(RefParams, frozen=True, kw_only=True, omit_defaults=True):
     tied: bool = False
     cluster: Cluster | None = None
     uncontained: bool = False
+    models: tuple[ModelSpec, ...] = ()
 
 
 class EventsParams(RefParams, frozen=True, kw_only=True):
@@ -311,6 +313,8 @@ DIAGNOSE = Method[DiagnoseParams, list[Finding]](
     "diagnose", DiagnoseParams, list[Finding], "Looks at the sandbox, an interpreter and models. Contacts nobody.", True
 )
 EVENT_NOTIFICATION = "event"
+NOTICE_NOTIFICATION = "notice"
+"""Its `text` tells a client what its `start` is waiting for, while there is no search yet to have events."""
 
 EVALUATE = Method[EvaluateParams, Returned](
     "evaluate", EvaluateParams, Returned, "Asked of a client whose evaluator came without a pickle."

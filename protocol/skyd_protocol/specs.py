@@ -57,20 +57,29 @@ class ModelSpec(Request, frozen=True):
     """A model by its litellm name. With `api_base`, a bare name means an OpenAI-compatible server.
 
     `key_variable` names the entry of the request's `environment` that holds its key, if not the provider's usual one.
-    A `price` takes the place of the one in litellm's list.
+    A `price` takes the place of the one in litellm's list. With a `provider`, the name is sent as it is, in that
+    provider's protocol. A setting that is null is not sent, and `parameters` holds any others for the request.
     """
 
     name: str
     api_base: str | None = None
     weight: Amount = 1
     key_variable: str | None = None
-    temperature: Finite = 0.7
+    temperature: Finite | None = None
     top_p: Finite | None = None
     max_tokens: Count | None = None
     reasoning_effort: str | None = None
     timeout: Amount = 600
     retries: Annotated[int, Meta(ge=0, le=100)] = 3
     price: Price | None = None
+    provider: str | None = None
+    parameters: dict[str, Any] = {}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that is set for a request, but for the limit on its reply."""
+        named = {"temperature": self.temperature, "top_p": self.top_p, "reasoning_effort": self.reasoning_effort}
+        return {name: value for name, value in (named | self.parameters).items() if value is not None}
 
 
 class Agentic(Request, frozen=True):

@@ -33,6 +33,8 @@ def evolve(
     ] = False,
     model: options.Model = None,
     api_base: options.ApiBase = None,
+    reasoning_effort: options.ReasoningEffort = None,
+    param: options.Param = None,
     search: options.Search = None,
     agentic: options.Agentic = None,
     bandit: options.Bandit = None,
@@ -62,6 +64,7 @@ def evolve(
     problem, settings = _problem(target, call, flags)
     request = _evolving.request(problem, _settings.from_flags(flags), settings)
     with Client() as client:
+        client.on_notice(lambda text: terminal.tell(f"  {text}", fg="yellow"))
         summary = _contained(
             problem, "Finding inputs", lambda spec: client.call(methods.START, replace(request, problem=spec))
         )

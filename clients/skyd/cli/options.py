@@ -49,6 +49,13 @@ Model = Annotated[
 ApiBase = Annotated[
     str | None, Option("--api-base", metavar="URL", help="The model's server, if not its provider's own.")
 ]
+ReasoningEffort = Annotated[
+    str | None, Option("--reasoning-effort", metavar="LEVEL", help="How hard the model thinks, such as low or high.")
+]
+Param = Annotated[
+    list[str] | None,
+    Option("--param", metavar="NAME=VALUE", help="Send the model this parameter, as JSON or text. May be repeated."),
+]
 Search = Annotated[
     str | None, Option("--search", "-s", metavar="NAME", help=f"The search algorithm: {', '.join(SELECTORS)}.")
 ]

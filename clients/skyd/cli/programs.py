@@ -34,6 +34,8 @@ def run(
     ] = None,
     model: options.Model = None,
     api_base: options.ApiBase = None,
+    reasoning_effort: options.ReasoningEffort = None,
+    param: options.Param = None,
     search: options.Search = None,
     agentic: options.Agentic = None,
     bandit: options.Bandit = None,

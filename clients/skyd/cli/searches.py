@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from skyd import _controls, _settings
+from skyd import _controls, _models, _settings
 from skyd import _wording as wording
+from skyd._settings import Settings
 from skyd.cli import accepting, consent, following, options, reports, terminal
 from skyd.client import Client
 from skyd.reporting import facts
@@ -115,21 +116,28 @@ def resume(
     time: options.Time = None,
     tokens: options.Tokens = None,
     cost: options.Cost = None,
+    model: Annotated[str | None, typer.Option("--model", "-m", metavar="M", help="Go on with this model.")] = None,
+    api_base: options.ApiBase = None,
+    reasoning_effort: options.ReasoningEffort = None,
+    param: options.Param = None,
+    price: options.Price = None,
     cluster: options.Cluster = None,
     sandbox: Annotated[Literal["off"] | None, typer.Option(help="Go on without a sandbox, this time.")] = None,
     detach: options.Detach = False,
     as_json: options.Json = False,
 ) -> None:
     """Carry on with a search. Each limit that is given adds to its budget."""
-    flags = {"evaluations": evaluations, "time": time, "tokens": tokens, "cost": cost, "cluster": cluster}
+    flags = {name: value for name, value in locals().items() if name in Settings.__struct_fields__}
     more = _settings.from_flags(flags)
     added = Budget(more.evaluations, more.time, more.tokens, more.cost, iterations=iterations)
     with Client() as client:
         summary = client.open_search(ref)
+        models = _models.changed(summary.spec.models, more)
 
         def reopen(agreed: bool) -> Summary:
             with terminal.activity("Reopening the search"):
-                return _controls.resume(client, summary, added, more.cluster, uncontained=agreed or sandbox == "off")
+                uncontained = agreed or sandbox == "off"
+                return _controls.resume(client, summary, added, more.cluster, models, uncontained=uncontained)
 
         resumed = consent.contained_or_agreed(reopen, "Go on with the search anyway?")
         summary = client.finish(resumed.ref, wait=False)

@@ -11,10 +11,19 @@ def _load() -> service.Handlers:
     os.environ.update(
         LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True", LITELLM_MODE="PRODUCTION"
     )
+    _allow_socks()
     from skyd_daemon.agents import calls, providers, routes
 
     gc.freeze()  # or each full collection would walk all of litellm, and hold up every call
     return {calls.Complete: providers.complete, calls.CheckModel: routes.check_model}
+
+
+def _allow_socks() -> None:
+    """Of litellm's two HTTP clients only httpx speaks SOCKS, and it does not know the `socks://` that desktops set."""
+    for name, address in list(os.environ.items()):
+        if name.upper().endswith("_PROXY") and address.startswith("socks"):
+            os.environ[name] = address.replace("socks://", "socks5://")
+            os.environ["DISABLE_AIOHTTP_TRANSPORT"] = "True"
 
 
 if __name__ == "__main__":

@@ -1,18 +1,15 @@
-"""Calls models through litellm, and words its errors. Only the gateway imports this."""
+"""Calls models through litellm. Only the gateway imports this."""
 
-import contextlib
-import email.utils
+import asyncio
 import logging
 import os
-import re
-import time
 from typing import Any
 
 import litellm
 import openai
-from msgspec.structs import replace
 
-from skyd_daemon.agents.calls import Complete, Completion, Failure, Response, ToolCall, Trouble
+from skyd_daemon.agents import failures
+from skyd_daemon.agents.calls import Complete, Completion, Response, ToolCall
 from skyd_daemon.agents.routes import Route, route_of
 from skyd_protocol import secrets
 
@@ -25,33 +22,49 @@ _KEYS = secrets.among(os.environ)
 
 
 async def complete(call: Complete) -> Response:
-    spec, route = call.model, route_of(replace(call.model, max_tokens=None))
-    # The OpenAI client will not go without a key, even to a local server that wants none. And where a key was named,
-    # litellm must not fall back on the provider's usual one, which may be another vendor's.
-    needs_one = spec.key_variable or (spec.api_base and route.provider == "openai")
-    keyless = needs_one and not os.environ.get(route.key_variable)
-    if spec.key_variable and (key := os.environ.get(spec.key_variable)):
-        _KEYS[spec.key_variable] = key  # its name need not look like a key's
+    route = route_of(call.model)
     system = [{"role": "system", "content": call.system}] if call.system else []
     try:
-        response = await litellm.acompletion(
-            model=route.model,
-            messages=[*system, {"role": "user", "content": call.prompt}, *call.history],
-            tools=list(call.tools) or None,
-            tool_choice="none" if call.tools and call.must_answer else None,
-            api_base=spec.api_base,
-            api_key="none" if keyless else _KEYS.get(spec.key_variable or ""),
-            temperature=spec.temperature,
-            top_p=spec.top_p,
-            reasoning_effort=spec.reasoning_effort,
-            max_tokens=spec.max_tokens,
-            timeout=spec.timeout,
-            max_retries=0,
-            drop_params=True,
-        )
-    except openai.APIError as error:
-        return Response(failure=_failure(error, route))
+        async with asyncio.timeout(call.model.timeout):  # litellm's own starts again with every byte that comes
+            response = await litellm.acompletion(
+                model=route.model,
+                messages=[*system, {"role": "user", "content": call.prompt}, *call.history],
+                tools=list(call.tools) or None,
+                api_base=call.model.api_base,
+                api_key=_key(route),
+                timeout=call.model.timeout,
+                max_retries=0,
+                **call.parameters,
+                **_options(call, route),
+            )
+    except TimeoutError:
+        return Response(failure=failures.timed_out(route))
+    except (openai.APIError, ImportError) as error:
+        return Response(failure=failures.of(error, route, call, _KEYS))
     return Response(_completion(response, call, route))
+
+
+def _key(route: Route) -> str | None:
+    """None lets litellm read the provider's usual variable.
+
+    The OpenAI client will not go without a key, even to a local server that wants none. And where a variable was named,
+    litellm must not fall back on the usual one, which may hold another vendor's key.
+    """
+    spec, key = route.spec, os.environ.get(route.key_variable)
+    if spec.key_variable and key:
+        _KEYS[spec.key_variable] = key  # its name need not look like a key's
+        return key
+    needs_one = spec.key_variable or (spec.api_base and route.provider == "openai")
+    return "none" if needs_one and not key else None
+
+
+def _options(call: Complete, route: Route) -> dict[str, Any]:
+    if route.is_ollama:
+        return {"extra_body": {"truncate": False}}  # or it cuts a prompt to fit, and says nothing
+    if route.spec.api_base and route.provider in ("openai", "azure"):
+        # litellm goes by the name, and only the server knows which model is behind that.
+        return {"allowed_openai_params": [name for name in call.parameters if name == "reasoning_effort"]}
+    return {}
 
 
 def _completion(response: Any, call: Complete, route: Route) -> Completion:
@@ -68,41 +81,20 @@ def _completion(response: Any, call: Complete, route: Route) -> Completion:
     message = choice.message.model_dump(mode="json", exclude_none=True) if choice and wanted else {}
     # litellm drops the reason that Ollama's `generate` gives, and so a reply that fills its limit counts too.
     cut_off = bool(choice and choice.finish_reason == "length") or (
-        route.provider == "ollama" and tokens - prompt == call.model.max_tokens
+        route.provider == "ollama" and tokens - prompt == call.reply_limit
     )
-    return Completion(text, tokens, tokens - prompt, cost, cut_off, tool_calls, message)
+    return Completion(text, tokens, tokens - prompt, cost, cut_off, tool_calls, message, choice and _refusal(choice))
 
 
-def _failure(error: openai.APIError, route: Route) -> Failure:
-    status = getattr(error, "status_code", 500)
-    said = _redacted(re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception - )+", "", error.message), shortest=4)
-    said = " ".join(said.split())[:300].rstrip(".")
-    if status in (401, 403) or "api_key" in said.lower():
-        problem = "refused the key in" if os.environ.get(route.key_variable) else "needs a key in"
-        return Failure(Trouble.SETUP, f"{route.endpoint} {problem} {route.key_variable}. Set that variable.")
-    if "Connection error" in said or isinstance(error, openai.APIConnectionError):
-        is_late = isinstance(error, openai.APITimeoutError)
-        cause = "did not answer in time" if is_late else f"cannot be reached ({said})"
-        return Failure(Trouble.PASSING, f"{route.endpoint} {cause}.", may_be_charged=is_late)
-    message = f"{route.endpoint} answered {status}: {said}."
-    if status in (408, 409, 429) or status >= 500:
-        return Failure(Trouble.PASSING, message, _retry_after(error))
-    if status == 413 or "context length" in said or isinstance(error, litellm.exceptions.ContextWindowExceededError):
-        fix = "Use a model with a larger one, or a shorter program."
-        return Failure(Trouble.TOO_LONG, f"The prompt is over the context window of {route.spec.name}. {fix} {message}")
-    about_prompt = isinstance(error, litellm.exceptions.ContentPolicyViolationError)
-    return Failure(Trouble.REQUEST if about_prompt else Trouble.SETUP, message)
+def _refusal(choice: Any) -> str | None:
+    """What a filter has stopped part of the way is no answer either."""
+    if words := getattr(choice.message, "refusal", None):
+        return _redacted(" ".join(str(words).split()))[:300]
+    if choice.finish_reason == "content_filter":
+        reason = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason", "content_filter")
+        return f"it stopped for the reason `{reason}`"
+    return None
 
 
-def _retry_after(error: openai.APIError) -> float | None:
-    """The header holds seconds or a date."""
-    value = (getattr(error, "litellm_response_headers", None) or {}).get("retry-after", "")
-    with contextlib.suppress(ValueError):
-        return max(0.0, float(value))
-    date = email.utils.parsedate_tz(value)
-    return max(0.0, round(email.utils.mktime_tz(date) - time.time())) if date else None
-
-
-def _redacted(text: str, shortest: int = 12) -> str:
-    """Servers echo keys in their errors."""
-    return secrets.without_keys(text, _KEYS, shortest)
+def _redacted(text: str) -> str:
+    return secrets.without_keys(text, _KEYS)

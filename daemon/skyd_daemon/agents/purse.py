@@ -10,8 +10,6 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from skyd_daemon.agents.base import Left, OutOfBudget
 from skyd_daemon.agents.calls import Complete, Completion, Terms
 from skyd_protocol.records import Usage
@@ -20,8 +18,8 @@ _TOKENS_A_BYTE = 1 / 3
 _LEEWAY = 1.1
 _SHORTEST_REPLY = 32
 _AMPLE = 4
-# A server whose limit is unknown may refuse a `max_tokens` that is larger than its context window.
-_SAFE_REPLY = 4096
+# For a model whose own limit is unknown, until its replies come near this.
+_LONG_REPLY = 32_768
 
 
 @dataclass
@@ -31,8 +29,21 @@ class _Habit:
     density: float = 0.0
     reply: int = 0
 
-    def prompt(self, request: Complete) -> int:
-        return math.ceil(request.size * (min(1, _LEEWAY * self.density) or _TOKENS_A_BYTE))
+
+@dataclass(frozen=True)
+class Reservation:
+    """`stake` is what to count if no answer comes. Under a cap that is the worst case, and there is a `reply_limit`."""
+
+    stake: Usage
+    reply_limit: int | None = None
+
+
+@dataclass(frozen=True)
+class ReplyBounds:
+    """The limits on a reply that its server takes."""
+
+    shortest: int
+    longest: int | None
 
 
 class Purse:
@@ -47,47 +58,55 @@ class Purse:
         habit.density = max(habit.density, (done.tokens - done.reply_tokens) / request.size)
         habit.reply = max(habit.reply, done.reply_tokens)
 
-    def likely(self, request: Complete, terms: Terms) -> Usage:
-        habit = self._habits[request.model.name]
-        return _usage(habit.prompt(request), habit.reply, terms)
-
-    def at_stake(self, bounded: Complete, terms: Terms, left: Left) -> Usage:
-        """What to count if no answer comes. A cap can only be kept by assuming the worst."""
-        if left.tokens == left.usd == math.inf:
-            return self.likely(bounded, terms)
-        return _usage(self._habits[bounded.model.name].prompt(bounded), bounded.model.max_tokens or 0, terms)
+    def prompt_tokens(self, request: Complete) -> int:
+        density = self._habits[request.model.name].density
+        return math.ceil(request.size * (min(1, _LEEWAY * density) or _TOKENS_A_BYTE))
 
     def is_ample(self, request: Complete, terms: Terms, left: Left) -> bool:
         """Whether every attempt could make several more calls like this one."""
-        likely, times = self.likely(request, terms), _AMPLE * self._parallel
+        likely, times = self._likely(request, terms), _AMPLE * self._parallel
         return times * likely.tokens <= left.tokens and times * (likely.cost_usd or 0) <= left.usd
 
     @contextlib.asynccontextmanager
-    async def reserved(self, request: Complete, terms: Terms, left: Callable[[], Left]) -> AsyncIterator[Complete]:
-        """The request, bounded. While others hold too much it waits, since they will give most of that back."""
-        habit = self._habits[request.model.name]
-        while (room := self._room(request, terms, left())) < math.inf:
-            limit = request.model.max_tokens or terms.longest_reply or max(_SAFE_REPLY, 2 * habit.reply)
-            wanted = min(limit, max(habit.reply, _SHORTEST_REPLY))
-            if room >= (min(limit, _AMPLE * wanted) if self._held else wanted):
-                share = max(_AMPLE * wanted, room / self._parallel) if habit.reply else room
-                reply = int(min(room, limit, share))
-                request = replace(request, model=replace(request.model, max_tokens=reply))
-                break
-            if not self._held:
-                raise OutOfBudget(_usage(habit.prompt(request), wanted, terms))
+    async def reserved(
+        self, request: Complete, terms: Terms, bounds: ReplyBounds, left: Callable[[], Left]
+    ) -> AsyncIterator[Reservation]:
+        """While others hold too much it waits, since they will give most of that back."""
+        while (reservation := self._reservation(request, terms, bounds, left())) is None:
             await self._settled.wait()
-        self._held.append(held := _usage(habit.prompt(request), request.model.max_tokens or 0, terms))
+        self._held.append(reservation.stake)
         try:
-            yield request
+            yield reservation
         finally:
-            self._held.remove(held)
+            self._held.remove(reservation.stake)
             self._settled.set()
             self._settled = asyncio.Event()
 
-    def _room(self, request: Complete, terms: Terms, left: Left) -> float:
+    def _reservation(self, request: Complete, terms: Terms, bounds: ReplyBounds, left: Left) -> Reservation | None:
+        habit, prompt = self._habits[request.model.name], self.prompt_tokens(request)
+        room = self._room(prompt, terms, left)
+        if room == math.inf:
+            return Reservation(self._likely(request, terms))
+        longest = bounds.longest or max(_LONG_REPLY, 2 * habit.reply)
+        wanted = min(longest, max(habit.reply, bounds.shortest, _SHORTEST_REPLY))
+        if self._held and room < min(longest, _AMPLE * wanted):
+            return None
+        if room < wanted:
+            raise OutOfBudget(_usage(prompt, wanted, terms))
+        # The prompt may be denser than any before it. Allow for a token a byte, unless that starves the reply.
+        safe_room = self._room(request.size, terms, left)
+        if safe_room >= max(wanted, min(longest, room / 2)):
+            prompt, room = request.size, safe_room
+        share = max(_AMPLE * wanted, room / self._parallel) if habit.reply else room
+        limit = int(min(room, longest, share))
+        return Reservation(_usage(prompt, limit, terms), limit)
+
+    def _likely(self, request: Complete, terms: Terms) -> Usage:
+        return _usage(self.prompt_tokens(request), self._habits[request.model.name].reply, terms)
+
+    def _room(self, prompt: int, terms: Terms, left: Left) -> float:
         """How many tokens the reply could have."""
-        taken = sum(self._held, _usage(self._habits[request.model.name].prompt(request), 0, terms))
+        taken = sum(self._held, _usage(prompt, 0, terms))
         dollars, each = left.usd - (taken.cost_usd or 0), terms.price.of(0, 1) if terms.price else 0
         return min(left.tokens - taken.tokens, dollars / each if each else math.inf if dollars >= 0 else 0)
 

@@ -4,7 +4,8 @@ import re
 
 from skyd_daemon.problems.base import Unusable
 
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_THINKING = re.compile(r"\A\s*<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.DOTALL)
+_THINKING_TAG = re.compile(r"(?<![\"'`])<(/?)think(?:ing)?>(?![\"'])")
 _FENCE = re.compile(r"^([ \t]*)(`{3,}|~{3,})[^`\n]*\n(.*?)(^\1 {0,3}\2[`~]*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 _FENCE_AFTER_PROSE = re.compile(r"^([^`\n]*[:.] ?)(```\w+)$", re.MULTILINE)
 _EDIT_START = re.compile(r"^[ \t]*<{5,9} SEARCH[ \t]*$", re.MULTILINE)
@@ -56,8 +57,21 @@ def summary(reply: str) -> str:
 
 def _visible(reply: str) -> str:
     """Without the thinking, and with the slips that small models make in fences and markers put right."""
-    text = _FENCE_AFTER_PROSE.sub(r"\1\n\2", _THINKING.sub("", reply.replace("\r\n", "\n")))
+    text = _FENCE_AFTER_PROSE.sub(r"\1\n\2", _after_thinking(reply))
     return _ANY_START.sub("<<<<<<< SEARCH", text) if ">>>>> REPLACE" in text else text
+
+
+def _after_thinking(reply: str) -> str:
+    """Some chat templates put the opening tag in the prompt. A closing one in quotes or in code is just text."""
+    text = reply.replace("\r\n", "\n")
+    if thinking := _THINKING.match(text):
+        return text[thinking.end() :]
+    tag = _THINKING_TAG.search(text)
+    if not (tag and tag[1]):
+        return text
+    is_alone = tag[0] in (line.strip() for line in text[: tag.end() + 80].split("\n"))
+    is_fenced = any(fence.start() < tag.start() < fence.end() for fence in _FENCE.finditer(text))
+    return text if is_fenced and not is_alone else text[tag.end() :]
 
 
 def _unindented(code: str, margin: str) -> str:

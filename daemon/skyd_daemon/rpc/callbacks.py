@@ -1,5 +1,7 @@
 """The calls that a search makes on its client: to an evaluator that could not be pickled, a selector and a policy."""
 
+import contextlib
+
 from skyd_daemon.problems.base import NeedsUser, Run
 from skyd_daemon.rpc.connection import Connection
 from skyd_protocol import methods
@@ -21,6 +23,10 @@ class Callbacks:
 
     async def choose(self, ref: str, selection: Selection | None) -> Action | None:
         return await self._ask("policy", methods.CHOOSE, methods.ChooseParams(ref, selection))
+
+    async def tell(self, text: str) -> None:
+        with contextlib.suppress(ConnectionError):
+            await self._connection.notify(methods.NOTICE_NOTIFICATION, [{"text": text}], self._connection.encoding)
 
     async def _ask(self, part: str, method: Method[P, R], params: P) -> R:
         try:

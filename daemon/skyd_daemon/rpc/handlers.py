@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import os
+from dataclasses import replace
 
 from skyd_daemon.diagnosis import diagnose
 from skyd_daemon.problems.function import accepting
@@ -194,7 +195,8 @@ class Session:
 
     def _caller(self, params: m.StartParams | m.ResumeParams) -> Caller:
         tie = self._connection if params.tied else None
-        stepped = isinstance(params, m.StartParams) and params.stepped
         callbacks = (self._callbacks.evaluate, self._callbacks.pick, self._callbacks.choose)
-        uncontained = isinstance(params, m.ResumeParams) and params.uncontained
-        return Caller(params.environment, params.variables, *callbacks, tie, stepped, params.cluster, uncontained)
+        caller = Caller(params.environment, params.variables, *callbacks, tie, cluster=params.cluster)
+        if isinstance(params, m.StartParams):
+            return replace(caller, stepped=params.stepped, tell=self._callbacks.tell)
+        return replace(caller, uncontained=params.uncontained, models=params.models)

@@ -87,7 +87,7 @@ def _lacking(started: events.Started, crew: Crew) -> str | None:
 
 def _reads(model: ModelSpec, variable: str, is_secret: bool) -> bool:
     """A client sends every provider's key. A server of the user's own is given only its own provider's."""
-    provider = model.name.partition("/")[0].removesuffix("_chat").upper()
+    provider = (model.provider or model.name.partition("/")[0]).removesuffix("_chat").upper()
     is_own = model.api_base or provider == "OLLAMA"
     is_its = variable.upper().endswith("_PROXY") or variable.startswith((provider, *["OPENAI"] * bool(model.api_base)))
     return variable == model.key_variable or (is_secret and (is_its or not is_own))

@@ -2,6 +2,8 @@
 
 import random
 
+from msgspec.structs import replace
+
 from skyd_daemon.execution.sandbox import Sandboxes
 from skyd_daemon.search import budget
 from skyd_daemon.search.crew import Caller
@@ -17,7 +19,8 @@ class Chooser:
 
     def __init__(self, record: Record, sandboxes: Sandboxes) -> None:
         self._ledger = ledger = record.ledger
-        self.strategy = Strategy(ledger.started, ledger.population, sandboxes, record.journal.text)
+        started = replace(ledger.started, spec=replace(ledger.started.spec, models=ledger.spec.models))
+        self.strategy = Strategy(started, ledger.population, sandboxes, record.journal.text)
 
     def view(self, purpose: str) -> View:
         population = self._ledger.population

@@ -8,12 +8,14 @@ from skyd_daemon.execution.cores import Cores
 from skyd_daemon.execution.service import Service
 from skyd_daemon.problems.base import CallBack, Problem
 from skyd_protocol.records import Action, Selection
+from skyd_protocol.specs import ModelSpec
 
 
 @dataclass(frozen=True)
 class Caller:
     """`environment` is for the model's provider, and `variables` for the evaluator. The functions raise `NeedsUser`
-    when the client fails or has gone. A search is tied to its caller by `tie`, if that is set."""
+    when the client fails or has gone. A search is tied to its caller by `tie`, if that is set.
+    `tell` shows it a notice."""
 
     environment: dict[str, str]
     variables: dict[str, str]
@@ -24,6 +26,8 @@ class Caller:
     stepped: bool = False
     cluster: str | None = None
     uncontained: bool = False
+    models: tuple[ModelSpec, ...] = ()
+    tell: Callable[[str], Awaitable[None]] | None = None
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,9 @@ class Ledger:
                 self.state, self.reason, self.driven, self.cause = event.state, event.reason, event.driven, event.cause
             case events.Resumed():
                 self.spec = replace(self.spec, budget=event.budget, cluster=event.cluster or self.spec.cluster)
+                if event.models:
+                    self.spec = replace(self.spec, models=event.models)
+                    self.unheard = {each.name for each in event.models}
                 self.sandbox = event.sandbox or self.sandbox
                 self.tries_since_gain, self.fruitless, self.rejections = 0, [], []
                 self.dismissal = None

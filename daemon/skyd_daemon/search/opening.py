@@ -52,7 +52,7 @@ async def open_search(
     secrets = _secrets(definition, spec, caller, machine)
     # The agent comes first, so that its process starts while the problem opens.
     agent = agents.hire(spec, definition, machine, caller.environment, secrets)
-    pleader = Pleader(agent, spec.budget) if isinstance(agent, ModelAgent) else None
+    pleader = Pleader(agent, spec.budget, caller.tell) if isinstance(agent, ModelAgent) else None
     async with _opening(definition, spec, caller, machine, secrets, pleader) as problem:
         definition = problem.inner.opened.spec if isinstance(problem.inner, FunctionProblem) else definition
         floor = await problem.score_floor()
@@ -65,7 +65,8 @@ async def open_search(
         cards, reference = tuple(each.card for each in learned), learned[0].winner if learned else None
         started = events.Started(problem.info, spec, hash_of(text), cards, reference)
         crew = _crew(problem, agent, await _lessons(started, journal), caller, machine)
-    notices = [*problem.brief.notes, *caveats, *_warnings(spec, floor, problem.brief.cluster_slots)]
+    retirements = agent.retirements if isinstance(agent, ModelAgent) else []
+    notices = [*retirements, *problem.brief.notes, *caveats, *_warnings(spec, floor, problem.brief.cluster_slots)]
     pleas, texts = (pleader.events, [text, *pleader.texts]) if pleader else ([], [text])
     history = [started, *pleas, *floor_events(floor), *map(events.Notice, notices)]
     # The lessons are stored again, in case the search that left them has been removed meanwhile.
@@ -75,7 +76,8 @@ async def open_search(
 
 async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journal: Journal, machine: Machine) -> Crew:
     """A function is judged against its code as it is now, but a program's scores must compare with the earlier ones."""
-    started, spec = ledger.started, replace(ledger.spec, cluster=caller.cluster or ledger.spec.cluster)
+    started, spec = ledger.started, ledger.spec
+    spec = replace(spec, cluster=caller.cluster or spec.cluster, models=caller.models or spec.models)
     if (part := "evaluator" if started.problem.called_back else spec.clients_part) and caller.tie is None:
         raise Refused(f"The {part} of {started.ref} lived in its script. Start a new search, seeded with its best.")
     if not isinstance(definition, FunctionSpec) and (

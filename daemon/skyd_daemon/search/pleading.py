@@ -1,6 +1,6 @@
 """Asks a search's model for a generator of inputs, before the search itself exists to be charged for it."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from skyd_daemon.agents import replies
 from skyd_daemon.agents.base import AgentFailed, Left, ModelCall, OutOfBudget
@@ -16,7 +16,8 @@ from skyd_protocol.specs import Budget
 class Pleader:
     """It is the agent's secretary meanwhile. `events` hold the spend, as attempt 0's, and `texts` what they name."""
 
-    def __init__(self, agent: ModelAgent, budget: Budget) -> None:
+    def __init__(self, agent: ModelAgent, budget: Budget, tell: Callable[[str], Awaitable[None]] | None) -> None:
+        self._tell = tell
         self._agent = agent
         self._budget = budget
         self._spent = Usage()
@@ -46,6 +47,8 @@ class Pleader:
 
     async def notify(self, text: str) -> None:
         self.events.append(events.Notice(text))
+        if self._tell:
+            await self._tell(text)
 
     async def charge(self, call: ModelCall, reply: str, looks: Sequence[str] = ()) -> None:
         self._spent += call.usage

@@ -12,6 +12,8 @@ from collections import deque
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.search import folder
 from skyd_daemon.search.carrying import Carried, Carrier
@@ -66,6 +68,8 @@ class Registry:
         await self.journal.check_room()
         if not search.ledger.state.settled and caller.cluster not in (None, search.ledger.spec.cluster):
             raise Refused(f"{search.ref} is running. To move it to that cluster, stop it first: skyd stop {search.ref}")
+        if not search.ledger.state.settled and caller.models not in ((), search.ledger.spec.models):
+            raise Refused(f"{search.ref} is running. To change its model, stop it first: skyd stop {search.ref}")
         await search.resume(more, partial(self._rehire, search, caller))
 
     async def open(self, ref: str | None) -> Search:
@@ -158,8 +162,10 @@ class Registry:
 
     async def _rehire(self, search: Search, caller: Caller) -> Crew:
         crew = await reopen(await search.record.definition(), search.ledger, caller, self.journal, self.machine)
+        spec = search.ledger.spec
+        started = replace(search.ledger.started, spec=replace(spec, models=caller.models or spec.models))
         try:
-            await asyncio.to_thread(self._carrier.keep, search.ref, search.ledger.started, crew)
+            await asyncio.to_thread(self._carrier.keep, search.ref, started, crew)
         except BaseException:
             await crew.problem.aclose()
             raise

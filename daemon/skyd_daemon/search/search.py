@@ -46,6 +46,7 @@ class Search:
         self.folder = machine.home / home.RUNS / self.ref
         self.steering = Steering(record, machine, lambda: self._spawn(self._after_review()))
         self._on_state = on_state
+        self._sandboxes = machine.sandboxes
         self._chooser = Chooser(record, machine.sandboxes)
         self._attempts: dict[int, Attempt] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -150,8 +151,12 @@ class Search:
                 raise Refused(f"{self.ref} cannot go on: {spent.reason}. Add budget, such as {spent.flag}.")
             self.crew = await hire()
             try:
-                resumed = events.Resumed(limits, self.crew.caller.cluster, self.crew.problem.info.sandbox)
+                caller = self.crew.caller
+                resumed = events.Resumed(limits, caller.cluster, self.crew.problem.info.sandbox, caller.models)
                 await self.record.commit(resumed, events.StateChanged(State.RUNNING, "waiting for a step"))
+                if caller.models:
+                    await self._chooser.strategy.release()
+                    self._chooser = Chooser(self.record, self._sandboxes)
             finally:
                 if not ledger.state.settled:
                     self._ending = None

@@ -41,6 +41,8 @@ _STEPS = (
     "",
     # New texts are compressed, as blobs. The old ones stay as they are. There is one more type of event.
     "",
+    # The tables stay as they are. A model's temperature may be null, and resuming may change the models.
+    "",
 )
 
 

@@ -1,0 +1,44 @@
+"""How long to wait before a failed call is sent again, and when to give up."""
+
+from dataclasses import dataclass
+
+from skyd_daemon.agents.calls import Failure, Trouble
+from skyd_daemon.problems.base import NeedsUser
+from skyd_protocol.errors import ProviderError
+
+_OVERLOAD_SECONDS = 300
+_LONGEST_BACKOFF_SECONDS = 30
+_LONGEST_WAIT_SECONDS = 600
+
+
+@dataclass
+class Retries:
+    """Those of one call. A busy provider gets five minutes however many tries that takes, unless none is `allowed`."""
+
+    allowed: int
+    made: int = 0
+    waited: float = 0
+
+    def wait_after(self, failure: Failure) -> float:
+        """In seconds. Raises `NeedsUser` if the call is not worth another try."""
+        if not self._may_retry(failure.trouble):
+            raise NeedsUser(ProviderError(failure.message))
+        backoff: float = min(2**self.made, _LONGEST_BACKOFF_SECONDS)
+        if failure.retry_after is None:
+            wait = backoff
+        elif self.made < self.allowed:
+            wait = failure.retry_after
+        else:  # the provider's short waits have not helped
+            wait = max(failure.retry_after, backoff)
+        if wait > _LONGEST_WAIT_SECONDS:
+            raise NeedsUser(ProviderError(f"{failure.cause} Resume after {wait / 60:.0f} minutes."))
+        self.made += 1
+        self.waited += wait
+        return wait
+
+    def _may_retry(self, trouble: Trouble) -> bool:
+        if trouble is Trouble.GATEWAY:
+            return self.made < max(1, self.allowed)
+        if trouble is Trouble.BUSY and self.allowed and self.waited <= _OVERLOAD_SECONDS:
+            return True
+        return trouble in (Trouble.BUSY, Trouble.PASSING) and self.made < self.allowed
