@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from skyd import _wording, client
 from skyd.reporting import tables
 from skyd.views import Journal
-from skyd_protocol.records import Candidate, Rise, Spend, Summary, Value
+from skyd_protocol.records import Candidate, Lesson, Rise, Spend, Summary, Value
 from skyd_protocol.specs import Budget
 from skyd_protocol.states import State
 
@@ -39,7 +39,8 @@ class SearchOutcome:
 
     def __repr__(self) -> str:
         status = self.status
-        return f"<SearchOutcome {self.ref}: {status.state}, best: {_wording.best(status)}>"
+        taught = f", given {_wording.count(len(status.lessons), 'lesson')}" if status.lessons else ""
+        return f"<SearchOutcome {self.ref}: {status.state}, best: {_wording.best(status)}{taught}>"
 
     def _repr_html_(self) -> str:
         from skyd.reporting import pages  # slow to import
@@ -119,6 +120,11 @@ class SearchOutcome:
         """The values of the selected candidate's best trial."""
         selected = self.selected
         return dict(selected.params) if selected else {}
+
+    @property
+    def lessons(self) -> list[Lesson]:
+        """What earlier searches told this one: each one's `ref` and `card`, the newest first."""
+        return list(self.status.lessons)
 
     @property
     def meta(self) -> Meta:

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from skyd_protocol.base import Record
-from skyd_protocol.records import Action, Evaluation, OutcomeKind, Parameter, ProblemInfo, Topic, Usage, Value
+from skyd_protocol.records import Action, Evaluation, Lesson, OutcomeKind, Parameter, ProblemInfo, Topic, Usage, Value
 from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
 from skyd_protocol.states import State
 
@@ -28,6 +28,7 @@ class Started(BaseEvent, frozen=True, tag="started"):
     definition: str
     cards: tuple[str, ...] = ()
     reference: str | None = None
+    lessons: tuple[Lesson, ...] = ()
 
 
 class StateChanged(BaseEvent, frozen=True, tag="stateChanged"):

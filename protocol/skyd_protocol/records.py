@@ -177,7 +177,9 @@ class Spend(Record, frozen=True):
 class Evaluation(Record, frozen=True):
     """How a source scored. Only a passing one has a score; it leads if it wins by more than `margin`.
 
-    `replicates` holds the score of each run, and `artifacts` the hash of a stored JSON object.
+    `replicates` holds the score of each run, and `artifacts` the hash of a stored JSON object. Where the evaluator gave
+    no score, this one is the `mean_of` those metrics. `files` has the SHA-256 of each data file that it was the first
+    to read.
     """
 
     status: Status
@@ -189,6 +191,8 @@ class Evaluation(Record, frozen=True):
     replicates: tuple[float, ...] = ()
     artifacts: str | None = None
     seconds: float = 0.0
+    mean_of: tuple[str, ...] = ()
+    files: dict[str, str] = {}
 
 
 class Trial(Record, frozen=True):
@@ -286,12 +290,20 @@ class ProblemInfo(Record, frozen=True):
     on_disk: str | None = None
 
 
+class Lesson(Record, frozen=True):
+    """The card that the earlier search `ref` left, and that went into the prompts of a later one."""
+
+    ref: str
+    card: str
+
+
 class Summary(Record, frozen=True):
     """A search as of event `seq`. `driven` tells the daemon's loop from a search that waits for a step.
 
     `cause` is the code of the error that parked it, if one did. `selected` is the candidate that ships.
     `stale` says how its function has changed on disk, if it has. For `dismissed` and `accepted`, see `dismiss`.
     `steering` and `added_calls` hold what `steer` has been given. `viewers` counts its subscriptions right now.
+    `lessons` are what it was given of earlier searches, the newest first; it was also given that one's winner.
     """
 
     ref: str
@@ -316,6 +328,7 @@ class Summary(Record, frozen=True):
     steering: tuple[str, ...] = ()
     added_calls: tuple[str, ...] = ()
     viewers: int = 0
+    lessons: tuple[Lesson, ...] = ()
 
 
 class Source(Record, frozen=True):

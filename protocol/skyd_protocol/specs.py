@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from skyd_protocol.algorithms import OpenEvolve
 from skyd_protocol.base import Request
 from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
@@ -154,7 +155,10 @@ class Noise(Request, frozen=True):
 
 
 class ProgramSpec(Request, frozen=True, kw_only=True, tag_field="kind"):
-    """What every search for a whole program has. `seed` is source text; `slots` caps evaluations at once."""
+    """What every search for a whole program has. `seed` is source text; `slots` caps evaluations at once.
+
+    `features` names the metrics that only describe a program, and so are left out of a score that is a mean.
+    """
 
     host: Host = Host()
     seed: str | None = None
@@ -165,6 +169,7 @@ class ProgramSpec(Request, frozen=True, kw_only=True, tag_field="kind"):
     max_length: Count = 60_000
     noise: Noise | None = None
     slots: Parallel | None = None
+    features: tuple[str, ...] = ()
 
 
 class EvaluatorSpec(ProgramSpec, frozen=True, tag="evaluator"):
@@ -237,6 +242,13 @@ class SearchSpec(Request, frozen=True):
     @property
     def is_offline(self) -> bool:
         return not self.models and not self.command
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The axes of its grid. They count under any algorithm, so that one config scores alike under all."""
+        usual = OpenEvolve().feature_dimensions if self.search == "openevolve_native" else ()
+        named = self.options.get("feature_dimensions", usual)
+        return tuple(map(str, named)) if isinstance(named, list | tuple) else ()
 
     @property
     def clients_part(self) -> str | None:

@@ -25,7 +25,8 @@ def propose_milliseconds(skyd):
     from skyd import Budget, Climber
 
     climber, times = Climber(), []
-    with climber.start("fitness-landscape", budget=Budget(evaluations=2 * EVALUATIONS), agent="offline"):
+    budget = Budget(evaluations=2 * EVALUATIONS)
+    with climber.start("fitness-landscape", budget=budget, agent="offline", learning=False):
         for _ in range(EVALUATIONS):
             climber.step()
         for _ in range(PROPOSALS):

@@ -17,6 +17,7 @@ def of_search(summary: Summary) -> list[Row]:
         ("Metric", "" if wording.is_function(problem) else f"{problem.metric}, {direction} is better"),
         ("State", f"{summary.state}: {summary.reason}"),
         ("Agent", wording.agent(summary)),
+        ("Learned from", ", ".join(each.ref for each in summary.lessons)),
         ("Steering", wording.steering(summary.steering, summary.added_calls)),
         ("Sandbox", problem.sandbox),
         ("Spent", wording.spent(summary.spend)),

@@ -12,6 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from skyd_daemon.agents import text_replies
 from skyd_daemon.agents.base import Exhibit, Lessons, Task
 from skyd_daemon.problems.base import Plea
 from skyd_daemon.problems.program import blocks
@@ -86,6 +87,7 @@ def _switches(task: Task, spec: SearchSpec) -> dict[str, object]:
         "scratch": not task.source,
         "seeded": task.source and not parent,
         "blocks": blocks.marked(task.source),
+        "prose": task.info.language.lower() in text_replies.LANGUAGES and not spec.command,
         "command": spec.command,
         "agentic": spec.agentic and spec.models,
         "edits": as_edits and not spec.command,

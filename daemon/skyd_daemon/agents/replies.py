@@ -2,6 +2,7 @@
 
 import re
 
+from skyd_daemon.agents import text_replies
 from skyd_daemon.problems.base import Unusable
 
 _THINKING = re.compile(r"\A\s*<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.DOTALL)
@@ -22,25 +23,32 @@ _CODE_LINE = re.compile(
 )
 
 
-def code_blocks(reply: str, parent: str, cut_off: bool) -> list[str]:
+def code_blocks(reply: str, parent: str, cut_off: bool, language: str = "python") -> list[str]:
     """The pieces of a reply that may be the program or its parameters, in order. Raises `Unusable` for none.
 
     Of a reply that was `cut_off`, only closed fences count, and no edits, since the rest of them may be missing.
     """
     text = _visible(reply)
     fences = [match for match in _FENCE.finditer(text) if match[3].strip() and (match[4] or not cut_off)]
-    if cut_off and (_EDIT_START.search(text) or not fences):
+    is_prose = language.lower() in text_replies.LANGUAGES
+    if cut_off and (_EDIT_START.search(text) or not fences or is_prose):
         raise Unusable("The reply was cut off at the token limit. Reply with the code alone, and keep it short.")
     if not text.strip():
         raise Unusable("The reply was empty.")
     if _EDIT_START.search(text):
         fenced = (match[3] for match in _FENCE.finditer(_EDIT.sub("", text)))
         return [_edited(parent, text), *(each for each in fenced if each.lstrip().startswith("{"))]
+    if is_prose:
+        return [text_replies.text_in(_after_thinking(reply), parent)]
     if fences:
         return [_unindented(match[3], match[1]) for match in fences]
     if code := _CODE_LINE.search(text):
         return [text[code.start() :]]
     raise Unusable("The reply held no code.")
+
+
+def has_edits(reply: str) -> bool:
+    return bool(_EDIT_START.search(_visible(reply)))
 
 
 def pieces(reply: str) -> list[str]:

@@ -37,11 +37,15 @@ class Program:
 
 @dataclass(frozen=True)
 class Offer:
-    """The code blocks of a reply, the source that they were to change, and the parameters that come with them."""
+    """The code blocks of a reply, the source that they were to change, and the parameters that come with them.
+
+    If it `is_edit`, each change was asked for by itself, where a whole program may differ by a slip in copying.
+    """
 
     blocks: Sequence[str]
     parent: str = ""
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    is_edit: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,11 +101,12 @@ Author = Callable[[Plea], Awaitable[str | None]]
 
 @dataclass(frozen=True)
 class Run:
-    """What a user's scoring code gave, as JSON text, or else why not; and the end of what it printed."""
+    """What a user's scoring code gave, as JSON text, or else why not; the end of what it printed; the files it read."""
 
     value: str | None = None
     error: str | None = None
     output: str = ""
+    reads: Sequence[str] = ()
 
 
 CallBack = Callable[[str], Awaitable[Run]]

@@ -1,28 +1,49 @@
 """The files that a problem's scores depend on."""
 
+import functools
 import hashlib
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from skyd_protocol.errors import Refused
 
+# A file that is newer than this could be written again and keep its time.
+_SETTLED_SECONDS = 2
+
 
 def hashes(paths: Iterable[Path]) -> dict[str, str]:
-    return {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file()}
+    """Of those that can be read."""
+    found = {str(path): hash_on_disk(str(path)) for path in paths}
+    return {path: digest for path, digest in found.items() if digest}
 
 
 def hash_on_disk(path: str) -> str:
-    """Empty if there is no such file, or it cannot be read."""
+    """Empty if there is no such file, or it cannot be read. Data may be large, so it is read once while it stays."""
     try:
-        return hashes([Path(path)]).get(str(Path(path)), "")
+        if not Path(path).is_file():
+            return ""
+        status = Path(path).stat()
+        if time.time() - status.st_ctime < _SETTLED_SECONDS:
+            return _sha256(path)
+        return _remembered_sha256(path, (status.st_ino, status.st_size, status.st_ctime_ns))
     except OSError:
         return ""
 
 
-def changed_files(recorded: dict[str, str]) -> list[str]:
+def _sha256(path: str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@functools.lru_cache(maxsize=4096)
+def _remembered_sha256(path: str, _version: tuple[int, int, int]) -> str:
+    return _sha256(path)
+
+
+def changed_files(recorded: Mapping[str, str]) -> list[str]:
     """Those of the files that no longer have the SHA-256 recorded for them."""
-    now = hashes(map(Path, recorded))
-    return [name for name in recorded if now.get(name) != recorded[name]]
+    return [path for path, digest in recorded.items() if hash_on_disk(path) != digest]
 
 
 def scoring_changed(path: str) -> Refused:

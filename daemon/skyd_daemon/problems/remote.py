@@ -5,6 +5,7 @@ import contextlib
 import uuid
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from skyd_daemon.execution.service import Call, Service
 from skyd_daemon.problems.base import NeedsUser, Program, Scored
@@ -72,7 +73,8 @@ class Remote:
             while True:
                 key = self._assign.key
                 if scored := await self._liaison.call(Evaluate(key, program, holdout, calls)):
-                    return scored
+                    # The worker has read its own copies of the data, under paths of its own.
+                    return Scored(replace(scored.evaluation, files={}), scored.texts)
                 if key == self._assign.key:  # the files are read afresh, so no worker may go on with the old ones
                     self._assign = Assign(uuid.uuid4().hex, self._assign.assignment)
                 await self._liaison.call(self._assign)

@@ -21,7 +21,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from . import standins
+from . import reads, standins
 from .loading import LoadError, imported_by, message_of
 from .ownership import in_project
 from .wire import STAGES, Message
@@ -37,6 +37,8 @@ class Evaluator:
     functions: dict[str, Callable[[Any], Any]]
     folder: str | None
     random_state: Any
+    scratch: str
+    """The runner's, within which every job has its own."""
     private: str = ""
     """A job's own folder, for the program."""
 
@@ -49,13 +51,15 @@ def load_evaluator(params: Message) -> tuple[Evaluator, Message]:
         os.chdir(folder)
     elif folder:
         _mirror(Path(folder))
+    reads.watch()
     unseeded = random.getstate()
     try:
         functions = _from_file(params["path"]) if "path" in params else _from_pickle(params["pickle"])
     except BaseException as error:
         raise LoadError(_explain(error)) from error
     state = random.getstate()
-    evaluator = Evaluator(functions, None if params["writable"] else os.getcwd(), state if state != unseeded else None)
+    imported_in, scratch = None if params["writable"] else os.getcwd(), os.path.dirname(os.environ["TMPDIR"])
+    evaluator = Evaluator(functions, imported_in, state if state != unseeded else None, scratch)
     files = _own_modules(os.path.dirname(params["path"])) if "path" in params else []
     return evaluator, {"functions": list(functions), "files": files}
 
@@ -139,7 +143,8 @@ def call(evaluator: Evaluator, params: Message) -> Iterator[Message]:
         Path(private, "params.json").write_text(params["params"], "utf-8")
     os.environ.update(params["variables"])
     try:
-        yield {"value": json.dumps(plain(_finished(evaluator.functions[params["function"]](argument))))}
+        value = json.dumps(plain(_finished(evaluator.functions[params["function"]](argument))))
+        yield {"value": value, "reads": reads.so_far([evaluator.scratch, params.get("folder", private)])}
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the user's code
         yield {"error": f"raised {_explain(error)}".replace(private + os.sep, "")}
 

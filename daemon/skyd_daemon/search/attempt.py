@@ -6,20 +6,24 @@ import dataclasses
 import logging
 import random
 
+from msgspec.structs import replace
+
 from skyd_daemon.agents import prompts, replies
 from skyd_daemon.agents.base import AgentFailed, Answer, OutOfBudget, Task
 from skyd_daemon.agents.tuning import Tried, Tune
 from skyd_daemon.execution import scratch
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import NeedsUser, Offer, Program, Unusable
+from skyd_daemon.problems.files import changed_files, scoring_changed
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.search import tasks
 from skyd_daemon.search.choosing import Chooser
 from skyd_daemon.search.crew import Crew
 from skyd_daemon.search.record import Record
 from skyd_daemon.search.secretary import Secretary
+from skyd_daemon.strategies import metric_options
 from skyd_protocol import events
-from skyd_protocol.errors import DiskFull, SkydError
+from skyd_protocol.errors import DiskFull, InvalidParams, SkydError
 from skyd_protocol.records import (
     BASELINE_ID,
     Candidate,
@@ -117,7 +121,8 @@ class Attempt:
             task = await self._task()
             if (answer := await self._crew.agent.answer(task)) is None:
                 return self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)
-            offer = Offer(_blocks(answer, task), task.source, _parameters(answer, task.parent))
+            is_edit = answer.call is not None and answer.left is None and replies.has_edits(answer.text)
+            offer = Offer(_blocks(answer, task), task.source, _parameters(answer, task.parent), is_edit)
             summary = answer.summary
         program = await self._crew.problem.admit(offer)
         return await self._score(program, summary)
@@ -167,10 +172,26 @@ class Attempt:
             scored = await self._crew.problem.evaluate(program)
         if scored.evaluation.score is None:
             scratch.check_room()
+        if ledger.data_files and (changed := await asyncio.to_thread(changed_files, ledger.data_files)):
+            raise NeedsUser(scoring_changed(changed[0]))
         self._texts += scored.texts
+        new_files = {path: digest for path, digest in scored.evaluation.files.items() if path not in ledger.data_files}
+        evaluation, leader = replace(scored.evaluation, files=new_files), ledger.population.best
+        if evaluation.score is not None and not (leader and leader.source):
+            await self._meet_first_metrics(evaluation)
         if self._crew.problem.info.metric == scoring.COMBINED:
-            return scoring.comparable(scored.evaluation, ledger.population.best)
-        return scored.evaluation
+            return scoring.comparable(evaluation, leader)
+        return evaluation
+
+    async def _meet_first_metrics(self, evaluation: Evaluation) -> None:
+        """What the start does, for a search that had no program with a score then."""
+        problem = self._crew.problem
+        try:
+            metric_options.check(self._record.ledger.spec, problem.info, evaluation, problem.brief.evaluator)
+        except InvalidParams as error:
+            raise NeedsUser(error) from error
+        if notices := scoring.explained(evaluation):
+            await self._record.add(*map(events.Notice, notices))
 
     async def _score(self, program: Program, summary: str) -> list[events.Event]:
         """Give the program a candidate's id, unless one has it already. Its evaluation starts beside that commit."""
@@ -206,7 +227,7 @@ def _blocks(answer: Answer, task: Task) -> list[str]:
     if answer.call is None:
         return [answer.text]
     if answer.left is None:
-        return replies.code_blocks(answer.text, task.source, answer.call.cut_off)
+        return replies.code_blocks(answer.text, task.source, answer.call.cut_off, task.info.language)
     if not answer.left.strip():
         raise Unusable(f"The agent left nothing in {prompts.file_name(task)}.")
     return [answer.left]

@@ -53,6 +53,8 @@ class Ledger:
         self.setbacks: dict[str | None, str] = {}
         """For each target or topic of advice, why the last attempt on it gave nothing to use."""
         self.last_failure: str | None = None
+        self.data_files: dict[str, str] = {}
+        """The SHA-256 that each had when an evaluation first read it."""
         self._by_hand: set[int] = set()
         self._unscored: dict[int, str] = {}
 
@@ -113,6 +115,8 @@ class Ledger:
                 self.last_failure = event.evaluation.error or self.last_failure
             case events.ProposalRejected():
                 self.rejections.append(event.reason)
+        if isinstance(event, events.CandidateScored | events.CandidateTuned) and event.evaluation.files:
+            self.data_files = event.evaluation.files | self.data_files
         self.population.apply(event)
         if len(self.population.history) > rises:
             self.tries_since_gain = 0
@@ -219,6 +223,7 @@ class Ledger:
             steering=self.steering,
             added_calls=self.added_calls,
             viewers=viewers,
+            lessons=self.started.lessons,
             dismissed=self.dismissal is not None,
             accepted=self.dismissal.accepted if self.dismissal else None,
         )

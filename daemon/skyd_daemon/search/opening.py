@@ -16,6 +16,7 @@ from skyd_daemon.problems.base import Floor, NeedsUser, Problem
 from skyd_daemon.problems.files import changed_files, scoring_changed
 from skyd_daemon.problems.function.problem import FunctionProblem
 from skyd_daemon.problems.masked import MaskedProblem, masked_author
+from skyd_daemon.problems.program import scoring
 from skyd_daemon.search import folder
 from skyd_daemon.search.attempt import candidate_id, written
 from skyd_daemon.search.crew import Caller, Crew
@@ -24,13 +25,14 @@ from skyd_daemon.search.pleading import Pleader
 from skyd_daemon.search.tasks import text_of
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_daemon.store.journal import Journal
-from skyd_daemon.strategies import catalogue
+from skyd_daemon.strategies import catalogue, metric_options
 from skyd_protocol import events
 from skyd_protocol.errors import InvalidParams, Refused, SkydError
-from skyd_protocol.records import hash_of
+from skyd_protocol.records import Lesson, hash_of
 from skyd_protocol.specs import Budget, FunctionSpec, Isolation, ProblemSpec, SearchSpec
 
 _CARDS = 3
+_LEARNING = "It is given the lessons of {}, and the latest winner. To compare runs, pass learning=False."
 _FEW_EVALUATIONS = 3
 
 
@@ -49,6 +51,8 @@ async def open_search(
     caveats = catalogue.caveats(spec)
     if spec.budget == Budget():
         raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
+    if not isinstance(definition, FunctionSpec):
+        definition = replace(definition, features=definition.features or spec.features)
     secrets = _secrets(definition, spec, caller, machine)
     # The agent comes first, so that its process starts while the problem opens.
     agent = agents.hire(spec, definition, machine, caller.environment, secrets)
@@ -56,17 +60,22 @@ async def open_search(
     async with _opening(definition, spec, caller, machine, secrets, pleader) as problem:
         definition = problem.inner.opened.spec if isinstance(problem.inner, FunctionProblem) else definition
         floor = await problem.score_floor()
+        scored = [each.scored.evaluation for each in floor if each.program and each.scored.evaluation.score is not None]
+        metric_options.check(spec, problem.info, scored[-1] if scored else None, problem.brief.evaluator)
         sources = [each.program.source for each in floor if each.program]
         await agent.check(spec.budget, None if caller.stepped else sources[-1] if sources else "")
         if spec.output_dir:
             await asyncio.to_thread(folder.claim, spec.output_dir)
         learned = await journal.lessons(problem.scope, _CARDS) if spec.learning else []
+        given = tuple([Lesson(each.ref, await journal.text(each.card)) for each in learned])
         text = msgspec.json.encode(definition).decode()
         cards, reference = tuple(each.card for each in learned), learned[0].winner if learned else None
-        started = events.Started(problem.info, spec, hash_of(text), cards, reference)
+        started = events.Started(problem.info, spec, hash_of(text), cards, reference, given)
         crew = _crew(problem, agent, await _lessons(started, journal), caller, machine)
     retirements = agent.retirements if isinstance(agent, ModelAgent) else []
     notices = [*retirements, *problem.brief.notes, *caveats, *_warnings(spec, floor, problem.brief.cluster_slots)]
+    notices += scoring.explained(scored[-1]) if scored else []
+    notices += [_LEARNING.format(', '.join(each.ref for each in given))] if given else []
     pleas, texts = (pleader.events, [text, *pleader.texts]) if pleader else ([], [text])
     history = [started, *pleas, *floor_events(floor), *map(events.Notice, notices)]
     # The lessons are stored again, in case the search that left them has been removed meanwhile.
@@ -81,7 +90,7 @@ async def reopen(definition: ProblemSpec, ledger: Ledger, caller: Caller, journa
     if (part := "evaluator" if started.problem.called_back else spec.clients_part) and caller.tie is None:
         raise Refused(f"The {part} of {started.ref} lived in its script. Start a new search, seeded with its best.")
     if not isinstance(definition, FunctionSpec) and (
-        changed := await asyncio.to_thread(changed_files, started.problem.files)
+        changed := await asyncio.to_thread(changed_files, started.problem.files | ledger.data_files)
     ):
         raise scoring_changed(changed[0])
     if caller.uncontained:

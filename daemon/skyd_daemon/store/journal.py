@@ -179,8 +179,12 @@ class Journal:
 
     async def lessons(self, scope: str, limit: int) -> list[Learned]:
         """The newest first, and of a resumed search only its last."""
-        query = "SELECT scope, card, winner FROM lessons WHERE scope = ? ORDER BY rowid DESC LIMIT ?"
-        return await self._run(lambda: [Learned(*row) for row in self._db.execute(query, (scope, limit))])
+        query = """
+            SELECT card, winner, ref FROM lessons JOIN searches ON id = search
+            WHERE scope = ? ORDER BY lessons.rowid DESC LIMIT ?
+        """
+        rows = await self._run(lambda: self._db.execute(query, (scope, limit)).fetchall())
+        return [Learned(scope, card, winner, ref=ref) for card, winner, ref in rows]
 
     async def close(self) -> None:
         await self._run(self._db.close)

@@ -59,6 +59,11 @@ def build(started: Started, sandboxes: Sandboxes) -> Algorithm:
     return Algorithm(selector, Improve())
 
 
+def selector_constants(spec: SearchSpec) -> msgspec.Struct:
+    constants: msgspec.Struct = _constants(spec, *_kinds(spec))[0]
+    return constants
+
+
 def caveats(spec: SearchSpec) -> list[str]:
     """What the user should know before it runs. Raises for a name or an option that will not do."""
     known = {name for each in _constants(spec, *_kinds(spec)) for name in each.__struct_fields__}

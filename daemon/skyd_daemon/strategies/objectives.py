@@ -10,11 +10,16 @@ from skyd_protocol.records import ProblemInfo
 
 Point = tuple[float, ...]
 
+FUNCTION_METRICS = ("lines", "memory")
+
 _COST = re.compile(
     r"(run)?time|s|ms|ns|sec|second|latency|duration|elapsed|loss|error|err|r?mse|mae|cost|penalty|violation"
     r"|failure|memory|byte|line|perplexity|regret"
 )
-_MERIT = frozenset({"score", "per", "speedup", "reduction", "saved", "accuracy", "precision", "recall", "reward"})
+_MERIT = {
+    *("score", "per", "speedup", "reduction", "saved", "saving", "accuracy", "precision", "recall", "reward"),
+    *("efficiency", "throughput", "gain", "improvement"),
+}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -26,25 +31,34 @@ def numbers(member: Member) -> dict[str, float]:
     return {name: each for name, each in found.items() if type(each) in (int, float) and abs(each) < math.inf}
 
 
+def sounds_like_a_cost(metric: str) -> bool:
+    """Whether its name suggests that lower is better, as `eval_time` does and `cost_savings` does not."""
+    words = {form for word in _WORD.findall(metric) for form in (word.lower(), word.lower().removesuffix("s"))}
+    return words.isdisjoint(_MERIT) and any(map(_COST.fullmatch, words))
+
+
 @dataclass(frozen=True)
 class Objectives:
-    """A metric's direction is the one `declared`, or what its name says, or else the problem's own."""
+    """`declared` says of some metrics whether higher is better."""
 
     problem: ProblemInfo
     declared: Mapping[str, bool]
 
     def of(self, member: Member) -> dict[str, float]:
-        turned = {name: value if self._rises(name) else -value for name, value in numbers(member).items()}
+        """A metric whose direction is in doubt is left out."""
+        directions = ((name, value, self.rises(name)) for name, value in numbers(member).items())
+        turned = {name: value if rises else -value for name, value, rises in directions if rises is not None}
         return turned | {self.problem.metric: member.fitness}
 
-    def _rises(self, metric: str) -> bool:
+    def rises(self, metric: str) -> bool | None:
+        """Whether higher is better. For a user's metric it is, unless its name leaves that in doubt, which gives None."""
         if metric in self.declared:
             return self.declared[metric]
-        words = {word.lower() for word in _WORD.findall(metric)}
-        if metric != "score" and words & _MERIT:
-            return True
-        is_cost = any(_COST.fullmatch(word) or _COST.fullmatch(word.removesuffix("s")) for word in words)
-        return not is_cost and self.problem.higher_is_better
+        if metric in (self.problem.metric, "score"):
+            return self.problem.higher_is_better
+        if self.problem.kind == "function" and metric in FUNCTION_METRICS:
+            return False
+        return None if sounds_like_a_cost(metric) else True
 
 
 def standings(points: Mapping[str, Point]) -> dict[str, tuple[int, float]]:

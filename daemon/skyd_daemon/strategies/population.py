@@ -202,8 +202,10 @@ class Population:
         self._bid(after)
 
     def _bid(self, candidate: Candidate) -> None:
-        (clock, margin), leader = self._bids[candidate.candidate_id], self.best
-        wins = leader is None or self.fitness(candidate) - max(margin, self.noise_band) > self.fitness(leader)
+        """Against the score with which the lead was taken, since the leader itself may be bidding with a new trial."""
+        clock, margin = self._bids[candidate.candidate_id]
+        lead = self._sign * self.history[-1].score if self.history else None
+        wins = lead is None or self.fitness(candidate) - max(margin, self.noise_band) > lead
         if wins and candidate.val_score is not None:
             self.history.append(Rise(clock / 60, candidate.candidate_id, candidate.val_score))
 

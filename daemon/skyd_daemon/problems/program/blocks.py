@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 
 from skyd_daemon.problems.base import Unusable
 
@@ -41,6 +42,22 @@ def enforced(parent: str, offered: str) -> str:
         lines = "".join(line.rstrip("\r\n") + ending for line in _lines(content))
         parent = parent[: region.start] + lines + parent[region.stop :]
     return parent
+
+
+def outside_changes(parent: str, offered: str) -> tuple[list[str], list[str]]:
+    """The lines that the offered program adds outside the blocks, and those that it removes there."""
+    ours, theirs = marked(parent), marked(offered)
+    if not ours or len(ours) != len(theirs):
+        return [], []
+    before, after = _outside(parent, ours), _outside(offered, theirs)
+    return list(after - before), list(before - after)
+
+
+def _outside(source: str, regions: list[range]) -> Counter[str]:
+    """Without the markers, blank lines and indentation."""
+    for region in reversed(regions):
+        source = source[: region.start] + source[region.stop :]
+    return Counter(line.strip() for line in _lines(_MARKER.sub("", source)) if line.strip())
 
 
 def _between(head: str, tail: str, offered: str) -> str:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.base import CallBack, NeedsUser, Problem
 from skyd_daemon.problems.masked import MaskedProblem
+from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.opening import open_program
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import InvalidParams
@@ -30,4 +31,5 @@ async def score(spec: AnyProgramSpec, machine: Machine, variables: Mapping[str, 
         raise InvalidParams(f"{problem.info.name} has no baseline to score. Give a seed too.")
     result, texts = floor[0].scored.evaluation, floor[0].scored.texts
     artifacts = json.loads(texts[0]) if texts else {}
-    return Score(result.score, problem.info.metric, result.error, result.metrics, artifacts, problem.brief.notes)
+    notes = (*problem.brief.notes, *scoring.explained(result))
+    return Score(result.score, problem.info.metric, result.error, result.metrics, artifacts, notes)

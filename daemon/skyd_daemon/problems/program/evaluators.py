@@ -1,6 +1,7 @@
 """Scores a program under an evaluator that returns metrics: a file, with its cascade, or a callable."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from skyd_daemon.problems import parameters
@@ -38,6 +39,7 @@ class Evaluator:
         argument["params"] = parameters.as_file(program.parameters, program.values)
         metrics: dict[str, Any] = {}
         artifacts: dict[str, Any] = {}
+        reads: list[str] = []
         for stage, threshold in zip(await self._stages(), [*(self._thresholds or ()), None], strict=False):
             run = await self._functions.call(stage, argument, {"HILLCLIMB_REPLICATE_SEED": str(replicate)})
             if run.value is None:
@@ -54,10 +56,11 @@ class Evaluator:
             metrics |= returned
             if returned.get("error") and COMBINED not in returned and COMBINED in metrics:
                 metrics[COMBINED] = 0  # or a stage that failed would keep the score of the one before
-            found = scoring.measured(metrics, artifacts, COMBINED)
+            found = scoring.measured(metrics, artifacts, COMBINED, self._spec.features)
+            reads += run.reads
             if found.score is None or threshold is None or found.score < threshold:
                 break
-        return found
+        return replace(found, reads=reads)
 
     async def close(self) -> None:
         await self._functions.close()

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from skyd_daemon.problems import files
+from skyd_daemon.problems.program import data_files
 from skyd_protocol.errors import BadProblem, InvalidParams, NotFound
 from skyd_protocol.specs import Amount, Margin, Noise
 from skyd_protocol.yaml_files import Document
@@ -87,6 +88,13 @@ class Folder:
     ignored: list[str]
 
     @property
+    def data(self) -> list[Path]:
+        """What its commands may read. Any other file in its folder may be a log that grows meanwhile."""
+        folders = [Path(each) for each in self.layout.links.values() if each != str(self.path)]
+        given = data_files.within([*folders, *self.layout.private, *self.layout.holdout_inputs])
+        return [*given, *data_files.named_in(map(Path, self.files), self.path)]
+
+    @property
     def hidden(self) -> tuple[Path, ...]:
         """What no agent may read. A scorer that has a holdout split may well hold its answers."""
         scorer = [Path(word) for word in self.layout.score if self.holdout and word.startswith(str(self.path))]
@@ -150,7 +158,7 @@ class _Reader:
         )
 
     def _scoring_files(self, layout: Layout) -> list[Path]:
-        """What the manifest names, and the code beside it. Any other file may be a log that grows meanwhile."""
+        """What the manifest names, and the code beside it."""
         folders = {self._path, *(each.parent for each in layout.scripts)}
         code = [each for folder in folders for each in folder.iterdir() if each.suffix in (".py", ".sh")]
         found = {self._path / "problem.yaml", *layout.scripts, *code, *layout.private, *layout.holdout_inputs}

@@ -19,6 +19,7 @@ class Said(Struct, frozen=True):
 
     value: str | None = None
     error: str | None = None
+    reads: list[str] = []
 
 
 class Loaded(Struct, frozen=True):
@@ -93,5 +94,5 @@ class CalledBack:
 
 def run_of(reply: Reply[Said]) -> Run:
     if reply.items:
-        return Run(reply.items[0].value, reply.items[0].error, reply.output)
+        return Run(reply.items[0].value, reply.items[0].error, reply.output, reply.items[0].reads)
     return Run(error=reply.ending.detail if reply.ending else "gave no answer", output=reply.output)

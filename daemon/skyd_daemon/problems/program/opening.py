@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from skyd_daemon.execution.pool import Pool
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems import files
 from skyd_daemon.problems.base import Brief, CallBack, Executor
-from skyd_daemon.problems.program import folders
+from skyd_daemon.problems.program import data_files, folders
 from skyd_daemon.problems.program.evaluators import Evaluator
 from skyd_daemon.problems.program.functions import CalledBack, Functions, Sandboxed
 from skyd_daemon.problems.program.problem import ProgramProblem, hint
@@ -56,6 +56,7 @@ class _Format:
     notes: tuple[str, ...] = ()
     evaluator: str = ""
     hidden: tuple[Path, ...] = ()
+    data: Sequence[Path] = ()
 
 
 async def open_program(
@@ -86,7 +87,7 @@ async def open_program(
         sandbox = await _sandbox(host, machine, project, variables)
         scorers = Pool(lambda: found.scorer(sandbox), 1 if called_back else spec.slots or _MOST_SLOTS)
         ready = Ready(sandbox.mechanism, await _check(scorers, found.name, spec), ())
-        executor = Trials(scorers, noise.replicates)
+        executor = Trials(scorers, noise.replicates, data_files.DataFiles(sandbox, found.data))
     hashes = found.files | await asyncio.to_thread(files.hashes, map(Path, ready.files))
     info = ProblemInfo(
         kind=str(spec.__struct_config__.tag),
@@ -149,6 +150,7 @@ def _read(spec: AnyProgramSpec, call_back: CallBack) -> _Format:
             notes=(f"skyd does not use these keys of problem.yaml: {', '.join(folder.ignored)}.",)
             * bool(folder.ignored),
             hidden=folder.hidden,
+            data=folder.data,
         )
     if isinstance(spec, EvaluatorSpec):
         path = Path(spec.path)
@@ -161,7 +163,8 @@ def _read(spec: AnyProgramSpec, call_back: CallBack) -> _Format:
             )
 
         name = path.parent.name if path.stem.startswith("eval") else path.stem
-        return _Format(name, evaluator, path, hashed, evaluator=path.read_text("utf-8-sig", "replace"))
+        text, data = path.read_text("utf-8-sig", "replace"), data_files.named_in([path], path.parent)
+        return _Format(name, evaluator, path, hashed, evaluator=text, data=data)
 
     def function(sandbox: Sandbox) -> Functions:
         if spec.pickle is None:

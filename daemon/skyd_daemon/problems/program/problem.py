@@ -58,7 +58,7 @@ class ProgramProblem:
         new = [block for block in code if block.strip() != offer.parent.strip()] or code
         own = [block for place, block in enumerate(new) if not _only_uses(block, new[:place])]
         chosen = max(own, key=lambda block: (blocks.START in block, len(block)))
-        source = blocks.enforced(offer.parent, chosen)
+        source, notes = blocks.enforced(offer.parent, chosen), _outside_blocks(offer, chosen)
         if len(source) > self.spec.max_length:
             raise Unusable(f"The program has {len(source):,} characters, over the limit of {self.spec.max_length:,}.")
         declared: Mapping[str, Parameter] = offer.parameters
@@ -68,7 +68,7 @@ class ProgramProblem:
         # One that the program no longer mentions has nothing to tune.
         declared = {name: each for name, each in declared.items() if each.span or name in source}
         apart = {name: each for name, each in declared.items() if not each.span}
-        return Program(source, hash_of(source + parameters.as_file(apart, {})), parameters=declared)
+        return Program(source, hash_of(source + parameters.as_file(apart, {})), notes, declared)
 
     async def add_calls(self, calls: tuple[str, ...]) -> None:
         assert not calls, "only a function takes calls"
@@ -95,6 +95,18 @@ def hint(error: str, spec: ProgramSpec) -> str | None:
     if spec.host.sandbox is not Isolation.OFF and (denied := _DENIED.search(error)):
         return f"{denied[0].strip().rstrip('.')}. It runs in a sandbox: see --allow-write PATH and --sandbox."
     return None
+
+
+def _outside_blocks(offer: Offer, chosen: str) -> tuple[str, ...]:
+    """What the model must be told of its changes outside the evolve blocks. Edits apply together or not at all."""
+    added, removed = blocks.outside_changes(offer.parent, chosen)
+    remedy = "Put all that you need, imports too, between the markers."
+    if offer.is_edit and (added or removed):
+        line = (added or removed)[0][:100]
+        raise Unusable(f"An edit changes `{line}`, which is outside the evolve blocks, so none was applied. {remedy}")
+    if added:
+        return (f"`{added[0][:100]}` was left out, with any other change outside the evolve blocks. {remedy}",)
+    return ()
 
 
 def _only_uses(block: str, earlier: Sequence[str]) -> bool:

@@ -1,7 +1,7 @@
 """The one place where metrics become a score, or a failure."""
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -23,6 +23,8 @@ class Measure:
     error: str | None = None
     metrics: Mapping[str, Any] = field(default_factory=dict)
     artifacts: Mapping[str, Any] = field(default_factory=dict)
+    mean_of: tuple[str, ...] = ()
+    reads: Sequence[str] = ()
 
 
 class Scorer(Protocol):
@@ -40,9 +42,11 @@ def crashed(error: str) -> Measure:
     return Measure(Status.BUGGY, error=error)
 
 
-def measured(metrics: Mapping[str, Any], artifacts: Mapping[str, Any], key: str) -> Measure:
-    """The score is the metric `key`, or else the mean of the numbers."""
-    numbers = [value for value in ([metrics[key]] if key in metrics else metrics.values()) if is_number(value)]
+def measured(metrics: Mapping[str, Any], artifacts: Mapping[str, Any], key: str, features: Collection[str] = ()) -> Measure:
+    """The score is the metric `key`, or else the mean of the numbers. That leaves out `features`, unless all are."""
+    numeric = [name for name, value in metrics.items() if is_number(value)]
+    mean_of = () if key in metrics else tuple([name for name in numeric if name not in features] or numeric)
+    numbers = [metrics[name] for name in numeric if name == key or name in mean_of]
     told = metrics.get("error")
     if not numbers:
         fault = f"its {key} is {metrics[key]!r}, not a number" if key in metrics else "it has no numeric metric"
@@ -53,8 +57,17 @@ def measured(metrics: Mapping[str, Any], artifacts: Mapping[str, Any], key: str)
     elif (score := float(statistics.mean(numbers))) == 0 and told:
         fault = "it scored 0 with an error"
     else:
-        return Measure(Status.PASSING, score, None, metrics, artifacts)
+        return Measure(Status.PASSING, score, None, metrics, artifacts, mean_of)
     return Measure(Status.FAILING, None, _failure(fault, told), metrics, artifacts)
+
+
+def explained(evaluation: Evaluation) -> list[str]:
+    """What the user must know of a score that skyd has made from the metrics."""
+    names = evaluation.mean_of
+    if not names:
+        return []
+    made_of = names[0] if len(names) == 1 else f"the mean of {', '.join(names[:-1])} and {names[-1]}"
+    return [f"The evaluator gives no {COMBINED}, so the score is {made_of}, and higher is better."]
 
 
 def comparable(evaluation: Evaluation, leader: Candidate | None) -> Evaluation:

@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,7 @@ class Script:
             name: value for name, value in result.items() if scoring.is_number(value) or name in ("score", "error")
         }
         output = self._tidied(printed + scored.output)
-        return scoring.measured(metrics, {"output": output} if output else {}, "score")
+        return replace(scoring.measured(metrics, {"output": output} if output else {}, "score"), reads=scored.reads)
 
     def _variables(self, replicate: int, holdout: bool) -> dict[str, str]:
         values = {

@@ -1,15 +1,17 @@
 """Evaluates programs on this machine: measures each replicate, and makes one storable result of them."""
 
+import asyncio
 import json
 import math
 import statistics
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from skyd_daemon.execution.pool import Pool
 from skyd_daemon.problems.base import Program, Scored
+from skyd_daemon.problems.program.data_files import DataFiles
 from skyd_daemon.problems.program.scoring import Measure, Scorer
 from skyd_protocol.records import Evaluation, hash_of
 
@@ -21,23 +23,30 @@ _LONGEST_ARTIFACT = 200_000
 class Trials:
     scorers: Pool[Scorer]
     replicates: int
+    data: DataFiles
 
     async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
         """One failed replicate fails the trial."""
         measures: list[Measure] = []
         async with self.scorers.borrow() as scorer:
-            began = time.monotonic()
+            began, began_on_wall = time.monotonic(), time.time()
             while len(measures) < self.replicates and all(each.score is not None for each in measures):
                 measures.append(await scorer.measure(program, len(measures), holdout))
-            return self._scored(measures, time.monotonic() - began)
+            seconds = time.monotonic() - began
+        reads = {path for each in measures for path in each.reads}
+        files = await asyncio.to_thread(self.data.hashes, sorted(reads), began_on_wall) if reads or self.data.known else {}
+        return self._scored(measures, seconds, " ".join(program.notes), files)
 
     async def aclose(self) -> None:
         await self.scorers.close()
 
-    def _scored(self, measures: Sequence[Measure], seconds: float) -> Scored:
+    def _scored(self, measures: Sequence[Measure], seconds: float, note: str, files: dict[str, str]) -> Scored:
+        """The `note` goes where the next prompt shows it."""
         scores = [each.score for each in measures if each.score is not None]
         passed = len(scores) == len(measures)
         shown = measures[scores.index(statistics.median_low(scores))] if passed else measures[-1]
+        if note:
+            shown = replace(shown, error=shown.error and f"{note} {shown.error}", artifacts={**shown.artifacts, "note": note})
         artifacts = json.dumps(self._storable(shown.artifacts, _LONGEST_ARTIFACT))
         evaluation = Evaluation(
             shown.status,
@@ -47,6 +56,8 @@ class Trials:
             replicates=tuple(scores),
             artifacts=hash_of(artifacts) if shown.artifacts else None,
             seconds=seconds,
+            mean_of=tuple(map(self._clean, shown.mean_of)),
+            files={path: digest for path, digest in files.items() if self._clean(path) == path},
         )
         return Scored(evaluation, (artifacts,) if shown.artifacts else ())
 
