@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import select
 import socket
 import threading
 from collections import deque
@@ -13,14 +14,17 @@ from typing import Any
 
 import msgspec
 
+from skyd import _liveness
 from skyd_protocol import errors, framing, methods
 from skyd_protocol.errors import InvalidParams, SkydError
 from skyd_protocol.events import TYPES, Event
 from skyd_protocol.methods import Method, P, R
+from skyd_protocol.peers import process_of
 
 Message = dict[str, Any]
 
 _CHUNK_BYTES = 1 << 18
+_NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)  # a client of a forwarded port need not be on Linux
 
 
 class Disconnected(SkydError, ConnectionError):
@@ -37,6 +41,8 @@ class Connection:
         self._socket = channel
         self._asked = asked
         self._process = os.getpid()
+        self._daemon = process_of(channel) if channel.family != socket.AF_INET else 0
+        self._failure: SkydError | None = None
         self._ids = itertools.count(1)
         self._sending = threading.RLock()
         self._lock = threading.RLock()
@@ -61,7 +67,7 @@ class Connection:
         frame = _encoded({"id": number, "method": method.name, "params": params})
         with self._lock:
             if self.ended.is_set():
-                raise _gone()
+                raise self._failure or _gone()
             self._pending[number] = future, method.result
         future.add_done_callback(partial(self._withdraw, number))
         self._send(frame)
@@ -85,7 +91,7 @@ class Connection:
         """A failure here ends the connection, which is how those who wait on it learn."""
         try:
             with self._sending:
-                self._socket.sendall(frame, socket.MSG_NOSIGNAL)
+                self._socket.sendall(frame, _NO_SIGNAL)
         except OSError:
             self.close()
         except BaseException:
@@ -96,7 +102,7 @@ class Connection:
         frames = framing.FrameReader()
         try:
             with contextlib.suppress(OSError, errors.ParseError):
-                while data := self._socket.recv(_CHUNK_BYTES):
+                while self._await_data() and (data := self._socket.recv(_CHUNK_BYTES)):
                     for frame in frames.feed(data):
                         self._receive(frame.decode())
         finally:
@@ -105,7 +111,28 @@ class Connection:
                 self._hand_out()
             self._socket.close()
             for future, _ in self._pending.values():
-                _settle(future, {}, None)
+                self._abandon(future)
+
+    def _await_data(self) -> bool:
+        """False once a local daemon has proved to be frozen. A call may take hours, so a silent daemon is pinged."""
+        if not self._daemon:
+            return True
+        poll, silent_ticks = select.poll(), 0
+        poll.register(self._socket, select.POLLIN)
+        while not poll.poll(1000 * _liveness.TICK_SECONDS):
+            silent_ticks = silent_ticks + 1 if self._pending or self._listeners else 0
+            if silent_ticks == _liveness.PING_AFTER_TICKS:
+                ping = _encoded({"id": next(self._ids), "method": methods.INITIALIZE.name})
+                threading.Thread(target=self._send, args=[ping], daemon=True).start()  # sending may block too
+            if failure := _liveness.verdict(self._daemon, silent_ticks):
+                self._failure = failure
+                self.close()
+                return False
+        return True
+
+    def _abandon(self, future: Future[Any]) -> None:
+        with contextlib.suppress(InvalidStateError):  # it was cancelled
+            future.set_exception(self._failure or _gone())
 
     def _receive(self, message: Message) -> None:
         if "method" not in message:
@@ -123,7 +150,10 @@ class Connection:
 
     def _hand_out(self) -> None:
         while self._listeners and (self._events or self.ended.is_set()):
-            _settle(self._listeners.popleft(), {"result": self._events.popleft()} if self._events else {}, Event)
+            if self._events:
+                _settle(self._listeners.popleft(), {"result": self._events.popleft()}, Event)
+            else:
+                self._abandon(self._listeners.popleft())
 
 
 def _encoded(message: Message) -> bytes:
@@ -140,10 +170,9 @@ def _encoded(message: Message) -> bytes:
 
 
 def _settle(future: Future[Any], reply: Message, kind: Any) -> None:
-    """An empty reply means that none will come."""
     with contextlib.suppress(InvalidStateError):  # it was cancelled
         if "result" not in reply:
-            future.set_exception(errors.from_wire(reply["error"]) if reply else _gone())
+            future.set_exception(errors.from_wire(reply["error"]))
             return
         try:
             future.set_result(msgspec.convert(reply["result"], kind))

@@ -1,4 +1,4 @@
-"""Opens a connection to the right daemon: the local one, replaced if it is older and idle, or one on a TCP port."""
+"""Opens a connection to the right daemon: the local one, replaced if it is idle and outdated, or one on a TCP port."""
 
 import contextlib
 import os
@@ -79,7 +79,8 @@ def _local(address: Address, desk: Desk) -> Connection:
         connection = Connection(channel, desk.receive)
         with contextlib.suppress(Disconnected):
             info = _greet(connection, None)
-            if not (address.launch and tries_left and _is_older(info.version) and _retire(connection, info)):
+            is_outdated = _is_older(info.version) or not info.is_installed
+            if not (address.launch and tries_left and is_outdated and _retire(connection, info)):
                 return connection
         connection.ended.wait(_PATIENCE_SECONDS)
     raise Disconnected("The daemon keeps ending. `skyd daemon logs` may say why.")
@@ -99,7 +100,7 @@ def _is_older(version: str) -> bool:
 
 
 def _retire(connection: Connection, info: methods.DaemonInfo) -> bool:
-    """Whether the older daemon has agreed to stop. One that is at work is used as it is, if it can be."""
+    """Whether the daemon has agreed to stop. One that is at work is used as it is, if it can be."""
     try:
         connection.call(methods.SHUTDOWN, methods.ShutdownParams(if_idle=True))
     except Refused as refusal:

@@ -1,7 +1,9 @@
 """Reaches the daemon's socket, starting the daemon if nobody answers there."""
 
 import contextlib
+import errno
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,13 +11,15 @@ import threading
 import time
 from pathlib import Path
 
+from skyd import _liveness
 from skyd_protocol import home
-from skyd_protocol.errors import SkydError
-from skyd_protocol.peers import is_own_user
+from skyd_protocol.errors import DiskFull, SkydError
+from skyd_protocol.peers import is_own_user, process_of
 
 _START_SECONDS = 60
 _STOP_SECONDS = 15
 _LONGEST_SOCKET_PATH = 100
+_ROOM_TO_START_BYTES = 128 << 10
 # The daemon outlives this client and serves others, so it inherits no keys and no project's settings.
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH", "SKYD_IDLE_MINUTES")
 # With these, git finds the user's own list of files to ignore.
@@ -24,6 +28,11 @@ _FOR_GIT = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
 
 def dial(folder: Path) -> socket.socket | None:
     """A connected socket, or None if no daemon is listening."""
+    if sys.platform != "linux":
+        raise SkydError(
+            f"skyd's daemon needs Linux, for its sandbox, and this is {sys.platform}. On Windows, install skyd inside "
+            "WSL 2. Elsewhere, install it in a Linux container or machine that has your project, as a dev container does."
+        )
     connection = socket.socket(socket.AF_UNIX)
     try:
         if len(os.fsencode(folder / home.SOCKET)) <= _LONGEST_SOCKET_PATH:
@@ -39,9 +48,7 @@ def dial(folder: Path) -> socket.socket | None:
         return None
     except OSError as error:
         connection.close()
-        raise SkydError(
-            f"Cannot use {folder} for the daemon: {error.strerror}. Point SKYD_HOME at a folder of your own."
-        ) from error
+        raise _unusable(folder, error) from error
     if not is_own_user(connection):  # who would otherwise be sent this user's keys
         connection.close()
         raise SkydError(f"The daemon in {folder} is another user's. Point SKYD_HOME at a folder of your own.")
@@ -53,9 +60,22 @@ def dial_or_start(folder: Path) -> socket.socket:
         return connection
     from filelock import FileLock  # slow to import, and needed only when no daemon runs
 
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with FileLock(folder / home.START_LOCK, mode=0o600):
-        return dial(folder) or _start(folder)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(folder / home.START_LOCK, mode=0o600):
+            return dial(folder) or _start(folder)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise _disk_full(folder) from error
+        raise _unusable(folder, error) from error
+
+
+def _unusable(folder: Path, error: OSError) -> SkydError:
+    return SkydError(f"Cannot use {folder} for the daemon: {error.strerror}. Point SKYD_HOME at a folder of your own.")
+
+
+def _disk_full(folder: Path) -> DiskFull:
+    return DiskFull(f"The disk that holds {folder} is full, so the daemon cannot start. Free some space there first.")
 
 
 def _start(folder: Path) -> socket.socket:
@@ -75,8 +95,14 @@ def _start(folder: Path) -> socket.socket:
     deadline = time.monotonic() + _START_SECONDS
     while process.returncode is None and time.monotonic() < deadline:
         if connection := dial(folder):
+            if process_of(connection) != process.pid:  # a daemon that had lost its socket has made it again
+                process.terminate()
             return connection
         time.sleep(0.01)
+    if other := _liveness.daemon_of(folder):
+        raise SkydError(f"The daemon, process {other}, is running but cannot be reached. End it with `skyd daemon stop`.")
+    if shutil.disk_usage(folder).free < _ROOM_TO_START_BYTES:  # the log could not say so
+        raise _disk_full(folder)
     last_line = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
     raise SkydError(f"The daemon did not start: {last_line or f'see {log}'}")
 

@@ -1,6 +1,7 @@
 """Runs the daemon in the foreground: `python -m skyd_daemon FOLDER`. Clients start it so, detached."""
 
 import asyncio
+import contextlib
 import gc
 import logging
 import os
@@ -14,6 +15,7 @@ from filelock import FileLock, Timeout
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.housekeeping import keep_house
 from skyd_daemon.rpc.listener import Listener
+from skyd_daemon.runner import kernel
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.secrets.project import MaskingFormatter
 from skyd_daemon.store.journal import Journal
@@ -36,6 +38,8 @@ async def _serve(folder: Path) -> None:
     listener = Listener(registry, folder / home.SOCKET)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, listener.stopping.set)
+    with contextlib.suppress(OSError):  # the disk is full
+        (folder / home.PID).write_text(str(os.getpid()), "ascii")
     housekeeping = asyncio.create_task(keep_house(registry, folder / home.LOG))
     try:
         await registry.recover()
@@ -51,6 +55,7 @@ async def _serve(folder: Path) -> None:
 def main(folder: Path) -> None:
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     gc.freeze()
+    kernel.return_large_blocks()
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
     os.umask(0o077)

@@ -54,7 +54,10 @@ class InitializeParams(Record, frozen=True):
 
 
 class DaemonInfo(Record, frozen=True):
-    """`running` counts searches; `port` is set while the daemon also listens on TCP."""
+    """`running` counts searches; `port` is set while the daemon also listens on TCP.
+
+    Unless it `is_installed`, the environment that it runs from has been deleted, and it can start no new work.
+    """
 
     version: str
     protocol: int
@@ -64,6 +67,7 @@ class DaemonInfo(Record, frozen=True):
     started: float
     running: int
     port: int | None = None
+    is_installed: bool = True
 
 
 class ShutdownParams(Request, frozen=True):

@@ -8,5 +8,13 @@ _CREDENTIALS = struct.Struct("iII")
 
 
 def is_own_user(channel: socket.socket) -> bool:
-    _, user, _ = _CREDENTIALS.unpack(channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
-    return bool(user == os.geteuid())
+    return _credentials(channel)[1] == os.geteuid()
+
+
+def process_of(channel: socket.socket) -> int:
+    """0 if it is in another container."""
+    return _credentials(channel)[0]
+
+
+def _credentials(channel: socket.socket) -> tuple[int, ...]:
+    return _CREDENTIALS.unpack(channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))

@@ -6,13 +6,14 @@ from typing import Annotated
 import msgspec
 import typer
 
-from skyd import _dialling, _home, _launch
+from skyd import _dialling, _home, _launch, _liveness
 from skyd._connection import Connection
 from skyd._desk import Desk
 from skyd.cli import options, reports, terminal
 from skyd_protocol import home, methods
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.methods import DaemonInfo
+from skyd_protocol.peers import process_of
 
 app = typer.Typer(no_args_is_help=True, help="Look after the daemon. Any command starts it when needed.")
 
@@ -51,14 +52,22 @@ def status(as_json: options.Json = False) -> None:
 @app.command()
 def stop() -> None:
     """Stop the daemon. Its running searches stop too, and can be resumed."""
-    channel = _launch.dial(_home.folder())
-    if channel is None:
+    folder, running = _home.folder(), 0
+    channel, pid = _launch.dial(folder), _liveness.daemon_of(folder)
+    if channel:
+        pid = process_of(channel)
+        try:
+            with closing(Connection(channel)) as connection:
+                running = connection.call(methods.INITIALIZE, methods.InitializeParams()).running
+                connection.call(methods.SHUTDOWN, methods.ShutdownParams())
+        except _liveness.Unresponsive:
+            _liveness.end(pid)
+    elif pid:
+        _liveness.end(pid)
+    else:
         terminal.say("The daemon is not running.")
         return
-    with closing(Connection(channel)) as connection:
-        running = connection.call(methods.INITIALIZE, methods.InitializeParams()).running
-        connection.call(methods.SHUTDOWN, methods.ShutdownParams())
-    _launch.wait_until_gone(_home.folder())
+    _launch.wait_until_gone(folder)
     terminal.say(
         "The daemon has stopped."
         + (" `skyd resume` carries on with the searches that were running." if running else "")

@@ -1,6 +1,7 @@
 """Asks the user's Python where it lives, which the sandbox must know before it can start one."""
 
 import asyncio
+import contextlib
 import os
 from pathlib import Path
 
@@ -55,7 +56,7 @@ async def probe(python: str) -> Interpreter:
     except (TimeoutError, msgspec.DecodeError) as error:
         raise BadProblem(f"{python} does not answer as a Python 3 interpreter would. {fix}") from error
     finally:
-        if process.returncode is None:
+        with contextlib.suppress(ProcessLookupError):
             process.kill()
     if found.version < _OLDEST:
         raise BadProblem(f"{python} is Python {found.version[0]}.{found.version[1]}; skyd needs 3.10 or later. {fix}")

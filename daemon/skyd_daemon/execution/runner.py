@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import os
-import signal
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from enum import StrEnum
@@ -11,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from skyd_daemon.execution import leftovers
 from skyd_daemon.execution.idling import Idler
 from skyd_daemon.execution.sandbox import RUNNER_FOLDER, Sandbox
 from skyd_daemon.runner import wire
@@ -183,16 +182,9 @@ class _Process:
         try:
             await asyncio.wait_for(self._process.wait(), 1)
         except TimeoutError:
-            self._process.kill()
+            with contextlib.suppress(ProcessLookupError):  # it has ended just now
+                self._process.kill()
             await self._process.wait()
         if self._process.returncode:
-            await asyncio.to_thread(_end_session, self._process.pid)
+            await asyncio.to_thread(leftovers.end, [self._scratch])
         await asyncio.to_thread(remove, self._scratch)
-
-
-def _end_session(leader: int) -> None:
-    """A runner that was killed could not end its descendants."""
-    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
-        with contextlib.suppress(OSError):
-            if os.getsid(pid) == leader:
-                os.kill(pid, signal.SIGKILL)

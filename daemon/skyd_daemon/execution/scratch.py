@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from skyd_daemon.execution import leftovers
 from skyd_daemon.runner.scratch import remove
 from skyd_protocol.errors import DiskFull
 from skyd_protocol.records import hash_of
@@ -23,9 +24,11 @@ class Scratch:
         return tempfile.mkdtemp(prefix=self._prefix, dir=self._within)
 
     def sweep(self) -> None:
-        for each in glob.glob(os.path.join(glob.escape(self._within), f"{self._prefix}*")):
-            if os.lstat(each).st_uid == os.getuid():
-                remove(each)
+        marked = glob.glob(os.path.join(glob.escape(self._within), f"{self._prefix}*"))
+        folders = [each for each in marked if os.lstat(each).st_uid == os.getuid()]
+        leftovers.end(folders)
+        for each in folders:
+            remove(each)
 
 
 def check_room() -> None:

@@ -19,6 +19,7 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 import msgspec
 
+from skyd_daemon.execution import installation
 from skyd_daemon.execution.idling import Idler
 from skyd_daemon.runner import kernel
 from skyd_protocol import errors, framing, secrets
@@ -61,6 +62,8 @@ class Service:
                 self._life = asyncio.create_task(self._live())
 
     async def call(self, call: Call[R]) -> R:
+        if self._life is None or self._life.done():
+            installation.require_whole()
         with self._idler.in_use(self.close):
             if self._life and self._life.cancelling():
                 await asyncio.wait([self._life])

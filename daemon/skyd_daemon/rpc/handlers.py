@@ -7,6 +7,7 @@ import os
 from dataclasses import replace
 
 from skyd_daemon.diagnosis import diagnose
+from skyd_daemon.execution import installation
 from skyd_daemon.problems.function import accepting
 from skyd_daemon.problems.masked import opening_masked
 from skyd_daemon.problems.program import checking
@@ -69,6 +70,7 @@ class Session:
         }
 
     async def start(self, params: m.StartParams) -> Summary:
+        installation.require_whole()
         spec = SearchSpec(**{name: getattr(params, name) for name in SearchSpec.__struct_fields__})
         return (await self._registry.start(params.problem, spec, self._caller(params))).summary()
 
@@ -100,6 +102,7 @@ class Session:
         return search.summary()
 
     async def resume(self, params: m.ResumeParams) -> Summary:
+        installation.require_whole()
         search = await self._find(params.ref)
         await self._registry.resume(search, params.add, self._caller(params))
         return search.summary()
@@ -181,15 +184,18 @@ class Session:
         return search.summary()
 
     async def check(self, params: m.CheckParams) -> Judgement:
+        installation.require_whole()
         machine = self._registry.machine
         secrets = ProjectSecrets(params.problem, machine.scanner)
         async with opening_masked(secrets):
             return await secrets.masked(await accepting.check(params.problem, params.against, machine, params.seed))
 
     async def score(self, params: m.ScoreParams) -> Score:
+        installation.require_whole()
         return await checking.score(params.problem, self._registry.machine, params.variables, self._callbacks.evaluate)
 
     async def diagnose(self, params: m.DiagnoseParams) -> list[Finding]:
+        installation.require_whole()
         registry = self._registry
         return await diagnose(registry.machine, registry.journal, params.python, params.models, params.environment)
 

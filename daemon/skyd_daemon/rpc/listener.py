@@ -1,6 +1,8 @@
 """Listens for clients until it is told to stop, and answers the methods that are about the daemon itself."""
 
 import asyncio
+import contextlib
+import logging
 import os
 import time
 from collections import Counter
@@ -9,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import skyd_protocol
+from skyd_daemon.execution import installation
 from skyd_daemon.rpc import limits
 from skyd_daemon.rpc.connection import Connection, Handlers
 from skyd_daemon.rpc.handlers import Session
@@ -19,6 +22,9 @@ from skyd_protocol import methods as m
 from skyd_protocol.errors import OverLimit, Refused, Unauthorised
 from skyd_protocol.peers import is_own_user
 
+log = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 1
 # Long enough for viewers to be sent the events that settle their searches.
 _PARTING_SECONDS = 0.05
 
@@ -30,17 +36,25 @@ class Listener:
         self._socket = socket
         self._port = Port(socket.with_name(home.TCP), partial(self._accept, over_tcp=True))
         self._started = time.time()
+        self._files_at_start = self._own_files()
         self._connections: dict[Connection, asyncio.Task[None]] = {}
         self._counts: Counter[bool] = Counter()
         """Those over TCP count apart, or any local user could lock the owner out."""
 
     async def serve(self) -> None:
         """The caller holds the daemon's lock, so any socket already there is stale, and is replaced."""
-        self._socket.unlink(missing_ok=True)
         await self._port.restore()
-        # A relative name, since a socket's path may not be much over 100 bytes long.
-        server = await asyncio.start_unix_server(self._accept, os.path.relpath(self._socket), backlog=1024)
-        await self.stopping.wait()
+        server = await self._listen_on_socket()
+        while not await self._is_stopped_within(_CHECK_SECONDS):
+            if not self._holds_folder():
+                # Another daemon may have the folder by now, so nothing more may be written there.
+                log.error("The daemon's folder has been moved or deleted, so it ends.")
+                os._exit(1)
+            if not self._socket.exists():
+                server.close()
+                server = await self._listen_on_socket()
+            if not (installation.is_whole() or self._is_at_work(own_requests=0)):
+                self.stopping.set()
         server.close()
         self._port.close()
         self._socket.unlink(missing_ok=True)
@@ -50,6 +64,29 @@ class Listener:
             connection.hang_up()
         if self._connections:
             await asyncio.wait(self._connections.values(), timeout=1)
+
+    async def _listen_on_socket(self) -> asyncio.Server:
+        self._socket.unlink(missing_ok=True)
+        # A relative name, since a socket's path may not be much over 100 bytes long.
+        return await asyncio.start_unix_server(self._accept, os.path.relpath(self._socket), backlog=1024)
+
+    async def _is_stopped_within(self, seconds: float) -> bool:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.stopping.wait(), seconds)
+        return self.stopping.is_set()
+
+    def _holds_folder(self) -> bool:
+        """Whether the lock and the journal are still the files that it opened."""
+        try:
+            return self._own_files() == self._files_at_start
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def _own_files(self) -> list[int]:
+        return [self._socket.with_name(name).stat().st_ino for name in (home.DAEMON_LOCK, home.JOURNAL)]
+
+    def _is_at_work(self, own_requests: int) -> bool:
+        return bool(self._registry.running) or sum(each.in_hand for each in self._connections) > own_requests
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, over_tcp: bool = False) -> None:
         connection = Connection(reader, writer)
@@ -89,10 +126,11 @@ class Listener:
             started=self._started,
             running=len(self._registry.running),
             port=listening.port if listening else None,
+            is_installed=installation.is_whole(),
         )
 
     async def _shutdown(self, params: m.ShutdownParams) -> None:
-        if params.if_idle and (self._registry.running or sum(each.in_hand for each in self._connections) > 1):
+        if params.if_idle and self._is_at_work(own_requests=1):
             raise Refused("The daemon is at work. `skyd daemon stop` stops it, and its searches can be resumed.")
         self.stopping.set()
 

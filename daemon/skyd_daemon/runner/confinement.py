@@ -3,10 +3,13 @@
 import contextlib
 import os
 import resource
+import zlib
 from dataclasses import dataclass
 
 from . import kernel, landlock, seccomp
 from .seccomp import Calls
+
+RLIMIT_LOCKS = 10
 
 _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
 
@@ -29,6 +32,7 @@ class Confinement:
     niceness: int
 
     def confine_runner(self, scratch: str) -> None:
+        _cap(RLIMIT_LOCKS, tag_of(scratch))
         _cap(resource.RLIMIT_CORE, 0)
         _cap(resource.RLIMIT_DATA, self.memory_bytes)
         _cap(resource.RLIMIT_FSIZE, self.file_bytes)
@@ -66,6 +70,12 @@ class Confinement:
     def confine_job(self) -> None:
         if self.denies_signals:
             seccomp.deny([Calls.SIGNALS])
+
+
+def tag_of(scratch: str) -> int:
+    """The number by which the daemon knows a runner's descendants; see `execution.leftovers`."""
+    name = os.fsencode(os.path.basename(scratch))
+    return (1 << 62) | (zlib.crc32(name[::-1]) >> 2) << 32 | zlib.crc32(name)
 
 
 def _cap(limit: int, value: int) -> None:

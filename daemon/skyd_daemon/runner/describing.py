@@ -15,6 +15,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from . import examples
+from .annotations import annotations_of, signature_of
 from .loading import Target
 from .ownership import in_project
 from .recipes import is_importable, name_of, recipe_of
@@ -30,6 +31,7 @@ _COLLECTIONS: dict[Any, str] = {
     collections.deque: "deque",
     tuple: "tuple",
 }
+_QUALIFIERS = ("Required", "NotRequired", "ReadOnly", "Final")
 _UNKNOWN = {"kind": "unknown"}
 _END = {"kind": "unknown"}
 """Where a recursive type is cut off, and told from the unknown by its identity."""
@@ -61,8 +63,7 @@ def describe(target: Target, params: Message) -> Iterator[Message]:
     """With `examples`, yield the inputs that they make; otherwise, the parameters and helpers."""
     if "examples" in params:
         for example in params["examples"]:
-            for item in examples.record(target, example):
-                yield {"recipe": json.dumps(item["input"])} if "input" in item else item
+            yield from examples.record(target, example)
         return
     parameters = _parameters(target.function, target.signature, vars(target.module), ())
     declared = inspect.getattr_static(target.owner, target.name)
@@ -136,7 +137,7 @@ def _shape(hint: Any, scope: dict[str, Any], within: tuple[Any, ...]) -> Message
     if type(origin).__name__ in ("NewType", "TypeAliasType"):
         meant = getattr(origin, "__supertype__", None) or origin.__value__
         return inner(meant[arguments] if arguments and getattr(meant, "__parameters__", None) else meant)
-    if origin is typing.Annotated or getattr(origin, "_name", None) in ("Required", "NotRequired", "Final"):
+    if origin is typing.Annotated or getattr(origin, "_name", None) in _QUALIFIERS:
         return inner(arguments[0])
     if origin is typing.Literal:
         return {"kind": "choice", "values": [recipe_of(value) for value in arguments]}
@@ -200,7 +201,7 @@ def _class_shape(kind: type, within: tuple[Any, ...]) -> Message:
         return {"kind": "choice", "values": [recipe_of(member) for member in kind]}
     scope = getattr(sys.modules.get(kind.__module__), "__dict__", {})
     if typing.is_typeddict(kind):
-        hints = kind.__annotations__.items()
+        hints = annotations_of(kind).items()
         return {"kind": "keyed", "fields": [{"name": key, "shape": _shape(hint, scope, within)} for key, hint in hints]}
     if _is_abstract(kind):
         members = [shape for each in _members(kind, scope) if (shape := _shape(each, scope, within)) != _UNKNOWN]
@@ -208,7 +209,7 @@ def _class_shape(kind: type, within: tuple[Any, ...]) -> Message:
     if not is_importable(kind):
         return _UNKNOWN
     try:
-        signature = inspect.signature(kind)
+        signature = signature_of(kind)
     except (ValueError, TypeError):
         return _UNKNOWN
     fields = _parameters(kind, signature, scope, within)
@@ -236,14 +237,16 @@ def _members(kind: type, scope: dict[str, Any]) -> list[type]:
 
 
 def _attributes(classes: Iterable[type]) -> set[str]:
-    return {name for each in classes for name in (*vars(each), *getattr(each, "__annotations__", ()))}
+    return {name for each in classes for name in (*vars(each), *annotations_of(each))}
 
 
 class _EmptyProtocol(typing.Protocol[typing.AnyStr]):  # type: ignore[misc]
     """Has what every protocol has."""
 
 
-_PROTOCOL_ATTRIBUTES = _attributes(_EmptyProtocol.__mro__[:-1]) | {"_is_runtime_protocol", "__annotations__"}
+_PROTOCOL_ATTRIBUTES = _attributes(_EmptyProtocol.__mro__[:-1]) | {
+    *("_is_runtime_protocol", "__annotations__", "__annotate_func__", "__annotations_cache__")
+}
 
 
 def _helpers(target: Target, uses: list[str]) -> Iterator[str]:

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import inspect
+import json
+import pickle
 import random
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,10 +14,15 @@ from .recipes import recipe_of, shown, with_sharing
 from .wire import Message
 
 _MOST_CALLS = 40
+_LARGEST_INPUT_BYTES = 10_000_000
 
 
 class _Enough(BaseException):
     """Ends an example early. Not an `Exception`, so that the example's own handlers let it pass."""
+
+
+class _TooLarge(BaseException):
+    """An input that would pass through the daemon, which all searches share."""
 
 
 def record(target: Target, example: Message) -> Iterator[Message]:
@@ -23,9 +30,11 @@ def record(target: Target, example: Message) -> Iterator[Message]:
 
     With `once`, it ends at its first call, which may be slow. A doctest runs on, since later lines may need it to.
     """
-    inputs: list[Any] = []
+    inputs: list[list[str]] = []
 
     def catch(arguments: dict[str, Any]) -> None:
+        if _pickled_bytes(arguments) > _LARGEST_INPUT_BYTES:  # which takes a moment, where a recipe would take minutes
+            raise _TooLarge
         recipes = []
         for name, value in arguments.items():
             try:
@@ -33,15 +42,28 @@ def record(target: Target, example: Message) -> Iterator[Message]:
             except Exception:  # noqa: BLE001 - pickle raises whatever the value does
                 source = [example["statements"], len(inputs), name]
                 recipes.append([name, {"replay": source, "shown": shown(value)}])
-        inputs.append(with_sharing(arguments, recipes))
+        forms = list(map(json.dumps, with_sharing(arguments, recipes)))
+        if max(map(len, forms)) > _LARGEST_INPUT_BYTES:
+            raise _TooLarge
+        inputs.append(forms)
         if example["once"] or len(inputs) == _MOST_CALLS:
             raise _Enough
 
     random.seed(0)
-    error = _run(target, example["statements"], catch)
-    yield from ({"input": recipes} for forms in inputs for recipes in forms)
+    try:
+        error = _run(target, example["statements"], catch)
+    except _TooLarge:
+        error = f"its arguments are over the limit of {_LARGEST_INPUT_BYTES // 10**6} MB; skyd grows a small example itself"
+    yield from ({"recipe": recipe} for forms in inputs for recipe in forms)
     if not inputs:
         yield {"error": error or f"it does not call {target.name}"}
+
+
+def _pickled_bytes(arguments: dict[str, Any]) -> int:
+    try:
+        return len(pickle.dumps(arguments))
+    except Exception:  # noqa: BLE001 - pickle raises whatever the value does
+        return 0
 
 
 def replay(target: Target, statements: list[str], number: int, parameter: str) -> Any:

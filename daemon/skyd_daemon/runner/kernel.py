@@ -10,6 +10,9 @@ SET_SECCOMP = 22
 SET_CHILD_SUBREAPER = 36
 SET_NO_NEW_PRIVS = 38
 
+_MMAP_THRESHOLD = -3
+_LARGE_BLOCK_BYTES = 1 << 20
+
 LINUX = sys.platform == "linux"
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -51,3 +54,9 @@ def drop_capabilities() -> None:
     """Leave root with the powers of an ordinary user."""
     header = (0x20080522).to_bytes(4, sys.byteorder) + bytes(4)
     _call(_libc.capset, (header, bytes(24)))
+
+
+def return_large_blocks() -> None:
+    """Have malloc give a large block back to the system when it is freed. glibc stops doing so after the first few."""
+    if hasattr(_libc, "mallopt"):
+        _libc.mallopt(_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)

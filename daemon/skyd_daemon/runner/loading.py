@@ -22,6 +22,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from . import branches, pools, recipes
+from .annotations import signature_of
 from .borrowing import Borrowed
 from .effects import files, logs, surroundings
 from .effects.import_reads import ImportReads
@@ -101,7 +102,7 @@ class Target:
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+        return signature_of(self.function)
 
 
 class _Substitute(importlib.machinery.SourceFileLoader):

@@ -39,6 +39,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .annotations import signature_of
+
 _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "tuple": tuple,
     "set": set,
@@ -47,7 +49,7 @@ _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "iter": iter,
     "dict": dict,
 }
-_signature = functools.cache(inspect.signature)
+_signature = functools.cache(signature_of)
 _LONGEST_INT_BITS = 4096
 _MOST_ITEMS = 10_000
 _DEEPEST = 80

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import pools
+from .annotations import signature_of
 from .effects import files
 from .recipes import recipe_of, with_sharing
 
@@ -97,7 +98,7 @@ def recording(declared: Any) -> Any:
 
 
 def _spied(function: Callable[..., Any], bound: bool) -> Callable[..., Any]:
-    signature = inspect.signature(types.MethodType(function, object) if bound else function)
+    signature = signature_of(types.MethodType(function, object) if bound else function)
 
     @functools.wraps(function)
     def spy(*args: Any, **kwargs: Any) -> Any:

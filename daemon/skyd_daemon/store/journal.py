@@ -48,7 +48,7 @@ class Journal:
         self._texts: LRUCache[str, str] = LRUCache(_CACHED_BYTES, getsizeof=sys.getsizeof)
         self._removing = asyncio.Lock()
         self._named_meanwhile: set[str] | None = None
-        self._db = self._thread.submit(schema.connect, path).result()
+        self._db = self._thread.submit(self.reserve.writing, partial(schema.connect, path)).result()
 
     async def append(self, events: Sequence[Event], texts: Sequence[str], settled: bool, quiet: bool = False) -> None:
         """Commit one search's events with the texts that they name: all of it, durably, or none.

@@ -11,8 +11,11 @@ from skyd_protocol.errors import DiskFull
 T = TypeVar("T")
 
 _BYTES = 1 << 20
-# SQLite reports a quota or a limit on a file's size as an error of input and output.
-_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def is_out_of_room(error: sqlite3.DatabaseError) -> bool:
+    """SQLite reports a quota or a limit on a file's size as an error of input and output."""
+    return error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 class Reserve:
@@ -46,7 +49,7 @@ class Reserve:
             try:
                 return transaction()
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF not in _NO_ROOM:
+                if not is_out_of_room(error):
                     raise
                 self._spend()
         raise self.error

@@ -1,9 +1,11 @@
 """The journal's tables, as the steps from each format to the next. A step that has been released never changes."""
 
+import contextlib
 import os
 import sqlite3
 from pathlib import Path
 
+from skyd_daemon.store.reserve import is_out_of_room
 from skyd_protocol.errors import Refused
 
 _STEPS = (
@@ -47,14 +49,27 @@ _STEPS = (
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """Open a journal, making it or bringing it up to the newest format. Each step is done whole or not at all."""
+    """Open a journal, making it or bringing it up to the newest format. Each step is done whole or not at all.
+
+    On a full disk it raises SQLite's own error, and may be tried again.
+    """
     try:
-        db = sqlite3.connect(path)
-        (version,) = db.execute("PRAGMA user_version").fetchone()
+        with contextlib.ExitStack() as on_failure:
+            db = on_failure.enter_context(contextlib.closing(sqlite3.connect(path)))
+            _prepare(db, path)
+            on_failure.pop_all()
     except sqlite3.DatabaseError as error:
-        raise Refused(f"Cannot open the journal {path}: {error}. Move it aside to start a new one.") from error
+        if is_out_of_room(error):
+            raise
+        is_damaged = error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
+        fix = "Move it aside to start a new one." if is_damaged else "Check that you may write it and its folder."
+        raise Refused(f"Cannot open the journal {path}: {error}. {fix}") from error
+    return db
+
+
+def _prepare(db: sqlite3.Connection, path: Path) -> None:
+    (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > len(_STEPS):
-        db.close()
         raise Refused(
             f"The journal {path} has format {version}, and this skyd reads up to {len(_STEPS)}. Upgrade skyd."
         )
@@ -64,7 +79,6 @@ def connect(path: Path) -> sqlite3.Connection:
     db.create_function("realpath", 1, os.path.realpath)
     for number, step in enumerate(_STEPS[version:], version + 1):
         db.executescript(f"BEGIN; {step} PRAGMA user_version = {number}; COMMIT;")
-    return db
 
 
 def shrink(db: sqlite3.Connection) -> None:

@@ -45,6 +45,11 @@ class Opened:
 async def outline_of(spec: FunctionSpec, machine: Machine) -> Outline:
     if (spec.name is None) == (spec.line is None):
         raise InvalidParams("Pick the function by its name or by a line, and not by both.")
+    if spec.path.lower().endswith(".ipynb"):
+        raise BadProblem(
+            f"{Path(spec.path).name} is a notebook, and skyd rewrites functions in Python files. "
+            "Move the function into a .py file that the notebook imports."
+        )
     paths = [spec.path, spec.python, *(path for each in spec.tests for path in (*each.paths, each.folder or "/"))]
     if not all(Path(each).is_absolute() for each in paths):
         raise InvalidParams("Paths and python must be absolute, as the daemon has a working folder of its own.")

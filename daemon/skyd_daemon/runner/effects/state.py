@@ -202,7 +202,7 @@ class State:
     def _is_bookkeeping(self, key: str, value: Any) -> bool:
         """Imported modules, and what Python keeps under dunder and sunder names and changes as it sees fit."""
         if type(value) is types.FunctionType:
-            return False
+            return key in ("__annotate__", "__annotate_func__")
         if key.startswith("_") and key.endswith("_"):
             is_used = key in self._original_names and key not in _PYTHONS_OWN
             return not (is_used and type(value) in (list, dict, set, int))

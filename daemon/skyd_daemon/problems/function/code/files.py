@@ -103,19 +103,25 @@ def _cached(text: str) -> File:
 def parse(text: str, label: str) -> File:
     try:
         return _cached(text)
-    except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
-        raise BadProblem(f"{label} has a syntax error{_syntax_error(text, error)}. Fix that first.") from None
+    except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError) as error:
+        raise BadProblem(_why_unreadable(text, label, error)) from None
 
 
-def _syntax_error(text: str, error: Exception) -> str:
+def _why_unreadable(text: str, label: str, error: Exception) -> str:
     """Python's own account where it has one, as LibCST's lists every token that could have come next."""
     try:
         ast.parse(text)
     except SyntaxError as better:
-        return f" on line {better.lineno or 1}: {better.msg.rstrip('.')}"
+        return f"{label} has a syntax error on line {better.lineno or 1}: {better.msg.rstrip('.')}. Fix that first."
     except ValueError as better:
-        return f": {better}"
-    return f" on line {getattr(error, 'raw_line', 1)}"
+        return f"{label} has a syntax error: {better}. Fix that first."
+    except RecursionError:
+        pass
+    place = f" near line {error.raw_line}" if isinstance(error, cst.ParserSyntaxError) else ""
+    return (
+        f"{label} is valid Python, but skyd's parser cannot read it{place}. It stops at some thousands of joined string "
+        "literals, operators or nested brackets in one expression. Split that, or move it to another module."
+    )
 
 
 def at(place: Place) -> tuple[File, Function]:
