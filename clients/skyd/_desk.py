@@ -24,7 +24,7 @@ T = TypeVar("T")
 class Desk:
     def __init__(self) -> None:
         self.handlers: dict[str, tuple[Method[Any, Any], Callable[[Any], Any]]] = {}
-        self.on_notice: Callable[[str], None] | None = None
+        self.on_notice: Callable[[str], object] | None = None
         self._changed = threading.Condition()
         self._jobs: deque[Callable[[], None]] = deque()
         self._attendants = 0

@@ -63,6 +63,10 @@ class Narrator:
                 return Line(f"Steered: {wording.steering(filter(None, [event.text]), event.calls)}", "warning")
             case events.StaleChanged():
                 return Line(wording.staleness(event.reason), "warning")
+            case events.Withdrawn():
+                return Line(f"Withdrawn: {event.reason}", "bad")
+            case events.Moved():
+                return Line(f"The function's file is now {event.path}.", "warning")
             case events.Notice():
                 return Line(event.text, "warning")
         return None

@@ -118,7 +118,9 @@ def best(summary: Summary) -> str:
 
 
 def doubt(candidate: Candidate, summary: Summary) -> str:
-    """That its verdict is older than an added call, if it is."""
+    """That its verdict is older than an added call, or than a change in the code that it uses, if it is."""
+    if summary.withdrawn and candidate.attempt and candidate.val_score is not None:
+        return summary.withdrawn
     judgement = candidate.judgement if candidate.val_score is not None else None
     unmet = summary.added_calls[judgement.added_calls :] if judgement else ()
     return f"{candidate.candidate_id} has not yet been judged on {', '.join(unmet)}" if unmet else ""
@@ -127,10 +129,9 @@ def doubt(candidate: Candidate, summary: Summary) -> str:
 def within_noise(summary: Summary, candidates: list[Candidate]) -> list[tuple[str, str]]:
     """Why a candidate with a better figure does not lead, if there is one."""
     sign = 1 if summary.problem.higher_is_better else -1
-    top = max(
-        (each for each in candidates if each.val_score is not None), key=lambda each: sign * (each.val_score or 0)
-    )
-    if not summary.best or top.val_score == summary.best.val_score:
+    scored = (each for each in candidates if each.val_score is not None)
+    top = max(scored, key=lambda each: sign * (each.val_score or 0), default=None)
+    if not (summary.best and top) or top.val_score == summary.best.val_score:
         return []
     return [("Note", f"{top.candidate_id} measured {result(top, summary.problem)}, but its lead is within the noise.")]
 

@@ -133,6 +133,7 @@ class _Methods:
     change = _Remote(m.CHANGE, m.ChangeParams)
     accept_edit = _Remote(m.ACCEPT_EDIT, m.AcceptParams)
     dismiss = _Remote(m.DISMISS, m.DismissParams)
+    example_call = _Remote(m.EXAMPLE_CALL, m.FunctionParams)
     check = _Remote(m.CHECK, m.CheckParams)
     diagnose = _Remote(m.DIAGNOSE, m.DiagnoseParams)
     score = _Remote(m.SCORE, m.ScoreParams)
@@ -151,7 +152,7 @@ class _Methods:
         """Serve `EVALUATE` or `CHOOSE`, which the daemon calls on a client whose search needs them."""
         self._desk.handlers[method.name] = method, handler
 
-    def on_notice(self, show: Callable[[str], None]) -> None:
+    def on_notice(self, show: Callable[[str], object]) -> None:
         """Hear, on another thread, what a `start` is waiting for, such as a provider that is overloaded."""
         self._desk.on_notice = show
 

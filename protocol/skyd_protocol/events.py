@@ -191,6 +191,22 @@ class StaleChanged(BaseEvent, frozen=True, tag="staleChanged"):
     reason: str | None
 
 
+class Withdrawn(BaseEvent, frozen=True, tag="withdrawn"):
+    """An accept has found that the verdicts no longer hold, as code that the function uses has changed.
+
+    `by_own_file` says that the change is in the function's own file. A later accept that succeeds undoes this.
+    """
+
+    reason: str
+    by_own_file: bool
+
+
+class Moved(BaseEvent, frozen=True, tag="moved"):
+    """The function's file has been renamed."""
+
+    path: str
+
+
 class Dismissed(BaseEvent, frozen=True, tag="dismissed"):
     """The user has finished with the search, having `accepted` that candidate or none. Resuming undoes it."""
 
@@ -231,6 +247,8 @@ Event = (
     | Learned
     | AttemptEnded
     | StaleChanged
+    | Withdrawn
+    | Moved
     | Dismissed
     | Notice
     | Removed

@@ -200,6 +200,10 @@ class FileParams(Request, frozen=True):
     known: tuple[str, ...] | None = None
 
 
+class FunctionParams(Request, frozen=True):
+    problem: FunctionSpec
+
+
 class CheckParams(Request, frozen=True):
     problem: FunctionSpec
     against: str
@@ -302,13 +306,16 @@ UNSUBSCRIBE = Method[RefParams, None]("unsubscribe", RefParams, None, "Ends a su
 
 CHANGE = Method[ChangeParams, str]("change", ChangeParams, str, "A candidate's diff against its parent.", True)
 ACCEPT_EDIT = Method[AcceptParams, Edit](
-    "acceptEdit", AcceptParams, Edit, "The client's text with a faster candidate in it. Writes nothing.", True
+    "acceptEdit", AcceptParams, Edit, "The client's text with a faster candidate in it. Writes no file.", True
 )
 TEST_FILE = Method[RefParams, str](
     "testFile", RefParams, str, "A pytest file that pins what a function does on the inputs that were checked.", True
 )
 DISMISS = Method[DismissParams, Summary](
     "dismiss", DismissParams, Summary, "Notes that the user has finished with a search, so that editors hide it."
+)
+EXAMPLE_CALL = Method[FunctionParams, str](
+    "exampleCall", FunctionParams, str, "A guess at a call of a function, for its user to correct. Runs nothing.", True
 )
 CHECK = Method[CheckParams, Judgement]("check", CheckParams, Judgement, "Judges one rewrite of a function.")
 SCORE = Method[ScoreParams, Score]("score", ScoreParams, Score, "Scores a problem's seed, or else its baseline.")

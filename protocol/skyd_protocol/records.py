@@ -304,6 +304,7 @@ class Summary(Record, frozen=True):
     `stale` says how its function has changed on disk, if it has. For `dismissed` and `accepted`, see `dismiss`.
     `steering` and `added_calls` hold what `steer` has been given. `viewers` counts its subscriptions right now.
     `lessons` are what it was given of earlier searches, the newest first; it was also given that one's winner.
+    `withdrawn` says why its candidates are no longer offered, if they are not.
     """
 
     ref: str
@@ -329,6 +330,7 @@ class Summary(Record, frozen=True):
     added_calls: tuple[str, ...] = ()
     viewers: int = 0
     lessons: tuple[Lesson, ...] = ()
+    withdrawn: str | None = None
 
 
 class Source(Record, frozen=True):

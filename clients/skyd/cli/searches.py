@@ -9,7 +9,7 @@ from skyd import _wording as wording
 from skyd._settings import Settings
 from skyd.cli import accepting, consent, following, options, reports, terminal
 from skyd.client import Client
-from skyd.reporting import facts
+from skyd.reporting import acceptance, facts
 from skyd_protocol.records import Summary
 from skyd_protocol.specs import Budget
 from skyd_protocol.verdicts import Verdict
@@ -51,12 +51,13 @@ def status(ref: options.LatestRef = None, as_json: options.Json = False) -> None
             return
         skipped = max(0, summary.candidates - _NEWEST_SHOWN)
         candidates = client.candidates(summary.ref, offset=skipped, holdout=summary.state.settled)
+        accepted = acceptance.rows(client, summary)
     terminal.say(summary.ref, bold=True)
     problem = summary.problem
     subject = f"{reports.shown_path(problem.path)}::{problem.name}" if wording.is_function(problem) else problem.name
     reports.say_rows(
         ("Function" if wording.is_function(problem) else "Problem", subject),
-        *facts.of_search(summary),
+        *facts.of_search(summary, *accepted),
         ("Viewers", str(summary.viewers or "")),
     )
     terminal.say(f"\nThe newest {len(candidates)} of {summary.candidates:,} candidates:" if skipped else "")
@@ -95,7 +96,7 @@ def show(
             reports.say_candidate(found, summary, ("Artifacts", wording.values(found.artifacts)))
         else:
             reports.say_result(client, summary)
-    if found.candidate.judgement and found.candidate.judgement.verdict is Verdict.FASTER:
+    if found.candidate.judgement and found.candidate.judgement.verdict is Verdict.FASTER and not summary.withdrawn:
         accepting.say_how(summary, found.candidate.candidate_id)
 
 

@@ -20,18 +20,32 @@ _CONFIRMING_SECONDS = 3
 
 async def accept(workspace: Workspace, target: Target) -> None:
     buffer = target.buffer
+    if _is_second_click(target):
+        return
     buffer.ghost = target.given.ghost or buffer.ghost
     if buffer.accepting:
         raise Refused("An accept is under way in this file. Wait for it to end.")
-    buffer.accepting = True
+    buffer.accepting = target.given
     try:
         found, edit = await _apply(workspace, target)
-    except BaseException:
-        buffer.accepting = False
+    except BaseException as error:
+        buffer.accepting = None
         buffer.accepted.clear()
-        raise
+        if not (isinstance(error, Refused) and str(error).endswith("Evolve it again.")):
+            raise
+        again = {"uri": buffer.uri, "name": target.found.summary.problem.name}
+        workspace.editor.complain(error, {"title": "Evolve Again", "command": "skyd.evolve", "target": again})
+        return
     # Some editors report the change only after this request has been answered.
     workspace.spawn(_conclude(workspace, buffer, found, edit))
+
+
+def _is_second_click(target: Target) -> bool:
+    """Whether this very accept is under way, or its edit is in the buffer."""
+    buffer, ref = target.buffer, target.given.ref
+    if target.given.ghost:
+        return False
+    return target.given == buffer.accepting or (ref in buffer.accepted and ref not in [e.ref for e in buffer.marks()])
 
 
 async def _apply(workspace: Workspace, target: Target) -> tuple[Found, Edit]:
@@ -85,7 +99,7 @@ async def _conclude(workspace: Workspace, buffer: Buffer, found: Found, edit: Ed
             raise Refused("The editor dropped the edit, as the buffer had just changed. Accept again.") from None
         raise Refused(f"The buffer changed as the edit went in. Check {name}, and undo if it is not right.") from None
     finally:
-        buffer.accepting = False
+        buffer.accepting = None
     await workspace.daemon.asking.dismiss(ref, accepted=edit.candidate_id)
     await workspace.daemon.asking.stop(ref)
     again = " Code that it uses had changed, so it was judged again." if edit.rejudged else ""

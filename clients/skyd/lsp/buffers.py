@@ -34,6 +34,11 @@ class Mark:
         return self.found.summary.ref
 
     @property
+    def is_outdated(self) -> bool:
+        """Whether only a new search can give the function a candidate."""
+        return self.stale or self.found.withdrawal is not None
+
+    @property
     def stale(self) -> bool:
         return self.function.text != self.found.original.function.text
 
@@ -50,7 +55,8 @@ class Buffer:
         """For each ref, the candidate that the user has browsed to."""
         self.starting: dict[Original, asyncio.Task[object]] = {}
         """The functions whose searches are still being opened."""
-        self.accepting = False
+        self.accepting: object = None
+        """The argument of the accept that is under way."""
         self.ghost = ""
         """The ghost text that was last taken. It is left behind by an accept that fails, or is half undone."""
         self.accepted: set[str] = set()
@@ -65,15 +71,23 @@ class Buffer:
         """Wait for the text or a search to change."""
         await self._changed.wait()
 
+    def searches(self) -> dict[str, Found]:
+        return {ref: each.within(self.text.content) for ref, each in self.follower.found.items()}
+
+    def example_calls(self, function: Function) -> tuple[str, ...]:
+        """Those of the last search on a function of that name, even if that no longer shows."""
+        for each in self.follower.found.values():
+            if each.summary.problem.name == function.name:
+                return each.calls + each.summary.added_calls
+        return ()
+
     def preparing(self) -> dict[Function, asyncio.Task[object]]:
         return {found: task for each, task in self.starting.items() if (found := self.text.outline.find(each))}
 
     def marks(self) -> list[Mark]:
         """From the top of the file down. An accepted search shows again if the edit is undone, or was never saved."""
         busy = self.preparing()
-        candidates = (
-            each for each in self.follower.found.values() if each.summary.accepted or not each.summary.dismissed
-        )
+        candidates = (each for each in self.searches().values() if each.summary.accepted or not each.summary.dismissed)
         marks = [
             Mark(found, function, self.shown(found))
             for found in candidates
@@ -84,10 +98,15 @@ class Buffer:
         )
         return sorted(shown, key=lambda each: each.function.first)
 
-    def unseen(self) -> list[str]:
-        """The refs of the running searches whose function has been renamed or removed."""
-        found = self.follower.found
-        return [ref for ref, each in found.items() if each.running and not self.text.outline.find(each.original)]
+    def unseen(self) -> list[Found]:
+        """The running searches whose function has been renamed or removed."""
+        return [each for each in self.follower.found.values() if each.running and not self.text.outline.find(each.original)]
+
+    def line_near(self, found: Found) -> int:
+        """For a search that is `unseen`: the first line of whatever stands where its function stood."""
+        was = min(found.original.function.header, len(self.text.outline.lines) - 1)
+        function = self.text.outline.pick(None, was)
+        return function.first if function else was
 
     def shown(self, found: Found) -> Rewrite | None:
         ranked, chosen = found.ranked, self.chosen.get(found.summary.ref)

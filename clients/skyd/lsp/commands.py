@@ -5,12 +5,18 @@ import contextlib
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from skyd import _agents, _settings
+from msgspec.structs import replace
+
+from skyd import _agents, _models, _settings
+from skyd.config import LLMConfig
 from skyd.lsp import accepting, starting, wording
 from skyd.lsp.editor import Progress
 from skyd.lsp.targets import Target
 from skyd.lsp.workspace import Workspace
-from skyd_protocol.errors import NotFound, Uncontained
+from skyd_protocol.errors import NotFound, ProviderError, Uncontained
+from skyd_protocol.records import Summary
+from skyd_protocol.specs import ModelSpec
+from skyd_protocol.states import State
 
 Command = Callable[[Workspace, Target], Coroutine[Any, Any, None]]
 
@@ -36,7 +42,7 @@ async def stop(workspace: Workspace, target: Target) -> None:
     try:
         refs = [target.found.summary.ref]
     except NotFound:
-        if not (refs := target.buffer.unseen()):
+        if not (refs := [each.summary.ref for each in target.buffer.unseen()]):
             raise
     for ref in refs:
         await workspace.daemon.asking.stop(ref)
@@ -54,17 +60,35 @@ async def resume(workspace: Workspace, target: Target) -> None:
 
     async def reopen() -> None:
         with contextlib.closing(Progress(workspace.editor, f"Evolving {summary.problem.name}", "reopening")):
-            environment = _agents.environment(summary.spec)
+            models = await _current_models(workspace, target, summary)
+            environment = _agents.environment(replace(summary.spec, models=models))
+            changed = () if models == summary.spec.models else models
             try:
-                await client.resume(summary.ref, environment=environment)
+                await client.resume(summary.ref, environment=environment, models=changed)
             except Uncontained as error:
                 if not (_settings.is_sandbox_off() or await starting.agrees_to_no_sandbox(workspace, error)):
                     return
-                await client.resume(summary.ref, environment=environment, uncontained=True)
+                await client.resume(summary.ref, environment=environment, models=changed, uncontained=True)
             await client.finish(summary.ref, wait=False)
 
     workspace.editor.say(f"Resuming the search on {summary.problem.name}…")
     workspace.spawn(reopen())
+
+
+async def _current_models(workspace: Workspace, target: Target, summary: Summary) -> tuple[ModelSpec, ...]:
+    """By the settings as they are now. A search keeps a model of another name, unless its provider has parked it."""
+    models, path = summary.spec.models, target.buffer.path
+    if not (models and path and summary.state.settled):
+        return models
+    flags = await workspace.editor.settings(target.buffer.uri)
+    given, settings = _settings.from_flags(flags), _settings.load(path, flags)
+    has_failed = summary.cause == ProviderError.code
+    if not settings.model:
+        return _models.changed(models, given) if has_failed else models
+    current = _models.chosen(given, LLMConfig(), settings)[0]
+    if [each.name for each in current] != [each.name for each in models]:
+        return current if has_failed else models
+    return _models.changed(models, replace(settings, model=None)) if settings.api_base or not has_failed else current
 
 
 async def status(workspace: Workspace, target: Target) -> None:
@@ -72,8 +96,11 @@ async def status(workspace: Workspace, target: Target) -> None:
         workspace.editor.say("skyd is finding inputs, and learning what the original does on them.")
         return
     found = target.found
-    stale = any(each.stale for each in target.buffer.marks() if each.found is found)
-    workspace.editor.say(wording.account(found, stale))
+    stale = any(each.stale for each in target.buffer.marks() if each.ref == found.summary.ref)
+    if found.summary.state is State.PARKED:
+        workspace.tell_result(found, target.buffer.uri)
+    else:
+        workspace.editor.say(wording.account(found, stale))
 
 
 def _preparing(target: Target) -> asyncio.Task[object] | None:

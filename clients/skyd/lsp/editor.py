@@ -19,6 +19,11 @@ from skyd.lsp.buffers import Text
 from skyd_protocol.errors import Refused, SkydError
 
 STATE_NOTIFICATION = "skyd/state"
+PROBLEM_NOTIFICATION = "skyd/problem"
+CALL_REQUEST = "skyd/askForCall"
+
+Button = dict[str, Any]
+"""A `title`, and either the `setting` that it opens, or a `command` with its `target`."""
 
 
 class Editor:
@@ -38,8 +43,27 @@ class Editor:
     def say(self, text: str, kind: lsp.MessageType = lsp.MessageType.Info) -> None:
         self.server.window_show_message(lsp.ShowMessageParams(kind, _plain(text)))
 
-    def complain(self, error: SkydError) -> None:
-        self.say(advice.for_editor(str(error)), lsp.MessageType.Error)
+    def complain(self, error: SkydError, *buttons: Button) -> None:
+        self.tell_problem(advice.remedy_first(advice.for_editor(str(error))), *buttons, is_error=True)
+
+    def tell_problem(self, text: str, *buttons: Button, is_error: bool) -> None:
+        """Only an extension shows buttons. In some editors a plain request with them would block all typing."""
+        if not self._says("skydButtons"):
+            self.say(text, lsp.MessageType.Error if is_error else lsp.MessageType.Warning)
+            return
+        settings = [{"title": "Open Settings", "setting": "skyd."}] if re.search(r"setting|API base|model", text) else []
+        problem = {"message": _plain(text), "isError": is_error, "buttons": [*settings, *buttons]}
+        self.server.protocol.notify(PROBLEM_NOTIFICATION, problem)
+
+    @property
+    def asks_for_calls(self) -> bool:
+        return self._says("skydAsksForCalls")
+
+    async def ask_for_call(self, function: str, reason: str, call: str) -> str | None:
+        """None if the user cancels."""
+        question = {"name": function, "reason": _plain(reason), "call": call}
+        answer = await self.server.protocol.send_request_async(CALL_REQUEST, question)
+        return answer if isinstance(answer, str) else None
 
     def complain_once(self, error: SkydError) -> None:
         if str(error) not in self._complaints:

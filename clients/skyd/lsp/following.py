@@ -33,15 +33,28 @@ class Rewrite:
 
 @dataclass(frozen=True)
 class Found:
-    """A search as of one event. `baseline` is the original in the form of a rewrite; `notice` is news that holds."""
+    """A search as of one event. `baseline` is the original in the form of a rewrite; `notice` is news that holds.
+
+    `text` is the whole file as the search saw it.
+    """
 
     summary: Summary
     original: Original
     calls: tuple[str, ...]
     baseline: str
+    text: str
     rewrites: tuple[Rewrite, ...] = ()
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
     notice: str = ""
+    withdrawal: events.Withdrawn | None = None
+
+    def within(self, content: str) -> "Found":
+        """As it stands in a buffer. Withdrawn rewrites are offered again once the edit that spoilt them is undone."""
+        if not self.withdrawal:
+            return self
+        if self.withdrawal.by_own_file and content == self.text:
+            return replace(self, withdrawal=None)
+        return replace(self, rewrites=())
 
     @property
     def running(self) -> bool:
@@ -123,7 +136,7 @@ class Follower:
             if not (original := Original.of(spec, summary.problem.name)):
                 return
             baseline = await client.source(ref, BASELINE_ID, diff=False)
-            found = Found(summary, original, spec.calls, baseline.source or "")
+            found = Found(summary, original, spec.calls, baseline.source or "", spec.text)
             async with contextlib.aclosing(client.events(ref, endless=True)) as stream:
                 async for event in stream:
                     if isinstance(event, events.CandidateRejudged) and event.seq > summary.seq:
@@ -155,6 +168,10 @@ class Follower:
                     texts = await client.source(event.ref, event.candidate_id, diff=False)
                     rewrite = Rewrite(event.candidate_id, judgement, texts.source or "", texts.candidate.summary)
                     return replace(found, rewrites=(*found.rewrites, rewrite))
+            case events.Withdrawn():
+                return replace(found, withdrawal=event)
+            case events.Dismissed() if event.accepted:
+                return replace(found, withdrawal=None)
             case events.Notice():
                 return replace(found, notice=event.text)
             case events.AgentAnswered() | events.AttemptEnded():

@@ -14,13 +14,14 @@ from skyd.lsp.buffers import Text
 from skyd.lsp.commands import COMMANDS, Command
 from skyd.lsp.editor import Editor
 from skyd.lsp.following import Daemon
+from skyd.lsp.protocol import StrictProtocol
 from skyd.lsp.targets import Target
 from skyd.lsp.workspace import Workspace
 
 
 def serve() -> None:
     # Whole texts, since pygls applies partial changes to lines that it also splits at form feeds.
-    server = LanguageServer("skyd", __version__, lsp.TextDocumentSyncKind.Full)
+    server = LanguageServer("skyd", __version__, lsp.TextDocumentSyncKind.Full, protocol_cls=StrictProtocol)
     workspace = Workspace(Editor(server), Daemon())
     _add_lifecycle(server, workspace)
     _add_views(server, workspace)

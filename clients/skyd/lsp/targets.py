@@ -9,12 +9,15 @@ import msgspec
 from skyd.lsp.buffers import Buffer
 from skyd.lsp.following import Found, Rewrite
 from skyd.lsp.workspace import Workspace
-from skyd_protocol.errors import InvalidParams, NotFound
+from skyd_protocol.errors import InvalidParams, NotFound, Refused
 from skyd_protocol.outline import Function
 
 
 class Argument(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
-    """`line` counts from 0. `ghost` is ghost text that the editor has just put into the buffer."""
+    """`line` counts from 0. `ghost` is ghost text that the editor has just put into the buffer.
+
+    With `ask`, the user is asked for an example call before a search starts.
+    """
 
     uri: str
     line: int | None = None
@@ -23,6 +26,7 @@ class Argument(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_field
     candidate_id: str | None = None
     calls: tuple[str, ...] = ()
     ghost: str | None = None
+    ask: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Target:
     def found(self) -> Found:
         """The search that is named, or the one on the function at the cursor, or else the only one in the buffer."""
         if self.given.ref:
-            if found := self.buffer.follower.found.get(self.given.ref):
+            if found := self.buffer.searches().get(self.given.ref):
                 return found
             raise NotFound(
                 f"{self.given.ref} has been removed, or a later search has taken its place. See `skyd list`."
@@ -65,6 +69,8 @@ class Target:
     @property
     def rewrite(self) -> Rewrite:
         found, name = self.found, self.given.candidate_id
+        if found.withdrawal:
+            raise Refused(found.withdrawal.reason)
         if not (shown := self.buffer.shown(found)):
             so_far = " yet" if found.running else ""
             raise NotFound(f"Nothing faster has been found for {found.summary.problem.name}{so_far}.")

@@ -10,6 +10,7 @@ from pygls.workspace import PositionCodec
 from skyd._wording import inert
 from skyd.lsp import wording
 from skyd.lsp.buffers import Buffer, Mark
+from skyd.lsp.following import Found
 from skyd_protocol.outline import Function
 
 ACTION_KIND = "refactor.rewrite.skyd"
@@ -19,11 +20,9 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>&$#|~]|(?<=www)\.|:(?=//)|@")
 
 
 def lenses(buffer: Buffer) -> list[lsp.CodeLens]:
-    return [
-        lsp.CodeLens(lsp.Range(lsp.Position(function.first, 0), lsp.Position(function.first, 0)), command)
-        for function, commands in _commands(buffer).items()
-        for command in commands
-    ]
+    placed = [(function.first, each) for function, commands in _commands(buffer).items() for each in commands]
+    placed += [(buffer.line_near(found), _stop_unseen(buffer, found)) for found in buffer.unseen()]
+    return [lsp.CodeLens(lsp.Range(lsp.Position(line, 0), lsp.Position(line, 0)), each) for line, each in placed]
 
 
 def actions(buffer: Buffer, line: int, with_kind: bool) -> list[lsp.CodeAction | lsp.Command]:
@@ -31,13 +30,14 @@ def actions(buffer: Buffer, line: int, with_kind: bool) -> list[lsp.CodeAction |
 
     Unless a kind was asked for they are bare commands, which every client can read.
     """
-    if not (function := buffer.text.outline.pick(None, line)):
-        return []
-    commands = _commands(buffer).get(function, [])
-    mark = buffer.mark_at(line)
-    is_busy = mark.found.running if mark else bool(commands)
-    if not (is_busy or any(each.command == "skyd.evolve" for each in commands)):
-        commands.append(_evolve(buffer, function, f"Evolve {function.name} into a faster version"))
+    commands = []
+    if function := buffer.text.outline.pick(None, line):
+        commands = _commands(buffer).get(function, [])
+        mark = buffer.mark_at(line)
+        is_busy = mark.found.running if mark else bool(commands)
+        if not (is_busy or any(each.command == "skyd.evolve" for each in commands)):
+            commands.append(_evolve(buffer, function, f"Evolve {function.name} into a faster version"))
+    commands += [_stop_unseen(buffer, found) for found in buffer.unseen()]
     named = [
         lsp.Command(f"skyd: {each.title.removeprefix('skyd: ')}", each.command, arguments=each.arguments)
         for each in commands
@@ -107,7 +107,7 @@ def state(buffer: Buffer) -> dict[str, Any]:
             "last": mark.function.last,
             "status": wording.status(mark),
             "running": mark.found.running,
-            "resumable": mark.found.resumable and not mark.stale,
+            "resumable": mark.found.resumable and not mark.is_outdated,
             "stale": mark.stale,
             "original": mark.found.baseline,
             "shown": mark.shown and mark.shown.id,
@@ -118,7 +118,7 @@ def state(buffer: Buffer) -> dict[str, Any]:
                     "title": wording.title(each),
                     "summary": inert(each.summary),
                     "source": each.source,
-                    "evidence": wording.comments(mark.found, each),
+                    "evidence": wording.comments(mark.found, each, wording.HALF_WIDTH),
                 }
                 for each in mark.found.ranked
             ],
@@ -126,7 +126,11 @@ def state(buffer: Buffer) -> dict[str, Any]:
         for mark in buffer.marks()
     ]
     preparing = [{"name": each.name, "last": each.last, "status": _PREPARING} for each in buffer.preparing()]
-    return {"uri": buffer.uri, "searches": searches, "preparing": preparing}
+    unseen = [
+        {"ref": each.summary.ref, "line": buffer.line_near(each), "status": f"skyd: still evolving {_lost(each)}"}
+        for each in buffer.unseen()
+    ]
+    return {"uri": buffer.uri, "searches": searches, "preparing": preparing, "unseen": unseen}
 
 
 def _commands(buffer: Buffer) -> dict[Function, list[lsp.Command]]:
@@ -154,7 +158,7 @@ def _offers(buffer: Buffer, mark: Mark) -> Iterator[lsp.Command]:
         yield command("Preview", "preview", candidateId=shown.id)
     if shown and len(found.rewrites) > 1:
         yield command(f"Next ({found.ranked.index(shown) + 1} of {len(found.rewrites)})", "next")
-    if mark.stale:
+    if mark.is_outdated:
         yield _evolve(buffer, mark.function, "Evolve again")
     elif found.resumable:
         yield command("Resume", "resume")
@@ -162,6 +166,15 @@ def _offers(buffer: Buffer, mark: Mark) -> Iterator[lsp.Command]:
         yield command("Stop", "stop")
     yield command("Dismiss", "dismiss")
     yield command(wording.status(mark), "status")
+
+
+def _stop_unseen(buffer: Buffer, found: Found) -> lsp.Command:
+    target = {"uri": buffer.uri, "ref": found.summary.ref}
+    return lsp.Command(f"Stop the search on {_lost(found)}", "skyd.stop", arguments=[target])
+
+
+def _lost(found: Found) -> str:
+    return f"{found.summary.problem.name}, which was renamed or removed"
 
 
 def _evolve(buffer: Buffer, function: Function, title: str) -> lsp.Command:

@@ -1,6 +1,7 @@
 """What an editor says of a search and its rewrites, as plain text."""
 
 import difflib
+import textwrap
 
 from skyd import _wording as wording
 from skyd.lsp import advice
@@ -9,6 +10,10 @@ from skyd.lsp.following import Found, Rewrite
 from skyd_protocol.outline import Outline
 from skyd_protocol.states import State
 
+HALF_WIDTH = 48
+"""The columns in one side of a side-by-side diff, in a window 1,280 pixels wide."""
+
+_FILE_WIDTH = 100
 _WHOLE = 10_000
 
 
@@ -28,6 +33,10 @@ def status(mark: Mark) -> str:
     """It holds nothing that a model or a provider wrote, as editors read icons and links into a lens."""
     summary = mark.found.summary
     state = summary.state.value if summary.state.settled else "evolving" if summary.driven else "paused"
+    if mark.found.withdrawal:
+        return f"skyd: withdrawn, as code that it uses has changed · {state}"
+    if summary.state is State.PARKED:
+        state += f": {advice.short_cause(summary.reason)}"
     stale = "stale · " if mark.stale else "stale on disk · " if summary.stale else ""
     return f"skyd: {stale}{state} · {figures(mark.found)}"
 
@@ -35,11 +44,15 @@ def status(mark: Mark) -> str:
 def account(found: Found, stale: bool = False) -> str:
     """How the search stands, in sentences."""
     summary, name = found.summary, found.summary.problem.name
+    if found.withdrawal:
+        return advice.remedy_first(advice.for_editor(found.withdrawal.reason))
     tried = ", ".join(f"{number} {verdict}" for verdict, number in found.tally.most_common())
     best = f"Best for {name}: {title(found.ranked[0])}." if found.rewrites else f"Nothing faster found for {name}."
     standing = found.notice if summary.driven else "The search is paused."
     if summary.state.settled:
         standing = f"The search is {summary.state}: {summary.reason.rstrip('.')}."
+    if summary.state is State.PARKED:
+        standing = advice.remedy_first(advice.for_editor(standing))
     said = [
         f"{name} has changed since this search started, so its candidates cannot be accepted." if stale else "",
         f"On disk, {summary.stale}." if summary.stale and not stale else "",
@@ -67,21 +80,30 @@ def diff(found: Found, rewrite: Rewrite, context: int = 1) -> list[str]:
     return [" …" if line.startswith("@@") else wording.inert(line) for line in lines if context > 1 or line[1:].strip()]
 
 
-def comments(found: Found, rewrite: Rewrite) -> str:
+def comments(found: Found, rewrite: Rewrite, width: int) -> str:
     """The evidence, to stand below code or a diff."""
     rows = [("Change", rewrite.summary)] * bool(rewrite.summary) + evidence(found, rewrite)
-    return "".join(f"# {label:<10} {wording.inert(' '.join(text.splitlines()))}\n" for label, text in rows)
+    wrapped = (
+        textwrap.fill(
+            wording.inert(" ".join(text.splitlines())),
+            width,
+            initial_indent=f"# {label:<10} ",
+            subsequent_indent=f"# {'':<10} ",
+        )
+        for label, text in rows
+    )
+    return "".join(f"{each}\n" for each in wrapped)
 
 
 def report(found: Found, rewrite: Rewrite) -> str:
     """The diff, then the evidence: a file that editors highlight."""
     lines = [f"--- {found.summary.problem.name}", f"+++ {title(rewrite)}", *diff(found, rewrite, _WHOLE)]
-    return "\n".join([*lines, "", comments(found, rewrite)])
+    return "\n".join([*lines, "", comments(found, rewrite, _FILE_WIDTH)])
 
 
 def ghost(mark: Mark, rewrite: Rewrite) -> str:
-    """The rewritten function, to stand below the original."""
+    """The rewritten function, to stand below the original. Its label comes last, as editors can take it word by word."""
     short, margin = mark.function.name.rpartition(".")[2], mark.function.margin
     namesakes = [each for each in Outline(rewrite.source).functions if each.name.rpartition(".")[2] == short]
-    lines = [f"# {title(rewrite)}: accepting it replaces {short}", *namesakes[-1].text.split("\n")[:-1]]
+    lines = [*namesakes[-1].text.split("\n")[:-1], f"# {title(rewrite)}: accepting it replaces {short}"]
     return "\n\n" + "\n".join(line and margin + line for line in lines)

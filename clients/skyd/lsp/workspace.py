@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from lsprotocol import types as lsp
 from pygls.uris import to_fs_path
 
 from skyd import _evolving
@@ -92,20 +91,21 @@ class Workspace:
             self.editor.complain(SkydError(f"skyd failed with {type(error).__name__}; see the language server's log."))
         return None
 
-    def tell_result(self, found: Found) -> None:
+    def tell_result(self, found: Found, uri: str) -> None:
         """Whoever stopped a search knows of it."""
-        if (state := found.summary.state) is not State.STOPPED:
-            self.editor.say(
-                wording.account(found), lsp.MessageType.Info if state is State.DONE else lsp.MessageType.Warning
-            )
+        if found.summary.state is State.DONE:
+            self.editor.say(wording.account(found))
+        elif found.summary.state is not State.STOPPED:
+            resume = {"title": "Resume", "command": "skyd.resume", "target": {"uri": uri, "ref": found.summary.ref}}
+            self.editor.tell_problem(wording.account(found), resume, is_error=False)
 
     def _show_progress(self, opened: _Open) -> None:
-        searches = opened.buffer.follower.found
+        searches = opened.buffer.searches()
         driven = {ref: each for ref, each in searches.items() if each.summary.driven}
         for ref in opened.progress.keys() - driven.keys():
             opened.progress.pop(ref).close()
             if ref in searches and not searches[ref].running:
-                self.tell_result(searches[ref])
+                self.tell_result(searches[ref], opened.buffer.uri)
         for ref, found in driven.items():
             message = found.notice or wording.figures(found)
             if ref not in opened.progress:

@@ -10,7 +10,8 @@ from skyd_protocol.verdicts import Verdict
 Row = tuple[str, str]
 
 
-def of_search(summary: Summary) -> list[Row]:
+def of_search(summary: Summary, *more: Row) -> list[Row]:
+    """`more` rows follow the one on its best."""
     problem = summary.problem
     direction = "higher" if problem.higher_is_better else "lower"
     return _given(
@@ -24,7 +25,8 @@ def of_search(summary: Summary) -> list[Row]:
         ("Best", wording.best(summary)),
         *wording.overruled(summary),
         ("In doubt", wording.doubt(summary.selected, summary) if summary.selected else ""),
-        ("Accepted", summary.accepted or "") if summary.accepted else ("Stale", summary.stale or ""),
+        *more,
+        ("Stale", "" if summary.accepted else summary.stale or ""),
     )
 
 

@@ -9,7 +9,7 @@ import jinja2
 
 from skyd import _wording as wording
 from skyd.client import Client
-from skyd.reporting import facts, lineage
+from skyd.reporting import acceptance, facts, lineage
 from skyd.reporting.staircase import Point, Staircase
 from skyd_protocol import __version__
 from skyd_protocol.records import Candidate, Rise, Summary
@@ -30,6 +30,9 @@ def report(client: Client, summary: Summary, candidate: str | None) -> bytes:
     page = _templates().get_template("report.html")
     return page.render(
         summary=summary,
+        search_rows=facts.of_search(
+            summary, *wording.within_noise(summary, candidates), *acceptance.rows(client, summary)
+        ),
         chart=Staircase.of(summary.problem, candidates, history),
         featured=client.source(summary.ref, name) if name else None,
         branches=lineage.tree(candidates),

@@ -7,7 +7,7 @@ import { pickCandidate } from "./picker";
 import { Previews } from "./preview";
 import { Server } from "./server";
 import { settingsFor } from "./settings";
-import type { States, Target } from "./state";
+import { type States, searchFor, type Target } from "./state";
 import { StatusBar } from "./status";
 
 let server: Server | undefined;
@@ -48,15 +48,22 @@ export function activate(context: vscode.ExtensionContext): void {
   server = running;
 
   async function evolve(withCall: boolean): Promise<void> {
-    const editor = vscode.window.activeTextEditor;
-    if (!editor || !(await running.ensure())) {
-      return;
+    const target = (await leavePreview()) ?? atCursor();
+    if (target && (await running.ensure())) {
+      await vscode.commands.executeCommand("skyd.evolve", { ...target, ask: withCall });
     }
-    const target: Target = { uri: editor.document.uri.toString(), line: editor.selection.active.line };
-    const call = withCall && (await vscode.window.showInputBox({ prompt: "A call, such as dedupe([3, 1, 3])" }));
-    if (call || !withCall) {
-      await vscode.commands.executeCommand("skyd.evolve", { ...target, calls: call ? [call] : [] });
+  }
+
+  /** In a preview, the function that it shows. */
+  async function leavePreview(): Promise<Target | undefined> {
+    const previewed = previews.active();
+    const search = previewed && searchFor(states, previewed);
+    if (!previewed || !search) {
+      return undefined;
     }
+    await previews.closeAll();
+    await vscode.window.showTextDocument(vscode.Uri.parse(previewed.uri));
+    return { uri: previewed.uri, line: search.first };
   }
 
   async function accept(target: Target | undefined): Promise<void> {
@@ -84,6 +91,11 @@ export function activate(context: vscode.ExtensionContext): void {
     }),
   );
   void running.ensure();
+}
+
+function atCursor(): Target | undefined {
+  const editor = vscode.window.activeTextEditor;
+  return editor && { uri: editor.document.uri.toString(), line: editor.selection.active.line };
 }
 
 export async function deactivate(): Promise<void> {

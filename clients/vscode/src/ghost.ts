@@ -20,7 +20,10 @@ export async function offer(states: States, change: vscode.TextEditorSelectionCh
   const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
   const search = states.get(document.uri.toString())?.searches.find((each) => each.last === selection.active.line);
   const isAtEnd = selection.isEmpty && selection.active.isEqual(document.lineAt(selection.active).range.end);
-  if (search?.shown && !search.stale && isAtEnd && (change.kind === Keyboard || change.kind === Mouse)) {
+  const isOffered = Boolean(search?.shown && !search.stale && isAtEnd);
+  // With this, the key that would take one word of the ghost text moves the cursor, as it does elsewhere.
+  await vscode.commands.executeCommand("setContext", "skyd.atGhostText", isOffered);
+  if (isOffered && (change.kind === Keyboard || change.kind === Mouse)) {
     await vscode.commands.executeCommand("editor.action.inlineSuggest.trigger");
   }
 }

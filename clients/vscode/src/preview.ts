@@ -1,4 +1,4 @@
-// The side-by-side diff of a function and a candidate, with the evidence below both.
+// The side-by-side diff of a function and a candidate, with the evidence below the candidate.
 
 import * as vscode from "vscode";
 import { type State, type States, searchFor, type Target } from "./state";
@@ -28,10 +28,10 @@ export class Previews implements vscode.TextDocumentContentProvider {
     const query = JSON.stringify({ uri: target.uri, ref: search.ref, candidateId: candidate.id });
     const side = (name: string, text: string) => {
       const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${name}.py`, query });
-      this.texts.set(uri.toString(), `${text}\n\n${candidate.evidence}`);
+      this.texts.set(uri.toString(), text);
       return uri;
     };
-    const sides = [side("original", search.original), side(candidate.id, candidate.source)];
+    const sides = [side("original", search.original), side(candidate.id, `${candidate.source}\n${candidate.evidence}`)];
     await vscode.commands.executeCommand("vscode.diff", ...sides, `${search.name} ↔ ${candidate.title}`, options);
     return true;
   }

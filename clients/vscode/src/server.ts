@@ -5,12 +5,18 @@ import { homedir } from "node:os";
 import { promisify } from "node:util";
 import * as vscode from "vscode";
 import { LanguageClient, type Middleware, type StaticFeature } from "vscode-languageclient/node";
+import { askForCall, showProblem } from "./messages";
 import { usersOwn } from "./settings";
 import type { State } from "./state";
 
 const WANTS_STATE: StaticFeature = {
   fillClientCapabilities: (capabilities) => {
-    capabilities.experimental = { skydState: true, skydGuardsSettings: true };
+    capabilities.experimental = {
+      skydState: true,
+      skydGuardsSettings: true,
+      skydButtons: true,
+      skydAsksForCalls: true,
+    };
   },
   initialize: () => {},
   getState: () => ({ kind: "static" }),
@@ -46,6 +52,8 @@ export class Server {
       const client = new LanguageClient("skyd", "skyd", { command, args: ["lsp"] }, options);
       client.registerFeature(WANTS_STATE);
       client.onNotification("skyd/state", this.onState);
+      client.onNotification("skyd/problem", showProblem);
+      client.onRequest("skyd/askForCall", askForCall);
       await client.start();
       return client;
     } catch (error) {

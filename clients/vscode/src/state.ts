@@ -29,6 +29,7 @@ export interface State {
   uri: string;
   searches: Search[];
   preparing: { name: string; last: number; status: string }[];
+  unseen: { ref: string; line: number; status: string }[];
 }
 
 /** The argument of the server's commands. */
@@ -39,6 +40,7 @@ export interface Target {
   candidateId?: string;
   calls?: string[];
   ghost?: string;
+  ask?: boolean;
 }
 
 export type States = Map<string, State>;

@@ -14,7 +14,7 @@ from skyd_daemon.problems.program import checking
 from skyd_daemon.rpc.callbacks import Callbacks
 from skyd_daemon.rpc.connection import Connection, Handlers
 from skyd_daemon.rpc.subscriptions import Subscriptions
-from skyd_daemon.search import results
+from skyd_daemon.search import renaming, results
 from skyd_daemon.search.crew import Caller
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.secrets.project import ProjectSecrets
@@ -64,6 +64,7 @@ class Session:
             m.ACCEPT_EDIT: self.accept_edit,
             m.TEST_FILE: self.test_file,
             m.DISMISS: self.dismiss,
+            m.EXAMPLE_CALL: self.example_call,
             m.CHECK: self.check,
             m.SCORE: self.score,
             m.DIAGNOSE: self.diagnose,
@@ -138,6 +139,8 @@ class Session:
     async def searches_on(self, params: m.FileParams) -> tuple[str, ...]:
         if not os.path.isabs(params.path) or "\0" in params.path:
             raise InvalidParams(f"{params.path!r} is no absolute path. The daemon has a working folder of its own.")
+        if params.known is None:
+            await renaming.follow(self._registry, params.path)
         return await self._registry.journal.refs_on(params.path, params.known)
 
     async def definition(self, params: m.RefParams) -> ProblemSpec:
@@ -182,6 +185,9 @@ class Session:
         search = await self._find(params.ref)
         await results.dismiss(search, params.accepted)
         return search.summary()
+
+    async def example_call(self, params: m.FunctionParams) -> str:
+        return await accepting.example_call(params.problem, self._registry.machine)
 
     async def check(self, params: m.CheckParams) -> Judgement:
         installation.require_whole()

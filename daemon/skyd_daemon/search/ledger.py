@@ -28,6 +28,7 @@ class Ledger:
         self.cause: int | None = None
         self.driven = False
         self.stale: str | None = None
+        self.withdrawn: str | None = None
         self.dismissal: events.Dismissed | None = None
         self.steering: tuple[str, ...] = ()
         self.added_calls: tuple[str, ...] = ()
@@ -107,6 +108,11 @@ class Ledger:
                 self.stale = event.reason
             case events.Dismissed():
                 self.dismissal = event
+                self.withdrawn = None if event.accepted else self.withdrawn
+            case events.Withdrawn():
+                self.withdrawn = event.reason
+            case events.Moved():
+                self.started = replace(self.started, problem=replace(self.started.problem, path=event.path))
             case events.Steered():
                 self.steering += (event.text,) if event.text else ()
                 self.added_calls += event.calls
@@ -223,6 +229,7 @@ class Ledger:
             steering=self.steering,
             added_calls=self.added_calls,
             viewers=viewers,
+            withdrawn=self.withdrawn,
             lessons=self.started.lessons,
             dismissed=self.dismissal is not None,
             accepted=self.dismissal.accepted if self.dismissal else None,

@@ -12,7 +12,7 @@ from skyd_daemon.search.ledger import Ledger
 from skyd_daemon.store.journal import Journal
 from skyd_protocol.errors import NotFound
 from skyd_protocol.events import Event, Started, StateChanged
-from skyd_protocol.specs import ProblemSpec
+from skyd_protocol.specs import FunctionSpec, ProblemSpec
 
 _decode_definition: Callable[[str], ProblemSpec] = msgspec.json.Decoder(ProblemSpec).decode
 
@@ -62,7 +62,9 @@ class Record:
             self.removed = True
 
     async def definition(self) -> ProblemSpec:
-        return _decode_definition(await self.journal.text(self.ledger.started.definition))
+        """A function's has the path that its file has now."""
+        spec = _decode_definition(await self.journal.text(self.ledger.started.definition))
+        return replace(spec, path=self.ledger.started.problem.path) if isinstance(spec, FunctionSpec) else spec
 
     async def _commit(self, events: Sequence[Event], texts: Sequence[str], is_remark: bool = False) -> None:
         """A settled search's last event must always say that it has settled."""

@@ -14,7 +14,7 @@ from skyd_daemon.search.search import Search
 from skyd_daemon.search.tasks import artifacts_of, text_of
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import NotFound, Refused
-from skyd_protocol.events import Dismissed
+from skyd_protocol.events import Dismissed, Withdrawn
 from skyd_protocol.records import BASELINE_ID, Candidate, Edit, Source
 from skyd_protocol.specs import FunctionSpec
 
@@ -53,8 +53,12 @@ async def accept_edit(registry: Registry, search: Search, name: str | None, text
         spec, ledger.started.problem, registry.machine, ledger.spec.seed, ledger.added_calls
     )
     secrets = ProjectSecrets(replace(spec, text=text), registry.machine.scanner)
-    async with opening_masked(secrets):
-        edit = await acceptance.edit(candidate, await registry.journal.text(candidate.source), text)
+    try:
+        async with opening_masked(secrets):
+            edit = await acceptance.edit(candidate, await registry.journal.text(candidate.source), text)
+    except accepting.Outdated as refusal:
+        await search.record.remark(Withdrawn(str(refusal), refusal.by_own_file))
+        raise
     return replace(edit, judgement=await secrets.masked(edit.judgement))
 
 

@@ -22,7 +22,7 @@ from skyd_daemon.store import schema
 from skyd_daemon.store.reserve import Reserve
 from skyd_daemon.store.tail import Tail
 from skyd_protocol.errors import NotFound
-from skyd_protocol.events import Event, Learned, Started
+from skyd_protocol.events import Event, Learned, Moved, Started
 from skyd_protocol.records import hash_of
 
 T = TypeVar("T")
@@ -65,6 +65,9 @@ class Journal:
                     "DO UPDATE SET active = iif(?5, active, ?2), settled = ?3 RETURNING id, file",
                     (first.ref, events[-1].time, settled, path and os.path.realpath(path), quiet),
                 ).fetchone()
+                if isinstance(first, Moved):
+                    file = os.path.realpath(first.path)
+                    self._db.execute("UPDATE searches SET file = ? WHERE id = ?", (file, search))
                 packed = [(hash_of(each), zlib.compress(each.encode(), _QUICKEST)) for each in texts]
                 self._db.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", packed)
                 rows = [(search, event.seq, msgspec.json.encode(event).decode()) for event in events]
@@ -173,6 +176,10 @@ class Journal:
         """The most recently active first."""
         query = "SELECT ref FROM searches WHERE substr(ref, 1, length(?1)) = ?1 ORDER BY active DESC LIMIT ?2 OFFSET ?3"
         return await self._column(query, prefix, limit, offset)
+
+    async def files(self) -> list[str]:
+        """The real path of each file that has a search on a function."""
+        return await self._column("SELECT DISTINCT file FROM searches WHERE file IS NOT NULL")
 
     async def unsettled(self) -> list[str]:
         return await self._column("SELECT ref FROM searches WHERE NOT settled")

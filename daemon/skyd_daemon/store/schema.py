@@ -43,7 +43,7 @@ _STEPS = (
     "",
     # New texts are compressed, as blobs. The old ones stay as they are. There is one more type of event.
     "",
-    # The tables stay as they are. A model's temperature may be null, and resuming may change the models.
+    # The tables stay as they are. A model's temperature may be null, and there are two more types of event.
     "",
 )
 

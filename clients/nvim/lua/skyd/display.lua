@@ -51,6 +51,9 @@ function M.show(state)
   for _, search in ipairs(state.searches) do
     draw(buffer, search.last, lines_for(search, (" "):rep(vim.bo[buffer].tabstop)))
   end
+  for _, unseen in ipairs(state.unseen) do
+    draw(buffer, unseen.line, { { { unseen.status .. "  :SkydStop", "SkydNote" } } })
+  end
   for _, starting in ipairs(state.preparing) do
     draw(buffer, starting.last, { { { starting.status .. "  :SkydStop", "SkydNote" } } })
   end

@@ -16,8 +16,32 @@ end
 
 -- The preview opens beside the function, not over it.
 local function show_preview(_, params)
+  local from = vim.b.skyd_from or { buffer = vim.api.nvim_get_current_buf(), line = vim.fn.line(".") }
   vim.cmd.pedit({ vim.fn.fnameescape(vim.uri_to_fname(params.uri)) })
+  vim.b[vim.uri_to_bufnr(params.uri)].skyd_from = from
   return { success = true }
+end
+
+-- A command in the preview is about the function that it shows.
+local function leave_preview()
+  local from = vim.b.skyd_from
+  local window = from and vim.fn.bufwinid(from.buffer) or -1
+  if window ~= -1 then
+    vim.api.nvim_set_current_win(window)
+    vim.fn.cursor(from.line, 0)
+  end
+end
+
+-- `vim.ui.input` may answer later, and the server waits for that in a coroutine.
+local function ask_for_call(_, question)
+  local waiting = coroutine.running()
+  vim.schedule(function()
+    vim.notify("skyd: " .. question.reason)
+    vim.ui.input({ prompt = "An example call: ", default = question.call }, function(answer)
+      coroutine.resume(waiting, answer)
+    end)
+  end)
+  return coroutine.yield() or vim.NIL
 end
 
 -- More than a line would stop the user's typing with "Press ENTER". So good news is cut, and bad news waits.
@@ -49,7 +73,7 @@ function M.setup(options)
     filetypes = { "python" },
     settings = { skyd = options.settings or vim.empty_dict() },
     capabilities = {
-      experimental = { skydState = true, skydGuardsSettings = true },
+      experimental = { skydState = true, skydGuardsSettings = true, skydAsksForCalls = true },
       textDocument = { hover = { contentFormat = { "plaintext" } } }, -- Neovim shows Markdown's escapes
     },
     on_exit = vim.schedule_wrap(display.clear),
@@ -57,6 +81,7 @@ function M.setup(options)
       ["skyd/state"] = function(_, state)
         display.show(state)
       end,
+      ["skyd/askForCall"] = ask_for_call,
       ["workspace/applyEdit"] = apply_edit,
       ["window/showDocument"] = show_preview,
       ["window/showMessage"] = show_message,
@@ -84,6 +109,7 @@ end
 
 ---Run `skyd.NAME` on the function at the cursor.
 function M.run(name, argument)
+  leave_preview()
   local is_starting = vim.bo.filetype == "python" and M.cmd and vim.fn.executable(M.cmd[1]) == 1
   if not vim.wait(is_starting and 10000 or 0, client) then
     return vim.notify("skyd: " .. why_not_attached(), vim.log.levels.ERROR)

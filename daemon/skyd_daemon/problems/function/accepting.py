@@ -23,6 +23,10 @@ async def check(spec: FunctionSpec, against: str, machine: Machine, seed: int) -
         return await problem.check(against)
 
 
+async def example_call(spec: FunctionSpec, machine: Machine) -> str:
+    return (await outline_of(spec, machine)).sample_call
+
+
 async def as_test(spec: FunctionSpec, machine: Machine, seed: int, added: tuple[str, ...]) -> str:
     """The same seed gives the inputs that the search had."""
     async with contextlib.aclosing(await FunctionProblem.open(spec, machine, seed, added)) as problem:
@@ -32,6 +36,14 @@ async def as_test(spec: FunctionSpec, machine: Machine, seed: int, added: tuple[
 async def with_rewrite(spec: FunctionSpec, source: str, machine: Machine) -> str:
     """The file as the search saw it, with a candidate in it."""
     return await machine.worker.call(calls.Splice(await _place(spec, machine), source))
+
+
+class Outdated(Refused):
+    """Code that the function uses has changed, and a verdict with it. `by_own_file` unless an imported file has."""
+
+    def __init__(self, message: str, by_own_file: bool) -> None:
+        super().__init__(message)
+        self.by_own_file = by_own_file
 
 
 class Acceptance:
@@ -54,7 +66,8 @@ class Acceptance:
             raise Refused(f"{name} cannot be accepted: {verdict}, and only a faster candidate can be.")
         worker, place = self._machine.worker, await _place(self._spec, self._machine)
         found = await worker.call(calls.Relocate(Path(self._spec.path).name, place, text, source))
-        rejudge = found.context_changed or bool(await asyncio.to_thread(changed_files, self._info.files))
+        changed_imports = await asyncio.to_thread(changed_files, self._info.files)
+        rejudge = found.context_changed or bool(changed_imports)
         if rejudge or judgement.added_calls < len(self._added):
             spec = replace(self._spec, text=text, name=None, line=found.line)
             async with contextlib.aclosing(
@@ -64,10 +77,9 @@ class Acceptance:
             if judgement.verdict is not Verdict.FASTER:
                 why = judgement.counterexample or judgement.error or ""
                 cause = f"Code that {place.name} uses has changed" if rejudge else "A call has been added"
-                raise Refused(
-                    f"{cause}, and the verdict on {name} is now {judgement.verdict}. "
-                    + f"{why} Evolve it again.".lstrip()
-                )
+                told = f"{cause}, and the verdict on {name} is now {judgement.verdict}. "
+                told += f"{why} Evolve it again.".lstrip()
+                raise Outdated(told, by_own_file=not changed_imports) if rejudge else Refused(told)
         edited = await worker.call(calls.Splice(calls.Place(text, place.name, found.occurrence), source))
         return Edit(name, edited, judgement, rejudge)
 

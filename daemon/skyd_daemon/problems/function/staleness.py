@@ -20,3 +20,12 @@ def why_stale(spec: FunctionSpec, name: str) -> str | None:
     if not (found := outline.find(original)):
         return f"{path.name} no longer has {name}"
     return None if found.text == original.function.text else f"{name} has changed in {path.name}"
+
+
+def holds(path: str, original: Original) -> bool:
+    """Whether that file has the function just as it was."""
+    try:
+        found = Outline(decode_source(Path(path).read_bytes())).find(original)
+    except (OSError, SyntaxError, UnicodeError):
+        return False
+    return found is not None and found.text == original.function.text

@@ -9,6 +9,7 @@ from skyd_daemon.problems.function.code import files, imports, names, parts
 from skyd_daemon.problems.function.code.files import File, Function
 from skyd_protocol.errors import Refused
 
+_TAKING_COLLECTIONS = ("len", "sorted", "reversed", "enumerate", "zip", "list", "tuple", "set", "Counter", "sum")
 _SAMPLE_BY_METHOD = {
     **dict.fromkeys(("split", "lower", "upper", "strip", "startswith", "replace", "splitlines"), '"b a b"'),
     **dict.fromkeys(("items", "keys", "values", "get"), '{"a": 1, "b": 2}'),
@@ -111,9 +112,7 @@ def _sample_arguments(scope: cst.CSTNode, parameters: list[cst.Param]) -> str:
                 sample = "[3, 1, 3]"
             case cst.ComparisonTarget(operator=cst.In() | cst.NotIn(), comparator=used):
                 sample = "[3, 1, 3]"
-            case cst.Call(
-                func=cst.Name("len" | "sorted" | "enumerate" | "list" | "sum"), args=[cst.Arg(value=used), *_]
-            ):
+            case cst.Call(func=cst.Name(called), args=[cst.Arg(value=used), *_]) if called in _TAKING_COLLECTIONS:
                 sample = "[3, 1, 3]"
             case cst.Attribute(value=used, attr=cst.Name(method)) if method in _SAMPLE_BY_METHOD:
                 sample = _SAMPLE_BY_METHOD[method]
