@@ -31,7 +31,7 @@ def dial(folder: Path) -> socket.socket | None:
     if sys.platform != "linux":
         raise SkydError(
             f"skyd's daemon needs Linux, for its sandbox, and this is {sys.platform}. On Windows, install skyd inside "
-            "WSL 2. Elsewhere, install it in a Linux container or machine that has your project, as a dev container does."
+            "WSL 2. Elsewhere, install it in a Linux container that has your project, such as a dev container."
         )
     connection = socket.socket(socket.AF_UNIX)
     try:
@@ -100,7 +100,9 @@ def _start(folder: Path) -> socket.socket:
             return connection
         time.sleep(0.01)
     if other := _liveness.daemon_of(folder):
-        raise SkydError(f"The daemon, process {other}, is running but cannot be reached. End it with `skyd daemon stop`.")
+        raise SkydError(
+            f"The daemon, process {other}, is running but cannot be reached. End it with `skyd daemon stop`."
+        )
     if shutil.disk_usage(folder).free < _ROOM_TO_START_BYTES:  # the log could not say so
         raise _disk_full(folder)
     last_line = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]

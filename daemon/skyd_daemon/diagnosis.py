@@ -93,7 +93,9 @@ async def _model(machine: Machine, model: ModelSpec, environment: dict[str, str]
     fix = f"Set {' or '.join(terms.lacking)}." if terms.lacking else None
     found = [Finding("Model", text, fix, is_fatal=bool(terms.lacking))]
     if terms.retired:
-        found.append(Finding("Model", f"It was retired on {terms.retired}, by litellm's list.", "Choose a current model."))
+        found.append(
+            Finding("Model", f"It was retired on {terms.retired}, by litellm's list.", "Choose a current model.")
+        )
     if price := terms.price:
         return [*found, Finding("Price", f"${price.input:g} in and ${price.output:g} out, for a million tokens.")]
     return [*found, Finding("Price", "Unknown, so --cost cannot be kept.", "Give --price IN,OUT, or use --tokens.")]

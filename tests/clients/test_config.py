@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from skyd import Config, SkydError, open_search, run_discovery
-from tests.support.programs import EVALUATOR, counting, write
+from tests.support.model import fenced
+from tests.support.programs import EVALUATOR, counting, scoring, write
 
 pytestmark = pytest.mark.usefixtures("script")
 
@@ -101,3 +102,11 @@ def test_an_algorithms_constant_may_be_quoted_but_not_be_a_word():
     assert discover("3").best_score >= 8
     with pytest.raises(SkydError, match="beam_width"):
         discover("three")
+
+
+@pytest.mark.parametrize("name", ["openai/gpt-oss-120b", "anthropic/claude-haiku-4-5"])
+def test_a_configs_model_goes_by_its_own_name_to_its_server(script, model, name):
+    config = {"llm": {"api_base": model.url, "models": [{"name": name}], "parameters": {"seed": 7}}}
+    model.says(fenced(scoring(2)))
+    run_discovery(write("evaluator.py", EVALUATOR), scoring(1), iterations=1, config=config, progress=False)
+    assert (model.requests[0]["model"], model.requests[0]["seed"]) == (name, 7)

@@ -12,10 +12,10 @@ from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2)}
 
 
-def capabilities(encoding, guards):
+def capabilities(encoding, guards, extension):
     return default_converter().structure(
         {
-            "experimental": {"skydGuardsSettings": guards},
+            "experimental": {"skydGuardsSettings": guards, "skydButtons": extension, "skydAsksForCalls": extension},
             "general": {"positionEncodings": [encoding]},
             "window": {"workDoneProgress": True, "showDocument": {"support": True}},
             "textDocument": {"hover": {"contentFormat": ["markdown"]}},
@@ -31,11 +31,11 @@ def capabilities(encoding, guards):
 
 
 @contextlib.asynccontextmanager
-async def editing(skyd, encoding="utf-16", guards=True, **settings):
+async def editing(skyd, encoding="utf-16", guards=True, extension=False, **settings):
     editor = Editor(encoding, settings)
     await editor.client.start_io(*skyd.command, "lsp", env=skyd.environment)
     try:
-        await editor.client.initialize_session(lsp.InitializeParams(capabilities(encoding, guards)))
+        await editor.client.initialize_session(lsp.InitializeParams(capabilities(encoding, guards, extension)))
         yield editor
     finally:
         await editor.client.shutdown_session()
@@ -51,6 +51,7 @@ class Editor:
         self.edits = []
         self.messages = []
         self.progress = []
+        self.questions, self.answers, self.buttons = [], [], []
         self.drops_edits = False
         self._encoding = encoding
         self._news = asyncio.Event()
@@ -61,6 +62,8 @@ class Editor:
             lsp.WORKSPACE_CODE_LENS_REFRESH: lambda *_: self._news.set(),
             lsp.WINDOW_SHOW_MESSAGE: lambda params: self._hear(self.messages, params.message),
             lsp.PROGRESS: lambda params: self._hear(self.progress, {"token": params.token, **params.value}),
+            "skyd/askForCall": lambda params: self._answer(params),
+            "skyd/problem": lambda params: self._hear_problem(params),
         }
         register_lsp_features(self.client, DEFAULT_CLIENT_FEATURES | features)
 
@@ -104,6 +107,14 @@ class Editor:
     def _hear(self, heard, news):
         heard.append(news)
         self._news.set()
+
+    def _answer(self, question):
+        self.questions.append(question)
+        return self.answers.pop(0) if self.answers else None
+
+    def _hear_problem(self, problem):
+        self.buttons = [each.title for each in problem.buttons]
+        self._hear(self.messages, problem.message)
 
     def _apply(self, edit):
         (change,) = edit.document_changes

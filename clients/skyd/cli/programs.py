@@ -74,7 +74,9 @@ def run(
 
 def check(request: methods.StartParams, as_json: bool) -> None:
     with Client() as client:
-        found = _contained(request, "Scoring", lambda spec: client.score(replace(spec, features=request.features), request.variables))
+        found = _contained(
+            request, "Scoring", lambda spec: client.score(replace(spec, features=request.features), request.variables)
+        )
     for note in found.notes:
         terminal.tell(note, fg="yellow")
     if as_json:

@@ -31,7 +31,9 @@ def say_candidate(found: Source, summary: Summary, *more: Row) -> None:
         terminal.say((found.source or "").rstrip())
     terminal.say()
     if candidate.judgement:
-        say_judgement(candidate.candidate_id, candidate.judgement, ("In doubt", wording.doubt(candidate, summary)), *more)
+        say_judgement(
+            candidate.candidate_id, candidate.judgement, ("In doubt", wording.doubt(candidate, summary)), *more
+        )
         return
     metric = "" if candidate.val_score is None or wording.is_function(problem) else f"{problem.metric} "
     terminal.say(f"{candidate.candidate_id}: {metric}{wording.result(candidate, problem)}", bold=True)

@@ -100,7 +100,9 @@ class Buffer:
 
     def unseen(self) -> list[Found]:
         """The running searches whose function has been renamed or removed."""
-        return [each for each in self.follower.found.values() if each.running and not self.text.outline.find(each.original)]
+        return [
+            each for each in self.follower.found.values() if each.running and not self.text.outline.find(each.original)
+        ]
 
     def line_near(self, found: Found) -> int:
         """For a search that is `unseen`: the first line of whatever stands where its function stood."""

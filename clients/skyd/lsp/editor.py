@@ -51,7 +51,9 @@ class Editor:
         if not self._says("skydButtons"):
             self.say(text, lsp.MessageType.Error if is_error else lsp.MessageType.Warning)
             return
-        settings = [{"title": "Open Settings", "setting": "skyd."}] if re.search(r"setting|API base|model", text) else []
+        settings = (
+            [{"title": "Open Settings", "setting": "skyd."}] if re.search(r"setting|API base|model", text) else []
+        )
         problem = {"message": _plain(text), "isError": is_error, "buttons": [*settings, *buttons]}
         self.server.protocol.notify(PROBLEM_NOTIFICATION, problem)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -41,7 +40,7 @@ async def evolve(workspace: Workspace, target: Target) -> None:
     async def start() -> None:
         progress = Progress(workspace.editor, f"Evolving {function.name}", "finding inputs", task.cancel)
         loop = asyncio.get_running_loop()
-        workspace.daemon.asking.on_notice(partial(loop.call_soon_threadsafe, progress.report))
+        workspace.daemon.asking.on_notice(lambda notice: loop.call_soon_threadsafe(progress.report, notice))
         with contextlib.closing(progress):
             request = await _request(workspace, buffer.uri, path, (text.content, function.header + 1))
             assert isinstance(request.problem, FunctionSpec)

@@ -102,7 +102,7 @@ def report(found: Found, rewrite: Rewrite) -> str:
 
 
 def ghost(mark: Mark, rewrite: Rewrite) -> str:
-    """The rewritten function, to stand below the original. Its label comes last, as editors can take it word by word."""
+    """The rewritten function, to stand below the original. Its label is last, as it can be taken word by word."""
     short, margin = mark.function.name.rpartition(".")[2], mark.function.margin
     namesakes = [each for each in Outline(rewrite.source).functions if each.name.rpartition(".")[2] == short]
     lines = [*namesakes[-1].text.split("\n")[:-1], f"# {title(rewrite)}: accepting it replaces {short}"]

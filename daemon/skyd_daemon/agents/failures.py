@@ -50,7 +50,9 @@ def of(error: openai.APIError | ImportError, route: Route, call: Complete, keys:
     words, status = _own_words(text), getattr(error, "status_code", 500)
     if missing := _MISSING_PACKAGE.search(text):
         install = f"{sys.executable} -m pip install {missing[1] or missing[2]}"
-        return Failure(Trouble.SETUP, f"{route.provider} needs a package that skyd lacks: {words}.", f"Run `{install}`.")
+        return Failure(
+            Trouble.SETUP, f"{route.provider} needs a package that skyd lacks: {words}.", f"Run `{install}`."
+        )
     if isinstance(error, openai.APITimeoutError):
         return timed_out(route)
     if unauthorised := _unauthorised(status, words, route):

@@ -54,7 +54,7 @@ class RequestSettings:
         return {name: value for name, value in wanted.items() if name not in self._refused}
 
     def lowered_thinking(self, limit: int) -> int | None:
-        """The model's thinking counts toward the limit. This is its budget if the usual one leaves no room to answer."""
+        """Thinking counts toward the limit. This is its budget if the usual one leaves no room to answer."""
         if not self._thinking_tokens or limit >= self._thinking_tokens + _SHORTEST_THINKING:
             return None
         lowered = max(_SHORTEST_THINKING, limit // 2)

@@ -97,7 +97,8 @@ def _model_and_provider(name: str, provider: str | None, has_api_base: bool) -> 
         return name, litellm.get_llm_provider(name)[1]
     except openai.APIError:
         raise InvalidParams(
-            f"No provider is known for the model {name!r}. Write it as PROVIDER/NAME, or give its server with --api-base."
+            f"No provider is known for the model {name!r}. "
+            "Write it as PROVIDER/NAME, or give its server with --api-base."
         ) from None
 
 

@@ -73,7 +73,9 @@ class Sender:
     ) -> Complete:
         if reservation.reply_limit and not self._settings.limit_name:
             raise NeedsUser(
-                ProviderError(f"{self.spec.name} takes no limit on its reply, so no cap can be kept. Search without one.")
+                ProviderError(
+                    f"{self.spec.name} takes no limit on its reply, so no cap can be kept. Search without one."
+                )
             )
         limit = reservation.reply_limit or (longest if self.spec.max_tokens else None)
         if limit and (tokens := self._settings.lowered_thinking(limit)):

@@ -1,4 +1,4 @@
-"""Finds the answer in a reply whose program is prose, such as a prompt. That may hold headings and fences of its own."""
+"""Finds the answer in a reply whose program is prose, such as a prompt. That may hold headings and fences."""
 
 import re
 
@@ -12,7 +12,9 @@ def text_in(reply: str, parent: str) -> str:
     """What the outermost fence holds, if the reply only wraps that; or else the whole reply."""
     lines = reply.strip().split("\n")
     whole = "\n".join(lines) + "\n"
-    start, opening = next(((n, fence) for n, line in enumerate(lines) if (fence := _FENCE_LINE.fullmatch(line))), (0, None))
+    start, opening = next(
+        ((n, fence) for n, line in enumerate(lines) if (fence := _FENCE_LINE.fullmatch(line))), (0, None)
+    )
     if opening is None or opening[2].lower() not in ("", *LANGUAGES):
         return whole
     end = _closing_line(lines, start, opening[1])

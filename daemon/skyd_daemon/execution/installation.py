@@ -1,4 +1,4 @@
-"""Whether the environment that this daemon runs from is still there. Without it, no side process or runner can start."""
+"""Whether the environment that this daemon runs from is still there. Side processes and runners need it."""
 
 import os
 import sys

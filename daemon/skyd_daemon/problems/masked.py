@@ -125,4 +125,6 @@ def _masked_result(scored: Scored, mask: Mask) -> Scored:
             artifacts = hash_of(texts[-1])
         else:
             texts.append(mask.text(text))
-    return Scored(replace(mask.record(scored.evaluation), artifacts=artifacts, files=scored.evaluation.files), tuple(texts))
+    return Scored(
+        replace(mask.record(scored.evaluation), artifacts=artifacts, files=scored.evaluation.files), tuple(texts)
+    )

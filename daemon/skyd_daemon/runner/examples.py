@@ -53,7 +53,9 @@ def record(target: Target, example: Message) -> Iterator[Message]:
     try:
         error = _run(target, example["statements"], catch)
     except _TooLarge:
-        error = f"its arguments are over the limit of {_LARGEST_INPUT_BYTES // 10**6} MB; skyd grows a small example itself"
+        error = (
+            f"its arguments are over the limit of {_LARGEST_INPUT_BYTES // 10**6} MB; skyd grows a small example itself"
+        )
     yield from ({"recipe": recipe} for forms in inputs for recipe in forms)
     if not inputs:
         yield {"error": error or f"it does not call {target.name}"}

@@ -75,7 +75,7 @@ async def open_search(
     retirements = agent.retirements if isinstance(agent, ModelAgent) else []
     notices = [*retirements, *problem.brief.notes, *caveats, *_warnings(spec, floor, problem.brief.cluster_slots)]
     notices += scoring.explained(scored[-1]) if scored else []
-    notices += [_LEARNING.format(', '.join(each.ref for each in given))] if given else []
+    notices += [_LEARNING.format(", ".join(each.ref for each in given))] if given else []
     pleas, texts = (pleader.events, [text, *pleader.texts]) if pleader else ([], [text])
     history = [started, *pleas, *floor_events(floor), *map(events.Notice, notices)]
     # The lessons are stored again, in case the search that left them has been removed meanwhile.

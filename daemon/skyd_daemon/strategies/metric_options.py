@@ -20,7 +20,9 @@ def check(spec: SearchSpec, problem: ProblemInfo, sample: Evaluation | None, eva
         case algorithms.AdaEvolve():
             _require_directions(constants.pareto_objectives, Objectives(problem, constants.higher_is_better))
             if sample:
-                _require_metrics("pareto_objectives", constants.pareto_objectives, [problem.metric, *metrics], evaluator)
+                _require_metrics(
+                    "pareto_objectives", constants.pareto_objectives, [problem.metric, *metrics], evaluator
+                )
         case algorithms.Gepa(candidate_selection_strategy="pareto"):
             _require_directions(metrics, Objectives(problem, constants.higher_is_better))
         case algorithms.OpenEvolve() if sample:

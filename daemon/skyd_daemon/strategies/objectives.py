@@ -51,7 +51,7 @@ class Objectives:
         return turned | {self.problem.metric: member.fitness}
 
     def rises(self, metric: str) -> bool | None:
-        """Whether higher is better. For a user's metric it is, unless its name leaves that in doubt, which gives None."""
+        """Whether higher is better. For a user's metric it is, unless its name leaves that in doubt: then None."""
         if metric in self.declared:
             return self.declared[metric]
         if metric in (self.problem.metric, "score"):

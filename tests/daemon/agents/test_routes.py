@@ -17,7 +17,7 @@ TOO_LONG = {
     "gemini": "The input token count (2000000) exceeds the maximum number of tokens allowed (1048576).",
     "ollama": "the input length exceeds the context length",
 }
-PRICED = ["openai/gpt-4o", "anthropic/claude-sonnet-4-5", "gemini/gemini-2.5-flash"]
+PRICED = ["openai/gpt-4o", "anthropic/claude-haiku-4-5", "gemini/gemini-3.5-flash"]
 
 
 @pytest.fixture(scope="module")
@@ -36,10 +36,6 @@ class Route:
     def step(self, *script):
         self.server.script += script
         return self._rpc.call("step", ref=self.ref)
-
-    def error(self, status, message, **more):
-        body = message if self.provider == "ollama" else {"type": "error", "code": status, "message": message}
-        return {"status": status, "body": {"type": "error", "error": body}, **more}
 
 
 @pytest.fixture(params=[*PRICED, "ollama/unlisted", "ollama_chat/unlisted"])
@@ -63,14 +59,14 @@ def test_a_reply_is_read_and_charged_and_only_its_own_key_is_sent(route):
     (request,) = route.server.requests
     assert [name for name, key in KEYS.items() if key in str(request)] == [route.variable]
     assert all(each in request["body"] for each in ("777", "Be brief."))
-    assert "cut off at the token limit" in route.step({"text": "```python\nRESULT = {'combined", "cut": 777})["reason"]
-    assert "over the context window" in route.step(*[route.error(400, TOO_LONG[route.provider])] * 2)["reason"]
+    assert "cut off at the token limit" in route.step({"text": fenced(scoring(6)), "tokens": 999})["reason"]
+    assert "over the context window" in route.step(*[route.server.error(400, TOO_LONG[route.provider])] * 2)["reason"]
 
 
 def test_a_rate_limit_is_waited_out_and_a_refused_key_parks_unquoted(skyd, rpc, route):
-    limited = route.error(429, "Slow down", headers={"Retry-After": "0.05"})
+    limited = route.server.error(429, "Slow down", headers={"Retry-After": "0.05"})
     assert route.step(limited, fenced(scoring(5)))["kind"] == "evaluated"
-    refused = route.step(route.error(401, f"The key {KEYS[route.variable]} is not valid"))
+    refused = route.step(route.server.error(401, f"The key {KEYS[route.variable]} is not valid"))
     assert f"{route.server.url} refused the key in {route.variable}" in refused["reason"]
     history = json.dumps(rpc.history(route.ref))
     assert (len(route.server.requests), "Trying again in 0.05 s" in history) == (3, True)

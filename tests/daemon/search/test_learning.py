@@ -46,3 +46,10 @@ def test_a_search_that_is_closed_early_leaves_no_lessons(model, taught):
     with Climber().start("evaluator.py", **served_by(model)) as search:
         search.step()
     assert not taught(climb(model))
+
+
+def test_a_result_shows_what_it_was_given(model, taught):
+    first, second = climb(model)().result, climb(model)().result
+    assert (first.lessons, [each.ref for each in second.lessons]) == ([], [first.ref])
+    assert "Use a sieve" in second.lessons[0].card
+    assert "given 1 lesson" in repr(second)

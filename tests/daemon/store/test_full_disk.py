@@ -64,3 +64,24 @@ def test_a_search_parks_even_if_nothing_at_all_can_be_written(own_skyd, tmp_path
         ref, limits = started(rpc, tmp_path), resource.prlimit(pid, resource.RLIMIT_FSIZE)
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (1, limits[1]))
         check_it_parks_and_goes_on(rpc, ref, lambda: resource.prlimit(pid, resource.RLIMIT_FSIZE, limits))
+
+
+@pytest.mark.sandbox
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+def test_the_daemon_starts_on_a_full_disk_to_list_and_remove(own_skyd):
+    home = str(own_skyd.home)
+    own_skyd.home.mkdir()
+    script = """
+        trap 'skyd daemon stop' EXIT
+        ref=$(skyd run fitness-landscape -i 1 --sandbox off --detach); skyd stop $ref; skyd daemon stop
+        cat /dev/zero > $SKYD_HOME/filler
+        skyd list | grep -q $ref && echo listed
+        skyd doctor | grep -o 'is full'
+        skyd rm --yes $ref && skyd list
+    """
+    wrapper = [shutil.which("bwrap"), "--dev-bind", "/", "/", "--size", str(8 << 20), "--tmpfs", home]
+    with own_skyd.spawn("-c", script, command=[*wrapper, "bash"]) as shell:
+        said, errors = shell.communicate()
+    if "bwrap:" in errors:
+        pytest.skip("bubblewrap does not work on this machine")
+    assert all(each in said for each in ("listed", "is full", "no searches yet")), errors

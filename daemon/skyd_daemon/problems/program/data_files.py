@@ -19,7 +19,7 @@ _TICK_SECONDS = 0.02
 
 
 def named_in(code: Iterable[Path], folder: Path) -> list[Path]:
-    """The files in the folder that the scoring code names. Another program, or a library in C, may be what reads them."""
+    """The folder's files that the scoring code names. Another program, or a library in C, may be what reads them."""
     names = {name for each in code for name in _FILE_NAME.findall(each.read_text("utf-8", "replace"))}
     return [each for each in (folder / name for name in sorted(names)) if each.suffix != ".py" and os.path.isfile(each)]
 

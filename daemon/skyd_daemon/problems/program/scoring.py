@@ -42,7 +42,9 @@ def crashed(error: str) -> Measure:
     return Measure(Status.BUGGY, error=error)
 
 
-def measured(metrics: Mapping[str, Any], artifacts: Mapping[str, Any], key: str, features: Collection[str] = ()) -> Measure:
+def measured(
+    metrics: Mapping[str, Any], artifacts: Mapping[str, Any], key: str, features: Collection[str] = ()
+) -> Measure:
     """The score is the metric `key`, or else the mean of the numbers. That leaves out `features`, unless all are."""
     numeric = [name for name, value in metrics.items() if is_number(value)]
     mean_of = () if key in metrics else tuple([name for name in numeric if name not in features] or numeric)

@@ -34,7 +34,9 @@ class Trials:
                 measures.append(await scorer.measure(program, len(measures), holdout))
             seconds = time.monotonic() - began
         reads = {path for each in measures for path in each.reads}
-        files = await asyncio.to_thread(self.data.hashes, sorted(reads), began_on_wall) if reads or self.data.known else {}
+        files = (
+            await asyncio.to_thread(self.data.hashes, sorted(reads), began_on_wall) if reads or self.data.known else {}
+        )
         return self._scored(measures, seconds, " ".join(program.notes), files)
 
     async def aclose(self) -> None:
@@ -46,7 +48,9 @@ class Trials:
         passed = len(scores) == len(measures)
         shown = measures[scores.index(statistics.median_low(scores))] if passed else measures[-1]
         if note:
-            shown = replace(shown, error=shown.error and f"{note} {shown.error}", artifacts={**shown.artifacts, "note": note})
+            shown = replace(
+                shown, error=shown.error and f"{note} {shown.error}", artifacts={**shown.artifacts, "note": note}
+            )
         artifacts = json.dumps(self._storable(shown.artifacts, _LONGEST_ARTIFACT))
         evaluation = Evaluation(
             shown.status,

@@ -190,3 +190,22 @@ def test_equal_values_of_other_types_meet_across_parameters(project):
     original = "def f(xs: list, blank: object = None):\n    return [type(x) is type(blank) for x in xs]\n"
     rewrite = original.replace("type(x) is type(blank)", "issubclass(type(x), type(blank))")
     assert project.check(original, rewrite)["verdict"] == "different"
+
+
+@pytest.mark.parametrize("argument", ["'x' * 10**8", "list(range(10**7))"])
+def test_a_call_over_the_limit_is_refused_with_the_limit(project, argument):
+    with pytest.raises(RpcError, match="over the limit of 10 MB"):
+        project.check("def f(xs):\n    return len(xs)\n", "def f(xs):\n    return 0\n", calls=[f"f({argument})"])
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "reason"),
+    [
+        ("table.py", "TEXT = (\n" + "    'line '\n" * 4000 + ")\ndef f(n: int):\n    return n\n", "is valid Python"),
+        ("work.ipynb", '{"cells": [{"source": ["def f(n: int):\\n", "    return n"]}]}', "is a notebook"),
+    ],
+    ids=["joined literals", "notebook"],
+)
+def test_a_file_that_cannot_be_taken_is_refused_for_the_true_reason(project, file, text, reason):
+    with pytest.raises(RpcError, match=reason):
+        project.check(text, "def f(n):\n    return 0\n", file=file)

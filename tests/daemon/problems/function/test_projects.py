@@ -77,12 +77,35 @@ def test_every_kind_of_function_is_judged_down_to_its_rarest_branch(project, nam
     assert re.search(r"\b(77|80|197)\b", found["counterexample"]["call"])
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.13"])
+@pytest.mark.parametrize("version", ["3.10", "3.14"])
 def test_the_oldest_and_newest_python_record_calls_and_confirm_a_gain(project, version):
     project.write("run.py", "from slow import unique\nassert unique([3, 1, 3]) == [3, 1]\n")
     untyped = SLOW.replace(": list[int]", "")
     found = project.check(untyped, FAST, "unique", python=python(version), tests=[{"command": "python run.py"}])
     assert (found["verdict"], found["passedTests"]) == ("faster", 1)
+
+
+def test_lazy_annotations_and_read_only_fields_are_read(project):
+    original = """
+        import dataclasses
+        from typing import TYPE_CHECKING, ReadOnly, TypedDict
+
+        if TYPE_CHECKING:
+            from collections.abc import Sequence
+
+        class Row(TypedDict):
+            sizes: ReadOnly[Sequence[int]]
+
+        @dataclasses.dataclass
+        class Page:
+            rows: Sequence[Row]
+
+        def f(pages: Sequence[Page]) -> int:
+            return sum(sum(row["sizes"]) for page in pages for row in page.rows)
+    """
+    for total, verdicts in (("sum", ("same", "slower", "faster")), ("len", ("different",))):
+        rewrite = f"def f(pages):\n    return sum([{total}(row['sizes']) for page in pages for row in page.rows])\n"
+        assert project.check(original, rewrite, python=python("3.14"))["verdict"] in verdicts
 
 
 @pytest.mark.parametrize(

@@ -119,8 +119,8 @@ def _why_unreadable(text: str, label: str, error: Exception) -> str:
         pass
     place = f" near line {error.raw_line}" if isinstance(error, cst.ParserSyntaxError) else ""
     return (
-        f"{label} is valid Python, but skyd's parser cannot read it{place}. It stops at some thousands of joined string "
-        "literals, operators or nested brackets in one expression. Split that, or move it to another module."
+        f"{label} is valid Python, but skyd's parser cannot read it{place}. It stops at a long run of joined "
+        "string literals, operators or nested brackets in one expression. Split that, or move it to another module."
     )
 
 
