@@ -92,7 +92,7 @@ def _refusal(choice: Any) -> str | None:
         return _redacted(" ".join(str(words).split()))[:300]
     if choice.finish_reason == "content_filter":
         reason = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason", "content_filter")
-        return f"it stopped for the reason `{reason}`"
+        return f"the reply ended in a refusal ({reason})"
     return None
 
 

@@ -16,6 +16,8 @@ from skyd_protocol.records import Usage
 
 _TOKENS_A_BYTE = 1 / 3
 _LEEWAY = 1.1
+# What a server's chat template may add to a prompt.
+_TEMPLATE_TOKENS = 256
 _SHORTEST_REPLY = 32
 _AMPLE = 4
 # For a model whose own limit is unknown, until its replies come near this.
@@ -94,9 +96,10 @@ class Purse:
         if room < wanted:
             raise OutOfBudget(_usage(prompt, wanted, terms))
         # The prompt may be denser than any before it. Allow for a token a byte, unless that starves the reply.
-        safe_room = self._room(request.size, terms, left)
+        longest_prompt = request.size + _TEMPLATE_TOKENS
+        safe_room = self._room(longest_prompt, terms, left)
         if safe_room >= max(wanted, min(longest, room / 2)):
-            prompt, room = request.size, safe_room
+            prompt, room = longest_prompt, safe_room
         share = max(_AMPLE * wanted, room / self._parallel) if habit.reply else room
         limit = int(min(room, longest, share))
         return Reservation(_usage(prompt, limit, terms), limit)

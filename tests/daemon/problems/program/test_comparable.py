@@ -125,7 +125,7 @@ def test_the_model_is_told_what_was_left_out_of_a_whole_program(rpc, start, mode
 
 def test_a_trial_that_improves_the_leader_is_a_rise(rpc, start):
     ref = start(scoring(-1))
-    params = {"X": {"type": "categorical", "choices": [1, 2], "default": 1}}
+    params = {"X": {"type": "int", "low": 1, "high": 2, "default": 1}}
     source = "X = 1\nRESULT = {'combined_score': X}\n"
     rpc.call("run", ref=ref, action={"operator": "inject", "source": source, "params": params})
     rpc.call("run", ref=ref, action={"operator": "tune", "targetId": "c001"})
