@@ -15,7 +15,6 @@ from filelock import FileLock, Timeout
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.housekeeping import keep_house
 from skyd_daemon.rpc.listener import Listener
-from skyd_daemon.runner import kernel
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.secrets.project import MaskingFormatter
 from skyd_daemon.store.journal import Journal
@@ -55,7 +54,6 @@ async def _serve(folder: Path) -> None:
 def main(folder: Path) -> None:
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     gc.freeze()
-    kernel.return_large_blocks()
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
     os.umask(0o077)

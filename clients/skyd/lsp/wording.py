@@ -10,7 +10,7 @@ from skyd.lsp.following import Found, Rewrite
 from skyd_protocol.outline import Outline
 from skyd_protocol.states import State
 
-HALF_WIDTH = 48
+HALF_WIDTH = 44
 """The columns in one side of a side-by-side diff, in a window 1,280 pixels wide."""
 
 _FILE_WIDTH = 100
@@ -48,6 +48,8 @@ def account(found: Found, stale: bool = False) -> str:
         return advice.remedy_first(advice.for_editor(found.withdrawal.reason))
     tried = ", ".join(f"{number} {verdict}" for verdict, number in found.tally.most_common())
     best = f"Best for {name}: {title(found.ranked[0])}." if found.rewrites else f"Nothing faster found for {name}."
+    if summary.state is State.DONE and summary.spec.is_offline and not found.rewrites:
+        best += " Set a model to try more: the offline rules know only common patterns."
     standing = found.notice if summary.driven else "The search is paused."
     if summary.state.settled:
         standing = f"The search is {summary.state}: {summary.reason.rstrip('.')}."
@@ -60,8 +62,6 @@ def account(found: Found, stale: bool = False) -> str:
         f"Verdicts: {tried}." if tried else "",
         f"Spent {wording.spent(summary.spend)}.",
     ]
-    if summary.state is State.DONE and summary.spec.is_offline and not found.rewrites:
-        said.append("The offline rules know only common patterns; set a model to try other algorithms.")
     return " ".join(advice.for_editor(each) for each in said if each)
 
 

@@ -11,7 +11,17 @@ export class Previews implements vscode.TextDocumentContentProvider {
   constructor(private readonly states: States) {}
 
   register(): vscode.Disposable {
-    return vscode.workspace.registerTextDocumentContentProvider(SCHEME, this);
+    // A comment's own colour is hard to read on that of added lines.
+    const plain = vscode.window.createTextEditorDecorationType({ color: new vscode.ThemeColor("editor.foreground") });
+    return vscode.Disposable.from(
+      plain,
+      vscode.workspace.registerTextDocumentContentProvider(SCHEME, this),
+      vscode.window.onDidChangeVisibleTextEditors((editors) => {
+        for (const editor of editors.filter(({ document }) => document.uri.scheme === SCHEME)) {
+          editor.setDecorations(plain, [evidenceIn(editor.document)]);
+        }
+      }),
+    );
   }
 
   provideTextDocumentContent(uri: vscode.Uri): string {
@@ -53,6 +63,15 @@ export class Previews implements vscode.TextDocumentContentProvider {
       );
     await close((target) => target.uri === uri && !offered(target));
   }
+}
+
+/** The comments that end a preview. */
+function evidenceIn(document: vscode.TextDocument): vscode.Range {
+  let first = document.lineCount - 1;
+  while (first > 0 && document.lineAt(first - 1).text.startsWith("#")) {
+    first -= 1;
+  }
+  return new vscode.Range(first, 0, document.lineCount - 1, 0);
 }
 
 async function close(wanted: (target: Target) => boolean): Promise<void> {

@@ -193,8 +193,11 @@ class Session:
         installation.require_whole()
         machine = self._registry.machine
         secrets = ProjectSecrets(params.problem, machine.scanner)
-        async with opening_masked(secrets):
-            return await secrets.masked(await accepting.check(params.problem, params.against, machine, params.seed))
+        try:
+            async with opening_masked(secrets):
+                return await secrets.masked(await accepting.check(params.problem, params.against, machine, params.seed))
+        finally:
+            self._registry.note_garbage()
 
     async def score(self, params: m.ScoreParams) -> Score:
         installation.require_whole()

@@ -14,7 +14,7 @@ from .recipes import recipe_of, shown, with_sharing
 from .wire import Message
 
 _MOST_CALLS = 40
-_LARGEST_INPUT_BYTES = 10_000_000
+_LARGEST_INPUT_BYTES = 2_000_000
 
 
 class _Enough(BaseException):

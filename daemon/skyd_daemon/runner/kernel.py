@@ -10,9 +10,6 @@ SET_SECCOMP = 22
 SET_CHILD_SUBREAPER = 36
 SET_NO_NEW_PRIVS = 38
 
-_MMAP_THRESHOLD = -3
-_LARGE_BLOCK_BYTES = 1 << 20
-
 LINUX = sys.platform == "linux"
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -56,7 +53,7 @@ def drop_capabilities() -> None:
     _call(_libc.capset, (header, bytes(24)))
 
 
-def return_large_blocks() -> None:
-    """Have malloc give a large block back to the system when it is freed. glibc stops doing so after the first few."""
-    if hasattr(_libc, "mallopt"):
-        _libc.mallopt(_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
+def return_free_memory() -> None:
+    """glibc keeps what has been freed, unless it is asked."""
+    if hasattr(_libc, "malloc_trim"):
+        _libc.malloc_trim(0)

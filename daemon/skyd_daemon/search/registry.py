@@ -15,6 +15,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from skyd_daemon.execution.machine import Machine
+from skyd_daemon.runner import kernel
 from skyd_daemon.search import folder
 from skyd_daemon.search.carrying import Carried, Carrier
 from skyd_daemon.search.crew import Caller, Crew
@@ -142,6 +143,10 @@ class Registry:
             search.recover(partial(self._carry_on, search, carried.get(ref, Carried(ref))))
         await asyncio.sleep(0)
 
+    def note_garbage(self) -> None:
+        """For work outside a search that has held a function's inputs."""
+        self._has_garbage = True
+
     def tidy(self) -> None:
         """Call now and then. Settled searches leave memory once nobody has asked for any since the last call."""
         if not self._was_used:
@@ -149,6 +154,7 @@ class Registry:
             self._recent.clear()
         if self._has_garbage:
             gc.collect()  # a search refers to itself
+            kernel.return_free_memory()
         self._was_used = self._has_garbage = False
 
     async def close(self) -> None:

@@ -44,9 +44,20 @@ vim.cmd.bwipeout()
 require("skyd").setup({ cmd = { skyd, "lsp" }, settings = settings })
 vim.cmd.edit(vim.fn.fnameescape(file))
 vim.fn.search("kept.append")
+seen.asked = {}
+vim.ui.input = function(question, answer)
+  table.insert(seen.asked, question.default)
+  answer(#seen.asked == 1 and "uniqe([2, 1, 2])" or "unique([2, 1, 2])")
+end
 vim.cmd.SkydEvolve()
 seen.first = wait_for("1 of 2")
+vim.cmd("1s/unique/distinct/")
+wait_for("renamed or removed")
 vim.cmd.SkydStop()
+vim.wait(90000, function()
+  return below() == ""
+end)
+vim.cmd("silent undo")
 wait_for("stopped")
 vim.cmd.SkydNext()
 seen.second = wait_for("2 of 2")
@@ -57,6 +68,9 @@ vim.wait(90000, function()
   return vim.fn.winnr("$") == 2
 end)
 seen.preview = vim.bo[vim.fn.winbufnr(1)].filetype
+vim.cmd.wincmd("P")
+vim.cmd.SkydNext()
+wait_for("1 of 2")
 vim.cmd.pclose()
 
 -- Typing at once, so that the server hears of it only after it has sent its edit.

@@ -1,14 +1,15 @@
 import json
 import re
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.code_server import vscode, write_settings
+from tests.support.code_server import palette, vscode, write_settings
 from tests.support.functions import FAST, SLOW, WITH_IMPORT
-from tests.support.model import Reply, fenced
+from tests.support.model import Reply, ScriptedModel, fenced
 
 pytestmark = pytest.mark.slow
 
@@ -87,3 +88,52 @@ def test_vscode_goes_from_the_cursor_to_accepted_text(skyd, project, rpc, model,
         page.keyboard.press("Control+S")
         expect(page.locator(".tab.dirty")).to_have_count(0, **PATIENT)
         assert path.read_text() in (FAST, WITH_IMPORT)
+
+
+def test_vscode_leads_out_of_its_dead_ends(skyd, project, rpc, model, tmp_path):
+    model.says("No inputs.", "No inputs.", Reply("Bad key", status=401))
+    path, home = project.write("slow.py", SLOW.replace(": list[int]", "")), tmp_path / "vscode"
+    command = str(Path(sys.executable).with_name("skyd"))
+    settings = {"skyd.path": command, "skyd.model": "scripted", "skyd.parallel": 1, "skyd.evaluations": 1}
+    write_settings(home, {**settings, "skyd.apiBase": model.url})
+
+    with closing(ScriptedModel().says(fenced(FAST))) as right, vscode(skyd, home, path, width=1280) as page:
+        code, lenses = page.locator(".view-lines").first, page.locator(".codelens-decoration a")
+        asked = page.locator(".quick-input-box input")
+        code.get_by_text("append").click()
+        palette(page, "skyd: Evolve Function")
+        expect(asked).to_have_value("unique([3, 1, 3])", **PATIENT)
+        asked.fill("uniqe([2, 1, 2])")
+        page.keyboard.press("Enter")
+        page.locator(".quick-input-message", has_text="NameError").wait_for()
+        expect(asked).to_have_value("uniqe([2, 1, 2])")
+        asked.fill("unique([2, 1, 2])")
+        page.keyboard.press("Enter")
+
+        lenses.filter(has_text="parked: no key").wait_for()
+        page.locator(".notification-list-item-message", has_text=re.compile("^Set OPENAI_API_KEY")).wait_for()
+        page.locator(".notification-list-item").get_by_role("button", name="Open Settings").click()
+        page.locator(".settings-editor").get_by_label("skyd.apiBase").fill(right.url)
+        while right.url not in (home / "data/User/settings.json").read_text():
+            page.wait_for_timeout(100)
+        page.mouse.click(90, 400)  # beside the settings, which closes them
+        lenses.filter(has_text="Resume").click()
+
+        lenses.filter(has_text="Preview").click()
+        page.locator(".monaco-diff-editor .editor.modified", has_text="Speed-up").wait_for()
+        expect(page.locator(".monaco-diff-editor .editor.original")).not_to_contain_text("Speed-up")
+        first = rpc.call("openSearch")["ref"]
+        page.keyboard.press("Control+Alt+E")
+        page.get_by_text("The earlier candidates for unique").first.wait_for()
+        assert rpc.call("openSearch")["ref"] != first
+
+        lenses.filter(has_text="Accept").wait_for()
+        code.get_by_text("return").click()
+        page.keyboard.press("End")
+        page.locator(".ghost-text", has_text="fromkeys").first.wait_for()
+        page.keyboard.press("Control+ArrowRight")
+        expect(page.locator(".ghost-text")).to_have_count(0, **PATIENT)
+        expect(page.locator(".tab.dirty")).to_have_count(0)
+        lenses.filter(has_text="Accept").dblclick()
+        page.get_by_text("Accepted c001").first.wait_for()
+        expect(page.locator(".notification-list-item-icon.codicon-error")).to_have_count(0)

@@ -192,9 +192,9 @@ def test_equal_values_of_other_types_meet_across_parameters(project):
     assert project.check(original, rewrite)["verdict"] == "different"
 
 
-@pytest.mark.parametrize("argument", ["'x' * 10**8", "list(range(10**7))"])
+@pytest.mark.parametrize("argument", ["'x' * 10**8", "list(range(10**6))"])
 def test_a_call_over_the_limit_is_refused_with_the_limit(project, argument):
-    with pytest.raises(RpcError, match="over the limit of 10 MB"):
+    with pytest.raises(RpcError, match="over the limit of 2 MB"):
         project.check("def f(xs):\n    return len(xs)\n", "def f(xs):\n    return 0\n", calls=[f"f({argument})"])
 
 
