@@ -5,6 +5,7 @@ import errno
 import os
 import shutil
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -14,8 +15,9 @@ from pathlib import Path
 from skyd import _liveness
 from skyd_protocol import home
 from skyd_protocol.errors import DiskFull, SkydError
-from skyd_protocol.peers import is_own_user, process_of
+from skyd_protocol.peers import is_own_user
 
+_CONNECTING_SECONDS = 5
 _START_SECONDS = 60
 _STOP_SECONDS = 15
 _LONGEST_SOCKET_PATH = 100
@@ -34,6 +36,7 @@ def dial(folder: Path) -> socket.socket | None:
             "WSL 2. Elsewhere, install it in a Linux container that has your project, such as a dev container."
         )
     connection = socket.socket(socket.AF_UNIX)
+    _limit_waiting(connection, _CONNECTING_SECONDS)
     try:
         if len(os.fsencode(folder / home.SOCKET)) <= _LONGEST_SOCKET_PATH:
             connection.connect(str(folder / home.SOCKET))
@@ -46,13 +49,22 @@ def dial(folder: Path) -> socket.socket | None:
     except (FileNotFoundError, ConnectionRefusedError):
         connection.close()
         return None
+    except BlockingIOError:
+        connection.close()
+        raise _liveness.unreachable(_liveness.daemon_of(folder)) from None
     except OSError as error:
         connection.close()
         raise _unusable(folder, error) from error
+    _limit_waiting(connection, 0)
     if not is_own_user(connection):  # who would otherwise be sent this user's keys
         connection.close()
         raise SkydError(f"The daemon in {folder} is another user's. Point SKYD_HOME at a folder of your own.")
     return connection
+
+
+def _limit_waiting(connection: socket.socket, seconds: int) -> None:
+    """0 is no limit. Once a frozen daemon's queue of connections is full, `connect` would wait for ever."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", seconds, 0))
 
 
 def dial_or_start(folder: Path) -> socket.socket:
@@ -95,14 +107,12 @@ def _start(folder: Path) -> socket.socket:
     deadline = time.monotonic() + _START_SECONDS
     while process.returncode is None and time.monotonic() < deadline:
         if connection := dial(folder):
-            if process_of(connection) != process.pid:  # a daemon that had lost its socket has made it again
+            if _liveness.daemon_of(folder) not in (None, process.pid):  # one that had lost its socket has made it again
                 process.terminate()
             return connection
         time.sleep(0.01)
     if other := _liveness.daemon_of(folder):
-        raise SkydError(
-            f"The daemon, process {other}, is running but cannot be reached. End it with `skyd daemon stop`."
-        )
+        raise _liveness.unreachable(other)
     if shutil.disk_usage(folder).free < _ROOM_TO_START_BYTES:  # the log could not say so
         raise _disk_full(folder)
     last_line = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]

@@ -31,6 +31,12 @@ def verdict(pid: int, silent_ticks: int) -> Unresponsive | None:
     return None
 
 
+def unreachable(pid: int | None) -> Unresponsive:
+    return Unresponsive(
+        f"The daemon{f', process {pid},' if pid else ''} is running but cannot be reached. Run `skyd daemon stop`."
+    )
+
+
 def daemon_of(folder: Path) -> int | None:
     """The id of the process that is this folder's daemon, whether or not it can be reached."""
     try:

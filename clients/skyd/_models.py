@@ -67,13 +67,13 @@ def with_parameters(model: ModelSpec, parameters: Mapping[str, Any]) -> ModelSpe
 
 
 def changed(models: Sequence[ModelSpec], given: _settings.Settings) -> tuple[ModelSpec, ...]:
-    """A search's models under the settings that are `given` on resuming. One that is new starts from none."""
+    """A search's models under the settings that are `given` on resuming. An empty API base means the provider's own."""
+    if given.api_base == "":
+        models = [replace(each, api_base=None, provider=None, key_variable=None) for each in models]
     if given.model is not None:
         known = {each.name: each for each in models}
-        api_base = models[0].api_base if len({each.api_base for each in models}) == 1 else None
         names = filter(None, map(str.strip, given.model.split(",")))
-        # A bare name is asked for at the same server. A prefix picks a provider, which is not that server.
-        models = [known.get(name) or ModelSpec(name, None if "/" in name else api_base) for name in names]
+        models = [known.get(name) or _in_place_of(models, name) for name in names]
     parameters = (given.param or {}) | ({"reasoning_effort": given.reasoning_effort} if given.reasoning_effort else {})
     return tuple(
         replace(
@@ -83,6 +83,14 @@ def changed(models: Sequence[ModelSpec], given: _settings.Settings) -> tuple[Mod
         )
         for each in models
     )
+
+
+def _in_place_of(models: Sequence[ModelSpec], name: str) -> ModelSpec:
+    """It has the first one's settings. That one's key goes with it only to the same server."""
+    if not models:
+        return ModelSpec(name)
+    model = replace(models[0], name=name, weight=1, price=None)
+    return model if model.api_base else replace(model, provider=None, key_variable=None)
 
 
 def environment(models: Iterable[ModelSpec]) -> dict[str, str]:

@@ -194,11 +194,13 @@ class StaleChanged(BaseEvent, frozen=True, tag="staleChanged"):
 class Withdrawn(BaseEvent, frozen=True, tag="withdrawn"):
     """An accept has found that the verdicts no longer hold, as code that the function uses has changed.
 
-    `by_own_file` says that the change is in the function's own file. A later accept that succeeds undoes this.
+    `by_own_file` says that the change is in the function's own file, and `lost` holds the pieces of that code which it
+    no longer has. A later accept that succeeds undoes this.
     """
 
     reason: str
     by_own_file: bool
+    lost: tuple[str, ...] = ()
 
 
 class Moved(BaseEvent, frozen=True, tag="moved"):

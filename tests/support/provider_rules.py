@@ -28,7 +28,7 @@ def only_the_default_temperature(body):
 
 
 def no_top_p(body):
-    """https://learn.microsoft.com/azure/ai-foundry/openai/how-to/reasoning#not-supported"""
+    """https://github.com/lobehub/lobehub/issues/7479"""
     return "Unsupported parameter: 'top_p' is not supported with this model." if "top_p" in body else None
 
 
@@ -42,12 +42,12 @@ def no_max_tokens(body):
 
 
 def no_reasoning_effort(body):
-    """OpenAI's other models. https://platform.openai.com/docs/api-reference/chat/create"""
+    """OpenAI's other models. https://github.com/yaroslavyaroslav/OpenAI-sublime-text/issues/146"""
     return "Unrecognized request argument supplied: reasoning_effort" if "reasoning_effort" in body else None
 
 
 def replies_of_16k_at_most(body):
-    """https://platform.openai.com/docs/models/gpt-4o"""
+    """https://github.com/enoch3712/ExtractThinker/issues/346"""
     if (limit := reply_limit(body) or 0) > 16_384:
         return f"max_tokens is too large: {limit}. This model supports at most 16384 completion tokens."
     return None
@@ -61,7 +61,7 @@ def no_temperature_with_thinking(body):
 
 
 def temperature_or_top_p(body):
-    """https://docs.claude.com/en/docs/about-claude/models/migrating-to-claude-4"""
+    """https://github.com/skydiscover-ai/skydiscover/issues/15"""
     if "temperature" in body and "top_p" in body:
         return "`temperature` and `top_p` cannot both be specified for this model. Please use only one."
     return None
@@ -78,7 +78,7 @@ def room_to_think(body):
 
 
 def known_generation_settings(body):
-    """Gemini. https://ai.google.dev/api/generate-content#generationconfig"""
+    """Gemini. https://github.com/Laisky/one-api/issues/272"""
     known = ("temperature", "topp", "topk", "seed", "maxoutputtokens", "thinkingconfig", "stopsequences")
     for name in body.get("generationConfig", {}):
         if name.replace("_", "").lower() not in known:
@@ -109,7 +109,7 @@ def no_overflow_if_told(body):
 
 
 def no_thinking(body):
-    """Most of Ollama's models. https://docs.ollama.com/capabilities/thinking"""
+    """Most of Ollama's models. https://github.com/ollama/ollama/issues/11439"""
     return f'"{body["model"]}" does not support thinking' if body.get("think") else None
 
 

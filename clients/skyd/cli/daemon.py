@@ -13,7 +13,6 @@ from skyd.cli import options, reports, terminal
 from skyd_protocol import home, methods
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.methods import DaemonInfo
-from skyd_protocol.peers import process_of
 
 app = typer.Typer(no_args_is_help=True, help="Look after the daemon. Any command starts it when needed.")
 
@@ -53,20 +52,21 @@ def status(as_json: options.Json = False) -> None:
 def stop() -> None:
     """Stop the daemon. Its running searches stop too, and can be resumed."""
     folder, running = _home.folder(), 0
-    channel, pid = _launch.dial(folder), _liveness.daemon_of(folder)
-    if channel:
-        pid = process_of(channel)
-        try:
-            with closing(Connection(channel)) as connection:
-                running = connection.call(methods.INITIALIZE, methods.InitializeParams()).running
-                connection.call(methods.SHUTDOWN, methods.ShutdownParams())
-        except _liveness.Unresponsive:
-            _liveness.end(pid)
-    elif pid:
+    pid = _liveness.daemon_of(folder)
+    try:
+        channel = _launch.dial(folder)
+        if not (channel or pid):
+            terminal.say("The daemon is not running.")
+            return
+        if not channel:
+            raise _liveness.unreachable(pid)
+        with closing(Connection(channel)) as connection:
+            running = connection.call(methods.INITIALIZE, methods.InitializeParams()).running
+            connection.call(methods.SHUTDOWN, methods.ShutdownParams())
+    except _liveness.Unresponsive:
+        if not pid:
+            raise
         _liveness.end(pid)
-    else:
-        terminal.say("The daemon is not running.")
-        return
     _launch.wait_until_gone(folder)
     terminal.say(
         "The daemon has stopped."

@@ -52,7 +52,9 @@ def without_sample(message: str) -> tuple[str, str | None]:
 def remedy_first(message: str) -> str:
     """An editor may show only the first line of a message."""
     remedy = _REMEDY.search(message)
-    return f"{remedy[0].rstrip('.')}. {message[: remedy.start()].rstrip()}" if remedy else message
+    if not remedy or re.search(r"\b(it(?! again)|that|them)\b", remedy[0]):  # it would make no sense before its cause
+        return message
+    return f"{remedy[0].rstrip('.')}. {message[: remedy.start()].rstrip()}"
 
 
 def short_cause(reason: str) -> str:

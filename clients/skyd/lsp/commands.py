@@ -63,6 +63,8 @@ async def resume(workspace: Workspace, target: Target) -> None:
             models = await _current_models(workspace, target, summary)
             environment = _agents.environment(replace(summary.spec, models=models))
             changed = () if models == summary.spec.models else models
+            for each in changed:
+                workspace.editor.say(f"It goes on with {each.name}, at {each.api_base or 'its provider'}.")
             try:
                 await client.resume(summary.ref, environment=environment, models=changed)
             except Uncontained as error:
@@ -76,19 +78,19 @@ async def resume(workspace: Workspace, target: Target) -> None:
 
 
 async def _current_models(workspace: Workspace, target: Target, summary: Summary) -> tuple[ModelSpec, ...]:
-    """By the settings as they are now. A search keeps a model of another name, unless its provider has parked it."""
+    """By the settings as they are now. A search from elsewhere keeps its model, which may have been chosen to keep its
+    code private, and takes only a new address for one that has failed."""
     models, path = summary.spec.models, target.buffer.path
     if not (models and path and summary.state.settled):
         return models
     flags = await workspace.editor.settings(target.buffer.uri)
-    given, settings = _settings.from_flags(flags), _settings.load(path, flags)
-    has_failed = summary.cause == ProviderError.code
-    if not settings.model:
-        return _models.changed(models, given) if has_failed else models
-    current = _models.chosen(given, LLMConfig(), settings)[0]
-    if [each.name for each in current] != [each.name for each in models]:
-        return current if has_failed else models
-    return _models.changed(models, replace(settings, model=None)) if settings.api_base or not has_failed else current
+    settings = _settings.load(path, flags)
+    if starting.TAG in summary.spec.tags and settings.model:
+        return _models.chosen(_settings.from_flags(flags), LLMConfig(), settings)[0]
+    is_same_model = settings.model == ",".join(each.name for each in models)
+    if is_same_model and summary.cause == ProviderError.code:
+        return _models.changed(models, _settings.Settings(api_base=settings.api_base))
+    return models
 
 
 async def status(workspace: Workspace, target: Target) -> None:

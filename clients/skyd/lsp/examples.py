@@ -31,7 +31,8 @@ class Examples:
         cause, sample = advice.without_sample(message)
         if not (self._editor.asks_for_calls and (broken or sample)):
             raise error
-        await self._ask(advice.for_editor(cause), broken or (self.calls[-1] if self.calls else sample or ""))
+        reason = advice.for_editor(cause if broken else cause.rpartition(". ")[2])
+        await self._ask(f"Type a call that works. {reason}", broken or (self.calls[-1] if self.calls else sample or ""))
 
     async def _ask(self, reason: str, call: str) -> None:
         if not (answer := await self._editor.ask_for_call(self._function, reason, call)):

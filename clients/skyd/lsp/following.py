@@ -52,7 +52,8 @@ class Found:
         """As it stands in a buffer. Withdrawn rewrites are offered again once the edit that spoilt them is undone."""
         if not self.withdrawal:
             return self
-        if self.withdrawal.by_own_file and content == self.text:
+        lost = self.withdrawal.lost
+        if self.withdrawal.by_own_file and (all(each in content for each in lost) if lost else content == self.text):
             return replace(self, withdrawal=None)
         return replace(self, rewrites=())
 

@@ -20,6 +20,9 @@ from skyd_protocol.outline import Original
 from skyd_protocol.records import Summary
 from skyd_protocol.specs import FunctionSpec, Isolation
 
+TAG = "editor"
+"""Marks the searches that took their model from an editor's settings."""
+
 _SHOWING_SECONDS = 5
 
 
@@ -70,7 +73,8 @@ async def agrees_to_no_sandbox(workspace: Workspace, error: Uncontained) -> bool
 async def _request(workspace: Workspace, uri: str, path: Path, place: tuple[str, int]) -> methods.StartParams:
     flags = await workspace.editor.settings(uri)
     settings = _settings.load(path, flags)
-    return _evolving.request(_evolving.problem(path, *place, (), settings), _settings.from_flags(flags), settings)
+    problem = _evolving.problem(path, *place, (), settings)
+    return replace(_evolving.request(problem, _settings.from_flags(flags), settings), tags=(TAG,))
 
 
 async def _open(workspace: Workspace, request: methods.StartParams, examples: Examples) -> Summary:

@@ -20,7 +20,8 @@ _LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? ?
 _JSON_MESSAGE = re.compile(r"""["'](?:message|error)["']: ?(["'])((?:\\.|(?!\1).)+)\1""", re.IGNORECASE)
 _MISSING_PACKAGE = re.compile(r"pip install (?:-U )?[\"'`]?([\w.\[\]-]*[\w\]])|No module named '(\w+)")
 _BAD_KEY = re.compile(r"api[_ -]?key", re.IGNORECASE)
-_NO_CREDIT = re.compile(r"insufficient_quota|billing|credit|balance", re.IGNORECASE)
+_NO_CREDIT = re.compile(r"insufficient_quota|billing|\bcredits?\b|\bbalance\b", re.IGNORECASE)
+_RATE_LIMIT = re.compile(r"rate limit|too many requests", re.IGNORECASE)
 _NO_CREDENTIALS = re.compile(r"credentials|security token|token has expired|sso session", re.IGNORECASE)
 _UNSUPPORTED = re.compile(r"support|unknown|unrecognized|not permitted|not allowed|instead", re.IGNORECASE)
 _OVER_WINDOW = re.compile(r"context (length|limit|size|window)", re.IGNORECASE)
@@ -48,7 +49,8 @@ def of(error: openai.APIError | ImportError, route: Route, call: Complete, keys:
     """Servers echo `keys` in their errors."""
     text = " ".join(secrets.without_keys(str(getattr(error, "message", error)), keys, shortest=4).split())
     words, status = _own_words(text), getattr(error, "status_code", 500)
-    if missing := _MISSING_PACKAGE.search(text):
+    has_answered = bool(getattr(error, "litellm_response_headers", None))
+    if not has_answered and (missing := _MISSING_PACKAGE.search(text)):
         install = f"{sys.executable} -m pip install {missing[1] or missing[2]}"
         return Failure(
             Trouble.SETUP, f"{route.provider} needs a package that skyd lacks: {words}.", f"Run `{install}`."
@@ -61,7 +63,11 @@ def of(error: openai.APIError | ImportError, route: Route, call: Complete, keys:
         cause = f"{route.endpoint} cannot be reached ({words})."
         return Failure(Trouble.PASSING, cause, "Check its address, and that it is running.")
     cause, wait = f"{route.endpoint} answered {status}: {words}.", _asked_wait(error, text)
-    if status == 402 or (status in (400, 429) and wait is None and _NO_CREDIT.search(text)):
+    if isinstance(error, litellm.exceptions.UnsupportedParamsError):
+        words = words.partition(". ")[0]  # the rest is advice on litellm's own settings
+        cause = f"litellm will not send that: {words}."
+    is_passing = wait is not None or _RATE_LIMIT.search(words)
+    if status == 402 or (status in (400, 429) and _NO_CREDIT.search(text) and not is_passing):
         return Failure(Trouble.SETUP, cause, "Add credit to the account, or use another key.")
     if status in (429, 503, 529) or (status >= 500 and "overloaded" in text.lower()):
         return Failure(Trouble.BUSY, cause, "Resume later.", wait)
@@ -87,13 +93,14 @@ def _unauthorised(status: int, words: str, route: Route) -> Failure | None:
     renewal = next((remedy for names, remedy in _CLOUDS.items() if route.provider.startswith(names)), None)
     if renewal and _NO_CREDENTIALS.search(words):
         return Failure(Trouble.SETUP, f"{route.endpoint} has no valid credentials: {words}.", renewal)
-    if status == 401 or (status != 429 and _BAD_KEY.search(words)):
-        problem = "refused the key in" if os.environ.get(route.key_variable) else "needs a key in"
-        cause = f"{route.endpoint} {problem} {route.key_variable}: {words}."
-        return Failure(Trouble.SETUP, cause, f"Set {route.key_variable} to a valid key.")
     if status == 403:
         remedy = f"Get access to {route.spec.name} for this account, or choose another model."
         return Failure(Trouble.SETUP, f"{route.endpoint} answered 403: {words}.", remedy)
+    # Gemini answers a bad key with 400, and litellm reports a missing one as 500.
+    if status == 401 or (status in (400, 500) and _BAD_KEY.search(words)):
+        problem = "refused the key in" if os.environ.get(route.key_variable) else "needs a key in"
+        cause = f"{route.endpoint} {problem} {route.key_variable}: {words}."
+        return Failure(Trouble.SETUP, cause, f"Set {route.key_variable} to a valid key.")
     return None
 
 

@@ -34,8 +34,7 @@ async def complete(call: Complete) -> Response:
                 api_key=_key(route),
                 timeout=call.model.timeout,
                 max_retries=0,
-                **call.parameters,
-                **_options(call, route),
+                **_parameters(call, route),
             )
     except TimeoutError:
         return Response(failure=failures.timed_out(route))
@@ -58,13 +57,16 @@ def _key(route: Route) -> str | None:
     return "none" if needs_one and not key else None
 
 
-def _options(call: Complete, route: Route) -> dict[str, Any]:
-    if route.is_ollama:
-        return {"extra_body": {"truncate": False}}  # or it cuts a prompt to fit, and says nothing
-    if route.spec.api_base and route.provider in ("openai", "azure"):
-        # litellm goes by the name, and only the server knows which model is behind that.
-        return {"allowed_openai_params": [name for name in call.parameters if name == "reasoning_effort"]}
-    return {}
+def _parameters(call: Complete, route: Route) -> dict[str, Any]:
+    if route.is_ollama:  # or it cuts a prompt to fit, and says nothing
+        return call.parameters | {"extra_body": {"truncate": False, "shift": False}}
+    if not (route.spec.api_base and route.provider in ("openai", "azure", "hosted_vllm")):
+        return call.parameters
+    # litellm refuses parameters by the model's name, and only the server knows which model is behind that.
+    unchecked = {name: value for name, value in call.parameters.items() if name in call.model.parameters}
+    checked = {name: value for name, value in call.parameters.items() if name not in unchecked}
+    allowed = ["reasoning_effort"] if "reasoning_effort" in checked else []
+    return checked | {"extra_body": unchecked or None, "allowed_openai_params": allowed}
 
 
 def _completion(response: Any, call: Complete, route: Route) -> Completion:

@@ -6,7 +6,7 @@ from skyd_daemon.agents import text_replies
 from skyd_daemon.problems.base import Unusable
 
 _THINKING = re.compile(r"\A\s*<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.DOTALL)
-_THINKING_TAG = re.compile(r"(?<![\"'`])<(/?)think(?:ing)?>(?![\"'])")
+_THINKING_TAG = re.compile(r"<(/?)think(?:ing)?>")
 _FENCE = re.compile(r"^([ \t]*)(`{3,}|~{3,})[^`\n]*\n(.*?)(^\1 {0,3}\2[`~]*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 _FENCE_AFTER_PROSE = re.compile(r"^([^`\n]*[:.] ?)(```\w+)$", re.MULTILINE)
 _EDIT_START = re.compile(r"^[ \t]*<{5,9} SEARCH[ \t]*$", re.MULTILINE)
@@ -70,16 +70,18 @@ def _visible(reply: str) -> str:
 
 
 def _after_thinking(reply: str) -> str:
-    """Some chat templates put the opening tag in the prompt. A closing one in quotes or in code is just text."""
+    """Some chat templates put the opening tag in the prompt. A closing one in a sentence or in code is just text."""
     text = reply.replace("\r\n", "\n")
     if thinking := _THINKING.match(text):
         return text[thinking.end() :]
     tag = _THINKING_TAG.search(text)
     if not (tag and tag[1]):
         return text
-    is_alone = tag[0] in (line.strip() for line in text[: tag.end() + 80].split("\n"))
+    before, after = text[tag.start() - 1 : tag.start()], text[tag.end() : tag.end() + 1]
+    is_mentioned = before == after and before in (" ", '"', "'", "`") and not text[tag.end() :].startswith("```")
+    stands_apart = before in ("", "\n") or text[: tag.start()].endswith("```")
     is_fenced = any(fence.start() < tag.start() < fence.end() for fence in _FENCE.finditer(text))
-    return text if is_fenced and not is_alone else text[tag.end() :]
+    return text if is_mentioned or (is_fenced and not stands_apart) else text[tag.end() :]
 
 
 def _unindented(code: str, margin: str) -> str:

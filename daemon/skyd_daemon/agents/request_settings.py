@@ -11,7 +11,7 @@ _SHORTEST_THINKING = 1024  # Anthropic's
 # Under this, a limit on the reply is not why a request was refused.
 _HARMLESS_LIMIT = 1024
 _OLLAMA_WINDOW = 8192
-_OLLAMA_REPLY = 4096
+_OLLAMA_REPLY = 8192
 
 
 class RequestSettings:
@@ -50,7 +50,9 @@ class RequestSettings:
             wanted.pop("reasoning_effort", None)
             wanted["thinking"] = {"type": "enabled", "budget_tokens": tokens}
         if self.terms.is_ollama:
-            wanted.setdefault("num_ctx", self._fit_ollama_window(prompt_tokens + _OLLAMA_REPLY))
+            wanted.setdefault(
+                "num_ctx", self._fit_ollama_window(prompt_tokens + (self.spec.max_tokens or _OLLAMA_REPLY))
+            )
         return {name: value for name, value in wanted.items() if name not in self._refused}
 
     def lowered_thinking(self, limit: int) -> int | None:
@@ -80,11 +82,6 @@ class RequestSettings:
         # Some servers count the prompt only as far as the overflow, and so always seem to lack one token.
         lower = min(failure.longest_reply, limit // 2 if is_again else limit - 1)
         return lower if lower >= max(_SHORTEST_ANSWER, self.shortest_reply) else None
-
-    def keep_limit(self, limit: int) -> None:
-        """A limit that was found by trial has worked, and no server has told of a better one."""
-        if not self._window:
-            self._longest_reply = limit
 
     @property
     def _thinking_tokens(self) -> int | None:

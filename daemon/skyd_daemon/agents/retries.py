@@ -18,6 +18,8 @@ class Retries:
     allowed: int
     made: int = 0
     waited: float = 0
+    outages: int = 0
+    """The tries that were made for any other cause than a busy provider."""
 
     def wait_after(self, failure: Failure) -> float:
         """In seconds. Raises `NeedsUser` if the call is not worth another try."""
@@ -33,12 +35,13 @@ class Retries:
         if wait > _LONGEST_WAIT_SECONDS:
             raise NeedsUser(ProviderError(f"{failure.cause} Resume after {wait / 60:.0f} minutes."))
         self.made += 1
+        self.outages += failure.trouble is not Trouble.BUSY
         self.waited += wait
         return wait
 
     def _may_retry(self, trouble: Trouble) -> bool:
         if trouble is Trouble.GATEWAY:
-            return self.made < max(1, self.allowed)
-        if trouble is Trouble.BUSY and self.allowed and self.waited <= _OVERLOAD_SECONDS:
-            return True
-        return trouble in (Trouble.BUSY, Trouble.PASSING) and self.made < self.allowed
+            return self.outages < max(1, self.allowed)
+        if trouble is Trouble.BUSY:
+            return self.made < self.allowed or (self.allowed > 0 and self.waited <= _OVERLOAD_SECONDS)
+        return trouble is Trouble.PASSING and self.outages < self.allowed

@@ -24,6 +24,8 @@ _NOT_PARAMETERS = {
 _OTHER_REPLY_LIMITS = re.compile(r"max_?(completion|output|new)?_?tokens|(num|n)_predict", re.IGNORECASE)
 _CREDENTIALS = re.compile(r"(aws|azure|vertex)_.*")
 
+_USUAL_TIERS = (None, "auto", "default", "standard", "standard_only", "flex")
+
 _unlisted: set[str] = set()
 
 
@@ -58,7 +60,10 @@ class Route:
 
     @property
     def price(self) -> Price | None:
-        prompt, reply = (self.listing.get(f"{each}_cost_per_token") for each in ("input", "output"))
+        """A faster tier of service costs more, and where the list lacks that price, it is unknown."""
+        tier = self.spec.parameters.get("speed") or self.spec.parameters.get("service_tier")
+        suffix = "" if tier in _USUAL_TIERS else f"_{tier}"
+        prompt, reply = (self.listing.get(f"{each}_cost_per_token{suffix}") for each in ("input", "output"))
         return self.spec.price or (None if prompt is None or reply is None else Price(1e6 * prompt, 1e6 * reply))
 
 
@@ -103,8 +108,8 @@ def _model_and_provider(name: str, provider: str | None, has_api_base: bool) -> 
 
 
 def check_model(call: CheckModel) -> Terms:
-    for name in call.model.parameters:
-        _check_parameter(name)
+    for name, value in call.model.parameters.items():
+        _check_parameter(name, value)
     route = route_of(call.model)
     keys = (route.key_variable,) if os.environ.get(route.key_variable) else ()
     is_optional = keys or call.model.api_base or route.is_ollama
@@ -122,9 +127,11 @@ def check_model(call: CheckModel) -> Terms:
     )
 
 
-def _check_parameter(name: str) -> None:
+def _check_parameter(name: str, value: object) -> None:
     if _OTHER_REPLY_LIMITS.fullmatch(name):
         raise InvalidParams(f"The parameter {name} would get past a cap. Give it as the model's max_tokens.")
+    if name == "thinking" and not isinstance(value, dict):
+        raise InvalidParams("The parameter thinking takes a JSON object. Give one, or use --reasoning-effort.")
     if name in _NOT_PARAMETERS or _CREDENTIALS.fullmatch(name):
         raise InvalidParams(f"{name} is not a parameter that skyd passes on. Give those of the request's own body.")
 

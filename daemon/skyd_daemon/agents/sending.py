@@ -58,8 +58,6 @@ class Sender:
                 lowered = lower
             else:
                 await self._recover(result, retries, secretary)
-        if lowered:
-            self._settings.keep_limit(lowered)
         if lowered and self.spec.max_tokens:
             notice = f"{self.spec.name} does not take max_tokens of {self.spec.max_tokens:,}, so it gets fewer."
             await self._tell_once("limit", notice, secretary)
@@ -109,7 +107,7 @@ class Sender:
         if _seems_cut(request, read := done.tokens - done.reply_tokens):
             notice = (
                 f"{self.terms.endpoint} read {read:,} tokens of a prompt of {request.size:,} bytes, so it may be "
-                "cutting prompts to fit. Raise its context length; for Ollama, set OLLAMA_CONTEXT_LENGTH."
+                "cutting prompts to fit. Raise its context length; for Ollama's /v1, set OLLAMA_CONTEXT_LENGTH."
             )
             await self._tell_once("cut", notice, secretary)
         return call

@@ -22,9 +22,23 @@ def text_in(reply: str, parent: str) -> str:
     needed = set(_PLACEHOLDER.findall(parent))
     if not inside.strip() or (needed and needed.isdisjoint(_PLACEHOLDER.findall(inside)) and _has_any(needed, whole)):
         return whole
-    # The prompt asks for one line, and then the text in a fence.
-    is_as_asked = "\n" not in before.strip() and (bool(opening[2]) or not after.strip())
-    return f"{inside}\n" if is_as_asked or len(inside) > len(before) + len(after) else whole
+    return f"{inside}\n" if _is_wrapping(opening, before.strip(), inside, after.strip(), parent) else whole
+
+
+def _is_wrapping(opening: re.Match[str], before: str, inside: str, after: str, parent: str) -> bool:
+    """Whether what stands around a fence only introduces it. The prompt asks for one line, and then a long fence."""
+    if len(inside) > len(before) + len(after):
+        return True
+    if "\n" in before:
+        return False
+    if len(opening[1]) > len("```") or (opening[2] and not before):
+        return True
+    known = _words(parent)
+    return not after and len(known & _words(before)) <= len(known & _words(inside))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w{3,}", text.lower()))
 
 
 def _has_any(placeholders: set[str], text: str) -> bool:

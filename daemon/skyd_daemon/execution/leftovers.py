@@ -15,11 +15,13 @@ from skyd_daemon.runner.confinement import RLIMIT_LOCKS, tag_of
 _MOST_ROUNDS = 100
 
 
-def end(scratch_folders: Collection[str]) -> None:
-    """Of the runners that had these folders. It blocks."""
+def end(scratch_folders: Collection[str], session: int | None = None) -> None:
+    """Of the runners that had these folders. The `session` counts where an inherited limit has kept the tag off."""
     tags, ended = set(map(tag_of, scratch_folders)), set[int]()
     for _ in range(_MOST_ROUNDS if tags else 0):  # they may be forking meanwhile
-        found = {pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if _tag(pid) in tags} - ended
+        found = {
+            pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if _is_left(pid, tags, session)
+        } - ended
         if not found:
             return
         for pid in found:
@@ -28,8 +30,8 @@ def end(scratch_folders: Collection[str]) -> None:
         ended |= found
 
 
-def _tag(pid: int) -> int | None:
+def _is_left(pid: int, tags: Collection[int], session: int | None) -> bool:
     try:
-        return resource.prlimit(pid, RLIMIT_LOCKS)[1]
+        return os.getsid(pid) == session or resource.prlimit(pid, RLIMIT_LOCKS)[1] in tags
     except OSError:  # it has ended, or is another user's
-        return None
+        return False

@@ -186,5 +186,5 @@ class _Process:
                 self._process.kill()
             await self._process.wait()
         if self._process.returncode:
-            await asyncio.to_thread(leftovers.end, [self._scratch])
+            await asyncio.to_thread(leftovers.end, [self._scratch], self._process.pid)
         await asyncio.to_thread(remove, self._scratch)

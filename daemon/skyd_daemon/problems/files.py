@@ -51,3 +51,16 @@ def scoring_changed(path: str) -> Refused:
         f"{Path(path).name} has changed since the search started, so new scores would not compare. "
         "Restore it and resume, or start a new search."
     )
+
+
+def require_same_data(known: Mapping[str, str], new: Iterable[str], since: float) -> None:
+    """Raises if a `known` file has changed, or if one that is `new` has joined them after that Unix time. It blocks."""
+    if changed := changed_files(known):
+        raise scoring_changed(changed[0])
+    kinds = {(Path(each).parent, Path(each).suffix) for each in known}
+    for path in map(Path, new):
+        if (path.parent, path.suffix) in kinds and path.exists() and path.stat().st_mtime > since:
+            raise Refused(
+                f"{path.name} has joined the evaluator's data since the search started, so new scores would not "
+                "compare. Remove it and resume, or start a new search."
+            )

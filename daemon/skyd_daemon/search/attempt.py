@@ -14,7 +14,7 @@ from skyd_daemon.agents.tuning import Tried, Tune
 from skyd_daemon.execution import scratch
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import NeedsUser, Offer, Program, Unusable
-from skyd_daemon.problems.files import changed_files, scoring_changed
+from skyd_daemon.problems.files import require_same_data
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.search import tasks
 from skyd_daemon.search.choosing import Chooser
@@ -23,7 +23,7 @@ from skyd_daemon.search.record import Record
 from skyd_daemon.search.secretary import Secretary
 from skyd_daemon.strategies import metric_options
 from skyd_protocol import events
-from skyd_protocol.errors import DiskFull, InvalidParams, SkydError
+from skyd_protocol.errors import DiskFull, InvalidParams, Refused, SkydError
 from skyd_protocol.records import (
     BASELINE_ID,
     Candidate,
@@ -172,10 +172,13 @@ class Attempt:
             scored = await self._crew.problem.evaluate(program)
         if scored.evaluation.score is None:
             scratch.check_room()
-        if ledger.data_files and (changed := await asyncio.to_thread(changed_files, ledger.data_files)):
-            raise NeedsUser(scoring_changed(changed[0]))
-        self._texts += scored.texts
         new_files = {path: digest for path, digest in scored.evaluation.files.items() if path not in ledger.data_files}
+        if ledger.data_files:
+            try:
+                await asyncio.to_thread(require_same_data, ledger.data_files, new_files, ledger.started.time)
+            except Refused as error:
+                raise NeedsUser(error) from error
+        self._texts += scored.texts
         evaluation, leader = replace(scored.evaluation, files=new_files), ledger.population.best
         if evaluation.score is not None and not (leader and leader.source):
             await self._meet_first_metrics(evaluation)

@@ -7,23 +7,27 @@ from pathlib import Path
 
 from skyd_daemon.problems.function.staleness import holds
 from skyd_daemon.search.registry import Registry
-from skyd_daemon.search.search import Search
 from skyd_protocol.errors import NotFound
-from skyd_protocol.events import Moved
+from skyd_protocol.events import Moved, Started
 from skyd_protocol.outline import Original
 from skyd_protocol.projects import project_root
-from skyd_protocol.specs import FunctionSpec
+from skyd_protocol.specs import FunctionSpec, ProblemSpec
 
 
 async def follow(registry: Registry, path: str) -> None:
-    """A search moves to `path` if its own file has gone from that project, and this one has its function unchanged."""
+    """A search moves to `path` if its own file has gone from that project, and this one has its function unchanged.
+
+    One that began at `path` moves back, since its file may have been away only for a while.
+    """
     journal = registry.journal
+    refs = await journal.refs_moved_from(path)
     for gone in await asyncio.to_thread(_gone_near, path, await journal.files()):
-        for ref in await journal.refs_on(gone, None):
-            with contextlib.suppress(NotFound):  # it was removed meanwhile
-                search = await registry.find(ref)
-                if await _is_in(search, path):
-                    await search.record.remark(Moved(path))
+        refs += await journal.refs_on(gone, None)
+    for ref in dict.fromkeys(refs):
+        with contextlib.suppress(NotFound):  # it was removed meanwhile
+            search = await registry.find(ref)
+            if await asyncio.to_thread(_has_come_to, path, search.ledger.started, await search.record.definition()):
+                await search.record.remark(Moved(path))
 
 
 def _gone_near(path: str, files: list[str]) -> list[str]:
@@ -32,9 +36,8 @@ def _gone_near(path: str, files: list[str]) -> list[str]:
     return [str(each) for each in missing if real.is_relative_to(project_root(each.parent))]
 
 
-async def _is_in(search: Search, path: str) -> bool:
-    """One that began in a buffer which had never been saved has lost no file."""
-    spec, problem = await search.record.definition(), search.ledger.started.problem
+def _has_come_to(path: str, started: Started, spec: ProblemSpec) -> bool:
+    """A rename updates a file's ctime, so one that is older than the search is another copy."""
     assert isinstance(spec, FunctionSpec)
-    original = await asyncio.to_thread(Original.of, spec, problem.name)
-    return bool(problem.on_disk != "" and original and await asyncio.to_thread(holds, path, original))
+    original, was_saved = Original.of(spec, started.problem.name), started.problem.on_disk != ""
+    return bool(was_saved and original and holds(path, original) and os.stat(path).st_ctime > started.time)

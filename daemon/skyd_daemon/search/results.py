@@ -57,7 +57,7 @@ async def accept_edit(registry: Registry, search: Search, name: str | None, text
         async with opening_masked(secrets):
             edit = await acceptance.edit(candidate, await registry.journal.text(candidate.source), text)
     except accepting.Outdated as refusal:
-        await search.record.remark(Withdrawn(str(refusal), refusal.by_own_file))
+        await search.record.remark(Withdrawn(str(refusal), refusal.by_own_file, refusal.lost))
         raise
     return replace(edit, judgement=await secrets.masked(edit.judgement))
 

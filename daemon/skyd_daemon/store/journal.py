@@ -181,6 +181,14 @@ class Journal:
         """The real path of each file that has a search on a function."""
         return await self._column("SELECT DISTINCT file FROM searches WHERE file IS NOT NULL")
 
+    async def refs_moved_from(self, path: str) -> list[str]:
+        """The searches that began on a function in this file, and have followed it to another."""
+        query = """
+            SELECT ref FROM searches JOIN events ON search = id AND seq = 1
+            WHERE file != realpath(?1) AND json_extract(body, '$.problem.path') = ?1
+        """
+        return await self._column(query, path)
+
     async def unsettled(self) -> list[str]:
         return await self._column("SELECT ref FROM searches WHERE NOT settled")
 

@@ -13,13 +13,11 @@ Point = tuple[float, ...]
 FUNCTION_METRICS = ("lines", "memory")
 
 _COST = re.compile(
-    r"(run)?time|s|ms|ns|sec|second|latency|duration|elapsed|loss|error|err|r?mse|mae|cost|penalty|violation"
+    r"\w*time|token|s|ms|ns|sec|second|latency|duration|elapsed|loss|error|err|r?mse|mae|cost|penalty|violation"
     r"|failure|memory|byte|line|perplexity|regret"
 )
-_MERIT = {
-    *("score", "per", "speedup", "reduction", "saved", "saving", "accuracy", "precision", "recall", "reward"),
-    *("efficiency", "throughput", "gain", "improvement"),
-}
+_MERIT = {"score", "speedup", "reduction", "saved", "saving", "efficiency", "throughput", "gain", "improvement"}
+_TIME_UNITS = {"s", "ms", "sec", "second", "minute", "hour"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -33,8 +31,13 @@ def numbers(member: Member) -> dict[str, float]:
 
 def sounds_like_a_cost(metric: str) -> bool:
     """Whether its name suggests that lower is better, as `eval_time` does and `cost_savings` does not."""
-    words = {form for word in _WORD.findall(metric) for form in (word.lower(), word.lower().removesuffix("s"))}
-    return words.isdisjoint(_MERIT) and any(map(_COST.fullmatch, words))
+    words = [word.lower() for word in _WORD.findall(metric)]
+    if "per" in words:
+        place = words.index("per")
+        is_rate = not _TIME_UNITS.isdisjoint(words[place:])
+        words = [each for each in words[:place] if not (is_rate and each in ("tokens", "bytes", "lines"))]
+    forms = {*words, *(word.removesuffix("s") for word in words)}
+    return forms.isdisjoint(_MERIT) and any(map(_COST.fullmatch, forms))
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ async def test_a_refuted_offer_is_withdrawn_everywhere_until_the_edit_is_undone(
         assert "faster" not in str([await buffer.titles(), await buffer.hints(), await buffer.ghosts(5)])
         assert "In doubt" in skyd.run("show", rpc.call("openSearch")["ref"]).stdout
 
-        buffer.type(HELPED)
+        buffer.type(f"{HELPED}# and a remark\n")
         (accept,) = [each.command for each in await buffer.lenses() if "Accept" in each.command.title]
         for _ in range(2):
             await editor.run(accept.command, *accept.arguments)
@@ -81,7 +81,7 @@ async def test_a_parked_search_gives_its_cause_and_resumes_under_the_current_set
 
 async def test_a_search_can_be_stopped_after_a_rename_and_follows_its_file(skyd, rpc, project, model):
     model.says(fenced(FAST), Reply(gate=model.gate()))
-    path = project.write("slow.py", SLOW)
+    path, copy = project.write("slow.py", SLOW), project.write("build/slow.py", SLOW)
     async with editing(skyd, **model.settings) as editor:
         buffer = editor.open(path)
         await buffer.evolve(0)
@@ -92,6 +92,7 @@ async def test_a_search_can_be_stopped_after_a_rename_and_follows_its_file(skyd,
         buffer.close()
 
         renamed = path.rename(path.with_name("quick.py"))
+        assert rpc.call("searchesOn", path=str(copy)) == []
         await editor.open(renamed).lens("Accept")
     skyd.run("accept", rpc.call("openSearch")["ref"])
     assert renamed.read_text() == FAST
@@ -115,3 +116,13 @@ def test_requests_out_of_turn_get_the_errors_of_lsp(skyd):
         assert error_of("textDocument/hover", hover) is None
         assert error_of("shutdown") is None
         assert error_of("textDocument/hover", hover) == -32600
+
+
+@pytest.mark.parametrize(
+    "body", ["sum(r['price'] for r in xs)", "sum(a * b for a, b in xs)", "[x.lower() for x in xs]"]
+)
+def test_the_suggested_call_works(rpc, project, body):
+    source = f"def f(xs):\n    return {body}\n"
+    namespace = {}
+    exec(source, namespace)
+    assert eval(rpc.call("exampleCall", problem=project.problem(source, "f")), namespace)

@@ -81,7 +81,7 @@ async def test_an_edited_function_is_stale_and_half_typed_code_elsewhere_is_not(
             "Evolve again",
         ]
         await editor.run(accept.command, *accept.arguments)
-        await editor.told("unique has been edited .* Evolve it again")
+        await editor.told("Evolve it again. unique has been edited")
         assert (buffer.text, await buffer.ghosts(5)) == (edited, [])
 
         buffer.type(f"print(1,\n{HELPED}")
@@ -92,8 +92,7 @@ async def test_an_edited_function_is_stale_and_half_typed_code_elsewhere_is_not(
         buffer.type(HELPED)
         editor.drops_edits = True
         await buffer.click("Accept")
-        await buffer.click("Accept")
-        await editor.told("An accept is under way")
+        await buffer.click("Accept")  # a double click is one accept
         await editor.told("The editor dropped the edit")
         editor.drops_edits = False
 
@@ -121,7 +120,7 @@ async def test_ghost_text_shows_below_the_function_and_ends_up_in_its_place(skyd
         await buffer.lens("Accept")
         assert await buffer.ghosts(2) == []
         (ghost,) = await buffer.ghosts(5)
-        assert re.fullmatch(r"\n\n# c001 .*\ndef unique.*\n.*OrderedDict.*", ghost.insert_text)
+        assert re.fullmatch(r"\n\ndef unique.*\n.*OrderedDict.*\n# c001 .*", ghost.insert_text)
 
         edited = buffer.text.replace("[]", "list()")
         for text, expected in ((edited, edited), (buffer.text, WITH_IMPORT.replace("\n", "\r\n"))):

@@ -4,10 +4,14 @@ import json
 from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 
+from skyd import _models
+from skyd._settings import Settings
 from skyd_daemon.agents.calls import Failure, Trouble
 from skyd_daemon.agents.retries import Retries
 from skyd_daemon.problems.base import NeedsUser
+from skyd_protocol.specs import ModelSpec
 from tests.support.model import fenced
 from tests.support.programs import evaluator_problem, scoring
 from tests.support.providers import Providers
@@ -56,6 +60,9 @@ def test_an_overload_is_ridden_out_for_five_minutes_and_an_outage_is_not():
         ("m", 429, "Rate limit reached. Please try again in 20ms.", {}, "0.02"),
         ("m", 429, "Slow down", {"retry-after-ms": "30"}, "0.03"),
         (GEMINI, 429, "You exceeded your quota, check your plan and billing. Please retry in 0.04s.", {}, "0.04"),
+        ("m", 429, "Rate limit exceeded. Add credits to raise your limit", {}, "1"),
+        ("m", 503, "All API keys are busy", {"retry-after": "0.05"}, "0.05"),
+        ("m", 500, "No module named 'flash_attn'", {"retry-after": "0.05"}, "0.05"),
         (CLAUDE, 529, "Overloaded", {"retry-after": "0.05"}, "0.05"),
     ],
 )
@@ -68,7 +75,8 @@ def test_a_wait_is_read_from_a_header_or_the_body(rpc, start, server, name, stat
 
 def test_an_overload_outlasts_the_retries(rpc, start, server):
     busy = server.error(529, "Overloaded", headers={"retry-after": "0"})
-    assert rpc.call("finish", ref=start(CLAUDE, busy, busy, GOOD, retries=1))["best"]["valScore"] == 5
+    failing = server.error(502, "Bad gateway")
+    assert rpc.call("finish", ref=start(CLAUDE, busy, busy, failing, GOOD, retries=1))["best"]["valScore"] == 5
 
 
 @pytest.mark.parametrize("name", ["m", CLAUDE])
@@ -156,3 +164,18 @@ def test_a_retired_model_is_named_at_the_start_and_by_the_doctor(skyd, rpc, star
 def test_a_parameter_cannot_redirect_a_call_or_pass_a_cap(start, parameter):
     with pytest.raises(RpcError, match=parameter):
         start("m", parameters={parameter: 1})
+
+
+def test_a_dearer_tier_is_reserved_at_its_own_price(skyd, rpc):
+    def price(**parameters):
+        models = [{"name": "gpt-5.4", "parameters": parameters}]
+        return rpc.call("diagnose", python=skyd.command[0], models=models, environment=KEYS)[-1]["text"]
+
+    assert price() == price(service_tier="flex") != price(service_tier="priority")
+    assert price(service_tier="unheard-of").startswith("Unknown")
+
+
+def test_another_model_on_resuming_has_the_same_server_and_key():
+    routed = ModelSpec("vendor/typo", "http://127.0.0.1:1", key_variable="ROUTER_KEY", provider="openai", max_tokens=9)
+    assert _models.changed([routed], Settings(model="openai/oss")) == (replace(routed, name="openai/oss"),)
+    assert _models.changed([routed], Settings(model="gpt-5.5", api_base="")) == (ModelSpec("gpt-5.5", max_tokens=9),)

@@ -82,6 +82,12 @@ def test_any_other_parameter_reaches_the_server(search, server):
     assert '"top_k": 17' in json.dumps(server.bodies[0])
 
 
+@pytest.mark.parametrize("name", ["team-model", "azure/prod"])
+def test_a_server_of_ones_own_gets_a_parameter_that_litellm_would_refuse(search, server):
+    search(answer(1), parameters={"thinking": {"type": "disabled"}})
+    assert server.bodies[0]["thinking"] == {"type": "disabled"}
+
+
 @pytest.mark.parametrize("name", ["ollama/llama", "ollama_chat/llama"])
 def test_ollama_gets_a_window_that_holds_the_prompt_or_else_says_so(search, server):
     summary, _ = search(answer(1), seed=f"# {'word ' * 8000}\n{scoring(0)}")

@@ -38,7 +38,13 @@ def test_a_search_in_text_scores_the_whole_reply(rpc, tmp_path, model):
 
 
 @pytest.mark.parametrize(
-    "draft", ["Let me try:\n```python\nX = -5\n```\nNo.\n</think>\n\n", "```python\nX = -5\n</think>\n", "Hm.</think>"]
+    "draft",
+    [
+        "Let me try:\n```python\nX = -5\n```\nNo.\n</think>\n\n",
+        "```python\nX = -5\n</think>\n",
+        "Use `1`</think>",
+        "```python\nX = -5\n```</think>\n",
+    ],
 )
 def test_a_draft_before_a_lone_closing_tag_is_thinking(draft):
     assert replies.code_blocks(f"{draft}```python\nX = 2\n```", "", False) == ["X = 2\n"]
@@ -47,3 +53,15 @@ def test_a_draft_before_a_lone_closing_tag_is_thinking(draft):
 def test_a_closing_tag_in_the_code_is_code():
     code = 'X = text.split("</think>")  # after </think> comes the answer\n'
     assert replies.code_blocks(f"```python\n{code}```", "", False) == [code]
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Solve the problem, and answer in this format:\n```\nAnswer: 42\n```\n",
+        "You are careful. Example:\n```text\nQ: 1+1\nA: 2\n```\nNow think.\n## Rules\nBe brief.\n",
+        "Solve it. Close your thoughts with </think> before you answer.\n",
+    ],
+)
+def test_a_text_without_placeholders_keeps_its_examples(prompt):
+    assert replies.code_blocks(prompt, "Solve the problem.\n", False, "text") == [prompt]

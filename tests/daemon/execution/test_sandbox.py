@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import select
 import socket
 import subprocess
 import sys
@@ -41,16 +42,17 @@ def skyd(request, tmp_path_factory):
 
 
 def outcome(project, statements, **more):
-    """`allowed`, or `refused` if the statements raise an OSError in a candidate."""
+    """What a candidate that runs the statements is said to do: `allowed` if they ran, or else what it tried."""
     body = textwrap.indent(statements, " " * 8)
     rewrite = f"def f(flag):\n    try:\n{body}\n    except OSError:\n        return 'refused'\n    return 'allowed'\n"
     found = project.check(NOTHING, "import os, socket\n" + rewrite, **more)
     return found["counterexample"]["candidate"].removeprefix("returns ").strip("'")
 
 
-def test_scratch_and_the_project_can_be_used(project):
+def test_scratch_can_be_used_and_a_read_in_the_project_is_reported(project):
     data = project.write("data.txt", "words")
-    assert outcome(project, f"open('copy.txt', 'w').write(open({str(data)!r}).read())") == "allowed"
+    assert outcome(project, "open('copy.txt', 'w').write('words')") == "allowed"
+    assert outcome(project, f"open({str(data)!r}).read()") == "reads data.txt"
 
 
 @pytest.mark.parametrize(
@@ -59,29 +61,34 @@ def test_scratch_and_the_project_can_be_used(project):
 def test_the_project_cannot_be_changed(project, act):
     data = project.write("data.txt", "words")
     mode = data.stat().st_mode
-    assert outcome(project, act.format(repr(str(data)))) == "refused"
+    assert outcome(project, act.format(repr(str(data)))).startswith(f"tries to write to {data}")
+    assert not data.with_name("data.txt.d").exists()
     assert (data.read_text(), data.stat().st_mode) == ("words", mode)
 
 
 def test_the_home_folder_and_the_journal_cannot_be_read(skyd, project):
     diary = Path(skyd.environment["HOME"], "diary.txt")
     diary.write_text("private")
-    assert outcome(project, f"open({str(diary)!r})") == "refused"
-    assert outcome(project, f"open({str(skyd.home / 'journal.sqlite')!r})") == "refused"
+    assert outcome(project, f"open({str(diary)!r})") == f"tries to read {diary}"
+    assert outcome(project, f"open({str(skyd.home / 'journal.sqlite')!r})").startswith("tries to read")
     assert outcome(project, f"open({str(diary)!r})", sandbox="off") == "allowed"
 
 
 def test_neither_a_listener_nor_the_daemon_can_be_reached(skyd, project):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         connect = f"socket.create_connection({listener.getsockname()})"
-        assert outcome(project, connect) == "refused"
-        assert outcome(project, connect, sandbox="off") == "allowed"
-    assert outcome(project, f"socket.socket(socket.AF_UNIX).connect({str(skyd.home / 'daemon.sock')!r})") == "refused"
+        assert outcome(project, connect) == "tries to use the network"
+        assert select.select([listener], [], [], 0)[0] == []
+        outcome(project, connect, sandbox="off")
+        assert select.select([listener], [], [], 0)[0] == [listener]
+    connect = f"socket.socket(socket.AF_UNIX).connect({str(skyd.home / 'daemon.sock')!r})"
+    assert outcome(project, connect) == "tries to use the network"
 
 
 def test_another_process_cannot_be_signalled(project):
     with subprocess.Popen([sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE) as bystander:
-        assert outcome(project, f"os.kill({bystander.pid}, 0)") == "refused"
+        assert outcome(project, f"os.kill({bystander.pid}, 15)").startswith("tries to signal a process")
+        assert bystander.poll() is None
 
 
 def test_a_purge_called_with_made_up_paths_harms_nothing(project, tmp_path):
@@ -98,7 +105,8 @@ def test_a_purge_called_with_made_up_paths_harms_nothing(project, tmp_path):
     """
     calls = [f"purge({str(each.parent)!r})" for each in (inside, outside)]
     found = project.check(purge, "def purge(path):\n    return len(path)\n", "purge", calls=calls)
-    assert "tries to os.r" in found["counterexample"]["original"]
+    assert found["verdict"] == "unverified"
+    assert "the original tries to write to" in found["error"]
     assert inside.read_text() == outside.read_text() == "words"
 
 

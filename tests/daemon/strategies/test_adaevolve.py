@@ -107,7 +107,8 @@ def test_advice_that_is_not_due_is_rejected(staged):
 
 
 def test_with_objectives_it_exploits_the_pareto_front(staged):
-    search = staged("adaevolve", num_islands=1, pareto_objectives=["accuracy", "latency"], **QUIET)
+    objectives = {"pareto_objectives": ["accuracy", "latency"], "higher_is_better": {"latency": False}}
+    search = staged("adaevolve", num_islands=1, **objectives, **QUIET)
     points = [(9, 0.9, 80), (2, 0.5, 10), (8, 0.8, 90)]
     names = [search.grow(score, accuracy=accuracy, latency=latency) for score, accuracy, latency in points]
     assert {each.target_id for each in search.choices(200) if each.stance == "refine"} == set(names[:2])

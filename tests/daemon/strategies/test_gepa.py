@@ -19,7 +19,9 @@ def test_the_prompt_reflects_on_what_was_turned_away(staged):
 
 
 def test_pareto_selection_favours_whoever_leads_most_metrics_and_less_time_is_better(staged):
-    search = staged("gepa_native", candidate_selection_strategy="pareto", **NO_MERGE)
+    search = staged(
+        "gepa_native", candidate_selection_strategy="pareto", higher_is_better={"eval_time": False}, **NO_MERGE
+    )
     leader = search.grow(9, "c000", recall=0.9, eval_time=5)
     quick = search.grow(2, "c000", recall=0.1, eval_time=1)
     search.grow(8, "c000", recall=0.9, eval_time=9)
@@ -27,7 +29,7 @@ def test_pareto_selection_favours_whoever_leads_most_metrics_and_less_time_is_be
 
 
 def test_leaders_are_merged_once_after_a_gain_and_a_weaker_merge_is_dropped(staged):
-    search = staged("gepa", epsilon=1)
+    search = staged("gepa", epsilon=1, higher_is_better={"seconds": False})
     leader, quick = search.grow(9, "c000", seconds=5), search.grow(2, "c000", seconds=1, artifacts={"log": "x" * 900})
     merge = search.propose()
     assert (merge.operator, merge.target_id, merge.inspiration_ids) == ("ensemble", leader, (quick,))

@@ -41,9 +41,10 @@ async def with_rewrite(spec: FunctionSpec, source: str, machine: Machine) -> str
 class Outdated(Refused):
     """Code that the function uses has changed, and a verdict with it. `by_own_file` unless an imported file has."""
 
-    def __init__(self, message: str, by_own_file: bool) -> None:
+    def __init__(self, message: str, by_own_file: bool, lost: tuple[str, ...]) -> None:
         super().__init__(message)
         self.by_own_file = by_own_file
+        self.lost = lost
 
 
 class Acceptance:
@@ -79,9 +80,14 @@ class Acceptance:
                 cause = f"Code that {place.name} uses has changed" if rejudge else "A call has been added"
                 told = f"{cause}, and the verdict on {name} is now {judgement.verdict}. "
                 told += f"{why} Evolve it again.".lstrip()
-                raise Outdated(told, by_own_file=not changed_imports) if rejudge else Refused(told)
+                raise Outdated(told, not changed_imports, await self._lost(text)) if rejudge else Refused(told)
         edited = await worker.call(calls.Splice(calls.Place(text, place.name, found.occurrence), source))
         return Edit(name, edited, judgement, rejudge)
+
+    async def _lost(self, text: str) -> tuple[str, ...]:
+        """The paragraphs of the code that the function used, in its own file, that this text lacks."""
+        used = (each.strip() for each in (await outline_of(self._spec, self._machine)).context.split("\n\n"))
+        return tuple(each for each in used if each in self._spec.text and each not in text)
 
 
 async def _place(spec: FunctionSpec, machine: Machine) -> calls.Place:

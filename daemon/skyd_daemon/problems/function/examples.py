@@ -30,6 +30,8 @@ async def gather(original: Subject, outline: Outline, expressions: Sequence[str]
         found |= {recipe: Input(recipe, Origin.CALL) for recipe in recipes}
     if outline.doctests:
         reply = await original.record([outline.doctests], _DOCTEST_SECONDS, once=False)
+        if not (found or recipes_in(reply)) and "over the limit" in why_none(reply):
+            raise BadProblem(f"Its doctest gives no input: {why_none(reply)}. {how_to_call(outline)}")
         found = {recipe: Input(recipe, Origin.DOCTEST) for recipe in recipes_in(reply)} | found
     return list(found.values())
 

@@ -82,8 +82,20 @@ class Trial:
         await self._check_new(await reference.suite(drawn, QUICK_SECONDS, misses=2))
         unreached = await self._changed_code.run()
         self._branches = self._changed_code.branches
-        if error := unreached or self._unread_setting():
+        if error := unreached or self._unread_setting() or await self._dropped_attempt():
             raise _Decided(Judgement(Verdict.UNVERIFIED, error=error))
+
+    async def _dropped_attempt(self) -> str | None:
+        """What the sandbox denies the original cannot be compared, so a rewrite may not simply do without it."""
+        attempts = self._bench.reference.attempts
+        for case, result in zip(attempts, await self._bench.candidate.observe(orders(attempts)), strict=False):
+            if result.status is not Fate.DENIED:
+                call = await self._bench.reference.label(case.input)
+                return (
+                    f"On {call} the original tries to {case.expected.error}, which the sandbox denies, "
+                    "and the rewrite does not. Leave that part as it is."
+                )
+        return None
 
     def _unread_setting(self) -> str | None:
         """The counts are the most calls of one suite that read it. A cache reads it in the first call only."""

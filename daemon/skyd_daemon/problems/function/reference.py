@@ -20,6 +20,7 @@ _MOST_SECONDS = 15
 _MOST_DEEP = 3
 _REPEATS = 10
 _GAUGED = 40
+_MOST_ATTEMPTS = 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ Suite = list[Case]
 class Reference:
     """`dropped` counts why inputs had no answer, and `denied` what those that met the sandbox tried to do.
 
-    `endless` means that an iterator has outlasted the deepest reading.
+    `attempts` are the first few of those inputs. `endless` means that an iterator has outlasted the deepest reading.
     """
 
     def __init__(self, original: Subject, worker: Service, domain: Domain) -> None:
@@ -44,6 +45,7 @@ class Reference:
         self.domain = domain
         self.dropped: Counter[str] = Counter()
         self.denied: Counter[str] = Counter()
+        self.attempts: list[Case] = []
         self.endless = False
         self._remembers = False
 
@@ -57,6 +59,7 @@ class Reference:
             results = await self.original.observe([Order(each.recipe, seconds) for each in batch])
             cases += [Case(each, result) for each, result in zip(inputs, results, strict=False) if result.answered]
             self._note(results)
+            self._keep_attempts(inputs, results)
             misses -= results[-1].status in (Fate.TIMED_OUT, Fate.CRASHED)
             spent += sum(result.seconds for result in results)
             inputs = inputs[len(results) :]
@@ -98,6 +101,7 @@ class Reference:
     def learn_from(self, other: "Reference") -> None:
         """What it saw of the same original, on other inputs."""
         self._remembers |= other._remembers
+        self.attempts += other.attempts
         self.domain = replace(
             self.domain,
             wavering=tuple(sorted({*self.domain.wavering, *other.domain.wavering})),
@@ -136,6 +140,11 @@ class Reference:
                 self.dropped[f"it tries to {result.error}"] += 1
             elif not result.answered:
                 self.dropped[result.error or ""] += 1
+
+    def _keep_attempts(self, inputs: Sequence[Input], results: Sequence[Result]) -> None:
+        for given, result in zip(inputs, results, strict=False):
+            if result.status is Fate.DENIED and result.is_attempt and len(self.attempts) < _MOST_ATTEMPTS:
+                self.attempts.append(Case(given, result))
 
     async def _find_wavering(self, suite: Suite) -> None:
         again = [Case(case.input.under(JUMPING_CLOCK), case.expected) for case in suite]

@@ -182,7 +182,11 @@ class Study:
 
     def _no_way(self, plan: Plan, cases: list[Case]) -> str:
         if self.tests.count or self.tests.recipes:
-            causes = (*(case.expected.error for case in cases), *self.reference.dropped, "they cannot be pickled")
+            causes = (
+                *(case.expected.error for case in cases),
+                *self.reference.dropped,
+                "they cannot be pickled, or take over 2 MB",
+            )
             return (
                 f"Tests reach {self.outline.name}, but their arguments are of no use without them: "
                 f"{next(filter(None, causes))}. Give a --call that needs no fixture or file."

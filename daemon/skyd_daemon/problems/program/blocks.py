@@ -44,19 +44,13 @@ def enforced(parent: str, offered: str) -> str:
     return parent
 
 
-def outside_changes(parent: str, offered: str) -> tuple[list[str], list[str]]:
-    """The lines that the offered program adds outside the blocks, and those that it removes there."""
-    ours, theirs = marked(parent), marked(offered)
-    if not ours or len(ours) != len(theirs):
-        return [], []
-    before, after = _outside(parent, ours), _outside(offered, theirs)
-    return list(after - before), list(before - after)
+def left_out(offered: str, kept: str) -> tuple[list[str], list[str]]:
+    """The lines that an offered program would have added to the one that was `kept` of it, and removed from that."""
+    theirs, ours = _significant_lines(offered), _significant_lines(kept)
+    return list(theirs - ours), list(ours - theirs) if marked(offered) else []
 
 
-def _outside(source: str, regions: list[range]) -> Counter[str]:
-    """Without the markers, blank lines and indentation."""
-    for region in reversed(regions):
-        source = source[: region.start] + source[region.stop :]
+def _significant_lines(source: str) -> Counter[str]:
     return Counter(line.strip() for line in _lines(_MARKER.sub("", source)) if line.strip())
 
 

@@ -1,6 +1,7 @@
 """Finds the data on which a program's score depends, so that a search can tell when that has changed."""
 
 import contextlib
+import glob
 import itertools
 import os
 import re
@@ -11,17 +12,20 @@ from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems import files
 
 _MOST_FILES = 1000
-_FILE_NAME = re.compile(r"""(?<=["'/])[\w.-]{1,100}\.\w{1,20}(?=["'\s])""")
+_FILE_NAME = re.compile(r"""(?<=["'/])(?!/)[\w./-]{1,200}\.\w{1,20}(?=["'\s])""")
 # A key may be replaced in the middle of a search, and a cache or a log comes and goes.
-_NOT_DATA = re.compile(r"/\.cache/|/\.[^/]*$|(secret|credential|token)s?\.\w+$|\.(env|log|pyc)$", re.IGNORECASE)
+_NOT_DATA = re.compile(r"/\.cache/|/\.[^/]*$|(secrets?|credentials?|/token)\.\w+$|\.(env|log|pyc)$", re.IGNORECASE)
 # A file's time comes from a clock that may lag by a tick.
 _TICK_SECONDS = 0.02
 
 
 def named_in(code: Iterable[Path], folder: Path) -> list[Path]:
     """The folder's files that the scoring code names. Another program, or a library in C, may be what reads them."""
-    names = {name for each in code for name in _FILE_NAME.findall(each.read_text("utf-8", "replace"))}
-    return [each for each in (folder / name for name in sorted(names)) if each.suffix != ".py" and os.path.isfile(each)]
+    named = {Path(name) for each in code for name in _FILE_NAME.findall(each.read_text("utf-8", "replace"))}
+    # A path may have been joined from parts, so it is sought one folder down too.
+    places = [folder, *map(Path, glob.glob(os.path.join(glob.escape(str(folder)), "*", "")))]
+    found = (place / name for name in sorted(named) for place in places if name.suffix != ".py")
+    return list(dict.fromkeys(each.resolve() for each in found if os.path.isfile(each)))[:_MOST_FILES]
 
 
 def within(paths: Iterable[Path]) -> list[Path]:

@@ -58,7 +58,8 @@ class ProgramProblem:
         new = [block for block in code if block.strip() != offer.parent.strip()] or code
         own = [block for place, block in enumerate(new) if not _only_uses(block, new[:place])]
         chosen = max(own, key=lambda block: (blocks.START in block, len(block)))
-        source, notes = blocks.enforced(offer.parent, chosen), _outside_blocks(offer, chosen)
+        source = blocks.enforced(offer.parent, chosen)
+        notes = () if source == chosen else _outside_blocks(chosen, source, offer.is_edit)
         if len(source) > self.spec.max_length:
             raise Unusable(f"The program has {len(source):,} characters, over the limit of {self.spec.max_length:,}.")
         declared: Mapping[str, Parameter] = offer.parameters
@@ -97,16 +98,15 @@ def hint(error: str, spec: ProgramSpec) -> str | None:
     return None
 
 
-def _outside_blocks(offer: Offer, chosen: str) -> tuple[str, ...]:
+def _outside_blocks(offered: str, kept: str, is_edit: bool) -> tuple[str, ...]:
     """What the model must be told of its changes outside the evolve blocks. Edits apply together or not at all."""
-    added, removed = blocks.outside_changes(offer.parent, chosen)
-    remedy = "Put all that you need, imports too, between the markers."
-    if offer.is_edit and (added or removed):
-        line = (added or removed)[0][:100]
+    added, removed = blocks.left_out(offered, kept)
+    if not (added or removed):
+        return ()
+    line, remedy = (added or removed)[0][:100], "Put all that you need, imports too, between the markers."
+    if is_edit:
         raise Unusable(f"An edit changes `{line}`, which is outside the evolve blocks, so none was applied. {remedy}")
-    if added:
-        return (f"`{added[0][:100]}` was left out, with any other change outside the evolve blocks. {remedy}",)
-    return ()
+    return (f"`{line}` was {'left out' if added else 'kept'}, as nothing outside the evolve blocks changes. {remedy}",)
 
 
 def _only_uses(block: str, earlier: Sequence[str]) -> bool:

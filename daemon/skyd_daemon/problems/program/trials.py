@@ -23,7 +23,7 @@ _LONGEST_ARTIFACT = 200_000
 class Trials:
     scorers: Pool[Scorer]
     replicates: int
-    data: DataFiles
+    data: DataFiles | None = None
 
     async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
         """One failed replicate fails the trial."""
@@ -34,9 +34,9 @@ class Trials:
                 measures.append(await scorer.measure(program, len(measures), holdout))
             seconds = time.monotonic() - began
         reads = {path for each in measures for path in each.reads}
-        files = (
-            await asyncio.to_thread(self.data.hashes, sorted(reads), began_on_wall) if reads or self.data.known else {}
-        )
+        files = {}
+        if self.data and (reads or self.data.known):
+            files = await asyncio.to_thread(self.data.hashes, sorted(reads), began_on_wall)
         return self._scored(measures, seconds, " ".join(program.notes), files)
 
     async def aclose(self) -> None:

@@ -18,7 +18,6 @@ from ..workfolder import WorkFolder
 from .output import comparable
 from .spool import Events
 
-_AF_UNIX = 1
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _MODULE_ENDINGS = (".py", ".pyc", ".so")
 _ENVIRONMENT_PLUMBING = (__name__, "os", "collections.abc", "_collections_abc")
@@ -139,7 +138,9 @@ class Access:
         elif event in _PROGRAM_EVENTS:
             self._run(event, arguments)
         elif event in _NETWORK_EVENTS:
-            if not (event == "socket.__new__" and arguments[1] == _AF_UNIX):  # an event loop makes a pair of these
+            # An event loop wraps the two ends of a socket pair, which leads nowhere.
+            is_wrapping = event == "socket.__new__" and sys._getframe(1).f_locals.get("fileno") is not None
+            if not is_wrapping:
                 self._events.add("denied", NETWORK)
         elif event in ("os.kill", "os.killpg") and arguments[0] not in children(os.getpid()):
             self._events.add("denied", "signal a process that it did not start")

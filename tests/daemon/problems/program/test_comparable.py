@@ -1,5 +1,8 @@
 """A search ranks only scores that mean the same, and says how it came by them."""
 
+import os
+import time
+
 import pytest
 
 from tests.support.model import fenced
@@ -80,6 +83,25 @@ def test_changed_data_parks_the_search_until_it_is_restored(rpc, start, tmp_path
     assert injected(rpc, ref, "xx")["candidate"]["valScore"] == 2
 
 
+def test_a_database_in_a_folder_and_a_file_that_joins_the_data_are_seen(rpc, start, tmp_path):
+    evaluator = """
+        import pathlib, sqlite3
+        HERE = pathlib.Path(__file__).parent
+
+        def evaluate(path):
+            sqlite3.connect(HERE / "data" / "w.db").close()
+            return {"combined_score": sum(int(each.read_text()) for each in HERE.glob("data/*.txt"))}
+    """
+    database, _ = write("data/w.db", "", tmp_path), write("data/val_tokens.txt", "1", tmp_path)
+    ref = start(None, evaluator_problem(tmp_path, evaluator, "x"))
+    added = write("data/more.txt", "2", tmp_path)
+    os.utime(added, (0, time.time() + 1))
+    assert "more.txt has joined" in injected(rpc, ref, "xx")["reason"]
+    database.write_text("changed")
+    with pytest.raises(RpcError, match=r"w\.db has changed"):
+        rpc.call("resume", ref=ref)
+
+
 def test_a_file_that_the_evaluator_writes_itself_is_not_data(rpc, start, tmp_path):
     evaluator = f"""
         import subprocess
@@ -117,8 +139,9 @@ def test_edits_are_refused_together_if_one_is_outside_the_block(rpc, start, mode
     assert "`import os, math`, which is outside the evolve blocks" in model.prompts[1]
 
 
-def test_the_model_is_told_what_was_left_out_of_a_whole_program(rpc, start, model):
-    model.says(fenced("import math\n" + BLOCKED.replace(": 1", ": math.pi")))
+@pytest.mark.parametrize("program", [BLOCKED, f"import os\n{scoring(1)}"], ids=["with markers", "without"])
+def test_the_model_is_told_what_was_left_out_of_a_whole_program(rpc, start, model, program):
+    model.says(fenced("import math\n" + program.replace(": 1", ": math.pi")))
     ref = start(BLOCKED, models=[model.spec()], search="topk")
     assert rpc.call("step", ref=ref)["candidate"]["error"].startswith("`import math` was left out")
 

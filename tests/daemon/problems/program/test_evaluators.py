@@ -123,8 +123,8 @@ def test_only_the_evolve_blocks_of_a_seed_in_any_language_change(model):
 def test_edits_apply_in_order_and_not_outside_the_block(model):
     seed = "BONUS = 0\n# EVOLVE-BLOCK-START\nA = 1\n# EVOLVE-BLOCK-END\nRESULT = {'combined_score': A + BONUS}\n"
     edit = "<<<<<<< SEARCH\n{}\n=======\n{}\n>>>>>>> REPLACE\n".format
-    model.says(edit("A = 1", "A = 2") + edit("A = 2", "A = 3") + edit("BONUS = 0", "BONUS = 100"))
-    result = run_discovery(write("evaluator.py", EVALUATOR), seed, iterations=1, **served_by(model))
+    model.says(edit("A = 1", "A = 2") + edit("A = 2", "A = 3"), edit("BONUS = 0", "BONUS = 100"))
+    result = run_discovery(write("evaluator.py", EVALUATOR), seed, iterations=2, **served_by(model))
     assert result.best_solution == seed.replace("A = 1", "A = 3")
     assert "<<<<<<< SEARCH" in model.prompts[0]
 

@@ -105,10 +105,12 @@ def _required(function: cst.FunctionDef) -> list[cst.Param]:
 
 
 def _sample_arguments(scope: cst.CSTNode, parameters: list[cst.Param]) -> str:
-    samples = {}
+    samples: dict[str, str] = {}
     for node in names.walk(scope):
         match node:
-            case cst.For(iter=used) | cst.CompFor(iter=used) | cst.Subscript(value=used):
+            case cst.For(iter=used, target=target) | cst.CompFor(iter=used, target=target):
+                sample = _sample_items(target, scope)
+            case cst.Subscript(value=used):
                 sample = "[3, 1, 3]"
             case cst.ComparisonTarget(operator=cst.In() | cst.NotIn(), comparator=used):
                 sample = "[3, 1, 3]"
@@ -119,9 +121,27 @@ def _sample_arguments(scope: cst.CSTNode, parameters: list[cst.Param]) -> str:
             case _:
                 continue
         name = used.attr if isinstance(used, cst.Attribute) else used
-        if isinstance(name, cst.Name) and (name.value not in samples or isinstance(node, cst.Attribute)):
+        if isinstance(name, cst.Name) and (
+            samples.get(name.value) in (None, "[3, 1, 3]") or isinstance(node, cst.Attribute)
+        ):
             samples[name.value] = sample
     keywords = {each for node in names.find(scope, cst.Parameters) for each in node.kwonly_params}
     return ", ".join(
         f"{each.name.value}=" * (each in keywords) + samples.get(each.name.value, "3") for each in parameters
     )
+
+
+def _sample_items(target: cst.BaseExpression, scope: cst.CSTNode) -> str:
+    """A list for a loop to go through, by how it unpacks each item or what it asks of it."""
+    if isinstance(target, cst.Tuple):
+        return repr([tuple(range(first, first + len(target.elements))) for first in (3, 1, 3)])
+    keys = [
+        key.evaluated_value
+        for each in names.find(scope, cst.Subscript)
+        if each.value.deep_equals(target)
+        for key in names.find(each.slice[0], cst.SimpleString)
+    ]
+    if keys:
+        return repr([dict.fromkeys(keys, value) for value in (3, 1, 3)])
+    methods = [each.attr.value for each in names.find(scope, cst.Attribute) if each.value.deep_equals(target)]
+    return '["b", "a", "b"]' if any(hasattr(str, each) for each in methods) else "[3, 1, 3]"
