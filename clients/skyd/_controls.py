@@ -5,8 +5,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from skyd import _agents, _hosting, _saving, _settings, _wording
+from skyd import _saving
 from skyd._files import SourceFile
+from skyd._requests import agents, evaluator_env, settings
+from skyd._text import wording as _wording
 from skyd.client import Client
 from skyd_protocol.errors import MethodNotFound, Refused, Uncontained
 from skyd_protocol.records import Edit, Summary
@@ -35,8 +37,8 @@ def resume(
 ) -> Summary:
     """The search then waits for a step. It keeps its own sandbox if it can, whatever the user's settings now say."""
     spec = replace(summary.spec, models=models or summary.spec.models)
-    environment = _agents.environment(spec)
-    variables = _hosting.variables(summary.problem.passed, spec.models, environment)
+    environment = agents.environment(spec)
+    variables = evaluator_env.variables(summary.problem.passed, spec.models, environment)
     try:
         return client.resume(
             summary.ref,
@@ -48,6 +50,6 @@ def resume(
             models=() if spec == summary.spec else models,
         )
     except Uncontained:
-        if uncontained or not _settings.is_sandbox_off():
+        if uncontained or not settings.is_sandbox_off():
             raise
     return resume(client, summary, more, cluster, models, uncontained=True)

@@ -8,7 +8,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from skyd import _callables, _plans, _progress, client
+from skyd import client
+from skyd._requests import callables, program
+from skyd._text import progress as _progress
 from skyd._warning import warn
 from skyd.outcome import SearchOutcome
 from skyd.policies import OperatorPolicy
@@ -31,7 +33,7 @@ class Search:
 
     def __init__(
         self,
-        plan: _plans.Plan,
+        plan: program.PreparedSearch,
         policy: OperatorPolicy | None = None,
         progress: bool = True,
         selector: Selector | None = None,
@@ -185,14 +187,14 @@ class Search:
         except Unloadable as error:
             if not (function and function.pickle and request.tied):
                 raise
-            _plans.warn_of_callback(function.name, f"does not survive pickling ({str(error).partition(': ')[2]})")
+            program.warn_of_callback(function.name, f"does not survive pickling ({str(error).partition(': ')[2]})")
             return self._start(replace(request, problem=replace(function, pickle=None)))
 
     def _evaluate(self, asked: methods.EvaluateParams) -> methods.Returned:
         assert self._plan.function
         if isinstance(self._plan.request.problem, ScorerSpec):
-            return _callables.called(self._plan.function, Path(asked.argument))
-        return _callables.called(self._plan.function, asked.argument)
+            return callables.called(self._plan.function, Path(asked.argument))
+        return callables.called(self._plan.function, asked.argument)
 
     def _pick(self, asked: methods.RefParams) -> Selection | None:
         assert self._selector is not None

@@ -4,7 +4,7 @@ import inspect
 import os
 import warnings
 
-from skyd._wording import inert
+from skyd._text.wording import inert
 
 _OURS = os.path.dirname(__file__) + os.sep
 

@@ -6,9 +6,9 @@ from typing import Any, Protocol, TypedDict, Unpack
 
 from msgspec.structs import asdict, replace
 
-from skyd import _plans
+from skyd._requests import program
+from skyd._requests.settings import Settings
 from skyd._session import Search
-from skyd._settings import Settings
 from skyd.budget import Budget
 from skyd.config import Config, PromptConfig
 from skyd.outcome import SearchOutcome, open_search
@@ -115,23 +115,23 @@ def hand_over(search: Search, options: Options) -> SearchOutcome:
     return search.detach() if options.get("detach") else search.finish()
 
 
-def _plan(problem: Problem, options: Options) -> _plans.Plan:
+def _plan(problem: Problem, options: Options) -> program.PreparedSearch:
     flags: dict[str, Any] = {name: value for name, value in options.items() if name in Settings.__struct_fields__}
     agent, seed_from = options.get("agent"), options.get("seed_from")
     if agent not in (None, "model", "offline") or (
         agent == "offline" and (flags.get("model") or flags.get("agent_command"))
     ):
         raise InvalidParams(f"agent={agent!r} will not do. Give agent='offline', or else a model, as model=NAME.")
-    wish = _plans.Wish(
+    wish = program.ProgramOptions(
         problem,
-        _plans.Seed.read(seed_from) if seed_from else None,
+        program.Seed.read(seed_from) if seed_from else None,
         Config(diff_based_generation=False, prompt=PromptConfig(options.get("system_prompt"))),
         flags | ({"model": ""} if agent == "offline" else {}),
         output_dir=options.get("output_dir"),
         allow_write=options.get("allow_write", ()),
         env=options.get("env", ()),
     )
-    plan = _plans.plan(wish)
+    plan = program.plan(wish)
     request = plan.request
     if agent == "model" and not request.models:
         raise InvalidParams("agent='model' needs a model. Give model=NAME, or set SKYD_MODEL.")

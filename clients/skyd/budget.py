@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from skyd import _settings
+from skyd._requests import settings
 from skyd_protocol import specs
 from skyd_protocol.errors import InvalidParams
 
@@ -29,7 +29,7 @@ class Budget:
     def limits(self) -> specs.Budget:
         """The same, as the protocol has it."""
         try:
-            seconds = _settings.seconds(self.wall_clock) if isinstance(self.wall_clock, str) else self.wall_clock
+            seconds = settings.seconds(self.wall_clock) if isinstance(self.wall_clock, str) else self.wall_clock
         except InvalidParams as error:
             raise InvalidParams(f"{self.wall_clock!r} will not do for wall_clock: {error}.") from None
         given = specs.Budget(self.evaluations, seconds, self.tokens, self.cost_usd, self.patience)

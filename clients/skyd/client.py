@@ -13,9 +13,9 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
-from skyd import _dialling
-from skyd._connection import Connection, Disconnected
-from skyd._desk import Desk
+from skyd._transport import connect as _dialling
+from skyd._transport.callbacks import CallbackQueue
+from skyd._transport.connection import DaemonConnection, Disconnected
 from skyd_protocol import methods as m
 from skyd_protocol.events import Event, Removed, StateChanged
 from skyd_protocol.methods import Method, P, R
@@ -51,18 +51,18 @@ class _Remote(Generic[A, R]):
 class _Line:
     """A connection that is made when it is needed, and made again once it has ended."""
 
-    def __init__(self, address: _dialling.Address, desk: Desk, again: bool = False) -> None:
+    def __init__(self, address: _dialling.Address, desk: CallbackQueue, again: bool = False) -> None:
         self._address = address
         self._desk = desk
         self._again = again
-        self._connection: Connection | None = None
+        self._connection: DaemonConnection | None = None
         self._closed = False
         self._lock = threading.Lock()
 
-    def current(self) -> Connection | None:
+    def current(self) -> DaemonConnection | None:
         return self._connection if self._connection and self._connection.usable and not self._closed else None
 
-    def connect(self) -> Connection:
+    def connect(self) -> DaemonConnection:
         with self._lock:
             if not (self.current() or self._closed):
                 self._connection, self._again = _dialling.connect(self._address, self._desk, self._again), True
@@ -144,7 +144,7 @@ class _Methods:
         If no local daemon runs, one is started; without `launch`, calls raise `Disconnected` instead.
         """
         self.address = replace(_dialling.Address.find(port, token), launch=launch)
-        self._desk = Desk()
+        self._desk = CallbackQueue()
         self._line = _Line(self.address, self._desk)
         weakref.finalize(self, self._line.close)
 
@@ -250,7 +250,7 @@ class AsyncClient(_Methods):
         return found
 
 
-async def _connected(line: _Line) -> Connection:
+async def _connected(line: _Line) -> DaemonConnection:
     import asyncio  # slow to import, and the blocking client never needs it
 
     return line.current() or await asyncio.to_thread(line.connect)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict, Unpack
 
-from skyd import _plans
-from skyd._plans import PathLike
+from skyd._requests import program
+from skyd._requests.program import PathLike
 from skyd._session import Search
 from skyd._warning import warn
 from skyd.config import Config, PromptConfig
@@ -82,9 +82,9 @@ def run_discovery(
         prompt=PromptConfig(system_prompt) if system_prompt else config.prompt,
         agentic=replace(config.agentic, enabled=agentic or config.agentic.enabled),
     )
-    wish = _plans.Wish(
+    wish = program.ProgramOptions(
         evaluator if callable(evaluator) else Problem(evaluator),
-        _plans.Seed.read(initial_program) if initial_program else None,
+        program.Seed.read(initial_program) if initial_program else None,
         config,
         {"model": model, "search": search, "api_base": api_base},
         iterations,
@@ -113,12 +113,12 @@ def discover_solution(
 ) -> DiscoveryResult:
     """`run_discovery` for a solution that is text, even text that could be a file's name."""
     seed: Any = (
-        _plans.Seed(initial_solution) if initial_solution and isinstance(initial_solution, str) else initial_solution
+        program.Seed(initial_solution) if initial_solution and isinstance(initial_solution, str) else initial_solution
     )
     return run_discovery(evaluator, seed, model, iterations, search, **kwargs)
 
 
-def prepare(wish: _plans.Wish, extras: Extras) -> Search:
+def prepare(wish: program.ProgramOptions, extras: Extras) -> Search:
     if unknown := extras.keys() - Extras.__annotations__.keys():
         raise TypeError(f"There is no argument {min(unknown)!r}.")
     if wish.iterations is not None and not (isinstance(wish.iterations, int) and wish.iterations >= 1):
@@ -131,7 +131,7 @@ def prepare(wish: _plans.Wish, extras: Extras) -> Search:
         env=extras.get("env", ()),
         search="topk",
     )
-    return Search(_plans.plan(wish).with_(tied=True), progress=extras.get("progress", True))
+    return Search(program.plan(wish).with_(tied=True), progress=extras.get("progress", True))
 
 
 def conclude(search: Search) -> SearchOutcome:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from skyd import _wording, client
+from skyd import client
+from skyd._text import wording as _wording
 from skyd.reporting import tables
 from skyd.views import Journal
 from skyd_protocol.records import Candidate, Lesson, Rise, Spend, Summary, Value

@@ -6,7 +6,8 @@ import os
 from pathlib import Path
 from typing import Unpack
 
-from skyd import _plans, discovery
+from skyd import discovery
+from skyd._requests import program
 from skyd._session import Search
 from skyd.config import Config
 from skyd.problem import Problem
@@ -30,8 +31,8 @@ class Runner:
         self.config = config or (Config.from_yaml(config_path) if config_path else Config())
         self.database = ProgramDatabase()
         self.output_dir = os.fspath(output_dir) if output_dir else None
-        seed = _plans.Seed.read(Path(initial_program_path)) if initial_program_path else None
-        self._wish = _plans.Wish(Problem(evaluation_file), seed, output_dir=output_dir)
+        seed = program.Seed.read(Path(initial_program_path)) if initial_program_path else None
+        self._wish = program.ProgramOptions(Problem(evaluation_file), seed, output_dir=output_dir)
         self._extras = extras
 
     async def run(self, iterations: int | None = None) -> Program | None:

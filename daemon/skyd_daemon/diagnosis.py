@@ -3,12 +3,12 @@
 import shutil
 from collections.abc import Sequence
 
-from skyd_daemon.agents.calls import CheckModel
+from skyd_daemon.agents.gateway_api import CheckModel
 from skyd_daemon.execution import interpreter, scratch
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.execution.runner import Runner
+from skyd_daemon.execution.runner import RunnerClient
 from skyd_daemon.execution.sandbox import Mechanism
-from skyd_daemon.runner import landlock
+from skyd_daemon.runner.sandbox import landlock
 from skyd_daemon.store.journal import Journal
 from skyd_protocol.errors import SkydError, Uncontained
 from skyd_protocol.records import Finding
@@ -68,7 +68,7 @@ async def _interpreter(machine: Machine, python: str) -> Finding:
     """It must also start in the sandbox, which may lack some of its files."""
     try:
         found = await interpreter.probe(python)
-        runner = Runner(await machine.sandboxes.make_or_forgo(Isolation.STRICT, found))
+        runner = RunnerClient(await machine.sandboxes.make_or_forgo(Isolation.STRICT, found))
         runner.choose("commands", {})
         try:
             reply = await runner.load(object)

@@ -6,7 +6,7 @@ import os
 import shutil
 from pathlib import Path
 
-from skyd_daemon.execution.idling import IDLE_SECONDS
+from skyd_daemon.execution.idle_timer import IDLE_SECONDS
 from skyd_daemon.search.registry import Registry
 
 _PERIOD_SECONDS = 10

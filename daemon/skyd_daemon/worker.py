@@ -2,31 +2,34 @@
 
 import sys
 
-from skyd_daemon.agents.offline import agent, rewriting
+from skyd_daemon import source_api
+from skyd_daemon.agents.offline import agent
+from skyd_daemon.agents.offline.worker import apply_rules
 from skyd_daemon.execution import service
-from skyd_daemon.problems.function import calls, closeness, comparing, pinning, wavering
-from skyd_daemon.problems.function.code import extracting, outlining, splicing
-from skyd_daemon.problems.function.inputs import drawing, labels
+from skyd_daemon.judge import worker_api
+from skyd_daemon.judge.worker import compare, test_writer, tolerance, volatile_text
+from skyd_daemon.judge.worker.inputs import generate, render
+from skyd_daemon.source import extract, inspect_function, splice
 
 HANDLERS: service.Handlers = {
-    calls.Inspect: outlining.inspect,
-    calls.Relocate: outlining.relocate,
-    calls.Extract: extracting.extract,
-    calls.Splice: splicing.splice,
-    calls.PlanInputs: drawing.plan,
-    calls.Draw: drawing.draw,
-    calls.Aim: drawing.aim,
-    calls.Simplify: drawing.simplify,
-    calls.Strain: drawing.strain,
-    calls.Grow: drawing.grow,
-    calls.Reshuffle: drawing.reshuffle,
-    calls.Label: labels.label,
-    calls.Compare: comparing.compare,
-    calls.FindWavering: wavering.find,
-    calls.Gauge: closeness.gauge,
-    calls.DraftTest: pinning.draft,
-    calls.WriteTest: pinning.write,
-    agent.Suggest: rewriting.suggest,
+    source_api.Inspect: inspect_function.inspect,
+    source_api.Relocate: inspect_function.relocate,
+    source_api.Extract: extract.extract,
+    source_api.Splice: splice.splice,
+    worker_api.PlanInputs: generate.plan,
+    worker_api.Draw: generate.draw,
+    worker_api.DrawForBranches: generate.aim,
+    worker_api.Simplify: generate.simplify,
+    worker_api.DrawLarge: generate.strain,
+    worker_api.Grow: generate.grow,
+    worker_api.Reshuffle: generate.reshuffle,
+    worker_api.Label: render.label,
+    worker_api.Compare: compare.compare,
+    worker_api.FindVolatileWords: volatile_text.find,
+    worker_api.EstimateScale: tolerance.gauge,
+    worker_api.DraftTest: test_writer.draft,
+    worker_api.WriteTest: test_writer.write,
+    agent.Suggest: apply_rules.suggest,
 }
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import pytest
 
 import skyd_protocol
 from skyd import AsyncClient, Client
-from skyd._connection import Connection
+from skyd._transport.connection import DaemonConnection
 from skyd_protocol import errors, events, framing, methods
 from skyd_protocol.specs import Budget, FolderSpec
 from tests.support.daemon import wait_for_exit
@@ -84,7 +84,7 @@ def test_a_newer_client_replaces_an_older_daemon_only_when_it_is_idle(own):
 def test_what_a_newer_daemon_adds_does_not_break_this_client():
     ours, theirs = socket.socketpair()
     resumed = {"type": "resumed", "seq": 1, "budget": {"evaluations": 3, "joules": 5}, "mood": "good"}
-    with theirs, closing(Connection(ours)) as connection:
+    with theirs, closing(DaemonConnection(ours)) as connection:
         for event in (resumed, {"type": "migrated", "seq": 2}):
             theirs.sendall(framing.encode({"method": "event", "params": event}, framing.Encoding.JSON))
         seen = [connection.next_event().result() for _ in range(2)]

@@ -10,20 +10,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skyd_daemon.agents.base import Lessons
-from skyd_daemon.agents.calls import CheckModel, Completion, Response, Terms
+from skyd_daemon.agents.gateway_api import CheckModel, Completion, ModelTerms, Response
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.agents.offline.constants import ConstantAgent
 from skyd_daemon.execution.cores import Cores
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.execution.pool import Pool
-from skyd_daemon.problems.base import Brief
+from skyd_daemon.problems.base import PromptContext
 from skyd_daemon.problems.program import scoring
+from skyd_daemon.problems.program.local_executor import LocalExecutor
 from skyd_daemon.problems.program.problem import ProgramProblem
-from skyd_daemon.problems.program.trials import Trials
-from skyd_daemon.search import opening
-from skyd_daemon.search.crew import Caller, Crew
-from skyd_daemon.search.record import Record
+from skyd_daemon.search import setup
+from skyd_daemon.search.resources import ClientLink, SearchResources
 from skyd_daemon.search.search import Search
+from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_daemon.store.journal import Journal
 from skyd_daemon.strategies.base import View
@@ -60,9 +60,9 @@ class Terrain:
 
 class _Tuner:
     async def call(self, call):
-        from skyd_daemon.agents import tuner
+        from skyd_daemon.agents.tuner import __main__
 
-        return tuner.tune(call)
+        return __main__.tune(call)
 
 
 class _Gateway:
@@ -76,7 +76,7 @@ class _Gateway:
 
     async def call(self, call):
         if isinstance(call, CheckModel):
-            return Terms("here")
+            return ModelTerms("here")
         said = self._reply(call.model.name, call.prompt)
         text, tokens = (said, 100) if isinstance(said, str) else said
         return Response(Completion(text, tokens, tokens // 2, None, False))
@@ -85,11 +85,13 @@ class _Gateway:
 def _crew(terrain, spec, reply):
     info = ProblemInfo("callable", "terrain", "", scoring.COMBINED, terrain.higher_is_better, "none")
     definition = CallableSpec("terrain", seed=terrain.seed)
-    problem = ProgramProblem(info, Brief("program", ""), "", definition, None, Trials(Pool(lambda: terrain, 256), 1))
+    problem = ProgramProblem(
+        info, PromptContext("program", ""), "", definition, None, LocalExecutor(Pool(lambda: terrain, 256), 1)
+    )
     agent = (
         ModelAgent(spec, _Gateway(reply), ProjectSecrets(definition, None), None) if spec.models else ConstantAgent()
     )
-    return Crew(problem, agent, _Tuner(), Cores(), Lessons(), Caller({}, {}, None, None, None, None))
+    return SearchResources(problem, agent, _Tuner(), Cores(), Lessons(), ClientLink({}, {}, None, None, None, None))
 
 
 class Arena:
@@ -101,9 +103,9 @@ class Arena:
         self._machine = Machine(Path(self._home.name))
         self._journal = Journal(journal)
         self._crew = _crew(terrain, spec, reply)
-        floor = opening.floor_events(self.wait(self._crew.problem.score_floor()))
+        floor = setup.floor_events(self.wait(self._crew.problem.score_floor()))
         history = [events.Started(self._crew.problem.info, spec, hash_of(definition), (), None), *floor]
-        record = self.wait(Record.create(self._journal, "run/terrain", history, [terrain.seed, definition]))
+        record = self.wait(EventLog.create(self._journal, "run/terrain", history, [terrain.seed, definition]))
         self.search = Search(record, self._crew, self._machine, lambda _: None)
 
     def wait(self, work):
@@ -120,7 +122,7 @@ class Arena:
     def restart(self):
         """Stop it, forget all but the journal, and resume."""
         self.wait(self.search.close("it is to be resumed"))
-        self.search = Search(Record(self._journal, self.events), None, self._machine, lambda _: None)
+        self.search = Search(EventLog(self._journal, self.events), None, self._machine, lambda _: None)
         self.wait(self.search.resume(Budget(), lambda: asyncio.sleep(0, self._crew)))
 
     def choices(self, count, progress=0.0):

@@ -6,7 +6,7 @@ import time
 
 from skyd import Client
 from skyd.viewer.app import Viewer
-from skyd.viewer.picture import Picture
+from skyd.viewer.state import ViewerState
 from tests.support.daemon import wait_for_exit
 from tests.support.installed import program
 
@@ -43,7 +43,7 @@ class Piloted:
 @contextlib.asynccontextmanager
 async def viewing(ref, size=(80, 24)):
     with Client() as client:
-        viewer = Viewer(Picture.read(client, ref))
+        viewer = Viewer(ViewerState.read(client, ref))
     async with viewer.run_test(size=size, notifications=True) as pilot:
         yield Piloted(pilot)
 

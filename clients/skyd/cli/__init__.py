@@ -7,23 +7,23 @@ import warnings
 import typer
 
 from skyd import __version__
-from skyd.cli import accepting, attaching, checking, daemon, doctor, functions, keeping, programs, searches, terminal
+from skyd.cli import accept, attach, check, daemon, doctor, export, functions, programs, searches, terminal
 from skyd_protocol.errors import InvalidParams, NotFound, SkydError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(functions.evolve)
 app.command()(programs.run)
-app.command()(checking.check)
-app.command()(accepting.accept)
-app.command()(attaching.attach)
+app.command()(check.check)
+app.command()(accept.accept)
+app.command()(attach.attach)
 app.command("list")(searches.list_searches)
 app.command()(searches.status)
 app.command()(searches.show)
 app.command()(searches.stop)
 app.command()(searches.resume)
 app.command()(searches.steer)
-app.command()(keeping.export)
-app.command()(keeping.rm)
+app.command()(export.export)
+app.command()(export.rm)
 app.command()(doctor.doctor)
 app.add_typer(daemon.app, name="daemon")
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import typer
 
-from skyd._wording import inert
+from skyd._text.wording import inert
 from skyd.cli import terminal
 from skyd_protocol.errors import Uncontained
 

@@ -6,9 +6,10 @@ from typing import Annotated
 import msgspec
 import typer
 
-from skyd import _dialling, _home, _launch, _liveness
-from skyd._connection import Connection
-from skyd._desk import Desk
+from skyd._transport import connect, launch, liveness
+from skyd._transport import home as _home
+from skyd._transport.callbacks import CallbackQueue
+from skyd._transport.connection import DaemonConnection
 from skyd.cli import options, reports, terminal
 from skyd_protocol import home, methods
 from skyd_protocol.errors import InvalidParams
@@ -29,7 +30,7 @@ def start(
     """Start the daemon, unless it is running."""
     if no_tcp and tcp is not None:
         raise InvalidParams("Give --tcp or --no-tcp, not both.")
-    with closing(_dialling.connect(_dialling.Address(_home.folder()), Desk(), again=False)) as connection:
+    with closing(connect.connect(connect.Address(_home.folder()), CallbackQueue(), again=False)) as connection:
         listening = connection.call(methods.LISTEN, methods.ListenParams(tcp)) if no_tcp or tcp is not None else None
         _report(connection.call(methods.INITIALIZE, methods.InitializeParams()), as_json, listening)
 
@@ -37,8 +38,8 @@ def start(
 @app.command()
 def status(as_json: options.Json = False) -> None:
     """Say whether the daemon is running, and exit with 1 if it is not."""
-    if channel := _launch.dial(_home.folder()):
-        with closing(Connection(channel)) as connection:
+    if channel := launch.dial(_home.folder()):
+        with closing(DaemonConnection(channel)) as connection:
             _report(connection.call(methods.INITIALIZE, methods.InitializeParams()), as_json)
         return
     if as_json:
@@ -52,22 +53,22 @@ def status(as_json: options.Json = False) -> None:
 def stop() -> None:
     """Stop the daemon. Its running searches stop too, and can be resumed."""
     folder, running = _home.folder(), 0
-    pid = _liveness.daemon_of(folder)
+    pid = liveness.daemon_of(folder)
     try:
-        channel = _launch.dial(folder)
+        channel = launch.dial(folder)
         if not (channel or pid):
             terminal.say("The daemon is not running.")
             return
         if not channel:
-            raise _liveness.unreachable(pid)
-        with closing(Connection(channel)) as connection:
+            raise liveness.unreachable(pid)
+        with closing(DaemonConnection(channel)) as connection:
             running = connection.call(methods.INITIALIZE, methods.InitializeParams()).running
             connection.call(methods.SHUTDOWN, methods.ShutdownParams())
-    except _liveness.Unresponsive:
+    except liveness.Unresponsive:
         if not pid:
             raise
-        _liveness.end(pid)
-    _launch.wait_until_gone(folder)
+        liveness.end(pid)
+    launch.wait_until_gone(folder)
     terminal.say(
         "The daemon has stopped."
         + (" `skyd resume` carries on with the searches that were running." if running else "")

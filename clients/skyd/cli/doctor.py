@@ -5,7 +5,8 @@ from typing import Any
 
 import typer
 
-from skyd import _agents, _settings
+from skyd._requests import agents
+from skyd._requests import settings as _settings
 from skyd.cli import options, terminal
 from skyd.client import Client
 from skyd.config import Config
@@ -40,7 +41,7 @@ def _findings(flags: dict[str, Any]) -> list[Finding]:
     near = Path.cwd() / "pyproject.toml"
     try:
         settings = _settings.load(near, flags)
-        agent = _agents.chosen(_settings.from_flags(flags), Config(), settings, near.parent)
+        agent = agents.chosen(_settings.from_flags(flags), Config(), settings, near.parent)
         python, models = _settings.interpreter(settings.python, near), agent.get("models", ())
     except SkydError as error:
         return [Finding("Settings", str(error), str(error), is_fatal=True)]

@@ -8,10 +8,12 @@ from typing import Annotated, TypeVar
 import typer
 from msgspec.structs import replace
 
-from skyd import _evolving, _settings, _wording
 from skyd._files import SourceFile
-from skyd._settings import Settings
-from skyd.cli import consent, following, options, reports, terminal
+from skyd._requests import function as _evolving
+from skyd._requests import settings as _settings
+from skyd._requests.settings import Settings
+from skyd._text import wording as _wording
+from skyd.cli import consent, follow, options, reports, terminal
 from skyd.client import Client
 from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams
@@ -68,8 +70,8 @@ def evolve(
         summary = _contained(
             problem, "Finding inputs", lambda spec: client.call(methods.START, replace(request, problem=spec))
         )
-        summary = following.set_going(client, summary, "offline rules write the candidates")
-        following.see_through(client, summary, detach=detach, as_json=as_json, accept=accept)
+        summary = follow.set_going(client, summary, "offline rules write the candidates")
+        follow.see_through(client, summary, detach=detach, as_json=as_json, accept=accept)
 
 
 def check(target: str, against: Path, calls: list[str] | None, flags: dict[str, object], as_json: bool) -> None:
@@ -100,7 +102,7 @@ def _problem(target: str, calls: list[str] | None, flags: dict[str, object]) -> 
 
 def _contained(problem: FunctionSpec, doing: str, request: Callable[[FunctionSpec], T]) -> T:
     def attempt(uncontained: bool) -> T:
-        with following.preparing(doing):
+        with follow.preparing(doing):
             return request(replace(problem, sandbox=Isolation.OFF) if uncontained else problem)
 
     return consent.contained_or_agreed(attempt, "Call the function with made-up inputs anyway?")

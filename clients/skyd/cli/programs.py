@@ -7,10 +7,10 @@ from typing import Annotated, Any, TypeVar
 import typer
 from msgspec.structs import replace
 
-from skyd import _plans
-from skyd import _wording as wording
-from skyd._settings import Settings
-from skyd.cli import consent, following, options, reports, terminal
+from skyd._requests import program
+from skyd._requests.settings import Settings
+from skyd._text import wording
+from skyd.cli import consent, follow, options, reports, terminal
 from skyd.client import Client
 from skyd.config import Config
 from skyd.problem import Problem
@@ -68,8 +68,8 @@ def run(
         summary = _contained(
             request, "Scoring the baseline", lambda spec: client.call(methods.START, replace(request, problem=spec))
         )
-        summary = following.set_going(client, summary, "the offline agent varies the program's numbers")
-        following.see_through(client, summary, detach=detach, as_json=as_json)
+        summary = follow.set_going(client, summary, "the offline agent varies the program's numbers")
+        follow.see_through(client, summary, detach=detach, as_json=as_json)
 
 
 def check(request: methods.StartParams, as_json: bool) -> None:
@@ -95,9 +95,9 @@ def request_for(names: list[str], config: Path | None, **more: Any) -> methods.S
     """A config is read only when it is named, since it may say where keys are sent."""
     if len(names) > 2:
         raise InvalidParams(f"Give a seed and a problem at most, not {len(names)} names.")
-    seed = _plans.Seed.read(Path(names[0])) if len(names) == 2 else None
+    seed = program.Seed.read(Path(names[0])) if len(names) == 2 else None
     read = Config.from_yaml(config) if config else Config()
-    return _plans.plan(_plans.Wish(Problem(names[-1]), seed, read, command=True, **more)).request
+    return program.plan(program.ProgramOptions(Problem(names[-1]), seed, read, command=True, **more)).request
 
 
 def _contained(start: methods.StartParams, doing: str, request: Callable[[AnyProgramSpec], T]) -> T:
@@ -106,7 +106,7 @@ def _contained(start: methods.StartParams, doing: str, request: Callable[[AnyPro
 
     def attempt(uncontained: bool) -> T:
         host = replace(problem.host, sandbox=Isolation.OFF) if uncontained else problem.host
-        with following.preparing(doing):
+        with follow.preparing(doing):
             return request(replace(problem, host=host))
 
     return consent.contained_or_agreed(attempt, "Run the evaluator, and each program that it is given, anyway?")

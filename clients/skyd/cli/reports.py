@@ -2,7 +2,7 @@
 
 import os
 
-from skyd import _wording as wording
+from skyd._text import wording
 from skyd.cli import terminal
 from skyd.client import Client
 from skyd_protocol.records import Source, Summary

@@ -4,10 +4,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from skyd import _controls, _models, _settings
-from skyd import _wording as wording
-from skyd._settings import Settings
-from skyd.cli import accepting, consent, following, options, reports, terminal
+from skyd import _controls
+from skyd._requests import models as _models
+from skyd._requests import settings
+from skyd._requests.settings import Settings
+from skyd._text import wording
+from skyd.cli import accept, consent, follow, options, reports, terminal
 from skyd.client import Client
 from skyd.reporting import acceptance, facts
 from skyd_protocol.records import Summary
@@ -97,7 +99,7 @@ def show(
         else:
             reports.say_result(client, summary)
     if found.candidate.judgement and found.candidate.judgement.verdict is Verdict.FASTER and not summary.withdrawn:
-        accepting.say_how(summary, found.candidate.candidate_id)
+        accept.say_how(summary, found.candidate.candidate_id)
 
 
 def stop(ref: options.Ref, as_json: options.Json = False) -> None:
@@ -129,7 +131,7 @@ def resume(
 ) -> None:
     """Carry on with a search. Each limit that is given adds to its budget."""
     flags = {name: value for name, value in locals().items() if name in Settings.__struct_fields__}
-    more = _settings.from_flags(flags)
+    more = settings.from_flags(flags)
     added = Budget(more.evaluations, more.time, more.tokens, more.cost, iterations=iterations)
     with Client() as client:
         summary = client.open_search(ref)
@@ -142,7 +144,7 @@ def resume(
 
         resumed = consent.contained_or_agreed(reopen, "Go on with the search anyway?")
         summary = client.finish(resumed.ref, wait=False)
-        following.see_through(client, summary, detach=detach, as_json=as_json, after=resumed.seq)
+        follow.see_through(client, summary, detach=detach, as_json=as_json, after=resumed.seq)
 
 
 def steer(
@@ -160,7 +162,7 @@ def steer(
             terminal.emit(summary)
             return
         if calls:
-            following.retell(client, summary, after=before.seq)
+            follow.retell(client, summary, after=before.seq)
             if summary.accepted and (error := client.source(summary.ref, summary.accepted, diff=False).candidate.error):
                 terminal.say(wording.regret(summary.accepted, summary.problem.name, error), fg="red")
     for sentence in wording.steered(before, summary, bool(calls)):

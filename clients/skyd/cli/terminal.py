@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import typer
 
-from skyd._wording import inert
+from skyd._text.wording import inert
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 

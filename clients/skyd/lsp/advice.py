@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from skyd._settings import Settings
+from skyd._requests.settings import Settings
 
 _SETTING = "|".join(Settings.__struct_encode_fields__)
 _REWORDINGS = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from skyd.lsp.following import Follower, Found, Rewrite
+from skyd.lsp.sync import FasterCandidate, FileSync, SearchSnapshot
 from skyd_protocol.outline import Function, Original, Outline
 
 
@@ -22,12 +22,12 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Mark:
+class SearchAnchor:
     """A search, on its function as that is now. `shown` is the rewrite that the user is looking at."""
 
-    found: Found
+    found: SearchSnapshot
     function: Function
-    shown: Rewrite | None
+    shown: FasterCandidate | None
 
     @property
     def ref(self) -> str:
@@ -46,7 +46,7 @@ class Mark:
 class Buffer:
     """`path` is None until the buffer has been given a file."""
 
-    def __init__(self, uri: str, path: Path | None, text: Text, follower: Follower) -> None:
+    def __init__(self, uri: str, path: Path | None, text: Text, follower: FileSync) -> None:
         self.uri = uri
         self.path = path
         self.text = text
@@ -71,7 +71,7 @@ class Buffer:
         """Wait for the text or a search to change."""
         await self._changed.wait()
 
-    def searches(self) -> dict[str, Found]:
+    def searches(self) -> dict[str, SearchSnapshot]:
         return {ref: each.within(self.text.content) for ref, each in self.follower.found.items()}
 
     def example_calls(self, function: Function) -> tuple[str, ...]:
@@ -84,12 +84,12 @@ class Buffer:
     def preparing(self) -> dict[Function, asyncio.Task[object]]:
         return {found: task for each, task in self.starting.items() if (found := self.text.outline.find(each))}
 
-    def marks(self) -> list[Mark]:
+    def marks(self) -> list[SearchAnchor]:
         """From the top of the file down. An accepted search shows again if the edit is undone, or was never saved."""
         busy = self.preparing()
         candidates = (each for each in self.searches().values() if each.summary.accepted or not each.summary.dismissed)
         marks = [
-            Mark(found, function, self.shown(found))
+            SearchAnchor(found, function, self.shown(found))
             for found in candidates
             if (function := self.text.outline.find(found.original)) and function not in busy
         ]
@@ -98,21 +98,21 @@ class Buffer:
         )
         return sorted(shown, key=lambda each: each.function.first)
 
-    def unseen(self) -> list[Found]:
+    def unseen(self) -> list[SearchSnapshot]:
         """The running searches whose function has been renamed or removed."""
         return [
             each for each in self.follower.found.values() if each.running and not self.text.outline.find(each.original)
         ]
 
-    def line_near(self, found: Found) -> int:
+    def line_near(self, found: SearchSnapshot) -> int:
         """For a search that is `unseen`: the first line of whatever stands where its function stood."""
         was = min(found.original.function.header, len(self.text.outline.lines) - 1)
         function = self.text.outline.pick(None, was)
         return function.first if function else was
 
-    def shown(self, found: Found) -> Rewrite | None:
+    def shown(self, found: SearchSnapshot) -> FasterCandidate | None:
         ranked, chosen = found.ranked, self.chosen.get(found.summary.ref)
         return next((each for each in ranked if each.id == chosen), ranked[0] if ranked else None)
 
-    def mark_at(self, line: int) -> Mark | None:
+    def mark_at(self, line: int) -> SearchAnchor | None:
         return next((each for each in self.marks() if line in each.function), None)

@@ -7,9 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from skyd import _agents, _models, _settings
+from skyd._requests import agents
+from skyd._requests import models as _models
+from skyd._requests import settings as _settings
 from skyd.config import LLMConfig
-from skyd.lsp import accepting, starting, wording
+from skyd.lsp import accept, evolve, text
 from skyd.lsp.editor import Progress
 from skyd.lsp.targets import Target
 from skyd.lsp.workspace import Workspace
@@ -23,7 +25,7 @@ Command = Callable[[Workspace, Target], Coroutine[Any, Any, None]]
 
 async def preview(workspace: Workspace, target: Target) -> None:
     found, rewrite = target.found, target.rewrite
-    await workspace.editor.show(f"{found.summary.problem.name}.{rewrite.id}.diff", wording.report(found, rewrite))
+    await workspace.editor.show(f"{found.summary.problem.name}.{rewrite.id}.diff", text.report(found, rewrite))
 
 
 async def show_next(workspace: Workspace, target: Target) -> None:
@@ -61,14 +63,14 @@ async def resume(workspace: Workspace, target: Target) -> None:
     async def reopen() -> None:
         with contextlib.closing(Progress(workspace.editor, f"Evolving {summary.problem.name}", "reopening")):
             models = await _current_models(workspace, target, summary)
-            environment = _agents.environment(replace(summary.spec, models=models))
+            environment = agents.environment(replace(summary.spec, models=models))
             changed = () if models == summary.spec.models else models
             for each in changed:
                 workspace.editor.say(f"It goes on with {each.name}, at {each.api_base or 'its provider'}.")
             try:
                 await client.resume(summary.ref, environment=environment, models=changed)
             except Uncontained as error:
-                if not (_settings.is_sandbox_off() or await starting.agrees_to_no_sandbox(workspace, error)):
+                if not (_settings.is_sandbox_off() or await evolve.agrees_to_no_sandbox(workspace, error)):
                     return
                 await client.resume(summary.ref, environment=environment, models=changed, uncontained=True)
             await client.finish(summary.ref, wait=False)
@@ -85,7 +87,7 @@ async def _current_models(workspace: Workspace, target: Target, summary: Summary
         return models
     flags = await workspace.editor.settings(target.buffer.uri)
     settings = _settings.load(path, flags)
-    if starting.TAG in summary.spec.tags and settings.model:
+    if evolve.TAG in summary.spec.tags and settings.model:
         return _models.chosen(_settings.from_flags(flags), LLMConfig(), settings)[0]
     is_same_model = settings.model == ",".join(each.name for each in models)
     if is_same_model and summary.cause == ProviderError.code:
@@ -102,7 +104,7 @@ async def status(workspace: Workspace, target: Target) -> None:
     if found.summary.state is State.PARKED:
         workspace.tell_result(found, target.buffer.uri)
     else:
-        workspace.editor.say(wording.account(found, stale))
+        workspace.editor.say(text.account(found, stale))
 
 
 def _preparing(target: Target) -> asyncio.Task[object] | None:
@@ -115,8 +117,8 @@ def _preparing(target: Target) -> asyncio.Task[object] | None:
 
 
 COMMANDS: dict[str, Command] = {
-    "skyd.evolve": starting.evolve,
-    "skyd.accept": accepting.accept,
+    "skyd.evolve": evolve.evolve,
+    "skyd.accept": accept.accept,
     "skyd.preview": preview,
     "skyd.next": show_next,
     "skyd.stop": stop,

@@ -12,8 +12,8 @@ from pygls.capabilities import get_capability
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from skyd import _settings
-from skyd._wording import inert
+from skyd._requests import settings as _settings
+from skyd._text.wording import inert
 from skyd.lsp import advice, edits
 from skyd.lsp.buffers import Text
 from skyd_protocol.errors import Refused, SkydError

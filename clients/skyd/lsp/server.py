@@ -13,8 +13,8 @@ from skyd.lsp import views
 from skyd.lsp.buffers import Text
 from skyd.lsp.commands import COMMANDS, Command
 from skyd.lsp.editor import Editor
-from skyd.lsp.following import Daemon
 from skyd.lsp.protocol import StrictProtocol
+from skyd.lsp.sync import Daemon
 from skyd.lsp.targets import Target
 from skyd.lsp.workspace import Workspace
 

@@ -7,7 +7,7 @@ from typing import Self
 import msgspec
 
 from skyd.lsp.buffers import Buffer
-from skyd.lsp.following import Found, Rewrite
+from skyd.lsp.sync import FasterCandidate, SearchSnapshot
 from skyd.lsp.workspace import Workspace
 from skyd_protocol.errors import InvalidParams, NotFound, Refused
 from skyd_protocol.outline import Function
@@ -49,7 +49,7 @@ class Target:
         return self.buffer.text.outline.pick(self.given.name, self.given.line)
 
     @property
-    def found(self) -> Found:
+    def found(self) -> SearchSnapshot:
         """The search that is named, or the one on the function at the cursor, or else the only one in the buffer."""
         if self.given.ref:
             if found := self.buffer.searches().get(self.given.ref):
@@ -67,7 +67,7 @@ class Target:
         return marks[0].found
 
     @property
-    def rewrite(self) -> Rewrite:
+    def rewrite(self) -> FasterCandidate:
         found, name = self.found, self.given.candidate_id
         if found.withdrawal:
             raise Refused(found.withdrawal.reason)

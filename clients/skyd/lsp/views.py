@@ -7,10 +7,10 @@ from typing import Any
 from lsprotocol import types as lsp
 from pygls.workspace import PositionCodec
 
-from skyd._wording import inert
-from skyd.lsp import wording
-from skyd.lsp.buffers import Buffer, Mark
-from skyd.lsp.following import Found
+from skyd._text.wording import inert
+from skyd.lsp import text as wording
+from skyd.lsp.buffers import Buffer, SearchAnchor
+from skyd.lsp.sync import SearchSnapshot
 from skyd_protocol.outline import Function
 
 ACTION_KIND = "refactor.rewrite.skyd"
@@ -144,7 +144,7 @@ def _commands(buffer: Buffer) -> dict[Function, list[lsp.Command]]:
     return commands
 
 
-def _offers(buffer: Buffer, mark: Mark) -> Iterator[lsp.Command]:
+def _offers(buffer: Buffer, mark: SearchAnchor) -> Iterator[lsp.Command]:
     """The figures come last, so that the rest do not move under the pointer as they change."""
     found, shown = mark.found, mark.shown
 
@@ -168,12 +168,12 @@ def _offers(buffer: Buffer, mark: Mark) -> Iterator[lsp.Command]:
     yield command(wording.status(mark), "status")
 
 
-def _stop_unseen(buffer: Buffer, found: Found) -> lsp.Command:
+def _stop_unseen(buffer: Buffer, found: SearchSnapshot) -> lsp.Command:
     target = {"uri": buffer.uri, "ref": found.summary.ref}
     return lsp.Command(f"Stop the search on {_lost(found)}", "skyd.stop", arguments=[target])
 
 
-def _lost(found: Found) -> str:
+def _lost(found: SearchSnapshot) -> str:
     return f"{found.summary.problem.name}, which was renamed or removed"
 
 

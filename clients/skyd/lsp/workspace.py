@@ -11,11 +11,12 @@ from urllib.parse import unquote
 
 from pygls.uris import to_fs_path
 
-from skyd import _evolving
-from skyd.lsp import views, wording
+from skyd._requests import function
+from skyd.lsp import text as wording
+from skyd.lsp import views
 from skyd.lsp.buffers import Buffer, Text
 from skyd.lsp.editor import Editor, Progress
-from skyd.lsp.following import Daemon, Follower, Found
+from skyd.lsp.sync import Daemon, FileSync, SearchSnapshot
 from skyd_protocol.errors import SkydError
 from skyd_protocol.states import State
 
@@ -46,8 +47,8 @@ class Workspace:
 
     def open(self, uri: str, text: Text) -> None:
         self.close(uri)
-        path = _evolving.real_path(Path(file)) if (file := to_fs_path(uri)) else None
-        follower = Follower(self.daemon, partial(self.redraw, uri), self.editor.complain_once)
+        path = function.real_path(Path(file)) if (file := to_fs_path(uri)) else None
+        follower = FileSync(self.daemon, partial(self.redraw, uri), self.editor.complain_once)
         buffer = Buffer(uri, path, text, follower)
         following = self.spawn(follower.follow(path)) if path else None
         self._open[unquote(uri)] = _Open(buffer, following)
@@ -91,7 +92,7 @@ class Workspace:
             self.editor.complain(SkydError(f"skyd failed with {type(error).__name__}; see the language server's log."))
         return None
 
-    def tell_result(self, found: Found, uri: str) -> None:
+    def tell_result(self, found: SearchSnapshot, uri: str) -> None:
         """Whoever stopped a search knows of it."""
         if found.summary.state is State.DONE:
             self.editor.say(wording.account(found))

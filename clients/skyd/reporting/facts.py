@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from skyd import _wording as wording
-from skyd._narration import Tone
+from skyd._text import wording
+from skyd._text.event_lines import Tone
 from skyd_protocol.records import Candidate, Spend, Status, Summary
 from skyd_protocol.verdicts import Verdict
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jinja2
 
-from skyd import _wording as wording
+from skyd._text import wording
 from skyd.client import Client
 from skyd.reporting import acceptance, facts, lineage
 from skyd.reporting.staircase import Point, Staircase

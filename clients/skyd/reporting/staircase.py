@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from skyd import _wording as wording
+from skyd._text import wording
 from skyd_protocol.records import Candidate, ProblemInfo, Rise
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
-from skyd import _wording, client
+from skyd import client
+from skyd._text import wording as _wording
 from skyd.outcome import SearchOutcome
 from skyd_protocol.records import Candidate, Status, program_id
 

@@ -12,15 +12,15 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from skyd import _wording as wording
+from skyd._text import wording
 from skyd.viewer.chart import Chart
 from skyd.viewer.controls import Controls
 from skyd.viewer.detail import Detail, Tab
 from skyd.viewer.dialogs import Help
-from skyd.viewer.following import Follower
 from skyd.viewer.heading import heading
 from skyd.viewer.listing import Listing
-from skyd.viewer.picture import Picture
+from skyd.viewer.state import ViewerState
+from skyd.viewer.sync import StateSync
 from skyd_protocol.errors import SkydError
 
 _ERROR_SECONDS = 12
@@ -35,7 +35,7 @@ class Viewer(App[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     BINDINGS = [Binding("ctrl+c", "quit", show=False)]
 
-    def __init__(self, picture: Picture) -> None:
+    def __init__(self, picture: ViewerState) -> None:
         super().__init__()
         self._picture = picture
 
@@ -71,10 +71,10 @@ class Overview(Screen[None]):
         *(Binding(str(number + 1), f"tab({number})", show=False) for number in range(len(Tab))),
     ]
 
-    def __init__(self, picture: Picture) -> None:
+    def __init__(self, picture: ViewerState) -> None:
         super().__init__()
         self._picture = picture
-        self._follower = Follower(picture, self._show)
+        self._follower = StateSync(picture, self._show)
         self._controls = Controls(self.app, picture)
         self._heading = Static(id="heading")
         self._chart = Chart(picture)

@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from skyd.reporting.staircase import Point, Staircase
 from skyd.viewer import text
-from skyd.viewer.picture import Picture
+from skyd.viewer.state import ViewerState
 
 Cell = tuple[int, int]
 """Across from the left, and up from the lowest score. Candidates without a score lie at -1."""
@@ -24,7 +24,7 @@ class Chart(Widget):
             super().__init__()
             self.name = name
 
-    def __init__(self, picture: Picture) -> None:
+    def __init__(self, picture: ViewerState) -> None:
         super().__init__()
         problem = picture.summary.problem
         self.border_title = text.line(f"Best {problem.metric}")

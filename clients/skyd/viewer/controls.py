@@ -8,10 +8,10 @@ from typing import TypeVar
 from textual.app import App
 
 from skyd import _controls
-from skyd import _wording as wording
+from skyd._text import wording
 from skyd.client import AsyncClient, Client
 from skyd.viewer.dialogs import Ask, Confirm
-from skyd.viewer.picture import Picture
+from skyd.viewer.state import ViewerState
 from skyd_protocol.errors import InvalidParams, Refused, Uncontained
 from skyd_protocol.records import Action, Candidate, Operator, Outcome, Summary
 from skyd_protocol.specs import Budget
@@ -26,7 +26,7 @@ _MORE_EVALUATIONS = 10
 class Controls:
     """Each method runs in a worker, and returns what to tell the user, if anything."""
 
-    def __init__(self, app: App[None], picture: Picture) -> None:
+    def __init__(self, app: App[None], picture: ViewerState) -> None:
         self._client = AsyncClient()
         self._blocking = Client()
         self._app = app

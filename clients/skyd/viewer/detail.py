@@ -12,7 +12,7 @@ from textual.strip import Strip
 from skyd.client import AsyncClient
 from skyd.reporting import facts
 from skyd.viewer import text
-from skyd.viewer.picture import Picture
+from skyd.viewer.state import ViewerState
 from skyd_protocol.errors import SkydError
 from skyd_protocol.records import Candidate
 
@@ -28,7 +28,7 @@ class Tab(StrEnum):
 
 
 class Detail(ScrollView, can_focus=True):
-    def __init__(self, picture: Picture, client: AsyncClient) -> None:
+    def __init__(self, picture: ViewerState, client: AsyncClient) -> None:
         super().__init__()
         self.drawn = asyncio.Event()
         self._picture = picture

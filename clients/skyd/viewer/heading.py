@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from textual.content import Content
 
-from skyd import _wording as wording
-from skyd._narration import Tone
+from skyd._text import wording
+from skyd._text.event_lines import Tone
 from skyd.reporting import facts
 from skyd.viewer import text
-from skyd.viewer.picture import Picture
+from skyd.viewer.state import ViewerState
 from skyd_protocol.methods import InFlight
 from skyd_protocol.records import Summary
 from skyd_protocol.states import State
@@ -18,7 +18,7 @@ _TONES: dict[State, Tone] = {State.RUNNING: "good", State.DONE: "plain", State.F
 _ATTEMPTS_NAMED = 3
 
 
-def heading(picture: Picture, width: int) -> Content:
+def heading(picture: ViewerState, width: int) -> Content:
     summary = picture.summary
     is_waiting = summary.state is State.RUNNING and not summary.driven
     tone = "warning" if is_waiting else _TONES.get(summary.state, "warning")
@@ -51,7 +51,7 @@ def heading(picture: Picture, width: int) -> Content:
     return text.lines(rows)
 
 
-def _acceptance(picture: Picture) -> tuple[str, Tone]:
+def _acceptance(picture: ViewerState) -> tuple[str, Tone]:
     name = picture.summary.accepted
     if name and (error := picture.candidate(name).error):
         return wording.regret(name, picture.summary.problem.name, error), "bad"

@@ -11,10 +11,10 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from skyd import _wording as wording
+from skyd._text import wording
 from skyd.reporting import facts, lineage
 from skyd.viewer import text
-from skyd.viewer.picture import Picture
+from skyd.viewer.state import ViewerState
 from skyd_protocol.records import Candidate, Summary
 
 _ORDERS: dict[str, Callable[[Candidate, Summary], Any]] = {
@@ -42,7 +42,7 @@ class Listing(ScrollView, can_focus=True):
     class Moved(Message):
         pass
 
-    def __init__(self, picture: Picture) -> None:
+    def __init__(self, picture: ViewerState) -> None:
         super().__init__()
         self._picture = picture
         self._rows: list[Candidate] = []

@@ -8,8 +8,8 @@ from textual.strip import Strip
 from textual.visual import Visual
 from textual.widget import Widget
 
-from skyd._narration import Tone
-from skyd._wording import inert
+from skyd._text.event_lines import Tone
+from skyd._text.wording import inert
 
 STYLES: dict[Tone, str] = {
     "good": "$text-success",

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from skyd_daemon.problems.base import Brief
+from skyd_daemon.problems.base import PromptContext
 from skyd_protocol.records import Action, Candidate, Parameter, ProblemInfo, Usage
 from skyd_protocol.specs import Budget
 
@@ -24,7 +24,7 @@ class OutOfBudget(Exception):
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class ShownCandidate:
     """`text` is its source or, for an attempt that is recalled, the diff from its `parent`."""
 
     candidate: Candidate
@@ -41,19 +41,19 @@ class ModelCall:
     cut_off: bool = False
 
 
-class Left(NamedTuple):
+class RemainingBudget(NamedTuple):
     """What remains under a search's caps."""
 
     tokens: float = math.inf
     usd: float = math.inf
 
 
-class Secretary(Protocol):
+class UsageSink(Protocol):
     """How an agent reaches the search while it works."""
 
     async def notify(self, text: str) -> None: ...
 
-    def left(self) -> Left: ...
+    def left(self) -> RemainingBudget: ...
 
     async def stake(self, usage: Usage) -> None:
         """Note what a call that is about to be sent may cost."""
@@ -85,13 +85,13 @@ class Task:
 
     action: Action
     info: ProblemInfo
-    brief: Brief
+    brief: PromptContext
     original: str
     source: str
     parent: Candidate | None
     artifacts: Mapping[str, Any]
-    inspirations: Sequence[Exhibit]
-    recalled: Sequence[Exhibit]
+    inspirations: Sequence[ShownCandidate]
+    recalled: Sequence[ShownCandidate]
     recent: Sequence[Candidate]
     lessons: Lessons
     last_failure: str | None
@@ -99,7 +99,7 @@ class Task:
     steering: Sequence[str]
     known: Container[str]
     rng: random.Random
-    secretary: Secretary
+    secretary: UsageSink
     tuning: bool = False
     listings: Sequence[tuple[str, str]] = ()
     model: str | None = None

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from skyd_daemon.agents import prompts, replies
 from skyd_daemon.agents.base import AgentFailed, Answer, ModelCall, Task
-from skyd_daemon.execution.runner import EndingKind, Reply, Runner
+from skyd_daemon.execution.runner import FailureKind, Reply, RunnerClient
 from skyd_daemon.execution.sandbox import Sandboxes
 from skyd_daemon.problems.base import NeedsUser
 from skyd_daemon.secrets.project import ProjectSecrets
@@ -70,7 +70,7 @@ class CommandAgent:
         prompt = prompts.render(task, self._spec)
         reply = await self._run(prompt, task)
         if reply.ending:
-            is_late = reply.ending.kind is EndingKind.TIMEOUT
+            is_late = reply.ending.kind is FailureKind.TIMEOUT
             raise AgentFailed(f"The agent command {reply.ending.detail}." + " See --agent-timeout." * is_late)
         done = reply.items[0]
         said, output = await self._project_secrets.masked((done.said, reply.output))
@@ -86,7 +86,7 @@ class CommandAgent:
         """Closing the runner ends all that the command started, also on a time-out or a stop."""
         cache = {name: each for name, each in self._environment.items() if name == "XDG_CACHE_HOME"}
         sandbox = await self._sandboxes.own(self._isolation, cache)
-        runner = Runner(
+        runner = RunnerClient(
             sandbox.entrusting(map(Path, self._command.allow_write)).hiding([*self._hidden, *task.brief.hidden]),
             tries=1,
         )

@@ -6,13 +6,13 @@ import dataclasses
 from msgspec.structs import replace
 
 from skyd_daemon.agents import prompts, replies
-from skyd_daemon.agents.base import Answer, ModelCall, Secretary, Task
-from skyd_daemon.agents.calls import CheckModel, Complete, Completion
-from skyd_daemon.agents.purse import Purse
+from skyd_daemon.agents.base import Answer, ModelCall, Task, UsageSink
+from skyd_daemon.agents.gateway_api import CheckModel, Complete, Completion
+from skyd_daemon.agents.reservations import Reservations
 from skyd_daemon.agents.sending import Sender, TooLong, looks
 from skyd_daemon.agents.tools import DESCRIPTIONS, Tools
 from skyd_daemon.execution.service import Service
-from skyd_daemon.problems.base import Plea
+from skyd_daemon.problems.base import GeneratorRequest
 from skyd_daemon.secrets.placeholders import Placeholders
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import InvalidParams
@@ -29,7 +29,7 @@ class ModelAgent:
         self._gateway = gateway
         self._secrets = secrets
         self._tools = tools
-        self._purse = Purse(spec.parallel)
+        self._purse = Reservations(spec.parallel)
         self._senders: dict[int, Sender] = {}
         self._overflows: dict[str, int] = {}
         """For each model, the length of the shortest prompt that it has refused as too long."""
@@ -71,11 +71,11 @@ class ModelAgent:
             await secretary.notify(f"A prompt was over the context window of {model.name}, so it gets a barer one.")
         return await self._answer(replace(request, prompt=prompts.render_bare(task, self._spec)), secretary)
 
-    async def write_inputs(self, plea: Plea, secretary: Secretary) -> Answer:
+    async def write_inputs(self, plea: GeneratorRequest, secretary: UsageSink) -> Answer:
         request = Complete(self._spec.models[0], prompts.render_plea(plea), self._spec.system_prompt)
         return await self._answer(request, secretary)
 
-    async def _answer(self, request: Complete, secretary: Secretary, tools: Tools | None = None) -> Answer:
+    async def _answer(self, request: Complete, secretary: UsageSink, tools: Tools | None = None) -> Answer:
         """All else in a prompt has been masked by now, but the code that is to be rewritten may spell out a secret."""
         placeholders = Placeholders(self._secrets.known, request.prompt)
         request = replace(request, prompt=placeholders.hide(request.prompt))
@@ -86,7 +86,7 @@ class ModelAgent:
             answer = _as_answer(*await sender.send(request, request.prompt, secretary))
         return dataclasses.replace(answer, text=placeholders.restore(answer.text))
 
-    async def _look_and_answer(self, sender: Sender, request: Complete, tools: Tools, secretary: Secretary) -> Answer:
+    async def _look_and_answer(self, sender: Sender, request: Complete, tools: Tools, secretary: UsageSink) -> Answer:
         """The prompt on record grows by all that the model is shown."""
         assert self._spec.agentic
         request, shown, steps_left = replace(request, tools=DESCRIPTIONS), request.prompt, self._spec.agentic.max_steps

@@ -13,8 +13,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from skyd_daemon.agents import text_replies
-from skyd_daemon.agents.base import Exhibit, Lessons, Task
-from skyd_daemon.problems.base import Plea
+from skyd_daemon.agents.base import Lessons, ShownCandidate, Task
+from skyd_daemon.problems.base import GeneratorRequest
 from skyd_daemon.problems.program import blocks
 from skyd_protocol.records import Candidate, Operator, Stance, Topic
 from skyd_protocol.specs import SearchSpec
@@ -54,7 +54,7 @@ def file_name(task: Task) -> str:
     return f"solution{task.info.suffix}"
 
 
-def render_plea(plea: Plea) -> str:
+def render_plea(plea: GeneratorRequest) -> str:
     values = {
         "name": plea.name,
         "source": _fenced(plea.source, "python"),
@@ -138,7 +138,7 @@ def _artifacts(artifacts: Mapping[str, Any], longest: int) -> str:
     return "\n".join(f"{name}:\n{_fenced(_cut(_text(each), longest))}" for name, each in artifacts.items())
 
 
-def _recollection(tried: Exhibit) -> str:
+def _recollection(tried: ShownCandidate) -> str:
     candidate, parent = tried.candidate, tried.parent
     against = (
         f", where its parent {_outcome(parent)}"

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from skyd_daemon.agents.calls import REPLY_LIMITS, Complete, Failure, Terms, Trouble
+from skyd_daemon.agents.gateway_api import REPLY_LIMITS, Complete, Failure, FailureKind, ModelTerms
 from skyd_protocol.specs import ModelSpec
 
 _SHORTEST_ANSWER = 256
@@ -17,7 +17,7 @@ _OLLAMA_REPLY = 8192
 class RequestSettings:
     """A `limit` is the most tokens that a reply may have, by the user's setting or under a cap."""
 
-    def __init__(self, spec: ModelSpec, terms: Terms) -> None:
+    def __init__(self, spec: ModelSpec, terms: ModelTerms) -> None:
         self.spec = spec
         self.terms = terms
         self._refused: set[str] = set()
@@ -71,7 +71,7 @@ class RequestSettings:
 
     def lower_limit(self, failure: Failure, limit: int, is_capped: bool, is_again: bool) -> int | None:
         """The limit to try next, if this one may be why the request failed. A refused request costs nothing."""
-        if failure.trouble not in (Trouble.TOO_LONG, Trouble.BAD_REQUEST):
+        if failure.trouble not in (FailureKind.TOO_LONG, FailureKind.BAD_REQUEST):
             return None
         if failure.longest_reply is None:
             return limit // 2 if is_capped and limit > _HARMLESS_LIMIT else None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from skyd_daemon.agents.calls import Failure, Trouble
+from skyd_daemon.agents.gateway_api import Failure, FailureKind
 from skyd_daemon.problems.base import NeedsUser
 from skyd_protocol.errors import ProviderError
 
@@ -35,13 +35,13 @@ class Retries:
         if wait > _LONGEST_WAIT_SECONDS:
             raise NeedsUser(ProviderError(f"{failure.cause} Resume after {wait / 60:.0f} minutes."))
         self.made += 1
-        self.outages += failure.trouble is not Trouble.BUSY
+        self.outages += failure.trouble is not FailureKind.BUSY
         self.waited += wait
         return wait
 
-    def _may_retry(self, trouble: Trouble) -> bool:
-        if trouble is Trouble.GATEWAY:
+    def _may_retry(self, trouble: FailureKind) -> bool:
+        if trouble is FailureKind.GATEWAY:
             return self.outages < max(1, self.allowed)
-        if trouble is Trouble.BUSY:
+        if trouble is FailureKind.BUSY:
             return self.made < self.allowed or (self.allowed > 0 and self.waited <= _OVERLOAD_SECONDS)
-        return trouble is Trouble.PASSING and self.outages < self.allowed
+        return trouble is FailureKind.PASSING and self.outages < self.allowed

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from skyd_daemon.agents.base import AgentFailed, ModelCall, Secretary
-from skyd_daemon.agents.calls import Complete, Completion, Failure, Terms, Trouble
-from skyd_daemon.agents.purse import Purse, ReplyBounds, Reservation
+from skyd_daemon.agents.base import AgentFailed, ModelCall, UsageSink
+from skyd_daemon.agents.gateway_api import Complete, Completion, Failure, FailureKind, ModelTerms
 from skyd_daemon.agents.request_settings import RequestSettings
+from skyd_daemon.agents.reservations import ReplyBounds, Reservation, Reservations
 from skyd_daemon.agents.retries import Retries
 from skyd_daemon.execution.service import Service, ServiceDied
 from skyd_daemon.problems.base import NeedsUser
@@ -30,7 +30,7 @@ class TooLong(AgentFailed):
 class Sender:
     """One for each model of a search. They share its `purse`."""
 
-    def __init__(self, spec: ModelSpec, terms: Terms, gateway: Service, purse: Purse) -> None:
+    def __init__(self, spec: ModelSpec, terms: ModelTerms, gateway: Service, purse: Reservations) -> None:
         self.spec = spec
         self.terms = terms
         self._gateway = gateway
@@ -39,7 +39,7 @@ class Sender:
         self._refusals = 0
         self._told: set[str] = set()
 
-    async def send(self, request: Complete, shown: str, secretary: Secretary) -> tuple[Completion, ModelCall]:
+    async def send(self, request: Complete, shown: str, secretary: UsageSink) -> tuple[Completion, ModelCall]:
         """`shown` is the prompt for the record. Nothing stays reserved while it waits to try again."""
         retries, began = Retries(self.spec.retries), time.monotonic()
         lowered: int | None = None
@@ -67,7 +67,7 @@ class Sender:
         return result, call
 
     async def _with_parameters(
-        self, request: Complete, reservation: Reservation, longest: int | None, secretary: Secretary
+        self, request: Complete, reservation: Reservation, longest: int | None, secretary: UsageSink
     ) -> Complete:
         if reservation.reply_limit and not self._settings.limit_name:
             raise NeedsUser(
@@ -82,14 +82,14 @@ class Sender:
         prompt_tokens = self._purse.prompt_tokens(request)
         return replace(request, parameters=self._settings.parameters(request, prompt_tokens, limit))
 
-    async def _call(self, request: Complete, stake: Usage, secretary: Secretary) -> Completion | Failure:
+    async def _call(self, request: Complete, stake: Usage, secretary: UsageSink) -> Completion | Failure:
         await secretary.stake(stake)
         try:
             response = await self._gateway.call(request)
             result = response.completion or response.failure
             assert result
         except ServiceDied as error:
-            result = Failure(Trouble.GATEWAY, str(error), retry_after=0, may_be_charged=True)
+            result = Failure(FailureKind.GATEWAY, str(error), retry_after=0, may_be_charged=True)
         except asyncio.CancelledError:
             await secretary.lose(stake)
             raise
@@ -98,7 +98,7 @@ class Sender:
         return result
 
     async def _charge(
-        self, request: Complete, done: Completion, shown: str, seconds: float, secretary: Secretary
+        self, request: Complete, done: Completion, shown: str, seconds: float, secretary: UsageSink
     ) -> ModelCall:
         self._purse.learn(request, done)
         call = ModelCall(self.spec.name, shown, Usage(done.tokens, done.cost_usd, seconds), done.cut_off)
@@ -112,18 +112,18 @@ class Sender:
             await self._tell_once("cut", notice, secretary)
         return call
 
-    async def _recover(self, failure: Failure, retries: Retries, secretary: Secretary) -> None:
+    async def _recover(self, failure: Failure, retries: Retries, secretary: UsageSink) -> None:
         """Raise, unless the call is worth another try. A gateway that has died is replaced in silence."""
-        if failure.trouble is Trouble.TOO_LONG:
+        if failure.trouble is FailureKind.TOO_LONG:
             raise TooLong(failure.message)
-        if failure.trouble is Trouble.DECLINED:
+        if failure.trouble is FailureKind.DECLINED:
             raise self._declined(failure.cause)
-        if failure.trouble is Trouble.PARAMETER:
+        if failure.trouble is FailureKind.PARAMETER:
             change = self._settings.refuse(failure)
             await self._tell_once(f"parameter {failure.parameter}", f"{change} {failure.cause}", secretary)
             return
         wait = retries.wait_after(failure)
-        if failure.trouble is not Trouble.GATEWAY:
+        if failure.trouble is not FailureKind.GATEWAY:
             await secretary.notify(f"{failure.cause} Trying again in {wait:.3g} s.")
             await asyncio.sleep(wait)
 
@@ -134,7 +134,7 @@ class Sender:
             return AgentFailed(cause)
         return NeedsUser(ProviderError(f"{cause} Reword the task, or choose another model."))
 
-    async def _tell_once(self, topic: str, text: str, secretary: Secretary) -> None:
+    async def _tell_once(self, topic: str, text: str, secretary: UsageSink) -> None:
         if topic not in self._told:
             self._told.add(topic)
             await secretary.notify(text)

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from skyd_daemon.agents.calls import ToolCall
-from skyd_daemon.execution.service import Call, Service
-from skyd_daemon.secrets.calls import Secret
+from skyd_daemon.agents.gateway_api import ToolCall
+from skyd_daemon.execution.service import Service, ServiceRequest
 from skyd_daemon.secrets.project import ProjectSecrets
+from skyd_daemon.secrets.scanner_api import Secret
 from skyd_protocol.errors import InvalidParams
 
 
@@ -30,17 +30,17 @@ class ReadFile(Struct):
     start_line: Annotated[int, Meta(ge=1)] = 1
 
 
-class Search(Struct):
+class SearchFiles(Struct):
     """Find the lines of the project's files that hold this text, in upper or lower case. It is no pattern."""
 
     text: Annotated[str, Meta(min_length=1)]
     path: str = "."
 
 
-TOOLS: dict[str, type[ListFiles | ReadFile | Search]] = {
+TOOLS: dict[str, type[ListFiles | ReadFile | SearchFiles]] = {
     "list_files": ListFiles,
     "read_file": ReadFile,
-    "search": Search,
+    "search": SearchFiles,
 }
 
 
@@ -55,7 +55,7 @@ def _described(name: str, kind: type) -> dict[str, Any]:
 DESCRIPTIONS = tuple(_described(name, kind) for name, kind in TOOLS.items())
 
 
-class Look(Call[list[str]], frozen=True):
+class Look(ServiceRequest[list[str]], frozen=True):
     """What each call finds under `root`, or else what is wrong with it."""
 
     root: str

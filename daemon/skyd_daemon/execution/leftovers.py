@@ -10,7 +10,7 @@ import resource
 import signal
 from collections.abc import Collection
 
-from skyd_daemon.runner.confinement import RLIMIT_LOCKS, tag_of
+from skyd_daemon.runner.sandbox.confinement import RLIMIT_LOCKS, tag_of
 
 _MOST_ROUNDS = 100
 

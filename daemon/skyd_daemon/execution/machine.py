@@ -20,7 +20,7 @@ class Machine:
         self.worker = Service("skyd_daemon.worker", {"HYPOTHESIS_STORAGE_DIRECTORY": str(home / "cache")})
         self.scanner = Service("skyd_daemon.scanner")
         self.tuner = Service("skyd_daemon.agents.tuner")
-        self.liaison = Service("skyd_daemon.cluster.liaison")
+        self.liaison = Service("skyd_daemon.cluster.service")
         self.profiles: dict[str, str] = {}
         self._gateways: weakref.WeakValueDictionary[object, Service] = weakref.WeakValueDictionary()
         """One is forgotten, and its keys with it, once it has exited and no search holds it."""

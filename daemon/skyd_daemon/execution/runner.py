@@ -10,10 +10,10 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from skyd_daemon.execution import leftovers
-from skyd_daemon.execution.idling import Idler
+from skyd_daemon.execution.idle_timer import IdleTimer
 from skyd_daemon.execution.sandbox import RUNNER_FOLDER, Sandbox
 from skyd_daemon.runner import wire
-from skyd_daemon.runner.scratch import remove
+from skyd_daemon.runner.sandbox.scratch import remove
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ main()
 """
 
 
-class EndingKind(StrEnum):
+class FailureKind(StrEnum):
     TIMEOUT = "timeout"
     CRASH = "crash"
     ERROR = "error"
@@ -38,10 +38,10 @@ class EndingKind(StrEnum):
     MISSING_FILE = "missing file"
 
 
-class Ending(msgspec.Struct, frozen=True):
+class JobFailure(msgspec.Struct, frozen=True):
     """Why a job stopped short. `detail` completes a sentence about the code that ran."""
 
-    kind: EndingKind
+    kind: FailureKind
     detail: str
 
 
@@ -53,7 +53,7 @@ class Reply(msgspec.Struct, Generic[T], frozen=True):
     """
 
     items: list[T] = []
-    ending: Ending | None = None
+    ending: JobFailure | None = None
     output: str = ""
     lost: bool = False
     died: bool = False
@@ -63,13 +63,13 @@ class Reply(msgspec.Struct, Generic[T], frozen=True):
     def last_words(self) -> str:
         """Why it stopped short, as the rest of a sentence."""
         assert self.ending
-        if self.ending.kind is EndingKind.ERROR:
+        if self.ending.kind is FailureKind.ERROR:
             return self.ending.detail
         printed = self.output.strip().rpartition("\n")[2]
         return f"it {self.ending.detail}" + (f" after printing {printed[:200]!r}" if printed else "")
 
 
-class Runner:
+class RunnerClient:
     """Does one thing at a time. After a crash, a cancelled job or a long rest, the next job starts it afresh.
 
     If it dies, the request gets one more of its `tries`, since something else may have killed it.
@@ -78,7 +78,7 @@ class Runner:
     def __init__(self, sandbox: Sandbox, tries: int = 2) -> None:
         self._sandbox = sandbox
         self._tries = tries
-        self._idler = Idler()
+        self._idler = IdleTimer()
         self._process: _Process | None = None
         self._load: wire.Message = {}
         self._loaded = False
@@ -131,7 +131,7 @@ class Runner:
             reply = msgspec.json.decode(await self._process.exchange(request), type=Reply[item])
         except (asyncio.IncompleteReadError, ConnectionError, msgspec.DecodeError):
             await self.close()
-            ending = Ending(EndingKind.CRASH, "brought down its runner (see `skyd daemon logs`)")
+            ending = JobFailure(FailureKind.CRASH, "brought down its runner (see `skyd daemon logs`)")
             return Reply(ending=ending, lost=True, died=True)
         except asyncio.CancelledError:
             await self.close()

@@ -14,7 +14,7 @@ from typing import Any
 from skyd_daemon import runner
 from skyd_daemon.execution.interpreter import Interpreter, probe
 from skyd_daemon.execution.scratch import Scratch
-from skyd_daemon.runner import landlock, seccomp
+from skyd_daemon.runner.sandbox import landlock, seccomp
 from skyd_protocol.errors import Uncontained
 from skyd_protocol.specs import Isolation
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from skyd_daemon.execution import leftovers
-from skyd_daemon.runner.scratch import remove
+from skyd_daemon.runner.sandbox.scratch import remove
 from skyd_protocol.errors import DiskFull
 from skyd_protocol.records import hash_of
 

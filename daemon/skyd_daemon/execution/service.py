@@ -1,7 +1,7 @@
 """skyd's own side processes, which keep slow imports and heavy work out of the daemon.
 
-A service is a module with a function for each `Call`. It starts on the first call, and again if it has died or
-has exited for want of work.
+A service is a module with a function for each `ServiceRequest`. It starts on the first call, and again if it has
+died or has exited for want of work.
 """
 
 import asyncio
@@ -20,8 +20,8 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 import msgspec
 
 from skyd_daemon.execution import installation
-from skyd_daemon.execution.idling import Idler
-from skyd_daemon.runner import kernel
+from skyd_daemon.execution.idle_timer import IdleTimer
+from skyd_daemon.runner.sandbox import kernel
 from skyd_protocol import errors, framing, secrets
 from skyd_protocol.errors import SkydError
 
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 _CHUNK_BYTES = 1 << 18
 
 
-class Call(msgspec.Struct, Generic[R], frozen=True):
+class ServiceRequest(msgspec.Struct, Generic[R], frozen=True):
     """A request to a service. A subclass's fields are its parameters, and `R` is its result."""
 
     __orig_bases__: ClassVar[tuple[Any, ...]]
@@ -54,14 +54,14 @@ class Service:
         self._pending: dict[int, asyncio.Future[dict[str, Any]]] = {}
         self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._life: asyncio.Task[None] | None = None
-        self._idler = Idler()
+        self._idler = IdleTimer()
 
     def warm(self) -> None:
         with self._idler.in_use(self.close):
             if self._life is None or self._life.done():
                 self._life = asyncio.create_task(self._live())
 
-    async def call(self, call: Call[R]) -> R:
+    async def call(self, call: ServiceRequest[R]) -> R:
         if self._life is None or self._life.done():
             installation.require_whole()
         with self._idler.in_use(self.close):
@@ -72,7 +72,7 @@ class Service:
                     return await self._call(call)
             return await self._call(call)
 
-    async def _call(self, call: Call[R]) -> R:
+    async def _call(self, call: ServiceRequest[R]) -> R:
         self.warm()
         number = next(self._ids)
         self._pending[number] = asyncio.get_running_loop().create_future()
@@ -134,7 +134,7 @@ class Service:
             writer.write(framing.encode(await self._outbox.get(), framing.Encoding.MSGPACK))
 
 
-Handlers = Mapping[type[Call[Any]], Callable[[Any], Any]]
+Handlers = Mapping[type[ServiceRequest[Any]], Callable[[Any], Any]]
 
 
 def serve(load: Callable[[], Handlers]) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import Author, CallBack, Problem
+from skyd_daemon.problems.base import CallBack, GeneratorAuthor, OpenProblem
 from skyd_daemon.problems.function.problem import FunctionProblem
-from skyd_daemon.problems.program.opening import open_program
+from skyd_daemon.problems.program.setup import open_program
 from skyd_protocol.specs import FunctionSpec, ProblemSpec
 
 
@@ -15,9 +15,9 @@ async def open_problem(
     seed: int,
     variables: Mapping[str, str],
     call_back: CallBack,
-    author: Author | None,
+    author: GeneratorAuthor | None,
     cluster: str | None = None,
-) -> Problem:
+) -> OpenProblem:
     if isinstance(definition, FunctionSpec):
         return await FunctionProblem.open(definition, machine, seed, author=author, profiled=True, cluster=cluster)
     return await open_program(definition, machine, variables, call_back, cluster)

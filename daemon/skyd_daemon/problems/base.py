@@ -22,7 +22,7 @@ class NeedsUser(Exception):
 
 
 @dataclass(frozen=True)
-class Program:
+class CandidateCode:
     """Source in the problem's own form. Programs with one `fingerprint` are not worth evaluating twice.
 
     `values` holds those of its `parameters` that are not at their defaults.
@@ -36,7 +36,7 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Offer:
+class ReplyCode:
     """The code blocks of a reply, the source that they were to change, and the parameters that come with them.
 
     If it `is_edit`, each change was asked for by itself, where a whole program may differ by a slip in copying.
@@ -57,15 +57,15 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Floor:
+class StartingPoint:
     """A baseline or a seed. A baseline may be a bare score."""
 
-    program: Program | None
+    program: CandidateCode | None
     scored: Scored
 
 
 @dataclass(frozen=True)
-class Brief:
+class PromptContext:
     """What an agent is told of a problem. `form` is `function` or `program`.
 
     `context` is the code that a function uses, or a program's task. `taken` holds names that must not be shadowed.
@@ -85,7 +85,7 @@ class Brief:
 
 
 @dataclass(frozen=True)
-class Plea:
+class GeneratorRequest:
     """A request for a generator of a function's inputs. `setback` says why the last one gave none."""
 
     name: str
@@ -96,11 +96,11 @@ class Plea:
     setback: str | None
 
 
-Author = Callable[[Plea], Awaitable[str | None]]
+GeneratorAuthor = Callable[[GeneratorRequest], Awaitable[str | None]]
 
 
 @dataclass(frozen=True)
-class Run:
+class EvaluatorOutput:
     """What a user's scoring code gave, as JSON text, or else why not; the end of what it printed; the files it read."""
 
     value: str | None = None
@@ -109,37 +109,37 @@ class Run:
     reads: Sequence[str] = ()
 
 
-CallBack = Callable[[str], Awaitable[Run]]
+CallBack = Callable[[str], Awaitable[EvaluatorOutput]]
 
 
 class Executor(Protocol):
     """Where a problem's programs are evaluated: on this machine, or on a cluster."""
 
-    async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
+    async def evaluate(self, program: CandidateCode, holdout: bool = False) -> Scored:
         """Cancelling it ends the program. Raises `NeedsUser` if no program can be evaluated."""
 
     async def aclose(self) -> None: ...
 
 
-class Problem(Protocol):
+class OpenProblem(Protocol):
     """An open problem, ready to score programs."""
 
     @property
     def info(self) -> ProblemInfo: ...
 
     @property
-    def brief(self) -> Brief: ...
+    def brief(self) -> PromptContext: ...
 
     @property
     def scope(self) -> str:
         """The same for searches whose scores compare, and which may therefore learn from each other."""
 
-    async def score_floor(self) -> list[Floor]: ...
+    async def score_floor(self) -> list[StartingPoint]: ...
 
-    async def admit(self, offer: Offer) -> Program:
+    async def admit(self, offer: ReplyCode) -> CandidateCode:
         """Pick the program out of an offer, keeping what may not change. Raises `Unusable`."""
 
-    async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
+    async def evaluate(self, program: CandidateCode, holdout: bool = False) -> Scored:
         """Score a program. One that crashes or hangs gives a failed evaluation, never an exception."""
 
     async def add_calls(self, calls: tuple[str, ...]) -> None:

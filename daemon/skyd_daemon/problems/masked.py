@@ -13,7 +13,18 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from skyd_daemon.problems.base import Author, Brief, Floor, NeedsUser, Offer, Plea, Problem, Program, Scored, Unusable
+from skyd_daemon.problems.base import (
+    CandidateCode,
+    GeneratorAuthor,
+    GeneratorRequest,
+    NeedsUser,
+    OpenProblem,
+    PromptContext,
+    ReplyCode,
+    Scored,
+    StartingPoint,
+    Unusable,
+)
 from skyd_daemon.secrets.masking import Mask
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import Refused, SkydError
@@ -24,12 +35,12 @@ _CASE = "    (lambda: "
 
 @dataclass(frozen=True)
 class MaskedProblem:
-    inner: Problem
-    brief: Brief
+    inner: OpenProblem
+    brief: PromptContext
     secrets: ProjectSecrets
 
     @classmethod
-    async def open(cls, opening: Callable[[], Awaitable[Problem]], secrets: ProjectSecrets) -> Self:
+    async def open(cls, opening: Callable[[], Awaitable[OpenProblem]], secrets: ProjectSecrets) -> Self:
         async with contextlib.AsyncExitStack() as on_failure:
             async with opening_masked(secrets):
                 inner = await opening()
@@ -46,16 +57,16 @@ class MaskedProblem:
     def scope(self) -> str:
         return self.inner.scope
 
-    async def score_floor(self) -> list[Floor]:
+    async def score_floor(self) -> list[StartingPoint]:
         async with _errors_masked(self.secrets):
             floor = await self.inner.score_floor()
-        return [Floor(each.program, await self._masked(each.scored)) for each in floor]
+        return [StartingPoint(each.program, await self._masked(each.scored)) for each in floor]
 
-    async def admit(self, offer: Offer) -> Program:
+    async def admit(self, offer: ReplyCode) -> CandidateCode:
         async with _errors_masked(self.secrets):
             return await self.inner.admit(offer)
 
-    async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
+    async def evaluate(self, program: CandidateCode, holdout: bool = False) -> Scored:
         async with _errors_masked(self.secrets):
             scored = await self.inner.evaluate(program, holdout)
         return await self._masked(scored)
@@ -93,8 +104,8 @@ async def _errors_masked(secrets: ProjectSecrets) -> AsyncIterator[None]:
         raise
 
 
-def masked_author(author: Author, secrets: ProjectSecrets) -> Author:
-    async def ask(plea: Plea) -> str | None:
+def masked_author(author: GeneratorAuthor, secrets: ProjectSecrets) -> GeneratorAuthor:
+    async def ask(plea: GeneratorRequest) -> str | None:
         masked = await secrets.masked(plea)
         return await author(dataclasses.replace(masked, name=plea.name, source=plea.source))
 

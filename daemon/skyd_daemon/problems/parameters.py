@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from skyd_daemon.problems.base import Program, Unusable
+from skyd_daemon.problems.base import CandidateCode, Unusable
 from skyd_protocol.records import Parameter, Value
 
 NUMBER = r"(?:\d+\.\d*|\.\d+|\d+)(?:[eE][-+]?\d+)?(?![\w.])"
@@ -78,9 +78,9 @@ def rewritten(source: str, numbers: Mapping[tuple[int, int], Value]) -> str:
     return source
 
 
-def with_values(source: str, parameters: Mapping[str, Parameter], values: Mapping[str, Value]) -> Program:
+def with_values(source: str, parameters: Mapping[str, Parameter], values: Mapping[str, Value]) -> CandidateCode:
     numbers = {each.span: values[name] for name, each in parameters.items() if each.span}
-    return Program(rewritten(source, numbers), parameters=parameters, values=values)
+    return CandidateCode(rewritten(source, numbers), parameters=parameters, values=values)
 
 
 def as_file(parameters: Mapping[str, Parameter], values: Mapping[str, Value]) -> str:

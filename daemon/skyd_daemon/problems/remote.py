@@ -7,8 +7,8 @@ import uuid
 from msgspec import Struct
 from msgspec.structs import replace
 
-from skyd_daemon.execution.service import Call, Service
-from skyd_daemon.problems.base import NeedsUser, Program, Scored
+from skyd_daemon.execution.service import Service, ServiceRequest
+from skyd_daemon.problems.base import CandidateCode, NeedsUser, Scored
 from skyd_protocol.errors import SkydError
 from skyd_protocol.specs import ProblemSpec
 
@@ -36,23 +36,23 @@ class Ready(Struct, frozen=True):
     slots: int = 0
 
 
-class Assign(Call[Ready], frozen=True):
+class Assign(ServiceRequest[Ready], frozen=True):
     """Take a copy of the problem's files, and open it on one worker. Later calls name it by `key`."""
 
     key: str
     assignment: Assignment
 
 
-class Evaluate(Call[Scored | None], frozen=True):
+class Evaluate(ServiceRequest[Scored | None], frozen=True):
     """None means that the key is unknown, since the liaison has been started afresh. `calls` are steering's."""
 
     key: str
-    program: Program
+    program: CandidateCode
     holdout: bool
     calls: tuple[str, ...]
 
 
-class Release(Call[None], frozen=True):
+class Release(ServiceRequest[None], frozen=True):
     key: str
 
 
@@ -68,7 +68,7 @@ class Remote:
             await self.aclose()
             raise
 
-    async def evaluate(self, program: Program, holdout: bool = False, calls: tuple[str, ...] = ()) -> Scored:
+    async def evaluate(self, program: CandidateCode, holdout: bool = False, calls: tuple[str, ...] = ()) -> Scored:
         try:
             while True:
                 key = self._assign.key

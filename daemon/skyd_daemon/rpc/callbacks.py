@@ -2,7 +2,7 @@
 
 import contextlib
 
-from skyd_daemon.problems.base import NeedsUser, Run
+from skyd_daemon.problems.base import EvaluatorOutput, NeedsUser
 from skyd_daemon.rpc.connection import Connection
 from skyd_protocol import methods
 from skyd_protocol.errors import Refused
@@ -14,9 +14,9 @@ class Callbacks:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    async def evaluate(self, argument: str) -> Run:
+    async def evaluate(self, argument: str) -> EvaluatorOutput:
         returned = await self._ask("evaluator", methods.EVALUATE, methods.EvaluateParams(argument))
-        return Run(returned.value, returned.error)
+        return EvaluatorOutput(returned.value, returned.error)
 
     async def pick(self, ref: str) -> Selection | None:
         return await self._ask("selector", methods.PICK, methods.RefParams(ref))

@@ -8,15 +8,16 @@ from dataclasses import replace
 
 from skyd_daemon.diagnosis import diagnose
 from skyd_daemon.execution import installation
-from skyd_daemon.problems.function import accepting
+from skyd_daemon.problems.function import accept
 from skyd_daemon.problems.masked import opening_masked
-from skyd_daemon.problems.program import checking
+from skyd_daemon.problems.program import check as checking
 from skyd_daemon.rpc.callbacks import Callbacks
 from skyd_daemon.rpc.connection import Connection, Handlers
 from skyd_daemon.rpc.subscriptions import Subscriptions
-from skyd_daemon.search import renaming, results
-from skyd_daemon.search.crew import Caller
+from skyd_daemon.search import file_moves
 from skyd_daemon.search.registry import Registry
+from skyd_daemon.search.resources import ClientLink
+from skyd_daemon.search.results import read
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import methods as m
 from skyd_protocol.errors import InvalidParams, NotFound
@@ -140,7 +141,7 @@ class Session:
         if not os.path.isabs(params.path) or "\0" in params.path:
             raise InvalidParams(f"{params.path!r} is no absolute path. The daemon has a working folder of its own.")
         if params.known is None:
-            await renaming.follow(self._registry, params.path)
+            await file_moves.follow(self._registry, params.path)
         return await self._registry.journal.refs_on(params.path, params.known)
 
     async def definition(self, params: m.RefParams) -> ProblemSpec:
@@ -162,10 +163,10 @@ class Session:
         return list((await self._find(params.ref)).ledger.population.history)
 
     async def source(self, params: m.SourceParams) -> Source:
-        return await results.source(self._registry, await self._find(params.ref), params.candidate_id, params.diff)
+        return await read.source(self._registry, await self._find(params.ref), params.candidate_id, params.diff)
 
     async def change(self, params: m.ChangeParams) -> str:
-        return await results.change(self._registry, await self._find(params.ref), params.candidate_id, params.original)
+        return await read.change(self._registry, await self._find(params.ref), params.candidate_id, params.original)
 
     async def subscribe(self, params: m.EventsParams) -> Summary:
         search = await self._registry.open(params.ref)
@@ -176,18 +177,18 @@ class Session:
         self._subscriptions.remove((await self._find(params.ref)).ref)
 
     async def accept_edit(self, params: m.AcceptParams) -> Edit:
-        return await results.accept_edit(self._registry, await self._find(params.ref), params.candidate_id, params.text)
+        return await read.accept_edit(self._registry, await self._find(params.ref), params.candidate_id, params.text)
 
     async def test_file(self, params: m.RefParams) -> str:
-        return await results.as_test(self._registry, await self._find(params.ref))
+        return await read.as_test(self._registry, await self._find(params.ref))
 
     async def dismiss(self, params: m.DismissParams) -> Summary:
         search = await self._find(params.ref)
-        await results.dismiss(search, params.accepted)
+        await read.dismiss(search, params.accepted)
         return search.summary()
 
     async def example_call(self, params: m.FunctionParams) -> str:
-        return await accepting.example_call(params.problem, self._registry.machine)
+        return await accept.example_call(params.problem, self._registry.machine)
 
     async def check(self, params: m.CheckParams) -> Judgement:
         installation.require_whole()
@@ -195,7 +196,7 @@ class Session:
         secrets = ProjectSecrets(params.problem, machine.scanner)
         try:
             async with opening_masked(secrets):
-                return await secrets.masked(await accepting.check(params.problem, params.against, machine, params.seed))
+                return await secrets.masked(await accept.check(params.problem, params.against, machine, params.seed))
         finally:
             self._registry.note_garbage()
 
@@ -208,10 +209,10 @@ class Session:
         registry = self._registry
         return await diagnose(registry.machine, registry.journal, params.python, params.models, params.environment)
 
-    def _caller(self, params: m.StartParams | m.ResumeParams) -> Caller:
+    def _caller(self, params: m.StartParams | m.ResumeParams) -> ClientLink:
         tie = self._connection if params.tied else None
         callbacks = (self._callbacks.evaluate, self._callbacks.pick, self._callbacks.choose)
-        caller = Caller(params.environment, params.variables, *callbacks, tie, cluster=params.cluster)
+        caller = ClientLink(params.environment, params.variables, *callbacks, tie, cluster=params.cluster)
         if isinstance(params, m.StartParams):
             return replace(caller, stepped=params.stepped, tell=self._callbacks.tell)
         return replace(caller, uncontained=params.uncontained, models=params.models)

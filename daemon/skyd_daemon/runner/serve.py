@@ -11,53 +11,43 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, BinaryIO
 
-from . import (
-    commands,
-    covering,
-    describing,
-    evaluating,
-    loading,
-    measuring,
-    observing,
-    pinning,
-    pools,
-    selecting,
-    testing,
-    wire,
-)
-from .confinement import Confinement
-from .fork import Excess, Fork, ForkEnded, stream_of
-from .watch import Watch
+from . import wire
+from .function import cover, describe, load, measure, observe, record_expected, run_tests
+from .program import commands, evaluator, strategy
+from .sandbox import process_pools
+from .sandbox.confinement import Confinement
+from .sandbox.fork import Fork, ForkEnded, LimitExceeded, stream_of
+from .sandbox.resource_limits import ResourceMonitor
 from .wire import Message
 
 _LOADERS: dict[str, Callable[[Message], tuple[Any, Message]]] = {
-    "function": loading.load_function,
-    "evaluator": evaluating.load_evaluator,
+    "function": load.load_function,
+    "evaluator": evaluator.load_evaluator,
     "commands": commands.load_nothing,
-    "strategy": selecting.load_strategy,
+    "strategy": strategy.load_strategy,
 }
 _JOBS: dict[str, Callable[[Any, Message], Iterator[Message]]] = {
-    "describe": describing.describe,
-    "observe": observing.observe,
-    "monotony": observing.find_monotony,
-    "cover": covering.cover,
-    "time": measuring.time_batch,
-    "memory": measuring.peak_memory,
-    "profile": measuring.profile,
-    "find tests": testing.find_tests,
-    "test": testing.run_tests,
-    "pin": pinning.pin,
-    "call": evaluating.call,
+    "describe": describe.describe,
+    "observe": observe.observe,
+    "monotony": observe.find_monotony,
+    "cover": cover.cover,
+    "time": measure.time_batch,
+    "memory": measure.peak_memory,
+    "profile": measure.profile,
+    "find tests": run_tests.find_tests,
+    "test": run_tests.run_tests,
+    "pin": record_expected.pin,
+    "call": evaluator.call,
     "delegate": commands.delegate,
 }
-_IN_PLACE: dict[str, Callable[[Any, Message], Message]] = {"select": selecting.select}
+_IN_PLACE: dict[str, Callable[[Any, Message], Message]] = {"select": strategy.select}
 """Jobs that the subject does itself, since it is meant to remember them."""
 _MAKING_CALLS = ("describe", "observe", "monotony", "cover", "time", "memory", "profile")
 _COMMAND = "command"
 _SIGNAL = "signal a child"
 
 _Preparation = Callable[[Any], Any]
-_STANDING_BY: dict[str, _Preparation] = {"evaluator": evaluating.prepare, "commands": lambda _: None}
+_STANDING_BY: dict[str, _Preparation] = {"evaluator": evaluator.prepare, "commands": lambda _: None}
 """Subjects that fork and prepare their next job ahead of time. Beside a function, that would disturb a timing."""
 
 
@@ -80,14 +70,14 @@ def main() -> None:
                 _preload(request["preload"])
                 subject = Fork(partial(_serve_subject, confinement), confinement, daemon)
             assert subject, "the daemon loads a subject before it asks for a job"
-            watch, began = Watch([os.environ["TMPDIR"], *confinement.write]), time.perf_counter()
+            watch, began = ResourceMonitor([os.environ["TMPDIR"], *confinement.write]), time.perf_counter()
             subject.send(request)
             try:
                 reply = subject.receive(None if request.get("job") in (*_JOBS, _COMMAND) else request["seconds"], watch)
             except ForkEnded as ended:
                 subject.halt()
                 subject.end()
-                died = ended.kind == "crash" and not isinstance(ended, Excess)
+                died = ended.kind == "crash" and not isinstance(ended, LimitExceeded)
                 reply, subject = {"ending": _ending(ended), "output": subject.output, "lost": True, "died": died}, None
             # No code under test has run in this process, so none can have touched this clock.
             wire.send(daemon, {**reply, "seconds": time.perf_counter() - began})
@@ -111,7 +101,7 @@ def _serve_subject(confinement: Confinement, runner: BinaryIO) -> None:
         confinement.confine_job()
     try:
         subject, loaded = _LOADERS[request["loader"]](request["params"])
-    except loading.LoadError as error:
+    except load.LoadError as error:
         wire.send(runner, {"ending": {"kind": error.kind, "detail": str(error)}, "lost": True})
         return
     sys.stdout.flush()
@@ -122,7 +112,7 @@ def _serve_subject(confinement: Confinement, runner: BinaryIO) -> None:
 
 
 def _serve_jobs(confinement: Confinement, subject: Any, runner: BinaryIO, prepare: _Preparation | None) -> None:
-    folder = subject.folder if isinstance(subject, loading.Target) else None
+    folder = subject.folder if isinstance(subject, load.LoadedFunction) else None
     shared = [folder.path] if folder else []
     fork = partial(Fork, partial(_do_job, confinement, subject, prepare), confinement, runner, shared)
     job: Fork | None = None
@@ -177,7 +167,7 @@ def _do_job(confinement: Confinement, subject: Any, prepare: _Preparation | None
         if request["job"] in _MAKING_CALLS:
             stack.enter_context(subject.folder.entered())
             if confinement.denies_signals:
-                pools.signal_through(lambda pid, number: wire.send(parent, {_SIGNAL: [pid, number]}))
+                process_pools.signal_through(lambda pid, number: wire.send(parent, {_SIGNAL: [pid, number]}))
         for item in _JOBS[request["job"]](subject, request["params"]):
             wire.send(parent, item)
     sys.stdout.flush()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from skyd_daemon.search.ledger import Ledger
+from skyd_daemon.search.state.ledger import Ledger
 from skyd_protocol import events
 from skyd_protocol.records import Operator, OutcomeKind, Stage, Usage
 

@@ -15,13 +15,13 @@ from functools import partial
 from msgspec.structs import replace
 
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.runner import kernel
-from skyd_daemon.search import folder
-from skyd_daemon.search.carrying import Carried, Carrier
-from skyd_daemon.search.crew import Caller, Crew
-from skyd_daemon.search.opening import open_search, reopen
-from skyd_daemon.search.record import Record
+from skyd_daemon.runner.sandbox import kernel
+from skyd_daemon.search.recovery import RecoveryFiles, RecoveryInfo
+from skyd_daemon.search.resources import ClientLink, SearchResources
+from skyd_daemon.search.results import files
 from skyd_daemon.search.search import Search
+from skyd_daemon.search.setup import open_search, reopen
+from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.search.watcher import Watcher
 from skyd_daemon.store.journal import Journal
 from skyd_protocol import events, home
@@ -42,11 +42,11 @@ class Registry:
         self._recent: deque[Search] = deque(maxlen=_RECENTLY_READ)
         self._viewed: set[Search] = set()
         self._was_used = self._has_garbage = False
-        self._carrier = Carrier(machine.home / home.CARRIED)
+        self._carrier = RecoveryFiles(machine.home / home.CARRIED)
         self._watcher = Watcher()
         self._lock = asyncio.Lock()
 
-    async def start(self, definition: ProblemSpec, spec: SearchSpec, caller: Caller) -> Search:
+    async def start(self, definition: ProblemSpec, spec: SearchSpec, caller: ClientLink) -> Search:
         """Nothing is recorded of a problem that cannot be opened."""
         await self.journal.check_room()
         opening = await open_search(definition, spec, caller, self.journal, self.machine)
@@ -57,7 +57,7 @@ class Registry:
                 assert isinstance(started, events.Started)
                 await asyncio.to_thread(self._carrier.keep, ref, started, opening.crew)
                 search = self._remember(
-                    await Record.create(self.journal, ref, opening.events, opening.texts), opening.crew
+                    await EventLog.create(self.journal, ref, opening.events, opening.texts), opening.crew
                 )
         except BaseException:
             await opening.crew.problem.aclose()
@@ -65,7 +65,7 @@ class Registry:
         await search.save()
         return search
 
-    async def resume(self, search: Search, more: Budget, caller: Caller) -> None:
+    async def resume(self, search: Search, more: Budget, caller: ClientLink) -> None:
         await self.journal.check_room()
         if not search.ledger.state.settled and caller.cluster not in (None, search.ledger.spec.cluster):
             raise Refused(f"{search.ref} is running. To move it to that cluster, stop it first: skyd stop {search.ref}")
@@ -115,7 +115,7 @@ class Registry:
                 return search
             if not (history := await self.journal.events(matches[0])):
                 raise NotFound(f"{matches[0]} has been removed.")
-            return self._remember(await asyncio.to_thread(Record, self.journal, history), None)
+            return self._remember(await asyncio.to_thread(EventLog, self.journal, history), None)
 
     async def remove(self, search: Search) -> None:
         """A folder that the user named for the results is the user's, and stays."""
@@ -136,11 +136,11 @@ class Registry:
         for ref in carried.keys() - unsettled:
             if ref in await self.journal.refs(ref):  # its results may not have been written
                 search = await self.find(ref)
-                await folder.save(search.record, search.summary())
+                await files.save(search.record, search.summary())
             self._carrier.drop(ref)
         for ref in unsettled:
             search = await self.find(ref)
-            search.recover(partial(self._carry_on, search, carried.get(ref, Carried(ref))))
+            search.recover(partial(self._carry_on, search, carried.get(ref, RecoveryInfo(ref))))
         await asyncio.sleep(0)
 
     def note_garbage(self) -> None:
@@ -166,7 +166,7 @@ class Registry:
         tied = [each for each in self.running if each.crew and each.crew.caller.tie is tie]
         await asyncio.gather(*(search.stop("its script was interrupted, or has ended") for search in tied))
 
-    async def _rehire(self, search: Search, caller: Caller) -> Crew:
+    async def _rehire(self, search: Search, caller: ClientLink) -> SearchResources:
         crew = await reopen(await search.record.definition(), search.ledger, caller, self.journal, self.machine)
         spec = search.ledger.spec
         started = replace(search.ledger.started, spec=replace(spec, models=caller.models or spec.models))
@@ -177,7 +177,7 @@ class Registry:
             raise
         return crew
 
-    async def _carry_on(self, search: Search, carried: Carried) -> Crew:
+    async def _carry_on(self, search: Search, carried: RecoveryInfo) -> SearchResources:
         if carried.lacking:
             raise Interrupted(f"the daemon ended while it ran, and it cannot go on without {carried.lacking}")
         await self.journal.check_room()
@@ -189,7 +189,7 @@ class Registry:
         runs = itertools.chain([run], (f"{run}-{number}" for number in itertools.count(2)))
         return f"{next(each for each in runs if each not in taken)}/{_slug(problem)}"
 
-    def _remember(self, record: Record, crew: Crew | None) -> Search:
+    def _remember(self, record: EventLog, crew: SearchResources | None) -> Search:
         search = self._loaded[record.ledger.started.ref] = Search(record, crew, self.machine, self._hold)
         return search
 

@@ -10,13 +10,15 @@ from msgspec.structs import replace
 
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.base import NeedsUser
-from skyd_daemon.search import budget, conclusion, folder
+from skyd_daemon.search import finalize
 from skyd_daemon.search.abandoning import abandoning
-from skyd_daemon.search.attempt import Attempt
-from skyd_daemon.search.budget import Ending
-from skyd_daemon.search.choosing import Chooser
-from skyd_daemon.search.crew import Crew
-from skyd_daemon.search.record import Record
+from skyd_daemon.search.attempt.attempt import Attempt
+from skyd_daemon.search.attempt.next_action import Chooser
+from skyd_daemon.search.resources import SearchResources
+from skyd_daemon.search.results import files
+from skyd_daemon.search.state import budget
+from skyd_daemon.search.state.budget import SearchEnd
+from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.search.steering import Steering
 from skyd_protocol import events, home
 from skyd_protocol.errors import DiskFull, Refused, SkydError
@@ -36,7 +38,7 @@ class Search:
     """`on_state` hears of every change between running and settled."""
 
     def __init__(
-        self, record: Record, crew: Crew | None, machine: Machine, on_state: Callable[["Search"], None]
+        self, record: EventLog, crew: SearchResources | None, machine: Machine, on_state: Callable[["Search"], None]
     ) -> None:
         self.record = record
         self.ledger = record.ledger
@@ -53,8 +55,8 @@ class Search:
         self._recovery: asyncio.Task[None] | None = None
         self._retry: asyncio.TimerHandle | None = None
         self._saved_rises = 0
-        self._ending: Ending | None = None
-        self._unrecorded: Ending | None = None
+        self._ending: SearchEnd | None = None
+        self._unrecorded: SearchEnd | None = None
         """How it has parked, while the disk is too full even to say so in the journal."""
         self._halted = asyncio.Event()
         """Set with `_ending`, to cut short a wait for a client's selector or policy."""
@@ -123,7 +125,7 @@ class Search:
     async def close(self, reason: str) -> None:
         """Abort what is in flight and settle. A search that is settled, or about to be, keeps its own reason."""
         if not self.ledger.state.settled:
-            self._end(budget.ending(self.ledger) or Ending(State.STOPPED, reason))
+            self._end(budget.ending(self.ledger) or SearchEnd(State.STOPPED, reason))
             self._spawn(self._advance())
         await self.steering.halt()
         await self._settled.wait()
@@ -133,7 +135,7 @@ class Search:
         self._stopped.set()
         await self.close(reason)
 
-    async def resume(self, more: Budget, hire: Callable[[], Awaitable[Crew]]) -> None:
+    async def resume(self, more: Budget, hire: Callable[[], Awaitable[SearchResources]]) -> None:
         if self._recovery:
             await asyncio.wait([self._recovery])
         if self._unrecorded:
@@ -165,7 +167,7 @@ class Search:
                     self._on_state(self)
                     self.steering.review()
 
-    def recover(self, hire: Callable[[], Awaitable[Crew]]) -> None:
+    def recover(self, hire: Callable[[], Awaitable[SearchResources]]) -> None:
         """Carry on with a search that a dead daemon left running, or else park it. Call it before clients are heard."""
         self._recovery = self._spawn(self._recover(hire))
 
@@ -179,7 +181,7 @@ class Search:
         async with self.record.lock:
             if (rises := len(self.ledger.population.history)) > self._saved_rises or not self.ledger.spend.attempts:
                 self._saved_rises = rises
-                await folder.save(self.record, self.summary())
+                await files.save(self.record, self.summary())
 
     async def _heeding(self, choice: Coroutine[Any, Any, T]) -> T | None:
         """A client's part is not waited for once the search is ending, and parks the search if it fails."""
@@ -189,7 +191,7 @@ class Search:
             self.park(error.error)
             return None
 
-    async def _recover(self, hire: Callable[[], Awaitable[Crew]]) -> None:
+    async def _recover(self, hire: Callable[[], Awaitable[SearchResources]]) -> None:
         async with self.record.lock:
             try:
                 await self.record.commit(*abandoning(self.ledger, "the daemon ended"), events.Notice(_DIED))
@@ -227,7 +229,7 @@ class Search:
                 if ending := self._ending or budget.ending(ledger):
                     await self._settle(ending)
                 elif ledger.driven:
-                    await self._settle(Ending(State.DONE, "no ideas left"))
+                    await self._settle(SearchEnd(State.DONE, "no ideas left"))
 
     async def _begin(self, action: Action, proposed: bool) -> asyncio.Task[Outcome] | Outcome:
         """Start an attempt, or else reject the action. Only a policy's rejections count against the search."""
@@ -266,17 +268,17 @@ class Search:
 
     async def _after_review(self) -> None:
         async with self.record.lock:
-            await folder.save(self.record, self.summary())
+            await files.save(self.record, self.summary())
             self._saved_rises = len(self.ledger.population.history)
         await self._advance()
 
-    def _end(self, ending: Ending) -> None:
+    def _end(self, ending: SearchEnd) -> None:
         self._ending = self._ending or ending
         self._halted.set()
         for attempt in self._attempts.values():
             attempt.abort(f"the search {'parked' if ending.state is State.PARKED else 'was stopped'}")
 
-    async def _settle(self, ending: Ending) -> None:
+    async def _settle(self, ending: SearchEnd) -> None:
         """An attempt that is still in flight here is one whose end was never committed."""
         self._end(ending)
         if self.crew:
@@ -288,21 +290,21 @@ class Search:
         settling = events.StateChanged(ending.state, ending.reason, cause=ending.cause)
         await self.record.commit(*abandoning(self.ledger, ending.reason), settling)
         self._unrecorded = None
-        await folder.save(self.record, self.summary())
+        await files.save(self.record, self.summary())
         self._settled.set()
         self._on_state(self)
 
-    async def _conclude(self, crew: Crew) -> Ending | None:
+    async def _conclude(self, crew: SearchResources) -> SearchEnd | None:
         """Return how the search ends instead, if it cannot be brought to its conclusion."""
         if crew.problem.info.holdout:
             try:
-                await _unless(self._stopped, conclusion.score_holdouts(self.record, crew.problem))
+                await _unless(self._stopped, finalize.score_holdouts(self.record, crew.problem))
             except NeedsUser as error:
                 return _parked(error.error)
             if self.ledger.holdouts.due():
-                return Ending(State.STOPPED, "it was stopped during its holdout runs")
+                return SearchEnd(State.STOPPED, "it was stopped during its holdout runs")
         if self.ledger.spec.learning:
-            await conclusion.leave_lessons(self.record, crew.problem)
+            await finalize.leave_lessons(self.record, crew.problem)
         return None
 
     def _closed_reason(self) -> str | None:
@@ -327,7 +329,7 @@ class Search:
             self._settled.set()
         else:
             log.error("The loop of %s failed", self.ref, exc_info=error)
-            ending = Ending(State.FAILED, f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`")
+            ending = SearchEnd(State.FAILED, f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`")
         self._ending = None
         self._end(ending)
         if not self._retry:
@@ -339,8 +341,8 @@ class Search:
         self._spawn(self._advance())
 
 
-def _parked(cause: SkydError) -> Ending:
-    return Ending(State.PARKED, str(cause), cause.code)
+def _parked(cause: SkydError) -> SearchEnd:
+    return SearchEnd(State.PARKED, str(cause), cause.code)
 
 
 async def _unless(event: asyncio.Event, work: Awaitable[T]) -> T | None:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import NeedsUser, Problem, Program
+from skyd_daemon.problems.base import CandidateCode, NeedsUser, OpenProblem
 from skyd_daemon.problems.function.problem import FunctionProblem
 from skyd_daemon.problems.masked import MaskedProblem
-from skyd_daemon.search.record import Record
-from skyd_daemon.search.tasks import text_of
+from skyd_daemon.search.attempt.tasks import text_of
+from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import events
 from skyd_protocol.errors import InvalidParams, Refused, SkydError
@@ -22,7 +22,7 @@ _LONGEST_TEXT = 4000
 class Steering:
     """Judging again has a problem of its own, so it works on a settled search too. `reviewed` hears when it ends."""
 
-    def __init__(self, record: Record, machine: Machine, reviewed: Callable[[], object]) -> None:
+    def __init__(self, record: EventLog, machine: Machine, reviewed: Callable[[], object]) -> None:
         self._record = record
         self._machine = machine
         self._reviewed = reviewed
@@ -67,7 +67,7 @@ class Steering:
         await self._record.remark(event)
         self.review()
 
-    async def _open(self, calls: tuple[str, ...]) -> Problem:
+    async def _open(self, calls: tuple[str, ...]) -> OpenProblem:
         spec = await self._record.definition()
         if not isinstance(spec, FunctionSpec):
             raise InvalidParams("Only a search on a function takes --call. This one is scored by its evaluator.")
@@ -82,7 +82,7 @@ class Steering:
                 async with contextlib.aclosing(await self._open(ledger.added_calls)) as problem:
                     while candidate := ledger.next_to_rejudge():
                         await problem.add_calls(ledger.added_calls)
-                        program = Program(await text_of(record.journal, candidate.source), candidate.candidate_id)
+                        program = CandidateCode(await text_of(record.journal, candidate.source), candidate.candidate_id)
                         scored = await problem.evaluate(program)
                         await record.remark(events.CandidateRejudged(candidate.candidate_id, scored.evaluation))
         except (SkydError, NeedsUser) as error:

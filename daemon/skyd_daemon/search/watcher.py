@@ -12,8 +12,8 @@ import watchfiles
 from skyd_daemon.problems.files import changed_files, hash_on_disk, scoring_changed
 from skyd_daemon.problems.function.problem import KIND
 from skyd_daemon.problems.function.staleness import why_stale
-from skyd_daemon.search.record import Record
 from skyd_daemon.search.search import Search
+from skyd_daemon.search.state.event_log import EventLog
 from skyd_protocol.events import StaleChanged
 from skyd_protocol.specs import FunctionSpec
 
@@ -31,7 +31,7 @@ class Watcher:
 
     def __init__(self) -> None:
         self._searches: set[Search] = set()
-        self._seen: weakref.WeakKeyDictionary[Record, str] = weakref.WeakKeyDictionary()
+        self._seen: weakref.WeakKeyDictionary[EventLog, str] = weakref.WeakKeyDictionary()
         self._restart = asyncio.Event()
         self._checking = asyncio.Lock()
         self._closed = False
@@ -101,7 +101,7 @@ class Watcher:
         except Exception:
             log.exception("Cannot tell whether the files of %s have changed", search.ref)
 
-    async def _compare(self, record: Record) -> None:
+    async def _compare(self, record: EventLog) -> None:
         problem = record.ledger.started.problem
         now = await asyncio.to_thread(hash_on_disk, problem.path)
         if now == self._seen.get(record):

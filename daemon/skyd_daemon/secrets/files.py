@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from skyd_daemon.secrets.calls import File
+from skyd_daemon.secrets.scanner_api import File
 
 _MOST_ENTRIES = 50_000
 _MOST_BYTES = 8 << 20

@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus
 
 import msgspec
 
-from skyd_daemon.secrets.calls import Secret
+from skyd_daemon.secrets.scanner_api import Secret
 
 T = TypeVar("T")
 

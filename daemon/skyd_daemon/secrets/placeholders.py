@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from skyd_daemon.secrets.calls import Secret
+from skyd_daemon.secrets.scanner_api import Secret
 
 # Such a value may just as well be a name or a number in the code.
 _PLAIN = re.compile(r"[^\W\d]{1,15}|[^\W\d]*_[^\W\d]*|[\d.]+")

@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from skyd_daemon.execution.service import Service
 from skyd_daemon.secrets import files
-from skyd_daemon.secrets.calls import File, FindSecrets, Secret
 from skyd_daemon.secrets.masking import Mask
+from skyd_daemon.secrets.scanner_api import File, FindSecrets, Secret
 from skyd_protocol.projects import project_root
 from skyd_protocol.secrets import among
 from skyd_protocol.specs import EvaluatorSpec, FolderSpec, FunctionSpec, ProblemSpec

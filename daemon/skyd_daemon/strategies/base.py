@@ -53,7 +53,7 @@ class Learner(Protocol):
 
 
 @runtime_checkable
-class Advisee(Protocol):
+class WantsAdvice(Protocol):
     """A selector that sometimes wants a model's advice."""
 
     def wanted(self) -> Topic | None: ...
@@ -68,7 +68,7 @@ class Advisee(Protocol):
 
 
 @runtime_checkable
-class Host(Protocol):
+class RunsGeneratedCode(Protocol):
     """A selector that runs a model's code, which may fail."""
 
     def failures(self) -> list[AdviceWithdrawn]:

@@ -14,7 +14,7 @@ from skyd_protocol.records import Selection
 _REMEMBERED_PARENTS = 10
 
 
-class BeamSearch:
+class BeamSearchSelector:
     def __init__(self, constants: algorithms.BeamSearch) -> None:
         self._constants = constants
         self._beam: dict[str, Member] = {}

@@ -9,7 +9,7 @@ from skyd_protocol import algorithms
 from skyd_protocol.records import Candidate, Operator, Selection
 
 
-class Best(algorithms.Best, frozen=True):
+class BestSelector(algorithms.Best, frozen=True):
     async def select(self, view: View) -> Selection | None:
         population = view.population
         busy = Counter(action.target_id for action in population.in_flight.values())

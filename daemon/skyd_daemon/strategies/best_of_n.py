@@ -9,7 +9,7 @@ from skyd_protocol.records import Selection
 _FEWEST_FOR_CONTEXT = 10
 
 
-class BestOfN:
+class BestOfNSelector:
     def __init__(self, constants: algorithms.BestOfN) -> None:
         self._constants = constants
         self._best: Member | None = None

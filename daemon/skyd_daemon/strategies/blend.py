@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from skyd_daemon.strategies import members
 from skyd_daemon.strategies.base import View
-from skyd_daemon.strategies.improve import Improve, elsewhere
+from skyd_daemon.strategies.improve import ImprovePolicy, elsewhere
 from skyd_daemon.strategies.members import Member
 from skyd_daemon.strategies.steps import NO_SCORE, Step, relative_gain
 from skyd_protocol import algorithms
@@ -28,7 +28,7 @@ _SHARES: dict[_Move, float] = {
 _LEAST_YIELD = 0.3
 
 
-class Weighted:
+class WeightedSelector:
     """The pool holds the best of the present run. A run opens with drafts, and ends when its best stands still."""
 
     def __init__(self, constants: algorithms.Blend) -> None:
@@ -66,7 +66,7 @@ class Weighted:
         return Selection(parent, tuple(name for name in self._pool if name != parent)[:count])
 
 
-class ByYield:
+class ByYieldPolicy:
     """A move's chance is its usual share, times what it has lately gained on its parents.
 
     Gains count by their square roots, or one lucky leap would outweigh all else.
@@ -84,7 +84,7 @@ class ByYield:
     def choose(self, selection: Selection | None, view: View) -> Action | None:
         population = view.population
         if selection is None or (target := population.candidates[selection.target_id]).status is not Status.PASSING:
-            return Improve().choose(selection, view)
+            return ImprovePolicy().choose(selection, view)
         is_possible: dict[str, object] = {
             Operator.ENSEMBLE: selection.inspiration_ids,
             Operator.TUNE: self.tunes and target.parameters,

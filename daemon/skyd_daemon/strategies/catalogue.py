@@ -6,19 +6,19 @@ from typing import Any
 import msgspec
 
 from skyd_daemon.execution.sandbox import Sandboxes
-from skyd_daemon.strategies.adaevolve.selector import AdaEvolve
+from skyd_daemon.strategies.adaevolve.selector import AdaEvolveSelector
 from skyd_daemon.strategies.base import Policy, Selector
-from skyd_daemon.strategies.beam import BeamSearch
-from skyd_daemon.strategies.best import Best
-from skyd_daemon.strategies.best_of_n import BestOfN
-from skyd_daemon.strategies.blend import ByYield, Weighted
-from skyd_daemon.strategies.evox.selector import EvoX
-from skyd_daemon.strategies.gepa import Gepa
-from skyd_daemon.strategies.greedy import Greedy
-from skyd_daemon.strategies.improve import Improve
-from skyd_daemon.strategies.independent import Independent
-from skyd_daemon.strategies.openevolve.selector import OpenEvolve
-from skyd_daemon.strategies.topk import TopK
+from skyd_daemon.strategies.beam import BeamSearchSelector
+from skyd_daemon.strategies.best import BestSelector
+from skyd_daemon.strategies.best_of_n import BestOfNSelector
+from skyd_daemon.strategies.blend import ByYieldPolicy, WeightedSelector
+from skyd_daemon.strategies.evox.selector import EvoXSelector
+from skyd_daemon.strategies.gepa import GepaSelector
+from skyd_daemon.strategies.greedy import GreedyPolicy
+from skyd_daemon.strategies.improve import ImprovePolicy
+from skyd_daemon.strategies.independent import IndependentSelector
+from skyd_daemon.strategies.openevolve.selector import OpenEvolveSelector
+from skyd_daemon.strategies.topk import TopKSelector
 from skyd_protocol import algorithms
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.events import Started
@@ -27,36 +27,36 @@ from skyd_protocol.specs import SearchSpec
 
 
 @dataclass(frozen=True)
-class Algorithm:
+class CatalogueEntry:
     selector: Selector
     policy: Policy
 
 
-def build(started: Started, sandboxes: Sandboxes) -> Algorithm:
+def build(started: Started, sandboxes: Sandboxes) -> CatalogueEntry:
     """One that has learned nothing yet."""
     spec, problem = started.spec, started.problem
     match constants := _constants(spec, *_kinds(spec))[0]:
         case algorithms.Best():
-            return Algorithm(*_constants(spec, Best, Greedy))
+            return CatalogueEntry(*_constants(spec, BestSelector, GreedyPolicy))
         case algorithms.Blend():
-            return Algorithm(Weighted(constants), ByYield(constants))
+            return CatalogueEntry(WeightedSelector(constants), ByYieldPolicy(constants))
         case algorithms.Independent():
-            return Algorithm(Independent(), Improve(drafts=Stance.AFRESH))
+            return CatalogueEntry(IndependentSelector(), ImprovePolicy(drafts=Stance.AFRESH))
         case algorithms.TopK():
-            selector: Selector = TopK(constants.num_context_programs)
+            selector: Selector = TopKSelector(constants.num_context_programs)
         case algorithms.BestOfN():
-            selector = BestOfN(constants)
+            selector = BestOfNSelector(constants)
         case algorithms.BeamSearch():
-            selector = BeamSearch(constants)
+            selector = BeamSearchSelector(constants)
         case algorithms.AdaEvolve():
-            selector = AdaEvolve(constants, problem)
+            selector = AdaEvolveSelector(constants, problem)
         case algorithms.EvoX():
-            selector = EvoX(constants, started, sandboxes)
+            selector = EvoXSelector(constants, started, sandboxes)
         case algorithms.OpenEvolve():
-            selector = OpenEvolve(constants)
+            selector = OpenEvolveSelector(constants)
         case _:
-            selector = Gepa(constants, problem)
-    return Algorithm(selector, Improve())
+            selector = GepaSelector(constants, problem)
+    return CatalogueEntry(selector, ImprovePolicy())
 
 
 def selector_constants(spec: SearchSpec) -> msgspec.Struct:

@@ -15,7 +15,7 @@ from skyd_protocol.records import Action, Operator, ProblemInfo, Selection, Stan
 _MERGE_PARTNERS = 5
 
 
-class Gepa:
+class GepaSelector:
     def __init__(self, constants: algorithms.Gepa, problem: ProblemInfo) -> None:
         self._constants = constants
         self._objectives = Objectives(problem, constants.higher_is_better)

@@ -5,7 +5,7 @@ from skyd_protocol import algorithms
 from skyd_protocol.records import Action, Operator, Selection, Status
 
 
-class Greedy(algorithms.Greedy, frozen=True):
+class GreedyPolicy(algorithms.Greedy, frozen=True):
     @property
     def tunes(self) -> bool:
         return self.tune_budget > 0

@@ -7,7 +7,7 @@ from skyd_daemon.strategies.population import Population
 from skyd_protocol.records import Action, Operator, Selection, Stance, Status
 
 
-class Improve:
+class ImprovePolicy:
     """A failed child is not repaired, unless it is selected. The next attempt is shown its error."""
 
     tunes = False

@@ -4,6 +4,6 @@ from skyd_daemon.strategies.base import View
 from skyd_protocol import algorithms
 
 
-class Independent(algorithms.Independent, frozen=True):
+class IndependentSelector(algorithms.Independent, frozen=True):
     async def select(self, view: View) -> None:
         return None

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from skyd_daemon.execution.sandbox import Sandboxes
 from skyd_daemon.strategies import catalogue
 from skyd_daemon.strategies.bandit import Bandit
-from skyd_daemon.strategies.base import Advisee, Host, Learner, Listing, View
+from skyd_daemon.strategies.base import Learner, Listing, RunsGeneratedCode, View, WantsAdvice
 from skyd_daemon.strategies.members import Member
 from skyd_daemon.strategies.population import Population
 from skyd_daemon.strategies.steps import Step
@@ -79,8 +79,8 @@ class Strategy:
             await self._release()
 
     @property
-    def _advisee(self) -> Advisee:
-        assert isinstance(self._algorithm.selector, Advisee)
+    def _advisee(self) -> WantsAdvice:
+        assert isinstance(self._algorithm.selector, WantsAdvice)
         return self._algorithm.selector
 
     def _forget(self) -> None:
@@ -88,8 +88,8 @@ class Strategy:
         self._algorithm = catalogue.build(self._started, self._sandboxes)
         self._bandit = Bandit([each.name for each in spec.models]) if spec.bandit and spec.models else None
         selector = self._algorithm.selector
-        self._takes_advice = isinstance(selector, Advisee) and not spec.is_offline
-        self._host = selector if isinstance(selector, Host) else None
+        self._takes_advice = isinstance(selector, WantsAdvice) and not spec.is_offline
+        self._host = selector if isinstance(selector, RunsGeneratedCode) else None
         parts = (selector, self._algorithm.policy, self._bandit)
         self._learners = [each for each in parts if isinstance(each, Learner)]
         self._log, self._learned = self._population.log, 0

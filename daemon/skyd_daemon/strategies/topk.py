@@ -5,7 +5,7 @@ from skyd_protocol import algorithms
 from skyd_protocol.records import Selection
 
 
-class TopK(algorithms.TopK, frozen=True):
+class TopKSelector(algorithms.TopK, frozen=True):
     async def select(self, view: View) -> Selection | None:
         top = view.top(self.num_context_programs + 1)
         return Selection(top[0], top[1:]) if top else None

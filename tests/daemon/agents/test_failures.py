@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from skyd import _models
-from skyd._settings import Settings
-from skyd_daemon.agents.calls import Failure, Trouble
+from skyd._requests import models as _models
+from skyd._requests.settings import Settings
+from skyd_daemon.agents.gateway_api import Failure, FailureKind
 from skyd_daemon.agents.retries import Retries
 from skyd_daemon.problems.base import NeedsUser
 from skyd_protocol.specs import ModelSpec
@@ -46,7 +46,7 @@ def notices(rpc, ref):
 
 
 def test_an_overload_is_ridden_out_for_five_minutes_and_an_outage_is_not():
-    for trouble, least, most in ((Trouble.BUSY, 300, 340), (Trouble.PASSING, 7, 7)):
+    for trouble, least, most in ((FailureKind.BUSY, 300, 340), (FailureKind.PASSING, 7, 7)):
         retries = Retries(allowed=3)
         with pytest.raises(NeedsUser, match="Overloaded"):  # noqa: PT012
             while True:

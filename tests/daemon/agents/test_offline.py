@@ -5,9 +5,9 @@ import tokenize
 import pytest
 
 from skyd_daemon.agents.offline.agent import Suggest
-from skyd_daemon.agents.offline.rewriting import suggest
-from skyd_daemon.problems.function.calls import Place, Splice
-from skyd_daemon.problems.function.code.splicing import splice
+from skyd_daemon.agents.offline.worker.apply_rules import suggest
+from skyd_daemon.source.splice import splice
+from skyd_daemon.source_api import FunctionLocation, Splice
 
 # Each rule's name, a function body that it matches, the body that it should offer, and what that imports.
 REWRITES = {
@@ -127,7 +127,7 @@ def test_no_rule_deletes_a_comment(body):
     offered = [(source, offer) for source in with_a_comment(function(body)) for offer in offers(source)]
     assert offered
     for source, offer in offered:
-        assert "# note" in splice(Splice(Place(source, "f", 0), offer)), source
+        assert "# note" in splice(Splice(FunctionLocation(source, "f", 0), offer)), source
 
 
 @pytest.mark.parametrize(

@@ -183,7 +183,7 @@ def test_without_its_liaison_a_job_ends_and_is_run_again(skyd, rpc, tmp_path, cl
     ref, roots = start(rpc, evaluator_problem(tmp_path), cluster=cluster.address), [e.pid for e in cluster.workers]
     asked = rpc.request("run", ref=ref, action={"operator": "inject", "source": sleeping(7660) + scoring(5)})
     orphan, _ = sleeper(7660, *roots)
-    os.kill(next(each for each in skyd.processes() if "liaison" in command_line(each)), 9)
+    os.kill(next(each for each in skyd.processes() if "cluster.service" in command_line(each)), 9)
     wait_for_exit(orphan)
     os.kill(sleeper(7660, *roots)[0], 9)
     assert rpc.result(asked)["candidate"]["valScore"] == 5

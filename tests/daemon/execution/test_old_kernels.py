@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from skyd_daemon.runner import landlock, seccomp
+from skyd_daemon.runner.sandbox import landlock, seccomp
 
 pytestmark = pytest.mark.skipif(not (landlock.version() and seccomp.supported()), reason="there is no Landlock here")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from skyd_daemon.runner import landlock
+from skyd_daemon.runner.sandbox import landlock
 from tests.support.daemon import Skyd, command_line, descendants
 from tests.support.functions import Project
 from tests.support.model import fenced

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from skyd_daemon.agents.base import Answer, Task
-from skyd_daemon.execution.service import Call, Service
+from skyd_daemon.execution.service import Service, ServiceRequest
 from skyd_protocol.records import Operator
 from skyd_protocol.specs import Budget
 
@@ -14,7 +14,7 @@ class Suggestion(Struct, frozen=True):
     summary: str
 
 
-class Suggest(Call[list[Suggestion]], frozen=True):
+class Suggest(ServiceRequest[list[Suggestion]], frozen=True):
     """Every rewrite of the function `name` in `source`, likeliest first, shadowing none of the names `taken`."""
 
     source: str

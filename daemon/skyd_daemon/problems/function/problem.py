@@ -11,14 +11,24 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from skyd_daemon import source_api
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.execution.runner import EndingKind
-from skyd_daemon.problems.base import Author, Brief, Floor, NeedsUser, Offer, Program, Scored, Unusable
+from skyd_daemon.execution.runner import FailureKind
+from skyd_daemon.judge.judge import Judge
+from skyd_daemon.judge.version import ImportReport
+from skyd_daemon.problems.base import (
+    CandidateCode,
+    GeneratorAuthor,
+    NeedsUser,
+    PromptContext,
+    ReplyCode,
+    Scored,
+    StartingPoint,
+    Unusable,
+)
 from skyd_daemon.problems.files import changed_files, hash_on_disk
-from skyd_daemon.problems.function import briefing, calls
-from skyd_daemon.problems.function.judge import Trial
-from skyd_daemon.problems.function.opening import Opened, open_function
-from skyd_daemon.problems.function.subject import Loaded
+from skyd_daemon.problems.function import prompt_context
+from skyd_daemon.problems.function.setup import Opened, open_function
 from skyd_daemon.problems.remote import Assignment, Remote
 from skyd_protocol.errors import BadProblem, NotFound, Refused
 from skyd_protocol.records import Evaluation, ProblemInfo, Status
@@ -35,8 +45,8 @@ _LACKS = "The rewrite imports {}, which the project's Python lacks. Use only the
 @dataclass
 class FunctionProblem:
     info: ProblemInfo
-    brief: Brief
-    baseline: Program
+    brief: PromptContext
+    baseline: CandidateCode
     opened: Opened
     _machine: Machine
     _seed: int
@@ -52,7 +62,7 @@ class FunctionProblem:
         machine: Machine,
         seed: int,
         added: tuple[str, ...] = (),
-        author: Author | None = None,
+        author: GeneratorAuthor | None = None,
         profiled: bool = False,
         cluster: str | None = None,
     ) -> Self:
@@ -63,13 +73,15 @@ class FunctionProblem:
         try:
             info = ProblemInfo(KIND, outline.name, spec.path, "speedup", True, opened.sandbox, opened.loaded.files)
             context = opened.bench.reference.domain.context
-            profile = await briefing.profile(opened, machine, seed) if profiled else ""
+            profile = await prompt_context.profile(opened, machine, seed) if profiled else ""
             remote = Remote(machine.liaison, Assignment(cluster, opened.spec, seed=seed)) if cluster else None
             slots = (await remote.open()).slots if remote else 0
             problem = cls(
                 replace(info, occurrence=outline.occurrence, on_disk=on_disk),
-                Brief(KIND, context, outline.taken, briefing.notes(opened.bench), profile, cluster_slots=slots),
-                Program(outline.original.source, outline.original.fingerprint),
+                PromptContext(
+                    KIND, context, outline.taken, prompt_context.notes(opened.bench), profile, cluster_slots=slots
+                ),
+                CandidateCode(outline.original.source, outline.original.fingerprint),
                 opened,
                 machine,
                 seed,
@@ -86,23 +98,23 @@ class FunctionProblem:
         return f"{self.info.path}/{self.baseline.fingerprint}"
 
     @property
-    def _place(self) -> calls.Place:
-        return calls.Place(self.opened.spec.text, self.info.name, self.info.occurrence)
+    def _place(self) -> source_api.FunctionLocation:
+        return source_api.FunctionLocation(self.opened.spec.text, self.info.name, self.info.occurrence)
 
-    async def score_floor(self) -> list[Floor]:
+    async def score_floor(self) -> list[StartingPoint]:
         """A search in which no candidate could be verified is refused here, before it spends anything."""
         if doubt := self.opened.bench.doubt:
             raise BadProblem(doubt)
-        return [Floor(self.baseline, Scored(Evaluation(Status.PASSING, 1.0)))]
+        return [StartingPoint(self.baseline, Scored(Evaluation(Status.PASSING, 1.0)))]
 
-    async def admit(self, offer: Offer) -> Program:
+    async def admit(self, offer: ReplyCode) -> CandidateCode:
         """Of several blocks, some may show the old code or how to use the new. The last that is new wins."""
         programs, errors = [], []
         for renaming in (False, True):
             for block in offer.blocks:
                 try:
-                    found = await self._machine.worker.call(calls.Extract(self._place, block, renaming))
-                    programs.append(Program(found.source, found.fingerprint, found.notes))
+                    found = await self._machine.worker.call(source_api.Extract(self._place, block, renaming))
+                    programs.append(CandidateCode(found.source, found.fingerprint, found.notes))
                 except (BadProblem, NotFound) as error:
                     errors.append(error)
             if new := [
@@ -118,14 +130,14 @@ class FunctionProblem:
     async def check(self, code: str) -> Judgement:
         """Judge a rewrite just as it was given, or not at all."""
         try:
-            found = await self._machine.worker.call(calls.Extract(self._place, code, any_name=False, whole=True))
+            found = await self._machine.worker.call(source_api.Extract(self._place, code, any_name=False, whole=True))
         except (BadProblem, NotFound) as error:
             return Judgement(Verdict.FAILED, error=str(error))
         except Refused as error:
             return Judgement(Verdict.UNVERIFIED, error=str(error))
-        return await self.judge(Program(found.source, found.fingerprint), thorough=True)
+        return await self.judge(CandidateCode(found.source, found.fingerprint), thorough=True)
 
-    async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
+    async def evaluate(self, program: CandidateCode, holdout: bool = False) -> Scored:
         """There is no separate holdout split: every verdict is confirmed on held-out inputs."""
         if not self._remote:
             return Scored(_evaluation(await self.judge(program)))
@@ -149,8 +161,8 @@ class FunctionProblem:
             file = Path(changed[0]).name
             raise NeedsUser(Refused(f"{file}, which {self.info.name} imports, has changed since the search started."))
 
-    async def judge(self, program: Program, thorough: bool = False) -> Judgement:
-        """One at a time: two at once would disturb each other's timing. See `Trial` for `thorough`."""
+    async def judge(self, program: CandidateCode, thorough: bool = False) -> Judgement:
+        """One at a time: two at once would disturb each other's timing. See `Judge` for `thorough`."""
         async with self._turn:
             judgement = replace(await self._judge(program, thorough), added_calls=len(self._added))
         old, new = self.baseline.source.splitlines(), program.source.splitlines()
@@ -165,12 +177,12 @@ class FunctionProblem:
             changed_lines=len(old) + len(new) - 2 * kept,
         )
 
-    async def _judge(self, program: Program, thorough: bool) -> Judgement:
+    async def _judge(self, program: CandidateCode, thorough: bool) -> Judgement:
         opened = self.opened
-        text = await self._machine.worker.call(calls.Splice(self._place, program.source))
+        text = await self._machine.worker.call(source_api.Splice(self._place, program.source))
         loading = await opened.bench.candidate.load(text, original=opened.loaded, samples=opened.samples)
         await self._check_imports()
-        if loading.ending and loading.ending.kind is EndingKind.STRAY_READ:
+        if loading.ending and loading.ending.kind is FailureKind.STRAY_READ:
             error = f"On import, the rewrite reads {loading.ending.detail}, which the original does not."
             return Judgement(Verdict.DIFFERENT, error=error)
         if loading.ending:
@@ -185,7 +197,7 @@ class FunctionProblem:
             return Judgement(Verdict.DIFFERENT, error=f"On import, the rewrite changes {changed}.")
         seed = f"{self._seed}/{program.fingerprint}"
         doubt = _unread_variable(opened.loaded, loaded)
-        judgement = await Trial(opened.bench, loaded, program.source, seed, thorough).judge(doubt)
+        judgement = await Judge(opened.bench, loaded, program.source, seed, thorough).judge(doubt)
         new = sorted(set(loaded.imports) - set(opened.loaded.imports))
         notes = [
             f"It imports {each}, which is not in the standard library. Check that the project depends on it."
@@ -196,7 +208,7 @@ class FunctionProblem:
             notes.append(f"Importing the module takes {extra:.1f} s longer.")
         return replace(judgement, notes=(*judgement.notes, *notes), new_imports=tuple(new))
 
-    async def _changed_on_import(self, text: str, loaded: Loaded) -> str | None:
+    async def _changed_on_import(self, text: str, loaded: ImportReport) -> str | None:
         """A value of the project's that importing the rewrite leaves otherwise, and that is not new at every import."""
         opened = self.opened
         ours, theirs = opened.loaded.state.digests, loaded.state.digests
@@ -215,7 +227,7 @@ class FunctionProblem:
             await self._remote.aclose()
 
 
-def _refusal(original: Loaded, loaded: Loaded) -> Judgement | None:
+def _refusal(original: ImportReport, loaded: ImportReport) -> Judgement | None:
     """What importing the rewrite shows to be wrong with it."""
     if lacking := [each for each in loaded.lacking if each not in original.lacking]:
         return Judgement(Verdict.FAILED, error=_LACKS.format(repr(lacking[0])))
@@ -232,7 +244,7 @@ def _refusal(original: Loaded, loaded: Loaded) -> Judgement | None:
     return None
 
 
-def _unread_variable(original: Loaded, loaded: Loaded) -> str | None:
+def _unread_variable(original: ImportReport, loaded: ImportReport) -> str | None:
     """A rewrite that took its value on import, or does without it, agrees only until it is changed."""
     unread = sorted(original.variables.keys() - set(loaded.state.names))
     if not unread:

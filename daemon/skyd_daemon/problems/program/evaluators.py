@@ -5,16 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from skyd_daemon.problems import parameters
-from skyd_daemon.problems.base import NeedsUser, Program
+from skyd_daemon.problems.base import CandidateCode, NeedsUser
 from skyd_daemon.problems.program import scoring
-from skyd_daemon.problems.program.functions import Functions
-from skyd_daemon.problems.program.scoring import COMBINED, Measure
+from skyd_daemon.problems.program.callables import Functions
+from skyd_daemon.problems.program.scoring import COMBINED, ReplicateResult
 from skyd_daemon.runner.wire import STAGES
 from skyd_protocol.errors import BadProblem, NoMetrics
 from skyd_protocol.specs import CallableSpec, EvaluatorSpec
 
 
-class Evaluator:
+class EvaluatorScorer:
     def __init__(self, spec: EvaluatorSpec | CallableSpec, functions: Functions, label: str) -> None:
         self._spec = spec
         self._functions = functions
@@ -33,7 +33,7 @@ class Evaluator:
             raise BadProblem(f"{self._label} has no function `evaluate(program_path)`. Give the evaluator's file.")
         return ["evaluate"]
 
-    async def measure(self, program: Program, replicate: int, holdout: bool) -> Measure:
+    async def measure(self, program: CandidateCode, replicate: int, holdout: bool) -> ReplicateResult:
         is_file = isinstance(self._spec, EvaluatorSpec)
         argument = {"program": program.source, "suffix": self._spec.suffix} if is_file else {"text": program.source}
         argument["params"] = parameters.as_file(program.parameters, program.values)

@@ -9,7 +9,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from skyd_daemon.problems import parameters
-from skyd_daemon.problems.base import Brief, Executor, Floor, NeedsUser, Offer, Program, Scored, Unusable
+from skyd_daemon.problems.base import (
+    CandidateCode,
+    Executor,
+    NeedsUser,
+    PromptContext,
+    ReplyCode,
+    Scored,
+    StartingPoint,
+    Unusable,
+)
 from skyd_daemon.problems.files import changed_files, scoring_changed
 from skyd_daemon.problems.program import blocks
 from skyd_daemon.problems.remote import ASTRAY
@@ -28,30 +37,30 @@ class ProgramProblem:
     """`baseline` is a score or a source."""
 
     info: ProblemInfo
-    brief: Brief
+    brief: PromptContext
     scope: str
     spec: ProgramSpec
     baseline: float | str | None
     executor: Executor
 
-    async def score_floor(self) -> list[Floor]:
+    async def score_floor(self) -> list[StartingPoint]:
         """Where the problem has no baseline of its own, the seed is the baseline."""
-        floor: list[Floor] = []
+        floor: list[StartingPoint] = []
         for given in (self.baseline, self.spec.seed):
             operator = Operator.SEED if floor else Operator.BASELINE
             if isinstance(given, str):
                 try:
-                    program = await self.admit(Offer([given]))
+                    program = await self.admit(ReplyCode([given]))
                 except Unusable as error:
                     raise BadProblem(f"The seed cannot be used. {error}") from error
-                floor.append(Floor(program, await self.evaluate(program)))
+                floor.append(StartingPoint(program, await self.evaluate(program)))
                 if fix := hint(floor[-1].scored.evaluation.error or "", self.spec):
                     raise BadProblem(f"The {operator} cannot be scored: {fix}")
             elif given is not None and math.isfinite(given):
-                floor.append(Floor(None, Scored(Evaluation(Status.PASSING, float(given)))))
+                floor.append(StartingPoint(None, Scored(Evaluation(Status.PASSING, float(given)))))
         return floor
 
-    async def admit(self, offer: Offer) -> Program:
+    async def admit(self, offer: ReplyCode) -> CandidateCode:
         """Of several blocks, some may show the old code, how to use the new, or the parameters."""
         declarations = {block: found for block in offer.blocks[1:] if (found := _declaration(block))}
         code = [block for block in offer.blocks if block not in declarations]
@@ -69,12 +78,12 @@ class ProgramProblem:
         # One that the program no longer mentions has nothing to tune.
         declared = {name: each for name, each in declared.items() if each.span or name in source}
         apart = {name: each for name, each in declared.items() if not each.span}
-        return Program(source, hash_of(source + parameters.as_file(apart, {})), notes, declared)
+        return CandidateCode(source, hash_of(source + parameters.as_file(apart, {})), notes, declared)
 
     async def add_calls(self, calls: tuple[str, ...]) -> None:
         assert not calls, "only a function takes calls"
 
-    async def evaluate(self, program: Program, holdout: bool = False) -> Scored:
+    async def evaluate(self, program: CandidateCode, holdout: bool = False) -> Scored:
         scored = await self.executor.evaluate(program, holdout)
         if changed := await asyncio.to_thread(changed_files, self.info.files):
             raise NeedsUser(scoring_changed(changed[0]))

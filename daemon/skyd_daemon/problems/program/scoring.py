@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from skyd_daemon.problems.base import Program
+from skyd_daemon.problems.base import CandidateCode
 from skyd_protocol.records import Candidate, Evaluation, Status
 
 COMBINED = "combined_score"
@@ -15,7 +15,7 @@ SHOWN_OUTPUT = 1500
 
 
 @dataclass(frozen=True)
-class Measure:
+class ReplicateResult:
     """One run of one program. Only a passing one has a score."""
 
     status: Status
@@ -33,18 +33,18 @@ class Scorer(Protocol):
     async def check(self) -> list[str]:
         """The user's files that this code imports. Raises `BadProblem` if it cannot be loaded."""
 
-    async def measure(self, program: Program, replicate: int, holdout: bool) -> Measure: ...
+    async def measure(self, program: CandidateCode, replicate: int, holdout: bool) -> ReplicateResult: ...
 
     async def close(self) -> None: ...
 
 
-def crashed(error: str) -> Measure:
-    return Measure(Status.BUGGY, error=error)
+def crashed(error: str) -> ReplicateResult:
+    return ReplicateResult(Status.BUGGY, error=error)
 
 
 def measured(
     metrics: Mapping[str, Any], artifacts: Mapping[str, Any], key: str, features: Collection[str] = ()
-) -> Measure:
+) -> ReplicateResult:
     """The score is the metric `key`, or else the mean of the numbers. That leaves out `features`, unless all are."""
     numeric = [name for name, value in metrics.items() if is_number(value)]
     mean_of = () if key in metrics else tuple([name for name in numeric if name not in features] or numeric)
@@ -59,8 +59,8 @@ def measured(
     elif (score := float(statistics.mean(numbers))) == 0 and told:
         fault = "it scored 0 with an error"
     else:
-        return Measure(Status.PASSING, score, None, metrics, artifacts, mean_of)
-    return Measure(Status.FAILING, None, _failure(fault, told), metrics, artifacts)
+        return ReplicateResult(Status.PASSING, score, None, metrics, artifacts, mean_of)
+    return ReplicateResult(Status.FAILING, None, _failure(fault, told), metrics, artifacts)
 
 
 def explained(evaluation: Evaluation) -> list[str]:

@@ -12,15 +12,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skyd_daemon.execution.runner import Runner
+from skyd_daemon.execution.runner import RunnerClient
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems import parameters
-from skyd_daemon.problems.base import Program, Run
+from skyd_daemon.problems.base import CandidateCode, EvaluatorOutput
 from skyd_daemon.problems.program import scoring
+from skyd_daemon.problems.program.callables import CallReply, Functions, run_of
 from skyd_daemon.problems.program.folders import Layout
-from skyd_daemon.problems.program.functions import Functions, Said, run_of
-from skyd_daemon.problems.program.scoring import Measure
-from skyd_daemon.runner import scratch
+from skyd_daemon.problems.program.scoring import ReplicateResult
+from skyd_daemon.runner.sandbox import scratch
 from skyd_protocol.specs import ProgramSpec
 
 
@@ -40,12 +40,12 @@ class Script:
         self._work = self._shared / "work"
         self._sandbox = sandbox.writing([self._shared])
         self._function = function(self._sandbox) if function else None
-        self._runners: dict[tuple[tuple[str, ...], tuple[Path, ...]], Runner] = {}
+        self._runners: dict[tuple[tuple[str, ...], tuple[Path, ...]], RunnerClient] = {}
 
     async def check(self) -> list[str]:
         return (await self._function.load()).files if self._function else []
 
-    async def measure(self, program: Program, replicate: int, holdout: bool) -> Measure:
+    async def measure(self, program: CandidateCode, replicate: int, holdout: bool) -> ReplicateResult:
         layout, spec = self._layout, self._spec
         declared = parameters.as_file(program.parameters, program.values)
         files = {f"solution{spec.suffix}": program.source} | ({"params.json": declared} if declared else {})
@@ -64,7 +64,7 @@ class Script:
             scored = await self._run(command, files, variables, hidden, None if layout.run else layout.time_limit)
         scorer = "The scorer" if layout.run else "The verifier"
         if scored.value is None:
-            return self._crashed(scorer, Run(None, scored.error or "wrote no result", scored.output))
+            return self._crashed(scorer, EvaluatorOutput(None, scored.error or "wrote no result", scored.output))
         result = _parsed(scored.value)
         if "score" not in result:
             return scoring.crashed(f"{scorer} gave {scored.value!r:.80}, not a number or an object with `score`.")
@@ -93,9 +93,9 @@ class Script:
         variables: dict[str, str],
         hidden: tuple[Path, ...],
         seconds: float | None,
-    ) -> Run:
+    ) -> EvaluatorOutput:
         if (step := (command, hidden)) not in self._runners:
-            self._runners[step] = Runner(self._sandbox.hiding(hidden))
+            self._runners[step] = RunnerClient(self._sandbox.hiding(hidden))
             self._runners[step].choose("commands", {})
         placeholder = re.compile(r"\{(python|solution|result)\}")
         params = {
@@ -106,9 +106,9 @@ class Script:
             "links": self._layout.links,
             "variables": variables,
         }
-        return run_of(await self._runners[step].run("command", params, seconds or self._spec.timeout, Said))
+        return run_of(await self._runners[step].run("command", params, seconds or self._spec.timeout, CallReply))
 
-    def _crashed(self, who: str, run: Run) -> Measure:
+    def _crashed(self, who: str, run: EvaluatorOutput) -> ReplicateResult:
         return scoring.crashed(f"{who} {run.error}.\n{self._tidied(run.output)}".strip())
 
     def _tidied(self, output: str) -> str:

@@ -11,10 +11,10 @@ import urllib.parse
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..ownership import in_project, is_within
-from ..watch import children
+from ..function.work_folder import WorkFolder
+from ..sandbox.resource_limits import children
+from ..user_code import in_project, is_within
 from ..wire import NETWORK
-from ..workfolder import WorkFolder
 from .output import comparable
 from .spool import Events
 

@@ -13,12 +13,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .. import databases
-from ..timestamps import RECENT_SECONDS, without_now
-from ..trees import Writer
-from ..workfolder import WorkFolder
+from ..function.work_folder import WorkFolder
+from ..values import databases
+from ..values.trees import Writer
 from .changes import ABSENT, Change, changes
 from .output import comparable
+from .timestamps import RECENT_SECONDS, without_now
 
 _PICKLE_HEADERS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 

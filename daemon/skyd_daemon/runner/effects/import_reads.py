@@ -8,8 +8,8 @@ import contextlib
 import os
 from collections.abc import Callable
 
-from ..borrowing import Borrowed
-from ..workfolder import WorkFolder
+from ..function.borrowed_files import Borrowed
+from ..function.work_folder import WorkFolder
 from .access import Access
 from .spool import Events
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from ..ownership import in_project
+from ..user_code import in_project
 from .output import comparable
 from .spool import Events
 

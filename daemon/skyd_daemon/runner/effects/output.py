@@ -6,9 +6,9 @@ import os
 import re
 import sys
 
-from .. import kernel
-from ..timestamps import without_now
+from ..sandbox import kernel
 from .spool import Spool
+from .timestamps import without_now
 
 _LONGEST_TEXT = 100_000
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,}(?=[>;,])")

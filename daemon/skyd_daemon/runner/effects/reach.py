@@ -11,7 +11,7 @@ import types
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..ownership import in_project
+from ..user_code import in_project
 
 Namespace = Mapping[str, Any]
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..trees import TooLarge, Writer
+from ..values.trees import TooLarge, Writer
 from .changes import ABSENT, Change, changes
 from .reach import Namespace, Project, Reach, closure_of, wrapped_by
 

@@ -9,7 +9,7 @@ import types
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from ..branches import Definition, definitions, place_of, place_of_code
+from ..function.branches import Definition, definitions, place_of, place_of_code
 from .reach import Project, Reach
 
 _CHANGING_METHODS = {

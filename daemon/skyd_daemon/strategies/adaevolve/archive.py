@@ -19,7 +19,7 @@ _LEAST_WEIGHT = 0.001
 _MOST_FAVOURITES = 10
 
 
-class Taste(NamedTuple):
+class EliteWeights(NamedTuple):
     """What makes a member elite, and the share of members that this protects."""
 
     pareto: float
@@ -29,7 +29,9 @@ class Taste(NamedTuple):
 
 
 class Archive:
-    def __init__(self, constants: algorithms.AdaEvolve, taste: Taste, distance: Distance, goals: Objectives) -> None:
+    def __init__(
+        self, constants: algorithms.AdaEvolve, taste: EliteWeights, distance: Distance, goals: Objectives
+    ) -> None:
         self._constants = constants
         self._taste = taste
         self._distance = distance

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from skyd_daemon.strategies import members
-from skyd_daemon.strategies.adaevolve.archive import Archive, Taste
+from skyd_daemon.strategies.adaevolve.archive import Archive, EliteWeights
 from skyd_daemon.strategies.adaevolve.ideas import Ideas
 from skyd_daemon.strategies.adaevolve.island import Island
 from skyd_daemon.strategies.base import Listing, View
@@ -16,23 +16,23 @@ from skyd_protocol import algorithms
 from skyd_protocol.records import Operator, ProblemInfo, Selection, Stance, Topic
 
 _PRESETS = {
-    "balanced": Taste(0.4, 0.3, 0.3, 0.2),
-    "quality": Taste(0.2, 0.6, 0.2, 0.3),
-    "diversity": Taste(0.3, 0.2, 0.5, 0.1),
-    "pareto": Taste(0.6, 0.2, 0.2, 0.2),
-    "exploration": Taste(0.2, 0.3, 0.5, 0.05),
+    "balanced": EliteWeights(0.4, 0.3, 0.3, 0.2),
+    "quality": EliteWeights(0.2, 0.6, 0.2, 0.3),
+    "diversity": EliteWeights(0.3, 0.2, 0.5, 0.1),
+    "pareto": EliteWeights(0.6, 0.2, 0.2, 0.2),
+    "exploration": EliteWeights(0.2, 0.3, 0.5, 0.05),
 }
 _FIRST_TRIES = 3
 _EXPLOITING = 0.7
 _FOUNDERS = 5
 
 
-class AdaEvolve:
+class AdaEvolveSelector:
     def __init__(self, constants: algorithms.AdaEvolve, problem: ProblemInfo) -> None:
         self._constants = constants
         self._goals = Objectives(problem, constants.higher_is_better)
         self._distance = members.cached(members.by_build)
-        taste = Taste(
+        taste = EliteWeights(
             constants.pareto_weight, constants.fitness_weight, constants.novelty_weight, constants.archive_elite_ratio
         )
         self._islands = [self._island("balanced", taste) for _ in range(constants.num_islands)]
@@ -125,7 +125,7 @@ class AdaEvolve:
         self._islands.append(island)
         self._spawned_at = self._tries
 
-    def _island(self, preset: str, taste: Taste) -> Island:
+    def _island(self, preset: str, taste: EliteWeights) -> Island:
         return Island(self._constants, Archive(self._constants, taste, self._distance, self._goals), preset)
 
 

@@ -11,9 +11,9 @@ from skyd_daemon.execution.sandbox import Sandboxes
 from skyd_daemon.problems.base import Unusable
 from skyd_daemon.strategies import advice
 from skyd_daemon.strategies.base import Listing, View
-from skyd_daemon.strategies.evox import guest
-from skyd_daemon.strategies.evox.guest import Guest, Pick, Program
-from skyd_daemon.strategies.evox.tenures import UNIFORM, Tenure, described
+from skyd_daemon.strategies.evox import generated
+from skyd_daemon.strategies.evox.generated import GeneratedStrategy, Pick, ProgramRow
+from skyd_daemon.strategies.evox.history import UNIFORM, StrategyPeriod, described
 from skyd_daemon.strategies.members import Member
 from skyd_daemon.strategies.steps import NO_SCORE, Step, relative_gain
 from skyd_protocol import algorithms, events
@@ -32,7 +32,7 @@ class _Instructions(Struct):
     refine: Annotated[str, Meta(pattern=r"\S")]
 
 
-class EvoX:
+class EvoXSelector:
     """Strategies see scores as multiples of the first that is not zero, turned so that higher is better."""
 
     def __init__(self, constants: algorithms.EvoX, started: events.Started, sandboxes: Sandboxes) -> None:
@@ -42,10 +42,10 @@ class EvoX:
         self._count = constants.num_context_programs
         self._score_names = ("score", started.problem.metric)
         self._sandboxes = sandboxes
-        self._guest = Guest(sandboxes)
+        self._guest = GeneratedStrategy(sandboxes)
         self._instructions: dict[str | None, str] | None = None if constants.auto_generate_variation_operators else {}
-        self._programs: list[Program] = []
-        self._tenures = [Tenure(UNIFORM, 0, 0, 0, 0)]
+        self._programs: list[ProgramRow] = []
+        self._tenures = [StrategyPeriod(UNIFORM, 0, 0, 0, 0)]
         self._failures: dict[str, str] = {}
         self._unit = 0.0
         self._best = NO_SCORE
@@ -97,7 +97,7 @@ class EvoX:
             raise Unusable("The reply defines no class Strategy.")
         if source.strip() == self._tenures[-1].source.strip():
             raise Unusable("The reply repeats the strategy that is in charge.")
-        await guest.validate(source, self._count, self._sandboxes)
+        await generated.validate(source, self._count, self._sandboxes)
         return [source]
 
     def hear(self, topic: Topic, texts: Sequence[str]) -> None:
@@ -115,14 +115,16 @@ class EvoX:
         self._failures.pop(digest, None)
         outgoing = self._tenures[-1]
         self._tenures = [each for each in self._tenures if each.source == UNIFORM or hash_of(each.source) != digest]
-        self._tenures.append(Tenure(self._tenures[-1].source, outgoing.end, outgoing.end, outgoing.last, outgoing.last))
+        self._tenures.append(
+            StrategyPeriod(self._tenures[-1].source, outgoing.end, outgoing.end, outgoing.last, outgoing.last)
+        )
 
     async def close(self) -> None:
         await self._guest.aclose()
 
     def _appoint(self, *sources: str) -> None:
         best, count = self._tenures[-1].end, len(self._programs)
-        self._tenures += [Tenure(each, best, best, count, count) for each in sources]
+        self._tenures += [StrategyPeriod(each, best, best, count, count) for each in sources]
 
     async def _pick(self, rng: random.Random) -> Pick:
         seed = rng.getrandbits(31)
@@ -137,12 +139,12 @@ class EvoX:
         parent, *context = rng.sample(self._programs, min(self._count + 1, len(self._programs)))
         return Pick(parent.id, None, tuple(each.id for each in context))
 
-    def _program(self, member: Member, step: Step) -> Program:
+    def _program(self, member: Member, step: Step) -> ProgramRow:
         self._unit = self._unit or abs(member.fitness)
         candidate, score = member.candidate, max(-1e300, min(1e300, member.fitness / (self._unit or 1)))
         metrics = {name: value for name, value in candidate.metrics.items() if name not in self._score_names}
         label = _LABELS.get(step.action.stance)
-        return Program(
+        return ProgramRow(
             member.name,
             float(f"{score:.9g}"),
             metrics,

@@ -16,7 +16,7 @@ _REACH = 2
 _TRIES_A_SLOT = 3
 
 
-class OpenEvolve:
+class OpenEvolveSelector:
     def __init__(self, constants: algorithms.OpenEvolve) -> None:
         self._constants = constants
         self._grid = Grid(constants)

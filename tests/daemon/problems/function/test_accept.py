@@ -2,8 +2,8 @@ import textwrap
 
 import pytest
 
-from skyd_daemon.problems.function.calls import Place, Splice
-from skyd_daemon.problems.function.code.splicing import splice
+from skyd_daemon.source.splice import splice
+from skyd_daemon.source_api import FunctionLocation, Splice
 from tests.support.functions import FAST, SLOW, WRONG
 from tests.support.model import fenced
 from tests.support.wire import RpcError
@@ -49,19 +49,19 @@ def accept(rpc, project, model):
     ],
 )
 def test_an_import_goes_where_a_person_would_put_it(before, after):
-    assert splice(Splice(Place(before + SLOW, "unique", 0), COUNTING)) == after + COUNTED
+    assert splice(Splice(FunctionLocation(before + SLOW, "unique", 0), COUNTING)) == after + COUNTED
 
 
 def test_a_helper_goes_below_the_comments_that_head_the_file():
     helper = "def _keys(table):\n    return list(table)\n\n\n"
-    edited = splice(Splice(Place(f"# Licence.\n{SLOW}", "unique", 0), f"{IMPORT}\n\n{helper}{COUNTED}"))
+    edited = splice(Splice(FunctionLocation(f"# Licence.\n{SLOW}", "unique", 0), f"{IMPORT}\n\n{helper}{COUNTED}"))
     assert edited == f"# Licence.\n\n{IMPORT}\n\n{helper}{COUNTED}"
 
 
 def test_comments_at_the_end_of_the_function_are_kept_once():
     before = "def f(xs):\n    for x in xs:\n        print(x)\n        # inner\n"
     after = before.replace("print", "repr")
-    assert splice(Splice(Place(f"{before}    # outer\n", "f", 0), after)) == f"{after}    # outer\n"
+    assert splice(Splice(FunctionLocation(f"{before}    # outer\n", "f", 0), after)) == f"{after}    # outer\n"
 
 
 def test_a_helper_goes_above_and_takes_no_name_from_the_file(accept):

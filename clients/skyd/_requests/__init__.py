@@ -1,0 +1,1 @@
+"""Turns a user's settings and arguments into requests for the daemon."""

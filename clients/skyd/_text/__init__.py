@@ -1,0 +1,1 @@
+"""Puts a search's figures, verdicts and events into words."""

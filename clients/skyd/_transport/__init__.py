@@ -1,0 +1,1 @@
+"""Reaches the daemon, and starts it if need be."""

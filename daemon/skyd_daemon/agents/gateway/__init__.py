@@ -1,0 +1,1 @@
+"""The gateway process, which calls models through litellm."""

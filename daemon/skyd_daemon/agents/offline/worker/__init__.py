@@ -1,0 +1,1 @@
+"""The offline rewrite rules. They run in the worker process."""

@@ -1,0 +1,1 @@
+"""The tuner process, which picks parameter values with Optuna."""

@@ -1,0 +1,1 @@
+"""The side process that talks to a Dask scheduler for the daemon."""

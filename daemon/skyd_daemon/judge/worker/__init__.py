@@ -1,0 +1,1 @@
+"""The judge's heavy work, which runs in the worker process: generating inputs and comparing results."""

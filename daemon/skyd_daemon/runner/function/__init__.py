@@ -1,0 +1,1 @@
+"""The jobs on one version of a function."""

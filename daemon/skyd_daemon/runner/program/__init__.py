@@ -1,0 +1,1 @@
+"""The jobs that score a whole program, or run a command."""

@@ -1,0 +1,1 @@
+"""Forks, resource limits, Landlock and seccomp: what contains the user's code."""

@@ -1,0 +1,1 @@
+"""One attempt: choosing an action, asking the agent, and scoring its reply."""

@@ -1,0 +1,54 @@
+"""What a search does next: asks its algorithm, or the client for the parts of it that live there."""
+
+import random
+
+from msgspec.structs import replace
+
+from skyd_daemon.execution.sandbox import Sandboxes
+from skyd_daemon.search.attempt.validate_action import objection
+from skyd_daemon.search.resources import ClientLink
+from skyd_daemon.search.state import budget
+from skyd_daemon.search.state.event_log import EventLog
+from skyd_daemon.strategies.base import View
+from skyd_daemon.strategies.strategy import Strategy
+from skyd_protocol.records import Action, Operator, Selection
+
+
+class Chooser:
+    """Whatever asks a `caller` raises `NeedsUser` if that client fails or has gone."""
+
+    def __init__(self, record: EventLog, sandboxes: Sandboxes) -> None:
+        self._ledger = ledger = record.ledger
+        started = replace(ledger.started, spec=replace(ledger.started.spec, models=ledger.spec.models))
+        self.strategy = Strategy(started, ledger.population, sandboxes, record.journal.text)
+
+    def view(self, purpose: str) -> View:
+        population = self._ledger.population
+        return View(population, budget.progress(self._ledger), self.generator(population.turns + 1, purpose))
+
+    def generator(self, turn: int, purpose: str) -> random.Random:
+        return random.Random(f"{self._ledger.spec.seed}/{turn}/{purpose}")
+
+    async def select(self, caller: ClientLink | None) -> Selection | None:
+        if self._ledger.spec.selector == "client":
+            return await caller.pick(self._ledger.started.ref) if caller else None
+        return await self.strategy.select(self.view("select"))
+
+    async def propose(self, caller: ClientLink) -> Action | None:
+        if advice := await self.strategy.advice():
+            return advice
+        selection = await self.select(caller)
+        if self._ledger.spec.policy == "client":
+            return await caller.choose(self._ledger.started.ref, selection)
+        if selection and selection.target_id not in self._ledger.population.candidates:
+            return Action.at(selection, Operator.IMPROVE)  # to be rejected, with the reason
+        return await self.strategy.choose(selection, self.view("choose"))
+
+    async def objection(self, action: Action, proposed: bool) -> str | None:
+        """Advice and an exhausted action cost no evaluation, so a client that kept to one would never end."""
+        population = self._ledger.population
+        if proposed and self._ledger.spec.clients_part and population.is_exhausted(action.operator, action.target_id):
+            return "the agent has said that it has nothing more to offer there"
+        if action.operator == Operator.ADVISE or action.topic:
+            return None if action == await self.strategy.advice() else "advice is asked for only as propose gives it"
+        return objection(action, population)

@@ -1,0 +1,1 @@
+"""What a search has found, as diffs, edits and result files."""

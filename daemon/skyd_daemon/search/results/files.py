@@ -1,0 +1,87 @@
+"""Keeps a search's results on disk, for people and other tools. skyd itself reads only the journal."""
+
+import asyncio
+import logging
+import uuid
+from pathlib import Path
+
+import msgspec
+
+from skyd_daemon.problems import parameters
+from skyd_daemon.search.attempt.tasks import text_of
+from skyd_daemon.search.state.event_log import EventLog
+from skyd_protocol.errors import InvalidParams
+from skyd_protocol.records import Candidate, Summary, program_id
+
+log = logging.getLogger(__name__)
+
+
+def claim(output_dir: str) -> None:
+    """Make the folder that a client asked for, so that one which cannot be written shows before anything is spent."""
+    if not Path(output_dir).is_absolute():
+        raise InvalidParams(f"{output_dir} must be an absolute path, as the daemon has a working folder of its own.")
+    try:
+        _write(Path(output_dir), {".probe": b""})
+        Path(output_dir, ".probe").unlink(missing_ok=True)
+    except OSError as error:
+        raise InvalidParams(f"Cannot write results to {output_dir}: {error.strerror}. Name another folder.") from error
+
+
+async def save(record: EventLog, summary: Summary) -> None:
+    """The journal has it all, so a folder that cannot be written is no reason to end a search."""
+    if record.removed:
+        return
+    # With nothing selected, these are removed: the folder may hold an earlier search's.
+    source = info = params = None
+    if (selected := summary.selected) and selected.source:
+        source, info = (await text_of(record.journal, selected.source)).encode(), _info(summary, selected)
+        params = parameters.as_file(selected.parameters, selected.params).encode() or None
+    files = {
+        "results.json": _json(msgspec.structs.replace(summary, viewers=0)),
+        **{f"best/{name}{summary.problem.suffix}": source for name in ("solution", "best_program")},
+        "best/best_program_info.json": info,
+        "best/params.json": params,
+    }
+    if summary.state.settled:
+        history = await record.journal.events(summary.ref)
+        files["events.jsonl"] = await asyncio.to_thread(msgspec.json.Encoder().encode_lines, history)
+    for folder in filter(None, (summary.folder, summary.spec.output_dir)):
+        try:
+            await asyncio.to_thread(_write, Path(folder), files)
+        except OSError as error:
+            log.warning("Cannot write the results of %s to %s: %s", summary.ref, folder, error)
+
+
+def _info(summary: Summary, selected: Candidate) -> bytes:
+    info = {
+        "id": program_id(summary.ref, selected.candidate_id),
+        "ref": summary.ref,
+        "candidate_id": selected.candidate_id,
+        "score": selected.val_score,
+        "holdout_score": selected.holdout_score,
+        "metrics": selected.metrics,
+        "params": selected.params,
+        "iteration": selected.iteration,
+        "generation": selected.generation,
+    }
+    return _json(info)
+
+
+def _json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def _write(folder: Path, files: dict[str, bytes | None]) -> None:
+    """Each file is replaced whole; None removes it."""
+    for name, content in files.items():
+        path = folder / name
+        if content is None:
+            path.unlink(missing_ok=True)
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
+        new = path.with_name(f".{uuid.uuid4().hex}")
+        try:
+            new.write_bytes(content)
+            new.replace(path)
+        finally:
+            new.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""A search's events, and the state that is folded from them."""
