@@ -20,7 +20,7 @@ def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
         raise Refused(f"{summary.ref} is not about a function in a file. Its result is in {summary.folder}/best.")
     file = SourceFile.read(Path(summary.problem.path))
     edit = client.accept_edit(summary.ref, candidate, text=file.text)
-    _saving.save(file.path, file.data, file.encoded(edit.text))
+    _saving.save_all(edit.files)
     with contextlib.suppress(MethodNotFound):  # an older daemon that is at work is used as it is
         client.dismiss(summary.ref, accepted=edit.candidate_id)
     return edit

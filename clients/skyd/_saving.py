@@ -1,17 +1,36 @@
-"""Gives a user's file new content, and keeps its links, mode, owner and extended attributes."""
+"""Writes an accepted candidate into the user's files, and keeps their links, mode, owner and extended attributes."""
 
+import contextlib
 import errno
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
+from skyd._files import SourceFile
 from skyd_protocol.errors import Refused
+from skyd_protocol.records import FileEdit, hash_of
 
 _ANY_WRITE_PERMISSION = 0o222
 
 
-def save(path: Path, old: bytes, new: bytes) -> None:
+def save_all(edits: Sequence[FileEdit]) -> None:
+    """Write every file or none. Each must still hold the text that its edit was made from."""
+    planned = []
+    for edit in edits:
+        file = SourceFile.read(Path(edit.path))
+        if hash_of(file.text) != edit.before:
+            raise Refused(f"{file.path} changed just now, and was left as it is. Accept again.")
+        planned.append((file, file.encoded(edit.text)))
+    with contextlib.ExitStack() as undo:
+        for file, data in planned:
+            _save(file.path, file.data, data)
+            undo.callback(_save, file.path, data, file.data)
+        undo.pop_all()
+
+
+def _save(path: Path, old: bytes, new: bytes) -> None:
     """Write `new` into a file that must still hold `old`.
 
     A new file is renamed over it, which is atomic. That would part it from its other hard links, and not every user can

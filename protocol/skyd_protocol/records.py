@@ -364,10 +364,22 @@ class Finding(Record, frozen=True):
     is_fatal: bool = False
 
 
+class FileEdit(Record, frozen=True):
+    """The new `text` of one file. `before` is the SHA-256 of the text that it replaces."""
+
+    path: str
+    before: str
+    text: str
+
+
 class Edit(Record, frozen=True):
-    """The client's text with a candidate in it. `rejudged` tells that what the function uses had changed."""
+    """What accepting a candidate changes. A client writes all the `files` or none.
+
+    `text` is the client's own text with the candidate in it. `rejudged` tells that what the function uses had changed.
+    """
 
     candidate_id: str
     text: str
     judgement: Judgement
     rejudged: bool
+    files: tuple[FileEdit, ...]

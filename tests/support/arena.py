@@ -16,7 +16,7 @@ from skyd_daemon.agents.offline.constants import ConstantAgent
 from skyd_daemon.execution.cores import Cores
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.execution.pool import Pool
-from skyd_daemon.problems.base import PromptContext
+from skyd_daemon.problems.base import Form, PromptContext
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.local_executor import LocalExecutor
 from skyd_daemon.problems.program.problem import ProgramProblem
@@ -24,7 +24,7 @@ from skyd_daemon.search import setup
 from skyd_daemon.search.resources import ClientLink, SearchResources
 from skyd_daemon.search.search import Search
 from skyd_daemon.search.state.event_log import EventLog
-from skyd_daemon.secrets.project import ProjectSecrets
+from skyd_daemon.secrets.project import ProjectSecrets, SecretSources
 from skyd_daemon.store.journal import Journal
 from skyd_daemon.strategies.base import View
 from skyd_daemon.strategies.strategy import Strategy
@@ -86,10 +86,12 @@ def _crew(terrain, spec, reply):
     info = ProblemInfo("callable", "terrain", "", scoring.COMBINED, terrain.higher_is_better, "none")
     definition = CallableSpec("terrain", seed=terrain.seed)
     problem = ProgramProblem(
-        info, PromptContext("program", ""), "", definition, None, LocalExecutor(Pool(lambda: terrain, 256), 1)
+        info, PromptContext(Form.PROGRAM, ""), "", definition, None, LocalExecutor(Pool(lambda: terrain, 256), 1)
     )
     agent = (
-        ModelAgent(spec, _Gateway(reply), ProjectSecrets(definition, None), None) if spec.models else ConstantAgent()
+        ModelAgent(spec, _Gateway(reply), ProjectSecrets(SecretSources(), None), None)
+        if spec.models
+        else ConstantAgent()
     )
     return SearchResources(problem, agent, _Tuner(), Cores(), Lessons(), ClientLink({}, {}, None, None, None, None))
 
@@ -103,7 +105,7 @@ class Arena:
         self._machine = Machine(Path(self._home.name))
         self._journal = Journal(journal)
         self._crew = _crew(terrain, spec, reply)
-        floor = setup.floor_events(self.wait(self._crew.problem.score_floor()))
+        floor = setup.floor_events(self.wait(self._crew.problem.score_starting_points()))
         history = [events.Started(self._crew.problem.info, spec, hash_of(definition), (), None), *floor]
         record = self.wait(EventLog.create(self._journal, "run/terrain", history, [terrain.seed, definition]))
         self.search = Search(record, self._crew, self._machine, lambda _: None)

@@ -58,6 +58,8 @@ async def _apply(workspace: Workspace, target: Target) -> tuple[SearchSnapshot, 
         if (restored := _without_ghost(buffer, buffer.text)) != buffer.text.content:
             await editor.apply(buffer.uri, buffer.text, restored, "Remove the ghost text")
         raise
+    if len(edit.files) > 1:
+        raise Refused(f"{name} changes other files too. Save them, and run `skyd accept {found.summary.ref} {name}`.")
     buffer.accepted.add(found.summary.ref)
     await editor.apply(buffer.uri, text, edit.text, f"Accept {name}")
     return found, edit

@@ -33,10 +33,20 @@ def _of_function(client: Client, summary: Summary, spec: FunctionSpec, candidate
         before = spec.text
         warn(f"{path.name} has changed, so the patch is for that file as it was when the search started.")
     edit = client.accept_edit(summary.ref, candidate or summary.accepted, text=before)
-    old, new = (file.encoded(each) if file else each.encode() for each in (before, edit.text))
-    repository = next((each for each in path.parents if (each / ".git").exists()), None)
+    patches = []
+    for change in edit.files:
+        changed = Path(change.path)
+        old_text = before if changed == path else SourceFile.read(changed).text
+        patches.append(_of_file(changed, old_text, change.text))
+    return b"".join(patches)
+
+
+def _of_file(path: Path, before: str, after: str) -> bytes:
+    """The patch is in the file's own encoding, and names it from its repository's root if it has one."""
+    encode = SourceFile.read(path).encoded if path.exists() else str.encode
+    repository = next((folder for folder in path.parents if (folder / ".git").exists()), None)
     here = Path.cwd() if path.is_relative_to(Path.cwd()) else path.parent
-    return _unified(path.relative_to(repository or here), old, new)
+    return _unified(path.relative_to(repository or here), encode(before), encode(after))
 
 
 def _of_program(client: Client, summary: Summary, spec: AnyProgramSpec, candidate: str | None) -> bytes:

@@ -9,10 +9,12 @@ from skyd_daemon.agents.offline.agent import RuleAgent
 from skyd_daemon.agents.offline.constants import ConstantAgent
 from skyd_daemon.agents.tools import Tools
 from skyd_daemon.execution.machine import Machine
+from skyd_daemon.problems.base import Form
+from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.secrets import among
-from skyd_protocol.specs import FunctionSpec, Isolation, ProblemSpec, SearchSpec
+from skyd_protocol.specs import Isolation, ProblemSpec, SearchSpec
 
 
 def keys_of(spec: SearchSpec, environment: dict[str, str]) -> dict[str, str]:
@@ -28,10 +30,10 @@ def hire(
     # An earlier search's results there would tell of its holdout scores.
     hidden = (machine.home, *([Path(spec.output_dir)] if spec.output_dir else []))
     if spec.command:
-        asked = problem.sandbox if isinstance(problem, FunctionSpec) else problem.host.sandbox
-        isolation = Isolation.OFF if asked is Isolation.OFF else Isolation.STANDARD
+        isolation = Isolation.OFF if kind_of(problem).isolation is Isolation.OFF else Isolation.STANDARD
         return CommandAgent(spec, machine.sandboxes, isolation, environment, hidden, secrets)
     if spec.models:
         tools = Tools(Path(spec.agentic.root), hidden, secrets, machine.scanner) if spec.agentic else None
         return ModelAgent(spec, machine.gateway(environment), secrets, tools)
-    return RuleAgent(machine.worker) if isinstance(problem, FunctionSpec) else ConstantAgent()
+    offline_agents: dict[Form, Agent] = {Form.FUNCTION: RuleAgent(machine.worker), Form.PROGRAM: ConstantAgent()}
+    return offline_agents[kind_of(problem).form]

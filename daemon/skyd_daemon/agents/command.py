@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from skyd_daemon.agents import prompts, replies
 from skyd_daemon.agents.base import AgentFailed, Answer, ModelCall, Task
+from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.runner import FailureKind, Reply, RunnerClient
 from skyd_daemon.execution.sandbox import Sandboxes
-from skyd_daemon.problems.base import NeedsUser
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import secrets
 from skyd_protocol.errors import InvalidParams, ProviderError

@@ -12,7 +12,7 @@ from skyd_daemon.agents.reservations import Reservations
 from skyd_daemon.agents.sending import Sender, TooLong, looks
 from skyd_daemon.agents.tools import DESCRIPTIONS, Tools
 from skyd_daemon.execution.service import Service
-from skyd_daemon.problems.base import GeneratorRequest
+from skyd_daemon.judge.corpus.build import GeneratorRequest
 from skyd_daemon.secrets.placeholders import Placeholders
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import InvalidParams

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from skyd_daemon.agents import text_replies
 from skyd_daemon.agents.base import Lessons, ShownCandidate, Task
-from skyd_daemon.problems.base import GeneratorRequest
+from skyd_daemon.judge.corpus.build import GeneratorRequest
 from skyd_daemon.problems.program import blocks
 from skyd_protocol.records import Candidate, Operator, Stance, Topic
 from skyd_protocol.specs import SearchSpec

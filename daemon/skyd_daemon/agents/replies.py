@@ -3,7 +3,7 @@
 import re
 
 from skyd_daemon.agents import text_replies
-from skyd_daemon.problems.base import Unusable
+from skyd_daemon.errors import Unusable
 
 _THINKING = re.compile(r"\A\s*<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.DOTALL)
 _THINKING_TAG = re.compile(r"<(/?)think(?:ing)?>")

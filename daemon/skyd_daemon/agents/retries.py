@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from skyd_daemon.agents.gateway_api import Failure, FailureKind
-from skyd_daemon.problems.base import NeedsUser
+from skyd_daemon.errors import NeedsUser
 from skyd_protocol.errors import ProviderError
 
 _OVERLOAD_SECONDS = 300

@@ -11,8 +11,8 @@ from skyd_daemon.agents.gateway_api import Complete, Completion, Failure, Failur
 from skyd_daemon.agents.request_settings import RequestSettings
 from skyd_daemon.agents.reservations import ReplyBounds, Reservation, Reservations
 from skyd_daemon.agents.retries import Retries
+from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.service import Service, ServiceDied
-from skyd_daemon.problems.base import NeedsUser
 from skyd_protocol.errors import ProviderError
 from skyd_protocol.records import Usage
 from skyd_protocol.specs import ModelSpec

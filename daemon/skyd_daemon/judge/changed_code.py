@@ -1,12 +1,13 @@
-"""Sees to it that a compared input runs each statement and branch that a rewrite changes, adds or removes."""
+"""Makes sure that a compared input runs each statement and branch that a rewrite changes, adds or removes."""
 
 import difflib
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Sequence
 
-from skyd_daemon.judge.corpus.corpus import Corpus
-from skyd_daemon.judge.corpus.coverage import CoverageSearch
-from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, Suite
-from skyd_daemon.judge.forced_branches import Detours, take_detours
+from skyd_daemon.judge.comparer import Comparer
+from skyd_daemon.judge.corpus.costly_inputs import CostlyInputs
+from skyd_daemon.judge.corpus.coverage import Coverage, CoverageSearch
+from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS
+from skyd_daemon.judge.forced_branches import ForcedRuns, force_branches
 from skyd_daemon.judge.version import CodeUnit, UnitKind
 from skyd_daemon.judge.worker_api import Input, Origin
 from skyd_protocol.phrases import some_of
@@ -14,142 +15,162 @@ from skyd_protocol.verdicts import Branches
 
 _FIRST_ROUNDS = 4
 _FURTHER_ROUNDS = 8
+_TIMED_INPUTS = 3
 _SHOWN_UNITS = 3
 
 
 class ChangedCode:
-    """`check` compares the two versions on new inputs, which then appear in `compared`."""
+    """Searches both versions for inputs: the original for the code that is removed, the rewrite for what is added."""
 
     def __init__(
         self,
-        bench: Corpus,
-        units: Sequence[CodeUnit],
+        comparer: Comparer,
+        costly_inputs: CostlyInputs,
+        rewrite_units: Sequence[CodeUnit],
         sources: tuple[str, ...],
         seed: str,
-        check: Callable[[Suite], Awaitable[None]],
-        compared: Collection[Input],
     ) -> None:
-        removed, added = _changed(bench.explorer.units, units)
-        self._bench = bench
-        self._original = bench.explorer.wanting(removed)
-        self._rewrite = CoverageSearch(bench.candidate, units).wanting(added)
-        self._rebound = {name for each in (self._original, self._rewrite) for name in each.wanted_bindings}
+        corpus, pair = comparer.corpus, comparer.pair
+        removed, added = _diff_units(corpus.coverage.units, rewrite_units)
+        self._comparer = comparer
+        self._costly_inputs = costly_inputs
+        self._original = CoverageSearch(pair.original, corpus.coverage, wanted=removed)
+        self._rewrite = CoverageSearch(pair.rewrite, Coverage(tuple(rewrite_units)), wanted=added)
         self._sources = sources
         self._seed = seed
-        self._check = check
-        self._compared = compared
-        self._with_faults: list[Input] = []
+        self._forced = ForcedRuns()
 
     @property
     def branches(self) -> Branches:
-        return self._rewrite.branches(self._ran)
+        """The rewrite's branches that the compared inputs reach."""
+        return self._rewrite.coverage.branches(self._inputs_run)
 
     async def run(self) -> str | None:
-        """Returns what could not be run, and what to do about it. Each step costs more than the last."""
-        await self._rewrite.survey(list(self._compared))
-        await self._explore(self._rewrite, _FIRST_ROUNDS, daring=False)
-        for step in (self._survey, self._add_large_inputs, self._explore_further):
-            if not self._lacking:
-                break
-            await step()
-        taken = await take_detours(self._bench, (self._original, self._rewrite), self._compared)
-        self._with_faults = taken.with_faults
-        for explorer in self._lacking:
-            await explorer.survey(taken.with_faults, patiently=True)
-        if self._dependants(taken):
+        """Look for the inputs, and compare the versions on them. Returns what could not be run, if anything.
+
+        Each step costs more than the one before, so it is taken only if some changed code is still unreached.
+        """
+        await self._rewrite.survey(self._compared)
+        await self._explore(self._rewrite, _FIRST_ROUNDS, try_other_types=False)
+        if self._unfinished_searches:
+            await self._survey_patiently()
+        if self._unfinished_searches:
             await self._add_large_inputs()
-            await self._rewrite.survey(self._ran[::-1], patiently=True)
-        return self._doubt(taken)
+        if self._unfinished_searches:
+            await self._explore_further()
+
+        self._forced = await force_branches(self._comparer, self._original, self._rewrite)
+        for search in self._unfinished_searches:
+            await search.survey(self._forced.inputs_with_faults, patiently=True)
+
+        if self._unreached_readers():
+            await self._add_large_inputs()
+            await self._rewrite.survey(self._inputs_run[::-1], patiently=True)
+        return self._explain_unreached()
 
     async def survey_again(self) -> None:
-        """For the evidence: later inputs may have reached branches that the rewrite did not change."""
+        """Measure the inputs that have been compared since, in case they reach more branches."""
         if self.branches.unreached:
-            await self._rewrite.survey(list(self._compared)[::-1])
+            await self._rewrite.survey(self._compared[::-1])
 
     @property
-    def _ran(self) -> list[Input]:
-        return [*self._compared, *self._with_faults]
+    def _compared(self) -> list[Input]:
+        return list(self._comparer.evidence.compared)
 
     @property
-    def _lacking(self) -> list[CoverageSearch]:
-        return [each for each in (self._original, self._rewrite) if each.unreached(self._ran)]
+    def _inputs_run(self) -> list[Input]:
+        return [*self._compared, *self._forced.inputs_with_faults]
 
-    async def _survey(self) -> None:
-        for explorer in self._lacking:
-            await explorer.survey(list(self._compared)[::-1], patiently=True)
+    @property
+    def _unfinished_searches(self) -> list[CoverageSearch]:
+        return [search for search in (self._original, self._rewrite) if search.unreached(self._inputs_run)]
+
+    async def _survey_patiently(self) -> None:
+        for search in self._unfinished_searches:
+            await search.survey(self._compared[::-1], patiently=True)
 
     async def _add_large_inputs(self) -> None:
-        bench = self._bench
-        await bench.workload.calibrate()
-        await self._check(await bench.strain())
-        batch = await bench.workload.batch(bench.workload.main, 0)
-        await self._check_inputs([Input(each, Origin.TIMING) for each in batch.inputs[:3]])
-        await self._survey()
+        await self._comparer.check_new(await self._costly_inputs.large())
+        timing_inputs = await self._costly_inputs.timing()
+        batch = await timing_inputs.batch(timing_inputs.main, 0)
+        await self._compare_on([Input(recipe, Origin.TIMING) for recipe in batch.inputs[:_TIMED_INPUTS]])
+        await self._survey_patiently()
 
     async def _explore_further(self) -> None:
-        for explorer in (self._original, self._rewrite):
-            if explorer in self._lacking:
-                explorer.count_only(self._compared)
-                await self._explore(explorer, _FURTHER_ROUNDS, daring=True)
-                await self._survey()
+        for search in (self._original, self._rewrite):
+            if search in self._unfinished_searches:
+                search.count_only(self._compared)
+                await self._explore(search, _FURTHER_ROUNDS, try_other_types=True)
+                await self._survey_patiently()
 
-    async def _explore(self, explorer: CoverageSearch, rounds: int, daring: bool) -> None:
-        if self._bench.finite:
+    async def _explore(self, search: CoverageSearch, rounds: int, try_other_types: bool) -> None:
+        if self._comparer.corpus.is_exhaustive:
             return
         seed = f"{self._seed}/{rounds}"
-        await self._check_inputs(await explorer.explore(self._bench.reference, self._sources, rounds, seed, daring))
+        await self._compare_on(
+            await search.explore(self._comparer.oracle, self._sources, rounds, seed, try_other_types)
+        )
 
-    async def _check_inputs(self, inputs: list[Input]) -> None:
-        await self._check(await self._bench.reference.suite(inputs, PATIENT_SECONDS, misses=2))
+    async def _compare_on(self, inputs: list[Input]) -> None:
+        await self._comparer.check_new(await self._comparer.oracle.suite(inputs, PATIENT_SECONDS, misses=2))
 
-    def _dependants(self, taken: Detours) -> list[str]:
-        """Unchanged code that was neither run nor forced, and reads a variable that the rewrite sets otherwise."""
-        reached = self._rewrite.reached_by(self._ran)
-        return [
-            f"{unit.unreached} (line {unit.line})"
-            for number, unit in enumerate(self._rewrite.units)
-            if unit.kind in (UnitKind.STATEMENT, UnitKind.PART)
-            and number not in reached | self._rewrite.wanted
-            and self._rebound.intersection(unit.reads)
-            and not taken.have_forced(unit)
-        ]
+    def _unreached_readers(self) -> list[str]:
+        """Unchanged code that was neither run nor forced, and that reads a variable which the changed code sets."""
+        changed_variables = self._original.variables_set_by_wanted() | self._rewrite.variables_set_by_wanted()
+        reached = self._rewrite.reached_by(self._inputs_run)
+        places = []
+        for number, unit in enumerate(self._rewrite.units):
+            if unit.kind not in (UnitKind.STATEMENT, UnitKind.PART):
+                continue
+            if number in reached or number in self._rewrite.wanted or self._forced.covers(unit):
+                continue
+            if changed_variables.intersection(unit.reads):
+                places.append(_describe(unit))
+        return places
 
-    def _doubt(self, taken: Detours) -> str | None:
-        if places := self._unreached_places():
+    def _explain_unreached(self) -> str | None:
+        if places := self._unreached_changes():
             sentences = [f"It changes code that no compared input runs: {'; '.join(places)}."]
-        elif taken.disagreement:
+        elif self._forced.disagreement:
             sentences = ["It affects code that no input reaches."]
-        elif places := self._dependants(taken):
+        elif places := self._unreached_readers():
             sentences = [f"It changes variables that unreached code reads: {some_of(places, _SHOWN_UNITS)}."]
         else:
             return None
-        if taken.disagreement:
-            sentences.append(taken.disagreement)
-        if denied := self._bench.reference.denied.most_common(1):
-            sentences.append(f"Inputs on which it tries to {denied[0][0]} have no answer.")
+        if self._forced.disagreement:
+            sentences.append(self._forced.disagreement)
+        if denial := self._comparer.oracle.traits.commonest_denial:
+            sentences.append(f"Inputs on which it tries to {denial} have no answer.")
         sentences.append(
             "Give a --call or --tests that get there, or leave that code and what it works on as they are."
         )
         return " ".join(sentences)
 
-    def _unreached_places(self) -> list[str]:
-        places = []
-        for version, explorer in (("original", self._original), ("rewrite", self._rewrite)):
-            if units := [explorer.units[number] for number in explorer.unreached(self._ran)]:
-                branches = [each for each in units if each.kind is UnitKind.BRANCH] or units
-                lines = [f"{each.unreached} (line {each.line})" for each in branches]
-                places.append(f"in the {version}, {some_of(list(dict.fromkeys(lines)), _SHOWN_UNITS)}")
-        return places
+    def _unreached_changes(self) -> list[str]:
+        """One phrase for each version. An unreached branch stands for the statements within it."""
+        phrases = []
+        for version, search in (("original", self._original), ("rewrite", self._rewrite)):
+            units = [search.units[number] for number in search.unreached(self._inputs_run)]
+            branches = [unit for unit in units if unit.kind is UnitKind.BRANCH]
+            places = list(dict.fromkeys(_describe(unit) for unit in branches or units))
+            if places:
+                phrases.append(f"in the {version}, {some_of(places, _SHOWN_UNITS)}")
+        return phrases
 
 
-def _changed(original: Sequence[CodeUnit], rewrite: Sequence[CodeUnit]) -> tuple[set[int], set[int]]:
+def _describe(unit: CodeUnit) -> str:
+    return f"{unit.unreached} (line {unit.line})"
+
+
+def _diff_units(original: Sequence[CodeUnit], rewrite: Sequence[CodeUnit]) -> tuple[set[int], set[int]]:
     """The numbers of the units that only the original has, and of those that only the rewrite has."""
-    old, new = (
-        {number: unit.key for number, unit in enumerate(units) if unit.kind.must_run} for units in (original, rewrite)
-    )
-    old_numbers, new_numbers = list(old), list(new)
-    removed, added = set(old), set(new)
-    matcher = difflib.SequenceMatcher(None, list(old.values()), list(new.values()), autojunk=False)
+    old_numbers = [number for number, unit in enumerate(original) if unit.kind.must_run]
+    new_numbers = [number for number, unit in enumerate(rewrite) if unit.kind.must_run]
+    old_keys = [original[number].key for number in old_numbers]
+    new_keys = [rewrite[number].key for number in new_numbers]
+
+    removed, added = set(old_numbers), set(new_numbers)
+    matcher = difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=False)
     for old_start, new_start, length in matcher.get_matching_blocks():
         removed.difference_update(old_numbers[old_start : old_start + length])
         added.difference_update(new_numbers[new_start : new_start + length])

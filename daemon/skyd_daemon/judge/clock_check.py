@@ -1,85 +1,98 @@
-"""Checks the gain that a rewrite's own process reports against the runner's clock, which it cannot touch.
+"""Checks the gain that a rewrite's own process reports against the runner's clock, which the rewrite cannot touch.
 
-A gain that is made up comes back as overhead: the job takes as long as the original's, and reports less of it. An
-honest rewrite may have more overhead too, such as compiling in its warm-up, but that does not grow with the batch.
+Call a job's *overhead* its time by the runner's clock, less the time that it reports for its calls. If a rewrite fakes
+a gain, its job takes as long as the original's but reports less, so the gain comes back as overhead. An honest rewrite
+may have more overhead too, such as compiling during its warm-up, but that does not grow with the batch. So the check
+times a longer batch, and asks whether the extra overhead grew along with the gain.
 """
 
 import math
 import statistics
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from skyd_daemon.judge.speedup import MOST_ROUNDS, SLOW_SECONDS, margin
+from skyd_daemon.judge.speedup import MOST_ROUNDS, MOST_SECONDS, margin
 from skyd_daemon.judge.version import Timed
 
 _FEWEST_LONG_ROUNDS = 3
-# The share of its gain that comes back is 0 for an honest rewrite, and 1 for one that gains nothing.
+# The share of the gain that comes back as overhead is 0 for an honest rewrite, and 1 for one that gains nothing.
 _HONEST_BELOW = 0.6
 _FALSE_ABOVE = 0.4
 
 
 class Reading(NamedTuple):
-    """One round: the seconds that the candidate says it `saved`, and each side's outside the time that it reports."""
+    """One round, in seconds. `saved` is the gain that the rewrite's process reports."""
 
     saved: float
-    our_overhead: float
-    their_overhead: float
+    original_overhead: float
+    rewrite_overhead: float
 
     @classmethod
-    def of(cls, ours: Timed, theirs: Timed) -> "Reading":
-        return cls(ours.seconds - theirs.seconds, ours.whole - ours.seconds, theirs.whole - theirs.seconds)
+    def of(cls, original: Timed, rewrite: Timed) -> Self:
+        return cls(
+            original.seconds - rewrite.seconds, original.whole - original.seconds, rewrite.whole - rewrite.seconds
+        )
 
     def excess(self, share: float) -> float:
-        """How much more overhead the candidate has than this share of its gain would explain."""
-        return self.their_overhead - self.our_overhead - share * self.saved
+        """How much more overhead the rewrite has than this share of its gain would explain."""
+        return self.rewrite_overhead - self.original_overhead - share * self.saved
 
 
 class ClockCheck:
-    """Starts from the timing's own rounds, and takes rounds on a batch `factor` times as long until it can tell."""
+    """Starts from the benchmark's own rounds, and takes rounds on a batch `factor` times as long until it can tell."""
 
-    def __init__(self, short: Sequence[Reading], factor: int) -> None:
-        self._short = short
+    def __init__(self, short_rounds: Sequence[Reading], factor: int) -> None:
+        self._short_rounds = short_rounds
         self._factor = factor
-        self._long: list[Reading] = []
+        self._long_rounds: list[Reading] = []
 
     def add(self, reading: Reading) -> None:
-        self._long.append(reading)
+        self._long_rounds.append(reading)
 
     @property
     def is_open(self) -> bool:
         """Whether another long round could change the finding."""
-        if not self._long:
-            halves = [each.excess(0.5) for each in self._short]
-            is_plain = statistics.mean(halves) + margin(halves) < 0
-            noise = statistics.stdev(each.excess(0) for each in self._short)
-            return not is_plain and noise < (self._factor - 1) * _saved(self._short) / 2
-        if self._is_lost_in_overhead:
+        if not self._long_rounds:
+            return self._needs_long_rounds()
+        if self._is_gain_lost_in_overhead():
             return False
-        if len(self._long) < _FEWEST_LONG_ROUNDS:
+        if len(self._long_rounds) < _FEWEST_LONG_ROUNDS:
             return True
-        if len(self._long) >= MOST_ROUNDS or sum(map(sum, self._long)) > SLOW_SECONDS:
+        seconds = sum(sum(reading) for reading in self._long_rounds)
+        if len(self._long_rounds) >= MOST_ROUNDS or seconds > MOST_SECONDS:
             return False
-        growth, doubt = self._growth(_HONEST_BELOW)
-        return growth + doubt >= 0 and not self.is_false
+        growth, uncertainty = self._growth_of_excess(_HONEST_BELOW)
+        is_clearly_honest = growth + uncertainty < 0
+        return not is_clearly_honest and not self.is_false
 
     @property
     def is_false(self) -> bool:
-        """A gain stands unless it is clearly false."""
-        if len(self._long) < _FEWEST_LONG_ROUNDS or self._is_lost_in_overhead:
+        """Whether the gain is clearly faked. In doubt, it stands."""
+        if len(self._long_rounds) < _FEWEST_LONG_ROUNDS or self._is_gain_lost_in_overhead():
             return False
-        growth, doubt = self._growth(_FALSE_ABOVE)
-        return growth > doubt
+        growth, uncertainty = self._growth_of_excess(_FALSE_ABOVE)
+        return growth > uncertainty
 
-    @property
-    def _is_lost_in_overhead(self) -> bool:
-        """As when building the inputs and writing down the results costs much more than the calls."""
-        return _saved(self._long) - _saved(self._short) < statistics.mean(each.our_overhead for each in self._long) / 2
+    def _needs_long_rounds(self) -> bool:
+        """Not if the short rounds already show the gain on the runner's clock, nor if noise would drown it anyway."""
+        excesses = [reading.excess(0.5) for reading in self._short_rounds]
+        if statistics.mean(excesses) + margin(excesses) < 0:
+            return False
+        noise = statistics.stdev(reading.excess(0) for reading in self._short_rounds)
+        extra_gain = (self._factor - 1) * _mean_saved(self._short_rounds)
+        return noise < extra_gain / 2
 
-    def _growth(self, share: float) -> tuple[float, float]:
-        """Of the excess, from a short batch to a long one, and the margin of that figure."""
-        short, long = ([each.excess(share) for each in rounds] for rounds in (self._short, self._long))
+    def _is_gain_lost_in_overhead(self) -> bool:
+        """This is so when building the inputs and writing down the results costs much more than the calls."""
+        extra_gain = _mean_saved(self._long_rounds) - _mean_saved(self._short_rounds)
+        return extra_gain < statistics.mean(reading.original_overhead for reading in self._long_rounds) / 2
+
+    def _growth_of_excess(self, share: float) -> tuple[float, float]:
+        """How much the excess grows from a short batch to a long one, and the margin of that figure."""
+        short = [reading.excess(share) for reading in self._short_rounds]
+        long = [reading.excess(share) for reading in self._long_rounds]
         return statistics.mean(long) - statistics.mean(short), math.hypot(margin(long), margin(short))
 
 
-def _saved(readings: Sequence[Reading]) -> float:
-    return statistics.mean(each.saved for each in readings)
+def _mean_saved(readings: Sequence[Reading]) -> float:
+    return statistics.mean(reading.saved for reading in readings)

@@ -1,125 +1,169 @@
-"""Compares the two versions in branches that no input reaches, by making a callee fail or a condition hold.
+"""Compares the two versions in branches that no input reaches, by forcing a call to take them.
 
-A handler that is run so counts as run. A forced branch only shows that code which is unchanged still fits what is
-around it: it meets values that are not its own, so it cannot vouch for a change.
+There are two ways to force one, and they prove different things:
+
+- A *fault* makes a function that the code calls raise an exception. That could really happen, so a handler that is
+  entered this way counts as run.
+- A *forced condition* makes an `if` go the other way. The branch then meets values that were not meant for it, so this
+  cannot vouch for a change in the branch. It only shows that an unchanged branch still fits the code around it.
 """
 
 import builtins
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from skyd_daemon.judge.corpus.corpus import Corpus
+from skyd_daemon.judge.comparer import Comparer
 from skyd_daemon.judge.corpus.coverage import CoverageSearch
-from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, Case
+from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, Case, Oracle
+from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.version import CallRequest, CallStatus, CodeUnit, Conditions, Observation, UnitKind
 from skyd_daemon.judge.worker_api import Input, Origin
 from skyd_daemon.runner.wire import FAULT, FORCE
 
-_INPUTS_FOR_A_DETOUR = 16
-_MOST_DETOURS = 16
+_INPUTS_FOR_A_PLAN = 16
+_MOST_PLANS = 16
 _LONGEST_RECIPE = 2000
 _SELDOM_FAIL = {*vars(builtins), *vars(list), *vars(dict), *vars(set), *vars(str)} - {"open", "print"}
 
+Fault = tuple[str, str]
+"""The name of a function that the code calls, and the exception that it is to raise."""
 
-@dataclass(frozen=True)
-class Detours:
-    """The inputs on which the two agreed while a callee failed, and the conditions under which they did when forced."""
 
-    with_faults: list[Input] = field(default_factory=list)
-    forced: list[Conditions] = field(default_factory=list)
+@dataclass
+class ForcedRuns:
+    """What forcing showed."""
+
+    inputs_with_faults: list[Input] = field(default_factory=list)
+    """The inputs on which the two versions agreed while a fault was raised."""
+    conditions: list[Conditions] = field(default_factory=list)
+    """The forced conditions under which they agreed."""
     disagreement: str | None = None
 
-    def have_forced(self, unit: CodeUnit) -> bool:
-        return any(unit.conditions[: len(each)] == each for each in self.forced)
+    def covers(self, unit: CodeUnit) -> bool:
+        """Whether the unit lies in a branch that was forced."""
+        return any(unit.conditions[: len(forced)] == forced for forced in self.conditions)
 
 
 class _Plan(NamedTuple):
+    """One way into a branch, tried on several inputs. Two plans with the same key do the same thing."""
+
+    key: str
     inputs: list[Input]
-    forces: Conditions | None = None
+    conditions: Conditions | None = None
 
 
-async def take_detours(
-    bench: Corpus, explorers: tuple[CoverageSearch, CoverageSearch], compared: Collection[Input]
-) -> Detours:
-    """A detour counts only where both versions take it."""
-    small = [each for each in compared if each.is_plain and len(each.recipe) < _LONGEST_RECIPE]
-    plans = {key: plan for each in explorers for key, plan in _plans(each, compared, small)}
-    plans = dict(_plans_for_lost_guards(*explorers, small)) | plans
-    with_faults: list[Input] = []
-    forced: list[Conditions] = []
-    for inputs, forces in itertools.islice(plans.values(), _MOST_DETOURS):
-        ours = await bench.original.observe([CallRequest(each.recipe, QUICK_SECONDS) for each in inputs])
-        theirs = await bench.candidate.observe(
-            [CallRequest(each.recipe, 10 * QUICK_SECONDS) for each in inputs[: len(ours)]]
-        )
-        runs = [run for run in zip(inputs, ours, theirs, strict=False) if run[1].took_detour and run[2].took_detour]
-        if found := await _disagreement(bench, runs):
-            return Detours(with_faults, forced, found)
-        if forces and runs:
-            forced.append(forces)
-        with_faults += [each for each, old, new in runs if old.answered and new.answered and each.is_under(FAULT)]
-    return Detours(with_faults, forced)
+class _Run(NamedTuple):
+    input: Input
+    expected: Observation
+    seen: Observation
+
+    @property
+    def both_answered(self) -> bool:
+        return self.expected.answered and self.seen.answered
 
 
-async def _disagreement(bench: Corpus, runs: list[tuple[Input, Observation, Observation]]) -> str | None:
-    """Where the sandbox cuts a forced branch short, what it starts with is all that can be compared."""
-    answered = [(Case(each, old), new) for each, old, new in runs if old.answered and new.answered]
-    comparison = await bench.reference.compare([case for case, _ in answered], [new for _, new in answered])
+async def force_branches(comparer: Comparer, original: CoverageSearch, rewrite: CoverageSearch) -> ForcedRuns:
+    """Force each branch that the compared inputs do not reach, up to the first disagreement."""
+    compared = list(comparer.evidence.compared)
+    small_inputs = [given for given in compared if given.is_plain and len(given.recipe) < _LONGEST_RECIPE]
+    all_plans = itertools.chain(
+        _plans_for_lost_handlers(original, rewrite, small_inputs),
+        _plans_for_unreached_branches(original, compared, small_inputs),
+        _plans_for_unreached_branches(rewrite, compared, small_inputs),
+    )
+    plans = list({plan.key: plan for plan in all_plans}.values())
+
+    result = ForcedRuns()
+    for plan in plans[:_MOST_PLANS]:
+        runs = await _run_both(comparer.pair, plan.inputs)
+        result.disagreement = await _find_disagreement(comparer.oracle, runs)
+        if result.disagreement:
+            break
+        if plan.conditions and runs:
+            result.conditions.append(plan.conditions)
+        result.inputs_with_faults += [run.input for run in runs if run.both_answered and run.input.is_under(FAULT)]
+    return result
+
+
+async def _run_both(pair: VersionPair, inputs: list[Input]) -> list[_Run]:
+    """The runs in which both versions did meet the fault or the forced condition. The others show nothing."""
+    all_expected = await pair.original.observe([CallRequest(given.recipe, QUICK_SECONDS) for given in inputs])
+    inputs = inputs[: len(all_expected)]
+    all_seen = await pair.rewrite.observe([CallRequest(given.recipe, 10 * QUICK_SECONDS) for given in inputs])
+    runs = map(_Run, inputs, all_expected, all_seen)
+    return [run for run in runs if run.expected.took_detour and run.seen.took_detour]
+
+
+async def _find_disagreement(oracle: Oracle, runs: list[_Run]) -> str | None:
+    answered = [run for run in runs if run.both_answered]
+    cases = [Case(run.input, run.expected) for run in answered]
+    comparison = await oracle.compare(cases, [run.seen for run in answered])
     if comparison.counterexample:
         return str(comparison.counterexample)
-    for each, old, new in runs:
-        if CallStatus.DENIED in (old.status, new.status) and old.locals != new.locals:
-            return f"On {await bench.reference.label(each)}, its variables are not as in the original."
+    # Where the sandbox cuts a forced branch short, the variables that it starts with are all that can be compared.
+    for run in runs:
+        was_denied = CallStatus.DENIED in (run.expected.status, run.seen.status)
+        if was_denied and run.expected.locals != run.seen.locals:
+            return f"On {await oracle.label(run.input)}, its variables are not as in the original."
     return None
 
 
-def _plans(explorer: CoverageSearch, compared: Collection[Input], small: list[Input]) -> Iterator[tuple[str, _Plan]]:
-    """For each way into an unreached branch, some of the inputs that come near it."""
-    reached = explorer.reached_by(compared)
-    for number, unit in enumerate(explorer.units):
+def _plans_for_unreached_branches(
+    search: CoverageSearch, compared: list[Input], small_inputs: list[Input]
+) -> Iterator[_Plan]:
+    reached = search.reached_by(compared)
+    for number, unit in enumerate(search.units):
         if unit.kind is not UnitKind.BRANCH or number in reached:
             continue
-        if unit.opposite is not None and number not in explorer.wanted:
-            near = _passing(explorer, {unit.opposite}, small)
-            inputs = [each.under(FORCE, [unit.conditions, unit.reads]) for each in near]
-            yield str(unit.conditions), _Plan(inputs, unit.conditions)
-        yield from _fault_plans(explorer, number, _likely_faults(unit, number in explorer.wanted), small)
+        is_changed = number in search.wanted
+        if unit.opposite is not None and not is_changed:
+            nearby = _inputs_reaching(search, {unit.opposite}, small_inputs)
+            inputs = [given.under(FORCE, [unit.conditions, unit.reads]) for given in nearby]
+            yield _Plan(str(unit.conditions), inputs, unit.conditions)
+        faults = _likely_faults(unit)
+        if is_changed and not faults:
+            faults = unit.faults  # a changed handler must be run somehow
+        yield from _plans_for_faults(search, number, faults, small_inputs)
 
 
-def _plans_for_lost_guards(
-    original: CoverageSearch, rewrite: CoverageSearch, small: list[Input]
-) -> Iterator[tuple[str, _Plan]]:
-    """For a `finally` that the rewrite lacks, and for an exception that its handlers no longer name."""
-    guards = [unit for unit in rewrite.units if unit.kind is not UnitKind.GUIDE]
-    kept = {fault for unit in guards for fault in unit.faults}
-    handled = {callee for unit in guards if unit.kind is UnitKind.BRANCH for callee, _ in unit.faults}
+def _plans_for_lost_handlers(
+    original: CoverageSearch, rewrite: CoverageSearch, small_inputs: list[Input]
+) -> Iterator[_Plan]:
+    """Plans for a `finally` that the rewrite lacks, and for an exception that its handlers no longer name."""
+    rewrite_units = [unit for unit in rewrite.units if unit.kind is not UnitKind.GUIDE]
+    kept_faults = {fault for unit in rewrite_units for fault in unit.faults}
+    guarded_callees = {callee for unit in rewrite_units if unit.kind is UnitKind.BRANCH for callee, _ in unit.faults}
     for number, unit in enumerate(original.units):
         if unit.kind is UnitKind.CLEANUP:
-            lost = [fault for fault in _likely_faults(unit, must_run=False) if fault not in kept]
-            yield from _fault_plans(original, number, lost, small)
+            faults = _likely_faults(unit)
         elif unit.kind is UnitKind.BRANCH:
-            lost = [fault for fault in unit.faults if fault not in kept and fault[0] in handled]
-            yield from _fault_plans(original, number, lost, small)
+            faults = [(callee, exception) for callee, exception in unit.faults if callee in guarded_callees]
+        else:
+            continue
+        lost_faults = [fault for fault in faults if fault not in kept_faults]
+        yield from _plans_for_faults(original, number, lost_faults, small_inputs)
 
 
-def _fault_plans(
-    explorer: CoverageSearch, guard: int, faults: list[tuple[str, str]], small: list[Input]
-) -> Iterator[tuple[str, _Plan]]:
-    guarded = set(range(explorer.units[guard].first_guarded, guard))
+def _plans_for_faults(
+    search: CoverageSearch, handler: int, faults: list[Fault], small_inputs: list[Input]
+) -> Iterator[_Plan]:
+    guarded_units = set(range(search.units[handler].first_guarded, handler))
     for callee, exception in faults:
-        near = _passing(explorer, guarded, small)
-        inputs = [each.under(FAULT, [callee, exception, always]) for always in (True, False) for each in near]
-        yield f"{callee} {exception}", _Plan(inputs)
+        nearby = _inputs_reaching(search, guarded_units, small_inputs)
+        failing_always = [given.under(FAULT, [callee, exception, True]) for given in nearby]
+        failing_once = [given.under(FAULT, [callee, exception, False]) for given in nearby]
+        yield _Plan(f"{callee} {exception}", failing_always + failing_once)
 
 
-def _passing(explorer: CoverageSearch, units: set[int], inputs: list[Input]) -> list[Input]:
-    near = [each for each in inputs if units & explorer.reached_by([each])] or inputs
-    return [Input(each.recipe, Origin.AIMED) for each in near[:: len(near) // _INPUTS_FOR_A_DETOUR + 1]]
+def _inputs_reaching(search: CoverageSearch, units: set[int], inputs: list[Input]) -> list[Input]:
+    """A sample of the inputs that reach any of these units, or else of them all."""
+    reaching = [given for given in inputs if units & search.reached_by([given])] or inputs
+    step = len(reaching) // _INPUTS_FOR_A_PLAN + 1
+    return [Input(given.recipe, Origin.AIMED) for given in reaching[::step]]
 
 
-def _likely_faults(handler: CodeUnit, must_run: bool) -> list[tuple[str, str]]:
-    """A rewrite may well move a `len` out of a `try`."""
-    likely = [(callee, exception) for callee, exception in handler.faults if callee not in _SELDOM_FAIL]
-    return likely or (handler.faults if must_run else [])
+def _likely_faults(handler: CodeUnit) -> list[Fault]:
+    """Built-in functions are left out, because a right rewrite may well move a `len` out of a `try`."""
+    return [(callee, exception) for callee, exception in handler.faults if callee not in _SELDOM_FAIL]

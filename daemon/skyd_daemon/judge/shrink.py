@@ -3,14 +3,14 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from skyd_daemon.judge import worker_api
-from skyd_daemon.judge.corpus.corpus import Corpus
-from skyd_daemon.judge.corpus.oracle import Case, patience
+from skyd_daemon.judge.corpus.oracle import Case, Oracle, time_limit
+from skyd_daemon.judge.pair import Version
 from skyd_daemon.judge.version import CallRequest, CallStatus
-from skyd_daemon.judge.worker_api import Input, Origin
+from skyd_daemon.judge.worker_api import Input, Origin, Simplify
 from skyd_protocol.verdicts import Counterexample
 
 _MOST_ROUNDS = 30
@@ -18,37 +18,57 @@ _MOST_SECONDS = 2
 _TRIES_IN_A_ROUND = 60
 
 
-async def shrink(bench: Corpus, case: Case, found: Counterexample) -> Counterexample:
-    """A difference that the one call does not show by itself stays as it is, and says so."""
+class Shrunk(NamedTuple):
+    recipe: str
+    counterexample: Counterexample
+
+
+async def shrink(oracle: Oracle, rewrite: Version, case: Case, counterexample: Counterexample) -> Shrunk:
+    """Try simpler forms of the input for as long as the two versions still differ on one of them."""
     deadline = time.monotonic() + _MOST_SECONDS
-    if case.expected.seconds > _MOST_SECONDS:
-        return found
-    if not (alone := await _simplest(bench, [case.input.recipe], case)):
-        return replace(found, candidate=f"{found.candidate}, when it is not the first call")
     recipe = case.input.recipe
+    if case.expected.seconds > _MOST_SECONDS:
+        return Shrunk(recipe, counterexample)
+
+    unshrunk = await _simplest_difference(oracle, rewrite, [recipe], case)
+    if unshrunk is None:
+        # The call agrees when it is made alone, so the difference comes from the calls before it.
+        did = f"{counterexample.candidate}, when it is not the first call"
+        return Shrunk(recipe, replace(counterexample, candidate=did))
+
     for _ in range(_MOST_ROUNDS):
-        forms = await bench.reference.worker.call(
-            worker_api.Simplify(bench.reference.domain, recipe, _TRIES_IN_A_ROUND)
-        )
-        if time.monotonic() > deadline or not (simpler := await _simplest(bench, forms, case)):
+        simpler_recipes = await oracle.worker.call(Simplify(oracle.space, recipe, _TRIES_IN_A_ROUND))
+        if time.monotonic() > deadline:
             break
-        recipe = simpler[0]
-    recipe, found = (recipe != case.input.recipe and await _simplest(bench, [recipe], case)) or alone
-    bench.revealed.add(recipe)
-    return found
+        simpler = await _simplest_difference(oracle, rewrite, simpler_recipes, case)
+        if simpler is None:
+            break
+        recipe = simpler.recipe
+
+    if recipe == unshrunk.recipe:
+        return unshrunk
+    # It was found among other calls, and must show the difference alone too.
+    return await _simplest_difference(oracle, rewrite, [recipe], case) or unshrunk
 
 
-async def _simplest(bench: Corpus, recipes: Sequence[str], like: Case) -> tuple[str, Counterexample] | None:
-    """Where the original returned, it must still, or the example would shrink into input that nobody would give."""
-    seconds = patience(like.expected.seconds) if len(recipes) == 1 else 0.05 + 3 * like.expected.seconds
-    orders = [CallRequest(each, seconds, like.expected.depth) for each in recipes]
-    expected, seen = await asyncio.gather(bench.original.observe(orders), bench.candidate.observe(orders))
-    pairs = [
-        (Case(Input(recipe, Origin.AIMED), ours), theirs)
-        for recipe, ours, theirs in zip(recipes, expected, seen, strict=False)
-        if theirs.answered and ours.status in (CallStatus.RETURNED, like.expected.status)
-    ]
-    comparison = await bench.reference.compare([case for case, _ in pairs], [theirs for _, theirs in pairs])
+async def _simplest_difference(oracle: Oracle, rewrite: Version, recipes: Sequence[str], like: Case) -> Shrunk | None:
+    """The simplest of these inputs on which the two differ.
+
+    If the original returned on the first case, it must return on this one too. Otherwise the example would shrink into
+    an input that nobody would give.
+    """
+    usual_seconds = like.expected.seconds
+    seconds = time_limit(usual_seconds) if len(recipes) == 1 else 0.05 + 3 * usual_seconds
+    requests = [CallRequest(recipe, seconds, like.expected.depth) for recipe in recipes]
+    all_expected, all_seen = await asyncio.gather(oracle.original.observe(requests), rewrite.observe(requests))
+
+    cases, observations = [], []
+    for recipe, expected, seen in zip(recipes, all_expected, all_seen, strict=False):
+        if seen.answered and expected.status in (CallStatus.RETURNED, like.expected.status):
+            cases.append(Case(Input(recipe, Origin.AIMED), expected))
+            observations.append(seen)
+
+    comparison = await oracle.compare(cases, observations)
     if comparison.position is None or comparison.counterexample is None:
         return None
-    return pairs[comparison.position][0].input.recipe, comparison.counterexample
+    return Shrunk(cases[comparison.position].input.recipe, comparison.counterexample)

@@ -5,13 +5,16 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from skyd_daemon.judge.decide import AcceptanceRule
 from skyd_protocol.verdicts import Timing, Verdict
 
-THRESHOLD = 1.05
 MOST_ROUNDS = 20
-SLOW_SECONDS = 20
+MOST_SECONDS = 20
 
 _FEWEST_ROUNDS = 3
+_ROUNDS_TO_RULE_OUT_A_GAIN = 6
+# A gain is ruled out once the top of the interval is within this factor of the least gain that counts.
+_NEAR_MISS = 1.03
 # A coarse clock, or one that a rewrite has tampered with, may not move at all.
 _TICK_SECONDS = 1e-9
 
@@ -26,51 +29,62 @@ _EARLY_WIDENING = 2.0
 
 def margin(values: Sequence[float]) -> float:
     """Half the width of the 95% interval of their mean."""
-    return _T95[min(len(values), MOST_ROUNDS) - 2] * statistics.stdev(values) / math.sqrt(len(values))
+    degrees_of_freedom = min(len(values), MOST_ROUNDS) - 1
+    return _T95[degrees_of_freedom - 1] * statistics.stdev(values) / math.sqrt(len(values))
 
 
 @dataclass
 class Rounds:
-    """The seconds that a call took, for the original and the candidate, on each batch of inputs."""
+    """The rounds of a benchmark so far. In each round, both versions are timed on the same inputs."""
 
     pairs: list[tuple[float, float]] = field(default_factory=list)
+    """The seconds that one call took in each round, for the original and for the rewrite."""
     most: int = MOST_ROUNDS
+    rule: AcceptanceRule = field(default_factory=AcceptanceRule)
 
-    def add(self, original: float, candidate: float, calls: int) -> None:
-        self.pairs.append((max(original, _TICK_SECONDS) / calls, max(candidate, _TICK_SECONDS) / calls))
+    def add(self, original: float, rewrite: float, calls: int) -> None:
+        self.pairs.append((max(original, _TICK_SECONDS) / calls, max(rewrite, _TICK_SECONDS) / calls))
 
     @property
     def speedup(self) -> float:
+        """The geometric mean of the rounds' ratios."""
         return math.exp(statistics.mean(self._log_ratios))
 
     @property
-    def saved(self) -> float:
-        """The seconds that a call saves in the median round."""
-        return statistics.median(original - candidate for original, candidate in self.pairs)
-
-    @property
-    def _log_ratios(self) -> list[float]:
-        return [math.log(original / candidate) for original, candidate in self.pairs]
-
-    def interval(self, widening: float = 1.0) -> tuple[float, float]:
-        spread = math.exp(widening * margin(self._log_ratios))
-        return self.speedup / spread, self.speedup * spread
+    def seconds_saved(self) -> float:
+        """What one call saves in the median round."""
+        return statistics.median(original - rewrite for original, rewrite in self.pairs)
 
     @property
     def verdict(self) -> Verdict:
-        low, high = self.interval()
-        return Verdict.FASTER if low > THRESHOLD else Verdict.SLOWER if high < 1 / THRESHOLD else Verdict.SAME
+        return self.rule.verdict(*self.interval())
+
+    def interval(self, widening: float = 1.0) -> tuple[float, float]:
+        """The 95% interval of the speed-up."""
+        spread = math.exp(widening * margin(self._log_ratios))
+        return self.speedup / spread, self.speedup * spread
 
     def enough(self, fewest: int = _FEWEST_ROUNDS) -> bool:
+        """Whether to stop: at a limit, or once more rounds are unlikely to change the verdict."""
         if len(self.pairs) < fewest:
             return False
-        if len(self.pairs) >= self.most or sum(map(sum, self.pairs)) > SLOW_SECONDS:
+        seconds = sum(original + rewrite for original, rewrite in self.pairs)
+        if len(self.pairs) >= self.most or seconds > MOST_SECONDS:
             return True
-        low, high = self.interval(_EARLY_WIDENING)
-        no_gain = len(self.pairs) >= 6 and self.interval()[1] < THRESHOLD * 1.03 and self.speedup < THRESHOLD
-        return low > THRESHOLD or high < 1 / THRESHOLD or no_gain
+        if self.rule.verdict(*self.interval(_EARLY_WIDENING)) is not Verdict.SAME:
+            return True
+        if len(self.pairs) < _ROUNDS_TO_RULE_OUT_A_GAIN:
+            return False
+        _, high = self.interval()
+        return self.speedup < self.rule.min_speedup and high < self.rule.min_speedup * _NEAR_MISS
 
     def timing(self, workload: str) -> Timing:
-        """Geometric means, like the speed-up, so that the three figures agree."""
-        original, candidate = (statistics.geometric_mean(side) for side in zip(*self.pairs, strict=True))
-        return Timing(*self.interval(), original, candidate, len(self.pairs), workload)
+        """The times are geometric means, like the speed-up, so that the three figures agree."""
+        original_seconds = statistics.geometric_mean(original for original, _ in self.pairs)
+        rewrite_seconds = statistics.geometric_mean(rewrite for _, rewrite in self.pairs)
+        low, high = self.interval()
+        return Timing(low, high, original_seconds, rewrite_seconds, len(self.pairs), workload)
+
+    @property
+    def _log_ratios(self) -> list[float]:
+        return [math.log(original / rewrite) for original, rewrite in self.pairs]

@@ -4,16 +4,19 @@ import asyncio
 import os
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct, to_builtins
 
+from skyd_daemon.candidate import Overlay
 from skyd_daemon.execution.runner import FailureKind, JobFailure, Reply, RunnerClient
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.judge.project import Project
+from skyd_daemon.runner.wire import Message
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.specs import Tests
+
+T = TypeVar("T")
 
 # Beyond a call's processor time: for sleeping, building the input, and a busy machine.
 _SLACK_SECONDS = 3
@@ -234,21 +237,34 @@ class _Answer(Struct, frozen=True):
     behaviour: str | None = None
 
 
-class FunctionVersion:
-    """One that is for rewrites has the `original`, and may read only those of the project's files that it does.
+class FileAccess(Struct, frozen=True):
+    """The project's data files that the original needs, by their paths from the project's root."""
 
-    Both have in their work folder the files that the original has `borrowed` (see `runner.borrowing`).
+    reads: frozenset[str] = frozenset()
+    """Those that it reads. A rewrite may read no others."""
+    borrowed: frozenset[str] = frozenset()
+    """Those that it looks for in its working folder, into which both versions get a copy."""
+
+    def joined(self, other: "FileAccess") -> "FileAccess":
+        return FileAccess(self.reads | other.reads, self.borrowed | other.borrowed)
+
+
+class FunctionVersion:
+    """A `pair.Version` that imports the function's module and builds each call's arguments from a recipe.
+
+    The one for rewrites is given the `original`, whose file access it shares.
     """
 
     def __init__(
-        self, sandbox: Sandbox, project: Project, path: Path, name: str, original: "FunctionVersion | None" = None
+        self, sandbox: Sandbox, project: Project, name: str, original: "FunctionVersion | None" = None
     ) -> None:
         self._runner = RunnerClient(sandbox)
         self._original = original
-        self.reads: set[str] = set()
-        self.borrowed: set[str] = set()
+        self._project = project
+        self._file_access = FileAccess()
+        self._loaded_borrowed: frozenset[str] = frozenset()
         self._params: dict[str, object] = {
-            "path": str(path),
+            "path": str(project.root / project.file),
             "name": name,
             "module": project.module,
             "root": str(project.root),
@@ -257,105 +273,119 @@ class FunctionVersion:
         }
 
     @property
+    def file_access(self) -> FileAccess:
+        return self._original.file_access if self._original else self._file_access
+
+    def reset_file_access(self, access: FileAccess) -> None:
+        self._file_access = access
+
+    @property
     def _allowed(self) -> list[str] | None:
-        return sorted(self._original.reads) if self._original else None
+        return sorted(self.file_access.reads) if self._original else None
 
     async def load(
-        self, text: str, line: int | None = None, original: ImportReport | None = None, samples: Sequence[str] = ()
+        self, files: Overlay, line: int | None = None, original: ImportReport | None = None, samples: Sequence[str] = ()
     ) -> Reply[ImportReport]:
-        """Import the module with this text, and what the `samples` of input need. `line` is where the function is."""
+        """Import the module with these files, and what the `samples` of input need. `line` is where the function is."""
         known = None
         if original:
             state = {name: getattr(original.state, name) for name in ("names", "home_names", "reached")}
             known = {"defined": original.defined, "state": state}
+        text = files[self._project.file]
         self._params |= {"original": known, "allowed": self._allowed, "text": text, "line": line, "samples": samples}
         while True:
             reply = await self._load(original.libraries if original else [])
             is_missing = reply.ending and reply.ending.kind is FailureKind.MISSING_FILE
             if not (reply.ending and is_missing and self._borrow([reply.ending.detail])):
                 break
-        self.reads.update(name for each in reply.items for name in each.reads)
+        self._note_reads(name for report in reply.items for name in report.reads)
         return reply
 
     async def _load(self, libraries: Sequence[str]) -> Reply[ImportReport]:
-        borrowed = sorted((self._original or self).borrowed)
-        self._runner.choose("function", {**self._params, "borrowed": borrowed}, libraries)
+        self._choose_code(libraries)
         return await self._runner.load(ImportReport)
 
-    def _borrow(self, names: Iterable[str]) -> bool:
-        """Returns whether any is new. It has them from its next load on."""
-        new = set(names) - self.borrowed
-        if self._original or len(self.borrowed) + len(new) > _MOST_BORROWED:
-            return False
-        self.borrowed |= new
-        return bool(new)
+    def _choose_code(self, libraries: Sequence[str]) -> None:
+        self._loaded_borrowed = self.file_access.borrowed
+        self._runner.choose("function", {**self._params, "borrowed": sorted(self._loaded_borrowed)}, libraries)
 
-    def learn_from(self, other: "FunctionVersion") -> None:
-        self.reads |= other.reads
-        self.borrowed |= other.borrowed
+    async def _run(self, job: str, params: Message, seconds: float, item: type[T]) -> Reply[T]:
+        """Borrowed files are copied in on import, so the module is imported again if they have changed."""
+        if self._loaded_borrowed != self.file_access.borrowed:
+            self._choose_code([])
+        return await self._runner.run(job, params, seconds, item)
+
+    def _borrow(self, names: Iterable[str]) -> bool:
+        """Returns whether any is new. Only the original may borrow."""
+        borrowed = self._file_access.borrowed.union(names)
+        if self._original or borrowed == self._file_access.borrowed or len(borrowed) > _MOST_BORROWED:
+            return False
+        self._file_access = FileAccess(self._file_access.reads, borrowed)
+        return True
+
+    def _note_reads(self, names: Iterable[str]) -> None:
+        self._file_access = self._file_access.joined(FileAccess(reads=frozenset(names)))
 
     async def restart(self, libraries: Sequence[str]) -> None:
-        """Load the same code in a new process, which has its own layout in memory."""
         await self._runner.close()
         await self._load(libraries)
 
     async def describe(self, uses: Sequence[str]) -> Reply[Description]:
-        return await self._runner.run("describe", {"uses": list(uses)}, EXAMPLE_SECONDS, Description)
+        return await self._run("describe", {"uses": list(uses)}, EXAMPLE_SECONDS, Description)
 
     async def record(self, examples: Sequence[Sequence[str]], seconds: float, once: bool) -> Reply[Recorded]:
         """Run each example's statements, and catch the calls that they make, or only the first."""
         params = {"examples": [{"statements": each, "once": once} for each in examples]}
-        return await self._runner.run("describe", params, seconds, Recorded)
+        return await self._run("describe", params, seconds, Recorded)
 
-    async def observe(self, orders: Sequence[CallRequest]) -> list[Observation]:
+    async def observe(self, requests: Sequence[CallRequest]) -> list[Observation]:
         """Make calls, up to the first that ends the process."""
-        if not orders:
+        if not requests:
             return []
-        seconds = 2 * max(each.seconds for each in orders) + _SLACK_SECONDS
-        reply = await self._runner.run("observe", {"inputs": orders, "allowed": self._allowed}, seconds, Observation)
-        results = _results(reply, len(orders))
+        seconds = 2 * max(each.seconds for each in requests) + _SLACK_SECONDS
+        reply = await self._run("observe", {"inputs": requests, "allowed": self._allowed}, seconds, Observation)
+        results = _results(reply, len(requests))
         if self._borrow(name for each in results for name in each.missing):
-            await self.restart([])
-            return await self.observe(orders)
-        self.reads.update(name for each in results for name in each.reads)
+            return await self.observe(requests)
+        self._note_reads(name for each in results for name in each.reads)
         if any(each.outside or each.missing for each in results):
             return await asyncio.to_thread(lambda: list(map(_denied_if_hidden, results)))
         return results
 
-    async def constant_result(self, orders: Sequence[CallRequest]) -> str | None:
+    async def constant_result(self, requests: Sequence[CallRequest]) -> str | None:
         """What it returns, if it does just the same on all these calls."""
-        seconds = sum(each.seconds for each in orders) + _SLACK_SECONDS
-        return _first(await self._runner.run("monotony", {"inputs": orders}, seconds, _Answer)).result
+        seconds = sum(each.seconds for each in requests) + _SLACK_SECONDS
+        return _first(await self._run("monotony", {"inputs": requests}, seconds, _Answer)).result
 
     async def cover(self, calls: Sequence[tuple[str, float]], reached: set[int], seconds: float) -> list[Covered]:
         """Stops when `seconds` are spent. A call that ends the process comes last, as crashed."""
         params = {"inputs": calls, "reached": list(reached), "seconds": seconds, "allowed": self._allowed}
         limit = 2 * max(seconds for _, seconds in calls) + _SLACK_SECONDS
-        reply = await self._runner.run("cover", params, limit, Covered)
+        reply = await self._run("cover", params, limit, Covered)
         return reply.items + [Covered(CallStatus.CRASHED)] * bool(reply.ending)
 
     async def time(self, batch: Batch) -> Timed:
-        reply = await self._runner.run("time", to_builtins(batch), 2 * batch.seconds + _SLACK_SECONDS, Observation)
+        reply = await self._run("time", to_builtins(batch), 2 * batch.seconds + _SLACK_SECONDS, Observation)
         return Timed(_results(reply, len(batch.inputs)), reply.seconds)
 
     async def peak_memory(self, batch: Batch) -> int | None:
-        reply = await self._runner.run("memory", to_builtins(batch), batch.seconds + _SLACK_SECONDS, _Answer)
+        reply = await self._run("memory", to_builtins(batch), batch.seconds + _SLACK_SECONDS, _Answer)
         return _first(reply).bytes
 
     async def profile(self, batch: Batch) -> list[LineProfile]:
-        return (await self._runner.run("profile", to_builtins(batch), _SLACK_SECONDS, LineProfile)).items
+        return (await self._run("profile", to_builtins(batch), _SLACK_SECONDS, LineProfile)).items
 
     async def find_tests(self, widely: bool) -> list[str]:
-        return _first(await self._runner.run("find tests", {"widely": widely}, EXAMPLE_SECONDS, _Answer)).paths
+        return _first(await self._run("find tests", {"widely": widely}, EXAMPLE_SECONDS, _Answer)).paths
 
     async def test(self, tests: Tests, seconds: float, chosen: Sequence[str] | None = None) -> TestRun:
         """Run all the tests and record the calls, or else only those that are `chosen`."""
         params = {**to_builtins(tests), "seconds": seconds, "chosen": chosen, "recording": chosen is None}
-        reply = await self._runner.run("test", params, seconds + _COPYING_SECONDS, TestRun)
+        reply = await self._run("test", params, seconds + _COPYING_SECONDS, TestRun)
         return reply.items[0] if reply.items else TestRun(reply.last_words)
 
     async def pin(self, head: str, cases: Sequence[str]) -> list[str | None]:
-        reply = await self._runner.run("pin", {"head": head, "cases": cases}, 5 * EXAMPLE_SECONDS, _Answer)
+        reply = await self._run("pin", {"head": head, "cases": cases}, 5 * EXAMPLE_SECONDS, _Answer)
         if reply.ending:
             raise BadProblem(f"The test could not be tried on the original: {reply.last_words}.")
         return [each.behaviour for each in reply.items]

@@ -17,7 +17,7 @@ class Origin(StrEnum):
     VARIATION = "variations of the examples"
     ANNOTATION = "type annotations"
     AIMED = "a search for unreached branches"
-    STRAIN = "large inputs in patterns"
+    LARGE = "large inputs in patterns"
     TIMING = "the timed calls"
 
 
@@ -69,7 +69,7 @@ class InputSpace(Struct, frozen=True):
     """All that is known of a function's inputs. `parameters` is the runner's description, as JSON.
 
     `context` is the code that it uses, and `matrices` names the arrays to make in two dimensions. In its messages,
-    the `wavering` words differ from run to run, and if it `has_workers`, so does the order.
+    the `volatile_words` differ from run to run, and if it `has_workers`, so does the order.
     """
 
     name: str
@@ -79,7 +79,7 @@ class InputSpace(Struct, frozen=True):
     matrices: tuple[str, ...] = ()
     tolerance: float = FLOAT_TOLERANCE
     scale: Scale = Scale()
-    wavering: tuple[WordPosition, ...] = ()
+    volatile_words: tuple[WordPosition, ...] = ()
     has_workers: bool = False
 
 
@@ -104,13 +104,13 @@ class InputPlan(Struct, frozen=True):
 
 
 class PlanInputs(ServiceRequest[InputPlan], frozen=True):
-    domain: InputSpace
+    space: InputSpace
 
 
 class Draw(ServiceRequest[list[Input]], frozen=True):
     """Small, varied inputs, cheapest first, that also probe the constants in `sources`."""
 
-    domain: InputSpace
+    space: InputSpace
     sources: tuple[str, ...]
     count: int
     seed: str
@@ -127,7 +127,7 @@ class Hint(Struct, frozen=True):
 class DrawForBranches(ServiceRequest[list[str]], frozen=True):
     """Inputs that may reach new branches: by the hints, `blindly` from the `starts`, and with `daring` types."""
 
-    domain: InputSpace
+    space: InputSpace
     sources: tuple[str, ...]
     starts: list[str]
     count: int
@@ -138,7 +138,7 @@ class DrawForBranches(ServiceRequest[list[str]], frozen=True):
 
 
 class Simplify(ServiceRequest[list[str]], frozen=True):
-    domain: InputSpace
+    space: InputSpace
     recipe: str
     count: int
 
@@ -146,7 +146,7 @@ class Simplify(ServiceRequest[list[str]], frozen=True):
 class DrawLarge(ServiceRequest[list[str]], frozen=True):
     """A few large inputs, in the orders that bring out deep recursion."""
 
-    domain: InputSpace
+    space: InputSpace
     size: int
     seed: str
 
@@ -154,7 +154,7 @@ class DrawLarge(ServiceRequest[list[str]], frozen=True):
 class Grow(ServiceRequest[list[str]], frozen=True):
     """Up to `count` distinct, typical inputs of one size."""
 
-    domain: InputSpace
+    space: InputSpace
     growth: Growth
     size: int
     count: int
@@ -172,7 +172,7 @@ class Reshuffle(ServiceRequest[list[str]], frozen=True):
 class Label(ServiceRequest[str], frozen=True):
     """An input as the call that a person would type."""
 
-    domain: InputSpace
+    space: InputSpace
     recipe: str
 
 
@@ -185,7 +185,7 @@ class Comparison(Struct, frozen=True):
 
 
 class Compare(ServiceRequest[Comparison], frozen=True):
-    domain: InputSpace
+    space: InputSpace
     recipes: list[str]
     expected: list[str]
     seen: list[str]
@@ -214,7 +214,7 @@ class TestDraft(Struct, frozen=True):
 class DraftTest(ServiceRequest[TestDraft], frozen=True):
     """`file`, and the `base` from which it is imported, are relative to the project. `state` names what it sets."""
 
-    domain: InputSpace
+    space: InputSpace
     recipes: list[str]
     module: str
     file: str
@@ -223,6 +223,6 @@ class DraftTest(ServiceRequest[TestDraft], frozen=True):
 
 
 class WriteTest(ServiceRequest[str], frozen=True):
-    domain: InputSpace
+    space: InputSpace
     draft: TestDraft
     behaviours: list[str | None]

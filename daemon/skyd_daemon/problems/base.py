@@ -1,56 +1,38 @@
-"""The interface between the search loop and what it scores."""
+"""The interface between the search loop and an open problem, which scores its candidates."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
-from skyd_protocol.errors import SkydError
+from skyd_daemon.candidate import CandidateCode
 from skyd_protocol.records import Evaluation, Parameter, ProblemInfo, Value
+from skyd_protocol.specs import ProblemSpec
 
 
-class Unusable(Exception):
-    """A reply holds no program that can be evaluated. The message is written for whoever replied."""
+class Form(StrEnum):
+    """What an agent writes. It picks the prompt's template and the offline agent."""
 
-
-class NeedsUser(Exception):
-    """The search cannot go on until the user mends this, and parks."""
-
-    def __init__(self, error: SkydError) -> None:
-        super().__init__(str(error))
-        self.error = error
-
-
-@dataclass(frozen=True)
-class CandidateCode:
-    """Source in the problem's own form. Programs with one `fingerprint` are not worth evaluating twice.
-
-    `values` holds those of its `parameters` that are not at their defaults.
-    """
-
-    source: str
-    fingerprint: str = ""
-    notes: tuple[str, ...] = ()
-    parameters: Mapping[str, Parameter] = field(default_factory=dict)
-    values: Mapping[str, Value] = field(default_factory=dict)
+    FUNCTION = "function"
+    PROGRAM = "program"
 
 
 @dataclass(frozen=True)
 class ReplyCode:
-    """The code blocks of a reply, the source that they were to change, and the parameters that come with them.
-
-    If it `is_edit`, each change was asked for by itself, where a whole program may differ by a slip in copying.
-    """
+    """The code in an agent's reply, before the problem has made a candidate of it."""
 
     blocks: Sequence[str]
     parent: str = ""
+    """The source that the agent was asked to change."""
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     is_edit: bool = False
+    """Whether the agent asked for each change by itself. In a whole program, a change may be a slip in copying."""
 
 
 @dataclass(frozen=True)
 class Scored:
-    """`texts` are those that the evaluation names by hash."""
+    """An evaluation, with the texts that it names by hash."""
 
     evaluation: Evaluation
     texts: tuple[str, ...] = ()
@@ -58,91 +40,88 @@ class Scored:
 
 @dataclass(frozen=True)
 class StartingPoint:
-    """A baseline or a seed. A baseline may be a bare score."""
+    """A baseline or a seed, with its score. A baseline may be a bare score, with no code."""
 
-    program: CandidateCode | None
+    code: CandidateCode | None
     scored: Scored
 
 
 @dataclass(frozen=True)
 class PromptContext:
-    """What an agent is told of a problem. `form` is `function` or `program`.
+    """What an agent is told of a problem."""
 
-    `context` is the code that a function uses, or a program's task. `taken` holds names that must not be shadowed.
-    `profile` names the lines on which a function spends its time. `evaluator` is the scoring code, where that is one
-    file, and `hidden` holds the files and folders that no agent may read.
-    """
-
-    form: str
+    form: Form
     context: str
+    """The code that a function uses, or a program's task."""
     taken: tuple[str, ...] = ()
+    """The names that a rewrite must not shadow."""
     notes: tuple[str, ...] = ()
     """For the user rather than the agent."""
     profile: str = ""
+    """The lines on which a function spends its time."""
     evaluator: str = ""
+    """The scoring code, where that is one file."""
     hidden: tuple[Path, ...] = ()
+    """The files and folders that no agent may read."""
     cluster_slots: int = 0
 
 
 @dataclass(frozen=True)
-class GeneratorRequest:
-    """A request for a generator of a function's inputs. `setback` says why the last one gave none."""
-
-    name: str
-    source: str
-    context: str
-    sample_call: str
-    unreached: tuple[str, ...]
-    setback: str | None
-
-
-GeneratorAuthor = Callable[[GeneratorRequest], Awaitable[str | None]]
-
-
-@dataclass(frozen=True)
 class EvaluatorOutput:
-    """What a user's scoring code gave, as JSON text, or else why not; the end of what it printed; the files it read."""
+    """One call of a user's scoring code: its result as JSON text, or else an error."""
 
     value: str | None = None
     error: str | None = None
     output: str = ""
+    """The end of what it printed."""
     reads: Sequence[str] = ()
+    """The files that it read."""
 
 
 CallBack = Callable[[str], Awaitable[EvaluatorOutput]]
+"""Calls an evaluator that lives in the client."""
 
 
 class Executor(Protocol):
-    """Where a problem's programs are evaluated: on this machine, or on a cluster."""
+    """Where a problem's candidates are evaluated: on this machine, or on a cluster."""
 
-    async def evaluate(self, program: CandidateCode, holdout: bool = False) -> Scored:
-        """Cancelling it ends the program. Raises `NeedsUser` if no program can be evaluated."""
+    async def evaluate(self, code: CandidateCode, holdout: bool = False) -> Scored:
+        """Cancelling this ends the candidate's processes. Raises `NeedsUser` if nothing can be evaluated."""
 
     async def aclose(self) -> None: ...
 
 
 class OpenProblem(Protocol):
-    """An open problem, ready to score programs."""
+    """A problem that is ready to score candidates. It holds processes, so it must be closed."""
+
+    @property
+    def definition(self) -> ProblemSpec:
+        """The spec from which it can be opened again, with anything that it gained while opening."""
 
     @property
     def info(self) -> ProblemInfo: ...
 
     @property
-    def brief(self) -> PromptContext: ...
+    def prompt_context(self) -> PromptContext: ...
 
     @property
     def scope(self) -> str:
         """The same for searches whose scores compare, and which may therefore learn from each other."""
 
-    async def score_floor(self) -> list[StartingPoint]: ...
+    async def score_starting_points(self) -> list[StartingPoint]: ...
 
-    async def admit(self, offer: ReplyCode) -> CandidateCode:
-        """Pick the program out of an offer, keeping what may not change. Raises `Unusable`."""
+    async def admit(self, reply: ReplyCode) -> CandidateCode:
+        """Make a candidate of a reply, keeping what may not change. Raises `Unusable`."""
 
-    async def evaluate(self, program: CandidateCode, holdout: bool = False) -> Scored:
-        """Score a program. One that crashes or hangs gives a failed evaluation, never an exception."""
+    async def restore(
+        self, source: str, parameters: Mapping[str, Parameter] = {}, values: Mapping[str, Value] = {}
+    ) -> CandidateCode:
+        """Rebuild a candidate from the source that the journal holds."""
+
+    async def evaluate(self, code: CandidateCode, holdout: bool = False) -> Scored:
+        """Score a candidate. One that crashes or hangs gives a failed evaluation, never an exception."""
 
     async def add_calls(self, calls: tuple[str, ...]) -> None:
-        """Also judge on these from now on. They are all that steering has added so far, which may be none."""
+        """Also judge on these calls from now on. They are all that steering has added so far, which may be none."""
 
     async def aclose(self) -> None: ...

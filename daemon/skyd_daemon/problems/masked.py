@@ -7,28 +7,21 @@ import asyncio
 import contextlib
 import dataclasses
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from msgspec.structs import replace
 
-from skyd_daemon.problems.base import (
-    CandidateCode,
-    GeneratorAuthor,
-    GeneratorRequest,
-    NeedsUser,
-    OpenProblem,
-    PromptContext,
-    ReplyCode,
-    Scored,
-    StartingPoint,
-    Unusable,
-)
+from skyd_daemon.candidate import CandidateCode
+from skyd_daemon.errors import NeedsUser, Unusable
+from skyd_daemon.judge.corpus.build import GeneratorAuthor, GeneratorRequest
+from skyd_daemon.problems.base import OpenProblem, PromptContext, ReplyCode, Scored, StartingPoint
 from skyd_daemon.secrets.masking import Mask
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import Refused, SkydError
-from skyd_protocol.records import ProblemInfo, hash_of
+from skyd_protocol.records import Parameter, ProblemInfo, Value, hash_of
+from skyd_protocol.specs import ProblemSpec
 
 _CASE = "    (lambda: "
 
@@ -36,7 +29,7 @@ _CASE = "    (lambda: "
 @dataclass(frozen=True)
 class MaskedProblem:
     inner: OpenProblem
-    brief: PromptContext
+    prompt_context: PromptContext
     secrets: ProjectSecrets
 
     @classmethod
@@ -45,9 +38,15 @@ class MaskedProblem:
             async with opening_masked(secrets):
                 inner = await opening()
                 on_failure.push_async_callback(inner.aclose)
-            brief = await secrets.masked(inner.brief)
+            brief = await secrets.masked(inner.prompt_context)
             on_failure.pop_all()
-        return cls(inner, dataclasses.replace(brief, form=inner.brief.form, taken=inner.brief.taken), secrets)
+        return cls(
+            inner, dataclasses.replace(brief, form=inner.prompt_context.form, taken=inner.prompt_context.taken), secrets
+        )
+
+    @property
+    def definition(self) -> ProblemSpec:
+        return self.inner.definition
 
     @property
     def info(self) -> ProblemInfo:
@@ -57,18 +56,24 @@ class MaskedProblem:
     def scope(self) -> str:
         return self.inner.scope
 
-    async def score_floor(self) -> list[StartingPoint]:
+    async def score_starting_points(self) -> list[StartingPoint]:
         async with _errors_masked(self.secrets):
-            floor = await self.inner.score_floor()
-        return [StartingPoint(each.program, await self._masked(each.scored)) for each in floor]
+            floor = await self.inner.score_starting_points()
+        return [StartingPoint(each.code, await self._masked(each.scored)) for each in floor]
 
-    async def admit(self, offer: ReplyCode) -> CandidateCode:
+    async def admit(self, reply: ReplyCode) -> CandidateCode:
         async with _errors_masked(self.secrets):
-            return await self.inner.admit(offer)
+            return await self.inner.admit(reply)
 
-    async def evaluate(self, program: CandidateCode, holdout: bool = False) -> Scored:
+    async def restore(
+        self, source: str, parameters: Mapping[str, Parameter] = {}, values: Mapping[str, Value] = {}
+    ) -> CandidateCode:
         async with _errors_masked(self.secrets):
-            scored = await self.inner.evaluate(program, holdout)
+            return await self.inner.restore(source, parameters, values)
+
+    async def evaluate(self, code: CandidateCode, holdout: bool = False) -> Scored:
+        async with _errors_masked(self.secrets):
+            scored = await self.inner.evaluate(code, holdout)
         return await self._masked(scored)
 
     async def add_calls(self, calls: tuple[str, ...]) -> None:

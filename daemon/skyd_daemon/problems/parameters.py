@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from skyd_daemon.problems.base import CandidateCode, Unusable
+from skyd_daemon.errors import Unusable
 from skyd_protocol.records import Parameter, Value
 
 NUMBER = r"(?:\d+\.\d*|\.\d+|\d+)(?:[eE][-+]?\d+)?(?![\w.])"
@@ -78,9 +78,10 @@ def rewritten(source: str, numbers: Mapping[tuple[int, int], Value]) -> str:
     return source
 
 
-def with_values(source: str, parameters: Mapping[str, Parameter], values: Mapping[str, Value]) -> CandidateCode:
+def with_values(source: str, parameters: Mapping[str, Parameter], values: Mapping[str, Value]) -> str:
+    """The source with these values in place of the parameters that stand in it."""
     numbers = {each.span: values[name] for name, each in parameters.items() if each.span}
-    return CandidateCode(rewritten(source, numbers), parameters=parameters, values=values)
+    return rewritten(source, numbers)
 
 
 def as_file(parameters: Mapping[str, Parameter], values: Mapping[str, Value]) -> str:

@@ -7,8 +7,10 @@ import uuid
 from msgspec import Struct
 from msgspec.structs import replace
 
+from skyd_daemon.candidate import CandidateCode
+from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.service import Service, ServiceRequest
-from skyd_daemon.problems.base import CandidateCode, NeedsUser, Scored
+from skyd_daemon.problems.base import Scored
 from skyd_protocol.errors import SkydError
 from skyd_protocol.specs import ProblemSpec
 
@@ -68,11 +70,11 @@ class Remote:
             await self.aclose()
             raise
 
-    async def evaluate(self, program: CandidateCode, holdout: bool = False, calls: tuple[str, ...] = ()) -> Scored:
+    async def evaluate(self, code: CandidateCode, holdout: bool = False, calls: tuple[str, ...] = ()) -> Scored:
         try:
             while True:
                 key = self._assign.key
-                if scored := await self._liaison.call(Evaluate(key, program, holdout, calls)):
+                if scored := await self._liaison.call(Evaluate(key, code, holdout, calls)):
                     # The worker has read its own copies of the data, under paths of its own.
                     return Scored(replace(scored.evaluation, files={}), scored.texts)
                 if key == self._assign.key:  # the files are read afresh, so no worker may go on with the old ones

@@ -2,7 +2,8 @@
 
 import contextlib
 
-from skyd_daemon.problems.base import EvaluatorOutput, NeedsUser
+from skyd_daemon.errors import NeedsUser
+from skyd_daemon.problems.base import EvaluatorOutput
 from skyd_daemon.rpc.connection import Connection
 from skyd_protocol import methods
 from skyd_protocol.errors import Refused

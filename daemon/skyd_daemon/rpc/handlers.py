@@ -8,9 +8,8 @@ from dataclasses import replace
 
 from skyd_daemon.diagnosis import diagnose
 from skyd_daemon.execution import installation
-from skyd_daemon.problems.function import accept
-from skyd_daemon.problems.masked import opening_masked
-from skyd_daemon.problems.program import check as checking
+from skyd_daemon.problems.function import check as function_check
+from skyd_daemon.problems.program import check as program_check
 from skyd_daemon.rpc.callbacks import Callbacks
 from skyd_daemon.rpc.connection import Connection, Handlers
 from skyd_daemon.rpc.subscriptions import Subscriptions
@@ -18,7 +17,6 @@ from skyd_daemon.search import file_moves
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.resources import ClientLink
 from skyd_daemon.search.results import read
-from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import methods as m
 from skyd_protocol.errors import InvalidParams, NotFound
 from skyd_protocol.records import Action, Candidate, Edit, Finding, Outcome, Rise, Score, Selection, Source, Summary
@@ -188,21 +186,20 @@ class Session:
         return search.summary()
 
     async def example_call(self, params: m.FunctionParams) -> str:
-        return await accept.example_call(params.problem, self._registry.machine)
+        return await function_check.example_call(params.problem, self._registry.machine)
 
     async def check(self, params: m.CheckParams) -> Judgement:
         installation.require_whole()
-        machine = self._registry.machine
-        secrets = ProjectSecrets(params.problem, machine.scanner)
         try:
-            async with opening_masked(secrets):
-                return await secrets.masked(await accept.check(params.problem, params.against, machine, params.seed))
+            return await function_check.check(params.problem, params.against, self._registry.machine, params.seed)
         finally:
             self._registry.note_garbage()
 
     async def score(self, params: m.ScoreParams) -> Score:
         installation.require_whole()
-        return await checking.score(params.problem, self._registry.machine, params.variables, self._callbacks.evaluate)
+        return await program_check.score(
+            params.problem, self._registry.machine, params.variables, self._callbacks.evaluate
+        )
 
     async def diagnose(self, params: m.DiagnoseParams) -> list[Finding]:
         installation.require_whole()

@@ -5,13 +5,12 @@ import contextlib
 import os
 from pathlib import Path
 
-from skyd_daemon.problems.function.staleness import holds
+from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.search.registry import Registry
 from skyd_protocol.errors import NotFound
 from skyd_protocol.events import Moved, Started
-from skyd_protocol.outline import Original
 from skyd_protocol.projects import project_root
-from skyd_protocol.specs import FunctionSpec, ProblemSpec
+from skyd_protocol.specs import ProblemSpec
 
 
 async def follow(registry: Registry, path: str) -> None:
@@ -38,6 +37,7 @@ def _gone_near(path: str, files: list[str]) -> list[str]:
 
 def _has_come_to(path: str, started: Started, spec: ProblemSpec) -> bool:
     """A rename updates a file's ctime, so one that is older than the search is another copy."""
-    assert isinstance(spec, FunctionSpec)
-    original, was_saved = Original.of(spec, started.problem.name), started.problem.on_disk != ""
-    return bool(was_saved and original and holds(path, original) and os.stat(path).st_ctime > started.time)
+    was_saved = started.problem.on_disk != ""
+    if not was_saved or not kind_of(spec).is_unchanged_in(started.problem, path):
+        return False
+    return os.stat(path).st_ctime > started.time

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from skyd_daemon.problems.base import CandidateCode, OpenProblem
+from skyd_daemon.problems.base import OpenProblem
 from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.strategies.population import Population
 from skyd_protocol import events
@@ -14,9 +14,7 @@ _LONGEST_LINE = 200
 
 async def score_holdouts(record: EventLog, problem: OpenProblem) -> None:
     for each in record.ledger.holdouts.due():
-        program = CandidateCode(
-            await record.journal.text(each.source or ""), parameters=each.parameters, values=each.params
-        )
+        program = await problem.restore(await record.journal.text(each.source or ""), each.parameters, each.params)
         result = (await problem.evaluate(program, holdout=True)).evaluation
         await record.commit(events.HoldoutScored(each.candidate_id, each.params, result.score, result.error))
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import NeedsUser
 from skyd_daemon.search import finalize
 from skyd_daemon.search.abandoning import abandoning
 from skyd_daemon.search.attempt.attempt import Attempt

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from skyd_daemon import agents, problems
+from skyd_daemon import agents
 from skyd_daemon.agents.base import Agent, Lessons
 from skyd_daemon.agents.model import ModelAgent
+from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import NeedsUser, OpenProblem, StartingPoint
-from skyd_daemon.problems.files import changed_files, scoring_changed
-from skyd_daemon.problems.function.problem import FunctionProblem
+from skyd_daemon.problems.base import OpenProblem, StartingPoint
+from skyd_daemon.problems.kind import OpenOptions
+from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.problems.masked import MaskedProblem, masked_author
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.search.attempt.attempt import candidate_id, written
@@ -29,7 +30,7 @@ from skyd_daemon.strategies import catalogue, metric_options
 from skyd_protocol import events
 from skyd_protocol.errors import InvalidParams, Refused, SkydError
 from skyd_protocol.records import Lesson, hash_of
-from skyd_protocol.specs import Budget, FunctionSpec, Isolation, ProblemSpec, SearchSpec
+from skyd_protocol.specs import Budget, Isolation, ProblemSpec, SearchSpec
 
 _CARDS = 3
 _LEARNING = "It is given the lessons of {}, and the latest winner. To compare runs, pass learning=False."
@@ -51,29 +52,32 @@ async def open_search(
     caveats = catalogue.caveats(spec)
     if spec.budget == Budget():
         raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
-    if not isinstance(definition, FunctionSpec):
-        definition = replace(definition, features=definition.features or spec.features)
+    definition = kind_of(definition).for_search(spec)
     secrets = _secrets(definition, spec, caller, machine)
     # The agent comes first, so that its process starts while the problem opens.
     agent = agents.hire(spec, definition, machine, caller.environment, secrets)
     pleader = GeneratorWriter(agent, spec.budget, caller.tell) if isinstance(agent, ModelAgent) else None
     async with _opening(definition, spec, caller, machine, secrets, pleader) as problem:
-        definition = problem.inner.opened.spec if isinstance(problem.inner, FunctionProblem) else definition
-        floor = await problem.score_floor()
-        scored = [each.scored.evaluation for each in floor if each.program and each.scored.evaluation.score is not None]
-        metric_options.check(spec, problem.info, scored[-1] if scored else None, problem.brief.evaluator)
-        sources = [each.program.source for each in floor if each.program]
+        floor = await problem.score_starting_points()
+        scored = [each.scored.evaluation for each in floor if each.code and each.scored.evaluation.score is not None]
+        metric_options.check(spec, problem.info, scored[-1] if scored else None, problem.prompt_context.evaluator)
+        sources = [each.code.source for each in floor if each.code]
         await agent.check(spec.budget, None if caller.stepped else sources[-1] if sources else "")
         if spec.output_dir:
             await asyncio.to_thread(files.claim, spec.output_dir)
         learned = await journal.lessons(problem.scope, _CARDS) if spec.learning else []
         given = tuple([Lesson(each.ref, await journal.text(each.card)) for each in learned])
-        text = msgspec.json.encode(definition).decode()
+        text = msgspec.json.encode(problem.definition).decode()
         cards, reference = tuple(each.card for each in learned), learned[0].winner if learned else None
         started = events.Started(problem.info, spec, hash_of(text), cards, reference, given)
         crew = _crew(problem, agent, await _lessons(started, journal), caller, machine)
     retirements = agent.retirements if isinstance(agent, ModelAgent) else []
-    notices = [*retirements, *problem.brief.notes, *caveats, *_warnings(spec, floor, problem.brief.cluster_slots)]
+    notices = [
+        *retirements,
+        *problem.prompt_context.notes,
+        *caveats,
+        *_warnings(spec, floor, problem.prompt_context.cluster_slots),
+    ]
     notices += scoring.explained(scored[-1]) if scored else []
     notices += [_LEARNING.format(", ".join(each.ref for each in given))] if given else []
     pleas, texts = (pleader.events, [text, *pleader.texts]) if pleader else ([], [text])
@@ -93,12 +97,9 @@ async def reopen(
     spec = replace(spec, cluster=caller.cluster or spec.cluster, models=caller.models or spec.models)
     if (part := "evaluator" if started.problem.called_back else spec.clients_part) and caller.tie is None:
         raise Refused(f"The {part} of {started.ref} lived in its script. Start a new search, seeded with its best.")
-    if not isinstance(definition, FunctionSpec) and (
-        changed := await asyncio.to_thread(changed_files, started.problem.files | ledger.data_files)
-    ):
-        raise scoring_changed(changed[0])
+    await kind_of(definition).require_comparable(started.problem.files | ledger.data_files)
     if caller.uncontained:
-        definition = _without_sandbox(definition)
+        definition = kind_of(definition).without_sandbox()
     secrets = _secrets(definition, spec, caller, machine)
     agent = agents.hire(spec, definition, machine, caller.environment, secrets)
     async with _opening(definition, spec, caller, machine, secrets, None) as problem:
@@ -114,13 +115,9 @@ def _crew(
 
 
 def _secrets(definition: ProblemSpec, spec: SearchSpec, caller: ClientLink, machine: Machine) -> ProjectSecrets:
-    return ProjectSecrets(definition, machine.scanner, caller.variables, agents.keys_of(spec, caller.environment))
-
-
-def _without_sandbox(definition: ProblemSpec) -> ProblemSpec:
-    if isinstance(definition, FunctionSpec):
-        return replace(definition, sandbox=Isolation.OFF)
-    return replace(definition, host=replace(definition.host, sandbox=Isolation.OFF))
+    return ProjectSecrets(
+        kind_of(definition).secret_sources, machine.scanner, caller.variables, agents.keys_of(spec, caller.environment)
+    )
 
 
 @contextlib.asynccontextmanager
@@ -133,16 +130,23 @@ async def _opening(
     pleader: GeneratorWriter | None,
 ) -> AsyncIterator[MaskedProblem]:
     """The problem is closed again if the block fails. Before a search runs there is nothing to park."""
-    isolation = definition.sandbox if isinstance(definition, FunctionSpec) else definition.host.sandbox
-    if isolation is not Isolation.OFF and (spec.command or spec.search == "evox"):
+    kind = kind_of(definition)
+    if kind.isolation is not Isolation.OFF and (spec.command or spec.search == "evox"):
         # A command or a model's strategy runs here even if the problem is on a cluster, so here needs a sandbox too.
         await machine.sandboxes.best_mechanism()
 
     async def open_problem() -> OpenProblem:
         author = masked_author(pleader, secrets) if pleader else None
-        return await problems.open_problem(
-            definition, machine, spec.seed, caller.variables, caller.call_back, author, spec.cluster
+        options = OpenOptions(
+            machine,
+            spec.seed,
+            variables=caller.variables,
+            call_back=caller.call_back,
+            generator_author=author,
+            is_for_prompts=True,
+            cluster=spec.cluster,
         )
+        return await kind.open(options)
 
     try:
         async with contextlib.AsyncExitStack() as on_failure:
@@ -165,7 +169,7 @@ def floor_events(floor: Sequence[StartingPoint]) -> list[events.Event]:
     history: list[events.Event] = []
     for number, each in enumerate(floor):
         name = candidate_id(number)
-        history.append(written(0, name, each.program) if each.program else events.CandidateWritten(0, name, None, ""))
+        history.append(written(0, name, each.code) if each.code else events.CandidateWritten(0, name, None, ""))
         history.append(events.CandidateScored(name, each.scored.evaluation))
     return history
 

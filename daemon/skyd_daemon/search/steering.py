@@ -5,16 +5,17 @@ import contextlib
 from collections.abc import Callable
 from functools import partial
 
+from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import CandidateCode, NeedsUser, OpenProblem
-from skyd_daemon.problems.function.problem import FunctionProblem
+from skyd_daemon.problems.base import OpenProblem
+from skyd_daemon.problems.kind import OpenOptions
+from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.problems.masked import MaskedProblem
 from skyd_daemon.search.attempt.tasks import text_of
 from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import events
 from skyd_protocol.errors import InvalidParams, Refused, SkydError
-from skyd_protocol.specs import FunctionSpec
 
 _LONGEST_TEXT = 4000
 
@@ -68,11 +69,10 @@ class Steering:
         self.review()
 
     async def _open(self, calls: tuple[str, ...]) -> OpenProblem:
-        spec = await self._record.definition()
-        if not isinstance(spec, FunctionSpec):
-            raise InvalidParams("Only a search on a function takes --call. This one is scored by its evaluator.")
-        opening = partial(FunctionProblem.open, spec, self._machine, self._record.ledger.spec.seed, calls)
-        return await MaskedProblem.open(opening, ProjectSecrets(spec, self._machine.scanner))
+        kind = kind_of(await self._record.definition())
+        options = OpenOptions(self._machine, self._record.ledger.spec.seed, added_calls=calls)
+        secrets = ProjectSecrets(kind.secret_sources, self._machine.scanner)
+        return await MaskedProblem.open(partial(kind.open, options), secrets)
 
     async def _judge_again(self) -> str | None:
         """Returns why it could not finish. More may come due while the problem closes, hence the outer loop."""
@@ -82,7 +82,7 @@ class Steering:
                 async with contextlib.aclosing(await self._open(ledger.added_calls)) as problem:
                     while candidate := ledger.next_to_rejudge():
                         await problem.add_calls(ledger.added_calls)
-                        program = CandidateCode(await text_of(record.journal, candidate.source), candidate.candidate_id)
+                        program = await problem.restore(await text_of(record.journal, candidate.source))
                         scored = await problem.evaluate(program)
                         await record.remark(events.CandidateRejudged(candidate.candidate_id, scored.evaluation))
         except (SkydError, NeedsUser) as error:

@@ -10,12 +10,10 @@ from collections.abc import Iterable
 import watchfiles
 
 from skyd_daemon.problems.files import changed_files, hash_on_disk, scoring_changed
-from skyd_daemon.problems.function.problem import KIND
-from skyd_daemon.problems.function.staleness import why_stale
+from skyd_daemon.problems.kinds import kind_named_in, kind_of
 from skyd_daemon.search.search import Search
 from skyd_daemon.search.state.event_log import EventLog
 from skyd_protocol.events import StaleChanged
-from skyd_protocol.specs import FunctionSpec
 
 log = logging.getLogger(__name__)
 logging.getLogger("watchfiles").setLevel(logging.WARNING)
@@ -91,7 +89,7 @@ class Watcher:
     async def _check(self, search: Search) -> None:
         problem = search.ledger.started.problem
         try:
-            if problem.kind == KIND:
+            if kind_named_in(problem).edited_file(problem):
                 async with self._checking:
                     await self._compare(search.record)
             elif await asyncio.to_thread(changed_files, problem.files):
@@ -108,9 +106,7 @@ class Watcher:
             return
         reason = None
         if now != problem.on_disk:
-            spec = await record.definition()
-            assert isinstance(spec, FunctionSpec)
-            reason = await asyncio.to_thread(why_stale, spec, problem.name)
+            reason = await asyncio.to_thread(kind_of(await record.definition()).stale_reason, problem)
         if reason != record.ledger.stale:
             await record.remark(StaleChanged(reason))
         self._seen[record] = now
@@ -118,7 +114,9 @@ class Watcher:
 
 def _files(search: Search) -> list[str]:
     problem = search.ledger.started.problem
-    return [problem.path] if problem.kind == KIND else [] if search.ledger.state.settled else list(problem.files)
+    if edited_file := kind_named_in(problem).edited_file(problem):
+        return [edited_file]
+    return [] if search.ledger.state.settled else list(problem.files)
 
 
 def _real_paths(searches: list[Search]) -> set[str]:

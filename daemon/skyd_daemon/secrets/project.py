@@ -6,6 +6,7 @@ import json
 import logging
 import weakref
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +16,6 @@ from skyd_daemon.secrets.masking import Mask
 from skyd_daemon.secrets.scanner_api import File, FindSecrets, Secret
 from skyd_protocol.projects import project_root
 from skyd_protocol.secrets import among
-from skyd_protocol.specs import EvaluatorSpec, FolderSpec, FunctionSpec, ProblemSpec
 
 T = TypeVar("T")
 
@@ -25,15 +25,26 @@ _SHORTEST_KEY = 12
 _in_use: "weakref.WeakSet[Mask]" = weakref.WeakSet()
 
 
+@dataclass(frozen=True)
+class SecretSources:
+    """Where a problem's secrets may be."""
+
+    folders: tuple[Path, ...] = ()
+    """Where its code lies, and where it runs. The projects around these are searched."""
+    passed_variables: tuple[str, ...] = ()
+    """The variables that the user passed as secrets, whatever their names."""
+    unsaved_module: str = ""
+
+
 class ProjectSecrets:
     """They are kept in memory only. `variables` are those that the problem's code gets, and `keys` are its agent's."""
 
     def __init__(
-        self, spec: ProblemSpec, scanner: Service, variables: Mapping[str, str] = {}, keys: Mapping[str, str] = {}
+        self, sources: SecretSources, scanner: Service, variables: Mapping[str, str] = {}, keys: Mapping[str, str] = {}
     ) -> None:
-        self._spec = spec
+        self._sources = sources
         self._scanner = scanner
-        passed = () if isinstance(spec, FunctionSpec) else spec.host.passed
+        passed = sources.passed_variables
         self._variables = among(variables) | {name: variables[name] for name in passed if name in variables}
         # The shell's PWD is no password.
         self._other_variables = {name: each for name, each in variables.items() if name != "PWD"}
@@ -73,15 +84,14 @@ class ProjectSecrets:
         return self._gathered is None or any(each.is_stale() for each in self._gathered)
 
     def _gather(self) -> list[files.Gathered]:
-        spec = self._spec
         projects: dict[Path, Path] = {}
-        for folder in _folders(spec):
+        for folder in filter(Path.is_absolute, self._sources.folders):
             with contextlib.suppress(OSError, ValueError):  # opening the problem says what is wrong with the path
                 projects.setdefault(project_root(folder.resolve()), folder.resolve())
         gathered = [files.gather(root, folder) for root, folder in projects.items()]
         in_memory = [File("variables.json", json.dumps(self._other_variables))]
-        if isinstance(spec, FunctionSpec):
-            in_memory.append(File("unsaved.py", spec.text))
+        if self._sources.unsaved_module:
+            in_memory.append(File("unsaved.py", self._sources.unsaved_module))
         return [*gathered, files.Gathered(list(filter(files.may_hold_secrets, in_memory)))]
 
 
@@ -93,15 +103,3 @@ class MaskingFormatter(logging.Formatter):
         for mask in list(_in_use):
             text = mask.text(text)
         return text
-
-
-def _folders(spec: ProblemSpec) -> list[Path]:
-    """Where the problem's code lies, and where it runs."""
-    folders = []
-    if isinstance(spec, FunctionSpec | EvaluatorSpec):
-        folders.append(Path(spec.path).parent)
-    if isinstance(spec, FolderSpec):
-        folders.append(Path(spec.path))
-    if not isinstance(spec, FunctionSpec) and spec.host.folder:
-        folders.append(Path(spec.host.folder))
-    return [each for each in folders if each.is_absolute()]

@@ -18,6 +18,7 @@ from typing import TypeVar
 import msgspec
 from cachetools import LRUCache
 
+from skyd_daemon.problems.kinds import kind_named_in
 from skyd_daemon.store import schema
 from skyd_daemon.store.reserve import Reserve
 from skyd_daemon.store.tail import Tail
@@ -56,7 +57,7 @@ class Journal:
         `quiet` ones do not make it the latest search.
         """
         first = events[0]
-        path = first.problem.path if isinstance(first, Started) and first.problem.kind == "function" else None
+        path = kind_named_in(first.problem).edited_file(first.problem) if isinstance(first, Started) else None
 
         def write() -> str:
             with self._db:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from skyd_daemon.problems.base import Unusable
+from skyd_daemon.errors import Unusable
 
 T = TypeVar("T")
 

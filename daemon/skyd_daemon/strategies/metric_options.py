@@ -3,8 +3,9 @@
 import difflib
 from collections.abc import Collection, Sequence
 
+from skyd_daemon.problems.kinds import kind_named_in
 from skyd_daemon.strategies import catalogue
-from skyd_daemon.strategies.objectives import FUNCTION_METRICS, Objectives
+from skyd_daemon.strategies.objectives import Objectives
 from skyd_protocol import algorithms
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.records import Evaluation, ProblemInfo
@@ -15,7 +16,7 @@ _BUILT_IN_AXES = ("complexity", "diversity", "score")
 
 def check(spec: SearchSpec, problem: ProblemInfo, sample: Evaluation | None, evaluator: str) -> None:
     """`sample` is a passing evaluation, if there has been one, and `evaluator` the scoring code, if that is known."""
-    metrics = list(FUNCTION_METRICS) if problem.kind == "function" else _numeric(sample)
+    metrics = [*kind_named_in(problem).cost_metrics, *_numeric(sample)]
     match constants := catalogue.selector_constants(spec):
         case algorithms.AdaEvolve():
             _require_directions(constants.pareto_objectives, Objectives(problem, constants.higher_is_better))

@@ -5,12 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from skyd_daemon.problems.kinds import kind_named_in
 from skyd_daemon.strategies.members import Member
 from skyd_protocol.records import ProblemInfo
 
 Point = tuple[float, ...]
-
-FUNCTION_METRICS = ("lines", "memory")
 
 _COST = re.compile(
     r"\w*time|token|s|ms|ns|sec|second|latency|duration|elapsed|loss|error|err|r?mse|mae|cost|penalty|violation"
@@ -59,7 +58,7 @@ class Objectives:
             return self.declared[metric]
         if metric in (self.problem.metric, "score"):
             return self.problem.higher_is_better
-        if self.problem.kind == "function" and metric in FUNCTION_METRICS:
+        if metric in kind_named_in(self.problem).cost_metrics:
             return False
         return None if sounds_like_a_cost(metric) else True
 

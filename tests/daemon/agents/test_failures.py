@@ -10,7 +10,7 @@ from skyd._requests import models as _models
 from skyd._requests.settings import Settings
 from skyd_daemon.agents.gateway_api import Failure, FailureKind
 from skyd_daemon.agents.retries import Retries
-from skyd_daemon.problems.base import NeedsUser
+from skyd_daemon.errors import NeedsUser
 from skyd_protocol.specs import ModelSpec
 from tests.support.model import fenced
 from tests.support.programs import evaluator_problem, scoring

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skyd_daemon.agents import replies
-from skyd_daemon.problems.base import Unusable
+from skyd_daemon.errors import Unusable
 from tests.support.properties import seeded
 
 MARKS = ["```", "```python", "~~~", "<think>", "</think>", "<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE", "x = 1"]

@@ -1,7 +1,7 @@
 import pytest
 
 from skyd_daemon.agents import replies
-from skyd_daemon.problems.base import Unusable
+from skyd_daemon.errors import Unusable
 from tests.support.programs import evaluator_problem
 
 SEED = "Label the ticket: {ticket}\n"

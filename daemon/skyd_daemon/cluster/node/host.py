@@ -1,12 +1,12 @@
 """What skyd keeps in a Dask worker: the problems that it has open there, on the same runner and sandbox as at home."""
 
 import asyncio
+import dataclasses
 import functools
 import re
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NoReturn
 
 import distributed
 import msgspec
@@ -15,17 +15,17 @@ from msgspec.structs import replace
 
 from skyd_daemon.cluster.node.unpack import PathMap, Store
 from skyd_daemon.cluster.service.pack import Manifest
+from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.idle_timer import IdleTimer
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.problems.base import NeedsUser, OpenProblem, Scored
-from skyd_daemon.problems.function.problem import FunctionProblem
+from skyd_daemon.problems.base import OpenProblem, Scored
+from skyd_daemon.problems.kind import OpenOptions
+from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.problems.masked import MaskedProblem
-from skyd_daemon.problems.program.setup import open_program
 from skyd_daemon.problems.remote import Evaluate, Ready
 from skyd_daemon.runner.sandbox.scratch import remove
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import ClusterDown, SkydError
-from skyd_protocol.specs import FunctionSpec
 
 _REMEMBERED_ENDS = 10_000
 _POLL_SECONDS = 0.25
@@ -54,21 +54,21 @@ class _HostedProblem:
         await asyncio.to_thread(store.lay_out, manifest, self._tree)
         given = self.relocation.assignment()
 
-        async def opening() -> OpenProblem:
-            if isinstance(given.spec, FunctionSpec):
-                return await FunctionProblem.open(given.spec, machine, given.seed)
-            return await open_program(given.spec, machine, given.variables, _nobody)
-
+        kind = kind_of(given.spec)
+        opening = functools.partial(kind.open, OpenOptions(machine, given.seed, variables=given.variables))
         # A worker may have its own value for a secret variable, which the daemon does not know.
-        return await MaskedProblem.open(opening, ProjectSecrets(given.spec, machine.scanner, given.variables))
+        return await MaskedProblem.open(opening, ProjectSecrets(kind.secret_sources, machine.scanner, given.variables))
 
     async def do(self, asked: Evaluate | None, worker: str) -> Report:
         problem, back = await asyncio.shield(self._opening), self.relocation.back
         if asked is None:
-            files, notes = list(map(back, problem.info.files)), tuple(map(back, problem.brief.notes))
+            files, notes = list(map(back, problem.info.files)), tuple(map(back, problem.prompt_context.notes))
             return Report(worker, Ready(problem.info.sandbox, files, notes))
         await problem.add_calls(asked.calls)
-        scored = await problem.evaluate(asked.program, asked.holdout)
+        # The project's root may lie elsewhere in the copy, so the candidate's files are placed again.
+        placed = await problem.restore(asked.program.source)
+        code = dataclasses.replace(asked.program, files=placed.files, changed=placed.changed)
+        scored = await problem.evaluate(code, asked.holdout)
         evaluation = replace(scored.evaluation, error=scored.evaluation.error and back(scored.evaluation.error))
         return Report(worker, scored=Scored(evaluation, scored.texts))
 
@@ -146,7 +146,3 @@ class ProblemHost:
 @functools.cache
 def outpost_of(worker: distributed.Worker) -> ProblemHost:
     return ProblemHost(worker)
-
-
-async def _nobody(_: str) -> NoReturn:
-    raise AssertionError("an evaluator that is called back never goes to a cluster")

@@ -1,239 +1,205 @@
-"""Learns what the original does, from ever dearer sources of inputs until there are enough for a verdict."""
+"""Builds a function's corpus, turning to costlier sources of inputs only while the inputs so far are too weak."""
 
 import dataclasses
-import itertools
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from msgspec.structs import replace
-
-from skyd_daemon.judge import worker_api
-from skyd_daemon.judge.corpus import examples, oracle
-from skyd_daemon.judge.corpus.coverage import CoverageSearch
-from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, QUICK_SECONDS, Case, Oracle, Suite
+from skyd_daemon.candidate import CandidateCode, FunctionRef
+from skyd_daemon.errors import NeedsUser
+from skyd_daemon.execution.service import Service
+from skyd_daemon.judge.corpus import examples
+from skyd_daemon.judge.corpus.corpus import Corpus
+from skyd_daemon.judge.corpus.oracle import Oracle, Traits, distinct
 from skyd_daemon.judge.corpus.project_tests import ProjectTests
-from skyd_daemon.judge.version import EXAMPLE_SECONDS, CallStatus, ImportReport
-from skyd_daemon.judge.worker_api import Input, InputPlan, Origin
-from skyd_daemon.problems.base import GeneratorAuthor, GeneratorRequest, NeedsUser
-from skyd_daemon.runner.wire import NETWORK
+from skyd_daemon.judge.corpus.survey import GENERATOR_SIZES, InputSurvey, Surveyor
+from skyd_daemon.judge.corpus.timing_inputs import TimingSource
+from skyd_daemon.judge.project import Project
+from skyd_daemon.judge.version import CallStatus, FunctionVersion, ImportReport
+from skyd_daemon.judge.worker_api import InputSpace
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
-from skyd_protocol.specs import FunctionSpec
-from skyd_protocol.verdicts import Branches
+from skyd_protocol.specs import FunctionSpec, Isolation
 
-_ENOUGH_INPUTS = 20
-_ENOUGH_BRANCHES = 0.8
-_FIRST_DRAW = 180
-_MORE_DRAWS = 3
-_MISSES = 6
-_ROUNDS = 10
-_RECORDED = 100
-_MODELS = 60
-_LONGEST_MODEL = 20_000
-_GENERATED_SIZES = sorted([1, 2, 3, 4, 5, 6, 8, 10, 15, 30] * 5)
-_MOST_PLEAS = 2
+_MOST_GENERATOR_REQUESTS = 2
+_MOST_IMPORT_SAMPLES = 5
+# The kinds of recipe node that import a module when they are built.
+_IMPORTING_NODE = re.compile(r'"(name|new|object|pickle|joint|array|series|frame)": ')
 
 
 @dataclass(frozen=True)
-class InputSurvey:
-    """With a `doubt`, agreeing on the suite would say too little, for that reason. A `final` one no input can lift."""
+class GeneratorRequest:
+    """What a model is told when it is asked to write a generator of a function's inputs."""
 
-    plan: InputPlan
-    suite: Suite = field(default_factory=list)
-    explorer: CoverageSearch | None = None
-    doubt: str | None = None
-    final: bool = False
-
-    @property
-    def branches(self) -> Branches:
-        return self.explorer.branches(case.input for case in self.suite) if self.explorer else Branches(0, 0)
-
-    @property
-    def want(self) -> bool:
-        """Whether better inputs are needed, and could help."""
-        return not self.final and (bool(self.doubt) or self.branches.reached < _ENOUGH_BRANCHES * self.branches.total)
+    name: str
+    source: str
+    context: str
+    sample_call: str
+    unreached: tuple[str, ...]
+    setback: str | None
+    """Why its last generator gave no input."""
 
 
-@dataclass
+GeneratorAuthor = Callable[[GeneratorRequest], Awaitable[str | None]]
+"""Returns a generator's source, which is empty if the reply held none, or None if the budget has no room to ask.
+
+Raises `NeedsUser` if the model cannot be asked.
+"""
+
+
 class CorpusBuilder:
-    """`spec` gains a generator if a model writes one that runs."""
+    """Builds one corpus. Pass the `tests` of an earlier builder for the same function, and they are not run again."""
 
-    spec: FunctionSpec
-    outline: FunctionInfo
-    reference: Oracle
-    loaded: ImportReport
-    tests: ProjectTests
-    seed: str
+    def __init__(
+        self,
+        spec: FunctionSpec,
+        function: FunctionInfo,
+        project: Project,
+        original: FunctionVersion,
+        worker: Service,
+        seed: str,
+        tests: ProjectTests | None = None,
+    ) -> None:
+        self.tests = tests or ProjectTests()
+        self.generator = spec.generator
+        """The spec's, or one that a model wrote during the build."""
+        self._has_run_tests = tests is not None
+        self._spec = spec
+        self._function = function
+        self._project = project
+        self._original = original
+        self._worker = worker
+        self._seed = seed
+        self._target = FunctionRef(project.file, function.name, function.occurrence)
+        self._files = {project.file: spec.text}
 
-    async def run(self, given: list[Input], author: GeneratorAuthor | None) -> InputSurvey:
-        """Raises `BadProblem` for what cannot be judged, and does so before it asks the model, wherever it can."""
-        found = await self._with(given)
-        if (
-            found.doubt
-            and found.want
-            and not self.spec.tests
-            and await self.tests.discover(self.reference.original, True)
-        ):
-            found = await self._with(given)
-        if not (author and found.want) or self.spec.generator:
-            return found
-        try:
-            setback = await self._plead(author, found)
-        except NeedsUser:
-            if found.doubt:
-                raise
-            return found  # the search can start, and will park with the reason
-        if not setback:
-            return await self._with(given)
-        asked = f"The generator gave no input: {setback}."
-        return dataclasses.replace(found, doubt=found.doubt and f"{asked} {found.doubt}")
+    async def build(self, author: GeneratorAuthor | None) -> Corpus:
+        """Raises `BadProblem` for a function that cannot be judged: wherever it can, before it asks the model."""
+        imported = await self._import()
+        oracle = Oracle(self._original, self._worker, Traits(await self._input_space()))
+        example_inputs = await examples.gather(self._original, self._function, self._spec.calls)
+        await self._run_tests()
 
-    async def _plead(self, author: GeneratorAuthor, found: InputSurvey) -> str | None:
-        """Returns why the model's last generator gave no input, if none of them did."""
-        outline, setback = self.outline, None
-        for _ in range(_MOST_PLEAS):
-            context, unreached = self.reference.domain.context, found.branches.unreached
-            code = await author(
-                GeneratorRequest(
-                    outline.name, outline.original.source, context, outline.sample_call, unreached, setback
-                )
+        recipes = [*(given.recipe for given in example_inputs), *self.tests.recipes]
+        import_samples = sorted(filter(_IMPORTING_NODE.search, recipes), key=len)[:_MOST_IMPORT_SAMPLES]
+        if import_samples:
+            imported = await self._import(import_samples)
+
+        surveyor = Surveyor(self._function, self._original, imported, oracle, example_inputs, self.tests, self._seed)
+        survey = await surveyor.survey(self.generator)
+        if await self._finds_more_tests(survey):
+            survey = await surveyor.survey(self.generator)
+        if author and survey.wants_more_inputs and not self.generator:
+            survey = await self._survey_with_generator(surveyor, survey, author)
+        return self._corpus(survey, oracle.traits, imported, import_samples)
+
+    async def _import(self, samples: Sequence[str] = ()) -> ImportReport:
+        reply = await self._original.load(self._files, self._function.line, samples=samples)
+        if reply.ending:
+            raise _import_error(self._spec, reply.last_words)
+        return reply.items[0]
+
+    async def _input_space(self) -> InputSpace:
+        function = self._function
+        reply = await self._original.describe(function.uses)
+        if not reply.items:
+            raise BadProblem(f"Cannot read the signature of {function.name}: {reply.last_words}.")
+        description = reply.items[0]
+        context = "\n\n".join(code for code in (function.context, *description.helpers) if code)
+        return InputSpace(function.name, description.parameters, context=context, tolerance=self._spec.tolerance)
+
+    async def _run_tests(self) -> None:
+        """Run the tests that the user named, or else those that seem to be about the function."""
+        if self._has_run_tests:
+            return
+        for named in self._spec.tests:
+            await self.tests.run_named(self._original, named, self._function.name)
+        if not self._spec.tests:
+            await self.tests.discover(self._original, widely=False)
+
+    async def _finds_more_tests(self, survey: InputSurvey) -> bool:
+        """If there could be no verdict otherwise, run all the project's tests in case one calls the function."""
+        if self._spec.tests or not survey.insufficient_reason or not survey.more_inputs_could_help:
+            return False
+        return await self.tests.discover(self._original, widely=True)
+
+    async def _survey_with_generator(
+        self, surveyor: Surveyor, survey: InputSurvey, author: GeneratorAuthor
+    ) -> InputSurvey:
+        function, setback = self._function, None
+        for _ in range(_MOST_GENERATOR_REQUESTS):
+            request = GeneratorRequest(
+                name=function.name,
+                source=function.original.source,
+                context=surveyor.oracle.space.context,
+                sample_call=function.sample_call,
+                unreached=survey.branches.unreached,
+                setback=setback,
             )
-            if code is None:
+            try:
+                generator = await author(request)
+            except NeedsUser:
+                if survey.insufficient_reason:
+                    raise
+                return survey  # the search can start, and will park with the reason
+            if generator is None:
                 break
-            reply = await examples.generate(self.reference.original, code, _GENERATED_SIZES[::10], self.seed)
-            if examples.recipes_in(reply):
-                self.spec = replace(self.spec, generator=code)
-                return None
-            setback = examples.why_none(reply) if code else "the reply does not define example(rng, size)"
-        return setback
+            setback = await self._why_generator_fails(generator)
+            if setback is None:
+                self.generator = generator
+                return await surveyor.survey(generator)
 
-    async def _with(self, given: list[Input]) -> InputSurvey:
-        answers, explorer = self.reference, CoverageSearch(self.reference.original, self.loaded.units)
-        answers.dropped.clear()
-        answers.denied.clear()
-        cases = await answers.answers(given, EXAMPLE_SECONDS, misses=len(given))
-        cases += await answers.answers(await self._real_inputs(given), PATIENT_SECONDS, _MISSES)
-        answers.domain = replace(answers.domain, examples=_models(oracle.returning(cases) or given), matrices=())
-        plan = await answers.worker.call(worker_api.PlanInputs(answers.domain))
-        if plan.lacking:
-            self._refuse_network(cases)
-            return InputSurvey(plan, doubt=self._no_way(plan, cases))
-        cases += await self._made_up(plan, cases)
-        await explorer.survey([case.input for case in cases])
-        rounds = 0 if plan.finite else _ROUNDS
-        aimed = await explorer.explore(answers, (self.outline.original.source,), rounds, self.seed, daring=True)
-        cases += await answers.answers(aimed, PATIENT_SECONDS, _MISSES)
-        self._refuse_network(cases)
-        await answers.gauge(cases)
-        suite = await answers.steady(cases)
-        plan = await answers.worker.call(worker_api.PlanInputs(answers.domain))
-        await explorer.survey([case.input for case in suite if not case.input.is_plain])
-        opaque = self._opaque(suite)
-        doubt = opaque or await self._doubt(suite, plan)
-        return InputSurvey(plan, suite, explorer, doubt, final=bool(opaque) or plan.finite)
+        if setback and survey.insufficient_reason:
+            reason = f"The generator gave no input: {setback}. {survey.insufficient_reason}"
+            return dataclasses.replace(survey, insufficient_reason=reason)
+        return survey
 
-    async def _real_inputs(self, given: list[Input]) -> list[Input]:
-        """Of many recorded calls, those that reach something new, the first of each test, and the largest."""
-        recorded = [Input(each, Origin.TESTS) for each in self.tests.recipes]
-        largest = sorted(recorded, key=lambda each: len(each.recipe))[-2:]
-        inputs = [*recorded[:_RECORDED], *largest]
-        if len(recorded) > _RECORDED:
-            inputs += await CoverageSearch(self.reference.original, self.loaded.units).survey(recorded)
-        if generator := self.spec.generator:
-            reply = await examples.generate(self.reference.original, generator, _GENERATED_SIZES, self.seed)
-            inputs += [Input(each, Origin.GENERATOR) for each in examples.recipes_in(reply)]
-        known = {each.recipe for each in given}
-        return [each for each in dict.fromkeys(inputs) if each.recipe not in known]
+    async def _why_generator_fails(self, generator: str) -> str | None:
+        if not generator:
+            return "the reply does not define example(rng, size)"
+        reply = await examples.generate(self._original, generator, GENERATOR_SIZES[::10], self._seed)
+        return None if examples.recipes_in(reply) else examples.why_none(reply)
 
-    async def _made_up(self, plan: InputPlan, cases: list[Case]) -> list[Case]:
-        """If too few return, the slow ones get more time, and then more are drawn."""
-        answers, known = self.reference, {case.input.recipe for case in cases}
-        drawn, made = await self._first_draw(plan.arrays[:3], known)
-        if len(oracle.returning(cases + made)) < _ENOUGH_INPUTS:
-            tried = {case.input for case in made}
-            made += await answers.answers([each for each in drawn if each not in tried], PATIENT_SECONDS, misses=3)
-        for number in range(_MORE_DRAWS if oracle.returning(cases + made) and not plan.finite else 0):
-            if len(oracle.returning(cases + made)) >= 2 * _ENOUGH_INPUTS:
-                break
-            known |= {each.recipe for each in drawn}
-            draw = worker_api.Draw(
-                answers.domain, (self.outline.original.source,), _FIRST_DRAW, f"{self.seed}/{number}"
+    def _corpus(self, survey: InputSurvey, traits: Traits, imported: ImportReport, samples: list[str]) -> Corpus:
+        if survey.coverage is None:
+            raise BadProblem(" ".join([*self.tests.notes, str(survey.insufficient_reason)]))
+        notes = list(self.tests.notes)
+        if survey.plan.arrays:
+            notes.append(
+                f"With no example of {', '.join(survey.plan.arrays)}, skyd tried one dtype: the annotated one, or else "
+                "float64. A --call can give another."
             )
-            drawn = [each for each in await answers.worker.call(draw) if each.recipe not in known]
-            more = await answers.answers(drawn, QUICK_SECONDS, misses=2)
-            made += [case for case in more if case.expected.status is CallStatus.RETURNED]
-        return made
-
-    async def _first_draw(self, arrays: Sequence[str], known: set[str]) -> tuple[list[Input], list[Case]]:
-        """An array has one dimension, unless the function will return only when some have two."""
-        answers, tries = self.reference, []
-        for matrices in (each for count in range(len(arrays) + 1) for each in itertools.combinations(arrays, count)):
-            answers.domain = replace(answers.domain, matrices=matrices)
-            draw = worker_api.Draw(answers.domain, (self.outline.original.source,), _FIRST_DRAW, self.seed)
-            drawn = [each for each in await answers.worker.call(draw) if each.recipe not in known]
-            made = await answers.answers(drawn, QUICK_SECONDS, _MISSES)
-            tries.append((answers.domain, drawn, made))
-            if len(oracle.returning(made)) > len(drawn) / 3:
-                break
-        answers.domain, drawn, made = max(tries, key=lambda each: len(oracle.returning(each[2])))
-        return drawn, made
-
-    def _refuse_network(self, cases: list[Case]) -> None:
-        if self.reference.denied[NETWORK] and len(oracle.returning(cases)) < _ENOUGH_INPUTS:
-            raise BadProblem(
-                f"{self.outline.name} needs the network, where neither its results nor its speed would repeat. "
-                "Evolve the part that works on what it fetches."
-            )
-
-    def _no_way(self, plan: InputPlan, cases: list[Case]) -> str:
-        if self.tests.count or self.tests.recipes:
-            causes = (
-                *(case.expected.error for case in cases),
-                *self.reference.dropped,
-                "they cannot be pickled, or take over 2 MB",
-            )
-            return (
-                f"Tests reach {self.outline.name}, but their arguments are of no use without them: "
-                f"{next(filter(None, causes))}. Give a --call that needs no fixture or file."
-            )
-        return (
-            f"No way to get inputs for {self.outline.name}: no doctest, no test that reaches it, and no annotation "
-            f"that skyd can use on {', '.join(plan.lacking)}. {examples.how_to_call(self.outline)}"
-        )
-
-    def _opaque(self, suite: Suite) -> str | None:
-        """What would hide an effect from the comparison, if anything would."""
-        name = self.outline.name
-        if opaque := next((case.expected.opaque for case in suite if case.expected.opaque), None):
-            return f"{name} {opaque}, which skyd cannot compare. Evolve a part that does without it."
-        if hidden := self.loaded.state.opaque:
-            place, kind = next(iter(hidden.items()))
-            return f"{name} uses {place}, and skyd cannot see what it does to a {kind}. Evolve a part that does not."
-        return None
-
-    async def _doubt(self, suite: Suite, plan: InputPlan) -> str | None:
-        name, dropped, count = self.outline.name, self.reference.dropped, len(oracle.returning(suite))
-        if plan.finite and count and not dropped:
-            return None
-        if count >= _ENOUGH_INPUTS:
-            always = await self.reference.original.constant_result(oracle.orders(suite))
-            return always and (
-                f"{name} returns {always} on every input that skyd could make, so a rewrite that does nothing else "
-                "would pass. Give a --call on which it returns something else."
-            )
-        failures = dropped + Counter(case.expected.error for case in suite if case.expected.error)
-        cause = f"; the commonest failure was: {failures.most_common(1)[0][0]}" if failures else ""
-        fix = "Give a --call with other arguments." if any(each.input.is_example for each in suite) else None
-        if "FileNotFoundError" in cause:
-            fix = "Paths cannot be made up: evolve the part that works on the contents."
-        return (
-            f"{name} returns on only {count} of the inputs that skyd could make, and a verdict needs "
-            f"{_ENOUGH_INPUTS}{cause}. {fix or examples.how_to_call(self.outline)}"
+        returning = tuple(case for case in distinct(survey.suite) if case.expected.status is CallStatus.RETURNED)
+        original = self._function.original
+        return Corpus(
+            original=CandidateCode(self._files, original.source, fingerprint=original.fingerprint),
+            target=self._target,
+            package=self._project.module.partition(".")[0],
+            seed=self._seed,
+            imported=imported,
+            import_samples=tuple(samples),
+            file_access=self._original.file_access,
+            traits=traits,
+            suites=(survey.suite,),
+            coverage=survey.coverage,
+            timing_sources=(TimingSource(returning, survey.plan.growths, self.generator, traits, self._seed),),
+            tests=tuple(self.tests.required),
+            is_exhaustive=survey.plan.finite,
+            insufficient_reason=survey.insufficient_reason,
+            notes=tuple(notes),
         )
 
 
-def _models(inputs: list[Input]) -> tuple[Input, ...]:
-    """The examples that made-up inputs take after. They travel with every request, so only a few may be large."""
-    small = [each for each in inputs if each.is_public or len(each.recipe) < _LONGEST_MODEL]
-    return tuple(small[:_MODELS] or sorted(inputs, key=lambda each: len(each.recipe))[:1])
+def _import_error(spec: FunctionSpec, cause: str) -> BadProblem:
+    file = Path(spec.path).name
+    if missing := re.match(r"ModuleNotFoundError: No module named ('[^']+')", cause):
+        fix = "Install it there, or name the project's Python with --python."
+        return BadProblem(f"{file} imports {missing[1]}, which {spec.python} lacks. {fix}")
+    if spec.sandbox is not Isolation.OFF and re.match(r"(Permission|FileNotFound|OS|URL|Operational)Error", cause):
+        fix = "It runs in a sandbox, where it has no network and can write only in its working folder."
+    elif re.match(r"KeyError: .*environ", cause):
+        fix = "It gets none of your shell's variables. Have it load them from a .env file, or give them defaults."
+    else:
+        fix = "Fix that first."
+    return BadProblem(f"{file} cannot be imported: {cause}. {fix}")

@@ -1,49 +1,49 @@
-"""What every trial of one function shares."""
+"""The corpus: everything that is known about the original function, as plain data."""
 
-import asyncio
-from dataclasses import dataclass, field
+from collections.abc import Set
 
-from skyd_daemon.judge import worker_api
-from skyd_daemon.judge.corpus.coverage import CoverageSearch
-from skyd_daemon.judge.corpus.oracle import Case, Oracle, Suite
-from skyd_daemon.judge.corpus.project_tests import ProjectTests
-from skyd_daemon.judge.corpus.timing_inputs import TimingInputs
-from skyd_daemon.judge.version import CallStatus, FunctionVersion, ImportReport
-from skyd_daemon.judge.worker_api import Input, Origin
+from msgspec import Struct
+from msgspec.structs import replace
+
+from skyd_daemon.candidate import CandidateCode, FunctionRef
+from skyd_daemon.judge.corpus.coverage import Coverage
+from skyd_daemon.judge.corpus.oracle import Case, Suite, Traits
+from skyd_daemon.judge.corpus.project_tests import RequiredTests
+from skyd_daemon.judge.corpus.timing_inputs import TimingSource
+from skyd_daemon.judge.version import FileAccess, ImportReport
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.verdicts import Branches
 
-# Past Python's recursion limit.
-_STRAIN_SIZE = 1200
-_STRAIN_SECONDS = 1  # a quadratic original must get through that size
-_FACTORS = (3, 20)
 
+class Corpus(Struct, frozen=True, kw_only=True):
+    """Judging never changes a corpus, and it holds no process or other live object. To learn is to make a new one."""
 
-@dataclass
-class Corpus:
-    """`source`, `explorer` and `loaded` are the original's. `finite` means that the suites hold every input there is.
+    original: CandidateCode
+    target: FunctionRef
+    package: str
+    """The top-level package of the function's module."""
+    seed: str
 
-    `revealed` holds the recipes that a prompt may have shown.
-    """
+    imported: ImportReport
+    """What importing the original showed."""
+    import_samples: tuple[str, ...]
+    """Recipes to build once on import, so that the modules which inputs need are not imported again in each job."""
+    file_access: FileAccess
+    traits: Traits
 
-    source: str
-    candidate: FunctionVersion
-    reference: Oracle
-    workload: TimingInputs
-    tests: ProjectTests
-    stopwatch: asyncio.Lock
-    suites: list[Suite]
-    explorer: CoverageSearch
-    loaded: ImportReport
-    doubt: str | None
-    finite: bool
+    suites: tuple[Suite, ...]
+    """The inputs that every rewrite is compared on, with what the original does."""
+    coverage: Coverage
+    timing_sources: tuple[TimingSource, ...]
+    tests: tuple[RequiredTests, ...]
+
+    is_exhaustive: bool
+    """Whether the suites hold every input that there is, as for a function of two booleans."""
+    insufficient_reason: str | None
+    """Why agreeing on the suites would prove too little, if it would."""
     notes: tuple[str, ...]
-    revealed: set[str] = field(default_factory=set)
-    _strain: Suite | None = None
-
-    @property
-    def original(self) -> FunctionVersion:
-        return self.reference.original
+    revealed: frozenset[str] = frozenset()
+    """The recipes of counterexamples, which a prompt may have shown."""
 
     @property
     def cases(self) -> list[Case]:
@@ -51,38 +51,30 @@ class Corpus:
 
     @property
     def branches(self) -> Branches:
-        return self.explorer.branches(case.input for case in self.cases)
+        return self.coverage.branches(case.input for case in self.cases)
 
-    async def strain(self) -> Suite:
-        """Made for the first rewrite that gets so far, since the original may be slow on these."""
-        if self._strain is None:
-            recipes = await self.reference.worker.call(
-                worker_api.DrawLarge(self.reference.domain, _STRAIN_SIZE, "strain")
-            )
-            inputs = [Input(each, Origin.STRAIN) for each in recipes if not self.workload.is_steep]
-            cases = await self.reference.answers(inputs, _STRAIN_SECONDS, misses=2)
-            for factor in _FACTORS:
-                inputs = [Input(each, Origin.STRAIN) for each in await self.workload.beyond(factor)]
-                cases += (larger := await self.reference.answers(inputs, _STRAIN_SECONDS, misses=1))
-                if not larger or larger[0].expected.seconds > 2 * factor * self.workload.main.seconds:
-                    break  # it grows faster than its input
-            # A made-up structure that the original refuses shows nothing about real ones.
-            self._strain = await self.reference.in_one_go(
-                [case for case in cases if case.expected.status is CallStatus.RETURNED]
-            )
-        return self._strain
+    def with_revealed(self, recipes: Set[str]) -> "Corpus":
+        return replace(self, revealed=self.revealed | recipes)
 
-    async def join(self, other: "Corpus") -> None:
-        """Take on its inputs too. An odd one must not thin out what is checked, nor become what is timed."""
-        if other.doubt and any(case.expected.opaque for case in other.cases):
-            raise BadProblem(other.doubt)
-        self.suites += other.suites
-        self.revealed |= other.revealed
-        self.explorer.learn_from(other.explorer)
-        self.original.learn_from(other.original)
-        self.reference.learn_from(other.reference)
-        if not (self.doubt or other.doubt):
-            for each in (self, other):
-                await each.workload.calibrate()
-            if other.workload.says_more_than(self.workload):
-                self.workload = other.workload.on(self.reference)
+    def with_suite(self, suite: Suite, traits: Traits, file_access: FileAccess) -> "Corpus":
+        """Add a suite that caught a wrong rewrite, with what the original showed of itself while answering it."""
+        return replace(self, suites=(*self.suites, suite), traits=traits, file_access=file_access)
+
+    def joined(self, other: "Corpus") -> "Corpus":
+        """Add the inputs of another corpus, which was built around a call that the user added.
+
+        An odd call must not weaken the check, so it only ever adds inputs. It is timed only if both corpora are sound.
+        """
+        if other.insufficient_reason and any(case.expected.opaque for case in other.cases):
+            raise BadProblem(other.insufficient_reason)
+        timing_sources = self.timing_sources
+        if not self.insufficient_reason and not other.insufficient_reason:
+            timing_sources += other.timing_sources
+        return replace(
+            self,
+            suites=self.suites + other.suites,
+            coverage=self.coverage.joined(other.coverage),
+            file_access=self.file_access.joined(other.file_access),
+            traits=self.traits.joined(other.traits),
+            timing_sources=timing_sources,
+        )

@@ -1,170 +1,241 @@
-"""Measures which statements and branches the inputs reach, and looks for inputs that reach the rest."""
+"""Measures which statements and branches the inputs reach, and searches for inputs that reach the rest.
 
-import copy
+The runner numbers the *features* of a function that a call can hit. The first numbers are its units: statements and
+branches. The rest are finer, such as which way a comparison fell, and only guide the search.
+"""
+
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from skyd_daemon.judge import worker_api
 from skyd_daemon.judge.corpus.oracle import Oracle
-from skyd_daemon.judge.version import CallStatus, CodeUnit, Covered, FunctionVersion, UnitKind
-from skyd_daemon.judge.worker_api import Hint, Input, Origin
+from skyd_daemon.judge.pair import Version
+from skyd_daemon.judge.version import CallStatus, CodeUnit, Covered, UnitKind
+from skyd_daemon.judge.worker_api import DrawForBranches, Hint, Input, Origin
 from skyd_protocol.verdicts import Branches
 
 _CALL_SECONDS = 0.05
-_EXAMPLE_SECONDS = 0.5
+_EXAMPLE_CALL_SECONDS = 0.5
 _PATIENT_CALL_SECONDS = 2
-_PASS_SECONDS = 1.5
-_PATIENT_PASS_SECONDS = 6
+_SURVEY_SECONDS = 1.5
+_PATIENT_SURVEY_SECONDS = 6
 _ROUND_SECONDS = 0.4
 _MOST_SECONDS = 5
 _TRIES_IN_A_ROUND = 240
+_OPTIONAL_ROUNDS = 2
 _MOST_CRASHES = 3
 _MOST_STARTS = 60
 _LONGEST_START = 3000
-# One input may agree by luck, so a search keeps this many for each unit.
+# One input may agree by luck, so the search keeps this many for each unit.
 _ENOUGH_INPUTS = 6
+# A comparison has three features in a row: less, equal and greater.
+_OUTCOMES_OF_A_COMPARISON = 3
 
 
-class CoverageSearch:
-    """For one version of the function. A feature is a unit, or something finer: see `runner.branches`.
+class Coverage(Struct, frozen=True):
+    """What is known of the code that inputs run in one version."""
 
-    It keeps on while any of the `wanted` units is unreached.
-    """
+    units: tuple[CodeUnit, ...]
+    features: dict[str, frozenset[int]] = {}
+    """The features that each recipe hit."""
+    hits: dict[int, int] = {}
+    """How often each feature was hit."""
+    timed_out: frozenset[str] = frozenset()
+    """The recipes that were cut off, and might hit more if they had more time."""
+    hints: tuple[tuple[int, Hint], ...] = ()
+    """The operands that a comparison saw, by the number of its first feature."""
+    starts: tuple[str, ...] = ()
+    """The recipes that are worth mutating."""
 
-    def __init__(self, subject: FunctionVersion, units: Sequence[CodeUnit]) -> None:
-        self.units = units
-        self.wanted = {number for number, unit in enumerate(units) if unit.kind.must_run}
-        self._subject = subject
-        self._features: dict[str, frozenset[int]] = {}
-        self._cut_off: set[str] = set()
-        self._hits: Counter[int] = Counter()
-        self._hints: list[tuple[int, Hint]] = []
-        self._starts: list[str] = []
-
-    def wanting(self, wanted: set[int]) -> "CoverageSearch":
-        """One that starts from what this one knows, and leaves it as it is."""
-        other = copy.copy(self)
-        other.wanted = wanted
-        other._features, other._cut_off, other._hits = dict(self._features), set(self._cut_off), self._hits.copy()
-        other._hints, other._starts = list(self._hints), list(self._starts)
-        return other
-
-    @property
-    def wanted_bindings(self) -> set[str]:
-        return {name for number in self.wanted for name in self.units[number].binds}
-
-    def learn_from(self, other: "CoverageSearch") -> None:
-        self._features |= other._features
-        self._hits += other._hits
-        self._starts += other._starts
-
-    def reached_by(self, inputs: Iterable[Input]) -> set[int]:
-        return set().union(*(self._features.get(each.recipe, ()) for each in inputs))
-
-    def unreached(self, compared: Iterable[Input]) -> list[int]:
-        """Only an input on which the two versions were compared counts as having reached anything."""
-        return sorted(self.wanted - self.reached_by(compared))
-
-    def branches(self, compared: Iterable[Input]) -> Branches:
-        reached = self.reached_by(compared)
+    def branches(self, inputs: Iterable[Input]) -> Branches:
+        """How many of the branches these inputs reach."""
+        reached = _features_hit(self.features, inputs)
         branches = {number: unit for number, unit in enumerate(self.units) if unit.kind is UnitKind.BRANCH}
         unreached = tuple(unit.unreached for number, unit in branches.items() if number not in reached)
         return Branches(len(branches) - len(unreached), len(branches), unreached)
 
-    def count_only(self, compared: Iterable[Input]) -> None:
-        """Look again for what was reached only by inputs on which the original has no answer."""
-        self._hits = Counter(feature for each in compared for feature in self._features.get(each.recipe, ()))
+    def joined(self, other: "Coverage") -> "Coverage":
+        return replace(
+            self,
+            features=self.features | other.features,
+            hits=dict(Counter(self.hits) + Counter(other.hits)),
+            starts=self.starts + other.starts,
+        )
+
+
+class CoverageSearch:
+    """A coverage-guided search for inputs to one version. It goes on while any of the `wanted` units is unreached."""
+
+    def __init__(self, version: Version, known: Coverage, wanted: set[int] | None = None) -> None:
+        if wanted is None:
+            wanted = {number for number, unit in enumerate(known.units) if unit.kind.must_run}
+        self.units = known.units
+        self.wanted = wanted
+        self._version = version
+        self._features = dict(known.features)
+        self._hits = Counter(known.hits)
+        self._timed_out = set(known.timed_out)
+        self._hints = list(known.hints)
+        self._starts = list(known.starts)
+
+    @property
+    def coverage(self) -> Coverage:
+        """What it knows now."""
+        return Coverage(
+            units=self.units,
+            features=dict(self._features),
+            hits=dict(self._hits),
+            timed_out=frozenset(self._timed_out),
+            hints=tuple(self._hints),
+            starts=tuple(self._starts),
+        )
+
+    def variables_set_by_wanted(self) -> set[str]:
+        return {name for number in self.wanted for name in self.units[number].binds}
+
+    def reached_by(self, inputs: Iterable[Input]) -> set[int]:
+        return _features_hit(self._features, inputs)
+
+    def unreached(self, inputs: Iterable[Input]) -> list[int]:
+        """The wanted units that none of these inputs reaches."""
+        return sorted(self.wanted - self.reached_by(inputs))
+
+    def count_only(self, inputs: Iterable[Input]) -> None:
+        """Forget the hits of all other inputs, such as those without an answer, so as to search for them again."""
+        self._hits = Counter(feature for given in inputs for feature in self._features.get(given.recipe, ()))
 
     async def survey(self, inputs: Sequence[Input], patiently: bool = False) -> list[Input]:
-        """Run those that are new, and return the ones that reach something first."""
-        due = [each for each in inputs if each.recipe not in self._features]
+        """Measure the inputs that are new, and return those that were the first to hit something.
+
+        `patiently` allows more time, and gives the inputs that timed out before one last try.
+        """
+        due = [given for given in inputs if given.recipe not in self._features]
         if patiently:
-            due += [each for each in inputs if each.recipe in self._cut_off]
-        covered = await self._cover(due, _PATIENT_PASS_SECONDS if patiently else _PASS_SECONDS, patiently)
-        found = [each for each, result in covered if self._take(each, result)]
-        if patiently:  # they will get no more time than this
-            self._cut_off -= {each.recipe for each, _ in covered}
-        return found
+            due += [given for given in inputs if given.recipe in self._timed_out]
+        results = await self._cover(due, _PATIENT_SURVEY_SECONDS if patiently else _SURVEY_SECONDS, patiently)
+        pioneers = []
+        for given, covered in results:
+            if self._hits_something_new(covered):
+                pioneers.append(given)
+            self._record(given, covered)
+            if patiently:
+                self._timed_out.discard(given.recipe)
+        return pioneers
 
     async def explore(
-        self, reference: Oracle, sources: tuple[str, ...], rounds: int, seed: str, daring: bool
+        self, oracle: Oracle, sources: tuple[str, ...], rounds: int, seed: str, try_other_types: bool
     ) -> list[Input]:
-        """With `daring`, types that nothing promises are tried last. Only a branch can say that it takes them."""
+        """Generate inputs aimed at the wanted units, and return the useful ones.
+
+        With `try_other_types`, the later rounds also try types that no annotation or example promises. Such an input is
+        kept only if it reaches a new unit, since only a branch can show that the function is meant to take it.
+        """
         found: list[Input] = []
         deadline = time.monotonic() + _MOST_SECONDS
         for number in range(rounds):
-            hints = [hint for site, hint in self._hints if not all(self._hits[site + way] for way in range(3))]
-            is_thin = any(self._hits[unit] < _ENOUGH_INPUTS for unit in self.wanted)
-            if not (self._is_lacking or (number < 2 and (hints or is_thin))):
+            hints = self._open_hints()
+            needs_more_inputs = any(self._hits[unit] < _ENOUGH_INPUTS for unit in self.wanted)
+            could_improve = number < _OPTIONAL_ROUNDS and (bool(hints) or needs_more_inputs)
+            if not self._has_unreached_units() and not could_improve:
                 break
             if not self._starts or time.monotonic() > deadline:
                 break
-            starts, self._hints = self._starts[-_MOST_STARTS:], []
-            aim = worker_api.DrawForBranches(reference.domain, sources, starts, _TRIES_IN_A_ROUND, f"{seed}/{number}")
-            hinted = replace(aim, hints=hints, blindly=is_thin)
-            found += await self._try(await reference.worker.call(hinted), daring=False)
-            if daring and number >= rounds // 2 and self._is_lacking:
-                odd = replace(aim, daring=True)
-                found += await self._try(await reference.worker.call(odd), daring=True)
+            self._hints = []
+            starts = self._starts[-_MOST_STARTS:]
+            draw = DrawForBranches(oracle.space, sources, starts, _TRIES_IN_A_ROUND, f"{seed}/{number}")
+            recipes = await oracle.worker.call(replace(draw, hints=hints, blindly=needs_more_inputs))
+            found += await self._keep_useful(recipes)
+            if try_other_types and number >= rounds // 2 and self._has_unreached_units():
+                recipes = await oracle.worker.call(replace(draw, daring=True))
+                found += await self._keep_reaching_new_units(recipes)
         return found
 
-    @property
-    def _is_lacking(self) -> bool:
-        return not all(self._hits[unit] for unit in self.wanted)
+    def _has_unreached_units(self) -> bool:
+        return any(self._hits[unit] == 0 for unit in self.wanted)
 
-    async def _try(self, recipes: Sequence[str], daring: bool) -> list[Input]:
-        inputs = [Input(each, Origin.AIMED) for each in recipes if each not in self._features]
-        found = []
-        for each, covered in await self._cover(inputs, _ROUND_SECONDS, False):
-            fewest = min((self._hits[unit] for unit in covered.features & self.wanted), default=_ENOUGH_INPUTS)
-            is_new = not all(self._hits[feature] for feature in covered.features)
-            is_useful = fewest == 0 if daring else is_new or fewest < _ENOUGH_INPUTS
+    def _hits_something_new(self, covered: Covered) -> bool:
+        return any(self._hits[feature] == 0 for feature in covered.features)
+
+    def _hits_unit_with_fewer_than(self, count: int, covered: Covered) -> bool:
+        return any(self._hits[unit] < count for unit in covered.features & self.wanted)
+
+    def _open_hints(self) -> list[Hint]:
+        """The hints from comparisons that have not yet fallen every way."""
+        return [
+            hint
+            for first_feature, hint in self._hints
+            if any(self._hits[first_feature + outcome] == 0 for outcome in range(_OUTCOMES_OF_A_COMPARISON))
+        ]
+
+    async def _keep_useful(self, recipes: Sequence[str]) -> list[Input]:
+        kept = []
+        for given, covered in await self._cover_new(recipes):
+            is_useful = self._hits_something_new(covered) or self._hits_unit_with_fewer_than(_ENOUGH_INPUTS, covered)
             if is_useful and covered.status is not CallStatus.TIMED_OUT:
-                self._take(each, covered)
-                found.append(each)
-            elif not daring:
-                self._take_hints(each, covered)
-        return found
+                self._record(given, covered)
+                kept.append(given)
+            elif self._may_start_from(given):
+                self._record_hints(given, covered)
+        return kept
 
-    def _take(self, given: Input, covered: Covered) -> bool:
-        """Note what an input did, and say whether any of it is new."""
-        is_new = not all(self._hits[feature] for feature in covered.features)
+    async def _keep_reaching_new_units(self, recipes: Sequence[str]) -> list[Input]:
+        kept = []
+        for given, covered in await self._cover_new(recipes):
+            if self._hits_unit_with_fewer_than(1, covered) and covered.status is not CallStatus.TIMED_OUT:
+                self._record(given, covered)
+                kept.append(given)
+        return kept
+
+    def _record(self, given: Input, covered: Covered) -> None:
+        if self._may_start_from(given):
+            self._record_hints(given, covered)
+            has_few_starts = len(self._starts) < _MOST_STARTS // 4
+            if self._hits_something_new(covered) or (has_few_starts and covered.status is CallStatus.RETURNED):
+                self._starts.append(given.recipe)
         self._features[given.recipe] = covered.features
         self._hits.update(covered.features)
-        self._cut_off.discard(given.recipe)
         if covered.status is CallStatus.TIMED_OUT:
-            self._cut_off.add(given.recipe)
-        if self._may_start_from(given):
-            self._take_hints(given, covered)
-            if is_new or (covered.status is CallStatus.RETURNED and len(self._starts) < _MOST_STARTS // 4):
-                self._starts.append(given.recipe)
-        return is_new
+            self._timed_out.add(given.recipe)
+        else:
+            self._timed_out.discard(given.recipe)
 
-    def _take_hints(self, given: Input, covered: Covered) -> None:
-        if self._may_start_from(given):
-            self._hints += [(site, Hint(given.recipe, left, right)) for site, left, right in covered.hints]
+    def _record_hints(self, given: Input, covered: Covered) -> None:
+        self._hints += [(feature, Hint(given.recipe, left, right)) for feature, left, right in covered.hints]
 
     def _may_start_from(self, given: Input) -> bool:
         return given.is_plain and (len(given.recipe) < _LONGEST_START or not self._starts)
 
+    async def _cover_new(self, recipes: Sequence[str]) -> list[tuple[Input, Covered]]:
+        inputs = [Input(recipe, Origin.AIMED) for recipe in recipes if recipe not in self._features]
+        return await self._cover(inputs, _ROUND_SECONDS, patiently=False)
+
     async def _cover(self, inputs: Sequence[Input], seconds: float, patiently: bool) -> list[tuple[Input, Covered]]:
-        """A slow call is cut off, and has then reached what it reached so far."""
-        pairs: list[tuple[Input, Covered]] = []
+        """Run inputs for about `seconds`, going on after a crash. A slow call is cut off, and keeps its hits."""
+        results: list[tuple[Input, Covered]] = []
+        already_hit = {feature for feature, count in self._hits.items() if count}
         for _ in range(_MOST_CRASHES):
-            if not (left := inputs[len(pairs) :]):
+            remaining = inputs[len(results) :]
+            if not remaining:
                 break
-            limits = [(each.recipe, _limit(each, patiently)) for each in left]
-            results = await self._subject.cover(limits, set(+self._hits), seconds)
-            pairs += zip(left, results, strict=False)
-            if results[-1].status is not CallStatus.CRASHED:
+            calls = [(given.recipe, _call_limit(given, patiently)) for given in remaining]
+            covered = await self._version.cover(calls, already_hit, seconds)
+            results += zip(remaining, covered, strict=False)
+            if covered[-1].status is not CallStatus.CRASHED:
                 break
-        return pairs
+        return results
 
 
-def _limit(given: Input, patiently: bool) -> float:
+def _features_hit(features: Mapping[str, frozenset[int]], inputs: Iterable[Input]) -> set[int]:
+    hit: set[int] = set()
+    for given in inputs:
+        hit.update(features.get(given.recipe, ()))
+    return hit
+
+
+def _call_limit(given: Input, patiently: bool) -> float:
     if patiently:
         return _PATIENT_CALL_SECONDS
-    return _EXAMPLE_SECONDS if given.is_example else _CALL_SECONDS
+    return _EXAMPLE_CALL_SECONDS if given.is_example else _CALL_SECONDS

@@ -1,200 +1,275 @@
-"""The original function as the specification: what it does on each input."""
+"""The oracle: the original function, asked what the right behaviour is on each input."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from skyd_daemon.execution.service import Service
 from skyd_daemon.judge import worker_api
-from skyd_daemon.judge.version import FULL_DEPTH, CallRequest, CallStatus, FunctionVersion, Observation
-from skyd_daemon.judge.worker_api import Input, InputSpace
+from skyd_daemon.judge.pair import Version
+from skyd_daemon.judge.version import FULL_DEPTH, CallRequest, CallStatus, Observation
+from skyd_daemon.judge.worker_api import Comparison, Input, InputSpace
 from skyd_daemon.runner.wire import JUMPING_CLOCK, TWICE, VERBOSE
 from skyd_protocol.errors import BadProblem
 
 QUICK_SECONDS = 0.04
+"""The limit on one call of the original, for an input that was made up."""
 PATIENT_SECONDS = 1.0
+"""The limit for an input that is worth more, such as one from a test or one that reaches a new branch."""
 
 _MOST_SECONDS = 15
-_MOST_DEEP = 3
+_MOST_DEEP_READS = 3
+_MOST_DENIED_CASES = 20
 _REPEATS = 10
-_GAUGED = 40
-_MOST_ATTEMPTS = 20
+_CHEAP_SECONDS = 0.001
+_CASES_FOR_SCALE = 40
+_LONGEST_RESULT_FOR_SCALE = 5000
 
 
 @dataclass(frozen=True)
 class Case:
+    """An input, and what the original does on it."""
+
     input: Input
     expected: Observation
 
 
-Suite = list[Case]
+Suite = Sequence[Case]
 """Cases in the order in which one process ran them, which matters to a function that keeps state."""
 
 
+class Traits(Struct, frozen=True):
+    """What calling the original has shown about it, besides its answers."""
+
+    space: InputSpace
+    remembers_calls: bool = False
+    """Whether a call can tell that there were others before it."""
+    has_endless_iterators: bool = False
+    denials: dict[str, int] = {}
+    """What it tried to do that the sandbox denied, with the number of such calls."""
+    denied_cases: tuple[Case, ...] = ()
+    """The first few calls that were denied."""
+
+    @property
+    def commonest_denial(self) -> str | None:
+        return max(self.denials, key=self.denials.__getitem__, default=None)
+
+    def joined(self, other: "Traits") -> "Traits":
+        """Add what the same original showed on other inputs."""
+        space = replace(
+            self.space,
+            volatile_words=tuple(sorted({*self.space.volatile_words, *other.space.volatile_words})),
+            has_workers=self.space.has_workers or other.space.has_workers,
+        )
+        return replace(
+            self,
+            space=space,
+            remembers_calls=self.remembers_calls or other.remembers_calls,
+            denied_cases=self.denied_cases + other.denied_cases,
+        )
+
+
 class Oracle:
-    """`dropped` counts why inputs had no answer, and `denied` what those that met the sandbox tried to do.
+    """Calls the original, and keeps its `traits` up to date with what the calls show."""
 
-    `attempts` are the first few of those inputs. `endless` means that an iterator has outlasted the deepest reading.
-    """
-
-    def __init__(self, original: FunctionVersion, worker: Service, domain: InputSpace) -> None:
+    def __init__(self, original: Version, worker: Service, traits: Traits) -> None:
         self.original = original
         self.worker = worker
-        self.domain = domain
-        self.dropped: Counter[str] = Counter()
-        self.denied: Counter[str] = Counter()
-        self.attempts: list[Case] = []
-        self.endless = False
-        self._remembers = False
+        self.traits = traits
+        self.failures: Counter[str] = Counter()
+        """Why inputs had no answer, with the number of inputs for each reason."""
 
-    async def answers(self, inputs: Sequence[Input], seconds: float, misses: int) -> Suite:
-        """Inputs come cheapest first, so after some `misses` that take too long the rest are not worth trying."""
+    @property
+    def space(self) -> InputSpace:
+        return self.traits.space
+
+    @space.setter
+    def space(self, space: InputSpace) -> None:
+        self.traits = replace(self.traits, space=space)
+
+    def forget_failures(self) -> None:
+        self.failures.clear()
+        self.traits = replace(self.traits, denials={})
+
+    async def answers(self, inputs: Sequence[Input], seconds: float, misses: int) -> list[Case]:
+        """A case for each input on which the original returns or raises within `seconds`.
+
+        Inputs come cheapest first, so it gives up on the rest after `misses` time-outs or crashes. Each miss ends a
+        process, so the cases may come from several.
+        """
         cases: list[Case] = []
-        spent = 0.0
-        while inputs and misses and (spent < _MOST_SECONDS or inputs[0].is_public):
-            # In handfuls when calls may be slow, so that the total is checked in between.
-            batch = inputs[: max(20, int(_MOST_SECONDS / seconds) // 2)]
-            results = await self.original.observe([CallRequest(each.recipe, seconds) for each in batch])
-            cases += [Case(each, result) for each, result in zip(inputs, results, strict=False) if result.answered]
-            self._note(results)
-            self._keep_attempts(inputs, results)
-            misses -= results[-1].status in (CallStatus.TIMED_OUT, CallStatus.CRASHED)
-            spent += sum(result.seconds for result in results)
-            inputs = inputs[len(results) :]
-        return await self._deepened(cases)
+        seconds_spent = 0.0
+        # Slow calls go in small batches, so that the total time is checked in between.
+        batch_size = max(20, int(_MOST_SECONDS / seconds) // 2)
+        while inputs and misses > 0:
+            if seconds_spent >= _MOST_SECONDS and not inputs[0].is_public:
+                break
+            requests = [CallRequest(given.recipe, seconds) for given in inputs[:batch_size]]
+            new_cases = list(map(Case, inputs, await self.original.observe(requests)))
+            for case in new_cases:
+                self._learn_from(case.expected)
+                self._keep_if_denied(case)
+                seconds_spent += case.expected.seconds
+            if new_cases[-1].expected.status in (CallStatus.TIMED_OUT, CallStatus.CRASHED):
+                misses -= 1
+            cases += [case for case in new_cases if case.expected.answered]
+            inputs = inputs[len(new_cases) :]
+        return await self._read_iterators_further(cases)
 
     async def suite(self, inputs: Sequence[Input], seconds: float, misses: int) -> Suite:
-        """Like `answers`, but as one process gives them."""
-        return await self.in_one_go(await self.answers(inputs, seconds, misses))
+        """Like `answers`, but as one process gives them, which is how a rewrite will be run."""
+        return await self.as_suite(await self.answers(inputs, seconds, misses))
 
-    async def in_one_go(self, cases: list[Case]) -> Suite:
-        """Only where a call can tell that there were others before it must they be made again."""
-        return [new for _, new in await self._again(cases)] if self._remembers else cases
+    async def as_suite(self, cases: list[Case]) -> Suite:
+        """The cases as one process gives them. They need running again only if the function remembers calls."""
+        if not self.traits.remembers_calls:
+            return cases
+        return [second for _, second in await self._run_again(cases)]
 
-    async def steady(self, cases: list[Case]) -> Suite:
-        """With a few inputs given twice, for a cache to show itself, and with every log level on where one was off.
-
-        Raises `BadProblem` if the answers waver.
-        """
-        cheap = [
-            case for case in cases if case.expected.status is CallStatus.RETURNED and case.expected.seconds < 0.001
-        ]
-        twice = [case.input.under(TWICE) for case in cheap[:: len(cheap) // (3 * _REPEATS) + 1]]
-        verbose = [case.input.under(VERBOSE) for case in cases if case.expected.muted]
-        suite = cases + cheap[:: len(cheap) // _REPEATS + 1] + await self.answers(twice, QUICK_SECONDS, misses=2)
-        suite += await self.answers(verbose, PATIENT_SECONDS, misses=2)
-        # The first answers came from several processes, so they may rightly differ if the function keeps state.
+    async def repeatable_suite(self, cases: list[Case]) -> Suite:
+        """The corpus's first suite. Raises `BadProblem` if the original does not give the same answers twice."""
+        suite = cases + await self._special_cases(cases)
+        # The first answers came from several processes, so if the function keeps state the first rerun may differ.
         for attempt in range(2):
-            pairs = await self._again(suite)
-            suite = [new for _, new in pairs]
-            if not attempt and any(case.expected.writes_text for case in suite):
-                await self._find_wavering(suite)
-            if not (found := (await self.compare(suite, [old.expected for old, _ in pairs])).counterexample):
+            pairs = await self._run_again(suite)
+            suite = [second for _, second in pairs]
+            if attempt == 0 and any(case.expected.writes_text for case in suite):
+                await self._find_volatile_words(suite)
+            difference = (await self.compare(suite, [first.expected for first, _ in pairs])).counterexample
+            if difference is None:
                 return suite
-        assert found
+        assert difference
         raise BadProblem(
-            f"{self.domain.name} disagrees with itself, so no rewrite can be checked against it: {found.call} "
-            f"{found.candidate} once and {found.original} the next time. "
+            f"{self.space.name} disagrees with itself, so no rewrite can be checked against it: {difference.call} "
+            f"{difference.candidate} once and {difference.original} the next time. "
             "Evolve a part that is free of clocks and unseeded chance."
         )
 
-    def learn_from(self, other: "Oracle") -> None:
-        """What it saw of the same original, on other inputs."""
-        self._remembers |= other._remembers
-        self.attempts += other.attempts
-        self.domain = replace(
-            self.domain,
-            wavering=tuple(sorted({*self.domain.wavering, *other.domain.wavering})),
-            has_workers=self.domain.has_workers or other.domain.has_workers,
+    async def estimate_scale(self, cases: Sequence[Case]) -> None:
+        """Learn how large its floats are beside its inputs, which sets how much rounding error is allowed."""
+        small = [case for case in cases if len(case.expected.seen) < _LONGEST_RESULT_FOR_SCALE]
+        sample = _sample(small, _CASES_FOR_SCALE)
+        request = worker_api.EstimateScale(
+            [case.input.recipe for case in sample], [case.expected.seen for case in sample]
         )
-
-    async def gauge(self, suite: Suite) -> None:
-        small = [case for case in suite if len(case.expected.seen) < 5000]
-        some = small[:: len(small) // _GAUGED + 1]
-        asked = worker_api.EstimateScale([case.input.recipe for case in some], [case.expected.seen for case in some])
-        self.domain = replace(self.domain, scale=await self.worker.call(asked))
+        self.space = replace(self.space, scale=await self.worker.call(request))
 
     async def label(self, given: Input) -> str:
-        return await self.worker.call(worker_api.Label(self.domain, given.recipe))
+        """The input as the call that a person would type."""
+        return await self.worker.call(worker_api.Label(self.space, given.recipe))
 
-    async def compare(self, suite: Suite, results: Sequence[Observation]) -> worker_api.Comparison:
-        pairs = [(index, case, result) for index, (case, result) in enumerate(zip(suite, results, strict=True))]
-        unequal = [(index, case, result) for index, case, result in pairs if case.expected.seen != result.seen]
-        if not unequal:
-            return worker_api.Comparison()
-        recipes = [case.input.recipe for _, case, _ in unequal]
-        expected = [case.expected.seen for _, case, _ in unequal]
-        found = await self.worker.call(
-            worker_api.Compare(self.domain, recipes, expected, [result.seen for _, _, result in unequal])
+    async def compare(self, suite: Suite, observations: Sequence[Observation]) -> Comparison:
+        """Compare observations with the cases. Only those whose text differs need to go to the worker."""
+        pairs = zip(suite, observations, strict=True)
+        positions = [position for position, (case, seen) in enumerate(pairs) if case.expected.seen != seen.seen]
+        if not positions:
+            return Comparison()
+        request = worker_api.Compare(
+            self.space,
+            [suite[position].input.recipe for position in positions],
+            [suite[position].expected.seen for position in positions],
+            [observations[position].seen for position in positions],
         )
-        position = None if found.position is None else unequal[found.position][0]
-        return worker_api.Comparison(position, found.counterexample, found.messages_differ)
+        comparison = await self.worker.call(request)
+        if comparison.position is None:
+            return comparison
+        return replace(comparison, position=positions[comparison.position])
 
-    def _note(self, results: Sequence[Observation]) -> None:
-        for result in results:
-            self._remembers |= result.leaves_traces
-            if result.has_workers and not self.domain.has_workers:
-                self.domain = replace(self.domain, has_workers=True)
-            if result.status is CallStatus.DENIED:
-                self.denied[result.error or ""] += 1
-                self.dropped[f"it tries to {result.error}"] += 1
-            elif not result.answered:
-                self.dropped[result.error or ""] += 1
+    def _learn_from(self, observation: Observation) -> None:
+        if observation.leaves_traces:
+            self.traits = replace(self.traits, remembers_calls=True)
+        if observation.has_workers:
+            self.space = replace(self.space, has_workers=True)
+        error = observation.error or ""
+        if observation.status is CallStatus.DENIED:
+            denials = self.traits.denials
+            self.traits = replace(self.traits, denials=denials | {error: denials.get(error, 0) + 1})
+            self.failures[f"it tries to {error}"] += 1
+        elif not observation.answered:
+            self.failures[error] += 1
 
-    def _keep_attempts(self, inputs: Sequence[Input], results: Sequence[Observation]) -> None:
-        for given, result in zip(inputs, results, strict=False):
-            if result.status is CallStatus.DENIED and result.is_attempt and len(self.attempts) < _MOST_ATTEMPTS:
-                self.attempts.append(Case(given, result))
+    def _keep_if_denied(self, case: Case) -> None:
+        kept = self.traits.denied_cases
+        if case.expected.status is CallStatus.DENIED and case.expected.is_attempt and len(kept) < _MOST_DENIED_CASES:
+            self.traits = replace(self.traits, denied_cases=(*kept, case))
 
-    async def _find_wavering(self, suite: Suite) -> None:
-        again = [Case(case.input.under(JUMPING_CLOCK), case.expected) for case in suite]
-        results = await self.original.observe(orders(again))
-        pairs = [(case.expected, new) for case, new in zip(suite, results, strict=False) if new.answered]
-        differing = any(old.seen != new.seen for old, new in pairs)
-        if differing:
-            asked = worker_api.FindVolatileWords([old.seen for old, _ in pairs], [new.seen for _, new in pairs])
-            self.domain = replace(self.domain, wavering=await self.worker.call(asked))
+    async def _special_cases(self, cases: list[Case]) -> list[Case]:
+        """Some inputs once more, so that a stale cache shows itself, and some with every log level on."""
+        returning = [case for case in cases if case.expected.status is CallStatus.RETURNED]
+        cheap = [case for case in returning if case.expected.seconds < _CHEAP_SECONDS]
+        with_same_objects = [case.input.under(TWICE) for case in _sample(cheap, 3 * _REPEATS)]
+        with_all_logging = [case.input.under(VERBOSE) for case in cases if case.expected.muted]
+        return [
+            *_sample(cheap, _REPEATS),
+            *await self.answers(with_same_objects, QUICK_SECONDS, misses=2),
+            *await self.answers(with_all_logging, PATIENT_SECONDS, misses=2),
+        ]
 
-    async def _again(self, cases: list[Case]) -> list[tuple[Case, Case]]:
-        """The same inputs in one process, as a candidate will get them; less any that has no answer this time."""
+    async def _find_volatile_words(self, suite: Suite) -> None:
+        """Find the words in its messages that change with the clock, by running it again while the clock jumps."""
+        jumping = [Case(case.input.under(JUMPING_CLOCK), case.expected) for case in suite]
+        observations = await self.original.observe(requests_for(jumping))
+        first_texts, second_texts = [], []
+        for case, observation in zip(suite, observations, strict=False):
+            if observation.answered:
+                first_texts.append(case.expected.seen)
+                second_texts.append(observation.seen)
+        if first_texts != second_texts:
+            words = await self.worker.call(worker_api.FindVolatileWords(first_texts, second_texts))
+            self.space = replace(self.space, volatile_words=words)
+
+    async def _run_again(self, cases: list[Case]) -> list[tuple[Case, Case]]:
+        """Run the cases in one process, and pair each with its new self. Any that has no answer now is dropped."""
         while True:
-            results = await self.original.observe(orders(cases))
-            self._note(results)
-            pairs = [(case, Case(case.input, result)) for case, result in zip(cases, results, strict=False)]
-            if all(result.answered for result in results):
+            observations = await self.original.observe(requests_for(cases))
+            for observation in observations:
+                self._learn_from(observation)
+            pairs = [(case, Case(case.input, seen)) for case, seen in zip(cases, observations, strict=False)]
+            if all(observation.answered for observation in observations):
                 return pairs
-            cases = [old for old, new in pairs if new.expected.answered] + cases[len(results) :]
+            not_yet_run = cases[len(observations) :]
+            cases = [first for first, second in pairs if second.expected.answered] + not_yet_run
 
-    async def _deepened(self, cases: list[Case]) -> list[Case]:
-        """Read the first few iterators that were cut short again, to their end if they have one."""
-        for index in [index for index, case in enumerate(cases) if case.expected.cut_short][:_MOST_DEEP]:
-            if not self.endless:
-                (result,) = await self.original.observe(
-                    [CallRequest(cases[index].input.recipe, PATIENT_SECONDS, FULL_DEPTH)]
-                )
-                self.endless = result.cut_short or not result.answered
-                cases[index] = cases[index] if self.endless else Case(cases[index].input, result)
+    async def _read_iterators_further(self, cases: list[Case]) -> list[Case]:
+        """Run the first few cases whose iterators were cut short again, to their end if they have one."""
+        cut_short = [index for index, case in enumerate(cases) if case.expected.cut_short]
+        for index in cut_short[:_MOST_DEEP_READS]:
+            if self.traits.has_endless_iterators:
+                break
+            given = cases[index].input
+            (observation,) = await self.original.observe([CallRequest(given.recipe, PATIENT_SECONDS, FULL_DEPTH)])
+            if observation.cut_short or not observation.answered:
+                self.traits = replace(self.traits, has_endless_iterators=True)
+            else:
+                cases[index] = Case(given, observation)
         return cases
 
 
-def returning(cases: Sequence[Case]) -> list[Input]:
+def returning_inputs(cases: Sequence[Case]) -> list[Input]:
+    """The distinct inputs on which the original returns."""
     return [case.input for case in distinct(cases) if case.expected.status is CallStatus.RETURNED]
 
 
 def distinct(cases: Sequence[Case]) -> list[Case]:
-    """The first case of each input, and none in special circumstances."""
-    first: dict[str, Case] = {}
+    """The first case of each input, leaving out calls in special circumstances."""
+    first_cases: dict[str, Case] = {}
     for case in cases:
-        first.setdefault(case.input.recipe, case)
-    return [case for case in first.values() if case.input.is_plain]
+        first_cases.setdefault(case.input.recipe, case)
+    return [case for case in first_cases.values() if case.input.is_plain]
 
 
-def orders(suite: Suite) -> list[CallRequest]:
-    """Each input with a limit that only a hang, or a rewrite far slower than the original, would reach."""
-    return [CallRequest(case.input.recipe, patience(case.expected.seconds), case.expected.depth) for case in suite]
+def requests_for(suite: Suite) -> list[CallRequest]:
+    return [CallRequest(case.input.recipe, time_limit(case.expected.seconds), case.expected.depth) for case in suite]
 
 
-def patience(seconds: float) -> float:
-    return 1 + 10 * seconds
+def time_limit(original_seconds: float) -> float:
+    """A limit that only a hang, or a rewrite far slower than the original, would reach."""
+    return 1 + 10 * original_seconds
+
+
+def _sample(cases: list[Case], most: int) -> list[Case]:
+    """At most so many cases, evenly spaced."""
+    return cases[:: len(cases) // most + 1]

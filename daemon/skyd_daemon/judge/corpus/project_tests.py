@@ -1,4 +1,4 @@
-"""The project's own tests, as a source of real calls and as a last hurdle for a faster rewrite."""
+"""The project's own tests: a source of real calls, and a check that a faster rewrite must pass."""
 
 import shlex
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from skyd_daemon.judge.pair import Version
 from skyd_daemon.judge.version import FunctionVersion, TestRun
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.phrases import some_of
@@ -14,103 +15,131 @@ from skyd_protocol.specs import Tests
 _NAMED_SECONDS = 300
 _WIDE_SECONDS = 120
 _NARROW_SECONDS = 20
-_COMMAND = ""
-"""Stands for a command as a whole, where pytest had no part in it."""
+_LONGEST_LINE = 300
+_WHOLE_COMMAND = ""
+"""The name of the one test that a command counts as, if it does not run pytest."""
 
 
 @dataclass(frozen=True)
-class _RequiredTests:
-    """The tests of one run that a rewrite must pass."""
+class RequiredTests:
+    """The tests of one run that the original passes, and that a rewrite must pass too."""
 
     tests: Tests
-    chosen: list[str]
+    names: tuple[str, ...]
     seconds: float
 
-    async def failures(self, subject: FunctionVersion) -> dict[str, str]:
-        run = await subject.test(self.tests, self.seconds, [each for each in self.chosen if each != _COMMAND])
+    async def failures(self, version: Version) -> dict[str, str]:
+        """Run them, and return why each one that fails does."""
+        run = await version.test(self.tests, self.seconds, [name for name in self.names if name != _WHOLE_COMMAND])
         passed = _passed(run)
-        unfinished = run.error or ("it ran out of time" if run.status is None else _last_line(run))
-        return {name: run.failed.get(name, unfinished) for name in self.chosen if name not in passed}
+        failures = {}
+        for name in self.names:
+            if name not in passed:
+                failures[name or str(self.tests.command)] = run.failed.get(name, _why_unfinished(run))
+        return failures
 
 
 @dataclass
 class ProjectTests:
-    """`recipes` are the calls that they made."""
+    """What running the project's tests on the original has shown."""
 
     recipes: list[str] = field(default_factory=list)
+    """The calls that they made."""
+    required: list[RequiredTests] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    _hurdles: list[_RequiredTests] = field(default_factory=list)
 
     @property
     def count(self) -> int:
-        return sum(len(each.chosen) for each in self._hurdles)
+        return sum(len(required.names) for required in self.required)
 
-    async def record(self, original: FunctionVersion, tests: Tests, name: str) -> None:
-        """Tests that the user named must at least run. If they pass the function by, other inputs may still do."""
+    async def run_named(self, original: Version, tests: Tests, function_name: str) -> None:
+        """Run tests that the user named. They must at least start, but need not call the function."""
         run = await self._run(original, tests, _NAMED_SECONDS, is_named=True)
-        named = f"--tests {shlex.quote(tests.command) if tests.command else shlex.join(tests.paths)}"
-        if run.error or not (run.reached or run.files or run.status == 0):
-            hint = "" if tests.command or run.error else " To run a script, give a command: --tests 'python script.py'."
-            raise BadProblem(f"{named} did not run: {(run.error or _last_line(run)).rstrip('.')}.{hint}")
+        flag = f"--tests {shlex.quote(tests.command) if tests.command else shlex.join(tests.paths)}"
+        if run.error:
+            raise BadProblem(f"{flag} did not run: {run.error.rstrip('.')}.")
+        if not run.reached and not run.files and run.status != 0:
+            message = f"{flag} did not run: {_telling_line(run).rstrip('.')}."
+            if tests.paths:
+                message += " To run a script, give a command: --tests 'python script.py'."
+            raise BadProblem(message)
         if not run.reached:
-            self.notes.append(f"{named} never calls {name}.")
+            self.notes.append(f"{flag} never calls {function_name}.")
 
     async def discover(self, original: FunctionVersion, widely: bool) -> bool:
-        """Whether any that were found reach the function. A wide search replaces a narrow one."""
-        if not (paths := await original.find_tests(widely)):
+        """Find tests and run them, in place of any found before. Returns whether one of them calls the function."""
+        paths = await original.find_tests(widely)
+        if not paths:
             return False
-        self.recipes, self.notes, self._hurdles = [], [], []
+        self.recipes, self.required, self.notes = [], [], []
         seconds = _WIDE_SECONDS if widely else _NARROW_SECONDS
         run = await self._run(original, Tests(tuple(paths)), seconds, is_named=False)
         if run.error:
             self.notes.append(f"The project's tests were not run: {run.error}.")
         return bool(run.reached)
 
-    async def failures(self, candidate: FunctionVersion, original: FunctionVersion) -> dict[str, str]:
-        """Why each fails. One that the original fails too, when run just so, is dropped for good."""
-        for index, hurdle in enumerate(self._hurdles):
-            if hurdle.chosen and (failed := await hurdle.failures(candidate)):
-                unsound = await hurdle.failures(original)
-                self._hurdles[index] = _RequiredTests(
-                    hurdle.tests, [e for e in hurdle.chosen if e not in unsound], hurdle.seconds
-                )
-                if failed := {
-                    name or str(hurdle.tests.command): why for name, why in failed.items() if name not in unsound
-                }:
-                    return failed
-        return {}
-
-    async def _run(self, original: FunctionVersion, tests: Tests, seconds: float, is_named: bool) -> TestRun:
-        """A test may depend on the function without calling it, as through a fixture that another test set up."""
+    async def _run(self, original: Version, tests: Tests, seconds: float, is_named: bool) -> TestRun:
         run = await original.test(tests, seconds)
         self.recipes += run.recipes
-        reaching = {run.files.get(each) for each in run.reached}
-        if chosen := [
-            each for each in sorted(_passed(run)) if reaching and (is_named or run.files.get(each) in reaching)
-        ]:
-            files = tuple(dict.fromkeys(run.files[each] for each in chosen if tests.paths and each != _COMMAND))
-            self._hurdles.append(
-                _RequiredTests(replace(tests, paths=files or tests.paths), chosen, 10 + 3 * run.seconds)
+        names = _required_names(run, is_named)
+        if names:
+            self.required.append(RequiredTests(_narrowed(tests, run, names), names, seconds=10 + 3 * run.seconds))
+        if left_out := _left_out(run, names):
+            self.notes.append(
+                f"Left out, since the original does not pass them in the sandbox: {some_of(left_out, 3)}."
             )
-        if left_out := _left_out(run, chosen):
-            self.notes.append(f"Left out, since the original does not pass them in the sandbox: {left_out}.")
         if run.status is None and not run.error:
             self.notes.append(f"The tests were cut off after {seconds:g} s. Name the ones that matter with --tests.")
         return run
 
 
+def _required_names(run: TestRun, is_named: bool) -> tuple[str, ...]:
+    """All the passing tests that the user named, or else those in a file where some test calls the function.
+
+    A test may depend on the function without calling it, as through a fixture that another test set up.
+    """
+    if not run.reached:
+        return ()
+    passed = sorted(_passed(run))
+    if is_named:
+        return tuple(passed)
+    files_that_call_it = {run.files.get(name) for name in run.reached}
+    return tuple(name for name in passed if run.files.get(name) in files_that_call_it)
+
+
+def _narrowed(tests: Tests, run: TestRun, names: Sequence[str]) -> Tests:
+    """The tests with only the files that hold these names, so that pytest need not collect the others again."""
+    files = tuple(dict.fromkeys(run.files[name] for name in names if name != _WHOLE_COMMAND))
+    if tests.paths and files:
+        return replace(tests, paths=files)
+    return tests
+
+
 def _passed(run: TestRun) -> set[str]:
-    return {*run.passed, *[_COMMAND] * (run.status == 0 and not run.files)}
+    passed = set(run.passed)
+    if run.status == 0 and not run.files:
+        passed.add(_WHOLE_COMMAND)
+    return passed
 
 
-def _left_out(run: TestRun, chosen: Sequence[str]) -> str:
-    names = [
-        each or "the command" for each in run.reached if each not in chosen and (each in run.failed or not run.files)
-    ]
-    return some_of(names, 3)
+def _left_out(run: TestRun, required_names: Sequence[str]) -> list[str]:
+    """The tests that call the function, but fail on the original."""
+    names = [name for name in run.reached if name not in required_names]
+    if run.files:
+        names = [name for name in names if name in run.failed]
+    return [name or "the command" for name in names]
 
 
-def _last_line(run: TestRun) -> str:
-    """The last that tells of an error, if any does."""
-    lines = [each.strip() for each in run.output.splitlines() if each.strip()] or ["nothing"]
-    return next((each for each in reversed(lines) if "Error" in each), lines[-1])[:300]
+def _why_unfinished(run: TestRun) -> str:
+    if run.error:
+        return run.error
+    if run.status is None:
+        return "it ran out of time"
+    return _telling_line(run)
+
+
+def _telling_line(run: TestRun) -> str:
+    """The last line of its output that names an error, or else the very last."""
+    lines = [line.strip() for line in run.output.splitlines() if line.strip()] or ["nothing"]
+    error_lines = [line for line in lines if "Error" in line]
+    return (error_lines or lines)[-1][:_LONGEST_LINE]

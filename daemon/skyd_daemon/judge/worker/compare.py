@@ -23,22 +23,24 @@ def compare(call: Compare) -> Comparison:
     messages_differ = False
     order = sorted(range(len(call.recipes)), key=lambda index: complexity(call.recipes[index]))
     for index in sorted(order, key=lambda index: '"raised": ' in call.expected[index]):
-        expected, seen = (_read(texts[index], call.domain) for texts in (call.expected, call.seen))
-        closeness = FloatTolerance.on(call.domain, call.recipes[index])
+        expected, seen = (_read(texts[index], call.space) for texts in (call.expected, call.seen))
+        closeness = FloatTolerance.on(call.space, call.recipes[index])
         if difference := _difference(expected, seen, closeness):
-            return Comparison(index, Counterexample(label(Label(call.domain, call.recipes[index])), *difference))
+            return Comparison(index, Counterexample(label(Label(call.space, call.recipes[index])), *difference))
         messages_differ |= expected.get("message") != seen.get("message")
     return Comparison(messages_differ=messages_differ)
 
 
-def _read(text: str, domain: InputSpace) -> Observation:
+def _read(text: str, space: InputSpace) -> Observation:
     """Without what differs between two runs of the original."""
     observation: Observation = json.loads(text)
     for kind in observation.keys() & volatile_text.TEXT_KINDS:
         messages = (
-            volatile_text.masked(observation[kind], set(domain.wavering)) if domain.wavering else observation[kind]
+            volatile_text.masked(observation[kind], set(space.volatile_words))
+            if space.volatile_words
+            else observation[kind]
         )
-        if domain.has_workers and kind != "files":
+        if space.has_workers and kind != "files":
             messages = "".join(sorted(messages.splitlines(True))) if isinstance(messages, str) else sorted(messages)
         observation[kind] = messages
     return observation

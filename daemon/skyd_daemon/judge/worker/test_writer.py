@@ -66,9 +66,9 @@ def draft(call: DraftTest) -> TestDraft:
     )
     helpers = helpers.replace("import inspect\n", "import importlib\nimport inspect\n")
     helpers = helpers.replace("from typing import Any\n", "from pathlib import Path\nfrom typing import Any\n")
-    owner = ".".join(["under_test", *call.domain.name.split(".")[:-1]])
+    owner = ".".join(["under_test", *call.space.name.split(".")[:-1]])
     head = _HEAD.format(
-        name=call.domain.name,
+        name=call.space.name,
         helpers=helpers,
         file=call.file,
         base=call.base,
@@ -76,7 +76,7 @@ def draft(call: DraftTest) -> TestDraft:
         module=call.module,
         state=list(call.state),
         owner=owner,
-        calling=_calling(call.domain.name, shapes.read_parameters(call.domain.parameters)),
+        calling=_calling(call.space.name, shapes.read_parameters(call.space.parameters)),
     )
     return TestDraft(head, list(cases), list(cases.values()))
 
@@ -89,12 +89,12 @@ def write(call: WriteTest) -> str:
             floats = [
                 each.value for each in ast.walk(tree) if isinstance(each, ast.Constant) and type(each.value) is float
             ]
-            floor = FloatTolerance.on(call.domain, recipe).floor if floats else 0
+            floor = FloatTolerance.on(call.space, recipe).floor if floats else 0
             rows.append(f"    (lambda: {case}, {ast.unparse(tree)}, {floor:.1g}),")
-    test = re.sub(r"\W+", "_", call.domain.name).strip("_").lower()
+    test = re.sub(r"\W+", "_", call.space.name).strip("_").lower()
     if not rows:
-        raise Refused(f"No input of {call.domain.name} can be written into a test that stands alone and always passes.")
-    return call.draft.head + _TAIL.format(cases="\n".join(rows), test=test, tolerance=call.domain.tolerance)
+        raise Refused(f"No input of {call.space.name} can be written into a test that stands alone and always passes.")
+    return call.draft.head + _TAIL.format(cases="\n".join(rows), test=test, tolerance=call.space.tolerance)
 
 
 class _Finite(ast.NodeTransformer):

@@ -25,11 +25,11 @@ class FloatTolerance:
     floor: float
 
     @classmethod
-    def on(cls, domain: InputSpace, recipe: str) -> "FloatTolerance":
+    def on(cls, space: InputSpace, recipe: str) -> "FloatTolerance":
         """It takes two terms to cancel, so the scale is that of the second largest."""
-        sizes = (each for each in _sizes(json.loads(recipe), int, float) if each != domain.scale.sentinel)
-        scale = domain.scale.gain * min(heapq.nlargest(2, sizes), default=0)
-        return cls(domain.tolerance, domain.tolerance * _CANCELLING * scale)
+        sizes = (each for each in _sizes(json.loads(recipe), int, float) if each != space.scale.sentinel)
+        scale = space.scale.gain * min(heapq.nlargest(2, sizes), default=0)
+        return cls(space.tolerance, space.tolerance * _CANCELLING * scale)
 
     def same(self, ours: Tree, theirs: Tree) -> bool:
         if type(ours) is not type(theirs):

@@ -1,45 +1,56 @@
-"""What opening a function has shown that is worth telling: to the model, and to the user."""
+"""What opening a function has shown that is worth telling: a profile for the agent, and notes for the user."""
 
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.judge.corpus.corpus import Corpus
+from skyd_daemon.judge.version import LineProfile
 from skyd_daemon.judge.worker_api import Origin
-from skyd_daemon.problems.function.setup import Opened
+from skyd_daemon.problems.function.setup import OpenFunction
 from skyd_protocol.phrases import some_of
 from skyd_protocol.records import hash_of
 
-_BANDS = ((0.5, "over 50%"), (0.15, "15% to 50%"))
 _MOST_PROFILES = 256
 _SHOWN_BRANCHES = 3
 
 
-async def profile(opened: Opened, machine: Machine, seed: int) -> str:
-    """The original's costly lines. They come in wide bands, and are remembered, so that one seed gives one prompt."""
-    bench, spec = opened.bench, opened.spec
-    if bench.doubt:
+async def profile(opened: OpenFunction, machine: Machine) -> str:
+    """The original's costly lines. Their shares are coarse and are remembered, so that one seed gives one prompt."""
+    corpus, spec = opened.judge.corpus, opened.spec
+    if corpus.insufficient_reason:
         return ""
-    key = hash_of(repr((bench.source, bench.reference.domain.context, spec.calls, spec.tests, seed)))
+    key = hash_of(repr((corpus.original.source, corpus.traits.space.context, spec.calls, spec.tests, corpus.seed)))
     if key not in machine.profiles:
-        await bench.workload.calibrate()
-        lines = await bench.original.profile(await bench.workload.batch(bench.workload.main, 0))
-        bands = [(next((name for least, name in _BANDS if each.share > least), None), each.text) for each in lines]
-        machine.profiles.setdefault(key, "\n".join(f"{band}: {text}" for band, text in bands if band))
+        timing_inputs = await opened.judge.costly_inputs.timing()
+        lines = await opened.original.profile(await timing_inputs.batch(timing_inputs.main, 0))
+        machine.profiles.setdefault(key, _describe_costly_lines(lines))
         if len(machine.profiles) > _MOST_PROFILES:
-            del machine.profiles[next(iter(machine.profiles))]
+            oldest = next(iter(machine.profiles))
+            del machine.profiles[oldest]
     return machine.profiles[key]
 
 
-def notes(bench: Corpus) -> tuple[str, ...]:
-    said = list(bench.notes)
-    if recorded := len({case.input for case in bench.cases if case.input.origin is Origin.TESTS}):
-        said.insert(
-            0,
-            f"Inputs from the project's tests: {recorded}. Tests that a faster rewrite must pass: {bench.tests.count}.",
+def _describe_costly_lines(lines: list[LineProfile]) -> str:
+    described = []
+    for line in lines:
+        if line.share > 0.5:
+            described.append(f"over 50%: {line.text}")
+        elif line.share > 0.15:
+            described.append(f"15% to 50%: {line.text}")
+    return "\n".join(described)
+
+
+def notes(opened: OpenFunction) -> tuple[str, ...]:
+    """Where the inputs come from, and what they miss."""
+    corpus, tests = opened.judge.corpus, opened.tests
+    lines = list(corpus.notes)
+    from_tests = {case.input for case in corpus.cases if case.input.origin is Origin.TESTS}
+    if from_tests:
+        counts = f"Inputs from the project's tests: {len(from_tests)}."
+        lines.insert(0, f"{counts} Tests that a faster rewrite must pass: {tests.count}.")
+    elif tests.recipes and not any(case.input.is_example for case in corpus.cases):
+        lines.append("The calls that the tests make cannot be made again without them, so they give no inputs.")
+    branches = corpus.branches
+    if branches.unreached:
+        lines.append(
+            f"The inputs reach {branches.reached} of the original's {branches.total} branches: "
+            f"{some_of(branches.unreached, _SHOWN_BRANCHES)}. A --call can reach the rest."
         )
-    elif bench.tests.recipes and not any(case.input.is_example for case in bench.cases):
-        said.append("The calls that the tests make cannot be made again without them, so they give no inputs.")
-    if unreached := bench.branches.unreached:
-        said.append(
-            f"The inputs reach {bench.branches.reached} of the original's {bench.branches.total} branches: "
-            f"{some_of(unreached, _SHOWN_BRANCHES)}. A --call can reach the rest."
-        )
-    return tuple(said)
+    return tuple(lines)

@@ -4,7 +4,7 @@ import io
 import re
 from collections import Counter
 
-from skyd_daemon.problems.base import Unusable
+from skyd_daemon.errors import Unusable
 
 START, END = "EVOLVE-BLOCK-START", "EVOLVE-BLOCK-END"
 

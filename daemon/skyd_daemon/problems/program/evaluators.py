@@ -4,8 +4,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from skyd_daemon.candidate import CandidateCode
+from skyd_daemon.errors import NeedsUser
 from skyd_daemon.problems import parameters
-from skyd_daemon.problems.base import CandidateCode, NeedsUser
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.callables import Functions
 from skyd_daemon.problems.program.scoring import COMBINED, ReplicateResult

@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from skyd_daemon.candidate import CandidateCode
 from skyd_daemon.execution.pool import Pool
-from skyd_daemon.problems.base import CandidateCode, Scored
+from skyd_daemon.problems.base import Scored
 from skyd_daemon.problems.program.data_files import DataFiles
 from skyd_daemon.problems.program.scoring import ReplicateResult, Scorer
 from skyd_protocol.records import Evaluation, hash_of
@@ -25,19 +26,19 @@ class LocalExecutor:
     replicates: int
     data: DataFiles | None = None
 
-    async def evaluate(self, program: CandidateCode, holdout: bool = False) -> Scored:
+    async def evaluate(self, code: CandidateCode, holdout: bool = False) -> Scored:
         """One failed replicate fails the trial."""
         measures: list[ReplicateResult] = []
         async with self.scorers.borrow() as scorer:
             began, began_on_wall = time.monotonic(), time.time()
             while len(measures) < self.replicates and all(each.score is not None for each in measures):
-                measures.append(await scorer.measure(program, len(measures), holdout))
+                measures.append(await scorer.measure(code, len(measures), holdout))
             seconds = time.monotonic() - began
         reads = {path for each in measures for path in each.reads}
         files = {}
         if self.data and (reads or self.data.known):
             files = await asyncio.to_thread(self.data.hashes, sorted(reads), began_on_wall)
-        return self._scored(measures, seconds, " ".join(program.notes), files)
+        return self._scored(measures, seconds, " ".join(code.notes), files)
 
     async def aclose(self) -> None:
         await self.scorers.close()

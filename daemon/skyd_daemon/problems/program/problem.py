@@ -5,26 +5,19 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from skyd_daemon.candidate import CandidateCode, Overlay
+from skyd_daemon.errors import NeedsUser, Unusable
 from skyd_daemon.problems import parameters
-from skyd_daemon.problems.base import (
-    CandidateCode,
-    Executor,
-    NeedsUser,
-    PromptContext,
-    ReplyCode,
-    Scored,
-    StartingPoint,
-    Unusable,
-)
+from skyd_daemon.problems.base import Executor, PromptContext, ReplyCode, Scored, StartingPoint
 from skyd_daemon.problems.files import changed_files, scoring_changed
 from skyd_daemon.problems.program import blocks
 from skyd_daemon.problems.remote import ASTRAY
 from skyd_protocol.errors import BadProblem
-from skyd_protocol.records import Evaluation, Operator, Parameter, ProblemInfo, Status, hash_of
-from skyd_protocol.specs import Isolation, ProgramSpec
+from skyd_protocol.records import Evaluation, Operator, Parameter, ProblemInfo, Status, Value, hash_of
+from skyd_protocol.specs import AnyProgramSpec, Isolation, ProgramSpec
 
 _DENIED = re.compile(r".*(Read-only file system|Permission denied|Operation not permitted).*")
 _DEFINED = re.compile(r"^(?:(?:def|class|fn|func|function) (\w+)|(\w+) ?=)", re.MULTILINE)
@@ -37,16 +30,16 @@ class ProgramProblem:
     """`baseline` is a score or a source."""
 
     info: ProblemInfo
-    brief: PromptContext
+    prompt_context: PromptContext
     scope: str
-    spec: ProgramSpec
+    definition: AnyProgramSpec
     baseline: float | str | None
     executor: Executor
 
-    async def score_floor(self) -> list[StartingPoint]:
+    async def score_starting_points(self) -> list[StartingPoint]:
         """Where the problem has no baseline of its own, the seed is the baseline."""
         floor: list[StartingPoint] = []
-        for given in (self.baseline, self.spec.seed):
+        for given in (self.baseline, self.definition.seed):
             operator = Operator.SEED if floor else Operator.BASELINE
             if isinstance(given, str):
                 try:
@@ -54,43 +47,55 @@ class ProgramProblem:
                 except Unusable as error:
                     raise BadProblem(f"The seed cannot be used. {error}") from error
                 floor.append(StartingPoint(program, await self.evaluate(program)))
-                if fix := hint(floor[-1].scored.evaluation.error or "", self.spec):
+                if fix := hint(floor[-1].scored.evaluation.error or "", self.definition):
                     raise BadProblem(f"The {operator} cannot be scored: {fix}")
             elif given is not None and math.isfinite(given):
                 floor.append(StartingPoint(None, Scored(Evaluation(Status.PASSING, float(given)))))
         return floor
 
-    async def admit(self, offer: ReplyCode) -> CandidateCode:
+    async def admit(self, reply: ReplyCode) -> CandidateCode:
         """Of several blocks, some may show the old code, how to use the new, or the parameters."""
-        declarations = {block: found for block in offer.blocks[1:] if (found := _declaration(block))}
-        code = [block for block in offer.blocks if block not in declarations]
-        new = [block for block in code if block.strip() != offer.parent.strip()] or code
+        declarations = {block: found for block in reply.blocks[1:] if (found := _declaration(block))}
+        code = [block for block in reply.blocks if block not in declarations]
+        new = [block for block in code if block.strip() != reply.parent.strip()] or code
         own = [block for place, block in enumerate(new) if not _only_uses(block, new[:place])]
         chosen = max(own, key=lambda block: (blocks.START in block, len(block)))
-        source = blocks.enforced(offer.parent, chosen)
-        notes = () if source == chosen else _outside_blocks(chosen, source, offer.is_edit)
-        if len(source) > self.spec.max_length:
-            raise Unusable(f"The program has {len(source):,} characters, over the limit of {self.spec.max_length:,}.")
-        declared: Mapping[str, Parameter] = offer.parameters
+        source = blocks.enforced(reply.parent, chosen)
+        notes = () if source == chosen else _outside_blocks(chosen, source, reply.is_edit)
+        if len(source) > self.definition.max_length:
+            raise Unusable(
+                f"The program has {len(source):,} characters, over the limit of {self.definition.max_length:,}."
+            )
+        declared: Mapping[str, Parameter] = reply.parameters
         for found in declarations.values():
             declared = parameters.declared(found)
         declared = parameters.located(declared, source, blocks.editable(source))
         # One that the program no longer mentions has nothing to tune.
         declared = {name: each for name, each in declared.items() if each.span or name in source}
         apart = {name: each for name, each in declared.items() if not each.span}
-        return CandidateCode(source, hash_of(source + parameters.as_file(apart, {})), notes, declared)
+        fingerprint = hash_of(source + parameters.as_file(apart, {}))
+        return replace(await self.restore(source, declared), fingerprint=fingerprint, notes=notes)
+
+    async def restore(
+        self, source: str, parameters: Mapping[str, Parameter] = {}, values: Mapping[str, Value] = {}
+    ) -> CandidateCode:
+        return CandidateCode(solution_files(self.definition, source), source, parameters=parameters, values=values)
 
     async def add_calls(self, calls: tuple[str, ...]) -> None:
         assert not calls, "only a function takes calls"
 
-    async def evaluate(self, program: CandidateCode, holdout: bool = False) -> Scored:
-        scored = await self.executor.evaluate(program, holdout)
+    async def evaluate(self, code: CandidateCode, holdout: bool = False) -> Scored:
+        scored = await self.executor.evaluate(code, holdout)
         if changed := await asyncio.to_thread(changed_files, self.info.files):
             raise NeedsUser(scoring_changed(changed[0]))
         return scored
 
     async def aclose(self) -> None:
         await self.executor.aclose()
+
+
+def solution_files(spec: ProgramSpec, source: str) -> Overlay:
+    return {f"solution{spec.suffix}": source}
 
 
 def hint(error: str, spec: ProgramSpec) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from skyd_daemon.problems.base import CandidateCode
+from skyd_daemon.candidate import CandidateCode
 from skyd_protocol.records import Candidate, Evaluation, Status
 
 COMBINED = "combined_score"

@@ -12,10 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from skyd_daemon.candidate import CandidateCode
 from skyd_daemon.execution.runner import RunnerClient
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems import parameters
-from skyd_daemon.problems.base import CandidateCode, EvaluatorOutput
+from skyd_daemon.problems.base import EvaluatorOutput
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.callables import CallReply, Functions, run_of
 from skyd_daemon.problems.program.folders import Layout
@@ -46,9 +47,9 @@ class Script:
         return (await self._function.load()).files if self._function else []
 
     async def measure(self, program: CandidateCode, replicate: int, holdout: bool) -> ReplicateResult:
-        layout, spec = self._layout, self._spec
+        layout = self._layout
         declared = parameters.as_file(program.parameters, program.values)
-        files = {f"solution{spec.suffix}": program.source} | ({"params.json": declared} if declared else {})
+        files = dict(program.files) | ({"params.json": declared} if declared else {})
         variables = self._variables(replicate, holdout)
         hidden = () if holdout else layout.holdout_inputs
         printed = ""

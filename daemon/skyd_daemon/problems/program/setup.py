@@ -12,7 +12,7 @@ from skyd_daemon.execution.machine import Machine
 from skyd_daemon.execution.pool import Pool
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems import files
-from skyd_daemon.problems.base import CallBack, Executor, PromptContext
+from skyd_daemon.problems.base import CallBack, Executor, Form, PromptContext
 from skyd_daemon.problems.program import data_files, folders
 from skyd_daemon.problems.program.callables import CalledBack, Functions, Sandboxed
 from skyd_daemon.problems.program.evaluators import EvaluatorScorer
@@ -63,7 +63,7 @@ async def open_program(
     spec: AnyProgramSpec,
     machine: Machine,
     variables: Mapping[str, str],
-    call_back: CallBack,
+    call_back: CallBack | None,
     cluster: str | None = None,
 ) -> ProgramProblem:
     """On a cluster nothing of the problem's runs here, where its packages or its hardware may be lacking."""
@@ -108,7 +108,7 @@ async def open_program(
     task = "\n\n".join(filter(None, [found.description, spec.description]))
     notes = tuple(dict.fromkeys((*found.notes, *ready.notes)))
     brief = PromptContext(
-        "program", task, notes=notes, evaluator=found.evaluator, hidden=found.hidden, cluster_slots=ready.slots
+        Form.PROGRAM, task, notes=notes, evaluator=found.evaluator, hidden=found.hidden, cluster_slots=ready.slots
     )
     return ProgramProblem(info, brief, hash_of(repr([project[:1], code])), spec, found.baseline, executor)
 
@@ -133,7 +133,7 @@ async def _check(scorers: Pool[Scorer], name: str, spec: AnyProgramSpec) -> list
     return imported
 
 
-def _read(spec: AnyProgramSpec, call_back: CallBack) -> _Format:
+def _read(spec: AnyProgramSpec, call_back: CallBack | None) -> _Format:
     if isinstance(spec, FolderSpec):
         folder = folders.read(spec.path)
         return _Format(
@@ -168,6 +168,7 @@ def _read(spec: AnyProgramSpec, call_back: CallBack) -> _Format:
 
     def function(sandbox: Sandbox) -> Functions:
         if spec.pickle is None:
+            assert call_back, "an evaluator that is called back never goes to a cluster"
             return CalledBack(call_back, spec.timeout)
         return Sandboxed(sandbox, spec.host, {"pickle": spec.pickle}, spec.name, spec.timeout)
 

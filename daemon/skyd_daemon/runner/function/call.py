@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import itertools
 import json
+import math
 import random
 import signal
 import sys
@@ -172,6 +173,29 @@ def make(calls: list[Call], clock: Callable[[], float] = time.perf_counter) -> f
         except BaseException as error:  # noqa: BLE001 - whatever it raises is its behaviour
             call.error = error
     return clock() - began
+
+
+def repeat(calls: list[Call], clock: Callable[[], float] = time.perf_counter) -> float:
+    """Time calls whose results are not needed, in a loop that costs less than the quickest function does.
+
+    That loop cannot pass keywords, so such calls are timed by `make`. A pass that raises, or that returns anything
+    lazy, has not done all the work, and takes an infinite time.
+    """
+    if any(call.begin.keywords for call in calls):
+        return make(calls)
+    results = itertools.starmap(calls[0].begin.func, [call.begin.args for call in calls])
+    began = clock()
+    try:
+        returned = list(results)
+    except BaseException:  # noqa: BLE001 - a pass that stops short has no time
+        return math.inf
+    seconds = clock() - began
+    return seconds if _FINISHED_KINDS.issuperset(map(type, returned)) else math.inf
+
+
+def is_finished(call: Call) -> bool:
+    """Whether it returned a plain value, which puts off no work."""
+    return call.error is None and type(call.result) in _FINISHED_KINDS
 
 
 def _run_async(result: Any, depth: int) -> Any:

@@ -38,23 +38,26 @@ def time_batch(target: LoadedFunction, params: Message) -> Iterator[Message]:
             calling.make(warm_up)
             warm_up.clear()  # the timed calls get memory that has been touched, as they would in a program
             with effects.listening():
-                first = _time(calls)
+                first = _time(calling.make, calls)
         take_effects = partial(effects.take, is_last=True, with_state=params["watched"])
         reports = [call.report(take_effects if call is calls[-1] else no_effects) for call in calls]
         best = first
+        run_again = calling.repeat if all(map(calling.is_finished, calls)) else calling.make
         for _ in range(params["passes"] - 1):
             calling.seed()
             calls = built("inputs")
             with calling.limit(params["seconds"]):
-                best = min(best, _time(calls))
+                best = min(best, _time(run_again, calls))
     for report in reports:
         yield {**report, "seconds": first / len(calls), "best": best / len(calls)}
 
 
-def _time(calls: list[Call], clock: Callable[[], float] = time.thread_time) -> float:
+def _time(
+    run: Callable[[list[Call]], float], calls: list[Call], clock: Callable[[], float] = time.thread_time
+) -> float:
     """If the calls never waited, the time for which another process had the core is left out."""
     before, began = resource.getrusage(resource.RUSAGE_SELF), clock()
-    elapsed = calling.make(calls)
+    elapsed = run(calls)
     worked, after = clock() - began, resource.getrusage(resource.RUSAGE_SELF)
     was_only_preempted = after.ru_nivcsw > before.ru_nivcsw and after.ru_nvcsw == before.ru_nvcsw
     return min(elapsed, worked) if was_only_preempted else elapsed

@@ -11,9 +11,11 @@ from msgspec.structs import replace
 from skyd_daemon.agents import prompts, replies
 from skyd_daemon.agents.base import AgentFailed, Answer, OutOfBudget, Task
 from skyd_daemon.agents.tuner_api import Tried, Tune
+from skyd_daemon.candidate import CandidateCode
+from skyd_daemon.errors import NeedsUser, Unusable
 from skyd_daemon.execution import scratch
 from skyd_daemon.problems import parameters
-from skyd_daemon.problems.base import CandidateCode, NeedsUser, ReplyCode, Unusable
+from skyd_daemon.problems.base import ReplyCode
 from skyd_daemon.problems.files import require_same_data
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.search.attempt import tasks
@@ -160,7 +162,8 @@ class Attempt:
         if values is None:
             return self._ended(OutcomeKind.NO_SOLUTION, "No untried values are left.", exhausted=True)
         as_written = await tasks.text_of(self._record.journal, target.trials[0].source)
-        program = parameters.with_values(as_written, target.parameters, values)
+        source = parameters.with_values(as_written, target.parameters, values)
+        program = await self._crew.problem.restore(source, target.parameters, values)
         self._texts.append(program.source)
         tuned = events.CandidateTuned(
             target.candidate_id, await self._evaluate(program), values, hash_of(program.source)
@@ -192,7 +195,7 @@ class Attempt:
         """What the start does, for a search that had no program with a score then."""
         problem = self._crew.problem
         try:
-            metric_options.check(self._record.ledger.spec, problem.info, evaluation, problem.brief.evaluator)
+            metric_options.check(self._record.ledger.spec, problem.info, evaluation, problem.prompt_context.evaluator)
         except InvalidParams as error:
             raise NeedsUser(error) from error
         if notices := scoring.explained(evaluation):

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from skyd_daemon.agents import replies
 from skyd_daemon.agents.base import AgentFailed, ModelCall, OutOfBudget, RemainingBudget
 from skyd_daemon.agents.model import ModelAgent
-from skyd_daemon.problems.base import GeneratorRequest, Unusable
+from skyd_daemon.errors import Unusable
+from skyd_daemon.judge.corpus.build import GeneratorRequest
 from skyd_daemon.search.state.budget import left
 from skyd_protocol import events
 from skyd_protocol.errors import SkydError

@@ -29,7 +29,7 @@ async def prepare(
     task = Task(
         action=action,
         info=ledger.started.problem,
-        brief=crew.problem.brief,
+        brief=crew.problem.prompt_context,
         original=original,
         source=await text_of(journal, parent.source) if parent else original,
         parent=parent,

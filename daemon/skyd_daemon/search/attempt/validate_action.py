@@ -1,7 +1,7 @@
 """Why an action cannot be run, if it cannot."""
 
+from skyd_daemon.errors import Unusable
 from skyd_daemon.problems import parameters
-from skyd_daemon.problems.base import Unusable
 from skyd_daemon.strategies.population import Population
 from skyd_protocol.records import Action, Operator, Status
 

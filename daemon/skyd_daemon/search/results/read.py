@@ -3,20 +3,17 @@
 import asyncio
 import difflib
 import io
-from pathlib import Path
 
-from msgspec.structs import replace
-
-from skyd_daemon.problems.function import accept
+from skyd_daemon.problems.kind import AcceptRequest, OpenOptions, Outdated
+from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.problems.masked import opening_masked, without_secret_cases
 from skyd_daemon.search.attempt.tasks import artifacts_of, text_of
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.search import Search
 from skyd_daemon.secrets.project import ProjectSecrets
-from skyd_protocol.errors import NotFound, Refused
+from skyd_protocol.errors import NotFound
 from skyd_protocol.events import Dismissed, Withdrawn
-from skyd_protocol.records import BASELINE_ID, Candidate, Edit, Source
-from skyd_protocol.specs import FunctionSpec
+from skyd_protocol.records import Candidate, Edit, Source
 
 
 async def source(registry: Registry, search: Search, name: str | None, with_diff: bool) -> Source:
@@ -40,35 +37,33 @@ async def change(registry: Registry, search: Search, name: str | None, original:
 
 
 async def accept_edit(registry: Registry, search: Search, name: str | None, text: str) -> Edit:
-    ledger, spec = search.ledger, await search.record.definition()
-    if not isinstance(spec, FunctionSpec):
-        raise Refused(
-            f"{search.ref} is not about a function in a file. Its result is in {search.summary().folder}/best."
-        )
-    candidate = _candidate(search, name)
-    if candidate.candidate_id == BASELINE_ID or not candidate.source:
-        cause = f"{candidate.candidate_id} is the original" if name else f"{search.ref} has found nothing faster"
-        raise Refused(f"{cause}, so there is nothing to accept.")
-    acceptance = accept.Acceptance(spec, ledger.started.problem, registry.machine, ledger.spec.seed, ledger.added_calls)
-    secrets = ProjectSecrets(replace(spec, text=text), registry.machine.scanner)
+    kind, candidate = kind_of(await search.record.definition()), _candidate(search, name)
+    request = AcceptRequest(
+        ref=search.ref,
+        results_folder=str(search.folder),
+        info=search.ledger.started.problem,
+        candidate=candidate,
+        was_named=bool(name),
+        source=await text_of(registry.journal, candidate.source),
+        text=text,
+    )
     try:
-        async with opening_masked(secrets):
-            edit = await acceptance.edit(candidate, await registry.journal.text(candidate.source), text)
-    except accept.Outdated as refusal:
+        return await kind.accept(request, _options(registry, search))
+    except Outdated as refusal:
         await search.record.remark(Withdrawn(str(refusal), refusal.by_own_file, refusal.lost))
         raise
-    return replace(edit, judgement=await secrets.masked(edit.judgement))
 
 
 async def as_test(registry: Registry, search: Search) -> str:
-    if not isinstance(spec := await search.record.definition(), FunctionSpec):
-        raise Refused(
-            f"{search.ref} is not about a function, so it has no behaviour to pin. Its evaluator is its test."
-        )
-    secrets = ProjectSecrets(spec, registry.machine.scanner)
+    kind = kind_of(await search.record.definition())
+    secrets = ProjectSecrets(kind.secret_sources, registry.machine.scanner)
     async with opening_masked(secrets):
-        test = await accept.as_test(spec, registry.machine, search.ledger.spec.seed, search.ledger.added_calls)
+        test = await kind.export_test(search.ref, _options(registry, search))
     return await asyncio.to_thread(without_secret_cases, test, await secrets.mask())
+
+
+def _options(registry: Registry, search: Search) -> OpenOptions:
+    return OpenOptions(registry.machine, search.ledger.spec.seed, search.ledger.added_calls)
 
 
 async def dismiss(search: Search, accepted: str | None) -> None:
@@ -86,12 +81,11 @@ def _candidate(search: Search, name: str | None) -> Candidate:
 
 
 async def _diff(registry: Registry, search: Search, source: str) -> str:
-    spec, original = await search.record.definition(), search.ledger.original_source
-    if isinstance(spec, FunctionSpec):
-        name, texts = Path(spec.path).name, (spec.text, await accept.with_rewrite(spec, source, registry.machine))
-    else:
-        name, texts = f"solution{spec.suffix}", (await text_of(registry.journal, original), source)
-    return await asyncio.to_thread(_unified, *texts, f"a/{name}", f"b/{name}")
+    kind = kind_of(await search.record.definition())
+    original = await text_of(registry.journal, search.ledger.original_source)
+    before, after = await kind.diff(original, source, registry.machine)
+    diffs = [await asyncio.to_thread(_unified, before[path], after[path], f"a/{path}", f"b/{path}") for path in after]
+    return "".join(diffs)
 
 
 def _unified(before: str, after: str, old_name: str, new_name: str) -> str:

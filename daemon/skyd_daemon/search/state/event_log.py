@@ -8,11 +8,12 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
+from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.search.state.ledger import Ledger
 from skyd_daemon.store.journal import Journal
 from skyd_protocol.errors import NotFound
 from skyd_protocol.events import Event, Started, StateChanged
-from skyd_protocol.specs import FunctionSpec, ProblemSpec
+from skyd_protocol.specs import ProblemSpec
 
 _decode_definition: Callable[[str], ProblemSpec] = msgspec.json.Decoder(ProblemSpec).decode
 
@@ -62,9 +63,9 @@ class EventLog:
             self.removed = True
 
     async def definition(self) -> ProblemSpec:
-        """A function's has the path that its file has now."""
+        """The problem's spec, with the path that its file has now."""
         spec = _decode_definition(await self.journal.text(self.ledger.started.definition))
-        return replace(spec, path=self.ledger.started.problem.path) if isinstance(spec, FunctionSpec) else spec
+        return kind_of(spec).moved_to(self.ledger.started.problem.path)
 
     async def _commit(self, events: Sequence[Event], texts: Sequence[str], is_remark: bool = False) -> None:
         """A settled search's last event must always say that it has settled."""

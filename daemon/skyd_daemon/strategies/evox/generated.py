@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from skyd_daemon.errors import Unusable
 from skyd_daemon.execution.runner import Reply, RunnerClient
 from skyd_daemon.execution.sandbox import Sandboxes
-from skyd_daemon.problems.base import Unusable
 from skyd_protocol.specs import Isolation
 
 _SECONDS = 5

@@ -7,8 +7,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
+from skyd_daemon.errors import Unusable
 from skyd_daemon.execution.sandbox import Sandboxes
-from skyd_daemon.problems.base import Unusable
 from skyd_daemon.strategies import advice
 from skyd_daemon.strategies.base import Listing, View
 from skyd_daemon.strategies.evox import generated

@@ -23,19 +23,19 @@ _COUNTED_INTS = range(-2, 33)
 
 
 def plan(call: worker_api.PlanInputs) -> worker_api.InputPlan:
-    known = parameters(call.domain)
+    known = parameters(call.space)
     growths = (*sampling.growths(known.typical), *[Growth.NESTING] * len(_nested(known, 1)))
     return worker_api.InputPlan(tuple(known.lacking), growths, _whole_domain(known) is not None, tuple(known.arrays))
 
 
 @lru_cache(maxsize=16)  # resuming, steering and accepting all draw again what the search drew
 def draw(call: worker_api.Draw) -> list[Input]:
-    known = parameters(call.domain)
+    known = parameters(call.space)
     made = Origin.ANNOTATION if known.annotated else Origin.VARIATION
     if (everything := _whole_domain(known)) is not None:
         return [Input(json.dumps(each), made) for each in everything]
     rng = random.Random(call.seed)
-    constants = literals.constants((*call.sources, call.domain.context))
+    constants = literals.constants((*call.sources, call.space.context))
     share = call.count // (3 if known.examples else 2)
     drawn = [(each, made) for each in edge_cases.draw(known.allowed, constants, share, call.seed)]
     growths = sampling.growths(known.typical) or [Growth.LENGTHS]
@@ -65,8 +65,8 @@ def draw(call: worker_api.Draw) -> list[Input]:
 
 
 def aim(call: worker_api.DrawForBranches) -> list[str]:
-    known, rng = parameters(call.domain), random.Random(call.seed)
-    constants = literals.constants((*call.sources, call.domain.context))
+    known, rng = parameters(call.space), random.Random(call.seed)
+    constants = literals.constants((*call.sources, call.space.context))
     starts = list(map(json.loads, call.starts))
     aimed = [for_branches.toward(json.loads(each.recipe), each.left, each.right, rng) for each in call.hints]
     made = list(filter(None, itertools.chain(*itertools.zip_longest(*aimed))))[: call.count]
@@ -80,7 +80,7 @@ def aim(call: worker_api.DrawForBranches) -> list[str]:
 
 
 def simplify(call: worker_api.Simplify) -> list[str]:
-    known, arguments, bar = parameters(call.domain), json.loads(call.recipe), simplifying.complexity(call.recipe)
+    known, arguments, bar = parameters(call.space), json.loads(call.recipe), simplifying.complexity(call.recipe)
     fits = known.admit if known.admit(arguments) else bool
     forms = filter(fits, simplifying.simpler(arguments, known.declared))
     return _batch((each for each in forms if simplifying.complexity(json.dumps(each)) < bar), call.count)
@@ -89,14 +89,14 @@ def simplify(call: worker_api.Simplify) -> list[str]:
 def grow(call: worker_api.Grow) -> list[str]:
     if call.growth is Growth.NESTING:
         depths = random.Random(call.seed).sample(range(call.size, 2 * call.size), min(call.count, call.size))
-        return _batch((each for depth in depths for each in _nested(parameters(call.domain), depth)), call.count)
+        return _batch((each for depth in depths for each in _nested(parameters(call.space), depth)), call.count)
     sampler = sampling.Sampler(random.Random(call.seed), call.growth, call.size, vary=False)
-    typical = parameters(call.domain).typical
+    typical = parameters(call.space).typical
     return _batch((sampler.arguments(typical) for _ in range(call.count * 2)), call.count)
 
 
 def strain(call: worker_api.DrawLarge) -> list[str]:
-    known = parameters(call.domain)
+    known = parameters(call.space)
     made: list[Recipe] = []
     for growth in (each for each in sampling.growths(known.typical) if each in (Growth.LENGTHS, Growth.NUMBERS)):
         arguments = sampling.Sampler(random.Random(call.seed), growth, call.size, vary=False).arguments(known.typical)

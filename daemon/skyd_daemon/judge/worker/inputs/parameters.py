@@ -37,17 +37,17 @@ class Parameters:
 
 
 @lru_cache(maxsize=8)
-def parameters(domain: InputSpace) -> Parameters:
-    examples = [json.loads(each.recipe) for each in domain.examples]
+def parameters(space: InputSpace) -> Parameters:
+    examples = [json.loads(each.recipe) for each in space.examples]
     allowed, typical, lacking, arrays = [], [], [], []
-    declared = shapes.read_parameters(domain.parameters)
+    declared = shapes.read_parameters(space.parameters)
     for field in declared:
         values = [value for example in examples for name, value in example if name == field.name]
         seen = shapes.infer(values)
         shape = shapes.completed(field.shape, seen)
         if shape.container == "array" and not values:
             arrays.append(field.name)
-            shape = replace(shape, item=Shape("items", item=shape.item)) if field.name in domain.matrices else shape
+            shape = replace(shape, item=Shape("items", item=shape.item)) if field.name in space.matrices else shape
         if not shape.can_be_made and field.default not in (UNSET, None):
             shape = replace(shapes.infer([field.default]), values=())
         if shape.can_be_made:

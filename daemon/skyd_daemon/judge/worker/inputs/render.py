@@ -15,7 +15,7 @@ _LONG_LIST = 12
 
 
 def label(call: Label) -> str:
-    return clipped(_call(call.domain, call.recipe))
+    return clipped(_call(call.space, call.recipe))
 
 
 def clipped(text: str) -> str:
@@ -24,26 +24,26 @@ def clipped(text: str) -> str:
     return text if len(text) <= WIDTH else f"{text[: WIDTH - 3]}..."
 
 
-def _call(domain: InputSpace, recipe: str) -> str:
+def _call(space: InputSpace, recipe: str) -> str:
     arguments = dict(json.loads(recipe))
     if arguments.pop(TWICE, False):
-        once = _call(domain, json.dumps(list(arguments.items())))
+        once = _call(space, json.dumps(list(arguments.items())))
         return f"the second of two calls of {once}, with the same objects, their lists reversed in between,"
     if arguments.pop(VERBOSE, False):
-        return f"{_call(domain, json.dumps(list(arguments.items())))} with every log level on"
+        return f"{_call(space, json.dumps(list(arguments.items())))} with every log level on"
     if fault := arguments.pop(FAULT, None):
-        return f"{_call(domain, json.dumps(list(arguments.items())))} with {fault[0]}() raising {fault[1]}"
+        return f"{_call(space, json.dumps(list(arguments.items())))} with {fault[0]}() raising {fault[1]}"
     if force := arguments.pop(FORCE, None):
         test, outcome = force[0][-1]
-        return f"{_call(domain, json.dumps(list(arguments.items())))} with `{test}` taken as {str(outcome).lower()}"
-    callee, written, positional = domain.name, [], True
-    for field in shapes.read_parameters(domain.parameters):
+        return f"{_call(space, json.dumps(list(arguments.items())))} with `{test}` taken as {str(outcome).lower()}"
+    callee, written, positional = space.name, [], True
+    for field in shapes.read_parameters(space.parameters):
         if field.name not in arguments:
             positional = False
             continue
         value = PythonWriter().of(arguments[field.name])
         if field.role in ("self", "property"):
-            callee = f"{value}.{domain.name.rpartition('.')[2]}"
+            callee = f"{value}.{space.name.rpartition('.')[2]}"
             if field.role == "property":
                 return callee
         elif field.role.startswith("var_"):

@@ -1,0 +1,15 @@
+"""Errors that pass between the daemon's parts, and never reach a client as they are."""
+
+from skyd_protocol.errors import SkydError
+
+
+class Unusable(Exception):
+    """A reply holds no code that can be evaluated. The message is written for the agent that replied."""
+
+
+class NeedsUser(Exception):
+    """The search cannot go on until the user fixes `error`, so it parks."""
+
+    def __init__(self, error: SkydError) -> None:
+        super().__init__(str(error))
+        self.error = error

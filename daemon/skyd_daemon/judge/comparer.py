@@ -1,0 +1,144 @@
+"""Runs a rewrite on a suite of cases, and objects at the first one on which it does not match the original.
+
+Both the equivalence check and the benchmark use it, since the results of timed calls are compared too. What counts as
+a match is decided in the worker, by `worker/compare.py`.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from skyd_daemon.judge.corpus.corpus import Corpus
+from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, Case, Oracle, Suite, requests_for
+from skyd_daemon.judge.evidence import Different, Evidence, Failed, Inconclusive, Objected, Objection
+from skyd_daemon.judge.pair import VersionPair
+from skyd_daemon.judge.shrink import shrink
+from skyd_daemon.judge.version import CallStatus, Observation
+from skyd_daemon.runner.wire import VERBOSE
+from skyd_protocol.verdicts import Counterexample
+
+_Pairs = list[tuple[Case, Observation]]
+
+
+class Comparer:
+    """One is made for each rewrite. Its oracle starts from the corpus, and so knows nothing of earlier rewrites."""
+
+    def __init__(self, pair: VersionPair, corpus: Corpus, evidence: Evidence) -> None:
+        self.pair = pair
+        self.corpus = corpus
+        self.evidence = evidence
+        self.oracle = Oracle(pair.original, pair.worker, corpus.traits)
+        self.keeps_state = False
+        """Whether a call of the rewrite has left something behind for a later call, such as a cache."""
+        # For each environment variable, the most calls of one suite that read it.
+        self.original_variable_reads: Counter[str] = Counter()
+        self.rewrite_variable_reads: Counter[str] = Counter()
+        self._catching_suite: Suite | None = None
+
+    def corpus_with_counterexamples(self) -> Corpus:
+        """The corpus for later rewrites."""
+        corpus = self.corpus.with_revealed(self.evidence.revealed)
+        if self._catching_suite is None:
+            return corpus
+        return corpus.with_suite(self._catching_suite, self.oracle.traits, self.pair.original.file_access)
+
+    async def check_new(self, suite: Suite) -> None:
+        """Check a suite that is not in the corpus. If it catches what the corpus missed, it joins the corpus."""
+        try:
+            await self.check(suite)
+        except Objected as objected:
+            if isinstance(objected.objection, Different) and objected.objection.counterexample:
+                self._catching_suite = suite
+            raise
+
+    async def check(self, suite: Suite) -> None:
+        """Run the rewrite on a suite. Raises `Objected` unless it matches the original on every case."""
+        observations = await self.pair.rewrite.observe(requests_for(suite))
+        pairs = list(zip(suite, observations, strict=False))
+        if not self.evidence.compared:
+            _object_if_always_raising(pairs)
+        await self.compare(suite, observations)
+        self._take_note(pairs)
+        for seen in observations:
+            if seen.opaque:
+                reason = self.corpus.insufficient_reason or f"It {seen.opaque}, which skyd cannot compare."
+                raise Objected(Inconclusive(reason))
+        await self._check_with_all_logging(pairs)
+
+    async def compare(self, suite: Suite, observations: Sequence[Observation]) -> None:
+        """Raises `Objected` unless what the rewrite did matches the suite.
+
+        A wrong answer makes a better counterexample than a hang, so the answers are compared first.
+        """
+        pairs = list(zip(suite, observations, strict=False))
+        answered_cases = [case for case, seen in pairs if seen.answered]
+        answers = [seen for seen in observations if seen.answered]
+        self.evidence.compared.update(dict.fromkeys(case.input for case in answered_cases))
+
+        comparison = await self.oracle.compare(answered_cases, answers)
+        if comparison.position is not None and comparison.counterexample:
+            case = answered_cases[comparison.position]
+            recipe, counterexample = await shrink(self.oracle, self.pair.rewrite, case, comparison.counterexample)
+            self.evidence.revealed |= {case.input.recipe, recipe}
+            raise Objected(Different(counterexample))
+
+        for case, seen in pairs:
+            if not seen.answered:
+                self.evidence.revealed.add(case.input.recipe)
+                raise Objected(_no_answer(await self.oracle.label(case.input), seen))
+
+        if comparison.messages_differ:
+            self.evidence.notes.append("It raises the same exceptions as the original, but with other messages.")
+
+    def _take_note(self, pairs: _Pairs) -> None:
+        """Record what the calls showed that is no difference in itself."""
+        self.keeps_state |= any(seen.keeps_state for _, seen in pairs)
+        self.original_variable_reads |= Counter(name for case, _ in pairs for name in case.expected.settings)
+        self.rewrite_variable_reads |= Counter(name for _, seen in pairs for name in seen.settings)
+
+        for case, seen in pairs:
+            known_sources = {_source_of(warning) for warning in case.expected.library_warnings}
+            for warning in seen.library_warnings:
+                if _source_of(warning) not in known_sources:
+                    self.evidence.library_warnings.setdefault(_source_of(warning), warning)
+
+        depths = [case.expected.depth for case, _ in pairs if case.expected.cut_short]
+        if depths:
+            self.evidence.notes.append(
+                f"Some long or endless iterators were compared for their first {min(depths):,} items only."
+            )
+
+    async def _check_with_all_logging(self, pairs: _Pairs) -> None:
+        """Where either version met a log level that is off, check the same input again with every level on."""
+        inputs = []
+        for case, seen in pairs:
+            if case.input.is_plain and (case.expected.muted or seen.muted):
+                verbose = case.input.under(VERBOSE)
+                if verbose not in self.evidence.compared:
+                    inputs.append(verbose)
+        if inputs:
+            await self.check(await self.oracle.suite(inputs, PATIENT_SECONDS, misses=2))
+
+
+def _source_of(warning: str) -> str:
+    """A library's warning begins with its category or its logger."""
+    return warning.partition(":")[0]
+
+
+def _object_if_always_raising(pairs: _Pairs) -> None:
+    """Such a rewrite is simply broken, and its error says more than a counterexample would."""
+    where_original_returns = [seen for case, seen in pairs if case.expected.status is CallStatus.RETURNED]
+    if len(where_original_returns) < 2:
+        return
+    if all(seen.status is CallStatus.RAISED and not seen.stray_reads for seen in where_original_returns):
+        raise Objected(Failed(f"The rewrite raises on every input: {where_original_returns[0].error}"))
+
+
+def _no_answer(call: str, seen: Observation) -> Objection:
+    """The objection when the original has an answer for a call, and the rewrite has none."""
+    if seen.status is CallStatus.DENIED and seen.is_attempt:
+        return Different(Counterexample(call, "has no such side effect", f"tries to {seen.error}"))
+    if seen.status is CallStatus.DENIED:
+        return Inconclusive(f"On {call} the rewrite tries to {seen.error}.")
+    if seen.status in (CallStatus.EXHAUSTED, CallStatus.UNBUILT):
+        return Failed(f"On {call} the rewrite raised {seen.error}.")
+    return Failed(f"On {call} the rewrite {seen.error}.")

@@ -1,0 +1,94 @@
+"""The inputs that only a promising rewrite needs: those that are timed, and large ones.
+
+The original is slow on them, so they are made on first use and then kept. They are made from the corpus alone, so it
+does not matter which rewrite was the first to need them.
+"""
+
+import contextlib
+from collections.abc import Iterator
+
+from skyd_daemon.judge.corpus import calibrate
+from skyd_daemon.judge.corpus.corpus import Corpus
+from skyd_daemon.judge.corpus.oracle import Case, Oracle, Suite
+from skyd_daemon.judge.corpus.timing_inputs import LARGEST_LENGTH, TimingGroup, TimingInputs
+from skyd_daemon.judge.pair import VersionPair
+from skyd_daemon.judge.version import CallStatus
+from skyd_daemon.judge.worker_api import DrawLarge, Growth, Input, Origin
+
+_DEEP_SIZE = 1200  # past Python's recursion limit
+_LARGE_CALL_SECONDS = 1  # enough for a quadratic original at that size
+_FACTORS_BEYOND_TIMED = (3, 20)
+
+
+class CostlyInputs:
+    def __init__(self, pair: VersionPair, corpus: Corpus) -> None:
+        self._pair = pair
+        self._corpus = corpus
+        self._timing: TimingInputs | None = None
+        self._large: Suite | None = None
+        self._file_access = corpus.file_access
+
+    async def timing(self) -> TimingInputs:
+        with self._own_file_access():
+            if self._timing is None:
+                self._timing = await self._calibrate()
+        return self._timing
+
+    async def large(self) -> Suite:
+        """Large inputs that bring out deep recursion, and some beyond the size that is timed."""
+        timing = await self.timing()
+        with self._own_file_access():
+            if self._large is None:
+                self._large = await self._make_large_suite(timing)
+        return self._large
+
+    @contextlib.contextmanager
+    def _own_file_access(self) -> Iterator[None]:
+        """The original may read more files on these inputs. Every rewrite that meets them may then read those too."""
+        original = self._pair.original
+        for_this_rewrite = original.file_access
+        original.reset_file_access(self._file_access)
+        try:
+            yield
+            self._file_access = original.file_access
+        finally:
+            original.reset_file_access(for_this_rewrite.joined(self._file_access))
+
+    async def _calibrate(self) -> TimingInputs:
+        chosen = None
+        for source in self._corpus.timing_sources:
+            inputs = TimingInputs(self._pair.original, self._pair.worker, source)
+            inputs.main = await calibrate.choose_main_group(inputs)
+            if chosen is None or calibrate.is_better(inputs.main, chosen.main):
+                chosen = inputs
+        assert chosen, "a corpus has a timing source"
+        return chosen
+
+    async def _make_large_suite(self, timing: TimingInputs) -> Suite:
+        if timing.main.is_steep:
+            return []
+        oracle = Oracle(self._pair.original, self._pair.worker, self._corpus.traits)
+        recipes = await oracle.worker.call(DrawLarge(oracle.space, _DEEP_SIZE, "strain"))
+        cases = await _answers(oracle, recipes, misses=2)
+        for factor in _FACTORS_BEYOND_TIMED:
+            larger = await _answers(oracle, await _larger_than_timed(timing, factor), misses=1)
+            cases += larger
+            if not larger or larger[0].expected.seconds > 2 * factor * timing.main.seconds:
+                break  # its time grows faster than its input
+        # A made-up structure that the original refuses shows nothing about real ones.
+        return await oracle.as_suite([case for case in cases if case.expected.status is CallStatus.RETURNED])
+
+
+async def _answers(oracle: Oracle, recipes: list[str], misses: int) -> list[Case]:
+    return await oracle.answers([Input(recipe, Origin.LARGE) for recipe in recipes], _LARGE_CALL_SECONDS, misses)
+
+
+async def _larger_than_timed(timing: TimingInputs, factor: int) -> list[str]:
+    """An input so many times larger than the timed ones, if one can be made. Numbers are cheap, and get three."""
+    growth, size = timing.main.growth, timing.main.size * factor
+    if growth is None or growth in (Growth.SQUARES, Growth.NESTING) or timing.main.is_bulky:
+        return []
+    if growth is not Growth.NUMBERS and size > 4 * LARGEST_LENGTH:
+        return []
+    count = 3 if growth is Growth.NUMBERS else 1
+    return await timing.recipes(TimingGroup.of_size(growth, size, 0, count), "beyond")

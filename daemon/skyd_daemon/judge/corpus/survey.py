@@ -1,0 +1,184 @@
+"""Gathers a function's inputs from every source at hand, and says whether they can support a verdict."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from skyd_daemon.judge.corpus import examples
+from skyd_daemon.judge.corpus.coverage import Coverage, CoverageSearch
+from skyd_daemon.judge.corpus.made_up import ENOUGH_INPUTS, MadeUpInputs
+from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, Case, Oracle, Suite, requests_for, returning_inputs
+from skyd_daemon.judge.corpus.project_tests import ProjectTests
+from skyd_daemon.judge.version import EXAMPLE_SECONDS, FunctionVersion, ImportReport
+from skyd_daemon.judge.worker_api import Input, InputPlan, Origin, PlanInputs
+from skyd_daemon.runner.wire import NETWORK
+from skyd_daemon.source_api import FunctionInfo
+from skyd_protocol.errors import BadProblem
+from skyd_protocol.verdicts import Branches
+
+GENERATOR_SIZES = sorted([1, 2, 3, 4, 5, 6, 8, 10, 15, 30] * 5)
+
+_ENOUGH_BRANCHES = 0.8
+_MISSES = 6
+_COVERAGE_ROUNDS = 10
+_RECORDED_CALLS = 100
+_MOST_TEMPLATES = 60
+_LONGEST_TEMPLATE = 20_000
+
+
+@dataclass(frozen=True)
+class InputSurvey:
+    """The inputs found for a function, and whether they can support a verdict."""
+
+    plan: InputPlan
+    suite: Suite = ()
+    coverage: Coverage | None = None
+    """None if there is no way to make inputs at all."""
+    insufficient_reason: str | None = None
+    more_inputs_could_help: bool = True
+
+    @property
+    def branches(self) -> Branches:
+        if self.coverage is None:
+            return Branches(0, 0)
+        return self.coverage.branches(case.input for case in self.suite)
+
+    @property
+    def wants_more_inputs(self) -> bool:
+        if not self.more_inputs_could_help:
+            return False
+        return bool(self.insufficient_reason) or self.branches.reached < _ENOUGH_BRANCHES * self.branches.total
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    """Surveys one function. It can do so again once there are more tests, or a generator."""
+
+    function: FunctionInfo
+    original: FunctionVersion
+    imported: ImportReport
+    oracle: Oracle
+    examples: list[Input]
+    """The user's calls and the doctests."""
+    tests: ProjectTests
+    seed: str
+
+    async def survey(self, generator: str | None) -> InputSurvey:
+        """Real inputs come first, then made-up ones that take after them, then some aimed at unreached branches."""
+        oracle, source = self.oracle, self.function.original.source
+        oracle.forget_failures()
+        cases = await oracle.answers(self.examples, EXAMPLE_SECONDS, misses=len(self.examples))
+        cases += await oracle.answers(await self._other_real_inputs(generator), PATIENT_SECONDS, _MISSES)
+        oracle.space = replace(oracle.space, examples=_templates(returning_inputs(cases) or self.examples), matrices=())
+
+        plan = await oracle.worker.call(PlanInputs(oracle.space))
+        if plan.lacking:
+            self._refuse_if_network_needed(cases)
+            return InputSurvey(plan, insufficient_reason=self._explain_no_inputs(plan, cases))
+        cases += await MadeUpInputs(oracle, source, self.seed, list(cases)).make(plan)
+
+        search = self._coverage_search()
+        await search.survey([case.input for case in cases])
+        if not plan.finite:
+            aimed = await search.explore(oracle, (source,), _COVERAGE_ROUNDS, self.seed, try_other_types=True)
+            cases += await oracle.answers(aimed, PATIENT_SECONDS, _MISSES)
+        self._refuse_if_network_needed(cases)
+
+        await oracle.estimate_scale(cases)
+        suite = await oracle.repeatable_suite(cases)
+        await search.survey([case.input for case in suite if not case.input.is_plain])
+        plan = await oracle.worker.call(PlanInputs(oracle.space))  # some arrays may have become matrices
+        if reason := self._explain_hidden_effects(suite):
+            return InputSurvey(plan, suite, search.coverage, reason, more_inputs_could_help=False)
+        reason = await self._explain_weak_inputs(suite, plan)
+        return InputSurvey(plan, suite, search.coverage, reason, more_inputs_could_help=not plan.finite)
+
+    def _coverage_search(self) -> CoverageSearch:
+        return CoverageSearch(self.original, Coverage(tuple(self.imported.units)))
+
+    async def _other_real_inputs(self, generator: str | None) -> list[Input]:
+        """From the tests and the generator. Of many calls in tests: the first, the largest, and any on new branches."""
+        recorded = [Input(recipe, Origin.TESTS) for recipe in self.tests.recipes]
+        largest = sorted(recorded, key=lambda given: len(given.recipe))[-2:]
+        inputs = [*recorded[:_RECORDED_CALLS], *largest]
+        if len(recorded) > _RECORDED_CALLS:
+            inputs += await self._coverage_search().survey(recorded)
+        if generator:
+            reply = await examples.generate(self.original, generator, GENERATOR_SIZES, self.seed)
+            inputs += [Input(recipe, Origin.GENERATOR) for recipe in examples.recipes_in(reply)]
+        known_recipes = {given.recipe for given in self.examples}
+        return [given for given in dict.fromkeys(inputs) if given.recipe not in known_recipes]
+
+    def _refuse_if_network_needed(self, cases: list[Case]) -> None:
+        if NETWORK in self.oracle.traits.denials and len(returning_inputs(cases)) < ENOUGH_INPUTS:
+            raise BadProblem(
+                f"{self.function.name} needs the network, where neither its results nor its speed would repeat. "
+                "Evolve the part that works on what it fetches."
+            )
+
+    def _explain_no_inputs(self, plan: InputPlan, cases: list[Case]) -> str:
+        name = self.function.name
+        if not self.tests.count and not self.tests.recipes:
+            return (
+                f"No way to get inputs for {name}: no doctest, no test that reaches it, and no annotation "
+                f"that skyd can use on {', '.join(plan.lacking)}. {examples.how_to_call(self.function)}"
+            )
+        errors = [error for error in (*(case.expected.error for case in cases), *self.oracle.failures) if error]
+        cause = errors[0] if errors else "they cannot be pickled, or take over 2 MB"
+        return (
+            f"Tests reach {name}, but their arguments are of no use without them: {cause}. "
+            "Give a --call that needs no fixture or file."
+        )
+
+    def _explain_hidden_effects(self, suite: Suite) -> str | None:
+        """Whether the function works on something that skyd cannot look into."""
+        name = self.function.name
+        for case in suite:
+            if case.expected.opaque:
+                return f"{name} {case.expected.opaque}, which skyd cannot compare. Evolve a part that does without it."
+        for place, type_name in self.imported.state.opaque.items():
+            return (
+                f"{name} uses {place}, and skyd cannot see what it does to a {type_name}. Evolve a part that does not."
+            )
+        return None
+
+    async def _explain_weak_inputs(self, suite: Suite, plan: InputPlan) -> str | None:
+        """Whether the inputs are too few, or too much alike, to tell a wrong rewrite from a right one."""
+        count = len(returning_inputs(suite))
+        if plan.finite and count > 0 and not self.oracle.failures:
+            return None
+        if count < ENOUGH_INPUTS:
+            return self._explain_too_few(suite, count)
+        if constant := await self.original.constant_result(requests_for(suite)):
+            return (
+                f"{self.function.name} returns {constant} on every input that skyd could make, so a rewrite that does "
+                "nothing else would pass. Give a --call on which it returns something else."
+            )
+        return None
+
+    def _explain_too_few(self, suite: Suite, count: int) -> str:
+        problem = (
+            f"{self.function.name} returns on only {count} of the inputs that skyd could make, "
+            f"and a verdict needs {ENOUGH_INPUTS}"
+        )
+        failures = self.oracle.failures + Counter(case.expected.error for case in suite if case.expected.error)
+        commonest = failures.most_common(1)[0][0] if failures else ""
+        if commonest:
+            problem += f"; the commonest failure was: {commonest}"
+
+        if "FileNotFoundError" in commonest:
+            fix = "Paths cannot be made up: evolve the part that works on the contents."
+        elif any(case.input.is_example for case in suite):
+            fix = "Give a --call with other arguments."
+        else:
+            fix = examples.how_to_call(self.function)
+        return f"{problem}. {fix}"
+
+
+def _templates(inputs: list[Input]) -> tuple[Input, ...]:
+    """The inputs that made-up ones take after. They travel with every request to the worker, so few may be large."""
+    small = [given for given in inputs if given.is_public or len(given.recipe) < _LONGEST_TEMPLATE]
+    if small:
+        return tuple(small[:_MOST_TEMPLATES])
+    return tuple(sorted(inputs, key=lambda given: len(given.recipe))[:1])

@@ -1,0 +1,78 @@
+"""The verdict on a rewrite, and the rule for when a gain counts. Everything here is pure."""
+
+import difflib
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from skyd_daemon.judge.evidence import Different, Evidence, Failed, Inconclusive
+from skyd_daemon.judge.worker_api import Origin
+from skyd_protocol.verdicts import Judgement, Verdict
+
+_MOST_WARNING_NOTES = 3
+_LONGEST_WARNING = 200
+
+
+@dataclass(frozen=True)
+class AcceptanceRule:
+    """A gain counts only if the whole 95% interval of the speed-up lies above `min_speedup`. Likewise a loss."""
+
+    min_speedup: float = 1.05
+
+    def verdict(self, low: float, high: float) -> Verdict:
+        if low > self.min_speedup:
+            return Verdict.FASTER
+        if high < 1 / self.min_speedup:
+            return Verdict.SLOWER
+        return Verdict.SAME
+
+
+def decide(evidence: Evidence, rule: AcceptanceRule) -> Judgement:
+    """The verdict, with the evidence in the form that clients get."""
+    recipes = {given.recipe for given in evidence.compared if given.is_plain}
+    public_recipes = {given.recipe for given in evidence.compared if given.is_public}
+    origins = {given.origin for given in evidence.compared}
+    return replace(
+        _verdict(evidence, rule),
+        inputs=len(recipes),
+        held_out=len(recipes - public_recipes - evidence.revealed),
+        origins=tuple(origin.value for origin in Origin if origin in origins),
+        notes=_notes(evidence),
+        original_lines=evidence.original_source.count("\n"),
+        candidate_lines=evidence.rewrite_source.count("\n"),
+        changed_lines=_count_changed_lines(evidence.original_source, evidence.rewrite_source),
+        original_branches=evidence.original_branches,
+        candidate_branches=evidence.rewrite_branches,
+        new_imports=evidence.new_imports,
+        passed_tests=evidence.passed_tests,
+        tolerance=evidence.tolerance,
+    )
+
+
+def _verdict(evidence: Evidence, rule: AcceptanceRule) -> Judgement:
+    """Speed counts only for a rewrite to which no stage has objected."""
+    match evidence.objection:
+        case Failed(reason):
+            return Judgement(Verdict.FAILED, error=reason)
+        case Different(counterexample, reason, failed_tests):
+            return Judgement(Verdict.DIFFERENT, counterexample=counterexample, error=reason, failed_tests=failed_tests)
+        case Inconclusive(reason):
+            return Judgement(Verdict.UNVERIFIED, error=reason)
+    assert evidence.measurement, "a rewrite with no objection has been timed"
+    speedup, timing = evidence.measurement.speedup, evidence.measurement.timing
+    verdict = rule.verdict(timing.low, timing.high)
+    return Judgement(verdict, speedup, timing, scaling=evidence.scaling, memory=evidence.memory)
+
+
+def _notes(evidence: Evidence) -> tuple[str, ...]:
+    warnings = list(evidence.library_warnings.values())[:_MOST_WARNING_NOTES]
+    warning_notes = [f"A library gives a new warning: {warning[:_LONGEST_WARNING]}" for warning in warnings]
+    return tuple(dict.fromkeys([*evidence.notes, *warning_notes, *evidence.corpus_notes]))
+
+
+def _count_changed_lines(before: str, after: str) -> int:
+    """The lines removed plus the lines added."""
+    old_lines, new_lines = before.splitlines(), after.splitlines()
+    matches = difflib.SequenceMatcher(None, old_lines, new_lines).get_matching_blocks()
+    kept = sum(match.size for match in matches)
+    return len(old_lines) + len(new_lines) - 2 * kept

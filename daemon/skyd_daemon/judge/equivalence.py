@@ -1,0 +1,110 @@
+"""The second stage: looks for an input on which the rewrite differs, and objects if the search had a blind spot."""
+
+from skyd_daemon.candidate import CandidateCode
+from skyd_daemon.judge.changed_code import ChangedCode
+from skyd_daemon.judge.comparer import Comparer
+from skyd_daemon.judge.corpus.corpus import Corpus
+from skyd_daemon.judge.corpus.costly_inputs import CostlyInputs
+from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, requests_for
+from skyd_daemon.judge.evidence import Different, Evidence, Inconclusive, Objected
+from skyd_daemon.judge.pair import VersionPair
+from skyd_daemon.judge.version import CallStatus, ImportReport
+from skyd_daemon.judge.worker_api import Draw
+
+_NEW_INPUTS = 120
+_MOST_FAILED_TESTS = 20
+_LONGEST_TEST_FAILURE = 300
+
+
+class EquivalenceCheck:
+    """The checks on one rewrite's behaviour, cheapest first. Each raises `Objected` if it finds anything."""
+
+    def __init__(
+        self, comparer: Comparer, costly_inputs: CostlyInputs, candidate: CandidateCode, imported: ImportReport
+    ) -> None:
+        corpus = comparer.corpus
+        self._comparer = comparer
+        self._corpus = corpus
+        self._costly_inputs = costly_inputs
+        self._candidate = candidate
+        self._imported = imported
+        self._sources = (candidate.source, corpus.original.source)
+        self._seed = f"{corpus.seed}/{candidate.fingerprint}"
+        self._changed_code = ChangedCode(comparer, costly_inputs, imported.units, self._sources, self._seed)
+
+    async def on_corpus(self) -> None:
+        """Compare on the inputs that every rewrite gets."""
+        for suite in self._corpus.suites:
+            await self._comparer.check(suite)
+
+    async def on_new_inputs(self) -> None:
+        """Compare on inputs made for this rewrite: some that probe its constants, and some aimed at what it changes."""
+        if reason := self._corpus.insufficient_reason or self._change_elsewhere() or self._unread_project_variable():
+            raise Objected(Inconclusive(reason))
+
+        oracle = self._comparer.oracle
+        inputs = await oracle.worker.call(Draw(oracle.space, self._sources, _NEW_INPUTS, self._seed))
+        await self._comparer.check_new(await oracle.suite(inputs, QUICK_SECONDS, misses=2))
+
+        unreached_code = await self._changed_code.run()
+        self._comparer.evidence.rewrite_branches = self._changed_code.branches
+        if reason := unreached_code or self._unread_environment_variable() or await self._dropped_denied_effect():
+            raise Objected(Inconclusive(reason))
+
+    async def on_large_inputs(self) -> None:
+        await self._comparer.check(await self._costly_inputs.large())
+
+    async def recount_branches(self) -> None:
+        """Update the evidence, since timed and large inputs may have reached more of the rewrite's branches."""
+        await self._changed_code.survey_again()
+        self._comparer.evidence.rewrite_branches = self._changed_code.branches
+
+    def _change_elsewhere(self) -> str | None:
+        """Coverage is measured only in the function's own file, so a change to another could go unrun."""
+        others = sorted(self._candidate.files.keys() - {self._corpus.target.path})
+        if others:
+            return f"It changes {others[0]} too, and skyd cannot tell whether the inputs run what changed there."
+        return None
+
+    def _unread_project_variable(self) -> str | None:
+        """A rewrite that copies a variable on import, or does without it, agrees only until the project sets it."""
+        setters = self._corpus.imported.variables
+        unread = sorted(setters.keys() - set(self._imported.state.names))
+        if unread:
+            return f"It no longer reads {unread[0]}, which {setters[unread[0]]} changes. Read it in each call."
+        return None
+
+    def _unread_environment_variable(self) -> str | None:
+        """A rewrite that caches a variable reads it in its first call only, so two reads are enough to clear it."""
+        for name, reads in self._comparer.original_variable_reads.items():
+            if self._comparer.rewrite_variable_reads[name] < min(reads, 2):
+                return f"It no longer reads the environment variable {name} in each call, as the original does."
+        return None
+
+    async def _dropped_denied_effect(self) -> str | None:
+        """An effect that the sandbox denies the original cannot be compared, so the rewrite must still attempt it."""
+        oracle = self._comparer.oracle
+        cases = oracle.traits.denied_cases
+        observations = await self._comparer.pair.rewrite.observe(requests_for(cases))
+        for case, seen in zip(cases, observations, strict=False):
+            if seen.status is not CallStatus.DENIED:
+                return (
+                    f"On {await oracle.label(case.input)} the original tries to {case.expected.error}, which the "
+                    "sandbox denies, and the rewrite does not. Leave that part as it is."
+                )
+        return None
+
+
+async def check_project_tests(pair: VersionPair, corpus: Corpus, evidence: Evidence) -> None:
+    """Object if the rewrite fails one of the project's tests. One that the original now fails too does not count."""
+    passed = 0
+    for required in corpus.tests:
+        failures = await required.failures(pair.rewrite)
+        flaky = await required.failures(pair.original) if failures else {}
+        failures = {name: why for name, why in failures.items() if name not in flaky}
+        if failures:
+            name, why = next(iter(failures.items()))
+            reason = f"It fails {name}, which the original passes: {' '.join(why.split())[:_LONGEST_TEST_FAILURE]}"
+            raise Objected(Different(reason=reason, failed_tests=tuple(failures)[:_MOST_FAILED_TESTS]))
+        passed += len(required.names) - len(flaky)
+    evidence.passed_tests = passed

@@ -1,0 +1,79 @@
+"""What the stages find out about one rewrite. `decide.py` turns it into the verdict that users see."""
+
+from dataclasses import dataclass, field
+
+from skyd_daemon.judge.worker_api import Input
+from skyd_protocol.verdicts import Branches, Counterexample, Memory, Scaling, Timing
+
+
+@dataclass(frozen=True)
+class Different:
+    """The rewrite does something other than the original. Either a counterexample or a reason says what."""
+
+    counterexample: Counterexample | None = None
+    reason: str | None = None
+    failed_tests: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The rewrite does not import, or crashes or hangs where the original answers."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Inconclusive:
+    """No difference was found, but one could have been missed."""
+
+    reason: str
+
+
+Objection = Different | Failed | Inconclusive
+
+
+class Objected(Exception):
+    """A stage raises this when it has an objection, so that the later stages do not run."""
+
+    def __init__(self, objection: Objection) -> None:
+        self.objection = objection
+
+
+@dataclass(frozen=True)
+class Measurement:
+    speedup: float
+    timing: Timing
+
+
+@dataclass
+class Evidence:
+    """Filled in as the stages run. At the end it has an objection, or else a measurement."""
+
+    # Known from the start.
+    original_source: str
+    rewrite_source: str
+    original_branches: Branches
+    tolerance: float
+    corpus_notes: tuple[str, ...] = ()
+
+    objection: Objection | None = None
+    notes: list[str] = field(default_factory=list)
+    """What else the user should know before trusting the verdict."""
+
+    # From the import check.
+    new_imports: tuple[str, ...] = ()
+
+    # From the equivalence check.
+    compared: dict[Input, None] = field(default_factory=dict)
+    """The inputs on which both versions answered, as an ordered set."""
+    revealed: set[str] = field(default_factory=set)
+    """The recipes that a prompt may have shown, and that so do not count as held out."""
+    library_warnings: dict[str, str] = field(default_factory=dict)
+    """The first new warning from each category or logger."""
+    rewrite_branches: Branches | None = None
+    passed_tests: int = 0
+
+    # From the benchmark.
+    measurement: Measurement | None = None
+    scaling: tuple[Scaling, ...] = ()
+    memory: Memory | None = None

@@ -1,0 +1,103 @@
+"""The first stage: loads a rewrite, and objects if importing it fails or does something that the original does not."""
+
+import re
+import sys
+
+from skyd_daemon.candidate import CandidateCode, Overlay
+from skyd_daemon.execution.runner import FailureKind, Reply
+from skyd_daemon.judge.corpus.corpus import Corpus
+from skyd_daemon.judge.evidence import Different, Evidence, Failed, Inconclusive, Objected, Objection
+from skyd_daemon.judge.pair import VersionPair
+from skyd_daemon.judge.version import ImportReport
+
+_NOTABLE_IMPORT_SECONDS = 0.1
+# A library that the rewrite brings in may do these things, and the rewrite is none the worse for it.
+_USUAL_FOR_LIBRARIES = ("change the environment", "change the import path", "change the logger", "leave a thread")
+
+
+async def check_import(pair: VersionPair, corpus: Corpus, candidate: CandidateCode, evidence: Evidence) -> ImportReport:
+    """Load the rewrite into its runner, where it stays for the later stages."""
+    reply = await _load(pair, corpus, candidate.files)
+    if reply.ending:
+        raise Objected(_load_failure(reply))
+    imported = reply.items[0]
+    if objection := _compare_imports(corpus.imported, imported):
+        raise Objected(objection)
+    if name := await _value_changed_by_import(pair, corpus, candidate, imported):
+        raise Objected(Different(reason=f"On import, the rewrite changes {name}."))
+    _note_import_costs(corpus, imported, evidence)
+    return imported
+
+
+async def _load(pair: VersionPair, corpus: Corpus, files: Overlay) -> Reply[ImportReport]:
+    return await pair.rewrite.load(files, original=corpus.imported, samples=corpus.import_samples)
+
+
+def _load_failure(reply: Reply[ImportReport]) -> Objection:
+    assert reply.ending
+    if reply.ending.kind is FailureKind.STRAY_READ:
+        return Different(reason=f"On import, the rewrite reads {reply.ending.detail}, which the original does not.")
+    if missing := re.match(r"ModuleNotFoundError: No module named '([^']+)'", reply.last_words):
+        return _missing_package(missing[1])
+    return Failed(f"With the rewrite, the module cannot be imported: {reply.last_words}.")
+
+
+def _missing_package(name: str) -> Failed:
+    return Failed(f"The rewrite imports {name!r}, which the project's Python lacks. Use only the packages that it has.")
+
+
+def _compare_imports(original: ImportReport, rewrite: ImportReport) -> Objection | None:
+    for package in rewrite.lacking:
+        if package not in original.lacking:
+            return _missing_package(package)
+    if rewrite.overrides:
+        return Inconclusive(f"The rewrite adds a method with the name of {rewrite.overrides[0]}. Give it another name.")
+    if effects := _new_side_effects(original, rewrite):
+        return Different(reason=f"On import, the rewrite tries to {effects[0]}.")
+    return None
+
+
+def _new_side_effects(original: ImportReport, rewrite: ImportReport) -> list[str]:
+    known = {_without_value(effect) for effect in original.meddling}
+    effects = [effect for effect in rewrite.meddling if _without_value(effect) not in known]
+    new_libraries = set(rewrite.imports) - set(original.imports) - sys.stdlib_module_names
+    if new_libraries:
+        return [effect for effect in effects if not effect.startswith(_USUAL_FOR_LIBRARIES)]
+    return effects
+
+
+def _without_value(effect: str) -> str:
+    """The value that a setting is changed to may be another at each import."""
+    return effect.partition(" to ")[0]
+
+
+async def _value_changed_by_import(
+    pair: VersionPair, corpus: Corpus, candidate: CandidateCode, imported: ImportReport
+) -> str | None:
+    """The name of one of the project's values that differs once the rewrite has been imported.
+
+    Some values, such as a start time, are new at every import. Importing the original once more tells which.
+    """
+    expected, seen = corpus.imported.state.digests, imported.state.digests
+    differing = [name for name in expected if name in seen and seen[name] != expected[name]]
+    if not differing:
+        return None
+    second_import = await _load(pair, corpus, corpus.original.files)
+    await _load(pair, corpus, candidate.files)
+    for report in second_import.items:
+        differing = [name for name in differing if report.state.digests.get(name) == expected[name]]
+    return differing[0] if differing else None
+
+
+def _note_import_costs(corpus: Corpus, rewrite: ImportReport, evidence: Evidence) -> None:
+    original = corpus.imported
+    evidence.new_imports = tuple(sorted(set(rewrite.imports) - set(original.imports)))
+    available = {*sys.stdlib_module_names, *original.libraries, corpus.package}
+    for name in evidence.new_imports:
+        if name not in available:
+            evidence.notes.append(
+                f"It imports {name}, which is not in the standard library. Check that the project depends on it."
+            )
+    extra_seconds = rewrite.seconds - original.seconds
+    if extra_seconds > _NOTABLE_IMPORT_SECONDS:
+        evidence.notes.append(f"Importing the module takes {extra_seconds:.1f} s longer.")

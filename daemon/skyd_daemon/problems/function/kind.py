@@ -1,0 +1,73 @@
+"""A function in a project, as a kind of problem."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from skyd_daemon.candidate import Overlay
+from skyd_daemon.execution.machine import Machine
+from skyd_daemon.problems.base import Form, OpenProblem
+from skyd_daemon.problems.function import accept, export_test, staleness
+from skyd_daemon.problems.function.problem import FunctionProblem
+from skyd_daemon.problems.function.target import Target
+from skyd_daemon.problems.kind import AcceptRequest, OpenOptions
+from skyd_daemon.secrets.project import SecretSources
+from skyd_protocol.records import Edit, ProblemInfo
+from skyd_protocol.specs import FunctionSpec, Isolation, ProblemSpec, SearchSpec
+
+
+@dataclass(frozen=True)
+class FunctionKind:
+    spec: FunctionSpec
+
+    form: ClassVar[Form] = Form.FUNCTION
+    cost_metrics: ClassVar[tuple[str, ...]] = ("lines", "memory")
+
+    @staticmethod
+    def edited_file(info: ProblemInfo) -> str | None:
+        return info.path
+
+    @property
+    def isolation(self) -> Isolation:
+        return self.spec.sandbox
+
+    @property
+    def secret_sources(self) -> SecretSources:
+        return SecretSources((Path(self.spec.path).parent,), unsaved_module=self.spec.text)
+
+    def without_sandbox(self) -> ProblemSpec:
+        return replace(self.spec, sandbox=Isolation.OFF)
+
+    def for_search(self, search: SearchSpec) -> ProblemSpec:
+        return self.spec
+
+    def moved_to(self, path: str) -> ProblemSpec:
+        return replace(self.spec, path=path)
+
+    async def open(self, options: OpenOptions) -> OpenProblem:
+        return await FunctionProblem.open(self.spec, options)
+
+    async def require_comparable(self, files: Mapping[str, str]) -> None:
+        """A speed-up is measured against the original as it is now, so it always compares."""
+
+    def stale_reason(self, info: ProblemInfo) -> str | None:
+        return staleness.why_stale(self.spec, info.name)
+
+    def is_unchanged_in(self, info: ProblemInfo, path: str) -> bool:
+        return staleness.is_unchanged_in(path, self.spec, info.name)
+
+    async def diff(self, original: str, source: str, machine: Machine) -> tuple[Overlay, Overlay]:
+        target = await Target.find(self.spec, machine.worker)
+        return target.files, (await target.candidate(source)).files
+
+    async def accept(self, request: AcceptRequest, options: OpenOptions) -> Edit:
+        return await accept.accept(self.spec, request, options)
+
+    async def export_test(self, ref: str, options: OpenOptions) -> str:
+        """The search's own seed gives the inputs that it had."""
+        async with contextlib.aclosing(await FunctionProblem.open(self.spec, options)) as problem:
+            return await export_test.write_test(problem.opened)
