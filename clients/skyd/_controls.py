@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from skyd import _saving
 from skyd._files import SourceFile
 from skyd._requests import agents, evaluator_env, settings
-from skyd._text import wording as _wording
+from skyd._text import wording
 from skyd.client import Client
 from skyd_protocol.errors import MethodNotFound, Refused, Uncontained
 from skyd_protocol.records import Edit, Summary
@@ -16,7 +16,7 @@ from skyd_protocol.specs import Budget, ModelSpec
 
 
 def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
-    if not _wording.is_function(summary.problem):
+    if not wording.is_function(summary.problem):
         raise Refused(f"{summary.ref} is not about a function in a file. Its result is in {summary.folder}/best.")
     file = SourceFile.read(Path(summary.problem.path))
     edit = client.accept_edit(summary.ref, candidate, text=file.text)
@@ -44,7 +44,7 @@ def resume(
             summary.ref,
             add=more,
             environment=environment,
-            variables={} if _wording.is_function(summary.problem) else variables,
+            variables={} if wording.is_function(summary.problem) else variables,
             cluster=cluster,
             uncontained=uncontained,
             models=() if spec == summary.spec else models,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skyd import client
-from skyd._text import wording as _wording
+from skyd._text import wording
 from skyd.reporting import tables
 from skyd.views import Journal
 from skyd_protocol.records import Candidate, Lesson, Rise, Spend, Summary, Value
@@ -40,8 +40,8 @@ class SearchOutcome:
 
     def __repr__(self) -> str:
         status = self.status
-        taught = f", given {_wording.count(len(status.lessons), 'lesson')}" if status.lessons else ""
-        return f"<SearchOutcome {self.ref}: {status.state}, best: {_wording.best(status)}{taught}>"
+        taught = f", given {wording.count(len(status.lessons), 'lesson')}" if status.lessons else ""
+        return f"<SearchOutcome {self.ref}: {status.state}, best: {wording.best(status)}{taught}>"
 
     def _repr_html_(self) -> str:
         from skyd.reporting import pages  # slow to import

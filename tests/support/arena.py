@@ -82,7 +82,7 @@ class _Gateway:
         return Response(Completion(text, tokens, tokens // 2, None, False))
 
 
-def _crew(terrain, spec, reply):
+def _resources(terrain, spec, reply):
     info = ProblemInfo("callable", "terrain", "", scoring.COMBINED, terrain.higher_is_better, "none")
     definition = CallableSpec("terrain", seed=terrain.seed)
     problem = ProgramProblem(
@@ -104,11 +104,11 @@ class Arena:
         self._home = tempfile.TemporaryDirectory()
         self._machine = Machine(Path(self._home.name))
         self._journal = Journal(journal)
-        self._crew = _crew(terrain, spec, reply)
-        floor = setup.floor_events(self.wait(self._crew.problem.score_starting_points()))
-        history = [events.Started(self._crew.problem.info, spec, hash_of(definition), (), None), *floor]
-        record = self.wait(EventLog.create(self._journal, "run/terrain", history, [terrain.seed, definition]))
-        self.search = Search(record, self._crew, self._machine, lambda _: None)
+        self._resources = _resources(terrain, spec, reply)
+        starting_points = setup.starting_events(self.wait(self._resources.problem.score_starting_points()))
+        history = [events.Started(self._resources.problem.info, spec, hash_of(definition), (), None), *starting_points]
+        event_log = self.wait(EventLog.create(self._journal, "run/terrain", history, [terrain.seed, definition]))
+        self.search = Search(event_log, self._resources, self._machine, lambda _: None)
 
     def wait(self, work):
         return self._loop.run(work)
@@ -125,7 +125,7 @@ class Arena:
         """Stop it, forget all but the journal, and resume."""
         self.wait(self.search.close("it is to be resumed"))
         self.search = Search(EventLog(self._journal, self.events), None, self._machine, lambda _: None)
-        self.wait(self.search.resume(Budget(), lambda: asyncio.sleep(0, self._crew)))
+        self.wait(self.search.resume(Budget(), lambda: asyncio.sleep(0, self._resources)))
 
     def choices(self, count, progress=0.0):
         """What the algorithm would do now, under each of this many seeds."""

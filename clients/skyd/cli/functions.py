@@ -12,7 +12,7 @@ from skyd._files import SourceFile
 from skyd._requests import function as _evolving
 from skyd._requests import settings as _settings
 from skyd._requests.settings import Settings
-from skyd._text import wording as _wording
+from skyd._text import wording
 from skyd.cli import consent, follow, options, reports, terminal
 from skyd.client import Client
 from skyd_protocol import methods
@@ -82,7 +82,7 @@ def check(target: str, against: Path, calls: list[str] | None, flags: dict[str, 
     if as_json:
         terminal.emit(judgement)
     else:
-        reports.say_judgement(str(against), judgement, *_wording.too_quick([judgement]))
+        reports.say_judgement(str(against), judgement, *wording.too_quick([judgement]))
     if judgement.verdict not in (Verdict.FASTER, Verdict.SAME):
         raise typer.Exit(1)
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 from skyd import client
-from skyd._text import wording as _wording
+from skyd._text import wording
 from skyd.outcome import SearchOutcome
 from skyd_protocol.records import Candidate, Status, program_id
 
@@ -94,7 +94,7 @@ class ProgramDatabase:
 
         def described(name: str) -> tuple[str, str]:
             other = all_[self._id(name)]
-            return name, f"{other.operator}, {_wording.result(other, status.problem)}"
+            return name, f"{other.operator}, {wording.result(other, status.problem)}"
 
         return Program(
             id=self._id(candidate.candidate_id),

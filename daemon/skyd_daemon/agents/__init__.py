@@ -22,7 +22,7 @@ def keys_of(spec: SearchSpec, environment: dict[str, str]) -> dict[str, str]:
     return among(environment) | {name: each for name, each in environment.items() if name in named}
 
 
-def hire(
+def create_agent(
     spec: SearchSpec, problem: ProblemSpec, machine: Machine, environment: dict[str, str], secrets: ProjectSecrets
 ) -> Agent:
     if spec.command and spec.models:

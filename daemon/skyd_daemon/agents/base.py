@@ -85,7 +85,7 @@ class Task:
 
     action: Action
     info: ProblemInfo
-    brief: PromptContext
+    prompt_context: PromptContext
     original: str
     source: str
     parent: Candidate | None
@@ -99,7 +99,7 @@ class Task:
     steering: Sequence[str]
     known: Container[str]
     rng: random.Random
-    secretary: UsageSink
+    usage_sink: UsageSink
     tuning: bool = False
     listings: Sequence[tuple[str, str]] = ()
     model: str | None = None

@@ -79,7 +79,7 @@ class CommandAgent:
             complaint = f"The agent command exited with status {done.status}" + (f": {words}" if words else ".")
             raise NeedsUser(ProviderError(complaint)) if done.status in _CANNOT_RUN else AgentFailed(complaint)
         call = ModelCall(self._command.name, prompt, Usage(0, None, reply.seconds))
-        await task.secretary.charge(call, said)
+        await task.usage_sink.charge(call, said)
         return Answer(said, replies.summary(said), call, left=self._without_keys(done.left))
 
     async def _run(self, prompt: str, task: Task) -> Reply[_Left]:
@@ -87,7 +87,9 @@ class CommandAgent:
         cache = {name: each for name, each in self._environment.items() if name == "XDG_CACHE_HOME"}
         sandbox = await self._sandboxes.own(self._isolation, cache)
         runner = RunnerClient(
-            sandbox.entrusting(map(Path, self._command.allow_write)).hiding([*self._hidden, *task.brief.hidden]),
+            sandbox.entrusting(map(Path, self._command.allow_write)).hiding(
+                [*self._hidden, *task.prompt_context.hidden]
+            ),
             tries=1,
         )
         runner.choose("commands", {})

@@ -29,7 +29,7 @@ class ModelAgent:
         self._gateway = gateway
         self._secrets = secrets
         self._tools = tools
-        self._purse = Reservations(spec.parallel)
+        self._reservations = Reservations(spec.parallel)
         self._senders: dict[int, Sender] = {}
         self._overflows: dict[str, int] = {}
         """For each model, the length of the shortest prompt that it has refused as too long."""
@@ -58,40 +58,43 @@ class ModelAgent:
         """A prompt that is too long for the model is sent again with nothing but the task and the parent."""
         models = [each for each in self._spec.models if task.model in (None, each.name)]
         (model,) = task.rng.choices(models, [each.weight for each in models])
-        request, secretary = Complete(model, prompts.render(task, self._spec), self._spec.system_prompt), task.secretary
-        tools = self._tools.hiding(task.brief.hidden) if self._tools and not task.action.topic else None
+        request, usage_sink = (
+            Complete(model, prompts.render(task, self._spec), self._spec.system_prompt),
+            task.usage_sink,
+        )
+        tools = self._tools.hiding(task.prompt_context.hidden) if self._tools and not task.action.topic else None
         if len(request.prompt) < self._overflows.get(model.name, len(request.prompt) + 1):
             try:
-                return await self._answer(request, secretary, tools)
+                return await self._answer(request, usage_sink, tools)
             except TooLong:
                 if not tools and prompts.render_bare(task, self._spec) == request.prompt:
                     raise
             if not tools:
                 self._overflows[model.name] = len(request.prompt)
-            await secretary.notify(f"A prompt was over the context window of {model.name}, so it gets a barer one.")
-        return await self._answer(replace(request, prompt=prompts.render_bare(task, self._spec)), secretary)
+            await usage_sink.notify(f"A prompt was over the context window of {model.name}, so it gets a barer one.")
+        return await self._answer(replace(request, prompt=prompts.render_bare(task, self._spec)), usage_sink)
 
-    async def write_inputs(self, plea: GeneratorRequest, secretary: UsageSink) -> Answer:
-        request = Complete(self._spec.models[0], prompts.render_plea(plea), self._spec.system_prompt)
-        return await self._answer(request, secretary)
+    async def write_inputs(self, request: GeneratorRequest, usage_sink: UsageSink) -> Answer:
+        completion_request = Complete(self._spec.models[0], prompts.render_plea(request), self._spec.system_prompt)
+        return await self._answer(completion_request, usage_sink)
 
-    async def _answer(self, request: Complete, secretary: UsageSink, tools: Tools | None = None) -> Answer:
+    async def _answer(self, request: Complete, usage_sink: UsageSink, tools: Tools | None = None) -> Answer:
         """All else in a prompt has been masked by now, but the code that is to be rewritten may spell out a secret."""
         placeholders = Placeholders(self._secrets.known, request.prompt)
         request = replace(request, prompt=placeholders.hide(request.prompt))
         sender = await self._sender(request.model)
         if tools:
-            answer = await self._look_and_answer(sender, request, tools, secretary)
+            answer = await self._look_and_answer(sender, request, tools, usage_sink)
         else:
-            answer = _as_answer(*await sender.send(request, request.prompt, secretary))
+            answer = _as_answer(*await sender.send(request, request.prompt, usage_sink))
         return dataclasses.replace(answer, text=placeholders.restore(answer.text))
 
-    async def _look_and_answer(self, sender: Sender, request: Complete, tools: Tools, secretary: UsageSink) -> Answer:
+    async def _look_and_answer(self, sender: Sender, request: Complete, tools: Tools, usage_sink: UsageSink) -> Answer:
         """The prompt on record grows by all that the model is shown."""
         assert self._spec.agentic
         request, shown, steps_left = replace(request, tools=DESCRIPTIONS), request.prompt, self._spec.agentic.max_steps
         while True:
-            done, call = await sender.send(request, shown, secretary)
+            done, call = await sender.send(request, shown, usage_sink)
             if not (used := looks(request, done)):
                 return _as_answer(done, call)
             found, steps_left = await tools.use(done.tool_calls), steps_left - 1
@@ -101,14 +104,14 @@ class ModelAgent:
                 for each, text in zip(done.tool_calls, found, strict=True)
             ]
             request = replace(request, history=(*request.history, done.message, *results))
-            if not (steps_left and self._purse.is_ample(request, sender.terms, secretary.left())):
+            if not (steps_left and self._reservations.is_ample(request, sender.terms, usage_sink.left())):
                 request = replace(request, history=(*request.history, _LAST_CALL), must_answer=True)
 
     async def _sender(self, model: ModelSpec) -> Sender:
         place = self._spec.models.index(model)
         if place not in self._senders:
             terms = await self._gateway.call(CheckModel(model))
-            self._senders.setdefault(place, Sender(model, terms, self._gateway, self._purse))
+            self._senders.setdefault(place, Sender(model, terms, self._gateway, self._reservations))
         return self._senders[place]
 
 

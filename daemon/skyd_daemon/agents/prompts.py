@@ -30,15 +30,17 @@ def render(task: Task, spec: SearchSpec) -> str:
     values = _values(task) | {f"if_{name}": " " if on else None for name, on in _switches(task, spec).items()}
     values["steps"] = str(spec.agentic.max_steps) if spec.agentic else None
     values["guidance"] = _filled("guidance", values)
-    return _filled("advice" if task.action.topic else task.brief.form, values)
+    return _filled("advice" if task.action.topic else task.prompt_context.form, values)
 
 
 def render_bare(task: Task, spec: SearchSpec) -> str:
     """With no more than the attempt needs: a combination keeps one other program, and a program its task."""
-    brief = dataclasses.replace(task.brief, profile="", evaluator="")
+    prompt_context = dataclasses.replace(task.prompt_context, profile="", evaluator="")
     bare = dataclasses.replace(
         task,
-        brief=dataclasses.replace(brief, context="") if brief.form == "function" else brief,
+        prompt_context=dataclasses.replace(prompt_context, context="")
+        if prompt_context.form == "function"
+        else prompt_context,
         inspirations=task.inspirations[: task.action.operator == Operator.ENSEMBLE],
         artifacts={},
         recalled=(),
@@ -54,14 +56,14 @@ def file_name(task: Task) -> str:
     return f"solution{task.info.suffix}"
 
 
-def render_plea(plea: GeneratorRequest) -> str:
+def render_plea(request: GeneratorRequest) -> str:
     values = {
-        "name": plea.name,
-        "source": _fenced(plea.source, "python"),
-        "context": _fenced(_cut(plea.context, _LONGEST_CONTEXT), "python"),
-        "unreached": "\n".join(f"- {each}" for each in plea.unreached[:_MOST_BRANCHES]),
-        "setback": plea.setback,
-        "call": re.sub(r"\((?!\)).*?\)(?=\.|$)", "(...)", plea.sample_call),
+        "name": request.name,
+        "source": _fenced(request.source, "python"),
+        "context": _fenced(_cut(request.context, _LONGEST_CONTEXT), "python"),
+        "unreached": "\n".join(f"- {each}" for each in request.unreached[:_MOST_BRANCHES]),
+        "setback": request.setback,
+        "call": re.sub(r"\((?!\)).*?\)(?=\.|$)", "(...)", request.sample_call),
     }
     return _filled("function_inputs", values)
 
@@ -75,12 +77,12 @@ def _filled(template: str, values: dict[str, str | None]) -> str:
 def _switches(task: Task, spec: SearchSpec) -> dict[str, object]:
     """They turn paragraphs on, and leave no text."""
     action, parent = task.action, task.parent
-    as_edits = spec.edits and parent and task.brief.form == "program" and action.stance is not Stance.COMBINE
+    as_edits = spec.edits and parent and task.prompt_context.form == "program" and action.stance is not Stance.COMBINE
     return {
         **{each.value: action.operator == each for each in Operator},
         **{each.value: action.topic is each for each in Topic},
         **{each.value: action.stance is each and not action.instruction for each in Stance},
-        **{each: task.brief.form == each for each in ("function", "program")},
+        **{each: task.prompt_context.form == each for each in ("function", "program")},
         "writing": action.operator in (Operator.DRAFT, Operator.IMPROVE),
         "beside": action.operator != Operator.ENSEMBLE,
         "on_code": action.topic is not Topic.STRATEGY,
@@ -97,7 +99,7 @@ def _switches(task: Task, spec: SearchSpec) -> dict[str, object]:
 
 
 def _values(task: Task) -> dict[str, str | None]:
-    parent, info, brief, language = task.parent, task.info, task.brief, task.info.language
+    parent, info, prompt_context, language = task.parent, task.info, task.prompt_context, task.info.language
     is_merge = task.action.stance is Stance.COMBINE
     others = (
         [_result(each.candidate, task), _fenced(each.text, language), _artifacts(each.artifacts, _LONGEST_ASIDE)]
@@ -106,10 +108,10 @@ def _values(task: Task) -> dict[str, str | None]:
     return {
         "name": info.name,
         "file": file_name(task),
-        "task": brief.context,
-        "context": _fenced(_cut(brief.context, _LONGEST_CONTEXT), language),
-        "evaluator": _fenced(_cut(brief.evaluator, _LONGEST_CONTEXT), "python"),
-        "profile": brief.profile,
+        "task": prompt_context.context,
+        "context": _fenced(_cut(prompt_context.context, _LONGEST_CONTEXT), language),
+        "evaluator": _fenced(_cut(prompt_context.evaluator, _LONGEST_CONTEXT), "python"),
+        "profile": prompt_context.profile,
         "language": language,
         "metric": info.metric,
         "direction": "high" if info.higher_is_better else "low",

@@ -28,46 +28,46 @@ class TooLong(AgentFailed):
 
 
 class Sender:
-    """One for each model of a search. They share its `purse`."""
+    """One for each model of a search. They share its `reservations`."""
 
-    def __init__(self, spec: ModelSpec, terms: ModelTerms, gateway: Service, purse: Reservations) -> None:
+    def __init__(self, spec: ModelSpec, terms: ModelTerms, gateway: Service, reservations: Reservations) -> None:
         self.spec = spec
         self.terms = terms
         self._gateway = gateway
-        self._purse = purse
+        self._reservations = reservations
         self._settings = RequestSettings(spec, terms)
         self._refusals = 0
         self._told: set[str] = set()
 
-    async def send(self, request: Complete, shown: str, secretary: UsageSink) -> tuple[Completion, ModelCall]:
+    async def send(self, request: Complete, shown: str, usage_sink: UsageSink) -> tuple[Completion, ModelCall]:
         """`shown` is the prompt for the record. Nothing stays reserved while it waits to try again."""
         retries, began = Retries(self.spec.retries), time.monotonic()
         lowered: int | None = None
         while True:
-            longest = lowered or self._settings.longest_reply(self._purse.prompt_tokens(request))
+            longest = lowered or self._settings.longest_reply(self._reservations.prompt_tokens(request))
             bounds = ReplyBounds(self._settings.shortest_reply, longest)
-            async with self._purse.reserved(request, self.terms, bounds, secretary.left) as reservation:
-                sent = await self._with_parameters(request, reservation, longest, secretary)
-                result = await self._call(sent, reservation.stake, secretary)
+            async with self._reservations.reserved(request, self.terms, bounds, usage_sink.left) as reservation:
+                sent = await self._with_parameters(request, reservation, longest, usage_sink)
+                result = await self._call(sent, reservation.stake, usage_sink)
                 if isinstance(result, Completion):
-                    call = await self._charge(sent, result, shown, time.monotonic() - began, secretary)
+                    call = await self._charge(sent, result, shown, time.monotonic() - began, usage_sink)
                     break
             is_capped = reservation.reply_limit is not None
             lower = sent.reply_limit and self._settings.lower_limit(result, sent.reply_limit, is_capped, bool(lowered))
             if lower:
                 lowered = lower
             else:
-                await self._recover(result, retries, secretary)
+                await self._recover(result, retries, usage_sink)
         if lowered and self.spec.max_tokens:
             notice = f"{self.spec.name} does not take max_tokens of {self.spec.max_tokens:,}, so it gets fewer."
-            await self._tell_once("limit", notice, secretary)
+            await self._tell_once("limit", notice, usage_sink)
         if result.refusal:
             raise self._declined(f"{self.spec.name} declined to answer: {result.refusal.rstrip('.')}.")
         self._refusals = 0
         return result, call
 
     async def _with_parameters(
-        self, request: Complete, reservation: Reservation, longest: int | None, secretary: UsageSink
+        self, request: Complete, reservation: Reservation, longest: int | None, usage_sink: UsageSink
     ) -> Complete:
         if reservation.reply_limit and not self._settings.limit_name:
             raise NeedsUser(
@@ -78,12 +78,12 @@ class Sender:
         limit = reservation.reply_limit or (longest if self.spec.max_tokens else None)
         if limit and (tokens := self._settings.lowered_thinking(limit)):
             notice = f"A reply of {self.spec.name} may take {limit:,} tokens, so it gets {tokens:,} to think with."
-            await self._tell_once("thinking", notice, secretary)
-        prompt_tokens = self._purse.prompt_tokens(request)
+            await self._tell_once("thinking", notice, usage_sink)
+        prompt_tokens = self._reservations.prompt_tokens(request)
         return replace(request, parameters=self._settings.parameters(request, prompt_tokens, limit))
 
-    async def _call(self, request: Complete, stake: Usage, secretary: UsageSink) -> Completion | Failure:
-        await secretary.stake(stake)
+    async def _call(self, request: Complete, stake: Usage, usage_sink: UsageSink) -> Completion | Failure:
+        await usage_sink.stake(stake)
         try:
             response = await self._gateway.call(request)
             result = response.completion or response.failure
@@ -91,28 +91,28 @@ class Sender:
         except ServiceDied as error:
             result = Failure(FailureKind.GATEWAY, str(error), retry_after=0, may_be_charged=True)
         except asyncio.CancelledError:
-            await secretary.lose(stake)
+            await usage_sink.lose(stake)
             raise
         if isinstance(result, Failure) and result.may_be_charged:
-            await secretary.lose(stake)
+            await usage_sink.lose(stake)
         return result
 
     async def _charge(
-        self, request: Complete, done: Completion, shown: str, seconds: float, secretary: UsageSink
+        self, request: Complete, done: Completion, shown: str, seconds: float, usage_sink: UsageSink
     ) -> ModelCall:
-        self._purse.learn(request, done)
+        self._reservations.learn(request, done)
         call = ModelCall(self.spec.name, shown, Usage(done.tokens, done.cost_usd, seconds), done.cut_off)
         used = looks(request, done)
-        await secretary.charge(call, "\n".join(used) or done.text, used)
+        await usage_sink.charge(call, "\n".join(used) or done.text, used)
         if _seems_cut(request, read := done.tokens - done.reply_tokens):
             notice = (
                 f"{self.terms.endpoint} read {read:,} tokens of a prompt of {request.size:,} bytes, so it may be "
                 "cutting prompts to fit. Raise its context length; for Ollama's /v1, set OLLAMA_CONTEXT_LENGTH."
             )
-            await self._tell_once("cut", notice, secretary)
+            await self._tell_once("cut", notice, usage_sink)
         return call
 
-    async def _recover(self, failure: Failure, retries: Retries, secretary: UsageSink) -> None:
+    async def _recover(self, failure: Failure, retries: Retries, usage_sink: UsageSink) -> None:
         """Raise, unless the call is worth another try. A gateway that has died is replaced in silence."""
         if failure.trouble is FailureKind.TOO_LONG:
             raise TooLong(failure.message)
@@ -120,11 +120,11 @@ class Sender:
             raise self._declined(failure.cause)
         if failure.trouble is FailureKind.PARAMETER:
             change = self._settings.refuse(failure)
-            await self._tell_once(f"parameter {failure.parameter}", f"{change} {failure.cause}", secretary)
+            await self._tell_once(f"parameter {failure.parameter}", f"{change} {failure.cause}", usage_sink)
             return
         wait = retries.wait_after(failure)
         if failure.trouble is not FailureKind.GATEWAY:
-            await secretary.notify(f"{failure.cause} Trying again in {wait:.3g} s.")
+            await usage_sink.notify(f"{failure.cause} Trying again in {wait:.3g} s.")
             await asyncio.sleep(wait)
 
     def _declined(self, cause: str) -> Exception:
@@ -134,10 +134,10 @@ class Sender:
             return AgentFailed(cause)
         return NeedsUser(ProviderError(f"{cause} Reword the task, or choose another model."))
 
-    async def _tell_once(self, topic: str, text: str, secretary: UsageSink) -> None:
+    async def _tell_once(self, topic: str, text: str, usage_sink: UsageSink) -> None:
         if topic not in self._told:
             self._told.add(topic)
-            await secretary.notify(text)
+            await usage_sink.notify(text)
 
 
 def looks(request: Complete, done: Completion) -> Sequence[str]:

@@ -20,7 +20,7 @@ class Machine:
         self.worker = Service("skyd_daemon.worker", {"HYPOTHESIS_STORAGE_DIRECTORY": str(home / "cache")})
         self.scanner = Service("skyd_daemon.scanner")
         self.tuner = Service("skyd_daemon.agents.tuner")
-        self.liaison = Service("skyd_daemon.cluster.service")
+        self.cluster_service = Service("skyd_daemon.cluster.service")
         self.profiles: dict[str, str] = {}
         self._gateways: weakref.WeakValueDictionary[object, Service] = weakref.WeakValueDictionary()
         """One is forgotten, and its keys with it, once it has exited and no search holds it."""
@@ -31,5 +31,5 @@ class Machine:
         return self._gateways.setdefault(frozenset(settings.items()), Service("skyd_daemon.agents.gateway", settings))
 
     async def close(self) -> None:
-        services = (self.worker, self.scanner, self.tuner, self.liaison, *self._gateways.values())
+        services = (self.worker, self.scanner, self.tuner, self.cluster_service, *self._gateways.values())
         await asyncio.gather(*(each.close() for each in services))

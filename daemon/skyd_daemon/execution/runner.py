@@ -78,7 +78,7 @@ class RunnerClient:
     def __init__(self, sandbox: Sandbox, tries: int = 2) -> None:
         self._sandbox = sandbox
         self._tries = tries
-        self._idler = IdleTimer()
+        self._idle_timer = IdleTimer()
         self._process: _Process | None = None
         self._load: wire.Message = {}
         self._loaded = False
@@ -109,21 +109,21 @@ class RunnerClient:
         return self._loaded
 
     async def close(self) -> None:
-        self._idler.cancel()
+        self._idle_timer.cancel()
         process, self._process, self._loaded = self._process, None, False
         if process:
             await asyncio.shield(process.end())
 
     async def _persist(self, ask: Callable[[], Awaitable[Reply[T]]]) -> Reply[T]:
         try:
-            with self._idler.in_use(self.close):
+            with self._idle_timer.in_use(self.close):
                 for _ in range(self._tries):
                     if not (reply := await ask()).died:
                         break
                 return reply
         finally:
             if not self._process:
-                self._idler.cancel()
+                self._idle_timer.cancel()
 
     async def _ask(self, request: wire.Message, item: Any) -> Reply[Any]:
         try:

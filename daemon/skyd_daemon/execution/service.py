@@ -54,17 +54,17 @@ class Service:
         self._pending: dict[int, asyncio.Future[dict[str, Any]]] = {}
         self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._life: asyncio.Task[None] | None = None
-        self._idler = IdleTimer()
+        self._idle_timer = IdleTimer()
 
     def warm(self) -> None:
-        with self._idler.in_use(self.close):
+        with self._idle_timer.in_use(self.close):
             if self._life is None or self._life.done():
                 self._life = asyncio.create_task(self._live())
 
     async def call(self, call: ServiceRequest[R]) -> R:
         if self._life is None or self._life.done():
             installation.require_whole()
-        with self._idler.in_use(self.close):
+        with self._idle_timer.in_use(self.close):
             if self._life and self._life.cancelling():
                 await asyncio.wait([self._life])
             if call.is_repeatable:
@@ -92,7 +92,7 @@ class Service:
         return result
 
     async def close(self) -> None:
-        self._idler.cancel()
+        self._idle_timer.cancel()
         if self._life:
             self._life.cancel()
             await asyncio.wait([self._life])

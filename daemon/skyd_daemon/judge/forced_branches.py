@@ -93,7 +93,7 @@ async def _run_both(pair: VersionPair, inputs: list[Input]) -> list[_Run]:
     inputs = inputs[: len(all_expected)]
     all_seen = await pair.rewrite.observe([CallRequest(given.recipe, 10 * QUICK_SECONDS) for given in inputs])
     runs = map(_Run, inputs, all_expected, all_seen)
-    return [run for run in runs if run.expected.took_detour and run.seen.took_detour]
+    return [run for run in runs if run.expected.was_forced and run.seen.was_forced]
 
 
 async def _find_disagreement(oracle: Oracle, runs: list[_Run]) -> str | None:

@@ -58,8 +58,8 @@ def _compare_imports(original: ImportReport, rewrite: ImportReport) -> Objection
 
 
 def _new_side_effects(original: ImportReport, rewrite: ImportReport) -> list[str]:
-    known = {_without_value(effect) for effect in original.meddling}
-    effects = [effect for effect in rewrite.meddling if _without_value(effect) not in known]
+    known = {_without_value(effect) for effect in original.side_effects}
+    effects = [effect for effect in rewrite.side_effects if _without_value(effect) not in known]
     new_libraries = set(rewrite.imports) - set(original.imports) - sys.stdlib_module_names
     if new_libraries:
         return [effect for effect in effects if not effect.startswith(_USUAL_FOR_LIBRARIES)]

@@ -83,7 +83,7 @@ class Observation(Struct, frozen=True):
     leaves_files: bool = False
     writes_text: bool = False
     has_workers: bool = False
-    took_detour: bool = False
+    was_forced: bool = False
     locals: str = ""
 
     @property
@@ -187,7 +187,7 @@ class ImportReport(Struct, frozen=True):
     overrides: list[str]
     imports: list[str]
     lacking: list[str]
-    meddling: list[str]
+    side_effects: list[str]
     seconds: float
 
 

@@ -125,7 +125,7 @@ class Hint(Struct, frozen=True):
 
 
 class DrawForBranches(ServiceRequest[list[str]], frozen=True):
-    """Inputs that may reach new branches: by the hints, `blindly` from the `starts`, and with `daring` types."""
+    """Inputs that may reach new branches: by the hints, `at_random` from the `starts`, and with `other_types` types."""
 
     space: InputSpace
     sources: tuple[str, ...]
@@ -133,8 +133,8 @@ class DrawForBranches(ServiceRequest[list[str]], frozen=True):
     count: int
     seed: str
     hints: list[Hint] = []
-    blindly: bool = False
-    daring: bool = False
+    at_random: bool = False
+    other_types: bool = False
 
 
 class Simplify(ServiceRequest[list[str]], frozen=True):

@@ -38,10 +38,12 @@ class MaskedProblem:
             async with opening_masked(secrets):
                 inner = await opening()
                 on_failure.push_async_callback(inner.aclose)
-            brief = await secrets.masked(inner.prompt_context)
+            prompt_context = await secrets.masked(inner.prompt_context)
             on_failure.pop_all()
         return cls(
-            inner, dataclasses.replace(brief, form=inner.prompt_context.form, taken=inner.prompt_context.taken), secrets
+            inner,
+            dataclasses.replace(prompt_context, form=inner.prompt_context.form, taken=inner.prompt_context.taken),
+            secrets,
         )
 
     @property
@@ -110,9 +112,9 @@ async def _errors_masked(secrets: ProjectSecrets) -> AsyncIterator[None]:
 
 
 def masked_author(author: GeneratorAuthor, secrets: ProjectSecrets) -> GeneratorAuthor:
-    async def ask(plea: GeneratorRequest) -> str | None:
-        masked = await secrets.masked(plea)
-        return await author(dataclasses.replace(masked, name=plea.name, source=plea.source))
+    async def ask(request: GeneratorRequest) -> str | None:
+        masked = await secrets.masked(request)
+        return await author(dataclasses.replace(masked, name=request.name, source=request.source))
 
     return ask
 

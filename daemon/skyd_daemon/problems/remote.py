@@ -59,13 +59,13 @@ class Release(ServiceRequest[None], frozen=True):
 
 
 class Remote:
-    def __init__(self, liaison: Service, assignment: Assignment) -> None:
-        self._liaison = liaison
+    def __init__(self, cluster_service: Service, assignment: Assignment) -> None:
+        self._cluster_service = cluster_service
         self._assign = Assign(uuid.uuid4().hex, assignment)
 
     async def open(self) -> Ready:
         try:
-            return await self._liaison.call(self._assign)
+            return await self._cluster_service.call(self._assign)
         except BaseException:
             await self.aclose()
             raise
@@ -74,15 +74,15 @@ class Remote:
         try:
             while True:
                 key = self._assign.key
-                if scored := await self._liaison.call(Evaluate(key, code, holdout, calls)):
+                if scored := await self._cluster_service.call(Evaluate(key, code, holdout, calls)):
                     # The worker has read its own copies of the data, under paths of its own.
                     return Scored(replace(scored.evaluation, files={}), scored.texts)
                 if key == self._assign.key:  # the files are read afresh, so no worker may go on with the old ones
                     self._assign = Assign(uuid.uuid4().hex, self._assign.assignment)
-                await self._liaison.call(self._assign)
+                await self._cluster_service.call(self._assign)
         except SkydError as error:
             raise NeedsUser(error) from error
 
     async def aclose(self) -> None:
         with contextlib.suppress(SkydError, TimeoutError):
-            await asyncio.wait_for(self._liaison.call(Release(self._assign.key)), _RELEASE_SECONDS)
+            await asyncio.wait_for(self._cluster_service.call(Release(self._assign.key)), _RELEASE_SECONDS)

@@ -72,7 +72,7 @@ class Session:
     async def start(self, params: m.StartParams) -> Summary:
         installation.require_whole()
         spec = SearchSpec(**{name: getattr(params, name) for name in SearchSpec.__struct_fields__})
-        return (await self._registry.start(params.problem, spec, self._caller(params))).summary()
+        return (await self._registry.start(params.problem, spec, self._client_link(params))).summary()
 
     async def select(self, params: m.RefParams) -> Selection | None:
         return await (await self._find(params.ref)).select()
@@ -104,7 +104,7 @@ class Session:
     async def resume(self, params: m.ResumeParams) -> Summary:
         installation.require_whole()
         search = await self._find(params.ref)
-        await self._registry.resume(search, params.add, self._caller(params))
+        await self._registry.resume(search, params.add, self._client_link(params))
         return search.summary()
 
     async def pause(self, params: m.RefParams) -> Summary:
@@ -143,7 +143,7 @@ class Session:
         return await self._registry.journal.refs_on(params.path, params.known)
 
     async def definition(self, params: m.RefParams) -> ProblemSpec:
-        return await (await self._find(params.ref)).record.definition()
+        return await (await self._find(params.ref)).event_log.definition()
 
     async def candidates(self, params: m.CandidatesParams) -> list[Candidate]:
         ledger = (await self._find(params.ref)).ledger
@@ -206,10 +206,10 @@ class Session:
         registry = self._registry
         return await diagnose(registry.machine, registry.journal, params.python, params.models, params.environment)
 
-    def _caller(self, params: m.StartParams | m.ResumeParams) -> ClientLink:
+    def _client_link(self, params: m.StartParams | m.ResumeParams) -> ClientLink:
         tie = self._connection if params.tied else None
         callbacks = (self._callbacks.evaluate, self._callbacks.pick, self._callbacks.choose)
-        caller = ClientLink(params.environment, params.variables, *callbacks, tie, cluster=params.cluster)
+        client = ClientLink(params.environment, params.variables, *callbacks, tie, cluster=params.cluster)
         if isinstance(params, m.StartParams):
-            return replace(caller, stepped=params.stepped, tell=self._callbacks.tell)
-        return replace(caller, uncontained=params.uncontained, models=params.models)
+            return replace(client, stepped=params.stepped, tell=self._callbacks.tell)
+        return replace(client, uncontained=params.uncontained, models=params.models)

@@ -34,7 +34,7 @@ class Subscriptions:
 
     async def _follow(self, search: Search, after: int, encoding: Encoding) -> None:
         try:
-            if not search.record.removed:
+            if not search.event_log.removed:
                 with self._registry.viewing(search):
                     async for events in self._registry.journal.follow(search.ref, after, _PAGE):
                         await self._connection.notify(EVENT_NOTIFICATION, events, encoding)

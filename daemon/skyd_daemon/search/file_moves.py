@@ -25,8 +25,8 @@ async def follow(registry: Registry, path: str) -> None:
     for ref in dict.fromkeys(refs):
         with contextlib.suppress(NotFound):  # it was removed meanwhile
             search = await registry.find(ref)
-            if await asyncio.to_thread(_has_come_to, path, search.ledger.started, await search.record.definition()):
-                await search.record.remark(Moved(path))
+            if await asyncio.to_thread(_has_come_to, path, search.ledger.started, await search.event_log.definition()):
+                await search.event_log.remark(Moved(path))
 
 
 def _gone_near(path: str, files: list[str]) -> list[str]:

@@ -12,19 +12,19 @@ _LINES = 3
 _LONGEST_LINE = 200
 
 
-async def score_holdouts(record: EventLog, problem: OpenProblem) -> None:
-    for each in record.ledger.holdouts.due():
-        program = await problem.restore(await record.journal.text(each.source or ""), each.parameters, each.params)
+async def score_holdouts(event_log: EventLog, problem: OpenProblem) -> None:
+    for each in event_log.ledger.holdouts.due():
+        program = await problem.restore(await event_log.journal.text(each.source or ""), each.parameters, each.params)
         result = (await problem.evaluate(program, holdout=True)).evaluation
-        await record.commit(events.HoldoutScored(each.candidate_id, each.params, result.score, result.error))
+        await event_log.commit(events.HoldoutScored(each.candidate_id, each.params, result.score, result.error))
 
 
-async def leave_lessons(record: EventLog, problem: OpenProblem) -> None:
+async def leave_lessons(event_log: EventLog, problem: OpenProblem) -> None:
     """From the population alone, since lessons go into prompts: the winner is the best, not the selected."""
-    population = record.ledger.population
+    population = event_log.ledger.population
     if (best := population.best) and best.source:
         card = _card(population, problem.info)
-        await record.commit(events.Learned(problem.scope, hash_of(card), best.source), texts=[card])
+        await event_log.commit(events.Learned(problem.scope, hash_of(card), best.source), texts=[card])
 
 
 def _card(population: Population, info: ProblemInfo) -> str:

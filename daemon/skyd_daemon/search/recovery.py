@@ -27,7 +27,7 @@ class RecoveryInfo(msgspec.Struct, frozen=True):
     variables: dict[str, str] = {}
 
     @property
-    def caller(self) -> ClientLink:
+    def client(self) -> ClientLink:
         return ClientLink(self.environment, self.variables, _nobody, _nobody, _nobody, None)
 
 
@@ -37,17 +37,17 @@ class RecoveryFiles:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def keep(self, ref: str, started: events.Started, crew: SearchResources) -> None:
+    def keep(self, ref: str, started: events.Started, resources: SearchResources) -> None:
         """If it cannot be written, a crash only parks the search."""
-        caller, lacking = crew.caller, _lacking(started, crew)
-        hidden = secrets.among(caller.environment) | secrets.among(caller.variables)
+        client, lacking = resources.client, _lacking(started, resources)
+        hidden = secrets.among(client.environment) | secrets.among(client.variables)
         public = (
             {
                 name: each
                 for name, each in given.items()
                 if name not in hidden and secrets.without_keys(each, hidden) == each
             }
-            for given in (caller.environment, caller.variables)
+            for given in (client.environment, client.variables)
         )
         try:
             self._folder.mkdir(exist_ok=True)
@@ -72,16 +72,16 @@ class RecoveryFiles:
         return self._folder / f"{hash_of(ref)[:16]}.json"
 
 
-def _lacking(started: events.Started, crew: SearchResources) -> str | None:
-    caller = crew.caller
-    spec, keys = started.spec, secrets.among(caller.environment)
-    if caller.tie is not None:
+def _lacking(started: events.Started, resources: SearchResources) -> str | None:
+    client = resources.client
+    spec, keys = started.spec, secrets.among(client.environment)
+    if client.tie is not None:
         return "its script"
     if spec.command and keys:
         return f"its agent's variables, of which {next(iter(keys))} looks secret"
     needed = list(started.problem.passed)
-    needed += (name for name in caller.environment if any(_reads(each, name, name in keys) for each in spec.models))
-    needed += (name for name in crew.secret_variables if name not in secrets.among(caller.variables) | keys)
+    needed += (name for name in client.environment if any(_reads(each, name, name in keys) for each in spec.models))
+    needed += (name for name in resources.secret_variables if name not in secrets.among(client.variables) | keys)
     return f"the secret in {needed[0]}" if needed else None
 
 

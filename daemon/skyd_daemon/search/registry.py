@@ -46,32 +46,32 @@ class Registry:
         self._watcher = Watcher()
         self._lock = asyncio.Lock()
 
-    async def start(self, definition: ProblemSpec, spec: SearchSpec, caller: ClientLink) -> Search:
+    async def start(self, definition: ProblemSpec, spec: SearchSpec, client: ClientLink) -> Search:
         """Nothing is recorded of a problem that cannot be opened."""
         await self.journal.check_room()
-        opening = await open_search(definition, spec, caller, self.journal, self.machine)
+        opening = await open_search(definition, spec, client, self.journal, self.machine)
         try:
             async with self._lock:
-                ref = await self._new_ref(spec.name, opening.crew.problem.info.name)
+                ref = await self._new_ref(spec.name, opening.resources.problem.info.name)
                 started = opening.events[0]
                 assert isinstance(started, events.Started)
-                await asyncio.to_thread(self._carrier.keep, ref, started, opening.crew)
+                await asyncio.to_thread(self._carrier.keep, ref, started, opening.resources)
                 search = self._remember(
-                    await EventLog.create(self.journal, ref, opening.events, opening.texts), opening.crew
+                    await EventLog.create(self.journal, ref, opening.events, opening.texts), opening.resources
                 )
         except BaseException:
-            await opening.crew.problem.aclose()
+            await opening.resources.problem.aclose()
             raise
         await search.save()
         return search
 
-    async def resume(self, search: Search, more: Budget, caller: ClientLink) -> None:
+    async def resume(self, search: Search, more: Budget, client: ClientLink) -> None:
         await self.journal.check_room()
-        if not search.ledger.state.settled and caller.cluster not in (None, search.ledger.spec.cluster):
+        if not search.ledger.state.settled and client.cluster not in (None, search.ledger.spec.cluster):
             raise Refused(f"{search.ref} is running. To move it to that cluster, stop it first: skyd stop {search.ref}")
-        if not search.ledger.state.settled and caller.models not in ((), search.ledger.spec.models):
+        if not search.ledger.state.settled and client.models not in ((), search.ledger.spec.models):
             raise Refused(f"{search.ref} is running. To change its model, stop it first: skyd stop {search.ref}")
-        await search.resume(more, partial(self._rehire, search, caller))
+        await search.resume(more, partial(self._rehire, search, client))
 
     async def open(self, ref: str | None) -> Search:
         """Like `find`, but for someone who is to be told whether the search is stale."""
@@ -121,10 +121,10 @@ class Registry:
         """A folder that the user named for the results is the user's, and stays."""
         if search.ledger.state.settled:
             await search.steering.halt()
-        async with search.record.lock:
+        async with search.event_log.lock:
             if not search.ledger.state.settled:
                 raise Refused(f"{search.ref} is running. Stop it first: skyd stop {search.ref}")
-            await search.record.remove()
+            await search.event_log.remove()
             self._loaded.pop(search.ref, None)
             await asyncio.to_thread(shutil.rmtree, search.folder.parent, ignore_errors=True)
         await self.journal.shrink()
@@ -136,7 +136,7 @@ class Registry:
         for ref in carried.keys() - unsettled:
             if ref in await self.journal.refs(ref):  # its results may not have been written
                 search = await self.find(ref)
-                await files.save(search.record, search.summary())
+                await files.save(search.event_log, search.summary())
             self._carrier.drop(ref)
         for ref in unsettled:
             search = await self.find(ref)
@@ -163,25 +163,27 @@ class Registry:
 
     async def untie(self, tie: object) -> None:
         """Stop the searches that were tied to a client which has gone."""
-        tied = [each for each in self.running if each.crew and each.crew.caller.tie is tie]
+        tied = [each for each in self.running if each.resources and each.resources.client.tie is tie]
         await asyncio.gather(*(search.stop("its script was interrupted, or has ended") for search in tied))
 
-    async def _rehire(self, search: Search, caller: ClientLink) -> SearchResources:
-        crew = await reopen(await search.record.definition(), search.ledger, caller, self.journal, self.machine)
+    async def _rehire(self, search: Search, client: ClientLink) -> SearchResources:
+        resources = await reopen(await search.event_log.definition(), search.ledger, client, self.journal, self.machine)
         spec = search.ledger.spec
-        started = replace(search.ledger.started, spec=replace(spec, models=caller.models or spec.models))
+        started = replace(search.ledger.started, spec=replace(spec, models=client.models or spec.models))
         try:
-            await asyncio.to_thread(self._carrier.keep, search.ref, started, crew)
+            await asyncio.to_thread(self._carrier.keep, search.ref, started, resources)
         except BaseException:
-            await crew.problem.aclose()
+            await resources.problem.aclose()
             raise
-        return crew
+        return resources
 
     async def _carry_on(self, search: Search, carried: RecoveryInfo) -> SearchResources:
         if carried.lacking:
             raise Interrupted(f"the daemon ended while it ran, and it cannot go on without {carried.lacking}")
         await self.journal.check_room()
-        return await reopen(await search.record.definition(), search.ledger, carried.caller, self.journal, self.machine)
+        return await reopen(
+            await search.event_log.definition(), search.ledger, carried.client, self.journal, self.machine
+        )
 
     async def _new_ref(self, name: str | None, problem: str) -> str:
         run = f"{time.strftime('%Y%m%d-%H%M%S')}-{_slug(name or problem)}"
@@ -189,8 +191,8 @@ class Registry:
         runs = itertools.chain([run], (f"{run}-{number}" for number in itertools.count(2)))
         return f"{next(each for each in runs if each not in taken)}/{_slug(problem)}"
 
-    def _remember(self, record: EventLog, crew: SearchResources | None) -> Search:
-        search = self._loaded[record.ledger.started.ref] = Search(record, crew, self.machine, self._hold)
+    def _remember(self, event_log: EventLog, resources: SearchResources | None) -> Search:
+        search = self._loaded[event_log.ledger.started.ref] = Search(event_log, resources, self.machine, self._hold)
         return search
 
     def _hold(self, search: Search) -> None:

@@ -39,5 +39,5 @@ class SearchResources:
     tuner: Service
     cores: Cores
     lessons: Lessons
-    caller: ClientLink
+    client: ClientLink
     secret_variables: tuple[str, ...] = ()

@@ -38,18 +38,22 @@ class Search:
     """`on_state` hears of every change between running and settled."""
 
     def __init__(
-        self, record: EventLog, crew: SearchResources | None, machine: Machine, on_state: Callable[["Search"], None]
+        self,
+        event_log: EventLog,
+        resources: SearchResources | None,
+        machine: Machine,
+        on_state: Callable[["Search"], None],
     ) -> None:
-        self.record = record
-        self.ledger = record.ledger
-        self.ref = record.ledger.started.ref
-        self.crew = crew
+        self.event_log = event_log
+        self.ledger = event_log.ledger
+        self.ref = event_log.ledger.started.ref
+        self.resources = resources
         self.viewers = 0
         self.folder = machine.home / home.RUNS / self.ref
-        self.steering = Steering(record, machine, lambda: self._spawn(self._after_review()))
+        self.steering = Steering(event_log, machine, lambda: self._spawn(self._after_review()))
         self._on_state = on_state
         self._sandboxes = machine.sandboxes
-        self._chooser = Chooser(record, machine.sandboxes)
+        self._chooser = Chooser(event_log, machine.sandboxes)
         self._attempts: dict[int, Attempt] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._recovery: asyncio.Task[None] | None = None
@@ -81,7 +85,7 @@ class Search:
 
     async def select(self) -> Selection | None:
         try:
-            return await self._heeding(self._chooser.select(self.crew.caller if self.crew else None))
+            return await self._heeding(self._chooser.select(self.resources.client if self.resources else None))
         finally:
             if self.ledger.state.settled:
                 await self._chooser.strategy.release()
@@ -89,9 +93,9 @@ class Search:
     async def propose(self) -> Action | None:
         if self._recovery:
             await asyncio.wait([self._recovery])
-        if self._closed_reason() or not self.crew:
+        if self._closed_reason() or not self.resources:
             return None
-        return await self._heeding(self._chooser.propose(self.crew.caller))
+        return await self._heeding(self._chooser.propose(self.resources.client))
 
     async def run(self, action: Action) -> Outcome:
         """The attempt belongs to the search, and goes on if the caller stops waiting."""
@@ -104,10 +108,10 @@ class Search:
 
     async def finish(self, wait: bool) -> None:
         async def drive() -> None:
-            async with self.record.lock:
+            async with self.event_log.lock:
                 if not self.ledger.state.settled and not self.ledger.driven:
                     with contextlib.suppress(DiskFull):  # the loop finds that too, and parks
-                        await self.record.commit(events.StateChanged(State.RUNNING, "searching", driven=True))
+                        await self.event_log.commit(events.StateChanged(State.RUNNING, "searching", driven=True))
             self._spawn(self._advance())
 
         await asyncio.shield(self._spawn(drive()))
@@ -116,11 +120,11 @@ class Search:
 
     async def pause(self) -> None:
         """The attempts in flight go on to their end."""
-        async with self.record.lock:
+        async with self.event_log.lock:
             if self.ledger.state.settled:
                 raise Refused(f"{self.ref} is {self.ledger.state}, so there is nothing to pause.")
             if self.ledger.driven:
-                await self.record.commit(events.StateChanged(State.RUNNING, "paused"))
+                await self.event_log.commit(events.StateChanged(State.RUNNING, "paused"))
 
     async def close(self, reason: str) -> None:
         """Abort what is in flight and settle. A search that is settled, or about to be, keeps its own reason."""
@@ -142,23 +146,23 @@ class Search:
             await self._advance()
         if self._ending:
             await self._settled.wait()
-        async with self.record.lock:
+        async with self.event_log.lock:
             ledger, limits = self.ledger, budget.extended(self.ledger, more)
             if not ledger.state.settled:
                 if more != Budget():
-                    await self.record.commit(events.Resumed(limits))
+                    await self.event_log.commit(events.Resumed(limits))
                 return
             spent = budget.exhausted(limits, ledger)
             if spent and not (spent.state is State.DONE and ledger.state is not State.DONE):
                 raise Refused(f"{self.ref} cannot go on: {spent.reason}. Add budget, such as {spent.flag}.")
-            self.crew = await hire()
+            self.resources = await hire()
             try:
-                caller = self.crew.caller
-                resumed = events.Resumed(limits, caller.cluster, self.crew.problem.info.sandbox, caller.models)
-                await self.record.commit(resumed, events.StateChanged(State.RUNNING, "waiting for a step"))
-                if caller.models:
+                client = self.resources.client
+                resumed = events.Resumed(limits, client.cluster, self.resources.problem.info.sandbox, client.models)
+                await self.event_log.commit(resumed, events.StateChanged(State.RUNNING, "waiting for a step"))
+                if client.models:
                     await self._chooser.strategy.release()
-                    self._chooser = Chooser(self.record, self._sandboxes)
+                    self._chooser = Chooser(self.event_log, self._sandboxes)
             finally:
                 if not ledger.state.settled:
                     self._ending = None
@@ -178,10 +182,10 @@ class Search:
 
     async def save(self) -> None:
         """Bring the results folder up to date, if the lead has changed."""
-        async with self.record.lock:
+        async with self.event_log.lock:
             if (rises := len(self.ledger.population.history)) > self._saved_rises or not self.ledger.spend.attempts:
                 self._saved_rises = rises
-                await files.save(self.record, self.summary())
+                await files.save(self.event_log, self.summary())
 
     async def _heeding(self, choice: Coroutine[Any, Any, T]) -> T | None:
         """A client's part is not waited for once the search is ending, and parks the search if it fails."""
@@ -192,20 +196,20 @@ class Search:
             return None
 
     async def _recover(self, hire: Callable[[], Awaitable[SearchResources]]) -> None:
-        async with self.record.lock:
+        async with self.event_log.lock:
             try:
-                await self.record.commit(*abandoning(self.ledger, "the daemon ended"), events.Notice(_DIED))
-                self.crew = await _unless(self._halted, hire())
+                await self.event_log.commit(*abandoning(self.ledger, "the daemon ended"), events.Notice(_DIED))
+                self.resources = await _unless(self._halted, hire())
             except SkydError as error:
                 self._end(_parked(error))
             finally:
                 self._recovery = None
-        if self.crew:
+        if self.resources:
             self.steering.review()
         self._spawn(self._advance())
 
     async def _run(self, given: Action | None) -> Outcome | None:
-        async with self.record.lock:
+        async with self.event_log.lock:
             action = given or await self.propose()
             begun = await self._begin(action, proposed=not given) if action else None
         if isinstance(begun, asyncio.Task):
@@ -215,8 +219,8 @@ class Search:
 
     async def _advance(self) -> None:
         """The loop's body, run whenever something has changed: fill the free slots, or settle."""
-        async with self.record.lock:
-            ledger, reserve = self.ledger, self.record.journal.reserve
+        async with self.event_log.lock:
+            ledger, reserve = self.ledger, self.event_log.journal.reserve
             if reserve.is_spent and not ledger.state.settled:
                 self._end(_parked(reserve.error))
             if self.steering.reviewing and not self._ending:
@@ -236,18 +240,18 @@ class Search:
         ledger, chooser = self.ledger, self._chooser
         recorded = replace(action, source=None)  # a source is stored once, as the candidate's
         if not (reason := self._closed_reason()) and (reason := await chooser.objection(action, proposed)) and proposed:
-            await self.record.commit(events.ProposalRejected(recorded, reason))
+            await self.event_log.commit(events.ProposalRejected(recorded, reason))
         if not reason and not budget.has_room(ledger):
             reason = "the attempts in flight have reserved the rest of the budget"
         if reason:
             return Outcome(OutcomeKind.REJECTED, Ticket(None, action, rejected=reason), reason=reason)
-        assert self.crew
+        assert self.resources
         number = ledger.spend.attempts + 1
         is_asked = action.operator not in (Operator.TUNE, Operator.INJECT, Operator.ADVISE)
         model = await chooser.strategy.model(chooser.view("model")) if is_asked and ledger.spec.bandit else None
         started = events.AttemptStarted(number, recorded, not proposed, model)
-        await self.record.commit(*await chooser.strategy.withdrawals(), started)
-        self._attempts[number] = Attempt(self.record, self.crew, chooser, replace(started, action=action))
+        await self.event_log.commit(*await chooser.strategy.withdrawals(), started)
+        self._attempts[number] = Attempt(self.event_log, self.resources, chooser, replace(started, action=action))
         if self._ending:
             self._end(self._ending)
         return self._spawn(self._see_through(number))
@@ -267,8 +271,8 @@ class Search:
         return outcome
 
     async def _after_review(self) -> None:
-        async with self.record.lock:
-            await files.save(self.record, self.summary())
+        async with self.event_log.lock:
+            await files.save(self.event_log, self.summary())
             self._saved_rises = len(self.ledger.population.history)
         await self._advance()
 
@@ -281,30 +285,30 @@ class Search:
     async def _settle(self, ending: SearchEnd) -> None:
         """An attempt that is still in flight here is one whose end was never committed."""
         self._end(ending)
-        if self.crew:
+        if self.resources:
             if ending.state is State.DONE:
-                ending = await self._conclude(self.crew) or ending
-            crew, self.crew = self.crew, None
-            await crew.problem.aclose()
+                ending = await self._conclude(self.resources) or ending
+            resources, self.resources = self.resources, None
+            await resources.problem.aclose()
         await self._chooser.strategy.release()
         settling = events.StateChanged(ending.state, ending.reason, cause=ending.cause)
-        await self.record.commit(*abandoning(self.ledger, ending.reason), settling)
+        await self.event_log.commit(*abandoning(self.ledger, ending.reason), settling)
         self._unrecorded = None
-        await files.save(self.record, self.summary())
+        await files.save(self.event_log, self.summary())
         self._settled.set()
         self._on_state(self)
 
-    async def _conclude(self, crew: SearchResources) -> SearchEnd | None:
+    async def _conclude(self, resources: SearchResources) -> SearchEnd | None:
         """Return how the search ends instead, if it cannot be brought to its conclusion."""
-        if crew.problem.info.holdout:
+        if resources.problem.info.holdout:
             try:
-                await _unless(self._stopped, finalize.score_holdouts(self.record, crew.problem))
+                await _unless(self._stopped, finalize.score_holdouts(self.event_log, resources.problem))
             except NeedsUser as error:
                 return _parked(error.error)
             if self.ledger.holdouts.due():
                 return SearchEnd(State.STOPPED, "it was stopped during its holdout runs")
         if self.ledger.spec.learning:
-            await finalize.leave_lessons(self.record, crew.problem)
+            await finalize.leave_lessons(self.event_log, resources.problem)
         return None
 
     def _closed_reason(self) -> str | None:

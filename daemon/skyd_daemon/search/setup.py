@@ -41,28 +41,30 @@ _FEW_EVALUATIONS = 3
 class NewSearch:
     """A new search's crew, its first events, and the texts that they name."""
 
-    crew: SearchResources
+    resources: SearchResources
     events: list[events.Event]
     texts: list[str]
 
 
 async def open_search(
-    definition: ProblemSpec, spec: SearchSpec, caller: ClientLink, journal: Journal, machine: Machine
+    definition: ProblemSpec, spec: SearchSpec, client: ClientLink, journal: Journal, machine: Machine
 ) -> NewSearch:
     caveats = catalogue.caveats(spec)
     if spec.budget == Budget():
         raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
     definition = kind_of(definition).for_search(spec)
-    secrets = _secrets(definition, spec, caller, machine)
+    secrets = _secrets(definition, spec, client, machine)
     # The agent comes first, so that its process starts while the problem opens.
-    agent = agents.hire(spec, definition, machine, caller.environment, secrets)
-    pleader = GeneratorWriter(agent, spec.budget, caller.tell) if isinstance(agent, ModelAgent) else None
-    async with _opening(definition, spec, caller, machine, secrets, pleader) as problem:
-        floor = await problem.score_starting_points()
-        scored = [each.scored.evaluation for each in floor if each.code and each.scored.evaluation.score is not None]
+    agent = agents.create_agent(spec, definition, machine, client.environment, secrets)
+    generator_writer = GeneratorWriter(agent, spec.budget, client.tell) if isinstance(agent, ModelAgent) else None
+    async with _opening(definition, spec, client, machine, secrets, generator_writer) as problem:
+        starting_points = await problem.score_starting_points()
+        scored = [
+            each.scored.evaluation for each in starting_points if each.code and each.scored.evaluation.score is not None
+        ]
         metric_options.check(spec, problem.info, scored[-1] if scored else None, problem.prompt_context.evaluator)
-        sources = [each.code.source for each in floor if each.code]
-        await agent.check(spec.budget, None if caller.stepped else sources[-1] if sources else "")
+        sources = [each.code.source for each in starting_points if each.code]
+        await agent.check(spec.budget, None if client.stepped else sources[-1] if sources else "")
         if spec.output_dir:
             await asyncio.to_thread(files.claim, spec.output_dir)
         learned = await journal.lessons(problem.scope, _CARDS) if spec.learning else []
@@ -70,53 +72,55 @@ async def open_search(
         text = msgspec.json.encode(problem.definition).decode()
         cards, reference = tuple(each.card for each in learned), learned[0].winner if learned else None
         started = events.Started(problem.info, spec, hash_of(text), cards, reference, given)
-        crew = _crew(problem, agent, await _lessons(started, journal), caller, machine)
+        resources = _resources(problem, agent, await _lessons(started, journal), client, machine)
     retirements = agent.retirements if isinstance(agent, ModelAgent) else []
     notices = [
         *retirements,
         *problem.prompt_context.notes,
         *caveats,
-        *_warnings(spec, floor, problem.prompt_context.cluster_slots),
+        *_warnings(spec, starting_points, problem.prompt_context.cluster_slots),
     ]
     notices += scoring.explained(scored[-1]) if scored else []
     notices += [_LEARNING.format(", ".join(each.ref for each in given))] if given else []
-    pleas, texts = (pleader.events, [text, *pleader.texts]) if pleader else ([], [text])
-    history = [started, *pleas, *floor_events(floor), *map(events.Notice, notices)]
+    pleas, texts = (generator_writer.events, [text, *generator_writer.texts]) if generator_writer else ([], [text])
+    history = [started, *pleas, *starting_events(starting_points), *map(events.Notice, notices)]
     # The lessons are stored again, in case the search that left them has been removed meanwhile.
-    lessons = filter(None, [*crew.lessons.cards, crew.lessons.reference])
+    lessons = filter(None, [*resources.lessons.cards, resources.lessons.reference])
     return NewSearch(
-        crew, history, [*texts, *sources, *lessons, *(text for each in floor for text in each.scored.texts)]
+        resources,
+        history,
+        [*texts, *sources, *lessons, *(text for each in starting_points for text in each.scored.texts)],
     )
 
 
 async def reopen(
-    definition: ProblemSpec, ledger: Ledger, caller: ClientLink, journal: Journal, machine: Machine
+    definition: ProblemSpec, ledger: Ledger, client: ClientLink, journal: Journal, machine: Machine
 ) -> SearchResources:
     """A function is judged against its code as it is now, but a program's scores must compare with the earlier ones."""
     started, spec = ledger.started, ledger.spec
-    spec = replace(spec, cluster=caller.cluster or spec.cluster, models=caller.models or spec.models)
-    if (part := "evaluator" if started.problem.called_back else spec.clients_part) and caller.tie is None:
+    spec = replace(spec, cluster=client.cluster or spec.cluster, models=client.models or spec.models)
+    if (part := "evaluator" if started.problem.called_back else spec.clients_part) and client.tie is None:
         raise Refused(f"The {part} of {started.ref} lived in its script. Start a new search, seeded with its best.")
     await kind_of(definition).require_comparable(started.problem.files | ledger.data_files)
-    if caller.uncontained:
+    if client.uncontained:
         definition = kind_of(definition).without_sandbox()
-    secrets = _secrets(definition, spec, caller, machine)
-    agent = agents.hire(spec, definition, machine, caller.environment, secrets)
-    async with _opening(definition, spec, caller, machine, secrets, None) as problem:
+    secrets = _secrets(definition, spec, client, machine)
+    agent = agents.create_agent(spec, definition, machine, client.environment, secrets)
+    async with _opening(definition, spec, client, machine, secrets, None) as problem:
         await agent.check(spec.budget, None)
-        return _crew(problem, agent, await _lessons(started, journal), caller, machine)
+        return _resources(problem, agent, await _lessons(started, journal), client, machine)
 
 
-def _crew(
-    problem: MaskedProblem, agent: Agent, lessons: Lessons, caller: ClientLink, machine: Machine
+def _resources(
+    problem: MaskedProblem, agent: Agent, lessons: Lessons, client: ClientLink, machine: Machine
 ) -> SearchResources:
-    secret_variables = problem.secrets.holders(caller.environment | caller.variables)
-    return SearchResources(problem, agent, machine.tuner, machine.cores, lessons, caller, secret_variables)
+    secret_variables = problem.secrets.holders(client.environment | client.variables)
+    return SearchResources(problem, agent, machine.tuner, machine.cores, lessons, client, secret_variables)
 
 
-def _secrets(definition: ProblemSpec, spec: SearchSpec, caller: ClientLink, machine: Machine) -> ProjectSecrets:
+def _secrets(definition: ProblemSpec, spec: SearchSpec, client: ClientLink, machine: Machine) -> ProjectSecrets:
     return ProjectSecrets(
-        kind_of(definition).secret_sources, machine.scanner, caller.variables, agents.keys_of(spec, caller.environment)
+        kind_of(definition).secret_sources, machine.scanner, client.variables, agents.keys_of(spec, client.environment)
     )
 
 
@@ -124,10 +128,10 @@ def _secrets(definition: ProblemSpec, spec: SearchSpec, caller: ClientLink, mach
 async def _opening(
     definition: ProblemSpec,
     spec: SearchSpec,
-    caller: ClientLink,
+    client: ClientLink,
     machine: Machine,
     secrets: ProjectSecrets,
-    pleader: GeneratorWriter | None,
+    generator_writer: GeneratorWriter | None,
 ) -> AsyncIterator[MaskedProblem]:
     """The problem is closed again if the block fails. Before a search runs there is nothing to park."""
     kind = kind_of(definition)
@@ -136,12 +140,12 @@ async def _opening(
         await machine.sandboxes.best_mechanism()
 
     async def open_problem() -> OpenProblem:
-        author = masked_author(pleader, secrets) if pleader else None
+        author = masked_author(generator_writer, secrets) if generator_writer else None
         options = OpenOptions(
             machine,
             spec.seed,
-            variables=caller.variables,
-            call_back=caller.call_back,
+            variables=client.variables,
+            call_back=client.call_back,
             generator_author=author,
             is_for_prompts=True,
             cluster=spec.cluster,
@@ -156,7 +160,7 @@ async def _opening(
             on_failure.pop_all()
     except (NeedsUser, SkydError) as error:
         cause = error.error if isinstance(error, NeedsUser) else error
-        raise pleader.charged(cause) if pleader else cause from None
+        raise generator_writer.charged(cause) if generator_writer else cause from None
 
 
 async def _lessons(started: events.Started, journal: Journal) -> Lessons:
@@ -165,16 +169,16 @@ async def _lessons(started: events.Started, journal: Journal) -> Lessons:
     )
 
 
-def floor_events(floor: Sequence[StartingPoint]) -> list[events.Event]:
+def starting_events(starting_points: Sequence[StartingPoint]) -> list[events.Event]:
     history: list[events.Event] = []
-    for number, each in enumerate(floor):
+    for number, each in enumerate(starting_points):
         name = candidate_id(number)
         history.append(written(0, name, each.code) if each.code else events.CandidateWritten(0, name, None, ""))
         history.append(events.CandidateScored(name, each.scored.evaluation))
     return history
 
 
-def _warnings(spec: SearchSpec, floor: Sequence[StartingPoint], cluster_slots: int) -> list[str]:
+def _warnings(spec: SearchSpec, starting_points: Sequence[StartingPoint], cluster_slots: int) -> list[str]:
     warnings = []
     if spec.parallel == 1 < cluster_slots:
         warnings.append(f"The search uses one of the cluster's {cluster_slots} slots. Give --parallel to use more.")
@@ -182,7 +186,7 @@ def _warnings(spec: SearchSpec, floor: Sequence[StartingPoint], cluster_slots: i
         warnings.append("Agentic mode gives a model tools, and this search has no model.")
     if spec.bandit and len({each.name for each in spec.models}) < 2:
         warnings.append("The bandit has nothing to choose. Give several models, as in --model A,B.")
-    slowest = max((each.scored.evaluation.seconds for each in floor), default=0)
+    slowest = max((each.scored.evaluation.seconds for each in starting_points), default=0)
     if spec.budget.seconds and _FEW_EVALUATIONS * slowest > spec.budget.seconds:
         warnings.append(
             f"The baseline took {slowest:.2g} s, so {spec.budget.seconds:g} s leaves room for few evaluations, or none."

@@ -23,8 +23,8 @@ _LONGEST_TEXT = 4000
 class Steering:
     """Judging again has a problem of its own, so it works on a settled search too. `reviewed` hears when it ends."""
 
-    def __init__(self, record: EventLog, machine: Machine, reviewed: Callable[[], object]) -> None:
-        self._record = record
+    def __init__(self, event_log: EventLog, machine: Machine, reviewed: Callable[[], object]) -> None:
+        self._event_log = event_log
         self._machine = machine
         self._reviewed = reviewed
         self._adding = asyncio.Lock()
@@ -36,7 +36,7 @@ class Steering:
 
     async def steer(self, text: str | None, calls: tuple[str, ...]) -> None:
         """Nothing is recorded unless every call gives an input. Returns once the candidates have been judged again."""
-        text, ledger = (text or "").strip() or None, self._record.ledger
+        text, ledger = (text or "").strip() or None, self._event_log.ledger
         if not (text or calls):
             raise InvalidParams('Say how to steer, such as "no numpy", or add an input with --call.')
         if text and len(text) > _LONGEST_TEXT:
@@ -55,7 +55,7 @@ class Steering:
 
     def review(self) -> None:
         """Start to judge again whichever candidates need it."""
-        if not self.reviewing and self._record.ledger.next_to_rejudge():
+        if not self.reviewing and self._event_log.ledger.next_to_rejudge():
             self._review = asyncio.create_task(self._judge_again())
             self._review.add_done_callback(lambda _: self._reviewed())
 
@@ -65,27 +65,27 @@ class Steering:
             await asyncio.wait([self._review])
 
     async def _commit(self, event: events.Steered) -> None:
-        await self._record.remark(event)
+        await self._event_log.remark(event)
         self.review()
 
     async def _open(self, calls: tuple[str, ...]) -> OpenProblem:
-        kind = kind_of(await self._record.definition())
-        options = OpenOptions(self._machine, self._record.ledger.spec.seed, added_calls=calls)
+        kind = kind_of(await self._event_log.definition())
+        options = OpenOptions(self._machine, self._event_log.ledger.spec.seed, added_calls=calls)
         secrets = ProjectSecrets(kind.secret_sources, self._machine.scanner)
         return await MaskedProblem.open(partial(kind.open, options), secrets)
 
     async def _judge_again(self) -> str | None:
         """Returns why it could not finish. More may come due while the problem closes, hence the outer loop."""
-        record, ledger = self._record, self._record.ledger
+        event_log, ledger = self._event_log, self._event_log.ledger
         try:
             while ledger.next_to_rejudge():
                 async with contextlib.aclosing(await self._open(ledger.added_calls)) as problem:
                     while candidate := ledger.next_to_rejudge():
                         await problem.add_calls(ledger.added_calls)
-                        program = await problem.restore(await text_of(record.journal, candidate.source))
+                        program = await problem.restore(await text_of(event_log.journal, candidate.source))
                         scored = await problem.evaluate(program)
-                        await record.remark(events.CandidateRejudged(candidate.candidate_id, scored.evaluation))
+                        await event_log.remark(events.CandidateRejudged(candidate.candidate_id, scored.evaluation))
         except (SkydError, NeedsUser) as error:
-            await record.remark(events.Notice(f"The candidates could not be judged again: {error}"))
+            await event_log.remark(events.Notice(f"The candidates could not be judged again: {error}"))
             return str(error).rstrip(".")
         return None

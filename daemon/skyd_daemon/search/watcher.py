@@ -91,7 +91,7 @@ class Watcher:
         try:
             if kind_named_in(problem).edited_file(problem):
                 async with self._checking:
-                    await self._compare(search.record)
+                    await self._compare(search.event_log)
             elif await asyncio.to_thread(changed_files, problem.files):
                 await asyncio.sleep(_SAVING_SECONDS)
                 if changed := await asyncio.to_thread(changed_files, problem.files):
@@ -99,17 +99,17 @@ class Watcher:
         except Exception:
             log.exception("Cannot tell whether the files of %s have changed", search.ref)
 
-    async def _compare(self, record: EventLog) -> None:
-        problem = record.ledger.started.problem
+    async def _compare(self, event_log: EventLog) -> None:
+        problem = event_log.ledger.started.problem
         now = await asyncio.to_thread(hash_on_disk, problem.path)
-        if now == self._seen.get(record):
+        if now == self._seen.get(event_log):
             return
         reason = None
         if now != problem.on_disk:
-            reason = await asyncio.to_thread(kind_of(await record.definition()).stale_reason, problem)
-        if reason != record.ledger.stale:
-            await record.remark(StaleChanged(reason))
-        self._seen[record] = now
+            reason = await asyncio.to_thread(kind_of(await event_log.definition()).stale_reason, problem)
+        if reason != event_log.ledger.stale:
+            await event_log.remark(StaleChanged(reason))
+        self._seen[event_log] = now
 
 
 def _files(search: Search) -> list[str]:

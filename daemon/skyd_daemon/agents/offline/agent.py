@@ -33,7 +33,7 @@ class RuleAgent:
     async def answer(self, task: Task) -> Answer | None:
         if task.action.operator == Operator.DEBUG:
             return None  # a rule cannot learn from a counterexample; its more careful forms come as other ideas
-        for each in await self._worker.call(Suggest(task.source, task.info.name, task.brief.taken)):
+        for each in await self._worker.call(Suggest(task.source, task.info.name, task.prompt_context.taken)):
             if each.fingerprint not in task.known and each.fingerprint not in self._offered:
                 self._offered.add(each.fingerprint)
                 return Answer(each.source, each.summary)

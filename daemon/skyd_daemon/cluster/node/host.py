@@ -44,7 +44,7 @@ class _HostedProblem:
     """One problem, which is opened for its first job."""
 
     def __init__(self, manifest: Manifest, tree: Path, store: Store, machine: Machine) -> None:
-        self.idler = IdleTimer()
+        self.idle_timer = IdleTimer()
         self.jobs: set[asyncio.Task[Report]] = set()
         self.relocation = PathMap(manifest, tree)
         self._tree = tree
@@ -73,7 +73,7 @@ class _HostedProblem:
         return Report(worker, scored=Scored(evaluation, scored.texts))
 
     async def close(self) -> None:
-        self.idler.cancel()
+        self.idle_timer.cancel()
         for each in (tasks := [self._opening, *self.jobs]):
             each.cancel()
         await asyncio.wait(tasks)
@@ -128,7 +128,7 @@ class ProblemHost:
         if not (lodger := self._lodgers.get(key)):
             return Report(self._address)
         lodger.jobs.add(task := asyncio.create_task(lodger.do(asked, self._address)))
-        with lodger.idler.in_use(functools.partial(self._evict, key)):  # its daemon may die without a word
+        with lodger.idle_timer.in_use(functools.partial(self._evict, key)):  # its daemon may die without a word
             while not (await asyncio.wait([task], timeout=_POLL_SECONDS))[0]:
                 # Dask only marks a task that nobody waits for any more.
                 if self._worker.state.tasks[job].state == "cancelled" and not task.cancelling():

@@ -146,10 +146,10 @@ class CoverageSearch:
             self._hints = []
             starts = self._starts[-_MOST_STARTS:]
             draw = DrawForBranches(oracle.space, sources, starts, _TRIES_IN_A_ROUND, f"{seed}/{number}")
-            recipes = await oracle.worker.call(replace(draw, hints=hints, blindly=needs_more_inputs))
+            recipes = await oracle.worker.call(replace(draw, hints=hints, at_random=needs_more_inputs))
             found += await self._keep_useful(recipes)
             if try_other_types and number >= rounds // 2 and self._has_unreached_units():
-                recipes = await oracle.worker.call(replace(draw, daring=True))
+                recipes = await oracle.worker.call(replace(draw, other_types=True))
                 found += await self._keep_reaching_new_units(recipes)
         return found
 

@@ -52,7 +52,7 @@ class FunctionProblem:
             profile = await prompt_context.profile(opened, machine) if options.is_for_prompts else ""
             remote, cluster_slots = None, 0
             if options.cluster:
-                remote = Remote(machine.liaison, Assignment(options.cluster, opened.spec, seed=options.seed))
+                remote = Remote(machine.cluster_service, Assignment(options.cluster, opened.spec, seed=options.seed))
                 cluster_slots = (await remote.open()).slots
                 on_failure.push_async_callback(remote.aclose)
             context = PromptContext(

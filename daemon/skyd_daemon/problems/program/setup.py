@@ -81,7 +81,7 @@ async def open_program(
             f"{found.name} cannot be pickled, so it cannot go to a cluster. Put it in an evaluator file."
         )
     if cluster:
-        executor = remote = Remote(machine.liaison, Assignment(cluster, spec, dict(variables)))
+        executor = remote = Remote(machine.cluster_service, Assignment(cluster, spec, dict(variables)))
         ready = await remote.open()
     else:
         sandbox = await _sandbox(host, machine, project, variables)
@@ -107,10 +107,10 @@ async def open_program(
     code = [found.name, found.identity, str(found.higher_is_better), *hashes.values()]
     task = "\n\n".join(filter(None, [found.description, spec.description]))
     notes = tuple(dict.fromkeys((*found.notes, *ready.notes)))
-    brief = PromptContext(
+    prompt_context = PromptContext(
         Form.PROGRAM, task, notes=notes, evaluator=found.evaluator, hidden=found.hidden, cluster_slots=ready.slots
     )
-    return ProgramProblem(info, brief, hash_of(repr([project[:1], code])), spec, found.baseline, executor)
+    return ProgramProblem(info, prompt_context, hash_of(repr([project[:1], code])), spec, found.baseline, executor)
 
 
 async def _sandbox(host: Host, machine: Machine, project: list[Path], variables: Mapping[str, str]) -> Sandbox:

@@ -159,7 +159,7 @@ def _load(params: Message, folder: WorkFolder) -> tuple[LoadedFunction, Message]
     with folder.entered():
         settings, began = interpreter_state.InterpreterState(), time.perf_counter()
         module = _import(params)
-        seconds, meddling = time.perf_counter() - began, settings.take()
+        seconds, side_effects = time.perf_counter() - began, settings.take()
         owner, short, function = _resolve(module, params)
         node = _definition([node for name, node in defined if name == params["name"]], function)
         project = Project(params["root"])
@@ -191,7 +191,7 @@ def _load(params: Message, folder: WorkFolder) -> tuple[LoadedFunction, Message]
         "overrides": _overrides(owner, original["state"]["home_names"]) if original else [],
         "imports": imports,
         "lacking": [each for each in imports if not _is_installed(each)],
-        "meddling": meddling,
+        "side_effects": side_effects,
         "seconds": seconds,
     }
 

@@ -40,7 +40,7 @@ def observe(target: LoadedFunction, params: Message) -> Iterator[Message]:
             if call.error or report.get("leaves_files"):
                 call.error = None
                 databases.close_abandoned()
-            yield {**report, "seconds": took, "took_detour": detour.was_taken, "locals": json.dumps(detour.locals)}
+            yield {**report, "seconds": took, "was_forced": detour.was_taken, "locals": json.dumps(detour.locals)}
 
 
 def find_monotony(target: LoadedFunction, params: Message) -> Iterator[Message]:

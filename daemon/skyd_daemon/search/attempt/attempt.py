@@ -55,15 +55,15 @@ class Attempt:
     """`run` always commits an `AttemptEnded`, however the work ends. `needs_user` is what parked it, if anything."""
 
     def __init__(
-        self, record: EventLog, crew: SearchResources, chooser: Chooser, started: events.AttemptStarted
+        self, event_log: EventLog, resources: SearchResources, chooser: Chooser, started: events.AttemptStarted
     ) -> None:
-        self._record = record
-        self._crew = crew
+        self._event_log = event_log
+        self._resources = resources
         self._chooser = chooser
         self._number = started.attempt
         self._action = started.action
         self._model = started.model
-        self._turn = record.ledger.population.turns
+        self._turn = event_log.ledger.population.turns
         self._candidate_id: str | None = None
         self._texts: list[str] = []
         self.needs_user: NeedsUser | None = None
@@ -76,15 +76,15 @@ class Attempt:
             self._work.cancel()
 
     async def run(self) -> Outcome:
-        limit = self._record.ledger.spec.budget.seconds
-        if not (await asyncio.wait([self._work], timeout=limit and limit - self._record.clock))[0]:
+        limit = self._event_log.ledger.spec.budget.seconds
+        if not (await asyncio.wait([self._work], timeout=limit and limit - self._event_log.clock))[0]:
             self.abort("the search's time ran out")
             await asyncio.wait([self._work])
         ending = self._ending()
-        await self._record.add(*ending, texts=self._texts)
+        await self._event_log.add(*ending, texts=self._texts)
         ended = ending[-1]
         assert isinstance(ended, events.AttemptEnded)
-        candidate = self._record.ledger.population.candidates.get(self._candidate_id or "")
+        candidate = self._event_log.ledger.population.candidates.get(self._candidate_id or "")
         return Outcome(ended.kind, Ticket(self._number, self._action, self._candidate_id), candidate, ended.reason)
 
     def _ending(self) -> list[events.Event]:
@@ -104,7 +104,7 @@ class Attempt:
         except SkydError as error:
             return self._ended(OutcomeKind.CRASHED, str(error))
         except Exception as error:
-            log.exception("Attempt %d of %s crashed", self._number, self._record.ledger.started.ref)
+            log.exception("Attempt %d of %s crashed", self._number, self._event_log.ledger.started.ref)
             return self._ended(
                 OutcomeKind.CRASHED, f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`."
             )
@@ -123,17 +123,17 @@ class Attempt:
             offer, summary = ReplyCode([action.source or ""], parameters=parameters.declared(action.params or {})), ""
         else:
             task = await self._task()
-            if (answer := await self._crew.agent.answer(task)) is None:
+            if (answer := await self._resources.agent.answer(task)) is None:
                 return self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)
             is_edit = answer.call is not None and answer.left is None and replies.has_edits(answer.text)
             offer = ReplyCode(_blocks(answer, task), task.source, _parameters(answer, task.parent), is_edit)
             summary = answer.summary
-        program = await self._crew.problem.admit(offer)
+        program = await self._resources.problem.admit(offer)
         return await self._score(program, summary)
 
     async def _task(self) -> Task:
-        secretary = UsageRecorder(self._record, self._number)
-        task = await tasks.prepare(self._record, self._crew, self._action, self._generator("agent"), secretary)
+        usage_sink = UsageRecorder(self._event_log, self._number)
+        task = await tasks.prepare(self._event_log, self._resources, self._action, self._generator("agent"), usage_sink)
         return dataclasses.replace(task, tuning=self._chooser.strategy.tunes, model=self._model)
 
     async def _advise(self, topic: Topic) -> list[events.Event]:
@@ -141,7 +141,7 @@ class Attempt:
         strategy = self._chooser.strategy
         listings = await strategy.listings(topic, self._chooser.view("advise"))
         try:
-            answer = await self._crew.agent.answer(dataclasses.replace(await self._task(), listings=listings))
+            answer = await self._resources.agent.answer(dataclasses.replace(await self._task(), listings=listings))
             assert answer, "the offline agent is never asked"
             self._texts = await strategy.vet(topic, replies.pieces(answer.text))
         except (AgentFailed, Unusable) as error:
@@ -152,18 +152,20 @@ class Attempt:
         ]
 
     async def _tune(self) -> list[events.Event]:
-        population = self._record.ledger.population
+        population = self._event_log.ledger.population
         target = population.candidates[self._action.target_id or ""]
         self._candidate_id = target.candidate_id
         tried = [
             Tried(each.params, None if each.val_score is None else population.fitness(each)) for each in target.trials
         ]
-        values = await self._crew.tuner.call(Tune(target.parameters, tried, self._generator("tune").getrandbits(31)))
+        values = await self._resources.tuner.call(
+            Tune(target.parameters, tried, self._generator("tune").getrandbits(31))
+        )
         if values is None:
             return self._ended(OutcomeKind.NO_SOLUTION, "No untried values are left.", exhausted=True)
-        as_written = await tasks.text_of(self._record.journal, target.trials[0].source)
+        as_written = await tasks.text_of(self._event_log.journal, target.trials[0].source)
         source = parameters.with_values(as_written, target.parameters, values)
-        program = await self._crew.problem.restore(source, target.parameters, values)
+        program = await self._resources.problem.restore(source, target.parameters, values)
         self._texts.append(program.source)
         tuned = events.CandidateTuned(
             target.candidate_id, await self._evaluate(program), values, hash_of(program.source)
@@ -171,10 +173,10 @@ class Attempt:
         return [tuned, *self._ended(OutcomeKind.TUNED)]
 
     async def _evaluate(self, program: CandidateCode) -> Evaluation:
-        ledger = self._record.ledger
-        await self._crew.problem.add_calls(ledger.added_calls)
-        async with contextlib.nullcontext() if ledger.spec.cluster else self._crew.cores.turn(ledger.started.ref):
-            scored = await self._crew.problem.evaluate(program)
+        ledger = self._event_log.ledger
+        await self._resources.problem.add_calls(ledger.added_calls)
+        async with contextlib.nullcontext() if ledger.spec.cluster else self._resources.cores.turn(ledger.started.ref):
+            scored = await self._resources.problem.evaluate(program)
         if scored.evaluation.score is None:
             scratch.check_room()
         new_files = {path: digest for path, digest in scored.evaluation.files.items() if path not in ledger.data_files}
@@ -187,36 +189,38 @@ class Attempt:
         evaluation, leader = replace(scored.evaluation, files=new_files), ledger.population.best
         if evaluation.score is not None and not (leader and leader.source):
             await self._meet_first_metrics(evaluation)
-        if self._crew.problem.info.metric == scoring.COMBINED:
+        if self._resources.problem.info.metric == scoring.COMBINED:
             return scoring.comparable(evaluation, leader)
         return evaluation
 
     async def _meet_first_metrics(self, evaluation: Evaluation) -> None:
         """What the start does, for a search that had no program with a score then."""
-        problem = self._crew.problem
+        problem = self._resources.problem
         try:
-            metric_options.check(self._record.ledger.spec, problem.info, evaluation, problem.prompt_context.evaluator)
+            metric_options.check(
+                self._event_log.ledger.spec, problem.info, evaluation, problem.prompt_context.evaluator
+            )
         except InvalidParams as error:
             raise NeedsUser(error) from error
         if notices := scoring.explained(evaluation):
-            await self._record.add(*map(events.Notice, notices))
+            await self._event_log.add(*map(events.Notice, notices))
 
     async def _score(self, program: CandidateCode, summary: str) -> list[events.Event]:
         """Give the program a candidate's id, unless one has it already. Its evaluation starts beside that commit."""
-        record, ledger = self._record, self._record.ledger
+        event_log, ledger = self._event_log, self._event_log.ledger
         async with contextlib.AsyncExitStack() as stack:
-            async with record.lock:
+            async with event_log.lock:
                 if twin := ledger.fingerprints.get(program.fingerprint):
                     return self._repeated(program, twin)
                 candidates = ledger.population.candidates
                 name = self._candidate_id = candidate_id(len(candidates) + (BASELINE_ID not in candidates))
                 stack.push_async_callback(_drop, evaluating := asyncio.create_task(self._evaluate(program)))
-                await record.commit(written(self._number, name, program, summary), texts=[program.source])
+                await event_log.commit(written(self._number, name, program, summary), texts=[program.source])
             evaluation = await evaluating
         return [events.CandidateScored(name, evaluation), *self._ended(OutcomeKind.EVALUATED)]
 
     def _repeated(self, program: CandidateCode, twin: str) -> list[events.Event]:
-        original = self._record.ledger.original
+        original = self._event_log.ledger.original
         is_parent = twin == (self._action.target_id or (original and original.candidate_id))
         reason = "The reply changes nothing." if is_parent else f"The reply repeats {twin}, which was tried before."
         kind = OutcomeKind.UNCHANGED if is_parent else OutcomeKind.DUPLICATE

@@ -25,13 +25,13 @@ class GeneratorWriter:
         self.events: list[events.Event] = []
         self.texts: list[str] = []
 
-    async def __call__(self, plea: GeneratorRequest) -> str | None:
+    async def __call__(self, request: GeneratorRequest) -> str | None:
         """Empty if the reply holds no generator, and None if the budget has no room to ask."""
         await self._agent.check(self._budget, None)
         if self.left().tokens < self._spent.tokens or self.left().usd < (self._spent.cost_usd or 0):
             return None
         try:
-            answer = await self._agent.write_inputs(plea, self)
+            answer = await self._agent.write_inputs(request, self)
             assert answer.call
             blocks = replies.code_blocks(answer.text, "", answer.call.cut_off)
         except OutOfBudget:

@@ -15,12 +15,12 @@ from skyd_protocol.records import Action, Operator, Selection
 
 
 class Chooser:
-    """Whatever asks a `caller` raises `NeedsUser` if that client fails or has gone."""
+    """Whatever asks a `client` raises `NeedsUser` if that client fails or has gone."""
 
-    def __init__(self, record: EventLog, sandboxes: Sandboxes) -> None:
-        self._ledger = ledger = record.ledger
+    def __init__(self, event_log: EventLog, sandboxes: Sandboxes) -> None:
+        self._ledger = ledger = event_log.ledger
         started = replace(ledger.started, spec=replace(ledger.started.spec, models=ledger.spec.models))
-        self.strategy = Strategy(started, ledger.population, sandboxes, record.journal.text)
+        self.strategy = Strategy(started, ledger.population, sandboxes, event_log.journal.text)
 
     def view(self, purpose: str) -> View:
         population = self._ledger.population
@@ -29,17 +29,17 @@ class Chooser:
     def generator(self, turn: int, purpose: str) -> random.Random:
         return random.Random(f"{self._ledger.spec.seed}/{turn}/{purpose}")
 
-    async def select(self, caller: ClientLink | None) -> Selection | None:
+    async def select(self, client: ClientLink | None) -> Selection | None:
         if self._ledger.spec.selector == "client":
-            return await caller.pick(self._ledger.started.ref) if caller else None
+            return await client.pick(self._ledger.started.ref) if client else None
         return await self.strategy.select(self.view("select"))
 
-    async def propose(self, caller: ClientLink) -> Action | None:
+    async def propose(self, client: ClientLink) -> Action | None:
         if advice := await self.strategy.advice():
             return advice
-        selection = await self.select(caller)
+        selection = await self.select(client)
         if self._ledger.spec.policy == "client":
-            return await caller.choose(self._ledger.started.ref, selection)
+            return await client.choose(self._ledger.started.ref, selection)
         if selection and selection.target_id not in self._ledger.population.candidates:
             return Action.at(selection, Operator.IMPROVE)  # to be rejected, with the reason
         return await self.strategy.choose(selection, self.view("choose"))

@@ -16,9 +16,9 @@ _RECENT = 3
 
 
 async def prepare(
-    record: EventLog, crew: SearchResources, action: Action, rng: random.Random, secretary: UsageSink
+    event_log: EventLog, resources: SearchResources, action: Action, rng: random.Random, usage_sink: UsageSink
 ) -> Task:
-    ledger, journal = record.ledger, record.journal
+    ledger, journal = event_log.ledger, event_log.journal
     candidates = ledger.population.candidates
     parent = candidates.get(action.target_id or "")
     tried = (each for each in reversed(candidates.values()) if each.attempt and each.trials)
@@ -29,7 +29,7 @@ async def prepare(
     task = Task(
         action=action,
         info=ledger.started.problem,
-        brief=crew.problem.prompt_context,
+        prompt_context=resources.problem.prompt_context,
         original=original,
         source=await text_of(journal, parent.source) if parent else original,
         parent=parent,
@@ -40,24 +40,24 @@ async def prepare(
             )
             for each in map(candidates.__getitem__, action.inspiration_ids)
         ],
-        recalled=[await _recalled(record, candidates[name]) for name in action.recalled_ids if is_read],
+        recalled=[await _recalled(event_log, candidates[name]) for name in action.recalled_ids if is_read],
         recent=[each for each in recent if each.candidate_id not in action.recalled_ids],
-        lessons=crew.lessons,
+        lessons=resources.lessons,
         last_failure=ledger.last_failure,
         setback=ledger.setbacks.get(action.topic or action.target_id),
         steering=ledger.steering,
         known=ledger.fingerprints.keys(),
         rng=rng,
-        secretary=secretary,
+        usage_sink=usage_sink,
     )
     if action.stance is Stance.AFRESH:
         return dataclasses.replace(task, recent=(), lessons=Lessons(), last_failure=None, setback=None)
     return task
 
 
-async def _recalled(record: EventLog, candidate: Candidate) -> ShownCandidate:
+async def _recalled(event_log: EventLog, candidate: Candidate) -> ShownCandidate:
     """A model needs only the gist, so lines are compared as sets. A true diff would cost more than all the rest."""
-    journal, ledger = record.journal, record.ledger
+    journal, ledger = event_log.journal, event_log.ledger
     parent = ledger.population.candidates.get(candidate.parent_id or "")
     old = await text_of(journal, parent.source if parent else ledger.original_source)
     before, after = (dict.fromkeys(each.split("\n")) for each in (old, await text_of(journal, candidate.source)))

@@ -15,25 +15,25 @@ from skyd_protocol.records import Usage, hash_of
 class UsageRecorder:
     """What is paid for is recorded even if the attempt is aborted while it waits for its turn."""
 
-    record: EventLog
+    event_log: EventLog
     attempt: int
 
     def left(self) -> RemainingBudget:
-        return budget.left(self.record.ledger.spec.budget, self.record.ledger.charged)
+        return budget.left(self.event_log.ledger.spec.budget, self.event_log.ledger.charged)
 
     async def notify(self, text: str) -> None:
-        await self.record.add(events.Notice(text))
+        await self.event_log.add(events.Notice(text))
 
     async def stake(self, usage: Usage) -> None:
         """With no cap to keep, an earlier reply is estimate enough, which spares a commit."""
-        ledger = self.record.ledger
+        ledger = self.event_log.ledger
         if ledger.spec.budget.tokens or ledger.spec.budget.cost_usd or not ledger.dearest.tokens:
-            await self.record.add(events.CallSent(self.attempt, usage))
+            await self.event_log.add(events.CallSent(self.attempt, usage))
 
     async def charge(self, call: ModelCall, reply: str, looks: Sequence[str] = ()) -> None:
         hashes = hash_of(call.prompt), hash_of(reply)
         answered = events.AgentAnswered(self.attempt, call.model, call.usage, *hashes, tuple(looks))
-        await asyncio.shield(self.record.add(answered, texts=[call.prompt, reply]))
+        await asyncio.shield(self.event_log.add(answered, texts=[call.prompt, reply]))
 
     async def lose(self, usage: Usage) -> None:
-        await asyncio.shield(self.record.add(events.CallLost(self.attempt, usage)))
+        await asyncio.shield(self.event_log.add(events.CallLost(self.attempt, usage)))

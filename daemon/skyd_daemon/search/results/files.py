@@ -27,14 +27,14 @@ def claim(output_dir: str) -> None:
         raise InvalidParams(f"Cannot write results to {output_dir}: {error.strerror}. Name another folder.") from error
 
 
-async def save(record: EventLog, summary: Summary) -> None:
+async def save(event_log: EventLog, summary: Summary) -> None:
     """The journal has it all, so a folder that cannot be written is no reason to end a search."""
-    if record.removed:
+    if event_log.removed:
         return
     # With nothing selected, these are removed: the folder may hold an earlier search's.
     source = info = params = None
     if (selected := summary.selected) and selected.source:
-        source, info = (await text_of(record.journal, selected.source)).encode(), _info(summary, selected)
+        source, info = (await text_of(event_log.journal, selected.source)).encode(), _info(summary, selected)
         params = parameters.as_file(selected.parameters, selected.params).encode() or None
     files = {
         "results.json": _json(msgspec.structs.replace(summary, viewers=0)),
@@ -43,7 +43,7 @@ async def save(record: EventLog, summary: Summary) -> None:
         "best/params.json": params,
     }
     if summary.state.settled:
-        history = await record.journal.events(summary.ref)
+        history = await event_log.journal.events(summary.ref)
         files["events.jsonl"] = await asyncio.to_thread(msgspec.json.Encoder().encode_lines, history)
     for folder in filter(None, (summary.folder, summary.spec.output_dir)):
         try:

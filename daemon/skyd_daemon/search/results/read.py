@@ -37,7 +37,7 @@ async def change(registry: Registry, search: Search, name: str | None, original:
 
 
 async def accept_edit(registry: Registry, search: Search, name: str | None, text: str) -> Edit:
-    kind, candidate = kind_of(await search.record.definition()), _candidate(search, name)
+    kind, candidate = kind_of(await search.event_log.definition()), _candidate(search, name)
     request = AcceptRequest(
         ref=search.ref,
         results_folder=str(search.folder),
@@ -50,12 +50,12 @@ async def accept_edit(registry: Registry, search: Search, name: str | None, text
     try:
         return await kind.accept(request, _options(registry, search))
     except Outdated as refusal:
-        await search.record.remark(Withdrawn(str(refusal), refusal.by_own_file, refusal.lost))
+        await search.event_log.remark(Withdrawn(str(refusal), refusal.by_own_file, refusal.lost))
         raise
 
 
 async def as_test(registry: Registry, search: Search) -> str:
-    kind = kind_of(await search.record.definition())
+    kind = kind_of(await search.event_log.definition())
     secrets = ProjectSecrets(kind.secret_sources, registry.machine.scanner)
     async with opening_masked(secrets):
         test = await kind.export_test(search.ref, _options(registry, search))
@@ -67,7 +67,7 @@ def _options(registry: Registry, search: Search) -> OpenOptions:
 
 
 async def dismiss(search: Search, accepted: str | None) -> None:
-    await search.record.remark(Dismissed(accepted and _candidate(search, accepted).candidate_id))
+    await search.event_log.remark(Dismissed(accepted and _candidate(search, accepted).candidate_id))
 
 
 def _candidate(search: Search, name: str | None) -> Candidate:
@@ -81,7 +81,7 @@ def _candidate(search: Search, name: str | None) -> Candidate:
 
 
 async def _diff(registry: Registry, search: Search, source: str) -> str:
-    kind = kind_of(await search.record.definition())
+    kind = kind_of(await search.event_log.definition())
     original = await text_of(registry.journal, search.ledger.original_source)
     before, after = await kind.diff(original, source, registry.machine)
     diffs = [await asyncio.to_thread(_unified, before[path], after[path], f"a/{path}", f"b/{path}") for path in after]

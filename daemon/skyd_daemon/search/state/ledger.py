@@ -195,8 +195,8 @@ class Ledger:
         best = self.population.best
         if not (best and best.judgement and (lead := best.judgement.timing)):
             return None
-        floor = max(lead.low, (best.val_score or 0) / _AS_FAST)
-        tied = itertools.takewhile(lambda each: (each.val_score or 0) >= floor, self.population.ranking())
+        starting_points = max(lead.low, (best.val_score or 0) / _AS_FAST)
+        tied = itertools.takewhile(lambda each: (each.val_score or 0) >= starting_points, self.population.ranking())
         faster = [(e.judgement.changed_lines, e) for e in tied if e.judgement and e.judgement.verdict is Verdict.FASTER]
         return min(faster, key=lambda each: each[0])[1] if faster else None
 

@@ -100,7 +100,7 @@ def with_constant(arguments: Recipe, constants: Constants, rng: random.Random) -
     return paths.replaced(arguments, way, new)
 
 
-def daring(arguments: Recipe, declared: list[Field], seen: list[Recipe], rng: random.Random) -> Recipe:
+def other_types(arguments: Recipe, declared: list[Field], seen: list[Recipe], rng: random.Random) -> Recipe:
     """With a value of a type that nothing promises to be allowed. Only a branch that it reaches can show that it is."""
     given = dict(arguments)
     free = [each for each in declared if each.role not in ("self", "property", "var_keyword")]

@@ -71,12 +71,12 @@ def aim(call: worker_api.DrawForBranches) -> list[str]:
     aimed = [for_branches.toward(json.loads(each.recipe), each.left, each.right, rng) for each in call.hints]
     made = list(filter(None, itertools.chain(*itertools.zip_longest(*aimed))))[: call.count]
     variations = mutate.Variations(rng, constants, starts)
-    for start in rng.choices(starts, k=call.count // 3 if call.blindly else 0):
+    for start in rng.choices(starts, k=call.count // 3 if call.at_random else 0):
         made += [variations.of(start), for_branches.with_constant(start, constants, rng)]
     made = sorted(filter(known.admit, made), key=_weight)
     seen = [value for start in starts for _, value in start]
-    dared = rng.choices(starts, k=call.count // 2 if call.daring else 0)
-    return _batch([*made, *(for_branches.daring(each, known.declared, seen, rng) for each in dared)], None, 10)
+    dared = rng.choices(starts, k=call.count // 2 if call.other_types else 0)
+    return _batch([*made, *(for_branches.other_types(each, known.declared, seen, rng) for each in dared)], None, 10)
 
 
 def simplify(call: worker_api.Simplify) -> list[str]:
