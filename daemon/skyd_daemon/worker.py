@@ -3,7 +3,7 @@
 import sys
 
 from skyd_daemon import source_api
-from skyd_daemon.agents.offline import agent
+from skyd_daemon.agents.offline import worker_api as offline_api
 from skyd_daemon.agents.offline.worker import apply_rules
 from skyd_daemon.execution import service
 from skyd_daemon.judge import worker_api
@@ -29,7 +29,7 @@ HANDLERS: service.Handlers = {
     worker_api.EstimateScale: tolerance.gauge,
     worker_api.DraftTest: test_writer.draft,
     worker_api.WriteTest: test_writer.write,
-    agent.Suggest: apply_rules.suggest,
+    offline_api.Suggest: apply_rules.suggest,
 }
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@ import tokenize
 
 import pytest
 
-from skyd_daemon.agents.offline.agent import Suggest
 from skyd_daemon.agents.offline.worker.apply_rules import suggest
+from skyd_daemon.agents.offline.worker_api import Suggest
 from skyd_daemon.source.splice import splice
 from skyd_daemon.source_api import FunctionLocation, Splice
 

@@ -1,40 +1,34 @@
-"""Offers each rule's rewrite of a parent, one an attempt. Rules compose as their children become parents."""
-
-from msgspec import Struct
+"""The agent that speeds up a function with rewrite rules instead of a model."""
 
 from skyd_daemon.agents.base import Answer, Task
-from skyd_daemon.execution.service import Service, ServiceRequest
+from skyd_daemon.agents.offline.worker_api import Suggest
+from skyd_daemon.execution.service import Service
 from skyd_protocol.records import Operator
 from skyd_protocol.specs import Budget
 
 
-class Suggestion(Struct, frozen=True):
-    source: str
-    fingerprint: str
-    summary: str
-
-
-class Suggest(ServiceRequest[list[Suggestion]], frozen=True):
-    """Every rewrite of the function `name` in `source`, likeliest first, shadowing none of the names `taken`."""
-
-    source: str
-    name: str
-    taken: tuple[str, ...]
-
-
 class RuleAgent:
+    """Answers each attempt with one rule's rewrite of the parent.
+
+    Rules combine through the search: when a rewrite becomes a parent, the other rules are applied to it.
+    """
+
     def __init__(self, worker: Service) -> None:
         self._worker = worker
-        self._offered: set[str] = set()
+        self._offered_fingerprints: set[str] = set()
 
     async def check(self, budget: Budget, original: str | None) -> None:
-        """It spends nothing, so any budget will do."""
+        """Accept any budget, since the rules spend nothing."""
 
     async def answer(self, task: Task) -> Answer | None:
+        """Return the most promising rewrite that has not been tried, or None if there is none left."""
         if task.action.operator == Operator.DEBUG:
-            return None  # a rule cannot learn from a counterexample; its more careful forms come as other ideas
-        for each in await self._worker.call(Suggest(task.source, task.info.name, task.prompt_context.taken)):
-            if each.fingerprint not in task.known and each.fingerprint not in self._offered:
-                self._offered.add(each.fingerprint)
-                return Answer(each.source, each.summary)
+            # A rule cannot learn from a counterexample. It offers its more careful forms as separate suggestions.
+            return None
+        suggestions = await self._worker.call(Suggest(task.source, task.info.name, task.prompt_context.taken))
+        for suggestion in suggestions:
+            if suggestion.fingerprint in task.known or suggestion.fingerprint in self._offered_fingerprints:
+                continue
+            self._offered_fingerprints.add(suggestion.fingerprint)
+            return Answer(suggestion.source, suggestion.summary)
         return None

@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import libcst as cst
 
-from skyd_daemon.agents.offline.agent import Suggest, Suggestion
 from skyd_daemon.agents.offline.worker.rules import (
     accumulation,
     extremes,
@@ -16,6 +15,7 @@ from skyd_daemon.agents.offline.worker.rules import (
     tables,
 )
 from skyd_daemon.agents.offline.worker.scope import Rule, Scope
+from skyd_daemon.agents.offline.worker_api import Suggest, Suggestion
 from skyd_daemon.source.parts import Parts
 
 # Those that change the order of growth come first; `count` before `in`, since it never stops its scan early.
