@@ -1,15 +1,56 @@
 """The errors that cross the wire. A message says what happened, to what, and what to do, in one line."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import msgspec
+
+from skyd_protocol.fixes import Explanation, Fix
 
 
 class SkydError(Exception):
-    """Any failure that skyd can explain. On its own it is JSON-RPC's internal error."""
+    """Any failure that skyd can explain. On its own it is JSON-RPC's internal error.
+
+    `str(error)` is the whole message: the `cause`, then the `fix` if there is one. A fix that is the same for every
+    client may simply be the last sentence of the cause. For `headline`, see `Explanation`.
+    """
 
     code: ClassVar[int] = -32603
+    headline = ""
+
+    def __init__(self, cause: str = "", fix: Fix | None = None, *, headline: str = "") -> None:
+        # All that may quote the user's data is kept in `args` alone, which is where the daemon masks secrets.
+        super().__init__(cause)
+        if fix:
+            self.args = (cause, fix)
+        if headline:
+            self.headline = headline
+
+    @classmethod
+    def from_explanation(cls, explanation: Explanation) -> Self:
+        return cls(explanation.cause, explanation.fix, headline=explanation.headline)
+
+    @property
+    def cause(self) -> str:
+        return str(self.args[0])
+
+    @property
+    def fix(self) -> Fix | None:
+        return self.args[1] if len(self.args) > 1 else None
+
+    @property
+    def explanation(self) -> Explanation:
+        return Explanation(self.cause, self.fix, self.headline)
+
+    def __str__(self) -> str:
+        return str(self.explanation)
 
     def to_wire(self) -> dict[str, Any]:
-        return {"code": self.code, "message": str(self)}
+        """Return the JSON-RPC error object. It has `data` only if there is more to tell than the message."""
+        error: dict[str, Any] = {"code": self.code, "message": str(self)}
+        if self.fix or self.headline:
+            error["data"] = msgspec.to_builtins(self.explanation)
+        return error
 
 
 class ParseError(SkydError):
@@ -94,12 +135,14 @@ class DiskFull(SkydError):
     """The journal's disk, or the one for scratch folders, has no room."""
 
     code = 1009
+    headline = "the disk is full"
 
 
 class Interrupted(SkydError):
     """The daemon died under a search, which cannot go on without something that only its client has."""
 
     code = 1010
+    headline = "the daemon ended"
 
 
 class OverLimit(InvalidRequest):
@@ -114,8 +157,19 @@ class ClusterDown(SkydError):
     code = 1012
 
 
-BY_CODE = {each.code: each for kind in SkydError.__subclasses__() for each in (kind, *kind.__subclasses__())}
+def _subclasses(base: type[SkydError]) -> Iterator[type[SkydError]]:
+    for subclass in base.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
+
+
+BY_CODE = {error_class.code: error_class for error_class in _subclasses(SkydError)}
 
 
 def from_wire(error: dict[str, Any]) -> SkydError:
-    return BY_CODE.get(error["code"], SkydError)(error["message"])
+    """Rebuild an error from a JSON-RPC error object."""
+    error_class = BY_CODE.get(error["code"], SkydError)
+    try:
+        return error_class.from_explanation(msgspec.convert(error.get("data"), Explanation))
+    except msgspec.ValidationError:  # there is no data, or its fix is of a kind that is newer than this client
+        return error_class(error["message"])
