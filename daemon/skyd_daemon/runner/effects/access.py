@@ -1,4 +1,4 @@
-"""Watches what calls reach for outside their work folder, and knows when it was the sandbox that answered."""
+"""Watches what a call reaches for outside its work folder, and recognises errors that the sandbox caused."""
 
 import dis
 import errno
@@ -16,38 +16,46 @@ from ..sandbox.resource_limits import children
 from ..user_code import in_project, is_within
 from ..wire import NETWORK
 from .output import comparable
-from .spool import Events
+from .spool import EventKind, Events
 
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-_MODULE_ENDINGS = (".py", ".pyc", ".so")
-_ENVIRONMENT_PLUMBING = (__name__, "os", "collections.abc", "_collections_abc")
-_NETWORK_EVENTS = frozenset(f"socket.{name}" for name in ("__new__", "connect", "bind", "getaddrinfo", "gethostbyname"))
+_WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_MODULE_SUFFIXES = (".py", ".pyc", ".so")
+# A read of an environment variable passes through these modules on its way from the code that asked.
+_ENVIRON_MODULES = (__name__, "os", "collections.abc", "_collections_abc")
+
+# The names of audit events: see `sys.addaudithook`.
+_NETWORK_EVENTS = frozenset(
+    ["socket.__new__", "socket.connect", "socket.bind", "socket.getaddrinfo", "socket.gethostbyname"]
+)
 _PROGRAM_EVENTS = frozenset(["subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"])
-# Which of each event's arguments are paths that it changes.
-_CHANGING_EVENTS = {
-    **{f"os.{name}": (0,) for name in ("remove", "rmdir", "mkdir", "truncate", "chmod", "chown", "utime")},
+# For each event that changes the file system, which of its arguments are the paths that it changes.
+_CHANGED_PATH_ARGUMENTS = {
+    "os.remove": (0,),
+    "os.rmdir": (0,),
+    "os.mkdir": (0,),
+    "os.truncate": (0,),
+    "os.chmod": (0,),
+    "os.chown": (0,),
+    "os.utime": (0,),
     "os.rename": (0, 1),
     "os.link": (0, 1),
     "os.symlink": (1,),
 }
-_SANDBOX_ERRORS = frozenset(
-    getattr(errno, name) for name in ("EPERM", "EACCES", "EROFS", "ENOSYS", "EXDEV", "EFBIG", "ENOSPC", "EMFILE")
+
+_SANDBOX_ERRNOS = frozenset(
+    [errno.EPERM, errno.EACCES, errno.EROFS, errno.ENOSYS, errno.EXDEV, errno.EFBIG, errno.ENOSPC, errno.EMFILE]
 )
 _SANDBOX_MESSAGES = ("attempt to write a readonly database", "can't start new thread")
+_MOST_CHAINED_ERRORS = 10  # a chain of causes may be a cycle
 
 
 class Access:
-    """Tells `events` of each of these, as the rest of "it tries to" where that fits:
+    """Records in `events` the files, programs, sockets, threads and environment variables that a call uses.
 
-    act      something that both versions must try alike, such as running a program
-    denied   something whose outcome lies outside the work folder, where it is refused or cannot be seen
-    read     a file of the project's
-    missing  one that it looks for in the work folder, which lacks it
-    outside  a path that the sandbox does not show
-    setting  an environment variable that the project's own code reads
-    worker   a thread or a fork
+    It installs hooks that cannot be removed, so make it only in a fork. They record while `is_listening` is set.
 
-    A rewrite is `allowed` to read only those of the project's files, other than modules, that the original reads.
+    `readable` are the folders that the sandbox shows. `allowed` is given for a rewrite: it names the project's files
+    that the original reads, and reading any other of them fails. Modules may always be read.
     """
 
     def __init__(
@@ -55,177 +63,203 @@ class Access:
     ) -> None:
         self.is_listening = False
         self._root = root
-        self._work = folder.path
+        self._work_folder = folder.path
         self._borrowed = folder.borrowed
-        self._readable = [*readable, "/dev", "/proc"]
-        self._events = events
+        self._visible_folders = [folder.path, *readable, "/dev", "/proc"]
         self._allowed = allowed
-        self._processes: list[Any] = []
+        self._events = events
+
+        # What the current call has done so far.
+        self._processes: list[subprocess.Popen[Any]] = []
         self._has_forked = False
-        self._settings: set[str] = set()
+        self._variables_read: set[str] = set()
+
         self._real_system = os.system
         os.system = self._system
-        _hear_calls(threading.Thread, "start", self._start_thread)
-        _hear_calls(subprocess.Popen, "communicate", self._send)
-        _hear_calls(os, "stat", self._stat)
-        _hear_calls(pathlib.Path, "stat", self._stat)
-        _hear_calls(type(os.environ), "__getitem__", self._read_setting)
-        sys.addaudithook(self._hear)
+        _call_first(self._on_thread_start, threading.Thread, "start")
+        _call_first(self._on_communicate, subprocess.Popen, "communicate")
+        _call_first(self._on_stat, os, "stat")
+        _call_first(self._on_stat, pathlib.Path, "stat")
+        _call_first(self._on_environ_read, type(os.environ), "__getitem__")
+        sys.addaudithook(self._on_audit_event)
 
     def finish(self) -> None:
-        """A program that fails may have met the sandbox, and nothing tells whether it did."""
+        """Record what became of the processes that the call started, and get ready for the next call."""
         for process in self._processes:
             if process.returncode:
-                self._events.add("denied", f"run {process.args!r}, which fails in the sandbox")
+                self._record_failed_program(process.args)
         if (self._has_forked or self._processes) and children(os.getpid()):
-            self._events.add("act", "leave a process running")
-        self._processes, self._has_forked, self._settings = [], False, set()
+            self._events.add(EventKind.ACT, "leave a process running")
+        self._processes = []
+        self._has_forked = False
+        self._variables_read = set()
+
+    def _record_failed_program(self, command: Any) -> None:
+        """A program that fails counts as denied: the sandbox may be the cause, and there is no way to tell."""
+        self._events.add(EventKind.DENIED, f"run {command!r}, which fails in the sandbox")
+
+    # Hooks on functions that raise no audit event, or none with what we need.
 
     def _system(self, command: Any) -> int:
-        if status := self._real_system(command):
-            self._events.add("denied", f"run {command!r}, which fails in the sandbox")
+        status = self._real_system(command)
+        if status:
+            self._record_failed_program(command)
         return status
 
-    def _start_thread(self, _: threading.Thread) -> None:
+    def _on_thread_start(self, _thread: threading.Thread) -> None:
         if self.is_listening:
-            self._events.add("worker", None)
+            self._events.add(EventKind.WORKER, None)
 
-    def _send(self, _: Any, input: Any = None, timeout: float | None = None) -> None:
+    def _on_communicate(self, _process: Any, input: Any = None, timeout: float | None = None) -> None:
         if self.is_listening and input:
-            self._events.add("act", f"send it {comparable(repr(input))}")
+            self._events.add(EventKind.ACT, f"send it {comparable(repr(input))}")
 
-    def _read_setting(self, _: Any, name: Any) -> None:
-        if not self.is_listening or not isinstance(name, str) or name in self._settings:
+    def _on_stat(self, path: Any, **options: Any) -> None:
+        if self.is_listening and options.get("dir_fd") is None:
+            self._record_if_missing(_real_path(path), is_listing=False)
+
+    def _on_environ_read(self, _environ: Any, name: Any) -> None:
+        if not self.is_listening or not isinstance(name, str) or name in self._variables_read:
             return
         caller = sys._getframe(1)
-        while caller.f_back and caller.f_globals.get("__name__") in _ENVIRONMENT_PLUMBING:
+        while caller.f_back and caller.f_globals.get("__name__") in _ENVIRON_MODULES:
             caller = caller.f_back
         if in_project(caller.f_code.co_filename, self._root):
-            self._settings.add(name)
-            self._events.add("setting", name)
+            self._variables_read.add(name)
+            self._events.add(EventKind.SETTING, name)
 
-    def _stat(self, path: Any, **options: Any) -> None:
-        if self.is_listening and options.get("dir_fd") is None:
-            self._seek(_real_path(path), is_listing=False)
+    # The audit hook.
 
-    def _seek(self, path: str | None, is_listing: bool) -> None:
-        """A folder counts only when it is listed. Code that asks for one may be about to make it."""
-        if not path or not is_within(path, self._work) or os.path.lexists(path):
-            return
-        name = os.path.relpath(path, self._work)
-        source = self._borrowed.source_of(name)
-        if source and name not in self._borrowed.sources and os.path.isdir(source) == is_listing:
-            self._events.add("missing", name)
-
-    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self.is_listening:
             return
         if event == "open":
-            self._open(arguments[0], bool(arguments[2] & _WRITING))
+            self._on_open(arguments[0], is_writing=bool(arguments[2] & _WRITE_FLAGS))
         elif event == "sqlite3.connect":
-            self._open(_database_path(arguments[0]), is_writing=False)
+            self._on_open(_database_path(arguments[0]), is_writing=False)
         elif event in ("os.listdir", "os.scandir"):
-            self._look(_real_path(arguments[0]))
-            self._seek(_real_path(arguments[0]), is_listing=True)
-        elif event == "os.mkdir" and os.path.isdir(arguments[0]):
-            self._look(_real_path(arguments[0]))
-        elif event in _CHANGING_EVENTS:
-            for index in _CHANGING_EVENTS[event]:
-                self._change(_real_path(arguments[index]))
+            folder = _real_path(arguments[0])
+            self._record_if_hidden(folder)
+            self._record_if_missing(folder, is_listing=True)
+        elif event == "os.mkdir" and os.path.isdir(arguments[0]):  # the folder exists, so this changes nothing
+            self._record_if_hidden(_real_path(arguments[0]))
+        elif event in _CHANGED_PATH_ARGUMENTS:
+            for index in _CHANGED_PATH_ARGUMENTS[event]:
+                self._record_if_written_outside(_real_path(arguments[index]))
         elif event == "os.fork":
             self._has_forked = True
-            self._events.add("worker", None)
+            self._events.add(EventKind.WORKER, None)
         elif event in _PROGRAM_EVENTS:
-            self._run(event, arguments)
+            command = arguments[0] if event == "os.system" else arguments[1]
+            self._events.add(EventKind.ACT, f"run {command!r}")
+            if event == "subprocess.Popen":  # the event lacks the object, but a method of the object raises it
+                self._processes.append(sys._getframe(1).f_locals["self"])
         elif event in _NETWORK_EVENTS:
-            # An event loop wraps the two ends of a socket pair, which leads nowhere.
-            is_wrapping = event == "socket.__new__" and sys._getframe(1).f_locals.get("fileno") is not None
-            if not is_wrapping:
-                self._events.add("denied", NETWORK)
+            # An event loop makes sockets from the two descriptors of a socket pair, which leads nowhere.
+            wraps_descriptor = event == "socket.__new__" and sys._getframe(1).f_locals.get("fileno") is not None
+            if not wraps_descriptor:
+                self._events.add(EventKind.DENIED, NETWORK)
         elif event in ("os.kill", "os.killpg") and arguments[0] not in children(os.getpid()):
-            self._events.add("denied", "signal a process that it did not start")
+            self._events.add(EventKind.DENIED, "signal a process that it did not start")
 
-    def _open(self, given: Any, is_writing: bool) -> None:
-        if isinstance(given, str) and given.startswith("/dev/"):
+    def _on_open(self, file: Any, is_writing: bool) -> None:
+        if isinstance(file, str) and file.startswith("/dev/"):
             return
-        path = _real_path(given)
+        path = _real_path(file)
+        if not path:
+            return
         if is_writing:
-            self._change(path)
-        elif path:
-            self._look(path)
-            self._seek(path, is_listing=False)
-            self._read(self._borrowed.sources.get(os.path.relpath(path, self._work), path))
+            self._record_if_written_outside(path)
+            return
+        self._record_if_hidden(path)
+        self._record_if_missing(path, is_listing=False)
+        # To read a borrowed copy is to read the project's file.
+        borrowed_from = self._borrowed.sources.get(os.path.relpath(path, self._work_folder))
+        self._check_read(borrowed_from or path)
 
-    def _read(self, path: str) -> None:
-        if path.endswith(_MODULE_ENDINGS) or not in_project(path, self._root):
+    def _check_read(self, path: str) -> None:
+        """Record a read of one of the project's data files, and refuse it if it is not allowed."""
+        if path.endswith(_MODULE_SUFFIXES) or not in_project(path, self._root):
             return
         name = os.path.relpath(path, self._root)
-        self._events.add("read", name)
+        self._events.add(EventKind.READ, name)
         if self._allowed is not None and name not in self._allowed:
             raise PermissionError(errno.EACCES, "The original does not read this file", path)
 
-    def _change(self, path: str | None) -> None:
-        if path and not is_within(path, self._work):
-            self._events.add("denied", f"write to {path}")
+    def _record_if_written_outside(self, path: str | None) -> None:
+        if path and not is_within(path, self._work_folder):
+            self._events.add(EventKind.DENIED, f"write to {path}")
 
-    def _look(self, path: str | None) -> None:
-        if path and not any(is_within(path, folder) for folder in (self._work, *self._readable)):
-            self._events.add("outside", path)
+    def _record_if_hidden(self, path: str | None) -> None:
+        if path and not any(is_within(path, folder) for folder in self._visible_folders):
+            self._events.add(EventKind.OUTSIDE, path)
 
-    def _run(self, event: str, arguments: tuple[Any, ...]) -> None:
-        command = arguments[0] if event == "os.system" else arguments[1]
-        self._events.add("act", f"run {command!r}")
-        if event == "subprocess.Popen":
-            self._processes.append(sys._getframe(2).f_locals["self"])
+    def _record_if_missing(self, path: str | None, is_listing: bool) -> None:
+        """Record a path that the work folder lacks, but that it could borrow from the project.
+
+        A folder counts only when it is listed. Code that just asks whether one exists may be about to make it.
+        """
+        if not path or not is_within(path, self._work_folder) or os.path.lexists(path):
+            return
+        name = os.path.relpath(path, self._work_folder)
+        source = self._borrowed.source_of(name)
+        if source and name not in self._borrowed.sources and os.path.isdir(source) == is_listing:
+            self._events.add(EventKind.MISSING, name)
 
 
-def _hear_calls(owner: Any, name: str, listener: Callable[..., None]) -> None:
-    """For a function or method that raises no audit event."""
+def _call_first(hook: Callable[..., None], owner: Any, name: str) -> None:
+    """Patch a function of a module or a class, so that `hook` is called before it with the same arguments."""
     real = getattr(owner, name)
 
-    def heard(*arguments: Any, **options: Any) -> Any:
-        listener(*arguments, **options)
+    def hooked(*arguments: Any, **options: Any) -> Any:
+        hook(*arguments, **options)
         return real(*arguments, **options)
 
-    setattr(owner, name, heard)
+    setattr(owner, name, hooked)
 
 
 def _real_path(path: Any) -> str | None:
-    """None for a descriptor, and for what is no path."""
+    """The absolute path with links resolved. None for a file descriptor, or anything else that is not a path."""
     try:
         return os.path.realpath(os.fsdecode(path))
     except (TypeError, ValueError):
         return None
 
 
-def _database_path(name: Any) -> Any:
-    if isinstance(name, str) and name.startswith("file:"):
-        return urllib.parse.unquote(urllib.parse.urlsplit(name).path)
-    return name
+def _database_path(database: Any) -> Any:
+    """The file that `sqlite3.connect` opens, given a path or a URI."""
+    if isinstance(database, str) and database.startswith("file:"):
+        return urllib.parse.unquote(urllib.parse.urlsplit(database).path)
+    return database
 
 
 def denial(error: BaseException | None) -> str | None:
-    """If the sandbox or its limits are behind this error or one that led to it, how, as the rest of "it tries to"."""
-    for _ in range(10):  # a chain may be a ring
+    """Say what the sandbox refused, if it or its limits caused this error or an earlier one in its chain.
+
+    The words follow "it tries to". None means that the error is the code's own behaviour.
+    """
+    for _ in range(_MOST_CHAINED_ERRORS):
         if error is None:
             break
-        if _is_refusal(error) and not _was_raised_by_statement(error):
+        if _looks_like_refusal(error) and not _was_raised_by_statement(error):
             return f"do what the sandbox refuses ({type(error).__name__}: {error})"
         error = error.__cause__ or error.__context__
     return None
 
 
-def _is_refusal(error: BaseException) -> bool:
+def _looks_like_refusal(error: BaseException) -> bool:
     if isinstance(error, OSError):
-        return error.errno in _SANDBOX_ERRORS
-    return any(type(each) is str and each in _SANDBOX_MESSAGES for each in error.args)
+        return error.errno in _SANDBOX_ERRNOS
+    return any(type(argument) is str and argument in _SANDBOX_MESSAGES for argument in error.args)
 
 
 def _was_raised_by_statement(error: BaseException) -> bool:
-    """As a project's own `raise PermissionError(EACCES, ...)` is, and an error from the kernel is not."""
-    last = error.__traceback__
-    while last and last.tb_next:
-        last = last.tb_next
-    if last is None or error.__cause__ is not None:  # a pool raises its worker's error again, with a cause
+    """Whether a `raise` statement made the error. That tells a project's own `PermissionError` from the kernel's."""
+    if error.__cause__ is not None:  # a pool raises its worker's error again, with a cause
         return False
-    return last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    innermost = error.__traceback__
+    if innermost is None:
+        return False
+    while innermost.tb_next:
+        innermost = innermost.tb_next
+    return innermost.tb_frame.f_code.co_code[innermost.tb_lasti] == dis.opmap["RAISE_VARARGS"]

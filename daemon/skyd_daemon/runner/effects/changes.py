@@ -1,4 +1,7 @@
-"""Says what differs between two trees (see `trees`) of one value, so that a report need not hold the rest."""
+"""Lists the parts that differ between two trees of one value, so that a report need not hold the whole value.
+
+A tree is a scalar or `[form, type, parts]`: see `values/trees.py`.
+"""
 
 import json
 import marshal
@@ -6,50 +9,61 @@ from collections.abc import Iterator
 from typing import Any
 
 Change = list[Any]
-"""The name of a part, such as `SEEN['a']`, and its new tree."""
+"""A pair: the name of a part, such as `SEEN['a']`, and that part's new tree."""
 
 ABSENT = ["text", "absent", "nothing"]
+"""The tree of a part that does not exist."""
+
+MARSHAL_VERSION = 2
+"""The last format in which equal values have equal bytes. Later ones also record which objects are shared."""
 
 
 def changes(name: str, before: Any, after: Any) -> Iterator[Change]:
+    """Yield the smallest parts of the value called `name` that have changed."""
     if _are_equal(before, after):
         return
-    if not (isinstance(before, list) and isinstance(after, list) and before[:2] == after[:2]):
-        yield [name, after]
-    elif after[0] in ("map", "object"):
-        yield from _in_pairs(name, before, after)
-    elif after[0] == "seq":
-        yield from _in_sequence(name, before, after)
-    elif after[0] == "set":
-        yield from _in_set(name, before, after)
+    has_same_type = isinstance(before, list) and isinstance(after, list) and before[:2] == after[:2]
+    form = after[0] if has_same_type else None
+    if form in ("map", "object"):
+        yield from _changes_in_mapping(name, before, after)
+    elif form == "seq":
+        yield from _changes_in_sequence(name, before, after)
+    elif form == "set":
+        yield from _changes_in_set(name, before, after)
     else:
         yield [name, after]
 
 
 def _are_equal(first: Any, second: Any) -> bool:
-    """By their bytes, which tell 1 from True, and take NaN for itself."""
-    return marshal.dumps(first, 2) == marshal.dumps(second, 2)
+    """Compare two trees by their bytes. Unlike `==`, that tells 1 from True, and finds NaN equal to itself."""
+    return marshal.dumps(first, MARSHAL_VERSION) == marshal.dumps(second, MARSHAL_VERSION)
 
 
-def _in_pairs(name: str, before: Any, after: Any) -> Iterator[Change]:
-    old, new = _by_label(before), _by_label(after)
-    kept = [label for label in old if label in new]
-    is_reordered = after[0] == "map" and kept != list(new)[: len(kept)]
-    if is_reordered or 2 * len(new) != len(after[2]):  # two parts have one label
+def _changes_in_mapping(name: str, before: Any, after: Any) -> Iterator[Change]:
+    """Yield the changes in a dictionary's entries, or in an object's attributes."""
+    form, _, keys_and_values = after
+    old_parts = _parts_by_label(before)
+    new_parts = _parts_by_label(after)
+    kept_labels = [label for label in old_parts if label in new_parts]
+    is_reordered = form == "map" and kept_labels != list(new_parts)[: len(kept_labels)]
+    labels_collide = 2 * len(new_parts) != len(keys_and_values)
+    if is_reordered or labels_collide:
         yield [name, after]
         return
-    for label in old:
-        if label not in new:
+    for label in old_parts:
+        if label not in new_parts:
             yield [name + label, ABSENT]
-    for label, tree in new.items():
-        yield from changes(name + label, old.get(label, ABSENT), tree)
+    for label, tree in new_parts.items():
+        yield from changes(name + label, old_parts.get(label, ABSENT), tree)
 
 
-def _by_label(tree: Any) -> dict[str, Any]:
-    form, _, parts = tree
+def _parts_by_label(tree: Any) -> dict[str, Any]:
+    """The parts of an object or a map, by the text that selects each one: `.size` or `['key']`."""
+    form, _, keys_and_values = tree
+    pairs = zip(keys_and_values[::2], keys_and_values[1::2], strict=True)
     if form == "object":
-        return {f".{key}" if key else "": part for key, part in zip(parts[::2], parts[1::2], strict=True)}
-    return {f"[{_key_text(key)}]": part for key, part in zip(parts[::2], parts[1::2], strict=True)}
+        return {f".{attribute}" if attribute else "": part for attribute, part in pairs}
+    return {f"[{_key_text(key)}]": part for key, part in pairs}
 
 
 def _key_text(key: Any) -> str:
@@ -57,26 +71,31 @@ def _key_text(key: Any) -> str:
         return repr(key)
     if key[:2] == ["seq", "tuple"]:
         return f"({', '.join(map(_key_text, key[2]))})"
-    return key[2] if key[0] == "text" else json.dumps(key)
+    if key[0] == "text":
+        return str(key[2])
+    return json.dumps(key)
 
 
-def _in_sequence(name: str, before: Any, after: Any) -> Iterator[Change]:
-    form, kind, items = after
-    count = len(before[2])
-    if count and _are_equal(before[2], items[:count]):
-        yield [f"{name}[{count}:]", [form, kind, items[count:]]]
-    elif count == len(items):
-        for index, (old, new) in enumerate(zip(before[2], items, strict=True)):
-            yield from changes(f"{name}[{index}]", old, new)
+def _changes_in_sequence(name: str, before: Any, after: Any) -> Iterator[Change]:
+    form, type_name, new_items = after
+    old_items = before[2]
+    old_length = len(old_items)
+    was_appended_to = old_length > 0 and _are_equal(old_items, new_items[:old_length])
+    if was_appended_to:
+        yield [f"{name}[{old_length}:]", [form, type_name, new_items[old_length:]]]
+    elif old_length == len(new_items):
+        for index, (old_item, new_item) in enumerate(zip(old_items, new_items, strict=True)):
+            yield from changes(f"{name}[{index}]", old_item, new_item)
     else:
         yield [name, after]
 
 
-def _in_set(name: str, before: Any, after: Any) -> Iterator[Change]:
-    form, kind, items = after
-    old = set(map(repr, before[2]))
-    added = [each for each in items if repr(each) not in old]
-    if len(old) + len(added) == len(items):
-        yield [f"what is new in {name}", [form, kind, added]]
+def _changes_in_set(name: str, before: Any, after: Any) -> Iterator[Change]:
+    form, type_name, new_items = after
+    old_texts = set(map(repr, before[2]))
+    added_items = [item for item in new_items if repr(item) not in old_texts]
+    nothing_was_removed = len(old_texts) + len(added_items) == len(new_items)
+    if nothing_was_removed:
+        yield [f"what is new in {name}", [form, type_name, added_items]]
     else:
         yield [name, after]

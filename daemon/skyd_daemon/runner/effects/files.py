@@ -1,4 +1,4 @@
-"""Finds what a call left in the work folder, whoever wrote it."""
+"""Finds what a call has left in the work folder, whether Python, C code or another process wrote it."""
 
 import contextlib
 import gzip
@@ -9,9 +9,9 @@ import pickle
 import stat
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..function.work_folder import WorkFolder
 from ..values import databases
@@ -20,155 +20,220 @@ from .changes import ABSENT, Change, changes
 from .output import comparable
 from .timestamps import RECENT_SECONDS, without_now
 
+_GZIP_HEADER = b"\x1f\x8b"
+_ZIP_HEADER = b"PK\x03\x04"
+_TAR_MAGIC = b"ustar"
+_TAR_MAGIC_OFFSET = 257
 _PICKLE_HEADERS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 
-_metadata: dict[int, dict[str, Any]] = {}
-"""What has been set on files, by inode."""
+_requested_metadata: dict[int, dict[str, str]] = {}
+"""For each inode, the "mode" and the "times" that code has tried to give it."""
 
 
 def record_metadata() -> None:
-    """Landlock cannot let a mode or a time be set in one folder alone. So it is noted, under every sandbox alike."""
-    for name, label in (("chmod", "mode"), ("fchmod", "mode"), ("utime", "times")):
-        setattr(os, name, _recording(getattr(os, name), label))
+    """Patch `os.chmod`, `os.fchmod` and `os.utime` to record what they are asked to set, and to ignore a refusal.
+
+    Landlock cannot allow these calls in one folder alone, so under it they are refused everywhere. Comparing what was
+    asked for gives the same verdict under every sandbox.
+    """
+    for function_name, label in (("chmod", "mode"), ("fchmod", "mode"), ("utime", "times")):
+        setattr(os, function_name, _with_recording(getattr(os, function_name), label))
 
 
-def _recording(real: Callable[..., None], label: str) -> Callable[..., None]:
-    def change(path: Any, *values: Any, **options: Any) -> None:
+def _with_recording(real: Callable[..., None], label: str) -> Callable[..., None]:
+    """Wrap a function that sets metadata. `label` is the name of its second parameter."""
+
+    def set_metadata(path: Any, *arguments: Any, **options: Any) -> None:
         inode = os.stat(path, dir_fd=options.get("dir_fd")).st_ino
         with contextlib.suppress(PermissionError):
-            real(path, *values, **options)
-        value: Any = values[0] if values else options.get(label)
-        told = oct(stat.S_IMODE(value)) if label == "mode" else _time_of_change(value, options.get("ns"))
-        _metadata.setdefault(inode, {})[label] = told
+            real(path, *arguments, **options)
+        value: Any = arguments[0] if arguments else options.get(label)
+        text = oct(stat.S_IMODE(value)) if label == "mode" else _modification_time(value, options.get("ns"))
+        _requested_metadata.setdefault(inode, {})[label] = text
 
-    return change
+    return set_metadata
 
 
-def _time_of_change(seconds: tuple[float, float] | None, nanoseconds: tuple[int, int] | None) -> str:
+def _modification_time(seconds: tuple[float, float] | None, nanoseconds: tuple[int, int] | None) -> str:
+    """The modification time that these arguments of `os.utime` set, as text that is the same in every run."""
     now = time.time()
-    changed = nanoseconds[1] / 1e9 if nanoseconds else (seconds or (now, now))[1]
-    return "now" if abs(now - changed) < RECENT_SECONDS else f"{changed:.0f}"
+    if nanoseconds:
+        modified = nanoseconds[1] / 1e9
+    elif seconds:
+        modified = seconds[1]
+    else:
+        modified = now
+    return "now" if abs(now - modified) < RECENT_SECONDS else f"{modified:.0f}"
+
+
+class _ParsedFile(NamedTuple):
+    content: bytes
+    tree: Any
 
 
 class Files:
+    """Watches the work folder, by reading all of it after each call."""
+
     def __init__(self, folder: WorkFolder) -> None:
         self._folder = folder
-        self._contents: dict[str, bytes] = {}
         self._trees: dict[str, Any] = {}
+        """The last reading: a tree for each relative path, and for each piece of metadata ("the mode of a.txt")."""
+        self._parsed: dict[str, _ParsedFile] = {}
+        """The files in the last reading. One that is unchanged is not parsed again."""
         self.take()
 
     def take(self) -> list[Change]:
-        """What has changed since the last time."""
+        """Return what has changed since the last `take`."""
         entries = self._folder.entries()
         if not entries and not self._trees:
             return []
-        before, self._trees = self._trees, {}
-        contents, self._contents = self._contents, {}
+        old_trees = self._trees
+        self._read_folder(entries)
+
+        file_changes: list[Change] = []
+        for name in sorted({*old_trees, *self._trees}):
+            old = old_trees.get(name, ABSENT)
+            new = self._trees.get(name, ABSENT)
+            if _was_appended_to(old, new):
+                file_changes.append([f"the end of {name}", comparable(new[len(old) :])])
+            elif old is not new:
+                file_changes += changes(name, old, new)
+        return [[name, _comparable_tree(tree)] for name, tree in file_changes]
+
+    def _read_folder(self, entries: list[os.DirEntry[str]]) -> None:
+        parsed_before = self._parsed
+        self._trees = {}
+        self._parsed = {}
         for entry in entries:
             name = os.path.relpath(entry.path, self._folder.path)
-            if not _is_incidental(name, entry.path):
-                self._read(entry, name, contents.get(name), before.get(name))
-        for inode in _metadata.keys() - {entry.inode() for entry in entries}:
-            del _metadata[inode]  # its number may be used again
-        found: list[Change] = []
-        for name in sorted({*before, *self._trees}):
-            old, new = before.get(name, ABSENT), self._trees.get(name, ABSENT)
-            if isinstance(old, str) and isinstance(new, str) and old and old != new and new.startswith(old):
-                found.append([f"the end of {name}", comparable(new[len(old) :])])
-            elif old is not new:
-                found += changes(name, old, new)
-        return [[name, _shortened(tree)] for name, tree in found]
+            if _is_incidental(name, entry.path):
+                continue
+            if entry.is_symlink():
+                self._trees[name] = ["text", "link", f"a link to {os.readlink(entry.path)}"]
+                continue
+            if entry.is_file():
+                self._read_file(name, entry.path, parsed_before.get(name))
+            else:
+                self._trees[name] = ["text", "folder", "a folder"]
+            for label, value in _metadata_of(entry).items():
+                self._trees[f"the {label} of {name}"] = ["text", label, value]
 
-    def _read(self, entry: os.DirEntry[str], name: str, old_content: bytes | None, old_tree: Any) -> None:
-        if entry.is_symlink():
-            self._trees[name] = ["text", "link", f"a link to {os.readlink(entry.path)}"]
-            return
-        if not entry.is_file():
-            self._trees[name] = ["text", "folder", "a folder"]
-        else:
-            content = self._contents[name] = _content(entry.path)
-            self._trees[name] = old_tree if content == old_content else self._tree(entry.path, content)
-        found = entry.stat()
-        metadata = {"mode": oct(stat.S_IMODE(found.st_mode)), **_metadata.get(found.st_ino, {})}
-        if entry.is_file() and found.st_nlink > 1:
-            metadata["links"] = str(found.st_nlink)
-        for label, value in metadata.items():
-            self._trees[f"the {label} of {name}"] = ["text", label, value]
+        # The inode of a deleted file may be used again.
+        for inode in _requested_metadata.keys() - {entry.inode() for entry in entries}:
+            del _requested_metadata[inode]
 
-    def _tree(self, path: str, content: bytes) -> Any:
+    def _read_file(self, name: str, path: str, parsed: _ParsedFile | None) -> None:
+        content = _read_bytes(path)
+        if parsed is None or parsed.content != content:
+            parsed = _ParsedFile(content, self._tree_of_file(path, content))
+        self._parsed[name] = parsed
+        self._trees[name] = parsed.tree
+
+    def _tree_of_file(self, path: str, content: bytes) -> Any:
         if content.startswith(databases.HEADER):
-            with contextlib.suppress(Exception):  # it only begins like one
+            with contextlib.suppress(Exception):  # it only begins like a database
                 return Writer(0).tree(databases.committed(path, self._folder.private))
-        return _unpacked(content)
+        return _tree_of_content(content)
 
 
-def _unpacked(content: bytes) -> Any:
-    """An archive holds the time at which it was written, and a pickle tells which equal texts were one object."""
-    with contextlib.suppress(Exception):  # it only begins like one of these
-        if content.startswith(b"\x1f\x8b"):
-            return ["seq", "gzip", [_summary(gzip.decompress(content))]]
-        if content.startswith(b"PK\x03\x04"):
-            archive = zipfile.ZipFile(io.BytesIO(content))
-            return [
-                "map",
-                "zip",
-                [part for each in archive.namelist() for part in (each, _summary(archive.read(each)))],
-            ]
-        if content[257:262] == b"ustar":
-            return ["map", "tar", list(_tar_members(content))]
-        if content.startswith(_PICKLE_HEADERS):
-            return _unpickled(content)
-    return _text(content)
+def _was_appended_to(old: Any, new: Any) -> bool:
+    """Whether these are the trees of a text file that had some text, and now has more after it."""
+    if not (isinstance(old, str) and isinstance(new, str)):
+        return False
+    return 0 < len(old) < len(new) and new.startswith(old)
 
 
-def _tar_members(content: bytes) -> Iterator[Any]:
-    import tarfile  # slow to import, and few functions need it
-
-    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
-        for member in archive:
-            file = archive.extractfile(member) if member.isfile() else None
-            yield f"{member.name} ({member.mode:o})"
-            yield _summary(file.read()) if file else member.linkname
+def _is_incidental(name: str, path: str) -> bool:
+    """Whether this is a library's own working file: a log of SQLite's, or the folder of `multiprocessing`."""
+    for suffix in (*databases.LOGS, "-shm"):
+        if name.endswith(suffix) and os.path.isfile(path.removesuffix(suffix)):
+            return True
+    return name.startswith("pymp-")
 
 
-def _unpickled(content: bytes) -> Any:
-    stream, writer, trees = io.BytesIO(content), Writer(0), []
-    while stream.tell() < len(content):
-        trees.append(writer.tree(pickle.load(stream)))
-    return _text(content) if writer.opaque else ["seq", "pickle", trees]
+def _metadata_of(entry: os.DirEntry[str]) -> dict[str, str]:
+    status = entry.stat()
+    metadata = {"mode": oct(stat.S_IMODE(status.st_mode)), **_requested_metadata.get(status.st_ino, {})}
+    if entry.is_file() and status.st_nlink > 1:
+        metadata["links"] = str(status.st_nlink)
+    return metadata
 
 
-def _content(path: str) -> bytes:
-    """A database's includes its logs, so that a change in those is noticed."""
+def _read_bytes(path: str) -> bytes:
+    """Read a file. A database is followed by its logs, so that a change in those is noticed."""
     try:
         content = Path(path).read_bytes()
     except PermissionError:
         return b""
     if content.startswith(databases.HEADER):
-        for ending in databases.LOGS:
+        for suffix in databases.LOGS:
             with contextlib.suppress(FileNotFoundError):
-                content += Path(path + ending).read_bytes()
+                content += Path(path + suffix).read_bytes()
     return content
 
 
-def _is_incidental(name: str, path: str) -> bool:
-    """A database's own logs, and the folder that `multiprocessing` keeps for itself."""
-    for ending in (*databases.LOGS, "-shm"):
-        if name.endswith(ending) and os.path.isfile(path.removesuffix(ending)):
-            return True
-    return name.startswith("pymp-")
+def _tree_of_content(content: bytes) -> Any:
+    """The tree by which a file is compared.
+
+    Archives and pickles are unpacked, because their bytes can differ where their contents do not. An archive holds
+    the time at which it was written, and a pickle records which equal strings were one object.
+    """
+    with contextlib.suppress(Exception):  # it only begins like one of these formats
+        if content.startswith(_GZIP_HEADER):
+            return ["seq", "gzip", [_tree_of_member(gzip.decompress(content))]]
+        if content.startswith(_ZIP_HEADER):
+            return _tree_of_zip(content)
+        if content.startswith(_TAR_MAGIC, _TAR_MAGIC_OFFSET):
+            return _tree_of_tar(content)
+        if content.startswith(_PICKLE_HEADERS):
+            return _tree_of_pickles(content)
+    return _tree_of_plain_file(content)
 
 
-def _text(content: bytes) -> Any:
+def _tree_of_zip(content: bytes) -> Any:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    names_and_trees = []
+    for name in archive.namelist():
+        names_and_trees += [name, _tree_of_member(archive.read(name))]
+    return ["map", "zip", names_and_trees]
+
+
+def _tree_of_tar(content: bytes) -> Any:
+    import tarfile  # slow to import, and few functions need it
+
+    names_and_trees = []
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        for member in archive:
+            file = archive.extractfile(member) if member.isfile() else None
+            tree = _tree_of_member(file.read()) if file else member.linkname
+            names_and_trees += [f"{member.name} ({member.mode:o})", tree]
+    return ["map", "tar", names_and_trees]
+
+
+def _tree_of_member(content: bytes) -> Any:
+    """The tree of a file within an archive."""
+    return _comparable_tree(_tree_of_content(content))
+
+
+def _tree_of_pickles(content: bytes) -> Any:
+    """The trees of the one or more pickles in a file. If a value cannot be compared, the bytes are compared instead."""
+    stream = io.BytesIO(content)
+    writer = Writer(0)
+    trees = []
+    while stream.tell() < len(content):
+        trees.append(writer.tree(pickle.load(stream)))
+    if writer.opaque:
+        return _tree_of_plain_file(content)
+    return ["seq", "pickle", trees]
+
+
+def _tree_of_plain_file(content: bytes) -> Any:
+    """The text of a text file, or the size and hash of a binary one."""
     try:
         return without_now(content.decode())
     except UnicodeDecodeError:
         return ["text", "bytes", f"{len(content):,} bytes with SHA-256 {hashlib.sha256(content).hexdigest()[:16]}"]
 
 
-def _summary(content: bytes) -> Any:
-    return _shortened(_unpacked(content))
-
-
-def _shortened(tree: Any) -> Any:
+def _comparable_tree(tree: Any) -> Any:
     return comparable(tree) if isinstance(tree, str) else tree

@@ -1,4 +1,4 @@
-"""Notices changes to the process itself: its settings, its threads, and patches of what all code relies on."""
+"""Notices changes to the process itself: its settings, its threads, and patches of modules that all code relies on."""
 
 import _thread
 import atexit
@@ -14,30 +14,36 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from ..user_code import in_project
 
-_RUNNER = __name__.rsplit(".", 2)[0]
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
+_RUNNER_PACKAGE = __name__.rsplit(".", 2)[0]
+_WATCHED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
 
-_project_filters: set[Any] = set()
+# Both are filled by the hooks that `record_registrations` installs.
+_project_warning_filters: set[Any] = set()
 _project_exit_functions: list[str] = []
 
 
 def record_registrations(root: str) -> None:
-    """Call it before the import. Libraries add warning filters and exit functions too, so the project's are noted."""
+    """Start recording the warning filters and exit functions that the project's own code adds.
+
+    Libraries add these too, and theirs do not count as effects. Call this before the project is imported.
+    """
+    real_register = atexit.register
 
     def is_called_by_project() -> bool:
-        return in_project(sys._getframe(2).f_code.co_filename, root)
+        caller_of_hook = sys._getframe(2)
+        return in_project(caller_of_hook.f_code.co_filename, root)
 
-    def recording_filters(real: Callable[..., None]) -> Callable[..., None]:
+    def with_recording(real_add_filter: Callable[..., None]) -> Callable[..., None]:
         def add_filter(*arguments: Any, **options: Any) -> None:
-            before = set(warnings.filters)
-            real(*arguments, **options)
+            filters_before = set(warnings.filters)
+            real_add_filter(*arguments, **options)
             if is_called_by_project():
-                _project_filters.update(set(warnings.filters) - before)
+                _project_warning_filters.update(set(warnings.filters) - filters_before)
 
         return add_filter
 
@@ -46,67 +52,97 @@ def record_registrations(root: str) -> None:
             _project_exit_functions.append(getattr(function, "__name__", type(function).__name__))
         return real_register(function, *arguments, **options)
 
-    real_register, atexit.register = atexit.register, register
-    warnings.simplefilter = recording_filters(warnings.simplefilter)
-    warnings.filterwarnings = recording_filters(warnings.filterwarnings)
+    atexit.register = register
+    warnings.simplefilter = with_recording(warnings.simplefilter)
+    warnings.filterwarnings = with_recording(warnings.filterwarnings)
 
 
 class InterpreterState:
-    """`libraries` are the modules that the code imports, where a new name may be a hidden cache."""
+    """Watches the process, by comparing a snapshot of it with the one before.
+
+    `libraries` are the modules that the function's file imports. A new name in one of them may be a hidden cache.
+    """
 
     def __init__(self, libraries: Sequence[ModuleType] = ()) -> None:
-        ours = [each for name, each in sys.modules.items() if name.startswith(f"{_RUNNER}.")]
-        self._modules = [time, builtins, *ours]
+        runner_modules = [module for name, module in sys.modules.items() if name.startswith(f"{_RUNNER_PACKAGE}.")]
+        self._guarded_modules = [time, builtins, *runner_modules]
         self._libraries = libraries
-        self._library_names = self._count_library_names()
-        self._remember()
+        self._library_name_count = self._count_library_names()
+        self._take_snapshot()
 
     @property
     def has_new_names(self) -> bool:
-        return self._count_library_names() > self._library_names
+        """Whether the libraries have more names than when the watch began."""
+        return self._count_library_names() > self._library_name_count
 
     def take(self) -> list[str]:
-        """What has been done since the last time, each as the rest of "it tries to"."""
-        settings = _settings()
-        done = []
-        if settings != self._settings:
-            for name in sorted({*settings, *self._settings}):
-                if settings.get(name) != self._settings.get(name):
-                    done.append(f"change {name} to {settings.get(name)!r}")
-        threads = _busy_threads()
-        if threads > self._threads:
-            done.append("leave a thread running")
-        for module, values in zip(self._modules, self._values, strict=True):
-            if list(vars(module).values())[: len(values)] != values:
-                done.append(f"patch {module.__name__ if module in (time, builtins) else 'the code that watches it'}")
-        if done or threads < self._threads:
-            self._remember()
-        return done
+        """Return what has been done since the last `take`. Each item is the words that follow "it tries to"."""
+        acts = self._changed_settings()
+        busy_threads = _count_busy_threads()
+        if busy_threads > self._busy_threads:
+            acts.append("leave a thread running")
+        acts += self._patches()
+        if acts or busy_threads < self._busy_threads:
+            self._take_snapshot()
+        return acts
 
-    def _remember(self) -> None:
-        self._settings, self._threads = _settings(), _busy_threads()
-        self._values = [list(vars(each).values()) for each in self._modules]
+    def _take_snapshot(self) -> None:
+        self._settings = _read_settings()
+        self._busy_threads = _count_busy_threads()
+        self._module_values = [list(vars(module).values()) for module in self._guarded_modules]
+
+    def _changed_settings(self) -> list[str]:
+        settings = _read_settings()
+        if settings == self._settings:
+            return []
+        acts = []
+        for name in sorted({*settings, *self._settings}):
+            if settings.get(name) != self._settings.get(name):
+                acts.append(f"change {name} to {settings.get(name)!r}")
+        return acts
+
+    def _patches(self) -> list[str]:
+        """Look for a name that has been rebound in a guarded module. Names that are added at its end do not count."""
+        acts = []
+        for module, old_values in zip(self._guarded_modules, self._module_values, strict=True):
+            if list(vars(module).values())[: len(old_values)] != old_values:
+                patched = module.__name__ if module in (time, builtins) else "the code that watches it"
+                acts.append(f"patch {patched}")
+        return acts
 
     def _count_library_names(self) -> int:
-        return sum(type(value) is not ModuleType for each in self._libraries for value in vars(each).values())
+        """Submodules are left out, because importing one adds its name to its package."""
+        count = 0
+        for library in self._libraries:
+            count += sum(type(value) is not ModuleType for value in vars(library).values())
+        return count
 
 
-def _busy_threads() -> int:
-    """A pool's threads do not count while it has no work."""
-    pools = sys.modules.get("concurrent.futures.thread")
+def _count_busy_threads() -> int:
+    """Count the threads other than the main one. Those of a `ThreadPoolExecutor` count only while it has work."""
     count = _thread._count()
-    if not (count and pools):
+    pool_module = sys.modules.get("concurrent.futures.thread")
+    if not count or not pool_module:
         return count
     frames = sys._current_frames()
-    for thread in list(pools._threads_queues):
-        stack = [frame for frame, _ in traceback.walk_stack(frames[thread.ident])] if thread.ident in frames else []
-        items = [each.f_locals.get("work_item") for each in stack if each.f_code is pools._worker.__code__]
-        if items and (items[0] is None or items[0].future.done()) and pools._threads_queues[thread].empty():
+    for thread, work_queue in list(pool_module._threads_queues.items()):
+        if thread.ident in frames and _is_between_tasks(frames[thread.ident], pool_module) and work_queue.empty():
             count -= 1
     return count
 
 
-def _settings() -> dict[str, object]:
+def _is_between_tasks(top_frame: FrameType, pool_module: ModuleType) -> bool:
+    """Whether the pool's thread that is running this frame has no task, or has finished the one that it holds."""
+    for frame, _ in traceback.walk_stack(top_frame):
+        if frame.f_code is pool_module._worker.__code__:
+            work_item = frame.f_locals.get("work_item")
+            return work_item is None or bool(work_item.future.done())
+    return False
+
+
+def _read_settings() -> dict[str, object]:
+    """The current settings of the process. Each key is a name that fits in "it tries to change ... to"."""
+    project_filters = [entry for entry in warnings.filters if entry in _project_warning_filters]
     settings: dict[str, object] = {
         "the garbage collector": (gc.isenabled(), gc.get_threshold()),
         "the recursion limit": sys.getrecursionlimit(),
@@ -117,40 +153,50 @@ def _settings() -> dict[str, object]:
         "standard output": (type(sys.stdout).__name__, type(sys.stderr).__name__),
         "which log levels are disabled": logging.root.manager.disable,
         "the level of the root logger": logging.root.level,
-        "the warning filters": [(each[0], each[2]) for each in warnings.filters if each in _project_filters],
+        "the warning filters": [(action, category) for action, _, category, _, _ in project_filters],
         "what runs at exit": sorted(set(_project_exit_functions)),
-        "the signal handlers": [getattr(signal.getsignal(each), "__name__", None) for each in _SIGNALS],
-        "the umask": oct(_umask()),
+        "the signal handlers": [getattr(signal.getsignal(number), "__name__", None) for number in _WATCHED_SIGNALS],
+        "the umask": oct(_read_umask()),
         "the locale": locale.setlocale(locale.LC_ALL),
         "the time-out of sockets": socket.getdefaulttimeout(),
     }
     if hasattr(sys, "get_int_max_str_digits"):
         settings["the most digits of an integer"] = sys.get_int_max_str_digits()
-    settings |= {f"the environment variable {name}": value for name, value in os.environ.items()}
+
+    for name, value in os.environ.items():
+        settings[f"the environment variable {name}"] = value
+
     for name, logger in logging.root.manager.loggerDict.items():
-        if isinstance(logger, logging.Logger) and (unusual := _unusual_in(logger)):
-            settings[f"the logger {name}"] = unusual
-    if decimal := sys.modules.get("decimal"):
+        if isinstance(logger, logging.Logger):
+            logger_settings = _non_default_settings(logger)
+            if logger_settings:
+                settings[f"the logger {name}"] = logger_settings
+
+    decimal = sys.modules.get("decimal")
+    if decimal:
         context = decimal.getcontext()
         if (context.prec, context.rounding) != (decimal.DefaultContext.prec, decimal.DefaultContext.rounding):
             settings["the precision of decimals"] = (context.prec, context.rounding)
-    if hasattr(numpy := sys.modules.get("numpy"), "geterr"):
-        settings["how NumPy treats errors"] = numpy.geterr()  # type: ignore[union-attr]
+
+    numpy: Any = sys.modules.get("numpy")
+    if hasattr(numpy, "geterr"):
+        settings["how NumPy treats errors"] = numpy.geterr()
     return settings
 
 
-def _unusual_in(logger: logging.Logger) -> dict[str, object]:
-    found = {
+def _non_default_settings(logger: logging.Logger) -> dict[str, object]:
+    """Defaults are left out, so that merely creating a logger is no change."""
+    settings = {
         "level": logger.level,
         "disabled": logger.disabled,
         "does not propagate": not logger.propagate,
-        "handlers": [type(each).__name__ for each in logger.handlers if type(each) is not logging.NullHandler],
+        "handlers": [type(handler).__name__ for handler in logger.handlers if type(handler) is not logging.NullHandler],
         "filters": len(logger.filters),
     }
-    return {name: value for name, value in found.items() if value}
+    return {name: value for name, value in settings.items() if value}
 
 
-def _umask() -> int:
-    mask = os.umask(0)
+def _read_umask() -> int:
+    mask = os.umask(0)  # the only way to read it is to set it
     os.umask(mask)
     return mask

@@ -1,4 +1,8 @@
-"""Finds the project's modules and classes, and those of their names that a function's code can reach."""
+"""Finds the project's modules and classes, and which of their names and functions a function's code can reach.
+
+The values met here are the user's, and may run code when an attribute is read or `isinstance` asks for their class.
+So they are examined with `type` and `vars` instead.
+"""
 
 import collections
 import contextlib
@@ -9,110 +13,152 @@ import itertools
 import sys
 import types
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..function.definitions import nested_code
 from ..user_code import in_project
 
 Namespace = Mapping[str, Any]
 
-_MOST_ITEMS = 200
-_DEEPEST = 4
-_SCALARS = (type(None), bool, int, float, str, bytes)
+# How much of a container is searched for code.
+_MOST_ITEMS_SEARCHED = 200
+_DEEPEST_SEARCH = 4
+
+_SCALAR_TYPES = (type(None), bool, int, float, str, bytes)
 
 
 class Project:
+    """Tells which modules, classes and functions are the project's own, and not those of a library."""
+
     def __init__(self, root: str) -> None:
         self._root = root
 
     def modules(self) -> dict[str, types.ModuleType]:
-        return {name: each for name, each in sorted(sys.modules.items()) if self.has_module(each)}
+        """The project's modules that have been imported, in the order of their names."""
+        return {name: module for name, module in sorted(sys.modules.items()) if self.has_module(module)}
 
     def has_module(self, value: Any) -> bool:
-        file = vars(value).get("__file__") if type(value) is types.ModuleType else None
+        if type(value) is not types.ModuleType:
+            return False
+        file = vars(value).get("__file__")
         return isinstance(file, str) and in_project(file, self._root)
 
     def has_class(self, value: Any) -> bool:
-        return issubclass(type(value), type) and self.has_module(sys.modules.get(str(vars(value).get("__module__"))))
+        if not issubclass(type(value), type):
+            return False
+        module_name = str(vars(value).get("__module__"))
+        return self.has_module(sys.modules.get(module_name))
 
     def has_function(self, value: Any) -> bool:
         return type(value) is types.FunctionType and in_project(value.__code__.co_filename, self._root)
 
-    def has_package(self, name: str) -> bool:
-        spec = importlib.util.find_spec(name.partition(".")[0])
+    def has_package(self, module_name: str) -> bool:
+        """Whether the module's top-level package is the project's. It need not have been imported."""
+        spec = importlib.util.find_spec(module_name.partition(".")[0])
         if spec is None:
             return False
         if spec.origin:
             return in_project(spec.origin, self._root)
-        return any(each.startswith(self._root) for each in spec.submodule_search_locations or ())
+        namespace_package_folders = spec.submodule_search_locations or ()
+        return any(folder.startswith(self._root) for folder in namespace_package_folders)
 
 
 class Reach:
-    """Follows the names in code, from function to function, through modules, classes, closures, tables and objects.
+    """All of the project that the code of the values in `starts` can reach, as far as its names show.
 
-    `namespaces` are by their owner's id. A name counts in all of them, since code does not say whose attribute it is.
+    Names are followed from function to function, through modules, classes, closures, containers and objects. A name
+    is looked up in every namespace that has been reached, since bytecode does not say whose attribute it is.
     """
 
     def __init__(self, project: Project, starts: list[Any]) -> None:
-        self.names: set[str] = set()
-        self.namespaces: dict[int, Namespace] = {}
-        self._project = project
         self.functions: list[types.FunctionType] = []
-        self._met: dict[int, Any] = {}
+        """The project's functions that were reached."""
+        self.names: set[str] = set()
+        """The global names and attribute names that those functions use."""
+        self.namespaces: dict[int, Namespace] = {}
+        """The namespaces of the project's modules and classes that were reached, by the id of the module or class."""
+        self._project = project
+        # Both are by id. They hold the objects too, because an id is unique only while its object lives.
+        self._followed: dict[int, Any] = {}
         self._searched: dict[int, Any] = {}
-        while starts:
-            for each in starts:
-                self._follow(each)
-            named = (
-                value
-                for namespace in self.namespaces.values()
-                for name, value in namespace.items()
-                if name in self.names or (name.startswith("__") and type(value) is types.FunctionType)
-            )
-            starts = [each for each in named if id(each) not in self._met]
+
+        pending = starts
+        while pending:
+            for value in pending:
+                self._follow(value)
+            pending = self._named_values_not_yet_followed()
 
     def import_lazy_modules(self) -> bool:
-        """Import those of the project's that its functions import when called. Returns whether any is new."""
-        count = len(sys.modules)
+        """Import the project's modules that the functions import only when called. Return whether any was new."""
+        module_count = len(sys.modules)
         for function in self.functions:
-            for name, level, members in _imports(function.__code__):
+            for statement in _imports_in(function.__code__):
                 with contextlib.suppress(Exception):  # the call will meet the same error
-                    if level or self._project.has_package(name):
-                        self._follow(__import__(name, function.__globals__, None, members, level))
-        return len(sys.modules) > count
+                    if statement.level or self._project.has_package(statement.module):
+                        scope = function.__globals__
+                        self._follow(__import__(statement.module, scope, None, statement.members, statement.level))
+        return len(sys.modules) > module_count
+
+    def _named_values_not_yet_followed(self) -> list[Any]:
+        """Special methods count as named, since Python calls them without their names appearing in the code."""
+        values = []
+        for namespace in self.namespaces.values():
+            for name, value in namespace.items():
+                is_named = name in self.names or (name.startswith("__") and type(value) is types.FunctionType)
+                if is_named and id(value) not in self._followed:
+                    values.append(value)
+        return values
 
     def _follow(self, value: Any) -> None:
-        if id(value) in self._met:
+        if id(value) in self._followed:
             return
-        self._met[id(value)] = value
-        kind, project = type(value), self._project
+        self._followed[id(value)] = value
+        project = self._project
         if project.has_module(value):
             self.namespaces[id(value)] = vars(value)
         elif project.has_class(value):
-            self.namespaces |= {id(each): vars(each) for each in value.__mro__ if project.has_class(each)}
+            for ancestor in value.__mro__:
+                if project.has_class(ancestor):
+                    self.namespaces[id(ancestor)] = vars(ancestor)
         elif project.has_function(value):
             self._follow_function(value)
-        elif project.has_class(kind):
-            self._follow(kind)
-        for each in (*wrapped_by(value), *self._code_within(value, _DEEPEST)):
-            self._follow(each)
+        elif project.has_class(type(value)):
+            self._follow(type(value))
+        for inner in (*wrapped_by(value), *self._code_within(value, _DEEPEST_SEARCH)):
+            self._follow(inner)
 
-    def _code_within(self, value: Any, depth: int) -> Iterator[Any]:
-        """The callables, and the classes of the project's objects, in a table or among an object's attributes."""
-        for each in self._parts(value) if depth else ():
-            if callable(each):
-                yield each
-            elif type(each) not in _SCALARS and id(each) not in self._searched:
-                self._searched[id(each)] = each
-                if self._project.has_class(type(each)):
-                    yield type(each)
-                yield from self._code_within(each, depth - 1)
+    def _follow_function(self, function: types.FunctionType) -> None:
+        self.functions.append(function)
+        for code in (function.__code__, *nested_code(function.__code__)):
+            self.names.update(code.co_names)
+        self._follow(sys.modules.get(str(function.__globals__.get("__name__"))))
+        for held in (*closure_of(function).values(), function.__defaults__, function.__kwdefaults__):
+            self._follow(held)
+        package = function.__globals__.get("__package__")
+        for statement in _imports_in(function.__code__):
+            with contextlib.suppress(ImportError):
+                absolute_name = importlib.util.resolve_name("." * statement.level + statement.module, package)
+                self._follow(sys.modules.get(absolute_name))
 
-    def _parts(self, value: Any) -> list[Any]:
+    def _code_within(self, container: Any, depth: int) -> Iterator[Any]:
+        """Yield the callables in a container or an object, and the classes of the project's objects in it."""
+        if depth == 0:
+            return
+        for part in self._parts_of(container):
+            if callable(part):
+                yield part
+            elif type(part) not in _SCALAR_TYPES and id(part) not in self._searched:
+                self._searched[id(part)] = part
+                if self._project.has_class(type(part)):
+                    yield type(part)
+                yield from self._code_within(part, depth - 1)
+
+    def _parts_of(self, value: Any) -> list[Any]:
         kind = type(value)
         if issubclass(kind, dict):
-            return list(itertools.islice(dict.values(value), _MOST_ITEMS))
+            return list(itertools.islice(dict.values(value), _MOST_ITEMS_SEARCHED))
         if kind in (list, set, frozenset, collections.deque) or issubclass(kind, tuple):
-            return list(itertools.islice(value, _MOST_ITEMS))
+            return list(itertools.islice(value, _MOST_ITEMS_SEARCHED))
         if kind is functools.partial:
             return [*value.args, *value.keywords.values()]
         if kind is types.MethodType:
@@ -122,25 +168,14 @@ class Reach:
                 return list(object.__getattribute__(value, "__dict__").values())
         return []
 
-    def _follow_function(self, function: types.FunctionType) -> None:
-        self.functions.append(function)
-        self.names.update(name for code in _codes(function.__code__) for name in code.co_names)
-        self._follow(sys.modules.get(str(function.__globals__.get("__name__"))))
-        for each in (*closure_of(function).values(), function.__defaults__, function.__kwdefaults__):
-            self._follow(each)
-        for name, level, _ in _imports(function.__code__):
-            with contextlib.suppress(ImportError):
-                whole = importlib.util.resolve_name("." * level + name, function.__globals__.get("__package__"))
-                self._follow(sys.modules.get(whole))
-
 
 def wrapped_by(value: Any) -> list[Any]:
-    """The functions behind a descriptor, a bound method or a decorator."""
+    """The functions behind a descriptor, a bound method or a decorator. Empty for any other value."""
     kind = type(value)
     if kind in (staticmethod, classmethod, types.MethodType):
         return [value.__func__]
     if kind is property:
-        return [each for each in (value.fget, value.fset, value.fdel) if each]
+        return [accessor for accessor in (value.fget, value.fset, value.fdel) if accessor]
     if kind in (functools.cached_property, functools.partial, functools.partialmethod):
         return [value.func]
     if callable(value) and not issubclass(kind, type):
@@ -150,29 +185,34 @@ def wrapped_by(value: Any) -> list[Any]:
 
 
 def closure_of(function: types.FunctionType) -> dict[str, Any]:
-    found = {}
+    """The variables that a function has captured, by name, without the `__class__` that `super()` uses."""
+    variables = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # it is empty
-            found[name] = cell.cell_contents
-    found.pop("__class__", None)
-    return found
+        with contextlib.suppress(ValueError):  # the cell is empty
+            variables[name] = cell.cell_contents
+    variables.pop("__class__", None)
+    return variables
 
 
-def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for each in code.co_consts:
-        if isinstance(each, types.CodeType):
-            yield from _codes(each)
+class _Import(NamedTuple):
+    """An import statement, as the arguments that it passes to `__import__`."""
+
+    module: str
+    level: int
+    """The number of dots before the module's name."""
+    members: Any
+    """The names after `import` in a `from` statement, or None."""
 
 
 @functools.cache
-def _imports(outer: types.CodeType) -> list[tuple[str, int, Any]]:
-    """The name, the level and the members of each import. The last two are the constants that are loaded before it."""
-    found = []
-    for code in _codes(outer):
-        if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
-            steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
-            for index, step in enumerate(steps):
-                if step.opname == "IMPORT_NAME":
-                    found.append((step.argval, steps[index - 2].argval, steps[index - 1].argval))
-    return found
+def _imports_in(function_code: types.CodeType) -> list[_Import]:
+    imports = []
+    for code in (function_code, *nested_code(function_code)):
+        opcodes = code.co_code[::2]
+        if dis.opmap["IMPORT_NAME"] not in opcodes:  # much quicker than disassembling it
+            continue
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for index, step in enumerate(steps):
+            if step.opname == "IMPORT_NAME":  # the two steps before it load its other arguments
+                imports.append(_Import(step.argval, level=steps[index - 2].argval, members=steps[index - 1].argval))
+    return imports

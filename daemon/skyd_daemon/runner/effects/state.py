@@ -1,4 +1,14 @@
-"""Watches what the project keeps between calls: in its modules, its classes and its functions' closures."""
+"""Watches what the project keeps between calls: in its modules, its classes and its functions' closures.
+
+Reading every variable after every call would be too slow, so variables are read at three rates:
+
+- A small one that the function's code can reach is read whole after each call.
+- Of a large one that it can reach, an *outline* is read after each call: all but the items of long collections.
+- Every variable of the project is read whole after a job's last call.
+
+The function's *homes* are the module and the class in which it is defined. A rewrite may add names there, such as a
+lookup table. These are watched, so that a cache is noticed, but never compared, since the original lacks them.
+"""
 
 import contextlib
 import dataclasses
@@ -14,260 +24,375 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..values.trees import TooLarge, Writer
-from .changes import ABSENT, Change, changes
+from .changes import ABSENT, MARSHAL_VERSION, Change, changes
 from .reach import Namespace, Project, Reach, closure_of, wrapped_by
 
 _SMALL_JSON_BYTES = 20_000
 _SMALL_MARSHAL_BYTES = 200_000
-_LONGEST_IN_OUTLINE = (50, 5)
+_LONGEST_COLLECTIONS_IN_OUTLINE = (50, 5)  # the second is tried if the first gives too many objects
 _MOST_OBJECTS_IN_OUTLINE = 300
 _MOST_OBJECTS_OUT_OF_REACH = 20_000
-_NAMED_KINDS = (types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType)
+
+_BUILTIN_FUNCTION_TYPES = (types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType)
+_STATELESS_TYPES = (types.MemberDescriptorType, types.GetSetDescriptorType, types.GenericAlias, types.UnionType)
 _STATELESS_MODULES = ("typing", "typing_extensions", "__future__")
-_STATELESS_KINDS = (types.MemberDescriptorType, types.GetSetDescriptorType, types.GenericAlias, types.UnionType)
-_PYTHONS_OWN = (
-    *("__builtins__", "__annotations__", "__warningregistry__", "__slotnames__", "__firstlineno__", "__all__"),
-    *("__dataclass_fields__", "_value2member_map_"),
+_NAMES_THAT_PYTHON_KEEPS = (
+    "__builtins__",
+    "__annotations__",
+    "__warningregistry__",
+    "__slotnames__",
+    "__firstlineno__",
+    "__all__",
+    "__dataclass_fields__",
+    "_value2member_map_",
 )
-_EMPTY = ["text", "empty", "empty"]
-_SHARED = ["text", "shared", "an object that the caller holds too"]
+
+_EMPTY_CACHE = ["text", "empty", "empty"]
+_SHARED_WITH_CALLER = ["text", "shared", "an object that the caller holds too"]
 
 
 @dataclass(frozen=True)
 class _Owner:
-    """A module or a class. `is_home` holds for those in which the function is defined."""
+    """One of the project's modules or classes."""
 
     name: str
     namespace: Namespace
     is_home: bool
+    """Whether the function is defined in it."""
+
+
+@dataclass(slots=True)
+class _Variable:
+    """A name in a module or a class."""
+
+    name: str
+    """The full name, such as `shop.Cart.RATES`."""
+    owner: _Owner
+    key: str
+    """The name within the owner, such as `RATES`."""
 
 
 @dataclass(frozen=True)
 class _Reading:
-    """A value as `marshal` writes it, which is quick, or else its tree as JSON.
-
-    `cached` is the size of its cache. `mutable` has the ids of the objects in a tree that can be changed.
-    """
+    """The value of a variable at one moment."""
 
     data: bytes | str
-    cached: int = 0
-    opaque: str | None = None
-    mutable: frozenset[int] = field(default=frozenset(), compare=False)
+    """The value as `marshal` writes it, which is quick. Where `marshal` cannot, its tree as JSON."""
+    cache_size: int = 0
+    """How many results it has cached, if it is a function with a cache."""
+    opaque_type: str | None = None
+    """The type of a part that cannot be looked into, if there is one."""
+    mutable_ids: frozenset[int] = field(default=frozenset(), compare=False)
+    """The ids of the mutable objects in it. Only a reading as a tree has these."""
     connections: tuple[Any, ...] = field(default=(), compare=False)
+    """The connections to SQLite in it."""
 
     @property
     def is_small(self) -> bool:
-        return len(self.data) < (_SMALL_JSON_BYTES if isinstance(self.data, str) else _SMALL_MARSHAL_BYTES)
+        limit = _SMALL_JSON_BYTES if isinstance(self.data, str) else _SMALL_MARSHAL_BYTES
+        return len(self.data) < limit
 
     @property
     def tree(self) -> Any:
-        return json.loads(self.data) if isinstance(self.data, str) else Writer(0).tree(marshal.loads(self.data))
+        if isinstance(self.data, str):
+            return json.loads(self.data)
+        return Writer(0).tree(marshal.loads(self.data))
+
+    @property
+    def digest(self) -> str:
+        data = self.data.encode() if isinstance(self.data, str) else self.data
+        return hashlib.sha256(data).hexdigest()[:16]
 
 
 class State:
-    """Made once the module is imported, so that every job starts from one reading.
+    """Watches the project's variables. It is made once, after the import, so every job starts from the same readings.
 
-    Small values that the function's code can reach are read after each call, and so is the outline of large ones: all
-    but the items of long collections. Everything is read after a job's last call.
-    A rewrite's own names, those that the original is not known to have, are watched but never compared.
-    `kept` is whether anything at all changed, and `changed_at_home` names what did in the function's module or class.
-    `connections` are those to SQLite in the values that have changed, by their ids.
+    `original` is given for a rewrite: it is the `summary` of the original's `State`.
     """
 
     def __init__(self, project: Project, homes: list[Any], reach: Reach, original: dict[str, Any] | None) -> None:
         self.kept = False
+        """Whether the last `take` saw anything at all change, even a cache or a name that the rewrite added."""
         self.changed_at_home: list[str] = []
+        """The names in the function's module or class that the last `take` saw change."""
         self.connections: dict[int, Any] = {}
+        """The connections to SQLite in the values that have changed, by id."""
+
         self._project = project
         self._homes = homes
-        self._owners: dict[int, _Owner] = {}
-        self._cleared: set[str] = set()
-        self._home_names = {name for each in homes for name in vars(each)}
-        self._names = reach.names
-        self._own: set[str] = set()
-        self._original_names = reach.names
+        self._cleared_caches: set[str] = set()
+
+        # These four hold bare names, as code writes them.
+        self._home_names: set[str] = set()
+        for home in homes:
+            self._home_names.update(vars(home))
+        self._used_names = reach.names
+        self._names_original_uses = set(original["names"]) if original else reach.names
+        self._added_names: set[str] = set()
         if original:
-            self._original_names = set(original["names"])
-            self._own = (self._home_names | (reach.names - self._original_names)) - set(original["home_names"])
+            newly_used_names = reach.names - self._names_original_uses
+            self._added_names = (self._home_names | newly_used_names) - set(original["home_names"])
+
+        self._owners: dict[int, _Owner] = {}
         self._module_count = len(sys.modules)
         self._add_owners(project.modules().values())
-        reached = {
-            f"{owner.name}.{key}"
-            for identity, owner in self._owners.items()
-            if identity in reach.namespaces
-            for key in reach.names & owner.namespace.keys()
-        }
-        self._reached = reached | set(original["reached"] if original else ())
-        places = self._places()
-        self._last = {name: self._read(name, *place) for name, place in places.items()}
-        near = {name: place for name, place in places.items() if name in self._reached or self._is_own(*place)}
-        self._small = {name: place for name, place in near.items() if self._last[name].is_small}
-        self._large = {name: place for name, place in near.items() if not (name in self._small or self._is_own(*place))}
-        self._outlines = {name: self._outline(owner.namespace[key]) for name, (owner, key) in self._large.items()}
+
+        self._reached = self._full_names_in(reach)
+        """The full names of the variables that either version can reach."""
+        if original:
+            self._reached.update(original["reached"])
+
+        variables = self._all_variables()
+        self._readings = {name: self._read(variable) for name, variable in variables.items()}
+        self._small_variables: list[_Variable] = []
+        self._large_variables: list[_Variable] = []
+        for name, variable in variables.items():
+            is_added = self._is_added_by_rewrite(variable)
+            if name not in self._reached and not is_added:
+                continue
+            if self._readings[name].is_small:
+                self._small_variables.append(variable)
+            elif not is_added:
+                self._large_variables.append(variable)
+        self._outlines = {variable.name: self._outline_of(variable) for variable in self._large_variables}
 
     def summary(self) -> dict[str, Any]:
-        """What the daemon keeps of it: the names, which are for a rewrite's `State`, and a digest of each value."""
-        compared = {name: self._last[name] for name, place in self._places().items() if not self._is_own(*place)}
+        """What the daemon keeps: the names, which a rewrite's `State` needs, and a digest of each compared value."""
+        digests = {}
+        opaque_types = {}
+        for name, variable in self._all_variables().items():
+            if self._is_added_by_rewrite(variable):
+                continue
+            reading = self._readings[name]
+            digests[name] = reading.digest
+            if reading.opaque_type and name in self._reached:
+                opaque_types[name] = reading.opaque_type
         return {
-            "names": sorted(self._names),
+            "names": sorted(self._used_names),
             "home_names": sorted(self._home_names),
             "reached": sorted(self._reached),
-            "digests": {name: _digest(reading.data) for name, reading in compared.items()},
-            "opaque": {name: each.opaque for name, each in compared.items() if each.opaque and name in self._reached},
+            "digests": digests,
+            "opaque": opaque_types,
         }
 
     def watch_closely(self) -> None:
-        """Hear of a cache that is cleared, even an empty one, and of each module as soon as a call has imported it."""
-        for name, (owner, key) in self._small.items():
-            function = _unbound(owner.namespace[key])
-            if _has_cache(function) and not self._is_own(owner, key):
-                function.cache_clear = functools.partial(self._clear_cache, name, function.cache_clear)
-        real = importlib.machinery.SourceFileLoader.exec_module
+        """Install two hooks. One sees a cache being cleared, even an empty one. One sees a call import a module."""
+        for variable in self._small_variables:
+            function = _unwrap_method(variable.owner.namespace[variable.key])
+            if _has_functools_cache(function) and not self._is_added_by_rewrite(variable):
+                function.cache_clear = functools.partial(self._clear_cache, variable.name, function.cache_clear)
+
+        real_exec_module = importlib.machinery.SourceFileLoader.exec_module
 
         def exec_module(loader: Any, module: types.ModuleType) -> None:
-            real(loader, module)
+            real_exec_module(loader, module)
             if self._project.has_module(module):
-                self._take_in(module)
+                self._start_watching(module)
 
         importlib.machinery.SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign,assignment]
 
     def take(self, everything: bool, callers: Collection[int]) -> list[Change]:
-        """What has changed since the last time. `callers` has the ids of the mutable objects that the caller holds."""
-        self.kept, self.changed_at_home = False, []
-        found: list[Change] = [[f"the cache of {name}", _EMPTY] for name in sorted(self._cleared)]
-        self._cleared.clear()
-        for name, (owner, key) in self._large.items():
-            before, self._outlines[name] = self._outlines[name], self._outline(owner.namespace.get(key))
-            found += changes(name, before, self._outlines[name])
-        places = self._small
+        """Return what has changed since the last `take`.
+
+        With `everything`, all of the project's variables are read. `callers` has the ids of the mutable objects that
+        the function's caller holds: it is a change of its own to keep one of those in a variable.
+        """
+        self.kept = False
+        self.changed_at_home = []
+        all_changes: list[Change] = [[f"the cache of {name}", _EMPTY_CACHE] for name in sorted(self._cleared_caches)]
+        self._cleared_caches.clear()
+
+        for variable in self._large_variables:
+            outline = self._outline_of(variable)
+            all_changes += changes(variable.name, self._outlines[variable.name], outline)
+            self._outlines[variable.name] = outline
+
+        variables_to_read = self._small_variables
         if everything:
             if len(sys.modules) != self._module_count:
                 self._add_owners(self._project.modules().values())
-            places = self._places()
-            gone = sorted(self._last.keys() - places.keys())
-            found += [[name, ABSENT] for name in gone if name.rpartition(".")[2] not in self._own]
-        for name, (owner, key) in places.items():
-            found += self._changes_in(name, owner, key, callers)
-        self.kept |= bool(found)
-        return found
+            variables = self._all_variables()
+            for deleted_name in sorted(self._readings.keys() - variables.keys()):
+                if deleted_name.rpartition(".")[2] not in self._added_names:
+                    all_changes.append([deleted_name, ABSENT])
+            variables_to_read = list(variables.values())
+        for variable in variables_to_read:
+            all_changes += self._changes_in(variable, callers)
 
-    def _changes_in(self, name: str, owner: _Owner, key: str, callers: Collection[int]) -> list[Change]:
-        before, now = self._last.get(name), self._read(name, owner, key)
-        if now == before:
+        if all_changes:
+            self.kept = True
+        return all_changes
+
+    def _changes_in(self, variable: _Variable, callers: Collection[int]) -> list[Change]:
+        before = self._readings.get(variable.name)
+        after = self._read(variable)
+        if after == before:
             return []
-        self._last[name] = now
+        self._readings[variable.name] = after
         self.kept = True
-        if self._is_own(owner, key) or (before and before.data == now.data):
+        only_cache_changed = before is not None and before.data == after.data
+        if only_cache_changed or self._is_added_by_rewrite(variable):
             return []
-        self.connections |= {id(each): each for each in now.connections}
-        if owner.is_home:
-            self.changed_at_home.append(key)
-        # A live array has its numbers, where `marshal` has only its bytes.
-        after = now if isinstance(now.data, str) else self._written(name, self._contents(owner.namespace.get(key)))
-        found = list(changes(name, before.tree if before else ABSENT, after.tree if key in owner.namespace else ABSENT))
-        if not after.mutable.isdisjoint(callers):
-            found.append([f"a part of {name}", _SHARED])
-        return found
 
-    def _clear_cache(self, name: str, clear: Callable[[], None]) -> None:
-        self._cleared.add(name)
-        clear()
+        for connection in after.connections:
+            self.connections[id(connection)] = connection
+        if variable.owner.is_home:
+            self.changed_at_home.append(variable.key)
 
-    def _take_in(self, module: types.ModuleType) -> None:
-        """What its import has set is no change."""
-        known = self._places()
+        namespace = variable.owner.namespace
+        if isinstance(after.data, bytes):
+            # The live value says more: an array has its numbers, where `marshal` has kept only its bytes.
+            after = self._read_as_tree(variable.name, self._state_in(namespace.get(variable.key)))
+        old_tree = before.tree if before else ABSENT
+        new_tree = after.tree if variable.key in namespace else ABSENT
+        variable_changes = list(changes(variable.name, old_tree, new_tree))
+        if not after.mutable_ids.isdisjoint(callers):
+            variable_changes.append([f"a part of {variable.name}", _SHARED_WITH_CALLER])
+        return variable_changes
+
+    def _clear_cache(self, name: str, real_clear: Callable[[], None]) -> None:
+        self._cleared_caches.add(name)
+        real_clear()
+
+    def _start_watching(self, module: types.ModuleType) -> None:
+        """Take the first readings of a module that a call has just imported. What its import set is not a change."""
+        known_variables = self._all_variables()
         self._add_owners([module])
-        self._last |= {name: self._read(name, *place) for name, place in self._places().items() if name not in known}
+        for name, variable in self._all_variables().items():
+            if name not in known_variables:
+                self._readings[name] = self._read(variable)
 
-    def _is_own(self, owner: _Owner, key: str) -> bool:
-        return owner.is_home and key in self._own
+    # Finding the variables.
 
     def _add_owners(self, modules: Iterable[types.ModuleType]) -> None:
-        """Classes are found in modules, and in the classes that hold them."""
-        things: list[Any] = list(modules)
-        for thing in things:  # the list grows meanwhile
-            if id(thing) not in self._owners:
-                name = thing.__name__ if type(thing) is types.ModuleType else f"{thing.__module__}.{thing.__qualname__}"
-                self._owners[id(thing)] = _Owner(name, vars(thing), any(thing is each for each in self._homes))
-                things += filter(self._project.has_class, vars(thing).values())
+        """Add these modules, the project's classes in them, and the classes nested in those."""
+        holders: list[Any] = list(modules)
+        for holder in holders:  # the list grows meanwhile
+            if id(holder) in self._owners:
+                continue
+            is_module = type(holder) is types.ModuleType
+            name = holder.__name__ if is_module else f"{holder.__module__}.{holder.__qualname__}"
+            is_home = any(holder is home for home in self._homes)
+            self._owners[id(holder)] = _Owner(name, vars(holder), is_home)
+            holders.extend(filter(self._project.has_class, vars(holder).values()))
 
-    def _places(self) -> dict[str, tuple[_Owner, str]]:
-        return {
-            f"{owner.name}.{key}": (owner, key)
-            for owner in self._owners.values()
-            for key, value in list(owner.namespace.items())
-            if isinstance(key, str) and not self._is_bookkeeping(key, value)
-        }
+    def _full_names_in(self, reach: Reach) -> set[str]:
+        full_names: set[str] = set()
+        for owner_id, owner in self._owners.items():
+            if owner_id in reach.namespaces:
+                full_names.update(f"{owner.name}.{key}" for key in reach.names & owner.namespace.keys())
+        return full_names
+
+    def _all_variables(self) -> dict[str, _Variable]:
+        """The variables that the project has now, by their full names."""
+        variables = {}
+        for owner in self._owners.values():
+            for key, value in list(owner.namespace.items()):
+                if isinstance(key, str) and not self._is_bookkeeping(key, value):
+                    name = f"{owner.name}.{key}"
+                    variables[name] = _Variable(name, owner, key)
+        return variables
 
     def _is_bookkeeping(self, key: str, value: Any) -> bool:
-        """Imported modules, and what Python keeps under dunder and sunder names and changes as it sees fit."""
+        """Whether this is an imported module, or something that Python keeps and changes as it sees fit.
+
+        Python keeps such things under `__dunder__` and `_sunder_` names. One of those counts as the project's state
+        only if it is plain data that the original uses.
+        """
         if type(value) is types.FunctionType:
             return key in ("__annotate__", "__annotate_func__")
         if key.startswith("_") and key.endswith("_"):
-            is_used = key in self._original_names and key not in _PYTHONS_OWN
+            is_used = key in self._names_original_uses and key not in _NAMES_THAT_PYTHON_KEEPS
             return not (is_used and type(value) in (list, dict, set, int))
         return key == "_abc_impl" or issubclass(type(value), types.ModuleType)
 
-    def _read(self, name: str, owner: _Owner, key: str) -> _Reading:
-        value = owner.namespace.get(key)
-        cached = _cache_size(_unbound(value))
-        contents = self._contents(value) if key in owner.namespace else "nothing"
-        try:
-            return _Reading(marshal.dumps(contents, 2), cached)
-        except ValueError:
-            return dataclasses.replace(self._written(name, contents), cached=cached)
+    def _is_added_by_rewrite(self, variable: _Variable) -> bool:
+        return variable.owner.is_home and variable.key in self._added_names
 
-    def _written(self, name: str, contents: Any) -> _Reading:
-        writer = Writer(0, most_objects=sys.maxsize if name in self._reached else _MOST_OBJECTS_OUT_OF_REACH)
+    # Reading them.
+
+    def _read(self, variable: _Variable) -> _Reading:
+        namespace = variable.owner.namespace
+        value = namespace.get(variable.key)
+        cache_size = _cache_size(_unwrap_method(value))
+        state = self._state_in(value) if variable.key in namespace else "nothing"
         try:
-            text = json.dumps(writer.tree(contents))
+            return _Reading(marshal.dumps(state, MARSHAL_VERSION), cache_size)
+        except ValueError:  # it holds more than built-in types
+            return dataclasses.replace(self._read_as_tree(variable.name, state), cache_size=cache_size)
+
+    def _read_as_tree(self, name: str, state: Any) -> _Reading:
+        most_objects = sys.maxsize if name in self._reached else _MOST_OBJECTS_OUT_OF_REACH
+        writer = Writer(0, most_objects=most_objects)
+        try:
+            text = json.dumps(writer.tree(state))
         except TooLarge:
-            return _Reading(json.dumps(self._outline(contents)))
+            return _Reading(json.dumps(self._outline(state)))
         except Exception:  # noqa: BLE001 - it is nested too deeply, or it is a proxy that stands for nothing yet
-            return _Reading(json.dumps("an unreadable value"), opaque=type(contents).__name__)
-        opaque, mutable = next(iter(writer.opaque), None), frozenset(map(id, writer.mutable))
-        return _Reading(text, opaque=opaque, mutable=mutable, connections=tuple(writer.connections))
+            return _Reading(json.dumps("an unreadable value"), opaque_type=type(state).__name__)
+        return _Reading(
+            text,
+            opaque_type=writer.opaque[0] if writer.opaque else None,
+            mutable_ids=frozenset(map(id, writer.mutable)),
+            connections=tuple(writer.connections),
+        )
+
+    def _outline_of(self, variable: _Variable) -> Any:
+        return self._outline(variable.owner.namespace.get(variable.key))
 
     def _outline(self, value: Any) -> Any:
-        for longest in _LONGEST_IN_OUTLINE:
+        """The tree of a value, with only the length of each long collection in it."""
+        for longest in _LONGEST_COLLECTIONS_IN_OUTLINE:
             with contextlib.suppress(Exception):  # it is still too large, or it is unreadable
-                return Writer(0, most_objects=_MOST_OBJECTS_IN_OUTLINE, longest=longest).tree(self._contents(value))
+                return Writer(0, most_objects=_MOST_OBJECTS_IN_OUTLINE, longest=longest).tree(self._state_in(value))
         return "a large value"
 
-    def _contents(self, value: Any) -> Any:
-        """Of code, only what it holds. What a library's decorator holds, such as a cache, is that library's affair."""
+    def _state_in(self, value: Any) -> Any:
+        """The part of a value that counts as state.
+
+        Data counts whole. Of a function, only what it holds counts: its defaults, closure and attributes. What a
+        library's decorator holds, such as a cache, is that library's own business, and is left out.
+        """
         kind = type(value)
         if self._project.has_function(value):
-            attributes = {key: each for key, each in vars(value).items() if key != "__wrapped__"}
-            held = {"defaults": value.__defaults__, "keyword defaults": value.__kwdefaults__}
-            return {"function": value.__qualname__, **held, **closure_of(value), **attributes}
+            attributes = {name: attribute for name, attribute in vars(value).items() if name != "__wrapped__"}
+            return {
+                "function": value.__qualname__,
+                "defaults": value.__defaults__,
+                "keyword defaults": value.__kwdefaults__,
+                **closure_of(value),
+                **attributes,
+            }
         if issubclass(kind, type):
             return f"the class {value.__qualname__}"
         if self._project.has_class(kind):
             return value
-        if inner := wrapped_by(value):
-            return [self._contents(each) for each in inner] if kind.__name__ != "partial" else value
-        if kind is types.FunctionType or kind in _NAMED_KINDS:
+        wrapped_functions = wrapped_by(value)
+        if wrapped_functions:
+            if kind.__name__ == "partial":  # its arguments are data
+                return value
+            return [self._state_in(function) for function in wrapped_functions]
+        if kind is types.FunctionType or kind in _BUILTIN_FUNCTION_TYPES:
             return f"the function {value.__qualname__}"
-        if kind in _STATELESS_KINDS or kind.__module__ in _STATELESS_MODULES:
+        if kind in _STATELESS_TYPES or kind.__module__ in _STATELESS_MODULES:
             return f"a {kind.__name__}"
         return value
 
 
-def _unbound(function: Any) -> Any:
-    return function.__func__ if type(function) in (staticmethod, classmethod) else function
+def _unwrap_method(value: Any) -> Any:
+    """The function in a `staticmethod` or a `classmethod`. Any other value is returned as it is."""
+    return value.__func__ if type(value) in (staticmethod, classmethod) else value
 
 
-def _has_cache(function: Any) -> bool:
-    return hasattr(type(function), "cache_info")
+def _has_functools_cache(value: Any) -> bool:
+    return hasattr(type(value), "cache_info")
 
 
-def _cache_size(function: Any) -> int:
-    if _has_cache(function):
-        return int(function.cache_info().currsize)
-    cache = vars(function).get("cache") if type(function) is types.FunctionType else None
+def _cache_size(value: Any) -> int:
+    """How many results a function has cached, by `functools` or in an attribute called `cache`. Otherwise 0."""
+    if _has_functools_cache(value):
+        return int(value.cache_info().currsize)
+    if type(value) is not types.FunctionType:
+        return 0
+    cache = vars(value).get("cache")
     return len(cache) if isinstance(cache, Collection) else 0
-
-
-def _digest(data: bytes | str) -> str:
-    return hashlib.sha256(data if isinstance(data, bytes) else data.encode()).hexdigest()[:16]

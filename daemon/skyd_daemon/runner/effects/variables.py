@@ -1,6 +1,6 @@
-"""Finds the project's variables: the values in reach of the function that other functions of the project's change.
+"""Finds the values that the function can reach and that other functions of the project change.
 
-The judge never runs those functions, so it sees each variable only as the import left it.
+The judge never runs those other functions, so it sees each such variable only as the import left it.
 """
 
 import ast
@@ -9,63 +9,96 @@ import types
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from ..function.branches import Definition, definitions, place_of, place_of_code
+from ..function.definitions import Definition, definitions, place_of, place_of_code
 from .reach import Project, Reach
 
-_CHANGING_METHODS = {
-    *("add", "append", "appendleft", "clear", "discard", "extend", "insert", "pop", "popitem", "popleft"),
-    *("remove", "reverse", "setdefault", "sort", "update"),
+_MUTATING_METHODS = {
+    "add",
+    "append",
+    "appendleft",
+    "clear",
+    "discard",
+    "extend",
+    "insert",
+    "pop",
+    "popitem",
+    "popleft",
+    "remove",
+    "reverse",
+    "setdefault",
+    "sort",
+    "update",
 }
 
 
 def variables(project: Project, reach: Reach) -> dict[str, str]:
-    """Each one's name, with that of a function that changes it."""
-    names = {
-        name
-        for namespace in reach.namespaces.values()
-        for name in reach.names & namespace.keys()
-        if _is_data(namespace[name])
-    }
-    reached = {(each.__code__.co_filename, place_of_code(each.__code__)) for each in reach.functions}
-    found: dict[str, str] = {}
+    """Map the name of each such variable to the qualified name of a function that changes it."""
+    data_names: set[str] = set()
+    for namespace in reach.namespaces.values():
+        data_names.update(name for name in reach.names & namespace.keys() if _is_data(namespace[name]))
+    reached_places = {(function.__code__.co_filename, place_of_code(function.__code__)) for function in reach.functions}
+
+    changed_by: dict[str, str] = {}
     for module in project.modules().values():
-        for qualified, function in _functions_in(str(module.__file__), names):
-            if (module.__file__, place_of(function)) not in reached:
-                found |= {name: qualified for name in _changed_by(function) if name in names}
-    return found
+        for function_name, function in _functions_in(str(module.__file__), if_it_mentions=data_names):
+            if (module.__file__, place_of(function)) in reached_places:
+                continue
+            for name in _names_changed_by(function):
+                if name in data_names:
+                    changed_by[name] = function_name
+    return changed_by
 
 
 def _is_data(value: object) -> bool:
     return not (callable(value) or hasattr(type(value), "__get__") or type(value) is types.ModuleType)
 
 
-def _functions_in(file: str, names: Collection[str]) -> list[tuple[str, Definition]]:
-    """None, if it mentions none of the names."""
-    with contextlib.suppress(OSError, SyntaxError, ValueError):  # it may be compiled
+def _functions_in(file: str, if_it_mentions: Collection[str]) -> list[tuple[str, Definition]]:
+    """The functions of a file, with their qualified names. A file that has none of the given names is not parsed."""
+    with contextlib.suppress(OSError, SyntaxError, ValueError):  # it may be a compiled module
         source = Path(file).read_bytes()
-        if any(name.encode() in source for name in names):
+        if any(name.encode() in source for name in if_it_mentions):
             return list(definitions(ast.parse(source)))
     return []
 
 
-def _changed_by(function: Definition) -> Iterator[str]:
+def _names_changed_by(function: Definition) -> Iterator[str]:
+    """Yield the globals that a function assigns, and every name on the way to a non-local object that it mutates."""
     nodes = list(ast.walk(function))
-    declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-    stored = {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
-    local = (stored | {node.arg for node in nodes if isinstance(node, ast.arg)}) - declared - {"cls"}
-    yield from stored & declared
+    declared_global: set[str] = set()
+    assigned: set[str] = set()
+    parameters: set[str] = set()
     for node in nodes:
-        is_store = isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load)
-        if is_store or (isinstance(node, ast.Attribute) and node.attr in _CHANGING_METHODS):
-            path = _path(node)
-            if path[0] and path[0] not in local:
-                yield from path
+        if isinstance(node, ast.Global):
+            declared_global.update(node.names)
+        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            assigned.add(node.id)
+        elif isinstance(node, ast.arg):
+            parameters.add(node.arg)
+    yield from assigned & declared_global
+
+    local_names = (assigned | parameters) - declared_global - {"cls"}  # what `cls` holds outlives the call
+    for node in nodes:
+        if _is_mutation(node):
+            names = _names_on_path(node)
+            if names and names[0] not in local_names:
+                yield from names
 
 
-def _path(node: ast.AST) -> list[str]:
-    """The names in `shop.RATES[key].update`. The first is empty unless it starts from a variable."""
-    if isinstance(node, ast.Subscript):
-        return _path(node.value)
-    if isinstance(node, ast.Attribute):
-        return [*_path(node.value), node.attr]
-    return [node.id if isinstance(node, ast.Name) else ""]
+def _is_mutation(node: ast.AST) -> bool:
+    """Whether it assigns or deletes an attribute or an item, or names a method such as `append`."""
+    if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
+        return True
+    return isinstance(node, ast.Attribute) and node.attr in _MUTATING_METHODS
+
+
+def _names_on_path(node: ast.AST) -> list[str]:
+    """For `shop.RATES[key].update`, the names `shop`, `RATES` and `update`. Empty unless it starts from a variable."""
+    attributes: list[str] = []
+    while isinstance(node, (ast.Attribute, ast.Subscript)):
+        if isinstance(node, ast.Attribute):
+            attributes.insert(0, node.attr)
+        node = node.value
+    if not isinstance(node, ast.Name):
+        return []
+    return [node.id, *attributes]

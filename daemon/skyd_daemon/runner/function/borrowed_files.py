@@ -14,7 +14,7 @@ from ..values import databases
 _LARGEST_COPY = 5 << 20
 
 
-class Borrowed:
+class BorrowedFiles:
     """A file is sought beside the module at `path`, and then above it, up to the project's `root`."""
 
     def __init__(self, root: str, path: str, names: Sequence[str]) -> None:

@@ -13,12 +13,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..wire import Message
+from .definitions import Definition, nested_code, place_of, place_of_code
 
 PROBE = "__skyd_probe__"
-
-Definition = ast.FunctionDef | ast.AsyncFunctionDef
-Place = tuple[int, str]
-"""A function's first line and its name."""
 
 _SHOWN_CHARACTERS = 60
 _COMPARED = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn)
@@ -27,35 +24,7 @@ _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Delete, ast.I
 _JUMPS = (ast.Raise, ast.Break, ast.Continue)
 
 
-def definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Definition]]:
-    """The functions and methods that are nested in no function, with their qualified names."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            yield prefix + child.name, child
-        elif not isinstance(child, ast.expr):
-            yield from definitions(child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix)
-
-
-def outer_lambdas(node: ast.AST) -> Iterator[ast.Lambda]:
-    """Those that are nested in no function, as in a table of operations."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.Lambda):
-            yield child
-        elif not isinstance(child, Definition):
-            yield from outer_lambdas(child)
-
-
-def place_of(node: Definition | ast.Lambda) -> Place:
-    if isinstance(node, ast.Lambda):
-        return node.lineno, "<lambda>"
-    return min(each.lineno for each in (node, *node.decorator_list)), node.name
-
-
-def place_of_code(code: types.CodeType) -> Place:
-    return code.co_firstlineno, code.co_name
-
-
-class Probed:
+class ProbedCode:
     """`own` are the function and the helpers that a rewrite adds. The branches of `helpers` only guide.
 
     `units` are in the order of the source (see `subject.Unit` in the daemon).
@@ -87,19 +56,12 @@ class Probed:
         place = place_of_code(real)
         if place not in self._places:
             return None
-        probed = [each for each in _codes(self._compiled) if place_of_code(each) == place]
+        probed = [each for each in nested_code(self._compiled) if place_of_code(each) == place]
         if len(probed) <= 1:
             return next(iter(probed), None)
-        plain = _codes(compile(self._tree, self._path, "exec", dont_inherit=True))
+        plain = nested_code(compile(self._tree, self._path, "exec", dont_inherit=True))
         pairs = zip((each for each in plain if place_of_code(each) == place), probed, strict=False)
         return next((code for each, code in pairs if each == real), None)
-
-
-def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
-    for each in code.co_consts:
-        if isinstance(each, types.CodeType):
-            yield each
-            yield from _codes(each)
 
 
 class _Probing(ast.NodeTransformer):

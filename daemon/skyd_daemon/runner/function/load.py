@@ -32,7 +32,8 @@ from ..values import recipes
 from ..wire import Message, attributes
 from . import branches
 from .annotations import signature_of
-from .borrowed_files import Borrowed
+from .borrowed_files import BorrowedFiles
+from .definitions import Definition, definitions, outer_lambdas, place_of, place_of_code
 from .work_folder import WorkFolder
 
 _USUAL_UMASK = 0o022
@@ -70,7 +71,7 @@ class LoadedFunction:
     name: str
     function: Callable[..., Any]
     params: Message
-    node: branches.Definition
+    node: Definition
     probed: list[tuple[FunctionType, CodeType]]
     features: range
     libraries: list[ModuleType]
@@ -138,7 +139,7 @@ def load_function(params: Message) -> tuple[LoadedFunction, Message]:
     logs.mark_warnings()
     files.record_metadata()
     interpreter_state.record_registrations(params["root"])
-    borrowed = Borrowed(params["root"], params["path"], params["borrowed"])
+    borrowed = BorrowedFiles(params["root"], params["path"], params["borrowed"])
     watched = ImportReads(params["root"], borrowed, functools.partial(_import_with_lazy_modules, params))
     try:
         target, loaded = _load(params, WorkFolder(borrowed))
@@ -155,7 +156,7 @@ def _load(params: Message, folder: WorkFolder) -> tuple[LoadedFunction, Message]
     before = set(sys.modules)
     original, path = params["original"], params["path"]
     tree = ast.parse(params["text"])
-    defined = list(branches.definitions(tree))
+    defined = list(definitions(tree))
     with folder.entered():
         settings, began = interpreter_state.InterpreterState(), time.perf_counter()
         module = _import(params)
@@ -165,8 +166,8 @@ def _load(params: Message, folder: WorkFolder) -> tuple[LoadedFunction, Message]
         project = Project(params["root"])
         reach = _reach(project, [function, owner])
         named = [(name, each) for name, each in defined if each is not node and _is_used(name, each, reach)]
-        added: list[branches.Definition | ast.Lambda] = []
-        lambdas = {ast.unparse(each): each for each in branches.outer_lambdas(tree)}
+        added: list[Definition | ast.Lambda] = []
+        lambdas = {ast.unparse(each): each for each in outer_lambdas(tree)}
         if original:
             added += [each for name, each in named if name not in original["defined"]]
             added += [each for text, each in lambdas.items() if text not in original["defined"] and _holds(reach, each)]
@@ -174,7 +175,7 @@ def _load(params: Message, folder: WorkFolder) -> tuple[LoadedFunction, Message]
         state = State(project, [module, owner], reach, original and original["state"])
     folder.save()
     helpers = [each for _, each in named if each not in added and each.name in _names_in(node)]
-    probed = branches.Probed(tree, [node, *added], helpers, path)
+    probed = branches.ProbedCode(tree, [node, *added], helpers, path)
     imports = sorted({each.partition(".")[0] for each in imported_by(tree)})
     libraries = [sys.modules[each] for each in (*imports, "builtins") if each in sys.modules]
     setattr(builtins, branches.PROBE, None)
@@ -222,15 +223,15 @@ def _reach(project: Project, starts: list[Any]) -> Reach:
     return reach
 
 
-def _is_used(qualified: str, node: branches.Definition, reach: Reach) -> bool:
+def _is_used(qualified: str, node: Definition, reach: Reach) -> bool:
     """A class that the code does not name has had its instances made at import."""
     if node.name in ("__init__", "__new__", "__post_init__") and qualified.split(".")[-2] not in reach.names:
         return False
     return _holds(reach, node)
 
 
-def _holds(reach: Reach, node: branches.Definition | ast.Lambda) -> bool:
-    return any(branches.place_of_code(each.__code__) == branches.place_of(node) for each in reach.functions)
+def _holds(reach: Reach, node: Definition | ast.Lambda) -> bool:
+    return any(place_of_code(each.__code__) == place_of(node) for each in reach.functions)
 
 
 def _overrides(owner: Any, original_names: list[str]) -> list[str]:
@@ -262,12 +263,12 @@ def _imported_since(before: set[str], params: Message) -> Message:
     return {"files": hashes, "libraries": libraries}
 
 
-def _definition(namesakes: list[branches.Definition], function: Any) -> branches.Definition:
+def _definition(namesakes: list[Definition], function: Any) -> Definition:
     line = getattr(getattr(inspect.unwrap(function), "__code__", None), "co_firstlineno", None)
-    return next((each for each in namesakes if branches.place_of(each)[0] == line), namesakes[-1])
+    return next((each for each in namesakes if place_of(each)[0] == line), namesakes[-1])
 
 
-def _paired(probed: branches.Probed, path: str) -> list[tuple[FunctionType, CodeType]]:
+def _paired(probed: branches.ProbedCode, path: str) -> list[tuple[FunctionType, CodeType]]:
     """Only the collector knows of a function that a decorator has hidden."""
     ours = (each for each in gc.get_objects() if type(each) is FunctionType and each.__code__.co_filename == path)
     pairs = ((each, probed.code_for(each.__code__)) for each in ours)

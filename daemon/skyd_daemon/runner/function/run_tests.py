@@ -18,7 +18,8 @@ from pathlib import Path
 
 from ..user_code import RUNNER_FOLDER
 from ..wire import Message
-from . import branches, pytest_plugin
+from . import pytest_plugin
+from .definitions import place_of
 from .load import LoadedFunction
 
 _PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider", "--maxfail=0", "--continue-on-collection-errors")
@@ -122,7 +123,7 @@ def _copy(root: Path, copy: Path, target: Path) -> bool:
 def _substitute(target: LoadedFunction, path: Path, recording: bool) -> None:
     lines = list(target.lines)
     if recording:
-        index = branches.place_of(target.node)[0] - 1
+        index = place_of(target.node)[0] - 1
         lines.insert(
             index, lines[index][: len(lines[index]) - len(lines[index].lstrip())] + pytest_plugin.DECORATOR + "\n"
         )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..sandbox import scratch
-from .borrowed_files import Borrowed
+from .borrowed_files import BorrowedFiles
 
 
 class WorkFolder:
@@ -17,7 +17,7 @@ class WorkFolder:
     `private` is the scratch folder of the process that is inside, for what the calls are not to see.
     """
 
-    def __init__(self, borrowed: Borrowed) -> None:
+    def __init__(self, borrowed: BorrowedFiles) -> None:
         self.borrowed = borrowed
         self.private = os.getcwd()
         self.path = os.path.realpath(tempfile.mkdtemp())
