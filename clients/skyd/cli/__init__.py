@@ -1,4 +1,4 @@
-"""The `skyd` command."""
+"""The `skyd` command: the list of its subcommands, and its entry point."""
 
 import io
 import sys
@@ -7,7 +7,7 @@ import warnings
 import typer
 
 from skyd import __version__
-from skyd.cli import accept, attach, check, daemon, doctor, export, functions, programs, searches, terminal
+from skyd.cli import accept, attach, check, daemon, doctor, export, functions, programs, remove, searches, terminal
 from skyd_protocol.errors import InvalidParams, NotFound, SkydError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -23,7 +23,7 @@ app.command()(searches.stop)
 app.command()(searches.resume)
 app.command()(searches.steer)
 app.command()(export.export)
-app.command()(export.rm)
+app.command("rm")(remove.remove)
 app.command()(doctor.doctor)
 app.add_typer(daemon.app, name="daemon")
 
@@ -36,9 +36,9 @@ def lsp(stdio: bool = typer.Option(True, "--stdio", hidden=True, help="Some edit
     serve()
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        terminal.say(f"skyd {__version__}")
+def _print_version(requested: bool) -> None:
+    if requested:
+        terminal.print_out(f"skyd {__version__}")
         raise typer.Exit
 
 
@@ -50,13 +50,14 @@ def _root(
 
 
 def main() -> None:
+    """Run the command line. An error is printed in one line, and exits with 2 if the arguments were at fault."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale's encoding may lack a character of a diff
-    warnings.showwarning = lambda message, *_, **__: terminal.tell(str(message), fg="yellow")
+    warnings.showwarning = lambda message, *_, **__: terminal.print_err(str(message), fg="yellow")
     try:
         app()
     except SkydError as error:
-        terminal.tell(f"skyd: {' '.join(str(error).splitlines())}")
+        terminal.print_err(f"skyd: {' '.join(str(error).splitlines())}")
         if "--json" in sys.argv:
-            terminal.emit({"error": error.to_wire()})
+            terminal.print_json({"error": error.to_wire()})
         sys.exit(2 if isinstance(error, (InvalidParams, NotFound)) else 1)

@@ -1,11 +1,11 @@
-"""`skyd accept`, and the offer that ends `skyd evolve`."""
+"""`skyd accept`, and the offer to accept with which `skyd evolve` ends."""
 
 import typer
 
 from skyd import _controls
 from skyd._text import wording
 from skyd.cli import options, terminal
-from skyd.cli.reports import shown_path
+from skyd.cli.reports import display_path
 from skyd.client import Client
 from skyd_protocol.records import Edit, Summary
 
@@ -14,33 +14,39 @@ def accept(ref: options.Ref, candidate: options.CandidateId = None, as_json: opt
     """Write a faster candidate into its file."""
     with Client() as client:
         summary = client.open_search(ref)
-        edit = write(client, summary, candidate)
+        edit = write_candidate(client, summary, candidate)
     if as_json:
-        terminal.emit({"path": summary.problem.path, "candidateId": edit.candidate_id, "judgement": edit.judgement})
+        terminal.print_json(
+            {"path": summary.problem.path, "candidateId": edit.candidate_id, "judgement": edit.judgement}
+        )
     else:
-        _say_written(summary, edit)
+        _print_written(summary, edit)
 
 
-def offer(client: Client, summary: Summary, candidate_id: str, agreed: bool) -> None:
-    question = wording.inert(f"Write {candidate_id} into {shown_path(summary.problem.path)}?")
-    if agreed or (terminal.is_interactive() and typer.confirm(question)):
-        _say_written(summary, write(client, summary, candidate_id))
+def offer_candidate(client: Client, summary: Summary, candidate_id: str, already_agreed: bool) -> None:
+    """Write the candidate into its file if the user agrees. Otherwise, print the command that does it later."""
+    question = wording.inert(f"Write {candidate_id} into {display_path(summary.problem.path)}?")
+    if already_agreed or (terminal.is_interactive() and typer.confirm(question)):
+        edit = write_candidate(client, summary, candidate_id)
+        _print_written(summary, edit)
     else:
-        say_how(summary, candidate_id)
+        print_accept_command(summary, candidate_id)
 
 
-def say_how(summary: Summary, candidate_id: str) -> None:
+def print_accept_command(summary: Summary, candidate_id: str) -> None:
     command = f"skyd accept {wording.short_ref(summary)} {candidate_id}"
-    terminal.say(f"To write it into {shown_path(summary.problem.path)}:  {command}")
+    terminal.print_out(f"To write it into {display_path(summary.problem.path)}:  {command}")
 
 
-def write(client: Client, summary: Summary, candidate: str | None) -> Edit:
-    with terminal.activity("Checking the file"):
-        return _controls.accept(client, summary, candidate)
+def write_candidate(client: Client, summary: Summary, candidate_id: str | None) -> Edit:
+    """Write a candidate into its file. Without an id, write the best one."""
+    with terminal.spinner("Checking the file"):
+        return _controls.accept(client, summary, candidate_id)
 
 
-def _say_written(summary: Summary, edit: Edit) -> None:
+def _print_written(summary: Summary, edit: Edit) -> None:
+    function_name = summary.problem.name
     if edit.rejudged:
-        terminal.say(f"Code that {summary.problem.name} uses had changed, so {edit.candidate_id} was judged again.")
-    gain = f"{summary.problem.name} is {wording.verdict(edit.judgement)}"
-    terminal.say(f"Wrote {edit.candidate_id} into {shown_path(summary.problem.path)}: {gain}.")
+        terminal.print_out(f"Code that {function_name} uses had changed, so {edit.candidate_id} was judged again.")
+    gain = f"{function_name} is {wording.verdict(edit.judgement)}"
+    terminal.print_out(f"Wrote {edit.candidate_id} into {display_path(summary.problem.path)}: {gain}.")

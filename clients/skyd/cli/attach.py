@@ -1,4 +1,4 @@
-"""`skyd attach`: the viewer on a terminal, and plain lines or events anywhere else."""
+"""`skyd attach`: opens the viewer on a terminal, and prints plain lines or JSON events anywhere else."""
 
 import gc
 import os
@@ -10,9 +10,10 @@ import typer
 from skyd._text import wording
 from skyd.cli import follow, options, terminal
 from skyd.client import Client
+from skyd_protocol.records import Summary
 
-_ALLOCATIONS_A_COLLECTION = 50_000
-"""At Python's default, reading a long search is mostly collecting garbage, of which there is none."""
+_ALLOCATIONS_PER_COLLECTION = 50_000
+"""At Python's default threshold, reading a long search is mostly spent looking for garbage, of which there is none."""
 
 
 def attach(
@@ -24,36 +25,41 @@ def attach(
     with Client() as client:
         if as_json:
             for event in client.events(ref):
-                terminal.emit(event)
+                terminal.print_json(event)
         elif plain or not terminal.is_interactive() or os.environ.get("TERM") == "dumb":
             summary = client.open_search(ref)
             follow.announce(summary)
-            follow.see_through(client, summary, detach=False, as_json=False, show=terminal.say)
+            follow.follow_to_result(client, summary, detach=False, as_json=False, print_event=terminal.print_out)
         else:
-            _view(client, ref)
+            _run_viewer(client, ref)
 
 
-def _view(client: Client, ref: str | None) -> None:
+def _run_viewer(client: Client, ref: str | None) -> None:
     from skyd.viewer.state import ViewerState
 
-    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    with ThreadPoolExecutor(1) as thread:
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    with ThreadPoolExecutor(1) as executor:
         # The daemon reads a long search while this process imports Textual and compiles the likeliest lexer.
-        reading = thread.submit(ViewerState.read, client, ref)
+        pending_state = executor.submit(ViewerState.read, client, ref)
         from skyd.viewer import app, text
 
         text.code("", "python")
-        picture = reading.result()
-    viewer = app.Viewer(picture)
+        state = pending_state.result()
+
+    viewer = app.Viewer(state)
     viewer.run()
     if viewer.return_code:
         raise typer.Exit(1)
-    summary = picture.summary
-    if picture.removed:
-        terminal.tell(f"{summary.ref} has been removed.")
-    elif summary.state.settled:
-        terminal.tell(wording.standing(summary))
-    elif summary.driven:
-        terminal.tell(follow.goes_on(summary))
+    if state.removed:
+        terminal.print_err(f"{state.summary.ref} has been removed.")
     else:
-        terminal.tell(f"The search waits for a step. To go on:  skyd resume {wording.short_ref(summary)}")
+        terminal.print_err(_exit_message(state.summary))
+
+
+def _exit_message(summary: Summary) -> str:
+    """How the search stands as the viewer closes."""
+    if summary.state.settled:
+        return wording.standing(summary)
+    if summary.driven:
+        return follow.still_running_hint(summary)
+    return f"The search waits for a step. To go on:  skyd resume {wording.short_ref(summary)}"

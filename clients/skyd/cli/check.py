@@ -1,4 +1,4 @@
-"""`skyd check`, which takes a function or a problem."""
+"""`skyd check`: works out whether it was given a function or a problem, and passes that on."""
 
 from pathlib import Path
 from typing import Annotated
@@ -29,10 +29,15 @@ def check(
 ) -> None:
     """Judge a rewrite of a function against the original, or score a problem's seed or baseline."""
     flags: dict[str, object] = {"seed": seed, "python": python, "sandbox": sandbox}
-    if not (against or call or tests or tolerance is not None or functions.TARGET.fullmatch(names[0])):
-        request = programs.request_for(names, config, flags=flags, allow_write=allow_write or (), env=env or ())
-        programs.check(request, as_json)
-    elif against and len(names) == 1 and not (config or allow_write or env):
-        functions.check(names[0], against, call, {**flags, "tests": tests, "tolerance": tolerance}, as_json)
-    else:
+    has_function_flags = against or call or tests or tolerance is not None
+    has_problem_flags = config or allow_write or env
+
+    if not has_function_flags and not functions.TARGET_PATTERN.fullmatch(names[0]):
+        request = programs.start_request(names, config, flags=flags, allow_write=allow_write, env=env)
+        programs.score_starting_point(request, as_json=as_json)
+        return
+
+    if not against or len(names) != 1 or has_problem_flags:
         raise InvalidParams("To judge a function, write FILE::NAME --against FILE, without -c, --allow-write or --env.")
+    flags |= {"tests": tests, "tolerance": tolerance}
+    functions.judge_rewrite(names[0], against, calls=call, flags=flags, as_json=as_json)

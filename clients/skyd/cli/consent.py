@@ -1,4 +1,4 @@
-"""Asks before code runs on a machine that has no sandbox."""
+"""Asks the user before code runs on a machine that has no sandbox."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -12,11 +12,16 @@ from skyd_protocol.errors import Uncontained
 T = TypeVar("T")
 
 
-def contained_or_agreed(request: Callable[[bool], T], question: str) -> T:
-    """Make a request that runs code. If nothing can contain it and the user agrees, make it again with True."""
+def run_or_ask_to_skip_sandbox(send_request: Callable[[bool], T], question: str) -> T:
+    """Send a request that runs code. If there is no sandbox and the user agrees, send it again without one.
+
+    The argument of `send_request` says whether to go without the sandbox.
+    """
     try:
-        return request(False)
+        return send_request(False)
     except Uncontained as error:
-        if not (terminal.is_interactive() and typer.confirm(inert(f"{error}\n{question}"), err=True)):
+        if not terminal.is_interactive():
             raise
-    return request(True)
+        if not typer.confirm(inert(f"{error}\n{question}"), err=True):
+            raise
+    return send_request(True)

@@ -1,4 +1,4 @@
-"""`skyd daemon`: start, status, stop and logs. No other command needs these first."""
+"""`skyd daemon`: start, status, stop and logs. Any other command starts the daemon by itself."""
 
 from contextlib import closing
 from typing import Annotated
@@ -6,13 +6,13 @@ from typing import Annotated
 import msgspec
 import typer
 
-from skyd._transport import connect, launch, liveness
-from skyd._transport import home as _home
+from skyd._transport import connect, home, launch, liveness
 from skyd._transport.callbacks import CallbackQueue
 from skyd._transport.connection import DaemonConnection
 from skyd.cli import options, reports, terminal
-from skyd_protocol import home, methods
+from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams
+from skyd_protocol.home import LOG, SOCKET
 from skyd_protocol.methods import DaemonInfo
 
 app = typer.Typer(no_args_is_help=True, help="Look after the daemon. Any command starts it when needed.")
@@ -30,49 +30,55 @@ def start(
     """Start the daemon, unless it is running."""
     if no_tcp and tcp is not None:
         raise InvalidParams("Give --tcp or --no-tcp, not both.")
-    with closing(connect.connect(connect.Address(_home.folder()), CallbackQueue(), again=False)) as connection:
-        listening = connection.call(methods.LISTEN, methods.ListenParams(tcp)) if no_tcp or tcp is not None else None
-        _report(connection.call(methods.INITIALIZE, methods.InitializeParams()), as_json, listening)
+    address = connect.Address(home.folder())
+    with closing(connect.connect(address, CallbackQueue(), again=False)) as connection:
+        listening = None
+        if no_tcp or tcp is not None:
+            listening = connection.call(methods.LISTEN, methods.ListenParams(tcp))
+        _print_info(_daemon_info(connection), as_json, listening)
 
 
 @app.command()
 def status(as_json: options.Json = False) -> None:
     """Say whether the daemon is running, and exit with 1 if it is not."""
-    if channel := launch.dial(_home.folder()):
+    channel = launch.dial(home.folder())
+    if channel:
         with closing(DaemonConnection(channel)) as connection:
-            _report(connection.call(methods.INITIALIZE, methods.InitializeParams()), as_json)
+            _print_info(_daemon_info(connection), as_json)
         return
     if as_json:
-        terminal.emit({"pid": None, "socket": str(_home.folder() / home.SOCKET)})
+        terminal.print_json({"pid": None, "socket": str(home.folder() / SOCKET)})
     else:
-        terminal.say("The daemon is not running. Any command that needs it starts it.")
+        terminal.print_out("The daemon is not running. Any command that needs it starts it.")
     raise typer.Exit(1)
 
 
 @app.command()
 def stop() -> None:
     """Stop the daemon. Its running searches stop too, and can be resumed."""
-    folder, running = _home.folder(), 0
+    folder = home.folder()
     pid = liveness.daemon_of(folder)
+    running_searches = 0
     try:
         channel = launch.dial(folder)
-        if not (channel or pid):
-            terminal.say("The daemon is not running.")
-            return
         if not channel:
-            raise liveness.unreachable(pid)
+            if pid:
+                raise liveness.unreachable(pid)
+            terminal.print_out("The daemon is not running.")
+            return
         with closing(DaemonConnection(channel)) as connection:
-            running = connection.call(methods.INITIALIZE, methods.InitializeParams()).running
+            running_searches = _daemon_info(connection).running
             connection.call(methods.SHUTDOWN, methods.ShutdownParams())
     except liveness.Unresponsive:
         if not pid:
             raise
         liveness.end(pid)
     launch.wait_until_gone(folder)
-    terminal.say(
-        "The daemon has stopped."
-        + (" `skyd resume` carries on with the searches that were running." if running else "")
-    )
+
+    message = "The daemon has stopped."
+    if running_searches:
+        message += " `skyd resume` carries on with the searches that were running."
+    terminal.print_out(message)
 
 
 @app.command()
@@ -80,17 +86,21 @@ def logs(
     lines: Annotated[int, typer.Option("--lines", "-n", min=1, metavar="N", help="Show this many.")] = 100,
 ) -> None:
     """Show the end of the daemon's log."""
-    log = _home.folder() / home.LOG
+    log = home.folder() / LOG
     text = log.read_text("utf-8", "replace") if log.exists() else "The daemon has not run yet."
-    terminal.say("\n".join(text.splitlines()[-lines:]))
+    terminal.print_out("\n".join(text.splitlines()[-lines:]))
 
 
-def _report(info: DaemonInfo, as_json: bool, listening: methods.Listening | None = None) -> None:
+def _daemon_info(connection: DaemonConnection) -> DaemonInfo:
+    return connection.call(methods.INITIALIZE, methods.InitializeParams())
+
+
+def _print_info(info: DaemonInfo, as_json: bool, listening: methods.Listening | None = None) -> None:
     if as_json:
-        terminal.emit(msgspec.to_builtins(info) | msgspec.to_builtins(listening or {}))
+        terminal.print_json(msgspec.to_builtins(info) | msgspec.to_builtins(listening or {}))
         return
-    terminal.say(f"skyd {info.version} is running as process {info.pid}.")
-    reports.say_rows(
+    terminal.print_out(f"skyd {info.version} is running as process {info.pid}.")
+    reports.print_rows(
         ("Socket", info.socket),
         ("Port", f"{info.port}, on 127.0.0.1" if info.port else ""),
         ("Token", listening.token if listening else ""),

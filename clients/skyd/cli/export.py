@@ -1,4 +1,4 @@
-"""`skyd export` and `skyd rm`: taking a search's results away, and letting it go."""
+"""`skyd export`: writes a search's results as a patch, a table, a report or a test."""
 
 import sys
 from enum import StrEnum
@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from skyd._text import wording
 from skyd.cli import options, terminal
 from skyd.client import Client
 from skyd_protocol import methods
@@ -23,7 +22,19 @@ class Format(StrEnum):
     TEST = "test"
 
 
-_SUFFIXES = {f".{each}": each for each in Format} | {".diff": Format.PATCH, ".htm": Format.HTML, ".py": Format.TEST}
+_FORMAT_BY_SUFFIX = {
+    ".patch": Format.PATCH,
+    ".diff": Format.PATCH,
+    ".csv": Format.CSV,
+    ".json": Format.JSON,
+    ".html": Format.HTML,
+    ".htm": Format.HTML,
+    ".test": Format.TEST,
+    ".py": Format.TEST,
+}
+
+_EXPORTED_TEST_START = b'"""Pins what '
+"""The first words of every test that the daemon exports. No other Python file may be overwritten."""
 
 
 def export(
@@ -32,42 +43,51 @@ def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: standard output.")
     ] = None,
-    form: Annotated[
+    requested_format: Annotated[
         Format | None, typer.Option("--format", "-f", help="Default: by the file's suffix, or else patch.")
     ] = None,
     test: Annotated[bool, typer.Option("--test", help="Write a pytest file that pins the behaviour checked.")] = False,
 ) -> None:
     """Write a candidate as a patch, all candidates as CSV or JSON, a report as one HTML page, or a test."""
-    if test and form not in (None, Format.TEST):
-        raise InvalidParams(f"--test and --format {form} ask for different things. Give one of them.")
-    if output and output.suffix == ".py" and output.exists() and not output.read_bytes().startswith(b'"""Pins what '):
+    if test:
+        if requested_format not in (None, Format.TEST):
+            raise InvalidParams(f"--test and --format {requested_format} ask for different things. Give one of them.")
+        requested_format = Format.TEST
+    if output and _holds_users_code(output):
         raise Refused(f"{output} holds code that skyd did not write. Name another file.")
-    form = (Format.TEST if test else form) or (_SUFFIXES.get(output.suffix.lower()) if output else Format.PATCH)
-    if form is None:
-        raise InvalidParams(f"{output} does not end in .patch, .csv, .json, .html or .py. Rename it, or give --format.")
-    if candidate and form in (Format.CSV, Format.JSON):
-        raise InvalidParams(f"A {form.name} export holds every candidate. Leave {candidate} out.")
-    with Client() as client, terminal.activity("Exporting"):
-        data = _exported(client, client.open_search(ref), candidate, form)
+    file_format = requested_format or _default_format(output)
+    if candidate and file_format in (Format.CSV, Format.JSON):
+        raise InvalidParams(f"A {file_format.name} export holds every candidate. Leave {candidate} out.")
+
+    with Client() as client, terminal.spinner("Exporting"):
+        data = _render(client, client.open_search(ref), candidate, file_format)
     if output:
-        try:
-            output.write_bytes(data)
-        except OSError as error:
-            raise Refused(f"Cannot write {output}: {error.strerror}.") from error
-        terminal.tell(f"Wrote {output}.")
-    elif sys.stdout.isatty():
-        text = data.decode(errors="replace").replace("\r\n", "\n")
-        (terminal.say_diff if form is Format.PATCH else terminal.say)(text)
+        _write_file(output, data)
     else:
-        typer.echo(data, nl=False)
+        _write_stdout(data, file_format)
 
 
-def _exported(client: Client, summary: Summary, candidate: str | None, form: Format) -> bytes:
+def _holds_users_code(path: Path) -> bool:
+    if path.suffix != ".py" or not path.exists():
+        return False
+    return not path.read_bytes().startswith(_EXPORTED_TEST_START)
+
+
+def _default_format(output: Path | None) -> Format:
+    if output is None:
+        return Format.PATCH
+    suffix = output.suffix.lower()
+    if suffix not in _FORMAT_BY_SUFFIX:
+        raise InvalidParams(f"{output} does not end in .patch, .csv, .json, .html or .py. Rename it, or give --format.")
+    return _FORMAT_BY_SUFFIX[suffix]
+
+
+def _render(client: Client, summary: Summary, candidate_id: str | None, file_format: Format) -> bytes:
     from skyd.reporting import pages, patch, tables  # slow to import
 
-    match form:
+    match file_format:
         case Format.PATCH:
-            return patch.as_patch(client, summary, candidate)
+            return patch.as_patch(client, summary, candidate_id)
         case Format.CSV:
             return tables.as_csv(client, summary)
         case Format.JSON:
@@ -75,25 +95,24 @@ def _exported(client: Client, summary: Summary, candidate: str | None, form: For
         case Format.TEST:
             return client.call(methods.TEST_FILE, methods.RefParams(summary.ref)).encode()
         case Format.HTML:
-            return pages.report(client, summary, candidate)
+            return pages.report(client, summary, candidate_id)
 
 
-def rm(
-    ref: options.Ref,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first, even on a terminal.")] = False,
-    as_json: options.Json = False,
-) -> None:
-    """Delete a search that has ended, with its candidates, and free its space."""
-    if not ref:
-        raise InvalidParams("The ref is empty. `skyd list` shows the searches.")
-    with Client() as client:
-        summary = client.open_search(ref)
-        what = f"{summary.ref} and its {wording.count(summary.candidates, 'candidate')}"
-        if summary.state.settled and terminal.is_interactive() and not yes:
-            typer.confirm(wording.inert(f"Delete {what} for good?"), abort=True, err=True)
-        with terminal.activity("Removing"):
-            summary = client.remove(summary.ref)
-    if as_json:
-        terminal.emit(summary)
+def _write_file(path: Path, data: bytes) -> None:
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise Refused(f"Cannot write {path}: {error.strerror}.") from error
+    terminal.print_err(f"Wrote {path}.")
+
+
+def _write_stdout(data: bytes, file_format: Format) -> None:
+    """Write the exact bytes to a pipe or a file. A terminal gets text that is safe to show."""
+    if not sys.stdout.isatty():
+        typer.echo(data, nl=False)
+        return
+    text = data.decode(errors="replace").replace("\r\n", "\n")
+    if file_format is Format.PATCH:
+        terminal.print_diff(text)
     else:
-        terminal.say(f"Removed {what}.")
+        terminal.print_out(text)

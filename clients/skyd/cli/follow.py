@@ -1,4 +1,4 @@
-"""Follows a running search in the terminal, to its result."""
+"""Follows a running search in the terminal: a line for each event, and then the result."""
 
 import contextlib
 import itertools
@@ -10,16 +10,16 @@ import typer
 
 from skyd._text import wording
 from skyd._text.event_lines import Line, Narrator, Tone
-from skyd.cli import accept as accepting
-from skyd.cli import reports, terminal
+from skyd.cli import accept, reports, terminal
 from skyd.client import Client
 from skyd_protocol import events
 from skyd_protocol.records import Summary
 from skyd_protocol.states import State
 
-Show = Callable[..., None]
+Printer = Callable[..., None]
+"""`terminal.print_out` or `terminal.print_err`."""
 
-_INTERRUPTED = 130
+_INTERRUPTED_EXIT_CODE = 130
 _REFRESH_SECONDS = 0.2
 _STYLES: dict[Tone, dict[str, Any]] = {
     "good": {"fg": "green"},
@@ -31,98 +31,125 @@ _STYLES: dict[Tone, dict[str, Any]] = {
 
 
 @contextlib.contextmanager
-def preparing(doing: str) -> Iterator[None]:
+def preparing(activity: str) -> Iterator[None]:
+    """Show a spinner during work that comes before any search exists. Ctrl-C exits, and says that none had started."""
     try:
-        with terminal.activity(doing):
+        with terminal.spinner(activity):
             yield
     except KeyboardInterrupt:
-        terminal.tell("\nInterrupted before any search had started.")
-        raise typer.Exit(_INTERRUPTED) from None
+        terminal.print_err("\nInterrupted before any search had started.")
+        raise typer.Exit(_INTERRUPTED_EXIT_CODE) from None
 
 
 def announce(summary: Summary) -> None:
-    models = "" if summary.spec.is_offline else f" with {wording.agent(summary)}"
-    terminal.tell(f"Evolving {summary.problem.name}{models}: {summary.ref}", bold=True)
+    with_agent = "" if summary.spec.is_offline else f" with {wording.agent(summary)}"
+    terminal.print_err(f"Evolving {summary.problem.name}{with_agent}: {summary.ref}", bold=True)
 
 
-def set_going(client: Client, summary: Summary, offline: str) -> Summary:
-    """`offline` says who writes the candidates if no model does."""
+def run_in_daemon(client: Client, summary: Summary, offline_note: str) -> Summary:
+    """Have the daemon run a new search to its end, and announce it.
+
+    `offline_note` says who writes the candidates if no model does.
+    """
     summary = client.finish(summary.ref, wait=False)
     announce(summary)
     if summary.spec.is_offline:
-        terminal.tell(f"No model is set, so {offline}. To use one, pass --model or set SKYD_MODEL.")
+        terminal.print_err(f"No model is set, so {offline_note}. To use one, pass --model or set SKYD_MODEL.")
     return summary
 
 
-def see_through(
+def follow_to_result(
     client: Client,
     summary: Summary,
     *,
     detach: bool,
     as_json: bool,
-    accept: bool = False,
-    after: int = 0,
-    show: Show = terminal.tell,
+    accept_best: bool = False,
+    after_seq: int = 0,
+    print_event: Printer = terminal.print_err,
 ) -> None:
-    """Follow a running search to its end, show the result, and offer it if it is a function."""
+    """Follow a running search to its end, print the result, and offer to accept it if it is a faster function.
+
+    With `detach`, only print how the search stands now. With `accept_best`, accept without asking. The command exits
+    with 1 if the search has parked or failed.
+    """
     if not detach:
-        summary = _follow(client, summary, after, show)
-    offered = wording.is_function(summary.problem) and reports.has_gain(summary)
-    best = summary.selected.candidate_id if summary.selected and offered else None
+        summary = _print_events_until_settled(client, summary, after_seq, print_event)
+    best_id = _candidate_to_offer(summary)
     if as_json:
-        if accept and best:
-            accepting.write(client, summary, best)
-        terminal.emit(summary)
+        if accept_best and best_id:
+            accept.write_candidate(client, summary, best_id)
+        terminal.print_json(summary)
     elif detach:
-        terminal.say(summary.ref)
-        terminal.tell(goes_on(summary))
+        terminal.print_out(summary.ref)
+        terminal.print_err(still_running_hint(summary))
     else:
-        terminal.tell("")
-        reports.say_result(client, summary)
-        if best:
-            accepting.offer(client, summary, best, agreed=accept)
+        terminal.print_err("")
+        reports.print_result(client, summary)
+        if best_id:
+            accept.offer_candidate(client, summary, best_id, already_agreed=accept_best)
     if summary.state in (State.PARKED, State.FAILED):
         raise typer.Exit(1)
 
 
-def _follow(client: Client, summary: Summary, after: int, show: Show) -> Summary:
-    """Ctrl-C leaves the search running, and says so."""
-    narrator, due = Narrator(), 0.0
+def print_events_since(client: Client, summary: Summary, after_seq: int) -> None:
+    """Print the events that follow `after_seq`, up to the last one that the summary includes."""
+    narrator = Narrator()
+    with contextlib.closing(client.events(summary.ref, after_seq)) as stream:
+        for event in itertools.islice(stream, summary.seq - after_seq):
+            _print_line(narrator.line(event, summary), terminal.print_err)
+
+
+def still_running_hint(summary: Summary) -> str:
+    ref = wording.short_ref(summary)
+    return f"The search goes on in the daemon.\n  Watch it:  skyd attach {ref}\n  End it:    skyd stop {ref}"
+
+
+def _candidate_to_offer(summary: Summary) -> str | None:
+    if summary.selected and wording.is_function(summary.problem) and reports.has_gain(summary):
+        return summary.selected.candidate_id
+    return None
+
+
+def _print_events_until_settled(client: Client, summary: Summary, after_seq: int, print_event: Printer) -> Summary:
+    """Print events as they happen, and return the last summary. Ctrl-C leaves the search running, and says so."""
+    narrator = Narrator()
+    next_refresh = 0.0
     try:
-        with terminal.activity("Searching") as update:
-            for event in client.events(summary.ref, after):
-                if event.seq > summary.seq and (time.monotonic() > due or _is_news(event, summary)):
-                    summary, due = client.open_search(summary.ref), time.monotonic() + _REFRESH_SECONDS
-                    update(wording.progress(summary))
-                _tell(narrator.line(event, summary), show)
+        with terminal.spinner("Searching") as set_spinner_text:
+            for event in client.events(summary.ref, after_seq):
+                summary_is_behind = event.seq > summary.seq
+                if summary_is_behind and (time.monotonic() > next_refresh or _needs_fresh_summary(event, summary)):
+                    summary = client.open_search(summary.ref)
+                    next_refresh = time.monotonic() + _REFRESH_SECONDS
+                    set_spinner_text(wording.progress(summary))
+                _print_line(narrator.line(event, summary), print_event)
     except KeyboardInterrupt:
-        terminal.tell(f"\n{goes_on(summary)}")
-        raise typer.Exit(_INTERRUPTED) from None
+        terminal.print_err(f"\n{still_running_hint(summary)}")
+        raise typer.Exit(_INTERRUPTED_EXIT_CODE) from None
     return summary
 
 
-def _is_news(event: events.Event, summary: Summary) -> bool:
-    """Whether the summary is needed now. Asking at every event would slow a quick search."""
+def _needs_fresh_summary(event: events.Event, summary: Summary) -> bool:
+    """Whether to read the summary again before printing this event. Doing so for all would slow a quick search."""
     if isinstance(event, events.CandidateScored | events.CandidateTuned):
-        score, best = event.evaluation.score, summary.best.val_score if summary.best else None
-        return score is not None and (best is None or (score > best) == summary.problem.higher_is_better)
-    is_slow = summary.spend.seconds > _REFRESH_SECONDS * summary.spend.attempts
-    return is_slow or isinstance(event, events.StateChanged)
+        return _may_take_the_lead(event.evaluation.score, summary)
+    if isinstance(event, events.StateChanged):
+        return True
+    # A search whose attempts are slow can afford it at every event.
+    return summary.spend.seconds > _REFRESH_SECONDS * summary.spend.attempts
 
 
-def retell(client: Client, summary: Summary, after: int) -> None:
-    """What has happened since that event, up to the summary."""
-    narrator = Narrator()
-    with contextlib.closing(client.events(summary.ref, after)) as stream:
-        for event in itertools.islice(stream, summary.seq - after):
-            _tell(narrator.line(event, summary))
+def _may_take_the_lead(score: float | None, summary: Summary) -> bool:
+    if score is None:
+        return False
+    if summary.best is None or summary.best.val_score is None:
+        return True
+    if summary.problem.higher_is_better:
+        return score > summary.best.val_score
+    return score <= summary.best.val_score
 
 
-def _tell(line: Line | None, show: Show = terminal.tell) -> None:
+def _print_line(line: Line | None, print_event: Printer) -> None:
     if line:
-        show(f"  {line.text}", **_STYLES[line.tone])
-
-
-def goes_on(summary: Summary) -> str:
-    ref = wording.short_ref(summary)
-    return f"The search goes on in the daemon.\n  Watch it:  skyd attach {ref}\n  End it:    skyd stop {ref}"
+        print_event(f"  {line.text}", **_STYLES[line.tone])

@@ -1,4 +1,4 @@
-"""The commands on a function: evolve, and check."""
+"""The commands that work on a function: `skyd evolve`, and `skyd check` when it is given one."""
 
 import re
 from collections.abc import Callable
@@ -9,8 +9,7 @@ import typer
 from msgspec.structs import replace
 
 from skyd._files import SourceFile
-from skyd._requests import function as _evolving
-from skyd._requests import settings as _settings
+from skyd._requests import function, settings
 from skyd._requests.settings import Settings
 from skyd._text import wording
 from skyd.cli import consent, follow, options, reports, terminal
@@ -22,7 +21,8 @@ from skyd_protocol.verdicts import Verdict
 
 T = TypeVar("T")
 
-TARGET = re.compile(r"(?P<file>.+?)(?:::(?P<name>[^/]+)|:(?P<line>[1-9]\d{0,8}))")
+TARGET_PATTERN = re.compile(r"(?P<file>.+?)(?:::(?P<name>[^/]+)|:(?P<line>[1-9]\d{0,8}))")
+"""Matches FILE::NAME or FILE:LINE."""
 
 
 def evolve(
@@ -60,49 +60,60 @@ def evolve(
 
     Without --evaluations or --time it ends after 20 evaluations, 10 minutes, or 6 tries without a gain.
     """
-    flags = {name: value for name, value in locals().items() if name in Settings.__struct_fields__}
+    flags = options.setting_flags(locals())
     if accept and detach:
         raise InvalidParams("--accept waits for the result and --detach does not. Give one of them.")
-    problem, settings = _problem(target, call, flags)
-    request = _evolving.request(problem, _settings.from_flags(flags), settings)
+    problem, effective_settings = _read_problem(target, call, flags)
+    request = function.request(problem, settings.from_flags(flags), effective_settings)
     with Client() as client:
-        client.on_notice(lambda text: terminal.tell(f"  {text}", fg="yellow"))
-        summary = _contained(
-            problem, "Finding inputs", lambda spec: client.call(methods.START, replace(request, problem=spec))
+        client.on_notice(lambda text: terminal.print_err(f"  {text}", fg="yellow"))
+        summary = _send_with_consent(
+            problem,
+            activity="Finding inputs",
+            send=lambda spec: client.call(methods.START, replace(request, problem=spec)),
         )
-        summary = follow.set_going(client, summary, "offline rules write the candidates")
-        follow.see_through(client, summary, detach=detach, as_json=as_json, accept=accept)
+        summary = follow.run_in_daemon(client, summary, offline_note="offline rules write the candidates")
+        follow.follow_to_result(client, summary, detach=detach, as_json=as_json, accept_best=accept)
 
 
-def check(target: str, against: Path, calls: list[str] | None, flags: dict[str, object], as_json: bool) -> None:
-    problem, settings = _problem(target, calls, flags)
-    rewrite = SourceFile.read(against).text
+def judge_rewrite(
+    target: str, rewrite_file: Path, *, calls: list[str] | None, flags: dict[str, object], as_json: bool
+) -> None:
+    """Print the judgement on a rewrite of a function. Exit with 1 unless it is right, and no slower."""
+    problem, effective_settings = _read_problem(target, calls, flags)
+    rewrite = SourceFile.read(rewrite_file).text
+    seed = effective_settings.seed or 0
     with Client() as client:
-        judgement = _contained(problem, "Judging", lambda spec: client.check(spec, rewrite, settings.seed or 0))
+        judgement = _send_with_consent(problem, activity="Judging", send=lambda spec: client.check(spec, rewrite, seed))
     if as_json:
-        terminal.emit(judgement)
+        terminal.print_json(judgement)
     else:
-        reports.say_judgement(str(against), judgement, *wording.too_quick([judgement]))
+        reports.print_judgement(str(rewrite_file), judgement, *wording.too_quick([judgement]))
     if judgement.verdict not in (Verdict.FASTER, Verdict.SAME):
         raise typer.Exit(1)
 
 
-def _problem(target: str, calls: list[str] | None, flags: dict[str, object]) -> tuple[FunctionSpec, Settings]:
-    match = TARGET.fullmatch(target)
+def _read_problem(target: str, calls: list[str] | None, flags: dict[str, object]) -> tuple[FunctionSpec, Settings]:
+    """Describe the function that `target` names, and load the settings that apply to its file."""
+    match = TARGET_PATTERN.fullmatch(target)
     if not match:
         raise InvalidParams(f"{target!r} names no function. Write FILE::NAME or FILE:LINE, such as slow.py::dedupe.")
     text = SourceFile.read(Path(match["file"])).text
-    path = _evolving.real_path(Path(match["file"]))
-    settings = _settings.load(path, flags)
-    function = int(match["line"]) if match["line"] else match["name"].replace("::", ".")
-    return _evolving.problem(
-        path, text, function, calls or (), settings, Path.cwd() if flags["tests"] else None
-    ), settings
+    path = function.real_path(Path(match["file"]))
+    effective_settings = settings.load(path, flags)
+    name_or_line = int(match["line"]) if match["line"] else match["name"].replace("::", ".")
+    # Tests that are named on the command line are relative to the current folder, not to the project's root.
+    tests_folder = Path.cwd() if flags["tests"] else None
+    problem = function.problem(path, text, name_or_line, calls or (), effective_settings, tests_folder)
+    return problem, effective_settings
 
 
-def _contained(problem: FunctionSpec, doing: str, request: Callable[[FunctionSpec], T]) -> T:
-    def attempt(uncontained: bool) -> T:
-        with follow.preparing(doing):
-            return request(replace(problem, sandbox=Isolation.OFF) if uncontained else problem)
+def _send_with_consent(problem: FunctionSpec, *, activity: str, send: Callable[[FunctionSpec], T]) -> T:
+    """Send a request about the problem. If there is no sandbox, ask the user whether to go without one."""
 
-    return consent.contained_or_agreed(attempt, "Call the function with made-up inputs anyway?")
+    def send_request(skip_sandbox: bool) -> T:
+        spec = replace(problem, sandbox=Isolation.OFF) if skip_sandbox else problem
+        with follow.preparing(activity):
+            return send(spec)
+
+    return consent.run_or_ask_to_skip_sandbox(send_request, "Call the function with made-up inputs anyway?")

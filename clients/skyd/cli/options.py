@@ -2,10 +2,11 @@
 
 import contextlib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from skyd._requests.settings import Settings
 from skyd.client import Client
 from skyd_protocol.algorithms import SELECTORS
 from skyd_protocol.errors import SkydError
@@ -14,17 +15,22 @@ from skyd_protocol.specs import Isolation
 _REF_HELP = "A search's ref, its run id, or a unique prefix of either."
 
 
-def _refs(incomplete: str) -> list[str]:
-    """Like any command, this starts the daemon, since only that reads the journal."""
+def _complete_ref(incomplete: str) -> list[str]:
+    """Complete a ref for the shell. Like any command, this starts the daemon, since only that reads the journal."""
     with contextlib.suppress(SkydError), Client() as client:
         return client.refs(incomplete)
     return []
 
 
+def setting_flags(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Pick out those of a command's arguments that are fields of `Settings`. A command passes its `locals()`."""
+    return {name: value for name, value in arguments.items() if name in Settings.__struct_fields__}
+
+
 Target = Annotated[str, Argument(metavar="FILE::NAME", help="FILE::NAME, FILE::Class.method or FILE:LINE.")]
-Ref = Annotated[str, Argument(metavar="REF", help=_REF_HELP, autocompletion=_refs)]
+Ref = Annotated[str, Argument(metavar="REF", help=_REF_HELP, autocompletion=_complete_ref)]
 LatestRef = Annotated[
-    str | None, Argument(metavar="[REF]", help=f"{_REF_HELP} Default: the latest.", autocompletion=_refs)
+    str | None, Argument(metavar="[REF]", help=f"{_REF_HELP} Default: the latest.", autocompletion=_complete_ref)
 ]
 CandidateId = Annotated[str | None, Argument(metavar="[CANDIDATE]", help="Such as c003. Default: the best.")]
 

@@ -1,4 +1,4 @@
-"""The commands on a program under an evaluator: run, and check."""
+"""The commands that work on a program under an evaluator: `skyd run`, and `skyd check` when it is given a problem."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +8,6 @@ import typer
 from msgspec.structs import replace
 
 from skyd._requests import program
-from skyd._requests.settings import Settings
 from skyd._text import wording
 from skyd.cli import consent, follow, options, reports, terminal
 from skyd.client import Client
@@ -61,52 +60,86 @@ def run(
 
     Without --evaluations, --time or a config's max_iterations it ends after 100 iterations.
     """
-    flags = {name: value for name, value in locals().items() if name in Settings.__struct_fields__}
-    more = {"iterations": iterations, "output_dir": output, "allow_write": allow_write or (), "env": env or ()}
-    request = request_for(names, config, flags=flags, **more)
+    flags = options.setting_flags(locals())
+    request = start_request(
+        names, config, flags=flags, allow_write=allow_write, env=env, iterations=iterations, output_dir=output
+    )
     with Client() as client:
-        summary = _contained(
-            request, "Scoring the baseline", lambda spec: client.call(methods.START, replace(request, problem=spec))
+        summary = _send_with_consent(
+            request,
+            activity="Scoring the baseline",
+            send=lambda spec: client.call(methods.START, replace(request, problem=spec)),
         )
-        summary = follow.set_going(client, summary, "the offline agent varies the program's numbers")
-        follow.see_through(client, summary, detach=detach, as_json=as_json)
+        summary = follow.run_in_daemon(client, summary, offline_note="the offline agent varies the program's numbers")
+        follow.follow_to_result(client, summary, detach=detach, as_json=as_json)
 
 
-def check(request: methods.StartParams, as_json: bool) -> None:
+def score_starting_point(request: methods.StartParams, *, as_json: bool) -> None:
+    """Print the score of a problem's seed or baseline, without starting a search. Exit with 1 if it gets none."""
     with Client() as client:
-        found = _contained(
-            request, "Scoring", lambda spec: client.score(replace(spec, features=request.features), request.variables)
+        result = _send_with_consent(
+            request,
+            activity="Scoring",
+            send=lambda spec: client.score(replace(spec, features=request.features), request.variables),
         )
-    for note in found.notes:
-        terminal.tell(note, fg="yellow")
+    for note in result.notes:
+        terminal.print_err(note, fg="yellow")
     if as_json:
-        terminal.emit(found)
+        terminal.print_json(result)
     else:
-        terminal.say("failed" if found.score is None else f"{found.metric} {wording.score(found.score)}", bold=True)
-        others = wording.other_metrics(found.metrics, found.metric)
-        reports.say_rows(("Metrics", others), ("Artifacts", wording.values(found.artifacts)))
-        if found.error:
-            terminal.say(found.error)
-    if found.score is None:
+        headline = "failed" if result.score is None else f"{result.metric} {wording.score(result.score)}"
+        terminal.print_out(headline, bold=True)
+        reports.print_rows(
+            ("Metrics", wording.other_metrics(result.metrics, result.metric)),
+            ("Artifacts", wording.values(result.artifacts)),
+        )
+        if result.error:
+            terminal.print_out(result.error)
+    if result.score is None:
         raise typer.Exit(1)
 
 
-def request_for(names: list[str], config: Path | None, **more: Any) -> methods.StartParams:
-    """A config is read only when it is named, since it may say where keys are sent."""
+def start_request(
+    names: list[str],
+    config_file: Path | None,
+    *,
+    flags: dict[str, Any],
+    allow_write: list[Path] | None,
+    env: list[str] | None,
+    iterations: int | None = None,
+    output_dir: Path | None = None,
+) -> methods.StartParams:
+    """Build the request that starts a search. `names` is a problem, or a seed and then a problem.
+
+    A config is read only when the user names it, since it may say where keys are sent.
+    """
     if len(names) > 2:
         raise InvalidParams(f"Give a seed and a problem at most, not {len(names)} names.")
     seed = program.Seed.read(Path(names[0])) if len(names) == 2 else None
-    read = Config.from_yaml(config) if config else Config()
-    return program.plan(program.ProgramOptions(Problem(names[-1]), seed, read, command=True, **more)).request
+    config = Config.from_yaml(config_file) if config_file else Config()
+    program_options = program.ProgramOptions(
+        problem=Problem(names[-1]),
+        seed=seed,
+        config=config,
+        flags=flags,
+        iterations=iterations,
+        output_dir=output_dir,
+        allow_write=allow_write or (),
+        env=env or (),
+        command=True,
+    )
+    return program.plan(program_options).request
 
 
-def _contained(start: methods.StartParams, doing: str, request: Callable[[AnyProgramSpec], T]) -> T:
-    problem = start.problem
+def _send_with_consent(request: methods.StartParams, *, activity: str, send: Callable[[AnyProgramSpec], T]) -> T:
+    """Send a request about the problem. If there is no sandbox, ask the user whether to go without one."""
+    problem = request.problem
     assert not isinstance(problem, FunctionSpec)
 
-    def attempt(uncontained: bool) -> T:
-        host = replace(problem.host, sandbox=Isolation.OFF) if uncontained else problem.host
-        with follow.preparing(doing):
-            return request(replace(problem, host=host))
+    def send_request(skip_sandbox: bool) -> T:
+        host = replace(problem.host, sandbox=Isolation.OFF) if skip_sandbox else problem.host
+        with follow.preparing(activity):
+            return send(replace(problem, host=host))
 
-    return consent.contained_or_agreed(attempt, "Run the evaluator, and each program that it is given, anyway?")
+    question = "Run the evaluator, and each program that it is given, anyway?"
+    return consent.run_or_ask_to_skip_sandbox(send_request, question)

@@ -1,82 +1,129 @@
-"""What the terminal shows of a candidate, and of a search's result."""
+"""Prints a judgement, a candidate, or the result of a search."""
 
 import os
 
 from skyd._text import wording
 from skyd.cli import terminal
 from skyd.client import Client
-from skyd_protocol.records import Source, Summary
+from skyd_protocol.records import Candidate, Source, Summary
 from skyd_protocol.states import State
 from skyd_protocol.verdicts import Judgement, Verdict
 
-COLOURS = {Verdict.FASTER: "green", Verdict.DIFFERENT: "red", Verdict.FAILED: "red"}
+_VERDICT_COLOURS = {Verdict.FASTER: "green", Verdict.DIFFERENT: "red", Verdict.FAILED: "red"}
 
 Row = tuple[str, str]
+"""A label and its text."""
 
 
-def say_rows(*rows: Row) -> None:
-    terminal.say_table([(f"  {label}", text) for label, text in rows if text], header=False)
+def print_rows(*rows: Row) -> None:
+    """Print labelled rows as an indented table. A row without text is left out."""
+    terminal.print_table([(f"  {label}", text) for label, text in rows if text], header=False)
 
 
-def say_judgement(heading: str, judgement: Judgement, *more: Row) -> None:
-    terminal.say(f"{heading}: {wording.verdict(judgement)}", bold=True, fg=COLOURS.get(judgement.verdict))
-    say_rows(*wording.evidence(judgement), *more)
+def print_judgement(heading: str, judgement: Judgement, *extra_rows: Row) -> None:
+    colour = _VERDICT_COLOURS.get(judgement.verdict)
+    terminal.print_out(f"{heading}: {wording.verdict(judgement)}", bold=True, fg=colour)
+    print_rows(*wording.evidence(judgement), *extra_rows)
 
 
-def say_candidate(found: Source, summary: Summary, *more: Row) -> None:
-    candidate, problem = found.candidate, summary.problem
-    if found.diff:
-        terminal.say_diff(found.diff)
+def print_candidate(texts: Source, summary: Summary, *extra_rows: Row) -> None:
+    """Print a candidate's diff, or its source if it has no diff, and then its judgement or score."""
+    if texts.diff:
+        terminal.print_diff(texts.diff)
     else:
-        terminal.say((found.source or "").rstrip())
-    terminal.say()
+        terminal.print_out((texts.source or "").rstrip())
+    terminal.print_out()
+
+    candidate = texts.candidate
     if candidate.judgement:
-        say_judgement(
-            candidate.candidate_id, candidate.judgement, ("In doubt", wording.doubt(candidate, summary)), *more
-        )
-        return
-    metric = "" if candidate.val_score is None or wording.is_function(problem) else f"{problem.metric} "
-    terminal.say(f"{candidate.candidate_id}: {metric}{wording.result(candidate, problem)}", bold=True)
-    metrics = wording.other_metrics(candidate.metrics, problem.metric)
-    say_rows(("Metrics", metrics), ("Parameters", wording.values(candidate.params)), *more)
-    if candidate.error:
-        terminal.say(candidate.error)
+        doubt_row = ("In doubt", wording.doubt(candidate, summary))
+        print_judgement(candidate.candidate_id, candidate.judgement, doubt_row, *extra_rows)
+    else:
+        _print_score(candidate, summary, *extra_rows)
+
+
+def print_result(client: Client, summary: Summary) -> None:
+    """Print what a search has found, how it stands, and what the user can do next."""
+    candidates = client.all_candidates(summary.ref)
+    if has_gain(summary):
+        _print_winner(client, summary, candidates)
+    else:
+        _print_no_gain(summary, candidates)
+    terminal.print_out()
+    terminal.print_out(f"The search is {summary.state}: {summary.reason.rstrip('.')}.")
+    _print_next_steps(summary)
 
 
 def has_gain(summary: Summary) -> bool:
+    """Whether the search has a result beyond what it was given: a new candidate, or a starting point that it tuned."""
     selected = summary.selected
-    return selected is not None and (not selected.operator.is_floor or len(selected.trials) > 1)
+    if selected is None:
+        return False
+    was_tuned = len(selected.trials) > 1
+    return was_tuned or not selected.operator.is_floor
 
 
-def say_result(client: Client, summary: Summary) -> None:
-    is_function, so_far = wording.is_function(summary.problem), "" if summary.state.settled else " so far"
-    candidates = client.all_candidates(summary.ref)
-    if has_gain(summary):
-        given = [each for each in candidates if each.operator.is_floor and not is_function]
-        rows = [
-            *((each.operator.capitalize(), wording.result(each, summary.problem)) for each in given),
-            *wording.within_noise(summary, candidates),
-            *wording.overruled(summary),
-            ("Spent", wording.spent(summary.spend)),
-        ]
-        say_candidate(client.source(summary.ref), summary, *rows)
+def display_path(path: str) -> str:
+    """The path as it is or relative to the current folder, whichever is shorter."""
+    if not path:
+        return ""
+    return min(path, os.path.relpath(path), key=len)
+
+
+def _print_score(candidate: Candidate, summary: Summary, *extra_rows: Row) -> None:
+    problem = summary.problem
+    result = wording.result(candidate, problem)
+    if candidate.val_score is not None and not wording.is_function(problem):
+        result = f"{problem.metric} {result}"
+    terminal.print_out(f"{candidate.candidate_id}: {result}", bold=True)
+    print_rows(
+        ("Metrics", wording.other_metrics(candidate.metrics, problem.metric)),
+        ("Parameters", wording.values(candidate.params)),
+        *extra_rows,
+    )
+    if candidate.error:
+        terminal.print_out(candidate.error)
+
+
+def _print_winner(client: Client, summary: Summary, candidates: list[Candidate]) -> None:
+    rows: list[Row] = []
+    if not wording.is_function(summary.problem):
+        # The scores of the seed and the baseline, for comparison.
+        for candidate in candidates:
+            if candidate.operator.is_floor:
+                rows.append((candidate.operator.capitalize(), wording.result(candidate, summary.problem)))
+    rows += wording.within_noise(summary, candidates)
+    rows += wording.overruled(summary)
+    rows.append(("Spent", wording.spent(summary.spend)))
+    print_candidate(client.source(summary.ref), summary, *rows)
+
+
+def _print_no_gain(summary: Summary, candidates: list[Candidate]) -> None:
+    if wording.is_function(summary.problem):
+        sought = "faster"
+    elif summary.selected:
+        sought = "better"
     else:
-        lack = "faster" if is_function else "better" if summary.selected else "valid"
-        terminal.say(f"Nothing {lack} found for {summary.problem.name}{so_far}.", bold=True)
-        terminal.say(f"Spent {wording.spent(summary.spend)}.")
-        for _, note in (*wording.overruled(summary), *wording.too_quick(each.judgement for each in candidates)):
-            terminal.say(note)
-    terminal.say()
-    terminal.say(f"The search is {summary.state}: {summary.reason.rstrip('.')}.")
+        sought = "valid"
+    so_far = "" if summary.state.settled else " so far"
+    terminal.print_out(f"Nothing {sought} found for {summary.problem.name}{so_far}.", bold=True)
+    terminal.print_out(f"Spent {wording.spent(summary.spend)}.")
+
+    judgements = [candidate.judgement for candidate in candidates]
+    for _, note in (*wording.overruled(summary), *wording.too_quick(judgements)):
+        terminal.print_out(note)
+
+
+def _print_next_steps(summary: Summary) -> None:
+    is_function = wording.is_function(summary.problem)
     if not is_function and summary.selected and summary.selected.source:
         file = f"{summary.spec.output_dir or summary.folder}/best/solution{summary.problem.suffix}"
-        terminal.say(f"The best program is in {shown_path(file)}")
+        terminal.print_out(f"The best program is in {display_path(file)}")
+
     if summary.state in (State.PARKED, State.STOPPED):
-        more = " --cost USD" * summary.reason.startswith("the cost cap")
-        terminal.say(f"To go on:  skyd resume {wording.short_ref(summary)}{more}")
+        command = f"skyd resume {wording.short_ref(summary)}"
+        if summary.reason.startswith("the cost cap"):
+            command += " --cost USD"
+        terminal.print_out(f"To go on:  {command}")
     elif is_function and not has_gain(summary) and summary.spec.is_offline:
-        terminal.say("The offline rules know only common patterns; a model (--model) can try other algorithms.")
-
-
-def shown_path(path: str) -> str:
-    return path and min(path, os.path.relpath(path), key=len)
+        terminal.print_out("The offline rules know only common patterns; a model (--model) can try other algorithms.")

@@ -1,22 +1,21 @@
-"""The commands on searches that exist: list, status, show, stop, resume and steer."""
+"""The commands that work on existing searches: list, status, show, stop, resume and steer."""
 
 from typing import Annotated, Literal
 
 import typer
 
 from skyd import _controls
-from skyd._requests import models as _models
-from skyd._requests import settings
-from skyd._requests.settings import Settings
+from skyd._requests import models, settings
 from skyd._text import wording
 from skyd.cli import accept, consent, follow, options, reports, terminal
 from skyd.client import Client
 from skyd.reporting import acceptance, facts
-from skyd_protocol.records import Summary
+from skyd_protocol.records import Candidate, Source, Summary
 from skyd_protocol.specs import Budget
 from skyd_protocol.verdicts import Verdict
 
-_NEWEST_SHOWN = 30
+_CANDIDATES_IN_STATUS = 30
+_DETAIL_CHARACTERS = 100
 
 
 def list_searches(
@@ -25,23 +24,18 @@ def list_searches(
 ) -> None:
     """List searches, the most recently active first."""
     with Client() as client:
-        found = client.list_searches(limit=limit)
+        summaries = client.list_searches(limit=limit)
     if as_json:
-        terminal.emit({"searches": found})
-    elif not found:
-        terminal.say("There are no searches yet. Start one with `skyd evolve` or `skyd run`.")
-    else:
-        rows = [
-            (
-                each.ref,
-                each.state,
-                str(each.spend.evaluations),
-                wording.best(each),
-                reports.shown_path(each.problem.path),
-            )
-            for each in found
-        ]
-        terminal.say_table([("REF", "STATE", "EVALUATIONS", "BEST", "FILE"), *rows])
+        terminal.print_json({"searches": summaries})
+        return
+    if not summaries:
+        terminal.print_out("There are no searches yet. Start one with `skyd evolve` or `skyd run`.")
+        return
+    rows = [("REF", "STATE", "EVALUATIONS", "BEST", "FILE")]
+    for summary in summaries:
+        file = reports.display_path(summary.problem.path)
+        rows.append((summary.ref, summary.state, str(summary.spend.evaluations), wording.best(summary), file))
+    terminal.print_table(rows)
 
 
 def status(ref: options.LatestRef = None, as_json: options.Json = False) -> None:
@@ -49,30 +43,34 @@ def status(ref: options.LatestRef = None, as_json: options.Json = False) -> None
     with Client() as client:
         summary = client.open_search(ref)
         if as_json:
-            terminal.emit(summary)
+            terminal.print_json(summary)
             return
-        skipped = max(0, summary.candidates - _NEWEST_SHOWN)
+        skipped = max(0, summary.candidates - _CANDIDATES_IN_STATUS)
         candidates = client.candidates(summary.ref, offset=skipped, holdout=summary.state.settled)
-        accepted = acceptance.rows(client, summary)
-    terminal.say(summary.ref, bold=True)
+        acceptance_rows = acceptance.rows(client, summary)
+
     problem = summary.problem
-    subject = f"{reports.shown_path(problem.path)}::{problem.name}" if wording.is_function(problem) else problem.name
-    reports.say_rows(
-        ("Function" if wording.is_function(problem) else "Problem", subject),
-        *facts.of_search(summary, *accepted),
-        ("Viewers", str(summary.viewers or "")),
+    if wording.is_function(problem):
+        problem_row = ("Function", f"{reports.display_path(problem.path)}::{problem.name}")
+    else:
+        problem_row = ("Problem", problem.name)
+    terminal.print_out(summary.ref, bold=True)
+    reports.print_rows(
+        problem_row, *facts.search_rows(summary, *acceptance_rows), ("Viewers", str(summary.viewers or ""))
     )
-    terminal.say(f"\nThe newest {len(candidates)} of {summary.candidates:,} candidates:" if skipped else "")
-    rows = [
-        (
-            each.candidate_id,
-            facts.origin(each),
-            wording.result(each, summary.problem),
-            facts.detail(each)[:100],
-        )
-        for each in candidates
-    ]
-    terminal.say_table([("ID", "FROM", "RESULT", "DETAIL"), *rows])
+    terminal.print_out()
+    if skipped:
+        terminal.print_out(f"The newest {len(candidates)} of {summary.candidates:,} candidates:")
+    _print_candidate_table(candidates, summary)
+
+
+def _print_candidate_table(candidates: list[Candidate], summary: Summary) -> None:
+    rows = [("ID", "FROM", "RESULT", "DETAIL")]
+    for candidate in candidates:
+        result = wording.result(candidate, summary.problem)
+        detail = facts.detail(candidate)[:_DETAIL_CHARACTERS]
+        rows.append((candidate.candidate_id, facts.origin(candidate), result, detail))
+    terminal.print_table(rows)
 
 
 def show(
@@ -84,22 +82,30 @@ def show(
     """Show a candidate's diff, and the evidence for its verdict."""
     with Client() as client:
         summary = client.open_search(ref)
-        if not (candidate or summary.selected or as_json):
-            reports.say_result(client, summary)
+        has_candidate_to_show = candidate or summary.selected
+        if not has_candidate_to_show and not as_json:
+            reports.print_result(client, summary)
             return
-        found = client.source(summary.ref, candidate)
+        texts = client.source(summary.ref, candidate)
         if as_json:
-            terminal.emit(found)
+            terminal.print_json(texts)
             return
-        for heading, text in (("Prompt", found.prompt), ("Reply", found.reply)) if prompt else ():
-            terminal.say(heading, bold=True)
-            terminal.say(f"{text or '(none: no model wrote this candidate)'}\n")
+        if prompt:
+            _print_prompt_and_reply(texts)
         if candidate:
-            reports.say_candidate(found, summary, ("Artifacts", wording.values(found.artifacts)))
+            reports.print_candidate(texts, summary, ("Artifacts", wording.values(texts.artifacts)))
         else:
-            reports.say_result(client, summary)
-    if found.candidate.judgement and found.candidate.judgement.verdict is Verdict.FASTER and not summary.withdrawn:
-        accept.say_how(summary, found.candidate.candidate_id)
+            reports.print_result(client, summary)
+    judgement = texts.candidate.judgement
+    if judgement and judgement.verdict is Verdict.FASTER and not summary.withdrawn:
+        accept.print_accept_command(summary, texts.candidate.candidate_id)
+
+
+def _print_prompt_and_reply(texts: Source) -> None:
+    for heading, text in (("Prompt", texts.prompt), ("Reply", texts.reply)):
+        terminal.print_out(heading, bold=True)
+        terminal.print_out(text or "(none: no model wrote this candidate)")
+        terminal.print_out()
 
 
 def stop(ref: options.Ref, as_json: options.Json = False) -> None:
@@ -107,9 +113,9 @@ def stop(ref: options.Ref, as_json: options.Json = False) -> None:
     with Client() as client:
         summary = client.stop(ref)
     if as_json:
-        terminal.emit(summary)
+        terminal.print_json(summary)
     else:
-        terminal.say(wording.standing(summary))
+        terminal.print_out(wording.standing(summary))
 
 
 def resume(
@@ -130,21 +136,22 @@ def resume(
     as_json: options.Json = False,
 ) -> None:
     """Carry on with a search. Each limit that is given adds to its budget."""
-    flags = {name: value for name, value in locals().items() if name in Settings.__struct_fields__}
-    more = settings.from_flags(flags)
-    added = Budget(more.evaluations, more.time, more.tokens, more.cost, iterations=iterations)
+    given = settings.from_flags(options.setting_flags(locals()))
+    added_budget = Budget(given.evaluations, given.time, given.tokens, given.cost, iterations=iterations)
     with Client() as client:
         summary = client.open_search(ref)
-        models = _models.changed(summary.spec.models, more)
+        new_models = models.changed(summary.spec.models, given)
 
-        def reopen(agreed: bool) -> Summary:
-            with terminal.activity("Reopening the search"):
-                uncontained = agreed or sandbox == "off"
-                return _controls.resume(client, summary, added, more.cluster, models, uncontained=uncontained)
+        def reopen(skip_sandbox: bool) -> Summary:
+            uncontained = skip_sandbox or sandbox == "off"
+            with terminal.spinner("Reopening the search"):
+                return _controls.resume(
+                    client, summary, added_budget, given.cluster, new_models, uncontained=uncontained
+                )
 
-        resumed = consent.contained_or_agreed(reopen, "Go on with the search anyway?")
-        summary = client.finish(resumed.ref, wait=False)
-        follow.see_through(client, summary, detach=detach, as_json=as_json, after=resumed.seq)
+        resumed = consent.run_or_ask_to_skip_sandbox(reopen, "Go on with the search anyway?")
+        running = client.finish(resumed.ref, wait=False)
+        follow.follow_to_result(client, running, detach=detach, as_json=as_json, after_seq=resumed.seq)
 
 
 def steer(
@@ -156,14 +163,22 @@ def steer(
     """Add words to every later prompt, or add an input to a function and judge its candidates again."""
     with Client() as client:
         before = client.open_search(ref)
-        with terminal.activity("Judging again" if calls else "Steering"):
+        with terminal.spinner("Judging again" if calls else "Steering"):
             summary = client.steer(before.ref, text=text, calls=tuple(calls or ()))
         if as_json:
-            terminal.emit(summary)
+            terminal.print_json(summary)
             return
         if calls:
-            follow.retell(client, summary, after=before.seq)
-            if summary.accepted and (error := client.source(summary.ref, summary.accepted, diff=False).candidate.error):
-                terminal.say(wording.regret(summary.accepted, summary.problem.name, error), fg="red")
+            follow.print_events_since(client, summary, after_seq=before.seq)
+            _warn_if_accepted_is_wrong(client, summary)
     for sentence in wording.steered(before, summary, bool(calls)):
-        terminal.say(sentence)
+        terminal.print_out(sentence)
+
+
+def _warn_if_accepted_is_wrong(client: Client, summary: Summary) -> None:
+    """Tell the user if the candidate that they accepted has failed on an added call."""
+    if not summary.accepted:
+        return
+    error = client.source(summary.ref, summary.accepted, diff=False).candidate.error
+    if error:
+        terminal.print_out(wording.regret(summary.accepted, summary.problem.name, error), fg="red")

@@ -1,6 +1,6 @@
-"""All output goes through here, so that text from users and models never acts on the terminal.
+"""Writes to the terminal. All output goes through here, so that text from users and models never acts on it.
 
-Results go to standard output; progress and errors, to standard error.
+Results go to standard output. Progress and errors go to standard error.
 """
 
 import contextlib
@@ -14,30 +14,41 @@ import typer
 from skyd._text.wording import inert
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_DIFF_HEADER_LINES = 2
 
 
-def say(text: str = "", **style: Any) -> None:
+def print_out(text: str = "", **style: Any) -> None:
+    """Print a result on standard output. `style` holds the keywords of `typer.secho`."""
     typer.secho(inert(text), file=sys.stdout, **style)
 
 
-def tell(text: str, **style: Any) -> None:
+def print_err(text: str, **style: Any) -> None:
+    """Print progress or an error on standard error. `style` holds the keywords of `typer.secho`."""
     typer.secho(inert(text), file=sys.stderr, **style)
 
 
-def emit(value: Any) -> None:
+def print_json(value: Any) -> None:
     typer.echo(msgspec.json.encode(value))
 
 
-def say_diff(diff: str) -> None:
+def print_diff(diff: str) -> None:
     for number, line in enumerate(diff.removesuffix("\n").split("\n")):
-        say(line, **({"bold": True} if number < 2 else {"fg": _DIFF_COLOURS.get(line[:1])}))
+        if number < _DIFF_HEADER_LINES:
+            print_out(line, bold=True)
+        else:
+            print_out(line, fg=_DIFF_COLOURS.get(line[:1]))
 
 
-def say_table(rows: Sequence[Sequence[str]], header: bool = True) -> None:
+def print_table(rows: Sequence[Sequence[str]], header: bool = True) -> None:
+    """Print rows in aligned columns. With `header`, the first row is bold."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
-        line = "  ".join(cell.replace("\n", " ").ljust(width) for cell, width in zip(row, widths, strict=True))
-        say(line.rstrip(), bold=(header and number == 0) or None)
+        cells = [cell.replace("\n", " ").ljust(width) for cell, width in zip(row, widths, strict=True)]
+        line = "  ".join(cells).rstrip()
+        if header and number == 0:
+            print_out(line, bold=True)
+        else:
+            print_out(line)
 
 
 def is_interactive() -> bool:
@@ -45,8 +56,11 @@ def is_interactive() -> bool:
 
 
 @contextlib.contextmanager
-def activity(text: str) -> Iterator[Callable[[str], None]]:
-    """A spinner below whatever is told meanwhile, and the function that changes its text. Off a terminal, nothing."""
+def spinner(text: str) -> Iterator[Callable[[str], None]]:
+    """Show a spinner below whatever is printed meanwhile, and yield a function that changes its text.
+
+    Nothing is shown if standard error is not a terminal.
+    """
     if not sys.stderr.isatty():
         yield lambda _: None
         return
@@ -54,4 +68,4 @@ def activity(text: str) -> Iterator[Callable[[str], None]]:
     from rich.text import Text
 
     with Console(stderr=True).status(Text(inert(text))) as status:
-        yield lambda new: status.update(Text(inert(new)))
+        yield lambda new_text: status.update(Text(inert(new_text)))

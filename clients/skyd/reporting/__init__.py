@@ -1,1 +1,1 @@
-"""A search laid out for a reader: the shapes that the viewer draws, and the files that `skyd export` writes."""
+"""Lays out a search for a reader: the rows, tree and chart of the viewer, and the files of `skyd export`."""

@@ -1,30 +1,42 @@
-"""What a function's file holds now, for a search whose candidate was accepted. An accept may have been undone."""
+"""Says whether a function's file still holds the candidate that was accepted. The user may have undone the edit."""
 
 from pathlib import Path
 
 from skyd._files import SourceFile
 from skyd.client import Client
+from skyd.reporting.facts import Row
 from skyd_protocol.errors import SkydError
 from skyd_protocol.outline import Original, Outline
 from skyd_protocol.records import Summary
 from skyd_protocol.specs import FunctionSpec
 
 
-def rows(client: Client, summary: Summary) -> list[tuple[str, str]]:
-    name, path, function = summary.accepted, Path(summary.problem.path), summary.problem.name
-    if not name:
+def rows(client: Client, summary: Summary) -> list[Row]:
+    """One row on what the file holds now, or no rows if no candidate was accepted."""
+    if not summary.accepted:
         return []
+    return [_file_row(client, summary, summary.accepted)]
+
+
+def _file_row(client: Client, summary: Summary, accepted_id: str) -> Row:
+    path = Path(summary.problem.path)
+    function_name = summary.problem.name
     spec = client.definition(summary.ref)
     assert isinstance(spec, FunctionSpec)
     try:
         outline = Outline(SourceFile.read(path).text)
     except SkydError:
-        return [("File", f"{path.name} cannot be read here, so it is not known whether it still holds {name}")]
-    original = Original.of(spec, function)
-    now = outline.find(original) if original else None
-    if now and original and now.text == original.function.text:
-        return [("File", f"{path.name} holds the original: the edit for {name} was undone, or is not saved")]
-    candidate = Outline(client.source(summary.ref, name, diff=False).source or "")
-    if now and now.text in [each.text for each in candidate.functions]:
-        return [("Accepted", f"{name}, which {path.name} holds")]
-    return [("File", f"{function} in {path.name} is now neither the original nor just {name}, which was put in")]
+        return "File", f"{path.name} cannot be read here, so it is not known whether it still holds {accepted_id}"
+
+    original = Original.of(spec, function_name)
+    current = outline.find(original) if original else None
+    if original and current:
+        if current.text == original.function.text:
+            return "File", f"{path.name} holds the original: the edit for {accepted_id} was undone, or is not saved"
+        accepted_source = client.source(summary.ref, accepted_id, diff=False).source or ""
+        if any(function.text == current.text for function in Outline(accepted_source).functions):
+            return "Accepted", f"{accepted_id}, which {path.name} holds"
+    return (
+        "File",
+        f"{function_name} in {path.name} is now neither the original nor just {accepted_id}, which was put in",
+    )

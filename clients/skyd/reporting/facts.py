@@ -1,4 +1,6 @@
-"""What there is to say of a search and of one candidate, as labelled lines."""
+"""Describes a search or a candidate in labelled rows and short cells, for the terminal, the viewer and the report."""
+
+import math
 
 from msgspec.structs import replace
 
@@ -8,72 +10,92 @@ from skyd_protocol.records import Candidate, Spend, Status, Summary
 from skyd_protocol.verdicts import Verdict
 
 Row = tuple[str, str]
+"""A label and its text."""
 
 
-def of_search(summary: Summary, *more: Row) -> list[Row]:
-    """`more` rows follow the one on its best."""
+def search_rows(summary: Summary, *result_rows: Row) -> list[Row]:
+    """The rows that describe a search. `result_rows` go after those on its best candidate."""
     problem = summary.problem
-    direction = "higher" if problem.higher_is_better else "lower"
-    return _given(
-        ("Metric", "" if wording.is_function(problem) else f"{problem.metric}, {direction} is better"),
+    rows: list[Row] = []
+    if not wording.is_function(problem):
+        direction = "higher" if problem.higher_is_better else "lower"
+        rows.append(("Metric", f"{problem.metric}, {direction} is better"))
+    rows += [
         ("State", f"{summary.state}: {summary.reason}"),
         ("Agent", wording.agent(summary)),
-        ("Learned from", ", ".join(each.ref for each in summary.lessons)),
+        ("Learned from", ", ".join(lesson.ref for lesson in summary.lessons)),
         ("Steering", wording.steering(summary.steering, summary.added_calls)),
         ("Sandbox", problem.sandbox),
         ("Spent", wording.spent(summary.spend)),
         ("Best", wording.best(summary)),
         *wording.overruled(summary),
-        ("In doubt", wording.doubt(summary.selected, summary) if summary.selected else ""),
-        *more,
-        ("Stale", "" if summary.accepted else summary.stale or ""),
-    )
+    ]
+    if summary.selected:
+        rows.append(("In doubt", wording.doubt(summary.selected, summary)))
+    rows += result_rows
+    if summary.stale and not summary.accepted:
+        rows.append(("Stale", summary.stale))
+    return _without_empty(rows)
 
 
-def of_candidate(candidate: Candidate, summary: Summary) -> list[Row]:
-    usage, problem = candidate.agent, summary.problem
-    price = wording.cost(Spend(tokens=usage.tokens, cost_usd=usage.cost_usd))
+def candidate_rows(candidate: Candidate, summary: Summary) -> list[Row]:
+    """The rows that describe a candidate: its evidence or metrics, and where it came from."""
+    rows = [("In doubt", wording.doubt(candidate, summary))]
+    if candidate.holdout_score is not None:
+        rows.append(("Holdout", wording.score(candidate.holdout_score)))
+
     if candidate.judgement:
-        findings = wording.evidence(candidate.judgement)
+        rows += wording.evidence(candidate.judgement)
     else:
-        findings = [
+        rows += [
             ("Error", candidate.error or ""),
-            ("Metrics", wording.other_metrics(candidate.metrics, problem.metric)),
+            ("Metrics", wording.other_metrics(candidate.metrics, summary.problem.metric)),
             ("Parameters", wording.values(candidate.params)),
-            ("Trials", str(len(candidate.trials)) if len(candidate.trials) > 1 else ""),
         ]
-    return _given(
-        ("In doubt", wording.doubt(candidate, summary)),
-        ("Holdout", "" if candidate.holdout_score is None else wording.score(candidate.holdout_score)),
-        *findings,
-        ("From", " with ".join(filter(None, [origin(candidate), ", ".join(candidate.inspiration_ids)]))),
-        ("Change", candidate.summary),
-        ("Model", f"{candidate.model}: {price}, {wording.duration(usage.seconds)}" if candidate.model else ""),
-    )
+        if len(candidate.trials) > 1:
+            rows.append(("Trials", str(len(candidate.trials))))
+
+    ancestry = origin(candidate)
+    if candidate.inspiration_ids:
+        ancestry += f" with {', '.join(candidate.inspiration_ids)}"
+    rows += [("From", ancestry), ("Change", candidate.summary)]
+
+    if candidate.model:
+        usage = candidate.agent
+        cost = wording.cost(Spend(tokens=usage.tokens, cost_usd=usage.cost_usd))
+        rows.append(("Model", f"{candidate.model}: {cost}, {wording.duration(usage.seconds)}"))
+    return _without_empty(rows)
 
 
-def figure(candidate: Candidate, summary: Summary) -> str:
-    """Its result, short enough for a column. One that is in doubt gets a question mark."""
-    shown = wording.result(replace(candidate, holdout_score=None), summary.problem)
-    return f"{shown}?" if wording.doubt(candidate, summary) else shown
+def short_result(candidate: Candidate, summary: Summary) -> str:
+    """A candidate's result, short enough for a column. It ends in a question mark if it is in doubt."""
+    result = wording.result(replace(candidate, holdout_score=None), summary.problem)
+    if wording.doubt(candidate, summary):
+        result += "?"
+    return result
 
 
 def origin(candidate: Candidate) -> str:
+    """A candidate's operator and parent, such as "improve c003"."""
     return f"{candidate.operator} {candidate.parent_id or ''}".rstrip()
 
 
 def detail(candidate: Candidate) -> str:
+    """One line on a candidate's error, or else on what it changed."""
     return wording.gist(candidate.error or candidate.summary)
 
 
 def tone(candidate: Candidate, summary: Summary) -> Tone:
+    """The tone, and so the colour, in which a candidate's result is shown."""
     if candidate.status in (Status.PENDING, Status.ABANDONED):
         return "quiet"
     if candidate.val_score is None:
         return "bad"
     if candidate.judgement:
-        return "good" if candidate.judgement.verdict is Verdict.FASTER else "plain"
-    return "good" if is_selected(candidate, summary) and not candidate.operator.is_floor else "plain"
+        is_gain = candidate.judgement.verdict is Verdict.FASTER
+    else:
+        is_gain = is_selected(candidate, summary) and not candidate.operator.is_floor
+    return "good" if is_gain else "plain"
 
 
 def is_selected(candidate: Candidate, summary: Summary) -> bool:
@@ -81,11 +103,15 @@ def is_selected(candidate: Candidate, summary: Summary) -> bool:
 
 
 def rank(candidate: Candidate, summary: Summary) -> tuple[bool, float]:
-    """A key that sorts the one that ships first, then the others from the best score down."""
-    sign = -1 if summary.problem.higher_is_better else 1
-    score = candidate.val_score
-    return not is_selected(candidate, summary), float("inf") if score is None else sign * score
+    """A sort key: the selected candidate first, then the others from the best score down, then those with no score."""
+    if candidate.val_score is None:
+        score_key = math.inf
+    elif summary.problem.higher_is_better:
+        score_key = -candidate.val_score
+    else:
+        score_key = candidate.val_score
+    return not is_selected(candidate, summary), score_key
 
 
-def _given(*rows: Row) -> list[Row]:
-    return [each for each in rows if each[1]]
+def _without_empty(rows: list[Row]) -> list[Row]:
+    return [(label, text) for label, text in rows if text]

@@ -1,4 +1,4 @@
-"""Who descends from whom, as the rows of a tree."""
+"""Lays out which candidate descends from which, as the rows of a tree."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -7,30 +7,56 @@ from typing import NamedTuple
 from skyd_protocol.records import Candidate
 
 
-class Branch(NamedTuple):
-    """`guides` are the lines that go before the candidate."""
-
+class TreeRow(NamedTuple):
     guides: str
+    """The tree's lines, which are drawn to the left of the candidate."""
     candidate: Candidate
 
 
-def tree(candidates: Sequence[Candidate]) -> list[Branch]:
-    """The child with the most descendants goes straight on below its parent, as in a commit graph, and only its
-    siblings are indented. So a thousand generations still fit a narrow screen. Drafts hang from the original."""
-    original = next((each.candidate_id for each in reversed(candidates) if each.operator.is_floor), None)
+class _Node(NamedTuple):
+    candidate: Candidate
+    depth: int
+    starts_branch: bool = False
+
+    @property
+    def guides(self) -> str:
+        if self.starts_branch:
+            return "│ " * (self.depth - 1) + "├─"
+        return "│ " * self.depth
+
+
+def tree(candidates: Sequence[Candidate]) -> list[TreeRow]:
+    """Lay out the candidates, which must be in the order in which they were written.
+
+    As in a commit graph, the child with the most descendants goes straight on below its parent, and only its siblings
+    are indented. So a thousand generations still fit a narrow screen. Drafts, which have no parent, hang from the
+    original.
+    """
+    original_id = None
+    for candidate in candidates:
+        if candidate.operator.is_floor:
+            original_id = candidate.candidate_id
+
+    # Both are keyed by the parent's id, which is None for the roots.
     children: defaultdict[str | None, list[Candidate]] = defaultdict(list)
-    sizes: Counter[str | None] = Counter()
-    for each in reversed(candidates):
-        parent = None if each.operator.is_floor else each.parent_id or original
-        children[parent].append(each)
-        sizes[parent] += 1 + sizes[each.candidate_id]
+    descendants: Counter[str | None] = Counter()
+    # Newest first, so that a candidate's own descendants have been counted by the time it is reached.
+    for candidate in reversed(candidates):
+        parent_id = None if candidate.operator.is_floor else (candidate.parent_id or original_id)
+        children[parent_id].append(candidate)
+        descendants[parent_id] += 1 + descendants[candidate.candidate_id]
+
     rows = []
-    waiting = [(each, 0, False) for each in children[None]]
-    while waiting:
-        candidate, depth, forks = waiting.pop()
-        rows.append(Branch("│ " * (depth - forks) + "├─" * forks, candidate))
-        if below := children[candidate.candidate_id]:
-            heir = max(below, key=lambda each: sizes[each.candidate_id])
-            waiting.append((heir, depth, False))
-            waiting += [(each, depth + 1, True) for each in below if each is not heir]
+    stack = [_Node(root, depth=0) for root in children[None]]
+    while stack:
+        node = stack.pop()
+        rows.append(TreeRow(node.guides, node.candidate))
+        own_children = children[node.candidate.candidate_id]
+        if not own_children:
+            continue
+        main_child = max(own_children, key=lambda child: descendants[child.candidate_id])
+        stack.append(_Node(main_child, node.depth))  # pushed first, so that it is drawn after the side branches
+        for child in own_children:
+            if child is not main_child:
+                stack.append(_Node(child, node.depth + 1, starts_branch=True))
     return rows

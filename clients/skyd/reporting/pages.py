@@ -1,4 +1,4 @@
-"""A search as HTML: a report that needs nothing beside it, and a notebook's table and chart."""
+"""Renders a search as HTML: a self-contained report, or a chart and a table for a notebook."""
 
 import functools
 import time
@@ -14,29 +14,33 @@ from skyd.reporting.staircase import Point, Staircase
 from skyd_protocol import __version__
 from skyd_protocol.records import Candidate, Rise, Summary
 
-_MOST_DIFFS = 200
+_MAX_DIFFS = 200
 _NOTEBOOK_ROWS = 5
-_DOTS_ACROSS, _DOTS_UP = 300, 80
+_DOT_GRID_COLUMNS = 300
+_DOT_GRID_ROWS = 80
 
 
-def report(client: Client, summary: Summary, candidate: str | None) -> bytes:
-    """It leads with that candidate, or else the one that was accepted or ships. Prompts are left out."""
+def report(client: Client, summary: Summary, candidate_id: str | None) -> bytes:
+    """Render the report, which leaves out prompts.
+
+    It opens with the given candidate, or else the accepted one, or else the selected one.
+    """
     candidates = client.all_candidates(summary.ref, holdout=summary.state.settled)
     history = client.history(summary.ref)
-    name = candidate or summary.accepted or (summary.selected and summary.selected.candidate_id)
-    ranked = sorted(candidates, key=lambda each: facts.rank(each, summary))
-    leaders = [each.candidate_id for each in reversed(history)][: _MOST_DIFFS // 2]
-    shown = list(dict.fromkeys([*leaders, *(each.candidate_id for each in ranked)]))[:_MOST_DIFFS]
+    featured_id = candidate_id or summary.accepted
+    if not featured_id and summary.selected:
+        featured_id = summary.selected.candidate_id
+    result_rows = [*wording.within_noise(summary, candidates), *acceptance.rows(client, summary)]
+    diff_ids = _ids_that_get_a_diff(summary, candidates, history)
+
     page = _templates().get_template("report.html")
     return page.render(
         summary=summary,
-        search_rows=facts.of_search(
-            summary, *wording.within_noise(summary, candidates), *acceptance.rows(client, summary)
-        ),
+        search_rows=facts.search_rows(summary, *result_rows),
         chart=Staircase.of(summary.problem, candidates, history),
-        featured=client.source(summary.ref, name) if name else None,
-        branches=lineage.tree(candidates),
-        diffs={each: client.change(summary.ref, each) for each in shown},
+        featured=client.source(summary.ref, featured_id) if featured_id else None,
+        tree_rows=lineage.tree(candidates),
+        diffs={diff_id: client.change(summary.ref, diff_id) for diff_id in diff_ids},
         file=Path(summary.problem.path).name,
         started=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(summary.started)),
         version=__version__,
@@ -44,23 +48,46 @@ def report(client: Client, summary: Summary, candidate: str | None) -> bytes:
 
 
 def notebook(summary: Summary, candidates: Sequence[Candidate], history: Sequence[Rise]) -> str:
+    """Render what a notebook shows for a search: its chart, and its best few candidates."""
     page = _templates().get_template("notebook.html")
     return page.render(
         summary=summary,
         chart=Staircase.of(summary.problem, candidates, history),
-        leaders=sorted(candidates, key=lambda each: facts.rank(each, summary))[:_NOTEBOOK_ROWS],
+        leaders=_best_first(candidates, summary)[:_NOTEBOOK_ROWS],
     )
 
 
-def _thinned(dots: Sequence[Point]) -> list[Point]:
-    """One of those that would cover each other."""
-    spots = {(round(each.x * _DOTS_ACROSS), each.y and round(each.y * _DOTS_UP)): each for each in dots}
-    return list(spots.values())
+def _ids_that_get_a_diff(summary: Summary, candidates: Sequence[Candidate], history: Sequence[Rise]) -> list[str]:
+    """Choose whose diffs the report holds: the latest leaders, up to half of the limit, and then the best others."""
+    latest_leaders = [rise.candidate_id for rise in reversed(history)][: _MAX_DIFFS // 2]
+    ranked = [candidate.candidate_id for candidate in _best_first(candidates, summary)]
+    without_repeats = list(dict.fromkeys(latest_leaders + ranked))
+    return without_repeats[:_MAX_DIFFS]
 
 
-def _shown(value: object) -> object:
-    """Markup comes only from the templates' own macros, and keeps its type."""
-    return wording.inert(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
+def _best_first(candidates: Sequence[Candidate], summary: Summary) -> list[Candidate]:
+    return sorted(candidates, key=lambda candidate: facts.rank(candidate, summary))
+
+
+def _without_overlaps(dots: Sequence[Point]) -> list[Point]:
+    """Keep only the last of any dots that would cover each other in the chart."""
+    dot_by_cell = {}
+    for dot in dots:
+        column = round(dot.x * _DOT_GRID_COLUMNS)
+        row = None if dot.y is None else round(dot.y * _DOT_GRID_ROWS)
+        dot_by_cell[column, row] = dot
+    return list(dot_by_cell.values())
+
+
+def _escape_controls(value: object) -> object:
+    """Escape the control characters in any text that a template prints.
+
+    Markup comes only from the templates' own macros. It is left alone, so that it keeps its type.
+    """
+    is_markup = hasattr(value, "__html__")
+    if isinstance(value, str) and not is_markup:
+        return wording.inert(value)
+    return value
 
 
 @functools.cache
@@ -69,9 +96,9 @@ def _templates() -> jinja2.Environment:
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_shown,
+        finalize=_escape_controls,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(facts=facts, wording=wording, thinned=_thinned)
+    templates.globals.update(facts=facts, wording=wording, without_overlaps=_without_overlaps)
     return templates

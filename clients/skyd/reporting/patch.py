@@ -1,4 +1,4 @@
-"""A candidate as a patch, true to the bytes of the file that it is for."""
+"""Writes a candidate as a patch that matches its file byte for byte, in encoding and line ends."""
 
 import difflib
 import io
@@ -13,60 +13,91 @@ from skyd_protocol.errors import Refused
 from skyd_protocol.records import Summary
 from skyd_protocol.specs import AnyProgramSpec, FunctionSpec
 
+_DIFFLIB_HEADER_LINES = 2
 
-def as_patch(client: Client, summary: Summary, candidate: str | None) -> bytes:
+
+def as_patch(client: Client, summary: Summary, candidate_id: str | None) -> bytes:
     spec = client.definition(summary.ref)
     if isinstance(spec, FunctionSpec):
-        return _of_function(client, summary, spec, candidate)
-    return _of_program(client, summary, spec, candidate)
+        return _function_patch(client, summary, spec, candidate_id)
+    return _program_patch(client, summary, spec, candidate_id)
 
 
-def _of_function(client: Client, summary: Summary, spec: FunctionSpec, candidate: str | None) -> bytes:
-    """It is the edit that accept would make, so only a faster candidate has one."""
-    if not (candidate or summary.accepted or (summary.selected and summary.selected.attempt)):
+def _function_patch(client: Client, summary: Summary, spec: FunctionSpec, candidate_id: str | None) -> bytes:
+    """The edit that `skyd accept` would make, as a patch. So only a faster candidate has one."""
+    candidate_id = candidate_id or summary.accepted
+    has_faster_candidate = summary.selected and summary.selected.attempt
+    if not candidate_id and not has_faster_candidate:
         raise Refused(f"{summary.ref} has found nothing faster, so there is nothing to patch.")
-    path = Path(spec.path).resolve()
-    file = SourceFile.read(path) if path.exists() else None
-    if file and not summary.stale:
-        before = file.text
+
+    function_path = Path(spec.path).resolve()
+    function_file = SourceFile.read(function_path) if function_path.exists() else None
+    if function_file and not summary.stale:
+        base_text = function_file.text
     else:
-        before = spec.text
-        warn(f"{path.name} has changed, so the patch is for that file as it was when the search started.")
-    edit = client.accept_edit(summary.ref, candidate or summary.accepted, text=before)
+        base_text = spec.text
+        warn(f"{function_path.name} has changed, so the patch is for that file as it was when the search started.")
+
+    edit = client.accept_edit(summary.ref, candidate_id, text=base_text)
     patches = []
     for change in edit.files:
-        changed = Path(change.path)
-        old_text = before if changed == path else SourceFile.read(changed).text
-        patches.append(_of_file(changed, old_text, change.text))
+        path = Path(change.path)
+        before = base_text if path == function_path else SourceFile.read(path).text
+        patches.append(_file_patch(path, before, change.text))
     return b"".join(patches)
 
 
-def _of_file(path: Path, before: str, after: str) -> bytes:
-    """The patch is in the file's own encoding, and names it from its repository's root if it has one."""
+def _file_patch(path: Path, before: str, after: str) -> bytes:
+    """The patch for one file, in that file's own encoding."""
     encode = SourceFile.read(path).encoded if path.exists() else str.encode
-    repository = next((folder for folder in path.parents if (folder / ".git").exists()), None)
-    here = Path.cwd() if path.is_relative_to(Path.cwd()) else path.parent
-    return _unified(path.relative_to(repository or here), encode(before), encode(after))
+    return _git_diff(path.relative_to(_patch_root(path)), encode(before), encode(after))
 
 
-def _of_program(client: Client, summary: Summary, spec: AnyProgramSpec, candidate: str | None) -> bytes:
-    found = client.source(summary.ref, candidate, diff=False)
-    before = spec.seed
-    if before is None:
-        first = client.candidates(summary.ref, limit=1)[0]
-        before = client.source(summary.ref, first.candidate_id, diff=False).source if first.operator.is_floor else None
-    if found.source is None or found.source == before:
-        raise Refused(f"{found.candidate.candidate_id} is what the search was given, so there is nothing to patch.")
-    return _unified(Path(f"solution{summary.problem.suffix}"), (before or "").encode(), found.source.encode())
+def _patch_root(path: Path) -> Path:
+    """The folder from which a patch names the file: its repository's root, or the current folder, or its own."""
+    for folder in path.parents:
+        if (folder / ".git").exists():
+            return folder
+    if path.is_relative_to(Path.cwd()):
+        return Path.cwd()
+    return path.parent
 
 
-def _unified(path: Path, before: bytes, after: bytes) -> bytes:
-    old, new = (os.fsencode(_quoted(f"{side}/{path}")) for side in "ab")
-    lines = difflib.diff_bytes(difflib.unified_diff, io.BytesIO(before).readlines(), io.BytesIO(after).readlines())
-    hunks = (each if each.endswith(b"\n") else each + b"\n\\ No newline at end of file\n" for each in list(lines)[2:])
-    return b"diff --git %b %b\n--- %b\n+++ %b\n%b" % (old, new, old, new, b"".join(hunks))
+def _program_patch(client: Client, summary: Summary, spec: AnyProgramSpec, candidate_id: str | None) -> bytes:
+    texts = client.source(summary.ref, candidate_id, diff=False)
+    before = _starting_program(client, summary, spec)
+    if texts.source is None or texts.source == before:
+        raise Refused(f"{texts.candidate.candidate_id} is what the search was given, so there is nothing to patch.")
+    return _git_diff(Path(f"solution{summary.problem.suffix}"), (before or "").encode(), texts.source.encode())
 
 
-def _quoted(name: str) -> str:
+def _starting_program(client: Client, summary: Summary, spec: AnyProgramSpec) -> str | None:
+    """The source of the search's seed, or else of its baseline. None if it started from nothing."""
+    if spec.seed is not None:
+        return spec.seed
+    first = client.candidates(summary.ref, limit=1)[0]
+    if not first.operator.is_floor:
+        return None
+    return client.source(summary.ref, first.candidate_id, diff=False).source
+
+
+def _git_diff(path: Path, before: bytes, after: bytes) -> bytes:
+    old_name = os.fsencode(_quote_if_needed(f"a/{path}"))
+    new_name = os.fsencode(_quote_if_needed(f"b/{path}"))
+    lines = [b"diff --git %b %b\n" % (old_name, new_name), b"--- %b\n" % old_name, b"+++ %b\n" % new_name]
+
+    old_lines = io.BytesIO(before).readlines()
+    new_lines = io.BytesIO(after).readlines()
+    diff_lines = list(difflib.diff_bytes(difflib.unified_diff, old_lines, new_lines))
+    for line in diff_lines[_DIFFLIB_HEADER_LINES:]:
+        lines.append(line)
+        if not line.endswith(b"\n"):
+            lines.append(b"\n\\ No newline at end of file\n")
+    return b"".join(lines)
+
+
+def _quote_if_needed(name: str) -> str:
+    """Quote a file's name if it holds a space, or a character that must be escaped."""
     quoted = json.dumps(name, ensure_ascii=False)
-    return name if quoted == f'"{name}"' and " " not in name else quoted
+    has_escapes = quoted != f'"{name}"'
+    return quoted if has_escapes or " " in name else name

@@ -1,6 +1,8 @@
-"""The best-so-far staircase, in a unit square for a terminal or a page to scale."""
+"""Lays out the chart of the best score so far, which looks like a staircase.
 
-import itertools
+Coordinates run from 0 to 1, for a terminal or a page to scale.
+"""
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,59 +11,113 @@ from typing import NamedTuple, Self
 from skyd._text import wording
 from skyd_protocol.records import Candidate, ProblemInfo, Rise
 
+_MAX_LABEL_DIGITS = 10
+
 
 class Point(NamedTuple):
-    """Candidates go left to right in the order of their writing. Without a score, `y` is None."""
+    """A candidate's dot in the chart."""
 
     candidate: Candidate
     x: float
+    """Candidates go from left to right in the order in which they were written."""
     y: float | None
+    """None if the candidate has no score."""
 
 
 @dataclass(frozen=True)
 class Staircase:
-    """`steps` are the corners at which the lead changed. `low` and `high` label the ends of the score axis."""
-
     dots: list[Point]
+    """One for each candidate, in the same order."""
     steps: list[tuple[float, float]]
-    low: str
-    high: str
+    """The corners at which the lead changed."""
+    low_label: str
+    """The label at the bottom of the score axis."""
+    high_label: str
+    """The label at the top of the score axis."""
 
     @classmethod
     def of(cls, problem: ProblemInfo, candidates: Sequence[Candidate], history: Sequence[Rise]) -> Self:
-        """Speed-ups get a log scale. One wild loser would flatten the stairs, so it sits on the axis's end instead."""
-        is_function = wording.is_function(problem)
-        places = {each.candidate_id: number / max(1, len(candidates) - 1) for number, each in enumerate(candidates)}
-        rises = [each for each in history if each.candidate_id in places]
-        scores = [each.val_score for each in candidates if each.val_score is not None] + [each.score for each in rises]
-        least, most = low, high = min(scores, default=0), max(scores, default=0)
-        if not is_function and len(rises) > 1:
-            first, last = rises[0].score, rises[-1].score
-            limit = first - (last - first)
-            low, high = (max(low, limit), high) if problem.higher_is_better else (low, min(high, limit))
+        last_index = max(1, len(candidates) - 1)
+        x_by_id = {candidate.candidate_id: index / last_index for index, candidate in enumerate(candidates)}
+        rises = [rise for rise in history if rise.candidate_id in x_by_id]
+        scores = [candidate.val_score for candidate in candidates if candidate.val_score is not None]
+        scores += [rise.score for rise in rises]
+        axis = _ScoreAxis.fitting(problem, scores, rises)
 
-        def scaled(score: float) -> float:
-            return math.log(score) if is_function else score / 2  # halved, so that no difference overflows
+        dots = []
+        for candidate in candidates:
+            y = None if candidate.val_score is None else axis.height(candidate.val_score)
+            dots.append(Point(candidate, x_by_id[candidate.candidate_id], y))
 
-        def height(score: float) -> float:
-            span = scaled(high) - scaled(low)
-            return min(1.0, max(0.0, (scaled(score) - scaled(low)) / span)) if span else 0.5
+        steps = []
+        x = 0.0
+        for rise in rises:
+            # Tuning can lift an old candidate into the lead, and the stairs do not turn back for it.
+            x = max(x, x_by_id[rise.candidate_id])
+            steps.append((x, axis.height(rise.score)))
 
-        dots = [
-            Point(each, places[each.candidate_id], None if each.val_score is None else height(each.val_score))
-            for each in candidates
-        ]
-        # Tuning can lift an old candidate into the lead, and the stairs do not turn back for it.
-        across = itertools.accumulate((places[each.candidate_id] for each in rises), max)
-        steps = [(x, height(each.score)) for x, each in zip(across, rises, strict=True)]
+        low_label, high_label = axis.labels(scores)
+        return cls(dots, steps, low_label, high_label)
+
+
+@dataclass(frozen=True)
+class _ScoreAxis:
+    """The vertical axis. A score beyond either end is drawn at that end."""
+
+    low: float
+    high: float
+    shows_speedups: bool
+    """Speed-ups get a log scale."""
+
+    @classmethod
+    def fitting(cls, problem: ProblemInfo, scores: list[float], rises: list[Rise]) -> Self:
+        low = min(scores, default=0)
+        high = max(scores, default=0)
+        shows_speedups = wording.is_function(problem)
+        if not shows_speedups and len(rises) > 1:
+            # One very bad score would flatten the stairs. So the axis goes only as far to the bad side of the first
+            # leader as the last leader is to its good side.
+            total_gain = rises[-1].score - rises[0].score
+            worst_shown = rises[0].score - total_gain
+            if problem.higher_is_better:
+                low = max(low, worst_shown)
+            else:
+                high = min(high, worst_shown)
+        return cls(low, high, shows_speedups)
+
+    def height(self, score: float) -> float:
+        span = self._scaled(self.high) - self._scaled(self.low)
+        if not span:
+            return 0.5
+        height = (self._scaled(score) - self._scaled(self.low)) / span
+        return min(1.0, max(0.0, height))
+
+    def labels(self, scores: list[float]) -> tuple[str, str]:
+        """The labels of the low and the high end. An end with scores beyond it is marked with ≤ or ≥."""
         if not scores:
-            return cls(dots, steps, "", "")
-        below, above = (wording.ratio(low), wording.ratio(high)) if is_function else _distinct(low, high)
-        return cls(dots, steps, "≤" * (least < low) + below, "≥" * (most > high) + above)
+            return "", ""
+        if self.shows_speedups:
+            low_label, high_label = wording.ratio(self.low), wording.ratio(self.high)
+        else:
+            low_label, high_label = _distinct_labels(self.low, self.high)
+        if min(scores) < self.low:
+            low_label = f"≤{low_label}"
+        if max(scores) > self.high:
+            high_label = f"≥{high_label}"
+        return low_label, high_label
+
+    def _scaled(self, score: float) -> float:
+        if self.shows_speedups:
+            return math.log(score)
+        return score / 2  # halved, so that no difference overflows
 
 
-def _distinct(low: float, high: float) -> tuple[str, str]:
-    """With as few digits as tell them apart."""
-    fewest = 7 if 1e4 <= max(abs(low), abs(high)) < 1e7 else 4  # or they would be written with an exponent
-    pairs = [(f"{low:.{digits}g}", f"{high:.{digits}g}") for digits in range(fewest, 11)]
-    return next((each for each in pairs if each[0] != each[1]), pairs[0])
+def _distinct_labels(low: float, high: float) -> tuple[str, str]:
+    """Format two numbers with the fewest digits that tell them apart."""
+    # With only four digits, numbers in this range would be written with an exponent.
+    min_digits = 7 if 1e4 <= max(abs(low), abs(high)) < 1e7 else 4
+    for digits in range(min_digits, _MAX_LABEL_DIGITS + 1):
+        low_label, high_label = f"{low:.{digits}g}", f"{high:.{digits}g}"
+        if low_label != high_label:
+            return low_label, high_label
+    return f"{low:.{min_digits}g}", f"{high:.{min_digits}g}"

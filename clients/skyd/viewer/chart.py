@@ -62,7 +62,11 @@ class Chart(Widget):
         (across, up), stairs, cells = self._extent, self._stairs, self._cells
         if self._chosen:
             cells = cells | {_cell(self._chosen.x, self._chosen.y, self._extent): ("◉", _CHOSEN)}
-        labels = {round(up / 2): stairs.high} if stairs.low == stairs.high else {0: stairs.low, up: stairs.high}
+        labels = (
+            {round(up / 2): stairs.high_label}
+            if stairs.low_label == stairs.high_label
+            else {0: stairs.low_label, up: stairs.high_label}
+        )
         return text.lines(
             Content.assemble(
                 text.line(labels.get(y, "").rjust(self._margin - 1) + " ", "quiet"),
@@ -79,7 +83,7 @@ class Chart(Widget):
 
     @property
     def _margin(self) -> int:
-        return 1 + max(len(self._stairs.low), len(self._stairs.high))
+        return 1 + max(len(self._stairs.low_label), len(self._stairs.high_label))
 
     @property
     def _extent(self) -> Cell:

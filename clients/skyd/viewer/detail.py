@@ -101,7 +101,7 @@ class Detail(ScrollView, can_focus=True):
             return await self._diff(candidate)
         found = await self._client.source(summary.ref, name, diff=False)
         if tab is Tab.EVIDENCE:
-            rows = [("Result", facts.figure(candidate, summary)), *facts.of_candidate(candidate, summary)]
+            rows = [("Result", facts.short_result(candidate, summary)), *facts.candidate_rows(candidate, summary)]
             return name, self._table([*rows, *((label, str(each)) for label, each in found.artifacts.items())])
         if tab is Tab.DIFF:
             given = await asyncio.to_thread(text.code, found.source or "", summary.problem.language)

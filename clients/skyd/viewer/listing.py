@@ -148,7 +148,7 @@ class Listing(ScrollView, can_focus=True):
         mark = "★" if facts.is_selected(candidate, summary) else "●" if self._as_tree else " "
         return [
             text.line(guides, "quiet") + text.line(f"{mark} {candidate.candidate_id}"),
-            text.line(facts.figure(candidate, summary), facts.tone(candidate, summary)),
+            text.line(facts.short_result(candidate, summary), facts.tone(candidate, summary)),
             text.line(facts.origin(candidate)),
             text.line(facts.detail(candidate), "quiet"),
         ]
@@ -158,7 +158,7 @@ class Listing(ScrollView, can_focus=True):
         near = range(max(0, self._cursor - 50), min(len(self._rows), self._cursor + 50))
         name = len(self._picture.candidates[-1].candidate_id) if self._rows else 0
         guides = min(_DEEPEST_GUIDES, max(map(len, self._guides), default=0))
-        result = max((len(facts.figure(self._rows[n], self._picture.summary)) for n in near), default=0)
+        result = max((len(facts.short_result(self._rows[n], self._picture.summary)) for n in near), default=0)
         self._widths = [guides + name + 2 + _GAP, max(self._widths[1], max(result, 12) + _GAP), name + 8 + _GAP, 0]
 
     def _rearrange(self) -> None:
