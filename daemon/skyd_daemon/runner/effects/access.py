@@ -15,32 +15,13 @@ from ..function.work_folder import WorkFolder
 from ..sandbox.resource_limits import children
 from ..user_code import in_project, is_within
 from ..wire import NETWORK
+from .audit_events import CHANGED_PATH_ARGUMENTS, NETWORK_EVENTS, PROGRAM_EVENTS, SIGNAL_EVENTS, WRITE_FLAGS
 from .output import comparable
 from .spool import EventKind, Events
 
-_WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _MODULE_SUFFIXES = (".py", ".pyc", ".so")
 # A read of an environment variable passes through these modules on its way from the code that asked.
 _ENVIRON_MODULES = (__name__, "os", "collections.abc", "_collections_abc")
-
-# The names of audit events: see `sys.addaudithook`.
-_NETWORK_EVENTS = frozenset(
-    ["socket.__new__", "socket.connect", "socket.bind", "socket.getaddrinfo", "socket.gethostbyname"]
-)
-_PROGRAM_EVENTS = frozenset(["subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"])
-# For each event that changes the file system, which of its arguments are the paths that it changes.
-_CHANGED_PATH_ARGUMENTS = {
-    "os.remove": (0,),
-    "os.rmdir": (0,),
-    "os.mkdir": (0,),
-    "os.truncate": (0,),
-    "os.chmod": (0,),
-    "os.chown": (0,),
-    "os.utime": (0,),
-    "os.rename": (0, 1),
-    "os.link": (0, 1),
-    "os.symlink": (1,),
-}
 
 _SANDBOX_ERRNOS = frozenset(
     [errno.EPERM, errno.EACCES, errno.EROFS, errno.ENOSYS, errno.EXDEV, errno.EFBIG, errno.ENOSPC, errno.EMFILE]
@@ -134,7 +115,7 @@ class Access:
         if not self.is_listening:
             return
         if event == "open":
-            self._on_open(arguments[0], is_writing=bool(arguments[2] & _WRITE_FLAGS))
+            self._on_open(arguments[0], is_writing=bool(arguments[2] & WRITE_FLAGS))
         elif event == "sqlite3.connect":
             self._on_open(_database_path(arguments[0]), is_writing=False)
         elif event in ("os.listdir", "os.scandir"):
@@ -143,23 +124,23 @@ class Access:
             self._record_if_missing(folder, is_listing=True)
         elif event == "os.mkdir" and os.path.isdir(arguments[0]):  # the folder exists, so this changes nothing
             self._record_if_hidden(_real_path(arguments[0]))
-        elif event in _CHANGED_PATH_ARGUMENTS:
-            for index in _CHANGED_PATH_ARGUMENTS[event]:
+        elif event in CHANGED_PATH_ARGUMENTS:
+            for index in CHANGED_PATH_ARGUMENTS[event]:
                 self._record_if_written_outside(_real_path(arguments[index]))
         elif event == "os.fork":
             self._has_forked = True
             self._events.add(EventKind.WORKER, None)
-        elif event in _PROGRAM_EVENTS:
+        elif event in PROGRAM_EVENTS:
             command = arguments[0] if event == "os.system" else arguments[1]
             self._events.add(EventKind.ACT, f"run {command!r}")
             if event == "subprocess.Popen":  # the event lacks the object, but a method of the object raises it
                 self._processes.append(sys._getframe(1).f_locals["self"])
-        elif event in _NETWORK_EVENTS:
+        elif event in NETWORK_EVENTS:
             # An event loop makes sockets from the two descriptors of a socket pair, which leads nowhere.
             wraps_descriptor = event == "socket.__new__" and sys._getframe(1).f_locals.get("fileno") is not None
             if not wraps_descriptor:
                 self._events.add(EventKind.DENIED, NETWORK)
-        elif event in ("os.kill", "os.killpg") and arguments[0] not in children(os.getpid()):
+        elif event in SIGNAL_EVENTS and arguments[0] not in children(os.getpid()):
             self._events.add(EventKind.DENIED, "signal a process that it did not start")
 
     def _on_open(self, file: Any, is_writing: bool) -> None:

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from ..function.definitions import nested_code
 from ..user_code import in_project
+from ..values.introspection import closure_of
 
 Namespace = Mapping[str, Any]
 
@@ -182,16 +183,6 @@ def wrapped_by(value: Any) -> list[Any]:
         with contextlib.suppress(AttributeError, KeyError):
             return [object.__getattribute__(value, "__dict__")["__wrapped__"]]
     return []
-
-
-def closure_of(function: types.FunctionType) -> dict[str, Any]:
-    """The variables that a function has captured, by name, without the `__class__` that `super()` uses."""
-    variables = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # the cell is empty
-            variables[name] = cell.cell_contents
-    variables.pop("__class__", None)
-    return variables
 
 
 class _Import(NamedTuple):

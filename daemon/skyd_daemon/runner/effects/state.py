@@ -23,9 +23,10 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..values.introspection import closure_of
 from ..values.trees import TooLarge, Writer
 from .changes import ABSENT, MARSHAL_VERSION, Change, changes
-from .reach import Namespace, Project, Reach, closure_of, wrapped_by
+from .reach import Namespace, Project, Reach, wrapped_by
 
 _SMALL_JSON_BYTES = 20_000
 _SMALL_MARSHAL_BYTES = 200_000

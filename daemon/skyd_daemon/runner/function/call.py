@@ -20,7 +20,7 @@ from ..effects.access import denial
 from ..effects.reach import Project
 from ..effects.watcher import Taken
 from ..values import databases, recipes
-from ..values.recipes import is_lazy
+from ..values.introspection import is_lazy
 from ..values.trees import IteratorContents, Writer
 from ..wire import CIRCUMSTANCES, TWICE, Message
 from . import callbacks, examples

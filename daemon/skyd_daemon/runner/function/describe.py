@@ -15,7 +15,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..user_code import in_project
-from ..values.recipes import is_importable, name_of, recipe_of
+from ..values.introspection import is_importable, name_of
+from ..values.recipes import recipe_of
 from ..wire import Message
 from . import examples
 from .annotations import annotations_of, signature_of

@@ -9,7 +9,8 @@ import random
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..values.recipes import recipe_of, shown, with_sharing
+from ..values.introspection import shown
+from ..values.recipes import recipe_of, with_sharing
 from ..wire import Message
 from .load import LoadedFunction, explain
 

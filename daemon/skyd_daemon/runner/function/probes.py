@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..effects.access import denial
-from ..values.recipes import shown
+from ..values.introspection import shown
 from ..values.trees import Writer
 from ..wire import FAULT, FORCE, Message
 from .branches import PROBE

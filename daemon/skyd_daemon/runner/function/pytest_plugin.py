@@ -16,6 +16,7 @@ from typing import Any
 
 from ..effects import files
 from ..sandbox import process_pools
+from ..values.formats import Pairs
 from ..values.recipes import recipe_of, with_sharing
 from .annotations import signature_of
 
@@ -57,7 +58,8 @@ class _Recorder:
         self.due = self.calls * _THINNING if self.calls >= _FIRST_CALLS else 0
         self._busy, began = True, time.process_time()
         try:
-            bound, pairs, spied = signature.bind(*args, **kwargs), [], {}
+            bound, spied = signature.bind(*args, **kwargs), {}
+            pairs: Pairs = []
             for name, value in bound.arguments.items():
                 if isinstance(value, types.GeneratorType):
                     items: list[Any] = []

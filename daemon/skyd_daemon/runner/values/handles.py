@@ -8,19 +8,17 @@ import types
 import weakref
 from typing import Any
 
-from . import databases
-
-Parts = dict[str, Any]
+from .connections import connection_parts, is_connection
 
 _SMALLEST_BUFFER = 4096
-_positions: "weakref.WeakKeyDictionary[Any, int]" = weakref.WeakKeyDictionary()
+_last_file_positions: "weakref.WeakKeyDictionary[Any, int]" = weakref.WeakKeyDictionary()
 
 
-def parts_of(value: Any) -> Parts | None:
-    """What a caller could notice of it, by name. None for a kind that is not known here."""
+def handle_parts(value: Any) -> dict[str, Any] | None:
+    """Return what a caller could notice of an object, by name, or None if its type is not known here."""
     kind: Any = type(value)
     if issubclass(kind, io.IOBase):
-        return _file(value)
+        return _file_parts(value)
     if kind is _thread.LockType:
         return {"locked": value.locked()}
     if kind is _thread.RLock:
@@ -32,7 +30,7 @@ def parts_of(value: Any) -> Parts | None:
     if kind is contextvars.ContextVar:
         return {"name": value.name, "value": value.get(None), "is_set": value in contextvars.copy_context()}
     if kind is types.GeneratorType:
-        return _generator(value)
+        return _generator_parts(value)
     if kind is memoryview:
         return {"": value.tolist(), "readonly": value.readonly}
     if kind in (staticmethod, classmethod):
@@ -45,8 +43,8 @@ def parts_of(value: Any) -> Parts | None:
         return {"": value.format}
     if hasattr(kind, "hexdigest") and value.digest_size:
         return {"": value.hexdigest()}
-    if databases.is_connection(value):
-        return databases.connection_parts(value)
+    if is_connection(value):
+        return connection_parts(value)
     if "sqlite3" in sys.modules and issubclass(kind, sys.modules["sqlite3"].Cursor):
         return {"connection": value.connection}
     if "sqlite3" in sys.modules and kind is sys.modules["sqlite3"].Row:
@@ -56,33 +54,37 @@ def parts_of(value: Any) -> Parts | None:
     return None
 
 
-def _file(file: Any) -> Parts | None:
-    """What it wrote is compared with the folder's files, and so must not wait in its buffer.
+def _file_parts(file: Any) -> dict[str, Any] | None:
+    """Return the state of an open file, and flush it.
 
-    Whether it did wait counts only after a small write. A large one may fill the buffer at any point.
+    What was written to it is compared with the rest of the work folder's files, and so must not stay in its buffer.
+    Whether the call itself flushed counts only after a small write, since a large one may fill the buffer at any point.
     """
     if file.closed:
         return {"closed": True}
-    if any(file is each for each in (sys.stdin, sys.stdout, sys.stderr)):
+    if any(file is stream for stream in (sys.stdin, sys.stdout, sys.stderr)):
         return {"": file.fileno()}
     if not file.seekable():
         return None
-    inner = getattr(file, "buffer", file)
-    raw = getattr(inner, "raw", inner)
-    flushed = raw.tell()
+
+    binary = getattr(file, "buffer", file)
+    unbuffered = getattr(binary, "raw", binary)
+    flushed_up_to = unbuffered.tell()
     file.flush()
-    if isinstance(inner, io.BytesIO):
-        return {"": inner}
-    position = inner.tell()
-    is_small_write = file.writable() and 0 < position - _positions.get(file, 0) < _SMALLEST_BUFFER
-    _positions[file] = position
+    if isinstance(binary, io.BytesIO):
+        return {"": binary}
+
+    position = binary.tell()
+    is_small_write = file.writable() and 0 < position - _last_file_positions.get(file, 0) < _SMALLEST_BUFFER
+    _last_file_positions[file] = position
     return {
         "mode": getattr(file, "mode", None),
         "position": position,
-        "unflushed": is_small_write and flushed < position,
+        "unflushed": is_small_write and flushed_up_to < position,
     }
 
 
-def _generator(generator: Any) -> Parts:
-    frame = generator.gi_frame
-    return {"name": generator.__name__, **(frame.f_locals if frame else {"ended": True})}
+def _generator_parts(generator: Any) -> dict[str, Any]:
+    if generator.gi_frame is None:
+        return {"name": generator.__name__, "ended": True}
+    return {"name": generator.__name__, **generator.gi_frame.f_locals}

@@ -1,47 +1,25 @@
-"""Recipes: arguments written as JSON, so that another process can vary them and this one can build them.
+"""Builds arguments from recipes (see `formats`), and writes the arguments of real calls as recipes."""
 
-JSON's own values stand for themselves. Any other value is an object with one of these keys:
-
-    {"tuple" | "set" | "frozenset" | "deque" | "iter": [items]}
-    {"dict": [[key, value], ...]}           {"bytes": "latin-1 text"}
-    {"name": "module:Qualified.name"}       a class, function or enum member
-    {"new": name, "with": [[parameter, value], ...]}       an instance, from its constructor
-    {"object": name, "with": [[attribute, value], ...]}    an instance, from its attributes
-    {"made": name, "with": [[label, value], ...]}          one of the standard library's, from its arguments in order
-    {"array": nested lists, "dtype": text}  a NumPy array
-    {"series": [items], "dtype": text}      a pandas Series with the default index
-    {"frame": [rows], "dtype": [[column, text], ...]}      a pandas DataFrame with the default index
-    {"deep": JSON text, "core": value, "times": number, "shown": text}
-                                            the core, put so many times into the text's {"hole": null}
-    {"pickle": base64, "shown": text}       anything else that pickles
-    {"joint": base64, "part": parameter, "shown": text}             one of several arguments that share an object
-    {"replay": [example, call number, parameter], "shown": text}    the rest, by running its example again
-
-A series or frame that is `backwards` has its labels reversed, as after sorting. Its times are whole numbers.
-A whole input is a list of [parameter, recipe] pairs.
-"""
-
-import base64
 import contextlib
 import enum
 import functools
 import importlib
 import inspect
-import io
 import itertools
 import json
-import marshal
-import pickle
 import re
 import sys
 import types
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..function.annotations import signature_of
+from . import pickling
+from .formats import Pairs, Recipe, Tagged
+from .introspection import is_importable, is_lazy, look_up, merged_pickle_state, name_of, shown
 
-_COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
+_COLLECTION_BY_TAG: dict[str, Callable[[list[Any]], Any]] = {
     "tuple": tuple,
     "set": set,
     "frozenset": frozenset,
@@ -49,20 +27,19 @@ _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "iter": iter,
     "dict": dict,
 }
-_signature = functools.cache(signature_of)
-_LONGEST_INT_BITS = 4096
-_MOST_ITEMS = 10_000
-_DEEPEST = 80
-_DAY = ("year", "month", "day")
-_MADE: dict[str, tuple[str, ...]] = {
+
+# The standard library's types that are written as "made" recipes. These are made from some of their attributes.
+_DATE_ATTRIBUTES = ("year", "month", "day")
+_CONSTRUCTOR_ATTRIBUTES: dict[str, tuple[str, ...]] = {
     "builtins:complex": ("real", "imag"),
     "builtins:range": ("start", "stop", "step"),
-    "datetime:date": _DAY,
-    "datetime:datetime": (*_DAY, "hour", "minute", "second", "microsecond", "tzinfo"),
+    "datetime:date": _DATE_ATTRIBUTES,
+    "datetime:datetime": (*_DATE_ATTRIBUTES, "hour", "minute", "second", "microsecond", "tzinfo"),
     "datetime:timedelta": ("days", "seconds", "microseconds"),
     "fractions:Fraction": ("numerator", "denominator"),
 }
-_CONVERTED: dict[str, Callable[[Any], Any]] = {
+# These are made from one plainer value, which the function gives.
+_CONSTRUCTOR_ARGUMENT: dict[str, Callable[[Any], Any]] = {
     "_io:BytesIO": lambda stream: stream.getvalue()[stream.tell() :],
     "_io:StringIO": lambda stream: stream.getvalue()[stream.tell() :],
     "builtins:bytearray": bytes,
@@ -71,256 +48,272 @@ _CONVERTED: dict[str, Callable[[Any], Any]] = {
     "decimal:Decimal": str,
 }
 
+# A value beyond any of these limits is pickled instead.
+_MOST_INT_BITS = 4096
+_MOST_ITERATOR_ITEMS = 10_000
+_MOST_JSON_LEVELS = 80
+
+_PANDAS_TIME_DTYPE = re.compile(r"\w+64\[\w+\]")  # such as datetime64[ns]
+
+_cached_signature = functools.cache(signature_of)
+
 
 def build(text: str, replay: Callable[..., Any]) -> dict[str, Any]:
-    """Return an input's arguments, by parameter."""
-    joints: dict[str, dict[str, Any]] = {}
+    """Build the arguments of an input, given as JSON, and return them by parameter.
 
-    def construct(node: dict[str, Any]) -> Any:
-        kind, value = next(iter(node.items()))
-        match kind:
-            case "bytes":
-                return value.encode("latin-1")
-            case "name":
-                return _look_up(value)
-            case "new":
-                factory = _look_up(value)
-                bound = bind(_signature(factory), dict(node["with"]))
-                return factory(*bound.args, **bound.kwargs)
-            case "object":
-                instance = object.__new__(_look_up(value))
-                for name, item in node["with"]:
-                    object.__setattr__(instance, name, item)
-                return instance
-            case "made":
-                return _look_up(value)(*(item for _, item in node["with"]))
-            case "series":
-                return importlib.import_module("pandas").Series(value, _index(node, value)).astype(node["dtype"])
-            case "frame":
-                dtypes = dict(node["dtype"])
-                rows = [dict(zip(dtypes, row, strict=True)) for row in value]
-                return (
-                    importlib.import_module("pandas").DataFrame(rows, _index(node, rows), list(dtypes)).astype(dtypes)
-                )
-            case "array":
-                return importlib.import_module("numpy").array(value, dtype=node["dtype"])
-            case "pickle":
-                return pickle.loads(base64.b64decode(value))
-            case "joint":
-                if value not in joints:
-                    joints[value] = pickle.loads(base64.b64decode(value))
-                return joints[value][node["part"]]
-            case "deep":
-                for _ in range(node["times"]):
-                    node["core"] = json.loads(
-                        value, object_hook=lambda inner: node["core"] if "hole" in inner else construct(inner)
-                    )
-                return node["core"]
-            case "replay":
-                return replay(*value)
-        return _COLLECTIONS[kind](value)
-
-    return dict(json.loads(text, object_hook=construct))
-
-
-def _index(node: dict[str, Any], rows: list[Any]) -> list[int] | None:
-    return list(range(len(rows)))[::-1] if node.get("backwards") else None
+    `replay` gives the value of a "replay" recipe.
+    """
+    return dict(json.loads(text, object_hook=_Builder(replay).build))
 
 
 def bind(signature: inspect.Signature, arguments: dict[str, Any]) -> inspect.BoundArguments:
+    """Return arguments that are given by parameter as the `args` and `kwargs` of a call."""
     return inspect.BoundArguments(signature, arguments)
 
 
-def recipe_of(value: Any) -> Any:
-    """Write a value as a recipe. Raises whatever pickle does for one that has none."""
+class _Builder:
+    """Builds the values of one input. The JSON parser calls it innermost first, so a recipe's parts come built."""
+
+    def __init__(self, replay: Callable[..., Any]) -> None:
+        self._replay = replay
+        self._joint_arguments: dict[str, dict[str, Any]] = {}
+
+    def build(self, recipe: Tagged) -> Any:
+        tag, content = next(iter(recipe.items()))
+        match tag:
+            case "bytes":
+                return content.encode("latin-1")
+            case "name":
+                return look_up(content)
+            case "new":
+                constructor = look_up(content)
+                bound = bind(_cached_signature(constructor), dict(recipe["with"]))
+                return constructor(*bound.args, **bound.kwargs)
+            case "object":
+                instance = object.__new__(look_up(content))
+                for name, value in recipe["with"]:
+                    object.__setattr__(instance, name, value)
+                return instance
+            case "made":
+                return look_up(content)(*(value for _, value in recipe["with"]))
+            case "series":
+                pandas = importlib.import_module("pandas")
+                return pandas.Series(content, _index_labels(recipe, len(content))).astype(recipe["dtype"])
+            case "frame":
+                pandas = importlib.import_module("pandas")
+                dtypes = dict(recipe["dtype"])
+                rows = [dict(zip(dtypes, row, strict=True)) for row in content]
+                return pandas.DataFrame(rows, _index_labels(recipe, len(rows)), list(dtypes)).astype(dtypes)
+            case "array":
+                return importlib.import_module("numpy").array(content, dtype=recipe["dtype"])
+            case "pickle":
+                return pickling.decode(content)
+            case "joint":
+                if content not in self._joint_arguments:
+                    self._joint_arguments[content] = pickling.decode(content)
+                return self._joint_arguments[content][recipe["part"]]
+            case "deep":
+                return self._nest(content, recipe["core"], recipe["times"])
+            case "replay":
+                return self._replay(*content)
+        return _COLLECTION_BY_TAG[tag](content)
+
+    def _nest(self, layer: str, core: Any, times: int) -> Any:
+        nested = core
+
+        def fill_or_build(recipe: Tagged) -> Any:
+            return nested if "hole" in recipe else self.build(recipe)
+
+        for _ in range(times):
+            nested = json.loads(layer, object_hook=fill_or_build)
+        return nested
+
+
+def _index_labels(table: Tagged, length: int) -> list[int] | None:
+    """None asks pandas for its default index."""
+    return list(reversed(range(length))) if table.get("backwards") else None
+
+
+def recipe_of(value: Any) -> Recipe:
+    """Return a recipe for a value. For a value that has none, it raises whatever pickle does.
+
+    A pickle is the last resort, because the worker can neither vary nor simplify one.
+    """
     try:
-        recipe = _structure(value, set())
-    except (_Shared, RecursionError):
-        return _pickled(value)
-    level = [recipe]
-    for _ in range(_DEEPEST):
-        level = [
-            part
-            for each in level
-            if type(each) in (list, dict)
-            for part in (each.values() if type(each) is dict else each)
-        ]
-    return _pickled(value) if level else recipe
+        recipe = _recipe(value, set())
+    except (_SharedObject, RecursionError):
+        return _pickle_recipe(value)
+    if _is_nested_too_deeply(recipe):
+        return _pickle_recipe(value)
+    return recipe
 
 
-def with_sharing(arguments: dict[str, Any], pairs: list[Any]) -> list[list[Any]]:
-    """The input; and before it, if one argument is or holds another, a form of it that keeps them joined."""
-    mutable = {
-        name: value
-        for name, value in arguments.items()
-        if (isinstance(value, (list, dict, set)) or hasattr(value, "__dict__"))
-        and not (callable(value) or isinstance(value, enum.Enum))
-    }
-    joined: dict[str, Any] = {}
+def with_sharing(arguments: dict[str, Any], pairs: Pairs) -> list[Pairs]:
+    """Return the inputs that stand for a call, given its live `arguments` and their recipes.
+
+    Usually that is just `pairs`. But if one argument is or holds another, separate recipes would lose that. Then an
+    input in which those arguments are pickled together comes first.
+    """
     with contextlib.suppress(Exception):  # pickle raises whatever the value does
-        for name, value in mutable.items() if len(mutable) > 1 else ():
-            (pickler := _Pickler(io.BytesIO())).dump(value)
-            held = pickler.memo.copy()
-            if inner := {other: each for other, each in mutable.items() if other != name and id(each) in held}:
-                joined |= {name: value, **inner}
-        if joined:
-            data = base64.b64encode(_dumps(joined)).decode()
-            parts = {
-                name: {"joint": data, "part": name, "shown": f"<shared: {shown(each)}>"}
-                for name, each in joined.items()
+        sharing = _arguments_that_share(arguments)
+        if sharing:
+            pickled = pickling.encode(sharing)
+            joint = {
+                name: {"joint": pickled, "part": name, "shown": f"<shared: {shown(value)}>"}
+                for name, value in sharing.items()
             }
-            return [[[name, parts.get(name, recipe)] for name, recipe in pairs], pairs]
+            joint_pairs = [[name, joint.get(name, recipe)] for name, recipe in pairs]
+            return [joint_pairs, pairs]
     return [pairs]
 
 
-class _Shared(Exception):
-    """The value holds one object twice, which a tree cannot say."""
+def _arguments_that_share(arguments: dict[str, Any]) -> dict[str, Any]:
+    mutable = {name: value for name, value in arguments.items() if _is_mutable_data(value)}
+    if len(mutable) < 2:
+        return {}
+    sharing: dict[str, Any] = {}
+    for name, value in mutable.items():
+        within = pickling.objects_within(value)
+        for other_name, other in mutable.items():
+            if other_name != name and id(other) in within:
+                sharing[name] = value
+                sharing[other_name] = other
+    return sharing
 
 
-def _structure(value: Any, seen: set[int]) -> Any:
+def _is_mutable_data(value: Any) -> bool:
+    is_mutable = isinstance(value, (list, dict, set)) or hasattr(value, "__dict__")
+    return is_mutable and not callable(value) and not isinstance(value, enum.Enum)
+
+
+class _SharedObject(Exception):
+    """The value holds one object twice, which only a pickle can say."""
+
+
+def _recipe(value: Any, seen_ids: set[int]) -> Recipe:
+    """Return the recipe of a value, and add the ids of the mutable objects in it to `seen_ids`."""
     kind = type(value)
-    if value is None or kind in (bool, float, str) or (kind is int and value.bit_length() < _LONGEST_INT_BITS):
-        return value
+    if value is None or kind in (bool, float, str) or (kind is int and value.bit_length() < _MOST_INT_BITS):
+        return value  # type: ignore[no-any-return]
     if kind is bytes:
         return {"bytes": value.decode("latin-1")}
     if isinstance(value, enum.Enum) and value.name in kind.__members__:
         return {"name": f"{name_of(kind)}.{value.name}"}
-    if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)) and _lasts(value):
+    if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)) and pickling.has_lasting_name(value):
         return {"name": name_of(value)}
-    if (name := name_of(kind)) in _MADE:
-        return {"made": name, "with": [[part, _structure(getattr(value, part), seen)] for part in _MADE[name]]}
+    name = name_of(kind)
+    if name in _CONSTRUCTOR_ATTRIBUTES:
+        attributes = [(attribute, getattr(value, attribute)) for attribute in _CONSTRUCTOR_ATTRIBUTES[name]]
+        return {"made": name, "with": _named_recipes(attributes, seen_ids)}
+
     if kind not in (tuple, frozenset):
-        if id(value) in seen:
-            raise _Shared
-        seen.add(id(value))
+        if id(value) in seen_ids:
+            raise _SharedObject
+        seen_ids.add(id(value))
+
     if kind is list:
-        return [_structure(item, seen) for item in value]
+        return [_recipe(item, seen_ids) for item in value]
     if kind in (tuple, set, frozenset) or (kind is deque and value.maxlen is None):
-        return {kind.__name__: [_structure(item, seen) for item in value]}
+        return {kind.__name__: [_recipe(item, seen_ids) for item in value]}
     if kind is dict:
-        return {"dict": [[_structure(key, seen), _structure(item, seen)] for key, item in value.items()]}
-    if name in _CONVERTED:
-        return {"made": name, "with": [["value", _structure(_CONVERTED[name](value), set())]]}
+        return {"dict": [[_recipe(key, seen_ids), _recipe(item, seen_ids)] for key, item in value.items()]}
+    return _library_recipe(value, name) or _instance_recipe(value, name, seen_ids) or _pickle_recipe(value)
+
+
+def _named_recipes(parts: Iterable[tuple[str, Any]], seen_ids: set[int]) -> Pairs:
+    return [[name, _recipe(value, seen_ids)] for name, value in parts]
+
+
+def _library_recipe(value: Any, name: str) -> Tagged | None:
+    """Return the recipe of a value from the standard library, NumPy or pandas, if it has one of its own.
+
+    The parts are temporary copies, whose ids may be used again, so each starts with no ids seen.
+    """
+    kind = type(value)
+    if name in _CONSTRUCTOR_ARGUMENT:
+        return {"made": name, "with": [["value", _recipe(_CONSTRUCTOR_ARGUMENT[name](value), set())]]}
     if name == "collections:defaultdict":
-        parts = {"factory": value.default_factory, "value": dict(value)}
-        return {"made": name, "with": [[part, _structure(item, set())] for part, item in parts.items()]}
+        factory, items = _recipe(value.default_factory, set()), _recipe(dict(value), set())
+        return {"made": name, "with": [["factory", factory], ["value", items]]}
     if is_lazy(value) and kind is not types.GeneratorType:
-        with contextlib.suppress(Exception):  # it may hold anything
-            items = list(itertools.islice(pickle.loads(_dumps(value)), _MOST_ITEMS))
-            if len(items) < _MOST_ITEMS:
-                return {"iter": _structure(items, set())}
-    if kind.__module__.startswith("pandas") and (table := _table(value, sys.modules["pandas"])):
-        return table
-    if isinstance(value, tuple) and hasattr(value, "_fields") and is_importable(kind):
-        fields = zip(value._fields, value, strict=True)
-        return {"new": name_of(kind), "with": [[name, _structure(item, seen)] for name, item in fields]}
-    if (
-        kind is getattr(sys.modules.get("numpy"), "ndarray", None)
-        and value.dtype.kind in "biuf"
-        and value.size
-        and value.ndim
-    ):
-        return {"array": value.tolist(), "dtype": str(value.dtype)}
-    if _is_plain_class(kind):
-        state = value.__reduce_ex__(2)[2] or {}
-        state = {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else state
-        return {"object": name, "with": [[key, _structure(item, seen)] for key, item in state.items()]}
-    return _pickled(value)
+        return _iterator_recipe(value)
+    if kind.__module__.startswith("pandas"):
+        return _table_recipe(value)
+    if kind is getattr(sys.modules.get("numpy"), "ndarray", None):
+        holds_numbers = value.dtype.kind in "biuf"
+        if holds_numbers and value.size and value.ndim:
+            return {"array": value.tolist(), "dtype": str(value.dtype)}
+    return None
 
 
-def _table(value: Any, pandas: Any) -> dict[str, Any] | None:
-    if type(value) not in (pandas.DataFrame, pandas.Series) or not value.index.equals(pandas.RangeIndex(len(value))):
+def _iterator_recipe(iterator: Any) -> Tagged | None:
+    """It reads a copy, since the call that is being recorded still needs the iterator."""
+    with contextlib.suppress(Exception):  # it may hold anything
+        copy = pickling.decode(pickling.encode(iterator))
+        items = list(itertools.islice(copy, _MOST_ITERATOR_ITEMS))
+        if len(items) < _MOST_ITERATOR_ITEMS:
+            return {"iter": _recipe(items, set())}
+    return None
+
+
+def _table_recipe(table: Any) -> Tagged | None:
+    """Return the recipe of a frame or an unnamed series, if it has the default index and holds only scalars."""
+    pandas = sys.modules["pandas"]
+    if type(table) not in (pandas.DataFrame, pandas.Series) or not table.index.equals(pandas.RangeIndex(len(table))):
         return None
-    frame = value if value.ndim == 2 else value.to_frame("")
+    is_series = table.ndim == 1
+    frame = table.to_frame("") if is_series else table
     dtypes = [[name, str(dtype)] for name, dtype in frame.dtypes.items()]
-    timed = (
-        each.astype("int64") if re.fullmatch(r"\w+64\[\w+\]", str(each.dtype)) else each for _, each in frame.items()
-    )
-    columns = [each.tolist() for each in timed]
-    if any(type(each) not in (bool, int, float, str, type(None)) for each in itertools.chain(frame.columns, *columns)):
+    columns = []
+    for _, column in frame.items():
+        if _PANDAS_TIME_DTYPE.fullmatch(str(column.dtype)):
+            column = column.astype("int64")
+        columns.append(column.tolist())
+
+    labels_and_cells = itertools.chain(frame.columns, *columns)
+    if any(type(item) not in (bool, int, float, str, type(None)) for item in labels_and_cells):
         return None
-    if value.ndim == 1:
-        return None if value.name else {"series": columns[0], "dtype": dtypes[0][1]}
+    if is_series:
+        return None if table.name else {"series": columns[0], "dtype": dtypes[0][1]}
     return {"frame": [{"tuple": list(row)} for row in zip(*columns, strict=True)], "dtype": dtypes}
 
 
-def is_lazy(value: Any) -> bool:
-    """Whether a value is an iterator and nothing more, unlike a file or a user's class with `__next__`."""
-    return isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools", "collections")
+def _instance_recipe(value: Any, name: str, seen_ids: set[int]) -> Tagged | None:
+    """Return the recipe of a named tuple, or of an object that is no more than its attributes."""
+    kind = type(value)
+    if isinstance(value, tuple) and hasattr(value, "_fields") and is_importable(kind):
+        return {"new": name, "with": _named_recipes(zip(value._fields, value, strict=True), seen_ids)}
+    if _is_plain_class(kind):
+        state = value.__reduce_ex__(2)[2] or {}
+        if isinstance(state, tuple):
+            state = merged_pickle_state(state)
+        return {"object": name, "with": _named_recipes(state.items(), seen_ids)}
+    return None
 
 
 def _is_plain_class(kind: Any) -> bool:
-    """Whether an instance is no more than its attributes."""
-    custom = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
+    """Return whether a class is importable, and leaves both allocation and pickling to `object`."""
+    pickle_hooks = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
     return (
         kind.__new__ is object.__new__
         and kind.__module__ != "builtins"
-        and not any(vars(base).get(name) for base in kind.__mro__[:-1] for name in custom)
+        and not any(vars(base).get(hook) for base in kind.__mro__[:-1] for hook in pickle_hooks)
         and is_importable(kind)
     )
 
 
-def _pickled(value: Any) -> dict[str, str]:
-    return {"pickle": base64.b64encode(_dumps(value)).decode(), "shown": shown(value)}
+def _pickle_recipe(value: Any) -> Tagged:
+    return {"pickle": pickling.encode(value), "shown": shown(value)}
 
 
-class _Pickler(pickle.Pickler):
-    """Also takes lambdas and local functions, as code. The same interpreter will read it back."""
-
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, types.ModuleType):
-            return importlib.import_module, (value.__name__,)
-        if type(value) is not types.FunctionType or _lasts(value):
-            return NotImplemented
-        used = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
-        cells = [each.cell_contents for each in value.__closure__ or ()]
-        return _function, (marshal.dumps(value.__code__, 2), used, value.__defaults__, value.__kwdefaults__, cells)
-
-
-def _dumps(value: Any) -> bytes:
-    _Pickler(stream := io.BytesIO()).dump(value)
-    return stream.getvalue()
-
-
-def _names(code: types.CodeType) -> list[str]:
-    return [
-        *code.co_names,
-        *(name for each in code.co_consts if isinstance(each, types.CodeType) for name in _names(each)),
-    ]
-
-
-def _function(code: bytes, used: dict[str, Any], defaults: Any, keywords: Any, cells: list[Any]) -> Any:
-    made = types.FunctionType(marshal.loads(code), used, None, defaults, tuple(map(types.CellType, cells)))
-    made.__kwdefaults__ = keywords
-    return made
-
-
-def _lasts(thing: Any) -> bool:
-    """Whether its name will mean the same in another process, as that of a script's or a test's own would not."""
-    return is_importable(thing) and not re.search(r"^__main__$|(^|\.)(conf)?tests?(_|\.|$)|_test$", thing.__module__)
-
-
-def shown(value: Any) -> str:
-    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))[:200]
-
-
-def name_of(thing: Any) -> str:
-    return f"{thing.__module__}:{thing.__qualname__}"
-
-
-def is_importable(thing: Any) -> bool:
-    return _namesake(thing) is thing
-
-
-def is_impostor(kind: type) -> bool:
-    return isinstance(found := _namesake(kind), type) and found is not kind
-
-
-def _namesake(thing: Any) -> Any:
-    with contextlib.suppress(AttributeError):
-        return _look_up(name_of(thing)) if thing.__module__ in sys.modules else None
-
-
-def _look_up(name: str) -> Any:
-    module, _, path = name.partition(":")
-    return functools.reduce(getattr, path.split("."), sys.modules.get(module) or importlib.import_module(module))
+def _is_nested_too_deeply(recipe: Recipe) -> bool:
+    level: list[Any] = [recipe]
+    for _ in range(_MOST_JSON_LEVELS):
+        below: list[Any] = []
+        for part in level:
+            if type(part) is list:
+                below += part
+            elif type(part) is dict:
+                below += part.values()
+        level = below
+    return bool(level)

@@ -1,12 +1,4 @@
-"""Writes values as plain trees, so that another process can compare them without running their code.
-
-None, booleans, floats, text and 64-bit integers stand for themselves. Anything else is `[form, type, parts]`:
-
-    seq     items in order                  map      keys and values in turn
-    set     items, sorted                   text     one string that says it all
-    object  attribute names and values      alias    the number of an object that was met before
-    opaque  a value that cannot be looked into, and so cannot be compared
-"""
+"""Writes values as trees (see `formats`), so that they can be compared without running their code."""
 
 import array
 import collections
@@ -19,29 +11,35 @@ import re
 import sys
 import time
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..effects.reach import closure_of
-from . import databases, handles
-from .recipes import is_importable, is_impostor, is_lazy, name_of, shown
+from .connections import is_connection
+from .formats import Node, Tree
+from .handles import handle_parts
+from .introspection import closure_of, is_importable, is_lazy, is_shadowed, merged_pickle_state, name_of, shown
+from .pandas_objects import pandas_parts, pandas_type_name
 
-_PLAIN = frozenset({type(None), bool, float, str})
-_WORD = 1 << 63
-_DEEPEST = 120
+_SCALAR_TYPES = frozenset({type(None), bool, float, str})
+_INT64_LIMIT = 1 << 63
+_MOST_DECIMAL_BITS = 4096  # Python refuses to write a very long integer in decimal
+_TOP_LEVELS = 120
+_MOST_ARRAYS_CHECKED = 4
 _DICT_VIEWS: tuple[type[Any], ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_MAPPING_TYPES = (dict, collections.Counter, collections.OrderedDict, types.MappingProxyType)
+_DEFINITION_TYPES = (type, types.FunctionType, types.BuiltinFunctionType)
+
+# Loggers and handlers are written by name alone, since it is what gets logged that counts.
 _LOGGING_PACKAGES = ("logging", "loguru", "structlog")
-"""Their objects go by name, since it is what is logged that counts."""
-_LOGGING_DATA = ("LogRecord", "LoggerAdapter")
-_NAMED = (type, types.FunctionType, types.BuiltinFunctionType)
+_LOGGING_DATA_CLASSES = ("LogRecord", "LoggerAdapter")
 
 
 class TooLarge(Exception):
-    """A value has more objects than its writer was to look at."""
+    """A value holds more objects than the writer's `most_objects`."""
 
 
 class IteratorContents:
-    """What an iterator gave, up to `depth` items, and the exception that ended it."""
+    """The first `depth` items of an iterator, and the exception that ended it, if one did."""
 
     def __init__(self, iterator: Iterator[Any], depth: int) -> None:
         self.items: list[Any] = []
@@ -55,224 +53,274 @@ class IteratorContents:
 
 
 class Writer:
-    """Writes several values under one numbering, which shows the mutable objects that they share.
+    """Writes values as trees.
 
-    Iterators are read up to `depth` items, and `draining` counts the seconds that it takes: that is work put off.
-    `opaque` names the types that it could not look into, and `code` those of the local functions and classes that it
-    met, of which it sees what they hold but not what they do. Of a collection beyond `longest`, it writes the length.
+    It numbers the mutable objects that it meets, and writes one that it meets again as an alias. So trees from one
+    writer show which objects their values share, as when a function returns its argument rather than a copy.
+
+    Iterators are read up to `depth` items, and not at all if that is 0. It raises `TooLarge` after `most_objects`
+    objects. Of a collection with more than `longest` items, it writes only the length.
     """
 
     def __init__(self, depth: int, most_objects: int = sys.maxsize, longest: int | None = None) -> None:
-        self._longest = longest
         self.opaque: list[str] = []
+        """The names of the types that it could not look into."""
         self.code: list[str] = []
+        """A "function" or "class" for each local one that it met. A tree shows what those hold, not what they do."""
         self.connections: list[Any] = []
-        self._objects_left = most_objects
+        """The SQLite connections that it met."""
+        self.mutable: list[Any] = []
+        """The objects that it numbered. They are kept because an id is unique only while its object lives."""
         self.cut_short = False
+        """Whether an iterator may have had more than `depth` items."""
         self.draining = 0.0
+        """The seconds spent reading iterators. That is work which the call put off, so it counts as the call's."""
         self._depth = depth
-        self._room = sys.maxsize
-        self._arrays: dict[int, list[Any]] = {}
-        self._numbers: dict[int, int] = {}
-        self.mutable: list[Any] = []  # an id is unique only while its object lives
+        self._longest = longest
+        self._objects_left = most_objects
+        self._levels_left = sys.maxsize
+        self._numbers_by_id: dict[int, int] = {}
+        self._arrays_by_base: dict[int, list[Any]] = {}
 
-    def top(self, value: Any) -> Any:
-        """For a value that may be nested beyond what can be written: down to `_DEEPEST` only."""
-        self._room = _DEEPEST
+    def top(self, value: Any) -> Tree:
+        """Return the tree of a value's top levels only. Use it where the whole might overflow the stack."""
+        self._levels_left = _TOP_LEVELS
         try:
             return self.tree(value)
         finally:
-            self._room = sys.maxsize
+            self._levels_left = sys.maxsize
 
-    def tree(self, value: Any) -> Any:
+    def tree(self, value: Any) -> Tree:
+        """Return the tree of a value."""
         kind: type = type(value)
-        if kind in _PLAIN or (kind is int and -_WORD <= value < _WORD):
-            return value
-        name = _name(kind)
-        if kind is tuple and self._room and self._longest is None and _are_plain(value):
-            return ["seq", name, list(value)]
-        if kind is int:
-            return ["text", name, hex(value) if value.bit_length() > 4096 else str(value)]
-        if kind is complex:
-            return ["seq", name, [value.real, value.imag]]
-        if kind in (bytes, range, slice) or isinstance(value, enum.Enum):
-            return ["text", name, repr(value)]
-        if isinstance(value, _NAMED) and is_importable(value):
-            return ["text", "name", name_of(value)]
-        if isinstance(value, types.ModuleType):
-            return ["text", "module", value.__name__]
-        if str(kind.__module__).partition(".")[0] in _LOGGING_PACKAGES and kind.__name__ not in _LOGGING_DATA:
-            return ["text", name, f"<{kind.__name__} {getattr(value, '__dict__', {}).get('name', '')}>"]
+        if kind in _SCALAR_TYPES or (kind is int and -_INT64_LIMIT <= value < _INT64_LIMIT):
+            return value  # type: ignore[no-any-return]
+        name = _type_name(kind)
+        if kind is tuple and self._levels_left and self._longest is None and _are_scalars(value):
+            return ["seq", name, list(value)]  # a short cut for the rows of a table
+        leaf = _leaf_node(value, kind, name)
+        if leaf is not None:
+            return leaf
+
         self._objects_left -= 1
         if self._objects_left < 0:
             raise TooLarge
-        if id(value) in self._numbers:
-            return ["alias", name, self._numbers[id(value)]]
+        if id(value) in self._numbers_by_id:
+            return ["alias", name, self._numbers_by_id[id(value)]]
         if not _is_immutable(value):
-            self._numbers[id(value)] = len(self._numbers)
+            self._numbers_by_id[id(value)] = len(self._numbers_by_id)
             self.mutable.append(value)
-        if not self._room:
+
+        if not self._levels_left:
             return ["text", name, "..."]
-        self._room -= 1
+        self._levels_left -= 1
         tree = self._composite(value, name)
-        self._room += 1
+        self._levels_left += 1
         return tree
 
-    def _trees(self, items: Any) -> list[Any]:
-        items = list(items)
+    def _trees(self, values: Iterable[Any]) -> list[Tree]:
+        items = list(values)
         kinds = set(map(type, items))
-        if kinds <= _PLAIN or (kinds == {int} and min(items) >= -_WORD and max(items) < _WORD):
-            return list(items)
+        if kinds <= _SCALAR_TYPES:
+            return items
+        if kinds == {int} and min(items) >= -_INT64_LIMIT and max(items) < _INT64_LIMIT:
+            return items
         return [self.tree(item) for item in items]
 
-    def _composite(self, value: Any, name: str) -> Any:
-        kind = type(value)
-        if self._longest is not None and (length := _length(value)) > self._longest:
-            return ["text", name, f"{length:,} items"]
-        if kind in (list, tuple) or isinstance(value, _DICT_VIEWS):
-            return ["seq", name, self._trees(value)]
-        if kind in (dict, collections.Counter, collections.OrderedDict, types.MappingProxyType):
-            return ["map", name, self._trees(itertools.chain.from_iterable(value.items()))]
-        if kind in (set, frozenset):
-            # Each item is written apart, as its number would otherwise depend on the set's order.
-            return ["set", name, sorted((self._apart(item) for item in value), key=json.dumps)]
-        numpy = sys.modules.get("numpy")
-        if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic)):
-            name += f"[{value.dtype}]{list(value.shape)}{' (a view)' * self._shares_memory(value, numpy)}"
-            name += " (read-only)" * (kind is numpy.ndarray and not value.flags.writeable)
-            return ["seq", name, self._trees(value.ravel().tolist())]
-        if kind.__module__.startswith("pandas") and (parts := _pandas_parts(value, sys.modules["pandas"])):
-            return ["object", name, [each for key, part in parts for each in (key, self._apart(part))]]
-        if kind is types.FunctionType or isinstance(value, type):
-            self.code.append("function" if kind is types.FunctionType else "class")
-            return self._object(name, [("", value.__name__), *_held_by(value).items()])
-        if kind.__name__ == "ThreadPoolExecutor":  # which of its threads have started is its own affair
-            return self._object(name, [("max_workers", value._max_workers), ("is_shut_down", value._shutdown)])
-        if kind is re.Match:
-            return ["seq", name, self._trees((value.re.pattern, value.string, value.regs))]
-        if kind is IteratorContents:
-            self.cut_short |= len(value.items) == self._depth
-            ending = [["text", "raises", type(value.error).__qualname__]] if value.error else []
-            return ["seq", "iterator", self._trees(value.items) + ending]
-        if self._depth and is_lazy(value):
-            began = time.perf_counter()
-            drained = IteratorContents(value, self._depth)
-            self.draining += time.perf_counter() - began
-            return self.tree(drained)
-        return self._reduced(value, name)
-
-    def _shares_memory(self, array: Any, numpy: Any) -> bool:
-        """Whether writing to it would change an array that was met before."""
-        kin = self._arrays.setdefault(id(array if array.base is None else array.base), [])
-        kin.append(array)
-        return any(numpy.shares_memory(array, each) for each in kin[:-1][:4])
-
-    def _apart(self, item: Any) -> Any:
-        if type(item) in _PLAIN:
-            return item
+    def _unnumbered_tree(self, value: Any) -> Tree:
+        """Return a value's tree from a new writer, so that it neither uses nor changes this one's numbering."""
+        if type(value) in _SCALAR_TYPES:
+            return value  # type: ignore[no-any-return]
         writer = Writer(self._depth)
-        tree = writer.tree(item)
+        tree = writer.tree(value)
         self.opaque += writer.opaque
         self.code += writer.code
         return tree
 
-    def _reduced(self, value: Any, name: str) -> Any:
-        """Look into an object as pickle would."""
+    def _composite(self, value: Any, name: str) -> Tree:
+        """Return the tree of a value that holds other values."""
+        kind = type(value)
+        if self._longest is not None and _known_length(value) > self._longest:
+            return ["text", name, f"{_known_length(value):,} items"]
+
+        if kind in (list, tuple) or isinstance(value, _DICT_VIEWS):
+            return ["seq", name, self._trees(value)]
+        if kind in _MAPPING_TYPES:
+            return ["map", name, self._trees(itertools.chain.from_iterable(value.items()))]
+        if kind in (set, frozenset):
+            # The numbers of its items would depend on the set's order.
+            return ["set", name, sorted(map(self._unnumbered_tree, value), key=json.dumps)]
+
+        numpy = sys.modules.get("numpy")
+        if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic)):
+            return self._numpy_node(value, name, numpy)
+        if kind.__module__.startswith("pandas") and (parts := pandas_parts(value)):
+            return self._pandas_node(name, parts)
+
+        if kind is types.FunctionType:
+            self.code.append("function")
+            return self._object_node(name, [("", value.__name__), *_held_by_function(value).items()])
+        if isinstance(value, type):
+            self.code.append("class")
+            return self._object_node(name, [("", value.__name__)])
+        if kind.__name__ == "ThreadPoolExecutor":  # which of its threads have started is a matter of chance
+            return self._object_node(name, [("max_workers", value._max_workers), ("is_shut_down", value._shutdown)])
+        if kind is re.Match:
+            return ["seq", name, self._trees((value.re.pattern, value.string, value.regs))]
+
+        if kind is IteratorContents:
+            return self._iterator_node(value)
+        if self._depth and is_lazy(value):
+            began = time.perf_counter()
+            contents = IteratorContents(value, self._depth)
+            self.draining += time.perf_counter() - began
+            return self.tree(contents)
+        return self._node_by_pickle_protocol(value, name)
+
+    def _numpy_node(self, value: Any, name: str, numpy: Any) -> Node:
+        """The items are written flat. All else that a caller could notice goes into the type's name."""
+        name += f"[{value.dtype}]{list(value.shape)}"
+        if self._overlaps_earlier_array(value, numpy):
+            name += " (a view)"
+        if type(value) is numpy.ndarray and not value.flags.writeable:
+            name += " (read-only)"
+        return ["seq", name, self._trees(value.ravel().tolist())]
+
+    def _overlaps_earlier_array(self, value: Any, numpy: Any) -> bool:
+        """Note an array, and return whether writing to it would change one that was met before."""
+        base = value if value.base is None else value.base
+        with_same_base = self._arrays_by_base.setdefault(id(base), [])
+        earlier = with_same_base[:_MOST_ARRAYS_CHECKED]
+        with_same_base.append(value)
+        return any(numpy.shares_memory(value, other) for other in earlier)
+
+    def _pandas_node(self, name: str, parts: list[tuple[str, Any]]) -> Node:
+        alternating: list[Tree] = []
+        for label, part in parts:
+            alternating += [label, self._unnumbered_tree(part)]
+        return ["object", name, alternating]
+
+    def _iterator_node(self, contents: IteratorContents) -> Node:
+        if len(contents.items) == self._depth:
+            self.cut_short = True
+        items = self._trees(contents.items)
+        if contents.error:
+            items.append(["text", "raises", type(contents.error).__qualname__])
+        return ["seq", "iterator", items]
+
+    def _node_by_pickle_protocol(self, value: Any, name: str) -> Node:
+        """Ask the object what it is made of, as pickle would."""
         try:
-            reduce = copyreg.dispatch_table.get(type(value))
-            reduced: Any = reduce(value) if reduce else value.__reduce_ex__(2)
+            reducer = copyreg.dispatch_table.get(type(value))
+            reduced: Any = reducer(value) if reducer else value.__reduce_ex__(2)
             if isinstance(reduced, str):
                 return ["text", name, reduced]
-            _, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
+            _, arguments, state, list_items, dict_items = (*reduced, None, None, None)[:5]
         except (RecursionError, MemoryError):
             raise
         except Exception:  # noqa: BLE001 - the user's code
-            return self._handle(value, name)
-        if isinstance(state, tuple) and len(state) == 2 and isinstance(state[1], dict):
-            state = {**(state[0] or {}), **state[1]}  # attributes, and slots
-        plain: Any = object.__new__
-        if type(value).__new__ is plain and hasattr(value, "__dict__"):
-            state = {**vars(value), **state} if isinstance(state, dict) else (vars(value), state)
-        fields = sorted(state.items(), key=lambda pair: str(pair[0])) if isinstance(state, dict) else []
-        unnamed = [each for each in arguments or () if each is not type(value)]
-        unnamed += [] if state is None or isinstance(state, dict) else [state]
-        unnamed += [list(each) for each in (items, pairs) if each is not None]
-        return self._object(name, [("", each) for each in unnamed] + fields)
+            return self._unpicklable_node(value, name)
 
-    def _handle(self, value: Any, name: str) -> Any:
+        state = _whole_state(value, state)
+        unnamed = [argument for argument in arguments or () if argument is not type(value)]
+        attributes = []
+        if isinstance(state, dict):
+            attributes = sorted(state.items(), key=lambda pair: str(pair[0]))
+        elif state is not None:
+            unnamed.append(state)
+        for items in (list_items, dict_items):
+            if items is not None:
+                unnamed.append(list(items))
+        return self._object_node(name, [("", part) for part in unnamed] + attributes)
+
+    def _unpicklable_node(self, value: Any, name: str) -> Node:
         try:
-            parts = handles.parts_of(value)
+            parts = handle_parts(value)
         except Exception:  # noqa: BLE001 - it may be the user's own kind of file
             parts = None
         if parts is None:
             self.opaque.append(type(value).__name__)
             return ["opaque", name, shown(value)]
-        if databases.is_connection(value):
+        if is_connection(value):
             self.connections.append(value)
-        return self._object(name, list(parts.items()))
+        return self._object_node(name, list(parts.items()))
 
-    def _object(self, name: str, parts: list[tuple[Any, Any]]) -> Any:
-        return ["object", name, [part for key, item in parts for part in (str(key), self.tree(item))]]
-
-
-def _are_plain(row: tuple[Any, ...]) -> bool:
-    """A short cut for the rows of a table."""
-    return all(type(each) in _PLAIN or (type(each) is int and -_WORD <= each < _WORD) for each in row)
+    def _object_node(self, name: str, parts: list[tuple[Any, Any]]) -> Node:
+        alternating: list[Tree] = []
+        for label, part in parts:
+            alternating += [str(label), self.tree(part)]
+        return ["object", name, alternating]
 
 
-def _length(value: Any) -> int:
-    """Asks no code of the user's."""
+def _are_scalars(row: tuple[Any, ...]) -> bool:
+    return all(
+        type(item) in _SCALAR_TYPES or (type(item) is int and -_INT64_LIMIT <= item < _INT64_LIMIT) for item in row
+    )
+
+
+def _leaf_node(value: Any, kind: type, name: str) -> Node | None:
+    """Return the node of a value that needs no looking into, or None for any other."""
+    if kind is int:
+        return ["text", name, hex(value) if value.bit_length() > _MOST_DECIMAL_BITS else str(value)]
+    if kind is complex:
+        return ["seq", name, [value.real, value.imag]]
+    if kind in (bytes, range, slice) or isinstance(value, enum.Enum):
+        return ["text", name, repr(value)]
+    if isinstance(value, _DEFINITION_TYPES) and is_importable(value):
+        return ["text", "name", name_of(value)]
+    if isinstance(value, types.ModuleType):
+        return ["text", "module", value.__name__]
+    package = str(kind.__module__).partition(".")[0]
+    if package in _LOGGING_PACKAGES and kind.__name__ not in _LOGGING_DATA_CLASSES:
+        logger_name = getattr(value, "__dict__", {}).get("name", "")
+        return ["text", name, f"<{kind.__name__} {logger_name}>"]
+    return None
+
+
+def _whole_state(value: Any, state: Any) -> Any:
+    """Return the state that pickle found, with any attributes that the class's own `__getstate__` left out."""
+    if isinstance(state, tuple) and len(state) == 2 and isinstance(state[1], dict):
+        state = merged_pickle_state(state)
+    default_new: Any = object.__new__
+    if type(value).__new__ is not default_new or not hasattr(value, "__dict__"):
+        return state
+    if isinstance(state, dict):
+        return {**vars(value), **state}
+    return (vars(value), state)
+
+
+def _known_length(value: Any) -> int:
+    """Return the length of a standard collection or array without running the user's code, or else 0."""
     for kind in (list, tuple, dict, set, frozenset, collections.deque, bytearray, array.array):
         if issubclass(type(value), kind):
             return int(kind.__len__(value))
-    if type(value).__module__.partition(".")[0] in ("numpy", "pandas"):
-        return int(getattr(value, "size", 0)) if hasattr(value, "shape") else 0
+    if type(value).__module__.partition(".")[0] in ("numpy", "pandas") and hasattr(value, "shape"):
+        return int(getattr(value, "size", 0))
     return 0
 
 
-def _held_by(code: Any) -> dict[str, Any]:
-    """A function that was rebuilt from a recipe has globals of its own, which are then part of it."""
-    if isinstance(code, type):
-        return {}
-    own_globals = {} if "__name__" in code.__globals__ else code.__globals__
-    held = {**own_globals, **closure_of(code), **vars(code), "defaults": code.__defaults__}
+def _held_by_function(function: types.FunctionType) -> dict[str, Any]:
+    """Return a local function's captured variables, attributes and defaults.
+
+    One that was built from a recipe has globals of its own rather than a module's, and those are part of it too.
+    """
+    own_globals = {} if "__name__" in function.__globals__ else function.__globals__
+    held = {**own_globals, **closure_of(function), **vars(function), "defaults": function.__defaults__}
     return {name: value for name, value in held.items() if not name.startswith("__")}
 
 
 @functools.cache
-def _name(kind: type) -> str:
+def _type_name(kind: type) -> str:
+    if kind.__module__.startswith("pandas") and (family := pandas_type_name(kind)):
+        return family
     name = kind.__qualname__ if kind.__module__ == "builtins" else name_of(kind)
-    if kind.__module__.startswith("pandas") and issubclass(kind, sys.modules["pandas"].Index):
-        return "pandas:Index"  # a range of labels is as good as a list of them
-    if kind.__module__.startswith("pandas") and issubclass(kind, sys.modules["pandas"].api.extensions.ExtensionArray):
-        return "pandas:Column"  # its dtype says the rest
-    return f"{name} (another class of that name)" if is_impostor(kind) else name
-
-
-def _pandas_parts(value: Any, pandas: Any) -> list[tuple[str, Any]]:
-    """Labels, types and values, without the layout in memory, which differs between equal frames.
-
-    The type of an empty index is left out too: it has no labels, and pandas gives it one by accident.
-    """
-    if isinstance(value, pandas.DataFrame):
-        columns = [(str(name), column.array) for name, column in value.items()]
-        return [*columns, ("index", value.index), ("columns", value.columns), *_if_any("attrs", value.attrs)]
-    if isinstance(value, pandas.Series):
-        return [("", value.array), ("index", value.index), ("name", value.name), *_if_any("attrs", value.attrs)]
-    if isinstance(value, pandas.Index):
-        return [("", value.tolist()), ("names", list(value.names)), ("dtype", str(value.dtype) if len(value) else None)]
-    if isinstance(value, pandas.api.extensions.ExtensionArray):
-        categories = [("categories", value.categories), ("ordered", value.ordered)] if hasattr(value, "codes") else []
-        return [("dtype", str(value.dtype)), ("", pandas.Series(value).tolist()), *categories]
-    return []
-
-
-def _if_any(name: str, part: Any) -> list[tuple[str, Any]]:
-    return [(name, part)] if part else []
+    if is_shadowed(kind):
+        return f"{name} (another class of that name)"
+    return name
 
 
 def _is_immutable(value: Any) -> bool:
-    """Sharing such a value makes no difference that a caller should rely on."""
+    """Return whether a value cannot change, so that no caller should mind whether it is shared or copied."""
     kind = type(value)
     return (
         isinstance(value, (tuple, frozenset, str, int, float))

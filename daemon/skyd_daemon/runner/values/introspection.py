@@ -1,0 +1,67 @@
+"""Names and classifies live objects, for both recipes and trees."""
+
+import contextlib
+import functools
+import importlib
+import re
+import sys
+import types
+from collections.abc import Iterator
+from typing import Any
+
+_LONGEST_REPR = 200
+
+
+def shown(value: Any) -> str:
+    """Return the start of a value's repr, without memory addresses."""
+    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))[:_LONGEST_REPR]
+
+
+def name_of(definition: Any) -> str:
+    """Return the full name of a class or function, as `module:Qualified.name`."""
+    return f"{definition.__module__}:{definition.__qualname__}"
+
+
+def look_up(full_name: str) -> Any:
+    """Return what `module:Qualified.name` refers to, importing the module if need be."""
+    module_name, _, path = full_name.partition(":")
+    module = sys.modules.get(module_name) or importlib.import_module(module_name)
+    return functools.reduce(getattr, path.split("."), module)
+
+
+def is_importable(definition: Any) -> bool:
+    """Return whether the name of a class or function leads back to it. That of a lambda or local class does not."""
+    return _found_under_name_of(definition) is definition
+
+
+def is_shadowed(kind: type) -> bool:
+    """Return whether the name of a class leads to a different class."""
+    found = _found_under_name_of(kind)
+    return isinstance(found, type) and found is not kind
+
+
+def _found_under_name_of(definition: Any) -> Any:
+    with contextlib.suppress(AttributeError):
+        if definition.__module__ in sys.modules:
+            return look_up(name_of(definition))
+    return None
+
+
+def is_lazy(value: Any) -> bool:
+    """Return whether a value is an iterator and nothing more, unlike a file or a user's class with `__next__`."""
+    return isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools", "collections")
+
+
+def closure_of(function: types.FunctionType) -> dict[str, Any]:
+    """Return the variables that a function has captured, by name."""
+    variables = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # the variable has no value yet
+            variables[name] = cell.cell_contents
+    variables.pop("__class__", None)
+    return variables
+
+
+def merged_pickle_state(state: tuple[Any, ...]) -> dict[str, Any]:
+    """Join the two halves in which pickle gives the state of an object with slots: its `__dict__`, and the slots."""
+    return {**(state[0] or {}), **state[1]}
