@@ -6,12 +6,15 @@ rest of the daemon need not ask which of them it has.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar, Protocol
 
 from skyd_daemon.candidate import Overlay
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.judge.corpus.build import GeneratorAuthor
 from skyd_daemon.problems.base import CallBack, Form, OpenProblem
+from skyd_daemon.problems.portable import PathMap
+from skyd_daemon.problems.remote import Assignment
 from skyd_daemon.secrets.project import SecretSources
 from skyd_protocol.errors import Refused
 from skyd_protocol.records import Candidate, Edit, ProblemInfo
@@ -101,3 +104,12 @@ class ProblemKind(Protocol):
 
     async def export_test(self, ref: str, options: OpenOptions) -> str:
         """A pytest file that pins the behaviour that was checked."""
+
+    async def for_cluster(self) -> ProblemSpec:
+        """The spec without what only this machine knows, such as where its links lead."""
+
+    def paths_to_send(self) -> list[Path]:
+        """The files and folders that a cluster's workers need a copy of. This blocks."""
+
+    def on_worker(self, assignment: Assignment, paths: PathMap) -> Assignment:
+        """The assignment of this spec, pointed at a worker's copy of its files."""

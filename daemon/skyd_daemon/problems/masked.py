@@ -28,6 +28,8 @@ _CASE = "    (lambda: "
 
 @dataclass(frozen=True)
 class MaskedProblem:
+    """An `OpenProblem` that wraps another, and masks all that comes out of it."""
+
     inner: OpenProblem
     prompt_context: PromptContext
     secrets: ProjectSecrets
@@ -60,8 +62,8 @@ class MaskedProblem:
 
     async def score_starting_points(self) -> list[StartingPoint]:
         async with _errors_masked(self.secrets):
-            floor = await self.inner.score_starting_points()
-        return [StartingPoint(each.code, await self._masked(each.scored)) for each in floor]
+            points = await self.inner.score_starting_points()
+        return [StartingPoint(point.code, await self._masked(point.scored)) for point in points]
 
     async def admit(self, reply: ReplyCode) -> CandidateCode:
         async with _errors_masked(self.secrets):
@@ -92,7 +94,7 @@ class MaskedProblem:
 
 @contextlib.asynccontextmanager
 async def opening_masked(secrets: ProjectSecrets) -> AsyncIterator[None]:
-    """For a block that opens a problem. The secrets are read meanwhile, as in a large project both take seconds."""
+    """Mask the errors of a block that opens a problem, and read the secrets meanwhile, as both can take seconds."""
     task = asyncio.create_task(secrets.mask())
     try:
         async with _errors_masked(secrets):
@@ -112,6 +114,8 @@ async def _errors_masked(secrets: ProjectSecrets) -> AsyncIterator[None]:
 
 
 def masked_author(author: GeneratorAuthor, secrets: ProjectSecrets) -> GeneratorAuthor:
+    """An author who is shown no secrets."""
+
     async def ask(request: GeneratorRequest) -> str | None:
         masked = await secrets.masked(request)
         return await author(dataclasses.replace(masked, name=request.name, source=request.source))
@@ -135,14 +139,15 @@ def _mask_error(error: Exception, mask: Mask) -> None:
 
 
 def _masked_result(scored: Scored, mask: Mask) -> Scored:
-    """The artifacts are JSON, and are named by their hash."""
-    texts, artifacts = [], scored.evaluation.artifacts
+    """The evaluation names its artifacts by their hash, which changes when they are masked."""
+    texts = []
+    artifacts_hash = scored.evaluation.artifacts
     for text in scored.texts:
         if hash_of(text) == scored.evaluation.artifacts:
-            texts.append(json.dumps(mask.record(json.loads(text))))
-            artifacts = hash_of(texts[-1])
+            masked_text = json.dumps(mask.record(json.loads(text)))
+            artifacts_hash = hash_of(masked_text)
         else:
-            texts.append(mask.text(text))
-    return Scored(
-        replace(mask.record(scored.evaluation), artifacts=artifacts, files=scored.evaluation.files), tuple(texts)
-    )
+            masked_text = mask.text(text)
+        texts.append(masked_text)
+    evaluation = replace(mask.record(scored.evaluation), artifacts=artifacts_hash, files=scored.evaluation.files)
+    return Scored(evaluation, tuple(texts))

@@ -1,4 +1,4 @@
-"""Evaluates programs on a cluster: what the daemon asks of its liaison, and the executor that asks it."""
+"""Evaluates candidates on a cluster: the requests to the cluster service, and the executor that makes them."""
 
 import asyncio
 import contextlib
@@ -17,11 +17,9 @@ from skyd_protocol.specs import ProblemSpec
 # A stop must not wait for a cluster that has frozen.
 _RELEASE_SECONDS = 1
 
-ASTRAY = "A worker has the project under another path. Name its files from the working folder, or from `__file__`."
-
 
 class Assignment(Struct, frozen=True):
-    """All that a worker needs to open a problem, but for its files."""
+    """All that a worker needs to open a problem, except its files."""
 
     cluster: str
     spec: ProblemSpec
@@ -30,42 +28,49 @@ class Assignment(Struct, frozen=True):
 
 
 class Ready(Struct, frozen=True):
-    """What loading a problem's scoring code showed: what contains it, and the user's files that it rests on."""
+    """What loading a problem's scoring code showed."""
 
     sandbox: str
     files: list[str]
+    """The user's files that it imports."""
     notes: tuple[str, ...]
     slots: int = 0
+    """How many evaluations the cluster can run at once."""
 
 
 class Assign(ServiceRequest[Ready], frozen=True):
-    """Take a copy of the problem's files, and open it on one worker. Later calls name it by `key`."""
+    """Take a copy of the problem's files, and open it on one worker. Later requests name it by `key`."""
 
     key: str
     assignment: Assignment
 
 
 class Evaluate(ServiceRequest[Scored | None], frozen=True):
-    """None means that the key is unknown, since the liaison has been started afresh. `calls` are steering's."""
+    """Score a candidate. The reply is None if the service has restarted, and so no longer knows the key."""
 
     key: str
-    program: CandidateCode
+    code: CandidateCode
     holdout: bool
-    calls: tuple[str, ...]
+    added_calls: tuple[str, ...]
 
 
 class Release(ServiceRequest[None], frozen=True):
+    """Close the problem on every worker."""
+
     key: str
 
 
 class Remote:
+    """The `Executor` for a cluster."""
+
     def __init__(self, cluster_service: Service, assignment: Assignment) -> None:
-        self._cluster_service = cluster_service
-        self._assign = Assign(uuid.uuid4().hex, assignment)
+        self._service = cluster_service
+        self._assignment = assignment
+        self._key = uuid.uuid4().hex
 
     async def open(self) -> Ready:
         try:
-            return await self._cluster_service.call(self._assign)
+            return await self._service.call(Assign(self._key, self._assignment))
         except BaseException:
             await self.aclose()
             raise
@@ -73,16 +78,21 @@ class Remote:
     async def evaluate(self, code: CandidateCode, holdout: bool = False, calls: tuple[str, ...] = ()) -> Scored:
         try:
             while True:
-                key = self._assign.key
-                if scored := await self._cluster_service.call(Evaluate(key, code, holdout, calls)):
-                    # The worker has read its own copies of the data, under paths of its own.
+                key = self._key
+                scored = await self._service.call(Evaluate(key, code, holdout, calls))
+                if scored:
+                    # The worker has read its own copies of the data, under paths that mean nothing here.
                     return Scored(replace(scored.evaluation, files={}), scored.texts)
-                if key == self._assign.key:  # the files are read afresh, so no worker may go on with the old ones
-                    self._assign = Assign(uuid.uuid4().hex, self._assign.assignment)
-                await self._cluster_service.call(self._assign)
+                await self._assign_again(key)
         except SkydError as error:
             raise NeedsUser(error) from error
 
     async def aclose(self) -> None:
         with contextlib.suppress(SkydError, TimeoutError):
-            await asyncio.wait_for(self._cluster_service.call(Release(self._assign.key)), _RELEASE_SECONDS)
+            await asyncio.wait_for(self._service.call(Release(self._key)), _RELEASE_SECONDS)
+
+    async def _assign_again(self, lost_key: str) -> None:
+        """The files are read afresh, so they get a new key, and no worker goes on with the old ones."""
+        if self._key == lost_key:  # or another evaluation has seen to it
+            self._key = uuid.uuid4().hex
+        await self._service.call(Assign(self._key, self._assignment))

@@ -11,10 +11,10 @@ from skyd_protocol.errors import ClusterDown
 def _load() -> service.Handlers:
     if not importlib.util.find_spec("distributed"):
         return dict.fromkeys((Assign, Evaluate, Release), _refuse)
-    from skyd_daemon.cluster.service.dispatch import Dispatches
+    from skyd_daemon.cluster.service.dispatch import Dispatcher
 
-    dispatches = Dispatches()
-    return {Assign: dispatches.assign, Evaluate: dispatches.evaluate, Release: dispatches.release}
+    dispatcher = Dispatcher()
+    return {Assign: dispatcher.assign, Evaluate: dispatcher.evaluate, Release: dispatcher.release}
 
 
 def _refuse(_: object) -> NoReturn:

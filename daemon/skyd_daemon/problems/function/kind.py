@@ -10,14 +10,17 @@ from msgspec.structs import replace
 
 from skyd_daemon.candidate import Overlay
 from skyd_daemon.execution.machine import Machine
+from skyd_daemon.judge.project import Project
 from skyd_daemon.problems.base import Form, OpenProblem
 from skyd_daemon.problems.function import accept, export_test, staleness
 from skyd_daemon.problems.function.problem import FunctionProblem
-from skyd_daemon.problems.function.target import Target
+from skyd_daemon.problems.function.target import Target, named_test_files
 from skyd_daemon.problems.kind import AcceptRequest, OpenOptions
+from skyd_daemon.problems.portable import PathMap, folder_to_send, python_on_worker
+from skyd_daemon.problems.remote import Assignment
 from skyd_daemon.secrets.project import SecretSources
 from skyd_protocol.records import Edit, ProblemInfo
-from skyd_protocol.specs import FunctionSpec, Isolation, ProblemSpec, SearchSpec
+from skyd_protocol.specs import FunctionSpec, Isolation, ProblemSpec, SearchSpec, Tests
 
 
 @dataclass(frozen=True)
@@ -71,3 +74,28 @@ class FunctionKind:
         """The search's own seed gives the inputs that it had."""
         async with contextlib.aclosing(await FunctionProblem.open(self.spec, options)) as problem:
             return await export_test.write_test(problem.opened)
+
+    async def for_cluster(self) -> ProblemSpec:
+        return replace(self.spec, path=str(Path(self.spec.path).resolve()))
+
+    def paths_to_send(self) -> list[Path]:
+        path = Path(self.spec.path)
+        project = Project.around(path, relative_imports=False)
+        return [folder_to_send(project.root, path.parent), *named_test_files(self.spec)]
+
+    def on_worker(self, assignment: Assignment, paths: PathMap) -> Assignment:
+        spec = replace(
+            self.spec,
+            path=paths.to_worker(self.spec.path),
+            python=python_on_worker(self.spec.python),
+            tests=tuple(_tests_on_worker(tests, paths) for tests in self.spec.tests),
+        )
+        return replace(assignment, spec=spec)
+
+
+def _tests_on_worker(tests: Tests, paths: PathMap) -> Tests:
+    return Tests(
+        paths=tuple(map(paths.to_worker, tests.paths)),
+        command=paths.to_worker(tests.command) if tests.command else None,
+        folder=paths.copied_folder(tests.folder),
+    )

@@ -1,7 +1,6 @@
 """Gets a function ready to be judged: starts its two runners in their sandbox, and builds its corpus."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -13,7 +12,7 @@ from skyd_daemon.judge.corpus.project_tests import ProjectTests
 from skyd_daemon.judge.judge import Judge
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.version import FunctionVersion
-from skyd_daemon.problems.function.target import Target
+from skyd_daemon.problems.function.target import Target, named_test_files
 from skyd_protocol.specs import FunctionSpec
 
 
@@ -61,6 +60,5 @@ async def open_function(
 async def _make_sandbox(target: Target, machine: Machine) -> Sandbox:
     """It shows the project, and any tests that the user named outside it."""
     spec = target.spec
-    test_files = [Path(path.partition("::")[0]) for tests in spec.tests for path in tests.paths]
     python = await interpreter.probe(spec.python)
-    return await machine.sandboxes.make(spec.sandbox, python, [target.project.root, *test_files])
+    return await machine.sandboxes.make(spec.sandbox, python, [target.project.root, *named_test_files(spec)])

@@ -49,6 +49,11 @@ class Target:
         return await self.candidate(rewrite.source, rewrite.fingerprint, rewrite.notes)
 
 
+def named_test_files(spec: FunctionSpec) -> list[Path]:
+    """The files and folders of the tests that the user named, which may lie outside the project."""
+    return [Path(test_id.partition("::")[0]) for tests in spec.tests for test_id in tests.paths]
+
+
 def _validate(spec: FunctionSpec) -> None:
     if (spec.name is None) == (spec.line is None):
         raise InvalidParams("Pick the function by its name or by a line, and not by both.")

@@ -19,19 +19,20 @@ from skyd_protocol.specs import AnyProgramSpec
 
 
 async def score(spec: AnyProgramSpec, machine: Machine, variables: Mapping[str, str], call_back: CallBack) -> Score:
-    async def opening() -> OpenProblem:
-        program = await open_program(spec, machine, variables, call_back)
-        return program if spec.seed is None else replace(program, baseline=None)
+    async def open_problem() -> OpenProblem:
+        problem = await open_program(spec, machine, variables, call_back)
+        return problem if spec.seed is None else replace(problem, baseline=None)
 
     secrets = ProjectSecrets(ProgramKind(spec).secret_sources, machine.scanner, variables)
-    async with contextlib.aclosing(await MaskedProblem.open(opening, secrets)) as problem:
+    async with contextlib.aclosing(await MaskedProblem.open(open_problem, secrets)) as problem:
         try:
-            floor = await problem.score_starting_points()
-        except NeedsUser as error:
-            raise error.error from None
-    if not floor:
+            starting_points = await problem.score_starting_points()
+        except NeedsUser as needs_user:
+            raise needs_user.error from None
+    if not starting_points:
         raise InvalidParams(f"{problem.info.name} has no baseline to score. Give a seed too.")
-    result, texts = floor[0].scored.evaluation, floor[0].scored.texts
-    artifacts = json.loads(texts[0]) if texts else {}
-    notes = (*problem.prompt_context.notes, *scoring.explained(result))
-    return Score(result.score, problem.info.metric, result.error, result.metrics, artifacts, notes)
+    scored = starting_points[0].scored
+    evaluation = scored.evaluation
+    artifacts = json.loads(scored.texts[0]) if scored.texts else {}
+    notes = (*problem.prompt_context.notes, *scoring.explained(evaluation))
+    return Score(evaluation.score, problem.info.metric, evaluation.error, evaluation.metrics, artifacts, notes)

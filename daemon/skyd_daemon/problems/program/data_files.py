@@ -1,11 +1,11 @@
-"""Finds the data on which a program's score depends, so that a search can tell when that has changed."""
+"""Finds the data that a program's score depends on, so that a search can tell when it changes. All of it blocks."""
 
 import contextlib
 import glob
 import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from skyd_daemon.execution.sandbox import Sandbox
@@ -19,35 +19,44 @@ _NOT_DATA = re.compile(r"/\.cache/|/\.[^/]*$|(secrets?|credentials?|/token)\.\w+
 _TICK_SECONDS = 0.02
 
 
-def named_in(code: Iterable[Path], folder: Path) -> list[Path]:
-    """The folder's files that the scoring code names. Another program, or a library in C, may be what reads them."""
-    named = {Path(name) for each in code for name in _FILE_NAME.findall(each.read_text("utf-8", "replace"))}
-    # A path may have been joined from parts, so it is sought one folder down too.
-    places = [folder, *map(Path, glob.glob(os.path.join(glob.escape(str(folder)), "*", "")))]
-    found = (place / name for name in sorted(named) for place in places if name.suffix != ".py")
-    return list(dict.fromkeys(each.resolve() for each in found if os.path.isfile(each)))[:_MOST_FILES]
+def named_in(scripts: Iterable[Path], folder: Path) -> list[Path]:
+    """The folder's files that these scripts name. Another program, or a library in C, may read them unseen."""
+    names: set[Path] = set()
+    for script in scripts:
+        names.update(map(Path, _FILE_NAME.findall(script.read_text("utf-8", "replace"))))
+    # A path may have been joined from parts, so each name is sought one folder down too.
+    subfolders = glob.glob(os.path.join(glob.escape(str(folder)), "*", ""))
+    places = [folder, *map(Path, subfolders)]
+    guesses = [place / name for name in sorted(names) if name.suffix != ".py" for place in places]
+    existing = [path.resolve() for path in guesses if os.path.isfile(path)]
+    return list(dict.fromkeys(existing))[:_MOST_FILES]
 
 
 def within(paths: Iterable[Path]) -> list[Path]:
-    """The first thousand files among these, and in those that are folders."""
-    found = (each for path in paths for each in (path, *path.rglob("*")) if each.is_file())
-    return list(itertools.islice(found, _MOST_FILES))
+    """The first thousand files among these paths, and in those that are folders."""
+    return list(itertools.islice(_files_within(paths), _MOST_FILES))
+
+
+def _files_within(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in paths:
+        yield from filter(Path.is_file, itertools.chain([path], path.rglob("*")))
 
 
 class DataFiles:
-    """`known` are those that every evaluation is taken to read."""
+    """The data of one problem."""
 
     def __init__(self, sandbox: Sandbox, known: Iterable[Path]) -> None:
         self._sandbox = sandbox
-        # Where the scoring code may write, a file that it names may be its output.
-        self.known = [each for each in known if not sandbox.may_write(each)]
+        self.known = [path for path in known if not sandbox.may_write(path)]
+        """The files that every evaluation is taken to read. One that the scoring code may write could be its output."""
         self._outputs: set[Path] = set()
 
     def hashes(self, opened: Iterable[str], since: float) -> dict[str, str]:
-        """For an evaluation that began at this Unix time. What it has written itself is no data. It blocks."""
-        paths = [each for each in (*self.known, *map(Path, opened)) if not _NOT_DATA.search(str(each))]
+        """The hashes of the data of an evaluation that began at this Unix time. What it wrote itself is no data."""
+        paths = [path for path in (*self.known, *map(Path, opened)) if not _NOT_DATA.search(str(path))]
         for path in filter(self._sandbox.may_write, paths):
             with contextlib.suppress(OSError):
                 if path.stat().st_mtime >= since - _TICK_SECONDS:
                     self._outputs.add(path)
-        return files.hashes([each for each in paths if each not in self._outputs][:_MOST_FILES])
+        inputs = [path for path in paths if path not in self._outputs]
+        return files.hashes(inputs[:_MOST_FILES])

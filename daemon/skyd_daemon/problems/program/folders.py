@@ -47,18 +47,18 @@ class _Manifest(Struct):
 
 @dataclass(frozen=True)
 class Layout:
-    """How a solution is run and scored. With no `run`, the `score` command runs the solution itself.
-
-    Commands may hold `{python}`, `{solution}` and `{result}`. Only the scorer may read `private`, and only holdout
-    runs may read `holdout_inputs`.
-    """
+    """How a solution is run and scored. Commands may hold `{python}`, `{solution}` and `{result}`."""
 
     run: tuple[str, ...] | None = ("{python}", "{solution}")
+    """None if the `score` command runs the solution itself."""
     score: tuple[str, ...] = ()
     links: dict[str, str] = field(default_factory=dict)
+    """The links in a solution's working folder, by their names."""
     time_limit: float | None = None
     private: tuple[Path, ...] = ()
+    """What only the scorer may read."""
     holdout_inputs: tuple[Path, ...] = ()
+    """What only holdout runs may read."""
 
     @property
     def scripts(self) -> list[Path]:
@@ -73,7 +73,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Folder:
-    """`baseline` is a score, or a solution's source. `ignored` holds the manifest's keys that skyd does not use."""
+    """A problem folder, as it has been read."""
 
     path: Path
     name: str
@@ -83,14 +83,17 @@ class Folder:
     layout: Layout
     holdout: bool
     baseline: float | str | None
+    """A score, or a solution's source."""
     noise: Noise
     files: dict[str, str]
+    """The files of its scoring code, with their hashes."""
     ignored: list[str]
+    """The keys of its `problem.yaml` that skyd does not use."""
 
     @property
     def data(self) -> list[Path]:
         """What its commands may read. Any other file in its folder may be a log that grows meanwhile."""
-        folders = [Path(each) for each in self.layout.links.values() if each != str(self.path)]
+        folders = [Path(target) for target in self.layout.links.values() if target != str(self.path)]
         given = data_files.within([*folders, *self.layout.private, *self.layout.holdout_inputs])
         return [*given, *data_files.named_in(map(Path, self.files), self.path)]
 
@@ -113,7 +116,7 @@ def read(name_or_path: str) -> Folder:
 
 
 def _find(name_or_path: str) -> Path:
-    bundled = sorted(each.parent.name for each in _BUNDLED.glob("*/problem.yaml"))
+    bundled = sorted(manifest.parent.name for manifest in _BUNDLED.glob("*/problem.yaml"))
     if name_or_path in bundled:
         return _BUNDLED / name_or_path
     if not Path(name_or_path).is_absolute():
@@ -125,16 +128,20 @@ def _find(name_or_path: str) -> Path:
 
 def _with_targets(paths: list[Path]) -> tuple[Path, ...]:
     """Hiding a folder of links would hide nothing, so what they point to is added."""
-    links = (each for path in paths for each in path.rglob("*") if each.is_symlink() and each.exists())
-    return *paths, *(real for real in map(Path.resolve, links) if not any(map(real.is_relative_to, paths)))
+    targets: list[Path] = []
+    for path in paths:
+        targets += [link.resolve() for link in path.rglob("*") if link.is_symlink() and link.exists()]
+    outside = [target for target in targets if not any(target.is_relative_to(path) for path in paths)]
+    return *paths, *outside
 
 
 class _Reader:
     def __init__(self, path: Path, document: Document) -> None:
         self._path = path
         self._document = document
-        found = document.convert(_Manifest)
-        self._manifest, self._ignored = found.value, found.unknown
+        converted = document.convert(_Manifest)
+        self._manifest = converted.value
+        self._ignored = converted.unknown
 
     def folder(self) -> Folder:
         path, manifest = self._path, self._manifest
@@ -144,42 +151,46 @@ class _Reader:
         noise = manifest.evaluation or _Evaluation()
         layout = self._layout()
         return Folder(
-            path,
-            manifest.problem_id or path.name,
-            manifest.metric,
-            manifest.higher_is_better,
-            "\n\n".join(text.strip() for text in texts),
-            layout,
-            manifest.holdout,
-            self._baseline(),
-            Noise(noise.n_replicates, noise.min_improvement, noise.noise_k),
-            files.hashes(self._scoring_files(layout)),
-            self._ignored,
+            path=path,
+            name=manifest.problem_id or path.name,
+            metric=manifest.metric,
+            higher_is_better=manifest.higher_is_better,
+            description="\n\n".join(text.strip() for text in texts),
+            layout=layout,
+            holdout=manifest.holdout,
+            baseline=self._baseline(),
+            noise=Noise(noise.n_replicates, noise.min_improvement, noise.noise_k),
+            files=files.hashes(self._scoring_files(layout)),
+            ignored=self._ignored,
         )
 
     def _scoring_files(self, layout: Layout) -> list[Path]:
         """What the manifest names, and the code beside it."""
-        folders = {self._path, *(each.parent for each in layout.scripts)}
-        code = [each for folder in folders for each in folder.iterdir() if each.suffix in (".py", ".sh")]
-        found = {self._path / "problem.yaml", *layout.scripts, *code, *layout.private, *layout.holdout_inputs}
-        return sorted(each for each in found if each.is_file() and each.stat().st_size <= _LARGEST_HASHED_BYTES)
+        paths = {self._path / "problem.yaml", *layout.scripts, *layout.private, *layout.holdout_inputs}
+        for folder in {self._path, *(script.parent for script in layout.scripts)}:
+            paths.update(path for path in folder.iterdir() if path.suffix in (".py", ".sh"))
+        return sorted(path for path in paths if path.is_file() and path.stat().st_size <= _LARGEST_HASHED_BYTES)
 
     def _layout(self) -> Layout:
         manifest = self._manifest
         data = self._existing("data_dir", manifest.data_dir) if manifest.data_dir else self._path / "data"
         links = {"problem": str(self._path), "data": str(data if data.is_dir() else self._path)}
-        hidden = [
-            _with_targets([self._existing(key, name) for name in ([names] if isinstance(names, str) else names)])
-            for key, names in (("private", manifest.private), ("holdout_inputs", manifest.holdout_inputs))
-        ]
-        if manifest.score is None:
-            if manifest.private:
-                raise self._document.error(
-                    "private", "it needs `score:`, as a verifier's solution reads all that it can"
-                )
-            return Layout(None, self._command("verifier", manifest.verifier), links, manifest.time_limit_s, *hidden)
-        run = self._command("run", manifest.run) if manifest.run else Layout.run
-        return Layout(run, self._command("score", manifest.score), links, manifest.time_limit_s, *hidden)
+        private = self._hidden_paths("private", manifest.private)
+        holdout_inputs = self._hidden_paths("holdout_inputs", manifest.holdout_inputs)
+        if manifest.score is not None:
+            run = self._command("run", manifest.run) if manifest.run else Layout.run
+            score = self._command("score", manifest.score)
+        elif manifest.private:
+            raise self._document.error("private", "it needs `score:`, as a verifier's solution reads all that it can")
+        else:
+            run = None
+            score = self._command("verifier", manifest.verifier)
+        return Layout(run, score, links, manifest.time_limit_s, private, holdout_inputs)
+
+    def _hidden_paths(self, key: str, names: str | list[str]) -> tuple[Path, ...]:
+        if isinstance(names, str):
+            names = [names]
+        return _with_targets([self._existing(key, name) for name in names])
 
     def _baseline(self) -> float | str | None:
         manifest = self._manifest
@@ -197,17 +208,17 @@ class _Reader:
 
     def _command(self, key: str, command: str | list[str]) -> tuple[str, ...]:
         """Scripts go by their real paths, which a solution cannot replace as it could a link in its folder."""
-        if isinstance(command, str) or len(command) == 1:
-            script = self._existing(key, command if isinstance(command, str) else command[0])
-            if script.suffix == ".py":
-                return "{python}", str(script)
-            if script.suffix == ".sh" and b"\r\n" in script.read_bytes():
-                raise self._document.error(
-                    key, f"{script.name} has CRLF line ends, which no shell runs. Save it with LF"
-                )
-            # An archive or a checkout often loses the executable bit.
-            return (str(script),) if os.access(script, os.X_OK) or script.suffix != ".sh" else ("bash", str(script))
-        return tuple(str(self._path / word) if os.path.isfile(self._path / word) else word for word in command)
+        words = [command] if isinstance(command, str) else command
+        if len(words) > 1:
+            return tuple(str(self._path / word) if os.path.isfile(self._path / word) else word for word in words)
+        script = self._existing(key, words[0])
+        if script.suffix == ".py":
+            return "{python}", str(script)
+        if script.suffix == ".sh" and b"\r\n" in script.read_bytes():
+            raise self._document.error(key, f"{script.name} has CRLF line ends, which no shell runs. Save it with LF")
+        if script.suffix == ".sh" and not os.access(script, os.X_OK):
+            return "bash", str(script)  # an archive or a checkout often loses the executable bit
+        return (str(script),)
 
     def _existing(self, key: str, name: str) -> Path:
         if not (self._path / name).exists():

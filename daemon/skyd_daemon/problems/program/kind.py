@@ -13,8 +13,11 @@ from skyd_daemon.execution.machine import Machine
 from skyd_daemon.problems.base import Form, OpenProblem
 from skyd_daemon.problems.files import changed_files, scoring_changed
 from skyd_daemon.problems.kind import AcceptRequest, OpenOptions
+from skyd_daemon.problems.portable import PathMap
+from skyd_daemon.problems.program import portable
 from skyd_daemon.problems.program.problem import solution_files
 from skyd_daemon.problems.program.setup import open_program
+from skyd_daemon.problems.remote import Assignment
 from skyd_daemon.secrets.project import SecretSources
 from skyd_protocol.errors import InvalidParams, Refused
 from skyd_protocol.records import Edit, ProblemInfo
@@ -81,3 +84,12 @@ class ProgramKind:
 
     async def export_test(self, ref: str, options: OpenOptions) -> str:
         raise Refused(f"{ref} is not about a function, so it has no behaviour to pin. Its evaluator is its test.")
+
+    async def for_cluster(self) -> ProblemSpec:
+        return await portable.resolved(self.spec)
+
+    def paths_to_send(self) -> list[Path]:
+        return portable.paths_to_send(self.spec)
+
+    def on_worker(self, assignment: Assignment, paths: PathMap) -> Assignment:
+        return portable.on_worker(self.spec, assignment, paths)

@@ -1,4 +1,4 @@
-"""Evaluates programs on this machine: measures each replicate, and makes one storable result of them."""
+"""Evaluates programs on this machine: runs each replicate, and makes one storable result of them."""
 
 import asyncio
 import json
@@ -6,7 +6,7 @@ import math
 import statistics
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from skyd_daemon.candidate import CandidateCode
@@ -27,61 +27,73 @@ class LocalExecutor:
     data: DataFiles | None = None
 
     async def evaluate(self, code: CandidateCode, holdout: bool = False) -> Scored:
-        """One failed replicate fails the trial."""
-        measures: list[ReplicateResult] = []
+        """One failed replicate fails the evaluation."""
+        results: list[ReplicateResult] = []
         async with self.scorers.borrow() as scorer:
-            began, began_on_wall = time.monotonic(), time.time()
-            while len(measures) < self.replicates and all(each.score is not None for each in measures):
-                measures.append(await scorer.measure(code, len(measures), holdout))
+            began, began_unix_time = time.monotonic(), time.time()
+            for replicate in range(self.replicates):
+                results.append(await scorer.measure(code, replicate, holdout))
+                if results[-1].score is None:
+                    break
             seconds = time.monotonic() - began
-        reads = {path for each in measures for path in each.reads}
-        files = {}
+        reads = sorted({path for result in results for path in result.reads})
+        data_hashes = {}
         if self.data and (reads or self.data.known):
-            files = await asyncio.to_thread(self.data.hashes, sorted(reads), began_on_wall)
-        return self._scored(measures, seconds, " ".join(code.notes), files)
+            data_hashes = await asyncio.to_thread(self.data.hashes, reads, began_unix_time)
+        return _combine(results, seconds, " ".join(code.notes), data_hashes)
 
     async def aclose(self) -> None:
         await self.scorers.close()
 
-    def _scored(self, measures: Sequence[ReplicateResult], seconds: float, note: str, files: dict[str, str]) -> Scored:
-        """The `note` goes where the next prompt shows it."""
-        scores = [each.score for each in measures if each.score is not None]
-        passed = len(scores) == len(measures)
-        shown = measures[scores.index(statistics.median_low(scores))] if passed else measures[-1]
-        if note:
-            shown = replace(
-                shown, error=shown.error and f"{note} {shown.error}", artifacts={**shown.artifacts, "note": note}
-            )
-        artifacts = json.dumps(self._storable(shown.artifacts, _LONGEST_ARTIFACT))
-        evaluation = Evaluation(
-            shown.status,
-            statistics.median(scores) if passed else None,
-            error=shown.error and self._clean(shown.error[:_LONGEST_METRIC]),
-            metrics=self._storable(shown.metrics, _LONGEST_METRIC),
-            replicates=tuple(scores),
-            artifacts=hash_of(artifacts) if shown.artifacts else None,
-            seconds=seconds,
-            mean_of=tuple(map(self._clean, shown.mean_of)),
-            files={path: digest for path, digest in files.items() if self._clean(path) == path},
-        )
-        return Scored(evaluation, (artifacts,) if shown.artifacts else ())
 
-    def _storable(self, values: Mapping[str, Any], longest: int) -> dict[str, Any]:
-        """A value too long to keep becomes the start of its text."""
-        cleaned = {name: (value, str(value)) for name, value in self._clean(dict(values)).items()}
-        return {name: value if len(text) <= longest else text[:longest] for name, (value, text) in cleaned.items()}
+def _combine(results: Sequence[ReplicateResult], seconds: float, note: str, data_hashes: dict[str, str]) -> Scored:
+    """The score is the median. The metrics and artifacts are those of the median replicate, or of the failed one."""
+    scores = [result.score for result in results if result.score is not None]
+    if len(scores) == len(results):
+        score, shown = statistics.median(scores), results[scores.index(statistics.median_low(scores))]
+    else:
+        score, shown = None, results[-1]
 
-    def _clean(self, value: Any) -> Any:
-        """Within the wire's value model, which has no lone surrogates."""
-        match value:
-            case dict():
-                return {self._clean(name): self._clean(item) for name, item in value.items()}
-            case list():
-                return list(map(self._clean, value))
-            case str():
-                return value.encode("utf-8", "replace").decode()
-            case float() if not math.isfinite(value):
-                return str(value)
-            case int() if abs(value) >= 2**63:
-                return str(value)
-        return value
+    error, artifacts = shown.error, dict(shown.artifacts)
+    if note:  # the next prompt shows both
+        artifacts["note"] = note
+        if error:
+            error = f"{note} {error}"
+    artifacts_text = json.dumps(_clipped(artifacts, _LONGEST_ARTIFACT))
+    evaluation = Evaluation(
+        shown.status,
+        score,
+        error=_storable(error[:_LONGEST_METRIC]) if error else error,
+        metrics=_clipped(shown.metrics, _LONGEST_METRIC),
+        replicates=tuple(scores),
+        artifacts=hash_of(artifacts_text) if artifacts else None,
+        seconds=seconds,
+        mean_of=tuple(map(_storable, shown.mean_of)),
+        files={path: digest for path, digest in data_hashes.items() if _storable(path) == path},
+    )
+    return Scored(evaluation, (artifacts_text,) if artifacts else ())
+
+
+def _clipped(values: Mapping[str, Any], longest: int) -> dict[str, Any]:
+    """The values in storable form. One that is too long to keep becomes the start of its text."""
+    clipped = {}
+    for name, value in _storable(dict(values)).items():
+        text = str(value)
+        clipped[name] = value if len(text) <= longest else text[:longest]
+    return clipped
+
+
+def _storable(value: Any) -> Any:
+    """The value without what the wire cannot carry: lone surrogates, infinite floats and huge integers."""
+    match value:
+        case dict():
+            return {_storable(name): _storable(item) for name, item in value.items()}
+        case list():
+            return [_storable(item) for item in value]
+        case str():
+            return value.encode("utf-8", "replace").decode()
+        case float() if not math.isfinite(value):
+            return str(value)
+        case int() if abs(value) >= 2**63:
+            return str(value)
+    return value

@@ -1,4 +1,4 @@
-"""A program under a user's evaluator, as a problem for the search loop."""
+"""A program under a user's evaluator, as an open problem for the search loop."""
 
 import asyncio
 import json
@@ -14,67 +14,53 @@ from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import Executor, PromptContext, ReplyCode, Scored, StartingPoint
 from skyd_daemon.problems.files import changed_files, scoring_changed
 from skyd_daemon.problems.program import blocks
-from skyd_daemon.problems.remote import ASTRAY
+from skyd_daemon.problems.program.hints import hint
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.records import Evaluation, Operator, Parameter, ProblemInfo, Status, Value, hash_of
-from skyd_protocol.specs import AnyProgramSpec, Isolation, ProgramSpec
+from skyd_protocol.specs import AnyProgramSpec, ProgramSpec
 
-_DENIED = re.compile(r".*(Read-only file system|Permission denied|Operation not permitted).*")
-_DEFINED = re.compile(r"^(?:(?:def|class|fn|func|function) (\w+)|(\w+) ?=)", re.MULTILINE)
-_UNSET = re.compile(r"KeyError: '([A-Z][A-Z0-9_]+)'.*environ")
-_MISSING = re.compile(r"No module named ('[^']+')")
+_DEFINITION = re.compile(r"^(?:(?:def|class|fn|func|function) (\w+)|(\w+) ?=)", re.MULTILINE)
+_LONGEST_QUOTED_LINE = 100
 
 
 @dataclass(frozen=True)
 class ProgramProblem:
-    """`baseline` is a score or a source."""
-
     info: ProblemInfo
     prompt_context: PromptContext
     scope: str
     definition: AnyProgramSpec
     baseline: float | str | None
+    """A score, or a solution's source."""
     executor: Executor
 
     async def score_starting_points(self) -> list[StartingPoint]:
-        """Where the problem has no baseline of its own, the seed is the baseline."""
-        floor: list[StartingPoint] = []
-        for given in (self.baseline, self.definition.seed):
-            operator = Operator.SEED if floor else Operator.BASELINE
-            if isinstance(given, str):
-                try:
-                    program = await self.admit(ReplyCode([given]))
-                except Unusable as error:
-                    raise BadProblem(f"The seed cannot be used. {error}") from error
-                floor.append(StartingPoint(program, await self.evaluate(program)))
-                if fix := hint(floor[-1].scored.evaluation.error or "", self.definition):
-                    raise BadProblem(f"The {operator} cannot be scored: {fix}")
-            elif given is not None and math.isfinite(given):
-                floor.append(StartingPoint(None, Scored(Evaluation(Status.PASSING, float(given)))))
-        return floor
+        """The baseline and then the seed. Where the problem has no baseline of its own, the seed is the baseline."""
+        points = []
+        if isinstance(self.baseline, str):
+            points.append(await self._score_given(self.baseline, Operator.BASELINE))
+        elif self.baseline is not None and math.isfinite(self.baseline):
+            points.append(StartingPoint(None, Scored(Evaluation(Status.PASSING, float(self.baseline)))))
+        if self.definition.seed is not None:
+            points.append(await self._score_given(self.definition.seed, Operator.SEED if points else Operator.BASELINE))
+        return points
 
     async def admit(self, reply: ReplyCode) -> CandidateCode:
         """Of several blocks, some may show the old code, how to use the new, or the parameters."""
-        declarations = {block: found for block in reply.blocks[1:] if (found := _declaration(block))}
-        code = [block for block in reply.blocks if block not in declarations]
-        new = [block for block in code if block.strip() != reply.parent.strip()] or code
-        own = [block for place, block in enumerate(new) if not _only_uses(block, new[:place])]
-        chosen = max(own, key=lambda block: (blocks.START in block, len(block)))
-        source = blocks.enforced(reply.parent, chosen)
-        notes = () if source == chosen else _outside_blocks(chosen, source, reply.is_edit)
-        if len(source) > self.definition.max_length:
-            raise Unusable(
-                f"The program has {len(source):,} characters, over the limit of {self.definition.max_length:,}."
-            )
-        declared: Mapping[str, Parameter] = reply.parameters
-        for found in declarations.values():
-            declared = parameters.declared(found)
-        declared = parameters.located(declared, source, blocks.editable(source))
-        # One that the program no longer mentions has nothing to tune.
-        declared = {name: each for name, each in declared.items() if each.span or name in source}
-        apart = {name: each for name, each in declared.items() if not each.span}
-        fingerprint = hash_of(source + parameters.as_file(apart, {}))
-        return replace(await self.restore(source, declared), fingerprint=fingerprint, notes=notes)
+        declarations = _declarations(reply.blocks[1:])
+        program = _choose_program([block for block in reply.blocks if block not in declarations], reply.parent)
+        source = blocks.enforced(reply.parent, program)
+        notes = () if source == program else _notes_on_changes_outside_blocks(program, source, reply.is_edit)
+        limit = self.definition.max_length
+        if len(source) > limit:
+            raise Unusable(f"The program has {len(source):,} characters, over the limit of {limit:,}.")
+
+        declared = reply.parameters
+        for declaration in declarations.values():
+            declared = parameters.declared(declaration)
+        tunable = _tunable(declared, source)
+        outside_source = {name: parameter for name, parameter in tunable.items() if not parameter.span}
+        fingerprint = hash_of(source + parameters.as_file(outside_source, {}))
+        return replace(await self.restore(source, tunable), fingerprint=fingerprint, notes=notes)
 
     async def restore(
         self, source: str, parameters: Mapping[str, Parameter] = {}, values: Mapping[str, Value] = {}
@@ -93,49 +79,72 @@ class ProgramProblem:
     async def aclose(self) -> None:
         await self.executor.aclose()
 
+    async def _score_given(self, source: str, operator: Operator) -> StartingPoint:
+        """It may fail, since a search can mend it, but not for a reason that no candidate could mend."""
+        try:
+            code = await self.admit(ReplyCode([source]))
+        except Unusable as error:
+            raise BadProblem(f"The seed cannot be used. {error}") from error
+        scored = await self.evaluate(code)
+        if cause := hint(scored.evaluation.error or "", self.definition):
+            raise BadProblem(f"The {operator} cannot be scored: {cause}")
+        return StartingPoint(code, scored)
+
 
 def solution_files(spec: ProgramSpec, source: str) -> Overlay:
     return {f"solution{spec.suffix}": source}
 
 
-def hint(error: str, spec: ProgramSpec) -> str | None:
-    """The cause and the fix, if an error comes from where the code runs rather than from the code."""
-    if ASTRAY in error:
-        return " ".join(error.split())
-    if missing := _MISSING.search(error):
-        python = spec.host.python or "skyd's Python"
-        return f"it imports {missing[1]}, which {python} lacks. Install it there, or name another with --python."
-    if unset := _UNSET.search(error):
-        return f"it reads the variable {unset[1]}. Set it, and if it is a secret, pass it with --env {unset[1]}."
-    if spec.host.sandbox is not Isolation.OFF and (denied := _DENIED.search(error)):
-        return f"{denied[0].strip().rstrip('.')}. It runs in a sandbox: see --allow-write PATH and --sandbox."
-    return None
+def _choose_program(code_blocks: Sequence[str], parent: str) -> str:
+    """The block that is the new program: one with evolve markers if any has them, and of those the longest."""
+    new_blocks = [block for block in code_blocks if block.strip() != parent.strip()] or code_blocks
+    programs = [block for index, block in enumerate(new_blocks) if not _is_usage_example(block, new_blocks[:index])]
+    return max(programs, key=lambda block: (blocks.START in block, len(block)))
 
 
-def _outside_blocks(offered: str, kept: str, is_edit: bool) -> tuple[str, ...]:
-    """What the model must be told of its changes outside the evolve blocks. Edits apply together or not at all."""
-    added, removed = blocks.left_out(offered, kept)
-    if not (added or removed):
+def _is_usage_example(block: str, earlier_blocks: Sequence[str]) -> bool:
+    """Whether it names something that an earlier block defines, and defines none of those things itself."""
+    if not earlier_blocks or blocks.START in block:
+        return False
+    defined_earlier = {name for earlier in earlier_blocks for name in _defined_names(earlier)}
+    if defined_earlier & _defined_names(block):
+        return False
+    return any(word in defined_earlier for word in re.findall(r"\w+", block))
+
+
+def _defined_names(block: str) -> set[str]:
+    return {function or variable for function, variable in _DEFINITION.findall(block)}
+
+
+def _declarations(code_blocks: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """The blocks that declare parameters as a `params.json` does, with their contents."""
+    declarations = {}
+    for block in code_blocks:
+        try:
+            contents = json.loads(block)
+        except (ValueError, RecursionError):
+            continue
+        if not contents or not isinstance(contents, dict):
+            continue
+        if all(isinstance(fields, dict) and "type" in fields for fields in contents.values()):
+            declarations[block] = contents
+    return declarations
+
+
+def _tunable(declared: Mapping[str, Parameter], source: str) -> dict[str, Parameter]:
+    """The parameters with their places in the source. One that it no longer mentions has nothing to tune."""
+    located = parameters.located(declared, source, blocks.editable(source))
+    return {name: parameter for name, parameter in located.items() if parameter.span or name in source}
+
+
+def _notes_on_changes_outside_blocks(reply: str, kept: str, is_edit: bool) -> tuple[str, ...]:
+    """What the model must be told of such changes. Edits apply together or not at all, so they raise `Unusable`."""
+    added, removed = blocks.left_out(reply, kept)
+    if not added and not removed:
         return ()
-    line, remedy = (added or removed)[0][:100], "Put all that you need, imports too, between the markers."
+    line = (added or removed)[0][:_LONGEST_QUOTED_LINE]
+    remedy = "Put all that you need, imports too, between the markers."
     if is_edit:
         raise Unusable(f"An edit changes `{line}`, which is outside the evolve blocks, so none was applied. {remedy}")
-    return (f"`{line}` was {'left out' if added else 'kept'}, as nothing outside the evolve blocks changes. {remedy}",)
-
-
-def _only_uses(block: str, earlier: Sequence[str]) -> bool:
-    """Whether it is an example of use: it names what an earlier block defines, and defines none of that itself."""
-    if not earlier:
-        return False
-    theirs = {"".join(groups) for each in earlier for groups in _DEFINED.findall(each)}
-    ours = {"".join(groups) for groups in _DEFINED.findall(block)}
-    return blocks.START not in block and not theirs & ours and not theirs.isdisjoint(re.findall(r"\w+", block))
-
-
-def _declaration(block: str) -> dict[str, Any] | None:
-    try:
-        found = json.loads(block)
-    except (ValueError, RecursionError):
-        return None
-    is_one = isinstance(found, dict) and all(isinstance(each, dict) and "type" in each for each in found.values())
-    return found if is_one else None
+    outcome = "left out" if added else "kept"
+    return (f"`{line}` was {outcome}, as nothing outside the evolve blocks changes. {remedy}",)

@@ -13,6 +13,8 @@ from skyd_protocol.records import Candidate, Evaluation, Status
 COMBINED = "combined_score"
 SHOWN_OUTPUT = 1500
 
+_LARGEST_SCORE = 2**1023
+
 
 @dataclass(frozen=True)
 class ReplicateResult:
@@ -31,7 +33,7 @@ class Scorer(Protocol):
     """Runs one program at a time under a user's scoring code."""
 
     async def check(self) -> list[str]:
-        """The user's files that this code imports. Raises `BadProblem` if it cannot be loaded."""
+        """Load the scoring code, and return the user's files that it imports. Raises `BadProblem`."""
 
     async def measure(self, program: CandidateCode, replicate: int, holdout: bool) -> ReplicateResult: ...
 
@@ -45,22 +47,31 @@ def crashed(error: str) -> ReplicateResult:
 def measured(
     metrics: Mapping[str, Any], artifacts: Mapping[str, Any], key: str, features: Collection[str] = ()
 ) -> ReplicateResult:
-    """The score is the metric `key`, or else the mean of the numbers. That leaves out `features`, unless all are."""
+    """The score is the metric `key`. Without one, it is the mean of the numbers that are not `features`."""
     numeric = [name for name, value in metrics.items() if is_number(value)]
-    mean_of = () if key in metrics else tuple([name for name in numeric if name not in features] or numeric)
-    numbers = [metrics[name] for name in numeric if name == key or name in mean_of]
-    told = metrics.get("error")
-    if not numbers:
-        fault = f"its {key} is {metrics[key]!r}, not a number" if key in metrics else "it has no numeric metric"
-    elif not all(abs(number) < 2**1023 for number in numbers):
-        fault = "its score is not finite"
-    elif metrics.get("validity") in (0, -1):
-        fault = f"its validity is {metrics['validity']}"
-    elif (score := float(statistics.mean(numbers))) == 0 and told:
-        fault = "it scored 0 with an error"
+    if key in metrics:
+        mean_of: tuple[str, ...] = ()
+        numbers = [metrics[key]] if key in numeric else []
     else:
-        return ReplicateResult(Status.PASSING, score, None, metrics, artifacts, mean_of)
-    return ReplicateResult(Status.FAILING, None, _failure(fault, told), metrics, artifacts)
+        mean_of = tuple(name for name in numeric if name not in features) or tuple(numeric)
+        numbers = [metrics[name] for name in mean_of]
+    if fault := _why_no_score(metrics, key, numbers):
+        return ReplicateResult(Status.FAILING, None, _failure(fault, metrics.get("error")), metrics, artifacts)
+    return ReplicateResult(Status.PASSING, float(statistics.mean(numbers)), None, metrics, artifacts, mean_of)
+
+
+def _why_no_score(metrics: Mapping[str, Any], key: str, numbers: list[float]) -> str | None:
+    if not numbers and key in metrics:
+        return f"its {key} is {metrics[key]!r}, not a number"
+    if not numbers:
+        return "it has no numeric metric"
+    if not all(abs(number) < _LARGEST_SCORE for number in numbers):
+        return "its score is not finite"
+    if metrics.get("validity") in (0, -1):
+        return f"its validity is {metrics['validity']}"
+    if metrics.get("error") and float(statistics.mean(numbers)) == 0:
+        return "it scored 0 with an error"
+    return None
 
 
 def explained(evaluation: Evaluation) -> list[str]:
@@ -73,17 +84,19 @@ def explained(evaluation: Evaluation) -> list[str]:
 
 
 def comparable(evaluation: Evaluation, leader: Candidate | None) -> Evaluation:
-    """An evaluator that gives an `error` in place of its usual score has failed, whatever numbers come with that."""
-    metrics = evaluation.metrics
-    is_usual = leader and COMBINED in leader.metrics
-    if evaluation.score is None or not is_usual or COMBINED in metrics or "error" not in metrics:
-        return evaluation
-    error = _failure(f"it has no {COMBINED}, as the others do", metrics["error"])
-    return replace(evaluation, status=Status.FAILING, score=None, error=error)
+    """Fail an evaluation that has an `error` in place of the usual score, whatever other numbers come with it."""
+    usually_has_score = leader is not None and COMBINED in leader.metrics
+    has_error_instead = "error" in evaluation.metrics and COMBINED not in evaluation.metrics
+    if evaluation.score is not None and usually_has_score and has_error_instead:
+        error = _failure(f"it has no {COMBINED}, as the others do", evaluation.metrics["error"])
+        return replace(evaluation, status=Status.FAILING, score=None, error=error)
+    return evaluation
 
 
-def _failure(fault: str, told: Any) -> str:
-    return f"It failed: {fault}" + (f": {told}" if told else ".")
+def _failure(fault: str, evaluators_error: Any) -> str:
+    if evaluators_error:
+        return f"It failed: {fault}: {evaluators_error}"
+    return f"It failed: {fault}."
 
 
 def is_number(value: Any) -> bool:
