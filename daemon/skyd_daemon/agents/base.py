@@ -25,20 +25,24 @@ class OutOfBudget(Exception):
 
 @dataclass(frozen=True)
 class ShownCandidate:
-    """`text` is its source or, for an attempt that is recalled, the diff from its `parent`."""
+    """A candidate other than the parent that a prompt shows."""
 
     candidate: Candidate
     text: str
+    """Its source or, for a recalled attempt, the diff from its `parent`."""
     artifacts: Mapping[str, Any]
     parent: Candidate | None = None
 
 
 @dataclass(frozen=True)
 class ModelCall:
+    """The record of one answered call to a model or to an agent's command."""
+
     model: str
     prompt: str
     usage: Usage
     cut_off: bool = False
+    """Whether the reply stopped at the token limit."""
 
 
 class RemainingBudget(NamedTuple):
@@ -49,17 +53,19 @@ class RemainingBudget(NamedTuple):
 
 
 class UsageSink(Protocol):
-    """How an agent reaches the search while it works."""
+    """Where an agent reports its spending and its notices while it works."""
 
-    async def notify(self, text: str) -> None: ...
+    async def notify(self, text: str) -> None:
+        """Show the user a notice."""
 
-    def left(self) -> RemainingBudget: ...
+    def left(self) -> RemainingBudget:
+        """Return what the search may still spend."""
 
     async def stake(self, usage: Usage) -> None:
-        """Note what a call that is about to be sent may cost."""
+        """Record what a call that is about to be sent may cost."""
 
     async def charge(self, call: ModelCall, reply: str, looks: Sequence[str] = ()) -> None:
-        """Record a reply, and the tools that it used if it is not yet the answer."""
+        """Record a reply and its cost. If the reply uses tools instead of answering, `looks` describes each use."""
 
     async def lose(self, usage: Usage) -> None:
         """Record what a call that got no answer may have cost."""
@@ -67,59 +73,69 @@ class UsageSink(Protocol):
 
 @dataclass(frozen=True)
 class Lessons:
-    """What earlier searches of this problem left: their cards, and the latest winner's source."""
+    """What earlier searches of the same problem have left for this one."""
 
     cards: Sequence[str] = ()
+    """A short account of each search."""
     reference: str | None = None
+    """The source of the latest winner."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """`source` is the parent's; for a draft it is the `original`, which is empty when starting from scratch.
-
-    `artifacts` are the parent's. `last_failure` tells of the newest candidate that failed; `setback`, of the last
-    attempt on this parent if it gave nothing to evaluate. `known` holds the fingerprints of the candidates so far.
-    `tuning` says that the search would tune any parameters that the answer declares. `steering` is what
-    users have said. `listings` are what the algorithm shows when it asks for advice, and `model` is the bandit's pick.
-    """
+    """All that an agent is given for one attempt."""
 
     action: Action
     info: ProblemInfo
     prompt_context: PromptContext
     original: str
+    """The source that the search began with. It is empty for a search from scratch."""
     source: str
+    """The source to change: the parent's or, for a draft, the `original`."""
     parent: Candidate | None
     artifacts: Mapping[str, Any]
+    """What the evaluator reported on the parent, besides its metrics."""
     inspirations: Sequence[ShownCandidate]
+    """Other candidates to learn from or to combine."""
     recalled: Sequence[ShownCandidate]
+    """Earlier attempts whose changes and outcomes the algorithm wants shown."""
     recent: Sequence[Candidate]
     lessons: Lessons
     last_failure: str | None
+    """What was wrong with the newest candidate that failed."""
     setback: str | None
+    """Why the last attempt on this parent gave nothing to evaluate, if it gave nothing."""
     steering: Sequence[str]
+    """The instructions that users have given during the search."""
     known: Container[str]
+    """The fingerprints of the candidates so far."""
     rng: random.Random
     usage_sink: UsageSink
     tuning: bool = False
+    """Whether the search would tune any parameters that the answer declares."""
     listings: Sequence[tuple[str, str]] = ()
+    """What the algorithm shows when it asks for advice, as pairs of a caption and code."""
     model: str | None = None
+    """The name of the model to ask, if the bandit has picked one."""
 
 
 @dataclass(frozen=True)
 class Answer:
-    """With a `call`, the text is a reply, which holds the code unless that was `left` in a file. Without, it is source.
-
-    `parameters` replace the parent's.
-    """
+    """What an agent gives back for a task."""
 
     text: str
+    """With a `call`, this is a reply from which the code has yet to be extracted. Without one, it is the source."""
     summary: str = ""
     call: ModelCall | None = None
     parameters: Mapping[str, Parameter] | None = None
+    """The tunable parameters, which replace the parent's."""
     left: str | None = None
+    """The source that an agent's command left in its file. If there is one, the reply is not searched for code."""
 
 
 class Agent(Protocol):
+    """A writer of candidates: a model, a coding agent's command, or an offline agent."""
+
     async def check(self, budget: Budget, original: str | None) -> None:
         """Raise, before anything is spent, if this agent cannot work as it is set up.
 
@@ -127,7 +143,7 @@ class Agent(Protocol):
         """
 
     async def answer(self, task: Task) -> Answer | None:
-        """None means that it has nothing more to offer for this action.
+        """Return an answer, or None if the agent has nothing more to offer for this action.
 
         Raises `AgentFailed`, `OutOfBudget` or `NeedsUser`.
         """

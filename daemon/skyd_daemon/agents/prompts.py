@@ -1,190 +1,288 @@
-"""Fills in the prompt templates in `templates/`: for a function, for any program, and for advice."""
+"""Builds prompts from the templates in `templates/`.
+
+A template is a series of paragraphs with `$name` placeholders. A paragraph is left out if any of its values is empty,
+so that small models get short prompts. A placeholder such as `${if_debug}` is a switch: it adds no text, and only
+decides whether its paragraph appears.
+"""
 
 import dataclasses
-import itertools
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
 from functools import cache
 from importlib import resources
 from string import Template
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from skyd_daemon.agents import text_replies
 from skyd_daemon.agents.base import Lessons, ShownCandidate, Task
 from skyd_daemon.judge.corpus.build import GeneratorRequest
+from skyd_daemon.problems.base import Form
 from skyd_daemon.problems.program import blocks
 from skyd_protocol.records import Candidate, Operator, Stance, Topic
 from skyd_protocol.specs import SearchSpec
 
+# In characters.
 _LONGEST_CONTEXT = 6000
 _LONGEST_ARTIFACT = 2000
-_LONGEST_ASIDE = 500
+_LONGEST_EXCERPT = 500
+_LONGEST_ERROR = 400
 _LONGEST_METRIC = 200
-_MOST_BRANCHES = 8
+
+_MOST_UNREACHED_BRANCHES = 8
+_CALL_ARGUMENTS = re.compile(r"\((?!\)).*?\)(?=\.|$)")
+_SWITCH_ON = " "  # not empty, so its paragraph is kept, and stripped from the paragraph afterwards
+
+_Values = dict[str, str | None]
+
+
+class _Delivery(StrEnum):
+    """How an agent hands over its code. Each value is the switch of the paragraph that asks for it."""
+
+    WHOLE = "whole"
+    """All of the code, in a code block."""
+    EDITS = "edits"
+    """SEARCH/REPLACE edits of the parent."""
+    FILE = "command"
+    """In a file, which an agent's command edits."""
+
+
+@dataclass(frozen=True)
+class _ReplyForm:
+    """One form that a reply can be asked to take."""
+
+    problem: Form
+    delivery: _Delivery
+    template: str
+    needs_context: bool = False
+    """Whether the problem's context states the task, so that even the barest prompt must keep it."""
+    may_be_prose: bool = False
+    """Whether a program that is prose is asked for in a long fence, which can hold fences of its own."""
+    may_declare_parameters: bool = False
+
+
+_REPLY_FORMS = (
+    _ReplyForm(Form.FUNCTION, _Delivery.WHOLE, "function"),
+    _ReplyForm(Form.FUNCTION, _Delivery.FILE, "function"),
+    _ReplyForm(
+        Form.PROGRAM, _Delivery.WHOLE, "program", needs_context=True, may_be_prose=True, may_declare_parameters=True
+    ),
+    _ReplyForm(
+        Form.PROGRAM, _Delivery.EDITS, "program", needs_context=True, may_be_prose=True, may_declare_parameters=True
+    ),
+    _ReplyForm(Form.PROGRAM, _Delivery.FILE, "program", needs_context=True),
+)
 
 
 def render(task: Task, spec: SearchSpec) -> str:
-    values = _values(task) | {f"if_{name}": " " if on else None for name, on in _switches(task, spec).items()}
-    values["steps"] = str(spec.agentic.max_steps) if spec.agentic else None
-    values["guidance"] = _filled("guidance", values)
-    return _filled("advice" if task.action.topic else task.prompt_context.form, values)
+    """Return the prompt for a task: a request for code, or for advice if the action has a topic."""
+    reply_form = _reply_form(task, spec)
+    values = _values(task, spec)
+    for name, is_on in _switches(task, spec, reply_form).items():
+        values[f"if_{name}"] = _SWITCH_ON if is_on else None
+    values["guidance"] = _fill("guidance", values)
+    return _fill("advice" if task.action.topic else reply_form.template, values)
 
 
 def render_bare(task: Task, spec: SearchSpec) -> str:
-    """With no more than the attempt needs: a combination keeps one other program, and a program its task."""
-    prompt_context = dataclasses.replace(task.prompt_context, profile="", evaluator="")
-    bare = dataclasses.replace(
+    """Return the prompt with only what the attempt cannot do without, for a model with a small context window."""
+    context = task.prompt_context.context if _reply_form(task, spec).needs_context else ""
+    is_ensemble = task.action.operator == Operator.ENSEMBLE
+    bare_task = dataclasses.replace(
         task,
-        prompt_context=dataclasses.replace(prompt_context, context="")
-        if prompt_context.form == "function"
-        else prompt_context,
-        inspirations=task.inspirations[: task.action.operator == Operator.ENSEMBLE],
+        prompt_context=dataclasses.replace(task.prompt_context, context=context, profile="", evaluator=""),
+        inspirations=task.inspirations[:1] if is_ensemble else (),
         artifacts={},
         recalled=(),
         recent=(),
         lessons=Lessons(),
         last_failure=None,
     )
-    return render(bare, replace(spec, agentic=None))
+    return render(bare_task, replace(spec, agentic=None))
+
+
+def render_generator_request(request: GeneratorRequest) -> str:
+    """Return the prompt that asks for a generator of a function's test inputs."""
+    values = {
+        "name": request.name,
+        "source": _fence(request.source, "python"),
+        "context": _fence(_shorten(request.context, _LONGEST_CONTEXT), "python"),
+        "unreached": "\n".join(f"- {branch}" for branch in request.unreached[:_MOST_UNREACHED_BRANCHES]),
+        "setback": request.setback,
+        "call": _CALL_ARGUMENTS.sub("(...)", request.sample_call),
+    }
+    return _fill("function_inputs", values)
 
 
 def file_name(task: Task) -> str:
-    """Where a command finds the program."""
+    """Return the name of the file in which an agent's command finds the program."""
     return f"solution{task.info.suffix}"
 
 
-def render_plea(request: GeneratorRequest) -> str:
-    values = {
-        "name": request.name,
-        "source": _fenced(request.source, "python"),
-        "context": _fenced(_cut(request.context, _LONGEST_CONTEXT), "python"),
-        "unreached": "\n".join(f"- {each}" for each in request.unreached[:_MOST_BRANCHES]),
-        "setback": request.setback,
-        "call": re.sub(r"\((?!\)).*?\)(?=\.|$)", "(...)", request.sample_call),
-    }
-    return _filled("function_inputs", values)
+def _reply_form(task: Task, spec: SearchSpec) -> _ReplyForm:
+    available = {form.delivery: form for form in _REPLY_FORMS if form.problem == task.prompt_context.form}
+    if spec.command:
+        return available[_Delivery.FILE]
+    changes_one_parent = task.parent is not None and task.action.stance is not Stance.COMBINE
+    if spec.edits and changes_one_parent and _Delivery.EDITS in available:
+        return available[_Delivery.EDITS]
+    return available[_Delivery.WHOLE]
 
 
-def _filled(template: str, values: dict[str, str | None]) -> str:
-    """A paragraph with an empty value is left out, so that small models get short prompts."""
-    wanted = (each for each, names in _template(template) if all(map(values.__getitem__, names)))
-    return "\n\n".join(each.substitute(values).strip() for each in wanted)
-
-
-def _switches(task: Task, spec: SearchSpec) -> dict[str, object]:
-    """They turn paragraphs on, and leave no text."""
-    action, parent = task.action, task.parent
-    as_edits = spec.edits and parent and task.prompt_context.form == "program" and action.stance is not Stance.COMBINE
+def _switches(task: Task, spec: SearchSpec, reply_form: _ReplyForm) -> dict[str, bool]:
+    """Return whether each of the templates' switches is on, by its name without the `if_`."""
+    action = task.action
     return {
-        **{each.value: action.operator == each for each in Operator},
-        **{each.value: action.topic is each for each in Topic},
-        **{each.value: action.stance is each and not action.instruction for each in Stance},
-        **{each: task.prompt_context.form == each for each in ("function", "program")},
+        **{problem.value: problem is reply_form.problem for problem in Form},
+        **{delivery.value: delivery is reply_form.delivery for delivery in _Delivery},
+        **{operator.value: operator == action.operator for operator in Operator},
+        **{topic.value: topic is action.topic for topic in Topic},
+        # An instruction from the algorithm takes the place of the stock sentence for a stance.
+        **{stance.value: stance is action.stance and not action.instruction for stance in Stance},
+        "prose": reply_form.may_be_prose and text_replies.is_prose(task.info.language),
+        "tuning": reply_form.may_declare_parameters and task.tuning,
         "writing": action.operator in (Operator.DRAFT, Operator.IMPROVE),
-        "beside": action.operator != Operator.ENSEMBLE,
-        "on_code": action.topic is not Topic.STRATEGY,
+        "not_ensemble": action.operator != Operator.ENSEMBLE,
+        "advice_on_code": action.topic is not Topic.STRATEGY,
         "scratch": not task.source,
-        "seeded": task.source and not parent,
-        "blocks": blocks.marked(task.source),
-        "prose": task.info.language.lower() in text_replies.LANGUAGES and not spec.command,
-        "command": spec.command,
-        "agentic": spec.agentic and spec.models,
-        "edits": as_edits and not spec.command,
-        "whole": not (as_edits or spec.command),
-        "tuning": task.tuning and not spec.command,
+        "seeded": bool(task.source) and task.parent is None,
+        "blocks": bool(blocks.marked(task.source)),
+        "agentic": bool(spec.agentic and spec.models),
     }
 
 
-def _values(task: Task) -> dict[str, str | None]:
-    parent, info, prompt_context, language = task.parent, task.info, task.prompt_context, task.info.language
+def _values(task: Task, spec: SearchSpec) -> _Values:
+    """Return the text for each of the templates' placeholders."""
+    parent = task.parent
+    context = task.prompt_context
+    language = task.info.language
+    is_draft = task.action.operator == Operator.DRAFT
     is_merge = task.action.stance is Stance.COMBINE
-    others = (
-        [_result(each.candidate, task), _fenced(each.text, language), _artifacts(each.artifacts, _LONGEST_ASIDE)]
-        for each in task.inspirations
-    )
     return {
-        "name": info.name,
+        # The problem.
+        "name": task.info.name,
         "file": file_name(task),
-        "task": prompt_context.context,
-        "context": _fenced(_cut(prompt_context.context, _LONGEST_CONTEXT), language),
-        "evaluator": _fenced(_cut(prompt_context.evaluator, _LONGEST_CONTEXT), "python"),
-        "profile": prompt_context.profile,
+        "task": context.context,
+        "context": _fence(_shorten(context.context, _LONGEST_CONTEXT), language),
+        "evaluator": _fence(_shorten(context.evaluator, _LONGEST_CONTEXT), "python"),
+        "profile": context.profile,
         "language": language,
-        "metric": info.metric,
-        "direction": "high" if info.higher_is_better else "low",
-        "original": _fenced(task.original, language),
-        "source": _fenced(task.source, language),
-        "result": _result(parent, task) if parent else None,
+        "metric": task.info.metric,
+        "direction": "high" if task.info.higher_is_better else "low",
+        "original": _fence(task.original, language),
+        # The parent.
+        "source": _fence(task.source, language),
+        "result": _heading(parent, task) if parent else None,
         "error": parent.error if parent else None,
         "params": json.dumps(parent.params) if parent and parent.params else None,
-        "artifacts": _artifacts(task.artifacts, _LONGEST_ASIDE if is_merge else _LONGEST_ARTIFACT),
-        "others": "\n".join(filter(None, itertools.chain(*others))),
-        "recent": "\n".join(f"- {each.summary or each.operator}: {_outcome(each)}" for each in task.recent),
-        "recalled": "\n".join(map(_recollection, task.recalled)),
-        "cards": "\n\n".join(task.lessons.cards),
-        "reference": _fenced(task.lessons.reference or "", language)
-        if task.action.operator == Operator.DRAFT
-        else None,
+        "artifacts": _describe_artifacts(task.artifacts, _LONGEST_EXCERPT if is_merge else _LONGEST_ARTIFACT),
+        # Other attempts, and earlier searches.
+        "others": "\n".join(_describe_inspiration(shown, task) for shown in task.inspirations),
+        "recent": "\n".join(f"- {tried.summary or tried.operator}: {_outcome(tried)}" for tried in task.recent),
+        "recalled": "\n".join(_describe_recalled(shown) for shown in task.recalled),
         "last_failure": task.last_failure,
         "setback": task.setback,
+        "cards": "\n\n".join(task.lessons.cards),
+        "reference": _fence(task.lessons.reference or "", language) if is_draft else None,
+        # Guidance from the algorithm and the user.
         "instruction": task.action.instruction,
-        "steering": "\n".join(f"- {each}" for each in task.steering),
-        "listings": "\n\n".join(f"{caption}\n{_fenced(code, 'python')}".strip() for caption, code in task.listings),
+        "steering": "\n".join(f"- {instruction}" for instruction in task.steering),
+        "listings": "\n\n".join(f"{caption}\n{_fence(code, 'python')}".strip() for caption, code in task.listings),
+        "steps": str(spec.agentic.max_steps) if spec.agentic else None,
     }
 
 
-def _artifacts(artifacts: Mapping[str, Any], longest: int) -> str:
-    return "\n".join(f"{name}:\n{_fenced(_cut(_text(each), longest))}" for name, each in artifacts.items())
-
-
-def _recollection(tried: ShownCandidate) -> str:
-    candidate, parent = tried.candidate, tried.parent
-    against = (
-        f", where its parent {_outcome(parent)}"
-        if parent and None not in (parent.val_score, candidate.val_score)
-        else ""
+def _describe_inspiration(shown: ShownCandidate, task: Task) -> str:
+    return _join_lines(
+        _heading(shown.candidate, task),
+        _fence(shown.text, task.info.language),
+        _describe_artifacts(shown.artifacts, _LONGEST_EXCERPT),
     )
-    told = f"- {candidate.summary or candidate.candidate_id}: {_outcome(candidate)}{against}"
-    parts = told, _fenced(_cut(tried.text, _LONGEST_ASIDE), "diff"), _artifacts(tried.artifacts, _LONGEST_ASIDE)
-    return "\n".join(filter(None, parts))
+
+
+def _describe_recalled(shown: ShownCandidate) -> str:
+    candidate, parent = shown.candidate, shown.parent
+    heading = f"- {candidate.summary or candidate.candidate_id}: {_outcome(candidate)}"
+    if parent and parent.val_score is not None and candidate.val_score is not None:
+        heading += f", where its parent {_outcome(parent)}"
+    return _join_lines(
+        heading,
+        _fence(_shorten(shown.text, _LONGEST_EXCERPT), "diff"),
+        _describe_artifacts(shown.artifacts, _LONGEST_EXCERPT),
+    )
+
+
+def _describe_artifacts(artifacts: Mapping[str, Any], longest: int) -> str:
+    return "\n".join(f"{name}:\n{_fence(_shorten(_as_text(value), longest))}" for name, value in artifacts.items())
+
+
+def _heading(candidate: Candidate, task: Task) -> str:
+    """Return the line that introduces a candidate's source, such as `c003 scored 0.5 (size = 12):`."""
+    outcome = "failed" if candidate.val_score is None else _outcome(candidate)
+    other_metrics = [
+        f"{name} = {_shorten(_as_text(value), _LONGEST_METRIC)}"
+        for name, value in candidate.metrics.items()
+        if name not in (task.info.metric, "score")
+    ]
+    if other_metrics:
+        return f"{candidate.candidate_id} {outcome} ({', '.join(other_metrics)}):"
+    return f"{candidate.candidate_id} {outcome}:"
 
 
 def _outcome(candidate: Candidate) -> str:
+    """Return how a candidate fared, as a phrase such as `scored 0.5`."""
     if candidate.val_score is None:
-        return f"failed. {_cut(' '.join((candidate.error or '').split()), 2 * _LONGEST_METRIC)}"
-    return (
-        f"ran at {candidate.val_score:.3g} times the original's speed"
-        if candidate.judgement
-        else f"scored {candidate.val_score:.10g}"
-    )
+        error = " ".join((candidate.error or "").split())
+        return f"failed. {_shorten(error, _LONGEST_ERROR)}"
+    if candidate.judgement:
+        return f"ran at {candidate.val_score:.3g} times the original's speed"
+    return f"scored {candidate.val_score:.10g}"
 
 
-def _result(candidate: Candidate, task: Task) -> str:
-    metrics = {name: value for name, value in candidate.metrics.items() if name not in (task.info.metric, "score")}
-    listing = ", ".join(f"{name} = {_cut(_text(value), _LONGEST_METRIC)}" for name, value in metrics.items())
-    outcome = "failed" if candidate.val_score is None else _outcome(candidate)
-    return f"{candidate.candidate_id} {outcome}" + (f" ({listing}):" if listing else ":")
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return json.dumps(value)
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:.6g}" if isinstance(value, float) else json.dumps(value)
-
-
-def _cut(text: str, longest: int) -> str:
+def _shorten(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[:longest]} [cut short]"
 
 
+def _join_lines(*parts: str) -> str:
+    return "\n".join(part for part in parts if part)
+
+
+def _fence(code: str, language: str = "") -> str:
+    """Return code as a Markdown block. Its fence is longer than any run of backticks in it, so none can close it."""
+    if not code.strip():
+        return ""
+    longest_run = max((len(run) for run in re.findall(r"`+", code)), default=0)
+    fence = "`" * max(3, longest_run + 1)
+    return f"{fence}{language}\n{code.rstrip()}\n{fence}"
+
+
+class _Paragraph(NamedTuple):
+    template: Template
+    placeholders: list[str]
+
+
+def _fill(template_name: str, values: _Values) -> str:
+    filled = []
+    for paragraph in _load_template(template_name):
+        if all(values[name] for name in paragraph.placeholders):
+            filled.append(paragraph.template.substitute(values).strip())
+    return "\n\n".join(filled)
+
+
 @cache
-def _template(name: str) -> list[tuple[Template, list[str]]]:
-    """Its paragraphs, each with the names of its values."""
+def _load_template(name: str) -> list[_Paragraph]:
     text = (resources.files(__package__) / "templates" / f"{name}.txt").read_text("utf-8")
-    return [(each, each.get_identifiers()) for each in map(Template, text.strip().split("\n\n"))]
-
-
-def _fenced(code: str, language: str = "") -> str:
-    """In a fence longer than any run of backticks in the code, which therefore cannot close it."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", code))])
-    return f"{fence}{language}\n{code.rstrip()}\n{fence}" if code.strip() else ""
+    templates = [Template(paragraph) for paragraph in text.strip().split("\n\n")]
+    return [_Paragraph(template, template.get_identifiers()) for template in templates]

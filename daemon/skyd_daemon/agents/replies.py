@@ -5,107 +5,149 @@ import re
 from skyd_daemon.agents import text_replies
 from skyd_daemon.errors import Unusable
 
-_THINKING = re.compile(r"\A\s*<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.DOTALL)
-_THINKING_TAG = re.compile(r"<(/?)think(?:ing)?>")
-_FENCE = re.compile(r"^([ \t]*)(`{3,}|~{3,})[^`\n]*\n(.*?)(^\1 {0,3}\2[`~]*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+_LONGEST_SUMMARY = 160
+
+_LEADING_THINKING = re.compile(r"\A\s*<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.DOTALL)
+_THINKING_TAG = re.compile(r"<(?P<slash>/?)think(?:ing)?>")
+
+# `closing` is empty for a fence that is still open at the end of the reply.
+_FENCE = re.compile(
+    r"^(?P<indent>[ \t]*)(?P<marks>`{3,}|~{3,})[^`\n]*\n"
+    r"(?P<code>.*?)"
+    r"(?P<closing>^(?P=indent) {0,3}(?P=marks)[`~]*[ \t]*$|\Z)",
+    re.DOTALL | re.MULTILINE,
+)
 _FENCE_AFTER_PROSE = re.compile(r"^([^`\n]*[:.] ?)(```\w+)$", re.MULTILINE)
-_EDIT_START = re.compile(r"^[ \t]*<{5,9} SEARCH[ \t]*$", re.MULTILINE)
-_ANY_START = re.compile(r"^<{5,9}(?: .*)?$", re.MULTILINE)
+
+_SEARCH = r"^[ \t]*<{5,9} SEARCH[ \t]*$"
+_DIVIDER = r"[ \t]*={5,9}[ \t]*\n"
+_REPLACE = r"[ \t]*>{5,9} REPLACE"
+_EDIT_START = re.compile(_SEARCH, re.MULTILINE)
+_MISLABELLED_EDIT_START = re.compile(r"^<{5,9}(?: .*)?$", re.MULTILINE)
 # Each part stops at the next marker and never backtracks, or many unfinished edits would take minutes to refuse.
 _EDIT = re.compile(
-    r"{0}\n((?:(?!{0}|{1}).*\n)*+){1}((?:(?!{0}|{2}).*\n)*+){2}".format(
-        _EDIT_START.pattern, r"[ \t]*={5,9}[ \t]*\n", r"[ \t]*>{5,9} REPLACE"
-    ),
+    rf"{_SEARCH}\n"
+    rf"(?P<old>(?:(?!{_SEARCH}|{_DIVIDER}).*\n)*+){_DIVIDER}"
+    rf"(?P<new>(?:(?!{_SEARCH}|{_REPLACE}).*\n)*+){_REPLACE}",
     re.MULTILINE,
 )
-_CODE_LINE = re.compile(
+
+_PYTHON_LINE = re.compile(
     r"^[ \t]*(?:(?:async )?def \w+.*[(:,]|class \w+.*:|import \w|from \S+ import |\w+ = |#|@\w)", re.MULTILINE
 )
 
 
 def code_blocks(reply: str, parent: str, cut_off: bool, language: str = "python") -> list[str]:
-    """The pieces of a reply that may be the program or its parameters, in order. Raises `Unusable` for none.
+    """Return the parts of a reply that may be the program or its parameters, in order. Raises `Unusable` for none.
 
-    Of a reply that was `cut_off`, only closed fences count, and no edits, since the rest of them may be missing.
+    In a reply that was `cut_off`, only closed fences count. Edits do not, since some of them may be missing.
     """
-    text = _visible(reply)
-    fences = [match for match in _FENCE.finditer(text) if match[3].strip() and (match[4] or not cut_off)]
-    is_prose = language.lower() in text_replies.LANGUAGES
-    if cut_off and (_EDIT_START.search(text) or not fences or is_prose):
-        raise Unusable("The reply was cut off at the token limit. Reply with the code alone, and keep it short.")
+    text = _clean(reply)
+    is_prose = text_replies.is_prose(language)
+    is_edit = bool(_EDIT_START.search(text))
+    fences = [fence for fence in _FENCE.finditer(text) if fence["code"].strip()]
+    if cut_off:
+        fences = [fence for fence in fences if fence["closing"]]
+        if is_edit or is_prose or not fences:
+            raise Unusable("The reply was cut off at the token limit. Reply with the code alone, and keep it short.")
     if not text.strip():
         raise Unusable("The reply was empty.")
-    if _EDIT_START.search(text):
-        fenced = (match[3] for match in _FENCE.finditer(_EDIT.sub("", text)))
-        return [_edited(parent, text), *(each for each in fenced if each.lstrip().startswith("{"))]
+    if is_edit:
+        return [_apply_edits(parent, text), *_json_blocks_beside_edits(text)]
     if is_prose:
-        return [text_replies.text_in(_after_thinking(reply), parent)]
+        return [text_replies.extract_text(_strip_thinking(reply), parent)]
     if fences:
-        return [_unindented(match[3], match[1]) for match in fences]
-    if code := _CODE_LINE.search(text):
-        return [text[code.start() :]]
+        return [_fenced_code(fence) for fence in fences]
+    if first_line := _PYTHON_LINE.search(text):
+        return [text[first_line.start() :]]
     raise Unusable("The reply held no code.")
 
 
 def has_edits(reply: str) -> bool:
-    return bool(_EDIT_START.search(_visible(reply)))
+    """Return whether a reply gives SEARCH/REPLACE edits rather than a whole program."""
+    return bool(_EDIT_START.search(_clean(reply)))
 
 
 def pieces(reply: str) -> list[str]:
-    """Where advice may be: in each fence, or else anywhere."""
-    text = _visible(reply)
-    return [_unindented(match[3], match[1]) for match in _FENCE.finditer(text)] or [text]
+    """Return the parts of a reply that may hold advice: each fenced block, or else the whole text."""
+    text = _clean(reply)
+    return [_fenced_code(fence) for fence in _FENCE.finditer(text)] or [text]
 
 
 def summary(reply: str) -> str:
-    """The first line of prose, in which a model usually says what it did."""
-    prose = _EDIT.sub("", _FENCE.sub("", _visible(reply))).strip()
-    return "" if _CODE_LINE.match(prose) else prose.partition("\n")[0][:160]
+    """Return the first line of prose, in which a model usually says what it did."""
+    prose = _EDIT.sub("", _FENCE.sub("", _clean(reply))).strip()
+    if _PYTHON_LINE.match(prose):
+        return ""
+    return prose.partition("\n")[0][:_LONGEST_SUMMARY]
 
 
-def _visible(reply: str) -> str:
-    """Without the thinking, and with the slips that small models make in fences and markers put right."""
-    text = _FENCE_AFTER_PROSE.sub(r"\1\n\2", _after_thinking(reply))
-    return _ANY_START.sub("<<<<<<< SEARCH", text) if ">>>>> REPLACE" in text else text
+def _clean(reply: str) -> str:
+    """Remove the model's thinking, and repair the slips that small models make in fences and edit markers."""
+    text = _FENCE_AFTER_PROSE.sub(r"\1\n\2", _strip_thinking(reply))
+    if ">>>>> REPLACE" in text:
+        text = _MISLABELLED_EDIT_START.sub("<<<<<<< SEARCH", text)
+    return text
 
 
-def _after_thinking(reply: str) -> str:
-    """Some chat templates put the opening tag in the prompt. A closing one in a sentence or in code is just text."""
+def _strip_thinking(reply: str) -> str:
     text = reply.replace("\r\n", "\n")
-    if thinking := _THINKING.match(text):
+    if thinking := _LEADING_THINKING.match(text):
         return text[thinking.end() :]
+    # Some chat templates put the opening tag in the prompt, so that the reply has only the closing one.
     tag = _THINKING_TAG.search(text)
-    if not (tag and tag[1]):
-        return text
-    before, after = text[tag.start() - 1 : tag.start()], text[tag.end() : tag.end() + 1]
-    is_mentioned = before == after and before in (" ", '"', "'", "`") and not text[tag.end() :].startswith("```")
-    stands_apart = before in ("", "\n") or text[: tag.start()].endswith("```")
-    is_fenced = any(fence.start() < tag.start() < fence.end() for fence in _FENCE.finditer(text))
-    return text if is_mentioned or (is_fenced and not stands_apart) else text[tag.end() :]
+    if tag and tag["slash"] and _ends_thinking(tag, text):
+        return text[tag.end() :]
+    return text
 
 
-def _unindented(code: str, margin: str) -> str:
-    """A fence inside a list item is indented, and its code with it."""
-    return "\n".join(line.removeprefix(margin) for line in code.split("\n"))
+def _ends_thinking(closing_tag: re.Match[str], text: str) -> bool:
+    """Return whether a closing tag ends the model's thinking. One within a sentence or within code is just text."""
+    before, after = text[: closing_tag.start()], text[closing_tag.end() :]
+    is_quoted = before[-1:] == after[:1] and before[-1:] in (" ", '"', "'", "`")
+    if is_quoted and not after.startswith("```"):
+        return False
+    if not before or before.endswith(("\n", "```")):
+        return True
+    return not any(fence.start() < closing_tag.start() < fence.end() for fence in _FENCE.finditer(text))
 
 
-def _edited(parent: str, reply: str) -> str:
-    edits = _EDIT.findall(reply)
-    if len(edits) != len(_EDIT_START.findall(reply)):
+def _fenced_code(fence: re.Match[str]) -> str:
+    """Return the code in a fence. Inside a list item a fence is indented, and its code with it, which is undone."""
+    return "\n".join(line.removeprefix(fence["indent"]) for line in fence["code"].split("\n"))
+
+
+def _json_blocks_beside_edits(text: str) -> list[str]:
+    """Return the fenced JSON objects outside the edits, which may declare parameters."""
+    blocks = [fence["code"] for fence in _FENCE.finditer(_EDIT.sub("", text))]
+    return [block for block in blocks if block.lstrip().startswith("{")]
+
+
+def _apply_edits(parent: str, text: str) -> str:
+    """Return the parent with every edit applied in turn. Raises `Unusable` if any of them fails."""
+    edits = list(_EDIT.finditer(text))
+    if len(edits) != len(_EDIT_START.findall(text)):
         raise Unusable("An edit lacks its ======= or >>>>>>> REPLACE line, so none was applied.")
     lines = parent.split("\n")
-    for old, new in edits:
-        wanted = [line.rstrip() for line in old.split("\n")[:-1]]
-        if not any(wanted):
-            raise Unusable("An edit's SEARCH text is empty, so none was applied.")
-        bare = [line.rstrip() for line in lines]
-        starts = [index for index in range(len(lines)) if bare[index : index + len(wanted)] == wanted]
-        if len(starts) != 1:
-            trouble = (
-                f"matches {len(starts)} places; include more lines"
-                if starts
-                else "is not in the code; copy whole lines exactly"
-            )
-            raise Unusable(f"The edit failed: the SEARCH text `{next(filter(None, wanted)).strip()}` {trouble}.")
-        lines[starts[0] : starts[0] + len(wanted)] = new.split("\n")[:-1]
+    for edit in edits:
+        old_lines = edit["old"].split("\n")[:-1]
+        new_lines = edit["new"].split("\n")[:-1]
+        start = _find_once(old_lines, lines)
+        lines[start : start + len(old_lines)] = new_lines
     return "\n".join(lines)
+
+
+def _find_once(search_lines: list[str], source_lines: list[str]) -> int:
+    """Return the index of the only place where these lines occur, ignoring trailing spaces. Raises `Unusable`."""
+    wanted = [line.rstrip() for line in search_lines]
+    if not any(wanted):
+        raise Unusable("An edit's SEARCH text is empty, so none was applied.")
+    source = [line.rstrip() for line in source_lines]
+    starts = [index for index in range(len(source)) if source[index : index + len(wanted)] == wanted]
+    if len(starts) == 1:
+        return starts[0]
+    first_line = next(line for line in wanted if line).strip()
+    failure = f"The edit failed: the SEARCH text `{first_line}`"
+    if starts:
+        raise Unusable(f"{failure} matches {len(starts)} places; include more lines.")
+    raise Unusable(f"{failure} is not in the code; copy whole lines exactly.")

@@ -1,4 +1,4 @@
-"""What the daemon asks of the tuner."""
+"""The request that the daemon sends to the tuner process."""
 
 from msgspec import Struct
 
@@ -7,14 +7,15 @@ from skyd_protocol.records import Parameter, Value
 
 
 class Tried(Struct, frozen=True):
-    """`fitness` is the score turned so that higher is better, and None for a trial that failed."""
+    """The parameter values of an earlier trial, and how they did."""
 
     values: dict[str, Value]
     fitness: float | None
+    """The score, signed so that higher is better, or None if the trial failed."""
 
 
 class Tune(ServiceRequest[dict[str, Value] | None], frozen=True):
-    """The values to try next; None if no untried ones can be found."""
+    """Pick the values to try next. The result is None if no untried values can be found."""
 
     parameters: dict[str, Parameter]
     trials: list[Tried]

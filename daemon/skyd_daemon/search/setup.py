@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from skyd_daemon import agents
 from skyd_daemon.agents.base import Agent, Lessons
+from skyd_daemon.agents.factory import create_agent, keys_of
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.machine import Machine
@@ -55,7 +55,7 @@ async def open_search(
     definition = kind_of(definition).for_search(spec)
     secrets = _secrets(definition, spec, client, machine)
     # The agent comes first, so that its process starts while the problem opens.
-    agent = agents.create_agent(spec, definition, machine, client.environment, secrets)
+    agent = create_agent(spec, definition, machine, client.environment, secrets)
     generator_writer = GeneratorWriter(agent, spec.budget, client.tell) if isinstance(agent, ModelAgent) else None
     async with _opening(definition, spec, client, machine, secrets, generator_writer) as problem:
         starting_points = await problem.score_starting_points()
@@ -105,7 +105,7 @@ async def reopen(
     if client.uncontained:
         definition = kind_of(definition).without_sandbox()
     secrets = _secrets(definition, spec, client, machine)
-    agent = agents.create_agent(spec, definition, machine, client.environment, secrets)
+    agent = create_agent(spec, definition, machine, client.environment, secrets)
     async with _opening(definition, spec, client, machine, secrets, None) as problem:
         await agent.check(spec.budget, None)
         return _resources(problem, agent, await _lessons(started, journal), client, machine)
@@ -120,7 +120,7 @@ def _resources(
 
 def _secrets(definition: ProblemSpec, spec: SearchSpec, client: ClientLink, machine: Machine) -> ProjectSecrets:
     return ProjectSecrets(
-        kind_of(definition).secret_sources, machine.scanner, client.variables, agents.keys_of(spec, client.environment)
+        kind_of(definition).secret_sources, machine.scanner, client.variables, keys_of(spec, client.environment)
     )
 
 

@@ -46,11 +46,11 @@ def notices(rpc, ref):
 
 
 def test_an_overload_is_ridden_out_for_five_minutes_and_an_outage_is_not():
-    for trouble, least, most in ((FailureKind.BUSY, 300, 340), (FailureKind.PASSING, 7, 7)):
+    for kind, least, most in ((FailureKind.BUSY, 300, 340), (FailureKind.TRANSIENT, 7, 7)):
         retries = Retries(allowed=3)
         with pytest.raises(NeedsUser, match="Overloaded"):  # noqa: PT012
             while True:
-                retries.wait_after(Failure(trouble, "Overloaded."))
+                retries.wait_after(Failure(kind, "Overloaded."))
         assert least <= retries.waited <= most
 
 

@@ -1,4 +1,4 @@
-"""The gateway process. litellm takes seconds to import and hundreds of megabytes, so it lives apart."""
+"""Starts the gateway. It has its own process because litellm takes seconds to import and hundreds of megabytes."""
 
 import gc
 import os
@@ -15,12 +15,15 @@ def _load() -> service.Handlers:
     from skyd_daemon.agents import gateway_api
     from skyd_daemon.agents.gateway import providers, routes
 
-    gc.freeze()  # or each full collection would walk all of litellm, and hold up every call
+    gc.freeze()  # otherwise every full collection would walk all of litellm, and hold up the calls in flight
     return {gateway_api.Complete: providers.complete, gateway_api.CheckModel: routes.check_model}
 
 
 def _allow_socks() -> None:
-    """Of litellm's two HTTP clients only httpx speaks SOCKS, and it does not know the `socks://` that desktops set."""
+    """Make litellm work through a SOCKS proxy, if one is set.
+
+    Of its two HTTP clients only httpx speaks SOCKS, and httpx does not know the `socks://` scheme that desktops set.
+    """
     for name, address in list(os.environ.items()):
         if name.upper().endswith("_PROXY") and address.startswith("socks"):
             os.environ[name] = address.replace("socks://", "socks5://")

@@ -1,4 +1,7 @@
-"""Reads a provider's error: what kind it is, its own words, and the remedy. Only the gateway imports this."""
+"""Turns a provider's error into a `Failure`: its kind, the provider's own words, and what the user can do.
+
+The phrases that are looked for in an error's text are in `error_texts.py`.
+"""
 
 import contextlib
 import email.utils
@@ -7,150 +10,217 @@ import re
 import sys
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from http import HTTPStatus
 
 import litellm
 import openai
 
+from skyd_daemon.agents.gateway.error_texts import Meaning, find
 from skyd_daemon.agents.gateway.routes import Route
 from skyd_daemon.agents.gateway_api import REPLY_LIMITS, Complete, Failure, FailureKind
 from skyd_protocol import secrets
 
 _LONGEST_QUOTE = 300
+_SHORTEST_MASKED_KEY = 4
 _LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? ?[-:] )+")
-_JSON_MESSAGE = re.compile(r"""["'](?:message|error)["']: ?(["'])((?:\\.|(?!\1).)+)\1""", re.IGNORECASE)
-_MISSING_PACKAGE = re.compile(r"pip install (?:-U )?[\"'`]?([\w.\[\]-]*[\w\]])|No module named '(\w+)")
-_BAD_KEY = re.compile(r"api[_ -]?key", re.IGNORECASE)
-_NO_CREDIT = re.compile(r"insufficient_quota|billing|\bcredits?\b|\bbalance\b", re.IGNORECASE)
-_RATE_LIMIT = re.compile(r"rate limit|too many requests", re.IGNORECASE)
-_NO_CREDENTIALS = re.compile(r"credentials|security token|token has expired|sso session", re.IGNORECASE)
-_UNSUPPORTED = re.compile(r"support|unknown|unrecognized|not permitted|not allowed|instead", re.IGNORECASE)
-_OVER_WINDOW = re.compile(r"context (length|limit|size|window)", re.IGNORECASE)
-_WAIT = re.compile(
-    r"(?:retryDelay\W+|(?:try again|retry) (?:in|after) )((?:[\d.]+ ?(?:ms|h|m|s)[a-z]* ?)+)", re.IGNORECASE
-)
-_SECONDS = {"ms": 0.001, "milli": 0.001, "h": 3600, "m": 60, "s": 1}
-_ROOM_IN_WINDOW = (
-    re.compile(r"length is (?P<window>\d+) tokens.*?(?P<prompt>\d+) (in the messages|input tokens|of text input)"),
-    re.compile(r"context limit: (?P<prompt>\d+) \+ \d+ > (?P<window>\d+)"),
-)
-_LONGEST_REPLY = re.compile(r"(?:at most|max_tokens: \d+ >) (\d+)(?: completion tokens|, which)")
-_CLOUDS = {
+_JSON_MESSAGE = re.compile(r"""["'](?:message|error)["']: ?(["'])(?P<message>(?:\\.|(?!\1).)+)\1""", re.IGNORECASE)
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|h|m|s)")
+_SECONDS_PER_UNIT = {"ms": 0.001, "milli": 0.001, "h": 3600, "m": 60, "s": 1}
+
+_OVERLOADED_STATUS = 529  # Anthropic's own
+_BUSY_STATUSES = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE, _OVERLOADED_STATUS)
+
+# Keyed by the prefixes of providers' names.
+_CLOUD_LOGIN_REMEDIES = {
     ("bedrock", "sagemaker"): "Renew your AWS credentials, as with `aws sso login`.",
     ("vertex_ai",): "Renew your Google credentials, as with `gcloud auth application-default login`.",
 }
 
 
+@dataclass(frozen=True)
+class _ErrorReport:
+    """The parts of an error from litellm that decide its kind."""
+
+    exception: Exception
+    status: int
+    headers: Mapping[str, str]
+    """Empty if no server answered."""
+    full_text: str
+    """The whole message on one line, with keys masked."""
+    quote: str
+    """The provider's own words within the message, short enough to show to the user."""
+
+
 def timed_out(route: Route) -> Failure:
+    """Return the failure of a call that took longer than the model's timeout."""
     cause = f"{route.endpoint} did not answer in time ({route.spec.timeout:g} s)."
-    return Failure(FailureKind.PASSING, cause, "Give the model a longer timeout, or try later.", may_be_charged=True)
+    remedy = "Give the model a longer timeout, or try later."
+    return Failure(FailureKind.TRANSIENT, cause, remedy, may_be_charged=True)
 
 
-def of(error: openai.APIError | ImportError, route: Route, call: Complete, keys: Mapping[str, str]) -> Failure:
-    """Servers echo `keys` in their errors."""
-    text = " ".join(secrets.without_keys(str(getattr(error, "message", error)), keys, shortest=4).split())
-    words, status = _own_words(text), getattr(error, "status_code", 500)
-    has_answered = bool(getattr(error, "litellm_response_headers", None))
-    if not has_answered and (missing := _MISSING_PACKAGE.search(text)):
-        install = f"{sys.executable} -m pip install {missing[1] or missing[2]}"
-        return Failure(
-            FailureKind.SETUP, f"{route.provider} needs a package that skyd lacks: {words}.", f"Run `{install}`."
-        )
-    if isinstance(error, openai.APITimeoutError):
+def classify(
+    exception: openai.APIError | ImportError, route: Route, request: Complete, keys: Mapping[str, str]
+) -> Failure:
+    """Return the failure that an exception stands for. The `keys` are masked in it, since servers echo them."""
+    error = _read_error(exception, keys)
+    if failure := _missing_package(error, route):
+        return failure
+    if isinstance(exception, openai.APITimeoutError):
         return timed_out(route)
-    if unauthorised := _unauthorised(status, words, route):
-        return unauthorised
-    if isinstance(error, openai.APIConnectionError) or "Connection error" in words:
-        cause = f"{route.endpoint} cannot be reached ({words})."
-        return Failure(FailureKind.PASSING, cause, "Check its address, and that it is running.")
-    cause, wait = f"{route.endpoint} answered {status}: {words}.", _asked_wait(error, text)
-    if isinstance(error, litellm.exceptions.UnsupportedParamsError):
-        words = words.partition(". ")[0]  # the rest is advice on litellm's own settings
-        cause = f"litellm will not send that: {words}."
-    is_passing = wait is not None or _RATE_LIMIT.search(words)
-    if status == 402 or (status in (400, 429) and _NO_CREDIT.search(text) and not is_passing):
-        return Failure(FailureKind.SETUP, cause, "Add credit to the account, or use another key.")
-    if status in (429, 503, 529) or (status >= 500 and "overloaded" in text.lower()):
-        return Failure(FailureKind.BUSY, cause, "Resume later.", wait)
-    if status in (408, 409) or status >= 500:
-        return Failure(FailureKind.PASSING, cause, "Resume later.", wait)
-    if status == 404:
-        return Failure(FailureKind.SETUP, cause, "Check the model's name and the API base.")
-    return _refused_request(error, cause, words, call)
+    if failure := _unauthorised(error, route):
+        return failure
+    if isinstance(exception, openai.APIConnectionError) or find(Meaning.UNREACHABLE, error.quote):
+        cause = f"{route.endpoint} cannot be reached ({error.quote})."
+        return Failure(FailureKind.TRANSIENT, cause, "Check its address, and that it is running.")
+
+    if isinstance(exception, litellm.exceptions.UnsupportedParamsError):
+        # After its first sentence comes advice on litellm's own settings, which the user cannot follow.
+        error = replace(error, quote=error.quote.partition(". ")[0])
+        cause = f"litellm will not send that: {error.quote}."
+    else:
+        cause = f"{route.endpoint} answered {error.status}: {error.quote}."
+    return _service_failure(error, cause) or _refused_request(error, cause, request)
+
+
+def _read_error(exception: Exception, keys: Mapping[str, str]) -> _ErrorReport:
+    message = str(getattr(exception, "message", exception))
+    full_text = " ".join(secrets.without_keys(message, keys, shortest=_SHORTEST_MASKED_KEY).split())
+    return _ErrorReport(
+        exception,
+        status=getattr(exception, "status_code", 500),
+        headers=getattr(exception, "litellm_response_headers", None) or {},
+        full_text=full_text,
+        quote=_own_words(full_text)[:_LONGEST_QUOTE].rstrip(". "),
+    )
 
 
 def _own_words(text: str) -> str:
-    """Without litellm's prefixes, and without the JSON around the message."""
-    inner = _JSON_MESSAGE.search(text)
-    words = re.sub(r"\\(.)", _unescaped, inner[2]) if inner else _LITELLM_PREFIX.sub("", text)
-    return words[:_LONGEST_QUOTE].rstrip(". ")
+    """Return the provider's message, without the JSON around it or litellm's prefixes."""
+    if found := _JSON_MESSAGE.search(text):
+        return re.sub(r"\\(.)", _unescape, found["message"])
+    return _LITELLM_PREFIX.sub("", text)
 
 
-def _unescaped(escape: re.Match[str]) -> str:
-    return " " if escape[1] in "nt" else escape[0] if escape[1] == "u" else escape[1]
+def _unescape(escape: re.Match[str]) -> str:
+    character = escape[1]
+    if character in "nt":
+        return " "
+    if character == "u":
+        return escape[0]
+    return character
 
 
-def _unauthorised(status: int, words: str, route: Route) -> Failure | None:
-    renewal = next((remedy for names, remedy in _CLOUDS.items() if route.provider.startswith(names)), None)
-    if renewal and _NO_CREDENTIALS.search(words):
-        return Failure(FailureKind.SETUP, f"{route.endpoint} has no valid credentials: {words}.", renewal)
-    if status == 403:
+def _missing_package(error: _ErrorReport, route: Route) -> Failure | None:
+    if error.headers:  # a server answered, so any package that it speaks of is missing there, not here
+        return None
+    missing = find(Meaning.MISSING_PACKAGE, error.full_text)
+    if not missing:
+        return None
+    cause = f"{route.provider} needs a package that skyd lacks: {error.quote}."
+    command = f"{sys.executable} -m pip install {missing['package'] or missing['module']}"
+    return Failure(FailureKind.SETUP, cause, f"Run `{command}`.")
+
+
+def _unauthorised(error: _ErrorReport, route: Route) -> Failure | None:
+    for providers, remedy in _CLOUD_LOGIN_REMEDIES.items():
+        if route.provider.startswith(providers) and find(Meaning.BAD_CLOUD_CREDENTIALS, error.quote):
+            return Failure(FailureKind.SETUP, f"{route.endpoint} has no valid credentials: {error.quote}.", remedy)
+    if error.status == HTTPStatus.FORBIDDEN:
         remedy = f"Get access to {route.spec.name} for this account, or choose another model."
-        return Failure(FailureKind.SETUP, f"{route.endpoint} answered 403: {words}.", remedy)
+        return Failure(FailureKind.SETUP, f"{route.endpoint} answered 403: {error.quote}.", remedy)
     # Gemini answers a bad key with 400, and litellm reports a missing one as 500.
-    if status == 401 or (status in (400, 500) and _BAD_KEY.search(words)):
+    may_be_about_key = error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.INTERNAL_SERVER_ERROR)
+    if error.status == HTTPStatus.UNAUTHORIZED or (may_be_about_key and find(Meaning.BAD_KEY, error.quote)):
         problem = "refused the key in" if os.environ.get(route.key_variable) else "needs a key in"
-        cause = f"{route.endpoint} {problem} {route.key_variable}: {words}."
+        cause = f"{route.endpoint} {problem} {route.key_variable}: {error.quote}."
         return Failure(FailureKind.SETUP, cause, f"Set {route.key_variable} to a valid key.")
     return None
 
 
-def _refused_request(error: Exception, cause: str, words: str, call: Complete) -> Failure:
-    if isinstance(error, litellm.exceptions.ContentPolicyViolationError):
+def _service_failure(error: _ErrorReport, cause: str) -> Failure | None:
+    """Return the failure if it lies with the account or the server, rather than with what the request holds."""
+    wait = _requested_wait(error)
+    is_server_error = error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    if _is_out_of_credit(error, wait):
+        return Failure(FailureKind.SETUP, cause, "Add credit to the account, or use another key.")
+    if error.status in _BUSY_STATUSES or (is_server_error and find(Meaning.OVERLOADED, error.full_text)):
+        return Failure(FailureKind.BUSY, cause, "Resume later.", wait)
+    if is_server_error or error.status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT):
+        return Failure(FailureKind.TRANSIENT, cause, "Resume later.", wait)
+    if error.status == HTTPStatus.NOT_FOUND:
+        return Failure(FailureKind.SETUP, cause, "Check the model's name and the API base.")
+    return None
+
+
+def _is_out_of_credit(error: _ErrorReport, wait: float | None) -> bool:
+    if error.status == HTTPStatus.PAYMENT_REQUIRED:
+        return True
+    if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.TOO_MANY_REQUESTS):
+        return False
+    # The message for a rate limit may speak of billing too, but waiting will cure it.
+    if wait is not None or find(Meaning.RATE_LIMIT, error.quote):
+        return False
+    return bool(find(Meaning.NO_CREDIT, error.full_text))
+
+
+def _refused_request(error: _ErrorReport, cause: str, request: Complete) -> Failure:
+    """Return the failure of a request that the server will not take as it stands."""
+    if isinstance(error.exception, litellm.exceptions.ContentPolicyViolationError):
         return Failure(FailureKind.DECLINED, cause)
-    if longest := _LONGEST_REPLY.search(words):
-        return Failure(FailureKind.BAD_REQUEST, cause, "Lower max_tokens.", longest_reply=int(longest[1]))
-    is_too_long = isinstance(error, litellm.exceptions.ContextWindowExceededError) or _OVER_WINDOW.search(words)
-    if is_too_long or getattr(error, "status_code", None) == 413:
-        cause = f"The prompt is over the context window of {call.model.name}. {cause}"
-        remedy = "Use a model with a larger one, or a shorter program."
-        if room := next(filter(None, (each.search(words) for each in _ROOM_IN_WINDOW)), None):
-            window = int(room["window"])
-            return Failure(
-                FailureKind.TOO_LONG, cause, remedy, longest_reply=window - int(room["prompt"]), window=window
-            )
-        return Failure(FailureKind.TOO_LONG, cause, remedy)
-    if parameter := _named_parameter(words, call):
+    if limit := find(Meaning.REPLY_LIMIT_TOO_HIGH, error.quote):
+        return Failure(FailureKind.BAD_REQUEST, cause, "Lower max_tokens.", longest_reply=int(limit["longest"]))
+    if (
+        isinstance(error.exception, litellm.exceptions.ContextWindowExceededError)
+        or error.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+        or find(Meaning.OVER_CONTEXT_WINDOW, error.quote)
+    ):
+        return _too_long(error, f"The prompt is over the context window of {request.model.name}. {cause}")
+    if parameter := _refused_parameter(error.quote, request):
         return Failure(FailureKind.PARAMETER, cause, parameter=parameter)
     return Failure(FailureKind.BAD_REQUEST, cause, "Check the model's settings.")
 
 
-def _named_parameter(words: str, call: Complete) -> str | None:
-    """The first that the server names, of those that were sent. It may write `top_p` as `topP`."""
-    places = {}
-    for name in call.parameters:
-        if name in REPLY_LIMITS:
-            # A complaint about its size is no refusal of the parameter.
-            found = re.search("|".join(REPLY_LIMITS), words) if _UNSUPPORTED.search(words) else None
-        else:
-            found = re.search(rf"\b{re.escape(name).replace('_', '[_ .]?')}\b", words, re.IGNORECASE)
-        if found:
-            places[name] = found.start()
-    if places:
-        return min(places, key=places.__getitem__)
-    if "reasoning_effort" in call.parameters and re.search(r"reasoning|think|effort", words, re.IGNORECASE):
-        return "reasoning_effort"  # litellm has sent it under the provider's own name
+def _too_long(error: _ErrorReport, cause: str) -> Failure:
+    remedy = "Use a model with a larger one, or a shorter program."
+    sizes = find(Meaning.CONTEXT_WINDOW_SIZES, error.quote)
+    if not sizes:
+        return Failure(FailureKind.TOO_LONG, cause, remedy)
+    window = int(sizes["window"])
+    return Failure(FailureKind.TOO_LONG, cause, remedy, longest_reply=window - int(sizes["prompt"]), window=window)
+
+
+def _refused_parameter(quote: str, request: Complete) -> str | None:
+    """Return the first parameter that the server names, of those that were sent."""
+    positions = {}
+    for name in request.parameters:
+        if mention := _find_mention(name, quote):
+            positions[name] = mention.start()
+    if positions:
+        return min(positions, key=lambda name: positions[name])
+    if "reasoning_effort" in request.parameters and find(Meaning.ABOUT_REASONING, quote):
+        return "reasoning_effort"
     return None
 
 
-def _asked_wait(error: Exception, text: str) -> float | None:
-    """In seconds. A header holds a number or a date, and a body a time such as `1m30s` or `20 seconds`."""
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+def _find_mention(parameter: str, quote: str) -> re.Match[str] | None:
+    if parameter not in REPLY_LIMITS:
+        any_spelling = re.escape(parameter).replace("_", "[_ .]?")  # a server may write `top_p` as `topP`
+        return re.search(rf"\b{any_spelling}\b", quote, re.IGNORECASE)
+    # A complaint about the size of the limit is no refusal of the parameter.
+    if not find(Meaning.UNSUPPORTED_PARAMETER, quote):
+        return None
+    return re.search("|".join(REPLY_LIMITS), quote)
+
+
+def _requested_wait(error: _ErrorReport) -> float | None:
+    """Return the seconds that the server asks us to wait. A header holds a number or a date, and a body a duration."""
+    for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with contextlib.suppress(ValueError):
-            return max(0.0, unit * float(headers.get(name, "")))
-    if date := email.utils.parsedate_tz(headers.get("retry-after", "")):
+            return max(0.0, unit * float(error.headers.get(header, "")))
+    if date := email.utils.parsedate_tz(error.headers.get("retry-after", "")):
         return max(0.0, round(email.utils.mktime_tz(date) - time.time()))
-    if asked := _WAIT.search(text):
-        parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|milli|h|m|s)", asked[1].lower())
-        return sum(float(amount) * _SECONDS[unit] for amount, unit in parts)
+    if asked := find(Meaning.RETRY_AFTER, error.full_text):
+        parts = _DURATION_PART.findall(asked["duration"].lower())
+        return sum(float(amount) * _SECONDS_PER_UNIT[unit] for amount, unit in parts)
     return None

@@ -15,25 +15,28 @@ from skyd_protocol.records import Parameter, Value
 
 # A candidate gets only a few trials. Optuna's default of 10 random ones would never let it learn from them.
 _RANDOM_TRIALS = 3
-_TRIES = 20
+_MOST_DRAWS = 20
+# If TPE proposes only values that have been tried this many times, the remaining draws are random.
+_TPE_DRAWS = 5
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 warnings.filterwarnings("ignore", module="optuna")
 
 
-def tune(call: Tune) -> dict[str, Value] | None:
-    space = {name: _distribution(each) for name, each in call.parameters.items()}
-    sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=call.seed)
+def tune(request: Tune) -> dict[str, Value] | None:
+    """Return values that no earlier trial has had, or None if none can be found."""
+    space = {name: _distribution(parameter) for name, parameter in request.parameters.items()}
+    sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=request.seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    for trial in call.trials:
+    for trial in request.trials:
         fitness = float("-inf") if trial.fitness is None else trial.fitness
         with contextlib.suppress(ValueError):  # a default may lie between two steps
             study.add_trial(optuna.trial.create_trial(params=trial.values, distributions=space, value=fitness))
-    for attempt in range(_TRIES):
-        if attempt == _TRIES // 4:
-            study.sampler = optuna.samplers.RandomSampler(call.seed)
+    for draw in range(_MOST_DRAWS):
+        if draw == _TPE_DRAWS:
+            study.sampler = optuna.samplers.RandomSampler(request.seed)
         values: dict[str, Value] = study.ask(space).params
-        if all(values != trial.values for trial in call.trials):
+        if all(values != trial.values for trial in request.trials):
             return values
     return None
 
