@@ -1,4 +1,7 @@
-"""Applies the daemon's sandbox policy from the inside: once to the runner, and again to each fork."""
+"""Applies the daemon's sandbox policy from the inside: once to the runner, and more narrowly to its forks.
+
+Each step can only narrow what the steps before it allowed, and holds for all later children.
+"""
 
 import contextlib
 import os
@@ -10,76 +13,103 @@ from . import kernel, landlock, seccomp
 from .seccomp import Calls
 
 RLIMIT_LOCKS = 10
+"""The limit on file locks, which the `resource` module does not name. It carries the runner's tag: see `tag_of`."""
 
-_DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
+_WRITABLE_DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
+_HIGHEST_OOM_SCORE = 1000
 
 
 @dataclass(frozen=True)
 class Confinement:
-    """With `wrapped`, bubblewrap has already hidden what must be hidden; without `enforced`, only caps apply.
-
-    `strict` takes away the network, and what ordinary programs such as compilers need: changing a file's mode.
-    """
+    """The policy that the daemon sends to a new runner. `execution.sandbox.Sandbox.confinement` writes it."""
 
     enforced: bool
+    """False if the user has turned the sandbox off. Then only the limits on resources apply."""
     wrapped: bool
+    """Whether the runner is inside bubblewrap, which has already hidden what must be hidden."""
     read: list[str]
     write: list[str]
     hide: list[str]
+    """Paths within `read` or `write` that must stay out of reach."""
     strict: bool
+    """Whether to take away the network, and changes to a file's mode, which programs such as compilers need."""
     memory_bytes: int
     file_bytes: int
     niceness: int
 
     def confine_runner(self, scratch: str) -> None:
-        _cap(RLIMIT_LOCKS, tag_of(scratch))
-        _cap(resource.RLIMIT_CORE, 0)
-        _cap(resource.RLIMIT_DATA, self.memory_bytes)
-        _cap(resource.RLIMIT_FSIZE, self.file_bytes)
-        self._give_way()
+        """Confine this process, which has yet to run any of the user's code. It may write to `scratch`."""
+        _set_limit(RLIMIT_LOCKS, tag_of(scratch))
+        _set_limit(resource.RLIMIT_CORE, 0)
+        _set_limit(resource.RLIMIT_DATA, self.memory_bytes)
+        _set_limit(resource.RLIMIT_FSIZE, self.file_bytes)
+        self._lower_priority()
         if not self.enforced:
             return
-        kernel.prctl(kernel.SET_NO_NEW_PRIVS, 1)
-        denied = [Calls.SOCKETS] if self.strict else []
+
+        kernel.prctl(kernel.SET_NO_NEW_PRIVS, 1)  # Landlock and seccomp require it of an unprivileged process
         if not self.wrapped:
             kernel.drop_capabilities()
-            landlock.restrict([scratch, *self.write, *_DEVICES], self.read, self.hide)
-            denied += [Calls.METADATA, Calls.NEIGHBOURS] if self.strict else [Calls.UNIX_SOCKETS]
-            if landlock.version() < landlock.TRUNCATE_VERSION:
-                denied.append(Calls.TRUNCATE)
-        if denied and seccomp.supported():
-            seccomp.deny(denied)
-
-    def _give_way(self) -> None:
-        """Be the first to go when memory runs out. Where the kernel schedules by session, niceness is the session's."""
-        os.nice(self.niceness)
-        for name, value in (("oom_score_adj", 1000), ("autogroup", self.niceness)):
-            with contextlib.suppress(OSError), open(f"/proc/self/{name}", "w") as file:
-                file.write(str(value))
+            landlock.restrict(write=[scratch, *self.write, *_WRITABLE_DEVICES], read=self.read, hide=self.hide)
+        denied_calls = self._denied_calls()
+        if denied_calls and seccomp.supported():
+            seccomp.deny(denied_calls)
 
     def confine_fork(self, folders: list[str]) -> None:
-        """Keep a fork from writing where its siblings would read, and from signalling its parent."""
-        if self.enforced and landlock.version():
-            landlock.restrict([*folders, *self.write, *_DEVICES])
+        """Keep a fork from signalling its parent, and from writing where its siblings would read.
 
-    @property
-    def denies_signals(self) -> bool:
-        """Where nothing else keeps signals in, a strict job sends none. A subject must, to end its jobs."""
-        return self.enforced and self.strict and not self.wrapped and landlock.version() < landlock.SIGNALS_VERSION
+        Of the runner's scratch folder, it may then write only to `folders`.
+        """
+        if self.enforced and landlock.version():
+            landlock.restrict(write=[*folders, *self.write, *_WRITABLE_DEVICES])
 
     def confine_job(self) -> None:
+        """Confine a fork that will make no `Fork` of its own. One that does needs signals, to end it."""
         if self.denies_signals:
             seccomp.deny([Calls.SIGNALS])
 
+    @property
+    def denies_signals(self) -> bool:
+        """Whether a job may send no signal at all, because nothing else would keep its signals within the sandbox."""
+        return self.enforced and self.strict and not self.wrapped and landlock.version() < landlock.SIGNALS_VERSION
+
+    def _denied_calls(self) -> list[Calls]:
+        """The system calls that seccomp must refuse, since neither bubblewrap nor Landlock contains them."""
+        if self.wrapped:
+            return [Calls.SOCKETS] if self.strict else []
+        # Even where the network is allowed, Unix sockets are not, because the daemon listens on one.
+        denied = [Calls.SOCKETS, Calls.METADATA, Calls.OTHER_PROCESSES] if self.strict else [Calls.UNIX_SOCKETS]
+        if landlock.version() < landlock.TRUNCATE_VERSION:
+            denied.append(Calls.TRUNCATE)
+        return denied
+
+    def _lower_priority(self) -> None:
+        """Give way to the user's other programs, and be the first to be killed when memory runs out."""
+        os.nice(self.niceness)
+        _set_own_proc_file("oom_score_adj", _HIGHEST_OOM_SCORE)
+        # Where the kernel schedules by session, it is the session's niceness that counts.
+        _set_own_proc_file("autogroup", self.niceness)
+
 
 def tag_of(scratch: str) -> int:
-    """The number by which the daemon knows a runner's descendants; see `execution.leftovers`."""
+    """The number that marks the descendants of the runner with this scratch folder. See `execution.leftovers`.
+
+    It is a 62-bit hash with the next bit set, so that it is far from any limit that a person would set.
+    """
     name = os.fsencode(os.path.basename(scratch))
-    return (1 << 62) | (zlib.crc32(name[::-1]) >> 2) << 32 | zlib.crc32(name)
+    upper_half = zlib.crc32(name[::-1]) >> 2
+    lower_half = zlib.crc32(name)
+    return (1 << 62) | (upper_half << 32) | lower_half
 
 
-def _cap(limit: int, value: int) -> None:
-    """A lower limit that the daemon was started with still holds."""
-    if (inherited := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
+def _set_limit(limit: int, value: int) -> None:
+    """Set a resource limit for good. A lower limit that the daemon was started with still holds."""
+    inherited, _ = resource.getrlimit(limit)
+    if inherited != resource.RLIM_INFINITY:
         value = min(value, inherited)
     resource.setrlimit(limit, (value, value))
+
+
+def _set_own_proc_file(name: str, value: int) -> None:
+    with contextlib.suppress(OSError), open(f"/proc/self/{name}", "w") as file:
+        file.write(str(value))

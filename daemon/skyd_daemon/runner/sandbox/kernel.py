@@ -1,59 +1,71 @@
-"""The Linux calls that confinement needs and the standard library lacks."""
+"""Makes the calls to Linux and to the C library that the standard library lacks."""
 
 import ctypes
 import os
 import sys
 from typing import Any
 
+LINUX = sys.platform == "linux"
+
+# Options of `prctl`, from <linux/prctl.h>.
 SET_PARENT_DEATH_SIGNAL = 1
 SET_SECCOMP = 22
 SET_CHILD_SUBREAPER = 36
 SET_NO_NEW_PRIVS = 38
 
-LINUX = sys.platform == "linux"
+# From <linux/capability.h>.
+_CAPABILITY_VERSION_3 = 0x20080522
+_CAPABILITY_SETS_BYTES = 24
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def _call(function: Any, arguments: tuple[int | bytes | None, ...]) -> int:
-    result: int = function(*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments))
-    if result < 0:
-        code = ctypes.get_errno()
-        raise OSError(code, os.strerror(code))
-    return result
-
-
 def syscall(*arguments: int | bytes | None) -> int:
+    """Make the system call whose number is the first argument."""
     return _call(_libc.syscall, arguments)
 
 
 def prctl(option: int, value: int, data: bytes | None = None) -> None:
+    """Set an option of this process. On other systems than Linux, do nothing."""
     if LINUX:
         _call(_libc.prctl, (option, value, data, 0, 0))
 
 
 def exit(status: int) -> None:
-    """Unlike `os._exit`, this flushes what C libraries have buffered."""
+    """End this process. Unlike `os._exit`, this flushes what C libraries have buffered."""
     _libc.exit(status)
 
 
 def flush_streams() -> None:
-    """Those of C code, which has buffers of its own."""
+    """Flush the output of C code, which has buffers of its own."""
     _libc.fflush(None)
 
 
 def start_semaphore(address: int, value: int) -> None:
-    """Make one at this address, for several processes."""
-    _call(_libc.sem_init, (address, 1, value))
+    """Make a semaphore at this address, for use by all the processes that share that memory."""
+    is_shared_between_processes = 1
+    _call(_libc.sem_init, (address, is_shared_between_processes, value))
 
 
 def drop_capabilities() -> None:
-    """Leave root with the powers of an ordinary user."""
-    header = (0x20080522).to_bytes(4, sys.byteorder) + bytes(4)
-    _call(_libc.capset, (header, bytes(24)))
+    """Give up every capability, which leaves root with the powers of an ordinary user."""
+    this_process = bytes(4)
+    header = _CAPABILITY_VERSION_3.to_bytes(4, sys.byteorder) + this_process
+    empty_sets = bytes(_CAPABILITY_SETS_BYTES)
+    _call(_libc.capset, (header, empty_sets))
 
 
 def return_free_memory() -> None:
-    """glibc keeps what has been freed, unless it is asked."""
+    """Give freed memory back to the system. Unless it is asked, glibc keeps it."""
     if hasattr(_libc, "malloc_trim"):
         _libc.malloc_trim(0)
+
+
+def _call(function: Any, arguments: tuple[int | bytes | None, ...]) -> int:
+    """Call a C function, and raise `OSError` if it fails. Integers go as `long`, so that an address fits."""
+    c_arguments = [ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments]
+    result: int = function(*c_arguments)
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code))
+    return result

@@ -1,4 +1,13 @@
-"""Limits which files a process and its children may read and write, and whom they may signal."""
+"""Limits which files a process and its children may read and write, and which processes they may signal.
+
+Landlock is the part of Linux by which a process without privileges confines itself. The process makes a *ruleset*
+that names the rights it *handles*, adds rules that grant some of those rights beneath certain paths, and then applies
+the ruleset to itself. From then on, a handled right is refused wherever no rule grants it. A right that is not handled
+stays as it was.
+
+Each version of Landlock knows more rights, and rejects a ruleset that names one it does not know. So we ask for the
+version, and `seccomp.py` makes up for what an old one lacks.
+"""
 
 import os
 import struct
@@ -7,60 +16,104 @@ from functools import cache
 
 from . import kernel
 
-_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
-
-_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
-_TRUNCATE = 1 << 14
-_READ = _EXECUTE | _READ_FILE | _READ_DIR
-_FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
-_SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3
-
-# Before this version the kernel answers EXDEV to a rename or link into another folder, and no rule can allow one.
 MOVING_VERSION = 2
+"""Before this version, a rename or a link into another folder fails with EXDEV, and no rule can allow it."""
 TRUNCATE_VERSION = 3
+"""Before this version, Landlock does not stop a file from being truncated."""
 SIGNALS_VERSION = 6
+"""Before this version, Landlock does not stop signals to processes outside the sandbox."""
+
+# System calls and their flags, from <linux/landlock.h>.
+_CREATE_RULESET = 444
+_ADD_RULE = 445
+_RESTRICT_SELF = 446
+_ASK_FOR_VERSION = 1
+_RULE_PATH_BENEATH = 1
+_SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
+
+# Rights. The bits that are not named here are for making and removing each kind of file.
+_EXECUTE = 1 << 0
+_WRITE_FILE = 1 << 1
+_READ_FILE = 1 << 2
+_LIST_FOLDER = 1 << 3
+_MOVE = 1 << 13
+_TRUNCATE = 1 << 14
+
+_FIRST_VERSION_RIGHTS = (1 << 13) - 1
+_READ_RIGHTS = _EXECUTE | _READ_FILE | _LIST_FOLDER
+# The kernel rejects a rule that grants any other right on something that is not a folder.
+_FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 
 
 @cache
 def version() -> int:
-    """The kernel's Landlock version; 0 where it has none."""
+    """The kernel's version of Landlock, or 0 if it has none."""
+    if not kernel.LINUX:
+        return 0
     try:
-        return kernel.syscall(_CREATE_RULESET, None, 0, 1) if kernel.LINUX else 0
+        return kernel.syscall(_CREATE_RULESET, None, 0, _ASK_FOR_VERSION)
     except OSError:
         return 0
 
 
 def restrict(write: Sequence[str], read: Sequence[str] | None = None, hide: Sequence[str] = ()) -> None:
-    """Add a layer of limits, which can only narrow earlier ones. Without `read`, reading stays as it is."""
-    known = (1 << {1: 13, 2: 14}.get(version(), 15)) - 1
-    handled = known & ~_READ if read is None else known
-    scope = _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if version() >= SIGNALS_VERSION else 0
-    attributes = struct.pack("QQQ", handled, 0, scope)
-    ruleset = kernel.syscall(_CREATE_RULESET, attributes, len(attributes), 0)
+    """Let this process use only these paths, less those in `hide`. Without `read`, reading stays as it is.
+
+    Each call adds a layer, which can only narrow the earlier ones.
+    """
+    handled_rights = _known_rights()
+    if read is None:
+        handled_rights &= ~_READ_RIGHTS
+    ruleset = _create_ruleset(handled_rights)
+
     for path in read or ():
-        _allow(ruleset, path, _READ_DIR)
-        for part in _without(os.path.realpath(path), hide):
-            _allow(ruleset, part, _READ)
+        _grant(ruleset, path, _LIST_FOLDER)  # on the whole, or a folder with something hidden could not be listed
+        for part in _visible_parts(os.path.realpath(path), hide):
+            _grant(ruleset, part, _READ_RIGHTS)
     for path in write:
-        for part in _without(os.path.realpath(path), hide):
-            _allow(ruleset, part, handled)
+        for part in _visible_parts(os.path.realpath(path), hide):
+            _grant(ruleset, part, handled_rights)
+
     kernel.syscall(_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 
 
-def _without(path: str, hide: Sequence[str]) -> Iterator[str]:
-    """Landlock can only allow, so a folder with something hidden in it is allowed piece by piece."""
+def _known_rights() -> int:
+    rights = _FIRST_VERSION_RIGHTS
+    if version() >= MOVING_VERSION:
+        rights |= _MOVE
+    if version() >= TRUNCATE_VERSION:
+        rights |= _TRUNCATE
+    return rights
+
+
+def _create_ruleset(handled_rights: int) -> int:
+    """Return the descriptor of a new ruleset."""
+    handled_network_rights = 0  # sockets are left to seccomp
+    scope = _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if version() >= SIGNALS_VERSION else 0
+    attributes = struct.pack("QQQ", handled_rights, handled_network_rights, scope)
+    return kernel.syscall(_CREATE_RULESET, attributes, len(attributes), 0)
+
+
+def _visible_parts(path: str, hide: Sequence[str]) -> Iterator[str]:
+    """Yield the fewest paths that cover all of `path` but what is hidden.
+
+    A rule can only grant, and it covers everything beneath its path. So a folder with something hidden in it has to
+    be granted entry by entry. Links are left out, since a rule would follow one to wherever it leads.
+    """
     if path in hide:
         return
-    if not any(hidden.startswith(path.rstrip("/") + "/") for hidden in hide):
+    prefix = path.rstrip("/") + "/"
+    if not any(hidden.startswith(prefix) for hidden in hide):
         yield path
     elif os.access(path, os.R_OK):
         for entry in os.scandir(path):
             if not entry.is_symlink():
-                yield from _without(entry.path, hide)
+                yield from _visible_parts(entry.path, hide)
 
 
-def _allow(ruleset: int, path: str, rights: int) -> None:
+def _grant(ruleset: int, path: str, rights: int) -> None:
+    """Add a rule that grants these rights beneath a path. A path that cannot be opened is skipped."""
     try:
         descriptor = os.open(path, os.O_PATH)
     except OSError:
@@ -68,5 +121,6 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
     if not os.path.isdir(path):
         rights &= _FILE_RIGHTS
     if rights:
-        kernel.syscall(_ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
+        rule = struct.pack("=Qi", rights, descriptor)
+        kernel.syscall(_ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
     os.close(descriptor)

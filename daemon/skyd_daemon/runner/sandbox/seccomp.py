@@ -1,4 +1,13 @@
-"""Denies the system calls that Landlock does not govern: sockets, file metadata, and on old kernels more."""
+"""Refuses the system calls that Landlock does not govern: sockets, file metadata, and on old kernels some more.
+
+A seccomp filter is a small program, in classic BPF, that the kernel runs before each system call. It sees the call's
+number and its arguments as integers, and answers whether the call may go ahead. It cannot follow a pointer, so it
+never sees a path: a call is refused everywhere or nowhere. That is why harmless things, such as a `chmod` in the
+scratch folder, are refused too.
+
+A refused call fails with an error instead of killing the process, so that code which can do without it carries on.
+The filter is assembled here because the runner cannot rely on libseccomp being installed.
+"""
 
 import ctypes
 import errno
@@ -7,58 +16,142 @@ import socket
 import struct
 from collections.abc import Collection
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, auto
+from typing import NamedTuple
 
 from . import kernel
 
 
 class Calls(Enum):
-    """A group of system calls: their numbers on x86-64, then on AArch64."""
+    """A group of system calls that can be denied."""
 
-    # socket, and io_uring_setup, through which one could be opened
-    SOCKETS = ((41, 425), (198, 425))
-    # io_uring_setup alone; `deny` adds sockets of the Unix family
-    UNIX_SOCKETS = ((425,), (425,))
-    # chmod, chown, utime, setxattr and removexattr in all their forms
-    METADATA = (
-        (90, 91, 268, 452, 92, 93, 94, 260, 132, 235, 261, 280, 188, 189, 190, 197, 198, 199, 463, 466, 469),
-        (52, 53, 452, 54, 55, 88, 5, 6, 7, 14, 15, 16, 463, 466, 469),
-    )
-    # The System V calls that reach other processes' memory, semaphores and queues; `deny` adds their priority
-    NEIGHBOURS = ((30, 31, 65, 66, 69, 70, 71, 220), (187, 188, 189, 191, 192, 193, 195, 196))
-    # truncate; `deny` adds the ways to empty a file by opening it
-    TRUNCATE = ((76,), (45,))
-    # kill, tkill, tgkill, the sigqueue calls and pidfd_send_signal
-    SIGNALS = ((62, 200, 234, 129, 297, 424), (129, 130, 131, 138, 240, 424))
+    SOCKETS = auto()
+    """Opening any socket."""
+    UNIX_SOCKETS = auto()
+    """Opening a socket of the Unix family."""
+    METADATA = auto()
+    """Changing the mode, owner, times or extended attributes of a file."""
+    OTHER_PROCESSES = auto()
+    """Reaching other processes' System V memory, semaphores and queues, or changing their priority."""
+    TRUNCATE = auto()
+    """Emptying a file without opening it for writing."""
+    SIGNALS = auto()
+    """Sending any signal."""
+
+
+# The calls that each group refuses whatever their arguments. `_filter_for` adds those whose arguments matter.
+_REFUSED_CALLS = {
+    Calls.SOCKETS: ["socket", "io_uring_setup"],  # a socket can be opened through io_uring too
+    Calls.UNIX_SOCKETS: ["io_uring_setup"],
+    Calls.METADATA: [
+        *("chmod", "fchmod", "fchmodat", "fchmodat2"),
+        *("chown", "fchown", "lchown", "fchownat"),
+        *("utime", "utimes", "futimesat", "utimensat"),
+        *("setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexattr", "fremovexattr"),
+        *("setxattrat", "removexattrat", "file_setattr"),
+    ],
+    Calls.OTHER_PROCESSES: ["shmat", "shmctl", "semop", "semctl", "msgsnd", "msgrcv", "msgctl", "semtimedop"],
+    Calls.TRUNCATE: ["truncate"],
+    Calls.SIGNALS: ["kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal"],
+}
+
+# For each call that opens a file, which argument holds its flags. `creat` has none, and always opens for writing.
+_OPEN_FLAGS_ARGUMENT = {"open": 1, "openat": 2, "open_by_handle_at": 2}
+
+# Each call's number on x86-64 and on AArch64, which lacks some of the older calls.
+_CALL_NUMBERS: dict[str, tuple[int, int | None]] = {
+    "chmod": (90, None),
+    "chown": (92, None),
+    "fchmod": (91, 52),
+    "fchmodat": (268, 53),
+    "fchmodat2": (452, 452),
+    "fchown": (93, 55),
+    "fchownat": (260, 54),
+    "file_setattr": (469, 469),
+    "fremovexattr": (199, 16),
+    "fsetxattr": (190, 7),
+    "futimesat": (261, None),
+    "io_uring_setup": (425, 425),
+    "kill": (62, 129),
+    "lchown": (94, None),
+    "lremovexattr": (198, 15),
+    "lsetxattr": (189, 6),
+    "msgctl": (71, 187),
+    "msgrcv": (70, 188),
+    "msgsnd": (69, 189),
+    "open": (2, None),
+    "open_by_handle_at": (304, 265),
+    "openat": (257, 56),
+    "openat2": (437, 437),
+    "pidfd_send_signal": (424, 424),
+    "removexattr": (197, 14),
+    "removexattrat": (466, 466),
+    "rt_sigqueueinfo": (129, 138),
+    "rt_tgsigqueueinfo": (297, 240),
+    "semctl": (66, 191),
+    "semop": (65, 193),
+    "semtimedop": (220, 192),
+    "setpriority": (141, 140),
+    "setxattr": (188, 5),
+    "setxattrat": (463, 463),
+    "shmat": (30, 196),
+    "shmctl": (31, 195),
+    "socket": (41, 198),
+    "tgkill": (234, 131),
+    "tkill": (200, 130),
+    "truncate": (76, 45),
+    "utime": (132, None),
+    "utimensat": (280, 88),
+    "utimes": (235, None),
+}
 
 
 @dataclass(frozen=True)
 class _Architecture:
-    """`column` picks its numbers from `Calls`. `opens` gives, for each call that opens a file, its flags' argument."""
-
-    column: int
     identifier: int
-    socket: int
-    setpriority: int
-    opens: dict[int, int]
+    """How the kernel names it to a filter: an `AUDIT_ARCH_` constant."""
+    column: int
+    """Which of the two numbers in `_CALL_NUMBERS` is its own."""
 
 
-# The calls that open are open, openat and open_by_handle_at. creat always opens for writing.
 _ARCHITECTURES = {
-    "x86_64": _Architecture(0, 0xC000003E, socket=41, setpriority=141, opens={2: 1, 257: 2, 304: 2}),
-    "aarch64": _Architecture(1, 0xC00000B7, socket=198, setpriority=140, opens={56: 2, 265: 2}),
+    "x86_64": _Architecture(0xC000003E, column=0),
+    "aarch64": _Architecture(0xC00000B7, column=1),
 }
-_OPENAT2 = 437
-_X32_CALLS = 0x40000000
-_FILTER_MODE = 2
 
-# An operation, how many steps to skip if its test holds, how many if it does not, and an operand.
-_Step = tuple[int, int, int, int]
-_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_LOAD_NUMBER, _LOAD_ARCHITECTURE = (_LOAD, 0, 0, 0), (_LOAD, 0, 0, 4)
-_ALLOW = (_RETURN, 0, 0, 0x7FFF0000)
-_REFUSE = (_RETURN, 0, 0, 0x00050000 | errno.EPERM)
-_NO_SUCH_CALL = (_RETURN, 0, 0, 0x00050000 | errno.ENOSYS)
+
+class _Instruction(NamedTuple):
+    """One instruction of a filter: a `struct sock_filter`. The filter has one register, which a load fills."""
+
+    operation: int
+    skip_if_true: int = 0
+    skip_if_false: int = 0
+    operand: int = 0
+
+
+# Operations, from <linux/bpf_common.h>.
+_LOAD = 0x20
+_AND = 0x54
+_JUMP_IF_EQUAL = 0x15
+_JUMP_IF_AT_LEAST = 0x35
+_RETURN = 0x06
+
+# The operand of a load is an offset in `struct seccomp_data`.
+_LOAD_CALL_NUMBER = _Instruction(_LOAD, operand=0)
+_LOAD_ARCHITECTURE = _Instruction(_LOAD, operand=4)
+_FIRST_ARGUMENT_OFFSET = 16
+_ARGUMENT_BYTES = 8
+
+# From <linux/seccomp.h>.
+_FILTER_MODE = 2
+_ANSWER_ALLOW = 0x7FFF0000
+_ANSWER_ERRNO = 0x00050000
+
+_ALLOW = _Instruction(_RETURN, operand=_ANSWER_ALLOW)
+_REFUSE = _Instruction(_RETURN, operand=_ANSWER_ERRNO | errno.EPERM)
+_NO_SUCH_CALL = _Instruction(_RETURN, operand=_ANSWER_ERRNO | errno.ENOSYS)
+
+_FIRST_X32_CALL = 0x40000000
 
 
 def supported() -> bool:
@@ -67,52 +160,77 @@ def supported() -> bool:
 
 def deny(groups: Collection[Calls]) -> None:
     """Make these calls fail, in this process and its children."""
-    program = _program(groups, _ARCHITECTURES[os.uname().machine])
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
-    kernel.prctl(kernel.SET_SECCOMP, _FILTER_MODE, struct.pack("HP", len(program), ctypes.addressof(code)))
+    instructions = _filter_for(groups, _ARCHITECTURES[os.uname().machine])
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *instruction) for instruction in instructions))
+    length_and_address = struct.pack("HP", len(instructions), ctypes.addressof(code))
+    kernel.prctl(kernel.SET_SECCOMP, _FILTER_MODE, length_and_address)
 
 
-def _program(groups: Collection[Calls], architecture: _Architecture) -> list[_Step]:
-    program = [_LOAD_ARCHITECTURE, (_IF_EQUAL, 1, 0, architecture.identifier), _REFUSE]
-    program += [_LOAD_NUMBER, (_IF_AT_LEAST, 0, 1, _X32_CALLS), _REFUSE]
+def _filter_for(groups: Collection[Calls], architecture: _Architecture) -> list[_Instruction]:
+    # A process can also call the kernel as a 32-bit or an x32 program would. The numbers differ there, so such a call
+    # would pass every test below. They are all refused.
+    instructions = [
+        _LOAD_ARCHITECTURE,
+        _Instruction(_JUMP_IF_EQUAL, skip_if_true=1, operand=architecture.identifier),
+        _REFUSE,
+        _LOAD_CALL_NUMBER,
+        _Instruction(_JUMP_IF_AT_LEAST, skip_if_false=1, operand=_FIRST_X32_CALL),
+        _REFUSE,
+    ]
+
+    def on_call(name: str, decision: list[_Instruction]) -> None:
+        """The decision must always return, since it may load an argument over the call's number."""
+        number = _CALL_NUMBERS[name][architecture.column]
+        if number is not None:
+            instructions.extend(_if_equal(number, decision))
+
     for group in groups:
-        for number in group.value[architecture.column]:
-            program += _if_equal(number, [_REFUSE])
+        for name in _REFUSED_CALLS[group]:
+            on_call(name, [_REFUSE])
     if Calls.UNIX_SOCKETS in groups:
-        program += _if_equal(architecture.socket, [_load_argument(0), *_if_equal(socket.AF_UNIX, [_REFUSE]), _ALLOW])
-    if Calls.NEIGHBOURS in groups:
-        program += _if_equal(architecture.setpriority, _own_priority_only())
+        on_call("socket", _refuse_unix_family())
+    if Calls.OTHER_PROCESSES in groups:
+        on_call("setpriority", _allow_only_own_priority())
     if Calls.TRUNCATE in groups:
-        for number, flags in architecture.opens.items():
-            program += _if_equal(number, _truncating_only_to_write(flags))
+        for name, flags_argument in _OPEN_FLAGS_ARGUMENT.items():
+            on_call(name, _refuse_truncating_unless_writing(flags_argument))
         # Its flags lie behind a pointer, which a filter cannot follow. Callers take this answer as a cue to use openat.
-        program += _if_equal(_OPENAT2, [_NO_SUCH_CALL])
-    return [*program, _ALLOW]
+        on_call("openat2", [_NO_SUCH_CALL])
+    return [*instructions, _ALLOW]
 
 
-def _own_priority_only() -> list[_Step]:
-    """Process 0 is the caller, which is how `nice` names it."""
-    if_the_caller = [_load_argument(1), *_if_equal(0, [_ALLOW])]
-    return [_load_argument(0), *_if_equal(os.PRIO_PROCESS, if_the_caller), _REFUSE]
+def _refuse_unix_family() -> list[_Instruction]:
+    """Decide on `socket(family, ...)`."""
+    return [_load_argument(0), *_if_equal(socket.AF_UNIX, [_REFUSE]), _ALLOW]
 
 
-def _truncating_only_to_write(flags: int) -> list[_Step]:
-    """An old Landlock checks an open for writing. Linux also honours O_TRUNC on one for reading, or for neither."""
-    neither = os.O_WRONLY | os.O_RDWR
+def _allow_only_own_priority() -> list[_Instruction]:
+    """Decide on `setpriority(which, who, ...)`. Process 0 is the caller, which is how `nice` names it."""
+    allow_if_caller = [_load_argument(1), *_if_equal(0, [_ALLOW])]
+    return [_load_argument(0), *_if_equal(os.PRIO_PROCESS, allow_if_caller), _REFUSE]
+
+
+def _refuse_truncating_unless_writing(flags_argument: int) -> list[_Instruction]:
+    """Decide on a call that opens a file.
+
+    An old Landlock stops a file from being opened for writing. But Linux also honours O_TRUNC when a file is opened
+    for reading, or in the odd mode that has both bits set and allows neither reading nor writing.
+    """
+    both_mode_bits = os.O_WRONLY | os.O_RDWR
     return [
-        _load_argument(flags),
-        (_AND, 0, 0, os.O_TRUNC | neither),
+        _load_argument(flags_argument),
+        _Instruction(_AND, operand=os.O_TRUNC | both_mode_bits),
         *_if_equal(os.O_TRUNC | os.O_RDONLY, [_REFUSE]),
-        *_if_equal(os.O_TRUNC | neither, [_REFUSE]),
+        *_if_equal(os.O_TRUNC | both_mode_bits, [_REFUSE]),
         _ALLOW,
     ]
 
 
-def _if_equal(value: int, steps: list[_Step]) -> list[_Step]:
-    """Take these steps only if what was loaded last has this value."""
-    return [(_IF_EQUAL, 0, len(steps), value), *steps]
+def _if_equal(value: int, instructions: list[_Instruction]) -> list[_Instruction]:
+    """Run these instructions only if the register holds this value."""
+    return [_Instruction(_JUMP_IF_EQUAL, skip_if_false=len(instructions), operand=value), *instructions]
 
 
-def _load_argument(index: int) -> _Step:
-    """Its lower half, which is all that the kernel reads of an int."""
-    return _LOAD, 0, 0, 16 + 8 * index
+def _load_argument(index: int) -> _Instruction:
+    """Load the lower half of an argument, which is all that the kernel reads of an `int`."""
+    return _Instruction(_LOAD, operand=_FIRST_ARGUMENT_OFFSET + _ARGUMENT_BYTES * index)
