@@ -1,4 +1,4 @@
-"""Puts into the work folder those of the project's files that the original looks for there, such as its `.env`.
+"""Copies into the work folder those of the project's files that the original looks for there, such as its `.env`.
 
 Without them, code that falls back on a default would be judged under settings that its user does not have.
 """
@@ -11,39 +11,51 @@ from pathlib import Path
 from ..user_code import is_within
 from ..values import databases
 
-_LARGEST_COPY = 5 << 20
+_LARGEST_COPY_BYTES = 5 << 20
 
 
 class BorrowedFiles:
-    """A file is sought beside the module at `path`, and then above it, up to the project's `root`."""
+    """The project's files and folders that are to appear in the work folder, under the relative paths in `names`.
+
+    Each is looked for beside the module at `path`, and then in each folder above it, up to the project's `root`.
+    """
 
     def __init__(self, root: str, path: str, names: Sequence[str]) -> None:
-        self._folders = [str(each) for each in Path(path).parents if is_within(str(each), root)]
-        self.sources = {name: source for name in names if (source := self.source_of(name))}
+        self._search_folders = [str(folder) for folder in Path(path).parents if is_within(str(folder), root)]
+        self.sources: dict[str, str] = {}
+        """For each name that was found, its path in the project."""
+        for name in names:
+            source = self.source_of(name)
+            if source:
+                self.sources[name] = source
 
     def source_of(self, name: str) -> str | None:
-        """None if the project has no such file or folder."""
-        places = (os.path.join(folder, name) for folder in self._folders)
-        return next((each for each in places if os.path.isdir(each) or os.path.isfile(each)), None)
+        """The path of the project's file or folder with this name, or None if it has none."""
+        for folder in self._search_folders:
+            path = os.path.join(folder, name)
+            if os.path.isdir(path) or os.path.isfile(path):
+                return path
+        return None
 
-    def put_in(self, work: str) -> None:
-        """A folder or a large file is a link, and so cannot be written to. A developer's database is left out."""
+    def put_in(self, work_folder: str) -> None:
+        """Copy the files in. A folder or a large file is linked instead, so the sandbox refuses writes to it."""
         for name, source in sorted(self.sources.items()):
-            place = Path(work, name)
-            is_in_linked_folder = place.exists()
-            if is_in_linked_folder or (os.path.isfile(source) and _is_database(source)):
+            destination = Path(work_folder, name)
+            if destination.exists():  # it lies in a folder that has been linked already
                 continue
-            place.parent.mkdir(parents=True, exist_ok=True)
-            if os.path.isdir(source) or os.path.getsize(source) > _LARGEST_COPY:
-                place.symlink_to(source)
+            if os.path.isfile(source) and not _may_borrow(source):
+                continue
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            if os.path.isdir(source) or os.path.getsize(source) > _LARGEST_COPY_BYTES:
+                destination.symlink_to(source)
             else:
-                shutil.copyfile(source, place)
+                shutil.copyfile(source, destination)
 
 
-def _is_database(path: str) -> bool:
-    """Or a file that cannot be read."""
+def _may_borrow(path: str) -> bool:
+    """A developer's own database is left out, and so is a file that cannot be read."""
     try:
         with open(path, "rb") as file:
-            return file.read(len(databases.HEADER)) == databases.HEADER
+            return file.read(len(databases.HEADER)) != databases.HEADER
     except OSError:
-        return True
+        return False

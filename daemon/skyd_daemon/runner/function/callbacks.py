@@ -1,4 +1,8 @@
-"""Notes the calls of a callback among the arguments. An example's may do nothing, where the real one does."""
+"""Records how a function calls the callbacks among its arguments.
+
+The callback in an example may do nothing, where the one in real use does something. So the calls themselves are
+compared, and not only what comes of them.
+"""
 
 import dis
 import functools
@@ -10,18 +14,22 @@ from typing import Any
 
 from ..values.trees import Writer
 
-_DEFERRING = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_GENERATOR_OR_COROUTINE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 def is_procedure(value: Any) -> bool:
-    """Whether it only ever returns None, and so is called for its effects. How often a key is asked for may change."""
-    if type(value) is not types.FunctionType or value.__code__.co_flags & _DEFERRING:
+    """Whether this is a function that only ever returns None, and so must be called for its effects.
+
+    Only such callbacks are recorded. A rewrite may rightly change how often it calls any other, such as a sort key.
+    """
+    if type(value) is not types.FunctionType or value.__code__.co_flags & _GENERATOR_OR_COROUTINE:
         return False
     steps = list(dis.get_instructions(value))
-    for before, step in itertools.pairwise([steps[0], *steps]):
+    for previous, step in itertools.pairwise([steps[0], *steps]):
         if step.opname == "RETURN_CONST" and step.argval is not None:
             return False
-        if step.opname == "RETURN_VALUE" and (step.is_jump_target or not _loads_none(before)):
+        # A jump may bring another value than the one that the previous step loads.
+        if step.opname == "RETURN_VALUE" and (step.is_jump_target or not _loads_none(previous)):
             return False
     return True
 
@@ -31,7 +39,7 @@ def _loads_none(step: dis.Instruction) -> bool:
 
 
 def noting(name: str, callback: Callable[..., None], calls: list[Any]) -> Callable[..., None]:
-    """`calls` gains the tree of each call's arguments, after the `name`."""
+    """Wrap a callback, so that each call of it appends to `calls` a tree of `name` and the arguments."""
 
     @functools.wraps(callback)
     def noted(*arguments: Any, **options: Any) -> None:
