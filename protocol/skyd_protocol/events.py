@@ -5,7 +5,7 @@ from typing import get_args
 from skyd_protocol.base import Record
 from skyd_protocol.records import Action, Evaluation, Lesson, OutcomeKind, Parameter, ProblemInfo, Topic, Usage, Value
 from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
-from skyd_protocol.states import State
+from skyd_protocol.states import State, StopReason
 
 
 class BaseEvent(Record, frozen=True, kw_only=True, tag_field="type"):
@@ -36,6 +36,7 @@ class StateChanged(BaseEvent, frozen=True, tag="stateChanged"):
     reason: str
     driven: bool = False
     cause: int | None = None
+    stop_reason: StopReason | None = None
 
 
 class Resumed(BaseEvent, frozen=True, tag="resumed"):

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from skyd_protocol.base import Record, Request
 from skyd_protocol.specs import Noise, SearchSpec
-from skyd_protocol.states import State
+from skyd_protocol.states import State, StopReason
 from skyd_protocol.verdicts import Judgement
 
 BASELINE_ID = "c000"
@@ -331,6 +331,7 @@ class Summary(Record, frozen=True):
     viewers: int = 0
     lessons: tuple[Lesson, ...] = ()
     withdrawn: str | None = None
+    stop_reason: StopReason | None = None
 
 
 class Source(Record, frozen=True):

@@ -123,7 +123,7 @@ class Arena:
 
     def restart(self):
         """Stop it, forget all but the journal, and resume."""
-        self.wait(self.search.close("it is to be resumed"))
+        self.wait(self.search.close())
         self.search = Search(EventLog(self._journal, self.events), None, self._machine, lambda _: None)
         self.wait(self.search.resume(Budget(), lambda: asyncio.sleep(0, self._resources)))
 
@@ -141,7 +141,7 @@ class Arena:
         return self.wait(choose())
 
     def close(self):
-        self.wait(self.search.close("the test is over"))
+        self.wait(self.search.close())
         self.wait(self._journal.close())
         self._loop.close()
         self._home.cleanup()

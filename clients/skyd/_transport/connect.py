@@ -18,8 +18,9 @@ from skyd._transport.callbacks import CallbackQueue
 from skyd._transport.connection import DaemonConnection, Disconnected
 from skyd_protocol import home, methods
 from skyd_protocol.errors import InvalidParams, Refused
+from skyd_protocol.phrases import DAEMON_STOPPED
 from skyd_protocol.records import Summary
-from skyd_protocol.states import State
+from skyd_protocol.states import State, StopReason
 
 _TRIES = 3
 _PATIENCE_SECONDS = 30
@@ -49,7 +50,14 @@ class Address:
 
 def as_stopped(summary: Summary) -> Summary:
     """What a daemon that was stopped has made of a search, though it may not have had the time to say so."""
-    stopped = replace(summary, state=State.STOPPED, reason="the daemon was stopped", driven=False, in_flight=0)
+    stopped = replace(
+        summary,
+        state=State.STOPPED,
+        reason=DAEMON_STOPPED,
+        stop_reason=StopReason.DAEMON_STOPPED,
+        driven=False,
+        in_flight=0,
+    )
     return summary if summary.state.settled else stopped
 
 

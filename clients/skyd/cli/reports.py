@@ -6,7 +6,7 @@ from skyd._text import wording
 from skyd.cli import terminal
 from skyd.client import Client
 from skyd_protocol.records import Candidate, Source, Summary
-from skyd_protocol.states import State
+from skyd_protocol.states import State, StopReason
 from skyd_protocol.verdicts import Judgement, Verdict
 
 _VERDICT_COLOURS = {Verdict.FASTER: "green", Verdict.DIFFERENT: "red", Verdict.FAILED: "red"}
@@ -122,7 +122,7 @@ def _print_next_steps(summary: Summary) -> None:
 
     if summary.state in (State.PARKED, State.STOPPED):
         command = f"skyd resume {wording.short_ref(summary)}"
-        if summary.reason.startswith("the cost cap"):
+        if summary.stop_reason is StopReason.COST_LIMIT:
             command += " --cost USD"
         terminal.print_out(f"To go on:  {command}")
     elif is_function and not has_gain(summary) and summary.spec.is_offline:

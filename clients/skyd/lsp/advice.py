@@ -4,6 +4,8 @@ import re
 import shlex
 
 from skyd._requests.settings import Settings
+from skyd_protocol.records import Summary
+from skyd_protocol.states import StopReason
 
 _SETTING = "|".join(Settings.__struct_encode_fields__)
 _REWORDINGS = (
@@ -35,11 +37,9 @@ _CAUSES = (
     ("declined to answer", "the model declined"),
     (r"answered (429|503|529)", "the provider is overloaded"),
     (r"answered (\d{3})", r"the provider answered \1"),
-    ("^the cost cap", "the cost cap is reached"),
     ("^The disk", "the disk is full"),
     ("^the daemon ended", "the daemon ended"),
     ("has changed since the search started", "a file that it imports has changed"),
-    ("replies in a row", "no usable replies"),
 )
 
 
@@ -57,10 +57,14 @@ def remedy_first(message: str) -> str:
     return f"{remedy[0].rstrip('.')}. {message[: remedy.start()].rstrip()}"
 
 
-def short_cause(reason: str) -> str:
+def short_cause(summary: Summary) -> str:
     """Why a search has parked, in a few words."""
+    if summary.stop_reason is StopReason.COST_LIMIT:
+        return "the cost cap is reached"
+    if summary.stop_reason is StopReason.UNUSABLE_REPLIES:
+        return "no usable replies"
     for pattern, cause in _CAUSES:
-        if found := re.search(pattern, reason):
+        if found := re.search(pattern, summary.reason):
             return found.expand(cause)
     return "click for the cause"
 

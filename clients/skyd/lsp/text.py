@@ -36,7 +36,7 @@ def status(mark: SearchAnchor) -> str:
     if mark.found.withdrawal:
         return f"skyd: withdrawn, as code that it uses has changed · {state}"
     if summary.state is State.PARKED:
-        state += f": {advice.short_cause(summary.reason)}"
+        state += f": {advice.short_cause(summary)}"
     stale = "stale · " if mark.stale else "stale on disk · " if summary.stale else ""
     return f"skyd: {stale}{state} · {figures(mark.found)}"
 

@@ -1,7 +1,6 @@
 """Translates each method on searches into a call on them. No search logic lives here."""
 
 import asyncio
-import contextlib
 import itertools
 import os
 from dataclasses import replace
@@ -17,8 +16,9 @@ from skyd_daemon.search import file_moves
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.resources import ClientLink
 from skyd_daemon.search.results import read
+from skyd_daemon.search.state import endings
 from skyd_protocol import methods as m
-from skyd_protocol.errors import InvalidParams, NotFound
+from skyd_protocol.errors import InvalidParams
 from skyd_protocol.records import Action, Candidate, Edit, Finding, Outcome, Rise, Score, Selection, Source, Summary
 from skyd_protocol.specs import ProblemSpec, SearchSpec
 from skyd_protocol.verdicts import Judgement
@@ -93,12 +93,12 @@ class Session:
 
     async def close(self, params: m.RefParams) -> Summary:
         search = await self._find(params.ref)
-        await search.close("it was closed with budget left")
+        await search.close()
         return search.summary()
 
     async def stop(self, params: m.RefParams) -> Summary:
         search = await self._find(params.ref)
-        await search.stop("it was stopped on request")
+        await search.stop(endings.REQUESTED)
         return search.summary()
 
     async def resume(self, params: m.ResumeParams) -> Summary:
@@ -126,14 +126,10 @@ class Session:
         return await self._registry.journal.refs(params.prefix, limit=params.limit)
 
     async def open_search(self, params: m.RefParams) -> Summary:
-        return await (await self._registry.open(params.ref)).reading()
+        return await (await self._registry.open(params.ref)).summary_after_saving()
 
     async def list_searches(self, params: m.ListParams) -> list[Summary]:
-        summaries = []
-        for ref in await self._registry.journal.refs(offset=params.offset, limit=params.limit):
-            with contextlib.suppress(NotFound):  # it was removed meanwhile
-                summaries.append((await self._find(ref)).summary())
-        return summaries
+        return await self._registry.summaries(params.offset, params.limit)
 
     async def searches_on(self, params: m.FileParams) -> tuple[str, ...]:
         if not os.path.isabs(params.path) or "\0" in params.path:
@@ -148,12 +144,12 @@ class Session:
     async def candidates(self, params: m.CandidatesParams) -> list[Candidate]:
         ledger = (await self._find(params.ref)).ledger
         page = itertools.islice(ledger.population.candidates.values(), params.offset, params.offset + params.limit)
-        return list(map(ledger.holdouts.shown, page) if params.holdout else page)
+        return list(map(ledger.holdouts.with_score, page) if params.holdout else page)
 
     async def in_flight(self, params: m.RefParams) -> list[m.InFlight]:
         ledger = (await self._find(params.ref)).ledger
         return [
-            m.InFlight(number, action, ledger.population.stage(number), ledger.began[number])
+            m.InFlight(number, action, ledger.population.stage(number), ledger.start_times[number])
             for number, action in ledger.population.in_flight.items()
         ]
 

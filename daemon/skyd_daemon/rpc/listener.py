@@ -107,7 +107,7 @@ class Listener:
                     )
                 else:
                     await connection.serve(self._port.guard(handlers, connection.frames) if over_tcp else handlers)
-                    await self._registry.untie(connection)
+                    await self._registry.stop_tied_to(connection)
             finally:
                 self._counts[over_tcp] -= 1
                 del self._connections[connection]

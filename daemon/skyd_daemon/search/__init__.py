@@ -1,1 +1,1 @@
-"""One search: its record, its budget, its attempts and its lifecycle."""
+"""Runs searches: their lifecycle, their one loop, and the registry of all of them."""

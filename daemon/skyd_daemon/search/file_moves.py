@@ -26,7 +26,7 @@ async def follow(registry: Registry, path: str) -> None:
         with contextlib.suppress(NotFound):  # it was removed meanwhile
             search = await registry.find(ref)
             if await asyncio.to_thread(_has_come_to, path, search.ledger.started, await search.event_log.definition()):
-                await search.event_log.remark(Moved(path))
+                await search.event_log.annotate(Moved(path))
 
 
 def _gone_near(path: str, files: list[str]) -> list[str]:

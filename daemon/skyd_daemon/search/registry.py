@@ -1,9 +1,8 @@
-"""All the searches that the daemon knows: starting one, and finding one by its ref."""
+"""All the searches that the daemon knows: starts them, finds them by ref, and decides which stay in memory."""
 
 import asyncio
 import contextlib
 import gc
-import itertools
 import re
 import shutil
 import time
@@ -21,106 +20,119 @@ from skyd_daemon.search.resources import ClientLink, SearchResources
 from skyd_daemon.search.results import files
 from skyd_daemon.search.search import Search
 from skyd_daemon.search.setup import open_search, reopen
+from skyd_daemon.search.state import endings
 from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.search.watcher import Watcher
 from skyd_daemon.store.journal import Journal
 from skyd_protocol import events, home
 from skyd_protocol.errors import Interrupted, NotFound, Refused
+from skyd_protocol.records import Summary
 from skyd_protocol.specs import Budget, ProblemSpec, SearchSpec
 
-_RECENTLY_READ = 4
+_SETTLED_KEPT_IN_MEMORY = 4
+_MOST_MATCHES_LISTED = 5
+_LONGEST_SLUG = 40
 
 
 class Registry:
-    """A search is in memory once at most: for as long as it runs, and briefly after it is read."""
+    """Owns the `Search` objects. There is never more than one for a ref.
+
+    A search stays in memory while it runs or has a viewer, and for a short while after it settles or is read. After
+    that, it is loaded from the journal when it is next asked for.
+    """
 
     def __init__(self, journal: Journal, machine: Machine) -> None:
         self.journal = journal
         self.machine = machine
-        self.running: set[Search] = set()
         self._loaded: weakref.WeakValueDictionary[str, Search] = weakref.WeakValueDictionary()
-        self._recent: deque[Search] = deque(maxlen=_RECENTLY_READ)
+        # These three are what keeps a search in `_loaded`.
+        self.running: set[Search] = set()
         self._viewed: set[Search] = set()
-        self._was_used = self._has_garbage = False
-        self._carrier = RecoveryFiles(machine.home / home.CARRIED)
+        self._recently_settled: deque[Search] = deque(maxlen=_SETTLED_KEPT_IN_MEMORY)
+        self._used_since_tidy = False
+        self._has_garbage = False
+        self._recovery_files = RecoveryFiles(machine.home / home.RECOVERY)
         self._watcher = Watcher()
-        self._lock = asyncio.Lock()
+        self._loading = asyncio.Lock()
+        """Held while a search is created or loaded, so that no ref is given out or loaded twice."""
 
     async def start(self, definition: ProblemSpec, spec: SearchSpec, client: ClientLink) -> Search:
-        """Nothing is recorded of a problem that cannot be opened."""
+        """Open a problem and record a new search on it. If the problem cannot be opened, nothing is recorded."""
         await self.journal.check_room()
-        opening = await open_search(definition, spec, client, self.journal, self.machine)
+        new = await open_search(definition, spec, client, self.journal, self.machine)
         try:
-            async with self._lock:
-                ref = await self._new_ref(spec.name, opening.resources.problem.info.name)
-                started = opening.events[0]
+            async with self._loading:
+                ref = await self._new_ref(spec.name, new.resources.problem.info.name)
+                started = new.events[0]
                 assert isinstance(started, events.Started)
-                await asyncio.to_thread(self._carrier.keep, ref, started, opening.resources)
-                search = self._remember(
-                    await EventLog.create(self.journal, ref, opening.events, opening.texts), opening.resources
-                )
+                await asyncio.to_thread(self._recovery_files.write, ref, started, new.resources)
+                event_log = await EventLog.create(self.journal, ref, new.events, new.texts)
+                search = self._register(event_log, new.resources)
         except BaseException:
-            await opening.resources.problem.aclose()
+            await new.resources.problem.aclose()
             raise
         await search.save()
         return search
 
-    async def resume(self, search: Search, more: Budget, client: ClientLink) -> None:
+    async def resume(self, search: Search, extra: Budget, client: ClientLink) -> None:
+        """Add to a search's budget, and if it has settled, reopen it with this client's settings."""
         await self.journal.check_room()
-        if not search.ledger.state.settled and client.cluster not in (None, search.ledger.spec.cluster):
-            raise Refused(f"{search.ref} is running. To move it to that cluster, stop it first: skyd stop {search.ref}")
-        if not search.ledger.state.settled and client.models not in ((), search.ledger.spec.models):
-            raise Refused(f"{search.ref} is running. To change its model, stop it first: skyd stop {search.ref}")
-        await search.resume(more, partial(self._rehire, search, client))
+        ref, spec = search.ref, search.ledger.spec
+        if not search.ledger.state.settled:
+            if client.cluster not in (None, spec.cluster):
+                raise Refused(f"{ref} is running. To move it to that cluster, stop it first: skyd stop {ref}")
+            if client.models not in ((), spec.models):
+                raise Refused(f"{ref} is running. To change its model, stop it first: skyd stop {ref}")
+        await search.resume(extra, partial(self._reopen_for_client, search, client))
+
+    async def find(self, ref: str | None) -> Search:
+        """Return the search with this ref, run id or unique prefix. With None, return the most recently active."""
+        self._used_since_tidy = True
+        if ref and (search := self._loaded.get(ref)):
+            return search
+        full_ref = await self._resolve(ref) if ref else await self._latest_ref()
+        async with self._loading:
+            if search := self._loaded.get(full_ref):
+                return search
+            history = await self.journal.events(full_ref)
+            if not history:
+                raise NotFound(f"{full_ref} has been removed.")
+            event_log = await asyncio.to_thread(EventLog, self.journal, history)
+            return self._register(event_log, None)
 
     async def open(self, ref: str | None) -> Search:
-        """Like `find`, but for someone who is to be told whether the search is stale."""
+        """Like `find`, but also look at the search's files, so that its summary says whether it is stale."""
         search = await self.find(ref)
         await self._watcher.catch_up(search)
         return search
 
+    async def summaries(self, offset: int, limit: int) -> list[Summary]:
+        """Return a page of summaries, the most recently active search first."""
+        summaries = []
+        for ref in await self.journal.refs(offset=offset, limit=limit):
+            with contextlib.suppress(NotFound):  # it was removed meanwhile
+                search = await self.find(ref)
+                summaries.append(search.summary())
+        return summaries
+
     @contextlib.contextmanager
     def viewing(self, search: Search) -> Iterator[None]:
-        """A search that has a viewer stays in memory, and its file is watched."""
+        """Count a viewer of the search. While it has one, it stays in memory and its file is watched."""
         search.viewers += 1
         self._viewed.add(search)
-        self._watch()
+        self._update_watcher()
         try:
             yield
         finally:
             search.viewers -= 1
             if not search.viewers:
                 self._viewed.discard(search)
-            self._watch()
-
-    async def find(self, ref: str | None) -> Search:
-        self._was_used = True
-        if ref and (search := self._loaded.get(ref)):
-            return search
-        matches = await self.journal.refs(ref or "", limit=-1 if ref else 1)
-        matches = [each for each in matches if ref in (each, each.partition("/")[0])] or matches
-        # The id of a run that has been removed must not come to mean the next one of that second.
-        matches = [each for each in matches if not (ref and re.match(r"-\d+/", each.removeprefix(ref)))]
-        if not matches:
-            raise NotFound(
-                f"No search matches {ref!r}. `skyd list` shows them."
-                if ref
-                else "There are no searches yet. Start one with `skyd evolve`."
-            )
-        if len(matches) > 1:
-            listing = ", ".join(matches[:5]) + (", ..." if len(matches) > 5 else "")
-            raise NotFound(f"{ref!r} matches {len(matches)} searches: {listing}. Give more of one.")
-        async with self._lock:
-            if search := self._loaded.get(matches[0]):
-                return search
-            if not (history := await self.journal.events(matches[0])):
-                raise NotFound(f"{matches[0]} has been removed.")
-            return self._remember(await asyncio.to_thread(EventLog, self.journal, history), None)
+            self._update_watcher()
 
     async def remove(self, search: Search) -> None:
-        """A folder that the user named for the results is the user's, and stays."""
+        """Delete a settled search and its results. A folder that the user named for them is the user's, and stays."""
         if search.ledger.state.settled:
-            await search.steering.halt()
+            await search.steering.cancel_rejudging()
         async with search.event_log.lock:
             if not search.ledger.state.settled:
                 raise Refused(f"{search.ref} is running. Stop it first: skyd stop {search.ref}")
@@ -132,83 +144,120 @@ class Registry:
     async def recover(self) -> None:
         """Clear up after a daemon that died, and take over its searches."""
         await asyncio.to_thread(self.machine.sandboxes.scratch.sweep)
-        carried, unsettled = await asyncio.to_thread(self._carrier.all), await self.journal.unsettled()
-        for ref in carried.keys() - unsettled:
-            if ref in await self.journal.refs(ref):  # its results may not have been written
+        recovery_infos = await asyncio.to_thread(self._recovery_files.read_all)
+        unsettled = await self.journal.unsettled()
+        for ref in recovery_infos.keys() - unsettled:
+            if ref in await self.journal.refs(ref):  # it settled, but its results may not have been written
                 search = await self.find(ref)
                 await files.save(search.event_log, search.summary())
-            self._carrier.drop(ref)
+            self._recovery_files.delete(ref)
         for ref in unsettled:
             search = await self.find(ref)
-            search.recover(partial(self._carry_on, search, carried.get(ref, RecoveryInfo(ref))))
-        await asyncio.sleep(0)
+            info = recovery_infos.get(ref, RecoveryInfo(ref))
+            search.recover(partial(self._reopen_after_crash, search, info))
+        await asyncio.sleep(0)  # let each recovery take its search's lock before any client can
 
     def note_garbage(self) -> None:
-        """For work outside a search that has held a function's inputs."""
+        """Have the next `tidy` free memory. Call this after work outside a search that held a function's inputs."""
         self._has_garbage = True
 
     def tidy(self) -> None:
-        """Call now and then. Settled searches leave memory once nobody has asked for any since the last call."""
-        if not self._was_used:
-            self._has_garbage |= bool(self._recent)
-            self._recent.clear()
+        """Free memory; call this now and then. Settled searches go if nobody has asked for any since the last call."""
+        if self._recently_settled and not self._used_since_tidy:
+            self._recently_settled.clear()
+            self._has_garbage = True
         if self._has_garbage:
-            gc.collect()  # a search refers to itself
+            gc.collect()  # a search refers to itself, so dropping the last reference to it is not enough
             kernel.return_free_memory()
-        self._was_used = self._has_garbage = False
+        self._used_since_tidy = False
+        self._has_garbage = False
 
     async def close(self) -> None:
-        await asyncio.gather(*(search.stop("the daemon was stopped") for search in list(self._loaded.values())))
+        """Stop every search, because the daemon is stopping."""
+        await asyncio.gather(*(search.stop(endings.DAEMON_STOPPED) for search in list(self._loaded.values())))
         await self._watcher.close()
 
-    async def untie(self, tie: object) -> None:
+    async def stop_tied_to(self, tie: object) -> None:
         """Stop the searches that were tied to a client which has gone."""
-        tied = [each for each in self.running if each.resources and each.resources.client.tie is tie]
-        await asyncio.gather(*(search.stop("its script was interrupted, or has ended") for search in tied))
+        tied = [search for search in self.running if search.resources and search.resources.client.tie is tie]
+        await asyncio.gather(*(search.stop(endings.CLIENT_GONE) for search in tied))
 
-    async def _rehire(self, search: Search, client: ClientLink) -> SearchResources:
-        resources = await reopen(await search.event_log.definition(), search.ledger, client, self.journal, self.machine)
+    async def _latest_ref(self) -> str:
+        refs = await self.journal.refs(limit=1)
+        if not refs:
+            raise NotFound("There are no searches yet. Start one with `skyd evolve`.")
+        return refs[0]
+
+    async def _resolve(self, prefix: str) -> str:
+        """Return the one full ref that the prefix stands for. A whole ref or run id wins over longer ones."""
+        matches = await self.journal.refs(prefix)
+        if exact := [ref for ref in matches if prefix in (ref, _run_id(ref))]:
+            matches = exact
+        # Runs that start in one second are RUN, RUN-2 and so on. Once RUN is removed, it must not come to mean RUN-2.
+        matches = [ref for ref in matches if not re.match(r"-\d+/", ref.removeprefix(prefix))]
+        if not matches:
+            raise NotFound(f"No search matches {prefix!r}. `skyd list` shows them.")
+        if len(matches) > 1:
+            listing = ", ".join(matches[:_MOST_MATCHES_LISTED])
+            if len(matches) > _MOST_MATCHES_LISTED:
+                listing += ", ..."
+            raise NotFound(f"{prefix!r} matches {len(matches)} searches: {listing}. Give more of one.")
+        return matches[0]
+
+    async def _new_ref(self, search_name: str | None, problem_name: str) -> str:
+        """Return an unused ref, such as `20260131-120000-dedupe/dedupe`."""
+        base = f"{time.strftime('%Y%m%d-%H%M%S')}-{_slug(search_name or problem_name)}"
+        taken = {_run_id(ref) for ref in await self.journal.refs(base)}
+        run_id, number = base, 1
+        while run_id in taken:
+            number += 1
+            run_id = f"{base}-{number}"
+        return f"{run_id}/{_slug(problem_name)}"
+
+    async def _reopen_for_client(self, search: Search, client: ClientLink) -> SearchResources:
+        definition = await search.event_log.definition()
+        resources = await reopen(definition, search.ledger, client, self.journal, self.machine)
         spec = search.ledger.spec
         started = replace(search.ledger.started, spec=replace(spec, models=client.models or spec.models))
         try:
-            await asyncio.to_thread(self._carrier.keep, search.ref, started, resources)
+            await asyncio.to_thread(self._recovery_files.write, search.ref, started, resources)
         except BaseException:
             await resources.problem.aclose()
             raise
         return resources
 
-    async def _carry_on(self, search: Search, carried: RecoveryInfo) -> SearchResources:
-        if carried.lacking:
-            raise Interrupted(f"the daemon ended while it ran, and it cannot go on without {carried.lacking}")
+    async def _reopen_after_crash(self, search: Search, info: RecoveryInfo) -> SearchResources:
+        if info.lacking:
+            raise Interrupted(f"the daemon ended while it ran, and it cannot go on without {info.lacking}")
         await self.journal.check_room()
-        return await reopen(
-            await search.event_log.definition(), search.ledger, carried.client, self.journal, self.machine
-        )
+        definition = await search.event_log.definition()
+        return await reopen(definition, search.ledger, info.client, self.journal, self.machine)
 
-    async def _new_ref(self, name: str | None, problem: str) -> str:
-        run = f"{time.strftime('%Y%m%d-%H%M%S')}-{_slug(name or problem)}"
-        taken = {each.partition("/")[0] for each in await self.journal.refs(run)}
-        runs = itertools.chain([run], (f"{run}-{number}" for number in itertools.count(2)))
-        return f"{next(each for each in runs if each not in taken)}/{_slug(problem)}"
-
-    def _remember(self, event_log: EventLog, resources: SearchResources | None) -> Search:
-        search = self._loaded[event_log.ledger.started.ref] = Search(event_log, resources, self.machine, self._hold)
+    def _register(self, event_log: EventLog, resources: SearchResources | None) -> Search:
+        search = Search(event_log, resources, self.machine, self._on_search_state)
+        self._loaded[search.ref] = search
         return search
 
-    def _hold(self, search: Search) -> None:
+    def _on_search_state(self, search: Search) -> None:
         if search.ledger.state.settled:
             if search in self.running:
-                self._carrier.drop(search.ref)
+                self._recovery_files.delete(search.ref)
             self.running.discard(search)
-            self._recent.append(search)
-            self._was_used = self._has_garbage = True
+            self._recently_settled.append(search)
+            self._used_since_tidy = True
+            self._has_garbage = True
         else:
             self.running.add(search)
-        self._watch()
+        self._update_watcher()
 
-    def _watch(self) -> None:
+    def _update_watcher(self) -> None:
         self._watcher.watch((*self.running, *self._viewed))
 
 
+def _run_id(ref: str) -> str:
+    return ref.partition("/")[0]
+
+
 def _slug(name: str) -> str:
-    return re.sub(r"[^\w.]+", "-", name).strip("-.")[:40] or "search"
+    """Return the name in a form that is safe as a folder's name."""
+    return re.sub(r"[^\w.]+", "-", name).strip("-.")[:_LONGEST_SLUG] or "search"

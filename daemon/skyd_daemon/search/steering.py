@@ -1,4 +1,4 @@
-"""Steering: words for later prompts, and calls that a function's candidates must then be judged on again."""
+"""Lets the user steer a search: with words for later prompts, or with calls on which to judge a function's rewrites."""
 
 import asyncio
 import contextlib
@@ -21,71 +21,96 @@ _LONGEST_TEXT = 4000
 
 
 class Steering:
-    """Judging again has a problem of its own, so it works on a settled search too. `reviewed` hears when it ends."""
+    """Records what the user adds to a search, and judges its candidates again on the added calls.
 
-    def __init__(self, event_log: EventLog, machine: Machine, reviewed: Callable[[], object]) -> None:
+    Rejudging opens its own copy of the problem, so it works on a settled search too. `on_rejudged` is called whenever
+    it ends, however it ends.
+    """
+
+    def __init__(self, event_log: EventLog, machine: Machine, on_rejudged: Callable[[], object]) -> None:
         self._event_log = event_log
         self._machine = machine
-        self._reviewed = reviewed
-        self._adding = asyncio.Lock()
-        self._review: asyncio.Task[str | None] | None = None
+        self._on_rejudged = on_rejudged
+        self._adding_calls = asyncio.Lock()
+        self._rejudging: asyncio.Task[str | None] | None = None
 
     @property
-    def reviewing(self) -> bool:
-        return self._review is not None and not self._review.done()
+    def is_rejudging(self) -> bool:
+        return self._rejudging is not None and not self._rejudging.done()
 
     async def steer(self, text: str | None, calls: tuple[str, ...]) -> None:
-        """Nothing is recorded unless every call gives an input. Returns once the candidates have been judged again."""
-        text, ledger = (text or "").strip() or None, self._event_log.ledger
+        """Add the text and the calls, and return once the candidates have been judged on the calls.
+
+        Nothing is recorded unless every call gives an input.
+        """
+        text = (text or "").strip() or None
         if not (text or calls):
             raise InvalidParams('Say how to steer, such as "no numpy", or add an input with --call.')
         if text and len(text) > _LONGEST_TEXT:
             raise InvalidParams(f"Every later prompt would carry that, so keep it to {_LONGEST_TEXT:,} characters.")
-        async with self._adding if calls else contextlib.nullcontext():
-            if new := tuple(each for each in dict.fromkeys(calls) if each not in ledger.added_calls):
-                await (await self._open(ledger.added_calls + new)).aclose()
-            if text or new:
-                await asyncio.shield(self._commit(events.Steered(text, new)))
-        if calls:
-            self.review()
-            if self.reviewing and (review := self._review):
-                await asyncio.wait([review])
-                if why := "the search was stopped" if review.cancelled() else review.result():
-                    raise Refused(f"The call is added, but judging again ended early: {why}. Give it again to finish.")
+        if not calls:
+            await self._add(text, ())
+            return
+        async with self._adding_calls:
+            await self._add(text, calls)
+        self.start_rejudging()
+        await self._wait_for_rejudging()
 
-    def review(self) -> None:
-        """Start to judge again whichever candidates need it."""
-        if not self.reviewing and self._event_log.ledger.next_to_rejudge():
-            self._review = asyncio.create_task(self._judge_again())
-            self._review.add_done_callback(lambda _: self._reviewed())
+    def start_rejudging(self) -> None:
+        """Start to judge again whichever candidates need it, unless that is under way."""
+        if not self.is_rejudging and self._event_log.ledger.next_to_rejudge():
+            self._rejudging = asyncio.create_task(self._rejudge())
+            self._rejudging.add_done_callback(lambda _: self._on_rejudged())
 
-    async def halt(self) -> None:
-        """What is left is judged when the search resumes or gets a call, or else when it is accepted."""
-        if self._review and self._review.cancel():
-            await asyncio.wait([self._review])
+    async def cancel_rejudging(self) -> None:
+        """Stop rejudging. A candidate that is left is judged when the search resumes or gets a call, or on accept."""
+        if self._rejudging and self._rejudging.cancel():
+            await asyncio.wait([self._rejudging])
 
-    async def _commit(self, event: events.Steered) -> None:
-        await self._event_log.remark(event)
-        self.review()
+    async def _add(self, text: str | None, calls: tuple[str, ...]) -> None:
+        known_calls = self._event_log.ledger.added_calls
+        new_calls = tuple(call for call in dict.fromkeys(calls) if call not in known_calls)
+        if new_calls:
+            problem = await self._open_problem(known_calls + new_calls)  # this raises if a call gives no input
+            await problem.aclose()
+        if text or new_calls:
+            await asyncio.shield(self._record(events.Steered(text, new_calls)))
 
-    async def _open(self, calls: tuple[str, ...]) -> OpenProblem:
+    async def _record(self, event: events.Steered) -> None:
+        await self._event_log.annotate(event)
+        self.start_rejudging()
+
+    async def _wait_for_rejudging(self) -> None:
+        task = self._rejudging
+        if task is None or task.done():
+            return
+        await asyncio.wait([task])
+        failure = "the search was stopped" if task.cancelled() else task.result()
+        if failure:
+            raise Refused(f"The call is added, but judging again ended early: {failure}. Give it again to finish.")
+
+    async def _open_problem(self, added_calls: tuple[str, ...]) -> OpenProblem:
         kind = kind_of(await self._event_log.definition())
-        options = OpenOptions(self._machine, self._event_log.ledger.spec.seed, added_calls=calls)
+        options = OpenOptions(self._machine, self._event_log.ledger.spec.seed, added_calls=added_calls)
         secrets = ProjectSecrets(kind.secret_sources, self._machine.scanner)
         return await MaskedProblem.open(partial(kind.open, options), secrets)
 
-    async def _judge_again(self) -> str | None:
-        """Returns why it could not finish. More may come due while the problem closes, hence the outer loop."""
-        event_log, ledger = self._event_log, self._event_log.ledger
+    async def _rejudge(self) -> str | None:
+        """Judge every candidate that needs it. If that cannot be finished, return why."""
+        ledger = self._event_log.ledger
         try:
-            while ledger.next_to_rejudge():
-                async with contextlib.aclosing(await self._open(ledger.added_calls)) as problem:
-                    while candidate := ledger.next_to_rejudge():
-                        await problem.add_calls(ledger.added_calls)
-                        program = await problem.restore(await text_of(event_log.journal, candidate.source))
-                        scored = await problem.evaluate(program)
-                        await event_log.remark(events.CandidateRejudged(candidate.candidate_id, scored.evaluation))
+            while ledger.next_to_rejudge():  # more may come due while the problem closes
+                async with contextlib.aclosing(await self._open_problem(ledger.added_calls)) as problem:
+                    await self._rejudge_with(problem)
         except (SkydError, NeedsUser) as error:
-            await event_log.remark(events.Notice(f"The candidates could not be judged again: {error}"))
+            await self._event_log.annotate(events.Notice(f"The candidates could not be judged again: {error}"))
             return str(error).rstrip(".")
         return None
+
+    async def _rejudge_with(self, problem: OpenProblem) -> None:
+        event_log, ledger = self._event_log, self._event_log.ledger
+        while candidate := ledger.next_to_rejudge():
+            await problem.add_calls(ledger.added_calls)
+            code = await problem.restore(await text_of(event_log.journal, candidate.source))
+            scored = await problem.evaluate(code)
+            await event_log.annotate(events.CandidateRejudged(candidate.candidate_id, scored.evaluation))

@@ -108,7 +108,7 @@ class Watcher:
         if now != problem.on_disk:
             reason = await asyncio.to_thread(kind_of(await event_log.definition()).stale_reason, problem)
         if reason != event_log.ledger.stale:
-            await event_log.remark(StaleChanged(reason))
+            await event_log.annotate(StaleChanged(reason))
         self._seen[event_log] = now
 
 

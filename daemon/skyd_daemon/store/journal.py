@@ -51,10 +51,12 @@ class Journal:
         self._named_meanwhile: set[str] | None = None
         self._db = self._thread.submit(self.reserve.writing, partial(schema.connect, path)).result()
 
-    async def append(self, events: Sequence[Event], texts: Sequence[str], settled: bool, quiet: bool = False) -> None:
+    async def append(
+        self, events: Sequence[Event], texts: Sequence[str], settled: bool, is_activity: bool = True
+    ) -> None:
         """Commit one search's events with the texts that they name: all of it, durably, or none.
 
-        `quiet` ones do not make it the latest search.
+        With `is_activity`, they make it the latest search.
         """
         first = events[0]
         path = kind_named_in(first.problem).edited_file(first.problem) if isinstance(first, Started) else None
@@ -64,7 +66,7 @@ class Journal:
                 search, file = self._db.execute(
                     "INSERT INTO searches (ref, active, settled, file) VALUES (?1, ?2, ?3, ?4) ON CONFLICT (ref) "
                     "DO UPDATE SET active = iif(?5, active, ?2), settled = ?3 RETURNING id, file",
-                    (first.ref, events[-1].time, settled, path and os.path.realpath(path), quiet),
+                    (first.ref, events[-1].time, settled, path and os.path.realpath(path), not is_activity),
                 ).fetchone()
                 if isinstance(first, Moved):
                     file = os.path.realpath(first.path)

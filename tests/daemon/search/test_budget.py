@@ -26,6 +26,7 @@ def test_attempts_run_side_by_side_and_reserve_their_evaluations(rpc, project, m
 def test_a_token_cap_holds_with_many_in_flight(rpc, project, model):
     done = rpc.call("finish", ref=project.start(model.says(ever_new()), budget={"tokens": 450}, parallel=8))
     assert (done["state"], done["spend"]["tokens"]) == ("done", 400)
+    assert done["stopReason"] == "token_limit"
 
 
 def test_a_cost_cap_parks_the_search_short_of_the_cap(rpc, project, model):
@@ -33,7 +34,7 @@ def test_a_cost_cap_parks_the_search_short_of_the_cap(rpc, project, model):
     ref = project.start(budget={"costUsd": 0.9}, models=[model.spec(PRICED)], parallel=8)
     parked = rpc.call("finish", ref=ref)
     cost, replies = parked["spend"]["costUsd"], len(model.requests)
-    assert parked["state"] == "parked"
+    assert (parked["state"], parked["stopReason"]) == ("parked", "cost_limit")
     assert cost <= 0.9 < cost + cost / replies
 
 
@@ -64,6 +65,14 @@ def test_a_finished_search_goes_on_only_with_more_budget(rpc, project, model):
         rpc.call("resume", ref=ref)
     rpc.call("resume", ref=ref, add={"evaluations": 2})
     assert rpc.call("finish", ref=ref)["spend"]["evaluations"] == 3
+
+
+def test_the_stop_reason_outlasts_later_events_and_goes_on_resuming(rpc, project, model):
+    ref = project.start(model.says(ever_new()), budget={"evaluations": 1})
+    assert rpc.call("finish", ref=ref)["stopReason"] == "evaluation_limit"
+    assert rpc.call("dismiss", ref=ref)["stopReason"] == rpc.history(ref)[-1]["stopReason"] == "evaluation_limit"
+    assert rpc.call("resume", ref=ref, add={"evaluations": 1})["stopReason"] is None
+    assert rpc.call("stop", ref=ref)["stopReason"] == "requested"
 
 
 def test_a_search_without_any_limit_is_refused(rpc, project):

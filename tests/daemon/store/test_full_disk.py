@@ -24,6 +24,7 @@ def started(rpc, folder):
 def check_it_parks_and_goes_on(rpc, ref, free):
     parked = rpc.call("finish", ref=ref)
     assert (parked["state"], "is full" in parked["reason"]) == ("parked", True)
+    assert parked["stopReason"] == "error"
     with pytest.raises(RpcError, match="Free some space"):
         rpc.call("resume", ref=ref)
     free()

@@ -81,5 +81,5 @@ def test_the_last_good_strategy_takes_over_from_one_that_fails_later(stuck):
     assert "ZeroDivisionError" in withdrawn.reason
     stuck.restart()
     assert stuck.propose().target_id == "c006"
-    stuck.wait(stuck.search.close("enough"))
+    stuck.wait(stuck.search.close())
     assert descendants(os.getpid()) == before

@@ -52,7 +52,7 @@ def candidate_id(number: int) -> str:
 
 
 class Attempt:
-    """`run` always commits an `AttemptEnded`, however the work ends. `needs_user` is what parked it, if anything."""
+    """`run` always commits an `AttemptEnded`, however the work ends. `parking_error` is what parked it, if anything."""
 
     def __init__(
         self, event_log: EventLog, resources: SearchResources, chooser: Chooser, started: events.AttemptStarted
@@ -66,7 +66,7 @@ class Attempt:
         self._turn = event_log.ledger.population.turns
         self._candidate_id: str | None = None
         self._texts: list[str] = []
-        self.needs_user: NeedsUser | None = None
+        self.parking_error: SkydError | None = None
         self._abort_reason = "the search was stopped"
         self._work = asyncio.create_task(self._make())
 
@@ -99,7 +99,7 @@ class Attempt:
         except OutOfBudget as error:
             return [events.AttemptEnded(self._number, OutcomeKind.ABORTED, str(error), needed=error.needed)]
         except (NeedsUser, DiskFull) as error:
-            self.needs_user = error if isinstance(error, NeedsUser) else NeedsUser(error)
+            self.parking_error = error.error if isinstance(error, NeedsUser) else error
             return self._ended(OutcomeKind.PARKED, str(error))
         except SkydError as error:
             return self._ended(OutcomeKind.CRASHED, str(error))

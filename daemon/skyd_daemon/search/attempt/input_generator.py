@@ -7,7 +7,7 @@ from skyd_daemon.agents.base import AgentFailed, ModelCall, OutOfBudget, Remaini
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.errors import Unusable
 from skyd_daemon.judge.corpus.build import GeneratorRequest
-from skyd_daemon.search.state.budget import left
+from skyd_daemon.search.state.budget import remaining
 from skyd_protocol import events
 from skyd_protocol.errors import SkydError
 from skyd_protocol.records import Usage, hash_of
@@ -41,7 +41,7 @@ class GeneratorWriter:
         return next((each for each in reversed(blocks) if "def example" in each), "")
 
     def left(self) -> RemainingBudget:
-        return left(self._budget, self._spent)
+        return remaining(self._budget, self._spent)
 
     async def stake(self, usage: Usage) -> None:
         """A search that the daemon dies before recording has nothing to charge."""

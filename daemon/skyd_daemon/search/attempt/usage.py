@@ -19,7 +19,7 @@ class UsageRecorder:
     attempt: int
 
     def left(self) -> RemainingBudget:
-        return budget.left(self.event_log.ledger.spec.budget, self.event_log.ledger.charged)
+        return budget.remaining(self.event_log.ledger.spec.budget, self.event_log.ledger.charged)
 
     async def notify(self, text: str) -> None:
         await self.event_log.add(events.Notice(text))
@@ -27,7 +27,7 @@ class UsageRecorder:
     async def stake(self, usage: Usage) -> None:
         """With no cap to keep, an earlier reply is estimate enough, which spares a commit."""
         ledger = self.event_log.ledger
-        if ledger.spec.budget.tokens or ledger.spec.budget.cost_usd or not ledger.dearest.tokens:
+        if ledger.spec.budget.tokens or ledger.spec.budget.cost_usd or not ledger.costliest_attempt.tokens:
             await self.event_log.add(events.CallSent(self.attempt, usage))
 
     async def charge(self, call: ModelCall, reply: str, looks: Sequence[str] = ()) -> None:

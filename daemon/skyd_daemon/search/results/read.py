@@ -50,7 +50,7 @@ async def accept_edit(registry: Registry, search: Search, name: str | None, text
     try:
         return await kind.accept(request, _options(registry, search))
     except Outdated as refusal:
-        await search.event_log.remark(Withdrawn(str(refusal), refusal.by_own_file, refusal.lost))
+        await search.event_log.annotate(Withdrawn(str(refusal), refusal.by_own_file, refusal.lost))
         raise
 
 
@@ -67,7 +67,7 @@ def _options(registry: Registry, search: Search) -> OpenOptions:
 
 
 async def dismiss(search: Search, accepted: str | None) -> None:
-    await search.event_log.remark(Dismissed(accepted and _candidate(search, accepted).candidate_id))
+    await search.event_log.annotate(Dismissed(accepted and _candidate(search, accepted).candidate_id))
 
 
 def _candidate(search: Search, name: str | None) -> Candidate:

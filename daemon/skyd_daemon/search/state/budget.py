@@ -1,114 +1,129 @@
-"""When a search must end, and whether there is room for one more attempt."""
+"""Says when a search must end, and whether its budget has room for one more attempt."""
 
 import math
-from typing import NamedTuple
 
 from msgspec.structs import asdict
 
 from skyd_daemon.agents.base import RemainingBudget
+from skyd_daemon.search.state import endings
+from skyd_daemon.search.state.endings import SearchEnd
 from skyd_daemon.search.state.ledger import Ledger
 from skyd_protocol.records import Spend, Usage
 from skyd_protocol.specs import Budget
-from skyd_protocol.states import State
 
-MOST_FRUITLESS = 10
+_MOST_FRUITLESS = 10
+"""How many replies in a row may give nothing to evaluate."""
 _MOST_REJECTIONS = 3
-_WORK = frozenset({"evaluations", "iterations", "seconds"})
+"""How many of the policy's proposals in a row may be rejected."""
+_WORK_LIMITS = frozenset({"evaluations", "iterations", "seconds"})
 
 
-class SearchEnd(NamedTuple):
-    """For a limit that is spent, `flag` is what adds to it."""
-
-    state: State
-    reason: str
-    cause: int | None = None
-    flag: str = "--evaluations 10"
-
-
-def exhausted(budget: Budget, ledger: Ledger) -> SearchEnd | None:
-    spend, dearest = ledger.charged, ledger.dearest
-    for noun, spent, limit in _counts(budget, spend):
-        if spent >= limit:
-            return SearchEnd(State.DONE, f"the budget of {limit} {noun}{'s' * (limit > 1)} is spent")
+def limit_reached(budget: Budget, ledger: Ledger) -> SearchEnd | None:
+    """Return the end for the first limit that is spent. A cap is spent once it has no room for another reply."""
+    spend, next_attempt = ledger.charged, ledger.costliest_attempt
+    if budget.evaluations and spend.evaluations >= budget.evaluations:
+        return endings.evaluation_limit(budget.evaluations)
+    if budget.iterations and spend.iterations >= budget.iterations:
+        return endings.iteration_limit(budget.iterations)
     if budget.seconds and spend.seconds >= budget.seconds:
-        return SearchEnd(State.DONE, f"the budget of {budget.seconds:g} s is spent")
-    if budget.tokens and spend.tokens + dearest.tokens > budget.tokens:
-        reason = f"the budget of {budget.tokens:,} tokens has no room for another reply"
-        return SearchEnd(State.DONE, reason, flag="--tokens N")
+        return endings.time_limit(budget.seconds)
+    if budget.tokens and spend.tokens + next_attempt.tokens > budget.tokens:
+        return endings.token_limit(budget.tokens)
     if budget.cost_usd:
         if spend.cost_usd is None:
-            reason = "a reply's cost is unknown, so the cost cap cannot be kept; cap tokens instead"
-            return SearchEnd(State.PARKED, reason, flag="--tokens N")
-        if spend.cost_usd + (dearest.cost_usd or 0) > budget.cost_usd:
-            reason = f"the cost cap of ${budget.cost_usd:g} has no room for another reply"
-            return SearchEnd(State.PARKED, reason, flag="--cost USD")
+            return endings.COST_UNKNOWN
+        if spend.cost_usd + (next_attempt.cost_usd or 0) > budget.cost_usd:
+            return endings.cost_limit(budget.cost_usd)
     return None
 
 
-def ending(ledger: Ledger) -> SearchEnd | None:
-    """Why no further attempt may start."""
+def due_end(ledger: Ledger) -> SearchEnd | None:
+    """Return how the search ends, if it has reached a limit or has stopped making progress."""
     budget = ledger.spec.budget
-    if spent := exhausted(budget, ledger):
-        return spent
+    if end := limit_reached(budget, ledger):
+        return end
     if len(ledger.rejections) >= _MOST_REJECTIONS:
-        last = ledger.rejections[-1]
-        return SearchEnd(
-            State.PARKED, f"the policy proposed {_MOST_REJECTIONS} impossible actions in a row; the last: {last}"
-        )
-    if len(ledger.fruitless) >= MOST_FRUITLESS:
+        return endings.impossible_actions(_MOST_REJECTIONS, ledger.rejections[-1])
+    if len(ledger.fruitless) >= _MOST_FRUITLESS:
         if ledger.only_repeats:
-            return SearchEnd(State.DONE, "no ideas left: the replies only repeat earlier candidates")
-        last = ledger.fruitless[-1].reason or ""
-        return SearchEnd(State.PARKED, f"{MOST_FRUITLESS} replies in a row gave nothing to evaluate; the last: {last}")
+            return endings.ONLY_REPEATS
+        return endings.unusable_replies(_MOST_FRUITLESS, ledger.fruitless[-1].reason or "")
     if budget.patience and ledger.tries_since_gain >= budget.patience:
-        return SearchEnd(State.DONE, f"no gain in the last {budget.patience} tries")
+        return endings.no_gain(budget.patience)
     return None
 
 
 def has_room(ledger: Ledger) -> bool:
-    """Each attempt in flight reserves an evaluation, and as much as the dearest attempt so far."""
-    budget, spend, dearest = ledger.spec.budget, ledger.charged, ledger.dearest
-    attempts = len(ledger.population.in_flight) + 1
-    if attempts == 1:
+    """Whether another attempt may start beside those in flight.
+
+    Each attempt reserves an evaluation, an iteration, and as many tokens and dollars as the costliest so far.
+    """
+    if not ledger.population.in_flight:
         return True
-    if any(spent + attempts > limit for _, spent, limit in _counts(budget, spend)):
+    budget, spend, per_attempt = ledger.spec.budget, ledger.charged, ledger.costliest_attempt
+    attempts = len(ledger.population.in_flight) + 1
+    if budget.evaluations and spend.evaluations + attempts > budget.evaluations:
         return False
-    if ledger.fruitless and len(ledger.fruitless) + attempts > MOST_FRUITLESS:
+    if budget.iterations and spend.iterations + attempts > budget.iterations:
         return False
-    if ledger.unheard and (budget.cost_usd or (budget.tokens and not dearest.tokens)):
-        return False  # the first reply comes alone, to show what one takes; under a cost cap, each model's first
-    if budget.tokens and spend.tokens + attempts * dearest.tokens > budget.tokens:
+    if ledger.fruitless and len(ledger.fruitless) + attempts > _MOST_FRUITLESS:
         return False
-    return not budget.cost_usd or (spend.cost_usd or 0) + attempts * (dearest.cost_usd or 0) <= budget.cost_usd
+    if _is_reply_size_unknown(ledger):
+        return False
+    if budget.tokens and spend.tokens + attempts * per_attempt.tokens > budget.tokens:
+        return False
+    if budget.cost_usd:
+        return (spend.cost_usd or 0) + attempts * (per_attempt.cost_usd or 0) <= budget.cost_usd
+    return True
 
 
-def left(budget: Budget, spend: Spend | Usage) -> RemainingBudget:
-    return RemainingBudget(
-        (budget.tokens or math.inf) - spend.tokens, (budget.cost_usd or math.inf) - (spend.cost_usd or 0)
-    )
+def _is_reply_size_unknown(ledger: Ledger) -> bool:
+    """Whether attempts must run one at a time, until a reply shows how much of a cap to reserve for each.
+
+    Under a token cap any model's reply will do. Prices differ, so a cost cap needs a reply from every model.
+    """
+    budget = ledger.spec.budget
+    if not ledger.models_yet_to_reply:
+        return False
+    if budget.cost_usd:
+        return True
+    return bool(budget.tokens) and not ledger.costliest_attempt.tokens
+
+
+def remaining(budget: Budget, spend: Spend | Usage) -> RemainingBudget:
+    """Return the tokens and dollars that are left. Without a cap, the amount is infinite."""
+    tokens = (budget.tokens or math.inf) - spend.tokens
+    usd = (budget.cost_usd or math.inf) - (spend.cost_usd or 0)
+    return RemainingBudget(tokens, usd)
 
 
 def progress(ledger: Ledger) -> float:
-    """The share that is spent or reserved of whichever limit is nearest its end."""
-    budget, spend, reserved = ledger.spec.budget, ledger.spend, len(ledger.population.in_flight)
-    amounts = [(spent + reserved, limit) for _, spent, limit in _counts(budget, spend)]
-    others = [(spend.seconds, budget.seconds), (spend.tokens, budget.tokens), (spend.cost_usd or 0, budget.cost_usd)]
-    return max((spent / limit for spent, limit in (*amounts, *others) if limit), default=0.0)
+    """Return the share that is spent or reserved of whichever limit is nearest its end."""
+    budget, spend = ledger.spec.budget, ledger.spend
+    in_flight = len(ledger.population.in_flight)
+    used_and_limits = (
+        (spend.evaluations + in_flight, budget.evaluations),
+        (spend.iterations + in_flight, budget.iterations),
+        (spend.seconds, budget.seconds),
+        (spend.tokens, budget.tokens),
+        (spend.cost_usd or 0, budget.cost_usd),
+    )
+    return max((used / limit for used, limit in used_and_limits if limit), default=0.0)
 
 
-def _counts(budget: Budget, spend: Spend) -> list[tuple[str, int, int]]:
-    """The limits of which an attempt takes one at most."""
-    both = (("evaluation", spend.evaluations, budget.evaluations), ("iteration", spend.iterations, budget.iterations))
-    return [(noun, spent, limit) for noun, spent, limit in both if limit]
+def extended(ledger: Ledger, extra: Budget) -> Budget:
+    """Return the search's budget with `extra` added to each limit, or to what is spent if that is more.
 
-
-def extended(ledger: Ledger, more: Budget) -> Budget:
-    """Each added limit counts from the old one, or from what is spent if that is more.
-
-    More work of one kind lifts the spent limits on the other kinds. Tokens and money are only ever raised by name.
+    Adding work of one kind (evaluations, iterations or time) removes the spent limits on the other kinds, which would
+    otherwise end the search again at once. The caps on tokens and money rise only when they are named.
     """
-    limits, spent = asdict(ledger.spec.budget), asdict(ledger.charged)
-    added = {name: amount for name, amount in asdict(more).items() if amount}
-    raised = {name: amount + max(limits[name] or 0, spent.get(name) or 0) for name, amount in added.items()}
-    lifted = [name for name in _WORK if added.keys() & _WORK and limits[name] and spent[name] >= limits[name]]
-    return Budget(**(limits | dict.fromkeys(lifted) | raised))
+    old_limits, spent = asdict(ledger.spec.budget), asdict(ledger.charged)
+    added = {name: amount for name, amount in asdict(extra).items() if amount}
+    new_limits = dict(old_limits)
+    if added.keys() & _WORK_LIMITS:
+        for name in _WORK_LIMITS:
+            if old_limits[name] and spent[name] >= old_limits[name]:
+                new_limits[name] = None
+    for name, amount in added.items():
+        new_limits[name] = amount + max(old_limits[name] or 0, spent.get(name) or 0)
+    return Budget(**new_limits)

@@ -1,6 +1,5 @@
-"""A search's state as a fold over its events. The journal is the truth; this is only its running total."""
+"""A search's state, computed by applying its events in order. The journal is the truth; this is its running total."""
 
-import itertools
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,43 +8,68 @@ from skyd_daemon.search.state.holdout import Holdouts
 from skyd_daemon.strategies.population import Population
 from skyd_protocol import events
 from skyd_protocol.records import Candidate, Operator, OutcomeKind, Spend, Summary, Usage
-from skyd_protocol.states import State
+from skyd_protocol.states import State, StopReason
 from skyd_protocol.verdicts import Verdict
 
-_AS_FAST = 1.15
+WAITING_FOR_STEP = "waiting for a step"
+"""The `reason` of a search that has just started or resumed."""
+
+_TIED_SPEED_RATIO = 1.15
+"""A rewrite that is slower than the best by more than this factor never ties with it, however noisy the timing."""
 _REPEATS = (OutcomeKind.DUPLICATE, OutcomeKind.UNCHANGED)
-_UNUSABLE = (OutcomeKind.NO_SOLUTION, OutcomeKind.AGENT_FAILED, OutcomeKind.CRASHED)
+_FRUITLESS = (*_REPEATS, OutcomeKind.NO_SOLUTION, OutcomeKind.AGENT_FAILED, OutcomeKind.CRASHED)
+_SETBACKS = (*_REPEATS, OutcomeKind.NO_SOLUTION)
 
 
 class Ledger:
+    """Everything that is known about a search, as of event `seq`. Only `apply` changes it.
+
+    Algorithms are given only the `population`, so they never see a holdout score.
+    """
+
     def __init__(self, started: events.Started) -> None:
         self.started = started
+        self.seq = started.seq
+        # Resuming may change these two from what `started` says.
         self.spec = started.spec
         self.sandbox = started.problem.sandbox
-        self.seq = started.seq
+
+        # What the summary's fields of the same names say.
         self.state = State.RUNNING
-        self.reason = "waiting for a step"
+        self.reason = WAITING_FOR_STEP
+        self.stop_reason: StopReason | None = None
         self.cause: int | None = None
         self.driven = False
         self.stale: str | None = None
         self.withdrawn: str | None = None
-        self.dismissal: events.Dismissed | None = None
         self.steering: tuple[str, ...] = ()
         self.added_calls: tuple[str, ...] = ()
-        self.began: dict[int, float] = {}
-        """When each attempt in flight started."""
-        self.stakes: dict[int, Usage] = {}
-        """For each attempt whose call was recorded as sent, what it may cost."""
-        self.spend = Spend()
+        self.dismissal: events.Dismissed | None = None
+
+        # The candidates.
         self.population = Population(started.problem)
         self.holdouts = Holdouts(self.population)
         self.fingerprints: dict[str, str] = {}
+        """The id of the first candidate with each fingerprint."""
         self.original: events.CandidateWritten | None = None
         """What drafts start from: the seed, or else a baseline that has source."""
-        self.dearest = Usage()
-        """The most tokens and money that one attempt has taken, or would have."""
-        self.unheard = {each.name for each in self.spec.models}
-        """The models that have not replied yet."""
+        self.data_files: dict[str, str] = {}
+        """The SHA-256 that each data file had when an evaluation first read it."""
+
+        # What has been spent.
+        self.spend = Spend()
+        self.costliest_attempt = Usage()
+        """The most tokens and money that one attempt has taken, or would have taken but for a cap."""
+        self.models_yet_to_reply = {model.name for model in self.spec.models}
+
+        # The attempts in flight, by number.
+        self.start_times: dict[int, float] = {}
+        self.unanswered_calls: dict[int, Usage] = {}
+        """What each attempt's call may cost, if it was recorded as sent."""
+        self._started_by_hand: set[int] = set()
+        self._unscored_fingerprints: dict[int, str] = {}
+
+        # Signs that the search is stuck.
         self.tries_since_gain = 0
         self.fruitless: list[events.AttemptEnded] = []
         """The attempts since the last one that gave something to evaluate."""
@@ -54,164 +78,186 @@ class Ledger:
         self.setbacks: dict[str | None, str] = {}
         """For each target or topic of advice, why the last attempt on it gave nothing to use."""
         self.last_failure: str | None = None
-        self.data_files: dict[str, str] = {}
-        """The SHA-256 that each had when an evaluation first read it."""
-        self._by_hand: set[int] = set()
-        self._unscored: dict[int, str] = {}
+        """The error of the latest evaluation that had one."""
 
     def apply(self, event: events.Event) -> None:
         self.seq = event.seq
         self.spend = replace(self.spend, seconds=event.clock)
-        rises = len(self.population.history)
-        match event:  # the commonest first, since a long search is read back through here
+        gains_before = len(self.population.history)
+        self._update(event)  # this reads the population as it was before the event
+        self.population.apply(event)
+        if len(self.population.history) > gains_before:
+            self.tries_since_gain = 0
+
+    def _update(self, event: events.Event) -> None:
+        match event:  # the commonest events come first, since a long search is read back through here
             case events.AttemptStarted():
-                self.spend, self.rejections = replace(self.spend, attempts=event.attempt), []
-                self.began[event.attempt] = event.time
-                if event.by_hand:
-                    self._by_hand.add(event.attempt)
+                self._start_attempt(event)
             case events.AgentAnswered():
                 self._charge(event)
             case events.CandidateWritten() if event.source:
                 self.fingerprints.setdefault(event.fingerprint, event.candidate_id)
-                self._unscored[event.attempt] = event.fingerprint
-                self.original = self.original if event.attempt else event
-            case events.CandidateScored() if self.population.candidates[event.candidate_id].attempt:
-                self._count_evaluation()
-                self.last_failure = event.evaluation.error or self.last_failure
+                self._unscored_fingerprints[event.attempt] = event.fingerprint
+                if event.attempt == 0:
+                    self.original = event
+            case events.CandidateScored():
+                if self.population.candidates[event.candidate_id].attempt:  # the baseline and the seed are free
+                    self._count_evaluation()
+                    self.last_failure = event.evaluation.error or self.last_failure
+                self._note_data_files(event.evaluation.files)
             case events.AttemptEnded():
-                self._end(event)
+                self._end_attempt(event)
             case events.CandidateTuned():
                 self._count_evaluation()
                 self.fingerprints.setdefault(event.source, event.candidate_id)
+                self._note_data_files(event.evaluation.files)
             case events.CallSent():
-                self.stakes[event.attempt] = event.usage
+                self.unanswered_calls[event.attempt] = event.usage
             case events.CallLost():
-                self.stakes[event.attempt] = Usage()
-                tokens, usd = (
-                    self.spend.lost_tokens + event.usage.tokens,
-                    self.spend.lost_usd + (event.usage.cost_usd or 0),
-                )
-                self.spend = replace(self.spend, lost_tokens=tokens, lost_usd=usd)
+                self._charge_lost_call(event)
             case events.HoldoutScored():
                 self.holdouts.add(event)
             case events.StateChanged():
-                self.state, self.reason, self.driven, self.cause = event.state, event.reason, event.driven, event.cause
+                self.state, self.driven = event.state, event.driven
+                self.reason, self.stop_reason, self.cause = event.reason, event.stop_reason, event.cause
             case events.Resumed():
-                self.spec = replace(self.spec, budget=event.budget, cluster=event.cluster or self.spec.cluster)
-                if event.models:
-                    self.spec = replace(self.spec, models=event.models)
-                    self.unheard = {each.name for each in event.models}
-                self.sandbox = event.sandbox or self.sandbox
-                self.tries_since_gain, self.fruitless, self.rejections = 0, [], []
-                self.dismissal = None
+                self._resume(event)
             case events.StaleChanged():
                 self.stale = event.reason
             case events.Dismissed():
                 self.dismissal = event
-                self.withdrawn = None if event.accepted else self.withdrawn
+                if event.accepted:
+                    self.withdrawn = None
             case events.Withdrawn():
                 self.withdrawn = event.reason
             case events.Moved():
                 self.started = replace(self.started, problem=replace(self.started.problem, path=event.path))
             case events.Steered():
-                self.steering += (event.text,) if event.text else ()
+                if event.text:
+                    self.steering += (event.text,)
                 self.added_calls += event.calls
                 self.tries_since_gain = 0
             case events.CandidateRejudged():
                 self.last_failure = event.evaluation.error or self.last_failure
             case events.ProposalRejected():
                 self.rejections.append(event.reason)
-        if isinstance(event, events.CandidateScored | events.CandidateTuned) and event.evaluation.files:
-            self.data_files = event.evaluation.files | self.data_files
-        self.population.apply(event)
-        if len(self.population.history) > rises:
-            self.tries_since_gain = 0
+
+    def _start_attempt(self, event: events.AttemptStarted) -> None:
+        self.spend = replace(self.spend, attempts=event.attempt)
+        self.rejections = []
+        self.start_times[event.attempt] = event.time
+        if event.by_hand:
+            self._started_by_hand.add(event.attempt)
 
     def _charge(self, event: events.AgentAnswered) -> None:
         usage, spend = event.usage, self.spend
-        self.unheard.discard(event.model)
-        self.stakes.pop(event.attempt, None)
+        self.models_yet_to_reply.discard(event.model)
+        self.unanswered_calls.pop(event.attempt, None)
         cost = None if usage.cost_usd is None or spend.cost_usd is None else spend.cost_usd + usage.cost_usd
         self.spend = replace(spend, tokens=spend.tokens + usage.tokens, cost_usd=cost)
-        self._expect(self.population.spent_on(event.attempt) + usage if event.attempt else usage)
+        if event.attempt:
+            self._note_attempt_cost(self.population.spent_on(event.attempt) + usage)
+        else:
+            self._note_attempt_cost(usage)
 
-    def _expect(self, usage: Usage) -> None:
-        dearest = self.dearest
-        self.dearest = Usage(max(dearest.tokens, usage.tokens), max(dearest.cost_usd or 0, usage.cost_usd or 0))
+    def _charge_lost_call(self, event: events.CallLost) -> None:
+        # With no entry at all, abandoning the attempt would guess at a lost call, and charge for this one twice.
+        self.unanswered_calls[event.attempt] = Usage()
+        lost_tokens = self.spend.lost_tokens + event.usage.tokens
+        lost_usd = self.spend.lost_usd + (event.usage.cost_usd or 0)
+        self.spend = replace(self.spend, lost_tokens=lost_tokens, lost_usd=lost_usd)
+
+    def _note_attempt_cost(self, usage: Usage) -> None:
+        most = self.costliest_attempt
+        self.costliest_attempt = Usage(max(most.tokens, usage.tokens), max(most.cost_usd or 0, usage.cost_usd or 0))
 
     def _count_evaluation(self) -> None:
         self.spend = replace(self.spend, evaluations=self.spend.evaluations + 1)
         self.tries_since_gain += 1
 
-    def _end(self, event: events.AttemptEnded) -> None:
-        """A program whose evaluation was cut short may be offered again."""
-        if (fingerprint := self._unscored.pop(event.attempt, None)) and event.kind is not OutcomeKind.EVALUATED:
+    def _note_data_files(self, files: dict[str, str]) -> None:
+        if files:
+            self.data_files = files | self.data_files  # a file keeps its first hash
+
+    def _end_attempt(self, event: events.AttemptEnded) -> None:
+        fingerprint = self._unscored_fingerprints.pop(event.attempt, None)
+        if fingerprint and event.kind is not OutcomeKind.EVALUATED:
+            # The program's evaluation was cut short, so offering it again is no repeat.
             self.fingerprints.pop(fingerprint, None)
         if event.is_iteration:
             self._count_iteration(event)
         elif event.kind is OutcomeKind.ADVISED:
-            self.setbacks[self.population.in_flight[event.attempt].topic] = event.reason or ""
+            topic = self.population.in_flight[event.attempt].topic
+            self.setbacks[topic] = event.reason or ""
         if event.needed:
-            self._expect(event.needed)
-        self._by_hand.discard(event.attempt)
-        self.stakes.pop(event.attempt, None)
-        del self.began[event.attempt]
+            self._note_attempt_cost(event.needed)
+        self._started_by_hand.discard(event.attempt)
+        self.unanswered_calls.pop(event.attempt, None)
+        del self.start_times[event.attempt]
 
     def _count_iteration(self, event: events.AttemptEnded) -> None:
         action = self.population.in_flight[event.attempt]
         self.spend = replace(self.spend, iterations=self.spend.iterations + 1)
-        by_hand = action.operator == Operator.INJECT and event.attempt in self._by_hand
+        is_users_own_code = action.operator == Operator.INJECT and event.attempt in self._started_by_hand
         if event.kind in (OutcomeKind.EVALUATED, OutcomeKind.TUNED):
             self.fruitless = []
             self.setbacks.pop(action.target_id, None)
-        elif event.kind in (*_REPEATS, *_UNUSABLE) and not by_hand:
+        elif event.kind in _FRUITLESS and not is_users_own_code:
             self.fruitless.append(event)
-            self.tries_since_gain += event.kind in _REPEATS
-            if event.reason and event.kind in (*_REPEATS, OutcomeKind.NO_SOLUTION):
+            if event.kind in _REPEATS:
+                self.tries_since_gain += 1
+            if event.reason and event.kind in _SETBACKS:
                 self.setbacks[action.target_id] = event.reason
+
+    def _resume(self, event: events.Resumed) -> None:
+        self.spec = replace(self.spec, budget=event.budget, cluster=event.cluster or self.spec.cluster)
+        if event.models:
+            self.spec = replace(self.spec, models=event.models)
+            self.models_yet_to_reply = {model.name for model in event.models}
+        self.sandbox = event.sandbox or self.sandbox
+        self.tries_since_gain = 0
+        self.fruitless = []
+        self.rejections = []
+        self.dismissal = None
 
     @property
     def charged(self) -> Spend:
-        """What counts against the caps."""
+        """What counts against the caps: the spend, with the estimates for lost calls added in."""
         spend = self.spend
         cost = None if spend.cost_usd is None else spend.cost_usd + spend.lost_usd
         return replace(spend, tokens=spend.tokens + spend.lost_tokens, cost_usd=cost)
 
     @property
     def original_source(self) -> str | None:
+        """The hash of the source that drafts start from."""
         return self.original.source if self.original else None
 
     @property
     def only_repeats(self) -> bool:
+        """Whether every one of the latest fruitless attempts repeated an earlier candidate."""
         return all(event.kind in _REPEATS for event in self.fruitless)
 
     def next_to_rejudge(self) -> Candidate | None:
-        """The best of those that have a score, but have not met all the added calls."""
-        judged = self.population.ranking() if self.added_calls else ()
-        return next((e for e in judged if e.judgement and e.judgement.added_calls < len(self.added_calls)), None)
-
-    def _smallest_as_fast(self) -> Candidate | None:
-        """Of a function's rewrites that cannot be told from the leader by their speed, the one that changes least."""
-        best = self.population.best
-        if not (best and best.judgement and (lead := best.judgement.timing)):
+        """Return the best candidate that has a score but has not been judged on all the added calls."""
+        if not self.added_calls:
             return None
-        starting_points = max(lead.low, (best.val_score or 0) / _AS_FAST)
-        tied = itertools.takewhile(lambda each: (each.val_score or 0) >= starting_points, self.population.ranking())
-        faster = [(e.judgement.changed_lines, e) for e in tied if e.judgement and e.judgement.verdict is Verdict.FASTER]
-        return min(faster, key=lambda each: each[0])[1] if faster else None
+        for candidate in self.population.ranking():
+            if candidate.judgement and candidate.judgement.added_calls < len(self.added_calls):
+                return candidate
+        return None
 
     def as_result(self, candidate: Candidate) -> Candidate:
-        """With its holdout score, unless the search is running, when someone may be choosing by what they see."""
-        return self.holdouts.shown(candidate) if self.state.settled else candidate
+        """Add the candidate's holdout score, unless the search is running, when someone may choose by what they see."""
+        return self.holdouts.with_score(candidate) if self.state.settled else candidate
 
     def summary(self, folder: Path, viewers: int) -> Summary:
         population = self.population
-        best = population.best
-        selected = self._smallest_as_fast() or (self.holdouts.selected() if self.state.settled else best)
+        best, selected = population.best, self._selected()
         return Summary(
             ref=self.started.ref,
             state=self.state,
             reason=self.reason,
+            stop_reason=self.stop_reason,
             seq=self.seq,
             driven=self.driven,
             started=self.started.time,
@@ -220,8 +266,8 @@ class Ledger:
             spend=self.spend,
             candidates=len(population.candidates),
             in_flight=len(population.in_flight),
-            best=best and self.as_result(best),
-            selected=selected and self.as_result(selected),
+            best=self.as_result(best) if best else None,
+            selected=self.as_result(selected) if selected else None,
             noise_band=population.noise_band,
             folder=str(folder),
             cause=self.cause,
@@ -234,3 +280,26 @@ class Ledger:
             dismissed=self.dismissal is not None,
             accepted=self.dismissal.accepted if self.dismissal else None,
         )
+
+    def _selected(self) -> Candidate | None:
+        """Return the candidate that the search offers as its result."""
+        if rewrite := self._smallest_of_fastest_rewrites():
+            return rewrite
+        return self.holdouts.selected() if self.state.settled else self.population.best
+
+    def _smallest_of_fastest_rewrites(self) -> Candidate | None:
+        """Of a function's rewrites whose speed cannot be told from the best's, return the one that changes least."""
+        best = self.population.best
+        if not (best and best.judgement and best.judgement.timing):
+            return None
+        lowest_tied_score = max(best.judgement.timing.low, (best.val_score or 0) / _TIED_SPEED_RATIO)
+        smallest, fewest_lines = None, 0
+        for candidate in self.population.ranking():
+            if (candidate.val_score or 0) < lowest_tied_score:
+                break
+            judgement = candidate.judgement
+            if judgement is None or judgement.verdict is not Verdict.FASTER:
+                continue
+            if smallest is None or judgement.changed_lines < fewest_lines:
+                smallest, fewest_lines = candidate, judgement.changed_lines
+        return smallest
