@@ -48,13 +48,13 @@ def extract(call: Extract) -> Rewrite:
         raise BadProblem("The rewrite uses `import *`. Import the names that it needs one by one.")
     if call.whole:
         needed = [each for each in offered if each.module != "__future__"]
-        return parts.Parts(function, kept.owner, needed, helpers, methods).rewrite(indent)
+        return parts.Parts(function, kept.owner, needed, helpers, methods).to_rewrite(indent)
     needed = [each for each in offered if each.binding in wanted and each.binding not in _defined_here(file, each)]
     known = file.globals.union({each.binding for each in needed}, *map(names.bound, helpers))
     qualifiers = {path.partition(".")[0] for each in (function, *helpers, *methods) for path in names.dotted(each)}
     # Small models often forget to import the standard modules that they use.
     needed += map(imports.Import, sorted((wanted - known) & qualifiers & sys.stdlib_module_names))
-    return parts.Parts(function, kept.owner, needed, helpers, methods).rewrite(indent, notes)
+    return parts.Parts(function, kept.owner, needed, helpers, methods).to_rewrite(indent, notes)
 
 
 def _defined_here(file: ParsedFile, wanted: imports.Import) -> set[str]:

@@ -29,7 +29,7 @@ def inspect(call: Inspect) -> FunctionInfo:
         name=function.name,
         occurrence=namesakes.index(function),
         line=file.span(function.node).start + 1 if len(namesakes) > 1 else None,
-        original=parts.original_parts(function).rewrite(file.indent_of(function)),
+        original=parts.original_parts(function).to_rewrite(file.indent_of(function)),
         context=_context(file, function, set()),
         uses=tuple(sorted(names.free(function.node) | names.dotted(function.node))),
         taken=tuple(sorted(file.globals - {each.binding for each in imported})),

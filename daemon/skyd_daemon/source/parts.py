@@ -42,7 +42,7 @@ class Parts:
         function, *methods = (cst.ensure_type(each, cst.FunctionDef) for each in owner.body.body)
         return cls(function, owner.name.value, found, helpers, methods)
 
-    def rewrite(self, indent: str, notes: Sequence[str] = ()) -> Rewrite:
+    def to_rewrite(self, indent: str, notes: Sequence[str] = ()) -> Rewrite:
         sections = [imports.statements(self.imports), block(self.helpers, indent)]
         function = self.function.with_changes(leading_lines=())
         if self.owner:

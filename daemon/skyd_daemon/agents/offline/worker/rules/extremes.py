@@ -1,36 +1,72 @@
-"""Sorting everything to take one end of it; `min` or `max` looks at each item once."""
+"""Replaces a sort that is used only for its first or last item with `min` or `max`, which take linear time.
+
+    return sorted(scores, key=abs)[0]
+
+becomes
+
+    return min(scores, key=abs)
+
+The sorted list may also be held in a variable that is used only this once.
+
+It is safe if the items have a total order, which NaN does not, and if they do not change between the sort and the use.
+With no items the original raises IndexError and `min` raises ValueError, so a second idea checks for that first.
+"""
 
 from collections.abc import Iterator
 
 import libcst as cst
 
-from skyd_daemon.agents.offline.worker.scope import Changes, Idea, Scope, standalone, statements
+from skyd_daemon.agents.offline.worker.ideas import Idea
+from skyd_daemon.agents.offline.worker.scope import Scope
+from skyd_daemon.agents.offline.worker.syntax import Assignment, Replacements, parse_statements, standalone_code
 from skyd_daemon.source.names import code
 
 
 def min_or_max(scope: Scope) -> Iterator[Idea]:
-    for node in scope.all(cst.Subscript):
-        call, index = node.value, code(node.slice[0])
-        gone: Changes = {}
-        if (
-            isinstance(call, cst.Name)
-            and len(made := scope.assignments(call.value)) == 1
-            and len(scope.uses(call.value)) == 2
-        ):
-            gone, call = {made[0][0]: []}, made[0][1]
-        if not (isinstance(call, cst.Call) and code(call.func) == "sorted" and call.args and index in ("0", "-1")):
+    """Offer `min` or `max` for each `sorted(...)[0]` and `sorted(...)[-1]`."""
+    for subscript in scope.all(cst.Subscript):
+        index = code(subscript.slice[0])
+        if index not in ("0", "-1"):
             continue
-        options = {each.keyword.value: code(each.value) for each in call.args if each.keyword}
-        if options.get("reverse", "False") not in ("True", "False"):
+        assignment = _assignment_used_once(scope, subscript.value)
+        sort = assignment.value if assignment else subscript.value
+        if not (isinstance(sort, cst.Call) and code(sort.func) == "sorted" and sort.args):
             continue
-        function = "min" if (index == "0") != (options.get("reverse") == "True") else "max"
-        items = code(call.args[0].value)
-        # Of equal items `min` and `max` take the first, where the far end of a stable sort has the last.
-        order = f"reversed({items})" if index == "-1" and "key" in options else items
-        key = f", key={options['key']}" if "key" in options else ""
-        changes: Changes = {**gone, node: cst.parse_expression(f"{function}({order}{key})")}
-        yield scope.idea(f"take {function}() instead of sorting", changes)
-        if isinstance(call.args[0].value, (cst.Name, cst.Attribute)):
-            guard = statements(f'if not {standalone(items)}:\n    raise IndexError("list index out of range")')
-            summary = f"take {function}() instead of sorting; no items raise as before"
-            yield scope.idea(summary, changes, {scope.statement(node): guard})
+        options = {arg.keyword.value: code(arg.value) for arg in sort.args if arg.keyword}
+        reverse = options.get("reverse", "False")
+        if reverse not in ("True", "False"):
+            continue
+
+        items = sort.args[0].value
+        index_of_smallest = "-1" if reverse == "True" else "0"
+        function = "min" if index == index_of_smallest else "max"
+        replacements: Replacements = {}
+        if assignment:
+            replacements[assignment.line] = []
+        replacements[subscript] = _call(function, code(items), options.get("key"), takes_last=index == "-1")
+        summary = f"take {function}() instead of sorting"
+        yield Idea(summary, replacements)
+
+        if isinstance(items, (cst.Name, cst.Attribute)):
+            guard = f'if not {standalone_code(code(items))}:\n    raise IndexError("list index out of range")'
+            insertions = {scope.statement(subscript): parse_statements(guard)}
+            yield Idea(f"{summary}; no items raise as before", replacements, insertions)
+
+
+def _assignment_used_once(scope: Scope, node: cst.BaseExpression) -> Assignment | None:
+    """Return the assignment of a variable that is mentioned only there and at this node."""
+    if not isinstance(node, cst.Name):
+        return None
+    assignments = scope.assignments(node.value)
+    if len(assignments) == 1 and len(scope.uses(node.value)) == 2:
+        return assignments[0]
+    return None
+
+
+def _call(function: str, items: str, key: str | None, takes_last: bool) -> cst.BaseExpression:
+    if key is None:
+        return cst.parse_expression(f"{function}({items})")
+    if takes_last:
+        # Of items with equal keys, `min` and `max` return the first, but the end of a stable sort has the last.
+        items = f"reversed({items})"
+    return cst.parse_expression(f"{function}({items}, key={key})")

@@ -1,112 +1,175 @@
-"""`x in some_list` inside a loop scans the list every time; a set answers at once."""
+"""Replaces `x in some_list` in a loop, which scans the list on every pass, with a lookup in a set.
+
+For a list that the loop leaves alone,
+
+    return [word for word in words if word in allowed]
+
+becomes
+
+    allowed_set = set(allowed)
+    return [word for word in words if word in allowed_set]
+
+For a list that the loop appends to,
+
+    for word in words:
+        if word not in unique:
+            unique.append(word)
+
+becomes
+
+    seen = set()
+    for word in words:
+        if word not in seen:
+            unique.append(word)
+            seen.add(word)
+
+In both cases, a local list whose order is never used simply becomes a set.
+
+It is safe if the items and the values looked up are hashable, and nothing else changes the list. It is wrong for a
+string, where `in` looks for a substring, and for `len` of a list that held duplicates before it became a set.
+"""
 
 from collections.abc import Iterator
 
 import libcst as cst
 
-from skyd_daemon.agents.offline.worker.scope import (
-    MUTATORS,
-    Changes,
-    Idea,
-    Scope,
-    method_call,
-    only,
-    path_of,
-    reassigned,
-    statements,
-    stem,
+from skyd_daemon.agents.offline.worker.ideas import Idea
+from skyd_daemon.agents.offline.worker.mutation import MUTATING_METHODS
+from skyd_daemon.agents.offline.worker.naming import noun_for
+from skyd_daemon.agents.offline.worker.scope import Scope
+from skyd_daemon.agents.offline.worker.syntax import (
+    Assignment,
+    Replacements,
+    called_name,
+    dotted_name,
+    parse_statements,
+    receiver_of,
+    value_on,
+    with_value,
 )
 from skyd_daemon.source import names
 from skyd_daemon.source.names import code
 
-_HASHED = frozenset(
+# The types, in lower case, for which `in` is already fast or looks for a substring.
+_NOT_LISTS = frozenset(
     {"set", "frozenset", "dict", "defaultdict", "counter", "ordereddict", "mapping", "range", "str", "abstractset"}
 )
+_CALLS_THAT_GIVE_NO_LIST = _NOT_LISTS | {"keys", "lower", "upper", "strip"}
+_LONGEST_LITERAL_TO_SCAN = 3
 
 
 def fixed_list(scope: Scope) -> Iterator[Idea]:
+    """Offer a set for each list that a loop searches and does not change."""
     groups: dict[tuple[cst.BaseStatement, str], list[cst.BaseExpression]] = {}
-    for container in _containers(scope):
-        if _may_be_a_list(scope, container) and (loop := scope.steady_loop(container, container)):
+    for container in _searched_containers(scope):
+        if not _may_be_a_list(scope, container):
+            continue
+        if loop := scope.outermost_invariant_loop(container, container):
             groups.setdefault((scope.statement(loop), code(container)), []).append(container)
-    for (statement, text), tests in groups.items():
-        summary = f"test membership in a set, not in {text}"
-        made = scope.assignments(text)
-        if (
-            len(made) == 1
-            and text not in scope.parameters
-            and len(scope.uses(text)) == len(tests) + 1
-            and not _is_empty_list(made[0][1])
-        ):
-            yield scope.idea(summary, {made[0][0]: reassigned(made[0][0], _as_set(made[0][1]), "set")})
+
+    for (loop_statement, list_code), searches in groups.items():
+        summary = f"test membership in a set, not in {list_code}"
+        assignment = _only_assignment(scope, list_code)
+        is_only_searched = len(scope.uses(list_code)) == 1 + len(searches)
+        if assignment and is_only_searched and not _is_empty_list(assignment.value):
+            yield Idea(summary, {assignment.line: _assigning_a_set(assignment)})
         else:
-            name = scope.fresh(f"{stem(tests[0])}_set".lstrip("_"), "members")
-            yield scope.idea(
-                summary,
-                {each: cst.Name(name) for each in tests},
-                {statement: statements(f"{name} = {_as_set(tests[0])}")},
-            )
+            set_name = scope.unused_name(f"{noun_for(searches[0])}_set".lstrip("_"), "members")
+            build_set = parse_statements(f"{set_name} = {_set_code(searches[0])}")
+            yield Idea(summary, {search: cst.Name(set_name) for search in searches}, {loop_statement: build_set})
 
 
 def growing_list(scope: Scope) -> Iterator[Idea]:
-    """A list that is only appended to keeps a set beside it, or becomes one if its order is never used."""
-    containers = _containers(scope)
-    for name in dict.fromkeys(each.value for each in containers if isinstance(each, cst.Name) and scope.loops(each)):
-        made = scope.assignments(name)
-        methods = [use.attr.value for each in scope.uses(name) if isinstance(use := scope.parent(each), cst.Attribute)]
-        appends = [
-            call
-            for call in scope.all(cst.Call)
-            if (receiver := method_call(call, "append")) and path_of(receiver) == name
-        ]
-        lines = [scope.statement(call) for call in appends]
-        plain = all(getattr(only(line), "value", None) is call for line, call in zip(lines, appends, strict=True))
-        if (
-            len(made) != 1
-            or not appends
-            or not plain
-            or set(methods) & MUTATORS != {"append"}
-            or name in scope.parameters
-        ):
+    """Offer a set for each local list that a loop searches and that changes only by `append`."""
+    containers = _searched_containers(scope)
+    searched_in_loops = [node.value for node in containers if isinstance(node, cst.Name) and scope.loops(node)]
+    for name in dict.fromkeys(searched_in_loops):
+        assignment = _only_assignment(scope, name)
+        appends = _append_calls(scope, name)
+        if not assignment or not appends or _mutating_methods_used(scope, name) != {"append"}:
             continue
-        (line, start), tests = made[0], [each for each in containers if path_of(each) == name]
-        counted = [call for call in scope.all(cst.Call) if code(call) == f"len({name})"]
-        if len(scope.uses(name)) == 1 + len(tests) + len(appends) + len(counted):
-            changes: Changes = {call.func: cst.parse_expression(f"{name}.add") for call in appends}
-            yield scope.idea(f"make {name} a set", {**changes, line: reassigned(line, _as_set(start), "set")})
-            continue
-        seen = scope.fresh("seen", f"{name}_set")
-        changes = {each: cst.Name(seen) for each in tests}
-        changes[line] = [line, *statements(f"{seen} = set({'' if _is_empty_list(start) else name})")]
-        for each, call in zip(lines, appends, strict=True):
-            value = call.args[0].value
-            item = f"{name}[-1]" if any(name in MUTATORS for name in _called(value)) else code(value)
-            changes[each] = [each, *statements(f"{seen}.add({item})")]
-        yield scope.idea(f"keep a set beside the list {name}", changes)
+        if any(value_on(scope.statement(call)) is not call for call in appends):
+            continue  # an append that is part of something larger has no line below it for the set's `add`
+
+        searches = [node for node in containers if dotted_name(node) == name]
+        len_calls = [call for call in scope.all(cst.Call) if code(call) == f"len({name})"]
+        order_is_unused = len(scope.uses(name)) == 1 + len(searches) + len(appends) + len(len_calls)
+        if order_is_unused:
+            yield _turn_into_set(assignment, appends)
+        else:
+            yield _keep_set_beside(scope, assignment, searches, appends)
 
 
-def _containers(scope: Scope) -> list[cst.BaseExpression]:
-    return [
-        each.comparator for each in scope.all(cst.ComparisonTarget) if isinstance(each.operator, (cst.In, cst.NotIn))
-    ]
+def _turn_into_set(assignment: Assignment, appends: list[cst.Call]) -> Idea:
+    replacements: Replacements = {call.func: cst.parse_expression(f"{assignment.name}.add") for call in appends}
+    replacements[assignment.line] = _assigning_a_set(assignment)
+    return Idea(f"make {assignment.name} a set", replacements)
 
 
-def _called(node: cst.CSTNode) -> list[str]:
-    return [call.func.attr.value for call in names.find(node, cst.Call) if isinstance(call.func, cst.Attribute)]
+def _keep_set_beside(
+    scope: Scope, assignment: Assignment, searches: list[cst.BaseExpression], appends: list[cst.Call]
+) -> Idea:
+    list_name = assignment.name
+    set_name = scope.unused_name("seen", f"{list_name}_set")
+    first_set = "set()" if _is_empty_list(assignment.value) else f"set({list_name})"
+
+    replacements: Replacements = {search: cst.Name(set_name) for search in searches}
+    replacements[assignment.line] = [assignment.line, *parse_statements(f"{set_name} = {first_set}")]
+    for call in appends:
+        appended = call.args[0].value
+        # An item such as `stack.pop()` must not be evaluated a second time.
+        item = f"{list_name}[-1]" if _calls_a_mutating_method(appended) else code(appended)
+        line = scope.statement(call)
+        replacements[line] = [line, *parse_statements(f"{set_name}.add({item})")]
+    return Idea(f"keep a set beside the list {list_name}", replacements)
+
+
+def _searched_containers(scope: Scope) -> list[cst.BaseExpression]:
+    """Return the right-hand side of every `in` and `not in`."""
+    comparisons = scope.all(cst.ComparisonTarget)
+    return [comparison.comparator for comparison in comparisons if isinstance(comparison.operator, (cst.In, cst.NotIn))]
+
+
+def _only_assignment(scope: Scope, name: str) -> Assignment | None:
+    """Return the assignment of a variable that is assigned once and is not a parameter."""
+    assignments = scope.assignments(name)
+    if len(assignments) == 1 and name not in scope.parameters:
+        return assignments[0]
+    return None
+
+
+def _append_calls(scope: Scope, name: str) -> list[cst.Call]:
+    calls = []
+    for call in scope.all(cst.Call):
+        receiver = receiver_of(call, "append")
+        if receiver and dotted_name(receiver) == name:
+            calls.append(call)
+    return calls
+
+
+def _mutating_methods_used(scope: Scope, name: str) -> set[str]:
+    parents = map(scope.parent, scope.uses(name))
+    return {parent.attr.value for parent in parents if isinstance(parent, cst.Attribute)} & MUTATING_METHODS
+
+
+def _calls_a_mutating_method(node: cst.CSTNode) -> bool:
+    called = [call.func for call in names.find(node, cst.Call)]
+    return any(isinstance(func, cst.Attribute) and func.attr.value in MUTATING_METHODS for func in called)
 
 
 def _may_be_a_list(scope: Scope, node: cst.BaseExpression) -> bool:
+    """Guess from its annotation, its assignments or its form whether `in` would be faster on a set of this value."""
     if isinstance(node, cst.Name):
         parameter = scope.parameters.get(node.value)
         if parameter and parameter.annotation:
-            return code(parameter.annotation.annotation).partition("[")[0].rpartition(".")[2].lower() not in _HASHED
-        return all(
-            isinstance(value, cst.Name) or _may_be_a_list(scope, value) for _, value in scope.assignments(node.value)
-        )
+            generic_type = code(parameter.annotation.annotation).partition("[")[0]
+            return generic_type.rpartition(".")[2].lower() not in _NOT_LISTS
+        values = [assignment.value for assignment in scope.assignments(node.value)]
+        return all(isinstance(value, cst.Name) or _may_be_a_list(scope, value) for value in values)
     if isinstance(node, cst.Call):
-        return code(node.func).rpartition(".")[2].lower() not in _HASHED | {"keys", "lower", "upper", "strip"}
+        return called_name(node).lower() not in _CALLS_THAT_GIVE_NO_LIST
     if isinstance(node, (cst.List, cst.Tuple)):
-        return len(node.elements) > 3
+        return len(node.elements) > _LONGEST_LITERAL_TO_SCAN
     return isinstance(node, (cst.Attribute, cst.Subscript, cst.ListComp, cst.BinaryOperation))
 
 
@@ -114,14 +177,17 @@ def _is_empty_list(node: cst.BaseExpression) -> bool:
     return code(node) in ("[]", "list()")
 
 
-def _as_set(node: cst.BaseExpression) -> str:
+def _assigning_a_set(assignment: Assignment) -> cst.BaseStatement:
+    return with_value(assignment, _set_code(assignment.value), container="set")
+
+
+def _set_code(node: cst.BaseExpression) -> str:
+    """Return the code that a person would write for a set of this list's items."""
     if _is_empty_list(node):
         return "set()"
     text = code(node)
     if isinstance(node, (cst.List, cst.ListComp)) or (isinstance(node, cst.Tuple) and node.lpar):
-        return f"{{{text[1:-1]}}}"
-    return (
-        f"set{text.removeprefix('list')}"
-        if isinstance(node, cst.Call) and code(node.func) == "list"
-        else f"set({text})"
-    )
+        return "{" + text[1:-1] + "}"
+    if isinstance(node, cst.Call) and code(node.func) == "list":
+        return "set" + text.removeprefix("list")
+    return f"set({text})"

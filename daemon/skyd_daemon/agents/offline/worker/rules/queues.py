@@ -1,71 +1,118 @@
-"""Taking from the front of a list, or adding to it, moves every item; a deque moves none."""
+"""Replaces a list that a loop changes at the front, which shifts every item, with a deque.
+
+    todo = [start]
+    while todo:
+        visit(todo.pop(0))
+
+becomes
+
+    todo = deque([start])
+    while todo:
+        visit(todo.popleft())
+
+`insert(0, item)` likewise becomes `appendleft(item)`. A deque that is returned is turned back into a list. If the list
+is a parameter, the loop works on a copy, which is written back afterwards.
+
+It is safe if the list is not sliced, sorted, added to or compared with a list, or passed to code that needs a list.
+For a parameter, the loop must also not return or raise before the copy is written back.
+"""
 
 from collections.abc import Iterator
 
 import libcst as cst
 
-from skyd_daemon.agents.offline.worker.scope import Changes, Idea, Scope, method_call, preceded, reassigned, statements
+from skyd_daemon.agents.offline.worker.ideas import Idea
+from skyd_daemon.agents.offline.worker.scope import Scope
+from skyd_daemon.agents.offline.worker.syntax import (
+    Replacements,
+    parse_statements,
+    preceded_by,
+    receiver_of,
+    with_value,
+)
 from skyd_daemon.source import names
 from skyd_daemon.source.imports import Import
 from skyd_daemon.source.names import code
 
+_IMPORT_DEQUE = (Import("collections", "deque"),)
+
 
 def deque(scope: Scope) -> Iterator[Idea]:
-    fronts: dict[str, Changes] = {}
-    for call in scope.all(cst.Call):
-        queue = method_call(call, "pop") or method_call(call, "insert", 2)
-        if isinstance(queue, cst.Name) and code(call.args[0].value) == "0" and scope.loops(call):
-            text = f"appendleft({code(call.args[1].value)})" if call.args[1:] else "popleft()"
-            fronts.setdefault(queue.value, {})[call] = cst.parse_expression(f"{queue.value}.{text}")
-    for name, changes in fronts.items():
-        made, paired = scope.assignments(name), _paired_values(scope, name)
-        if not made and not paired:
-            yield from _drained_parameter(scope, name, changes)
+    """Offer a deque for each variable on which a loop calls `pop(0)` or `insert(0, item)`."""
+    for name, new_calls in _front_calls(scope).items():
+        assignments = scope.assignments(name)
+        tuple_values = _values_in_tuple_assignments(scope, name)
+        if not assignments and not tuple_values:
+            yield from _copy_parameter(scope, name, new_calls)
             continue
-        changes |= {line: reassigned(line, _as_deque(value), "deque") for line, value in made}
-        changes |= {value: cst.parse_expression(_as_deque(value)) for value in paired}
-        returned = [each for each in scope.uses(name) if _is_returned(scope, each)]
-        changes |= {each: cst.parse_expression(f"list({name})") for each in returned}
-        yield scope.idea(f"make {name} a deque", changes, imports=(Import("collections", "deque"),))
+        replacements = dict(new_calls)
+        for assignment in assignments:
+            replacements[assignment.line] = with_value(assignment, _deque_code(assignment.value), container="deque")
+        for value in tuple_values:
+            replacements[value] = cst.parse_expression(_deque_code(value))
+        for use in scope.uses(name):
+            if _is_returned(scope, use):
+                replacements[use] = cst.parse_expression(f"list({name})")
+        yield Idea(f"make {name} a deque", replacements, imports=_IMPORT_DEQUE)
 
 
-def _paired_values(scope: Scope, name: str) -> list[cst.BaseExpression]:
-    """The name's values in lines such as `done, queue = [], [start]`."""
-    return [
-        value.value
-        for line in scope.all(cst.Assign)
-        if isinstance(targets := line.targets[0].target, cst.Tuple) and isinstance(line.value, cst.Tuple)
-        for target, value in zip(targets.elements, line.value.elements, strict=False)
-        if code(target.value) == name
-    ]
+def _front_calls(scope: Scope) -> dict[str, Replacements]:
+    """Return, for each variable, the deque's form of the calls in loops that work at its front."""
+    by_variable: dict[str, Replacements] = {}
+    for call in scope.all(cst.Call):
+        queue = receiver_of(call, "pop") or receiver_of(call, "insert", arguments=2)
+        if isinstance(queue, cst.Name) and code(call.args[0].value) == "0" and scope.loops(call):
+            is_pop = len(call.args) == 1
+            method_call = "popleft()" if is_pop else f"appendleft({code(call.args[1].value)})"
+            by_variable.setdefault(queue.value, {})[call] = cst.parse_expression(f"{queue.value}.{method_call}")
+    return by_variable
+
+
+def _values_in_tuple_assignments(scope: Scope, name: str) -> list[cst.BaseExpression]:
+    """Return the values that a variable gets in lines such as `done, queue = [], [start]`."""
+    values = []
+    for assignment in scope.all(cst.Assign):
+        targets = assignment.targets[0].target
+        if isinstance(targets, cst.Tuple) and isinstance(assignment.value, cst.Tuple):
+            for target, element in zip(targets.elements, assignment.value.elements, strict=False):
+                if code(target.value) == name:
+                    values.append(element.value)
+    return values
 
 
 def _is_returned(scope: Scope, use: cst.Name) -> bool:
+    """Return whether this is the `queue` in `return queue` or in `return queue, count`."""
     parent = scope.parent(use)
-    whole = scope.parent(scope.parent(parent)) if isinstance(parent, cst.Element) else parent
-    return isinstance(whole, cst.Return)
+    if isinstance(parent, cst.Element):
+        collection = scope.parent(parent)
+        parent = scope.parent(collection)
+    return isinstance(parent, cst.Return)
 
 
-def _drained_parameter(scope: Scope, name: str, changes: Changes) -> Iterator[Idea]:
-    """The caller's list must end up as the loop would have left it."""
-    loops = [scope.statement(scope.loops(call)[-1]) for call in changes]
-    if name not in scope.parameters or len(set(loops)) != 1:
+def _copy_parameter(scope: Scope, name: str, new_calls: Replacements) -> Iterator[Idea]:
+    """Offer to run the loop on a deque, and then to leave the caller's list as the original loop would have."""
+    outermost_loops = {scope.statement(scope.loops(call)[-1]) for call in new_calls}
+    if name not in scope.parameters or len(outermost_loops) != 1:
         return
-    loop, queue = loops[0], scope.fresh("queue", f"{name}_queue")
-    rewritten = names.renamed(names.replaced(loop, changes), {name: queue})
-    after = statements(f"{name}[:] = {queue}")
-    lines = [*preceded(rewritten, statements(f"{queue} = deque({name})")), *after]
-    yield scope.idea(f"work through {name} as a deque", {loop: lines}, imports=(Import("collections", "deque"),))
+    (loop,) = outermost_loops
+    queue = scope.unused_name("queue", f"{name}_queue")
+    new_loop = names.renamed(names.replaced(loop, new_calls), {name: queue})
+    copy = parse_statements(f"{queue} = deque({name})")
+    write_back = parse_statements(f"{name}[:] = {queue}")
+    statements = [*preceded_by(new_loop, copy), *write_back]
+    yield Idea(f"work through {name} as a deque", {loop: statements}, imports=_IMPORT_DEQUE)
 
 
-def _as_deque(node: cst.BaseExpression) -> str:
+def _deque_code(node: cst.BaseExpression) -> str:
+    """Return the code for a deque of this list's items, without making a needless list first."""
     match node:
         case cst.List(elements=[]):
             return "deque()"
         case cst.ListComp():
             return f"deque({code(node)[1:-1]})"
         case cst.Call(func=cst.Name("list")):
-            return f"deque{code(node).removeprefix('list')}"
+            return "deque" + code(node).removeprefix("list")
         case cst.Subscript(value=copied) if code(node).endswith("[:]"):
             return f"deque({code(copied)})"
-    return f"deque({code(method_call(node, 'copy', 0) or node)})"
+    items = receiver_of(node, "copy", arguments=0) or node
+    return f"deque({code(items)})"
