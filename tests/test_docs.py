@@ -1,6 +1,7 @@
 """Runs the manual's snippets, a page at a time, in a folder of their own.
 
-A fence that opens with a file's name in a comment is that file. The other Python fences make one script.
+A fence that opens with a file's name in a comment is that file. A shell fence is run, and the other Python fences make
+one script.
 """
 
 import re
@@ -14,28 +15,59 @@ from tests.support.model import fenced
 ROOT = Path(__file__).parents[1]
 FENCE = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?:#|<!--) ([\w/]+\.\w+)(?: -->)?\n")
+ESTIMATE = "def estimate():\n    # EVOLVE-BLOCK-START\n    return 3.1{}\n    # EVOLVE-BLOCK-END\n"
+
+
+def fences(page, folder):
+    """Yields the language and code of each fence in turn, but saves those that are files into `folder`."""
+    for language, code in FENCE.findall((ROOT / "docs" / page).read_text()):
+        if named := FILE_NAME.match(code):
+            (folder / named[1]).parent.mkdir(exist_ok=True)
+            (folder / named[1]).write_text(code)
+        else:
+            yield language, code
+
+
+@pytest.mark.slow
+def test_the_tutorial_does_what_it_says(own_skyd, tmp_path):
+    outputs = {}
+    for language, code in fences("tutorial.md", tmp_path):
+        if language != "sh":
+            continue
+        for line in code.splitlines():
+            command = line
+            if "REF" in line:
+                command = line.replace("REF", own_skyd.json("status")["ref"])
+            status = 1 if line.endswith("# exits 1") else 0
+            outputs[line] = own_skyd.run("-c", command, command=["bash"], cwd=tmp_path, status=status).stdout
+
+    assert "× faster" in outputs["skyd evolve words.py::unique"]
+    assert "idea.py: different" in outputs["skyd check words.py::unique --against idea.py  # exits 1"]
+    assert "× faster" in outputs["skyd check words.py::unique --against idea.py"]
+    words = (tmp_path / "words.py").read_text()
+    assert "seen_set" in words
+    assert "words.count" not in words
+    guess = float(re.search(r"GUESS = (\S+)", outputs["cat results/best/solution.py"])[1])
+    assert abs(guess - 2**0.5) < 0.2
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "reply", "requests"),
     [
-        ("sdk.md", "GUESS = 1.41{}\n", 3),
-        ("problems.md", "def estimate():\n    # EVOLVE-BLOCK-START\n    return 3.1{}\n    # EVOLVE-BLOCK-END\n", 3),
-        ("protocol.md", "", 0),
-        ("algorithms.md", "", 0),
+        ("how-to/scripts.md", "GUESS = 1.41{}\n", 3),
+        ("how-to/programs.md", ESTIMATE, 3),
+        ("how-to/algorithm.md", "", 0),
+        ("reference/protocol.md", "", 0),
     ],
-    ids=["sdk", "problems", "protocol", "algorithms"],
+    ids=["scripts", "programs", "algorithm", "protocol"],
 )
 def test_a_pages_snippets_run(skyd, model, tmp_path, page, reply, requests):
     model.says(lambda number, _: fenced(reply.format(number)))
     where = {"cwd": tmp_path, "env": {"SKYD_API_BASE": model.url}}
     script = ""
-    for language, code in FENCE.findall((ROOT / "docs" / page).read_text()):
-        if named := FILE_NAME.match(code):
-            (tmp_path / named[1]).parent.mkdir(exist_ok=True)
-            (tmp_path / named[1]).write_text(code)
-        elif language == "sh":
+    for language, code in fences(page, tmp_path):
+        if language == "sh":
             assert skyd.run("-ec", code, command=["bash"], **where).stdout
         elif language == "python":
             script += code
@@ -52,10 +84,11 @@ def test_the_demo_finds_a_faster_function_and_leaves_its_file_alone(skyd):
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for file, anchor in re.findall(r"\]\(([\w/.]*)(?:#([\w-]+))?\)", page.read_text()):
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        for file, anchor in re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", page.read_text()):
             linked = page.parent / file if file else page
             assert linked.exists(), f"{page.name} links to {file}"
-            headings = re.findall(r"^#+ (.*)", linked.read_text() if anchor else "", re.MULTILINE)
-            anchors = [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings]
-            assert anchor in ["", *anchors], f"{page.name} links to {file}#{anchor}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+                assert anchor in anchors, f"{page.name} links to {file}#{anchor}"
