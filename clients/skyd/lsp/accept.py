@@ -1,108 +1,149 @@
-"""`skyd.accept`: puts a rewrite into the buffer as it is at that moment. Nothing is written to disk."""
+"""`skyd.accept`: puts a candidate into the buffer as it is at that moment. Nothing is written to disk."""
 
 import asyncio
 import contextlib
 import re
 
 from skyd._text import wording
-from skyd.lsp.buffers import Buffer, Text
-from skyd.lsp.editor import Progress
-from skyd.lsp.sync import SearchSnapshot
+from skyd.lsp.buffers import Buffer, BufferText
+from skyd.lsp.editor import Button, Progress
+from skyd.lsp.snapshot import SearchSnapshot
 from skyd.lsp.targets import Target
 from skyd.lsp.workspace import Workspace
 from skyd_protocol.errors import Refused, SkydError
 from skyd_protocol.outline import Outline
 from skyd_protocol.records import Edit
 
-_TRIES = 5
-_CONFIRMING_SECONDS = 3
+_MAX_TRIES = 5
+_EDIT_TIMEOUT_SECONDS = 3
+_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 
 
 async def accept(workspace: Workspace, target: Target) -> None:
     buffer = target.buffer
     if _is_second_click(target):
         return
-    buffer.ghost = target.given.ghost or buffer.ghost
-    if buffer.accepting:
+    if target.argument.ghost:
+        buffer.taken_ghost_text = target.argument.ghost
+    if buffer.accept_under_way:
         raise Refused("An accept is under way in this file. Wait for it to end.")
-    buffer.accepting = target.given
+
+    buffer.accept_under_way = target.argument
     try:
-        found, edit = await _apply(workspace, target)
+        search, edit = await _send_edit(workspace, target)
     except BaseException as error:
-        buffer.accepting = None
-        buffer.accepted.clear()
+        buffer.accept_under_way = None
+        buffer.refs_with_edit_sent.clear()
         if not (isinstance(error, Refused) and str(error).endswith("Evolve it again.")):
             raise
-        again = {"uri": buffer.uri, "name": target.found.summary.problem.name}
-        workspace.editor.complain(error, {"title": "Evolve Again", "command": "skyd.evolve", "target": again})
+        evolve_argument = {"uri": buffer.uri, "name": target.search.function_name}
+        workspace.editor.show_error(error, Button("Evolve Again", "skyd.evolve", evolve_argument))
         return
-    # Some editors report the change only after this request has been answered.
-    workspace.spawn(_conclude(workspace, buffer, found, edit))
+    # Some editors report the change only after this request has been answered, so it cannot be awaited here.
+    workspace.spawn(_finish_accept(workspace, buffer, search, edit))
 
 
 def _is_second_click(target: Target) -> bool:
-    """Whether this very accept is under way, or its edit is in the buffer."""
-    buffer, ref = target.buffer, target.given.ref
-    if target.given.ghost:
+    """Whether this very accept is already under way, or its edit is already in the buffer."""
+    buffer, argument = target.buffer, target.argument
+    if argument.ghost:
         return False
-    return target.given == buffer.accepting or (ref in buffer.accepted and ref not in [e.ref for e in buffer.marks()])
+    if argument == buffer.accept_under_way:
+        return True
+    if argument.ref not in buffer.refs_with_edit_sent:
+        return False
+    return all(anchor.ref != argument.ref for anchor in buffer.anchors())
 
 
-async def _apply(workspace: Workspace, target: Target) -> tuple[SearchSnapshot, Edit]:
+async def _send_edit(workspace: Workspace, target: Target) -> tuple[SearchSnapshot, Edit]:
+    """Get the edit from the daemon, and ask the editor to apply it."""
     buffer, editor = target.buffer, workspace.editor
     try:
-        found, name = target.found, target.rewrite.id
-        with contextlib.closing(Progress(editor, f"Accepting {name}", "checking the buffer")):
-            text, edit = await _computed(workspace, target, found.summary.ref, name)
+        search = target.search
+        candidate_id = target.candidate.id
+        with contextlib.closing(Progress(editor, f"Accepting {candidate_id}", "checking the buffer")):
+            text, edit = await _edit_for_current_text(workspace, buffer, search.ref, candidate_id)
     except SkydError:
-        if (restored := _without_ghost(buffer, buffer.text)) != buffer.text.content:
-            await editor.apply(buffer.uri, buffer.text, restored, "Remove the ghost text")
+        restored = _without_ghost_text(buffer)
+        if restored != buffer.text.content:
+            await editor.apply_edit(buffer.uri, buffer.text, restored, "Remove the ghost text")
         raise
+
     if len(edit.files) > 1:
-        raise Refused(f"{name} changes other files too. Save them, and run `skyd accept {found.summary.ref} {name}`.")
-    buffer.accepted.add(found.summary.ref)
-    await editor.apply(buffer.uri, text, edit.text, f"Accept {name}")
-    return found, edit
+        command = f"skyd accept {search.ref} {candidate_id}"
+        raise Refused(f"{candidate_id} changes other files too. Save them, and run `{command}`.")
+    buffer.refs_with_edit_sent.add(search.ref)
+    await editor.apply_edit(buffer.uri, text, edit.text, f"Accept {candidate_id}")
+    return search, edit
 
 
-async def _computed(workspace: Workspace, target: Target, ref: str, name: str) -> tuple[Text, Edit]:
-    """The user may type while the daemon works, and an edit is only right for the text that it was made for."""
-    buffer = target.buffer
-    for _ in range(_TRIES):
-        text = buffer.text
-        if "\n" in text.content and (stray := re.search(r"\r(?!\n)", text.content)):
-            line = text.content.count("\n", 0, stray.start()) + 1
-            raise Refused(f"Line {line} holds a lone carriage return, which editors count differently. Remove it.")
-        edit = await workspace.daemon.asking.accept_edit(ref, name, text=_without_ghost(buffer, text))
+async def _edit_for_current_text(
+    workspace: Workspace, buffer: Buffer, ref: str, candidate_id: str
+) -> tuple[BufferText, Edit]:
+    """Return the buffer's text, and the daemon's edit for that text.
+
+    An edit is right only for the text that it was made for. If the user types while the daemon works, ask again.
+    """
+    for _ in range(_MAX_TRIES):
+        content = buffer.text.content
+        _refuse_lone_carriage_return(content)
+        edit = await workspace.daemon.client.accept_edit(ref, candidate_id, text=_without_ghost_text(buffer))
         if workspace.get(buffer.uri) is not buffer:
-            raise Refused(f"The file was closed before {name} could be put in. Open it, and accept again.")
-        if buffer.text.content == text.content:
+            raise Refused(f"The file was closed before {candidate_id} could be put in. Open it, and accept again.")
+        if buffer.text.content == content:
             return buffer.text, edit
     raise Refused("The buffer kept changing while the edit was worked out. Accept again.")
 
 
-def _without_ghost(buffer: Buffer, text: Text) -> str:
-    pattern = r"\r?\n".join(map(re.escape, buffer.ghost.split("\n")))
-    return re.sub(pattern, "", text.content, count=1)
+def _refuse_lone_carriage_return(content: str) -> None:
+    if "\n" not in content:
+        return  # any carriage returns are the file's line ends
+    match = _LONE_CARRIAGE_RETURN.search(content)
+    if match:
+        line = content.count("\n", 0, match.start()) + 1
+        raise Refused(f"Line {line} holds a lone carriage return, which editors count differently. Remove it.")
 
 
-async def _conclude(workspace: Workspace, buffer: Buffer, found: SearchSnapshot, edit: Edit) -> None:
-    """Neovim drops an edit that has gone stale, yet says that it applied it. So only the buffer is believed."""
-    name, ref = found.summary.problem.name, found.summary.ref
-    wanted = [each.text for each in Outline(edit.text).named(name)]
+def _without_ghost_text(buffer: Buffer) -> str:
+    """Return the buffer's text without the ghost text that the user took, whichever line ends the editor gave it."""
+    lines = buffer.taken_ghost_text.split("\n")
+    pattern = r"\r?\n".join(re.escape(line) for line in lines)
+    return re.sub(pattern, "", buffer.text.content, count=1)
+
+
+async def _finish_accept(workspace: Workspace, buffer: Buffer, search: SearchSnapshot, edit: Edit) -> None:
+    """Once the edit shows in the buffer, tell the daemon and the user that the candidate was accepted.
+
+    Neovim drops an edit that has gone stale, yet says that it applied it. So only the buffer's text counts as proof.
+    """
+    name = search.function_name
     try:
-        async with asyncio.timeout(_CONFIRMING_SECONDS):
-            while [each.text for each in buffer.text.outline.named(name)] != wanted:
-                await buffer.next_change()
+        await _wait_for_edit(buffer, name, edit)
     except TimeoutError:
-        buffer.accepted.clear()
+        buffer.refs_with_edit_sent.clear()
         workspace.redraw(buffer.uri)
-        if any(each.ref == ref and not each.stale for each in buffer.marks()):
+        still_original = any(anchor.ref == search.ref and not anchor.stale for anchor in buffer.anchors())
+        if still_original:
             raise Refused("The editor dropped the edit, as the buffer had just changed. Accept again.") from None
         raise Refused(f"The buffer changed as the edit went in. Check {name}, and undo if it is not right.") from None
     finally:
-        buffer.accepting = None
-    await workspace.daemon.asking.dismiss(ref, accepted=edit.candidate_id)
-    await workspace.daemon.asking.stop(ref)
-    again = " Code that it uses had changed, so it was judged again." if edit.rejudged else ""
-    workspace.editor.say(f"Accepted {edit.candidate_id}: {name} is {wording.verdict(edit.judgement)}.{again}")
+        buffer.accept_under_way = None
+
+    await workspace.daemon.client.dismiss(search.ref, accepted=edit.candidate_id)
+    await workspace.daemon.client.stop(search.ref)
+    message = f"Accepted {edit.candidate_id}: {name} is {wording.verdict(edit.judgement)}."
+    if edit.rejudged:
+        message += " Code that it uses had changed, so it was judged again."
+    workspace.editor.show_message(message)
+
+
+async def _wait_for_edit(buffer: Buffer, function_name: str, edit: Edit) -> None:
+    """Wait until the function reads in the buffer as it does in the edit, or raise `TimeoutError`."""
+
+    def definitions(outline: Outline) -> list[str]:
+        return [function.text for function in outline.named(function_name)]
+
+    expected = definitions(Outline(edit.text))
+    async with asyncio.timeout(_EDIT_TIMEOUT_SECONDS):
+        while definitions(buffer.text.outline) != expected:
+            await buffer.next_change()

@@ -1,4 +1,4 @@
-"""The commands that lenses and code actions name."""
+"""The commands that lenses and code actions run. `evolve` and `accept` have files of their own."""
 
 import asyncio
 import contextlib
@@ -7,11 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from skyd._requests import agents
-from skyd._requests import models as _models
-from skyd._requests import settings as _settings
+from skyd._requests import agents, models, settings
 from skyd.config import LLMConfig
 from skyd.lsp import accept, evolve, text
+from skyd.lsp.buffers import Buffer
 from skyd.lsp.editor import Progress
 from skyd.lsp.targets import Target
 from skyd.lsp.workspace import Workspace
@@ -24,96 +23,114 @@ Command = Callable[[Workspace, Target], Coroutine[Any, Any, None]]
 
 
 async def preview(workspace: Workspace, target: Target) -> None:
-    found, rewrite = target.found, target.rewrite
-    await workspace.editor.show(f"{found.summary.problem.name}.{rewrite.id}.diff", text.report(found, rewrite))
+    """Open a candidate's diff and evidence as a read-only file."""
+    search, candidate = target.search, target.candidate
+    file_name = f"{search.function_name}.{candidate.id}.diff"
+    await workspace.editor.show_file(file_name, text.preview(search, candidate))
 
 
 async def show_next(workspace: Workspace, target: Target) -> None:
-    """Or the one that is named."""
-    found, rewrite = target.found, target.rewrite
-    if not target.given.candidate_id:
-        rewrite = found.ranked[(found.ranked.index(rewrite) + 1) % len(found.ranked)]
-    target.buffer.chosen[found.summary.ref] = rewrite.id
+    """Show the candidate that is named, or else the next one by rank."""
+    search, candidate = target.search, target.candidate
+    if not target.argument.candidate_id:
+        ranked = search.ranked
+        candidate = ranked[(ranked.index(candidate) + 1) % len(ranked)]
+    target.buffer.browsed_to[search.ref] = candidate.id
     workspace.redraw(target.buffer.uri)
 
 
 async def stop(workspace: Workspace, target: Target) -> None:
-    if task := _preparing(target):
-        task.cancel()
+    """Stop a search, or cancel its start. If the target means no search, stop those whose function is gone."""
+    start_task = _start_task(target)
+    if start_task:
+        start_task.cancel()
         return
     try:
-        refs = [target.found.summary.ref]
+        searches = [target.search]
     except NotFound:
-        if not (refs := [each.summary.ref for each in target.buffer.unseen()]):
+        searches = target.buffer.orphaned_searches()
+        if not searches:
             raise
-    for ref in refs:
-        await workspace.daemon.asking.stop(ref)
+    for search in searches:
+        await workspace.daemon.client.stop(search.ref)
 
 
 async def dismiss(workspace: Workspace, target: Target) -> None:
-    """A search that nobody can see must not go on spending."""
-    ref = target.found.summary.ref
-    await workspace.daemon.asking.stop(ref)
-    await workspace.daemon.asking.dismiss(ref)
+    """Hide a search. It is stopped too, since a search that nobody can see must not go on spending."""
+    ref = target.search.ref
+    await workspace.daemon.client.stop(ref)
+    await workspace.daemon.client.dismiss(ref)
 
 
 async def resume(workspace: Workspace, target: Target) -> None:
-    summary, client = target.found.summary, workspace.daemon.asking
-
-    async def reopen() -> None:
-        with contextlib.closing(Progress(workspace.editor, f"Evolving {summary.problem.name}", "reopening")):
-            models = await _current_models(workspace, target, summary)
-            environment = agents.environment(replace(summary.spec, models=models))
-            changed = () if models == summary.spec.models else models
-            for each in changed:
-                workspace.editor.say(f"It goes on with {each.name}, at {each.api_base or 'its provider'}.")
-            try:
-                await client.resume(summary.ref, environment=environment, models=changed)
-            except Uncontained as error:
-                if not (_settings.is_sandbox_off() or await evolve.agrees_to_no_sandbox(workspace, error)):
-                    return
-                await client.resume(summary.ref, environment=environment, models=changed, uncontained=True)
-            await client.finish(summary.ref, wait=False)
-
-    workspace.editor.say(f"Resuming the search on {summary.problem.name}…")
-    workspace.spawn(reopen())
-
-
-async def _current_models(workspace: Workspace, target: Target, summary: Summary) -> tuple[ModelSpec, ...]:
-    """By the settings as they are now. A search from elsewhere keeps its model, which may have been chosen to keep its
-    code private, and takes only a new address for one that has failed."""
-    models, path = summary.spec.models, target.buffer.path
-    if not (models and path and summary.state.settled):
-        return models
-    flags = await workspace.editor.settings(target.buffer.uri)
-    settings = _settings.load(path, flags)
-    if evolve.TAG in summary.spec.tags and settings.model:
-        return _models.chosen(_settings.from_flags(flags), LLMConfig(), settings)[0]
-    is_same_model = settings.model == ",".join(each.name for each in models)
-    if is_same_model and summary.cause == ProviderError.code:
-        return _models.changed(models, _settings.Settings(api_base=settings.api_base))
-    return models
+    """Carry on with a search. This returns at once, and the rest shows as progress."""
+    summary = target.search.summary
+    workspace.editor.show_message(f"Resuming the search on {summary.problem.name}…")
+    workspace.spawn(_reopen_and_run(workspace, target.buffer, summary))
 
 
 async def status(workspace: Workspace, target: Target) -> None:
-    if _preparing(target):
-        workspace.editor.say("skyd is finding inputs, and learning what the original does on them.")
+    """Say how a search stands."""
+    if _start_task(target):
+        workspace.editor.show_message("skyd is finding inputs, and learning what the original does on them.")
         return
-    found = target.found
-    stale = any(each.stale for each in target.buffer.marks() if each.ref == found.summary.ref)
-    if found.summary.state is State.PARKED:
-        workspace.tell_result(found, target.buffer.uri)
+    search = target.search
+    if search.summary.state is State.PARKED:
+        workspace.show_result(search, target.buffer.uri)
     else:
-        workspace.editor.say(text.account(found, stale))
+        stale = any(anchor.stale for anchor in target.buffer.anchors() if anchor.ref == search.ref)
+        workspace.editor.show_message(text.describe_search(search, stale))
 
 
-def _preparing(target: Target) -> asyncio.Task[object] | None:
-    """The start that is under way on the function at the cursor; or the only one, if nothing else can be meant."""
-    tasks = target.buffer.preparing()
-    if function := target.function:
+async def _reopen_and_run(workspace: Workspace, buffer: Buffer, summary: Summary) -> None:
+    client, editor = workspace.daemon.client, workspace.editor
+    with contextlib.closing(Progress(editor, f"Evolving {summary.problem.name}", "reopening")):
+        current_models = await _models_to_resume_with(workspace, buffer, summary)
+        environment = agents.environment(replace(summary.spec, models=current_models))
+        new_models = () if current_models == summary.spec.models else current_models
+        for model in new_models:
+            editor.show_message(f"It goes on with {model.name}, at {model.api_base or 'its provider'}.")
+        try:
+            await client.resume(summary.ref, environment=environment, models=new_models)
+        except Uncontained as error:
+            may_skip_sandbox = settings.is_sandbox_off() or await evolve.ask_to_skip_sandbox(workspace, error)
+            if not may_skip_sandbox:
+                return
+            await client.resume(summary.ref, environment=environment, models=new_models, uncontained=True)
+        await client.finish(summary.ref, wait=False)
+
+
+async def _models_to_resume_with(workspace: Workspace, buffer: Buffer, summary: Summary) -> tuple[ModelSpec, ...]:
+    """Choose the models with which a search goes on.
+
+    A search that an editor started follows the current settings. Any other search keeps its model, which may have been
+    chosen to keep its code private. It takes only a new address for that model, and only if the provider has failed.
+    """
+    old_models = summary.spec.models
+    if not (old_models and buffer.path and summary.state.settled):
+        return old_models
+    flags = await workspace.editor.read_settings(buffer.uri)
+    effective_settings = settings.load(buffer.path, flags)
+    if evolve.EDITOR_TAG in summary.spec.tags and effective_settings.model:
+        return models.chosen(settings.from_flags(flags), LLMConfig(), effective_settings)[0]
+    is_same_model = effective_settings.model == ",".join(model.name for model in old_models)
+    if is_same_model and summary.cause == ProviderError.code:
+        return models.changed(old_models, settings.Settings(api_base=effective_settings.api_base))
+    return old_models
+
+
+def _start_task(target: Target) -> asyncio.Task[object] | None:
+    """Return the task that is starting a search on the target's function, if there is one.
+
+    With the cursor outside any function, the buffer's only such task is meant, provided that nothing else can be.
+    """
+    tasks = target.buffer.starting_functions()
+    function = target.function
+    if function:
         return tasks.get(function)
-    is_only = len(tasks) == 1 and not target.given.ref and not target.buffer.marks()
-    return next(iter(tasks.values())) if is_only else None
+    if len(tasks) == 1 and not target.argument.ref and not target.buffer.anchors():
+        return next(iter(tasks.values()))
+    return None
 
 
 COMMANDS: dict[str, Command] = {

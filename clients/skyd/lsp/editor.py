@@ -1,9 +1,10 @@
-"""What the server asks of its editor, within what that editor has said that it can do."""
+"""Sends messages, questions, edits and progress to the editor, within what it has said that it can do."""
 
 import re
 import tempfile
 import uuid
 from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,163 +13,208 @@ from pygls.capabilities import get_capability
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from skyd._requests import settings as _settings
+from skyd._requests import settings
 from skyd._text.wording import inert
 from skyd.lsp import advice, edits
-from skyd.lsp.buffers import Text
+from skyd.lsp.buffers import BufferText
 from skyd_protocol.errors import Refused, SkydError
 
 STATE_NOTIFICATION = "skyd/state"
 PROBLEM_NOTIFICATION = "skyd/problem"
 CALL_REQUEST = "skyd/askForCall"
 
-Button = dict[str, Any]
-"""A `title`, and either the `setting` that it opens, or a `command` with its `target`."""
+_OPEN_SETTINGS_BUTTON = {"title": "Open Settings", "setting": "skyd."}
+_INSIDE_LINK_OR_ICON = re.compile(r"(?<=\])(?=\(\w+:)|(?<=\$)(?=\()")
+"""Matches the gap before the round bracket in `[text](command:...)` and in `$(name)`."""
+
+
+@dataclass(frozen=True)
+class Button:
+    """A button on a message. It runs `command` with `target` as its argument."""
+
+    title: str
+    command: str
+    target: dict[str, str]
 
 
 class Editor:
-    """`options` are the settings that it gave when it started the server, and `pushed` those that it has sent since."""
+    """The editor at the other end of the connection."""
 
     def __init__(self, server: LanguageServer) -> None:
         self.server = server
         self.name = ""
-        self.options: Any = None
-        self.pushed: Any = None
-        self._complaints: set[str] = set()
-        self._previews: tempfile.TemporaryDirectory[str] | None = None
+        self.initial_settings: Any = None
+        """The settings that the editor gave when it started the server."""
+        self.pushed_settings: Any = None
+        """The settings that it has sent since."""
+        self._errors_shown: set[str] = set()
+        self._preview_folder: tempfile.TemporaryDirectory[str] | None = None
 
-    def can(self, capability: str) -> Any:
-        return get_capability(self.server.client_capabilities, capability, None)
-
-    def say(self, text: str, kind: lsp.MessageType = lsp.MessageType.Info) -> None:
-        self.server.window_show_message(lsp.ShowMessageParams(kind, _plain(text)))
-
-    def complain(self, error: SkydError, *buttons: Button) -> None:
-        self.tell_problem(advice.remedy_first(advice.for_editor(str(error))), *buttons, is_error=True)
-
-    def tell_problem(self, text: str, *buttons: Button, is_error: bool) -> None:
-        """Only an extension shows buttons. In some editors a plain request with them would block all typing."""
-        if not self._says("skydButtons"):
-            self.say(text, lsp.MessageType.Error if is_error else lsp.MessageType.Warning)
-            return
-        settings = (
-            [{"title": "Open Settings", "setting": "skyd."}] if re.search(r"setting|API base|model", text) else []
-        )
-        problem = {"message": _plain(text), "isError": is_error, "buttons": [*settings, *buttons]}
-        self.server.protocol.notify(PROBLEM_NOTIFICATION, problem)
+    def capability(self, path: str) -> Any:
+        """Return what the editor has declared under a dotted path, or None."""
+        return get_capability(self.server.client_capabilities, path, None)
 
     @property
-    def asks_for_calls(self) -> bool:
-        return self._says("skydAsksForCalls")
+    def can_ask_for_calls(self) -> bool:
+        return self._has_extension("skydAsksForCalls")
 
-    async def ask_for_call(self, function: str, reason: str, call: str) -> str | None:
-        """None if the user cancels."""
-        question = {"name": function, "reason": _plain(reason), "call": call}
+    def show_message(self, text: str, kind: lsp.MessageType = lsp.MessageType.Info) -> None:
+        self.server.window_show_message(lsp.ShowMessageParams(kind, _escape(text)))
+
+    def show_error(self, error: SkydError, *buttons: Button) -> None:
+        self.show_problem(advice.remedy_first(advice.for_editor(str(error))), *buttons, is_error=True)
+
+    def show_error_once(self, error: SkydError) -> None:
+        if str(error) not in self._errors_shown:
+            self._errors_shown.add(str(error))
+            self.show_error(error)
+
+    def show_problem(self, text: str, *buttons: Button, is_error: bool) -> None:
+        """Show an error or a warning.
+
+        Only skyd's own extensions get the buttons. In some editors, LSP's request with buttons blocks all typing.
+        """
+        if not self._has_extension("skydButtons"):
+            self.show_message(text, lsp.MessageType.Error if is_error else lsp.MessageType.Warning)
+            return
+        wire_buttons = [asdict(button) for button in buttons]
+        if re.search(r"setting|API base|model", text):
+            wire_buttons.insert(0, _OPEN_SETTINGS_BUTTON)
+        problem = {"message": _escape(text), "isError": is_error, "buttons": wire_buttons}
+        self.server.protocol.notify(PROBLEM_NOTIFICATION, problem)
+
+    async def ask_for_call(self, function_name: str, reason: str, suggestion: str) -> str | None:
+        """Ask the user to type an example call. Return None if the user cancels."""
+        question = {"name": function_name, "reason": _escape(reason), "call": suggestion}
         answer = await self.server.protocol.send_request_async(CALL_REQUEST, question)
         return answer if isinstance(answer, str) else None
 
-    def complain_once(self, error: SkydError) -> None:
-        if str(error) not in self._complaints:
-            self._complaints.add(str(error))
-            self.complain(error)
+    async def confirm(self, question: str, yes_label: str) -> bool:
+        choices = [lsp.MessageActionItem(yes_label), lsp.MessageActionItem("Cancel")]
+        request = lsp.ShowMessageRequestParams(lsp.MessageType.Warning, _escape(question), choices)
+        choice = await self.server.window_show_message_request_async(request)
+        return choice is not None and choice.title == yes_label
 
-    async def agrees(self, question: str, answer: str) -> bool:
-        choices = [lsp.MessageActionItem(answer), lsp.MessageActionItem("Cancel")]
-        asking = lsp.ShowMessageRequestParams(lsp.MessageType.Warning, _plain(question), choices)
-        chosen = await self.server.window_show_message_request_async(asking)
-        return chosen is not None and chosen.title == answer
+    async def read_settings(self, uri: str) -> dict[str, Any]:
+        """Return the editor's settings for a file. They are read for every search, so that a change needs no restart.
 
-    async def settings(self, uri: str) -> dict[str, Any]:
-        """Asked for at each start, so that a change needs no restart.
-
-        A project can write a workspace's settings, as with Emacs's `.dir-locals.el`, unless the editor says otherwise.
+        A project can write a workspace's settings, as with Emacs's `.dir-locals.el`. So a workspace may not change the
+        settings that only the user may choose, unless the editor says that it guards those itself.
         """
-        options = self.options.get("skyd", self.options) if isinstance(self.options, dict) else self.options
-        own, workspace = _settings.from_editor(options), _settings.from_editor(self.pushed)
-        if self.can("workspace.configuration"):
-            asking = lsp.ConfigurationParams([lsp.ConfigurationItem(uri, "skyd")])
-            for table in await self.server.workspace_configuration_async(asking) or ():
-                workspace |= _settings.from_editor(table)
-        if not self._says("skydGuardsSettings"):
-            _settings.refuse_users_own([key for key in workspace if workspace[key] != own.get(key)], "The workspace")
-        return own | workspace
+        initial = self.initial_settings
+        if isinstance(initial, dict):
+            initial = initial.get("skyd", initial)
+        user_settings = settings.from_editor(initial)
+
+        workspace_settings = settings.from_editor(self.pushed_settings)
+        if self.capability("workspace.configuration"):
+            request = lsp.ConfigurationParams([lsp.ConfigurationItem(uri, "skyd")])
+            for table in await self.server.workspace_configuration_async(request) or ():
+                workspace_settings |= settings.from_editor(table)
+
+        if not self._has_extension("skydGuardsSettings"):
+            changed_keys = [key for key, value in workspace_settings.items() if value != user_settings.get(key)]
+            settings.refuse_users_own(changed_keys, "The workspace")
+        return user_settings | workspace_settings
 
     def redraw(self, state: dict[str, Any]) -> None:
-        if self.can("workspace.code_lens.refresh_support"):
+        """Have the editor fetch lenses and hints again. One of skyd's own extensions is also sent the `state`."""
+        if self.capability("workspace.code_lens.refresh_support"):
             self.server.workspace_code_lens_refresh(None)
-        if self.can("workspace.inlay_hint.refresh_support"):
+        if self.capability("workspace.inlay_hint.refresh_support"):
             self.server.workspace_inlay_hint_refresh(None)
-        if self._says("skydState"):
+        if self._has_extension("skydState"):
             self.server.protocol.notify(STATE_NOTIFICATION, state)
 
-    async def apply(self, uri: str, before: Text, after: str, label: str) -> None:
-        """One edit, and so one undo step. It names the version that it is for, where the editor takes that."""
+    async def apply_edit(self, uri: str, before: BufferText, after: str, label: str) -> None:
+        """Change a buffer in one edit, and so in one undo step.
+
+        The edit names the version that it is for, if the editor takes versions.
+        """
         changes = edits.between(before.content, after, self.server.workspace.position_codec)
-        edit = lsp.WorkspaceEdit(changes={uri: changes})
-        # Neovim takes a version without saying so, and reports typing late, so it must have one.
-        if self.can("workspace.workspace_edit.document_changes") or self.name == "Neovim":
+        # Neovim takes a version without declaring it. It also reports typing late, so it must be given one.
+        if self.capability("workspace.workspace_edit.document_changes") or self.name == "Neovim":
             document = lsp.OptionalVersionedTextDocumentIdentifier(uri, before.version)
             edit = lsp.WorkspaceEdit(document_changes=[lsp.TextDocumentEdit(document, changes)])
+        else:
+            edit = lsp.WorkspaceEdit(changes={uri: changes})
+
         try:
             result = await self.server.workspace_apply_edit_async(lsp.ApplyWorkspaceEditParams(edit, label))
         except JsonRpcException as error:
-            result = lsp.ApplyWorkspaceEditResult(False, error.message)
+            result = lsp.ApplyWorkspaceEditResult(applied=False, failure_reason=error.message)
         if not result.applied:
-            why = result.failure_reason or "the buffer has just changed, or is read-only"
-            raise Refused(f"The editor did not apply the edit: {why.rstrip('.')}. Accept again.")
+            reason = result.failure_reason or "the buffer has just changed, or is read-only"
+            raise Refused(f"The editor did not apply the edit: {reason.rstrip('.')}. Accept again.")
 
-    async def show(self, name: str, text: str) -> None:
-        """As a file, since few editors can show a document that only the server has."""
-        self._previews = self._previews or tempfile.TemporaryDirectory(prefix="skyd-preview-")
-        path = Path(tempfile.mkdtemp(dir=self._previews.name), name)
+    async def show_file(self, name: str, text: str) -> None:
+        """Show text in a read-only temporary file, since few editors can show a document that only the server has."""
+        if self._preview_folder is None:
+            self._preview_folder = tempfile.TemporaryDirectory(prefix="skyd-preview-")
+        path = Path(tempfile.mkdtemp(dir=self._preview_folder.name), name)
         path.write_text(text, "utf-8")
         path.chmod(0o400)
-        if self.can("window.show_document.support"):
+        if self.capability("window.show_document.support"):
             await self.server.window_show_document_async(lsp.ShowDocumentParams(path.as_uri(), take_focus=True))
         else:
-            self.say(f"The preview is in {path}")
+            self.show_message(f"The preview is in {path}")
 
-    def clean_up(self) -> None:
-        if self._previews:
-            self._previews.cleanup()
+    def remove_previews(self) -> None:
+        if self._preview_folder:
+            self._preview_folder.cleanup()
 
-    def _says(self, capability: str) -> bool:
-        return bool((self.can("experimental") or {}).get(capability))
+    def _has_extension(self, name: str) -> bool:
+        """Whether the editor has declared one of skyd's own additions to LSP."""
+        experimental = self.capability("experimental") or {}
+        return bool(experimental.get(name))
 
 
 class Progress:
-    """Shown once the editor has agreed to, so that nobody waits for that. With `cancel`, the user can cancel it."""
+    """A progress indicator in the editor. With `on_cancel`, the user can cancel the work.
 
-    def __init__(self, editor: Editor, title: str, message: str, cancel: Callable[[], object] | None = None) -> None:
+    The editor must first agree to show it. Nothing waits for that: it appears when the answer comes, with the latest
+    message.
+    """
+
+    def __init__(self, editor: Editor, title: str, message: str, on_cancel: Callable[[], object] | None = None) -> None:
         self._progress = editor.server.work_done_progress
         self._token = str(uuid.uuid4())
         self._title = title
         self._message = message
-        self._cancel = cancel
-        self._begun = self._ended = False
-        if editor.can("window.work_done_progress"):
-            self._progress.create(self._token, self._begin)
+        self._on_cancel = on_cancel
+        self._is_showing = False
+        self._is_closed = False
+        if editor.capability("window.work_done_progress"):
+            self._progress.create(self._token, self._show)
 
     def report(self, message: str) -> None:
-        if self._begun and message != self._message:
-            self._progress.report(self._token, lsp.WorkDoneProgressReport(message=_plain(message)))
+        if self._is_showing and message != self._message:
+            self._progress.report(self._token, lsp.WorkDoneProgressReport(message=_escape(message)))
         self._message = message
 
     def close(self) -> None:
-        self._ended = True
-        if self._begun:
-            self._begun = False
+        self._is_closed = True
+        if self._is_showing:
+            self._is_showing = False
             self._progress.end(self._token, lsp.WorkDoneProgressEnd())
 
-    def _begin(self, _: object) -> None:
-        self._begun = True
-        begin = lsp.WorkDoneProgressBegin(self._title, cancellable=bool(self._cancel), message=_plain(self._message))
+    def _show(self, _: object) -> None:
+        on_cancel = self._on_cancel
+        self._is_showing = True
+        begin = lsp.WorkDoneProgressBegin(self._title, cancellable=bool(on_cancel), message=_escape(self._message))
         self._progress.begin(self._token, begin)
-        self._progress.tokens[self._token].add_done_callback(lambda _: self._cancel and self._cancel())
-        if self._ended:
+        if on_cancel:
+            # pygls cancels the token's future when the user cancels.
+            self._progress.tokens[self._token].add_done_callback(lambda _: on_cancel())
+        if self._is_closed:
             self.close()
 
 
-def _plain(text: str) -> str:
-    """VS Code makes a link of `[text](command:...)` in a message, and an icon of `$(name)` in progress."""
-    return re.sub(r"(?<=\])(?=\(\w+:)|(?<=\$)(?=\()", " ", inert(" ".join(text.splitlines())))
+def _escape(text: str) -> str:
+    """Return the text on one line, with nothing in it that an editor would act on.
+
+    VS Code makes a link of `[text](command:...)` in a message, and an icon of `$(name)` in progress. A space before the
+    round bracket prevents both.
+    """
+    one_line = " ".join(text.splitlines())
+    return _INSIDE_LINK_OR_ICON.sub(" ", inert(one_line))

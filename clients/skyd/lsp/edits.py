@@ -1,4 +1,4 @@
-"""The least edits that turn one text into another, in whole lines."""
+"""Finds the smallest edits, in whole lines, that turn one text into another."""
 
 import difflib
 
@@ -9,15 +9,18 @@ from skyd_protocol.outline import lines_of
 
 
 def between(before: str, after: str, codec: PositionCodec) -> list[lsp.TextEdit]:
-    old, new = lines_of(before), lines_of(after)
+    old_lines, new_lines = lines_of(before), lines_of(after)
+    matcher = difflib.SequenceMatcher(None, old_lines, new_lines)
+    edits = []
+    for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if operation != "equal":
+            replaced = lsp.Range(_line_start(old_lines, old_start, codec), _line_start(old_lines, old_end, codec))
+            edits.append(lsp.TextEdit(replaced, "".join(new_lines[new_start:new_end])))
+    return edits
 
-    def start_of(line: int) -> lsp.Position:
-        if line == len(old) and old and old[-1][-1] not in "\r\n":
-            return lsp.Position(line - 1, codec.client_num_units(old[-1]))
-        return lsp.Position(line, 0)
 
-    return [
-        lsp.TextEdit(lsp.Range(start_of(start), start_of(stop)), "".join(new[first:end]))
-        for kind, start, stop, first, end in difflib.SequenceMatcher(None, old, new).get_opcodes()
-        if kind != "equal"
-    ]
+def _line_start(lines: list[str], number: int, codec: PositionCodec) -> lsp.Position:
+    """Return where a line starts. No line follows a last line without a line end, so that line's end is used."""
+    if lines and number == len(lines) and not lines[-1].endswith(("\r", "\n")):
+        return lsp.Position(number - 1, codec.client_num_units(lines[-1]))
+    return lsp.Position(number, 0)

@@ -2,29 +2,44 @@
 
 import asyncio
 import contextlib
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from skyd._requests import function as _evolving
-from skyd._requests import settings as _settings
+from skyd._requests import function as function_requests
+from skyd._requests import settings
 from skyd._text.wording import short_ref
 from skyd.lsp import advice
-from skyd.lsp.buffers import Buffer
+from skyd.lsp.buffers import Buffer, SearchAnchor
 from skyd.lsp.editor import Progress
-from skyd.lsp.examples import Examples
+from skyd.lsp.examples import ExampleCalls
 from skyd.lsp.targets import Target
 from skyd.lsp.workspace import Workspace
 from skyd_protocol import methods
 from skyd_protocol.errors import BadProblem, NotFound, Refused, Uncontained
-from skyd_protocol.outline import Original
+from skyd_protocol.outline import Function, Original
 from skyd_protocol.records import Summary
 from skyd_protocol.specs import FunctionSpec, Isolation
 
-TAG = "editor"
+EDITOR_TAG = "editor"
 """Marks the searches that took their model from an editor's settings."""
 
-_SHOWING_SECONDS = 5
+_SHOW_TIMEOUT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class _SearchStart:
+    """What a search is started from. It is fixed when the command arrives, since the user may go on typing."""
+
+    buffer: Buffer
+    path: Path
+    file_text: str
+    function: Function
+    examples: ExampleCalls
+    ask_for_call: bool
+    earlier: SearchAnchor | None
+    """The function's earlier search, which the new one replaces."""
 
 
 async def evolve(workspace: Workspace, target: Target) -> None:
@@ -33,78 +48,104 @@ async def evolve(workspace: Workspace, target: Target) -> None:
         raise Refused("This buffer has no file, so it has no project to run in. Save it once.")
     if not function:
         raise NotFound("The cursor is not in a function. Put it in the one to make faster.")
-    earlier = buffer.mark_at(function.header)
-    if function in buffer.preparing() or (earlier and earlier.found.running and not earlier.is_outdated):
-        workspace.editor.say(f"{function.name} has a search running or paused. Stop that to start another.")
+    earlier = buffer.anchor_at(function.header)
+    has_live_search = earlier and earlier.search.running and not earlier.needs_new_search
+    if has_live_search or function in buffer.starting_functions():
+        workspace.editor.show_message(f"{function.name} has a search running or paused. Stop that to start another.")
         return
-    path, text = buffer.path, buffer.text
-    original = Original.within(text.outline, function)
-    examples = Examples(workspace.editor, function.name, target.given.calls, buffer.example_calls(function))
 
-    async def start() -> None:
-        progress = Progress(workspace.editor, f"Evolving {function.name}", "finding inputs", task.cancel)
-        loop = asyncio.get_running_loop()
-        workspace.daemon.asking.on_notice(lambda notice: loop.call_soon_threadsafe(progress.report, notice))
-        with contextlib.closing(progress):
-            request = await _request(workspace, buffer.uri, path, (text.content, function.header + 1))
-            assert isinstance(request.problem, FunctionSpec)
-            if target.given.ask:
-                await examples.ask_first(await workspace.daemon.asking.example_call(request.problem))
-            summary = await _open(workspace, request, examples)
-            # From here on there is a search, and it must not be left waiting for a step.
-            await asyncio.shield(_set_going(workspace, summary, earlier.ref if earlier else None))
-            if earlier and earlier.shown and not earlier.stale:
-                ref = short_ref(earlier.found.summary)
-                workspace.editor.say(f"The earlier candidates for {function.name} stay in `skyd attach {ref}`.")
-            await _until_shown(workspace, buffer, summary.ref)
+    start = _SearchStart(
+        buffer=buffer,
+        path=buffer.path,
+        file_text=buffer.text.content,
+        function=function,
+        examples=ExampleCalls(workspace.editor, function.name, target.argument.calls, buffer.earlier_calls(function)),
+        ask_for_call=target.argument.ask,
+        earlier=earlier,
+    )
+    original = Original.within(buffer.text.outline, function)
 
-    def ended(_: object) -> None:
-        del buffer.starting[original]
+    def forget_task(_: object) -> None:
+        del buffer.start_tasks[original]
         workspace.redraw(buffer.uri)
 
-    task = buffer.starting[original] = workspace.spawn(start())
-    task.add_done_callback(ended)
+    task = workspace.spawn(_start_search(workspace, start))
+    task.add_done_callback(forget_task)
+    buffer.start_tasks[original] = task
     workspace.redraw(buffer.uri)
 
 
-async def agrees_to_no_sandbox(workspace: Workspace, error: Uncontained) -> bool:
-    return await workspace.editor.agrees(advice.for_editor(str(error)), "Run without a sandbox")
+async def ask_to_skip_sandbox(workspace: Workspace, error: Uncontained) -> bool:
+    return await workspace.editor.confirm(advice.for_editor(str(error)), "Run without a sandbox")
 
 
-async def _request(workspace: Workspace, uri: str, path: Path, place: tuple[str, int]) -> methods.StartParams:
-    flags = await workspace.editor.settings(uri)
-    settings = _settings.load(path, flags)
-    problem = _evolving.problem(path, *place, (), settings)
-    return replace(_evolving.request(problem, _settings.from_flags(flags), settings), tags=(TAG,))
+async def _start_search(workspace: Workspace, start: _SearchStart) -> None:
+    """Start the search, in a task of its own that the user can cancel."""
+    client, name, earlier = workspace.daemon.client, start.function.name, start.earlier
+    task = asyncio.current_task()
+    assert task is not None
+    progress = Progress(workspace.editor, f"Evolving {name}", "finding inputs", on_cancel=task.cancel)
+    loop = asyncio.get_running_loop()
+    client.on_notice(lambda notice: loop.call_soon_threadsafe(progress.report, notice))
+
+    with contextlib.closing(progress):
+        request = await _build_request(workspace, start)
+        assert isinstance(request.problem, FunctionSpec)
+        if start.ask_for_call:
+            await start.examples.ask_before_start(await client.example_call(request.problem))
+        summary = await _send_until_started(workspace, request, start.examples)
+        # From here on there is a search, and cancelling must not leave it waiting for a step.
+        await asyncio.shield(_run_in_daemon(workspace, summary, earlier))
+        if earlier and earlier.shown and not earlier.stale:
+            earlier_ref = short_ref(earlier.search.summary)
+            workspace.editor.show_message(f"The earlier candidates for {name} stay in `skyd attach {earlier_ref}`.")
+        await _wait_until_shown(workspace, start.buffer, summary.ref)
 
 
-async def _open(workspace: Workspace, request: methods.StartParams, examples: Examples) -> Summary:
-    """Asks the user for what the start lacks, until it works or the user gives up."""
+async def _build_request(workspace: Workspace, start: _SearchStart) -> methods.StartParams:
+    flags = await workspace.editor.read_settings(start.buffer.uri)
+    effective_settings = settings.load(start.path, flags)
+    line_from_one = start.function.header + 1
+    problem = function_requests.problem(start.path, start.file_text, line_from_one, (), effective_settings)
+    request = function_requests.request(problem, settings.from_flags(flags), effective_settings)
+    return replace(request, tags=(EDITOR_TAG,))
+
+
+async def _send_until_started(workspace: Workspace, request: methods.StartParams, examples: ExampleCalls) -> Summary:
+    """Send the request, and ask the user for whatever it lacks, until it works or the user gives up."""
     problem = request.problem
     assert isinstance(problem, FunctionSpec)
     while True:
+        problem = replace(problem, calls=examples.calls)
         try:
-            problem = replace(problem, calls=examples.calls)
-            return await workspace.daemon.asking.call(methods.START, replace(request, problem=problem))
+            return await workspace.daemon.client.call(methods.START, replace(request, problem=problem))
         except BadProblem as error:
-            await examples.mend(error)
+            await examples.fix_or_raise(error)
         except Uncontained as error:
-            if not await agrees_to_no_sandbox(workspace, error):
+            if not await ask_to_skip_sandbox(workspace, error):
                 raise asyncio.CancelledError from None
             problem = replace(problem, sandbox=Isolation.OFF)
 
 
-async def _set_going(workspace: Workspace, summary: Summary, superseded: str | None) -> None:
-    await workspace.daemon.asking.finish(summary.ref, wait=False)
-    if superseded:
-        await workspace.daemon.asking.stop(superseded)
+async def _run_in_daemon(workspace: Workspace, summary: Summary, earlier: SearchAnchor | None) -> None:
+    """Have the daemon run the new search to its end, and stop the one that it replaces."""
+    await workspace.daemon.client.finish(summary.ref, wait=False)
+    if earlier:
+        await workspace.daemon.client.stop(earlier.ref)
 
 
-async def _until_shown(workspace: Workspace, buffer: Buffer, ref: str) -> None:
-    """So that the function is never without a lens, and a search that ends at once is told of all the same."""
+async def _wait_until_shown(workspace: Workspace, buffer: Buffer, ref: str) -> None:
+    """Wait until the buffer shows the new search, so that the function is never without a lens.
+
+    A search that ends at once is never seen running, so its result is reported here.
+    """
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_SHOWING_SECONDS):
-            while not (found := buffer.follower.found.get(ref)) or (found.running and not found.summary.driven):
+        async with asyncio.timeout(_SHOW_TIMEOUT_SECONDS):
+            while True:
+                search = buffer.sync.searches.get(ref)
+                if search and not search.running:
+                    workspace.show_result(search, buffer.uri)
+                    return
+                if search and search.summary.driven:
+                    return
                 await buffer.next_change()
-            if not found.running:
-                workspace.tell_result(found, buffer.uri)

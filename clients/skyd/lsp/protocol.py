@@ -1,4 +1,7 @@
-"""Gives the replies that LSP asks for where pygls would give none, or would serve a request that is out of turn."""
+"""Answers a malformed or out-of-turn request with the error that LSP specifies.
+
+On its own, pygls would leave the first unanswered, and would serve the second.
+"""
 
 from typing import Any
 
@@ -11,24 +14,28 @@ class StrictProtocol(LanguageServerProtocol):
     _is_initialized = False
 
     def structure_message(self, data: dict[str, Any]) -> Any:
-        """pygls calls this for every object in a message. None stands for a message that has been dealt with."""
+        """Convert a message to LSP's types, or refuse it and return None.
+
+        pygls calls this for every JSON object in a message, nested ones included.
+        """
         if "jsonrpc" not in data or "method" not in data:
             return super().structure_message(data)
         try:
-            self._check_turn(data["method"])
-            message = self._structured(data)
+            self._refuse_if_out_of_turn(data["method"])
+            message = self._convert_or_refuse(data)
         except JsonRpcException as error:
             if "id" in data:
                 self._send_response(data["id"], None, error.to_response_error())
             return None
-        self._is_initialized |= data["method"] == lsp.INITIALIZE
+        if data["method"] == lsp.INITIALIZE:
+            self._is_initialized = True
         return message
 
     def handle_message(self, message: Any) -> None:
         if message is not None:
             super().handle_message(message)
 
-    def _check_turn(self, method: str) -> None:
+    def _refuse_if_out_of_turn(self, method: str) -> None:
         if method == lsp.EXIT:
             return
         if self._shutdown:
@@ -38,7 +45,7 @@ class StrictProtocol(LanguageServerProtocol):
         if method != lsp.INITIALIZE and not self._is_initialized:
             raise JsonRpcServerNotInitialized("Send initialize first.")
 
-    def _structured(self, data: dict[str, Any]) -> Any:
+    def _convert_or_refuse(self, data: dict[str, Any]) -> Any:
         try:
             return super().structure_message(data)
         except JsonRpcException as error:

@@ -2,181 +2,156 @@
 
 import asyncio
 import contextlib
-from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from skyd._text import wording
 from skyd._transport.connect import as_stopped
 from skyd.client import AsyncClient, Disconnected
+from skyd.lsp.snapshot import FasterCandidate, SearchSnapshot
 from skyd_protocol import events, home
-from skyd_protocol.errors import MethodNotFound, NotFound, Refused, SkydError
+from skyd_protocol.errors import NotFound, Refused, SkydError
 from skyd_protocol.outline import Original
-from skyd_protocol.records import BASELINE_ID, Summary
+from skyd_protocol.records import BASELINE_ID
 from skyd_protocol.specs import FunctionSpec
-from skyd_protocol.states import State
 from skyd_protocol.verdicts import Judgement, Verdict
 
 _RETRY_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
-class FasterCandidate:
-    """A candidate that is verified to be faster. Its `source` stands alone, with the imports and helpers it adds."""
-
-    id: str
-    judgement: Judgement
-    source: str
-    summary: str
-
-
-@dataclass(frozen=True)
-class SearchSnapshot:
-    """A search as of one event. `baseline` is the original in the form of a rewrite; `notice` is news that holds.
-
-    `text` is the whole file as the search saw it.
-    """
-
-    summary: Summary
-    original: Original
-    calls: tuple[str, ...]
-    baseline: str
-    text: str
-    rewrites: tuple[FasterCandidate, ...] = ()
-    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
-    notice: str = ""
-    withdrawal: events.Withdrawn | None = None
-
-    def within(self, content: str) -> "SearchSnapshot":
-        """As it stands in a buffer. Withdrawn rewrites are offered again once the edit that spoilt them is undone."""
-        if not self.withdrawal:
-            return self
-        lost = self.withdrawal.lost
-        if self.withdrawal.by_own_file and (all(each in content for each in lost) if lost else content == self.text):
-            return replace(self, withdrawal=None)
-        return replace(self, rewrites=())
-
-    @property
-    def running(self) -> bool:
-        return not self.summary.state.settled
-
-    @property
-    def resumable(self) -> bool:
-        return self.summary.state is not State.DONE and not self.summary.driven
-
-    @property
-    def ranked(self) -> list[FasterCandidate]:
-        """The leader, then the rest from the fastest down."""
-        leader = self.summary.selected and self.summary.selected.candidate_id
-        return sorted(self.rewrites, key=lambda each: (each.id != leader, -(each.judgement.speedup or 0)))
-
-    @property
-    def tally(self) -> Counter[Verdict]:
-        return Counter(self.verdicts.values())
-
-
-class Daemon:
-    """`asking` starts the daemon if need be. `watching` never does, or an open editor would undo `skyd daemon stop`."""
+class DaemonClients:
+    """The server's two connections to the daemon."""
 
     def __init__(self) -> None:
-        self.asking = AsyncClient()
-        self.watching = AsyncClient(launch=False)
+        self.client = AsyncClient()
+        """For the user's commands. It starts the daemon if need be."""
+        self.watcher = AsyncClient(launch=False)
+        """For following searches. It never starts the daemon, or an open editor would undo `skyd daemon stop`."""
 
     @property
-    def has_a_past(self) -> bool:
-        return (self.asking.address.folder / home.JOURNAL).exists()
+    def has_journal(self) -> bool:
+        """Whether a daemon has ever run here, and so may have searches to show."""
+        return (self.client.address.folder / home.JOURNAL).exists()
 
 
 class FileSync:
-    """`changed` is called whenever `found` has changed, and `failed` with what the user must hear of."""
+    """Keeps a snapshot of every search on one file.
 
-    def __init__(self, daemon: Daemon, changed: Callable[[], None], failed: Callable[[SkydError], None]) -> None:
-        self.found: dict[str, SearchSnapshot] = {}
+    `on_change` is called whenever `searches` has changed, and `on_error` with anything that the user must be told.
+    """
+
+    def __init__(
+        self, daemon: DaemonClients, on_change: Callable[[], None], on_error: Callable[[SkydError], None]
+    ) -> None:
+        self.searches: dict[str, SearchSnapshot] = {}
         self._daemon = daemon
-        self._changed = changed
-        self._failed = failed
+        self._on_change = on_change
+        self._on_error = on_error
 
     async def follow(self, path: Path) -> None:
-        wanted = self._daemon.has_a_past
+        """Follow the searches on the file until cancelled, and reconnect whenever the daemon goes away.
+
+        The daemon is started only if there may be something to show: at first if it has a journal, and later if it
+        died while a search was running.
+        """
+        should_start_daemon = self._daemon.has_journal
         while True:
             try:
-                if wanted:
-                    await self._daemon.asking.initialize()
+                if should_start_daemon:
+                    await self._daemon.client.initialize()
                 await self._follow_all(path)
             except* Disconnected:
-                if self._daemon.watching.address.was_stopped():
-                    self.found = {ref: replace(e, summary=as_stopped(e.summary)) for ref, e in self.found.items()}
-                    self._changed()
-                wanted = any(each.running for each in self.found.values())
-            except* MethodNotFound:
-                wanted = False
-                self._failed(Refused("The daemon is older than this skyd, and at work. Run `skyd daemon stop`."))
+                if self._daemon.watcher.address.was_stopped():
+                    self._mark_all_stopped()
+                should_start_daemon = any(search.running for search in self.searches.values())
             except* SkydError as errors:
-                wanted = False
-                self._failed(SkydError(str(errors.exceptions[0])))
+                should_start_daemon = False
+                self._on_error(SkydError(str(errors.exceptions[0])))
             await asyncio.sleep(_RETRY_SECONDS)
 
+    def _mark_all_stopped(self) -> None:
+        for ref, search in self.searches.items():
+            self.searches[ref] = replace(search, summary=as_stopped(search.summary))
+        self._on_change()
+
     async def _follow_all(self, path: Path) -> None:
+        """Keep one task running for each search that the daemon lists on the file."""
         tasks: dict[str, asyncio.Task[None]] = {}
         refs = None
         async with asyncio.TaskGroup() as group:
             while True:
-                refs = await self._daemon.watching.searches_on(str(path), refs)
+                # Given the refs that are known already, the daemon answers only once they have changed.
+                refs = await self._daemon.watcher.searches_on(str(path), refs)
                 for ref in tasks.keys() - refs:
                     tasks.pop(ref).cancel()
-                tasks |= {ref: group.create_task(self._follow_one(ref)) for ref in refs if ref not in tasks}
-                self.found = {ref: each for ref, each in self.found.items() if ref in refs}
-                self._changed()
+                for ref in refs:
+                    if ref not in tasks:
+                        tasks[ref] = group.create_task(self._follow_one(ref))
+                self.searches = {ref: search for ref, search in self.searches.items() if ref in refs}
+                self._on_change()
 
     async def _follow_one(self, ref: str) -> None:
-        client = self._daemon.watching
-        with contextlib.suppress(NotFound):  # it has been removed
-            summary, spec = await client.open_search(ref), await client.definition(ref)
-            assert isinstance(spec, FunctionSpec)
-            if not (original := Original.of(spec, summary.problem.name)):
+        """Replay a search's events from the first, and then apply new ones as they come."""
+        with contextlib.suppress(NotFound):  # the search has been removed
+            search = await self._first_snapshot(ref)
+            if search is None:
                 return
-            baseline = await client.source(ref, BASELINE_ID, diff=False)
-            found = SearchSnapshot(summary, original, spec.calls, baseline.source or "", spec.text)
-            async with contextlib.aclosing(client.events(ref, endless=True)) as stream:
+            last_replayed_seq = search.summary.seq
+            async with contextlib.aclosing(self._daemon.watcher.events(ref, endless=True)) as stream:
                 async for event in stream:
-                    if isinstance(event, events.CandidateRejudged) and event.seq > summary.seq:
-                        self._tell_if_refuted(event, found)
-                    found = await self._after(event, found)
-                    if event.seq == found.summary.seq:
-                        self.found[ref] = found
-                        self._changed()
+                    if isinstance(event, events.CandidateRejudged) and event.seq > last_replayed_seq:
+                        self._warn_if_refuted(search, event)
+                    search = await self._apply_event(search, event)
+                    has_caught_up = event.seq == search.summary.seq
+                    if has_caught_up:
+                        self.searches[ref] = search
+                        self._on_change()
 
-    def _tell_if_refuted(self, event: events.CandidateRejudged, found: SearchSnapshot) -> None:
-        """Of the one that was accepted, or else of the leader."""
-        name, function, error = event.candidate_id, found.summary.problem.name, event.evaluation.error
-        if error and name == found.summary.accepted:
-            self._failed(Refused(wording.regret(name, function, error)))
-        elif error and found.rewrites and name == found.ranked[0].id and not found.summary.dismissed:
-            self._failed(Refused(f"{name} is no longer offered for {function}. {error}"))
+    async def _first_snapshot(self, ref: str) -> SearchSnapshot | None:
+        """Return a snapshot with no candidates yet, or None if the function cannot be found in the search's text."""
+        watcher = self._daemon.watcher
+        summary = await watcher.open_search(ref)
+        spec = await watcher.definition(ref)
+        assert isinstance(spec, FunctionSpec)
+        original = Original.of(spec, summary.problem.name)
+        if not original:
+            return None
+        baseline = await watcher.source(ref, BASELINE_ID, diff=False)
+        return SearchSnapshot(summary, original, spec.calls, baseline_source=baseline.source or "", file_text=spec.text)
 
-    async def _after(self, event: events.Event, found: SearchSnapshot) -> SearchSnapshot:
-        client = self._daemon.watching
-        if event.seq > found.summary.seq:
-            found = replace(found, summary=await client.open_search(event.ref))
+    def _warn_if_refuted(self, search: SearchSnapshot, event: events.CandidateRejudged) -> None:
+        """Tell the user if the accepted candidate, or else the leading one, has failed on being judged again."""
+        candidate_id = event.candidate_id
+        error = event.evaluation.error
+        if not error:
+            return
+        if candidate_id == search.summary.accepted:
+            self._on_error(Refused(wording.regret(candidate_id, search.function_name, error)))
+        elif search.candidates and candidate_id == search.ranked[0].id and not search.summary.dismissed:
+            self._on_error(Refused(f"{candidate_id} is no longer offered for {search.function_name}. {error}"))
+
+    async def _apply_event(self, search: SearchSnapshot, event: events.Event) -> SearchSnapshot:
+        if event.seq > search.summary.seq:
+            search = replace(search, summary=await self._daemon.watcher.open_search(event.ref))
         match event:
-            case events.CandidateScored() | events.CandidateRejudged() if judgement := event.evaluation.judgement:
-                others = tuple(each for each in found.rewrites if each.id != event.candidate_id)
-                found = replace(
-                    found, rewrites=others, verdicts={**found.verdicts, event.candidate_id: judgement.verdict}
-                )
-                if judgement.verdict is Verdict.FASTER:
-                    texts = await client.source(event.ref, event.candidate_id, diff=False)
-                    rewrite = FasterCandidate(
-                        event.candidate_id, judgement, texts.source or "", texts.candidate.summary
-                    )
-                    return replace(found, rewrites=(*found.rewrites, rewrite))
+            case events.CandidateScored() | events.CandidateRejudged() if event.evaluation.judgement:
+                return await self._apply_judgement(search, event.candidate_id, event.evaluation.judgement)
             case events.Withdrawn():
-                return replace(found, withdrawal=event)
+                return replace(search, withdrawal=event)
             case events.Dismissed() if event.accepted:
-                return replace(found, withdrawal=None)
+                return replace(search, withdrawal=None)
             case events.Notice():
-                return replace(found, notice=event.text)
+                return replace(search, notice=event.text)
             case events.AgentAnswered() | events.AttemptEnded():
-                return replace(found, notice="")
-        return found
+                return replace(search, notice="")
+        return search
+
+    async def _apply_judgement(self, search: SearchSnapshot, candidate_id: str, judgement: Judgement) -> SearchSnapshot:
+        """Record a judgement, in place of any earlier one on the same candidate."""
+        candidates = [candidate for candidate in search.candidates if candidate.id != candidate_id]
+        if judgement.verdict is Verdict.FASTER:
+            texts = await self._daemon.watcher.source(search.ref, candidate_id, diff=False)
+            candidates.append(FasterCandidate(candidate_id, judgement, texts.source or "", texts.candidate.summary))
+        verdicts = {**search.verdicts, candidate_id: judgement.verdict}
+        return replace(search, candidates=tuple(candidates), verdicts=verdicts)

@@ -1,4 +1,4 @@
-"""What an editor says of a search and its rewrites, as plain text."""
+"""Words what an editor shows of a search and its candidates, as plain text."""
 
 import difflib
 import textwrap
@@ -6,104 +6,176 @@ import textwrap
 from skyd._text import wording
 from skyd.lsp import advice
 from skyd.lsp.buffers import SearchAnchor
-from skyd.lsp.sync import FasterCandidate, SearchSnapshot
+from skyd.lsp.snapshot import FasterCandidate, SearchSnapshot
 from skyd_protocol.outline import Outline
+from skyd_protocol.records import Summary
 from skyd_protocol.states import State
 
-HALF_WIDTH = 44
+SIDE_BY_SIDE_WIDTH = 44
 """The columns in one side of a side-by-side diff, in a window 1,280 pixels wide."""
 
-_FILE_WIDTH = 100
-_WHOLE = 10_000
+_PREVIEW_WIDTH = 100
+_LABEL_WIDTH = 10
+_ALL_CONTEXT_LINES = 10_000
+_DIFF_HEADER_LINES = 3
+"""The two file names, and the line numbers of the first hunk."""
 
 
-def title(rewrite: FasterCandidate) -> str:
-    return f"{rewrite.id} · {wording.verdict(rewrite.judgement)}"
+def title(candidate: FasterCandidate) -> str:
+    return f"{candidate.id} · {wording.verdict(candidate.judgement)}"
 
 
-def figures(found: SearchSnapshot) -> str:
-    spend = found.summary.spend
-    best = f"best {wording.verdict(found.ranked[0].judgement)}" if found.rewrites else "nothing faster"
-    if found.running and not found.rewrites:
-        best += " yet"
-    return f"{wording.count(spend.iterations + found.summary.in_flight, 'attempt')} · {best} · {wording.cost(spend)}"
+def progress_line(search: SearchSnapshot) -> str:
+    """Return the number of attempts, the best result and the cost so far."""
+    spend = search.summary.spend
+    attempts = wording.count(spend.iterations + search.summary.in_flight, "attempt")
+    if search.candidates:
+        best = f"best {wording.verdict(search.ranked[0].judgement)}"
+    elif search.running:
+        best = "nothing faster yet"
+    else:
+        best = "nothing faster"
+    return f"{attempts} · {best} · {wording.cost(spend)}"
 
 
-def status(mark: SearchAnchor) -> str:
-    """It holds nothing that a model or a provider wrote, as editors read icons and links into a lens."""
-    summary = mark.found.summary
-    state = summary.state.value if summary.state.settled else "evolving" if summary.driven else "paused"
-    if mark.found.withdrawal:
+def status_line(anchor: SearchAnchor) -> str:
+    """Return the title of a search's status lens.
+
+    It holds nothing that a model or a provider wrote, since editors read icons and links into a lens.
+    """
+    summary = anchor.search.summary
+    state = _state_word(summary)
+    if anchor.search.withdrawal:
         return f"skyd: withdrawn, as code that it uses has changed · {state}"
     if summary.state is State.PARKED:
         state += f": {advice.short_cause(summary)}"
-    stale = "stale · " if mark.stale else "stale on disk · " if summary.stale else ""
-    return f"skyd: {stale}{state} · {figures(mark.found)}"
+    if anchor.stale:
+        state = f"stale · {state}"
+    elif summary.stale:
+        state = f"stale on disk · {state}"
+    return f"skyd: {state} · {progress_line(anchor.search)}"
 
 
-def account(found: SearchSnapshot, stale: bool = False) -> str:
-    """How the search stands, in sentences."""
-    summary, name = found.summary, found.summary.problem.name
-    if found.withdrawal:
-        return advice.remedy_first(advice.for_editor(found.withdrawal.reason))
-    tried = ", ".join(f"{number} {verdict}" for verdict, number in found.tally.most_common())
-    best = f"Best for {name}: {title(found.ranked[0])}." if found.rewrites else f"Nothing faster found for {name}."
-    if summary.state is State.DONE and summary.spec.is_offline and not found.rewrites:
-        best += " Set a model to try more: the offline rules know only common patterns."
-    standing = found.notice if summary.driven else "The search is paused."
+def _state_word(summary: Summary) -> str:
     if summary.state.settled:
-        standing = f"The search is {summary.state}: {summary.reason.rstrip('.')}."
+        return summary.state.value
+    return "evolving" if summary.driven else "paused"
+
+
+def describe_search(search: SearchSnapshot, stale: bool = False) -> str:
+    """Say in sentences how a search stands. `stale` says that its function has been edited in the buffer."""
+    if search.withdrawal:
+        return advice.remedy_first(advice.for_editor(search.withdrawal.reason))
+
+    sentences = []
+    if stale:
+        name = search.function_name
+        sentences.append(f"{name} has changed since this search started, so its candidates cannot be accepted.")
+    elif search.summary.stale:
+        sentences.append(f"On disk, {search.summary.stale}.")
+
+    if search.resumable:
+        sentences += [_describe_state(search), "Resume it when you are ready.", _describe_best(search)]
+    else:
+        sentences += [_describe_best(search), _describe_state(search)]
+
+    if search.verdicts:
+        counts = ", ".join(f"{count} {verdict}" for verdict, count in search.verdict_counts.most_common())
+        sentences.append(f"Verdicts: {counts}.")
+    sentences.append(f"Spent {wording.spent(search.summary.spend)}.")
+    return " ".join(advice.for_editor(sentence) for sentence in sentences if sentence)
+
+
+def _describe_best(search: SearchSnapshot) -> str:
+    if search.candidates:
+        return f"Best for {search.function_name}: {title(search.ranked[0])}."
+    text = f"Nothing faster found for {search.function_name}."
+    if search.summary.state is State.DONE and search.summary.spec.is_offline:
+        text += " Set a model to try more: the offline rules know only common patterns."
+    return text
+
+
+def _describe_state(search: SearchSnapshot) -> str:
+    """Say why the search is not at work. If it is, return the daemon's notice, which may be empty."""
+    summary = search.summary
+    if not summary.state.settled:
+        return search.notice if summary.driven else "The search is paused."
+    text = f"The search is {summary.state}: {summary.reason.rstrip('.')}."
     if summary.state is State.PARKED:
-        standing = advice.remedy_first(advice.for_editor(standing))
-    said = [
-        f"{name} has changed since this search started, so its candidates cannot be accepted." if stale else "",
-        f"On disk, {summary.stale}." if summary.stale and not stale else "",
-        *([standing, "Resume it when you are ready.", best] if found.resumable else [best, standing]),
-        f"Verdicts: {tried}." if tried else "",
-        f"Spent {wording.spent(summary.spend)}.",
-    ]
-    return " ".join(advice.for_editor(each) for each in said if each)
+        return advice.remedy_first(advice.for_editor(text))
+    return text
 
 
-def evidence(found: SearchSnapshot, rewrite: FasterCandidate) -> list[tuple[str, str]]:
-    rows = [(label, advice.for_editor(text)) for label, text in wording.evidence(rewrite.judgement)]
-    leader = found.ranked[0]
-    if (rewrite.judgement.speedup or 0) > (leader.judgement.speedup or 0):
+def evidence(search: SearchSnapshot, candidate: FasterCandidate) -> list[tuple[str, str]]:
+    """Return the evidence for a candidate's verdict, as labels and texts."""
+    rows = [(label, advice.for_editor(text)) for label, text in wording.evidence(candidate.judgement)]
+    leader = search.ranked[0]
+    if candidate.speedup > leader.speedup:
         rows.append(("Note", f"It measured above {leader.id}, which leads, but not by more than the noise."))
     return rows
 
 
-def diff(found: SearchSnapshot, rewrite: FasterCandidate, context: int = 1) -> list[str]:
-    """Short, for a hover. It has no line numbers, which would be those of the stand-alone sources."""
-    old, new = (each.removesuffix("\n").split("\n") for each in (found.baseline, rewrite.source))
-    lines = list(difflib.unified_diff(old, new, n=context, lineterm=""))[3:]
-    return [" …" if line.startswith("@@") else wording.inert(line) for line in lines if context > 1 or line[1:].strip()]
-
-
-def comments(found: SearchSnapshot, rewrite: FasterCandidate, width: int) -> str:
-    """The evidence, to stand below code or a diff."""
-    rows = [("Change", rewrite.summary)] * bool(rewrite.summary) + evidence(found, rewrite)
-    wrapped = (
-        textwrap.fill(
+def evidence_comments(search: SearchSnapshot, candidate: FasterCandidate, width: int) -> str:
+    """Return the evidence as Python comments, to stand below code or a diff."""
+    rows = evidence(search, candidate)
+    if candidate.summary:
+        rows.insert(0, ("Change", candidate.summary))
+    comments = []
+    for label, text in rows:
+        comment = textwrap.fill(
             wording.inert(" ".join(text.splitlines())),
             width,
-            initial_indent=f"# {label:<10} ",
-            subsequent_indent=f"# {'':<10} ",
+            initial_indent=f"# {label:<{_LABEL_WIDTH}} ",
+            subsequent_indent=f"# {'':<{_LABEL_WIDTH}} ",
         )
-        for label, text in rows
-    )
-    return "".join(f"{each}\n" for each in wrapped)
+        comments.append(f"{comment}\n")
+    return "".join(comments)
 
 
-def report(found: SearchSnapshot, rewrite: FasterCandidate) -> str:
-    """The diff, then the evidence: a file that editors highlight."""
-    lines = [f"--- {found.summary.problem.name}", f"+++ {title(rewrite)}", *diff(found, rewrite, _WHOLE)]
-    return "\n".join([*lines, "", comments(found, rewrite, _FILE_WIDTH)])
+def short_diff(search: SearchSnapshot, candidate: FasterCandidate) -> list[str]:
+    """Return a diff that fits a hover: it has one line of context, and no blank lines."""
+    return _diff(search, candidate, context_lines=1, keep_blank_lines=False)
 
 
-def ghost(mark: SearchAnchor, rewrite: FasterCandidate) -> str:
-    """The rewritten function, to stand below the original. Its label is last, as it can be taken word by word."""
-    short, margin = mark.function.name.rpartition(".")[2], mark.function.margin
-    namesakes = [each for each in Outline(rewrite.source).functions if each.name.rpartition(".")[2] == short]
-    lines = [*namesakes[-1].text.split("\n")[:-1], f"# {title(rewrite)}: accepting it replaces {short}"]
-    return "\n\n" + "\n".join(line and margin + line for line in lines)
+def preview(search: SearchSnapshot, candidate: FasterCandidate) -> str:
+    """Return the whole diff and then the evidence, as the text of a file that editors highlight."""
+    lines = [
+        f"--- {search.function_name}",
+        f"+++ {title(candidate)}",
+        *_diff(search, candidate, context_lines=_ALL_CONTEXT_LINES, keep_blank_lines=True),
+        "",
+        evidence_comments(search, candidate, _PREVIEW_WIDTH),
+    ]
+    return "\n".join(lines)
+
+
+def _diff(search: SearchSnapshot, candidate: FasterCandidate, context_lines: int, keep_blank_lines: bool) -> list[str]:
+    """Return a diff without line numbers, which would be those of the stand-alone sources and not of the file."""
+    old_lines = search.baseline_source.removesuffix("\n").split("\n")
+    new_lines = candidate.source.removesuffix("\n").split("\n")
+    unified = list(difflib.unified_diff(old_lines, new_lines, n=context_lines, lineterm=""))
+    lines = []
+    for line in unified[_DIFF_HEADER_LINES:]:
+        if line.startswith("@@"):
+            lines.append(" …")
+        elif keep_blank_lines or line[1:].strip():
+            lines.append(wording.inert(line))
+    return lines
+
+
+def ghost_text(anchor: SearchAnchor, candidate: FasterCandidate) -> str:
+    """Return the rewritten function, to stand below the original.
+
+    The comment that labels it comes last, since the user can take ghost text word by word.
+    """
+    name = _unqualified(anchor.function.name)
+    definitions = [function for function in Outline(candidate.source).functions if _unqualified(function.name) == name]
+    lines = definitions[-1].text.removesuffix("\n").split("\n")
+    lines.append(f"# {title(candidate)}: accepting it replaces {name}")
+    margin = anchor.function.margin
+    indented = [margin + line if line else "" for line in lines]
+    return "\n\n" + "\n".join(indented)
+
+
+def _unqualified(name: str) -> str:
+    return name.rpartition(".")[2]

@@ -1,190 +1,247 @@
-"""Turns the searches on a buffer into LSP's types. Nothing here waits for anything."""
+"""Turns the searches on a buffer into LSP's types. Everything here is computed from memory, without waiting."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from lsprotocol import types as lsp
 from pygls.workspace import PositionCodec
 
 from skyd._text.wording import inert
-from skyd.lsp import text as wording
+from skyd.lsp import text
 from skyd.lsp.buffers import Buffer, SearchAnchor
-from skyd.lsp.sync import SearchSnapshot
+from skyd.lsp.snapshot import FasterCandidate, SearchSnapshot
 from skyd_protocol.outline import Function
 
 ACTION_KIND = "refactor.rewrite.skyd"
 
-_PREPARING = "skyd: finding inputs…"
-_MARKUP = re.compile(r"[\\`*_\[\]<>&$#|~]|(?<=www)\.|:(?=//)|@")
+_STARTING_STATUS = "skyd: finding inputs…"
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&$#|~]|(?<=www)\.|:(?=//)|@")
+"""Matches each character that could start markup, or make a link of an address."""
 
 
 def lenses(buffer: Buffer) -> list[lsp.CodeLens]:
-    placed = [(function.first, each) for function, commands in _commands(buffer).items() for each in commands]
-    placed += [(buffer.line_near(found), _stop_unseen(buffer, found)) for found in buffer.unseen()]
-    return [lsp.CodeLens(lsp.Range(lsp.Position(line, 0), lsp.Position(line, 0)), each) for line, each in placed]
+    result = []
+    for function, commands in _commands_by_function(buffer).items():
+        result += [_lens(function.first, command) for command in commands]
+    for search in buffer.orphaned_searches():
+        result.append(_lens(buffer.line_for_orphan(search), _stop_orphan_command(buffer, search)))
+    return result
 
 
-def actions(buffer: Buffer, line: int, with_kind: bool) -> list[lsp.CodeAction | lsp.Command]:
-    """Every lens of the function on that line, so that an editor without lenses lacks nothing.
+def _lens(line: int, command: lsp.Command) -> lsp.CodeLens:
+    position = lsp.Position(line, 0)
+    return lsp.CodeLens(lsp.Range(position, position), command)
 
-    Unless a kind was asked for they are bare commands, which every client can read.
+
+def code_actions(buffer: Buffer, line: int, with_kind: bool) -> list[lsp.CodeAction | lsp.Command]:
+    """Offer every lens of the function on that line as an action, so that an editor without lenses lacks nothing.
+
+    Unless the editor asked for a kind, the actions are bare commands, which every editor can read.
     """
-    commands = []
-    if function := buffer.text.outline.pick(None, line):
-        commands = _commands(buffer).get(function, [])
-        mark = buffer.mark_at(line)
-        is_busy = mark.found.running if mark else bool(commands)
-        if not (is_busy or any(each.command == "skyd.evolve" for each in commands)):
-            commands.append(_evolve(buffer, function, f"Evolve {function.name} into a faster version"))
-    commands += [_stop_unseen(buffer, found) for found in buffer.unseen()]
-    named = [
-        lsp.Command(f"skyd: {each.title.removeprefix('skyd: ')}", each.command, arguments=each.arguments)
-        for each in commands
-    ]
-    return [lsp.CodeAction(each.title, ACTION_KIND, command=each) if with_kind else each for each in named]
+    commands = _commands_at(buffer, line)
+    commands += [_stop_orphan_command(buffer, search) for search in buffer.orphaned_searches()]
+    actions: list[lsp.CodeAction | lsp.Command] = []
+    for command in commands:
+        title = f"skyd: {command.title.removeprefix('skyd: ')}"
+        prefixed = lsp.Command(title, command.command, arguments=command.arguments)
+        actions.append(lsp.CodeAction(title, ACTION_KIND, command=prefixed) if with_kind else prefixed)
+    return actions
 
 
-def hints(buffer: Buffer, within: lsp.Range, codec: PositionCodec) -> list[lsp.InlayHint]:
-    return [
-        lsp.InlayHint(
-            _end_of(buffer, mark.function.header, codec),
-            wording.title(mark.shown) + " (stale)" * mark.stale,
-            padding_left=True,
-        )
-        for mark in buffer.marks()
-        if mark.shown and within.start.line <= mark.function.header <= within.end.line
-    ]
+def _commands_at(buffer: Buffer, line: int) -> list[lsp.Command]:
+    """Return the commands in the lenses of the function on that line, and one to evolve it if it is free for that."""
+    function = buffer.text.outline.pick(None, line)
+    if not function:
+        return []
+    commands = _commands_by_function(buffer).get(function, [])
+    anchor = buffer.anchor_at(line)
+    is_busy = anchor.search.running if anchor else function in buffer.starting_functions()
+    offers_evolve = any(command.command == "skyd.evolve" for command in commands)
+    if not is_busy and not offers_evolve:
+        commands.append(_function_command(buffer, function, f"Evolve {function.name} into a faster version", "evolve"))
+    return commands
+
+
+def inlay_hints(buffer: Buffer, within: lsp.Range, codec: PositionCodec) -> list[lsp.InlayHint]:
+    """Put the shown candidate's title at the end of each function's `def` line."""
+    hints = []
+    for anchor in buffer.anchors():
+        line = anchor.function.header
+        if anchor.shown and within.start.line <= line <= within.end.line:
+            label = text.title(anchor.shown) + _stale_suffix(anchor)
+            hints.append(lsp.InlayHint(_line_end(buffer, line, codec), label, padding_left=True))
+    return hints
 
 
 def hover(buffer: Buffer, line: int, markdown: bool) -> lsp.Hover | None:
-    """On the function's first lines only: in its body, hovers belong to the names there."""
-    if not (mark := buffer.mark_at(line)) or line > mark.function.header:
+    """Describe the search on a function's decorators and `def` line. In its body, hovers belong to the names there."""
+    anchor = buffer.anchor_at(line)
+    if not anchor or line > anchor.function.header:
         return None
-    account, shown = inert(wording.account(mark.found, mark.stale)), mark.shown
-    if not markdown:
-        text = f"{wording.report(mark.found, shown)}\n{account}" if shown else account
-        return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.PlainText, text))
-    parts = []
-    if shown:
-        diff = "\n".join(wording.diff(mark.found, shown))
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", diff))])
-        parts += [
-            f"**{wording.title(shown)}**{' (stale)' * mark.stale}\n\n{_literal(shown.summary)}",
-            f"{fence}diff\n{diff}\n{fence}",
-            "\n".join(f"- **{label}** {_literal(text)}" for label, text in wording.evidence(mark.found, shown)),
-        ]
-    return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.Markdown, "\n\n".join([*parts, _literal(account)])))
+    description = inert(text.describe_search(anchor.search, anchor.stale))
+    if markdown:
+        paragraphs = _candidate_markdown(anchor, anchor.shown) if anchor.shown else []
+        paragraphs.append(_escape_markdown(description))
+        return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.Markdown, "\n\n".join(paragraphs)))
+    if anchor.shown:
+        description = f"{text.preview(anchor.search, anchor.shown)}\n{description}"
+    return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.PlainText, description))
 
 
-def ghosts(buffer: Buffer, line: int, invoked: bool, codec: PositionCodec) -> list[lsp.InlineCompletionItem]:
-    """Ghost text can only add, so a rewrite shows below the function; its command then puts it in its place."""
-    mark = buffer.mark_at(line)
-    if not (mark and mark.shown) or mark.stale or not (invoked or line == mark.function.last):
+def _candidate_markdown(anchor: SearchAnchor, candidate: FasterCandidate) -> list[str]:
+    """Return a hover's paragraphs on a candidate: its title, what it changed, its diff and its evidence."""
+    diff = "\n".join(text.short_diff(anchor.search, candidate))
+    # The fence is longer than any run of backticks in the code, so that the code cannot close it.
+    longest_run = max((len(run) for run in re.findall("`+", diff)), default=0)
+    fence = "`" * max(3, longest_run + 1)
+    bullets = [f"- **{label}** {_escape_markdown(row)}" for label, row in text.evidence(anchor.search, candidate)]
+    return [
+        f"**{text.title(candidate)}**{_stale_suffix(anchor)}",
+        _escape_markdown(candidate.summary),
+        f"{fence}diff\n{diff}\n{fence}",
+        "\n".join(bullets),
+    ]
+
+
+def inline_completions(
+    buffer: Buffer, line: int, invoked: bool, codec: PositionCodec
+) -> list[lsp.InlineCompletionItem]:
+    """Offer the candidates as ghost text: on the function's last line, or anywhere in it if the user `invoked` that.
+
+    Ghost text can only add, so a candidate shows below the function. Its command then puts it in the function's place.
+    """
+    anchor = buffer.anchor_at(line)
+    if not anchor or not anchor.shown or anchor.stale:
         return []
-    end = _end_of(buffer, mark.function.last, codec)
+    if not invoked and line != anchor.function.last:
+        return []
+
+    end = _line_end(buffer, anchor.function.last, codec)
+    others = [candidate for candidate in anchor.search.ranked if candidate != anchor.shown]
     items = []
-    for rewrite in sorted(mark.found.ranked, key=lambda each: each != mark.shown):
-        ghost = wording.ghost(mark, rewrite)
-        target = {"uri": buffer.uri, "ref": mark.ref, "candidateId": rewrite.id, "ghost": ghost}
-        items.append(
-            lsp.InlineCompletionItem(
-                ghost,
-                range=lsp.Range(end, end),
-                command=lsp.Command(f"Accept {rewrite.id}", "skyd.accept", arguments=[target]),
-            )
+    for candidate in [anchor.shown, *others]:
+        ghost_text = text.ghost_text(anchor, candidate)
+        accept = _search_command(
+            buffer, anchor.ref, f"Accept {candidate.id}", "accept", candidateId=candidate.id, ghost=ghost_text
         )
+        items.append(lsp.InlineCompletionItem(ghost_text, range=lsp.Range(end, end), command=accept))
     return items
 
 
 def state(buffer: Buffer) -> dict[str, Any]:
-    """All that is shown in a buffer, for the editors' own extensions."""
-    searches = [
+    """Return all that is shown in a buffer, in the form in which skyd's own extensions are sent it."""
+    starting = [
+        {"name": function.name, "last": function.last, "status": _STARTING_STATUS}
+        for function in buffer.starting_functions()
+    ]
+    orphans = [
         {
-            "ref": mark.ref,
-            "name": mark.function.name,
-            "first": mark.function.first,
-            "last": mark.function.last,
-            "status": wording.status(mark),
-            "running": mark.found.running,
-            "resumable": mark.found.resumable and not mark.is_outdated,
-            "stale": mark.stale,
-            "original": mark.found.baseline,
-            "shown": mark.shown and mark.shown.id,
-            "diff": wording.diff(mark.found, mark.shown) if mark.shown else [],
-            "candidates": [
-                {
-                    "id": each.id,
-                    "title": wording.title(each),
-                    "summary": inert(each.summary),
-                    "source": each.source,
-                    "evidence": wording.comments(mark.found, each, wording.HALF_WIDTH),
-                }
-                for each in mark.found.ranked
-            ],
+            "ref": search.ref,
+            "line": buffer.line_for_orphan(search),
+            "status": f"skyd: still evolving {_describe_orphan(search)}",
         }
-        for mark in buffer.marks()
+        for search in buffer.orphaned_searches()
     ]
-    preparing = [{"name": each.name, "last": each.last, "status": _PREPARING} for each in buffer.preparing()]
-    unseen = [
-        {"ref": each.summary.ref, "line": buffer.line_near(each), "status": f"skyd: still evolving {_lost(each)}"}
-        for each in buffer.unseen()
-    ]
-    return {"uri": buffer.uri, "searches": searches, "preparing": preparing, "unseen": unseen}
+    searches = [_search_state(anchor) for anchor in buffer.anchors()]
+    return {"uri": buffer.uri, "searches": searches, "preparing": starting, "unseen": orphans}
 
 
-def _commands(buffer: Buffer) -> dict[Function, list[lsp.Command]]:
-    commands = {mark.function: list(_offers(buffer, mark)) for mark in buffer.marks()}
-    for function in buffer.preparing():
-        target = [{"uri": buffer.uri, "name": function.name, "line": function.header}]
+def _search_state(anchor: SearchAnchor) -> dict[str, Any]:
+    search, shown = anchor.search, anchor.shown
+    return {
+        "ref": anchor.ref,
+        "name": anchor.function.name,
+        "first": anchor.function.first,
+        "last": anchor.function.last,
+        "status": text.status_line(anchor),
+        "running": search.running,
+        "resumable": search.resumable and not anchor.needs_new_search,
+        "stale": anchor.stale,
+        "original": search.baseline_source,
+        "shown": shown.id if shown else None,
+        "diff": text.short_diff(search, shown) if shown else [],
+        "candidates": [_candidate_state(search, candidate) for candidate in search.ranked],
+    }
+
+
+def _candidate_state(search: SearchSnapshot, candidate: FasterCandidate) -> dict[str, Any]:
+    return {
+        "id": candidate.id,
+        "title": text.title(candidate),
+        "summary": inert(candidate.summary),
+        "source": candidate.source,
+        "evidence": text.evidence_comments(search, candidate, text.SIDE_BY_SIDE_WIDTH),
+    }
+
+
+def _commands_by_function(buffer: Buffer) -> dict[Function, list[lsp.Command]]:
+    commands = {anchor.function: _anchor_commands(buffer, anchor) for anchor in buffer.anchors()}
+    for function in buffer.starting_functions():
         commands[function] = [
-            lsp.Command("Stop", "skyd.stop", arguments=target),
-            lsp.Command(_PREPARING, "skyd.status", arguments=target),
+            _function_command(buffer, function, "Stop", "stop"),
+            _function_command(buffer, function, _STARTING_STATUS, "status"),
         ]
     return commands
 
 
-def _offers(buffer: Buffer, mark: SearchAnchor) -> Iterator[lsp.Command]:
-    """The figures come last, so that the rest do not move under the pointer as they change."""
-    found, shown = mark.found, mark.shown
+def _anchor_commands(buffer: Buffer, anchor: SearchAnchor) -> list[lsp.Command]:
+    """Return a search's commands, in the order of their lenses.
 
-    def command(title: str, name: str, **more: str) -> lsp.Command:
-        return lsp.Command(title, f"skyd.{name}", arguments=[{"uri": buffer.uri, "ref": mark.ref, **more}])
+    The status comes last, so that the others do not move under the pointer as its figures change.
+    """
+    search, shown = anchor.search, anchor.shown
+    commands = []
 
-    if shown and mark.stale:
-        yield command(f"{wording.title(shown)} (stale)", "preview", candidateId=shown.id)
-    elif shown:
-        yield command(f"Accept {wording.title(shown)}", "accept", candidateId=shown.id)
-        yield command("Preview", "preview", candidateId=shown.id)
-    if shown and len(found.rewrites) > 1:
-        yield command(f"Next ({found.ranked.index(shown) + 1} of {len(found.rewrites)})", "next")
-    if mark.is_outdated:
-        yield _evolve(buffer, mark.function, "Evolve again")
-    elif found.resumable:
-        yield command("Resume", "resume")
-    if found.running:
-        yield command("Stop", "stop")
-    yield command("Dismiss", "dismiss")
-    yield command(wording.status(mark), "status")
+    def add(title: str, name: str, **extra: str) -> None:
+        commands.append(_search_command(buffer, anchor.ref, title, name, **extra))
 
-
-def _stop_unseen(buffer: Buffer, found: SearchSnapshot) -> lsp.Command:
-    target = {"uri": buffer.uri, "ref": found.summary.ref}
-    return lsp.Command(f"Stop the search on {_lost(found)}", "skyd.stop", arguments=[target])
-
-
-def _lost(found: SearchSnapshot) -> str:
-    return f"{found.summary.problem.name}, which was renamed or removed"
+    if shown:
+        if anchor.stale:
+            add(f"{text.title(shown)} (stale)", "preview", candidateId=shown.id)
+        else:
+            add(f"Accept {text.title(shown)}", "accept", candidateId=shown.id)
+            add("Preview", "preview", candidateId=shown.id)
+        if len(search.candidates) > 1:
+            add(f"Next ({search.ranked.index(shown) + 1} of {len(search.candidates)})", "next")
+    if anchor.needs_new_search:
+        commands.append(_function_command(buffer, anchor.function, "Evolve again", "evolve"))
+    elif search.resumable:
+        add("Resume", "resume")
+    if search.running:
+        add("Stop", "stop")
+    add("Dismiss", "dismiss")
+    add(text.status_line(anchor), "status")
+    return commands
 
 
-def _evolve(buffer: Buffer, function: Function, title: str) -> lsp.Command:
-    target = {"uri": buffer.uri, "name": function.name, "line": function.header}
-    return lsp.Command(title, "skyd.evolve", arguments=[target])
+def _search_command(buffer: Buffer, ref: str, title: str, name: str, **extra: str) -> lsp.Command:
+    """Return the command `skyd.<name>` on a search. `extra` holds further fields of its argument."""
+    return lsp.Command(title, f"skyd.{name}", arguments=[{"uri": buffer.uri, "ref": ref, **extra}])
 
 
-def _end_of(buffer: Buffer, line: int, codec: PositionCodec) -> lsp.Position:
+def _function_command(buffer: Buffer, function: Function, title: str, name: str) -> lsp.Command:
+    """Return the command `skyd.<name>` on a function."""
+    argument = {"uri": buffer.uri, "name": function.name, "line": function.header}
+    return lsp.Command(title, f"skyd.{name}", arguments=[argument])
+
+
+def _stop_orphan_command(buffer: Buffer, search: SearchSnapshot) -> lsp.Command:
+    return _search_command(buffer, search.ref, f"Stop the search on {_describe_orphan(search)}", "stop")
+
+
+def _describe_orphan(search: SearchSnapshot) -> str:
+    return f"{search.function_name}, which was renamed or removed"
+
+
+def _stale_suffix(anchor: SearchAnchor) -> str:
+    return " (stale)" if anchor.stale else ""
+
+
+def _line_end(buffer: Buffer, line: int, codec: PositionCodec) -> lsp.Position:
     return lsp.Position(line, codec.client_num_units(buffer.text.outline.lines[line]))
 
 
-def _literal(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(inert(text).split()))
+def _escape_markdown(raw: str) -> str:
+    """Return Markdown that shows the text as it is, on one line."""
+    one_line = " ".join(inert(raw).split())
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line)

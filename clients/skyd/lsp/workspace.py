@@ -1,4 +1,4 @@
-"""The buffers that are open, and keeping the editor in step with the searches on them."""
+"""Holds the open buffers, and keeps the editor in step with the searches on them."""
 
 import asyncio
 import logging
@@ -12,11 +12,11 @@ from urllib.parse import unquote
 from pygls.uris import to_fs_path
 
 from skyd._requests import function
-from skyd.lsp import text as wording
-from skyd.lsp import views
-from skyd.lsp.buffers import Buffer, Text
-from skyd.lsp.editor import Editor, Progress
-from skyd.lsp.sync import Daemon, FileSync, SearchSnapshot
+from skyd.lsp import text, views
+from skyd.lsp.buffers import Buffer, BufferText
+from skyd.lsp.editor import Button, Editor, Progress
+from skyd.lsp.snapshot import SearchSnapshot
+from skyd.lsp.sync import DaemonClients, FileSync
 from skyd_protocol.errors import SkydError
 from skyd_protocol.states import State
 
@@ -24,95 +24,110 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Open:
-    """`drawn` is what the editor was last told to show, and `progress` has an entry for each running search."""
+class _OpenFile:
+    """A buffer, and what must be ended when it closes."""
 
     buffer: Buffer
-    following: asyncio.Task[object] | None
-    drawn: dict[str, Any] | None = None
-    progress: dict[str, Progress] = field(default_factory=dict)
+    sync_task: asyncio.Task[object] | None
+    """None if the buffer has no file."""
+    drawn_state: dict[str, Any] | None = None
+    """What the editor was last told to show."""
+    progress_by_ref: dict[str, Progress] = field(default_factory=dict)
+    """An indicator for each search that the daemon is working on."""
 
 
 class Workspace:
-    def __init__(self, editor: Editor, daemon: Daemon) -> None:
+    """The state of the server: its editor, its daemon, the open buffers and the tasks in the background."""
+
+    def __init__(self, editor: Editor, daemon: DaemonClients) -> None:
         self.editor = editor
         self.daemon = daemon
-        self._open: dict[str, _Open] = {}
+        self._files: dict[str, _OpenFile] = {}
+        """By unquoted URI, since even one editor does not always escape the same characters."""
         self._tasks: set[asyncio.Task[object]] = set()
 
     def get(self, uri: str) -> Buffer | None:
-        """Editors differ in what they escape in a URI, even with themselves."""
-        opened = self._open.get(unquote(uri))
-        return opened.buffer if opened else None
+        file = self._files.get(unquote(uri))
+        return file.buffer if file else None
 
-    def open(self, uri: str, text: Text) -> None:
+    def open(self, uri: str, buffer_text: BufferText) -> None:
         self.close(uri)
-        path = function.real_path(Path(file)) if (file := to_fs_path(uri)) else None
-        follower = FileSync(self.daemon, partial(self.redraw, uri), self.editor.complain_once)
-        buffer = Buffer(uri, path, text, follower)
-        following = self.spawn(follower.follow(path)) if path else None
-        self._open[unquote(uri)] = _Open(buffer, following)
+        file_name = to_fs_path(uri)
+        path = function.real_path(Path(file_name)) if file_name else None
+        sync = FileSync(self.daemon, on_change=partial(self.redraw, uri), on_error=self.editor.show_error_once)
+        sync_task = self.spawn(sync.follow(path)) if path else None
+        self._files[unquote(uri)] = _OpenFile(Buffer(uri, path, buffer_text, sync), sync_task)
 
-    def change(self, uri: str, text: Text) -> None:
-        if buffer := self.get(uri):
-            buffer.text = text
+    def change(self, uri: str, buffer_text: BufferText) -> None:
+        buffer = self.get(uri)
+        if buffer:
+            buffer.text = buffer_text
             self.redraw(uri)
 
     def close(self, uri: str) -> None:
-        """Its searches go on."""
-        if opened := self._open.pop(unquote(uri), None):
-            if opened.following:
-                opened.following.cancel()
-            for progress in opened.progress.values():
-                progress.close()
+        """Forget a buffer. Its searches go on in the daemon."""
+        file = self._files.pop(unquote(uri), None)
+        if not file:
+            return
+        if file.sync_task:
+            file.sync_task.cancel()
+        for progress in file.progress_by_ref.values():
+            progress.close()
 
     def redraw(self, uri: str) -> None:
-        if not (opened := self._open.get(unquote(uri))):
+        """Bring the editor up to date, after a buffer's text or one of its searches has changed."""
+        file = self._files.get(unquote(uri))
+        if not file:
             return
-        opened.buffer.announce()
-        if (state := views.state(opened.buffer)) != opened.drawn:
-            opened.drawn = state
+        file.buffer.notify_change()
+        state = views.state(file.buffer)
+        if state != file.drawn_state:
+            file.drawn_state = state
             self.editor.redraw(state)
-        self._show_progress(opened)
+        self._update_progress(file)
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
-        task = asyncio.create_task(self.reporting(work))
-        self._tasks.add(task)
+        """Run work in the background, and show the user any error."""
+        task = asyncio.create_task(self.run_showing_errors(work))
+        self._tasks.add(task)  # asyncio keeps only a weak reference
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def reporting(self, work: Coroutine[Any, Any, object]) -> object:
-        """Editors hide the error of a request or show it raw, so what goes wrong is told as a message."""
+    async def run_showing_errors(self, work: Coroutine[Any, Any, object]) -> object:
+        """Await the work, and show any error as a message. Editors hide the error of a request, or show it raw."""
         try:
             return await work
         except SkydError as error:
-            self.editor.complain(error)
+            self.editor.show_error(error)
         except Exception as error:
             log.exception("The language server failed")
-            self.editor.complain(SkydError(f"skyd failed with {type(error).__name__}; see the language server's log."))
+            message = f"skyd failed with {type(error).__name__}; see the language server's log."
+            self.editor.show_error(SkydError(message))
         return None
 
-    def tell_result(self, found: SearchSnapshot, uri: str) -> None:
-        """Whoever stopped a search knows of it."""
-        if found.summary.state is State.DONE:
-            self.editor.say(wording.account(found))
-        elif found.summary.state is not State.STOPPED:
-            resume = {"title": "Resume", "command": "skyd.resume", "target": {"uri": uri, "ref": found.summary.ref}}
-            self.editor.tell_problem(wording.account(found), resume, is_error=False)
+    def show_result(self, search: SearchSnapshot, uri: str) -> None:
+        """Tell the user how a search has ended, unless it was stopped: whoever stopped it knows."""
+        if search.summary.state is State.DONE:
+            self.editor.show_message(text.describe_search(search))
+        elif search.summary.state is not State.STOPPED:
+            resume = Button("Resume", "skyd.resume", {"uri": uri, "ref": search.ref})
+            self.editor.show_problem(text.describe_search(search), resume, is_error=False)
 
-    def _show_progress(self, opened: _Open) -> None:
-        searches = opened.buffer.searches()
-        driven = {ref: each for ref, each in searches.items() if each.summary.driven}
-        for ref in opened.progress.keys() - driven.keys():
-            opened.progress.pop(ref).close()
+    def _update_progress(self, file: _OpenFile) -> None:
+        """Show progress for each search that the daemon is working on, and the result of any that has just ended."""
+        searches = file.buffer.searches()
+        active = {ref: search for ref, search in searches.items() if search.summary.driven}
+        for ref in file.progress_by_ref.keys() - active.keys():
+            file.progress_by_ref.pop(ref).close()
             if ref in searches and not searches[ref].running:
-                self.tell_result(searches[ref], opened.buffer.uri)
-        for ref, found in driven.items():
-            message = found.notice or wording.figures(found)
-            if ref not in opened.progress:
-                title = f"Evolving {found.summary.problem.name}"
-                opened.progress[ref] = Progress(self.editor, title, message, partial(self._stop, ref))
-            opened.progress[ref].report(message)
+                self.show_result(searches[ref], file.buffer.uri)
+
+        for ref, search in active.items():
+            message = search.notice or text.progress_line(search)
+            if ref not in file.progress_by_ref:
+                title = f"Evolving {search.function_name}"
+                file.progress_by_ref[ref] = Progress(self.editor, title, message, on_cancel=partial(self._stop, ref))
+            file.progress_by_ref[ref].report(message)
 
     def _stop(self, ref: str) -> None:
-        self.spawn(self.daemon.asking.stop(ref))
+        self.spawn(self.daemon.client.stop(ref))
