@@ -1,4 +1,13 @@
-"""skyd's Python SDK. It holds no search logic: whatever it does, any client can do over the protocol.
+"""skyd's Python SDK, which searches for better programs through the skyd daemon and starts that when needed.
+
+Where to begin:
+
+- `discover_solution` and `run_discovery` evolve a program under an evaluator, in one call. `Runner` is for asyncio.
+- `Climber` runs an algorithm of your choice on a `Problem` within a `Budget`, all at once or step by step.
+- `open_search` reads the results of any search, whoever started it.
+- `Client` and `AsyncClient` have every method of the daemon's protocol.
+
+The SDK holds no search logic: whatever it does, any client can do over the protocol.
 
 Each name is imported when it is first used, so that `import skyd` costs next to nothing.
 """
@@ -27,7 +36,7 @@ __all__ = [
     "__version__", "discover_solution", "open_search", "run", "run_discovery",
 ]  # fmt: skip
 
-_MODULES = {
+_NAMES_BY_MODULE = {
     "api": ("Search", "run"),
     "budget": ("Budget",),
     "client": ("AsyncClient", "Client"),
@@ -45,7 +54,7 @@ _MODULES = {
 if not TYPE_CHECKING:  # or a type checker would take any misspelt name for one of these
 
     def __getattr__(name: str) -> Any:
-        for module, names in _MODULES.items():
+        for module, names in _NAMES_BY_MODULE.items():
             if name == module or name in names:
                 imported = importlib.import_module(f"skyd.{module}")
                 return imported if name == module else getattr(imported, name)
@@ -53,4 +62,4 @@ if not TYPE_CHECKING:  # or a type checker would take any misspelt name for one 
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_MODULES]
+    return [*__all__, *_NAMES_BY_MODULE]

@@ -1,6 +1,8 @@
-"""Accepting and resuming, which need this process's files and keys. Commands and the viewer's keys share them."""
+"""Accepts a candidate and resumes a search, for the commands and the viewer's keys.
 
-import contextlib
+The daemon cannot do either alone: accepting needs this process's files, and resuming needs its keys.
+"""
+
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,19 +12,19 @@ from skyd._files import SourceFile
 from skyd._requests import agents, evaluator_env, settings
 from skyd._text import wording
 from skyd.client import Client
-from skyd_protocol.errors import MethodNotFound, Refused, Uncontained
+from skyd_protocol.errors import Refused, Uncontained
 from skyd_protocol.records import Edit, Summary
 from skyd_protocol.specs import Budget, ModelSpec
 
 
 def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
+    """Write a candidate, or else the selected one, into the user's files."""
     if not wording.is_function(summary.problem):
         raise Refused(f"{summary.ref} is not about a function in a file. Its result is in {summary.folder}/best.")
     file = SourceFile.read(Path(summary.problem.path))
     edit = client.accept_edit(summary.ref, candidate, text=file.text)
     _saving.save_all(edit.files)
-    with contextlib.suppress(MethodNotFound):  # an older daemon that is at work is used as it is
-        client.dismiss(summary.ref, accepted=edit.candidate_id)
+    client.dismiss(summary.ref, accepted=edit.candidate_id)
     return edit
 
 
@@ -35,7 +37,10 @@ def resume(
     *,
     uncontained: bool = False,
 ) -> Summary:
-    """The search then waits for a step. It keeps its own sandbox if it can, whatever the user's settings now say."""
+    """Resume a search with `more` budget. It then waits for a step.
+
+    It keeps its own sandbox if it can. Only if it cannot does `sandbox = "off"` in the user's config file apply.
+    """
     spec = replace(summary.spec, models=models or summary.spec.models)
     environment = agents.environment(spec)
     variables = evaluator_env.variables(summary.problem.passed, spec.models, environment)

@@ -1,4 +1,4 @@
-"""Reads users' files: a Python file as Python would, to write it back as it was saved, and any other as UTF-8."""
+"""Reads the user's files. A Python file is decoded as Python would decode it, and any other as UTF-8."""
 
 import codecs
 import difflib
@@ -11,10 +11,16 @@ from typing import Self
 
 from skyd_protocol.errors import BadProblem, NotFound, Refused
 
+# A file's name with a suffix, in a relative path of plain characters or in any path that starts with /, ./ or ~/.
+_PATH = re.compile(r"([~.]*/[^\n*]*/|[\w.~/-]*)[\w-]+\.[a-zA-Z]\w{0,4}")
+
 
 @dataclass(frozen=True)
 class SourceFile:
-    """`text` keeps its line ends, and `encoding` says whether there was a byte-order mark."""
+    """A Python file, with all that it takes to write it back as it was saved.
+
+    `text` keeps the file's line ends. `encoding` is `utf-8-sig` if the file has a byte-order mark.
+    """
 
     path: Path
     text: str
@@ -35,21 +41,25 @@ class SourceFile:
             raise BadProblem(f"Python cannot decode {path} ({error}). Save it as UTF-8.") from error
 
     def encoded(self, text: str) -> bytes:
-        """The file's bytes after an edit.
+        """Return the bytes that the file would hold if its text were changed to `text`.
 
         Only new lines are encoded. Some encodings, such as cp932, can write one character in two ways, so encoding the
         other lines again could change them.
         """
-        mark, encoding = (codecs.BOM_UTF8, "utf-8") if self.encoding == "utf-8-sig" else (b"", self.encoding)
-        saved = self.data.removeprefix(mark).splitlines(keepends=True)
-        old, new = (io.StringIO(each, newline="").readlines() for each in (self.text, text))
+        if self.encoding == "utf-8-sig":
+            mark, encoding = codecs.BOM_UTF8, "utf-8"
+        else:
+            mark, encoding = b"", self.encoding
+        saved_lines = self.data.removeprefix(mark).splitlines(keepends=True)
+        old_lines, new_lines = _lines(self.text), _lines(text)
+        changes = difflib.SequenceMatcher(None, old_lines, new_lines).get_opcodes()
         pieces = [mark]
         try:
-            for change, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+            for change, old_start, old_end, new_start, new_end in changes:
                 if change == "equal":
-                    pieces += saved[old_start:old_end]
+                    pieces += saved_lines[old_start:old_end]
                 else:
-                    pieces.append("".join(new[new_start:new_end]).encode(encoding))
+                    pieces.append("".join(new_lines[new_start:new_end]).encode(encoding))
         except UnicodeEncodeError as error:
             raise Refused(
                 f"The rewrite holds {error.object[error.start]!r}, which {self.encoding} lacks. "
@@ -61,7 +71,12 @@ class SourceFile:
         return data
 
 
-def text_of(path: Path) -> str:
+def _lines(text: str) -> list[str]:
+    """Split a text where `bytes.splitlines` would. `str.splitlines` also splits at form feeds and the like."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def read_text(path: Path) -> str:
     try:
         return path.read_text("utf-8-sig")
     except OSError as error:
@@ -71,5 +86,5 @@ def text_of(path: Path) -> str:
 
 
 def looks_like_a_path(text: str) -> bool:
-    """Where a text or a file's name may be given, a misspelt name must not be taken for the text."""
-    return bool(re.fullmatch(r"([~.]*/[^\n*]*/|[\w.~/-]*)[\w-]+\.[a-zA-Z]\w{0,4}", text))
+    """Tell a path from content where either may be given, so that a misspelt path is not taken for the content."""
+    return bool(_PATH.fullmatch(text))

@@ -17,14 +17,14 @@ _ANY_WRITE_PERMISSION = 0o222
 
 def save_all(edits: Sequence[FileEdit]) -> None:
     """Write every file or none. Each must still hold the text that its edit was made from."""
-    planned = []
+    writes = []
     for edit in edits:
         file = SourceFile.read(Path(edit.path))
         if hash_of(file.text) != edit.before:
-            raise Refused(f"{file.path} changed just now, and was left as it is. Accept again.")
-        planned.append((file, file.encoded(edit.text)))
+            raise _changed_just_now(file.path)
+        writes.append((file, file.encoded(edit.text)))
     with contextlib.ExitStack() as undo:
-        for file, data in planned:
+        for file, data in writes:
             _save(file.path, file.data, data)
             undo.callback(_save, file.path, data, file.data)
         undo.pop_all()
@@ -33,8 +33,9 @@ def save_all(edits: Sequence[FileEdit]) -> None:
 def _save(path: Path, old: bytes, new: bytes) -> None:
     """Write `new` into a file that must still hold `old`.
 
-    A new file is renamed over it, which is atomic. That would part it from its other hard links, and not every user can
-    give a new file the same owner and attributes. In those two cases it is written in place, behind a backup.
+    Usually a new file is renamed over the old one, which is atomic. But that would separate it from its other hard
+    links, and not every user may give a new file the same owner and attributes. In those two cases the file is backed
+    up and then written in place.
     """
     real = path.resolve()
     try:
@@ -43,7 +44,7 @@ def _save(path: Path, old: bytes, new: bytes) -> None:
         if not (status.st_mode & _ANY_WRITE_PERMISSION and os.access(real, os.W_OK)):
             raise Refused(f"{path} is read-only, and was left as it is. Make it writable, then accept again.")
         if status.st_nlink > 1 or not _rename_over(real, old, new):
-            _write_behind_backup(real, old, new)
+            _write_in_place(real, old, new)
     except OSError as error:
         raise Refused(
             f"Cannot write {path}: {error.strerror}. It is unchanged. "
@@ -52,7 +53,7 @@ def _save(path: Path, old: bytes, new: bytes) -> None:
 
 
 def _rename_over(path: Path, old: bytes, new: bytes) -> bool:
-    """Returns False, with nothing changed, if the file would lose its owner or an attribute."""
+    """Replace the file atomically. Return False, with nothing changed, if it would lose its owner or an attribute."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".skyd-") as folder:
         replacement = Path(folder, path.name)
         replacement.touch()
@@ -68,11 +69,15 @@ def _rename_over(path: Path, old: bytes, new: bytes) -> bool:
 
 def _refuse_if_changed(path: Path, old: bytes) -> None:
     if path.read_bytes() != old:
-        raise Refused(f"{path} changed just now, and was left as it is. Accept again.")
+        raise _changed_just_now(path)
+
+
+def _changed_just_now(path: Path) -> Refused:
+    return Refused(f"{path} changed just now, and was left as it is. Accept again.")
 
 
 def _write(path: Path, data: bytes) -> None:
-    """The file is not emptied first, so that a full disk cannot take the room that its old content needs."""
+    """Overwrite a file without emptying it first, so that a disk which fills up still has room for the old content."""
     with path.open("r+b") as file:
         file.write(data)
         file.truncate()
@@ -100,8 +105,8 @@ def _attributes(path: Path) -> dict[str, bytes]:
         raise
 
 
-def _write_behind_backup(path: Path, old: bytes, new: bytes) -> None:
-    """The backup stays only if the file may be half written."""
+def _write_in_place(path: Path, old: bytes, new: bytes) -> None:
+    """Overwrite a file after making a backup beside it. The backup stays only if the file may be half written."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.", suffix=".skyd-backup")
     os.close(descriptor)
     backup = Path(name)

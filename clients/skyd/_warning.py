@@ -1,4 +1,4 @@
-"""Warnings that point at the user's line, however deep in skyd they arise."""
+"""Issues warnings that point at the user's own line, however deep in skyd they arise."""
 
 import inspect
 import os
@@ -6,11 +6,11 @@ import warnings
 
 from skyd._text.wording import inert
 
-_OURS = os.path.dirname(__file__) + os.sep
+_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
 def warn(text: str) -> None:
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_code.co_filename.startswith(_OURS):
+    while frame and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
     warnings.warn(inert(text), stacklevel=level)

@@ -1,4 +1,4 @@
-"""Limits on a search, as a script gives them."""
+"""The limits on a search, in the form that a script gives them."""
 
 from dataclasses import dataclass
 
@@ -11,10 +11,14 @@ from skyd_protocol.errors import InvalidParams
 
 @dataclass(frozen=True)
 class Budget:
-    """The first limit reached ends the search.
+    """Limits on a search, which ends at the first one that it reaches. A limit of None does not apply.
 
-    `wall_clock` is seconds, or text such as `30m`; it runs only while an attempt is in flight. `patience` counts tries
-    since the last gain. The baseline, the seed, replicates, holdout runs and duplicates cost no evaluation.
+    Attributes:
+        wall_clock: Seconds, or text such as "30m". The clock runs only while an attempt is in flight.
+        evaluations: How many trials to run. The baseline, the seed, replicates, holdout runs and duplicates are free.
+        tokens: How many tokens the models may use, in prompts and replies together.
+        cost_usd: How many US dollars the models may cost.
+        patience: How many tries in a row may bring no gain.
     """
 
     wall_clock: float | str | None = None
@@ -27,13 +31,18 @@ class Budget:
         self.limits()
 
     def limits(self) -> specs.Budget:
-        """The same, as the protocol has it."""
+        """Return the budget as the protocol's record. Raises `InvalidParams` if a limit is not a number above 0."""
+        unchecked = specs.Budget(self.evaluations, self._seconds(), self.tokens, self.cost_usd, self.patience)
         try:
-            seconds = settings.seconds(self.wall_clock) if isinstance(self.wall_clock, str) else self.wall_clock
-        except InvalidParams as error:
-            raise InvalidParams(f"{self.wall_clock!r} will not do for wall_clock: {error}.") from None
-        given = specs.Budget(self.evaluations, seconds, self.tokens, self.cost_usd, self.patience)
-        try:
-            return msgspec.convert(msgspec.to_builtins(given, enc_hook=lambda each: each.item()), specs.Budget)
+            # Only decoding checks the ranges. `item` turns NumPy's numbers into Python's.
+            return msgspec.convert(msgspec.to_builtins(unchecked, enc_hook=lambda number: number.item()), specs.Budget)
         except (msgspec.ValidationError, AttributeError) as error:
             raise InvalidParams(f"{self} will not do: {error}. Each limit is a number above 0.") from error
+
+    def _seconds(self) -> float | None:
+        if not isinstance(self.wall_clock, str):
+            return self.wall_clock
+        try:
+            return settings.parse_duration(self.wall_clock)
+        except InvalidParams as error:
+            raise InvalidParams(f"{self.wall_clock!r} will not do for wall_clock: {error}.") from None

@@ -1,4 +1,4 @@
-"""A search's `config.yaml`, in the shape that SkyDiscover and OpenEvolve use."""
+"""The configuration of a search for a program, in the shape of SkyDiscover's and OpenEvolve's `config.yaml`."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from msgspec import Meta
 
 from skyd import _files
+from skyd._requests import defaults
 from skyd._warning import warn
 from skyd_protocol.errors import NotFound
 from skyd_protocol.specs import Amount, Count, Finite, Margin, Parallel, Seed
@@ -18,14 +19,23 @@ if TYPE_CHECKING:
     from skyd_protocol.yaml_files import Document
 
 _Retries = Annotated[int, Meta(ge=0, le=100)]
+_SYSTEM_MESSAGE = "prompt.system_message"
+
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+"""How a config refers to an environment variable."""
 
 
 @dataclass
 class LLMModelConfig:
-    """What is None here comes from the `llm` section. A model of weight 0 is never asked.
+    """One model of a search. A field that is None takes its value from `LLMConfig`.
 
-    At an `api_base` the name is sent as it is, in the protocol of the `provider`, which is OpenAI's unless it is set.
+    Attributes:
+        name: The model's litellm name. To an `api_base`, the name is sent as it is.
+        weight: How often it is asked, relative to the other models. A model of weight 0 is never asked.
+        timeout: The seconds that one request may take.
+        price: "IN,OUT", in dollars for a million tokens, to use in place of litellm's list.
+        provider: Whose protocol the server at `api_base` speaks. The default is OpenAI's.
+        parameters: Any further parameters for each request.
     """
 
     name: str
@@ -45,6 +55,11 @@ class LLMModelConfig:
 
 @dataclass
 class LLMConfig:
+    """The `llm` section: the models, and the defaults for their fields, which `LLMModelConfig` describes.
+
+    `primary_model` and `secondary_model` are OpenEvolve's way to add one or two models to `models`.
+    """
+
     models: list[LLMModelConfig] = field(default_factory=list)
     api_base: str | None = None
     api_key: str | None = field(default=None, repr=False)
@@ -65,12 +80,20 @@ class LLMConfig:
 
 @dataclass
 class PromptConfig:
+    """The `prompt` section. `system_message` goes before every prompt."""
+
     system_message: str | None = None
 
 
 @dataclass
 class SearchConfig:
-    """`database` holds the algorithm's constants."""
+    """The `search` section.
+
+    Attributes:
+        type: The name of the algorithm.
+        num_context_programs: How many other programs a prompt shows beside the parent.
+        database: The algorithm's constants.
+    """
 
     type: str | None = None
     num_context_programs: Annotated[int, Meta(ge=0)] = 4
@@ -79,6 +102,15 @@ class SearchConfig:
 
 @dataclass
 class EvaluatorConfig:
+    """The `evaluator` section.
+
+    Attributes:
+        timeout: The seconds that one evaluation may take.
+        cascade_evaluation: Whether to run the evaluator's stages, if it has any, in place of `evaluate`.
+        cascade_thresholds: The score that a program needs in each stage to go on to the next.
+        parallel_evaluations: The most evaluations that may run at once.
+    """
+
     timeout: Amount = 360
     cascade_evaluation: bool = True
     cascade_thresholds: list[Finite] = field(default_factory=lambda: [0.3, 0.6])
@@ -87,6 +119,13 @@ class EvaluatorConfig:
 
 @dataclass
 class AgenticConfig:
+    """The `agentic` section, which lets a model read and search your files before it answers.
+
+    Attributes:
+        codebase_root: The folder that it may read. The default is the project's root.
+        max_steps: How many replies it may spend on reading.
+    """
+
     enabled: bool = False
     codebase_root: str | None = None
     max_steps: Count = 5
@@ -94,9 +133,21 @@ class AgenticConfig:
 
 @dataclass
 class Config:
-    """`diff_based_evolution` and `database` are where OpenEvolve's files keep what SkyDiscover's keep elsewhere."""
+    """A whole configuration. Build one directly, or read one with `from_yaml` or `from_dict`.
 
-    max_iterations: Count = 100
+    Attributes:
+        max_iterations: How many iterations to run, unless the search is given another limit.
+        language: The programs' language. The default is Python, or what the seed's suffix implies.
+        file_suffix: The suffix of a program's file, if the seed has none.
+        diff_based_generation: Whether a model is asked for edits rather than whole programs.
+        diff_based_evolution: OpenEvolve's name for the same. Either one turns edits off.
+        max_solution_length: The longest program to evaluate, in characters.
+        max_parallel_iterations: How many attempts may be in flight at once.
+        random_seed: The seed of the search's choices.
+        database: OpenEvolve's place for the algorithm's constants. `search.database` beats it.
+    """
+
+    max_iterations: Count = defaults.ITERATIONS
     language: str | None = None
     file_suffix: str | None = None
     diff_based_generation: bool = True
@@ -113,7 +164,11 @@ class Config:
 
     @classmethod
     def from_yaml(cls, path: str | os.PathLike[str]) -> Self:
-        """Keys that skyd does not use are named once, in a warning."""
+        """Read a `config.yaml`.
+
+        `${NAME}` stands for an environment variable, and `prompt.system_message` may name a file beside the config.
+        One warning lists the keys that skyd does not use.
+        """
         from skyd_protocol.yaml_files import Document  # slow to import, and most scripts have no config
 
         file = Path(path).expanduser()
@@ -121,29 +176,34 @@ class Config:
             document = Document.parse(file.read_bytes(), str(file))
         except OSError as error:
             raise NotFound(f"Cannot read {file}: {error.strerror}. Check the path.") from error
-        config = cls._of(document, str(file))
-        if (message := config.prompt.system_message) and os.path.isfile(beside := file.parent / message.strip()):
-            config.prompt.system_message = _files.text_of(beside)
-        elif message and _files.looks_like_a_path(message.strip()):
-            raise document.error("prompt.system_message", f"there is no file {beside}")
+        config = cls._from_document(document, str(file))
+        if config.prompt.system_message:
+            file_name = config.prompt.system_message.strip()
+            prompt_file = file.parent / file_name
+            if os.path.isfile(prompt_file):
+                config.prompt.system_message = _files.read_text(prompt_file)
+            elif _files.looks_like_a_path(file_name):
+                raise document.error(_SYSTEM_MESSAGE, f"there is no file {prompt_file}")
         return config
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Make a config from nested dicts that have the keys of a `config.yaml`."""
         from skyd_protocol.yaml_files import Document
 
-        return cls._of(Document(dict(data), "the config"), "the config")
+        return cls._from_document(Document(dict(data), "the config"), "the config")
 
     @classmethod
-    def _of(cls, document: "Document", name: str) -> Self:
-        def expanded(key: str, text: str) -> str:
-            """A prompt may hold `${...}` as code. A key's variable may be unset, as a server may need no key."""
-            unset = [each for each in VARIABLE.findall(text) if each not in os.environ]
-            if unset and key != "prompt.system_message" and not (key.endswith("api_key") and VARIABLE.fullmatch(text)):
+    def _from_document(cls, document: "Document", name: str) -> Self:
+        def expand_variables(key: str, text: str) -> str:
+            # A prompt may hold `${...}` as code. An API key's variable may be unset, as a server may need no key.
+            may_be_unset = key == _SYSTEM_MESSAGE or (key.endswith("api_key") and VARIABLE.fullmatch(text))
+            unset = [variable for variable in VARIABLE.findall(text) if variable not in os.environ]
+            if unset and not may_be_unset:
                 raise document.error(key, f"the variable {unset[0]} is not set")
             return VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), text)
 
-        found = document.convert(cls, expanded)
-        if found.unknown:
-            warn(f"skyd does not use these keys of {name}: {', '.join(dict.fromkeys(found.unknown))}.")
-        return found.value
+        converted = document.convert(cls, expand_variables)
+        if converted.unknown:
+            warn(f"skyd does not use these keys of {name}: {', '.join(dict.fromkeys(converted.unknown))}.")
+        return converted.value

@@ -1,4 +1,4 @@
-"""Operator policies pick what to do with a selection."""
+"""Operator policies, which decide what a search does with the candidate that its selector has picked."""
 
 from typing import Protocol, runtime_checkable
 
@@ -11,7 +11,10 @@ __all__ = ["Greedy", "OperatorPolicy"]
 
 @runtime_checkable
 class OperatorPolicy(Protocol):
-    """A policy of your own. It runs in your process, where the daemon calls it for each action."""
+    """The interface for a policy of your own. It runs in your process, and the daemon calls it for each action."""
 
     def propose(self, state: SearchState, selection: Selection | None) -> Action | None:
-        """None means to wait for an attempt in flight; with none in flight, that the search is done."""
+        """Return the next action, given what the selector has picked.
+
+        Return None to wait for an attempt that is in flight. If none is in flight, None ends the search.
+        """

@@ -1,4 +1,4 @@
-"""A discovery to await, with all of its programs to look through."""
+"""Runs a discovery under asyncio, and keeps all of its programs to look through."""
 
 import asyncio
 import dataclasses
@@ -17,7 +17,21 @@ __all__ = ["Program", "Runner"]
 
 
 class Runner:
-    """`database` holds the programs of the latest run, and `output_dir` names the folder of its results."""
+    """Evolves a program under an evaluator's file, as `run_discovery` does, but for asyncio.
+
+    Args:
+        evaluation_file: A file that defines `evaluate(program_path)`.
+        initial_program_path: The seed's file. Without one, a model starts from scratch.
+        config_path: The path of a `config.yaml`.
+        config: A `Config`, which is used in place of `config_path`.
+        output_dir: A folder that gets a copy of the results.
+        **extras: See `skyd.discovery.Extras`.
+
+    Attributes:
+        config: The configuration of the next run.
+        database: The programs of the latest run. It keeps up while that runs.
+        output_dir: The folder that holds the results of the latest run.
+    """
 
     def __init__(
         self,
@@ -32,21 +46,25 @@ class Runner:
         self.database = ProgramDatabase()
         self.output_dir = os.fspath(output_dir) if output_dir else None
         seed = program.Seed.read(Path(initial_program_path)) if initial_program_path else None
-        self._wish = program.ProgramOptions(Problem(evaluation_file), seed, output_dir=output_dir)
+        self._options = program.ProgramOptions(Problem(evaluation_file), seed, output_dir=output_dir)
         self._extras = extras
 
     async def run(self, iterations: int | None = None) -> Program | None:
-        """Run a new search, and return its best program. Cancelling stops the search."""
-        wish = dataclasses.replace(self._wish, config=self.config, iterations=iterations)
-        search = discovery.prepare(wish, self._extras)
+        """Run a new search, and return its best program, or None if none was valid. Cancelling stops the search.
+
+        `iterations` defaults to the config's `max_iterations`.
+        """
+        options = dataclasses.replace(self._options, config=self.config, iterations=iterations)
+        search = discovery.prepare(options, self._extras)
         try:
-            return await asyncio.to_thread(self._see_through, search)
+            return await asyncio.to_thread(self._run_to_end, search)
         except asyncio.CancelledError:
             await asyncio.to_thread(search.abandon)
             raise
 
-    def _see_through(self, search: Search) -> Program | None:
-        live = self.database.outcome = search.begin().result
-        self.output_dir = live.status.spec.output_dir or live.status.folder
+    def _run_to_end(self, search: Search) -> Program | None:
+        self.database.outcome = search.begin().result
+        status = self.database.outcome.status
+        self.output_dir = status.spec.output_dir or status.folder
         self.database.outcome = discovery.conclude(search)
         return self.database.get_best_program()

@@ -1,4 +1,4 @@
-"""The records that a script which steps a search, or a policy, works with."""
+"""The types that you need to step a search, or to write a selector or a policy, gathered in one place."""
 
 from skyd.policies import OperatorPolicy
 from skyd.selectors import Selector

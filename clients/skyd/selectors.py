@@ -1,4 +1,8 @@
-"""Selectors pick where the next attempt starts. skyd's own only hold the constants; the daemon does their picking."""
+"""Selectors, which pick the candidate that a search's next attempt starts from.
+
+The built-in classes only hold an algorithm's constants, and the daemon does their picking. To do the picking yourself,
+write a class with the method of `Selector`.
+"""
 
 from typing import Protocol, runtime_checkable
 
@@ -27,7 +31,7 @@ BuiltIn = Best | TopK | BestOfN | BeamSearch | AdaEvolve | EvoX | OpenEvolve | G
 
 @runtime_checkable
 class Selector(Protocol):
-    """A selector of your own. It runs in your process, where the daemon calls it before each action."""
+    """The interface for a selector of your own. It runs in your process, and the daemon calls it before each action."""
 
     def select(self, state: SearchState) -> Selection | None:
-        """None means to start from scratch."""
+        """Return where the next attempt is to start, or None to start from scratch."""

@@ -1,63 +1,110 @@
-"""Who writes a search's candidates: models, with or without tools, or a coding agent's command."""
+"""Chooses who writes a search's candidates: models, a coding agent's command, or the offline agent."""
 
 import os
 import re
 import shlex
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from skyd._requests import evaluator_env
-from skyd._requests import models as _models
-from skyd._requests.settings import Settings, listed
-from skyd.config import Config
+from msgspec.structs import replace
+
+from skyd._requests import evaluator_env, models
+from skyd._requests.settings import Settings, as_tuple
+from skyd.config import AgenticConfig, Config
 from skyd_protocol.errors import InvalidParams
+from skyd_protocol.fixes import Setting, advice
+from skyd_protocol.methods import StartParams
 from skyd_protocol.projects import project_root
-from skyd_protocol.specs import MOST_STEPS, AgentCommand, Agentic, SearchSpec
+from skyd_protocol.specs import MOST_STEPS, AgentCommand, Agentic, ModelSpec, SearchSpec
 
-_FIRST_WORDS = re.compile(r"\s*(?:\w+=\S*\s+)*([\w./+-]+)(?:\s+([\w./+-]+))?(?=[\s;&|<>]|$)")
+# A shell line's program and its first argument, after any `NAME=value` assignments.
+_FIRST_WORDS = re.compile(r"\s*(?:\w+=\S*\s+)*(?P<program>[\w./+-]+)(?:\s+(?P<argument>[\w./+-]+))?(?=[\s;&|<>]|$)")
 
 
-def chosen(given: Settings, config: Config, standing: Settings, folder: Path) -> dict[str, Any]:
-    """The fields of a request that name its agent, for a problem in `folder`. Any model beats a standing command."""
+@dataclass(frozen=True)
+class AgentChoice:
+    """The fields of a request that say who writes the candidates."""
+
+    models: tuple[ModelSpec, ...] = ()
+    command: AgentCommand | None = None
+    environment: dict[str, str] = field(default_factory=dict, repr=False)
+    """The variables that the agent needs, keys included."""
+    agentic: Agentic | None = None
+    bandit: bool = False
+
+    @property
+    def is_offline(self) -> bool:
+        return not self.models and not self.command
+
+    def applied_to(self, request: StartParams) -> StartParams:
+        return replace(
+            request,
+            models=self.models,
+            command=self.command,
+            environment=self.environment,
+            agentic=self.agentic,
+            bandit=self.bandit,
+        )
+
+
+def choose(given: Settings, config: Config, settings: Settings, folder: Path) -> AgentChoice:
+    """Choose the agent for a problem in `folder`.
+
+    `given` holds only what the user gave for this search, while `settings` also holds what comes from files and the
+    environment. An agent command that was not given is used only if no model is named anywhere.
+    """
     if given.agent_command is not None and not given.agent_command.strip():
-        raise InvalidParams("The agent command is empty. Give its line, or --model '' for the offline agent.")
+        fix = advice("Give its line, or ", Setting("model", "''"), " for the offline agent.", refers_to_cause=True)
+        raise InvalidParams("The agent command is empty.", fix)
     if given.agent_command and given.model:
         raise InvalidParams("A search has either a model or an agent command. Give one of them.")
     if given.agent_command:
-        return _commanding(_anchored(given.agent_command), standing)
-    models, environment = _models.chosen(given, config.llm, standing)
-    if standing.agent_command and not models and given.model is None:
-        return _commanding(standing.agent_command, standing)
-    wish = config.agentic
-    root = Path(wish.codebase_root).expanduser().absolute() if wish.codebase_root else project_root(folder)
-    is_agentic = wish.enabled or (standing.agentic and models) if given.agentic is None else given.agentic
-    steps = standing.agentic_steps or min(wish.max_steps, MOST_STEPS)
-    return {
-        "models": models,
-        "environment": environment,
-        "agentic": Agentic(str(root), steps) if is_agentic else None,
-        "bandit": bool(given.bandit or (standing.bandit and len(models) > 1)),
-    }
+        return _command_agent(_with_absolute_script(given.agent_command), settings)
+
+    chosen_models, model_environment = models.choose(given, config.llm, settings)
+    if settings.agent_command and not chosen_models and given.model is None:
+        return _command_agent(settings.agent_command, settings)
+
+    if given.agentic is None:
+        is_agentic = config.agentic.enabled or bool(settings.agentic and chosen_models)
+    else:
+        is_agentic = given.agentic
+    return AgentChoice(
+        models=chosen_models,
+        environment=model_environment,
+        agentic=_agentic(config.agentic, settings, folder) if is_agentic else None,
+        bandit=bool(given.bandit or (settings.bandit and len(chosen_models) > 1)),
+    )
 
 
 def environment(spec: SearchSpec) -> dict[str, str]:
-    """What the agent of a search needs from this process, to resume."""
-    return evaluator_env.everything() if spec.command else _models.environment(spec.models)
+    """Return the variables that a search's agent needs from this process when the search is resumed."""
+    if spec.command:
+        return evaluator_env.all_variables()
+    return models.environment(spec.models)
 
 
-def _commanding(line: str, settings: Settings) -> dict[str, Any]:
-    writable = tuple(map(str, evaluator_env.writable(listed(settings.agent_write))))
-    timeout = {"timeout": settings.agent_timeout} if settings.agent_timeout else {}
-    return {"command": AgentCommand(line, allow_write=writable, **timeout), "environment": evaluator_env.everything()}
+def _agentic(config: AgenticConfig, settings: Settings, folder: Path) -> Agentic:
+    root = Path(config.codebase_root).expanduser().absolute() if config.codebase_root else project_root(folder)
+    return Agentic(str(root), settings.agentic_steps or min(config.max_steps, MOST_STEPS))
 
 
-def _anchored(line: str) -> str:
-    """It runs in a scratch folder, so the file in `./agent` or `python agent.py` gets its full path."""
+def _command_agent(line: str, settings: Settings) -> AgentChoice:
+    command = AgentCommand(line, allow_write=evaluator_env.writable_paths(as_tuple(settings.agent_write)))
+    if settings.agent_timeout:
+        command = replace(command, timeout=settings.agent_timeout)
+    return AgentChoice(command=command, environment=evaluator_env.all_variables())
+
+
+def _with_absolute_script(line: str) -> str:
+    """Give the file in `./agent` or `python agent.py` its full path, because the line runs in a scratch folder."""
     match = _FIRST_WORDS.match(line)
-    for group in (2, 1) if match else ():
-        assert match
+    if not match:
+        return line
+    for group in ("argument", "program"):  # from the right, so that the match's positions stay valid
         word = match[group] or ""
-        is_script = "/" in word or (group == 2 and "." in word and not word.startswith("solution."))
-        if is_script and os.path.isfile(word):
+        # `solution.py` means the candidate in the scratch folder, even if there is such a file here too.
+        is_file_argument = group == "argument" and "." in word and not word.startswith("solution.")
+        if ("/" in word or is_file_argument) and os.path.isfile(word):
             line = line[: match.start(group)] + shlex.quote(os.path.abspath(word)) + line[match.end(group) :]
     return line

@@ -1,4 +1,4 @@
-"""Gets a user's scoring function to the daemon's runners as a pickle, or else calls it here when the daemon asks."""
+"""Pickles a user's scoring function for the daemon's runners, or calls it in this process if it cannot be pickled."""
 
 import base64
 import contextlib
@@ -9,39 +9,47 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
+from skyd._warning import warn
 from skyd_protocol import secrets
 from skyd_protocol.methods import Returned
 from skyd_protocol.records import hash_of
 
 _LARGEST_PICKLE_BYTES = 64 << 20
 _SHORTEST_SECRET = 12
-_registering = threading.Lock()
+"""A shorter value could turn up in a pickle by chance."""
+
+_cloudpickle_registry_lock = threading.Lock()
 
 
 class Unpicklable(Exception):
-    """The message completes a sentence about the function."""
+    """A function cannot be sent as a pickle. The message completes a sentence that starts with the function's name."""
 
 
 def name_of(function: Callable[..., Any]) -> str:
-    inner = getattr(function, "func", function)
+    inner = _without_partial(function)
     return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
 
 
 def identity_of(function: Callable[..., Any]) -> str:
-    """For a function that has no pickle to stand for its code."""
+    """Return a hash of a function's source, for a function that has no pickle to hash.
+
+    Without source the identity is random, so that the function is never taken for another.
+    """
     try:
         return hash_of(inspect.getsource(function))
     except (OSError, TypeError):
         return os.urandom(16).hex()
 
 
-def pickled(function: Callable[..., Any]) -> str:
+def to_pickle(function: Callable[..., Any]) -> str:
+    """Return the function's pickle in base64, or raise `Unpicklable`."""
     try:
-        with _by_value(function):
+        with _pickling_module_by_value(function):
             data = cloudpickle.dumps(function)
     except Exception as error:
         raise Unpicklable(f"cannot be pickled ({error})") from error
@@ -53,35 +61,67 @@ def pickled(function: Callable[..., Any]) -> str:
     return base64.b64encode(data).decode()
 
 
+def warn_of_callback(name: str, why: str) -> None:
+    warn(f"{name} {why}, so it is called in this process, where a bad candidate can crash or hang the script.")
+
+
+def _without_partial(function: Callable[..., Any]) -> Any:
+    return getattr(function, "func", function)
+
+
 @contextlib.contextmanager
-def _by_value(function: Callable[..., Any]) -> Iterator[None]:
-    """Importing the user's own module again would lose what its globals hold by now, and run its top level."""
-    module = sys.modules.get(getattr(getattr(function, "func", function), "__module__", ""))
-    file = getattr(module, "__file__", None)
-    is_own = file and not file.startswith((os.path.join(sys.prefix, "lib"), os.path.join(sys.base_prefix, "lib")))
-    with _registering, contextlib.ExitStack() as after:
-        if module and is_own and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+def _pickling_module_by_value(function: Callable[..., Any]) -> Iterator[None]:
+    """Have cloudpickle copy the function's module, if it is the user's own, rather than refer to it by name.
+
+    If the runner imported that module again, it would run the module's top level and lose its globals' current values.
+    """
+    module = sys.modules.get(getattr(_without_partial(function), "__module__", ""))
+    with _cloudpickle_registry_lock, contextlib.ExitStack() as cleanup:
+        if module and _is_users_own(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(module)
-            after.callback(cloudpickle.unregister_pickle_by_value, module)
+            cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
         yield
 
 
-def called(function: Callable[[Any], Any], argument: Any) -> Returned:
+def _is_users_own(module: ModuleType) -> bool:
+    file: str | None = getattr(module, "__file__", None)
+    if not file:
+        return False
+    library_folders = (os.path.join(sys.prefix, "lib"), os.path.join(sys.base_prefix, "lib"))
+    return not file.startswith(library_folders)
+
+
+def call(function: Callable[[Any], Any], argument: Any) -> Returned:
+    """Call a scoring function in this process, and return its result as JSON, or else what it raised."""
     try:
         value = function(argument)
         if inspect.iscoroutine(value):
             import asyncio  # slow to import, and few evaluators need it
 
-            with ThreadPoolExecutor(1) as thread:  # this thread may be running an event loop
-                value = thread.submit(asyncio.run, value).result()
-        return Returned(json.dumps(value, default=_plain, skipkeys=True))
+            with ThreadPoolExecutor(1) as other_thread:  # this thread may be running an event loop
+                value = other_thread.submit(asyncio.run, value).result()
+        return Returned(json.dumps(plain(value)))
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the user's code
-        return Returned(error=f"raised {type(error).__name__}: {error}".encode("utf-8", "replace").decode())
+        message = f"raised {type(error).__name__}: {error}"
+        return Returned(error=message.encode("utf-8", "replace").decode())  # a lone surrogate could not be sent
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """Convert an evaluator's result to JSON's types. An object with `metrics` becomes those, and its artifacts.
+
+    The runner has its own copy of this, since it cannot import skyd. The two must agree, or a function would score
+    differently according to whether it can be pickled.
+    """
     if isinstance(getattr(value, "metrics", None), Mapping):
-        return {**value.metrics, "artifacts": getattr(value, "artifacts", None)}
+        value = {**value.metrics, "artifacts": getattr(value, "artifacts", None) or {}}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
     if isinstance(value, Mapping):
-        return dict(value)
-    return value.tolist() if hasattr(value, "tolist") else float(value) if hasattr(value, "__float__") else str(value)
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return float(value) if hasattr(value, "__float__") else str(value)

@@ -1,4 +1,4 @@
-"""The request that starts a search on a function, from the terminal and from an editor alike."""
+"""Builds the request that starts a search on a function, for the command line and the editors alike."""
 
 import os
 import shutil
@@ -8,76 +8,90 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from skyd._requests import agents
-from skyd._requests import settings as _settings
-from skyd._requests.settings import Settings
+from skyd._requests.defaults import EVOLVE, SEED
+from skyd._requests.settings import Settings, as_tuple, interpreter
 from skyd.config import Config
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.methods import StartParams
-from skyd_protocol.specs import Budget, FunctionSpec, Isolation, Tests
+from skyd_protocol.projects import project_root
+from skyd_protocol.specs import Budget, FunctionSpec, Tests
 from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
-_DEFAULT_BUDGET = Budget(evaluations=20, seconds=600, patience=6)
-_PARALLEL_WITH_A_MODEL = 3
+_TEST_RUNNERS = ("pytest", "tox", "nox")
+"""These count as commands even if they are not on the PATH, since the project's environment may have them."""
 
 
 def real_path(path: Path) -> Path:
-    """The file's own name stays, even if it is a link, since that is the name by which it is imported."""
+    """Resolve the links in a file's folder, but not the file itself, which is imported by its own name."""
     return path.parent.resolve() / path.name
 
 
 def problem(
     path: Path, text: str, function: str | int, calls: Iterable[str], settings: Settings, folder: Path | None = None
 ) -> FunctionSpec:
-    """`function` is a name, or a line that counts from 1. Tests are read from `folder`, or else the project's root."""
-    root = next((each for each in path.parents if (each / "pyproject.toml").is_file()), path.parent)
+    """Describe the function to make faster. `function` is its name, or a line inside it, counted from 1.
+
+    Give `folder` if the tests were named on the command line, so that they are looked for there. Tests that come from
+    a setting are looked for in the project's root.
+    """
+    python = interpreter(settings.python, path)
+    tests = _tests(as_tuple(settings.tests), folder or project_root(path.parent), from_setting=folder is None)
     return FunctionSpec(
         path=str(path),
         text=text,
-        python=_settings.interpreter(settings.python, path),
+        python=python,
         name=function if isinstance(function, str) else None,
         line=function if isinstance(function, int) else None,
         calls=tuple(calls),
-        sandbox=settings.sandbox or Isolation.STRICT,
-        tests=_tests(_settings.listed(settings.tests), folder or root, confined=folder is None),
+        sandbox=settings.sandbox or EVOLVE.sandbox,
+        tests=tests,
         tolerance=FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
     )
 
 
-def _tests(named: Iterable[str], folder: Path, confined: bool) -> tuple[Tests, ...]:
-    """What names a file or folder is for pytest, unless it is a program. The rest are commands.
+def _tests(entries: Iterable[str], folder: Path, from_setting: bool) -> tuple[Tests, ...]:
+    """Sort the entries into paths for one run of pytest, and commands. An executable file is a command.
 
-    The sandbox lets such a path be read, so one that a project may have set is `confined` to that project.
+    The sandbox lets the tests read each path. A project may have written the setting, so a path that comes from a
+    setting must lie inside that project.
     """
-    paths, commands = [], []
-    for each in named:
-        file, mark, test = each.partition("::")
+    pytest_paths = []
+    commands = []
+    for entry in entries:
+        file, separator, test_name = entry.partition("::")
         path = folder / os.path.expanduser(file)
-        is_program = os.path.isfile(path) and path.suffix != ".py" and os.access(path, os.X_OK)
-        if file and os.path.exists(path) and not is_program:
-            if confined and not path.resolve().is_relative_to(folder.resolve()):
+        is_executable = os.path.isfile(path) and path.suffix != ".py" and os.access(path, os.X_OK)
+        if file and os.path.exists(path) and not is_executable:
+            if from_setting and not path.resolve().is_relative_to(folder.resolve()):
                 raise InvalidParams(
-                    f"The tests setting names {each}, which lies outside {folder}. Only the command line may."
+                    f"The tests setting names {entry}, which lies outside {folder}. Only the command line may."
                 )
-            paths.append(f"{path.resolve()}{mark}{test}")
-        elif len(each.split()) > 1 or is_program or shutil.which(each) or each in ("pytest", "tox", "nox"):
-            commands.append(Tests(command=f"./{each}" if is_program and "/" not in each else each, folder=str(folder)))
+            pytest_paths.append(f"{path.resolve()}{separator}{test_name}")
+        elif is_executable and "/" not in entry:
+            commands.append(Tests(command=f"./{entry}", folder=str(folder)))
+        elif is_executable or len(entry.split()) > 1 or shutil.which(entry) or entry in _TEST_RUNNERS:
+            commands.append(Tests(command=entry, folder=str(folder)))
         else:
-            raise InvalidParams(
-                f"{'The tests setting' if confined else '--tests'} {each!r} is no path in {folder}, and no command."
-            )
-    return (*[Tests(tuple(paths))] * bool(paths), *commands)
+            source = "The tests setting" if from_setting else "--tests"
+            raise InvalidParams(f"{source} {entry!r} is no path in {folder}, and no command.")
+    if pytest_paths:
+        return (Tests(tuple(pytest_paths)), *commands)
+    return tuple(commands)
 
 
 def request(spec: FunctionSpec, given: Settings, settings: Settings) -> StartParams:
-    """`settings` are those that were `given` for this search, over the standing ones."""
-    agent = agents.chosen(given, Config(), settings, Path(spec.path).parent)
-    base = Budget(settings.evaluations, settings.time) if settings.evaluations or settings.time else _DEFAULT_BUDGET
-    return StartParams(
+    """Build the request. `given` holds what the user gave for this search, and `settings` holds all that applies."""
+    agent = agents.choose(given, Config(), settings, Path(spec.path).parent)
+    has_own_limit = settings.evaluations or settings.time
+    budget = Budget(settings.evaluations, settings.time) if has_own_limit else EVOLVE.budget
+    start = StartParams(
         problem=spec,
-        budget=replace(base, tokens=settings.tokens, cost_usd=settings.cost),
-        search=settings.search or "greedy",
-        parallel=settings.parallel or (_PARALLEL_WITH_A_MODEL if agent.get("models") else 1),
-        seed=settings.seed or 0,
+        budget=replace(budget, tokens=settings.tokens, cost_usd=settings.cost),
+        search=settings.search or (EVOLVE.offline_algorithm if agent.is_offline else EVOLVE.algorithm),
+        parallel=settings.parallel or (EVOLVE.parallel_with_model if agent.models else EVOLVE.parallel),
+        seed=settings.seed or SEED,
+        edits=EVOLVE.edits,
+        learning=EVOLVE.learning,
         cluster=settings.cluster,
-        **agent,
     )
+    return agent.applied_to(start)

@@ -1,4 +1,4 @@
-"""Turns what a user gives, in a command or a call, into the request that starts a search for a program."""
+"""Builds the request that starts a search for a program, from a command's flags or a call's arguments."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from skyd import _files
 from skyd._requests import agents, callables, evaluator_env
-from skyd._requests import settings as _settings
-from skyd._warning import warn
+from skyd._requests.defaults import RUN, SEED, SearchDefaults
+from skyd._requests.settings import Settings, from_flags, load
 from skyd.config import Config, SearchConfig
 from skyd.problem import Problem
 from skyd_protocol import languages, specs
@@ -22,145 +22,179 @@ from skyd_protocol.records import hash_of
 PathLike = str | os.PathLike[str]
 Evaluator = Callable[[str], Any]
 
-_OFFLINE_SEARCH = "blend"
+_MANIFEST = "problem.yaml"
 
 
 @dataclass(frozen=True)
 class Seed:
+    """The program that a search starts from. `suffix` is that of its file, if it came from one."""
+
     text: str
     suffix: str | None = None
 
     @classmethod
     def read(cls, given: "PathLike | Sequence[str] | Seed") -> "Seed":
-        """From a file, source text, or a list of lines."""
+        """Make a seed from a file's path, from source text, or from a list of lines."""
         if isinstance(given, Seed):
             return given
         if not isinstance(given, str | os.PathLike):
             return cls("".join(line if line.endswith("\n") else f"{line}\n" for line in given))
         if isinstance(given, str) and not (os.path.isfile(given) or _files.looks_like_a_path(given)):
             return cls(given)
-        return cls(_files.text_of(Path(given).expanduser()), Path(given).suffix)
+        return cls(_files.read_text(Path(given).expanduser()), Path(given).suffix)
 
 
 @dataclass(frozen=True)
 class ProgramOptions:
-    """`flags` holds settings by their Python names, and beats `config`, which beats the standing settings.
-
-    A `command` has no interpreter of its own to lend. `search` is a model's algorithm if nothing names one.
-    """
+    """Everything that the user has given for a search for a program."""
 
     problem: Problem | Evaluator
     seed: Seed | None = None
     config: Config = field(default_factory=Config)
     flags: dict[str, Any] = field(default_factory=dict)
+    """Settings by their Python names. They beat `config`, which beats the settings in files and the environment."""
     iterations: int | None = None
     output_dir: PathLike | None = None
     allow_write: PathLike | Sequence[PathLike] = ()
     env: str | Sequence[str] = ()
+    """The names of the secret variables that the evaluator may see."""
     command: bool = False
-    search: str = "greedy"
+    """Whether these come from the command line, whose own interpreter is not the one to evaluate with."""
+    defaults: SearchDefaults = RUN
 
 
 @dataclass(frozen=True)
 class PreparedSearch:
-    """`function` is the scoring function, if the problem has one."""
+    """A request that is ready to send, and its scoring function in case the daemon calls that back."""
 
     request: StartParams
-    function: Callable[[Any], Any] | None
+    scoring_function: Callable[[Any], Any] | None
 
-    def with_(self, **changes: Any) -> "PreparedSearch":
-        return PreparedSearch(replace(self.request, **changes), self.function)
+    def with_request(self, **changes: Any) -> "PreparedSearch":
+        """Return a copy in which these fields of the request are changed."""
+        return PreparedSearch(replace(self.request, **changes), self.scoring_function)
 
 
-def plan(wish: ProgramOptions) -> PreparedSearch:
-    config, given = wish.config, _settings.from_flags(wish.flags)
-    near = _near(wish.problem)
-    settings = _settings.load(near, wish.flags)
-    passed = [wish.env] if isinstance(wish.env, str) else wish.env
-    writable = [wish.allow_write] if isinstance(wish.allow_write, str | os.PathLike) else wish.allow_write
-    host = evaluator_env.host(settings, near if wish.command else None, writable, passed)
-    agent = agents.chosen(given, config, settings, near.parent)
-    usual = wish.search if agent.get("models") or agent.get("command") else _OFFLINE_SEARCH
-    options = config.database | config.search.database
-    if config.search.num_context_programs != SearchConfig.num_context_programs:
-        options["num_context_programs"] = config.search.num_context_programs
-    iterations = wish.iterations
-    if iterations is None and not (given.evaluations or given.time):
-        iterations = config.max_iterations
-    asked = wish.iterations is not None and not wish.command
-    limits = given if asked else settings
-    problem, function = _problem(wish, host)
+def prepare(options: ProgramOptions) -> PreparedSearch:
+    config, defaults = options.config, options.defaults
+    given = from_flags(options.flags)
+    project_file = _project_file(options.problem)
+    settings = load(project_file, options.flags)
+    host = _host(options, settings, project_file)
+    agent = agents.choose(given, config, settings, project_file.parent)
+
+    default_algorithm = defaults.offline_algorithm if agent.is_offline else defaults.algorithm
+    default_parallel = defaults.parallel_with_model if agent.models else defaults.parallel
+    config_parallel = config.max_parallel_iterations or config.evaluator.parallel_evaluations
+    seeds = (given.seed, config.random_seed, settings.seed, SEED)
     request = StartParams(
-        problem=problem,
-        budget=specs.Budget(limits.evaluations, limits.time, settings.tokens, settings.cost, iterations=iterations),
-        search=given.search or config.search.type or settings.search or usual,
-        options=options,
-        parallel=given.parallel
-        or config.max_parallel_iterations
-        or config.evaluator.parallel_evaluations
-        or settings.parallel
-        or 1,
-        seed=next(each for each in (given.seed, config.random_seed, settings.seed, 0) if each is not None),
+        problem=_problem_spec(options, host),
+        budget=_budget(options, given, settings),
+        search=given.search or config.search.type or settings.search or default_algorithm,
+        options=_algorithm_constants(config),
+        parallel=given.parallel or config_parallel or settings.parallel or default_parallel,
+        seed=next(seed for seed in seeds if seed is not None),
         system_prompt=config.prompt.system_message,
-        edits=config.diff_based_generation and config.diff_based_evolution,
-        output_dir=str(Path(wish.output_dir).expanduser().absolute()) if wish.output_dir else None,
+        edits=defaults.edits and config.diff_based_generation and config.diff_based_evolution,
+        learning=defaults.learning,
+        output_dir=str(Path(options.output_dir).expanduser().absolute()) if options.output_dir else None,
         cluster=settings.cluster,
-        variables=evaluator_env.variables(passed, agent.get("models", ()), agent.get("environment", {})),
-        **agent,
+        variables=evaluator_env.variables(host.passed, agent.models, agent.environment),
     )
-    return PreparedSearch(request, function)
+    scoring_function = options.problem.score if isinstance(options.problem, Problem) else options.problem
+    return PreparedSearch(agent.applied_to(request), scoring_function)
 
 
-def warn_of_callback(name: str, why: str) -> None:
-    warn(f"{name} {why}, so it is called in this process, where a bad candidate can crash or hang the script.")
+def _project_file(problem: Problem | Evaluator) -> Path:
+    """Return a file, which need not exist, in the project whose settings and environment apply."""
+    if isinstance(problem, Problem) and not problem.score:
+        path = Path(problem.name_or_path).expanduser()
+        if os.path.isfile(path):
+            return path.absolute()
+        if os.path.isdir(path):
+            return path.absolute() / _MANIFEST
+    return Path.cwd() / _MANIFEST
 
 
-def _near(problem: Problem | Evaluator) -> Path:
-    """A file in the project whose settings and environment apply."""
-    path = Path(problem.name_or_path).expanduser() if isinstance(problem, Problem) and not problem.score else Path()
-    return (
-        path.absolute()
-        if os.path.isfile(path)
-        else (path if os.path.isdir(path) else Path()).absolute() / "problem.yaml"
+def _host(options: ProgramOptions, settings: Settings, project_file: Path) -> specs.Host:
+    allow_write = options.allow_write
+    return evaluator_env.host(
+        python=settings.python,
+        near=project_file if options.command else None,
+        sandbox=settings.sandbox or options.defaults.sandbox,
+        allow_write=[allow_write] if isinstance(allow_write, str | os.PathLike) else allow_write,
+        passed=[options.env] if isinstance(options.env, str) else options.env,
     )
 
 
-def _problem(wish: ProgramOptions, host: specs.Host) -> tuple[specs.AnyProgramSpec, Callable[[Any], Any] | None]:
-    problem, seed, config = wish.problem, wish.seed, wish.config
-    written = config.file_suffix and f".{config.file_suffix.lstrip('.')}"
+def _budget(options: ProgramOptions, given: Settings, settings: Settings) -> specs.Budget:
+    iterations = options.iterations
+    if iterations is None and not (given.evaluations or given.time):
+        iterations = options.config.max_iterations
+    # A script that asks for so many iterations is not cut short by the evaluations or time in a settings file.
+    script_set_iterations = options.iterations is not None and not options.command
+    limits = given if script_set_iterations else settings
+    return specs.Budget(limits.evaluations, limits.time, settings.tokens, settings.cost, iterations=iterations)
+
+
+def _algorithm_constants(config: Config) -> dict[str, Any]:
+    constants = config.database | config.search.database
+    if config.search.num_context_programs != SearchConfig.num_context_programs:
+        constants["num_context_programs"] = config.search.num_context_programs
+    return constants
+
+
+def _problem_spec(options: ProgramOptions, host: specs.Host) -> specs.AnyProgramSpec:
+    problem, config = options.problem, options.config
     common: dict[str, Any] = {
         "host": host,
-        "seed": seed and seed.text,
-        "suffix": (seed and seed.suffix) or written or languages.suffix_of(config.language or "python"),
+        "seed": options.seed.text if options.seed else None,
+        "suffix": _suffix(options.seed, config),
         "language": config.language,
         "timeout": config.evaluator.timeout,
         "max_length": config.max_solution_length,
         "slots": config.evaluator.parallel_evaluations,
     }
     if not isinstance(problem, Problem):
-        return specs.CallableSpec(callables.name_of(problem), *_packed(problem), **common), problem
+        pickle, identity = _pickle_and_identity(problem)
+        return specs.CallableSpec(callables.name_of(problem), pickle, identity, **common)
+
     common["description"] = problem.description
     if problem.score:
-        given = problem.baseline
-        baseline = Seed.read(given).text if isinstance(given, str | os.PathLike) else given
-        fields = (*_packed(problem.score), problem.metric, problem.higher_is_better, baseline)
-        return specs.ScorerSpec(str(problem.name_or_path), *fields, **common), problem.score
+        baseline = problem.baseline
+        if isinstance(baseline, str | os.PathLike):
+            baseline = Seed.read(baseline).text
+        pickle, identity = _pickle_and_identity(problem.score)
+        name = str(problem.name_or_path)
+        return specs.ScorerSpec(name, pickle, identity, problem.metric, problem.higher_is_better, baseline, **common)
+
     path = Path(problem.name_or_path).expanduser().absolute()
-    if not os.path.isfile(path):
-        return specs.FolderSpec(str(path if os.path.isdir(path) else problem.name_or_path), **common), None
-    if path.name == "problem.yaml":
-        return specs.FolderSpec(str(path.parent), **common), None
+    if os.path.isdir(path):
+        return specs.FolderSpec(str(path), **common)
+    if not os.path.isfile(path):  # so it should be the name of a bundled problem
+        return specs.FolderSpec(str(problem.name_or_path), **common)
+    if path.name == _MANIFEST:
+        return specs.FolderSpec(str(path.parent), **common)
     if path.suffix.lower() != ".py":
         raise InvalidParams(f"{problem.name_or_path} is not an evaluator, which is a .py file. A seed comes before it.")
     cascade = tuple(config.evaluator.cascade_thresholds) if config.evaluator.cascade_evaluation else None
-    return specs.EvaluatorSpec(str(path), cascade, **common), None
+    return specs.EvaluatorSpec(str(path), cascade, **common)
 
 
-def _packed(function: Callable[[Any], Any]) -> tuple[str | None, str]:
-    """Its pickle, if it can have one, and its identity."""
+def _suffix(seed: Seed | None, config: Config) -> str:
+    """Return the suffix of the candidates' files."""
+    if seed and seed.suffix:
+        return seed.suffix
+    if config.file_suffix:
+        return f".{config.file_suffix.lstrip('.')}"
+    return languages.suffix_of(config.language or "python")
+
+
+def _pickle_and_identity(function: Callable[[Any], Any]) -> tuple[str | None, str]:
+    """Return a function's pickle, or None with a warning if it cannot have one, and a hash that identifies its code."""
     try:
-        pickle = callables.pickled(function)
+        pickle = callables.to_pickle(function)
     except callables.Unpicklable as error:
-        warn_of_callback(callables.name_of(function), str(error))
+        callables.warn_of_callback(callables.name_of(function), str(error))
         return None, callables.identity_of(function)
     return pickle, hash_of(pickle)

@@ -1,4 +1,7 @@
-"""Settings, strongest first: flag, environment, the project's `pyproject.toml`, the user's config file."""
+"""Reads and checks the user's settings.
+
+The strongest source comes first: a flag, the environment, the project's `pyproject.toml`, the user's config file.
+"""
 
 import difflib
 import os
@@ -13,21 +16,20 @@ from typing import Any
 import msgspec
 
 from skyd._transport import home
+from skyd_protocol import projects
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import Amount, Cluster, Count, Isolation, Parallel, Price, Seed, Steps, Tolerance
+from skyd_protocol.fixes import MoveSetting, Setting, advice
+from skyd_protocol.specs import Amount, Cluster, Count, Isolation, Parallel, Seed, Steps, Tolerance
 
 # A cloned project must not be able to redirect keys and code, void a cost cap, or run anything outside the sandbox.
 _USER_ONLY = ("api-base", "price", "param", "sandbox", "python", "agent-command", "agent-write", "cluster")
-_VARIABLES = {"SKYD_MODEL": "model", "SKYD_API_BASE": "api-base"}
-_PROVIDER_VARIABLE = re.compile(
-    r"(?!SKYD_).+_(API_KEY|API_TOKEN|API_BASE|API_VERSION|BASE_URL)|(AWS|AZURE|VERTEXAI|OPENAI)_.+|HF_TOKEN"
-    r"|ANTHROPIC_AUTH_TOKEN|GOOGLE_APPLICATION_CREDENTIALS|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE",
-    re.IGNORECASE,
-)
+_ENVIRONMENT_VARIABLES = {"SKYD_MODEL": "model", "SKYD_API_BASE": "api-base"}
 _DURATION = re.compile(r"(?:([\d.]+) ?h)? ?(?:([\d.]+) ?m(?:in)?)? ?(?:([\d.]+) ?s?)?")
 
 
 class Settings(msgspec.Struct, frozen=True, rename="kebab"):
+    """Every setting, with None for one that is not set. Files and flags spell the names with hyphens."""
+
     model: str | None = None
     api_base: str | None = None
     reasoning_effort: str | None = None
@@ -53,71 +55,105 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     cluster: Cluster | None = None
 
 
-def listed(setting: str | tuple[str, ...] | None) -> tuple[str, ...]:
-    return (setting,) if isinstance(setting, str) else setting or ()
-
-
 def load(near: Path, flags: dict[str, Any]) -> Settings:
-    """`near` is the file being worked on; `flags` are by their Python names, and None where not given."""
-    values = _users_own()
-    if project := next((file for each in near.parents if (file := each / "pyproject.toml").is_file()), None):
-        table = _read(project).get("tool", {}).get("skyd", {})
-        ours = _checked(table, f"under [tool.skyd] in {project}")
-        refuse_users_own(ours, str(project))
-        values |= ours
-    values |= {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
-    return msgspec.convert(values | _flags(flags), Settings)
+    """Merge the settings from every source.
 
-
-def is_sandbox_off() -> bool:
-    return _users_own().get("sandbox") is Isolation.OFF
-
-
-def _users_own() -> dict[str, Any]:
-    file = home.config_file()
-    return _checked(_read(file), f"in {file}")
-
-
-def refuse_users_own(keys: Iterable[str], where: str) -> None:
-    if key := next((each for each in keys if each in _USER_ONLY), None):
-        raise InvalidParams(
-            f"{where} sets {key}, which a project may not. Pass --{key}, or move it to {home.config_file()}."
-        )
+    `near` is the file being worked on. `flags` go by their Python names, and are None where they were not given.
+    """
+    values = _user_settings() | _project_settings(near.parent) | _environment_settings() | _checked_flags(flags)
+    return msgspec.convert(values, Settings)
 
 
 def from_flags(flags: dict[str, Any]) -> Settings:
-    return msgspec.convert(_flags(flags), Settings)
+    """Return only the settings that the flags give."""
+    return msgspec.convert(_checked_flags(flags), Settings)
 
 
 def from_editor(table: Any) -> dict[str, Any]:
-    """An editor's settings as flags. Editors send a setting that is not set as null or as empty text."""
-    given = {key: each for key, each in table.items() if each not in (None, "")} if isinstance(table, dict) else table
-    return _checked(given or {}, "in the editor's settings for skyd")
+    """Check an editor's settings, and return them as flags. Editors send null or "" for a setting that is not set."""
+    if isinstance(table, dict):
+        table = {key: value for key, value in table.items() if value not in (None, "")}
+    return _checked_table(table or {}, "in the editor's settings for skyd")
 
 
-def checked_url(api_base: str | None) -> str | None:
-    if api_base and not re.match(r"https?://[^/@?]+(/|$)(?!.*[?&][\w-]*(key|token|secret)=)", api_base, re.I):
-        raise InvalidParams("The API base must be a URL without a password or key, such as http://127.0.0.1:8080/v1.")
-    return api_base or None
+def is_sandbox_off() -> bool:
+    """Return whether the user's config file turns the sandbox off."""
+    return _user_settings().get("sandbox") is Isolation.OFF
 
 
-def checked_price(text: str | None) -> Price | None:
-    if text is None:
-        return None
-    if not (match := re.fullmatch(r" *(\d{0,9}\.?\d+) *, *(\d{0,9}\.?\d+) *", text)):
-        raise InvalidParams(
-            f"{text!r} will not do for a price. Give dollars for a million tokens in and out, as 0.25,2."
-        )
-    return Price(float(match[1]), float(match[2]))
+def refuse_user_only(keys: Iterable[str], where: str) -> None:
+    """Refuse the settings that only the user may set. `where` names the untrusted source that has these `keys`."""
+    for key in keys:
+        if key in _USER_ONLY:
+            fix = MoveSetting(key, str(home.config_file()))
+            raise InvalidParams(f"{where} sets {key}, which a project may not.", fix)
 
 
-def _flags(flags: dict[str, Any]) -> dict[str, Any]:
-    """A script may give NumPy's numbers."""
-    given = {key: value for key, value in flags.items() if value is not None}
-    return _checked({key: value.item() if hasattr(value, "item") else value for key, value in given.items()}, None)
+def as_tuple(setting: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    """Return the values of a setting that may be one string or a list of them."""
+    if isinstance(setting, str):
+        return (setting,)
+    return setting or ()
 
 
-def _read(path: Path) -> dict[str, Any]:
+def parse_duration(text: str) -> float:
+    """Return the seconds in a text such as `1h30m`. A bare number is seconds."""
+    match = _DURATION.fullmatch(text.strip().lower())
+    if not match or not any(match.groups()):
+        raise InvalidParams("Write a time such as 90s, 10m or 1h30m")
+    hours, minutes, seconds = (float(amount or 0) for amount in match.groups())
+    return hours * 3600 + minutes * 60 + seconds
+
+
+def interpreter(chosen: str | None, near: Path) -> str:
+    """Return the Python that runs the user's code.
+
+    That is the `chosen` one, or the active virtual environment's, or that of the one nearest to the file `near`, or
+    else skyd's own.
+    """
+    if chosen:
+        path = Path(chosen).expanduser()
+        executable = shutil.which(path / "bin" / "python" if path.is_dir() else path)
+        if not executable:
+            fix = advice("Give ", Setting("python"), " an interpreter or a virtual environment.")
+            raise InvalidParams(f"There is no Python at {chosen}.", fix)
+        return os.path.abspath(executable)
+    nearby = [folder / name for folder in near.parents for name in (".venv", "venv")]
+    # Conda's base environment is active in many shells without being any project's, so it comes last.
+    for environment in (os.environ.get("VIRTUAL_ENV"), *nearby, os.environ.get("CONDA_PREFIX")):
+        if environment and Path(environment, "bin", "python").exists():
+            return os.path.abspath(Path(environment, "bin", "python"))
+    return sys.executable
+
+
+def _user_settings() -> dict[str, Any]:
+    file = home.config_file()
+    return _checked_table(_read_toml(file), f"in {file}")
+
+
+def _project_settings(folder: Path) -> dict[str, Any]:
+    file = projects.settings_file(folder)
+    if not file:
+        return {}
+    table = _read_toml(file).get("tool", {}).get("skyd", {})
+    values = _checked_table(table, f"under [tool.skyd] in {file}")
+    refuse_user_only(values, str(file))
+    return values
+
+
+def _environment_settings() -> dict[str, Any]:
+    return {key: os.environ[name] for name, key in _ENVIRONMENT_VARIABLES.items() if os.environ.get(name)}
+
+
+def _checked_flags(flags: dict[str, Any]) -> dict[str, Any]:
+    given = {}
+    for name, value in flags.items():
+        if value is not None:
+            given[name] = value.item() if hasattr(value, "item") else value  # a script may give NumPy's numbers
+    return _checked_table(given, where=None)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except FileNotFoundError:
@@ -126,72 +162,48 @@ def _read(path: Path) -> dict[str, Any]:
         raise InvalidParams(f"Cannot read {path} as TOML in UTF-8: {error}. Fix that file.") from error
 
 
-def _checked(table: Any, where: str | None) -> dict[str, Any]:
+def _checked_table(table: Any, where: str | None) -> dict[str, Any]:
+    """Return a table of settings with hyphenated keys and typed values. `where` is None for flags."""
     if not isinstance(table, dict):
         raise InvalidParams(f"The settings {where} must be a table of `key = value` lines.")
-    known = Settings.__struct_encode_fields__
+    known_keys = Settings.__struct_encode_fields__
     checked = {}
-    for written, value in table.items():
-        key = written.replace("_", "-")
-        if key not in known:
-            close = difflib.get_close_matches(key, known, 1)
-            fix = f"Did you mean {close[0]!r}?" if close else f"The settings are: {', '.join(known)}."
-            raise InvalidParams(f"There is no setting {written!r}, as {where}. {fix}")
+    for written_key, value in table.items():
+        key = written_key.replace("_", "-")
+        if key not in known_keys:
+            similar = difflib.get_close_matches(key, known_keys, 1)
+            hint = f"Did you mean {similar[0]!r}?" if similar else f"The settings are: {', '.join(known_keys)}."
+            raise InvalidParams(f"There is no setting {written_key!r}, as {where}. {hint}")
         try:
-            checked[key] = _parsed(key, value)
-            checked[key] = getattr(msgspec.convert({key: checked[key]}, Settings, strict=False), key.replace("-", "_"))
+            checked[key] = _typed_value(key, value)
         except ValueError as error:
-            name = f"{written} {where}" if where else f"--{key}"
-            why = "Give a scheduler's address, such as tcp://10.0.0.5:8786" if key == "cluster" else str(error)
-            raise InvalidParams(f"{value!r} will not do for {name}: {why.partition(' - at ')[0]}.") from error
+            name = f"{written_key} {where}" if where else f"--{key}"
+            raise InvalidParams(f"{value!r} will not do for {name}: {_why_invalid(key, error)}.") from error
     return checked
 
 
-def _parsed(key: str, value: Any) -> Any:
-    """A setting that was typed as text."""
+def _typed_value(key: str, value: Any) -> Any:
+    """Convert a value, which may have been typed as text, to its setting's type. Raises `ValueError` if it cannot."""
     if key in ("time", "agent-timeout") and isinstance(value, str):
-        return seconds(value)
-    if key == "param" and isinstance(value, list | tuple):
-        return dict(map(_parameter, value))
-    return value
+        value = parse_duration(value)
+    elif key == "param" and isinstance(value, list | tuple):
+        value = dict(_parse_parameter(text) for text in value)
+    settings = msgspec.convert({key: value}, Settings, strict=False)
+    return getattr(settings, key.replace("-", "_"))
 
 
-def _parameter(text: object) -> tuple[str, Any]:
-    """A value is JSON if it reads as JSON, and else text."""
-    name, is_pair, value = str(text).partition("=")
-    if not (name and is_pair):
+def _why_invalid(key: str, error: ValueError) -> str:
+    if key == "cluster":  # msgspec would quote the regular expression
+        return "Give a scheduler's address, such as tcp://10.0.0.5:8786"
+    return str(error).partition(" - at ")[0]  # msgspec ends with the value's path, which the caller has named already
+
+
+def _parse_parameter(text: object) -> tuple[str, Any]:
+    """Parse `NAME=VALUE`. The value is read as JSON if it can be, and otherwise as text."""
+    name, equals_sign, value = str(text).partition("=")
+    if not (name and equals_sign):
         raise InvalidParams("Write NAME=VALUE, such as top_p=0.9")
     try:
         return name, msgspec.json.decode(value)
     except msgspec.DecodeError:
         return name, value
-
-
-def seconds(text: str) -> float:
-    match = _DURATION.fullmatch(text.strip().lower())
-    if not match or not any(match.groups()):
-        raise InvalidParams("Write a time such as 90s, 10m or 1h30m")
-    return sum(float(amount) * unit for amount, unit in zip(match.groups(), (3600, 60, 1), strict=True) if amount)
-
-
-def provider_environment() -> dict[str, str]:
-    """The keys and proxy settings that travel with a search which has a model."""
-    return {name: value for name, value in os.environ.items() if _PROVIDER_VARIABLE.fullmatch(name)}
-
-
-def interpreter(chosen: str | None, near: Path) -> str:
-    """The one named, else the active virtual environment's, else the nearest one's, else skyd's own."""
-    if chosen:
-        named = Path(chosen).expanduser()
-        found = shutil.which(named / "bin" / "python" if named.is_dir() else named)
-        if not found:
-            raise InvalidParams(
-                f"There is no Python at {chosen}. Give --python an interpreter or a virtual environment."
-            )
-        return os.path.abspath(found)
-    nearby = [each / name for each in near.parents for name in (".venv", "venv")]
-    # Conda's base environment is active in many shells without being any project's, so it comes last.
-    for folder in (os.environ.get("VIRTUAL_ENV"), *nearby, os.environ.get("CONDA_PREFIX")):
-        if folder and (python := Path(folder, "bin", "python")).exists():
-            return os.path.abspath(python)
-    return sys.executable

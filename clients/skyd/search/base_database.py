@@ -1,4 +1,4 @@
-"""A search's candidates as `Program`s."""
+"""Presents a search's candidates as `Program`s, the form that scripts written for SkyDiscover expect."""
 
 import time
 from collections.abc import Mapping
@@ -13,7 +13,23 @@ from skyd_protocol.records import Candidate, Status, program_id
 
 @dataclass
 class Program:
-    """`prompts` maps the operator to the `system` and `user` prompts and the `responses`, if a model wrote it."""
+    """One program of a search, with its metrics and its ancestry.
+
+    Attributes:
+        id: Its key in the `ProgramDatabase`.
+        solution: Its source.
+        metrics: What the evaluator returned for it.
+        iteration_found: The iteration in which it was written.
+        parent_id: The id of the program that it was made from, if any.
+        other_context_ids: The ids of the other programs that its prompt showed.
+        parent_info: The parent's candidate id, and a few words on it.
+        context_info: The same for each of the other programs.
+        timestamp: When it was written, in seconds since the epoch.
+        metadata: Its `ref`, `candidate_id`, `operator`, `status`, `score`, `summary`, `model` and `error`.
+        artifacts: What the evaluator attached beside the metrics.
+        prompts: If a model wrote it, its operator's name mapped to the `system` and `user` prompts and the `responses`.
+        generation: How many ancestors it has.
+    """
 
     id: str
     solution: str
@@ -31,42 +47,44 @@ class Program:
     generation: int = 0
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the fields as a dict that JSON can hold."""
         return asdict(self)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        """Keys that are not fields are passed over, and the pairs that JSON made lists are pairs again."""
-        known = {each.name: data[each.name] for each in fields(cls) if each.name in data}
+        """Rebuild a program from what `to_dict` gave, even after a trip through JSON. Unknown keys are ignored."""
+        names = {program_field.name for program_field in fields(cls)}
+        known = {name: value for name, value in data.items() if name in names}
         if known.get("parent_info"):
             known["parent_info"] = tuple(known["parent_info"])
         if known.get("context_info"):
-            known["context_info"] = list(map(tuple, known["context_info"]))
+            known["context_info"] = [tuple(pair) for pair in known["context_info"]]
         return cls(**known)
 
 
 class ProgramDatabase:
-    """The programs of one search, by id. It is empty until `outcome` is set, and keeps up while that runs."""
+    """The programs of one search, by id. It is empty until `outcome` is set, and keeps up while that search runs."""
 
     def __init__(self, outcome: SearchOutcome | None = None) -> None:
         self.outcome = outcome
         self._client = client.reader()
-        self._read: dict[str, tuple[Candidate, Program]] = {}
+        self._cache: dict[str, tuple[Candidate, Program]] = {}
 
     @property
     def programs(self) -> dict[str, Program]:
-        """Those that have a score."""
+        """The programs that have a score, by id."""
         candidates = self._candidates()
-        return {
-            key: self._program(each, candidates) for key, each in candidates.items() if each.status is Status.PASSING
-        }
+        passing = [key for key, candidate in candidates.items() if candidate.status is Status.PASSING]
+        return {key: self._program(key, candidates) for key in passing}
 
     def get(self, program_id: str) -> Program | None:
-        """Any program, also one that failed."""
+        """Return the program with this id, even if it failed, or None if there is none."""
         candidates = self._candidates()
-        return self._program(candidates[program_id], candidates) if program_id in candidates else None
+        return self._program(program_id, candidates) if program_id in candidates else None
 
     def get_best_program(self) -> Program | None:
-        selected = self.outcome and self.outcome.selected
+        """Return the program that the search has selected, or None if no program is valid."""
+        selected = self.outcome.selected if self.outcome else None
         return self.get(self._id(selected.candidate_id)) if selected else None
 
     def _id(self, candidate_id: str) -> str:
@@ -74,27 +92,30 @@ class ProgramDatabase:
         return program_id(self.outcome.ref, candidate_id)
 
     def _candidates(self) -> dict[str, Candidate]:
-        return (
-            {self._id(each.candidate_id): each for each in self.outcome.candidates if each.source}
-            if self.outcome
-            else {}
-        )
+        """Return the candidates that have source, by their programs' ids."""
+        if not self.outcome:
+            return {}
+        with_source = [candidate for candidate in self.outcome.candidates if candidate.source]
+        return {self._id(candidate.candidate_id): candidate for candidate in with_source}
 
-    def _program(self, candidate: Candidate, all_: Mapping[str, Candidate]) -> Program:
-        key = self._id(candidate.candidate_id)
-        if key not in self._read or self._read[key][0] != candidate:
-            self._read[key] = candidate, self._fetch(candidate, all_)
-        return self._read[key][1]
+    def _program(self, key: str, candidates: Mapping[str, Candidate]) -> Program:
+        """Return a program from the cache, unless its candidate has changed since, as tuning changes one."""
+        candidate = candidates[key]
+        cached_candidate, program = self._cache.get(key, (None, None))
+        if program is None or cached_candidate != candidate:
+            program = self._fetch(candidate, candidates)
+            self._cache[key] = candidate, program
+        return program
 
-    def _fetch(self, candidate: Candidate, all_: Mapping[str, Candidate]) -> Program:
+    def _fetch(self, candidate: Candidate, candidates: Mapping[str, Candidate]) -> Program:
         assert self.outcome
         status = self.outcome.status
         texts = self._client.source(status.ref, candidate.candidate_id, diff=False)
         prompts = {"system": status.spec.system_prompt, "user": texts.prompt, "responses": [texts.reply]}
 
-        def described(name: str) -> tuple[str, str]:
-            other = all_[self._id(name)]
-            return name, f"{other.operator}, {wording.result(other, status.problem)}"
+        def describe(candidate_id: str) -> tuple[str, str]:
+            other = candidates[self._id(candidate_id)]
+            return candidate_id, f"{other.operator}, {wording.result(other, status.problem)}"
 
         return Program(
             id=self._id(candidate.candidate_id),
@@ -104,8 +125,8 @@ class ProgramDatabase:
             iteration_found=candidate.iteration,
             parent_id=self._id(candidate.parent_id) if candidate.parent_id else None,
             other_context_ids=list(map(self._id, candidate.inspiration_ids)) or None,
-            parent_info=described(candidate.parent_id) if candidate.parent_id else None,
-            context_info=list(map(described, candidate.inspiration_ids)) or None,
+            parent_info=describe(candidate.parent_id) if candidate.parent_id else None,
+            context_info=list(map(describe, candidate.inspiration_ids)) or None,
             timestamp=candidate.created,
             metadata={
                 "ref": status.ref,
