@@ -128,7 +128,7 @@ def start_request(
         env=env or (),
         command=True,
     )
-    return program.plan(program_options).request
+    return program.prepare(program_options).request
 
 
 def _send_with_consent(request: methods.StartParams, *, activity: str, send: Callable[[AnyProgramSpec], T]) -> T:

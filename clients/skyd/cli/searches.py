@@ -140,7 +140,7 @@ def resume(
     added_budget = Budget(given.evaluations, given.time, given.tokens, given.cost, iterations=iterations)
     with Client() as client:
         summary = client.open_search(ref)
-        new_models = models.changed(summary.spec.models, given)
+        new_models = models.with_settings(summary.spec.models, given)
 
         def reopen(skip_sandbox: bool) -> Summary:
             uncontained = skip_sandbox or sandbox == "off"
