@@ -55,13 +55,13 @@ def _diagnose(flags: dict[str, Any]) -> list[Finding]:
     file_here = Path.cwd() / "pyproject.toml"
     try:
         effective_settings = settings.load(file_here, flags)
-        agent = agents.chosen(settings.from_flags(flags), Config(), effective_settings, file_here.parent)
+        agent = agents.choose(settings.from_flags(flags), Config(), effective_settings, file_here.parent)
         python = settings.interpreter(effective_settings.python, file_here)
     except SkydError as error:
         return [Finding("Settings", str(error), str(error), is_fatal=True)]
 
-    models = agent.get("models", ())
-    environment = agent["environment"] if models else {}
+    models = agent.models
+    environment = agent.environment if models else {}
     try:
         with Client() as client:
             info = client.initialize()
@@ -72,8 +72,8 @@ def _diagnose(flags: dict[str, Any]) -> list[Finding]:
 
     if effective_settings.sandbox is Isolation.OFF:
         findings.append(Finding("Settings", "The sandbox is switched off.", "Remove `sandbox` from your config.toml."))
-    if command := agent.get("command"):
-        findings.append(Finding("Agent", f"The command {command.name}. It was not run."))
+    if agent.command:
+        findings.append(Finding("Agent", f"The command {agent.command.name}. It was not run."))
     elif not models:
         findings.append(
             Finding("Model", "None, so the offline agent writes candidates.", "Set SKYD_MODEL, or pass --model.")

@@ -112,10 +112,10 @@ async def _models_to_resume_with(workspace: Workspace, buffer: Buffer, summary: 
     flags = await workspace.editor.read_settings(buffer.uri)
     effective_settings = settings.load(buffer.path, flags)
     if evolve.EDITOR_TAG in summary.spec.tags and effective_settings.model:
-        return models.chosen(settings.from_flags(flags), LLMConfig(), effective_settings)[0]
+        return models.choose(settings.from_flags(flags), LLMConfig(), effective_settings)[0]
     is_same_model = effective_settings.model == ",".join(model.name for model in old_models)
     if is_same_model and summary.cause == ProviderError.code:
-        return models.changed(old_models, settings.Settings(api_base=effective_settings.api_base))
+        return models.with_settings(old_models, settings.Settings(api_base=effective_settings.api_base))
     return old_models
 
 

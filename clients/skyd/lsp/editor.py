@@ -114,7 +114,7 @@ class Editor:
 
         if not self._has_extension("skydGuardsSettings"):
             changed_keys = [key for key, value in workspace_settings.items() if value != user_settings.get(key)]
-            settings.refuse_users_own(changed_keys, "The workspace")
+            settings.refuse_user_only(changed_keys, "The workspace")
         return user_settings | workspace_settings
 
     def redraw(self, state: dict[str, Any]) -> None:
