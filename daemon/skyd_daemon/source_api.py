@@ -1,4 +1,4 @@
-"""What the daemon asks of `source/`, which runs in the worker, and the records that come back."""
+"""The requests with which the daemon has the worker process read and edit Python source, and their replies."""
 
 from msgspec import Struct
 
@@ -6,41 +6,49 @@ from skyd_daemon.execution.service import ServiceRequest
 
 
 class FunctionLocation(Struct, frozen=True):
-    """A function in a file's text: its qualified name, and which of the definitions with that name."""
+    """A function in the text of a file."""
 
     text: str
     name: str
+    """Its qualified name, such as `Cart.total`."""
     occurrence: int
+    """Which of the definitions with that name it is, counting from 0."""
 
 
 class Rewrite(Struct, frozen=True):
-    """A function with the imports and helpers that it adds; a method stands inside its class."""
+    """A version of a function, as source that stands alone."""
 
     source: str
+    """The imports and helpers that it adds, and then the function. A method is inside a bare `class` statement."""
     fingerprint: str
+    """A hash that ignores comments and spacing."""
     notes: tuple[str, ...] = ()
+    """What was left out or corrected when it was extracted."""
 
 
 class FunctionInfo(Struct, frozen=True):
-    """What reading a file tells of a function.
-
-    `line` is set when the file defines the name more than once. `context` is the code in the file that the
-    function uses, and `uses` the dotted names that it reads. `taken` holds the module's names that are not imports.
-    """
+    """What can be learned about a function by reading its file."""
 
     name: str
     occurrence: int
     line: int | None
+    """Its first line, if the file defines the name more than once."""
     original: Rewrite
     context: str
+    """The other code in the file that it uses."""
     uses: tuple[str, ...]
+    """The global names that it reads, and every `name.attribute` in it."""
     taken: tuple[str, ...]
+    """The names that its module defines, apart from imports."""
     doctests: tuple[str, ...]
     relative_imports: bool
     sample_call: str
+    """A guess at how it is called, for the user to correct."""
 
 
 class Inspect(ServiceRequest[FunctionInfo], frozen=True):
+    """Describe the function around `line`, or else the one called `name`. `file` names the text in errors."""
+
     file: str
     text: str
     name: str | None
@@ -48,32 +56,37 @@ class Inspect(ServiceRequest[FunctionInfo], frozen=True):
 
 
 class Extract(ServiceRequest[Rewrite], frozen=True):
-    """Take the function out of code from anywhere. With `any_name`, its author may have renamed it.
-
-    With `whole`, nothing is left out or put right, and code that cannot be taken so is `Refused`.
-    """
+    """Take the rewrite of the function at `place` out of `code`, which a model or a person wrote."""
 
     place: FunctionLocation
     code: str
     any_name: bool
+    """Whether its author may have renamed the function."""
     whole: bool = False
+    """Whether to raise `Refused` rather than leave out or correct any of the code."""
 
 
 class Splice(ServiceRequest[str], frozen=True):
-    """The file's text with the rewrite in the function's place."""
+    """Return the file's text with the rewrite `source` in the function's place."""
 
     place: FunctionLocation
     source: str
 
 
 class Relocation(Struct, frozen=True):
+    """Where a function is in a file that has changed."""
+
     occurrence: int
     line: int
     context_changed: bool
+    """Whether the code that it or its rewrite uses has changed, or the number of definitions of its name."""
 
 
 class Relocate(ServiceRequest[Relocation], frozen=True):
-    """Find the unedited function in the file's new `text`, to put `source` in its place."""
+    """Find the function from `place` in the file's new `text`, so that the rewrite `source` can replace it.
+
+    It raises `Refused` if the function has been edited or removed.
+    """
 
     file: str
     place: FunctionLocation

@@ -1,159 +1,254 @@
-"""Takes a function, with what it needs and nothing else, out of code that a model or a person wrote."""
+"""Takes a rewrite out of code that a model or a person wrote: the function, what it needs, and nothing else.
+
+A model's reply often holds more than was asked for, such as example calls or its own copy of a neighbouring function,
+and it may rename things or forget an import. That is left out or corrected, with notes for the model to learn from.
+Code that the user asks to have checked must be taken whole instead, or the verdict would be about other code.
+"""
 
 import re
 import sys
+from dataclasses import dataclass, replace
 
 import libcst as cst
 
-from skyd_daemon.source import imports, names, parse, parts
-from skyd_daemon.source.left_out import leftovers
+from skyd_daemon.source import dependencies, imports, layout, names, parse, parts
+from skyd_daemon.source.imports import Import, ImportGroup
+from skyd_daemon.source.left_out import describe_left_out
 from skyd_daemon.source.parse import FunctionNode, ParsedFile
+from skyd_daemon.source.parts import Parts
 from skyd_daemon.source_api import Extract, Rewrite
 from skyd_protocol.errors import BadProblem, NotFound, Refused
 from skyd_protocol.phrases import some_of
 
+_MOST_REASONS_SHOWN = 3
+_INDENTED_DEFINITION = re.compile(r"^[ \t]+(@|def |async def )", re.MULTILINE)
+_MODULE_LEVEL_DEFINITION = re.compile(r"^(class|def) ", re.MULTILINE)
 
-def extract(call: Extract) -> Rewrite:
-    file, original = parse.at(call.place)
-    reply = ParsedFile(parts.restyled(_parse(call.code, original).module).code)
-    found = _find(reply, original, call.any_name)
 
-    notes: list[str] = []
-    kept = parts.original_parts(original)
+@dataclass(frozen=True)
+class _Extras:
+    """The reply's module-level code other than the function, sorted by how it relates to the user's file."""
+
+    new_imports: list[Import]
+    new_statements: list[cst.BaseStatement]
+    redefinitions: list[cst.BaseStatement]
+    """The statements that bind a name which the file already has."""
+
+
+def extract(request: Extract) -> Rewrite:
+    """Return the rewrite in the request's code, under the original's decorators, signature and docstring."""
+    file, original = parse.locate(request.place)
+    reply = ParsedFile(layout.with_default_indent(_parse_reply(request.code, original).module).code)
+    found = _find_function(reply, original, request.any_name)
     indent = file.indent_of(original)
-    function = parts.continued(_conformed(found.node, kept.function, notes), reply.module.default_indent, indent)
-    function = parts.with_body(kept.function, function)
-    methods = _new_methods(found, original, function, call.whole)
 
-    own = {found.node.name.value} if found.owner is None else set()
-    wanted = set().union(*map(names.free, [function, *methods]))
-    others = [top for top in reply.module.body if top is not found.top and not _is_usage(top, own)]
-    new = [top for top in others if not imports.is_import(top) and not names.bound(top) & file.globals]
-    if call.whole:
-        wanted = wanted.union(*map(names.bound, new))
-    helpers = parts.needed(wanted, new)
-    if call.whole and (left := leftovers(reply, found, file, original, [*helpers, *methods])):
-        raise Refused(
-            f"It cannot be judged as it is, because it {some_of(left, 3)}. "
-            f"A rewrite may only change the body of {original.name}, and add imports, helpers and methods."
-        )
-    wanted = wanted.union(*map(names.free, helpers))
-    notes += _ignored_neighbours(file, [top for top in others if top not in new and names.bound(top) & wanted])
+    original_parts = Parts.of_original(original)
+    function = _with_original_names(found.node, original_parts.function)
+    function = layout.reindent_continuations(function, reply.module.default_indent, indent)
+    function = parts.with_body(original_parts.function, function)
+    new_methods = _new_methods(found, original)
+    extras = _sort_extras(reply, found, file)
 
-    present = imports.at_run_time(file)
-    offered = [
-        each for top in others if imports.is_import(top) for each in imports.imports_in(top) if each not in present
-    ]
-    if any(each.name == "*" for each in offered):
+    if request.whole:
+        rewrite = _with_everything(Parts(function, original_parts.owner), new_methods, extras)
+        if reasons := describe_left_out(reply, found, file, original, [*rewrite.helpers, *rewrite.methods]):
+            raise Refused(
+                f"It cannot be judged as it is, because it {some_of(reasons, _MOST_REASONS_SHOWN)}. "
+                f"A rewrite may only change the body of {original.name}, and add imports, helpers and methods."
+            )
+        notes = []
+    else:
+        rewrite = _with_what_it_uses(Parts(function, original_parts.owner), new_methods, extras, file)
+        notes = _notes_on_heading(found.node, original_parts.function) + _notes_on_redefinitions(rewrite, extras, file)
+    if any(imported.is_star for imported in extras.new_imports):
         raise BadProblem("The rewrite uses `import *`. Import the names that it needs one by one.")
-    if call.whole:
-        needed = [each for each in offered if each.module != "__future__"]
-        return parts.Parts(function, kept.owner, needed, helpers, methods).to_rewrite(indent)
-    needed = [each for each in offered if each.binding in wanted and each.binding not in _defined_here(file, each)]
-    known = file.globals.union({each.binding for each in needed}, *map(names.bound, helpers))
-    qualifiers = {path.partition(".")[0] for each in (function, *helpers, *methods) for path in names.dotted(each)}
-    # Small models often forget to import the standard modules that they use.
-    needed += map(imports.Import, sorted((wanted - known) & qualifiers & sys.stdlib_module_names))
-    return parts.Parts(function, kept.owner, needed, helpers, methods).to_rewrite(indent, notes)
+    return rewrite.to_rewrite(indent, notes)
 
 
-def _defined_here(file: ParsedFile, wanted: imports.Import) -> set[str]:
-    """The file's own functions and classes, if the import is a guess at where they live."""
-    definitions = {top.name.value for top in file.module.body if isinstance(top, (cst.FunctionDef, cst.ClassDef))}
-    return definitions if wanted.group != 1 else set()
-
-
-def _parse(code: str, original: FunctionNode) -> ParsedFile:
-    """A method may come indented as in its class, but without the class."""
+def _parse_reply(code: str, original: FunctionNode) -> ParsedFile:
+    """Parse the reply. A method may come indented as in its class but without the class, which is then added."""
     try:
         return parse.parse(code, "The rewrite")
     except BadProblem:
-        indented = re.search(r"^[ \t]+(@|def |async def )", code, re.MULTILINE)
-        if not indented or re.search(r"^(class|def) ", code[: indented.start()], re.MULTILINE):
+        indented = _INDENTED_DEFINITION.search(code)
+        if not indented or _MODULE_LEVEL_DEFINITION.search(code[: indented.start()]):
             raise
-    holder = f"class {original.owner.name.value}:" if original.owner else "if True:"
-    return parse.parse(f"{code[: indented.start()]}{holder}\n{code[indented.start() :]}", "The rewrite")
+    before, definitions = code[: indented.start()], code[indented.start() :]
+    header = f"class {original.owner.name.value}:" if original.owner else "if True:"
+    return parse.parse(f"{before}{header}\n{definitions}", "The rewrite")
 
 
-def _find(reply: ParsedFile, original: FunctionNode, any_name: bool) -> FunctionNode:
-    short = original.node.name.value
-    bare = [each for each in reply.functions if each.node.name.value == short and not each.is_overload]
-    exact = [each for each in bare if each.name == original.name]
-    if len(exact) > 1:  # a property's getter and setter, or definitions under `if` and `else`
-        exact = [each for each in exact if _decorators(each.node) == _decorators(original.node)] or exact
-    if matches := exact or [each for each in bare if original.owner or each.owner is None]:
-        return matches[-1]
-    count = len(names.parameters(original.node))
-    alike = [each for each in reply.functions if len(names.parameters(each.node)) == count]
-    if any_name and len(reply.functions) == 1 and alike:
-        return alike[0]
+def _find_function(reply: ParsedFile, original: FunctionNode, any_name: bool) -> FunctionNode:
+    """Return the reply's version of the function. Of several that fit equally well, the last counts."""
+    definitions = [function for function in reply.functions if not function.is_overload]
+    same_short_name = [function for function in definitions if function.node.name.value == original.node.name.value]
+    same_name = [function for function in same_short_name if function.name == original.name]
+    # A property's getter and setter have the same name, and only their decorators tell them apart.
+    same_decorators = [function for function in same_name if _decorators(function.node) == _decorators(original.node)]
+    # A method may come without its class or in another, but a function is never a method.
+    elsewhere = [function for function in same_short_name if original.owner or function.owner is None]
+    for matches in (same_decorators, same_name, elsewhere):
+        if matches:
+            return matches[-1]
+
+    if any_name and len(reply.functions) == 1:
+        (only_function,) = reply.functions
+        if len(names.parameters(only_function.node)) == len(names.parameters(original.node)):
+            return only_function
     raise NotFound(f"The rewrite does not define {original.name}.")
 
 
-def _conformed(new: cst.FunctionDef, original: cst.FunctionDef, notes: list[str]) -> cst.FunctionDef:
-    """Give the new function the original's names, so that its body works under the original's signature."""
-    theirs, ours = ([each.name.value for each in names.parameters(node)] for node in (new, original))
-    swaps = (
-        {} if set(theirs) == set(ours) else {old: name for old, name in zip(theirs, ours, strict=False) if old != name}
-    )
-    clash = set(swaps.values()) & (names.mentioned(new) - set(swaps))
-    if len(theirs) != len(ours) or clash or bool(new.asynchronous) != bool(original.asynchronous):
-        signature = f"{'async def' if original.asynchronous else 'def'} {original.name.value}({', '.join(ours)})"
+def _with_original_names(new: cst.FunctionDef, original: cst.FunctionDef) -> cst.FunctionDef:
+    """Rename the new function and its parameters, so that its body works under the original's signature."""
+    new_parameters, old_parameters = _parameter_names(new), _parameter_names(original)
+    renames = {}
+    if set(new_parameters) != set(old_parameters):
+        pairs = zip(new_parameters, old_parameters, strict=False)
+        renames = {new_name: old_name for new_name, old_name in pairs if new_name != old_name}
+    other_variables = names.mentioned(new) - set(renames)
+    if (
+        len(new_parameters) != len(old_parameters)
+        or other_variables & set(renames.values())
+        or bool(new.asynchronous) != bool(original.asynchronous)
+    ):
+        keyword = "async def" if original.asynchronous else "def"
+        signature = f"{keyword} {original.name.value}({', '.join(old_parameters)})"
         raise BadProblem(f"The rewrite changes the signature, which must stay `{signature}`.")
-    if _signature(new) != _signature(original):
+    return names.renamed(new, {**renames, new.name.value: original.name.value})
+
+
+def _new_methods(found: FunctionNode, original: FunctionNode) -> list[cst.FunctionDef]:
+    """Return the methods of the reply's class that the original's class lacks."""
+    if not (found.owner and original.owner):
+        return []
+    existing = names.bound(original.owner.body)
+    methods = [member for member in found.owner.body.body if isinstance(member, cst.FunctionDef)]
+    return [method for method in methods if method.name.value not in existing]
+
+
+def _sort_extras(reply: ParsedFile, found: FunctionNode, file: ParsedFile) -> _Extras:
+    present_imports = imports.at_run_time(file)
+    extras = _Extras([], [], [])
+    for statement in reply.module.body:
+        if statement is found.top_statement or _is_example_usage(statement, found):
+            continue
+        if imports.is_import(statement):
+            imported = imports.imports_in(statement)
+            extras.new_imports.extend(new for new in imported if new not in present_imports)
+        elif names.bound(statement) & file.globals:
+            extras.redefinitions.append(statement)
+        else:
+            extras.new_statements.append(statement)
+    return extras
+
+
+def _is_example_usage(statement: cst.BaseStatement, found: FunctionNode) -> bool:
+    """Return whether a module-level statement only tries the function out, and so is no part of the rewrite."""
+    if isinstance(statement, names.DEFINITIONS):
+        return False
+    signs = {"print", "__name__"}
+    if found.owner is None:
+        signs.add(found.node.name.value)
+    return bool(names.mentioned(statement) & signs)
+
+
+def _with_everything(rewrite: Parts, new_methods: list[cst.FunctionDef], extras: _Extras) -> Parts:
+    """Add every import, helper and method that a rewrite is allowed to bring, whether or not it uses them."""
+    # A special method would change the class for all its other users.
+    methods = [method for method in new_methods if not _is_special(method.name.value)]
+    wanted = names.free(rewrite.function, *methods) | names.bound(*extras.new_statements)
+    return replace(
+        rewrite,
+        imports=[imported for imported in extras.new_imports if imported.group != ImportGroup.FUTURE],
+        helpers=dependencies.statements_for(wanted, extras.new_statements),
+        methods=methods,
+    )
+
+
+def _is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
+def _with_what_it_uses(rewrite: Parts, new_methods: list[cst.FunctionDef], extras: _Extras, file: ParsedFile) -> Parts:
+    """Add the imports, helpers and methods that the function uses, directly or through each other."""
+    methods = _methods_used_by(rewrite.function, new_methods)
+    helpers = dependencies.statements_for(names.free(rewrite.function, *methods), extras.new_statements)
+    code = [rewrite.function, *helpers, *methods]
+    used = names.free(*code)
+    used_imports = [
+        imported for imported in extras.new_imports if imported.binding in used and not _is_defined_in(file, imported)
+    ]
+
+    # Small models often forget to import the standard modules that they use.
+    undefined = used - file.globals - names.bound(*helpers) - {imported.binding for imported in used_imports}
+    used_as_modules = {name.partition(".")[0] for statement in code for name in names.dotted(statement)}
+    forgotten = [Import(module) for module in sorted(undefined & used_as_modules & sys.stdlib_module_names)]
+    return replace(rewrite, imports=used_imports + forgotten, helpers=helpers, methods=methods)
+
+
+def _methods_used_by(function: cst.FunctionDef, methods: list[cst.FunctionDef]) -> list[cst.FunctionDef]:
+    attributes = names.attributes(function)
+    while True:
+        used = [method for method in methods if method.name.value in attributes]
+        reached = names.attributes(*used)
+        if reached <= attributes:
+            return used
+        attributes |= reached
+
+
+def _is_defined_in(file: ParsedFile, imported: Import) -> bool:
+    """Return whether an import is only a guess at where one of the file's own functions or classes lives."""
+    if imported.group == ImportGroup.STANDARD_LIBRARY:
+        return False
+    definitions = [statement for statement in file.module.body if isinstance(statement, names.DEFINITIONS)]
+    return any(definition.name.value == imported.binding for definition in definitions)
+
+
+def _notes_on_heading(new: cst.FunctionDef, original: cst.FunctionDef) -> list[str]:
+    """Return notes on the changes to the parameters and decorators, which are not taken."""
+    notes = []
+    if _parameters_with_defaults(new) != _parameters_with_defaults(original):
         notes.append("The rewrite's parameters were not as the original has them; the original's stay.")
-    if added := [each for each in _decorators(new) if each not in _decorators(original)]:
+    added = [decorator for decorator in _decorators(new) if decorator not in _decorators(original)]
+    if added:
         notes.append(
             f"The decorator @{added[0]} was left out: "
             "decorators stay as they are, and a cache across calls earns nothing."
         )
-    return names.renamed(new, {**swaps, new.name.value: original.name.value})
+    return notes
 
 
-def _signature(function: cst.FunctionDef) -> list[tuple[str, str]]:
-    return [(each.name.value, names.code(each.default) if each.default else "") for each in names.parameters(function)]
+def _notes_on_redefinitions(rewrite: Parts, extras: _Extras, file: ParsedFile) -> list[str]:
+    """Return a note for each name of the file that the rewrite uses and that the reply defines differently."""
+    used = names.free(rewrite.function, *rewrite.helpers, *rewrite.methods)
+    redefinitions = [statement for statement in extras.redefinitions if names.bound(statement) & used]
+    if not redefinitions:
+        return []
+    in_file = set(map(_fingerprint, file.module.body))
+    changed: list[str] = []
+    for statement in redefinitions:
+        if _fingerprint(statement) not in in_file:
+            changed += names.bound(statement)
+    return [
+        f"The rewrite's own {name} was left out: the file's stays, as only the function may change."
+        for name in sorted(changed)
+    ]
+
+
+def _parameter_names(function: cst.FunctionDef) -> list[str]:
+    return [parameter.name.value for parameter in names.parameters(function)]
+
+
+def _parameters_with_defaults(function: cst.FunctionDef) -> list[tuple[str, str]]:
+    return [
+        (parameter.name.value, names.code(parameter.default) if parameter.default else "")
+        for parameter in names.parameters(function)
+    ]
 
 
 def _decorators(function: cst.FunctionDef) -> list[str]:
-    return [names.code(each.decorator) for each in function.decorators]
-
-
-def _new_methods(
-    found: FunctionNode, original: FunctionNode, function: cst.FunctionDef, every: bool
-) -> list[cst.FunctionDef]:
-    if not (found.owner and original.owner):
-        return []
-    existing = names.bound(original.owner.body)
-    offered = [
-        each for each in found.owner.body.body if isinstance(each, cst.FunctionDef) and each.name.value not in existing
-    ]
-    if every:  # but a special method would change the class for all its other users
-        return [each for each in offered if not (each.name.value.startswith("__") and each.name.value.endswith("__"))]
-    used = [function]
-    while more := [each for each in offered if each not in used and each.name.value in _attributes(used)]:
-        used += more
-    return [each for each in offered if each in used]
-
-
-def _attributes(functions: list[cst.FunctionDef]) -> set[str]:
-    return {each.attr.value for function in functions for each in names.find(function, cst.Attribute)}
-
-
-def _is_usage(statement: cst.BaseStatement, own: set[str]) -> bool:
-    """Whether module-level code tries the function out, and so is no part of the rewrite."""
-    return not isinstance(statement, (cst.FunctionDef, cst.ClassDef)) and bool(
-        names.mentioned(statement) & (own | {"print", "__name__"})
-    )
-
-
-def _ignored_neighbours(file: ParsedFile, statements: list[cst.BaseStatement]) -> list[str]:
-    edited = [each for each in statements if not imports.is_import(each)]
-    present = {_fingerprint(top) for top in file.module.body} if edited else set()
-    changed = sorted(name for each in edited if _fingerprint(each) not in present for name in names.bound(each))
-    return [
-        f"The rewrite's own {name} was left out: the file's stays, as only the function may change." for name in changed
-    ]
+    return [names.code(decorator.decorator) for decorator in function.decorators]
 
 
 def _fingerprint(statement: cst.BaseStatement) -> str:
-    return parts.fingerprint(names.code(statement))
+    return layout.fingerprint(names.code(statement))

@@ -1,147 +1,110 @@
-"""Reads what a search needs to know of a function, and finds it again after the file has changed."""
+"""Reads what a search needs to know about a function, and finds the function again after its file has changed."""
 
 import doctest
 
 import libcst as cst
 
-from skyd_daemon.source import imports, names, parse, parts
+from skyd_daemon.source import dependencies, imports, layout, names, parse
 from skyd_daemon.source.parse import FunctionNode, ParsedFile
+from skyd_daemon.source.parts import Parts
+from skyd_daemon.source.sample_call import guess_call
 from skyd_daemon.source_api import FunctionInfo, Inspect, Relocate, Relocation
 from skyd_protocol.errors import Refused
 
-_TAKING_COLLECTIONS = ("len", "sorted", "reversed", "enumerate", "zip", "list", "tuple", "set", "Counter", "sum")
-_SAMPLE_BY_METHOD = {
-    **dict.fromkeys(("split", "lower", "upper", "strip", "startswith", "replace", "splitlines"), '"b a b"'),
-    **dict.fromkeys(("items", "keys", "values", "get"), '{"a": 1, "b": 2}'),
-}
 
-
-def inspect(call: Inspect) -> FunctionInfo:
-    file = parse.parse(call.text, call.file)
-    function = (
-        parse.by_line(file, call.file, call.line) if call.line else parse.by_name(file, call.file, call.name or "")
-    )
+def inspect(request: Inspect) -> FunctionInfo:
+    """Describe the function that the user has named or pointed at."""
+    file = parse.parse(request.text, request.file)
+    if request.line:
+        function = parse.by_line(file, request.file, request.line)
+    else:
+        function = parse.by_name(file, request.file, request.name or "")
     if function.is_overload:
-        function = parse.by_name(file, call.file, function.name)
+        # It is a stub with no implementation, which looking it up by name reports.
+        function = parse.by_name(file, request.file, function.name)
+
     namesakes = file.named(function.name)
-    imported = list(imports.imports_in(file.module))
+    file_imports = list(imports.imports_in(file.module))
     return FunctionInfo(
         name=function.name,
         occurrence=namesakes.index(function),
-        line=file.span(function.node).start + 1 if len(namesakes) > 1 else None,
-        original=parts.original_parts(function).to_rewrite(file.indent_of(function)),
-        context=_context(file, function, set()),
+        line=file.line_number(function) if len(namesakes) > 1 else None,
+        original=Parts.of_original(function).to_rewrite(file.indent_of(function)),
+        context=_context_code(file, function, also_wanted=set()),
         uses=tuple(sorted(names.free(function.node) | names.dotted(function.node))),
-        taken=tuple(sorted(file.globals - {each.binding for each in imported})),
-        doctests=tuple(_doctests(function.node)) or tuple(_borrowed_doctests(file, function)),
-        relative_imports=any(each.module.startswith(".") for each in imported),
-        sample_call=_sample_call(function),
+        taken=tuple(sorted(file.globals - {imported.binding for imported in file_imports})),
+        doctests=tuple(_doctests_for(file, function)),
+        relative_imports=any(imported.group == imports.ImportGroup.RELATIVE for imported in file_imports),
+        sample_call=guess_call(function),
     )
 
 
-def relocate(call: Relocate) -> Relocation:
-    old_file, old = parse.at(call.place)
-    file = parse.parse(call.text, call.file)
+def relocate(request: Relocate) -> Relocation:
+    """Find the function that a search started from in the file as it is now."""
+    old_file, old = parse.locate(request.place)
+    file = parse.parse(request.text, request.file)
     namesakes = file.named(old.name)
-    unedited = [index for index, each in enumerate(namesakes) if file.text_of(each.node) == old_file.text_of(old.node)]
-    if [old_file.text_of(each.node) for each in old_file.named(old.name)].count(old_file.text_of(old.node)) > 1:
-        unedited = [
-            each for each in unedited if each == min(call.place.occurrence, len(namesakes) - 1)
-        ]  # it had a twin
     if not namesakes:
-        raise Refused(f"{call.file} no longer has {old.name}. Put it back, or evolve it where it is now.")
-    rewrite = parts.Parts.read(call.source, old.name)
-    if not unedited:
-        wanted = parts.block([rewrite.function], "\t")
-        if any(parts.block([parts.original_parts(each).function], "\t") == wanted for each in namesakes):
-            raise Refused(f"{call.file} already holds this version of {old.name}.")
+        raise Refused(f"{request.file} no longer has {old.name}. Put it back, or evolve it where it is now.")
+
+    occurrence = _unedited_occurrence(file, old_file, old, request.place.occurrence)
+    if occurrence is None:
+        if _already_holds(namesakes, Parts.read(request.source, old.name)):
+            raise Refused(f"{request.file} already holds this version of {old.name}.")
         raise Refused(
-            f"{old.name} has been edited since the search started, so {call.file} was left as it is. Evolve it again."
+            f"{old.name} has been edited since the search started, so {request.file} was left as it is. "
+            "Evolve it again."
         )
-    occurrence = call.place.occurrence if call.place.occurrence in unedited else unedited[-1]
+
     function = namesakes[occurrence]
-    used = names.free(cst.parse_module(call.source))
-    before, after = (parts.fingerprint(_context(*found, used)) for found in ((old_file, old), (file, function)))
-    changed = before != after or len(namesakes) != len(old_file.named(old.name))
-    return Relocation(occurrence, file.span(function.node).start + 1, changed)
+    used_by_rewrite = names.free(cst.parse_module(request.source))
+    old_context = layout.fingerprint(_context_code(old_file, old, used_by_rewrite))
+    new_context = layout.fingerprint(_context_code(file, function, used_by_rewrite))
+    context_changed = old_context != new_context or len(namesakes) != len(old_file.named(old.name))
+    return Relocation(occurrence, file.line_number(function), context_changed)
 
 
-def _context(file: ParsedFile, function: FunctionNode, also: set[str]) -> str:
-    return "\n".join(parts.block(parts.context_of(file, function, also), file.module.default_indent))
+def _unedited_occurrence(file: ParsedFile, old_file: ParsedFile, old: FunctionNode, old_occurrence: int) -> int | None:
+    """Return which of the definitions of its name is the old function, with its text unchanged, if any is."""
+    old_text = old_file.text_of(old.node)
+    old_texts = [old_file.text_of(function.node) for function in old_file.named(old.name)]
+    new_texts = [file.text_of(function.node) for function in file.named(old.name)]
+    unedited = [occurrence for occurrence, text in enumerate(new_texts) if text == old_text]
+    if old_texts.count(old_text) > 1:
+        # Another definition had the same text, so only its position tells the function from that one.
+        same_position = min(old_occurrence, len(new_texts) - 1)
+        return same_position if same_position in unedited else None
+    if old_occurrence in unedited:
+        return old_occurrence
+    return unedited[-1] if unedited else None
 
 
-def _doctests(node: cst.FunctionDef | cst.ClassDef | cst.Module) -> list[str]:
-    try:
-        examples = doctest.DocTestParser().get_examples(node.get_docstring() or "")
-    except ValueError:  # doctest would not run it either
-        return []
-    return [each.source for each in examples if not each.options.get(doctest.SKIP)]
+def _already_holds(definitions: list[FunctionNode], rewrite: Parts) -> bool:
+    def lines(version: Parts) -> list[str]:
+        return layout.to_lines([version.function], indent="\t")
+
+    return any(lines(Parts.of_original(definition)) == lines(rewrite) for definition in definitions)
 
 
-def _borrowed_doctests(file: ParsedFile, function: FunctionNode) -> list[str]:
-    """A class's or module's doctests, if they call the function."""
-    for holder in (function.owner, file.module):
-        statements = _doctests(holder) if holder else []
+def _context_code(file: ParsedFile, function: FunctionNode, also_wanted: set[str]) -> str:
+    statements = dependencies.context_of(file, function, also_wanted)
+    return "\n".join(layout.to_lines(statements, file.module.default_indent))
+
+
+def _doctests_for(file: ParsedFile, function: FunctionNode) -> list[str]:
+    """Return the function's own doctests, or else those of its class or its module if they mention it."""
+    if own := _doctests_in(function.node):
+        return own
+    for container in (function.owner, file.module):
+        statements = _doctests_in(container) if container else []
         if any(function.node.name.value in statement for statement in statements):
             return statements
     return []
 
 
-def _sample_call(function: FunctionNode) -> str:
-    """A guess at a call, from how the function uses its parameters, for the user to correct."""
-    required = _required(function.node)
-    if function.owner is None:
-        return f"{function.name}({_sample_arguments(function.node, required)})"
-    owner, _, name = function.name.rpartition(".")
-    if required and required[0].name.value == "self":
-        makers = [each for each in names.find(function.owner, cst.FunctionDef) if each.name.value == "__init__"]
-        owner += f"({_sample_arguments(function.owner, _required(makers[0])[1:]) if makers else ''})"
-    required = [each for each in required if each.name.value not in ("self", "cls")]
-    return f"{owner}.{name}({_sample_arguments(function.node, required)})"
-
-
-def _required(function: cst.FunctionDef) -> list[cst.Param]:
-    return [each for each in names.parameters(function) if each.default is None and each.star not in ("*", "**")]
-
-
-def _sample_arguments(scope: cst.CSTNode, parameters: list[cst.Param]) -> str:
-    samples: dict[str, str] = {}
-    for node in names.walk(scope):
-        match node:
-            case cst.For(iter=used, target=target) | cst.CompFor(iter=used, target=target):
-                sample = _sample_items(target, scope)
-            case cst.Subscript(value=used):
-                sample = "[3, 1, 3]"
-            case cst.ComparisonTarget(operator=cst.In() | cst.NotIn(), comparator=used):
-                sample = "[3, 1, 3]"
-            case cst.Call(func=cst.Name(called), args=[cst.Arg(value=used), *_]) if called in _TAKING_COLLECTIONS:
-                sample = "[3, 1, 3]"
-            case cst.Attribute(value=used, attr=cst.Name(method)) if method in _SAMPLE_BY_METHOD:
-                sample = _SAMPLE_BY_METHOD[method]
-            case _:
-                continue
-        name = used.attr if isinstance(used, cst.Attribute) else used
-        if isinstance(name, cst.Name) and (
-            samples.get(name.value) in (None, "[3, 1, 3]") or isinstance(node, cst.Attribute)
-        ):
-            samples[name.value] = sample
-    keywords = {each for node in names.find(scope, cst.Parameters) for each in node.kwonly_params}
-    return ", ".join(
-        f"{each.name.value}=" * (each in keywords) + samples.get(each.name.value, "3") for each in parameters
-    )
-
-
-def _sample_items(target: cst.BaseExpression, scope: cst.CSTNode) -> str:
-    """A list for a loop to go through, by how it unpacks each item or what it asks of it."""
-    if isinstance(target, cst.Tuple):
-        return repr([tuple(range(first, first + len(target.elements))) for first in (3, 1, 3)])
-    keys = [
-        key.evaluated_value
-        for each in names.find(scope, cst.Subscript)
-        if each.value.deep_equals(target)
-        for key in names.find(each.slice[0], cst.SimpleString)
-    ]
-    if keys:
-        return repr([dict.fromkeys(keys, value) for value in (3, 1, 3)])
-    methods = [each.attr.value for each in names.find(scope, cst.Attribute) if each.value.deep_equals(target)]
-    return '["b", "a", "b"]' if any(hasattr(str, each) for each in methods) else "[3, 1, 3]"
+def _doctests_in(node: cst.FunctionDef | cst.ClassDef | cst.Module) -> list[str]:
+    try:
+        examples = doctest.DocTestParser().get_examples(node.get_docstring() or "")
+    except ValueError:  # the docstring is malformed, so doctest would not run it either
+        return []
+    return [example.source for example in examples if not example.options.get(doctest.SKIP)]

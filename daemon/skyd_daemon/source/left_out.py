@@ -1,130 +1,177 @@
-"""Names what a given rewrite holds that would not get into the file, where it must be judged whole or not at all."""
+"""Describes the changes in a user's rewrite that would not reach the file.
+
+Only a function's body, and new imports, helpers and methods, are ever judged and accepted. If the user's code changes
+anything else, a verdict would not be about that code, so it is refused with these descriptions.
+
+Each description completes a sentence that begins with "it", such as "changes the decorators".
+"""
 
 import ast
 import builtins
 from collections import Counter
+from typing import NamedTuple
 
 import libcst as cst
 
-from skyd_daemon.source import imports, names, parts
+from skyd_daemon.source import imports, layout, names
+from skyd_daemon.source.imports import Import
 from skyd_daemon.source.parse import FunctionNode, ParsedFile
 
-_SHOWN_CHARACTERS = 60
+_LONGEST_QUOTED_LINE = 60
 _BUILTINS = set(vars(builtins))
-_DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
 
 
-def leftovers(
-    reply: ParsedFile, found: FunctionNode, file: ParsedFile, original: FunctionNode, taken: list[cst.CSTNode]
+class _Parameter(NamedTuple):
+    kind: str
+    name: str
+    default: str
+
+
+def describe_left_out(
+    reply: ParsedFile, found: FunctionNode, file: ParsedFile, original: FunctionNode, kept: list[cst.CSTNode]
 ) -> list[str]:
-    """Each as the rest of "it ...". What the file has already, in the same words, is no leftover."""
-    left = _in_heading(found.node, original.node)
-    present = Counter(map(_essence, file.module.body))
+    """Describe whatever `reply` changes, other than the body of `found` and the helpers and methods in `kept`.
+
+    `found` is its version of `original`, which is in `file`. Code that only repeats the file's is no change.
+    """
+    changes = _changes_to_heading(found.node, original.node)
+
+    not_yet_repeated = Counter(map(_normalised, file.module.body))
     repeated: list[cst.BaseStatement] = []
-    known_imports = list(imports.imports_in(file.module))
-    for top in reply.module.body:
-        if top is found.top or top in taken or _is_inert(top):
+    file_imports = list(imports.imports_in(file.module))
+    for statement in reply.module.body:
+        if statement is found.top_statement or statement in kept or _has_no_effect(statement):
             continue
-        if present[_essence(top)]:
-            present[_essence(top)] -= 1
-            repeated.append(top)
-            continue
-        if not imports.is_import(top):
-            left.append(_change(top, file.globals))
-            continue
-        for each in imports.imports_in(top):
-            if each.binding in file.globals and not any(map(each.binds_as, known_imports)):
-                left.append(f"gives {each.binding} another meaning")
-    left += _in_neighbours(reply, file, repeated, original)
+        normalised = _normalised(statement)
+        if not_yet_repeated[normalised]:
+            not_yet_repeated[normalised] -= 1
+            repeated.append(statement)
+        elif imports.is_import(statement):
+            changes += _changes_by_import(statement, file, file_imports)
+        else:
+            changes.append(_describe(statement, file.globals))
+    changes += _changes_to_repeated_code(reply, file, repeated, original)
+
+    is_in_if_or_try = found.top_statement is not found.node and not original.owner
     if found.owner and original.owner:
-        left += _in_class(found, found.owner, original.owner, taken)
-    elif found.top is not found.node and not original.owner:
-        left += _around(found, original)
-    return left
+        changes += _changes_to_class(found.node, found.owner, original.owner, kept)
+    elif is_in_if_or_try and _enclosing_code(found) != _enclosing_code(original):
+        changes.append("changes the statement around the function")
+    return changes
 
 
-def _in_neighbours(
-    reply: ParsedFile, file: ParsedFile, repeated: list[cst.BaseStatement], original: FunctionNode
-) -> list[str]:
-    """What would change for the code that it has `repeated` from the file, if it took the file's place."""
-    used = set().union(*map(names.free, repeated))
-    left = [f"gives {name} another meaning" for name in sorted(used & (reply.globals - file.globals) & _BUILTINS)]
-    definitions = [top for top in file.module.body if isinstance(top, _DEFINITIONS) and top is not original.top]
-    if definitions and set(map(_essence, definitions)) <= set(map(_essence, repeated)):
-        left += [f"drops {name}, which it still uses" for name in sorted(used & (file.globals - reply.globals))]
-    return left
-
-
-def _in_heading(new: cst.FunctionDef, old: cst.FunctionDef) -> list[str]:
-    left = []
+def _changes_to_heading(new: cst.FunctionDef, old: cst.FunctionDef) -> list[str]:
+    changes = []
     if _parameters(new) != _parameters(old):
-        left.append("changes the parameters or their defaults")
-    if [_essence(each.decorator) for each in new.decorators] != [_essence(each.decorator) for each in old.decorators]:
-        left.append("changes the decorators")
-    return left
+        changes.append("changes the parameters or their defaults")
+    if _decorators(new) != _decorators(old):
+        changes.append("changes the decorators")
+    return changes
 
 
-def _parameters(function: cst.FunctionDef) -> list[tuple[int, str, str]]:
-    """Each with its kind, its name and its default."""
-    given = function.params
-    kinds = (given.posonly_params, given.params, [given.star_arg], given.kwonly_params, [given.star_kwarg])
+def _changes_by_import(statement: cst.BaseStatement, file: ParsedFile, file_imports: list[Import]) -> list[str]:
     return [
-        (kind, each.name.value, _essence(each.default) if each.default else "")
-        for kind, group in enumerate(kinds)
-        for each in group
-        if isinstance(each, cst.Param)
+        f"gives {imported.binding} another meaning"
+        for imported in imports.imports_in(statement)
+        if imported.binding in file.globals and not any(map(imported.binds_same_as, file_imports))
     ]
 
 
-def _in_class(found: FunctionNode, new: cst.ClassDef, old: cst.ClassDef, taken: list[cst.CSTNode]) -> list[str]:
-    """A bare `class Name:` only says where the method belongs."""
-    left = []
-    if _class_heading(new) and _class_heading(new) != _class_heading(old):
-        left.append(f"changes the bases or decorators of {old.name.value}")
-    present = set(map(_essence, old.body.body))
+def _changes_to_repeated_code(
+    reply: ParsedFile, file: ParsedFile, repeated: list[cst.BaseStatement], original: FunctionNode
+) -> list[str]:
+    """Describe how the code that the reply repeats from the file would behave differently in the reply."""
+    used = names.free(*repeated)
+    shadowed_builtins = (reply.globals - file.globals) & _BUILTINS
+    changes = [f"gives {name} another meaning" for name in sorted(used & shadowed_builtins)]
+
+    other_definitions = {
+        _normalised(statement)
+        for statement in file.module.body
+        if isinstance(statement, names.DEFINITIONS) and statement is not original.top_statement
+    }
+    # Only in a copy of the whole file does a missing name mean that it was deleted.
+    is_whole_file = bool(other_definitions) and other_definitions <= set(map(_normalised, repeated))
+    if is_whole_file:
+        dropped = file.globals - reply.globals
+        changes += [f"drops {name}, which it still uses" for name in sorted(used & dropped)]
+    return changes
+
+
+def _changes_to_class(
+    method: cst.FunctionDef, new: cst.ClassDef, old: cst.ClassDef, kept: list[cst.CSTNode]
+) -> list[str]:
+    changes = []
+    # A bare `class Name:` only says where the method belongs.
+    new_heading = _class_heading(new)
+    if new_heading and new_heading != _class_heading(old):
+        changes.append(f"changes the bases or decorators of {old.name.value}")
+    old_members = set(map(_normalised, old.body.body))
     for member in new.body.body:
-        if not (member is found.node or member in taken or _is_inert(member) or _essence(member) in present):
-            left.append(_change(member, names.bound(old.body), f"{old.name.value}."))
-    return left
+        if member is method or member in kept or _has_no_effect(member) or _normalised(member) in old_members:
+            continue
+        changes.append(_describe(member, names.bound(old.body), prefix=f"{old.name.value}."))
+    return changes
 
 
-def _class_heading(node: cst.ClassDef) -> list[str]:
-    values = [*(each.value for each in (*node.bases, *node.keywords)), *(each.decorator for each in node.decorators)]
-    return list(map(_essence, values))
-
-
-def _around(found: FunctionNode, original: FunctionNode) -> list[str]:
-    """For a function that stands in an `if` or a `try`."""
-    emptied = (names.replaced(each.top, {each.node: cst.parse_statement("pass")}) for each in (found, original))
-    return [] if len(set(map(_essence, emptied))) == 1 else ["changes the statement around the function"]
-
-
-def _change(statement: cst.CSTNode, existing: set[str], prefix: str = "") -> str:
-    bound = sorted(names.bound(statement))
-    if changed := [each for each in bound if each in existing]:
-        return f"changes {prefix}{changed[0]}"
+def _describe(statement: cst.CSTNode, existing_names: set[str], prefix: str = "") -> str:
+    """Describe a statement by the first name that it changes or adds, or else by its first line."""
+    bound = names.bound(statement)
+    if changed := bound & existing_names:
+        return f"changes {prefix}{min(changed)}"
     if bound:
-        return f"adds {prefix}{bound[0]}"
-    line = next(each.strip() for each in names.code(statement).splitlines() if each.strip()[:1] not in ("", "#"))
-    return f"runs `{line[:_SHOWN_CHARACTERS]}` on import"
+        return f"adds {prefix}{min(bound)}"
+    lines = [line.strip() for line in names.code(statement).splitlines()]
+    first_line = next(line for line in lines if line and not line.startswith("#"))
+    return f"runs `{first_line[:_LONGEST_QUOTED_LINE]}` on import"
 
 
-def _is_inert(statement: cst.CSTNode) -> bool:
-    """A docstring, `pass`, `...`, or what runs only in a script."""
-    if isinstance(statement, cst.If):
-        return _essence(statement.test) == _essence(cst.parse_expression('__name__ == "__main__"'))
-    if not isinstance(statement, cst.SimpleStatementLine) or len(statement.body) > 1:
-        return False
-    first = statement.body[0]
-    if isinstance(first, cst.Expr):
-        return isinstance(first.value, (cst.SimpleString, cst.Ellipsis))
-    return isinstance(first, cst.Pass)
+def _has_no_effect(statement: cst.CSTNode) -> bool:
+    """Return whether a statement does nothing on import: a docstring, `pass`, `...` or a `__main__` block."""
+    match statement:
+        case cst.If(test=test):
+            return _normalised(test) == _normalised(cst.parse_expression('__name__ == "__main__"'))
+        case cst.SimpleStatementLine(body=[cst.Pass() | cst.Expr(value=cst.SimpleString() | cst.Ellipsis())]):
+            return True
+    return False
 
 
-def _essence(node: cst.CSTNode) -> str:
-    """The same for code that differs only in comments, spacing and the kind of quotes."""
+def _parameters(function: cst.FunctionDef) -> list[_Parameter]:
+    params = function.params
+    by_kind = {
+        "positional-only": params.posonly_params,
+        "ordinary": params.params,
+        "*": [params.star_arg],
+        "keyword-only": params.kwonly_params,
+        "**": [params.star_kwarg],
+    }
+    parameters = []
+    for kind, slots in by_kind.items():
+        for slot in slots:
+            if isinstance(slot, cst.Param):
+                default = _normalised(slot.default) if slot.default else ""
+                parameters.append(_Parameter(kind, slot.name.value, default))
+    return parameters
+
+
+def _decorators(definition: cst.FunctionDef | cst.ClassDef) -> list[str]:
+    return [_normalised(decorator.decorator) for decorator in definition.decorators]
+
+
+def _class_heading(definition: cst.ClassDef) -> list[str]:
+    arguments = [_normalised(argument.value) for argument in (*definition.bases, *definition.keywords)]
+    return arguments + _decorators(definition)
+
+
+def _enclosing_code(function: FunctionNode) -> str:
+    """Return the module-level statement that holds a function, with `pass` in the function's place."""
+    return _normalised(names.replaced(function.top_statement, {function.node: cst.parse_statement("pass")}))
+
+
+def _normalised(node: cst.CSTNode) -> str:
+    """Return a string that is the same for code that differs only in comments, spacing and the kind of quotes."""
     code = names.code(node)
     try:
         return ast.dump(ast.parse(f"({code})" if isinstance(node, cst.BaseExpression) else code))
-    except SyntaxError:  # it is for a later Python than ours
-        return parts.fingerprint(code)
+    except SyntaxError:  # the code is for a later Python than the daemon's
+        return layout.fingerprint(code)

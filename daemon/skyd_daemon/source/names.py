@@ -1,4 +1,4 @@
-"""Which names a piece of code binds and reads, and renaming them."""
+"""Walks a syntax tree, finds the names that it binds and reads, and replaces its nodes."""
 
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
@@ -8,105 +8,127 @@ from libcst.helpers import get_full_name_for_node
 
 N = TypeVar("N", bound=cst.CSTNode)
 
-_DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
+DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
-SCOPES = (*_DEFINITIONS, cst.Lambda, *COMPREHENSIONS)
+SCOPES = (*DEFINITIONS, cst.Lambda, *COMPREHENSIONS)
 
 
-def walk(node: cst.CSTNode, stop: tuple[type[cst.CSTNode], ...] = ()) -> Iterator[cst.CSTNode]:
-    """The node and all beneath it in source order, without entering nodes of the `stop` kinds."""
+def walk(node: cst.CSTNode, stop_at: tuple[type[cst.CSTNode], ...] = ()) -> Iterator[cst.CSTNode]:
+    """Yield the node and its descendants in source order. A node of a `stop_at` type is yielded but not entered."""
     stack = [node]
     while stack:
         current = stack.pop()
         yield current
-        if not isinstance(current, stop):
+        if not isinstance(current, stop_at):
             stack += reversed(current.children)
 
 
 def code(node: cst.CSTNode) -> str:
+    """Return a node's source code."""
     return cst.Module([]).code_for_node(node)
 
 
-def find(node: cst.CSTNode, kind: type[N]) -> list[N]:
-    return [each for each in walk(node) if isinstance(each, kind)]
+def find(root: cst.CSTNode, kind: type[N]) -> list[N]:
+    """Return the nodes of one type in a tree, in source order."""
+    return [node for node in walk(root) if isinstance(node, kind)]
 
 
-def variables(node: cst.CSTNode) -> list[cst.Name]:
-    """Every name that stands for a variable, unlike an attribute's or a keyword argument's."""
-    nodes = list(walk(node, (cst.Import, cst.ImportFrom)))
-    labels = {each.attr for each in nodes if isinstance(each, cst.Attribute)}
-    labels |= {each.keyword for each in nodes if isinstance(each, cst.Arg) and each.keyword}
-    return [each for each in nodes if isinstance(each, cst.Name) and each not in labels]
+def variables(root: cst.CSTNode) -> list[cst.Name]:
+    """Return the `Name` nodes that are variables: not attributes, keywords of arguments or parts of an import."""
+    nodes = list(walk(root, stop_at=(cst.Import, cst.ImportFrom)))
+    others = {node.attr for node in nodes if isinstance(node, cst.Attribute)}
+    others |= {node.keyword for node in nodes if isinstance(node, cst.Arg) and node.keyword}
+    return [node for node in nodes if isinstance(node, cst.Name) and node not in others]
 
 
-def mentioned(*nodes: cst.CSTNode) -> set[str]:
-    return {name.value for node in nodes for name in variables(node)}
+def mentioned(*roots: cst.CSTNode) -> set[str]:
+    """Return the names of all the variables in the code, whether they are read or assigned."""
+    return {variable.value for root in roots for variable in variables(root)}
 
 
-def bound(node: cst.CSTNode) -> set[str]:
-    """The names that a statement or block binds in the scope where it stands."""
-    return {name for each in walk(node, SCOPES) for name in bound_by(each)}
+def attributes(*roots: cst.CSTNode) -> set[str]:
+    """Return the names of all the attributes in the code, of whatever object."""
+    return {attribute.attr.value for root in roots for attribute in find(root, cst.Attribute)}
+
+
+def dotted(root: cst.CSTNode) -> set[str]:
+    """Return every `name.attribute` in the code."""
+    of_variables = [attribute for attribute in find(root, cst.Attribute) if isinstance(attribute.value, cst.Name)]
+    return {get_full_name_for_node(attribute) or "" for attribute in of_variables}
+
+
+def bound(*roots: cst.CSTNode) -> set[str]:
+    """Return the names that statements or blocks bind in the scope where they stand."""
+    names: set[str] = set()
+    for root in roots:
+        for node in walk(root, stop_at=SCOPES):
+            names |= bound_by(node)
+    return names
 
 
 def bound_by(node: cst.CSTNode) -> set[str]:
+    """Return the names that one node binds, without those that its children bind."""
     match node:
         case cst.FunctionDef() | cst.ClassDef() | cst.AsName() | cst.TypeAlias():
-            return _targets(node.name)
-        case cst.AssignTarget() | cst.AnnAssign() | cst.AugAssign() | cst.For() | cst.CompFor():
-            return _targets(node.target)
-        case cst.NamedExpr():
-            return _targets(node.target)
+            return _target_names(node.name)
+        case cst.AssignTarget() | cst.AnnAssign() | cst.AugAssign() | cst.For() | cst.CompFor() | cst.NamedExpr():
+            return _target_names(node.target)
         case cst.Import() | cst.ImportFrom() if not isinstance(node.names, cst.ImportStar):
             return {alias.evaluated_alias or alias.evaluated_name.partition(".")[0] for alias in node.names}
     return set()
 
 
-def _targets(target: cst.CSTNode) -> set[str]:
+def _target_names(target: cst.CSTNode) -> set[str]:
     if isinstance(target, cst.Name):
         return {target.value}
     if isinstance(target, (cst.Tuple, cst.List)):
-        return {name for element in target.elements for name in _targets(element.value)}
+        return {name for element in target.elements for name in _target_names(element.value)}
     return set()
 
 
 def parameters(function: cst.FunctionDef | cst.Lambda) -> list[cst.Param]:
-    given = function.params
-    every = (*given.posonly_params, *given.params, given.star_arg, *given.kwonly_params, given.star_kwarg)
-    return [each for each in every if isinstance(each, cst.Param)]
+    """Return the parameters of every kind, in order."""
+    params = function.params
+    slots = (*params.posonly_params, *params.params, params.star_arg, *params.kwonly_params, params.star_kwarg)
+    return [slot for slot in slots if isinstance(slot, cst.Param)]
 
 
-def free(node: cst.CSTNode) -> set[str]:
-    """The names that a statement takes from the module around it."""
-    if not isinstance(node, cst.FunctionDef):
-        inner = {
-            name for each in walk(node, (cst.FunctionDef,)) if isinstance(each, cst.FunctionDef) for name in free(each)
-        }
-        functions = {name for each in find(node, cst.FunctionDef) for name in variables(each)}
-        return inner | {name.value for name in variables(node) if name not in functions}
-    local = {each.name.value for each in find(node, cst.Param)}
-    local |= {name for each in walk(node.body) for name in bound_by(each)}
-    local -= {item.name.value for each in find(node, cst.Global) for item in each.names}
-    return mentioned(node.params, node.body, *node.decorators, *([node.returns] if node.returns else [])) - local
+def free(*roots: cst.CSTNode) -> set[str]:
+    """Return the names that module-level code looks up in its module: all but the local variables of its functions."""
+    names: set[str] = set()
+    for root in roots:
+        if isinstance(root, cst.FunctionDef):
+            names |= _free_in_function(root)
+            continue
+        functions = [node for node in walk(root, stop_at=(cst.FunctionDef,)) if isinstance(node, cst.FunctionDef)]
+        in_functions = {variable for function in functions for variable in variables(function)}
+        names |= free(*functions)
+        names |= {variable.value for variable in variables(root) if variable not in in_functions}
+    return names
 
 
-def dotted(node: cst.CSTNode) -> set[str]:
-    """Each `name.attribute` that the code reads."""
-    pairs = (each for each in find(node, cst.Attribute) if isinstance(each.value, cst.Name))
-    return {get_full_name_for_node(each) or "" for each in pairs}
+def _free_in_function(function: cst.FunctionDef) -> set[str]:
+    local = {parameter.name.value for parameter in find(function, cst.Param)}
+    local |= {name for node in walk(function.body) for name in bound_by(node)}
+    local -= {item.name.value for statement in find(function, cst.Global) for item in statement.names}
+    used = mentioned(function.params, function.body, *function.decorators)
+    if function.returns:
+        used |= mentioned(function.returns)
+    return used - local
 
 
-def replaced(node: N, changes: Mapping[cst.CSTNode, cst.CSTNode | list[cst.BaseStatement]]) -> N:
-    """A copy with nodes swapped for others; a statement may give way to a list of them, or to none."""
+def replaced(root: N, replacements: Mapping[cst.CSTNode, cst.CSTNode | list[cst.BaseStatement]]) -> N:
+    """Return a copy of a tree with some nodes replaced. A statement may be replaced by a list, even an empty one."""
 
-    class Swap(cst.CSTTransformer):
+    class Replace(cst.CSTTransformer):
         def on_leave(self, original_node: cst.CSTNode, updated_node: cst.CSTNode) -> object:  # type: ignore[override]
-            new = changes.get(original_node, updated_node)
+            new = replacements.get(original_node, updated_node)
             return cst.FlattenSentinel(new) if isinstance(new, list) else new
 
-    return cst.ensure_type(node.visit(Swap()), type(node))
+    return cst.ensure_type(root.visit(Replace()), type(root))
 
 
-def renamed(node: N, names: Mapping[str, str]) -> N:
-    return replaced(
-        node, {name: name.with_changes(value=names[name.value]) for name in variables(node) if name.value in names}
-    )
+def renamed(root: N, new_names: Mapping[str, str]) -> N:
+    """Return a copy of a tree with some variables renamed."""
+    affected = [variable for variable in variables(root) if variable.value in new_names]
+    return replaced(root, {variable: variable.with_changes(value=new_names[variable.value]) for variable in affected})

@@ -1,4 +1,4 @@
-"""A parsed file, and finding functions in it."""
+"""Parses a file, and finds its functions by name or by line."""
 
 import ast
 import difflib
@@ -6,115 +6,143 @@ import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
-from libcst.metadata import MetadataWrapper, PositionProvider
+from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from skyd_daemon.source import names
 from skyd_daemon.source_api import FunctionLocation
 from skyd_protocol.errors import BadProblem, NotFound
 
-_NO_FUNCTIONS_WITHIN = (cst.SimpleStatementLine, cst.BaseExpression, cst.FunctionDef, cst.ClassDef)
+_MOST_LISTED_FUNCTIONS = 8
 
 
 @dataclass(frozen=True)
 class FunctionNode:
-    """A function or method. `top` is the module-level statement that holds it, which may be itself."""
+    """A function or method that is not nested in another function."""
 
     name: str
+    """Its qualified name, such as `Cart.total`."""
     node: cst.FunctionDef
     owner: cst.ClassDef | None
-    top: cst.BaseStatement
+    """Its class, if it is a method."""
+    top_statement: cst.BaseStatement
+    """The module-level statement that holds it: a class, an `if`, a `try`, or the function itself."""
 
     @property
     def is_overload(self) -> bool:
-        decorators = (get_full_name_for_node(each.decorator) or "" for each in self.node.decorators)
+        decorators = [get_full_name_for_node(decorator.decorator) or "" for decorator in self.node.decorators]
         return any(name.rpartition(".")[2] == "overload" for name in decorators)
 
 
 class ParsedFile:
-    """`lines` keep their own endings; `module` is parsed with all of them as line feeds."""
+    """A file's lines, with their own endings, and its syntax tree, in which every line ends with a line feed."""
 
     def __init__(self, text: str) -> None:
         self.lines = io.StringIO(text, newline="").readlines()
         self.module = cst.parse_module(io.StringIO(text, newline=None).read())
-        self.functions = [found for top in self.module.body for found in _functions(top, "", None, top)]
-        self._positions: dict[cst.CSTNode, Mapping[cst.CSTNode, cst.metadata.CodeRange]] = {}
+        self.functions: list[FunctionNode] = []
+        for statement in self.module.body:
+            self.functions += _find_functions(statement, prefix="", owner=None, top_statement=statement)
+        self._positions: dict[cst.CSTNode, Mapping[cst.CSTNode, CodeRange]] = {}
 
     @cached_property
-    def _starts(self) -> dict[cst.CSTNode, int]:
-        heights = (self.module.code_for_node(top).count("\n") for top in self.module.body)
-        return dict(zip(self.module.body, accumulate(heights, initial=len(self.module.header)), strict=False))
+    def globals(self) -> set[str]:
+        """The names that the module binds."""
+        return names.bound(self.module)
+
+    def named(self, name: str) -> list[FunctionNode]:
+        """Return the definitions with this qualified name, without any `@overload` stubs."""
+        return [function for function in self.functions if function.name == name and not function.is_overload]
+
+    def function_at(self, line_index: int) -> FunctionNode | None:
+        """Return the function that includes this line, counting from 0."""
+        starts = reversed(self._statement_starts.items())
+        top_statement = next((statement for statement, start in starts if start <= line_index), None)
+        for function in self.functions:
+            if function.top_statement is top_statement and line_index in self.span(function.node):
+                return function
+        return None
 
     def span(self, node: cst.CSTNode) -> range:
-        """The indexes of the lines of a function or a module-level statement, decorators included."""
-        top = next((each.top for each in self.functions if each.node is node), node)
-        # Positions for the whole module would take seconds in a large one.
-        if top not in self._positions:
-            alone = MetadataWrapper(self.module.with_changes(header=(), body=[top]), unsafe_skip_copy=True)
-            self._positions[top] = alone.resolve(PositionProvider)
-        positions, start = self._positions[top], self._starts[top]
-        first = (*getattr(node, "decorators", ()), node)[0]
-        return range(start + positions[first].start.line - 1, start + positions[node].end.line)
+        """Return the indexes of the lines of a function or a module-level statement, with any decorators."""
+        top_statement = next((function.top_statement for function in self.functions if function.node is node), node)
+        positions = self._positions_within(top_statement)
+        offset = self._statement_starts[top_statement]
+        first = node.decorators[0] if isinstance(node, names.DEFINITIONS) and node.decorators else node
+        return range(offset + positions[first].start.line - 1, offset + positions[node].end.line)
 
-    def around(self, index: int) -> FunctionNode | None:
-        """The function that has the line with this index."""
-        top = next((each for each, start in reversed(self._starts.items()) if start <= index), None)
-        return next((each for each in self.functions if each.top is top and index in self.span(each.node)), None)
+    def line_number(self, function: FunctionNode) -> int:
+        """Return the number of a function's first line, counting from 1."""
+        return self.span(function.node).start + 1
 
     def margin(self, node: cst.CSTNode) -> str:
+        """Return the indentation of a node's first line."""
         line = self.lines[self.span(node).start]
         return line[: len(line) - len(line.lstrip())].replace("\f", "")
 
     def text_of(self, node: cst.CSTNode) -> str:
+        """Return a node's lines without their margin, each ending with a line feed."""
         margin = self.margin(node)
-        return "".join(
-            self.lines[index].rstrip("\r\n").lstrip("\f").removeprefix(margin) + "\n" for index in self.span(node)
-        )
-
-    def named(self, name: str) -> list[FunctionNode]:
-        return [each for each in self.functions if each.name == name and not each.is_overload]
+        lines = [self.lines[index].rstrip("\r\n").lstrip("\f") for index in self.span(node)]
+        return "".join(line.removeprefix(margin) + "\n" for line in lines)
 
     def indent_of(self, function: FunctionNode) -> str:
+        """Return one level of indentation as the function's body has it."""
         return getattr(function.node.body, "indent", None) or self.module.default_indent
 
     @cached_property
-    def globals(self) -> set[str]:
-        return names.bound(self.module)
+    def _statement_starts(self) -> dict[cst.CSTNode, int]:
+        """The index of the first line of each module-level statement, including the lines that lead up to it."""
+        starts: dict[cst.CSTNode, int] = {}
+        line_index = len(self.module.header)
+        for statement in self.module.body:
+            starts[statement] = line_index
+            line_index += self.module.code_for_node(statement).count("\n")
+        return starts
+
+    def _positions_within(self, top_statement: cst.CSTNode) -> Mapping[cst.CSTNode, CodeRange]:
+        """Return positions relative to one module-level statement. Those of a whole large module take seconds."""
+        if top_statement not in self._positions:
+            alone = MetadataWrapper(self.module.with_changes(header=(), body=[top_statement]), unsafe_skip_copy=True)
+            self._positions[top_statement] = alone.resolve(PositionProvider)
+        return self._positions[top_statement]
 
 
-def _functions(
-    node: cst.CSTNode, prefix: str, owner: cst.ClassDef | None, top: cst.BaseStatement
+def _find_functions(
+    root: cst.CSTNode, prefix: str, owner: cst.ClassDef | None, top_statement: cst.BaseStatement
 ) -> Iterator[FunctionNode]:
-    for each in names.walk(node, _NO_FUNCTIONS_WITHIN):
-        if isinstance(each, cst.FunctionDef):
-            yield FunctionNode(prefix + each.name.value, each, owner, top)
-        elif isinstance(each, cst.ClassDef):
-            yield from _functions(each.body, f"{prefix}{each.name.value}.", each, top)
+    # Simple statements and expressions hold no definitions, so skipping them only saves time.
+    for node in names.walk(root, stop_at=(*names.DEFINITIONS, cst.SimpleStatementLine, cst.BaseExpression)):
+        if isinstance(node, cst.FunctionDef):
+            yield FunctionNode(prefix + node.name.value, node, owner, top_statement)
+        elif isinstance(node, cst.ClassDef):
+            yield from _find_functions(node.body, f"{prefix}{node.name.value}.", node, top_statement)
 
 
 @lru_cache(maxsize=8)
-def _cached(text: str) -> ParsedFile:
+def _parse_cached(text: str) -> ParsedFile:
     return ParsedFile(text)
 
 
 def parse(text: str, label: str) -> ParsedFile:
+    """Parse the text, or raise `BadProblem` with a message that calls it `label`."""
     try:
-        return _cached(text)
+        return _parse_cached(text)
     except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError) as error:
-        raise BadProblem(_why_unreadable(text, label, error)) from None
+        raise BadProblem(_explain_parse_error(text, label, error)) from None
 
 
-def _why_unreadable(text: str, label: str, error: Exception) -> str:
-    """Python's own account where it has one, as LibCST's lists every token that could have come next."""
+def _explain_parse_error(text: str, label: str, error: Exception) -> str:
+    """Prefer Python's own message, since LibCST's lists every token that could have come next."""
     try:
         ast.parse(text)
-    except SyntaxError as better:
-        return f"{label} has a syntax error on line {better.lineno or 1}: {better.msg.rstrip('.')}. Fix that first."
-    except ValueError as better:
-        return f"{label} has a syntax error: {better}. Fix that first."
+    except SyntaxError as python_error:
+        line, message = python_error.lineno or 1, python_error.msg.rstrip(".")
+        return f"{label} has a syntax error on line {line}: {message}. Fix that first."
+    except ValueError as python_error:
+        return f"{label} has a syntax error: {python_error}. Fix that first."
     except RecursionError:
         pass
     place = f" near line {error.raw_line}" if isinstance(error, cst.ParserSyntaxError) else ""
@@ -124,32 +152,44 @@ def _why_unreadable(text: str, label: str, error: Exception) -> str:
     )
 
 
-def at(place: FunctionLocation) -> tuple[ParsedFile, FunctionNode]:
-    file = _cached(place.text)
+def locate(place: FunctionLocation) -> tuple[ParsedFile, FunctionNode]:
+    """Return the file and the function of a location that an earlier request has found."""
+    file = _parse_cached(place.text)
     return file, file.named(place.name)[place.occurrence]
 
 
 def by_line(file: ParsedFile, label: str, line: int) -> FunctionNode:
-    if function := file.around(line - 1):
-        return file.named(function.name)[-1] if function.is_overload and file.named(function.name) else function
-    raise NotFound(f"Line {line} of {label} is not inside a function. Give a line of one, or {label}::NAME.")
+    """Return the function around a line, counting from 1. For an `@overload` stub, return its implementation."""
+    function = file.function_at(line - 1)
+    if function is None:
+        raise NotFound(f"Line {line} of {label} is not inside a function. Give a line of one, or {label}::NAME.")
+    if function.is_overload and (implementations := file.named(function.name)):
+        return implementations[-1]
+    return function
 
 
 def by_name(file: ParsedFile, label: str, name: str) -> FunctionNode:
+    """Return the one function with this qualified name, or raise an error that says what to ask for instead."""
     matches = file.named(name)
     if len(matches) == 1:
         return matches[0]
     if matches:
-        places = " or ".join(f"{label}:{file.span(each.node).start + 1}" for each in matches)
+        places = " or ".join(f"{label}:{file.line_number(function)}" for function in matches)
         raise NotFound(f"{label} defines {name!r} {len(matches)} times. Pick one by its line: {places}.")
+
+    short_name = name.rpartition(".")[2]
     for outer in file.functions:
-        if any(inner.name.value == name.rpartition(".")[2] for inner in names.find(outer.node.body, cst.FunctionDef)):
+        if any(inner.name.value == short_name for inner in names.find(outer.node.body, cst.FunctionDef)):
             raise BadProblem(
                 f"{name!r} is nested in {outer.name!r} and cannot be called alone. Use {label}::{outer.name}."
             )
-    known = list(dict.fromkeys(each.name for each in file.functions))
-    close = [each for each in known if each.endswith(f".{name}")] or difflib.get_close_matches(name, known, 1)
-    if close:
-        raise NotFound(f"{label} has no function {name!r}. Did you mean {close[0]!r}?")
-    listing = ", ".join(known[:8]) + (", ..." if len(known) > 8 else "")
+
+    defined = list(dict.fromkeys(function.name for function in file.functions))
+    methods = [qualified for qualified in defined if qualified.endswith(f".{name}")]
+    similar = methods or difflib.get_close_matches(name, defined, n=1)
+    if similar:
+        raise NotFound(f"{label} has no function {name!r}. Did you mean {similar[0]!r}?")
+    listing = ", ".join(defined[:_MOST_LISTED_FUNCTIONS])
+    if len(defined) > _MOST_LISTED_FUNCTIONS:
+        listing += ", ..."
     raise NotFound(f"{label} has no function {name!r}. It defines {listing or 'none at all'}.")

@@ -1,4 +1,4 @@
-"""Puts a rewrite into a file's text, leaving every line that need not change byte for byte as it was."""
+"""Puts a rewrite into a file's text. Every line that need not change stays as it was, byte for byte."""
 
 import builtins
 import difflib
@@ -6,83 +6,118 @@ from dataclasses import replace
 
 import libcst as cst
 
-from skyd_daemon.source import imports, names, parse, parts
+from skyd_daemon.source import imports, layout, names, parse, parts, placement
+from skyd_daemon.source.imports import Import
 from skyd_daemon.source.parse import FunctionNode, ParsedFile
 from skyd_daemon.source.parts import Parts
+from skyd_daemon.source.placement import LineEdit
 from skyd_daemon.source_api import Splice
 from skyd_protocol.errors import Refused
 
 
-def splice(call: Splice) -> str:
-    file, function = parse.at(call.place)
-    rewrite = _without_clashes(Parts.read(call.source, function.name), file, function)
-    indent, margin = file.indent_of(function), file.margin(function.node)
-    span = _replaced_lines(file, function.node)
+def splice(request: Splice) -> str:
+    """Return the file's text with the function's body replaced, and the rewrite's imports and helpers added."""
+    file, function = parse.locate(request.place)
+    rewrite = Parts.read(request.source, function.name)
+    _refuse_existing_methods(rewrite, function)
+    rewrite = _without_name_clashes(rewrite, file)
 
-    new = parts.with_body(function.node, rewrite.function)
-    edits = list(imports.place(file, rewrite.imports))
+    edits = placement.add_imports(file, rewrite.imports)
     if rewrite.helpers:
-        first = next(each.top for each in file.functions if each.name == function.name)
-        start = imports.above_comments(file, first)
-        edits.append((range(start, start), [*parts.block(rewrite.helpers, indent), "", ""]))
-    edits.append((span, parts.block([new, *rewrite.methods], indent, margin)))
+        edits.append(_add_helpers(file, function, rewrite))
+    edits.append(_replace_function(file, function, rewrite))
+    return _apply(file.lines, edits)
 
-    lines = list(file.lines)
-    edits.sort(key=lambda edit: (edit[0].start, edit[0].stop))
-    for where, replacement in reversed(edits):
-        ending = _ending(file.lines[where.start]) or _ending(file.lines[0]) or "\n"
-        lines[where.start : where.stop] = _keeping_bytes(file.lines[where.start : where.stop], replacement, ending)
-    if not _ending(file.lines[-1]):
+
+def _add_helpers(file: ParsedFile, function: FunctionNode, rewrite: Parts) -> LineEdit:
+    """Put the helpers above the first definition of the function's name, so as not to split it from its overloads."""
+    first_definition = next(other for other in file.functions if other.name == function.name)
+    lines = layout.to_lines(rewrite.helpers, file.indent_of(function))
+    return LineEdit.insertion(placement.index_above(file, first_definition.top_statement), [*lines, "", ""])
+
+
+def _replace_function(file: ParsedFile, function: FunctionNode, rewrite: Parts) -> LineEdit:
+    old = function.node
+    new = parts.with_body(old, rewrite.function)
+    lines = layout.to_lines([new, *rewrite.methods], file.indent_of(function), file.margin(old))
+
+    # A comment at the end of an inner block is replaced with that block. One at the end of the function's body stays.
+    replaced_code = old.with_changes(leading_lines=())
+    if isinstance(old.body, cst.IndentedBlock):
+        replaced_code = replaced_code.with_changes(body=old.body.with_changes(footer=()))
+    start = file.span(old).start
+    return LineEdit(start, start + names.code(replaced_code).count("\n"), lines)
+
+
+def _apply(old_lines: list[str], edits: list[LineEdit]) -> str:
+    """Return the edited text. New lines end as the line in their place did, and a missing final newline stays so."""
+    lines = list(old_lines)
+    top_down = sorted(edits, key=lambda edit: (edit.start, edit.stop))
+    # Editing from the bottom up keeps the other edits' indexes valid, and insertions at one index in their order.
+    for edit in reversed(top_down):
+        ending = _ending(old_lines[edit.start]) or _ending(old_lines[0]) or "\n"
+        lines[edit.start : edit.stop] = _reusing_old_lines(old_lines[edit.start : edit.stop], edit.lines, ending)
+    if not _ending(old_lines[-1]):
         lines[-1] = lines[-1].rstrip("\r\n")
     return "".join(lines)
-
-
-def _replaced_lines(file: ParsedFile, function: cst.FunctionDef) -> range:
-    """A comment that closes an inner block goes with that block. One that closes the function's own body stays."""
-    body = function.body.with_changes(footer=()) if isinstance(function.body, cst.IndentedBlock) else function.body
-    height = names.code(function.with_changes(leading_lines=(), body=body)).count("\n")
-    start = file.span(function).start
-    return range(start, start + height)
 
 
 def _ending(line: str) -> str:
     return line[len(line.rstrip("\r\n")) :]
 
 
-def _keeping_bytes(old: list[str], new: list[str], ending: str) -> list[str]:
+def _reusing_old_lines(old: list[str], new: list[str], ending: str) -> list[str]:
+    """Return the new lines with endings. One that is unchanged keeps its own ending, and any form feed before it."""
     lines = [line + ending for line in new]
-    matcher = difflib.SequenceMatcher(None, [line.rstrip("\r\n").lstrip("\f") for line in old], new, autojunk=False)
+    bare_old = [line.rstrip("\r\n").lstrip("\f") for line in old]
+    matcher = difflib.SequenceMatcher(None, bare_old, new, autojunk=False)
     for old_start, new_start, length in matcher.get_matching_blocks():
-        kept = old[old_start : old_start + length]
-        lines[new_start : new_start + length] = [line if _ending(line) else line + ending for line in kept]
+        unchanged = old[old_start : old_start + length]
+        lines[new_start : new_start + length] = [line if _ending(line) else line + ending for line in unchanged]
     return lines
 
 
-def _without_clashes(rewrite: Parts, file: ParsedFile, function: FunctionNode) -> Parts:
-    """Rename what the rewrite adds where it would change the meaning of a name for the rest of the file."""
-    if function.owner and (taken := {each.name.value for each in rewrite.methods} & names.bound(function.owner.body)):
-        raise Refused(f"The rewrite adds the method {min(taken)}, which the class now has. Evolve it again.")
+def _refuse_existing_methods(rewrite: Parts, function: FunctionNode) -> None:
+    if function.owner is None:
+        return
+    clashes = {method.name.value for method in rewrite.methods} & names.bound(function.owner.body)
+    if clashes:
+        raise Refused(f"The rewrite adds the method {min(clashes)}, which the class now has. Evolve it again.")
+
+
+def _without_name_clashes(rewrite: Parts, file: ParsedFile) -> Parts:
+    """Drop the imports that the file has, and rename whatever the rewrite adds that would shadow a name of the file."""
     present = imports.at_run_time(file)
-    new = [each for each in rewrite.imports if each not in present]
-    added = {each.binding for each in new}.union(*map(names.bound, rewrite.helpers))
+    new_imports = [imported for imported in rewrite.imports if imported not in present]
+    added = {imported.binding for imported in new_imports} | names.bound(*rewrite.helpers)
     if not added:
         return replace(rewrite, imports=[])
 
-    everywhere = list(imports.imports_in(file.module))
-    harmless = {each.binding for each in new if any(each.binds_as(other) for other in everywhere)}
-    in_use = set(file.globals)
-    starred = any(each.name == "*" for each in everywhere)
-    if starred or added & set(vars(builtins)):
-        in_use |= {name for name in names.mentioned(file.module) if starred or name in vars(builtins)}
-    swaps = {}
-    for name in sorted((added - harmless) & in_use):
-        swaps[name] = name
-        while swaps[name] in in_use | added:
-            swaps[name] = f"_{swaps[name]}" if swaps[name][0] != "_" else f"{swaps[name]}_"
+    file_imports = list(imports.imports_in(file.module))
+    harmless = {imported.binding for imported in new_imports if any(map(imported.binds_same_as, file_imports))}
+    in_use = _names_in_use(file, file_imports, added)
+    new_names = {name: _unused_variant(name, in_use | added) for name in (added - harmless) & in_use}
     return replace(
         rewrite,
-        function=names.renamed(rewrite.function, swaps),
-        imports=[replace(each, alias=swaps.get(each.binding, each.alias)) for each in new],
-        helpers=[names.renamed(each, swaps) for each in rewrite.helpers],
-        methods=[names.renamed(each, swaps) for each in rewrite.methods],
+        function=names.renamed(rewrite.function, new_names),
+        imports=[replace(imported, alias=new_names.get(imported.binding, imported.alias)) for imported in new_imports],
+        helpers=[names.renamed(helper, new_names) for helper in rewrite.helpers],
+        methods=[names.renamed(method, new_names) for method in rewrite.methods],
     )
+
+
+def _names_in_use(file: ParsedFile, file_imports: list[Import], added: set[str]) -> set[str]:
+    """Return the names that already mean something in the file."""
+    if any(imported.is_star for imported in file_imports):
+        return file.globals | names.mentioned(file.module)  # any of them may come from the `import *`
+    builtin_names = set(vars(builtins))
+    if added & builtin_names:  # otherwise there is no need to walk the whole file
+        return file.globals | (names.mentioned(file.module) & builtin_names)
+    return file.globals
+
+
+def _unused_variant(name: str, taken: set[str]) -> str:
+    """Return the first of `name`, `_name`, `_name_`, `_name__` and so on that is not taken."""
+    while name in taken:
+        name = f"{name}_" if name.startswith("_") else f"_{name}"
+    return name
