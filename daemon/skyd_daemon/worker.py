@@ -7,7 +7,7 @@ from skyd_daemon.agents.offline import worker_api as offline_api
 from skyd_daemon.agents.offline.worker import apply_rules
 from skyd_daemon.execution import service
 from skyd_daemon.judge import worker_api
-from skyd_daemon.judge.worker import compare, test_writer, tolerance, volatile_text
+from skyd_daemon.judge.worker import compare, float_scale, test_writer, volatile_text
 from skyd_daemon.judge.worker.inputs import generate, render
 from skyd_daemon.source import extract, inspect_function, splice
 
@@ -26,7 +26,7 @@ HANDLERS: service.Handlers = {
     worker_api.Label: render.label,
     worker_api.Compare: compare.compare,
     worker_api.FindVolatileWords: volatile_text.find,
-    worker_api.EstimateScale: tolerance.gauge,
+    worker_api.EstimateScale: float_scale.estimate_scale,
     worker_api.DraftTest: test_writer.draft,
     worker_api.WriteTest: test_writer.write,
     offline_api.Suggest: apply_rules.suggest,

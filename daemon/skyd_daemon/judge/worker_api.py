@@ -218,7 +218,7 @@ class DraftTest(ServiceRequest[TestDraft], frozen=True):
     recipes: list[str]
     module: str
     file: str
-    base: str
+    import_root: str
     state: list[str]
 
 

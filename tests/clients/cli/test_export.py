@@ -105,7 +105,11 @@ def test_an_exported_test_passes_on_the_original_and_catches_a_change(skyd, proj
     """.replace("SPARED", str(spared := project.folder.parent / "spared"))
     ref = project.start(problem=project.problem(original, "Bag.top", file="src/shop/bags.py"), stepped=True)
     skyd.run("export", ref, "-o", "src/shop/bags.py", cwd=project.folder, status=1)
-    project.write("tests/test_pinned.py", skyd.run("export", ref, "--test").stdout)
+    # A file that any version of skyd exported may be overwritten, and so must start with the same words.
+    first_words = '"""Pins what Bag.top does on the inputs that skyd checked.'
+    pinned = project.write("tests/test_pinned.py", f'{first_words}"""\n')
+    skyd.run("export", ref, "--test", "-o", pinned)
+    assert pinned.read_text().startswith(first_words)
     pytest_ = {
         "command": [sys.executable, "-B", "-m", "pytest", "-qx", "-p", "no:cacheprovider"],
         "cwd": project.folder,

@@ -1,30 +1,48 @@
-"""Writes the pytest file that pins a function's behaviour, around what the runner finds its cases to do."""
+"""Writes the pytest file that pins a function's behaviour.
+
+It takes two steps. `draft` writes the top of the file and the arguments of each case. The runner then tries those on
+the original (see `runner/function/record_expected.py`), and `write` completes the file with what they did.
+"""
 
 import ast
 import base64
 import json
 import re
-from importlib import resources
 
+from skyd_daemon.judge.worker import float_scale
+from skyd_daemon.judge.worker.bundle import bundle
 from skyd_daemon.judge.worker.inputs import paths, shapes
 from skyd_daemon.judge.worker.inputs.render import PythonWriter
 from skyd_daemon.judge.worker.inputs.shapes import Field
-from skyd_daemon.judge.worker.tolerance import FloatTolerance
 from skyd_daemon.judge.worker_api import DraftTest, TestDraft, WriteTest
 from skyd_daemon.runner.wire import attributes
 from skyd_protocol.errors import Refused
 
-_LONGEST_CASE = 4000
+_LONGEST_RECIPE = 4000
+_LONGEST_BEHAVIOUR = 6000
 
+_PRELUDE_MODULE = "skyd_daemon.runner.function.test_prelude"
+_IMPORTS_OF_TEMPLATES = ("importlib", "math", "pathlib", "sys")
+
+# `skyd export` knows its own files by the words "Pins what", and overwrites no others.
 _HEAD = '''\
-"""Pins what {name} does on the inputs that skyd checked. Written by `skyd export --test`; it needs only pytest."""
+"""Pins what {name} does on the inputs that skyd checked. Written by `skyd export --test`; it needs only pytest.
 
-{helpers}
+The cases and the test are at the end. Before them is a copy of the code with which skyd compares values. It writes a
+value as a tree: a number or a string stands for itself, and any other value is `[form, type name, parts]`.
+"""
+
+{prelude}
+
+
+# The function under test.
+
+sys.addaudithook(GUARD.on_audit_event)
 
 # So that the module is found from anywhere in its project, installed or not.
-for folder in (Path.cwd(), *Path(__file__).resolve().parents):
+for folder in (pathlib.Path.cwd(), *pathlib.Path(__file__).resolve().parents):
     if (folder / {file!r}).is_file():
-        sys.path.insert(0, str(folder / {base!r}))
+        sys.path.insert(0, str(folder / {import_root!r}))
         break
 
 {imports}
@@ -34,7 +52,7 @@ STATE = {{name: under_test if name in vars(under_test) else {owner} for name in 
 
 
 def call(**arguments):
-    {calling}
+    return {call}
 '''
 _TAIL = """
 
@@ -46,85 +64,109 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("arguments", "expected", "floor"), CASES, ids=range(len(CASES)))
-def test_{test}_behaves_as_it_did(arguments, expected, floor, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("arguments", "pinned", "floor"), CASES, ids=range(len(CASES)))
+def test_{test}_behaves_as_it_did(arguments, pinned, floor, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    found = behaviour(call, arguments(), STATE)
-    assert same(found, expected, {tolerance!r}, floor), f"{{found}} is not {{expected}}"
+    differences = differences_from(pinned, call, arguments(), STATE, FloatTolerance({tolerance!r}, floor))
+    assert not differences, "\\n".join(differences)
 """
+# `problems.masked.without_secret_cases` relies on each case being one line that starts like this.
+_CASE = "    (lambda: {arguments}, {behaviour}, {floor:.1g}),"
 
 
-def draft(call: DraftTest) -> TestDraft:
-    """Inputs that only skyd can build, and very long ones, are left out."""
+def draft(request: DraftTest) -> TestDraft:
+    """Write the top of the test and its arguments. Inputs that only skyd can build, and very long ones, are omitted."""
+    space = request.space
     modules: set[str] = set()
+    writer = PythonWriter(modules)
     cases = {}
-    for recipe in filter(_stands_alone, call.recipes):
-        pairs = [f"{name!r}: {PythonWriter(modules).of(value)}" for name, value in json.loads(recipe)]
+    for recipe in filter(_stands_alone, request.recipes):
+        pairs = [f"{name!r}: {writer.of(value)}" for name, value in json.loads(recipe)]
         cases[recipe] = "{" + ", ".join(pairs) + "}"
-    helpers = (
-        (resources.files("skyd_daemon.runner.function") / "test_prelude.py").read_text("utf-8").partition('"""\n\n')[2]
-    )
-    helpers = helpers.replace("import inspect\n", "import importlib\nimport inspect\n")
-    helpers = helpers.replace("from typing import Any\n", "from pathlib import Path\nfrom typing import Any\n")
-    owner = ".".join(["under_test", *call.space.name.split(".")[:-1]])
+
+    *classes, _ = space.name.split(".")
     head = _HEAD.format(
-        name=call.space.name,
-        helpers=helpers,
-        file=call.file,
-        base=call.base,
-        imports="".join(_import(each) for each in sorted(modules)),
-        module=call.module,
-        state=list(call.state),
-        owner=owner,
-        calling=_calling(call.space.name, shapes.read_parameters(call.space.parameters)),
+        name=space.name,
+        prelude=prelude(),
+        file=request.file,
+        import_root=request.import_root,
+        imports="".join(f"import {module}  # noqa: E402\n" for module in sorted(modules) if _can_be_imported(module)),
+        module=request.module,
+        state=list(request.state),
+        owner=".".join(["under_test", *classes]),
+        call=_call_expression(space.name, shapes.read_parameters(space.parameters)),
     )
     return TestDraft(head, list(cases), list(cases.values()))
 
 
-def write(call: WriteTest) -> str:
+def prelude() -> str:
+    """Return the source of the code that every exported test starts with."""
+    return bundle(_PRELUDE_MODULE, _IMPORTS_OF_TEMPLATES)
+
+
+def write(request: WriteTest) -> str:
+    """Return the whole test. Cases with no steady behaviour, or a very long one, are left out."""
+    space, drafted = request.space, request.draft
     rows = []
-    for recipe, case, behaviour in zip(call.draft.recipes, call.draft.cases, call.behaviours, strict=True):
-        if behaviour and len(behaviour) < _LONGEST_CASE:
-            tree = _Finite().visit(ast.parse(behaviour, mode="eval"))
-            floats = [
-                each.value for each in ast.walk(tree) if isinstance(each, ast.Constant) and type(each.value) is float
-            ]
-            floor = FloatTolerance.on(call.space, recipe).floor if floats else 0
-            rows.append(f"    (lambda: {case}, {ast.unparse(tree)}, {floor:.1g}),")
-    test = re.sub(r"\W+", "_", call.space.name).strip("_").lower()
+    for recipe, arguments, behaviour in zip(drafted.recipes, drafted.cases, request.behaviours, strict=True):
+        if behaviour is None or len(behaviour) >= _LONGEST_BEHAVIOUR:
+            continue
+        expression = _QualifyNonFinite().visit(ast.parse(behaviour, mode="eval"))
+        floor = float_scale.tolerance_for(space, recipe).floor if _holds_float(expression) else 0
+        rows.append(_CASE.format(arguments=arguments, behaviour=ast.unparse(expression), floor=floor))
     if not rows:
-        raise Refused(f"No input of {call.space.name} can be written into a test that stands alone and always passes.")
-    return call.draft.head + _TAIL.format(cases="\n".join(rows), test=test, tolerance=call.space.tolerance)
+        raise Refused(f"No input of {space.name} can be written into a test that stands alone and always passes.")
+
+    test_name = re.sub(r"\W+", "_", space.name).strip("_").lower()
+    return drafted.head + _TAIL.format(cases="\n".join(rows), test=test_name, tolerance=space.tolerance)
 
 
-class _Finite(ast.NodeTransformer):
-    """The repr of a float that is not finite is a bare name."""
+class _QualifyNonFinite(ast.NodeTransformer):
+    """Turns the bare `inf` and `nan` of a repr into `math.inf` and `math.nan`."""
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         return ast.Attribute(ast.Name("math"), node.id)
 
 
-def _import(module: str) -> str:
-    """A file's name may be none that an import statement can hold."""
-    return f"import {module}  # noqa: E402\n" if all(map(str.isidentifier, module.split("."))) else ""
+def _holds_float(expression: ast.AST) -> bool:
+    return any(isinstance(node, ast.Constant) and type(node.value) is float for node in ast.walk(expression))
+
+
+def _can_be_imported(module: str) -> bool:
+    """A module is named after its file, and an import statement cannot hold every such name."""
+    return all(part.isidentifier() for part in module.split("."))
 
 
 def _stands_alone(recipe: str) -> bool:
-    odd = [each for _, each in paths.places(json.loads(recipe)) if isinstance(each, dict) and "shown" in each]
-    return len(recipe) < _LONGEST_CASE and all(
-        "pickle" in each and b"skyd_runner" not in base64.b64decode(each["pickle"]) for each in odd
-    )
+    """Return whether an input is short, and can be built without skyd."""
+    if len(recipe) >= _LONGEST_RECIPE:
+        return False
+    for _, value in paths.places(json.loads(recipe)):
+        # A recipe with "shown" has no Python source. Of those, a test can load only a pickle that needs no runner.
+        has_no_source = isinstance(value, dict) and "shown" in value
+        if has_no_source and ("pickle" not in value or b"skyd_runner" in base64.b64decode(value["pickle"])):
+            return False
+    return True
 
 
-def _calling(name: str, fields: list[Field]) -> str:
-    """The body of a function that takes the arguments by parameter, and passes each as its parameter must get it."""
-    *classes, short = attributes(name)
-    if fields and fields[0].role == "property":
-        return f"return arguments[{fields[0].name!r}].{short}"
-    roles = {each.role: each.name for each in fields}
-    by_place = ("self", "positional_only", *(["positional_or_keyword"] if "var_positional" in roles else []))
-    ordered = [each.name for each in fields if each.role in by_place]
-    passed = [f"*[arguments.pop(name) for name in {ordered} if name in arguments]"] if ordered else []
-    passed += [f"*arguments.pop({roles['var_positional']!r}, ())"] if "var_positional" in roles else []
-    passed += [f"**arguments.pop({roles['var_keyword']!r}, {{}})"] if "var_keyword" in roles else []
-    return f"return {'.'.join(['under_test', *classes, short])}({', '.join([*passed, '**arguments'])})"
+def _call_expression(name: str, parameters: list[Field]) -> str:
+    """Return source that calls the function with the dict `arguments`, passing each as its parameter requires."""
+    path = attributes(name)
+    if parameters and parameters[0].role == "property":
+        return f"arguments[{parameters[0].name!r}].{path[-1]}"
+
+    name_by_role = {parameter.role: parameter.name for parameter in parameters}
+    positional_roles = ["self", "positional_only"]
+    if "var_positional" in name_by_role:
+        positional_roles.append("positional_or_keyword")
+    positional = [parameter.name for parameter in parameters if parameter.role in positional_roles]
+
+    passed = []
+    if positional:
+        passed.append(f"*[arguments.pop(name) for name in {positional} if name in arguments]")
+    if "var_positional" in name_by_role:
+        passed.append(f"*arguments.pop({name_by_role['var_positional']!r}, ())")
+    if "var_keyword" in name_by_role:
+        passed.append(f"**arguments.pop({name_by_role['var_keyword']!r}, {{}})")
+    passed.append("**arguments")
+    return f"under_test.{'.'.join(path)}({', '.join(passed)})"

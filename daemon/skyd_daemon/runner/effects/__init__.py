@@ -19,7 +19,7 @@ To compare a new kind of effect:
    as JSON data, with nothing in it that differs between two runs (`output.comparable` does that for text). If the
    effect can happen in a forked worker, record it in `spool.Events` under a new `EventKind`.
 2. In `watcher.py`, create the watcher with the others, and add its result to what is compared, under a new key.
-3. In `judge/worker/compare.py`, compare the two versions' values for that key, and word the difference.
+3. In `judge/worker/differences.py`, add a check that compares the two values for that key and words the difference.
 4. Add a right and a wrong rewrite to `tests/daemon/judge/test_effects.py`.
 
 A new setting of the interpreter needs less: one more entry in `interpreter_state._read_settings`.

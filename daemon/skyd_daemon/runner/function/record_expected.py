@@ -27,7 +27,9 @@ answers, cases = {}, json.load(open("cases.json"))
 os.chdir("empty")
 for number, source in list(enumerate(cases))[::ORDER]:
     with contextlib.suppress(Exception):
-        answers[number] = ascii(behaviour(call, eval(source), STATE))
+        behaviour = behaviour_to_pin(call, eval(source), STATE)
+        if behaviour is not None:
+            answers[number] = ascii(behaviour)
 with open("../answers.json", "w") as file:
     json.dump(answers, file)
 """

@@ -1,120 +1,176 @@
-"""The opening of every exported test. All that follows this docstring is copied there, and so must stand alone."""
+"""The code that every exported test starts with: it makes one call, and compares that with what was pinned.
+
+How a value is written down, when two are the same, and which events are side effects are not decided here. Those are
+the judge's own modules, which `judge/worker/bundle.py` copies into the test together with this one.
+
+A test compares less than the judge does. It covers the result or the type of the exception, the arguments afterwards,
+the variables that the original sets, and standard output.
+"""
 
 import asyncio
 import contextlib
 import copy
-import enum
 import inspect
 import io
-import itertools
-import math
 import os
 import random
-import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-GUARDED: list[bool] = []
-OUTWARD = re.compile(
-    r"subprocess\.|shutil\.|socket\.(connect|bind|send)"
-    r"|os\.(system|exec|posix_spawn|fork|kill|remove|rmdir|mkdir|rename|link|symlink|truncate|ch|utime)"
-)
+from ..effects.audit_events import CHANGED_PATH_ARGUMENTS, NETWORK_EVENTS, PROGRAM_EVENTS, SIGNAL_EVENTS, WRITE_FLAGS
+from ..values.formats import Tree
+from ..values.introspection import is_lazy
+from ..values.tolerance import FloatTolerance
+from ..values.trees import IteratorContents, Writer
+
+Behaviour = dict[str, Tree]
+"""What a call did, under keys such as "returns", "prints" and "leaves xs"."""
+
+# An iterator may be endless. A case with this many items is too long to be pinned, so the limit hides no difference.
+_MOST_ITERATOR_ITEMS = 2000
+
+# The judge leaves these to its sandbox, which a test lacks.
+_SANDBOXED_EVENTS = {"os.chdir", "os.chflags", "os.fork", "os.forkpty", "socket.sendmsg", "socket.sendto"}
+_REFUSED_EVENTS = {*CHANGED_PATH_ARGUMENTS, *NETWORK_EVENTS, *PROGRAM_EVENTS, *SIGNAL_EVENTS, *_SANDBOXED_EVENTS}
+_REFUSED_EVENTS.remove("socket.__new__")  # an event loop needs a pair of sockets, which leads nowhere
 
 
-def guard(event: str, arguments: tuple[Any, ...]) -> None:
-    """The inputs are made up, and no sandbox is here, so a call may change no file and start no process."""
-    if GUARDED and (
-        OUTWARD.match(event) or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT))
-    ):
-        raise PermissionError(f"{event} is not allowed in this test")
+class SideEffectGuard:
+    """Keeps a call from changing files, starting processes or using the network. Its inputs are made up, after all."""
+
+    def __init__(self) -> None:
+        self.refused: list[str] = []
+        """The events that it refused during the latest call."""
+        self._is_active = False
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        self.refused = []
+        self._is_active = True
+        try:
+            yield
+        finally:
+            self._is_active = False
+
+    def on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self._is_active:
+            return
+        opens_for_writing = event == "open" and arguments[2] & WRITE_FLAGS and arguments[0] != os.devnull
+        if opens_for_writing or event in _REFUSED_EVENTS:
+            self.refused.append(event)
+            raise PermissionError(f"{event} is not allowed in this test")
 
 
-sys.addaudithook(guard)
+GUARD = SideEffectGuard()
 
 
 def instance(kind: type, /, **attributes: Any) -> Any:
-    """An object with these attributes, made without its constructor."""
+    """Return an object with these attributes, made without its constructor."""
     made: Any = object.__new__(kind)
     for name, value in attributes.items():
         object.__setattr__(made, name, value)
     return made
 
 
-def plain(value: Any, seen: list[Any]) -> Any:
-    """A value as literals that keep its types, its order, and which objects in it are one and the same."""
-    kind = type(value)
-    if value is None or kind in (bool, int, float, str, bytes):
-        return value
-    if isinstance(value, enum.Enum) or inspect.isroutine(value) or inspect.isclass(value):
-        return ("named", getattr(value, "__qualname__", None) or str(value))
-    if kind is tuple:
-        return ("tuple", *(plain(each, seen) for each in value))
-    if kind in (list, dict, set):
-        if twin := [number for number, each in enumerate(seen) if each is value]:
-            return ("same as", twin[0])
-        seen.append(value)
-    if kind is list:
-        return [plain(each, seen) for each in value]
-    if isinstance(value, dict):
-        return (kind.__name__, *([plain(key, seen), plain(each, seen)] for key, each in value.items()))
-    if isinstance(value, (set, frozenset)):
-        return (kind.__name__, *sorted((plain(each, []) for each in value), key=repr))
-    if isinstance(value, Iterator):
-        return ("iterator", *(plain(each, seen) for each in itertools.islice(value, 1000)))
-    if kind.__module__.partition(".")[0] in ("numpy", "pandas"):
-        parts = value.to_dict("split") if hasattr(value, "columns") else getattr(value, "to_dict", value.tolist)()
-        return (kind.__name__, str(getattr(value, "dtype", "")), plain(parts, []))
-    _, arguments, *rest = value.__reduce_ex__(2)
-    return (
-        kind.__name__,
-        *(plain(each, seen) for each in (*arguments, *rest) if each is not None and each is not kind),
-    )
+def behaviour_to_pin(
+    function: Callable[..., Any], arguments: dict[str, Any], state: dict[str, Any]
+) -> Behaviour | None:
+    """Make a call, and return what it did, less the arguments that it left alone.
+
+    Return None if the guard refused it anything, since what it did then is not its own behaviour.
+    `state` maps the name of each variable that it may set to the module or class that holds the variable.
+    """
+    untouched = _argument_trees(arguments, Writer(0))
+    found = _observe_call(function, arguments, state)
+    if GUARD.refused:
+        return None
+    # Unlike `==`, a repr tells 1 from 1.0.
+    return {key: tree for key, tree in found.items() if key not in untouched or repr(tree) != repr(untouched[key])}
 
 
-def behaviour(call: Callable[..., Any], arguments: dict[str, Any], state: dict[str, Any]) -> dict[str, Any]:
-    """What a call does. `state` maps the names of the globals that it may change to the objects that hold them."""
+def differences_from(
+    pinned: Behaviour,
+    function: Callable[..., Any],
+    arguments: dict[str, Any],
+    state: dict[str, Any],
+    tolerance: FloatTolerance,
+) -> list[str]:
+    """Make a call, and return a line for each way in which it differs from what was pinned."""
+    expected = _argument_trees(arguments, Writer(0)) | pinned
+    found = _observe_call(function, arguments, state)
+    lines = []
+    for key in found | expected:
+        if key not in expected:
+            lines.append(f"now {key} {found[key]!r}")
+        elif key not in found:
+            lines.append(f"no longer {key} {expected[key]!r}")
+        elif not tolerance.same(expected[key], found[key]):
+            lines.append(f"{key} {found[key]!r} instead of {expected[key]!r}")
+    return lines
 
-    async def finish(result: Any) -> Any:
-        return await result if inspect.iscoroutine(result) else iter([each async for each in result])
 
-    saved = {name: getattr(holder, name, None) for name, holder in state.items()}
-    for name, holder in state.items():
-        setattr(holder, name, copy.deepcopy(saved[name]))
+def _observe_call(function: Callable[..., Any], arguments: dict[str, Any], state: dict[str, Any]) -> Behaviour:
     random.seed(0)
     if "numpy" in sys.modules:
         sys.modules["numpy"].random.seed(0)
-    lasting = {name: each for name, each in arguments.items() if not isinstance(each, Iterator)}
-    before, printed = {name: plain(each, []) for name, each in lasting.items()}, io.StringIO()
-    did: dict[str, Any] = {}
-    GUARDED.append(True)
+    printed = io.StringIO()
+    # Writing a tree reads iterators, which runs more of the function's code. So that is guarded too.
+    with _state_restored(state), GUARD.active(), contextlib.redirect_stdout(printed):
+        behaviour = _call_and_write(function, arguments)
+        for name, holder in state.items():
+            behaviour[f"sets {name}"] = Writer(0).tree(getattr(holder, name))
+    if printed.getvalue():
+        behaviour["prints"] = printed.getvalue()
+    return behaviour
+
+
+def _call_and_write(function: Callable[..., Any], arguments: dict[str, Any]) -> Behaviour:
+    """One writer takes the arguments and then the result, so that the trees show which objects they share."""
+    writer = Writer(_MOST_ITERATOR_ITEMS)
     try:
-        with contextlib.redirect_stdout(printed):
-            result = call(**arguments)
-            result = (
-                asyncio.run(finish(result)) if inspect.iscoroutine(result) or inspect.isasyncgen(result) else result
-            )
-            did["returns"] = plain(result, list(arguments.values()))
+        result = function(**arguments)
+        if inspect.iscoroutine(result) or inspect.isasyncgen(result):
+            result = asyncio.run(_awaited(result))
+        if is_lazy(result):
+            result = IteratorContents(result, _MOST_ITERATOR_ITEMS)
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever it raises is its behaviour
+        return {**_argument_trees(arguments, writer), "raises": type(error).__qualname__}
+    return {**_argument_trees(arguments, writer), "returns": writer.tree(result)}
+
+
+def _argument_trees(arguments: dict[str, Any], writer: Writer) -> Behaviour:
+    return {f"leaves {name}": writer.tree(value) for name, value in arguments.items()}
+
+
+async def _awaited(result: Any) -> Any:
+    """Return the result of a coroutine, or a plain iterator that does what an asynchronous one did."""
+    if inspect.iscoroutine(result):
+        return await result
+    items = []
+    try:
+        async for item in result:
+            items.append(item)
+            if len(items) == _MOST_ITERATOR_ITEMS:
+                break
     except Exception as error:  # noqa: BLE001 - whatever it raises is its behaviour
-        did["raises"] = type(error).__name__
-    finally:
-        GUARDED.clear()
-    did["leaves"] = {name: now for name, each in lasting.items() if repr(now := plain(each, [])) != repr(before[name])}
-    did["sets"] = {name: plain(getattr(holder, name), []) for name, holder in state.items()}
-    did["prints"] = printed.getvalue()
+        return _yield_then_raise(items, error)
+    return iter(items)
+
+
+def _yield_then_raise(items: list[Any], error: Exception) -> Iterator[Any]:
+    yield from items
+    raise error
+
+
+@contextlib.contextmanager
+def _state_restored(state: dict[str, Any]) -> Iterator[None]:
+    """Let a call work on copies of the variables, so that no case depends on an earlier one."""
+    saved = {name: getattr(holder, name, None) for name, holder in state.items()}
     for name, holder in state.items():
-        setattr(holder, name, saved[name])
-    return {key: each for key, each in did.items() if each or key == "returns"}
-
-
-def same(ours: Any, theirs: Any, tolerance: float, floor: float) -> bool:
-    """Floats may differ by that share of their size, or by `floor`, which follows the scale of the input."""
-    if type(ours) is not type(theirs):
-        return False
-    if isinstance(ours, dict):
-        return same(list(ours.items()), list(theirs.items()), tolerance, floor)
-    if isinstance(ours, (list, tuple)):
-        return len(ours) == len(theirs) and all(same(a, b, tolerance, floor) for a, b in zip(ours, theirs, strict=True))
-    if isinstance(ours, float):
-        return math.isclose(ours, theirs, rel_tol=tolerance, abs_tol=floor) or (math.isnan(ours) and math.isnan(theirs))
-    return bool(ours == theirs)
+        setattr(holder, name, copy.deepcopy(saved[name]))
+    try:
+        yield
+    finally:
+        for name, holder in state.items():
+            setattr(holder, name, saved[name])

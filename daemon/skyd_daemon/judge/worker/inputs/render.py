@@ -15,7 +15,11 @@ _LONG_LIST = 12
 
 
 def label(call: Label) -> str:
-    return clipped(_call(call.space, call.recipe))
+    return call_text(call.space, call.recipe)
+
+
+def call_text(space: InputSpace, recipe: str) -> str:
+    return clipped(_call(space, recipe))
 
 
 def clipped(text: str) -> str:
