@@ -1,4 +1,7 @@
-"""The worker process: parses, rewrites, generates and compares, none of which may hold up the daemon."""
+"""The worker process: parses and rewrites code, generates inputs and compares results, so that the daemon never waits.
+
+`HANDLERS` maps each type of request to the function that answers it.
+"""
 
 import sys
 
@@ -11,6 +14,9 @@ from skyd_daemon.judge.worker import compare, float_scale, test_writer, volatile
 from skyd_daemon.judge.worker.inputs import generate, render
 from skyd_daemon.source import extract, inspect_function, splice
 
+# Enough for the deepest value that a runner can write down, at several frames for each level.
+_RECURSION_LIMIT = 8000
+
 HANDLERS: service.Handlers = {
     source_api.Inspect: inspect_function.inspect,
     source_api.Relocate: inspect_function.relocate,
@@ -18,9 +24,9 @@ HANDLERS: service.Handlers = {
     source_api.Splice: splice.splice,
     worker_api.PlanInputs: generate.plan,
     worker_api.Draw: generate.draw,
-    worker_api.DrawForBranches: generate.aim,
+    worker_api.DrawForBranches: generate.draw_for_branches,
     worker_api.Simplify: generate.simplify,
-    worker_api.DrawLarge: generate.strain,
+    worker_api.DrawLarge: generate.draw_large,
     worker_api.Grow: generate.grow,
     worker_api.Reshuffle: generate.reshuffle,
     worker_api.Label: render.label,
@@ -33,5 +39,5 @@ HANDLERS: service.Handlers = {
 }
 
 if __name__ == "__main__":
-    sys.setrecursionlimit(8000)  # whatever a runner could write down, at several frames a level
+    sys.setrecursionlimit(_RECURSION_LIMIT)
     service.serve(lambda: HANDLERS)

@@ -1,4 +1,9 @@
-"""What the daemon asks of the worker about a function, and the records that come back."""
+"""What the daemon asks of the worker about a function, and the records that come back.
+
+Each request names the type of its answer, and `worker.py` maps it to the function that answers it. Here a `recipe` is
+the JSON text of a whole input (see `runner.values.formats`), and an observation is the JSON text of what a call did.
+The daemon passes both on without parsing them.
+"""
 
 import json
 from enum import StrEnum
@@ -10,6 +15,8 @@ from skyd_protocol.verdicts import FLOAT_TOLERANCE, Counterexample
 
 
 class Origin(StrEnum):
+    """Where an input came from, in the words that a verdict shows."""
+
     CALL = "--call"
     DOCTEST = "doctests"
     TESTS = "the project's tests"
@@ -22,43 +29,48 @@ class Origin(StrEnum):
 
 
 class Input(Struct, frozen=True):
-    """The arguments of one call, as a recipe (see `runner.recipes`)."""
+    """The arguments of one call, and where they came from."""
 
     recipe: str
     origin: Origin
 
     @property
     def is_example(self) -> bool:
-        """Whether a person meant it, so that it is worth waiting for."""
+        """Whether a person wrote it, so that it is worth waiting for."""
         return self.origin in (Origin.CALL, Origin.DOCTEST, Origin.TESTS)
 
     @property
+    def is_public(self) -> bool:
+        """Whether the author of a rewrite may have seen it, so that it does not count as held out."""
+        return self.origin in (Origin.CALL, Origin.DOCTEST)
+
+    @property
     def is_plain(self) -> bool:
-        """Whether it is just one call, in no special circumstance (see `runner.wire`)."""
+        """Whether it is just one call, in no special circumstance."""
         return not self.recipe.startswith('[["*')
 
     def is_under(self, circumstance: str) -> bool:
+        """Return whether this is the circumstance that was added to it last."""
         return self.recipe.startswith(f'[["{circumstance}"')
 
     def under(self, circumstance: str, value: object = True) -> "Input":
-        rest = self.recipe[1:]
-        separator = "" if rest == "]" else ", "
-        return Input(f"[{json.dumps([circumstance, value])}{separator}{rest}", self.origin)
+        """Return the input in one of the special circumstances of `runner.wire`.
 
-    @property
-    def is_public(self) -> bool:
-        return self.origin in (Origin.CALL, Origin.DOCTEST)
+        A circumstance is written as a first argument whose name starts with `*`.
+        """
+        pair = json.dumps([circumstance, value])
+        if self.recipe == "[]":
+            return Input(f"[{pair}]", self.origin)
+        return Input(f"[{pair}, {self.recipe.removeprefix('[')}", self.origin)
 
 
 class Scale(Struct, frozen=True):
-    """What the size of an input says of the rounding errors in its result.
-
-    `gain` is how large the floats of results are beside their inputs, up to 1, so that those that are tiny by nature
-    get no slack. A `sentinel` is the largest number of most inputs, and says nothing.
-    """
+    """How the numbers in an input relate to the rounding errors in its result (see `worker/float_scale.py`)."""
 
     gain: float = 0.0
+    """The usual size of a result's floats divided by that of the input's, up to 1. Tiny results get little slack."""
     sentinel: float = 0.0
+    """A number that is the largest in most inputs, such as a stand-in for infinity. It is ignored."""
 
 
 WordPosition = tuple[str, str, str]
@@ -66,49 +78,62 @@ WordPosition = tuple[str, str, str]
 
 
 class InputSpace(Struct, frozen=True):
-    """All that is known of a function's inputs. `parameters` is the runner's description, as JSON.
-
-    `context` is the code that it uses, and `matrices` names the arrays to make in two dimensions. In its messages,
-    the `volatile_words` differ from run to run, and if it `has_workers`, so does the order.
-    """
+    """All that the worker needs to know of a function to draw its inputs and compare its results."""
 
     name: str
     parameters: str
+    """The runner's description of the parameters, as JSON."""
     examples: tuple[Input, ...] = ()
     context: str = ""
+    """The code that the function uses."""
     matrices: tuple[str, ...] = ()
+    """The array parameters to draw in two dimensions."""
     tolerance: float = FLOAT_TOLERANCE
     scale: Scale = Scale()
     volatile_words: tuple[WordPosition, ...] = ()
+    """The words of its messages that differ from run to run."""
     has_workers: bool = False
+    """Whether it starts threads or processes, so that its messages come in no fixed order."""
 
 
 class Growth(StrEnum):
     """What a larger size makes larger."""
 
     SQUARES = "squares"
+    """Both the number of rows and the length of each."""
     LENGTHS = "lengths"
+    """The outermost collections and texts."""
     NUMBERS = "numbers"
+    """The numbers that are in no collection."""
     BOTH = "both"
+    """Lengths and numbers together."""
     NESTING = "nesting"
+    """The depth of a tree."""
     GENERATED = "generated"
+    """Whatever the generator that a model wrote makes larger."""
 
 
 class InputPlan(Struct, frozen=True):
-    """`lacking` names the parameters that nothing gives values for. `finite` means that a draw has them all."""
+    """Which inputs can be drawn for a function."""
 
     lacking: tuple[str, ...]
+    """The required parameters for which no value can be drawn."""
     growths: tuple[Growth, ...]
+    """The ways in which its inputs can grow, likeliest first."""
     finite: bool
+    """Whether there are so few inputs that one draw has them all."""
     arrays: tuple[str, ...]
+    """The NumPy parameters of which no example shows the dimensions."""
 
 
 class PlanInputs(ServiceRequest[InputPlan], frozen=True):
+    """Find out which inputs can be drawn."""
+
     space: InputSpace
 
 
 class Draw(ServiceRequest[list[Input]], frozen=True):
-    """Small, varied inputs, cheapest first, that also probe the constants in `sources`."""
+    """Draw small, varied inputs, cheapest first. Some use the constants in the code of `sources`."""
 
     space: InputSpace
     sources: tuple[str, ...]
@@ -117,7 +142,7 @@ class Draw(ServiceRequest[list[Input]], frozen=True):
 
 
 class Hint(Struct, frozen=True):
-    """On this input a comparison saw these two operands, as literals."""
+    """The two operands, as literals, that a comparison saw on one input."""
 
     recipe: str
     left: str
@@ -125,26 +150,32 @@ class Hint(Struct, frozen=True):
 
 
 class DrawForBranches(ServiceRequest[list[str]], frozen=True):
-    """Inputs that may reach new branches: by the hints, `at_random` from the `starts`, and with `other_types` types."""
+    """Draw recipes that may reach new branches."""
 
     space: InputSpace
     sources: tuple[str, ...]
     starts: list[str]
+    """The recipes that `at_random` and `other_types` vary."""
     count: int
     seed: str
     hints: list[Hint] = []
+    """The comparisons that should come out the other way."""
     at_random: bool = False
+    """Whether to make random changes too."""
     other_types: bool = False
+    """Whether to try types that the annotations do not allow."""
 
 
 class Simplify(ServiceRequest[list[str]], frozen=True):
+    """Propose up to `count` recipes that are simpler than this one."""
+
     space: InputSpace
     recipe: str
     count: int
 
 
 class DrawLarge(ServiceRequest[list[str]], frozen=True):
-    """A few large inputs, in the orders that bring out deep recursion."""
+    """Draw a few large recipes, in the orders that bring out deep recursion."""
 
     space: InputSpace
     size: int
@@ -152,7 +183,7 @@ class DrawLarge(ServiceRequest[list[str]], frozen=True):
 
 
 class Grow(ServiceRequest[list[str]], frozen=True):
-    """Up to `count` distinct, typical inputs of one size."""
+    """Draw up to `count` distinct, typical recipes of one size."""
 
     space: InputSpace
     growth: Growth
@@ -162,7 +193,7 @@ class Grow(ServiceRequest[list[str]], frozen=True):
 
 
 class Reshuffle(ServiceRequest[list[str]], frozen=True):
-    """Up to `count` distinct inputs that are as much work as the recipe."""
+    """Make up to `count` distinct recipes that are as much work as this one."""
 
     recipe: str
     count: int
@@ -170,21 +201,25 @@ class Reshuffle(ServiceRequest[list[str]], frozen=True):
 
 
 class Label(ServiceRequest[str], frozen=True):
-    """An input as the call that a person would type."""
+    """Write an input as the call that a person would type."""
 
     space: InputSpace
     recipe: str
 
 
 class Comparison(Struct, frozen=True):
-    """The smallest of the inputs on which the two differ, by its position, if there is one."""
+    """How two versions compare on some inputs."""
 
     position: int | None = None
+    """The index of the counterexample's input, if they differ."""
     counterexample: Counterexample | None = None
     messages_differ: bool = False
+    """Whether they raised the same type of exception with different messages, which is allowed."""
 
 
 class Compare(ServiceRequest[Comparison], frozen=True):
+    """Compare the original's observations (`expected`) with a rewrite's (`seen`). Each has one for each recipe."""
+
     space: InputSpace
     recipes: list[str]
     expected: list[str]
@@ -192,37 +227,47 @@ class Compare(ServiceRequest[Comparison], frozen=True):
 
 
 class FindVolatileWords(ServiceRequest[tuple[WordPosition, ...]], frozen=True):
-    """What two runs of the original showed, on the same inputs."""
+    """Find the words that differ between the observations of two runs of the original on the same inputs."""
 
     first: list[str]
     second: list[str]
 
 
 class EstimateScale(ServiceRequest[Scale], frozen=True):
+    """Estimate the scale of a function's floats from some recipes and the original's observations of them."""
+
     recipes: list[str]
     seen: list[str]
 
 
 class TestDraft(Struct, frozen=True):
-    """The top of an exported test, and the source of the arguments for each of its recipes."""
+    """An exported test that still lacks what its cases are to expect."""
 
     head: str
+    """The source of the file, down to the cases."""
     recipes: list[str]
     cases: list[str]
+    """For each recipe, the source of a dict of its arguments."""
 
 
 class DraftTest(ServiceRequest[TestDraft], frozen=True):
-    """`file`, and the `base` from which it is imported, are relative to the project. `state` names what it sets."""
+    """Start an exported test, with a case for each recipe that can be written as Python."""
 
     space: InputSpace
     recipes: list[str]
     module: str
     file: str
+    """The module's file, relative to the project."""
     import_root: str
+    """The folder from which the module is imported, relative to the project."""
     state: list[str]
+    """The variables that the function sets."""
 
 
 class WriteTest(ServiceRequest[str], frozen=True):
+    """Complete an exported test, and return its source."""
+
     space: InputSpace
     draft: TestDraft
     behaviours: list[str | None]
+    """For each case, the source of what the original does, or None to leave the case out."""

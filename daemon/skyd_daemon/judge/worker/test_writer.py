@@ -13,7 +13,7 @@ from skyd_daemon.judge.worker import float_scale
 from skyd_daemon.judge.worker.bundle import bundle
 from skyd_daemon.judge.worker.inputs import paths, shapes
 from skyd_daemon.judge.worker.inputs.render import PythonWriter
-from skyd_daemon.judge.worker.inputs.shapes import Field
+from skyd_daemon.judge.worker.inputs.shapes import Field, Role
 from skyd_daemon.judge.worker_api import DraftTest, TestDraft, WriteTest
 from skyd_daemon.runner.wire import attributes
 from skyd_protocol.errors import Refused
@@ -77,20 +77,20 @@ _CASE = "    (lambda: {arguments}, {behaviour}, {floor:.1g}),"
 def draft(request: DraftTest) -> TestDraft:
     """Write the top of the test and its arguments. Inputs that only skyd can build, and very long ones, are omitted."""
     space = request.space
-    modules: set[str] = set()
-    writer = PythonWriter(modules)
+    writer = PythonWriter(exact=True)
     cases = {}
     for recipe in filter(_stands_alone, request.recipes):
         pairs = [f"{name!r}: {writer.of(value)}" for name, value in json.loads(recipe)]
         cases[recipe] = "{" + ", ".join(pairs) + "}"
 
+    modules = sorted(filter(_can_be_imported, writer.modules))
     *classes, _ = space.name.split(".")
     head = _HEAD.format(
         name=space.name,
         prelude=prelude(),
         file=request.file,
         import_root=request.import_root,
-        imports="".join(f"import {module}  # noqa: E402\n" for module in sorted(modules) if _can_be_imported(module)),
+        imports="".join(f"import {module}  # noqa: E402\n" for module in modules),
         module=request.module,
         state=list(request.state),
         owner=".".join(["under_test", *classes]),
@@ -141,7 +141,7 @@ def _stands_alone(recipe: str) -> bool:
     """Return whether an input is short, and can be built without skyd."""
     if len(recipe) >= _LONGEST_RECIPE:
         return False
-    for _, value in paths.places(json.loads(recipe)):
+    for _, value in paths.parts(json.loads(recipe)):
         # A recipe with "shown" has no Python source. Of those, a test can load only a pickle that needs no runner.
         has_no_source = isinstance(value, dict) and "shown" in value
         if has_no_source and ("pickle" not in value or b"skyd_runner" in base64.b64decode(value["pickle"])):
@@ -152,21 +152,21 @@ def _stands_alone(recipe: str) -> bool:
 def _call_expression(name: str, parameters: list[Field]) -> str:
     """Return source that calls the function with the dict `arguments`, passing each as its parameter requires."""
     path = attributes(name)
-    if parameters and parameters[0].role == "property":
+    if parameters and parameters[0].role is Role.PROPERTY:
         return f"arguments[{parameters[0].name!r}].{path[-1]}"
 
     name_by_role = {parameter.role: parameter.name for parameter in parameters}
-    positional_roles = ["self", "positional_only"]
-    if "var_positional" in name_by_role:
-        positional_roles.append("positional_or_keyword")
+    positional_roles = [Role.SELF, Role.POSITIONAL_ONLY]
+    if Role.VAR_POSITIONAL in name_by_role:
+        positional_roles.append(Role.POSITIONAL_OR_KEYWORD)
     positional = [parameter.name for parameter in parameters if parameter.role in positional_roles]
 
     passed = []
     if positional:
         passed.append(f"*[arguments.pop(name) for name in {positional} if name in arguments]")
-    if "var_positional" in name_by_role:
-        passed.append(f"*arguments.pop({name_by_role['var_positional']!r}, ())")
-    if "var_keyword" in name_by_role:
-        passed.append(f"**arguments.pop({name_by_role['var_keyword']!r}, {{}})")
+    if Role.VAR_POSITIONAL in name_by_role:
+        passed.append(f"*arguments.pop({name_by_role[Role.VAR_POSITIONAL]!r}, ())")
+    if Role.VAR_KEYWORD in name_by_role:
+        passed.append(f"**arguments.pop({name_by_role[Role.VAR_KEYWORD]!r}, {{}})")
     passed.append("**arguments")
     return f"under_test.{'.'.join(path)}({', '.join(passed)})"

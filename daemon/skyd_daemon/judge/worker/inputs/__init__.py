@@ -1,1 +1,47 @@
-"""Makes inputs, as recipes (see `runner.recipes`), from annotations and from examples."""
+"""Makes up inputs for a function, from its annotations and from examples of real calls.
+
+No object of the user's exists here. A value is a *recipe*: JSON from which the runner builds it, as described in
+`runner/values/formats.py`. A type is a *shape*: a small description from which recipes can be drawn.
+
+    generate.py        Answers the daemon's requests. Start here.
+
+    shapes.py          What a shape is.
+    infer.py           Finds shapes from examples. The runner finds them from annotations.
+    parameters.py      Combines the two for each parameter.
+    literals.py        Finds the constants in the code, to try values near them.
+
+    edge_cases.py      Draws small, awkward values of a shape.
+    typical.py         Draws ordinary values of a shape, at any size.
+    unusual_values.py  Puts in rare values that an annotation allows.
+    mutate.py          Varies an example.
+    for_branches.py    Changes an input so that it may reach a new branch.
+    worst_cases.py     Arranges a large input in ways that are hard on algorithms.
+    reshuffle.py       Makes other inputs that cost the same, for timing.
+    simplify.py        Shrinks a counterexample.
+
+    recipes.py         Reads and refills recipes.
+    paths.py           Finds and replaces a part of an input.
+    render.py          Writes an input as Python.
+    seeded.py          Draws from Hypothesis repeatably.
+
+How to draw a new input type
+----------------------------
+
+Enums, typed dicts, and classes whose constructors are annotated are drawn already. For any other type, take the first
+of these ways that fits. Most need no change in this folder.
+
+1. It is made from a few plain arguments, like `Fraction(1, 3)`. Add a row to `_MADE_OF` in
+   `runner/function/describe.py`, with some values for each argument. To have real examples of it varied too, add it
+   to `_CONSTRUCTOR_ATTRIBUTES` or `_CONSTRUCTOR_ARGUMENT` in `runner/values/recipes.py`.
+2. The kinds in `shapes.Kind` can describe it, as they do `Counter[str]`: an instance that is made from a mapping.
+   Return that shape from `_shape` in `describe.py`.
+3. It needs its own way of drawing. Add a member to `shapes.Kind`, and return it from `_shape`. Then give it a case in
+   `edge_cases._Strategies._of` and in `typical.Sampler._value`, each of which returns a recipe. A `"made"` recipe
+   can call any importable function, so a new recipe tag is seldom needed. If one is, describe it in `formats.py`,
+   build it in `runner/values/recipes.py`, and write it in `render.PythonWriter.of`.
+
+Then add a function that takes the type to `tests/daemon/judge/test_inputs.py`.
+
+Take every random choice from the `rng` that you are given. A search that is resumed or accepted draws its inputs
+again from the same seed, and must get the same ones.
+"""

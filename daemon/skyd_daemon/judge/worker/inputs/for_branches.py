@@ -1,4 +1,4 @@
-"""Inputs aimed at the branches that none has reached, from what the comparisons on the way there saw."""
+"""Changes an input so that it may reach a branch that no input has reached yet."""
 
 import ast
 import contextlib
@@ -8,113 +8,211 @@ import random
 from collections.abc import Iterator
 from functools import partial
 
-from skyd_daemon.judge.worker.inputs import paths, shapes
-from skyd_daemon.judge.worker.inputs.edge_cases import Constants
-from skyd_daemon.judge.worker.inputs.shapes import Field, Recipe
+from skyd_daemon.judge.worker.inputs import paths, recipes
+from skyd_daemon.judge.worker.inputs.literals import Constants
+from skyd_daemon.judge.worker.inputs.paths import Part
+from skyd_daemon.judge.worker.inputs.recipes import HUGE, Arguments, Recipe
+from skyd_daemon.judge.worker.inputs.shapes import Field, Role
 
-_LONGEST = 120_000
-_STAND_INS: tuple[Recipe, ...] = (None, 0, 1, 2, -1, 2.5, True, False, "a", "", [], [2, 1], {"tuple": [1, 2]})
+_LONGEST_RESIZED = 120_000
+_LONGEST_GROWN = 6000
+_LARGEST_SCALED = 1e100
+_LARGEST_CONVERTED = 1e18
+_STEP_BETWEEN_REPEATS = 101
+_ASSORTED_VALUES: tuple[Recipe, ...] = (
+    None,
+    0,
+    1,
+    2,
+    -1,
+    2.5,
+    True,
+    False,
+    "a",
+    "",
+    [],
+    [2, 1],
+    {"tuple": [1, 2]},
+)
 
 
-def toward(arguments: Recipe, left: str, right: str, rng: random.Random) -> list[Recipe]:
-    """Inputs on which a comparison of these two operands may fall another way. Either may be what the input decides."""
-    found: list[Recipe] = []
-    spots = paths.places(arguments)
-    one, other = ast.literal_eval(left), ast.literal_eval(right)
-    for have, want in ((one, other), (other, one)):
-        changes = _to_text(spots, have, want) if isinstance(have, str) else _to_number(spots, have, want, rng)
+def to_flip_comparison(arguments: Arguments, left: str, right: str, rng: random.Random) -> list[Arguments]:
+    """Return inputs on which a comparison may come out the other way. On this input it saw these two literals.
+
+    Nothing says which operand depends on the input, or on which part of it. So each is moved toward the other in turn,
+    by changing the parts that are the likeliest source of it.
+    """
+    found: list[Arguments] = []
+    parts = paths.parts(arguments)
+    left_value, right_value = ast.literal_eval(left), ast.literal_eval(right)
+    for have, want in ((left_value, right_value), (right_value, left_value)):
         with contextlib.suppress(OverflowError):
-            found.extend(paths.replaced(arguments, way, new) for way, new in changes)
+            for path, new in _changes(parts, have, want, rng):
+                found.append(paths.replaced(arguments, path, new))
     return found
 
 
-def _to_text(spots: list[tuple[paths.Way, Recipe]], have: str, want: str) -> Iterator[tuple[paths.Way, Recipe]]:
-    texts = [(way, each) for way, each in spots if isinstance(each, str)]
-    holding = [(way, each) for way, each in texts if have.lower() in each.lower() and (have or not each)]
-    for way, text in (holding or texts)[:3]:
-        yield from ((way, new) for new in dict.fromkeys([want, text.replace(have, want, 1), text + want, want[:1]]))
-
-
-def _to_number(
-    spots: list[tuple[paths.Way, Recipe]], have: float, want: float, rng: random.Random
-) -> Iterator[tuple[paths.Way, Recipe]]:
-    step = 1 if isinstance(have, int) else max(abs(want) / 100, 1e-300) if want else 0.5
+def _changes(parts: list[Part], have: Recipe, want: Recipe, rng: random.Random) -> Iterator[Part]:
+    """Yield new values for parts, each of which may turn the operand `have` into `want`, or take it just beyond."""
+    if isinstance(have, str):
+        yield from _text_changes(parts, have, want)
+        return
+    step = _small_step(have, want)
     goals = [want, want + step, want - step]
-    numbers = [(way, each) for way, each in spots if paths.is_number(each) and abs(each) < 1e300]
-    sized = [(way, each, size) for way, each in spots if (size := paths.length(each))]
-    same = [(way, each) for way, each in numbers if abs(each) == abs(have)]
-    for way, old in rng.sample(same, min(3, len(same))):
-        yield from ((way, type(old)(goal)) for goal in goals)
-    # The operand may be a sum, a count or a remainder, which moves or grows with some part of the input.
-    for way, old in [*numbers[:3], *rng.sample(numbers, min(2, len(numbers)))]:
-        moved = [old + goal - have for goal in goals] + [old + have - want] + [old * goals[1] / (have or 1)]
-        yield from ((way, type(old)(each)) for each in moved if math.isfinite(each))
-    for way, whole, _ in [each for each in sized if each[2] == have][:2]:
-        yield from ((way, resized(whole, int(goal), rng)) for goal in goals if 0 <= goal <= _LONGEST)
-    for way, whole, size in sized[:2] if have else ():
-        if 0 < (ratio := goals[1] / have) < 1e100:
-            yield way, paths.with_scalars(whole, partial(_scaled, ratio))
-            if size < size * ratio <= _LONGEST / 20 and size != have:
-                # Back to the first items at the end, since a limit that has been passed may have made it forget them.
-                grown = resized(whole, math.ceil(1.5 * size * ratio), rng)
-                again = shapes.is_collection(grown) and shapes.contents(grown) + shapes.contents(whole)
-                yield way, shapes.refilled(grown, again) if again else grown
+    yield from _number_changes(parts, have, want, goals, rng)
+    sized = [part for part in parts if recipes.length(part.value)]
+    yield from _length_changes(sized, have, goals, rng)
+    if have:
+        for part in sized[:2]:
+            yield from _total_changes(part, have, (want + step) / have, rng)
+
+
+def _text_changes(parts: list[Part], have: str, want: str) -> Iterator[Part]:
+    texts = [part for part in parts if isinstance(part.value, str)]
+    if have:
+        sources = [part for part in texts if have.lower() in part.value.lower()]
+    else:
+        sources = [part for part in texts if not part.value]
+    for path, text in (sources or texts)[:3]:
+        for new in dict.fromkeys([want, text.replace(have, want, 1), text + want, want[:1]]):
+            yield Part(path, new)
+
+
+def _small_step(have: float, want: float) -> float:
+    if isinstance(have, int):
+        return 1
+    return max(abs(want) / 100, 1e-300) if want else 0.5
+
+
+def _number_changes(
+    parts: list[Part], have: float, want: float, goals: list[float], rng: random.Random
+) -> Iterator[Part]:
+    numbers = [part for part in parts if recipes.is_number(part.value) and abs(part.value) < HUGE]
+
+    # The operand may be a number of the input itself.
+    equal = [part for part in numbers if abs(part.value) == abs(have)]
+    for path, old in rng.sample(equal, min(3, len(equal))):
+        for goal in goals:
+            yield Part(path, type(old)(goal))
+
+    # Or it may move with one, against one, or in proportion to one.
+    just_above = goals[1]
+    for path, old in [*numbers[:3], *rng.sample(numbers, min(2, len(numbers)))]:
+        moved = [old + goal - have for goal in goals]
+        moved += [old + have - want, old * just_above / (have or 1)]
+        for new in moved:
+            if math.isfinite(new):
+                yield Part(path, type(old)(new))
+
+
+def _length_changes(sized: list[Part], have: float, goals: list[float], rng: random.Random) -> Iterator[Part]:
+    """The operand may be the length of a text or a collection."""
+    of_that_length = [part for part in sized if recipes.length(part.value) == have]
+    for path, value in of_that_length[:2]:
+        for goal in goals:
+            if 0 <= goal <= _LONGEST_RESIZED:
+                yield Part(path, _resized(value, int(goal), rng))
+
+
+def _total_changes(part: Part, have: float, ratio: float, rng: random.Random) -> Iterator[Part]:
+    """The operand may be a sum or a count over a collection. Make its items larger, or make more of them."""
+    if not 0 < ratio < _LARGEST_SCALED:
+        return
+    path, value = part
+    yield Part(path, recipes.map_scalars(value, partial(_scaled, ratio)))
+
+    length = recipes.length(value)
+    if length != have and length < length * ratio <= _LONGEST_GROWN:
+        grown = _resized(value, math.ceil(1.5 * length * ratio), rng)
+        if recipes.is_collection(grown):
+            # The first items come again at the end, since code that has passed a limit may have forgotten them.
+            grown = recipes.refilled(grown, recipes.contents(grown) + recipes.contents(value))
+        yield Part(path, grown)
 
 
 def _scaled(ratio: float, value: Recipe) -> Recipe:
-    return type(value)(value * ratio) if paths.is_number(value) and abs(value) < 1e100 else value
+    if recipes.is_number(value) and abs(value) < _LARGEST_SCALED:
+        return type(value)(value * ratio)
+    return value
 
 
-def resized(recipe: Recipe, size: int, rng: random.Random) -> Recipe:
-    """Cut or repeated to a length. The repeats are made to differ where they must, and else now and then."""
-    items = recipe if isinstance(recipe, str) else shapes.contents(recipe)
-    if isinstance(items, str):
-        text = (items * (size // len(items) + 1))[:size]
-        return text if isinstance(recipe, str) else {"bytes": text}
-    apart = (
-        isinstance(recipe, dict) and not recipe.keys().isdisjoint(("dict", "set", "frozenset"))
-    ) or rng.random() < 0.5
-    grown = [
-        paths.with_scalars(item, partial(_lapped, number // len(items) * apart))
-        for number, item in zip(range(size), itertools.cycle(items))
-    ]
-    return shapes.refilled(recipe, grown)
+def _resized(recipe: Recipe, length: int, rng: random.Random) -> Recipe:
+    """Cut or repeat a value to a length. The repeats are made to differ in a dict or a set, and at times elsewhere."""
+    if isinstance(recipe, str):
+        return _resized_text(recipe, length)
+    tag = recipes.tag_of(recipe)
+    if tag == "bytes":
+        return {"bytes": _resized_text(recipe["bytes"], length)}
+
+    items = recipes.contents(recipe)
+    repeats_differ = tag in ("dict", "set", "frozenset") or rng.random() < 0.5
+    resized = []
+    for index, item in enumerate(itertools.islice(itertools.cycle(items), length)):
+        repeat = index // len(items) if repeats_differ else 0
+        resized.append(recipes.map_scalars(item, partial(_made_distinct, repeat)))
+    return recipes.refilled(recipe, resized)
 
 
-def _lapped(lap: int, value: Recipe) -> Recipe:
-    return value + (str(lap) if isinstance(value, str) else lap * 101) if lap else value
+def _resized_text(text: str, length: int) -> str:
+    return (text * (length // len(text) + 1))[:length]
 
 
-def with_constant(arguments: Recipe, constants: Constants, rng: random.Random) -> Recipe:
-    """With one of the code's own literals in a place that takes its type."""
-    spots = [(way, each) for way, each in paths.places(arguments) if type(each) in (int, float, str)]
-    if not spots:
+def _made_distinct(repeat: int, value: Recipe) -> Recipe:
+    if repeat == 0:
+        return value
+    if isinstance(value, str):
+        return f"{value}{repeat}"
+    return value + repeat * _STEP_BETWEEN_REPEATS
+
+
+def with_constant(arguments: Arguments, constants: Constants, rng: random.Random) -> Arguments:
+    """Put one of the code's own literals in a place that takes its type. The outer places are the likeliest."""
+    scalars = [part for part in paths.parts(arguments) if type(part.value) in (int, float, str)]
+    if not scalars:
         return arguments
-    way, old = rng.choice(spots[: rng.choice((3, 10, len(spots)))])
+    considered = rng.choice((3, 10, len(scalars)))
+    path, old = rng.choice(scalars[:considered])
     if isinstance(old, str):
-        piece, at = rng.choice([*constants.strings, "", " "]), rng.randint(0, len(old))
-        new = rng.choice([piece, piece + old, old + piece, old[:at] + piece + old[at:], old.upper(), old[:at]])
+        piece = rng.choice([*constants.strings, "", " "])
+        position = rng.randint(0, len(old))
+        start, end = old[:position], old[position:]
+        new = rng.choice([piece, piece + old, old + piece, start + piece + end, old.upper(), start])
     else:
-        pool = [each for each in (constants.ints if isinstance(old, int) else constants.numbers) if abs(each) < 1e300]
-        new = type(old)(rng.choice([*pool, 0, -old]))
-    return paths.replaced(arguments, way, new)
+        numbers = constants.ints if isinstance(old, int) else constants.numbers
+        usable = [number for number in numbers if abs(number) < HUGE]
+        new = type(old)(rng.choice([*usable, 0, -old]))
+    return paths.replaced(arguments, path, new)
 
 
-def other_types(arguments: Recipe, declared: list[Field], seen: list[Recipe], rng: random.Random) -> Recipe:
-    """With a value of a type that nothing promises to be allowed. Only a branch that it reaches can show that it is."""
-    given = dict(arguments)
-    free = [each for each in declared if each.role not in ("self", "property", "var_keyword")]
-    if not free:
+def with_other_type(
+    arguments: Arguments, declared: list[Field], seen_values: list[Recipe], rng: random.Random
+) -> Arguments:
+    """Put in a value of a type that may not be allowed. Only a new branch that it reaches can show that it is."""
+    changeable = [field for field in declared if field.role not in (Role.SELF, Role.PROPERTY, Role.VAR_KEYWORD)]
+    if not changeable:
         return arguments
-    field = rng.choice(free)
-    old: Recipe = given.get(field.name)
-    kin: list[Recipe] = [float(old), int(old)] if paths.is_number(old) and abs(old) < 1e18 else []
-    if shapes.is_collection(old) and not (isinstance(old, dict) and "dict" in old):
-        items = shapes.contents(old)
-        kin = [items, {"tuple": items}, {"iter": items}, [*items, rng.choice(_STAND_INS)], *items[:1]]
-    inner = [way for way, _ in paths.places(arguments) if len(way) > 2]
-    if inner and rng.random() < 0.3:
-        return paths.replaced(arguments, rng.choice(inner), rng.choice(_STAND_INS))
-    new = rng.choice(rng.choice([each for each in (_STAND_INS, kin, seen) if each]))
-    given[field.name] = {"tuple": [new] * rng.randint(0, 3)} if field.role == "var_positional" else new
-    return [[each.name, given[each.name]] for each in declared if each.name in given]
+    given = dict(arguments)
+    field = rng.choice(changeable)
+    converted = _converted(given.get(field.name), rng)
+
+    inner_paths = [part.path for part in paths.parts(arguments) if not part.is_whole_argument]
+    if inner_paths and rng.random() < 0.3:
+        return paths.replaced(arguments, rng.choice(inner_paths), rng.choice(_ASSORTED_VALUES))
+
+    pools = [pool for pool in (_ASSORTED_VALUES, converted, seen_values) if pool]
+    new = rng.choice(rng.choice(pools))
+    if field.role is Role.VAR_POSITIONAL:
+        new = {"tuple": [new] * rng.randint(0, 3)}
+    given[field.name] = new
+    return [[parameter.name, given[parameter.name]] for parameter in declared if parameter.name in given]
+
+
+def _converted(value: Recipe, rng: random.Random) -> list[Recipe]:
+    """Return much the same value in related types."""
+    if recipes.is_number(value) and abs(value) < _LARGEST_CONVERTED:
+        return [float(value), int(value)]
+    if recipes.is_collection(value) and recipes.tag_of(value) != "dict":
+        items = recipes.contents(value)
+        with_stranger = [*items, rng.choice(_ASSORTED_VALUES)]
+        return [items, {"tuple": items}, {"iter": items}, with_stranger, *items[:1]]
+    return []

@@ -1,157 +1,262 @@
-"""Answers the daemon's requests for inputs, from all the sources that a function has."""
+"""Answers the daemon's requests for inputs. `judge/worker_api.py` says what each request is for."""
 
 import itertools
 import json
 import math
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from skyd_daemon.judge import worker_api
-from skyd_daemon.judge.worker.inputs import edge_cases, for_branches, literals, mutate, unusual_values
-from skyd_daemon.judge.worker.inputs import simplify as simplifying
-from skyd_daemon.judge.worker.inputs import typical as sampling
-from skyd_daemon.judge.worker.inputs.parameters import Parameters, parameters
-from skyd_daemon.judge.worker.inputs.shapes import Recipe, Shape
+from skyd_daemon.judge.worker.inputs import edge_cases, for_branches, literals, typical, unusual_values, worst_cases
+from skyd_daemon.judge.worker.inputs.literals import Constants
+from skyd_daemon.judge.worker.inputs.mutate import Variations
+from skyd_daemon.judge.worker.inputs.parameters import Parameters, parameters_of
+from skyd_daemon.judge.worker.inputs.recipes import Arguments, Recipe
+from skyd_daemon.judge.worker.inputs.reshuffle import reshuffled
+from skyd_daemon.judge.worker.inputs.shapes import Kind, Shape
+from skyd_daemon.judge.worker.inputs.simplify import complexity, simpler
+from skyd_daemon.judge.worker.inputs.typical import Sampler
 from skyd_daemon.judge.worker_api import Growth, Input, Origin
 
-_SIZES = (1, 2, 2, 3, 3, 4, 5, 6, 8, 12, 20, 40)
+_SMALL_SIZES = (1, 2, 2, 3, 3, 4, 5, 6, 8, 12, 20, 40)
+_LARGEST_SQUARE = 20
+# A constant in this range may be a length at which the code changes its method, so a few are tried as sizes.
+_THRESHOLD_SIZES = range(9, 2001)
+_MOST_THRESHOLDS = 6
+
+_SMALL_INTS = range(-2, 33)
 _MOST_FINITE_INPUTS = 200
+_LONGEST_UNUSUAL_START = 1000
+_TRIES_AT_NESTING = 5
+_CHARACTERS_PER_UNIT_OF_COST = 20
+
 _BATCH_CHARACTERS = 400_000
-_LONGEST_ODD_START = 1000
-_COUNTED_INTS = range(-2, 33)
+_BRANCH_BATCH_CHARACTERS = 4_000_000
 
 
-def plan(call: worker_api.PlanInputs) -> worker_api.InputPlan:
-    known = parameters(call.space)
-    growths = (*sampling.growths(known.typical), *[Growth.NESTING] * len(_nested(known, 1)))
-    return worker_api.InputPlan(tuple(known.lacking), growths, _whole_domain(known) is not None, tuple(known.arrays))
+def plan(request: worker_api.PlanInputs) -> worker_api.InputPlan:
+    parameters = parameters_of(request.space)
+    growths = typical.growths(parameters.typical)
+    if _nested_input(parameters, times=1):
+        growths.append(Growth.NESTING)
+    return worker_api.InputPlan(
+        lacking=tuple(parameters.lacking),
+        growths=tuple(growths),
+        finite=_every_input(parameters) is not None,
+        arrays=tuple(parameters.arrays),
+    )
 
 
 @lru_cache(maxsize=16)  # resuming, steering and accepting all draw again what the search drew
-def draw(call: worker_api.Draw) -> list[Input]:
-    known = parameters(call.space)
-    made = Origin.ANNOTATION if known.annotated else Origin.VARIATION
-    if (everything := _whole_domain(known)) is not None:
-        return [Input(json.dumps(each), made) for each in everything]
-    rng = random.Random(call.seed)
-    constants = literals.constants((*call.sources, call.space.context))
-    share = call.count // (3 if known.examples else 2)
-    drawn = [(each, made) for each in edge_cases.draw(known.allowed, constants, share, call.seed)]
-    growths = sampling.growths(known.typical) or [Growth.LENGTHS]
-    thresholds = [size for size in constants.ints if 8 < size <= 2000]
-    sizes = [rng.choice(_SIZES) for _ in range(share)] + rng.sample(thresholds, min(6, len(thresholds)))
-    typical = []
+def draw(request: worker_api.Draw) -> list[Input]:
+    """Return a mix of small inputs from every source, cheapest first."""
+    parameters = parameters_of(request.space)
+    origin = Origin.ANNOTATION if parameters.is_annotated else Origin.VARIATION
+    every_input = _every_input(parameters)
+    if every_input is not None:
+        return [Input(json.dumps(arguments), origin) for arguments in every_input]
+
+    rng = random.Random(request.seed)
+    constants = literals.constants((*request.sources, request.space.context))
+    examples = parameters.examples
+    variations = Variations(rng, constants, examples)
+    share = request.count // (3 if examples else 2)
+    extra_share = request.count // 4
+
+    edges = edge_cases.draw(parameters.allowed, constants, share, request.seed)
+    ordinary = _typical_inputs(parameters, constants, share, rng)
+    varied = []
+    if examples:
+        varied = [variations.of(rng.choice(examples)) for _ in range(share * 3 // 2)]
+    skew_starts = ordinary[:share] + varied
+    skewed = [variations.skewed(rng.choice(skew_starts)) for _ in range(extra_share)]
+    unusual = _unusual_inputs(parameters, [*examples, *ordinary, *varied], extra_share, rng)
+
+    drawn: list[tuple[Arguments, Origin]] = []
+    for inputs, their_origin in (
+        (edges + ordinary + _small_int_inputs(parameters), origin),
+        (varied, Origin.VARIATION),
+        (skewed, origin),
+    ):
+        drawn += [(arguments, their_origin) for arguments in inputs if parameters.admit(arguments)]
+    drawn += [(arguments, Origin.ANNOTATION) for arguments in unusual]
+    return _cheapest_first(drawn)
+
+
+def _typical_inputs(parameters: Parameters, constants: Constants, count: int, rng: random.Random) -> list[Arguments]:
+    """Draw `count` small inputs, and then a few whose sizes are constants of the code."""
+    thresholds = [number for number in constants.ints if number in _THRESHOLD_SIZES]
+    sizes = [rng.choice(_SMALL_SIZES) for _ in range(count)]
+    sizes += rng.sample(thresholds, min(_MOST_THRESHOLDS, len(thresholds)))
+    growths = typical.growths(parameters.typical)
+    inputs = []
     for size in sizes:
-        growth = rng.choice([each for each in growths if size <= 20 or each is not Growth.SQUARES] or [Growth.LENGTHS])
-        typical.append(sampling.Sampler(rng, growth, size, vary=size in _SIZES).arguments(known.typical))
-    drawn += [(each, made) for each in typical]
-    if [field.shape.kind for field in known.allowed if not field.optional] == ["int"]:
-        # Such a function may be so steep that only the smallest numbers have an answer in time.
-        name = next(field.name for field in known.allowed if not field.optional)
-        drawn += [([[name, number]], made) for number in _COUNTED_INTS]
-    variations = mutate.Variations(rng, constants, known.examples)
-    varied = [variations.of(rng.choice(known.examples)) for _ in range(share * 3 // 2 if known.examples else 0)]
-    drawn += [(each, Origin.VARIATION) for each in varied]
-    skewed = (variations.skewed(rng.choice(typical[:share] + varied)) for _ in range(call.count // 4))
-    drawn += [(each, made) for each in skewed]
-    drawn = [(recipe, origin) for recipe, origin in drawn if known.admit(recipe)]
-    small = [each for each in (*known.examples, *typical, *varied) if len(json.dumps(each)) < _LONGEST_ODD_START]
-    odd = unusual_values.odd_inputs(known.declared, list(filter(known.admit, small)), call.count // 4, rng)
-    drawn += [(each, Origin.ANNOTATION) for each in odd]
-    distinct = {json.dumps(recipe): (recipe, origin) for recipe, origin in drawn}
-    ordered = sorted(distinct.items(), key=lambda item: (_weight(item[1][0]), len(item[0])))
-    return [Input(text, origin) for text, (_, origin) in ordered]
+        affordable = [growth for growth in growths if growth is not Growth.SQUARES or size <= _LARGEST_SQUARE]
+        sampler = Sampler(rng, rng.choice(affordable or [Growth.LENGTHS]), size, vary=size in _SMALL_SIZES)
+        inputs.append(sampler.arguments(parameters.typical))
+    return inputs
 
 
-def aim(call: worker_api.DrawForBranches) -> list[str]:
-    known, rng = parameters(call.space), random.Random(call.seed)
-    constants = literals.constants((*call.sources, call.space.context))
-    starts = list(map(json.loads, call.starts))
-    aimed = [for_branches.toward(json.loads(each.recipe), each.left, each.right, rng) for each in call.hints]
-    made = list(filter(None, itertools.chain(*itertools.zip_longest(*aimed))))[: call.count]
-    variations = mutate.Variations(rng, constants, starts)
-    for start in rng.choices(starts, k=call.count // 3 if call.at_random else 0):
-        made += [variations.of(start), for_branches.with_constant(start, constants, rng)]
-    made = sorted(filter(known.admit, made), key=_weight)
-    seen = [value for start in starts for _, value in start]
-    dared = rng.choices(starts, k=call.count // 2 if call.other_types else 0)
-    return _batch([*made, *(for_branches.other_types(each, known.declared, seen, rng) for each in dared)], None, 10)
+def _small_int_inputs(parameters: Parameters) -> list[Arguments]:
+    """A function of one integer may be so steep that only the smallest numbers have an answer in time."""
+    required = [field for field in parameters.allowed if not field.optional]
+    if len(required) != 1 or required[0].shape.kind is not Kind.INT:
+        return []
+    return [[[required[0].name, number]] for number in _SMALL_INTS]
 
 
-def simplify(call: worker_api.Simplify) -> list[str]:
-    known, arguments, bar = parameters(call.space), json.loads(call.recipe), simplifying.complexity(call.recipe)
-    fits = known.admit if known.admit(arguments) else bool
-    forms = filter(fits, simplifying.simpler(arguments, known.declared))
-    return _batch((each for each in forms if simplifying.complexity(json.dumps(each)) < bar), call.count)
+def _unusual_inputs(parameters: Parameters, starts: list[Arguments], count: int, rng: random.Random) -> list[Arguments]:
+    usable = [start for start in starts if len(json.dumps(start)) < _LONGEST_UNUSUAL_START and parameters.admit(start)]
+    return unusual_values.draw(parameters.declared, usable, count, rng)
 
 
-def grow(call: worker_api.Grow) -> list[str]:
-    if call.growth is Growth.NESTING:
-        depths = random.Random(call.seed).sample(range(call.size, 2 * call.size), min(call.count, call.size))
-        return _batch((each for depth in depths for each in _nested(parameters(call.space), depth)), call.count)
-    sampler = sampling.Sampler(random.Random(call.seed), call.growth, call.size, vary=False)
-    typical = parameters(call.space).typical
-    return _batch((sampler.arguments(typical) for _ in range(call.count * 2)), call.count)
+def _cheapest_first(drawn: list[tuple[Arguments, Origin]]) -> list[Input]:
+    """Sort inputs, and drop duplicates. One that was drawn twice keeps its later origin."""
+    origins: dict[str, Origin] = {}
+    costs: dict[str, float] = {}
+    for arguments, origin in drawn:
+        text = json.dumps(arguments)
+        origins[text] = origin
+        costs[text] = _likely_cost(arguments)
+    return [Input(text, origins[text]) for text in sorted(origins, key=lambda text: (costs[text], len(text)))]
 
 
-def strain(call: worker_api.DrawLarge) -> list[str]:
-    known = parameters(call.space)
-    made: list[Recipe] = []
-    for growth in (each for each in sampling.growths(known.typical) if each in (Growth.LENGTHS, Growth.NUMBERS)):
-        arguments = sampling.Sampler(random.Random(call.seed), growth, call.size, vary=False).arguments(known.typical)
-        made += mutate.patterned(arguments) if growth is Growth.LENGTHS else [arguments]
-    middling = sampling.Sampler(random.Random(call.seed), Growth.LENGTHS, call.size // 4, vary=False)
-    made.insert(0, mutate.twinned(middling.arguments(known.typical)))
-    return _batch([*_nested(known, call.size), *filter(known.admit, made)], None)
+def draw_for_branches(request: worker_api.DrawForBranches) -> list[str]:
+    parameters = parameters_of(request.space)
+    rng = random.Random(request.seed)
+    starts = [json.loads(start) for start in request.starts]
+
+    by_hint = [
+        for_branches.to_flip_comparison(json.loads(hint.recipe), hint.left, hint.right, rng) for hint in request.hints
+    ]
+    inputs = list(itertools.islice(_in_turns(by_hint), request.count))
+    if request.at_random:
+        constants = literals.constants((*request.sources, request.space.context))
+        variations = Variations(rng, constants, starts)
+        for start in rng.choices(starts, k=request.count // 3):
+            inputs += [variations.of(start), for_branches.with_constant(start, constants, rng)]
+    inputs = sorted(filter(parameters.admit, inputs), key=_likely_cost)
+
+    if request.other_types:
+        seen_values = [value for start in starts for _, value in start]
+        for start in rng.choices(starts, k=request.count // 2):
+            inputs.append(for_branches.with_other_type(start, parameters.declared, seen_values, rng))
+    return _batch(inputs, most_characters=_BRANCH_BATCH_CHARACTERS)
 
 
-def _nested(known: Parameters, times: int) -> list[Recipe]:
-    """One input that is nested so deep, if they can be."""
-    typical = (
-        sampling.Sampler(random.Random(each), Growth.LENGTHS, 2, vary=True).arguments(known.typical)
-        for each in range(5)
+def _in_turns(groups: list[list[Arguments]]) -> Iterator[Arguments]:
+    """Yield the first of each group, then the second of each, and so on."""
+    for turn in itertools.zip_longest(*groups):
+        yield from (arguments for arguments in turn if arguments is not None)
+
+
+def simplify(request: worker_api.Simplify) -> list[str]:
+    parameters = parameters_of(request.space)
+    start = json.loads(request.recipe)
+    start_complexity = complexity(request.recipe)
+    start_is_admitted = parameters.admit(start)
+
+    def is_improvement(arguments: Arguments) -> bool:
+        # An input that goes beyond the annotations already need not keep to them.
+        is_allowed = parameters.admit(arguments) if start_is_admitted else bool(arguments)
+        return is_allowed and complexity(json.dumps(arguments)) < start_complexity
+
+    return _batch(filter(is_improvement, simpler(start, parameters.declared)), request.count)
+
+
+def grow(request: worker_api.Grow) -> list[str]:
+    parameters = parameters_of(request.space)
+    rng = random.Random(request.seed)
+    if request.growth is Growth.NESTING:
+        depths = rng.sample(range(request.size, 2 * request.size), min(request.count, request.size))
+        nested = (_nested_input(parameters, depth) for depth in depths)
+        return _batch(filter(None, nested), request.count)
+    sampler = Sampler(rng, request.growth, request.size, vary=False)
+    tries = request.count * 2  # some will be duplicates
+    return _batch((sampler.arguments(parameters.typical) for _ in range(tries)), request.count)
+
+
+def draw_large(request: worker_api.DrawLarge) -> list[str]:
+    parameters = parameters_of(request.space)
+
+    def sample(growth: Growth, size: int) -> Arguments:
+        return Sampler(random.Random(request.seed), growth, size, vary=False).arguments(parameters.typical)
+
+    inputs = [worst_cases.with_equal_arguments(sample(Growth.LENGTHS, request.size // 4))]
+    growths = typical.growths(parameters.typical)
+    if Growth.LENGTHS in growths:
+        inputs += worst_cases.in_patterns(sample(Growth.LENGTHS, request.size))
+    if Growth.NUMBERS in growths:
+        inputs.append(sample(Growth.NUMBERS, request.size))
+    inputs = list(filter(parameters.admit, inputs))
+
+    nested = _nested_input(parameters, request.size)
+    if nested:
+        inputs.insert(0, nested)
+    return _batch(inputs)
+
+
+def _nested_input(parameters: Parameters, times: int) -> Arguments | None:
+    """Return an input that is nested so many times, if an example or a small drawn input shows how to nest."""
+    drawn = (
+        Sampler(random.Random(seed), Growth.LENGTHS, size=2, vary=True).arguments(parameters.typical)
+        for seed in range(_TRIES_AT_NESTING)
     )
-    trees = (each for start in itertools.chain(known.examples, typical) for each in mutate.deepened(start, times))
-    return list(itertools.islice(trees, 1))
+    for start in itertools.chain(parameters.examples, drawn):
+        nested = worst_cases.deepened(start, times)
+        if nested:
+            return nested
+    return None
 
 
-def reshuffle(call: worker_api.Reshuffle) -> list[str]:
-    rng, arguments = random.Random(call.seed), json.loads(call.recipe)
-    copies = ([[name, mutate.reshuffled(value, rng)] for name, value in arguments] for _ in range(call.count * 2))
-    return _batch((mutate.nudged(each, rng) if each == arguments else each for each in copies), call.count)
+def reshuffle(request: worker_api.Reshuffle) -> list[str]:
+    rng = random.Random(request.seed)
+    start = json.loads(request.recipe)
+    tries = request.count * 2  # some will be duplicates
+    return _batch((reshuffled(start, rng) for _ in range(tries)), request.count)
 
 
-def _batch(recipes: Iterable[Recipe], count: int | None, generosity: int = 1) -> list[str]:
-    batch: dict[str, None] = {}
-    room = generosity * _BATCH_CHARACTERS
-    for text in map(json.dumps, recipes):
-        batch[text] = None
+def _batch(
+    inputs: Iterable[Arguments], count: int | None = None, most_characters: int = _BATCH_CHARACTERS
+) -> list[str]:
+    """Return distinct inputs as JSON, until there are `count`, or another as long as the last would not fit."""
+    texts: dict[str, None] = {}
+    room = most_characters
+    for text in map(json.dumps, inputs):
+        texts[text] = None
         room -= len(text)
-        if len(batch) == count or room < len(text):
+        if len(texts) == count or room < len(text):
             break
-    return list(batch)
+    return list(texts)
 
 
-def _weight(arguments: Recipe) -> float:
-    """A guess at which inputs are slow: those with large numbers, which often count loops, or much data."""
-    numbers = [abs(value) for _, value in arguments if isinstance(value, (int, float)) and value == value]
-    return max([len(json.dumps(arguments)) / 20, *numbers])
+def _likely_cost(arguments: Arguments) -> float:
+    """Guess how slow an input is. Much data is slow, and so are large numbers, which often count loops."""
+    numbers = [abs(value) for _, value in arguments if isinstance(value, (int, float)) and value == value]  # not NaN
+    return max([len(json.dumps(arguments)) / _CHARACTERS_PER_UNIT_OF_COST, *numbers])
 
 
-def _whole_domain(known: Parameters) -> list[Recipe] | None:
-    """Every input there is, if the annotations allow only a few."""
-    columns = [_all_values(field.shape) for field in known.declared]
+def _every_input(parameters: Parameters) -> list[Arguments] | None:
+    """Return every input there is, if the annotations allow only a few."""
+    columns = [_every_value(field.shape) for field in parameters.declared]
     if not all(columns) or math.prod(map(len, columns)) > _MOST_FINITE_INPUTS:
         return None
-    rows = itertools.product(*columns)
-    return [[[field.name, value] for field, value in zip(known.declared, row, strict=True)] for row in rows]
+    names = [field.name for field in parameters.declared]
+    return [[[name, value] for name, value in zip(names, row, strict=True)] for row in itertools.product(*columns)]
 
 
-def _all_values(shape: Shape) -> list[Recipe]:
-    """Empty for a shape with endless values."""
-    if shape.kind == "union":
-        options = [_all_values(option) for option in shape.options]
-        return [value for option in options for value in option] if all(options) else []
-    few: dict[str, list[Recipe]] = {"none": [None], "bool": [False, True], "choice": list(shape.values)}
-    return few.get(shape.kind, [])
+def _every_value(shape: Shape) -> list[Recipe]:
+    """Return the values of a shape, or none if it has endlessly many."""
+    match shape.kind:
+        case Kind.NONE:
+            return [None]
+        case Kind.BOOL:
+            return [False, True]
+        case Kind.CHOICE:
+            return list(shape.values)
+        case Kind.UNION:
+            options = [_every_value(option) for option in shape.options]
+            if all(options):
+                return list(itertools.chain.from_iterable(options))
+    return []

@@ -1,54 +1,124 @@
 """Finds the numbers and texts that are written in code, and texts that its regular expressions match."""
 
 import ast
-import operator
 import re
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
-from skyd_daemon.judge.worker.inputs.edge_cases import Constants, matches
+from hypothesis import strategies as st
+from hypothesis.errors import HypothesisException
 
-_FOLDED = {ast.Pow: operator.pow, ast.LShift: operator.lshift, ast.Mult: operator.mul}
+from skyd_daemon.judge.worker.inputs import seeded
+
+_MOST_NUMBERS = 60
+_MOST_TEXTS = 40
 _LONGEST_TEXT = 40
+
 _MOST_PATTERNS = 4
+_MATCHES_PER_PATTERN = 12
+_LONGEST_MATCH = 60
+_ASCII = st.characters(codec="ascii")
+
+# Arithmetic on literals is worked out only within these limits, so that it stays quick.
+_OPERAND_LIMIT = 2**64
+_LARGEST_EXPONENT = 64
+
+_Literal = int | float | str
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The literals in the code under test. Its behaviour is likely to change at or near them."""
+
+    numbers: tuple[int | float, ...] = ()
+    strings: tuple[str, ...] = ()
+
+    @property
+    def ints(self) -> list[int]:
+        """The integers, with their neighbours and their negatives."""
+        nearby = set()
+        for number in self.numbers:
+            if isinstance(number, int):
+                nearby |= {number - 1, number, number + 1, -number - 1, -number, -number + 1}
+        return sorted(nearby)
 
 
 def constants(sources: tuple[str, ...]) -> Constants:
-    """Those of the earlier sources come first, should there be too many."""
-    found = list(dict.fromkeys(each for source in sources for each in _literals(source)))
-    numbers = [each for each in found if not isinstance(each, str)]
-    return Constants(tuple(numbers[:60]), tuple(each for each in found if isinstance(each, str))[:40])
+    """Return the constants in these pieces of code. If there are too many, those of the earlier pieces are kept."""
+    distinct = dict.fromkeys(literal for source in sources for literal in _literals(source))
+    numbers = [literal for literal in distinct if not isinstance(literal, str)]
+    texts = [literal for literal in distinct if isinstance(literal, str)]
+    return Constants(tuple(numbers[:_MOST_NUMBERS]), tuple(texts[:_MOST_TEXTS]))
 
 
 @lru_cache(maxsize=32)
-def _literals(source: str) -> list[Any]:
+def _literals(source: str) -> list[_Literal]:
     try:
         nodes = list(ast.walk(ast.parse(source)))
     except SyntaxError:  # it is for a later Python than ours
-        return [int(each) for each in re.findall(r"\b[1-9]\d{0,18}\b", source)] + re.findall(
-            r"[\"'](.{0,20}?)[\"']", source
-        )
-    prose = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
-    prose |= {id(part) for node in nodes if isinstance(node, ast.Raise) for part in ast.walk(node)}
-    values = (_value(node) for node in nodes if id(node) not in prose)
-    found = [each for each in values if type(each) in (int, float) or (type(each) is str and len(each) < _LONGEST_TEXT)]
-    patterns = list(filter(None, map(_pattern, nodes)))[:_MOST_PATTERNS]
-    return found + [text for pattern in patterns for text in matches(pattern)]
+        return _literals_without_parsing(source)
+
+    prose = _prose_nodes(nodes)
+    found: list[_Literal] = []
+    for node in nodes:
+        literal = None if node in prose else _literal(node)
+        is_long_text = isinstance(literal, str) and len(literal) >= _LONGEST_TEXT
+        if literal is not None and not is_long_text:
+            found.append(literal)
+    patterns = list(filter(None, map(_pattern, nodes)))
+    for pattern in patterns[:_MOST_PATTERNS]:
+        found += _texts_matching(pattern)
+    return found
+
+
+def _literals_without_parsing(source: str) -> list[_Literal]:
+    integers = re.findall(r"\b[1-9]\d{0,18}\b", source)
+    texts = re.findall(r"[\"'](.{0,20}?)[\"']", source)
+    return [*map(int, integers), *texts]
+
+
+def _prose_nodes(nodes: list[ast.AST]) -> set[ast.AST]:
+    """Return the nodes of docstrings and error messages, which decide nothing."""
+    prose: set[ast.AST] = set()
+    for node in nodes:
+        if isinstance(node, ast.Expr):
+            prose.add(node.value)
+        elif isinstance(node, ast.Raise):
+            prose.update(ast.walk(node))
+    return prose
+
+
+def _literal(node: ast.AST) -> _Literal | None:
+    """Return the number or text that a node stands for, with the likes of `10**6` and `1 << 20` worked out."""
+    if isinstance(node, ast.Constant):
+        value = node.value
+        return value if isinstance(value, _Literal) and not isinstance(value, bool) else None
+    if not isinstance(node, ast.BinOp) or not isinstance(node.op, ast.Mult | ast.Pow | ast.LShift):
+        return None
+
+    left, right = _literal(node.left), _literal(node.right)
+    if not isinstance(left, int) or not isinstance(right, int) or left >= _OPERAND_LIMIT:
+        return None
+    if isinstance(node.op, ast.Mult):
+        return left * right if right < _OPERAND_LIMIT else None
+    if right > _LARGEST_EXPONENT:
+        return None
+    return int(left**right) if isinstance(node.op, ast.Pow) else left << right
 
 
 def _pattern(node: ast.AST) -> str | None:
+    """Return the regular expression in a call such as `re.match("a+", text)`."""
     match node:
         case ast.Call(ast.Attribute(ast.Name("re"), name), [ast.Constant(str(pattern)), *_]) if name != "escape":
             return pattern
     return None
 
 
-def _value(node: ast.AST) -> Any:
-    """With `10**6` and `1 << 20` worked out."""
-    if isinstance(node, ast.BinOp) and type(node.op) in _FOLDED:
-        left, right = _value(node.left), _value(node.right)
-        small = (
-            type(left) is type(right) is int and left < 2**64 and right < (2**64 if type(node.op) is ast.Mult else 65)
-        )
-        return _FOLDED[type(node.op)](left, right) if small else None
-    return node.value if isinstance(node, ast.Constant) else None
+@lru_cache(maxsize=64)
+def _texts_matching(pattern: str) -> list[str]:
+    try:
+        strategy = st.from_regex(pattern, fullmatch=True, alphabet=_ASCII)
+        texts = seeded.examples(strategy, _MATCHES_PER_PATTERN, seed=pattern)
+    except (re.error, HypothesisException):
+        return []
+    return [text for text in texts if len(text) < _LONGEST_MATCH]

@@ -1,4 +1,4 @@
-"""What is known of each parameter, from its annotation, its default and the examples."""
+"""Combines what is known of each parameter: its annotation, its default and the examples."""
 
 import json
 from dataclasses import dataclass
@@ -8,56 +8,67 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from skyd_daemon.judge.worker.inputs import shapes
-from skyd_daemon.judge.worker.inputs.shapes import Field, Recipe, Shape
+from skyd_daemon.judge.worker.inputs.infer import completed, infer
+from skyd_daemon.judge.worker.inputs.recipes import Arguments
+from skyd_daemon.judge.worker.inputs.shapes import Field, Kind, Shape
 from skyd_daemon.judge.worker_api import InputSpace
 
 
 @dataclass(frozen=True)
 class Parameters:
-    """Each parameter's shape as `declared`, as wide as that `allowed`, and as is `typical` of the examples.
-
-    `arrays` names those that are NumPy arrays of which no example shows the dimensions.
-    """
+    """Three views of a function's parameters, and its examples."""
 
     declared: list[Field]
+    """Every parameter, as it is annotated."""
     allowed: list[Field]
+    """Those that can be drawn, each with the widest shape that is known to be allowed."""
     typical: list[Field]
+    """The same ones, each with the shape of its examples where they show it fully."""
     lacking: list[str]
-    examples: list[Recipe]
-    annotated: bool
+    """The required parameters that cannot be drawn."""
     arrays: list[str]
+    """The NumPy arrays of which no example shows the dimensions."""
+    examples: list[Arguments]
+    is_annotated: bool
+    """Whether drawn inputs owe more to the annotations than to the examples."""
 
-    def admit(self, arguments: Recipe) -> bool:
-        """Whether no annotation rules this input out. A matrix without rows would have one dimension only."""
+    def admit(self, arguments: Arguments) -> bool:
+        """Return whether the annotations allow an input."""
         given = dict(arguments)
-        matrices = (e.name for e in self.allowed if e.shape.container == "array" and e.shape.inner.kind == "items")
-        if any(isinstance(each := given.get(name), dict) and each.get("array") == [] for name in matrices):
-            return False
-        return shapes.admits(Shape("instance", fields=tuple(self.declared)), {"with": arguments})
+        for field in self.allowed:
+            value = given.get(field.name)
+            if field.shape.is_matrix and isinstance(value, dict) and value.get("array") == []:
+                return False  # with no rows, it would have only one dimension
+        return shapes.admits(Shape(Kind.INSTANCE, fields=tuple(self.declared)), {"with": arguments})
 
 
 @lru_cache(maxsize=8)
-def parameters(space: InputSpace) -> Parameters:
-    examples = [json.loads(each.recipe) for each in space.examples]
-    allowed, typical, lacking, arrays = [], [], [], []
+def parameters_of(space: InputSpace) -> Parameters:
+    examples = [json.loads(example.recipe) for example in space.examples]
     declared = shapes.read_parameters(space.parameters)
+    allowed, typical, lacking, arrays = [], [], [], []
     for field in declared:
         values = [value for example in examples for name, value in example if name == field.name]
-        seen = shapes.infer(values)
-        shape = shapes.completed(field.shape, seen)
+        seen = infer(values)
+        shape = completed(field.shape, seen)
         if shape.container == "array" and not values:
             arrays.append(field.name)
-            shape = replace(shape, item=Shape("items", item=shape.item)) if field.name in space.matrices else shape
+            if field.name in space.matrices:
+                shape = replace(shape, item=Shape(Kind.ITEMS, item=shape.item))
         if not shape.can_be_made and field.default not in (UNSET, None):
-            shape = replace(shapes.infer([field.default]), values=())
+            shape = replace(infer([field.default]), values=())
+
         if shape.can_be_made:
+            # Examples that hold only an empty list, say, do not show what its items are like.
+            examples_show_all = shapes.ANY not in seen.walk()
             allowed.append(replace(field, shape=shape))
-            telling = values and not any(part == shapes.ANY for part in seen.walk())
-            typical.append(replace(field, shape=seen if telling else shape))
+            typical.append(replace(field, shape=seen if examples_show_all else shape))
         elif values:
-            allowed.append(replace(field, shape=Shape("choice", values=tuple(values))))
-            typical.append(allowed[-1])
+            as_seen = replace(field, shape=Shape(Kind.CHOICE, values=tuple(values)))
+            allowed.append(as_seen)
+            typical.append(as_seen)
         elif not field.optional:
             lacking.append(field.name)
-    annotated = any(field.shape.can_be_made and field.shape.kind != "instance" for field in declared)
-    return Parameters(declared, allowed, typical, lacking, examples, annotated or not examples, arrays)
+
+    has_annotation = any(field.shape.can_be_made and field.shape.kind is not Kind.INSTANCE for field in declared)
+    return Parameters(declared, allowed, typical, lacking, arrays, examples, has_annotation or not examples)

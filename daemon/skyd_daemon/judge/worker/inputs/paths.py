@@ -1,68 +1,72 @@
-"""The parts of an input, each with the way to it, so that one can be swapped for another."""
+"""Lists the parts of an input, each with the path to it, so that one part can be swapped for another."""
 
 import itertools
+from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
-from skyd_daemon.judge.worker.inputs import shapes
-from skyd_daemon.judge.worker.inputs.shapes import Recipe
+from skyd_daemon.judge.worker.inputs import recipes
+from skyd_daemon.judge.worker.inputs.recipes import Arguments, Recipe
 
-Way = tuple[int | str, ...]
+Path = tuple[int | str, ...]
+"""The indexes and keys that lead through an input's JSON. `(0, 1)` is the value of the first argument."""
 
-_MOST_PLACES = 400
-
-
-def places(arguments: Recipe) -> list[tuple[Way, Recipe]]:
-    """The outermost first."""
-    found: list[tuple[Way, Recipe]] = [((number, 1), value) for number, (_, value) in enumerate(arguments)]
-    for way, recipe in itertools.islice(found, _MOST_PLACES):  # the list grows meanwhile
-        found += [((*way, *step), part) for step, part in itertools.islice(_parts(recipe), 60)]
-    return found[:_MOST_PLACES]
+_MOST_PARTS = 400
+_MOST_CHILDREN = 60
 
 
-def _parts(recipe: Recipe) -> Iterator[tuple[Way, Recipe]]:
+class Part(NamedTuple):
+    """A value somewhere in an input."""
+
+    path: Path
+    value: Recipe
+
+    @property
+    def is_whole_argument(self) -> bool:
+        return len(self.path) == 2
+
+
+def parts(arguments: Arguments) -> list[Part]:
+    """Return the parts of an input, outermost first. Of a large input, it returns only some."""
+    waiting = deque(Part((index, 1), value) for index, (_, value) in enumerate(arguments))
+    found: list[Part] = []
+    while waiting and len(found) < _MOST_PARTS:
+        part = waiting.popleft()
+        found.append(part)
+        if len(found) + len(waiting) < _MOST_PARTS:
+            waiting.extend(itertools.islice(_children(part), _MOST_CHILDREN))
+    return found
+
+
+def _children(parent: Part) -> Iterator[Part]:
+    path, recipe = parent
     match recipe:
         case list():
-            yield from (((number,), item) for number, item in enumerate(recipe))
+            for index, item in enumerate(recipe):
+                yield Part((*path, index), item)
         case {"with": pairs}:
-            yield from ((("with", number, 1), value) for number, (_, value) in enumerate(pairs))
+            for index, (_, value) in enumerate(pairs):
+                yield Part((*path, "with", index, 1), value)
         case {"dict": pairs}:
-            yield from ((("dict", number, side), pair[side]) for number, pair in enumerate(pairs) for side in (0, 1))
-        case dict() if shapes.is_collection(recipe):
+            for index, (key, value) in enumerate(pairs):
+                yield Part((*path, "dict", index, 0), key)
+                yield Part((*path, "dict", index, 1), value)
+        case dict() if recipes.is_collection(recipe):
             tag = next(iter(recipe))
-            yield from (((tag, number), item) for number, item in enumerate(recipe[tag]))
+            for index, item in enumerate(recipe[tag]):
+                yield Part((*path, tag, index), item)
 
 
-def replaced(whole: Any, way: Way, new: Recipe) -> Recipe:
-    if not way:
-        return new
-    copy = whole.copy()
-    copy[way[0]] = replaced(whole[way[0]], way[1:], new)
+def replaced(arguments: Arguments, path: Path, new: Recipe) -> Arguments:
+    """Return a copy of an input, with a new value at the end of the path."""
+    copy: Arguments = replaced_within(arguments, path, new)
     return copy
 
 
-def length(recipe: Recipe) -> int | None:
-    if isinstance(recipe, str):
-        return len(recipe)
-    sized = shapes.is_collection(recipe) or (isinstance(recipe, dict) and "bytes" in recipe)
-    return len(shapes.contents(recipe)) if sized else None
-
-
-def is_number(recipe: Recipe) -> bool:
-    return type(recipe) in (int, float)
-
-
-def with_scalars(recipe: Recipe, change: Any) -> Recipe:
-    """The same structure, with `change` made to each number and text in it."""
-    match recipe:
-        case bool() | None | {"made": _}:
-            return recipe
-        case int() | float() | str():
-            return change(recipe)
-        case {"with": pairs}:
-            return {**recipe, "with": [[name, with_scalars(value, change)] for name, value in pairs]}
-        case {"dict": pairs} if all(isinstance(key, str) for key, _ in pairs):
-            return {"dict": [[key, with_scalars(value, change)] for key, value in pairs]}
-    if shapes.is_collection(recipe):
-        return shapes.refilled(recipe, [with_scalars(item, change) for item in shapes.contents(recipe)])
-    return recipe
+def replaced_within(recipe: Recipe, path: Path, new: Recipe) -> Recipe:
+    """Like `replaced`, for a path that starts at a recipe."""
+    if not path:
+        return new
+    copy = recipe.copy()
+    copy[path[0]] = replaced_within(recipe[path[0]], path[1:], new)
+    return copy

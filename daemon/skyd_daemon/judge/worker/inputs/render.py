@@ -1,140 +1,181 @@
-"""Writes an input as Python: loosely for a person to read, or exactly for a test to run."""
+"""Writes an input as Python: briefly for a person to read, or exactly for a test to run."""
 
 import json
 import keyword
 import math
 
-from skyd_daemon.judge.worker.inputs import shapes
-from skyd_daemon.judge.worker.inputs.shapes import Recipe
+from skyd_daemon.judge.worker.inputs import recipes, shapes
+from skyd_daemon.judge.worker.inputs.recipes import Recipe
+from skyd_daemon.judge.worker.inputs.shapes import Role
 from skyd_daemon.judge.worker_api import InputSpace, Label
 from skyd_daemon.runner.wire import FAULT, FORCE, TWICE, VERBOSE
 
 WIDTH = 200
+"""The most characters that a person is shown of a call or a value."""
 
+_LONG_TEXT = 100
+_SHOWN_OF_LONG_TEXT = 40
 _LONG_LIST = 12
+_WIDEST_LIST = 140
+_MORE_ITEMS_THAN_FIT = 60
+_SHOWN_OF_LONG_LIST = 5
 
 
-def label(call: Label) -> str:
-    return call_text(call.space, call.recipe)
+def label(request: Label) -> str:
+    return call_text(request.space, request.recipe)
 
 
 def call_text(space: InputSpace, recipe: str) -> str:
-    return clipped(_call(space, recipe))
+    """Return an input as the call that a person would type, with any special circumstances in words."""
+    return clipped(_call_in_circumstances(space, dict(json.loads(recipe))))
 
 
 def clipped(text: str) -> str:
-    """Short enough to read, and without the lone surrogates that no encoding on the wire can carry."""
+    """Cut a text to `WIDTH`, and escape any lone surrogates, which no encoding on the wire can carry."""
     text = text.encode("utf-8", "backslashreplace").decode()
     return text if len(text) <= WIDTH else f"{text[: WIDTH - 3]}..."
 
 
-def _call(space: InputSpace, recipe: str) -> str:
-    arguments = dict(json.loads(recipe))
-    if arguments.pop(TWICE, False):
-        once = _call(space, json.dumps(list(arguments.items())))
-        return f"the second of two calls of {once}, with the same objects, their lists reversed in between,"
-    if arguments.pop(VERBOSE, False):
-        return f"{_call(space, json.dumps(list(arguments.items())))} with every log level on"
-    if fault := arguments.pop(FAULT, None):
-        return f"{_call(space, json.dumps(list(arguments.items())))} with {fault[0]}() raising {fault[1]}"
-    if force := arguments.pop(FORCE, None):
-        test, outcome = force[0][-1]
-        return f"{_call(space, json.dumps(list(arguments.items())))} with `{test}` taken as {str(outcome).lower()}"
-    callee, written, positional = space.name, [], True
-    for field in shapes.read_parameters(space.parameters):
-        if field.name not in arguments:
-            positional = False
+def _call_in_circumstances(space: InputSpace, arguments: dict[str, Recipe]) -> str:
+    text = _call(space, arguments)
+    if arguments.get(FORCE):
+        conditions = arguments[FORCE][0]
+        condition, outcome = conditions[-1]
+        text += f" with `{condition}` taken as {str(outcome).lower()}"
+    if arguments.get(FAULT):
+        callee, exception, *_ = arguments[FAULT]
+        text += f" with {callee}() raising {exception}"
+    if arguments.get(VERBOSE):
+        text += " with every log level on"
+    if arguments.get(TWICE):
+        text = f"the second of two calls of {text}, with the same objects, their lists reversed in between,"
+    return text
+
+
+def _call(space: InputSpace, arguments: dict[str, Recipe]) -> str:
+    callee = space.name
+    member = space.name.rpartition(".")[2]
+    written = []
+    has_skipped_parameter = False
+    for parameter in shapes.read_parameters(space.parameters):
+        if parameter.name not in arguments:
+            has_skipped_parameter = True
             continue
-        value = PythonWriter().of(arguments[field.name])
-        if field.role in ("self", "property"):
-            callee = f"{value}.{space.name.rpartition('.')[2]}"
-            if field.role == "property":
-                return callee
-        elif field.role.startswith("var_"):
-            written.append(("*" if field.role == "var_positional" else "**") + value)
+        value = PythonWriter().of(arguments[parameter.name])
+        if parameter.role is Role.PROPERTY:
+            return f"{value}.{member}"
+        if parameter.role is Role.SELF:
+            callee = f"{value}.{member}"
+        elif parameter.role is Role.VAR_POSITIONAL:
+            written.append(f"*{value}")
+        elif parameter.role is Role.VAR_KEYWORD:
+            written.append(f"**{value}")
+        elif parameter.role is Role.KEYWORD_ONLY or has_skipped_parameter:
+            written.append(f"{parameter.name}={value}")
         else:
-            written.append(value if positional and field.role != "keyword_only" else f"{field.name}={value}")
+            written.append(value)
     return f"{callee}({', '.join(written)})"
 
 
 class PythonWriter:
-    """With `modules`, the source is exact, and the modules that it names are added to that set."""
+    """Writes recipes as Python expressions.
 
-    def __init__(self, modules: set[str] | None = None) -> None:
-        self._modules = modules
+    By default they are for reading: long values are abbreviated, and names lack their modules. If `exact`, they can be
+    run, after importing `modules` and with the function `instance` of an exported test.
+    """
+
+    def __init__(self, exact: bool = False) -> None:
+        self.modules: set[str] = set()
+        """The modules that the exact expressions have named so far."""
+        self._exact = exact
 
     def of(self, recipe: Recipe) -> str:
-        exact = self._modules is not None
         match recipe:
-            case list() if len(recipe) > _LONG_LIST and not exact:
-                return self._long(recipe)
+            case list() if len(recipe) > _LONG_LIST and not self._exact:
+                return self._long_list(recipe)
             case list():
                 return f"[{self._joined(recipe)}]"
-            case str() if len(recipe) > WIDTH // 2 and not exact:
-                return (
-                    f"{recipe[0]!r} * {len(recipe)}"
-                    if len(set(recipe)) == 1
-                    else f"{recipe[:40]!r}... ({len(recipe):,} long)"
-                )
+            case str() if len(recipe) > _LONG_TEXT and not self._exact:
+                return _long_text(recipe)
             case float() if not math.isfinite(recipe):
                 return f"float('{recipe}')"
+            case {"tuple": [item]}:
+                return f"({self.of(item)},)"
             case {"tuple": items}:
-                return f"({self._joined(items)}{',' * (len(items) == 1)})"
+                return f"({self._joined(items)})"
             case {"set": items} if items:
                 return f"{{{self._joined(items)}}}"
             case {"dict": pairs}:
                 return "{" + ", ".join(f"{self.of(key)}: {self.of(value)}" for key, value in pairs) + "}"
+            case {"deque": items}:
+                return f"{self._name('collections:deque')}({self.of(items)})"
             case {"bytes": text}:
                 return repr(text.encode("latin-1"))
-            case {"pickle": data} if exact:
+            case {"pickle": data} if self._exact:
                 return f"{self._name('pickle:loads')}({self._name('base64:b64decode')}({data!r}))"
             case {"shown": str(text)}:
                 return text
             case {"name": name}:
                 return self._name(name)
-            case {"made": "builtins:complex", "with": [[_, float(real)], [_, float(imag)]]} if not exact:
+            case {"made": "builtins:complex", "with": [[_, float(real)], [_, float(imag)]]} if not self._exact:
                 return repr(complex(real, imag))
             case {"made": name, "with": pairs}:
                 return f"{self._name(name)}({self._joined([value for _, value in pairs])})"
+            case {"object": name, "with": pairs} if self._exact:
+                return f"instance({', '.join([self._name(name), *self._keywords(pairs)])})"
             case {"new": name, "with": pairs} | {"object": name, "with": pairs}:
-                fields = [self._keyword(key, value) for key, value in pairs]
-                if exact and "object" in recipe:
-                    return f"instance({', '.join([self._name(name), *fields])})"
-                return f"{self._name(name)}({', '.join(fields)})"
+                return f"{self._name(name)}({', '.join(self._keywords(pairs))})"
             case {"frame": rows, "dtype": dtypes}:
                 columns = [name for name, _ in dtypes]
-                made = f"{self._name('pandas:DataFrame')}({self.of(rows)}{self._index(recipe)}, columns={columns})"
-                return made + f".astype({dict(dtypes)})" * exact
-            case {"array": items, "dtype": dtype} | {"series": items, "dtype": dtype}:
-                name = self._name("numpy:array" if "array" in recipe else "pandas:Series")
-                return f"{name}({self.of(items)}, dtype={dtype!r}{self._index(recipe)})"
-            case dict():
-                kind, items = next(iter(recipe.items()))
-                return f"{self._name('collections:deque') if kind == 'deque' else kind}({self.of(items)})"
+                frame = f"{self._name('pandas:DataFrame')}({self.of(rows)}{self._index(recipe)}, columns={columns})"
+                return f"{frame}.astype({dict(dtypes)})" if self._exact else frame
+            case {"series": items, "dtype": dtype}:
+                return f"{self._name('pandas:Series')}({self.of(items)}, dtype={dtype!r}{self._index(recipe)})"
+            case {"array": items, "dtype": dtype}:
+                return f"{self._name('numpy:array')}({self.of(items)}, dtype={dtype!r})"
+            case dict():  # its tag is the name of a built-in function
+                return f"{recipes.tag_of(recipe)}({self.of(recipes.contents(recipe))})"
         return repr(recipe)
-
-    def _index(self, recipe: Recipe) -> str:
-        labels = list(range(len(shapes.contents(recipe))))[::-1]
-        return f", index={self.of(labels)}" if recipe.get("backwards") else ""
-
-    def _keyword(self, name: str, value: Recipe) -> str:
-        plain = name.isidentifier() and not keyword.iskeyword(name)
-        return f"{name}={self.of(value)}" if plain else f"**{{{name!r}: {self.of(value)}}}"
-
-    def _long(self, items: list[Recipe]) -> str:
-        if all(each == items[0] for each in items):
-            return f"[{self.of(items[0])}] * {len(items)}"
-        if type(items[0]) is int and items == list(range(items[0], items[0] + len(items))):
-            return f"list(range({items[0]}, {items[0] + len(items)}))"
-        whole = self._joined(items[:60])
-        return f"[{whole}]" if len(whole) < WIDTH * 0.7 else f"[{self._joined(items[:5])}, ... {len(items):,} in all]"
-
-    def _name(self, name: str) -> str:
-        module, _, inner = name.partition(":")
-        if self._modules is None or module == "builtins":
-            return inner
-        self._modules.add(module)
-        return f"{module}.{inner}"
 
     def _joined(self, items: list[Recipe]) -> str:
         return ", ".join(map(self.of, items))
+
+    def _name(self, full_name: str) -> str:
+        module, _, name = full_name.partition(":")
+        if not self._exact or module == "builtins":
+            return name
+        self.modules.add(module)
+        return f"{module}.{name}"
+
+    def _keywords(self, pairs: list[Recipe]) -> list[str]:
+        written = []
+        for name, value in pairs:
+            if name.isidentifier() and not keyword.iskeyword(name):
+                written.append(f"{name}={self.of(value)}")
+            else:
+                written.append(f"**{{{name!r}: {self.of(value)}}}")
+        return written
+
+    def _index(self, table: Recipe) -> str:
+        """Return the `index` argument of a frame or a series, if it needs one."""
+        if not table.get("backwards"):
+            return ""
+        labels = list(reversed(range(recipes.length(table))))
+        return f", index={self.of(labels)}"
+
+    def _long_list(self, items: list[Recipe]) -> str:
+        first = items[0]
+        if all(item == first for item in items):
+            return f"[{self.of(first)}] * {len(items)}"
+        if type(first) is int and items == list(range(first, first + len(items))):
+            return f"list(range({first}, {first + len(items)}))"
+        inside = self._joined(items[:_MORE_ITEMS_THAN_FIT])
+        if len(inside) < _WIDEST_LIST:
+            return f"[{inside}]"
+        return f"[{self._joined(items[:_SHOWN_OF_LONG_LIST])}, ... {len(items):,} in all]"
+
+
+def _long_text(text: str) -> str:
+    if len(set(text)) == 1:
+        return f"{text[0]!r} * {len(text)}"
+    return f"{text[:_SHOWN_OF_LONG_TEXT]!r}... ({len(text):,} long)"

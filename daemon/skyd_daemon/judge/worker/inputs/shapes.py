@@ -1,87 +1,119 @@
-"""The shape of a value: read from an annotation by the runner, or inferred here from examples."""
+"""Shapes, which describe the values that a parameter can take.
+
+The runner reads them from annotations (`runner/function/describe.py`), and `infer.py` finds them from examples.
+"""
 
 import json
-import re
 from collections.abc import Iterator
-from typing import Any
+from enum import StrEnum
 
 import msgspec
 from msgspec import UNSET, Struct
-from msgspec.structs import replace
 
-Recipe = Any
+from skyd_daemon.judge.worker.inputs import recipes
+from skyd_daemon.judge.worker.inputs.recipes import Recipe
 
-_CONTAINERS = ("tuple", "set", "frozenset", "deque", "iter", "array", "series", "frame")
-_SCALARS = {type(None): "none", bool: "bool", int: "int", float: "float", str: "str"}
+_MOST_ITEMS_CHECKED = 200
+
+
+class Kind(StrEnum):
+    """What a shape describes. The names in backquotes are the fields of `Shape` that it uses."""
+
+    NONE = "none"
+    BOOL = "bool"
+    INT = "int"
+    FLOAT = "float"
+    STR = "str"
+    BYTES = "bytes"
+    CHOICE = "choice"
+    """One of `values`."""
+    UNION = "union"
+    """A value of one of the `options`."""
+    FIXED = "fixed"
+    """A tuple with one value for each of `items`."""
+    ITEMS = "items"
+    """A `container` with any number of values of the shape `item`."""
+    MAPPING = "mapping"
+    """A dict from `key` to `value`."""
+    KEYED = "keyed"
+    """A dict whose keys are the names of `fields`."""
+    INSTANCE = "instance"
+    """An instance of the class `name`, made from `fields`."""
+    ANY = "any"
+    """Every type is allowed."""
+    UNKNOWN = "unknown"
+    """Nothing says what is allowed, so no value can be drawn."""
+
+
+SCALAR_KINDS = {type(None): Kind.NONE, bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, str: Kind.STR}
+"""The kinds of the values that are their own recipes."""
+
+
+class Role(StrEnum):
+    """How a parameter gets its argument: as in `inspect.Parameter`, or as the instance of a method or a property."""
+
+    POSITIONAL_ONLY = "positional_only"
+    POSITIONAL_OR_KEYWORD = "positional_or_keyword"
+    VAR_POSITIONAL = "var_positional"
+    KEYWORD_ONLY = "keyword_only"
+    VAR_KEYWORD = "var_keyword"
+    SELF = "self"
+    PROPERTY = "property"
 
 
 class Field(Struct, frozen=True):
-    """A parameter, attribute or key. `role` is the parameter's kind, `self` or `property`."""
+    """A parameter, an attribute or a key, with the shape of its value."""
 
     name: str
     shape: "Shape"
-    role: str = "positional_or_keyword"
+    role: Role = Role.POSITIONAL_OR_KEYWORD
     optional: bool = False
     default: Recipe = UNSET
 
 
 class Shape(Struct, frozen=True):
-    """`kind` says which of the other fields count, and `values` holds the examples of any kind.
+    """A set of values. Its `kind` says which of the other fields count."""
 
-    none, bool, int, float, str, bytes      any: no type was promised      unknown: no values can be made
-    choice: one of `values`                 union: one of `options`        fixed: a tuple of `items`
-    items: a `container` of `item`          mapping: `key` to `value`      keyed: a dict of `fields`
-    instance: of the class `name`, made from `fields` in the way that `how` says
-
-    The containers of NumPy and pandas have a `dtype`. An `empty` collection ends a recursive type. `abstract`
-    names the abstract type that was declared, which has other members than this one (see `oddities`).
-    """
-
-    kind: str
+    kind: Kind
     values: tuple[Recipe, ...] = ()
+    """The members of a choice. For any other kind, the examples that were seen."""
     options: tuple["Shape", ...] = ()
     items: tuple["Shape", ...] = ()
     fields: tuple[Field, ...] = ()
     container: str = "list"
+    """The tag of a collection's recipes."""
     item: "Shape | None" = None
     key: "Shape | None" = None
     value: "Shape | None" = None
     name: str = ""
     how: str = ""
+    """The tag of an instance's recipes: "new", "object" or "made"."""
     dtype: Recipe = None
+    """Given for the containers of NumPy and pandas."""
     empty: bool = False
+    """Whether a collection must be empty, which is how a recursive type ends."""
     abstract: str = ""
+    """The abstract type that was declared, such as "Sequence". `unusual_values` tries its other members."""
 
     @property
     def inner(self) -> "Shape":
+        """The shape of a collection's items, or of a mapping's values."""
         return self.item or self.value or ANY
 
-    def walk(self) -> Iterator["Shape"]:
-        yield self
-        for part in (
-            *self.options,
-            *self.items,
-            *(field.shape for field in self.fields),
-            self.item,
-            self.key,
-            self.value,
-        ):
-            if part:
-                yield from part.walk()
+    @property
+    def is_matrix(self) -> bool:
+        return self.container == "array" and self.inner.kind is Kind.ITEMS
 
     @property
     def can_be_made(self) -> bool:
-        if self.kind == "union":
-            return any(option.can_be_made and option.kind != "none" for option in self.options)
-        parts = (
-            *self.items,
-            *(field.shape for field in self.fields if not field.optional),
-            self.item,
-            self.key,
-            self.value,
-        )
-        empty_choice = self.kind == "choice" and not self.values
-        return self.kind != "unknown" and not empty_choice and all(part.can_be_made for part in parts if part)
+        """Whether values can be drawn. A union of which only None can be drawn does not count."""
+        if self.kind is Kind.UNION:
+            return any(option.kind is not Kind.NONE for option in self.usable_options)
+        if self.kind is Kind.UNKNOWN or (self.kind is Kind.CHOICE and not self.values):
+            return False
+        required = [field.shape for field in self.fields if not field.optional]
+        parts = (*self.items, *required, self.item, self.key, self.value)
+        return all(part.can_be_made for part in parts if part)
 
     @property
     def usable_options(self) -> list["Shape"]:
@@ -91,167 +123,87 @@ class Shape(Struct, frozen=True):
     def usable_fields(self) -> list[Field]:
         return [field for field in self.fields if field.shape.can_be_made]
 
-
-ANY = Shape("any")
-UNKNOWN = Shape("unknown")
-
-
-def contents(recipe: Recipe) -> list[Recipe]:
-    """The items of a collection's recipe, or the pairs of a dict's."""
-    items: list[Recipe] = recipe if isinstance(recipe, list) else next(iter(recipe.values()))
-    return items
+    def walk(self) -> Iterator["Shape"]:
+        """Yield this shape and every shape within it."""
+        yield self
+        field_shapes = [field.shape for field in self.fields]
+        for part in (*self.options, *self.items, *field_shapes, self.item, self.key, self.value):
+            if part:
+                yield from part.walk()
 
 
-def is_collection(recipe: Recipe) -> bool:
-    return isinstance(recipe, list) or (isinstance(recipe, dict) and next(iter(recipe)) in (*_CONTAINERS, "dict"))
+ANY = Shape(Kind.ANY)
 
 
-def refilled(recipe: Recipe, items: list[Recipe]) -> Recipe:
-    if isinstance(recipe, list):
-        return items
-    tag = next(iter(recipe))
-    return mapping(items) if tag == "dict" else {**recipe, tag: _fitted(items, recipe.get("dtype"))}
-
-
-def _fitted(items: list[Recipe], dtype: Recipe) -> list[Recipe]:
-    """Whole numbers brought into the range of a narrow type: the huge to its ends, and the rest by wrapping."""
-    if not (isinstance(dtype, str) and (named := re.fullmatch(r"(u?)int(\d+)", dtype))):
-        return items
-    span = 2 ** int(named[2])
-    low = 0 if named[1] else -span // 2
-
-    def fit(item: Recipe) -> Recipe:
-        if type(item) is not int:
-            return list(map(fit, item)) if isinstance(item, list) else item
-        return max(low, min(item, low + span - 1)) if abs(item) > 2**20 else (item - low) % span + low
-
-    return list(map(fit, items))
+def read_parameters(description: str) -> list[Field]:
+    """Parse the runner's description of a function's parameters."""
+    # The standard decoder, because a default may be NaN.
+    return msgspec.convert(json.loads(description), list[Field])
 
 
 def collection(shape: Shape, items: list[Recipe]) -> Recipe:
+    """Return the recipe of a collection of this shape. The items are cut or dropped as its container requires."""
     container = shape.container
     if container == "array" and items and all(isinstance(row, list) for row in items):
         width = min(map(len, items))
         items = [row[:width] for row in items]
     if shape.dtype:
-        return {container: _fitted(items, shape.dtype), "dtype": shape.dtype}
+        return {container: recipes.fitted_to_dtype(items, shape.dtype), "dtype": shape.dtype}
     if container in ("set", "frozenset"):
         items = list({json.dumps(item): item for item in items}.values())
     return items if container == "list" else {container: items}
 
 
-def mapping(pairs: list[Recipe]) -> Recipe:
-    return {"dict": list({json.dumps(key): [key, value] for key, value in pairs}.values())}
-
-
 def assembled(shape: Shape, pairs: list[Recipe]) -> Recipe:
-    return {"dict": pairs} if shape.kind == "keyed" else {shape.how: shape.name, "with": pairs}
-
-
-def infer(examples: list[Recipe]) -> Shape:
-    """The shape that these values share."""
-    groups: dict[tuple[str, ...], list[Recipe]] = {}
-    for example in examples:
-        groups.setdefault(sort_of(example), []).append(example)
-    options = tuple(replace(_infer_one(sort, group), values=tuple(group[:200])) for sort, group in groups.items())
-    return ANY if not options else options[0] if len(options) == 1 else Shape("union", options=options)
-
-
-def sort_of(recipe: Recipe) -> tuple[str, ...]:
-    if type(recipe) in _SCALARS:
-        return (_SCALARS[type(recipe)],)
-    if isinstance(recipe, list):
-        return ("items", "list", "null")
-    tag, value = next(iter(recipe.items()))
-    if tag in _CONTAINERS:
-        return ("items", tag, json.dumps(recipe.get("dtype")))
-    if tag in ("new", "object", "made"):
-        return ("instance", tag, value)
-    return ({"dict": "mapping", "bytes": "bytes"}.get(tag, "choice"),)
-
-
-def _infer_one(sort: tuple[str, ...], group: list[Recipe]) -> Shape:
-    if sort[0] == "items":
-        rows = [contents(each) for each in group]
-        if sort[1] == "tuple" and len(set(map(len, rows))) == 1 and 0 < len(rows[0]) <= 6:
-            return _fixed(rows)
-        items = [item for row in rows for item in row[:200]]
-        item = _fixed(list(map(contents, items))) if sort[1] == "frame" and items else infer(items)
-        return Shape("items", container=sort[1], item=item, dtype=json.loads(sort[2]))
-    if sort[0] == "instance":
-        fields = _fields([each["with"] for each in group])
-        if sort[2] == "decimal:Decimal":  # hardly any other text is a number
-            return Shape("choice")
-        return Shape("instance", how=sort[1], name=sort[2], fields=fields)
-    if sort[0] == "mapping":
-        rows = [each["dict"][:200] for each in group]
-        keys, values = (infer([pair[side] for row in rows for pair in row]) for side in (0, 1))
-        repeated = len(rows) > 1 and len({json.dumps([key for key, _ in row]) for row in rows}) == 1
-        if keys.kind == "str" and (repeated or values.kind == "union"):
-            return Shape("keyed", fields=_fields(rows))
-        return Shape("mapping", key=keys, value=values)
-    return Shape(sort[0])
-
-
-def _fixed(rows: list[list[Recipe]]) -> Shape:
-    return Shape("fixed", items=tuple(infer(list(column)) for column in zip(*rows, strict=True)))
-
-
-def _fields(rows: list[list[Recipe]]) -> tuple[Field, ...]:
-    columns: dict[str, list[Recipe]] = {}
-    for row in rows:
-        for name, value in row:
-            columns.setdefault(name, []).append(value)
-    return tuple(Field(name, infer(column), optional=len(column) < len(rows)) for name, column in columns.items())
-
-
-def completed(declared: Shape, seen: Shape) -> Shape:
-    """An annotation's shape, with what it leaves open taken from the examples."""
-    if seen == ANY:
-        return declared
-    if declared.kind in ("any", "unknown") or declared.dtype:
-        return seen
-    if declared.kind == "union" and declared.abstract:  # the examples may be of a member that skyd did not find
-        return replace(declared, options=(*(seen.options or [seen]), *declared.options))
-    if declared.kind == "union":
-        return replace(declared, options=tuple(_completed_option(option, seen) for option in declared.options))
-    if declared.kind == seen.kind == "items":
-        return replace(declared, item=completed(declared.inner, seen.inner))
-    if declared.kind == seen.kind == "mapping":
-        key = completed(declared.key or ANY, seen.key or ANY)
-        return replace(declared, key=key, value=completed(declared.inner, seen.inner))
-    is_open = any(part.kind in ("any", "unknown") for part in declared.walk())
-    return seen if is_open else declared
-
-
-def _completed_option(option: Shape, seen: Shape) -> Shape:
-    return completed(option, next((each for each in seen.options or [seen] if each.kind == option.kind), seen))
+    """Return the recipe of a keyed dict or an instance, given a `[name, recipe]` pair for each field."""
+    if shape.kind is Kind.KEYED:
+        return {"dict": pairs}
+    return {shape.how: shape.name, "with": pairs}
 
 
 def admits(declared: Shape, recipe: Recipe) -> bool:
-    """Whether a changed value has kept to the choices, tuple lengths and keys that its annotation names."""
-    kind = declared.kind
-    if kind == "choice":
-        return recipe in declared.values
-    if kind == "union":
-        return any(admits(each, recipe) for each in declared.options if each.kind != "none" or recipe is None)
-    if kind in _SCALARS.values():  # where a recursive type was cut off, only None seems to be allowed
-        return kind == "none" or _SCALARS.get(type(recipe)) in (kind, "int" if kind == "float" else kind)
-    if kind in ("keyed", "instance") and isinstance(recipe, dict) and declared.how != "made":
-        given = {str(key): value for key, value in recipe.get("with") or recipe.get("dict") or ()}
-        return all(admits(e.shape, given[e.name]) if e.name in given else kind != "keyed" for e in declared.fields)
-    if kind not in ("fixed", "items", "mapping") or declared.dtype:
-        return True
-    if not is_collection(recipe):
-        return isinstance(recipe, (dict, str))
-    items = contents(recipe)
-    if kind == "fixed":
+    """Return whether a changed value has kept to the types, choices, tuple lengths and keys of its annotation.
+
+    Where it cannot tell, the answer is yes.
+    """
+    match declared.kind:
+        case Kind.CHOICE:
+            return recipe in declared.values
+        case Kind.UNION:
+            options = [option for option in declared.options if option.kind is not Kind.NONE or recipe is None]
+            return any(admits(option, recipe) for option in options)
+        case Kind.NONE:
+            return True  # where a recursive type was cut off, it only seems that nothing else is allowed
+        case Kind.BOOL | Kind.INT | Kind.STR:
+            return SCALAR_KINDS.get(type(recipe)) is declared.kind
+        case Kind.FLOAT:
+            return recipes.is_number(recipe)
+        case Kind.KEYED | Kind.INSTANCE if isinstance(recipe, dict) and declared.how != "made":
+            return _admits_fields(declared, recipe.get("with") or recipe.get("dict") or [])
+        case Kind.FIXED | Kind.ITEMS | Kind.MAPPING if not declared.dtype:
+            return _admits_collection(declared, recipe)
+    return True
+
+
+def _admits_fields(declared: Shape, pairs: list[Recipe]) -> bool:
+    given = {str(name): value for name, value in pairs}
+    for field in declared.fields:
+        if field.name in given:
+            if not admits(field.shape, given[field.name]):
+                return False
+        elif declared.kind is Kind.KEYED:
+            return False
+    return True
+
+
+def _admits_collection(declared: Shape, recipe: Recipe) -> bool:
+    if not recipes.is_collection(recipe):
+        return isinstance(recipe, (dict, str))  # a text is a sequence, and an object may be a collection too
+    items = recipes.contents(recipe)
+    if declared.kind is Kind.FIXED:
         return len(items) == len(declared.items) and all(map(admits, declared.items, items))
-    if isinstance(recipe, dict) and "dict" in recipe:
-        return kind == "items" or all(admits(declared.key or ANY, k) and admits(declared.inner, v) for k, v in items)
-    return kind == "items" and all(admits(declared.inner, each) for each in items[:200])
-
-
-def read_parameters(description: str) -> list[Field]:
-    # The standard decoder, because a default may be NaN.
-    return msgspec.convert(json.loads(description), list[Field])
+    is_dict = recipes.tag_of(recipe) == "dict"
+    if declared.kind is Kind.MAPPING:
+        key_shape = declared.key or ANY
+        return is_dict and all(admits(key_shape, key) and admits(declared.inner, value) for key, value in items)
+    return is_dict or all(admits(declared.inner, item) for item in items[:_MOST_ITEMS_CHECKED])

@@ -1,10 +1,13 @@
-"""Values that an annotation allows but that few examples show: what `Any` may be, and other members of a protocol."""
+"""Puts in values that an annotation allows but few examples show: None for `Any`, say, or a deque for `Sequence`."""
 
 import random
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from skyd_daemon.judge.worker.inputs import paths, shapes
-from skyd_daemon.judge.worker.inputs.shapes import Field, Recipe, Shape
+from skyd_daemon.judge.worker.inputs import paths, recipes, shapes
+from skyd_daemon.judge.worker.inputs.infer import type_of
+from skyd_daemon.judge.worker.inputs.recipes import Arguments, Recipe
+from skyd_daemon.judge.worker.inputs.shapes import Field, Kind, Shape
 
 _HASHABLE: tuple[Recipe, ...] = (None, 1, 1.0, True, 0, 2.5, "a", "1", "", {"tuple": [1, 2]}, {"bytes": "a"})
 _UNHASHABLE: tuple[Recipe, ...] = (
@@ -17,124 +20,166 @@ _UNHASHABLE: tuple[Recipe, ...] = (
     {"set": [1]},
     {"tuple": [1, [2]]},
 )
-_EQUALS: tuple[tuple[Recipe, ...], ...] = ((1, True, 1.0), (0, False, 0.0))
-_FACTORIES = {"int": "int", "float": "float", "str": "str", "items": "list", "mapping": "dict", "any": "list"}
+_EQUAL_BUT_OF_OTHER_TYPES: tuple[tuple[Recipe, ...], ...] = ((1, True, 1.0), (0, False, 0.0))
+_DEFAULTDICT_FACTORIES = {
+    Kind.INT: "builtins:int",
+    Kind.FLOAT: "builtins:float",
+    Kind.STR: "builtins:str",
+    Kind.ITEMS: "builtins:list",
+    Kind.MAPPING: "builtins:dict",
+    Kind.ANY: "builtins:list",
+}
 _MOST_ITEMS = 8
 
-_Spot = tuple[paths.Way, Shape, Recipe, bool]
-"""A part of an input: the way to it, what it is declared as, its value, and whether it must be hashable."""
+
+@dataclass(frozen=True)
+class _Slot:
+    """A part of an input that is declared as `Any` or as an abstract type, and so may hold other types."""
+
+    path: paths.Path
+    shape: Shape
+    value: Recipe
+    must_be_hashable: bool
 
 
-def odd_inputs(declared: list[Field], starts: list[Recipe], count: int, rng: random.Random) -> list[Recipe]:
-    """Each is one of the `starts`, with odd values in one place or in several that are declared alike."""
-    options = [(start, spots) for start in starts if (spots := list(_spots_in(declared, start)))]
-    made = []
-    for start, spots in rng.choices(options, k=count) if options else ():
-        shape = rng.choice(list({id(spot[1]): spot[1] for spot in spots}.values()))
-        alike = [spot for spot in spots if spot[1] is shape]
-        chosen = rng.sample(alike, rng.choice((1, min(2, len(alike)), len(alike))))
-        pool = [rng.choice(_UNHASHABLE), rng.choice(rng.choice((_HASHABLE, _UNHASHABLE)))]
-        for way, _, value, hashable in chosen:
-            if shape.kind != "any":
-                odd = rng.choice(_other_members(shape, value, hashable) or [value])
-            elif hashable or shape.abstract == "Hashable" or rng.random() < 0.3:
-                odd = rng.choice(_HASHABLE)
-            else:
-                odd = rng.choice(pool)  # so that equal ones meet
-            start = paths.replaced(start, way, odd)
-        made.append(start)
-    for start, spots in rng.choices(options, k=count // 4) if options else ():
-        made.append(_with_equals(start, spots, rng))
-    rng.shuffle(made)
-    return made
-
-
-def _with_equals(start: Recipe, spots: list[_Spot], rng: random.Random) -> Recipe:
-    """Wherever any value is allowed, in every parameter, it gets one of some that are equal but differ in type."""
-    equals = rng.choice(_EQUALS)
-    for way, shape, _, _ in spots:
-        if shape.kind == "any":
-            start = paths.replaced(start, way, rng.choice(equals))
-    return start
-
-
-def _spots_in(declared: list[Field], arguments: Recipe) -> Iterator[_Spot]:
-    by_name = {field.name: field.shape for field in declared}
-    for number, (name, value) in enumerate(arguments):
-        if name in by_name:
-            yield from _spots(by_name[name], value, (number, 1), hashable=False)
-
-
-def _spots(shape: Shape, value: Recipe, way: paths.Way, hashable: bool) -> Iterator[_Spot]:
-    if shape.kind == "any" or shape.abstract:
-        yield way, shape, value, hashable
-    if shape.kind == "union":
-        kind = shapes.sort_of(value)[0]
-        for option in [each for each in shape.options if each.kind in (kind, "any")][:1]:
-            yield from _spots(option, value, way, hashable)
-    elif shape.kind in ("items", "fixed") and shapes.sort_of(value)[0] == "items" and not shape.dtype:
-        tag = () if isinstance(value, list) else (next(iter(value)),)
-        inner = shape.items if shape.kind == "fixed" else [shape.inner] * _MOST_ITEMS
-        in_set = tag in (("set",), ("frozenset",))
-        for index, (part, item) in enumerate(zip(inner, shapes.contents(value), strict=False)):
-            yield from _spots(part, item, (*way, *tag, index), hashable or in_set)
-    elif shape.kind == "mapping" and shapes.sort_of(value) == ("mapping",):
-        for index, (key, item) in enumerate(value["dict"][:_MOST_ITEMS]):
-            yield from _spots(shape.key or shapes.ANY, key, (*way, "dict", index, 0), hashable=True)
-            yield from _spots(shape.inner, item, (*way, "dict", index, 1), hashable)
-    elif shape.kind in ("keyed", "instance") and isinstance(value, dict) and next(iter(value)) != "iter":
-        tag_name = "with" if "with" in value else "dict"
-        fields = {field.name: field.shape for field in shape.fields}
-        for index, (name, item) in enumerate(value.get(tag_name, ())):
-            if isinstance(name, str) and name in fields:
-                yield from _spots(fields[name], item, (*way, tag_name, index, 1), hashable)
-
-
-def _other_members(shape: Shape, value: Recipe, hashable: bool) -> list[Recipe]:
-    """The same contents, in other types that the abstract one covers."""
-    if hashable or not shapes.is_collection(value):
+def draw(declared: list[Field], starts: list[Arguments], count: int, rng: random.Random) -> list[Arguments]:
+    """Return a little over `count` variations of the `starts`, or none if no annotation allows unusual values."""
+    with_slots = []
+    for start in starts:
+        slots = list(_slots_in(declared, start))
+        if slots:
+            with_slots.append((start, slots))
+    if not with_slots:
         return []
-    items = shapes.contents(value)
-    if shapes.sort_of(value) == ("mapping",):
-        if shape.kind != "mapping":
-            return []
-        names = ["collections:OrderedDict", "collections:UserDict", "collections:ChainMap"]
-        if shape.abstract == "Mapping":
-            names.append("types:MappingProxyType")
-        if shape.inner.kind == "int":
-            names.append("collections:Counter")
-        mappings = [_made(name, value) for name in names]
-        if factory := _FACTORIES.get(shape.inner.kind):
-            pairs = [["factory", {"name": f"builtins:{factory}"}], ["value", value]]
-            mappings.append({"made": "collections:defaultdict", "with": pairs})
-        return mappings
-    if shape.abstract in ("Set", "MutableSet"):
-        return [{"frozenset": items}, _keys(items)] if shape.abstract == "Set" else []
+    drawn = [_with_unusual(start, slots, rng) for start, slots in rng.choices(with_slots, k=count)]
+    drawn += [_with_equal(start, slots, rng) for start, slots in rng.choices(with_slots, k=count // 4)]
+    rng.shuffle(drawn)
+    return drawn
+
+
+def _with_unusual(arguments: Arguments, slots: list[_Slot], rng: random.Random) -> Arguments:
+    """Choose one annotation, and fill one, two or all of the slots that it declares."""
+    shapes_by_id = {id(slot.shape): slot.shape for slot in slots}
+    shape = rng.choice(list(shapes_by_id.values()))
+    alike = [slot for slot in slots if slot.shape is shape]
+    chosen = rng.sample(alike, rng.choice((1, min(2, len(alike)), len(alike))))
+    # The pool is small, so that equal values meet.
+    pool = [rng.choice(_UNHASHABLE), rng.choice(rng.choice((_HASHABLE, _UNHASHABLE)))]
+    for slot in chosen:
+        if shape.kind is not Kind.ANY:
+            new = rng.choice(_in_other_types(slot) or [slot.value])
+        elif slot.must_be_hashable or shape.abstract == "Hashable" or rng.random() < 0.3:
+            new = rng.choice(_HASHABLE)
+        else:
+            new = rng.choice(pool)
+        arguments = paths.replaced(arguments, slot.path, new)
+    return arguments
+
+
+def _with_equal(arguments: Arguments, slots: list[_Slot], rng: random.Random) -> Arguments:
+    """Fill every slot that takes any value, in every parameter, with values that are equal but differ in type."""
+    equal_values = rng.choice(_EQUAL_BUT_OF_OTHER_TYPES)
+    for slot in slots:
+        if slot.shape.kind is Kind.ANY:
+            arguments = paths.replaced(arguments, slot.path, rng.choice(equal_values))
+    return arguments
+
+
+def _slots_in(declared: list[Field], arguments: Arguments) -> Iterator[_Slot]:
+    shape_by_name = {field.name: field.shape for field in declared}
+    for index, (name, value) in enumerate(arguments):
+        if name in shape_by_name:
+            yield from _slots(shape_by_name[name], value, (index, 1), must_be_hashable=False)
+
+
+def _slots(shape: Shape, value: Recipe, path: paths.Path, must_be_hashable: bool) -> Iterator[_Slot]:
+    """Walk a value alongside its declared shape, for as far as the two agree."""
+    if shape.kind is Kind.ANY or shape.abstract:
+        yield _Slot(path, shape, value, must_be_hashable)
+
+    value_type = type_of(value)
+    match shape.kind:
+        case Kind.UNION:
+            matching = [option for option in shape.options if option.kind in (value_type.kind, Kind.ANY)]
+            if matching:
+                yield from _slots(matching[0], value, path, must_be_hashable)
+        case Kind.ITEMS | Kind.FIXED if value_type.kind is Kind.ITEMS and not shape.dtype:
+            items_path = path if value_type.tag == "list" else (*path, value_type.tag)
+            item_shapes = shape.items if shape.kind is Kind.FIXED else [shape.inner] * _MOST_ITEMS
+            is_set = value_type.tag in ("set", "frozenset")
+            for index, (item_shape, item) in enumerate(zip(item_shapes, recipes.contents(value), strict=False)):
+                yield from _slots(item_shape, item, (*items_path, index), must_be_hashable or is_set)
+        case Kind.MAPPING if value_type.kind is Kind.MAPPING:
+            for index, (key, item) in enumerate(value["dict"][:_MOST_ITEMS]):
+                yield from _slots(shape.key or shapes.ANY, key, (*path, "dict", index, 0), must_be_hashable=True)
+                yield from _slots(shape.inner, item, (*path, "dict", index, 1), must_be_hashable)
+        case Kind.KEYED | Kind.INSTANCE if value_type.kind in (Kind.MAPPING, Kind.INSTANCE):
+            pairs_key = "with" if value_type.kind is Kind.INSTANCE else "dict"
+            shape_by_name = {field.name: field.shape for field in shape.fields}
+            for index, (name, item) in enumerate(value[pairs_key]):
+                if isinstance(name, str) and name in shape_by_name:
+                    yield from _slots(shape_by_name[name], item, (*path, pairs_key, index, 1), must_be_hashable)
+
+
+def _in_other_types(slot: _Slot) -> list[Recipe]:
+    """Return the same contents in the other types that the slot's abstract type covers."""
+    if slot.must_be_hashable or not recipes.is_collection(slot.value):
+        return []
+    if recipes.tag_of(slot.value) != "dict":
+        return _other_collections(slot.shape, recipes.contents(slot.value))
+    if slot.shape.kind is Kind.MAPPING:
+        return _other_mappings(slot.shape, slot.value)
+    return []
+
+
+def _other_mappings(shape: Shape, mapping: Recipe) -> list[Recipe]:
+    class_names = ["collections:OrderedDict", "collections:UserDict", "collections:ChainMap"]
+    if shape.abstract == "Mapping":
+        class_names.append("types:MappingProxyType")
+    if shape.inner.kind is Kind.INT:
+        class_names.append("collections:Counter")
+    found = [_made(name, mapping) for name in class_names]
+    factory = _DEFAULTDICT_FACTORIES.get(shape.inner.kind)
+    if factory:
+        found.append({"made": "collections:defaultdict", "with": [["factory", {"name": factory}], ["value", mapping]]})
+    return found
+
+
+def _other_collections(shape: Shape, items: list[Recipe]) -> list[Recipe]:
+    """Apart from the sets, each abstract type here covers all that the one before it does, and more."""
+    if shape.abstract == "MutableSet":
+        return []
+    if shape.abstract == "Set":
+        return [{"frozenset": items}, _dict_keys(items)]
+
     found = [_made("collections:UserList", items), {"deque": items}]
     if shape.abstract == "MutableSequence":
         return found
     found.append({"tuple": items})
-    if shape.inner.kind in ("int", "any"):
+    if shape.inner.kind in (Kind.INT, Kind.ANY):
         found.append({"made": "builtins:range", "with": [["start", 0], ["stop", len(items)]]})
     if shape.abstract in ("Sequence", "Reversible"):
         return found
-    if all(map(_is_hashable, items)):
-        found += [{"set": items}, {"frozenset": items}, _keys(items)]
+    if all(map(_has_steady_hash, items)):
+        found += [{"set": items}, {"frozenset": items}, _dict_keys(items)]
     if shape.abstract == "Iterable":
         found.append({"iter": items})
     return found
 
 
-def _keys(items: list[Recipe]) -> Recipe:
-    return _made("builtins:dict.keys", shapes.mapping([[each, None] for each in items]))
+def _dict_keys(items: list[Recipe]) -> Recipe:
+    return _made("builtins:dict.keys", recipes.mapping([[item, None] for item in items]))
 
 
 def _made(name: str, argument: Recipe) -> Recipe:
     return {"made": name, "with": [["value", argument]]}
 
 
-def _is_hashable(item: Recipe) -> bool:
-    """And placed in a set alike in every process, as None and NaN are not."""
-    if isinstance(item, dict):
-        return "bytes" in item or ("tuple" in item and all(map(_is_hashable, item["tuple"])))
+def _has_steady_hash(item: Recipe) -> bool:
+    """Return whether an item is hashable, and has the same place in a set in every process. None and NaN do not."""
+    match item:
+        case {"bytes": _}:
+            return True
+        case {"tuple": items}:
+            return all(map(_has_steady_hash, items))
     return isinstance(item, (int, float, str)) and item == item
