@@ -8,6 +8,7 @@ from skyd_daemon.execution import interpreter, scratch
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.execution.runner import RunnerClient
 from skyd_daemon.execution.sandbox import Mechanism
+from skyd_daemon.runner.messages.programs import PrepareForCommands
 from skyd_daemon.runner.sandbox import landlock
 from skyd_daemon.store.journal import Journal
 from skyd_protocol.errors import SkydError, Uncontained
@@ -69,15 +70,14 @@ async def _interpreter(machine: Machine, python: str) -> Finding:
     try:
         found = await interpreter.probe(python)
         runner = RunnerClient(await machine.sandboxes.make_or_forgo(Isolation.STRICT, found))
-        runner.choose("commands", {})
         try:
-            reply = await runner.load(object)
+            reply = await runner.load(PrepareForCommands())
         finally:
             await runner.close()
     except SkydError as error:
         return _fatal("Python", error)
     text = f"{found.executable} is Python {found.version[0]}.{found.version[1]}"
-    if reply.ending:
+    if reply.failure:
         fix = "See `skyd daemon logs`. Name another with --python, or pass --sandbox standard."
         return Finding("Python", f"{text}, and does not start in the sandbox.", fix, is_fatal=True)
     return Finding("Python", f"{text}.")

@@ -5,13 +5,13 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from msgspec import Struct
-
 from skyd_daemon.agents import prompts, replies
 from skyd_daemon.agents.base import AgentFailed, Answer, ModelCall, Task
 from skyd_daemon.errors import NeedsUser
-from skyd_daemon.execution.runner import FailureKind, Reply, RunnerClient
+from skyd_daemon.execution.runner import RunnerClient
 from skyd_daemon.execution.sandbox import Sandboxes
+from skyd_daemon.runner.messages.base import FailureKind, Reply
+from skyd_daemon.runner.messages.programs import AgentResult, PrepareForCommands, RunAgent
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import secrets
 from skyd_protocol.errors import InvalidParams, ProviderError
@@ -20,14 +20,6 @@ from skyd_protocol.specs import Budget, Isolation, SearchSpec
 
 _CANNOT_RUN = (126, 127)
 _SHOWN_OUTPUT = 300
-
-
-class _Left(Struct, frozen=True):
-    """What `runner.commands.delegate` yields."""
-
-    status: int
-    said: str
-    left: str
 
 
 class CommandAgent:
@@ -69,22 +61,24 @@ class CommandAgent:
     async def answer(self, task: Task) -> Answer:
         prompt = prompts.render(task, self._spec)
         reply = await self._run(prompt, task)
-        if reply.ending:
-            is_late = reply.ending.kind is FailureKind.TIMEOUT
-            raise AgentFailed(f"The agent command {reply.ending.detail}." + " See --agent-timeout." * is_late)
+        if reply.failure:
+            message = f"The agent command {reply.failure.detail}."
+            if reply.failure.kind is FailureKind.TIMEOUT:
+                message += " See --agent-timeout."
+            raise AgentFailed(message)
         done = reply.items[0]
-        said, output = await self._project_secrets.masked((done.said, reply.output))
+        said, output = await self._project_secrets.masked((done.stdout, reply.output))
         if done.status:
             words = " ".join((output.strip() or said).split())[-_SHOWN_OUTPUT:]
             complaint = f"The agent command exited with status {done.status}" + (f": {words}" if words else ".")
             raise NeedsUser(ProviderError(complaint)) if done.status in _CANNOT_RUN else AgentFailed(complaint)
         call = ModelCall(self._command.name, prompt, Usage(0, None, reply.seconds))
         await task.usage_sink.charge(call, said)
-        return Answer(said, replies.summary(said), call, left=self._without_keys(done.left))
+        return Answer(said, replies.summary(said), call, left=self._without_keys(done.source))
 
-    async def _run(self, prompt: str, task: Task) -> Reply[_Left]:
+    async def _run(self, prompt: str, task: Task) -> Reply[AgentResult]:
         """Closing the runner ends all that the command started, also on a time-out or a stop."""
-        cache = {name: each for name, each in self._environment.items() if name == "XDG_CACHE_HOME"}
+        cache = {name: value for name, value in self._environment.items() if name == "XDG_CACHE_HOME"}
         sandbox = await self._sandboxes.own(self._isolation, cache)
         runner = RunnerClient(
             sandbox.entrusting(map(Path, self._command.allow_write)).hiding(
@@ -92,16 +86,16 @@ class CommandAgent:
             ),
             tries=1,
         )
-        runner.choose("commands", {})
-        params = {
-            "line": self._command.line,
-            "name": prompts.file_name(task),
-            "source": task.source,
-            "prompt": prompt,
-            "variables": dict(self._environment),
-        }
+        runner.choose(PrepareForCommands())
+        job = RunAgent(
+            line=self._command.line,
+            prompt=prompt,
+            file_name=prompts.file_name(task),
+            source=task.source,
+            variables=dict(self._environment),
+        )
         try:
-            return await runner.run("delegate", params, self._command.timeout, _Left)
+            return await runner.run(job, self._command.timeout)
         finally:
             await runner.close()
 

@@ -1,78 +1,31 @@
-"""The daemon's end of one warm runner: starts it in its sandbox, loads code into it, and asks for jobs."""
+"""The daemon's end of one runner: starts it in its sandbox, loads code into it, and asks it for jobs."""
 
 import asyncio
 import contextlib
 import socket
+import typing
 from collections.abc import Awaitable, Callable, Sequence
-from enum import StrEnum
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
 from skyd_daemon.execution import leftovers
 from skyd_daemon.execution.idle_timer import IdleTimer
-from skyd_daemon.execution.sandbox import RUNNER_FOLDER, Sandbox
+from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.runner import wire
+from skyd_daemon.runner.bootstrap import RUNNER_SCRIPT
+from skyd_daemon.runner.messages.base import FailureKind, Item, Job, JobFailure, Load, Reply, Request
 from skyd_daemon.runner.sandbox.scratch import remove
 
-T = TypeVar("T")
-
 _LOAD_SECONDS = 120
-
-# Loads the package under a name of its own, so that nothing of skyd's is on the user's path.
-_BOOTSTRAP = """
-import sys, types
-del sys.path[0]
-sys.modules["skyd_runner"] = package = types.ModuleType("skyd_runner")
-package.__path__ = [sys.argv.pop()]
-from skyd_runner.serve import main
-main()
-"""
-
-
-class FailureKind(StrEnum):
-    TIMEOUT = "timeout"
-    CRASH = "crash"
-    ERROR = "error"
-    STRAY_READ = "stray read"
-    MISSING_FILE = "missing file"
-
-
-class JobFailure(msgspec.Struct, frozen=True):
-    """Why a job stopped short. `detail` completes a sentence about the code that ran."""
-
-    kind: FailureKind
-    detail: str
-
-
-class Reply(msgspec.Struct, Generic[T], frozen=True):
-    """What a job yielded before any `ending`, and the end of what it printed.
-
-    `lost` means that the loaded code is gone too, and must be loaded again; with `died`, that may be no fault of
-    the code's. `seconds` is what the whole job took, by a clock that the code cannot reach.
-    """
-
-    items: list[T] = []
-    ending: JobFailure | None = None
-    output: str = ""
-    lost: bool = False
-    died: bool = False
-    seconds: float = 0.0
-
-    @property
-    def last_words(self) -> str:
-        """Why it stopped short, as the rest of a sentence."""
-        assert self.ending
-        if self.ending.kind is FailureKind.ERROR:
-            return self.ending.detail
-        printed = self.output.strip().rpartition("\n")[2]
-        return f"it {self.ending.detail}" + (f" after printing {printed[:200]!r}" if printed else "")
+_EXIT_SECONDS = 1
 
 
 class RunnerClient:
-    """Does one thing at a time. After a crash, a cancelled job or a long rest, the next job starts it afresh.
+    """Sends a runner one request at a time.
 
-    If it dies, the request gets one more of its `tries`, since something else may have killed it.
+    The runner's process is ended after a crash, a cancelled job or a long idle time. The next job starts it again and
+    reloads the code. If it dies during a request, something else may have killed it, so a request gets `tries` tries.
     """
 
     def __init__(self, sandbox: Sandbox, tries: int = 2) -> None:
@@ -80,67 +33,89 @@ class RunnerClient:
         self._tries = tries
         self._idle_timer = IdleTimer()
         self._process: _Process | None = None
-        self._load: wire.Message = {}
-        self._loaded = False
-
-    def choose(
-        self, loader: str, params: wire.Message, preload: Sequence[str] = (), seconds: float = _LOAD_SECONDS
-    ) -> None:
-        """Name the code that jobs run on. `preload` names libraries worth keeping warm for the next code."""
-        self._load = {"loader": loader, "params": params, "preload": preload, "seconds": seconds}
-        self._loaded = False
-
-    async def load(self, item: type[T]) -> Reply[T]:
-        """Load the chosen code now, rather than with the next job, to learn what it holds."""
-        return await self._persist(lambda: self._ask(self._load, item))
-
-    async def run(self, job: str, params: wire.Message, seconds: float, item: type[T]) -> Reply[T]:
-        """Do a job in a fresh fork of the loaded code, allowing `seconds` for each item that it yields."""
-
-        async def once() -> Reply[T]:
-            if not self._loaded and (reloaded := await self._ask(self._load, object)).ending:
-                return Reply(ending=reloaded.ending, output=reloaded.output, lost=True, died=reloaded.died)
-            return await self._ask({"job": job, "params": params, "seconds": seconds}, item)
-
-        return await self._persist(once)
+        self._load_request: Request | None = None
+        self._is_loaded = False
 
     @property
     def is_loaded(self) -> bool:
-        return self._loaded
+        return self._is_loaded
+
+    def choose(self, code: Load[Any], preload: Sequence[str] = (), seconds: float = _LOAD_SECONDS) -> None:
+        """Name the code that jobs run on. It is loaded with the next job.
+
+        The runner keeps the libraries in `preload` imported, so that later code which needs them loads quickly.
+        """
+        self._load_request = _request_for(code, seconds, preload)
+        self._is_loaded = False
+
+    async def load(self, code: Load[Item], preload: Sequence[str] = ()) -> Reply[Item]:
+        """Choose code and load it at once, to get the report on it."""
+        self.choose(code, preload)
+        return await self._with_retries(lambda: self._load_chosen(_item_type(code)))
+
+    async def run(self, job: Job[Item], seconds: float) -> Reply[Item]:
+        """Do a job in a new fork of the loaded code, allowing `seconds` for each item that it yields."""
+        return await self._with_retries(lambda: self._run_once(job, seconds))
 
     async def close(self) -> None:
         self._idle_timer.cancel()
-        process, self._process, self._loaded = self._process, None, False
+        process, self._process = self._process, None
+        self._is_loaded = False
         if process:
             await asyncio.shield(process.end())
 
-    async def _persist(self, ask: Callable[[], Awaitable[Reply[T]]]) -> Reply[T]:
+    async def _run_once(self, job: Job[Item], seconds: float) -> Reply[Item]:
+        if not self._is_loaded:
+            loaded = await self._load_chosen(object)
+            if loaded.failure:
+                return Reply(failure=loaded.failure, output=loaded.output, is_unloaded=True, has_died=loaded.has_died)
+        return await self._ask(_request_for(job, seconds), _item_type(job))
+
+    async def _load_chosen(self, report_type: Any) -> Reply[Any]:
+        assert self._load_request, "code is chosen before any job"
+        return await self._ask(self._load_request, report_type)
+
+    async def _with_retries(self, ask: Callable[[], Awaitable[Reply[Item]]]) -> Reply[Item]:
         try:
             with self._idle_timer.in_use(self.close):
                 for _ in range(self._tries):
-                    if not (reply := await ask()).died:
+                    reply = await ask()
+                    if not reply.has_died:
                         break
                 return reply
         finally:
             if not self._process:
                 self._idle_timer.cancel()
 
-    async def _ask(self, request: wire.Message, item: Any) -> Reply[Any]:
+    async def _ask(self, request: Request, item_type: Any) -> Reply[Any]:
         try:
-            self._process = self._process or await _Process.start(self._sandbox)
-            reply = msgspec.json.decode(await self._process.exchange(request), type=Reply[item])
+            if self._process is None:
+                self._process = await _Process.start(self._sandbox)
+            reply = msgspec.json.decode(await self._process.exchange(request), type=Reply[item_type])
         except (asyncio.IncompleteReadError, ConnectionError, msgspec.DecodeError):
             await self.close()
-            ending = JobFailure(FailureKind.CRASH, "brought down its runner (see `skyd daemon logs`)")
-            return Reply(ending=ending, lost=True, died=True)
+            failure = JobFailure(FailureKind.CRASH, "brought down its runner (see `skyd daemon logs`)")
+            return Reply(failure=failure, is_unloaded=True, has_died=True)
         except asyncio.CancelledError:
             await self.close()
             raise
-        self._loaded = not reply.lost
+        self._is_loaded = not reply.is_unloaded
         return reply
 
 
+def _request_for(message: Load[Any] | Job[Any], seconds: float, preload: Sequence[str] = ()) -> Request:
+    return Request(type(message).__name__, msgspec.to_builtins(message), seconds, list(preload))
+
+
+def _item_type(message: Any) -> Any:
+    """Return the `Item` that a request's class declares, such as `Observation` for `Observe(Job[Observation])`."""
+    (base,) = message.__orig_bases__
+    return typing.get_args(base)[0]
+
+
 class _Process:
+    """A running runner, with the socket to it and its scratch folder."""
+
     def __init__(
         self,
         process: asyncio.subprocess.Process,
@@ -161,7 +136,7 @@ class _Process:
                 streams = await asyncio.open_unix_connection(sock=ours)
                 on_failure.callback(streams[1].close)
                 process = await asyncio.create_subprocess_exec(
-                    *sandbox.command(["-B", "-c", _BOOTSTRAP, str(RUNNER_FOLDER)], scratch),
+                    *sandbox.command(["-B", "-c", RUNNER_SCRIPT], scratch),
                     stdin=theirs.fileno(),
                     cwd=scratch,
                     env=sandbox.environment(scratch),
@@ -171,20 +146,21 @@ class _Process:
         streams[1].write(wire.pack(sandbox.confinement()))
         return cls(process, streams, scratch)
 
-    async def exchange(self, request: wire.Message) -> bytes:
+    async def exchange(self, request: Request) -> bytes:
+        """Send a request, and return the JSON of its reply."""
         self._writer.write(wire.pack(request))
         (length,) = wire.LENGTH.unpack(await self._reader.readexactly(wire.LENGTH.size))
         return await self._reader.readexactly(length)
 
     async def end(self) -> None:
-        """Hang up, on which the runner ends its descendants and exits."""
+        """Close the socket, which tells the runner to end its descendants and exit. Kill it if it does not."""
         self._writer.transport.abort()
         try:
-            await asyncio.wait_for(self._process.wait(), 1)
+            await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
         except TimeoutError:
             with contextlib.suppress(ProcessLookupError):  # it has ended just now
                 self._process.kill()
             await self._process.wait()
-        if self._process.returncode:
+        if self._process.returncode:  # it had no chance to end its descendants
             await asyncio.to_thread(leftovers.end, [self._scratch], self._process.pid)
         await asyncio.to_thread(remove, self._scratch)

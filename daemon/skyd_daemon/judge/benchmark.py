@@ -2,9 +2,8 @@
 
 import asyncio
 import itertools
+from dataclasses import replace
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from skyd_daemon.judge.clock_check import ClockCheck, Reading
 from skyd_daemon.judge.comparer import Comparer
@@ -13,8 +12,9 @@ from skyd_daemon.judge.corpus.timing_inputs import TimingGroup, TimingInputs
 from skyd_daemon.judge.decide import AcceptanceRule
 from skyd_daemon.judge.evidence import Inconclusive, Measurement, Objected
 from skyd_daemon.judge.speedup import MOST_ROUNDS, Rounds
-from skyd_daemon.judge.version import Batch, Timed
+from skyd_daemon.judge.version import BatchTiming
 from skyd_daemon.judge.worker_api import Input, Origin
+from skyd_daemon.runner.messages.calls import Batch
 from skyd_protocol.verdicts import Memory, Scaling, Verdict
 
 _FIRST_ROUNDS = 3
@@ -32,8 +32,8 @@ class _Run(NamedTuple):
     """One batch, timed on both versions."""
 
     batch: Batch
-    original: Timed
-    rewrite: Timed
+    original: BatchTiming
+    rewrite: BatchTiming
 
 
 class Benchmark:

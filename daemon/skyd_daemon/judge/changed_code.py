@@ -8,8 +8,8 @@ from skyd_daemon.judge.corpus.costly_inputs import CostlyInputs
 from skyd_daemon.judge.corpus.coverage import Coverage, CoverageSearch
 from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS
 from skyd_daemon.judge.forced_branches import ForcedRuns, force_branches
-from skyd_daemon.judge.version import CodeUnit, UnitKind
 from skyd_daemon.judge.worker_api import Input, Origin
+from skyd_daemon.runner.messages.units import CodeUnit, UnitKind
 from skyd_protocol.phrases import some_of
 from skyd_protocol.verdicts import Branches
 

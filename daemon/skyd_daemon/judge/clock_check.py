@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from skyd_daemon.judge.speedup import MOST_ROUNDS, MOST_SECONDS, margin
-from skyd_daemon.judge.version import Timed
+from skyd_daemon.judge.version import BatchTiming
 
 _FEWEST_LONG_ROUNDS = 3
 # The share of the gain that comes back as overhead is 0 for an honest rewrite, and 1 for one that gains nothing.
@@ -28,7 +28,7 @@ class Reading(NamedTuple):
     rewrite_overhead: float
 
     @classmethod
-    def of(cls, original: Timed, rewrite: Timed) -> Self:
+    def of(cls, original: BatchTiming, rewrite: BatchTiming) -> Self:
         return cls(
             original.seconds - rewrite.seconds, original.whole - original.seconds, rewrite.whole - rewrite.seconds
         )

@@ -12,7 +12,7 @@ from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, Case, Oracle, Suite
 from skyd_daemon.judge.evidence import Different, Evidence, Failed, Inconclusive, Objected, Objection
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.shrink import shrink
-from skyd_daemon.judge.version import CallStatus, Observation
+from skyd_daemon.runner.messages.calls import CallStatus, Observation
 from skyd_daemon.runner.wire import VERBOSE
 from skyd_protocol.verdicts import Counterexample
 

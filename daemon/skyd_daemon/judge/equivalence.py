@@ -8,8 +8,9 @@ from skyd_daemon.judge.corpus.costly_inputs import CostlyInputs
 from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, requests_for
 from skyd_daemon.judge.evidence import Different, Evidence, Inconclusive, Objected
 from skyd_daemon.judge.pair import VersionPair
-from skyd_daemon.judge.version import CallStatus, ImportReport
 from skyd_daemon.judge.worker_api import Draw
+from skyd_daemon.runner.messages.calls import CallStatus
+from skyd_daemon.runner.messages.loading import ImportReport
 
 _NEW_INPUTS = 120
 _MOST_FAILED_TESTS = 20

@@ -18,8 +18,9 @@ from skyd_daemon.judge.comparer import Comparer
 from skyd_daemon.judge.corpus.coverage import CoverageSearch
 from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, Case, Oracle
 from skyd_daemon.judge.pair import VersionPair
-from skyd_daemon.judge.version import CallRequest, CallStatus, CodeUnit, Conditions, Observation, UnitKind
 from skyd_daemon.judge.worker_api import Input, Origin
+from skyd_daemon.runner.messages.calls import CallRequest, CallStatus, Observation
+from skyd_daemon.runner.messages.units import CodeUnit, Conditions, UnitKind
 from skyd_daemon.runner.wire import FAULT, FORCE
 
 _INPUTS_FOR_A_PLAN = 16

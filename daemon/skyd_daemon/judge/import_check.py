@@ -1,14 +1,13 @@
 """The first stage: loads a rewrite, and objects if importing it fails or does something that the original does not."""
 
-import re
 import sys
 
 from skyd_daemon.candidate import CandidateCode, Overlay
-from skyd_daemon.execution.runner import FailureKind, Reply
 from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.evidence import Different, Evidence, Failed, Inconclusive, Objected, Objection
 from skyd_daemon.judge.pair import VersionPair
-from skyd_daemon.judge.version import ImportReport
+from skyd_daemon.runner.messages.base import FailureKind, Reply
+from skyd_daemon.runner.messages.loading import ImportReport
 
 _NOTABLE_IMPORT_SECONDS = 0.1
 # A library that the rewrite brings in may do these things, and the rewrite is none the worse for it.
@@ -18,7 +17,7 @@ _USUAL_FOR_LIBRARIES = ("change the environment", "change the import path", "cha
 async def check_import(pair: VersionPair, corpus: Corpus, candidate: CandidateCode, evidence: Evidence) -> ImportReport:
     """Load the rewrite into its runner, where it stays for the later stages."""
     reply = await _load(pair, corpus, candidate.files)
-    if reply.ending:
+    if reply.failure:
         raise Objected(_load_failure(reply))
     imported = reply.items[0]
     if objection := _compare_imports(corpus.imported, imported):
@@ -34,12 +33,12 @@ async def _load(pair: VersionPair, corpus: Corpus, files: Overlay) -> Reply[Impo
 
 
 def _load_failure(reply: Reply[ImportReport]) -> Objection:
-    assert reply.ending
-    if reply.ending.kind is FailureKind.STRAY_READ:
-        return Different(reason=f"On import, the rewrite reads {reply.ending.detail}, which the original does not.")
-    if missing := re.match(r"ModuleNotFoundError: No module named '([^']+)'", reply.last_words):
-        return _missing_package(missing[1])
-    return Failed(f"With the rewrite, the module cannot be imported: {reply.last_words}.")
+    assert reply.failure
+    if reply.failure.kind is FailureKind.STRAY_READ:
+        return Different(reason=f"On import, the rewrite reads {reply.failure.name}, which the original does not.")
+    if reply.failure.kind is FailureKind.MISSING_MODULE:
+        return _missing_package(reply.failure.name)
+    return Failed(f"With the rewrite, the module cannot be imported: {reply.explain_failure()}.")
 
 
 def _missing_package(name: str) -> Failed:

@@ -6,19 +6,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from skyd_daemon.candidate import Overlay
-from skyd_daemon.execution.runner import Reply
 from skyd_daemon.execution.service import Service
-from skyd_daemon.judge.version import (
-    Batch,
-    CallRequest,
-    Covered,
-    FileAccess,
-    ImportReport,
-    Observation,
-    Recorded,
-    TestRun,
-    Timed,
-)
+from skyd_daemon.judge.version import BatchTiming, FileAccess
+from skyd_daemon.runner.messages.base import Reply
+from skyd_daemon.runner.messages.calls import Batch, CallCoverage, CallRequest, ExampleInput, Observation
+from skyd_daemon.runner.messages.loading import ImportReport
+from skyd_daemon.runner.messages.tests import TestRun
 from skyd_protocol.specs import Tests
 
 
@@ -44,16 +37,16 @@ class Version(Protocol):
     async def restart(self, libraries: Sequence[str]) -> None:
         """Load the same code in a new process, which has its own layout in memory."""
 
-    async def record(self, examples: Sequence[Sequence[str]], seconds: float, once: bool) -> Reply[Recorded]:
+    async def record(self, examples: Sequence[Sequence[str]], seconds: float, once: bool) -> Reply[ExampleInput]:
         """Run each example's statements, and return recipes for the calls that they make."""
 
     async def observe(self, requests: Sequence[CallRequest]) -> list[Observation]:
         """Make the calls in order in one process, up to the first that ends it."""
 
-    async def cover(self, calls: Sequence[tuple[str, float]], reached: set[int], seconds: float) -> list[Covered]:
+    async def cover(self, requests: Sequence[CallRequest], reached: set[int], seconds: float) -> list[CallCoverage]:
         """Make the calls, and say which code each one ran."""
 
-    async def time(self, batch: Batch) -> Timed: ...
+    async def time(self, batch: Batch) -> BatchTiming: ...
 
     async def peak_memory(self, batch: Batch) -> int | None: ...
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from skyd_daemon.judge.corpus.oracle import Case, Oracle, time_limit
 from skyd_daemon.judge.pair import Version
-from skyd_daemon.judge.version import CallRequest, CallStatus
 from skyd_daemon.judge.worker_api import Input, Origin, Simplify
+from skyd_daemon.runner.messages.calls import CallRequest, CallStatus
 from skyd_protocol.verdicts import Counterexample
 
 _MOST_ROUNDS = 30

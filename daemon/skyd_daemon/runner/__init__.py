@@ -1,6 +1,12 @@
-"""What runs in the user's interpreter: Python 3.10 or later, where skyd need not be installed.
+"""The code that runs in the user's interpreter, which is Python 3.10 or later and need not have skyd installed.
 
-So this package uses the standard library and relative imports alone. It runs as three generations:
-the warm *runner* holds third-party imports; its fork, the *subject*, holds one version of the user's code;
-and a fork of the subject does each *job*, so that no job sees what another left behind.
+That is why this package uses only the standard library and relative imports. `bootstrap` explains how it is imported.
+
+It runs as three generations of processes:
+
+- The *runner* lives longest. It imports third-party libraries once, so that its forks start with them loaded.
+- The *subject* is a fork of the runner. It holds one version of the user's code.
+- Each *job* runs in a fork of the subject, so that no job sees what another left behind.
+
+`serve` has their request loops, and `messages` has the requests and replies.
 """

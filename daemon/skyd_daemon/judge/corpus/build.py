@@ -16,8 +16,11 @@ from skyd_daemon.judge.corpus.project_tests import ProjectTests
 from skyd_daemon.judge.corpus.survey import GENERATOR_SIZES, InputSurvey, Surveyor
 from skyd_daemon.judge.corpus.timing_inputs import TimingSource
 from skyd_daemon.judge.project import Project
-from skyd_daemon.judge.version import CallStatus, FunctionVersion, ImportReport
+from skyd_daemon.judge.version import FunctionVersion
 from skyd_daemon.judge.worker_api import InputSpace
+from skyd_daemon.runner.messages.base import FailureKind, Reply
+from skyd_daemon.runner.messages.calls import CallStatus
+from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.specs import FunctionSpec, Isolation
@@ -96,15 +99,15 @@ class CorpusBuilder:
 
     async def _import(self, samples: Sequence[str] = ()) -> ImportReport:
         reply = await self._original.load(self._files, self._function.line, samples=samples)
-        if reply.ending:
-            raise _import_error(self._spec, reply.last_words)
+        if reply.failure:
+            raise _import_error(self._spec, reply)
         return reply.items[0]
 
     async def _input_space(self) -> InputSpace:
         function = self._function
         reply = await self._original.describe(function.uses)
         if not reply.items:
-            raise BadProblem(f"Cannot read the signature of {function.name}: {reply.last_words}.")
+            raise BadProblem(f"Cannot read the signature of {function.name}: {reply.explain_failure()}.")
         description = reply.items[0]
         context = "\n\n".join(code for code in (function.context, *description.helpers) if code)
         return InputSpace(function.name, description.parameters, context=context, tolerance=self._spec.tolerance)
@@ -191,15 +194,17 @@ class CorpusBuilder:
         )
 
 
-def _import_error(spec: FunctionSpec, cause: str) -> BadProblem:
+def _import_error(spec: FunctionSpec, reply: Reply[ImportReport]) -> BadProblem:
+    failure = reply.failure
+    assert failure
     file = Path(spec.path).name
-    if missing := re.match(r"ModuleNotFoundError: No module named ('[^']+')", cause):
+    if failure.kind is FailureKind.MISSING_MODULE:
         fix = "Install it there, or name the project's Python with --python."
-        return BadProblem(f"{file} imports {missing[1]}, which {spec.python} lacks. {fix}")
-    if spec.sandbox is not Isolation.OFF and re.match(r"(Permission|FileNotFound|OS|URL|Operational)Error", cause):
+        return BadProblem(f"{file} imports {failure.name!r}, which {spec.python} lacks. {fix}")
+    if failure.kind is FailureKind.SANDBOX_REFUSAL and spec.sandbox is not Isolation.OFF:
         fix = "It runs in a sandbox, where it has no network and can write only in its working folder."
-    elif re.match(r"KeyError: .*environ", cause):
+    elif failure.kind is FailureKind.MISSING_VARIABLE:
         fix = "It gets none of your shell's variables. Have it load them from a .env file, or give them defaults."
     else:
         fix = "Fix that first."
-    return BadProblem(f"{file} cannot be imported: {cause}. {fix}")
+    return BadProblem(f"{file} cannot be imported: {reply.explain_failure()}. {fix}")

@@ -13,8 +13,8 @@ from skyd_daemon.judge.corpus.timing_inputs import (
     TimingInputs,
     largest_size,
 )
-from skyd_daemon.judge.version import DEPTH, FULL_DEPTH, CallRequest, CallStatus
 from skyd_daemon.judge.worker_api import Growth
+from skyd_daemon.runner.messages.calls import DEPTH, FULL_DEPTH, CallRequest, CallStatus
 
 _MEASURABLE_SECONDS = TARGET_SECONDS / 20
 _TOO_SLOW_SECONDS = 6 * TARGET_SECONDS

@@ -10,7 +10,8 @@ from skyd_daemon.judge.corpus.coverage import Coverage
 from skyd_daemon.judge.corpus.oracle import Case, Suite, Traits
 from skyd_daemon.judge.corpus.project_tests import RequiredTests
 from skyd_daemon.judge.corpus.timing_inputs import TimingSource
-from skyd_daemon.judge.version import FileAccess, ImportReport
+from skyd_daemon.judge.version import FileAccess
+from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.verdicts import Branches
 

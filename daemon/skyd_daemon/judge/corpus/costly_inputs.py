@@ -12,8 +12,8 @@ from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.corpus.oracle import Case, Oracle, Suite
 from skyd_daemon.judge.corpus.timing_inputs import LARGEST_LENGTH, TimingGroup, TimingInputs
 from skyd_daemon.judge.pair import VersionPair
-from skyd_daemon.judge.version import CallStatus
 from skyd_daemon.judge.worker_api import DrawLarge, Growth, Input, Origin
+from skyd_daemon.runner.messages.calls import CallStatus
 
 _DEEP_SIZE = 1200  # past Python's recursion limit
 _LARGE_CALL_SECONDS = 1  # enough for a quadratic original at that size

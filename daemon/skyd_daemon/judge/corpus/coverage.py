@@ -13,8 +13,9 @@ from msgspec.structs import replace
 
 from skyd_daemon.judge.corpus.oracle import Oracle
 from skyd_daemon.judge.pair import Version
-from skyd_daemon.judge.version import CallStatus, CodeUnit, Covered, UnitKind
 from skyd_daemon.judge.worker_api import DrawForBranches, Hint, Input, Origin
+from skyd_daemon.runner.messages.calls import CallCoverage, CallRequest, CallStatus
+from skyd_daemon.runner.messages.units import CodeUnit, UnitKind
 from skyd_protocol.verdicts import Branches
 
 _CALL_SECONDS = 0.05
@@ -156,10 +157,10 @@ class CoverageSearch:
     def _has_unreached_units(self) -> bool:
         return any(self._hits[unit] == 0 for unit in self.wanted)
 
-    def _hits_something_new(self, covered: Covered) -> bool:
+    def _hits_something_new(self, covered: CallCoverage) -> bool:
         return any(self._hits[feature] == 0 for feature in covered.features)
 
-    def _hits_unit_with_fewer_than(self, count: int, covered: Covered) -> bool:
+    def _hits_unit_with_fewer_than(self, count: int, covered: CallCoverage) -> bool:
         return any(self._hits[unit] < count for unit in covered.features & self.wanted)
 
     def _open_hints(self) -> list[Hint]:
@@ -189,7 +190,7 @@ class CoverageSearch:
                 kept.append(given)
         return kept
 
-    def _record(self, given: Input, covered: Covered) -> None:
+    def _record(self, given: Input, covered: CallCoverage) -> None:
         if self._may_start_from(given):
             self._record_hints(given, covered)
             has_few_starts = len(self._starts) < _MOST_STARTS // 4
@@ -202,25 +203,28 @@ class CoverageSearch:
         else:
             self._timed_out.discard(given.recipe)
 
-    def _record_hints(self, given: Input, covered: Covered) -> None:
-        self._hints += [(feature, Hint(given.recipe, left, right)) for feature, left, right in covered.hints]
+    def _record_hints(self, given: Input, covered: CallCoverage) -> None:
+        for operands in covered.hints:
+            self._hints.append((operands.site, Hint(given.recipe, operands.left, operands.right)))
 
     def _may_start_from(self, given: Input) -> bool:
         return given.is_plain and (len(given.recipe) < _LONGEST_START or not self._starts)
 
-    async def _cover_new(self, recipes: Sequence[str]) -> list[tuple[Input, Covered]]:
+    async def _cover_new(self, recipes: Sequence[str]) -> list[tuple[Input, CallCoverage]]:
         inputs = [Input(recipe, Origin.AIMED) for recipe in recipes if recipe not in self._features]
         return await self._cover(inputs, _ROUND_SECONDS, patiently=False)
 
-    async def _cover(self, inputs: Sequence[Input], seconds: float, patiently: bool) -> list[tuple[Input, Covered]]:
+    async def _cover(
+        self, inputs: Sequence[Input], seconds: float, patiently: bool
+    ) -> list[tuple[Input, CallCoverage]]:
         """Run inputs for about `seconds`, going on after a crash. A slow call is cut off, and keeps its hits."""
-        results: list[tuple[Input, Covered]] = []
+        results: list[tuple[Input, CallCoverage]] = []
         already_hit = {feature for feature, count in self._hits.items() if count}
         for _ in range(_MOST_CRASHES):
             remaining = inputs[len(results) :]
             if not remaining:
                 break
-            calls = [(given.recipe, _call_limit(given, patiently)) for given in remaining]
+            calls = [CallRequest(given.recipe, _call_limit(given, patiently)) for given in remaining]
             covered = await self._version.cover(calls, already_hit, seconds)
             results += zip(remaining, covered, strict=False)
             if covered[-1].status is not CallStatus.CRASHED:

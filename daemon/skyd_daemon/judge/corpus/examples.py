@@ -3,10 +3,11 @@
 import shlex
 from collections.abc import Sequence
 
-from skyd_daemon.execution.runner import Reply
 from skyd_daemon.judge.pair import Version
-from skyd_daemon.judge.version import EXAMPLE_SECONDS, Recorded
+from skyd_daemon.judge.version import EXAMPLE_SECONDS
 from skyd_daemon.judge.worker_api import Input, Origin
+from skyd_daemon.runner.messages.base import Reply
+from skyd_daemon.runner.messages.calls import ExampleInput
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
 
@@ -35,7 +36,8 @@ async def gather(original: Version, function: FunctionInfo, calls: Sequence[str]
 
     reply = await original.record([function.doctests], _DOCTEST_SECONDS, once=False)
     from_doctests = {recipe: Input(recipe, Origin.DOCTEST) for recipe in recipes_in(reply)}
-    if not inputs and not from_doctests and "over the limit" in why_none(reply):
+    is_too_large = any(example.is_too_large for example in reply.items)
+    if is_too_large and not inputs and not from_doctests:
         raise BadProblem(f"Its doctest gives no input: {why_none(reply)}. {how_to_call(function)}")
     return list((from_doctests | inputs).values())
 
@@ -49,7 +51,7 @@ async def _recipes_of_call(original: Version, function: FunctionInfo, call: str)
     return recipes
 
 
-async def generate(original: Version, generator: str, sizes: Sequence[int], seed: str) -> Reply[Recorded]:
+async def generate(original: Version, generator: str, sizes: Sequence[int], seed: str) -> Reply[ExampleInput]:
     """Run a generator, which is source that defines `example(rng, size)`, once for each size."""
     runs = []
     for number, size in enumerate(sizes):
@@ -57,16 +59,16 @@ async def generate(original: Version, generator: str, sizes: Sequence[int], seed
     return await original.record(runs, _GENERATOR_SECONDS, once=True)
 
 
-def recipes_in(reply: Reply[Recorded]) -> list[str]:
+def recipes_in(reply: Reply[ExampleInput]) -> list[str]:
     return list(dict.fromkeys(recorded.recipe for recorded in reply.items if recorded.recipe))
 
 
-def why_none(reply: Reply[Recorded]) -> str:
+def why_none(reply: Reply[ExampleInput]) -> str:
     """Why an example gave no input, as the rest of a sentence."""
     if reply.items and reply.items[0].error:
         return reply.items[0].error
-    if reply.ending:
-        return f"it {reply.ending.detail}"
+    if reply.failure:
+        return f"it {reply.failure.detail}"
     return "it gave nothing"
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, QUICK_SECONDS, Case, Oracle, returning_inputs
-from skyd_daemon.judge.version import CallStatus
 from skyd_daemon.judge.worker_api import Draw, Input, InputPlan
+from skyd_daemon.runner.messages.calls import CallStatus
 
 ENOUGH_INPUTS = 20
 """A verdict needs at least so many inputs on which the original returns."""

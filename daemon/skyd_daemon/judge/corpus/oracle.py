@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from skyd_daemon.execution.service import Service
 from skyd_daemon.judge import worker_api
 from skyd_daemon.judge.pair import Version
-from skyd_daemon.judge.version import FULL_DEPTH, CallRequest, CallStatus, Observation
 from skyd_daemon.judge.worker_api import Comparison, Input, InputSpace
+from skyd_daemon.runner.messages.calls import FULL_DEPTH, CallRequest, CallStatus, Observation
 from skyd_daemon.runner.wire import JUMPING_CLOCK, TWICE, VERBOSE
 from skyd_protocol.errors import BadProblem
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from skyd_daemon.judge.pair import Version
-from skyd_daemon.judge.version import FunctionVersion, TestRun
+from skyd_daemon.judge.version import FunctionVersion
+from skyd_daemon.runner.messages.tests import TestRun
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.phrases import some_of
 from skyd_protocol.specs import Tests

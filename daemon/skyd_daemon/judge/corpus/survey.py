@@ -10,8 +10,9 @@ from skyd_daemon.judge.corpus.coverage import Coverage, CoverageSearch
 from skyd_daemon.judge.corpus.made_up import ENOUGH_INPUTS, MadeUpInputs
 from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, Case, Oracle, Suite, requests_for, returning_inputs
 from skyd_daemon.judge.corpus.project_tests import ProjectTests
-from skyd_daemon.judge.version import EXAMPLE_SECONDS, FunctionVersion, ImportReport
+from skyd_daemon.judge.version import EXAMPLE_SECONDS, FunctionVersion
 from skyd_daemon.judge.worker_api import Input, InputPlan, Origin, PlanInputs
+from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.runner.wire import NETWORK
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem

@@ -2,18 +2,17 @@
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from skyd_daemon.execution.service import Service
 from skyd_daemon.judge import worker_api
 from skyd_daemon.judge.corpus import examples
 from skyd_daemon.judge.corpus.oracle import Case, Traits, time_limit
 from skyd_daemon.judge.pair import Version
-from skyd_daemon.judge.version import DEPTH, FULL_DEPTH, Batch
 from skyd_daemon.judge.worker_api import Growth
+from skyd_daemon.runner.messages.calls import DEPTH, FULL_DEPTH, Batch
 
 TARGET_SECONDS = 0.005
 """How long a batch should take: far longer than the clock's noise, and short enough for many rounds."""

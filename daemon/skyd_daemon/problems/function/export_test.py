@@ -16,5 +16,5 @@ async def write_test(opened: OpenFunction) -> str:
     import_root = str(project.search_path[0].relative_to(project.root))
 
     draft = await worker.call(DraftTest(space, recipes, project.module, project.file, import_root, state))
-    behaviours = await opened.original.pin(draft.head, draft.cases)
+    behaviours = await opened.original.record_expected(draft.head, draft.cases)
     return await worker.call(WriteTest(space, draft, behaviours))

@@ -1,9 +1,9 @@
 """What opening a function has shown that is worth telling: a profile for the agent, and notes for the user."""
 
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.judge.version import LineProfile
 from skyd_daemon.judge.worker_api import Origin
 from skyd_daemon.problems.function.setup import OpenFunction
+from skyd_daemon.runner.messages.calls import LineProfile
 from skyd_protocol.phrases import some_of
 from skyd_protocol.records import hash_of
 

@@ -3,96 +3,99 @@
 import asyncio
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
-from msgspec import Struct
-
-from skyd_daemon.execution.runner import Reply, RunnerClient
+from skyd_daemon.execution.runner import RunnerClient
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems.base import CallBack, EvaluatorOutput
+from skyd_daemon.runner.messages.base import Reply
+from skyd_daemon.runner.messages.programs import (
+    CallEvaluator,
+    EvaluatorArgument,
+    EvaluatorReport,
+    LoadEvaluator,
+    ScorerResult,
+)
 from skyd_protocol.errors import Unloadable
 from skyd_protocol.specs import Host
 
 
-class CallReply(Struct, frozen=True):
-    """What a job of `runner.evaluating` or `runner.commands` yields."""
-
-    value: str | None = None
-    error: str | None = None
-    reads: list[str] = []
-
-
-class LoadedEvaluator(Struct, frozen=True):
-    """The names of the functions, and the files of the user's own that they import."""
-
-    functions: list[str]
-    files: list[str] = []
-
-
 class Functions(Protocol):
-    async def load(self) -> LoadedEvaluator:
+    """The functions of an evaluator, wherever they run."""
+
+    async def load(self) -> EvaluatorReport:
         """Raises `Unloadable` if they cannot be loaded."""
 
-    async def call(self, name: str, argument: Mapping[str, Any], variables: Mapping[str, str]) -> EvaluatorOutput:
-        """`argument` has the keys that `runner.evaluating.call` reads."""
+    async def call(self, name: str, argument: EvaluatorArgument, variables: Mapping[str, str]) -> EvaluatorOutput:
+        """Call one of them, with these environment variables set."""
 
     async def close(self) -> None: ...
 
 
 class Sandboxed:
-    """`origin` holds the `path` of a file, or a `pickle`."""
+    """Functions that run in a runner. They come from the file at `path`, or else from a base64 `pickle`."""
 
-    def __init__(self, sandbox: Sandbox, host: Host, origin: Mapping[str, str], label: str, timeout: float) -> None:
-        self._runner = RunnerClient(sandbox)
-        self._host = host
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        host: Host,
+        label: str,
+        timeout: float,
+        *,
+        path: str | None = None,
+        pickle: str | None = None,
+    ) -> None:
         self._label = label
         self._timeout = timeout
-        self._loaded: LoadedEvaluator | None = None
-        writable = bool(host.folder) and sandbox.may_write(Path(host.folder or ""))
-        self._runner.choose(
-            "evaluator", {**origin, "sys_path": host.sys_path, "folder": host.folder, "writable": writable}
-        )
+        self._report: EvaluatorReport | None = None
+        may_write = sandbox.may_write(Path(host.folder)) if host.folder else False
+        self._code = LoadEvaluator(list(host.sys_path), host.folder, may_write, path, pickle)
+        self._runner = RunnerClient(sandbox)
+        self._runner.choose(self._code)
 
-    async def load(self) -> LoadedEvaluator:
-        if self._loaded is None:
-            reply = await self._runner.load(LoadedEvaluator)
-            if reply.ending:
-                raise Unloadable(f"{self._label} cannot be loaded: {reply.last_words}.")
-            self._loaded = reply.items[0]
-        return self._loaded
+    async def load(self) -> EvaluatorReport:
+        if self._report is None:
+            reply = await self._runner.load(self._code)
+            if reply.failure:
+                raise Unloadable(f"{self._label} cannot be loaded: {reply.explain_failure()}.")
+            self._report = reply.items[0]
+        return self._report
 
-    async def call(self, name: str, argument: Mapping[str, Any], variables: Mapping[str, str]) -> EvaluatorOutput:
-        params = {"function": name, **argument, "variables": variables, "working_folder": self._host.folder}
-        return run_of(await self._runner.run("call", params, self._timeout, CallReply))
+    async def call(self, name: str, argument: EvaluatorArgument, variables: Mapping[str, str]) -> EvaluatorOutput:
+        return output_of(await self._runner.run(CallEvaluator(name, argument, dict(variables)), self._timeout))
 
     async def close(self) -> None:
         await self._runner.close()
 
 
 class CalledBack:
+    """One function that runs in the client."""
+
     def __init__(self, call_back: CallBack, timeout: float) -> None:
         self._call_back = call_back
-        self._last: asyncio.Future[EvaluatorOutput] | None = None
+        self._last_call: asyncio.Future[EvaluatorOutput] | None = None
         self._timeout = timeout
 
-    async def load(self) -> LoadedEvaluator:
-        return LoadedEvaluator(["evaluate"])
+    async def load(self) -> EvaluatorReport:
+        return EvaluatorReport(["evaluate"])
 
-    async def call(self, name: str, argument: Mapping[str, Any], variables: Mapping[str, str]) -> EvaluatorOutput:
-        """The client answers one call at a time, so one that is late must not use up the next one's time."""
-        if self._last:
-            await asyncio.wait([self._last])
-        self._last = asyncio.ensure_future(self._call_back(argument.get("folder") or argument["text"]))
-        if not (await asyncio.wait([self._last], timeout=self._timeout))[0]:
+    async def call(self, name: str, argument: EvaluatorArgument, variables: Mapping[str, str]) -> EvaluatorOutput:
+        # The client answers one call at a time, and one that is late must not use up the next one's time.
+        if self._last_call:
+            await asyncio.wait([self._last_call])
+        self._last_call = asyncio.ensure_future(self._call_back(argument.value))
+        finished, _ = await asyncio.wait([self._last_call], timeout=self._timeout)
+        if not finished:
             return EvaluatorOutput(error=f"did not finish within {self._timeout:g} s")
-        return self._last.result()
+        return self._last_call.result()
 
     async def close(self) -> None:
-        if self._last:
-            self._last.cancel()
+        if self._last_call:
+            self._last_call.cancel()
 
 
-def run_of(reply: Reply[CallReply]) -> EvaluatorOutput:
+def output_of(reply: Reply[ScorerResult]) -> EvaluatorOutput:
     if reply.items:
-        return EvaluatorOutput(reply.items[0].value, reply.items[0].error, reply.output, reply.items[0].reads)
-    return EvaluatorOutput(error=reply.ending.detail if reply.ending else "gave no answer", output=reply.output)
+        result = reply.items[0]
+        return EvaluatorOutput(result.value, result.error, reply.output, result.reads)
+    return EvaluatorOutput(error=reply.failure.detail if reply.failure else "gave no answer", output=reply.output)

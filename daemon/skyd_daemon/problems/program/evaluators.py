@@ -10,7 +10,7 @@ from skyd_daemon.problems import parameters
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.callables import Functions
 from skyd_daemon.problems.program.scoring import COMBINED, ReplicateResult
-from skyd_daemon.runner.wire import STAGES
+from skyd_daemon.runner.messages.programs import STAGES, ArgumentKind, EvaluatorArgument
 from skyd_protocol.errors import BadProblem, NoMetrics
 from skyd_protocol.specs import CallableSpec, EvaluatorSpec
 
@@ -29,15 +29,19 @@ class EvaluatorScorer:
     async def _stages(self) -> list[str]:
         names = (await self._functions.load()).functions
         if self._thresholds is not None and STAGES[0] in names:
-            return [each for each in STAGES[: len(self._thresholds) + 1] if each in names]
+            return [stage for stage in STAGES[: len(self._thresholds) + 1] if stage in names]
         if "evaluate" not in names:
             raise BadProblem(f"{self._label} has no function `evaluate(program_path)`. Give the evaluator's file.")
         return ["evaluate"]
 
     async def measure(self, program: CandidateCode, replicate: int, holdout: bool) -> ReplicateResult:
         is_file = isinstance(self._spec, EvaluatorSpec)
-        argument = {"program": program.source, "suffix": self._spec.suffix} if is_file else {"text": program.source}
-        argument["params"] = parameters.as_file(program.parameters, program.values)
+        argument = EvaluatorArgument(
+            kind=ArgumentKind.FILE if is_file else ArgumentKind.TEXT,
+            value=program.source,
+            parameters=parameters.as_file(program.parameters, program.values),
+            suffix=self._spec.suffix,
+        )
         metrics: dict[str, Any] = {}
         artifacts: dict[str, Any] = {}
         reads: list[str] = []
@@ -47,7 +51,8 @@ class EvaluatorScorer:
                 return scoring.crashed(
                     f"The evaluation {run.error}.\n{run.output.strip()[-scoring.SHOWN_OUTPUT :]}".strip()
                 )
-            if not isinstance(returned := json.loads(run.value), dict):
+            returned = json.loads(run.value)
+            if not isinstance(returned, dict):
                 complaint = f"{self._label} returned {returned!r:.60}, not a dict such as {{'combined_score': 0.5}}."
                 if is_file:
                     return scoring.crashed(complaint)

@@ -83,7 +83,7 @@ def _read_evaluator_file(spec: EvaluatorSpec) -> ProgramDetails:
         raise NotFound(f"There is no file {path}. Check the path.")
 
     def make_scorer(sandbox: Sandbox) -> Scorer:
-        functions = Sandboxed(sandbox, spec.host, {"path": spec.path}, path.name, spec.timeout)
+        functions = Sandboxed(sandbox, spec.host, path.name, spec.timeout, path=spec.path)
         return EvaluatorScorer(spec, functions, path.name)
 
     return ProgramDetails(
@@ -123,6 +123,6 @@ def _read_scorer(spec: ScorerSpec, call_back: CallBack | None) -> ProgramDetails
 
 def _users_function(spec: CallableSpec | ScorerSpec, sandbox: Sandbox, call_back: CallBack | None) -> Functions:
     if spec.pickle is not None:
-        return Sandboxed(sandbox, spec.host, {"pickle": spec.pickle}, spec.name, spec.timeout)
+        return Sandboxed(sandbox, spec.host, spec.name, spec.timeout, pickle=spec.pickle)
     assert call_back, "an evaluator that is called back never goes to a cluster"
     return CalledBack(call_back, spec.timeout)

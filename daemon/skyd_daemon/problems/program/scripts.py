@@ -18,11 +18,14 @@ from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import EvaluatorOutput
 from skyd_daemon.problems.program import scoring
-from skyd_daemon.problems.program.callables import CallReply, Functions, run_of
+from skyd_daemon.problems.program.callables import Functions, output_of
 from skyd_daemon.problems.program.folders import Layout
 from skyd_daemon.problems.program.scoring import ReplicateResult
+from skyd_daemon.runner.messages.programs import ArgumentKind, EvaluatorArgument, PrepareForCommands, RunCommand
 from skyd_daemon.runner.sandbox import scratch
 from skyd_protocol.specs import ProgramSpec
+
+_PLACEHOLDER = re.compile(r"\{(python|solution|result)\}")
 
 
 class Script:
@@ -59,9 +62,10 @@ class Script:
                 return self._crashed("The solution", ran)
             files, printed = {}, ran.output
         if self._function:
-            scored = await self._function.call("evaluate", {"folder": str(self._work), "params": declared}, variables)
+            folder = EvaluatorArgument(ArgumentKind.FOLDER, str(self._work), declared)
+            scored = await self._function.call("evaluate", folder, variables)
         else:
-            command = (*layout.score, *["--holdout"] * holdout)
+            command = (*layout.score, "--holdout") if holdout else layout.score
             scored = await self._run(command, files, variables, hidden, None if layout.run else layout.time_limit)
         scorer = "The scorer" if layout.run else "The verifier"
         if scored.value is None:
@@ -95,19 +99,19 @@ class Script:
         hidden: tuple[Path, ...],
         seconds: float | None,
     ) -> EvaluatorOutput:
-        if (step := (command, hidden)) not in self._runners:
+        step = (command, hidden)
+        if step not in self._runners:
             self._runners[step] = RunnerClient(self._sandbox.hiding(hidden))
-            self._runners[step].choose("commands", {})
-        placeholder = re.compile(r"\{(python|solution|result)\}")
-        params = {
-            "command": [placeholder.sub(lambda m: variables[f"HILLCLIMB_{m[1].upper()}"], word) for word in command],
-            "work": str(self._work),
-            "result": variables["HILLCLIMB_RESULT"],
-            "files": files,
-            "links": self._layout.links,
-            "variables": variables,
-        }
-        return run_of(await self._runners[step].run("command", params, seconds or self._spec.timeout, CallReply))
+            self._runners[step].choose(PrepareForCommands())
+        job = RunCommand(
+            command=[_with_placeholders_filled(word, variables) for word in command],
+            folder=str(self._work),
+            result_path=variables["HILLCLIMB_RESULT"],
+            files=files,
+            links=dict(self._layout.links),
+            variables=variables,
+        )
+        return output_of(await self._runners[step].run(job, seconds or self._spec.timeout))
 
     def _crashed(self, who: str, run: EvaluatorOutput) -> ReplicateResult:
         return scoring.crashed(f"{who} {run.error}.\n{self._tidied(run.output)}".strip())
@@ -117,8 +121,15 @@ class Script:
         return output.replace(f"{self._work}/", "").strip()[-scoring.SHOWN_OUTPUT :]
 
     async def close(self) -> None:
-        await asyncio.gather(*(each.close() for each in (*self._runners.values(), self._function) if each))
+        closing = [runner.close() for runner in self._runners.values()]
+        if self._function:
+            closing.append(self._function.close())
+        await asyncio.gather(*closing)
         await asyncio.to_thread(scratch.remove, self._shared)
+
+
+def _with_placeholders_filled(word: str, variables: dict[str, str]) -> str:
+    return _PLACEHOLDER.sub(lambda match: variables[f"HILLCLIMB_{match[1].upper()}"], word)
 
 
 def _parsed(text: str) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..messages.loading import OriginalNames, StateSummary
 from ..values.introspection import closure_of
 from ..values.trees import TooLarge, Writer
 from .changes import ABSENT, MARSHAL_VERSION, Change, changes
@@ -108,10 +109,10 @@ class _Reading:
 class State:
     """Watches the project's variables. It is made once, after the import, so every job starts from the same readings.
 
-    `original` is given for a rewrite: it is the `summary` of the original's `State`.
+    `original` is given for a rewrite: it comes from the `summary` of the original's `State`.
     """
 
-    def __init__(self, project: Project, homes: list[Any], reach: Reach, original: dict[str, Any] | None) -> None:
+    def __init__(self, project: Project, homes: list[Any], reach: Reach, original: OriginalNames | None) -> None:
         self.kept = False
         """Whether the last `take` saw anything at all change, even a cache or a name that the rewrite added."""
         self.changed_at_home: list[str] = []
@@ -128,11 +129,11 @@ class State:
         for home in homes:
             self._home_names.update(vars(home))
         self._used_names = reach.names
-        self._names_original_uses = set(original["names"]) if original else reach.names
+        self._names_original_uses = set(original.names) if original else reach.names
         self._added_names: set[str] = set()
         if original:
             newly_used_names = reach.names - self._names_original_uses
-            self._added_names = (self._home_names | newly_used_names) - set(original["home_names"])
+            self._added_names = (self._home_names | newly_used_names) - set(original.home_names)
 
         self._owners: dict[int, _Owner] = {}
         self._module_count = len(sys.modules)
@@ -141,7 +142,7 @@ class State:
         self._reached = self._full_names_in(reach)
         """The full names of the variables that either version can reach."""
         if original:
-            self._reached.update(original["reached"])
+            self._reached.update(original.reached)
 
         variables = self._all_variables()
         self._readings = {name: self._read(variable) for name, variable in variables.items()}
@@ -157,7 +158,7 @@ class State:
                 self._large_variables.append(variable)
         self._outlines = {variable.name: self._outline_of(variable) for variable in self._large_variables}
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> StateSummary:
         """What the daemon keeps: the names, which a rewrite's `State` needs, and a digest of each compared value."""
         digests = {}
         opaque_types = {}
@@ -168,13 +169,13 @@ class State:
             digests[name] = reading.digest
             if reading.opaque_type and name in self._reached:
                 opaque_types[name] = reading.opaque_type
-        return {
-            "names": sorted(self._used_names),
-            "home_names": sorted(self._home_names),
-            "reached": sorted(self._reached),
-            "digests": digests,
-            "opaque": opaque_types,
-        }
+        return StateSummary(
+            names=sorted(self._used_names),
+            home_names=sorted(self._home_names),
+            reached=sorted(self._reached),
+            digests=digests,
+            opaque=opaque_types,
+        )
 
     def watch_closely(self) -> None:
         """Install two hooks. One sees a cache being cleared, even an empty one. One sees a call import a module."""

@@ -1,61 +1,70 @@
-"""Watches every kind of effect during one job."""
+"""Runs the watchers of every kind of effect during one job, and collects what they saw of each call."""
 
 import contextlib
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..function.load import LoadedFunction
+from ..function.overlay import changed_data_files
+from ..messages.calls import EffectFacts
 from ..values import databases
 from ..values.trees import Writer
-from ..wire import Message
 from .access import Access
 from .files import Files
 from .interpreter_state import InterpreterState
 from .logs import Logs
 from .output import Output
-from .spool import Events
+from .spool import EventKind, Events
 
 _MOST_LIBRARY_WARNINGS = 5
 _MOST_MESSAGES = 2000
 
+_EventsByKind = dict[str, list[Any]]
+
 
 @dataclass(frozen=True)
-class Taken:
-    """What was done: that which is `compared`, and `facts` for the daemon. With a `denial`, it says nothing."""
+class CallEffects:
+    """What one call did besides returning or raising."""
 
-    compared: Message = field(default_factory=dict)
-    facts: Message = field(default_factory=dict)
+    compared: dict[str, Any] = field(default_factory=dict)
+    """The effects that must be the same in both versions, by kind. `judge/worker/compare.py` reads these."""
+    facts: EffectFacts = field(default_factory=EffectFacts)
     denial: str | None = None
+    """What it tried that cannot be judged, as words that follow "it tries to". Its outcome then does not count."""
 
 
 class Effects:
-    """Unless `closely`, hooks that would slow a call are left out: on warnings, log levels, and outside access.
+    """Watches the calls of one job. Make each call within `listening`, and then `take` its effects.
 
-    `allowed` names the project's files that may be read, if not all may.
+    Without `closely`, the hooks that would slow a call are left out: those on warnings, log levels and outside access.
+    `allowed_reads` names the project's files that a call may read. If it is None, a call may read any.
     """
 
-    def __init__(self, target: LoadedFunction, closely: bool, allowed: Sequence[str] | None = None) -> None:
+    def __init__(self, target: LoadedFunction, closely: bool, allowed_reads: Sequence[str] | None = None) -> None:
+        self._allowed_reads = allowed_reads
+        self._changed_data_files = changed_data_files(target.request)
         self._state = target.state
         self._events = Events(target.folder.private)
         self._output = Output(target.folder.private)
         self._files = Files(target.folder)
-        self._allowed = allowed
-        self._access: Access | None = None
         self.logs = Logs(target.root, self._events)
+        self._access: Access | None = None
         if closely:
             self.logs.hear_everything()
             self._state.watch_closely()
-            self._access = Access(target.root, target.folder, target.readable, allowed, self._events)
-        self._surroundings = InterpreterState(target.libraries)
+            self._access = Access(target.root, target.folder, target.request.readable, allowed_reads, self._events)
+        # This comes last, so that it does not take the hooks above for a call's changes to the interpreter.
+        self._interpreter = InterpreterState(target.libraries)
 
     def close(self) -> None:
         self._output.close()
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
-        """What was said before, as while the input was built, is none of the call's doing."""
+        """Watch a call. Earlier output and events, such as those from building its arguments, are dropped."""
         self._output.take()
         self._events.take()
         self.logs.muted = False
@@ -72,60 +81,92 @@ class Effects:
             self._access.finish()
 
     def take_denial(self) -> str | None:
-        """For a job that compares nothing."""
+        """Return only the call's `CallEffects.denial`, for a job that compares nothing."""
         self._stop_listening()
-        return next(iter(self._events.take().get("denied", ())), None)
+        return self._denial_in(self._events.take())
 
-    def take(self, writer: Writer, is_last: bool, with_state: bool = True) -> Taken:
-        """`writer` has written the call's arguments and result."""
+    def take(self, writer: Writer, is_last: bool, with_state: bool = True) -> CallEffects:
+        """Return the effects of a call, whose arguments and result `writer` has written.
+
+        After the job's last call, more of the project's state is read than after the others.
+        """
         self._stop_listening()
         events = self._events.take()
-        printed, errors = self._output.take()
-        acts = self._surroundings.take() + events.get("act", [])
-        state = self._state.take(is_last, set(map(id, writer.mutable))) if with_state else []
+        printed, printed_errors = self._output.take()
+        logged = _shortened(events.get(EventKind.LOGGED, []))
+        warned = _shortened(events.get(EventKind.WARNED, [])) if self._access else []
+        acts = self._interpreter.take() + events.get(EventKind.ACT, [])
+        state_changes = self._state.take(is_last, set(map(id, writer.mutable))) if with_state else []
         files = self._files.take()
-        connections = [*writer.connections, *(self._state.connections.values() if is_last and with_state else ())]
-        committed = list(filter(None, map(databases.after_rollback, connections)))
-        reads = sorted(set(events.get("read", ())))
+        connections = list(writer.connections)
+        if is_last and with_state:
+            connections += self._state.connections.values()
+        reads = _distinct(events, EventKind.READ)
+        stray_reads = [path for path in reads if self._allowed_reads is not None and path not in self._allowed_reads]
+        library_warnings = tuple(dict.fromkeys(events.get(EventKind.LIBRARY_WARNING, [])))
+
         compared = {
-            "stray reads": [each for each in reads if self._allowed is not None and each not in self._allowed],
+            "stray reads": stray_reads,
             "acts": acts,
             "printed": printed,
-            "errors": errors,
-            "logged": _shortened(events.get("logged", [])),
-            "warned": _shortened(events.get("warned", [])) if self._access else [],
-            "state": state,
+            "errors": printed_errors,
+            "logged": logged,
+            "warned": warned,
+            "state": state_changes,
             "files": files,
-            "committed": committed and Writer(0).tree(committed),
+            "committed": _committed_data(connections),
         }
-        facts = {
-            "reads": reads,
-            "stray_reads": compared["stray reads"],
-            "missing": sorted(set(events.get("missing", ()))),
-            "outside": sorted(set(events.get("outside", ()))),
-            "settings": sorted(set(events.get("setting", ()))),
-            "library_warnings": list(dict.fromkeys(events.get("library warning", ())))[:_MOST_LIBRARY_WARNINGS],
-            "muted": self.logs.muted,
-            "acts": acts,
-            "sets": self._state.changed_at_home,
-            "changes_state": bool(state),
-            "leaves_files": bool(compared["files"]),
-            "writes_text": any(compared[each] for each in ("printed", "errors", "logged", "warned", "files")),
-            "keeps_state": self._state.kept or (is_last and self._surroundings.has_new_names),
-            "has_workers": "worker" in events,
-        }
-        denial = next(iter(events.get("denied", ())), None)
-        return Taken({kind: each for kind, each in compared.items() if each}, facts, denial)
+        facts = EffectFacts(
+            acts=tuple(acts),
+            sets=tuple(self._state.changed_at_home),
+            reads=reads,
+            stray_reads=tuple(stray_reads),
+            missing=_distinct(events, EventKind.MISSING),
+            outside=_distinct(events, EventKind.OUTSIDE),
+            settings=_distinct(events, EventKind.SETTING),
+            library_warnings=library_warnings[:_MOST_LIBRARY_WARNINGS],
+            muted=self.logs.muted,
+            changes_state=bool(state_changes),
+            keeps_state=self._state.kept or (is_last and self._interpreter.has_new_names),
+            leaves_files=bool(files),
+            writes_text=bool(printed or printed_errors or logged or warned or files),
+            has_workers=EventKind.WORKER in events,
+        )
+        return CallEffects({kind: value for kind, value in compared.items() if value}, facts, self._denial_in(events))
+
+    def _denial_in(self, events: _EventsByKind) -> str | None:
+        if EventKind.DENIED in events:
+            return str(events[EventKind.DENIED][0])
+        for path in events.get(EventKind.READ, []):
+            if path in self._changed_data_files:
+                return f"read {path}, whose new contents are not in place"
+        return None
 
 
-def no_effects(_: Writer) -> Taken:
-    return Taken()
+_NO_EFFECTS = CallEffects()
+
+
+def no_effects(_: Writer) -> CallEffects:
+    """Stands in for `Effects.take`, for a call whose effects are not wanted."""
+    return _NO_EFFECTS
+
+
+def _distinct(events: _EventsByKind, kind: EventKind) -> tuple[str, ...]:
+    return tuple(sorted(set(events.get(kind, []))))
+
+
+def _committed_data(connections: list[Any]) -> Any:
+    """Return the tree of what these databases would hold after a rollback, or None if there is nothing to tell."""
+    contents = [databases.after_rollback(connection) for connection in connections]
+    contents = [content for content in contents if content]
+    return Writer(0).tree(contents) if contents else None
 
 
 def _shortened(messages: list[list[str]]) -> list[list[str]]:
-    """The last ones of a flood are hashed, without their fractions, which may be times."""
+    """Replace the end of a flood of messages with a hash. It ignores decimal fractions, which may be durations."""
     if len(messages) <= _MOST_MESSAGES:
         return messages
-    rest = sorted(re.sub(r"\d+\.\d+", "", ascii(each)) for each in messages[_MOST_MESSAGES:])
-    summary = f"{len(rest):,} more, with SHA-256 {hashlib.sha256(ascii(rest).encode()).hexdigest()[:16]}"
-    return [*messages[:_MOST_MESSAGES], [*messages[-1][:-1], summary]]
+    rest = sorted(re.sub(r"\d+\.\d+", "", ascii(message)) for message in messages[_MOST_MESSAGES:])
+    digest = hashlib.sha256(ascii(rest).encode()).hexdigest()[:16]
+    origin_of_last = messages[-1][:-1]  # a message's text is its last part
+    return [*messages[:_MOST_MESSAGES], [*origin_of_last, f"{len(rest):,} more, with SHA-256 {digest}"]]

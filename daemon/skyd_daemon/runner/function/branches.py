@@ -28,7 +28,6 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from ..wire import Message
 from .definitions import Definition, Place, nested_code, place_of, place_of_code
 from .instrumenter import Instrumenter
 
@@ -58,8 +57,8 @@ class ProbedCode:
             instrumenter.add_probes(copies_by_id[id(function)], is_own=function in own)
         self._probed_module = compile(ast.fix_missing_locations(module), path, "exec", dont_inherit=True)
 
-        self.units: list[Message] = [vars(unit) for unit in instrumenter.units]
-        """The units, as the daemon is told of them. A unit's index is its feature."""
+        self.units = instrumenter.units
+        """A unit's index is its feature."""
         self.features = range(instrumenter.lowest_feature, len(self.units))
 
     def code_for(self, real: types.CodeType) -> types.CodeType | None:

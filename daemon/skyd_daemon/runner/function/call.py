@@ -1,13 +1,11 @@
-"""One call of the target: building its input, making it under a limit, and saying what it did."""
+"""One call of the function under test: builds its arguments, makes it, and reports what it did."""
 
 import collections
-import contextlib
 import inspect
 import itertools
 import json
 import math
 import random
-import signal
 import sys
 import tempfile
 import time
@@ -18,190 +16,242 @@ from typing import Any
 
 from ..effects.access import denial
 from ..effects.reach import Project
-from ..effects.watcher import Taken
+from ..effects.watcher import CallEffects
+from ..errors import explain, message_of
+from ..messages.calls import CallStatus, Observation
 from ..values import databases, recipes
 from ..values.introspection import is_lazy
 from ..values.trees import IteratorContents, Writer
-from ..wire import CIRCUMSTANCES, TWICE, Message
+from ..wire import CIRCUMSTANCES, TWICE
 from . import callbacks, examples
-from .load import LoadedFunction, explain, message_of
+from .load import LoadedFunction
 
-_HELD_ITEMS = 2
-_CONTAINERS = (list, dict, set, collections.deque)
-_FINISHED_KINDS = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set})
-_LAZY_KINDS = (types.CoroutineType, types.AsyncGeneratorType)
-
-
-class CallTimeout(BaseException):
-    """Ends a call that is taking too long, where the job can go on without it."""
+_MOST_HELD_ITEMS = 2
+_MUTABLE_CONTAINERS = (list, dict, set, collections.deque)
+_PLAIN_TYPES = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set})
+"""A result of one of these types is not itself lazy."""
+_ASYNC_TYPES = (types.CoroutineType, types.AsyncGeneratorType)
 
 
 class Call:
-    """One input, built and ready to be made. Iterators are read up to `depth` items."""
+    """One call, with its arguments built. `make` makes it. Iterators are read up to `depth` items."""
 
     def __init__(self, target: LoadedFunction, recipe: str, depth: int) -> None:
         self._target = target
-        self._arguments = build(target, recipe)
-        self.circumstances = {name: value for name in CIRCUMSTANCES if (value := self._arguments.pop(name, None))}
-        bound = recipes.bind(target.signature, self._arguments)
-        self.begin = partial(target.function, *bound.args, **bound.kwargs)
-        self.depth = depth
-        self._held: dict[str, Any] = {}
-        self._callbacks: list[Any] = []
-        self._is_deep = '{"deep": ' in recipe
+        self._depth = depth
+        self._arguments = recipes.build(recipe, partial(examples.replay, target))
+        self._is_deeply_nested = '{"deep": ' in recipe
+        self._held_containers: dict[str, Any] = {}
+        self._callback_calls: list[Any] = []
+        self.circumstances = _pop_circumstances(self._arguments)
+        self.invoke = self._bound_to(self._arguments)
         self.result: Any = None
         self.error: BaseException | None = None
         if TWICE in self.circumstances:
-            make([self])
-            self.result = self.error = None
-            for each in self._arguments.values():
-                _rearrange(each)
+            self._make_earlier_call()
 
-    def hold(self) -> None:
-        """Keep the containers within the arguments, as a caller may have, to tell changing one from replacing it."""
-        for name, value in self._arguments.items():
-            if type(value) in (list, dict):
-                first = itertools.islice(value.items() if type(value) is dict else enumerate(value), _HELD_ITEMS)
-                parts = {f"{name}[{key!r}]": each for key, each in first if type(key) in (int, str)}
-            else:
-                parts = {f"{name}.{key}": each for key, each in getattr(value, "__dict__", {}).items()}
-            self._held |= {f"what was {key}": each for key, each in parts.items() if type(each) in _CONTAINERS}
+    def _bound_to(self, arguments: dict[str, Any]) -> "partial[Any]":
+        bound = recipes.bind(self._target.signature, arguments)
+        return partial(self._target.function, *bound.args, **bound.kwargs)
 
-    def note_callbacks(self) -> None:
-        procedures = {name: each for name, each in self._arguments.items() if callbacks.is_procedure(each)}
-        if procedures:
-            noted = {name: callbacks.noting(name, each, self._callbacks) for name, each in procedures.items()}
-            bound = recipes.bind(self._target.signature, self._arguments | noted)
-            self.begin = partial(self._target.function, *bound.args, **bound.kwargs)
+    def _make_earlier_call(self) -> None:
+        """Call the function and then change the arguments, which exposes a cache that goes by their identity."""
+        make([self])
+        self.result = None
+        self.error = None
+        for argument in self._arguments.values():
+            _rearrange(argument)
 
-    def report(self, take_effects: Callable[[Writer], Taken], earlier: dict[int, Any] | None = None) -> Message:
-        """`seen` is JSON text, which only the worker reads. `earlier` gathers the objects of each result, by id."""
-        writer = Writer(self.depth)
+    def hold_inner_containers(self) -> None:
+        """Keep references to containers in the arguments, as a caller may, to tell changing one from replacing it."""
+        for name, argument in self._arguments.items():
+            for label, part in _parts_of(name, argument):
+                if type(part) in _MUTABLE_CONTAINERS:
+                    self._held_containers[f"what was {label}"] = part
+
+    def record_callbacks(self) -> None:
+        """Wrap the arguments that are callbacks, so that the report says how they were called."""
+        wrapped = {}
+        for name, argument in self._arguments.items():
+            if callbacks.is_procedure(argument):
+                wrapped[name] = callbacks.noting(name, argument, self._callback_calls)
+        if wrapped:
+            self.invoke = self._bound_to(self._arguments | wrapped)
+
+    def finish_lazy_result(self) -> None:
+        """Do the work that a coroutine or an iterator has put off."""
+        if type(self.result) in _ASYNC_TYPES:
+            self.result = _run_async(self.result, self._depth)
+        if hasattr(type(self.result), "__next__") and is_lazy(self.result):
+            self.result = IteratorContents(self.result, self._depth)
+
+    def report(
+        self, take_effects: Callable[[Writer], CallEffects], earlier_results: dict[int, Any] | None = None
+    ) -> Observation:
+        """Return what the call did.
+
+        `earlier_results` holds the mutable objects in the results of the job's earlier calls, by id. This call's are
+        added to it.
+        """
+        writer = Writer(self._depth)
         try:
             if isinstance(self.error, (RecursionError, MemoryError)):
                 raise self.error
-            seen, opaque = self._outcome(writer, earlier)
-            effects = take_effects(writer)  # only now, since reading the result's iterators may have had some
-            seen |= effects.compared
-            text = json.dumps(seen)
+            seen, opaque = self._write_outcome(writer, earlier_results)
+            effects = take_effects(writer)  # only now, since reading the result's iterators may have had effects
+            seen_json = json.dumps(seen | effects.compared)
         except (RecursionError, MemoryError) as error:
             take_effects(writer)
-            return {"status": "exhausted", "error": type(error).__name__}
+            return Observation(CallStatus.EXHAUSTED, error=type(error).__name__)
+
+        facts = vars(effects.facts)
         if self.error and self._target.is_original and databases.could_not_store(self.error):
-            # Such an input is none of the function's, and would only show how much of a batch came before it.
-            return {**effects.facts, "status": "unbuilt", "error": explain(self.error, self._target.root)}
-        if denied := effects.denial or denial(self.error):
-            return {**effects.facts, "status": "denied", "error": denied, "is_attempt": bool(effects.denial)}
-        return {
-            **effects.facts,
-            "status": "returned" if self.error is None else "raised",
-            "error": explain(self.error, self._target.root) if self.error is not None else None,
-            "seen": text.replace(self._target.folder.path, "."),
-            "opaque": opaque,
-            "depth": self.depth,
-            "cut_short": writer.cut_short,
-            "reused": seen.get("reused", False),
-            "deferred": writer.draining,
-        }
+            # The function is not meant for such an input, which would only show how much of a batch came before it.
+            return Observation(CallStatus.UNBUILT, error=explain(self.error, self._target.root), **facts)
+        denied = effects.denial or denial(self.error)
+        if denied:
+            return Observation(CallStatus.DENIED, error=denied, is_attempt=bool(effects.denial), **facts)
+        return Observation(
+            CallStatus.RETURNED if self.error is None else CallStatus.RAISED,
+            error=None if self.error is None else explain(self.error, self._target.root),
+            seen=seen_json.replace(self._target.folder.path, "."),
+            opaque=opaque,
+            depth=self._depth,
+            cut_short=writer.cut_short,
+            reused=seen.get("reused", False),
+            deferred=writer.draining,
+            **facts,
+        )
 
-    def _outcome(self, writer: Writer, earlier: dict[int, Any] | None) -> tuple[Message, str | None]:
-        """The arguments and the result, and what of them cannot be compared, as the rest of a sentence."""
-        write = writer.top if self._is_deep else writer.tree
-        seen: Message = {"arguments": {name: write(value) for name, value in self._arguments.items()}}
-        if self._held and not self._is_deep:
-            seen["held"] = {name: Writer(0).tree(each) for name, each in self._held.items()}
-        if self._callbacks:
-            seen["callbacks"] = ["seq", "list", self._callbacks]
-        opaque = [f"is given a {each}" for each in writer.opaque]
+    def _write_outcome(
+        self, writer: Writer, earlier_results: dict[int, Any] | None
+    ) -> tuple[dict[str, Any], str | None]:
+        """Return the trees of the arguments and the result, and the value for `Observation.opaque`."""
+        seen = self._write_arguments(writer)
+        opaque = [f"is given a {type_name}" for type_name in writer.opaque]
+
+        # One writer serves for both, so that it sees which objects the result shares with the arguments.
         writer.opaque, writer.code, writer.cut_short = [], [], False
-        given = len(writer.mutable)
+        objects_in_arguments = len(writer.mutable)
+        seen |= self._write_result(writer)
+        opaque += [f"returns a {type_name}" for type_name in (*writer.code, *writer.opaque)]
+
+        if earlier_results is not None:
+            new_objects = {id(value): value for value in writer.mutable[objects_in_arguments:]}
+            seen["reused"] = not earlier_results.keys().isdisjoint(new_objects)
+            earlier_results.update(new_objects)
+        return seen, opaque[0] if opaque else None
+
+    def _write_arguments(self, writer: Writer) -> dict[str, Any]:
+        write = writer.top if self._is_deeply_nested else writer.tree
+        seen: dict[str, Any] = {"arguments": {name: write(value) for name, value in self._arguments.items()}}
+        if self._held_containers and not self._is_deeply_nested:
+            seen["held"] = {label: Writer(0).tree(value) for label, value in self._held_containers.items()}
+        if self._callback_calls:
+            seen["callbacks"] = ["seq", "list", self._callback_calls]
+        return seen
+
+    def _write_result(self, writer: Writer) -> dict[str, Any]:
         if self.error is None:
-            seen["returned"] = writer.tree(self.result)
-        else:
-            seen |= {"raised": type(self.error).__qualname__, "message": message_of(self.error)}
-            if carried := _carried_by(self.error, self._target.root):
-                seen["carried"] = writer.tree(carried)
-        if earlier is not None:
-            made = {id(each): each for each in writer.mutable[given:]}
-            seen["reused"] = not earlier.keys().isdisjoint(made)
-            earlier |= made
-        opaque += [f"returns a {each}" for each in (*writer.code, *writer.opaque)]
-        return seen, next(iter(opaque), None)
-
-    def finish(self) -> None:
-        """Do the work that the result has put off."""
-        if type(self.result) in _LAZY_KINDS:
-            self.result = _run_async(self.result, self.depth)
-        if hasattr(type(self.result), "__next__") and is_lazy(self.result):
-            self.result = IteratorContents(self.result, self.depth)
+            return {"returned": writer.tree(self.result)}
+        seen: dict[str, Any] = {"raised": type(self.error).__qualname__, "message": message_of(self.error)}
+        carried = _data_carried_by(self.error, self._target.root)
+        if carried:
+            seen["carried"] = writer.tree(carried)
+        return seen
 
 
-def _carried_by(error: BaseException, root: str) -> dict[str, Any]:
-    """What a handler would act on: an exit status, or the attributes of the project's own kind, less its message."""
+def _pop_circumstances(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Remove and return the entries of an input that are not arguments, but say how the call is to be made."""
+    circumstances = {}
+    for name in CIRCUMSTANCES:
+        value = arguments.pop(name, None)
+        if value:
+            circumstances[name] = value
+    return circumstances
+
+
+def _parts_of(name: str, argument: Any) -> list[tuple[str, Any]]:
+    """Return the first items of a list or a dict, or the attributes of an object, each with its expression."""
+    if type(argument) not in (list, dict):
+        return [(f"{name}.{key}", value) for key, value in getattr(argument, "__dict__", {}).items()]
+    items = argument.items() if type(argument) is dict else enumerate(argument)
+    first_items = itertools.islice(items, _MOST_HELD_ITEMS)
+    return [(f"{name}[{key!r}]", value) for key, value in first_items if type(key) in (int, str)]
+
+
+def _data_carried_by(error: BaseException, root: str) -> dict[str, Any]:
+    """Return what a handler might act on: an exit status, or the attributes of one of the project's own exceptions."""
     if isinstance(error, SystemExit):
-        return {"code": 1 if isinstance(error.code, str) else error.code or 0}
+        if isinstance(error.code, str):
+            return {"code": 1}
+        return {"code": error.code or 0}
     if not Project(root).has_class(type(error)):
         return {}
-    text = message_of(error)
-    return {name: each for name, each in sorted(vars(error).items()) if not (type(each) is str and each == text)}
+    message = message_of(error)
+    carried = {}
+    for name, value in sorted(vars(error).items()):
+        is_the_message = type(value) is str and value == message
+        if not is_the_message:
+            carried[name] = value
+    return carried
 
 
 def _rearrange(argument: Any) -> None:
-    """Change it in place, but not in size, as a caller might between two calls."""
+    """Change a list or a dict in place without changing its size, as a caller might between two calls."""
     if type(argument) is list:
         argument.reverse()
-    elif type(argument) is dict and len(set(map(type, argument.values()))) == 1:
-        argument.update(zip(list(argument), reversed(list(argument.values())), strict=True))
-
-
-def build(target: LoadedFunction, recipe: str) -> dict[str, Any]:
-    return recipes.build(recipe, partial(examples.replay, target))
+    elif type(argument) is dict:
+        values = list(argument.values())
+        if len({type(value) for value in values}) == 1:
+            argument.update(zip(list(argument), reversed(values), strict=True))
 
 
 def make(calls: list[Call], clock: Callable[[], float] = time.perf_counter) -> float:
     """Make the calls, with any work that they put off, and return the seconds that it took.
 
-    The clock is bound before any of the user's code runs, and under no name that a patch would find.
+    The clock is a default argument so that it is bound before the user's code runs, where patching `time` misses it.
     """
-    finished = _FINISHED_KINDS
+    plain_types = _PLAIN_TYPES  # a local variable is quicker to read in the timed loop
     began = clock()
     for call in calls:
         try:
-            call.result = result = call.begin()
-            if type(result) not in finished:
-                call.finish()
+            call.result = result = call.invoke()
+            if type(result) not in plain_types:
+                call.finish_lazy_result()
         except BaseException as error:  # noqa: BLE001 - whatever it raises is its behaviour
             call.error = error
     return clock() - began
 
 
-def repeat(calls: list[Call], clock: Callable[[], float] = time.perf_counter) -> float:
+def make_without_results(calls: list[Call], clock: Callable[[], float] = time.perf_counter) -> float:
     """Time calls whose results are not needed, in a loop that costs less than the quickest function does.
 
-    That loop cannot pass keywords, so such calls are timed by `make`. A pass that raises, or that returns anything
-    lazy, has not done all the work, and takes an infinite time.
+    That loop cannot pass keywords, so `make` times calls that have any. If a call raises or returns something lazy,
+    the loop has not done all the work, and the time is infinite.
     """
-    if any(call.begin.keywords for call in calls):
+    if any(call.invoke.keywords for call in calls):
         return make(calls)
-    results = itertools.starmap(calls[0].begin.func, [call.begin.args for call in calls])
+    pending_results = itertools.starmap(calls[0].invoke.func, [call.invoke.args for call in calls])
     began = clock()
     try:
-        returned = list(results)
-    except BaseException:  # noqa: BLE001 - a pass that stops short has no time
+        results = list(pending_results)
+    except BaseException:  # noqa: BLE001 - the user's code
         return math.inf
     seconds = clock() - began
-    return seconds if _FINISHED_KINDS.issuperset(map(type, returned)) else math.inf
+    return seconds if _PLAIN_TYPES.issuperset(map(type, results)) else math.inf
 
 
-def is_finished(call: Call) -> bool:
-    """Whether it returned a plain value, which puts off no work."""
-    return call.error is None and type(call.result) in _FINISHED_KINDS
+def returned_plain_value(call: Call) -> bool:
+    """Return whether a call that has been made returned a value that puts off no work."""
+    return call.error is None and type(call.result) in _PLAIN_TYPES
 
 
 def _run_async(result: Any, depth: int) -> Any:
+    """Return a coroutine's result, or an ordinary iterator that does what an asynchronous generator did."""
     import asyncio  # slow to import, and few functions need it
 
-    def failing(items: list[Any], error: Exception) -> Iterator[Any]:
+    def yield_then_raise(items: list[Any], error: Exception) -> Iterator[Any]:
         yield from items
         raise error
 
@@ -215,40 +265,14 @@ def _run_async(result: Any, depth: int) -> Any:
                 if len(items) == depth:
                     break
         except Exception as error:  # noqa: BLE001 - the user's code
-            return failing(items, error)
+            return yield_then_raise(items, error)
         return iter(items)
 
     return asyncio.run(finish())
 
 
-@contextlib.contextmanager
-def limit(seconds: float) -> Iterator[None]:
-    """Processor time, so that a busy machine drops no input. The signal kills: no handler can put it off."""
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-
-
-@contextlib.contextmanager
-def gentle_limit(seconds: float) -> Iterator[None]:
-    """Raises `CallTimeout`, and kills only if that is not enough."""
-
-    def late(*_: Any) -> None:
-        raise CallTimeout
-
-    signal.signal(signal.SIGVTALRM, late)
-    with contextlib.suppress(CallTimeout), limit(2 * seconds + 0.1):
-        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
-        try:
-            yield
-        finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-
-
-def seed() -> None:
-    """Also the names of temporary files, which a call may leave or return."""
+def seed_generators() -> None:
+    """Seed `random`, NumPy, and the names of temporary files, which a call may leave behind or return."""
     random.seed(0)
     tempfile._get_candidate_names().rng.seed(0)  # type: ignore[attr-defined]
     if "numpy.random" in sys.modules:

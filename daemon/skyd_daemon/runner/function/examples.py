@@ -1,4 +1,4 @@
-"""Runs `--call` expressions and doctests, and catches the arguments with which they call the target."""
+"""Runs examples, such as `--call` expressions and doctests, and records the arguments that they give the function."""
 
 import contextlib
 import functools
@@ -9,83 +9,103 @@ import random
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..errors import explain
+from ..messages.calls import ExampleInput, RecordExamples
+from ..values.formats import Pairs
 from ..values.introspection import shown
 from ..values.recipes import recipe_of, with_sharing
-from ..wire import Message
-from .load import LoadedFunction, explain
+from .load import LoadedFunction
 
 _MOST_CALLS = 40
-_LARGEST_INPUT_BYTES = 2_000_000
+# Every input passes through the daemon, which all searches share.
+_LARGEST_INPUT_MEGABYTES = 2
+_LARGEST_INPUT_BYTES = _LARGEST_INPUT_MEGABYTES * 10**6
+
+_OnCall = Callable[[dict[str, Any]], None]
+"""Is given the arguments of a call, by name, before the call is made."""
 
 
-class _Enough(BaseException):
-    """Ends an example early. Not an `Exception`, so that the example's own handlers let it pass."""
+class _StopExample(BaseException):
+    """Ends an example early. It is not an `Exception`, so that the example's own handlers let it pass."""
 
 
-class _TooLarge(BaseException):
-    """An input that would pass through the daemon, which all searches share."""
+class _InputTooLarge(BaseException):
+    """Ends an example whose arguments are over the size limit."""
 
 
-def record(target: LoadedFunction, example: Message) -> Iterator[Message]:
-    """Yield the inputs that an example makes, then the error that stopped it if there were none.
+def record_examples(target: LoadedFunction, job: RecordExamples) -> Iterator[ExampleInput]:
+    for statements in job.examples:
+        yield from _record(target, statements, job.first_call_only)
 
-    With `once`, it ends at its first call, which may be slow. A doctest runs on, since later lines may need it to.
+
+def _record(target: LoadedFunction, statements: list[str], first_call_only: bool) -> list[ExampleInput]:
+    """Return the inputs that one example makes, or else the reason why it makes none.
+
+    With `first_call_only`, the call itself is not made, since it may be slow. A doctest's later lines may need it.
     """
-    inputs: list[list[str]] = []
+    recipes: list[str] = []
+    call_count = 0
 
-    def catch(arguments: dict[str, Any]) -> None:
-        if _pickled_bytes(arguments) > _LARGEST_INPUT_BYTES:  # which takes a moment, where a recipe would take minutes
-            raise _TooLarge
-        recipes = []
-        for name, value in arguments.items():
-            try:
-                recipes.append([name, recipe_of(value)])
-            except Exception:  # noqa: BLE001 - pickle raises whatever the value does
-                source = [example["statements"], len(inputs), name]
-                recipes.append([name, {"replay": source, "shown": shown(value)}])
-        forms = list(map(json.dumps, with_sharing(arguments, recipes)))
-        if max(map(len, forms)) > _LARGEST_INPUT_BYTES:
-            raise _TooLarge
-        inputs.append(forms)
-        if example["once"] or len(inputs) == _MOST_CALLS:
-            raise _Enough
+    def record_call(arguments: dict[str, Any]) -> None:
+        nonlocal call_count
+        recipes.extend(_recipes_of_call(arguments, statements, call_count))
+        call_count += 1
+        if first_call_only or call_count == _MOST_CALLS:
+            raise _StopExample
 
     random.seed(0)
     try:
-        error = _run(target, example["statements"], catch)
-    except _TooLarge:
-        error = (
-            f"its arguments are over the limit of {_LARGEST_INPUT_BYTES // 10**6} MB; skyd grows a small example itself"
-        )
-    yield from ({"recipe": recipe} for forms in inputs for recipe in forms)
-    if not inputs:
-        yield {"error": error or f"it does not call {target.name}"}
+        error = _run(target, statements, record_call)
+        reason = ExampleInput(error=error or f"it does not call {target.name}")
+    except _InputTooLarge:
+        error = f"its arguments are over the limit of {_LARGEST_INPUT_MEGABYTES} MB; skyd grows a small example itself"
+        reason = ExampleInput(error=error, is_too_large=True)
+    if not recipes:
+        return [reason]
+    return [ExampleInput(recipe) for recipe in recipes]
 
 
-def _pickled_bytes(arguments: dict[str, Any]) -> int:
+def _recipes_of_call(arguments: dict[str, Any], statements: list[str], call_number: int) -> list[str]:
+    """Return the recipes for one call. There are several if its arguments share an object."""
+    # Pickling a huge value takes a moment, where writing its recipe would take minutes.
+    if _pickled_size(arguments) > _LARGEST_INPUT_BYTES:
+        raise _InputTooLarge
+    pairs: Pairs = []
+    for name, value in arguments.items():
+        try:
+            pairs.append([name, recipe_of(value)])
+        except Exception:  # noqa: BLE001 - pickle raises whatever the value does
+            pairs.append([name, {"replay": [statements, call_number, name], "shown": shown(value)}])
+    recipes = [json.dumps(variant) for variant in with_sharing(arguments, pairs)]
+    if any(len(recipe) > _LARGEST_INPUT_BYTES for recipe in recipes):
+        raise _InputTooLarge
+    return recipes
+
+
+def _pickled_size(arguments: dict[str, Any]) -> int:
     try:
         return len(pickle.dumps(arguments))
     except Exception:  # noqa: BLE001 - pickle raises whatever the value does
         return 0
 
 
-def replay(target: LoadedFunction, statements: list[str], number: int, parameter: str) -> Any:
-    """Get an argument that has no recipe, such as a lambda, by running its example again."""
+def replay(target: LoadedFunction, statements: list[str], call_number: int, parameter: str) -> Any:
+    """Return an argument that has no recipe, such as a lambda, by running its example again."""
     calls = []
 
-    def catch(arguments: dict[str, Any]) -> None:
+    def keep_call(arguments: dict[str, Any]) -> None:
         calls.append(arguments)
-        if len(calls) > number:
-            raise _Enough
+        if len(calls) > call_number:
+            raise _StopExample
 
-    _run(target, statements, catch)
-    return calls[number][parameter]
+    _run(target, statements, keep_call)
+    return calls[call_number][parameter]
 
 
-def _run(target: LoadedFunction, statements: list[str], catch: Callable[[dict[str, Any]], None]) -> str | None:
-    """Run every statement, as doctest does even after one raises, and return the first error."""
+def _run(target: LoadedFunction, statements: list[str], on_call: _OnCall) -> str | None:
+    """Run every statement, even after one has raised, as doctest does. Return the first error."""
     first_error = None
-    with _intercepted(target, catch), contextlib.suppress(_Enough):
+    with _intercepted(target, on_call), contextlib.suppress(_StopExample):
         namespace = dict(vars(target.module))
         for statement in statements:
             try:
@@ -96,31 +116,32 @@ def _run(target: LoadedFunction, statements: list[str], catch: Callable[[dict[st
 
 
 @contextlib.contextmanager
-def _intercepted(target: LoadedFunction, catch: Callable[[dict[str, Any]], None]) -> Iterator[None]:
-    inside = False
+def _intercepted(target: LoadedFunction, on_call: _OnCall) -> Iterator[None]:
+    """Within this block, tell `on_call` of each call of the function, other than its recursive ones."""
+    is_in_call = False
 
     def interceptor(*args: Any, **kwargs: Any) -> Any:
-        nonlocal inside
-        if inside:
+        nonlocal is_in_call
+        if is_in_call:
             return target.function(*args, **kwargs)
         arguments = dict(target.signature.bind(*args, **kwargs).arguments)
-        inside = True
+        is_in_call = True
         try:
-            catch(arguments)
+            on_call(arguments)
             return target.function(*args, **kwargs)
         finally:
-            inside = False
+            is_in_call = False
 
-    real = inspect.getattr_static(target.owner, target.name)
+    declared = inspect.getattr_static(target.owner, target.name)
     stand_in: Any = interceptor
-    if isinstance(real, (staticmethod, classmethod)):
-        stand_in = staticmethod(interceptor)
-    elif isinstance(real, property):
-        stand_in = real.getter(interceptor)
-    elif isinstance(real, functools.cached_property):
+    if isinstance(declared, (staticmethod, classmethod)):
+        stand_in = staticmethod(interceptor)  # `target.function` is already bound to its class
+    elif isinstance(declared, property):
+        stand_in = declared.getter(interceptor)
+    elif isinstance(declared, functools.cached_property):
         stand_in = property(interceptor)
     setattr(target.owner, target.name, stand_in)
     try:
         yield
     finally:
-        setattr(target.owner, target.name, real)
+        setattr(target.owner, target.name, declared)

@@ -9,8 +9,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from ..messages.units import CodeUnit, Condition, UnitKind
 from .definitions import Definition
-from .units import Condition, Unit, UnitKind
 
 _LONGEST_QUOTE = 60
 _FEATURES_OF_A_COMPARISON = 3  # less, equal and greater
@@ -26,7 +26,7 @@ class Instrumenter(ast.NodeTransformer):
     """Adds calls to the methods of a `probes.Probe`, which the code will find under `probe_name`."""
 
     def __init__(self, probe_name: str) -> None:
-        self.units: list[Unit] = []
+        self.units: list[CodeUnit] = []
         self.lowest_feature = 0
         """The features of comparisons are numbered downwards from 0, and have got this far."""
         self._probe_name = probe_name
@@ -51,7 +51,7 @@ class Instrumenter(ast.NodeTransformer):
         return super().visit(node)
 
     def _visit_simple_statement(self, node: ast.stmt) -> ast.stmt | list[ast.stmt]:
-        """A statement counts as run once it has finished, because one that raised halfway has not shown what it does."""
+        """A statement counts as run once it has finished, since one that raised halfway has not shown what it does."""
         feature = self._add_unit(node, UnitKind.STATEMENT, "{} never runs")
         self.units[feature].reads = _variables_in(node, ast.Load)
         if not isinstance(node, ast.AnnAssign):
@@ -286,7 +286,7 @@ class Instrumenter(ast.NodeTransformer):
     def _add_unit(self, node: ast.AST, kind: UnitKind, unreached: str) -> int:
         """Add a unit for a node, and return its feature. `unreached` has `{}` where the code is to be quoted."""
         source = ast.unparse(node)
-        unit = Unit(
+        unit = CodeUnit(
             kind=kind if self._is_own else UnitKind.GUIDE,
             key="\n".join([self._guard, source, unreached]),
             line=getattr(node, "lineno", 0),

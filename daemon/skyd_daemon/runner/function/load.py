@@ -1,4 +1,4 @@
-"""Imports the target's module in its real package, with the given text in place of the file on disk."""
+"""Imports one version of a function within its real package, and reports what the import showed."""
 
 import ast
 import builtins
@@ -7,17 +7,13 @@ import functools
 import gc
 import hashlib
 import importlib
-import importlib.machinery
 import importlib.util
 import inspect
-import io
-import linecache
 import os
 import sys
 import time
-import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -26,315 +22,326 @@ from ..effects.import_reads import ImportReads
 from ..effects.reach import Project, Reach
 from ..effects.state import State
 from ..effects.variables import variables
+from ..errors import LoadError, import_error
+from ..messages.base import FailureKind
+from ..messages.loading import ImportReport, LoadFunction, OriginalNames
 from ..sandbox import process_pools
-from ..user_code import in_project
+from ..user_code import imported_by, in_project
 from ..values import recipes
-from ..wire import Message, attributes
-from . import branches
+from ..wire import attributes
+from . import branches, overlay
 from .annotations import signature_of
 from .borrowed_files import BorrowedFiles
 from .definitions import Definition, definitions, outer_lambdas, place_of, place_of_code
 from .work_folder import WorkFolder
 
+# Under the daemon's own umask every file would be private, and a rewrite could leave out a `chmod` unnoticed.
 _USUAL_UMASK = 0o022
-"""Under the daemon's own, every file would be private, and a rewrite could leave out a `chmod` unseen."""
-
-
-class LoadError(Exception):
-    """The user's code cannot be loaded; the message says why, as the rest of a sentence about it."""
-
-    kind = "error"
-
-
-class StrayRead(LoadError):
-    """Importing a rewrite reads a file of the project's that the original does not. The message is its name."""
-
-    kind = "stray read"
-
-
-class MissingFile(LoadError):
-    """Importing the original looks for a file that it has yet to borrow. The message is its name."""
-
-    kind = "missing file"
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
 
 @dataclass(frozen=True)
 class LoadedFunction:
-    """The function under test. `function` takes `self` as its first argument if it is a method.
+    """The function under test, as every job on it receives it."""
 
-    `probed` pairs it, and its helpers, with their probed code, which reports the `features`. `libraries` are the
-    modules that its file imports.
-    """
-
+    request: LoadFunction
+    path: str
+    """The absolute path of its file."""
     module: ModuleType
     owner: Any
+    """The class or the module that has it as an attribute."""
     name: str
+    """The name of that attribute."""
     function: Callable[..., Any]
-    params: Message
+    """For a method, this takes `self` as its first argument."""
+    signature: inspect.Signature
     node: Definition
     probed: list[tuple[FunctionType, CodeType]]
+    """The function and its helpers, each with a copy of its code that has coverage probes."""
     features: range
+    """The features that those probes can report."""
     libraries: list[ModuleType]
+    """The modules that its file imports."""
     folder: WorkFolder
     state: State
 
     @property
     def root(self) -> str:
-        return str(self.params["root"])
+        return self.request.root
 
     @property
     def is_original(self) -> bool:
-        return self.params["original"] is None
-
-    @functools.cached_property
-    def path(self) -> str:
-        return str(self.params["path"])
-
-    @property
-    def search_path(self) -> list[str]:
-        return list(self.params["search_path"])
-
-    @property
-    def readable(self) -> list[str]:
-        """The folders that the sandbox shows."""
-        return list(self.params["readable"])
+        return self.request.original is None
 
     @functools.cached_property
     def lines(self) -> list[str]:
-        return _lines(self.params["text"])
-
-    @functools.cached_property
-    def signature(self) -> inspect.Signature:
-        return signature_of(self.function)
+        """The lines of its file."""
+        return overlay.lines_of(self.request.overlay[self.request.file])
 
 
-class _Substitute(importlib.machinery.SourceFileLoader):
-    """Stands first on `sys.meta_path`, so that neither an installed copy nor cached bytecode is used."""
-
-    def __init__(self, name: str, path: str, text: str) -> None:
-        super().__init__(name, path)
-        self._text = text
-        linecache.cache[path] = (len(text), None, _lines(text), path)
-
-    def find_spec(self, name: str, *_: Any, **__: Any) -> importlib.machinery.ModuleSpec | None:
-        if name != self.name:
-            return None
-        return importlib.util.spec_from_file_location(name, self.path, loader=self)
-
-    def get_code(self, fullname: str) -> CodeType:
-        return compile(self._text, self.path, "exec", dont_inherit=True)
-
-
-def _lines(text: str) -> list[str]:
-    return list(io.StringIO(text, newline=None))
-
-
-def load_function(params: Message) -> tuple[LoadedFunction, Message]:
-    """`original` is what loading the original showed, and is given for a rewrite.
-
-    A stray read comes before any other error, whose message might hold what was read.
-    """
+def load_function(request: LoadFunction) -> tuple[LoadedFunction, ImportReport]:
+    """Import the function into this process. Raise `LoadError` if that fails."""
     os.umask(_USUAL_UMASK)
     process_pools.allow()
     logs.mark_warnings()
     files.record_metadata()
-    interpreter_state.record_registrations(params["root"])
-    borrowed = BorrowedFiles(params["root"], params["path"], params["borrowed"])
-    watched = ImportReads(params["root"], borrowed, functools.partial(_import_with_lazy_modules, params))
+    interpreter_state.record_registrations(request.root)
+    borrowed = BorrowedFiles(request.root, _path_of(request), request.borrowed)
+    import_reads = ImportReads(request.root, borrowed, functools.partial(_import_with_lazy_modules, request))
     try:
-        target, loaded = _load(params, WorkFolder(borrowed))
+        target, report = _load(request, WorkFolder(borrowed))
     finally:
-        reads, missing = watched.wait()
-        if params["allowed"] is None and missing:
-            raise MissingFile(missing[0])
-        if params["allowed"] is not None and (strays := [*sorted(set(reads) - set(params["allowed"])), *missing]):
-            raise StrayRead(strays[0])
-    return target, {**loaded, "reads": reads}
+        # An objection to a read replaces any other error, whose message might quote what was read.
+        reads, missing = import_reads.wait()
+        _check_reads(request, reads, missing)
+    return target, replace(report, reads=reads)
 
 
-def _load(params: Message, folder: WorkFolder) -> tuple[LoadedFunction, Message]:
-    before = set(sys.modules)
-    original, path = params["original"], params["path"]
-    tree = ast.parse(params["text"])
+def _check_reads(request: LoadFunction, reads: list[str], missing: list[str]) -> None:
+    """Raise `LoadError` if the import lacked a file, or read one that it should not."""
+    if request.allowed_reads is None:
+        if missing:
+            raise LoadError(f"it looks for {missing[0]} in its working folder", FailureKind.MISSING_FILE, missing[0])
+        return
+    strays = [*sorted(set(reads) - set(request.allowed_reads)), *missing]
+    if strays:
+        raise LoadError(f"it reads {strays[0]}, which the original does not", FailureKind.STRAY_READ, strays[0])
+    outdated = sorted(overlay.changed_data_files(request).intersection(reads))
+    if outdated:
+        raise LoadError(f"it reads {outdated[0]}, and only changes to Python files can be put in place for an import")
+
+
+def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, ImportReport]:
+    modules_before = set(sys.modules)
+    original, path = request.original, _path_of(request)
+    tree = ast.parse(request.overlay[request.file])
     defined = list(definitions(tree))
+    lambdas = {ast.unparse(node): node for node in outer_lambdas(tree)}
+
     with folder.entered():
-        settings, began = interpreter_state.InterpreterState(), time.perf_counter()
-        module = _import(params)
-        seconds, side_effects = time.perf_counter() - began, settings.take()
-        owner, short, function = _resolve(module, params)
-        node = _definition([node for name, node in defined if name == params["name"]], function)
-        project = Project(params["root"])
-        reach = _reach(project, [function, owner])
-        named = [(name, each) for name, each in defined if each is not node and _is_used(name, each, reach)]
-        added: list[Definition | ast.Lambda] = []
-        lambdas = {ast.unparse(each): each for each in outer_lambdas(tree)}
-        if original:
-            added += [each for name, each in named if name not in original["defined"]]
-            added += [each for text, each in lambdas.items() if text not in original["defined"] and _holds(reach, each)]
-        _warm(imported_by(node, *added), params["samples"])
-        state = State(project, [module, owner], reach, original and original["state"])
+        interpreter = interpreter_state.InterpreterState()
+        began = time.perf_counter()
+        module = _import(request)
+        seconds = time.perf_counter() - began
+        side_effects = interpreter.take()
+
+        owner, attribute, function = _resolve(module, request)
+        own_node = _definition_of(function, [node for name, node in defined if name == request.name])
+        project = Project(request.root)
+        reach = _reach_with_lazy_modules(project, [function, owner])
+        used = [(name, node) for name, node in defined if node is not own_node and _is_used(name, node, reach)]
+        added = _added_by_rewrite(original, used, lambdas, reach) if original else []
+        _import_ahead(imported_by(own_node, *added), request.samples)
+        state = State(project, [module, owner], reach, original)
     folder.save()
-    helpers = [each for _, each in named if each not in added and each.name in _names_in(node)]
-    probed = branches.ProbedCode(tree, [node, *added], helpers, path)
-    imports = sorted({each.partition(".")[0] for each in imported_by(tree)})
-    libraries = [sys.modules[each] for each in (*imports, "builtins") if each in sys.modules]
+
+    mentioned = _names_in(own_node)
+    helpers = [node for _, node in used if node not in added and node.name in mentioned]
+    probed = branches.ProbedCode(tree, [own_node, *added], helpers, path)
     setattr(builtins, branches.PROBE, None)
+    packages = sorted({_package_of(name) for name in imported_by(tree)})
     target = LoadedFunction(
-        module, owner, short, function, params, node, _paired(probed, path), probed.features, libraries, folder, state
+        request=request,
+        path=path,
+        module=module,
+        owner=owner,
+        name=attribute,
+        function=function,
+        signature=signature_of(function),
+        node=own_node,
+        probed=_with_probed_code(probed, path),
+        features=probed.features,
+        libraries=[sys.modules[name] for name in (*packages, "builtins") if name in sys.modules],
+        folder=folder,
+        state=state,
     )
-    target.signature  # noqa: B018 - worked out once, rather than in each job
-    return target, {
-        **_imported_since(before, params),
-        "defined": [*(name for name, _ in defined), *lambdas],
-        "units": probed.units,
-        "state": state.summary(),
-        "variables": {} if original else variables(project, reach),
-        "overrides": _overrides(owner, original["state"]["home_names"]) if original else [],
-        "imports": imports,
-        "lacking": [each for each in imports if not _is_installed(each)],
-        "side_effects": side_effects,
-        "seconds": seconds,
-    }
+    file_hashes, libraries = _imported_since(modules_before, request)
+    report = ImportReport(
+        files=file_hashes,
+        libraries=libraries,
+        reads=[],
+        defined=[name for name, _ in defined] + list(lambdas),
+        units=probed.units,
+        state=state.summary(),
+        variables={} if original else variables(project, reach),
+        overrides=_overrides(owner, original.home_names) if original else [],
+        imports=packages,
+        lacking=[name for name in packages if not _is_installed(name)],
+        side_effects=side_effects,
+        seconds=seconds,
+    )
+    return target, report
 
 
-def _import(params: Message) -> ModuleType:
-    name, path = params["module"], params["path"]
-    sys.path[:0] = params["search_path"]
-    for loaded in [each for each in sys.modules if each.partition(".")[0] == name.partition(".")[0]]:
-        del sys.modules[loaded]
-    sys.meta_path.insert(0, _Substitute(name, path, params["text"]))
-    sys.argv = [path]
+# Importing the module, and finding the function in it.
+
+
+def _import(request: LoadFunction) -> ModuleType:
+    sys.path[:0] = request.search_path
+    # A module of the same name may be loaded already, such as one of the standard library's.
+    for name in list(sys.modules):
+        if _package_of(name) == _package_of(request.module):
+            del sys.modules[name]
+    overlay.install(request)
+    sys.argv = [_path_of(request)]
     try:
-        return importlib.import_module(name)
+        return importlib.import_module(request.module)
     except BaseException as error:
-        raise LoadError(explain(error, params["root"])) from error
+        raise import_error(error, request.root) from error
 
 
-def _import_with_lazy_modules(params: Message) -> None:
-    owner, _, function = _resolve(_import(params), params)
-    _reach(Project(params["root"]), [function, owner])
+def _resolve(module: ModuleType, request: LoadFunction) -> tuple[Any, str, Callable[..., Any]]:
+    """Return the function's owner, its name there, and the function itself."""
+    *classes, name = attributes(request.name)
+    try:
+        owner = functools.reduce(getattr, classes, module)
+        function = getattr(owner, name)
+    except AttributeError:
+        raise LoadError(f"importing it does not define {request.name}") from None
+    if isinstance(function, property):
+        function = function.fget
+    elif isinstance(function, functools.cached_property):
+        function = function.func
+    if not callable(function):
+        raise LoadError(f"its decorator leaves {request.name} as something that cannot be called")
+
+    undecorated = inspect.unwrap(function)
+    if inspect.iscoroutinefunction(undecorated) or inspect.isasyncgenfunction(undecorated):
+        importlib.import_module("asyncio")  # otherwise the first call in each job would be charged for the import
+    code = getattr(undecorated, "__code__", None)
+    if request.line and code and code.co_name == name and code.co_firstlineno != request.line:
+        where = f"{os.path.basename(code.co_filename)}:{code.co_firstlineno}"
+        raise LoadError(f"the {name} that runs is the one at {where}")
+    return owner, name, function
 
 
-def _reach(project: Project, starts: list[Any]) -> Reach:
-    """A module that is first imported within a call would have no earlier state to compare with."""
+def _definition_of(function: Any, namesakes: list[Definition]) -> Definition:
+    """Return the definition that made this function. If a decorator hides that, assume that it is the last."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    first_line = getattr(code, "co_firstlineno", None)
+    for node in namesakes:
+        if place_of(node)[0] == first_line:
+            return node
+    return namesakes[-1]
+
+
+def _import_with_lazy_modules(request: LoadFunction) -> None:
+    owner, _, function = _resolve(_import(request), request)
+    _reach_with_lazy_modules(Project(request.root), [function, owner])
+
+
+def _reach_with_lazy_modules(project: Project, starts: list[Any]) -> Reach:
+    """Find the code that can be reached, importing the project's modules that it would import only when called.
+
+    A module that is first imported within a call would have no earlier state to compare with.
+    """
     reach = Reach(project, starts)
     while reach.import_lazy_modules():
         reach = Reach(project, starts)
     return reach
 
 
-def _is_used(qualified: str, node: Definition, reach: Reach) -> bool:
-    """A class that the code does not name has had its instances made at import."""
-    if node.name in ("__init__", "__new__", "__post_init__") and qualified.split(".")[-2] not in reach.names:
-        return False
-    return _holds(reach, node)
-
-
-def _holds(reach: Reach, node: Definition | ast.Lambda) -> bool:
-    return any(place_of_code(each.__code__) == place_of(node) for each in reach.functions)
-
-
-def _overrides(owner: Any, original_names: list[str]) -> list[str]:
-    """The methods that a rewrite adds to its class, and that a base class or a subclass has too."""
-    if not isinstance(owner, type):
-        return []
-    relatives = [*owner.__mro__[1:], *type.__subclasses__(owner)]
-    added = [name for name, each in vars(owner).items() if name not in original_names and hasattr(each, "__get__")]
-    return [f"{each.__name__}.{name}" for name in added for each in relatives if name in vars(each)]
-
-
-def _names_in(node: ast.AST) -> set[str | None]:
-    return {getattr(each, "id", None) or getattr(each, "attr", None) for each in ast.walk(node)}
-
-
-def _imported_since(before: set[str], params: Message) -> Message:
-    """The project's files, with their hashes, and the names of the other modules."""
-    package = params["module"].partition(".")[0]
-    hashes, libraries = {}, []
-    for each in [each for each in sys.modules if each not in before or each.partition(".")[0] == package]:
-        file = getattr(sys.modules[each], "__dict__", {}).get("__file__")
-        if not isinstance(file, str) or file == params["path"]:
-            continue
-        if in_project(file, params["root"]):
-            with open(file, "rb") as stream:
-                hashes[file] = hashlib.sha256(stream.read()).hexdigest()
-        elif each.partition(".")[0] != package:
-            libraries.append(each)
-    return {"files": hashes, "libraries": libraries}
-
-
-def _definition(namesakes: list[Definition], function: Any) -> Definition:
-    line = getattr(getattr(inspect.unwrap(function), "__code__", None), "co_firstlineno", None)
-    return next((each for each in namesakes if place_of(each)[0] == line), namesakes[-1])
-
-
-def _paired(probed: branches.ProbedCode, path: str) -> list[tuple[FunctionType, CodeType]]:
-    """Only the collector knows of a function that a decorator has hidden."""
-    ours = (each for each in gc.get_objects() if type(each) is FunctionType and each.__code__.co_filename == path)
-    pairs = ((each, probed.code_for(each.__code__)) for each in ours)
-    return [(function, code) for function, code in pairs if code]
-
-
-def _warm(modules: list[str], samples: list[str]) -> None:
-    """Import here what the function and its inputs would otherwise import anew in each job."""
+def _import_ahead(modules: list[str], samples: list[str]) -> None:
+    """Import now what the function and its inputs would otherwise import again in each job."""
     for name in modules:
         with contextlib.suppress(Exception):
             importlib.import_module(name)
     for recipe in samples:
         with contextlib.suppress(Exception):
             recipes.build(recipe, lambda *_: None)
-    if "numpy" in sys.modules:  # it comes in lazily, which would be too late to seed it
+    if "numpy" in sys.modules:  # NumPy imports its `random` on first use, which would be too late to seed it
         with contextlib.suppress(ImportError):
             importlib.import_module("numpy.random")
 
 
-def imported_by(*trees: ast.AST) -> list[str]:
-    """The modules that the code imports anywhere, whether or not that line runs."""
-    found = set()
-    for node in (node for tree in trees for node in ast.walk(tree)):
-        if isinstance(node, ast.Import):
-            found |= {each.name for each in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            found.add(node.module)
-    return sorted(found)
+# Choosing the code that gets coverage probes.
+
+
+def _is_used(qualified_name: str, node: Definition, reach: Reach) -> bool:
+    """Return whether a call may run this definition."""
+    if node.name in _CONSTRUCTORS:
+        class_name = qualified_name.split(".")[-2]
+        if class_name not in reach.names:  # then its instances were all made on import
+            return False
+    return _is_reached(node, reach)
+
+
+def _is_reached(node: Definition | ast.Lambda, reach: Reach) -> bool:
+    return any(place_of_code(function.__code__) == place_of(node) for function in reach.functions)
+
+
+def _added_by_rewrite(
+    original: OriginalNames, used: list[tuple[str, Definition]], lambdas: dict[str, ast.Lambda], reach: Reach
+) -> list[Definition | ast.Lambda]:
+    """Return the functions and lambdas that a call may run, and that the original's file does not have."""
+    functions = [node for name, node in used if name not in original.defined]
+    new_lambdas = [node for source, node in lambdas.items() if source not in original.defined]
+    return [*functions, *(node for node in new_lambdas if _is_reached(node, reach))]
+
+
+def _names_in(function: Definition) -> set[str]:
+    """Return the names of the variables and attributes that a function mentions."""
+    names = set()
+    for node in ast.walk(function):
+        if isinstance(node, ast.Name):
+            names.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            names.add(node.attr)
+    return names
+
+
+def _with_probed_code(probed: branches.ProbedCode, path: str) -> list[tuple[FunctionType, CodeType]]:
+    """Pair each function with its probed code. Only the garbage collector can find one that a decorator has hidden."""
+    pairs = []
+    for function in gc.get_objects():
+        if type(function) is FunctionType and function.__code__.co_filename == path:
+            code = probed.code_for(function.__code__)
+            if code:
+                pairs.append((function, code))
+    return pairs
+
+
+# Facts for the report.
+
+
+def _imported_since(modules_before: set[str], request: LoadFunction) -> tuple[dict[str, str], list[str]]:
+    """Return the hashes of the project's files that were imported from disk, and the names of the other new modules."""
+    overlay_paths = {os.path.join(request.root, file) for file in request.overlay}
+    hashes, libraries = {}, []
+    for name, module in list(sys.modules.items()):
+        is_in_own_package = _package_of(name) == _package_of(request.module)
+        if name in modules_before and not is_in_own_package:
+            continue
+        file = getattr(module, "__dict__", {}).get("__file__")  # asking a lazy module itself would load it
+        if not isinstance(file, str) or file in overlay_paths:
+            continue
+        if in_project(file, request.root):
+            with open(file, "rb") as stream:
+                hashes[file] = hashlib.sha256(stream.read()).hexdigest()
+        elif not is_in_own_package:
+            libraries.append(name)
+    return hashes, libraries
+
+
+def _overrides(owner: Any, original_names: list[str]) -> list[str]:
+    """Return the methods of base classes and subclasses whose names a rewrite gives to new methods of its class."""
+    if not isinstance(owner, type):
+        return []
+    relatives = [*owner.__mro__[1:], *type.__subclasses__(owner)]
+    overrides = []
+    for name, value in vars(owner).items():
+        if name not in original_names and hasattr(value, "__get__"):
+            overrides += [f"{relative.__name__}.{name}" for relative in relatives if name in vars(relative)]
+    return overrides
 
 
 def _is_installed(package: str) -> bool:
     return package in sys.modules or importlib.util.find_spec(package) is not None
 
 
-def _resolve(module: ModuleType, params: Message) -> tuple[Any, str, Callable[..., Any]]:
-    *classes, name = attributes(params["name"])
-    try:
-        owner = functools.reduce(getattr, classes, module)
-        function = getattr(owner, name)
-    except AttributeError:
-        raise LoadError(f"importing it does not define {params['name']}") from None
-    if isinstance(function, property):
-        function = function.fget
-    elif isinstance(function, functools.cached_property):
-        function = function.func
-    if not callable(function):
-        raise LoadError(f"its decorator leaves {params['name']} as something that cannot be called")
-    inner = inspect.unwrap(function)
-    if inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner):
-        importlib.import_module("asyncio")  # here, or the first call in each job would be charged for it
-    code = getattr(inner, "__code__", None)
-    if params["line"] and code and code.co_name == name and code.co_firstlineno != params["line"]:
-        where = f"{os.path.basename(code.co_filename)}:{code.co_firstlineno}"
-        raise LoadError(f"the {name} that runs is the one at {where}")
-    return owner, name, function
+def _package_of(module_name: str) -> str:
+    return module_name.partition(".")[0]
 
 
-def explain(error: BaseException, root: str) -> str:
-    """One line on an exception, with the last line of the project's own code that it passed through."""
-    text = f"{type(error).__name__}: {message_of(error)}".removesuffix(": ")
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if in_project(frame.filename, root)]
-    return f"{text} (at `{frames[-1].line}`)" if frames and frames[-1].line else text
-
-
-def message_of(error: BaseException) -> str:
-    try:
-        return " ".join(str(error)[:300].split())
-    except Exception:  # noqa: BLE001 - `__str__` is the user's code
-        return ""
+def _path_of(request: LoadFunction) -> str:
+    return os.path.join(request.root, request.file)

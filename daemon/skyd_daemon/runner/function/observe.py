@@ -1,66 +1,79 @@
-"""The jobs that watch all that each call does."""
+"""The jobs that make calls and watch everything that each one does."""
 
 import contextlib
 import json
 import reprlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ..effects.watcher import Effects, no_effects
+from ..errors import explain
+from ..messages.calls import CallStatus, FindConstantResult, Observation, Observe
 from ..values import databases
 from ..values.trees import IteratorContents
-from ..wire import Message
 from . import call as calling
 from .call import Call
 from .circumstances import applied
-from .load import LoadedFunction, explain
+from .limits import hard_limit
+from .load import LoadedFunction
+
+_BUILDING_SECONDS = 1
+# Writing a large result down can take much longer than computing it.
+_REPORTING_FACTOR = 10
+_REPORTING_SECONDS = 5
 
 
-def observe(target: LoadedFunction, params: Message) -> Iterator[Message]:
-    """Make each call under its own limit of processor time, and report all that it did."""
-    inputs = params["inputs"]
-    earlier: dict[int, Any] = {}
-    with contextlib.closing(Effects(target, closely=True, allowed=params["allowed"])) as effects:
-        for number, (recipe, seconds, depth) in enumerate(inputs, 1):
-            calling.seed()
+def observe(target: LoadedFunction, job: Observe) -> Iterator[Observation]:
+    """Make each call under its own time limit, and yield what it did."""
+    earlier_results: dict[int, Any] = {}
+    with contextlib.closing(Effects(target, closely=True, allowed_reads=job.allowed_reads)) as effects:
+        for number, request in enumerate(job.calls, 1):
+            calling.seed_generators()
             try:
-                with calling.limit(seconds + 1):
-                    call = Call(target, recipe, depth)
+                with hard_limit(request.seconds + _BUILDING_SECONDS):
+                    call = Call(target, request.recipe, request.depth)
             except Exception as error:  # noqa: BLE001 - constructors are the user's code
-                yield {"status": "unbuilt", "error": explain(error, target.root)}
+                yield Observation(CallStatus.UNBUILT, error=explain(error, target.root))
                 continue
-            call.hold()
-            call.note_callbacks()
+            call.hold_inner_containers()
+            call.record_callbacks()
+
+            take_effects = partial(effects.take, is_last=number == len(job.calls))
             with effects.listening():
-                with applied(call.circumstances, target, effects.logs) as detour, calling.limit(seconds):
-                    took = calling.make([call])
-                with calling.limit(10 * seconds + 5):
-                    report = call.report(partial(effects.take, is_last=number == len(inputs)), earlier)
-            if call.error or report.get("leaves_files"):
-                call.error = None
+                with applied(call.circumstances, target, effects.logs) as detour, hard_limit(request.seconds):
+                    seconds = calling.make([call])
+                with hard_limit(_REPORTING_FACTOR * request.seconds + _REPORTING_SECONDS):
+                    observation = call.report(take_effects, earlier_results)
+
+            if call.error or observation.leaves_files:
+                call.error = None  # its traceback would keep the call's database connections alive
                 databases.close_abandoned()
-            yield {**report, "seconds": took, "was_forced": detour.was_taken, "locals": json.dumps(detour.locals)}
+            yield replace(observation, seconds=seconds, was_forced=detour.was_taken, locals=json.dumps(detour.locals))
 
 
-def find_monotony(target: LoadedFunction, params: Message) -> Iterator[Message]:
-    """Yield the one thing that all the calls do, unless any differs from the rest or changes an argument."""
-    deeds = set()
+def find_constant_result(target: LoadedFunction, job: FindConstantResult) -> Iterator[str]:
+    """Yield a description of the result, unless two calls do different things or one changes an argument."""
+    outcomes = set()
     with contextlib.closing(Effects(target, closely=True)) as effects:
-        for recipe, seconds, depth in params["inputs"]:
-            calling.seed()
-            with calling.limit(seconds + 1):
-                unmade, call = Call(target, recipe, depth), Call(target, recipe, depth)
-                before = unmade.report(no_effects)
+        for request in job.calls:
+            calling.seed_generators()
+            with hard_limit(request.seconds + _BUILDING_SECONDS):
+                never_made = Call(target, request.recipe, request.depth)
+                call = Call(target, request.recipe, request.depth)
+                before = never_made.report(no_effects)
                 with effects.listening():
                     calling.make([call])
             after = call.report(partial(effects.take, is_last=False))
-            if "seen" not in before or "seen" not in after:
+            if not (before.answered and after.answered):
                 continue
-            deed = json.loads(after["seen"])
-            if json.loads(before["seen"])["arguments"] != deed.pop("arguments"):
+
+            outcome = json.loads(after.seen)
+            if outcome.pop("arguments") != json.loads(before.seen)["arguments"]:
                 return
-            deeds.add(json.dumps({**deed, "message": None}))
-            if len(deeds) > 1:
+            outcome["message"] = None  # an error's message may quote the input
+            outcomes.add(json.dumps(outcome))
+            if len(outcomes) > 1:
                 return
-    yield {"result": "an iterator" if isinstance(call.result, IteratorContents) else reprlib.repr(call.result)}
+    yield "an iterator" if isinstance(call.result, IteratorContents) else reprlib.repr(call.result)

@@ -7,20 +7,21 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..user_code import RUNNER_FOLDER
-from ..wire import Message
+from .. import wire
+from ..bootstrap import PACKAGE, PREAMBLE
+from ..messages.tests import RecordExpected
 from .load import LoadedFunction
 
 # Another hash seed and another order each time, so that no case is pinned that would pass only by luck.
 _RUNS = (("1", 1), ("2", -1), ("3", 1), ("4", -1))
 
 # The search may have started from other text than the file has now.
-_LOADING = """
-import json, sys, types
-sys.modules["skyd_runner"] = package = types.ModuleType("skyd_runner")
-ORDER, package.__path__ = int(sys.argv[1]), [sys.argv[2]]
-from skyd_runner.function.load import load_function
-load_function(json.load(open("load.json")))
+_LOADING = f"""{PREAMBLE}
+import json
+from {PACKAGE} import wire
+from {PACKAGE}.function.load import LoadFunction, load_function
+ORDER = int(sys.argv[1])
+load_function(wire.decode(LoadFunction, json.load(open("load.json", encoding="utf-8"))))
 """
 _DRIVER = """
 answers, cases = {}, json.load(open("cases.json"))
@@ -35,17 +36,17 @@ with open("../answers.json", "w") as file:
 """
 
 
-def pin(target: LoadedFunction, params: Message) -> Iterator[Message]:
+def record_expected(target: LoadedFunction, job: RecordExpected) -> Iterator[str | None]:
     """For each of the `cases`, yield its behaviour as source, or None if that is not always the same."""
     Path("empty").mkdir()
-    Path("cases.json").write_text(json.dumps(params["cases"]), "utf-8")
-    Path("load.json").write_text(json.dumps(target.params), "utf-8")
-    Path("driver.py").write_text(_LOADING + params["head"] + _DRIVER, "utf-8")
+    Path("cases.json").write_text(json.dumps(job.cases), "utf-8")
+    Path("load.json").write_text(wire.to_json(target.request), "utf-8")
+    Path("driver.py").write_text(_LOADING + job.head + _DRIVER, "utf-8")
     runs = []
     for seed, order in _RUNS:
-        command = [sys.executable, "-B", "driver.py", str(order), RUNNER_FOLDER]
+        command = [sys.executable, "-B", "driver.py", str(order)]
         subprocess.run(command, env={**os.environ, "PYTHONHASHSEED": seed}, check=True)
         runs.append(json.loads(Path("answers.json").read_text("utf-8")))
-    for number in range(len(params["cases"])):
+    for number in range(len(job.cases)):
         answers = {each.get(str(number)) for each in runs}
-        yield {"behaviour": answers.pop() if len(answers) == 1 else None}
+        yield answers.pop() if len(answers) == 1 else None

@@ -1,158 +1,172 @@
-"""The jobs on the project's own tests: finding them, and running them in a writable copy of the project."""
+"""The jobs on the project's own tests: finding them, and running them in a copy of the project.
+
+`pytest_plugin.py` is the part that runs inside the tests. It leaves its events in a folder, the *notes*.
+"""
 
 import contextlib
 import fnmatch
 import importlib.util
-import io
 import itertools
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
-import tokenize
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from ..user_code import RUNNER_FOLDER
-from ..wire import Message
-from . import pytest_plugin
+from .. import bootstrap
+from ..messages.tests import FindTests, RunTests, TestRun
+from . import overlay, project_copy, pytest_plugin
 from .definitions import place_of
 from .load import LoadedFunction
+from .project_copy import ProjectCopy
+from .pytest_plugin import TestEvent
 
 _PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider", "--maxfail=0", "--continue-on-collection-errors")
 _TEST_FILES = ("test_*.py", "*_test.py", "tests.py")
-_NOT_COPIED = re.compile(r"\.(git|hg|svn|tox|nox|hypothesis|\w*cache)|__pycache__")
-_MOST_FILES = 30_000
-_MOST_BYTES = 500 << 20
+_OUTPUT_TAIL_BYTES = 2000
 _MOST_RECIPES = 1000
-_RECIPE_CHARACTERS = 4_000_000
+_MOST_RECIPE_CHARACTERS = 4_000_000
 
 
-def find_tests(target: LoadedFunction, params: Message) -> Iterator[Message]:
-    """The test files that import its package and name it; or `widely`, all, from the likeliest down."""
+def find_tests(target: LoadedFunction, job: FindTests) -> Iterator[str]:
+    """Yield the paths of test files, starting with the likeliest to call the function."""
     if not importlib.util.find_spec("pytest"):
         return
-    package, *_, module = target.module.__name__.split(".") * 2
-    word = target.owner.__name__ if target.name.startswith("__") else target.name
-    patterns = (rf"\b{re.escape(word)}\b", rf"(?m)^\s*(from|import)\s.*\b{re.escape(package)}\b", re.escape(module))
-    found = []
-    for path in itertools.islice(_files(Path(target.root), Path(target.path)), _MOST_FILES):
-        if any(fnmatch.fnmatch(path.name, each) for each in _TEST_FILES):
+    module_names = target.module.__name__.split(".")
+    # Tests do not call a special method by its name, but they do name its class.
+    name = target.owner.__name__ if target.name.startswith("__") else target.name
+    name_pattern = re.compile(rf"\b{re.escape(name)}\b")
+    import_pattern = re.compile(rf"^\s*(from|import)\s.*\b{re.escape(module_names[0])}\b", re.MULTILINE)
+
+    ranked = []
+    for path, text in _test_files(target):
+        has_name = bool(name_pattern.search(text))
+        has_import = bool(import_pattern.search(text))
+        has_module_name = module_names[-1] in text
+        if job.widely or (has_name and has_import):
+            rank = (not has_name, not has_import, not has_module_name)
+            ranked.append((rank, path))
+    for _, path in sorted(ranked):
+        yield path
+
+
+def _test_files(target: LoadedFunction) -> Iterator[tuple[str, str]]:
+    """Yield the path and the text of each test file that can be read."""
+    for path in project_copy.project_files(Path(target.root), target.request.overlay):
+        if any(fnmatch.fnmatch(path.name, pattern) for pattern in _TEST_FILES):
             with contextlib.suppress(OSError):
-                text = path.read_text("utf-8", "replace")
-                found.append(([not re.search(each, text) for each in patterns], str(path)))
-    yield {"paths": [path for misses, path in sorted(found) if params["widely"] or not any(misses[:2])]}
+                yield str(path), path.read_text("utf-8", "replace")
 
 
-def run_tests(target: LoadedFunction, params: Message) -> Iterator[Message]:
-    """Run pytest on `paths`, or else `command`, with the target's text in place. `chosen` narrows it to some tests."""
-    root, copy, notes = Path(target.root), Path.cwd() / "project" / Path(target.root).name, Path.cwd() / "notes"
-    if params["paths"] and not importlib.util.find_spec("pytest"):
-        yield {"error": f"{sys.executable} has no pytest. Install it there, or give a command that runs the tests"}
+def run_tests(target: LoadedFunction, job: RunTests) -> Iterator[TestRun]:
+    """Run the tests in a copy of the project that has the whole overlay applied, and yield the outcome."""
+    if job.paths and not importlib.util.find_spec("pytest"):
+        yield TestRun(f"{sys.executable} has no pytest. Install it there, or give a command that runs the tests")
         return
-    if not _copy(root, copy, Path(target.path)):
-        yield {"error": f"{root} is too large to copy. Put a pyproject.toml at the root of the function's own project"}
+    root = Path(target.root)
+    files = project_copy.project_files(root, target.request.overlay)
+    if project_copy.is_too_large(files):
+        yield TestRun(f"{root} is too large to copy. Put a pyproject.toml at the root of the function's own project")
         return
 
-    def moved(text: str) -> str:
-        return re.sub(rf"(?<![\w./-]){re.escape(str(root))}(?![\w.-])", lambda _: str(copy), text)
+    copy = ProjectCopy(root, Path.cwd() / "project" / root.name)
+    copy.fill(files)
+    for file, text in target.request.overlay.items():
+        if file == target.request.file and job.record_calls:
+            text = _with_recording_decorator(target)
+        copy.write(file, text, overlay.is_source(file, target.request))
 
-    _substitute(target, copy / Path(target.path).relative_to(root), params["recording"])
+    notes = Path.cwd() / "notes"
     notes.mkdir()
-    (notes / "skyd_runner").symlink_to(RUNNER_FOLDER)
-    if params["chosen"]:
-        (notes / pytest_plugin.CHOSEN).write_text(json.dumps(params["chosen"]), "utf-8")
-    search_path = os.pathsep.join([*map(moved, target.search_path), str(notes)])
-    settings = {"PYTHONPATH": search_path, "PYTEST_PLUGINS": pytest_plugin.__name__, pytest_plugin.FOLDER: str(notes)}
-    command = [sys.executable, *_PYTEST, *map(moved, params["paths"])] if params["paths"] else moved(params["command"])
-    began, status = time.monotonic(), None
+    bootstrap.link_package_into(notes)
+    if job.chosen:
+        (notes / pytest_plugin.CHOSEN_TESTS_FILE).write_text(json.dumps(job.chosen), "utf-8")
+
+    began = time.monotonic()
+    status, output = _run_command(target, job, copy, notes)
+    yield replace(_read_notes(notes, copy), status=status, seconds=time.monotonic() - began, output=output)
+
+
+def _with_recording_decorator(target: LoadedFunction) -> str:
+    """Return the text of the function's file, with the decorator that records its calls above any others."""
+    lines = list(target.lines)
+    first_line, _ = place_of(target.node)
+    line = lines[first_line - 1]
+    indentation = line.removesuffix(line.lstrip())
+    lines.insert(first_line - 1, f"{indentation}{pytest_plugin.DECORATOR}\n")
+    return "".join(lines)
+
+
+def _run_command(target: LoadedFunction, job: RunTests, copy: ProjectCopy, notes: Path) -> tuple[int | None, str]:
+    """Run the tests. Return the exit status, or None if time ran out, and the end of the output."""
+    command: list[str] | str
+    if job.paths:
+        command = [sys.executable, *_PYTEST, *map(copy.with_copied_paths, job.paths)]
+    else:
+        assert job.command is not None
+        command = copy.with_copied_paths(job.command)
+    search_path = [*map(copy.with_copied_paths, target.request.search_path), str(notes)]
+    environment = {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(search_path),
+        "PYTEST_PLUGINS": pytest_plugin.__name__,
+        pytest_plugin.NOTES_VARIABLE: str(notes),
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    folder = copy.with_copied_paths(job.folder or target.root)
+
     with open(notes / "output", "w+", encoding="utf-8", errors="replace") as output:
         process = subprocess.Popen(
-            command,
-            shell=isinstance(command, str),
-            cwd=moved(params["folder"] or str(root)),
-            env={**os.environ, **settings, "PYTHONDONTWRITEBYTECODE": "1"},
-            stdout=output,
-            stderr=output,
+            command, shell=isinstance(command, str), cwd=folder, env=environment, stdout=output, stderr=output
         )
-        with contextlib.suppress(subprocess.TimeoutExpired):  # it ends with this job
-            status = process.wait(params["seconds"])
-        output.seek(max(0, os.fstat(output.fileno()).st_size - 2000))
-        tail = output.read().replace(str(copy), str(root))
-    yield {**_outcome(notes, copy, root), "status": status, "seconds": time.monotonic() - began, "output": tail}
+        try:
+            status = process.wait(job.seconds)
+        except subprocess.TimeoutExpired:  # the process is killed when this job ends
+            status = None
+        output.seek(max(0, os.fstat(output.fileno()).st_size - _OUTPUT_TAIL_BYTES))
+        return status, copy.with_real_paths(output.read())
 
 
-def _files(folder: Path, target: Path) -> Iterator[Path]:
-    """An environment, and a link to a folder, is given as one path, unless the file to be replaced lies in it."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(each for each in folders if not _NOT_COPIED.fullmatch(each))
-        whole = [
-            each for each in folders if _stays_whole(Path(parent, each)) and Path(parent, each) not in target.parents
-        ]
-        folders[:] = [each for each in folders if each not in whole]
-        yield from (Path(parent, each) for each in (*whole, *sorted(names)))
+def _read_notes(notes: Path, copy: ProjectCopy) -> TestRun:
+    files: dict[str, str] = {}
+    reached: set[str] = set()
+    recipes_by_test: dict[str, list[str]] = {}
+    passed: list[str] = []
+    failed: dict[str, str] = {}
+    for event, test, detail in pytest_plugin.read_events(notes):
+        if event is TestEvent.STARTED:
+            files[test] = copy.with_real_paths(detail)
+        elif event is TestEvent.REACHED:
+            reached.add(test)
+        elif event is TestEvent.RECORDED:
+            recipes_by_test.setdefault(test, []).append(detail)
+        elif event is TestEvent.PASSED:
+            passed.append(test)
+        else:
+            failed[test] = detail
+    return TestRun(
+        recipes=_choose_recipes(recipes_by_test),
+        files=files,
+        reached=sorted(reached),
+        passed=[test for test in passed if test not in failed],  # a test can still fail in its teardown
+        failed=failed,
+    )
 
 
-def _stays_whole(folder: Path) -> bool:
-    return folder.is_symlink() or is_environment(folder)
+def _choose_recipes(recipes_by_test: dict[str, list[str]]) -> list[str]:
+    """Take recipes from each test in turn, so that one busy test does not crowd out the rest."""
+    in_turn: list[str] = []
+    for one_from_each_test in itertools.zip_longest(*recipes_by_test.values()):
+        in_turn += [recipe for recipe in one_from_each_test if recipe is not None]
 
-
-def is_environment(folder: Path) -> bool:
-    return folder.name == "node_modules" or any(map(os.path.exists, (folder / "pyvenv.cfg", folder / "conda-meta")))
-
-
-def _copy(root: Path, copy: Path, target: Path) -> bool:
-    files = list(itertools.islice(_files(root, target), _MOST_FILES))
-    if len(files) == _MOST_FILES or sum(each.stat().st_size for each in files if each.is_file()) > _MOST_BYTES:
-        return False
-    for path in files:
-        twin = copy / path.relative_to(root)
-        twin.parent.mkdir(parents=True, exist_ok=True)
-        with contextlib.suppress(OSError):  # the sandbox may hide the file, or refuse to set its mode
-            if path.is_dir():
-                real = path.resolve()
-                twin.symlink_to(copy / real.relative_to(root) if real != path and root in real.parents else real)
-            elif path.is_file():
-                shutil.copy(path, twin)
-    return True
-
-
-def _substitute(target: LoadedFunction, path: Path, recording: bool) -> None:
-    lines = list(target.lines)
-    if recording:
-        index = place_of(target.node)[0] - 1
-        lines.insert(
-            index, lines[index][: len(lines[index]) - len(lines[index].lstrip())] + pytest_plugin.DECORATOR + "\n"
-        )
-    text = "".join(lines)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.unlink(missing_ok=True)
-    path.write_text(text, tokenize.detect_encoding(io.BytesIO(text.encode()).readline)[0])
-
-
-def _outcome(notes: Path, copy: Path, root: Path) -> Message:
-    """The recipes are taken from each test in turn, so that one busy test does not crowd out the rest."""
-    told: list[Message] = []
-    for file in sorted(notes.glob("*.jsonl")):
-        told += map(json.loads, file.read_text("utf-8").split("\n")[:-1])
-    by_test: dict[str, list[str]] = {}
-    for each in told:
-        if "recipe" in each:
-            by_test.setdefault(each["test"], []).append(each["recipe"])
-    recipes: list[str] = []
-    room = _RECIPE_CHARACTERS
-    for recipe in dict.fromkeys(filter(None, itertools.chain(*itertools.zip_longest(*by_test.values())))):
-        if len(recipes) < _MOST_RECIPES and len(recipe) < room / 2:
-            recipes.append(recipe)
-            room -= len(recipe)
-    failed = {each["failed"]: each["why"] for each in told if "failed" in each}
-    return {
-        "recipes": recipes,
-        "files": {each["started"]: each["file"].replace(str(copy), str(root), 1) for each in told if "started" in each},
-        "reached": sorted({each["reached"] for each in told if "reached" in each}),
-        "passed": [each["passed"] for each in told if "passed" in each and each["passed"] not in failed],
-        "failed": failed,
-    }
+    chosen: list[str] = []
+    characters_left = _MOST_RECIPE_CHARACTERS
+    for recipe in dict.fromkeys(in_turn):
+        if len(chosen) < _MOST_RECIPES and len(recipe) < characters_left / 2:
+            chosen.append(recipe)
+            characters_left -= len(recipe)
+    return chosen

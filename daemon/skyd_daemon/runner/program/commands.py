@@ -7,61 +7,73 @@ from pathlib import Path
 from typing import BinaryIO
 
 from .. import wire
+from ..messages.programs import AgentResult, PrepareForCommands, RunAgent, RunCommand, ScorerResult
 from ..sandbox import scratch
-from ..wire import Message
 from . import standins
-from .exec_command import become
+from .exec_command import exec_command
 
 _LARGEST_RESULT_BYTES = 1 << 20
 
 
-def load_nothing(params: Message) -> tuple[None, Message]:
+def prepare_for_commands(_: PrepareForCommands) -> tuple[None, None]:
     standins.install()
-    return None, {}
+    return None, None
 
 
-def start(params: Message, channel: BinaryIO) -> None:
-    """With `files`, start the folder afresh. Links and the result are always reset: a solution may have forged them."""
-    work = params["work"]
-    if params["files"]:
-        scratch.remove(work)
-        os.mkdir(work)
-        for name, text in params["files"].items():
-            with open(os.path.join(work, name), "wb") as file:
-                file.write(text.encode())
-    scratch.remove(params["result"])
-    os.chdir(work)
-    for name, target in params["links"].items():
+def start_command(job: RunCommand, channel: BinaryIO) -> None:
+    """Set up the folder and turn this process into the command. If it cannot start, send the reason on `channel`."""
+    if job.files:
+        scratch.remove(job.folder)
+        os.mkdir(job.folder)
+        for name, text in job.files.items():
+            Path(job.folder, name).write_bytes(text.encode())
+    # The result file and the links are reset every time, since a solution that ran here may have forged them.
+    scratch.remove(job.result_path)
+    os.chdir(job.folder)
+    for name, target in job.links.items():
         scratch.remove(name)
         os.symlink(target, name)
-    os.environ.update(params["variables"])
+    os.environ.update(job.variables)
     try:
-        become(params["command"], channel.close)
+        exec_command(job.command, channel.close)
     except OSError as error:
-        wire.send(channel, {"error": f"cannot be started: {error.strerror}: {params['command'][0]!r}"})
+        wire.send(channel, ScorerResult(error=f"cannot be started: {error.strerror}: {job.command[0]!r}"))
 
 
-def outcome(status: int, params: Message) -> Message:
-    """Read once the command has ended, with all that it started."""
-    if status:
-        return {"error": f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"}
-    return {"value": _text(Path(params["result"])) if os.path.isfile(params["result"]) else None}
+def read_result(job: RunCommand, status: int) -> ScorerResult:
+    """Return the result of a command, once it and every process that it started have ended."""
+    if status > 0:
+        return ScorerResult(error=f"exited with status {status}")
+    if status < 0:
+        return ScorerResult(error=f"was killed by signal {-status}")
+    if not os.path.isfile(job.result_path):
+        return ScorerResult()
+    return ScorerResult(_read_start_of(Path(job.result_path)))
 
 
-def delegate(_: None, params: Message) -> Iterator[Message]:
-    """Give a shell line the prompt and a folder that holds the program, and see what it says and leaves."""
-    work, prompt, said = (Path(name).absolute() for name in ("work", "prompt.txt", "said.txt"))
-    solution = work / params["name"]
-    work.mkdir()
-    solution.write_bytes(params["source"].encode())
-    prompt.write_bytes(params["prompt"].encode())
-    ours = {"SKYD_PROMPT": prompt, "SKYD_SOLUTION": solution, "TMPDIR": os.environ["TMPDIR"], "PWD": work}
-    variables = os.environ | params["variables"] | ours
-    with prompt.open("rb") as stdin, said.open("wb") as stdout:
-        ran = subprocess.run(params["line"], shell=True, cwd=work, env=variables, stdin=stdin, stdout=stdout)
-    yield {"status": ran.returncode, "said": _text(said), "left": _text(solution) if solution.is_file() else ""}
+def run_agent(_: None, job: RunAgent) -> Iterator[AgentResult]:
+    """Run a coding agent on the program, and yield what it printed and what it made of the program."""
+    folder = Path("work").absolute()
+    program_path = folder / job.file_name
+    prompt_path = Path("prompt.txt").absolute()
+    stdout_path = Path("stdout.txt").absolute()
+    folder.mkdir()
+    program_path.write_bytes(job.source.encode())
+    prompt_path.write_bytes(job.prompt.encode())
+    environment = {
+        **os.environ,
+        **job.variables,
+        "SKYD_PROMPT": str(prompt_path),
+        "SKYD_SOLUTION": str(program_path),
+        "TMPDIR": os.environ["TMPDIR"],
+        "PWD": str(folder),
+    }
+    with prompt_path.open("rb") as stdin, stdout_path.open("wb") as stdout:
+        process = subprocess.run(job.line, shell=True, cwd=folder, env=environment, stdin=stdin, stdout=stdout)
+    source = _read_start_of(program_path) if program_path.is_file() else ""
+    yield AgentResult(process.returncode, _read_start_of(stdout_path), source)
 
 
-def _text(path: Path) -> str:
+def _read_start_of(path: Path) -> str:
     with path.open("rb") as file:
         return file.read(_LARGEST_RESULT_BYTES).decode("utf-8-sig", "replace")

@@ -40,7 +40,7 @@ def watch() -> None:
     builtins.open = io.open = stand_in
 
 
-def so_far(scratch: list[str]) -> list[str]:
+def files_read(scratch: list[str]) -> list[str]:
     """By their real paths, less the system's, the interpreter's and those in `scratch` folders."""
     foreign = [os.path.realpath(each) for each in (*scratch, sys.prefix, sys.base_prefix, RUNNER_FOLDER)]
     paths = set(map(os.path.realpath, _opened))

@@ -17,7 +17,7 @@ from typing import NoReturn
 from ..sandbox import kernel
 
 
-def become(command: list[str], on_start: Callable[[], None]) -> NoReturn:
+def exec_command(command: list[str], on_start: Callable[[], None]) -> NoReturn:
     """Raises `OSError` if it cannot be started. `on_start` closes what an `exec` would."""
     if command[0] == sys.executable and len(command) > 1 and _can_run_in_place(command[1]):
         on_start()

@@ -1,4 +1,4 @@
-"""Keeps a selection strategy that a model wrote: tells it of new programs, and asks it for a parent."""
+"""Holds a selection strategy that a model wrote: tells it of new programs, and asks it for a parent."""
 
 import json
 import os
@@ -7,16 +7,20 @@ import sys
 import traceback
 import types
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..function.load import LoadError
-from ..wire import Message
+from .. import wire
+from ..errors import LoadError
+from ..messages.programs import LoadStrategy, Pick, ProgramRow, SelectParent
 
-_FILE = "<strategy>"
+_FILE_NAME = "<strategy>"
 _LABELS = (None, "diverge", "refine")
 
 
 class Program(NamedTuple):
+    """A `ProgramRow` as the strategy's code sees it. The prompt for strategies describes it under this name."""
+
     id: str
     score: float
     metrics: Mapping[str, Any]
@@ -29,68 +33,90 @@ class Program(NamedTuple):
         return hash(self.id)
 
 
-class LoadedStrategy(NamedTuple):
+@dataclass
+class LoadedStrategy:
     strategy: Any
-    ids: set[str]
-    unreaped: list[int]
+    program_ids: set[str] = field(default_factory=set)
+    """The programs that it has been given."""
+    last_sampler_pid: int | None = None
+    """The fork that made the last pick, which has not been waited for yet."""
 
 
-def load_strategy(params: Message) -> tuple[LoadedStrategy, Message]:
-    module = sys.modules["strategy"] = types.ModuleType("strategy")
+def load_strategy(request: LoadStrategy) -> tuple[LoadedStrategy, None]:
+    """Run the source, and make an instance of its `Strategy`. Raise `LoadError` if that fails."""
+    module = types.ModuleType("strategy")
+    sys.modules["strategy"] = module
     vars(module)["Program"] = Program
     random.seed(0)
     try:
-        exec(compile(params["source"], _FILE, "exec"), vars(module))
-        return LoadedStrategy(module.Strategy(), set(), []), {}
+        exec(compile(request.source, _FILE_NAME, "exec"), vars(module))
+        return LoadedStrategy(module.Strategy()), None
     except Exception as error:
-        raise LoadError(_told(error)) from error
+        raise LoadError(_explain(error)) from error
 
 
-def select(held: LoadedStrategy, params: Message) -> Message:
-    """Adding lasts, but sampling happens in a fork, so that a pick rests on the programs and the seed alone."""
+def select_parent(loaded: LoadedStrategy, job: SelectParent) -> Pick:
+    """Add the new programs, then sample in a fork, so that a pick depends only on the programs and the seed."""
     try:
-        for fields in params["programs"]:
-            random.seed(len(held.ids))
-            held.ids.add(fields["id"])
-            held.strategy.add(Program(**fields | {"metrics": types.MappingProxyType(fields["metrics"])}))
-    except Exception as error:  # noqa: BLE001 - it is the strategy's, and is reported as such
-        return {"error": _told(error)}
-    if held.unreaped:
-        os.waitpid(held.unreaped.pop(), 0)
-    reading, writing = os.pipe()
-    if (pid := os.fork()) == 0:
+        for row in job.new_programs:
+            _add(loaded, row)
+    except Exception as error:  # noqa: BLE001 - the strategy's code
+        return Pick(error=_explain(error))
+    return _sample_in_fork(loaded, job)
+
+
+def _add(loaded: LoadedStrategy, row: ProgramRow) -> None:
+    random.seed(len(loaded.program_ids))
+    loaded.program_ids.add(row.id)
+    program = Program(**vars(row))
+    loaded.strategy.add(program._replace(metrics=types.MappingProxyType(row.metrics)))
+
+
+def _sample_in_fork(loaded: LoadedStrategy, job: SelectParent) -> Pick:
+    # A fork takes longer to exit than to answer, so it is waited for only before the next one.
+    if loaded.last_sampler_pid:
+        os.waitpid(loaded.last_sampler_pid, 0)
+    read_end, write_end = os.pipe()
+    loaded.last_sampler_pid = os.fork()
+    if loaded.last_sampler_pid == 0:
         try:
-            with open(writing, "w") as pipe:
-                json.dump(_sampled(held, params["count"], params["seed"]), pipe)
+            with open(write_end, "w", encoding="utf-8", errors="replace") as pipe:
+                pipe.write(wire.to_json(_sample(loaded, job.count, job.seed)))
         finally:
             os._exit(0)
-    os.close(writing)
-    with open(reading) as pipe:
+    os.close(write_end)
+    with open(read_end, encoding="utf-8") as pipe:
         answer = pipe.read()
-    held.unreaped.append(pid)  # freeing its memory takes longer than the answer did
-    return dict(json.loads(answer)) if answer else {"error": "sample ended its process"}
+    if not answer:
+        return Pick(error="sample ended its process")
+    return Pick(**json.loads(answer))
 
 
-def _sampled(held: LoadedStrategy, count: int, seed: int) -> Message:
+def _sample(loaded: LoadedStrategy, count: int, seed: int) -> Pick:
+    """Call the strategy's `sample`, and check what it returns."""
     random.seed(seed)
     try:
-        returned = held.strategy.sample(count)
-    except Exception as error:  # noqa: BLE001 - as above
-        return {"error": _told(error)}
+        returned = loaded.strategy.sample(count)
+    except Exception as error:  # noqa: BLE001 - the strategy's code
+        return Pick(error=_explain(error))
     match returned:
-        case (Program() as parent, label, [*context]) if all(isinstance(each, Program) for each in context):
-            others = list(dict.fromkeys(each.id for each in context if each.id != parent.id))
+        case (Program() as parent, label, [*context]) if all(isinstance(program, Program) for program in context):
+            context_ids = tuple(dict.fromkeys(program.id for program in context if program.id != parent.id))
         case _:
-            return {"error": f"sample returned {returned!r:.200}, not (parent, label, list of programs)"}
+            return Pick(error=f"sample returned {returned!r:.200}, not (parent, label, list of programs)")
     if label not in _LABELS:
-        return {"error": f"sample returned the label {label!r:.40}, not None, 'diverge' or 'refine'"}
-    if len(others) > count:
-        return {"error": f"sample({count}) returned {len(others)} programs as context"}
-    if not held.ids.issuperset([parent.id, *others]):
-        return {"error": "sample returned a program that was never added"}
-    return {"parent": parent.id, "label": label, "context": others}
+        return Pick(error=f"sample returned the label {label!r:.40}, not None, 'diverge' or 'refine'")
+    if len(context_ids) > count:
+        return Pick(error=f"sample({count}) returned {len(context_ids)} programs as context")
+    if not loaded.program_ids.issuperset([parent.id, *context_ids]):
+        return Pick(error="sample returned a program that was never added")
+    return Pick(parent.id, label, context_ids)
 
 
-def _told(error: Exception) -> str:
-    lines = [each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == _FILE]
-    return f"{type(error).__name__}: {error!s:.300}" + (f", on line {lines[-1]}" if lines else "")
+def _explain(error: Exception) -> str:
+    """Describe an exception, with the last line of the strategy that it passed through."""
+    summary = f"{type(error).__name__}: {error!s:.300}"
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename == _FILE_NAME:
+            return f"{summary}, on line {frame.lineno}"
+    return summary

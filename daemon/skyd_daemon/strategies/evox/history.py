@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from skyd_daemon.strategies.evox.generated import ProgramRow
+from skyd_daemon.runner.messages.programs import ProgramRow
 
 UNIFORM = """\
 import random

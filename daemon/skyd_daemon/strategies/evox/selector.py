@@ -9,10 +9,11 @@ from msgspec.structs import asdict
 
 from skyd_daemon.errors import Unusable
 from skyd_daemon.execution.sandbox import Sandboxes
+from skyd_daemon.runner.messages.programs import Pick, ProgramRow
 from skyd_daemon.strategies import advice
 from skyd_daemon.strategies.base import Listing, View
 from skyd_daemon.strategies.evox import generated
-from skyd_daemon.strategies.evox.generated import GeneratedStrategy, Pick, ProgramRow
+from skyd_daemon.strategies.evox.generated import GeneratedStrategy
 from skyd_daemon.strategies.evox.history import UNIFORM, StrategyPeriod, described
 from skyd_daemon.strategies.members import Member
 from skyd_daemon.strategies.steps import NO_SCORE, Step, relative_gain

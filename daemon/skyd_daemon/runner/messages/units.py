@@ -1,10 +1,14 @@
-"""Describes the units of a function: the pieces of its code that a call may or may not run. See `branches.py`."""
+"""Describes the units of a function: the pieces of its code that a call may or may not run.
+
+`runner.function.branches` explains them.
+"""
 
 from dataclasses import dataclass, field
 from enum import Enum
 
 Condition = tuple[str, bool]
 """The source of the test of an `if` statement, and an outcome of that test."""
+Conditions = list[Condition]
 
 Fault = tuple[str, str]
 """The name of a function that the code calls, and the source of an exception that it might raise."""
@@ -21,18 +25,23 @@ class UnitKind(str, Enum):
     GUIDE = "guide"
     """Anything that only helps the search for inputs, and need not be run."""
 
+    @property
+    def must_run(self) -> bool:
+        """Whether some compared input must run such a unit if a rewrite changes it."""
+        return self not in (UnitKind.GUIDE, UnitKind.CLEANUP)
+
 
 @dataclass
-class Unit:
-    """One unit. The daemon reads these fields as a `CodeUnit`. Other units are referred to by their features."""
+class CodeUnit:
+    """One unit. Only the instrumenter changes it. Other units are referred to by their features."""
 
     kind: UnitKind
     key: str
-    """Its code and the condition that it is directly under. A rewrite's unit is unchanged if the original has its key."""
+    """Its code and the condition that it is directly under. A unit is unchanged if the original has its key."""
     line: int
     unreached: str
     """What to tell the user if no input runs it."""
-    conditions: list[Condition]
+    conditions: Conditions
     """The `if` statements around it, outermost first. Forcing these outcomes leads a call to it."""
     binds: list[str]
     """The variables that it assigns."""

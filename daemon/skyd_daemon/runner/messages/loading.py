@@ -1,0 +1,86 @@
+"""The request that imports a function's module, and the report on what the import showed."""
+
+from dataclasses import dataclass, field
+
+from .base import Load
+from .units import CodeUnit
+
+
+@dataclass(frozen=True)
+class StateSummary:
+    """The project's state just after the import. See `runner.effects.state`."""
+
+    names: list[str]
+    """The names that appear in the function and in the code that it can call."""
+    home_names: list[str]
+    """The names that the function's own module and class define."""
+    reached: list[str]
+    """The qualified names of the values that the function can reach."""
+    digests: dict[str, str]
+    """A hash of each value, by its qualified name."""
+    opaque: dict[str, str]
+    """The type of each reachable value that cannot be compared."""
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    """What importing the function's module showed."""
+
+    files: dict[str, str]
+    """The hash of each project module that was imported from disk, by its absolute path."""
+    libraries: list[str]
+    """The other modules that were imported."""
+    reads: list[str]
+    """The project's data files that were read."""
+    defined: list[str]
+    """The qualified names of the file's functions, and the source of its lambdas."""
+    units: list[CodeUnit]
+    state: StateSummary
+    variables: dict[str, str]
+    """For the original only. See `runner.effects.variables`."""
+    overrides: list[str]
+    """For a rewrite only: the methods of base classes and subclasses whose names it gives to new methods."""
+    imports: list[str]
+    """The top-level packages that the file's `import` statements name."""
+    lacking: list[str]
+    """Those of the `imports` that are not installed."""
+    side_effects: list[str]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class OriginalNames:
+    """The parts of the original's `ImportReport` that tell which functions and values a rewrite adds."""
+
+    defined: list[str]
+    names: list[str]
+    home_names: list[str]
+    reached: list[str]
+
+
+@dataclass(frozen=True)
+class LoadFunction(Load[ImportReport]):
+    """Import one version of a function. Paths are relative to the project's root, unless they say otherwise."""
+
+    root: str
+    file: str
+    """The file that defines the function. It is always one of the `overlay`."""
+    module: str
+    name: str
+    """The function's qualified name within the module."""
+    line: int | None
+    """If it is given, the name must lead to the definition that starts on this line."""
+    overlay: dict[str, str]
+    """The text to use for each of these files, in place of what is on disk. See `runner.function.overlay`."""
+    search_path: list[str]
+    """The absolute folders to put first on `sys.path`."""
+    readable: list[str]
+    """The absolute folders that the sandbox shows."""
+    samples: list[str]
+    """Recipes to build once, so that the modules which inputs need are imported before any job."""
+    original: OriginalNames | None
+    """Given for a rewrite, and None for the original itself."""
+    allowed_reads: list[str] | None
+    """The only data files that a rewrite may read. None for the original, which may read any."""
+    borrowed: list[str] = field(default_factory=list)
+    """The project files to copy into the working folder, by the names that the code looks for there."""
