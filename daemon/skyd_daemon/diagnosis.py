@@ -69,7 +69,7 @@ async def _interpreter(machine: Machine, python: str) -> Finding:
     """It must also start in the sandbox, which may lack some of its files."""
     try:
         found = await interpreter.probe(python)
-        runner = RunnerClient(await machine.sandboxes.make_or_forgo(Isolation.STRICT, found))
+        runner = RunnerClient(await machine.sandboxes.make_best_effort(Isolation.STRICT, found))
         try:
             reply = await runner.load(PrepareForCommands())
         finally:

@@ -79,9 +79,9 @@ class CommandAgent:
     async def _run(self, prompt: str, task: Task) -> Reply[AgentResult]:
         """Closing the runner ends all that the command started, also on a time-out or a stop."""
         cache = {name: value for name, value in self._environment.items() if name == "XDG_CACHE_HOME"}
-        sandbox = await self._sandboxes.own(self._isolation, cache)
+        sandbox = await self._sandboxes.for_own_python(self._isolation, cache)
         runner = RunnerClient(
-            sandbox.entrusting(map(Path, self._command.allow_write)).hiding(
+            sandbox.with_agent_folders(map(Path, self._command.allow_write)).hiding(
                 [*self._hidden, *task.prompt_context.hidden]
             ),
             tries=1,

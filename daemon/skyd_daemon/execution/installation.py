@@ -1,4 +1,4 @@
-"""Whether the environment that this daemon runs from is still there. Side processes and runners need it."""
+"""Checks that the environment which this daemon runs from still exists. Services and runners are started from it."""
 
 import os
 import sys
@@ -9,6 +9,7 @@ from skyd_protocol.errors import Refused
 
 
 def is_whole() -> bool:
+    """Return whether the interpreter, skyd and skyd's dependencies are all still on disk."""
     return all(map(os.path.exists, (sys.executable, __file__, msgspec.__file__)))
 
 

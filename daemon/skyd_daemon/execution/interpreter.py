@@ -9,7 +9,8 @@ import msgspec
 
 from skyd_protocol.errors import BadProblem
 
-_OLDEST = (3, 10)
+_OLDEST_VERSION = (3, 10)
+_PROBE_SECONDS = 30
 
 # Written for any Python 3, so that one that is too old can still say so.
 _PROBE = """
@@ -30,19 +31,23 @@ print(json.dumps({"executable": sys.executable, "version": sys.version_info[:2],
 
 
 class Interpreter(msgspec.Struct, frozen=True):
-    """`paths` holds all that it imports from, projects installed as editable included."""
+    """A Python interpreter."""
 
     executable: str
     version: tuple[int, int]
     paths: tuple[str, ...]
+    """Every folder that it needs to start and to import, including projects that are installed as editable."""
 
 
 async def probe(python: str) -> Interpreter:
+    """Run a Python to learn about it. Raise `BadProblem` if it does not run or is too old."""
     fix = "Name the project's Python with --python."
     try:
         process = await asyncio.create_subprocess_exec(
             python,
-            *("-B", "-c", _PROBE),
+            "-B",
+            "-c",
+            _PROBE,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
@@ -51,20 +56,21 @@ async def probe(python: str) -> Interpreter:
     except OSError as error:
         raise BadProblem(f"Cannot run {python}: {error.strerror}. {fix}") from error
     try:
-        output, _ = await asyncio.wait_for(process.communicate(), 30)
-        found = msgspec.json.decode(output.rstrip().rpartition(b"\n")[2], type=Interpreter)
+        output, _ = await asyncio.wait_for(process.communicate(), _PROBE_SECONDS)
+        last_line = output.rstrip().rpartition(b"\n")[2]  # start-up files may have printed something before it
+        found = msgspec.json.decode(last_line, type=Interpreter)
     except (TimeoutError, msgspec.DecodeError) as error:
         raise BadProblem(f"{python} does not answer as a Python 3 interpreter would. {fix}") from error
     finally:
         with contextlib.suppress(ProcessLookupError):
             process.kill()
-    if found.version < _OLDEST:
+    if found.version < _OLDEST_VERSION:
         raise BadProblem(f"{python} is Python {found.version[0]}.{found.version[1]}; skyd needs 3.10 or later. {fix}")
-    return msgspec.structs.replace(found, paths=(*found.paths, *_links(Path(found.executable))))
+    return msgspec.structs.replace(found, paths=(*found.paths, *_folders_of_links(Path(found.executable))))
 
 
-def _links(executable: Path) -> list[str]:
-    """The folder of each symbolic link on the way to the real executable."""
+def _folders_of_links(executable: Path) -> list[str]:
+    """Return the folder of each symbolic link on the way to the real executable."""
     folders = [str(executable.parent)]
     while executable.is_symlink():
         executable = Path(os.path.normpath(executable.parent / executable.readlink()))

@@ -1,7 +1,7 @@
 """Finds and ends what a killed runner has left running, however it has detached itself.
 
 A process can leave its session and clear its environment, but it keeps its resource limits. So each runner sets the
-limit on file locks, which Linux has not enforced since 2.4, to a number that comes from its scratch folder's name.
+limit on file locks, which Linux has not enforced since 2.4, to a *tag*: a number made from its scratch folder's name.
 """
 
 import contextlib
@@ -16,22 +16,30 @@ _MOST_ROUNDS = 100
 
 
 def end(scratch_folders: Collection[str], session: int | None = None) -> None:
-    """Of the runners that had these folders. The `session` counts where an inherited limit has kept the tag off."""
-    tags, ended = set(map(tag_of, scratch_folders)), set[int]()
-    for _ in range(_MOST_ROUNDS if tags else 0):  # they may be forking meanwhile
-        found = {
-            pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if _is_left(pid, tags, session)
-        } - ended
-        if not found:
+    """Kill what is left of the runners that had these scratch folders.
+
+    The processes of `session` are killed too, because a low inherited limit can keep a runner from setting its tag.
+    """
+    tags = {tag_of(folder) for folder in scratch_folders}
+    if not tags:
+        return
+    killed: set[int] = set()
+    for _ in range(_MOST_ROUNDS):  # they may be forking meanwhile
+        pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+        leftovers = {pid for pid in pids if pid not in killed and _is_leftover(pid, tags, session)}
+        if not leftovers:
             return
-        for pid in found:
+        for pid in leftovers:
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
-        ended |= found
+        killed |= leftovers
 
 
-def _is_left(pid: int, tags: Collection[int], session: int | None) -> bool:
+def _is_leftover(pid: int, tags: Collection[int], session: int | None) -> bool:
     try:
-        return os.getsid(pid) == session or resource.prlimit(pid, RLIMIT_LOCKS)[1] in tags
+        if os.getsid(pid) == session:
+            return True
+        _, hard_limit = resource.prlimit(pid, RLIMIT_LOCKS)
     except OSError:  # it has ended, or is another user's
         return False
+    return hard_limit in tags

@@ -1,4 +1,4 @@
-"""Lends each evaluation a warm slot of its own, making more as they are needed."""
+"""Lends each evaluation a slot of its own. Slots are reused, and more are made as they are needed."""
 
 import asyncio
 import contextlib
@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from typing import Generic, Protocol, TypeVar
 
-# About what a slot takes to start. If loans are shorter, it is quicker to queue for a warm one.
+# About how long a slot takes to start. If loans are much shorter, waiting for a used one is quicker.
 _START_SECONDS = 0.1
 
 
@@ -15,35 +15,41 @@ class Closable(Protocol):
     async def close(self) -> None: ...
 
 
-S = TypeVar("S", bound=Closable)
+Slot = TypeVar("Slot", bound=Closable)
 
 
-class Pool(Generic[S]):
-    def __init__(self, make: Callable[[], S], size: int) -> None:
+class Pool(Generic[Slot]):
+    """Lends out at most `size` slots at a time. A slot is anything that is slow to start, such as a runner."""
+
+    def __init__(self, make: Callable[[], Slot], size: int) -> None:
         self._make = make
-        self._room = asyncio.Semaphore(size)
-        self._idle: asyncio.LifoQueue[S] = asyncio.LifoQueue()
-        self._all: list[S] = []
-        self._shortest_loan = _START_SECONDS
+        self._loans = asyncio.Semaphore(size)
+        self._idle_slots: asyncio.LifoQueue[Slot] = asyncio.LifoQueue()
+        self._slots: list[Slot] = []
+        self._shortest_loan_seconds = _START_SECONDS
 
     @contextlib.asynccontextmanager
-    async def borrow(self) -> AsyncIterator[S]:
-        async with self._room:
-            slot, began = await self._take(), time.monotonic()
+    async def borrow(self) -> AsyncIterator[Slot]:
+        async with self._loans:
+            slot = await self._take()
+            began = time.monotonic()
             try:
                 yield slot
             finally:
-                self._shortest_loan = min(self._shortest_loan, time.monotonic() - began)
-                self._idle.put_nowait(slot)
+                self._shortest_loan_seconds = min(self._shortest_loan_seconds, time.monotonic() - began)
+                self._idle_slots.put_nowait(slot)
 
-    async def _take(self) -> S:
-        is_worth_a_wait = self._shortest_loan < _START_SECONDS / 2 and len(self._all) >= (os.cpu_count() or 1)
-        if is_worth_a_wait or not self._idle.empty():
+    async def _take(self) -> Slot:
+        """Return an idle slot if there is one or soon will be, and otherwise a new one."""
+        loans_are_short = self._shortest_loan_seconds < _START_SECONDS / 2
+        has_slot_for_each_core = len(self._slots) >= (os.cpu_count() or 1)
+        if not self._idle_slots.empty() or (loans_are_short and has_slot_for_each_core):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(2 * _START_SECONDS):
-                    return await self._idle.get()
-        self._all.append(self._make())
-        return self._all[-1]
+                    return await self._idle_slots.get()
+        slot = self._make()
+        self._slots.append(slot)
+        return slot
 
     async def close(self) -> None:
-        await asyncio.gather(*(slot.close() for slot in self._all))
+        await asyncio.gather(*(slot.close() for slot in self._slots))

@@ -9,37 +9,40 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
-from skyd_daemon import runner
 from skyd_daemon.execution.interpreter import Interpreter, probe
 from skyd_daemon.execution.scratch import Scratch
 from skyd_daemon.runner.sandbox import landlock, seccomp
+from skyd_daemon.runner.sandbox.confinement import Confinement
+from skyd_daemon.runner.user_code import RUNNER_FOLDER
 from skyd_protocol.errors import Uncontained
 from skyd_protocol.specs import Isolation
-
-RUNNER_FOLDER = Path(runner.__file__).parent
 
 _STRICT_MEMORY_BYTES = 4 << 30
 _STRICT_FILE_BYTES = 1 << 30
 _STANDARD_FILE_BYTES = 64 << 30
 _BATCH_NICENESS = 10
-_GPUS = ("/dev/nvidia*", "/dev/dri", "/dev/kfd")
-_SYSTEM = (
+_GPU_DEVICES = ("/dev/nvidia*", "/dev/dri", "/dev/kfd")
+# What the strict sandbox shows of the system, which is enough to run Python and its libraries.
+_SYSTEM_PATHS = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu"),
     *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "localtime", "passwd", "group")),
     *(f"/etc/{name}" for name in ("mime.types", "os-release", "fonts", "ssl/certs", "ssl/openssl.cnf")),
 )
+# Where secrets are kept, relative to the user's home. No sandbox shows these.
 _KEY_STORES = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".local/share/keyrings"),
     *(".netrc", ".pypirc", ".npmrc", ".git-credentials", ".config/gcloud", ".config/gh"),
     *(".cache/huggingface/token", ".cache/huggingface/stored_tokens", ".kaggle", ".pgpass", ".vault-token"),
     *(".cargo/credentials.toml", ".config/rclone", ".config/op", ".claude/.credentials.json", ".codex/auth.json"),
 )
-_NAMESPACES = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_THREAD_COUNT_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_BUBBLEWRAP_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 
 
 class Mechanism(StrEnum):
+    """What enforces a sandbox."""
+
     BUBBLEWRAP = "bubblewrap"
     LANDLOCK = "Landlock"
     NONE = "none"
@@ -47,27 +50,24 @@ class Mechanism(StrEnum):
 
 @dataclass(frozen=True)
 class Sandbox:
-    """The containment of one problem's runners. `variables` come from the client. `niceness` gives way to others."""
+    """What one problem's runners may do, and how they are started."""
 
     mechanism: Mechanism
     scratch: Scratch
     interpreter: Interpreter
     strict: bool
+    """Whether it has no network, no GPU, and less memory and disk."""
     read: tuple[str, ...]
-    hide: tuple[str, ...]
+    hide: tuple[str, ...] = ()
+    """Paths within `read` or `write` that stay out of reach."""
     write: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
+    """Environment variables from the client."""
     niceness: int = 0
 
-    def as_batch(self) -> "Sandbox":
-        """Someone is waiting for a function's verdict, and a timing needs a core to itself."""
+    def with_low_priority(self) -> "Sandbox":
+        """Return a copy that gives way to functions' runners, whose timings need a core to themselves."""
         return replace(self, niceness=_BATCH_NICENESS)
-
-    def entrusting(self, paths: Iterable[Path]) -> "Sandbox":
-        """Like `writing`, for an agent's own folders, where it may also read its keys."""
-        own = _existing(paths)
-        hide = (each for each in self.hide if not (each.endswith(_KEY_STORES) and os.path.dirname(each) in own))
-        return replace(self, write=(*self.write, *own), hide=tuple(hide))
 
     def hiding(self, paths: Iterable[Path]) -> "Sandbox":
         return replace(self, hide=(*self.hide, *_existing(paths)))
@@ -75,56 +75,82 @@ class Sandbox:
     def writing(self, paths: Iterable[Path]) -> "Sandbox":
         return replace(self, write=(*self.write, *_existing(paths)))
 
+    def with_agent_folders(self, paths: Iterable[Path]) -> "Sandbox":
+        """Return a copy that may write in a coding agent's own folders, and read the keys that it keeps there."""
+        folders = _existing(paths)
+        own_keys = {path for path in self.hide if path.endswith(_KEY_STORES) and os.path.dirname(path) in folders}
+        still_hidden = tuple(path for path in self.hide if path not in own_keys)
+        return replace(self, write=(*self.write, *folders), hide=still_hidden)
+
     def may_write(self, folder: Path) -> bool:
-        return self.mechanism is Mechanism.NONE or any(folder.resolve().is_relative_to(each) for each in self.write)
+        if self.mechanism is Mechanism.NONE:
+            return True
+        return any(folder.resolve().is_relative_to(writable) for writable in self.write)
 
     def command(self, arguments: list[str], scratch: str) -> list[str]:
-        """The command line that runs the user's interpreter with these arguments."""
+        """Return the command line that runs the user's interpreter with these arguments."""
         command = [self.interpreter.executable, *arguments]
         if self.mechanism is not Mechanism.BUBBLEWRAP:
             return command
-        options = [shutil.which("bwrap") or "bwrap", *_NAMESPACES, *([] if self.strict else ["--share-net"])]
-        for option, paths in (("--ro-bind", self.read), ("--bind", self.write)):
-            options += [word for path in paths for word in (option, path, path)]
+        return [shutil.which("bwrap") or "bwrap", *self._bubblewrap_options(scratch), "--", *command]
+
+    def _bubblewrap_options(self, scratch: str) -> list[str]:
+        """The order matters, since a later mount covers an earlier one."""
+        options = list(_BUBBLEWRAP_ISOLATION)
+        if not self.strict:
+            options.append("--share-net")
+        for path in self.read:
+            options += ["--ro-bind", path, path]
+        for path in self.write:
+            options += ["--bind", path, path]
         for path in self.hide:
             if any(Path(path).is_relative_to(folder) for folder in (*self.read, *self.write)):
                 options += ["--tmpfs", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
-        options += ["--dev", "/dev", *(word for path in self._gpus for word in ("--dev-bind", path, path))]
-        options += ["--proc", "/proc", "--size", str(min(self._file_bytes, _memory() // 4)), "--tmpfs", scratch]
-        return [*options, "--remount-ro", "/", "--chdir", scratch, "--", *command]
+        options += ["--dev", "/dev"]
+        for path in self._gpu_devices:
+            options += ["--dev-bind", path, path]
+        options += ["--proc", "/proc"]
+        scratch_bytes = min(self._file_bytes, _machine_memory_bytes() // 4)  # a tmpfs is held in memory
+        options += ["--size", str(scratch_bytes), "--tmpfs", scratch]
+        return [*options, "--remount-ro", "/", "--chdir", scratch]
 
     def environment(self, scratch: str) -> dict[str, str]:
-        # The original and a candidate run in different processes, and must iterate sets alike.
-        strict = {"XDG_CACHE_HOME": scratch, "PYTHONHASHSEED": "0"} if self.strict else {}
+        """Return all of a runner's environment variables. It gets none of the daemon's."""
+        environment = {"HOME": str(Path.home()), "LANG": "C.UTF-8"}
+        # Thread pools do not survive a fork, and they blur timings.
+        environment.update(dict.fromkeys(_THREAD_COUNT_VARIABLES, "1"))
+        environment.update(self.variables)
+        if self.strict:
+            environment["XDG_CACHE_HOME"] = scratch
+            # The original and a candidate run in different processes, and must iterate over sets in the same order.
+            environment["PYTHONHASHSEED"] = "0"
         path = self.variables.get("PATH", "/usr/local/bin:/usr/bin:/bin")
-        return {
-            "HOME": str(Path.home()),
-            "LANG": "C.UTF-8",
-            # Thread pools do not survive a fork, and they blur timings.
-            **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
-            **self.variables,
-            **strict,
-            "PATH": f"{Path(self.interpreter.executable).parent}:{path}",
-            "TMPDIR": scratch,
-        }
+        environment["PATH"] = f"{Path(self.interpreter.executable).parent}:{path}"
+        environment["TMPDIR"] = scratch
+        return environment
 
-    def confinement(self) -> dict[str, Any]:
-        """The part that the runner applies to itself: the fields of `runner.confinement.Confinement`."""
-        return {
-            "enforced": self.mechanism is not Mechanism.NONE,
-            "wrapped": self.mechanism is Mechanism.BUBBLEWRAP,
-            "read": [*self.read, "/proc"],
-            "write": [*self.write, *self._gpus, *([] if self.strict else ["/dev/shm"])],
-            "hide": self.hide,
-            "strict": self.strict,
-            "memory_bytes": _STRICT_MEMORY_BYTES if self.strict else _memory() * 3 // 4,
-            "niceness": self.niceness,
-            "file_bytes": self._file_bytes,
-        }
+    def confinement(self) -> Confinement:
+        """Return the part of the sandbox that the runner applies to itself."""
+        writable = [*self.write, *self._gpu_devices]
+        if not self.strict:
+            writable.append("/dev/shm")
+        return Confinement(
+            enforced=self.mechanism is not Mechanism.NONE,
+            wrapped=self.mechanism is Mechanism.BUBBLEWRAP,
+            read=[*self.read, "/proc"],
+            write=writable,
+            hide=list(self.hide),
+            strict=self.strict,
+            memory_bytes=_STRICT_MEMORY_BYTES if self.strict else _machine_memory_bytes() * 3 // 4,
+            file_bytes=self._file_bytes,
+            niceness=self.niceness,
+        )
 
     @property
-    def _gpus(self) -> list[str]:
-        return [] if self.strict else [path for pattern in _GPUS for path in glob.glob(pattern)]
+    def _gpu_devices(self) -> list[str]:
+        if self.strict:
+            return []
+        return [path for pattern in _GPU_DEVICES for path in glob.glob(pattern)]
 
     @property
     def _file_bytes(self) -> int:
@@ -132,7 +158,7 @@ class Sandbox:
 
 
 class Sandboxes:
-    """Makes sandboxes that keep the daemon's own folder out of sight."""
+    """Makes sandboxes. All of them hide the daemon's own folder and the user's key stores."""
 
     def __init__(self, home: Path, scratch: Path | None = None) -> None:
         self.scratch = Scratch(home, scratch)
@@ -143,27 +169,39 @@ class Sandboxes:
     async def make(
         self, isolation: Isolation, interpreter: Interpreter, project: Iterable[Path], variables: Mapping[str, str] = {}
     ) -> Sandbox:
+        """Return a sandbox that can read the paths in `project`. Raise `Uncontained` if nothing can enforce it."""
         mechanism = Mechanism.NONE if isolation is Isolation.OFF else await self.best_mechanism()
         strict = isolation is Isolation.STRICT
-        read = [*_SYSTEM, *interpreter.paths, str(RUNNER_FOLDER), *map(str, project)] if strict else ["/"]
-        sandbox = Sandbox(mechanism, self.scratch, interpreter, strict, _outermost(read), (), variables=variables)
-        caches = [] if strict else [Path(variables.get("XDG_CACHE_HOME") or Path.home() / ".cache")]
-        return sandbox.writing(caches).hiding([self._home, *(Path.home() / name for name in _KEY_STORES)])
+        if strict:
+            readable = [*_SYSTEM_PATHS, *interpreter.paths, RUNNER_FOLDER, *map(str, project)]
+            writable = []
+        else:
+            readable = ["/"]
+            writable = [Path(variables.get("XDG_CACHE_HOME") or Path.home() / ".cache")]
+        hidden = [self._home, *(Path.home() / name for name in _KEY_STORES)]
+        sandbox = Sandbox(mechanism, self.scratch, interpreter, strict, _outermost(readable), variables=variables)
+        return sandbox.writing(writable).hiding(hidden)
 
-    async def own(self, isolation: Isolation, variables: Mapping[str, str] = {}) -> Sandbox:
-        """For skyd's own interpreter, in an open search. Where nothing can contain it, the user has agreed to that."""
-        python = self._own_interpreter = self._own_interpreter or await probe(sys.executable)
-        return await self.make_or_forgo(isolation, python, variables)
+    async def for_own_python(self, isolation: Isolation, variables: Mapping[str, str] = {}) -> Sandbox:
+        """Return a sandbox for skyd's own interpreter, for use in a search that is already open.
 
-    async def make_or_forgo(
+        If nothing can enforce it, the search could open only because the user turned the sandbox off.
+        """
+        if self._own_interpreter is None:
+            self._own_interpreter = await probe(sys.executable)
+        return await self.make_best_effort(isolation, self._own_interpreter, variables)
+
+    async def make_best_effort(
         self, isolation: Isolation, python: Interpreter, variables: Mapping[str, str] = {}
     ) -> Sandbox:
+        """Return a sandbox with no project in it, which is turned off if nothing can enforce it."""
         try:
             return await self.make(isolation, python, [], variables)
         except Uncontained:
             return await self.make(Isolation.OFF, python, [], variables)
 
     async def best_mechanism(self) -> Mechanism:
+        """Return the strongest mechanism that works on this machine. Raise `Uncontained` if none does."""
         if self._mechanism is None:
             if await _bubblewrap_works():
                 self._mechanism = Mechanism.BUBBLEWRAP
@@ -178,21 +216,24 @@ class Sandboxes:
 
 
 async def _bubblewrap_works() -> bool:
-    """It is often installed but blocked, as in a container, so only running it can tell."""
+    """Try bubblewrap out, because it is often installed but blocked, as in a container."""
     if not shutil.which("bwrap"):
         return False
     trial = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--size", "4096", "--tmpfs", "/tmp")
-    process = await asyncio.create_subprocess_exec("bwrap", *_NAMESPACES, *trial, "/bin/true")
+    process = await asyncio.create_subprocess_exec("bwrap", *_BUBBLEWRAP_ISOLATION, *trial, "/bin/true")
     return await process.wait() == 0
 
 
-def _memory() -> int:
+def _machine_memory_bytes() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _outermost(paths: list[str]) -> tuple[str, ...]:
-    """Those that exist, under both their given and their real names, less any that lie within another."""
-    names = {Path(name) for path in paths if os.path.exists(path) for name in (path, os.path.realpath(path))}
+    """Return the paths that exist, under both their given and their real names, without any that lie in another."""
+    names: set[Path] = set()
+    for path in paths:
+        if os.path.exists(path):
+            names.update([Path(path), Path(os.path.realpath(path))])
     return tuple(sorted(str(name) for name in names if names.isdisjoint(name.parents)))
 
 

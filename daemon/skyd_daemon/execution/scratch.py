@@ -1,4 +1,4 @@
-"""The scratch folders of one daemon. They bear its mark, so that the next daemon can clear up after a crash."""
+"""Makes a daemon's scratch folders, and clears up those that an earlier daemon left when it crashed."""
 
 import glob
 import os
@@ -15,24 +15,28 @@ _LEAST_FREE_BYTES = 1 << 20
 
 
 class Scratch:
+    """The scratch folders of the daemons that use one `home`. Their names share a prefix that comes from it."""
+
     def __init__(self, home: Path, within: Path | None = None) -> None:
         self._within = str(within or tempfile.gettempdir())
         self._prefix = f"skyd-{hash_of(ascii(home))[:8]}-"
 
     def make(self) -> str:
+        """Make a new folder, and return its path."""
         check_room()
         return tempfile.mkdtemp(prefix=self._prefix, dir=self._within)
 
     def sweep(self) -> None:
-        marked = glob.glob(os.path.join(glob.escape(self._within), f"{self._prefix}*"))
-        folders = [each for each in marked if os.lstat(each).st_uid == os.getuid()]
+        """Remove all the folders, and end the processes that their runners left."""
+        matches = glob.glob(os.path.join(glob.escape(self._within), f"{self._prefix}*"))
+        folders = [folder for folder in matches if os.lstat(folder).st_uid == os.getuid()]
         leftovers.end(folders)
-        for each in folders:
-            remove(each)
+        for folder in folders:
+            remove(folder)
 
 
 def check_room() -> None:
-    """On a full disk an evaluation fails through no fault of its candidate's."""
+    """Raise `DiskFull` if the disk is full. An evaluation would then fail, and its candidate would be blamed."""
     folder = tempfile.gettempdir()
     if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
         raise DiskFull(f"The disk that holds {folder} is full. Free some space there first.")

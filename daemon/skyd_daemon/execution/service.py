@@ -1,7 +1,15 @@
-"""skyd's own side processes, which keep slow imports and heavy work out of the daemon.
+"""Runs *services*: skyd's own side processes, which keep slow imports and heavy work out of the daemon.
 
-A service is a module with a function for each `ServiceRequest`. It starts on the first call, and again if it has
-died or has exited for want of work.
+A service is a module that calls `serve` with a handler for each type of `ServiceRequest`. `Service` is the daemon's end
+of it. The process starts on the first call, and again if it has died or was ended for being idle.
+
+The two ends exchange these messages on a socket:
+
+    to the service    {name: value, ...}                  first of all, the settings for its environment
+                      {"id", "name", "params"}            a request
+                      {"id"}                              cancels that request
+    to the daemon     {"id", "result"}
+                      {"id", "error"}                     with a "traceback" too, if the error is a bug
 """
 
 import asyncio
@@ -14,7 +22,7 @@ import signal
 import socket
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 import msgspec
@@ -26,6 +34,7 @@ from skyd_protocol import errors, framing, secrets
 from skyd_protocol.errors import SkydError
 
 R = TypeVar("R")
+_Message = dict[str, Any]
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +46,7 @@ class ServiceRequest(msgspec.Struct, Generic[R], frozen=True):
 
     __orig_bases__: ClassVar[tuple[Any, ...]]
     is_repeatable: ClassVar[bool] = True
-    """Whether it may be sent again, unnoticed, if the service dies."""
+    """Whether it may be sent a second time if the service dies before it answers."""
 
 
 class ServiceDied(SkydError):
@@ -50,61 +59,71 @@ class Service:
     def __init__(self, module: str, settings: Mapping[str, str] | None = None) -> None:
         self._module = module
         self._settings = dict(settings or {})
-        self._ids = itertools.count()
-        self._pending: dict[int, asyncio.Future[dict[str, Any]]] = {}
-        self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
-        self._life: asyncio.Task[None] | None = None
+        self._request_ids = itertools.count()
+        self._pending_replies: dict[int, asyncio.Future[_Message]] = {}
+        self._outbox: asyncio.Queue[_Message] = asyncio.Queue()
+        self._process_task: asyncio.Task[None] | None = None
+        """Lasts as long as the process does. Cancelling it ends the process."""
         self._idle_timer = IdleTimer()
 
     def warm(self) -> None:
+        """Start the process if it is not running, without waiting for it."""
         with self._idle_timer.in_use(self.close):
-            if self._life is None or self._life.done():
-                self._life = asyncio.create_task(self._live())
+            if not self._is_running():
+                self._process_task = asyncio.create_task(self._run_until_exit())
 
-    async def call(self, call: ServiceRequest[R]) -> R:
-        if self._life is None or self._life.done():
+    async def call(self, request: ServiceRequest[R]) -> R:
+        """Return the result of a request, or raise the `SkydError` that its handler raised."""
+        if not self._is_running():
             installation.require_whole()
         with self._idle_timer.in_use(self.close):
-            if self._life and self._life.cancelling():
-                await asyncio.wait([self._life])
-            if call.is_repeatable:
-                with contextlib.suppress(ServiceDied):
-                    return await self._call(call)
-            return await self._call(call)
-
-    async def _call(self, call: ServiceRequest[R]) -> R:
-        self.warm()
-        number = next(self._ids)
-        self._pending[number] = asyncio.get_running_loop().create_future()
-        self._outbox.put_nowait({"id": number, "name": type(call).__name__, "params": call})
-        try:
-            reply = await self._pending[number]
-        except asyncio.CancelledError:
-            self._outbox.put_nowait({"id": number})
-            raise
-        finally:
-            del self._pending[number]
-        if "traceback" in reply:  # only the daemon knows the projects' secrets, to keep them out of the log
-            log.error("%s failed\n%s", type(call).__name__, reply["traceback"])
-        if "error" in reply:
-            raise errors.from_wire(reply["error"])
-        result: R = msgspec.convert(reply["result"], get_args(call.__orig_bases__[0])[0])
-        return result
+            if self._process_task and self._process_task.cancelling():
+                await asyncio.wait([self._process_task])
+            try:
+                return await self._call_once(request)
+            except ServiceDied:
+                if not request.is_repeatable:
+                    raise
+            return await self._call_once(request)
 
     async def close(self) -> None:
         self._idle_timer.cancel()
-        if self._life:
-            self._life.cancel()
-            await asyncio.wait([self._life])
+        if self._process_task:
+            self._process_task.cancel()
+            await asyncio.wait([self._process_task])
 
-    async def _live(self) -> None:
+    def _is_running(self) -> bool:
+        return self._process_task is not None and not self._process_task.done()
+
+    async def _call_once(self, request: ServiceRequest[R]) -> R:
+        self.warm()
+        request_id = next(self._request_ids)
+        self._pending_replies[request_id] = asyncio.get_running_loop().create_future()
+        self._outbox.put_nowait({"id": request_id, "name": type(request).__name__, "params": request})
+        try:
+            reply = await self._pending_replies[request_id]
+        except asyncio.CancelledError:
+            self._outbox.put_nowait({"id": request_id})
+            raise
+        finally:
+            del self._pending_replies[request_id]
+        if "traceback" in reply:  # the daemon logs it, since only the daemon can mask the projects' secrets
+            log.error("%s failed\n%s", type(request).__name__, reply["traceback"])
+        if "error" in reply:
+            raise errors.from_wire(reply["error"])
+        (result_type,) = get_args(request.__orig_bases__[0])
+        result: R = msgspec.convert(reply["result"], result_type)
+        return result
+
+    async def _run_until_exit(self) -> None:
+        """Run the process. When it ends, fail the requests that it has not answered."""
         try:
             await self._run_process()
         finally:
             self._outbox = asyncio.Queue()
-            for waiting in self._pending.values():
-                if not waiting.done():
-                    waiting.set_exception(ServiceDied(f"{self._module} ended unexpectedly; see `skyd daemon logs`."))
+            for pending in self._pending_replies.values():
+                if not pending.done():
+                    pending.set_exception(ServiceDied(f"{self._module} ended unexpectedly; see `skyd daemon logs`."))
 
     async def _run_process(self) -> None:
         ours, theirs = socket.socketpair()
@@ -113,15 +132,14 @@ class Service:
             process = await asyncio.create_subprocess_exec(
                 sys.executable, "-I", "-m", self._module, stdin=theirs.fileno()
             )
-        writer.write(framing.encode(self._settings, framing.Encoding.MSGPACK))
-        sender = asyncio.create_task(self._send(writer))
+        _send(writer, self._settings)
+        sender = asyncio.create_task(self._send_outbox(writer))
         try:
-            frames = framing.FrameReader()
             with contextlib.suppress(ConnectionError):
-                while data := await reader.read(_CHUNK_BYTES):
-                    for reply in (frame.decode() for frame in frames.feed(data)):
-                        if (waiting := self._pending.get(reply["id"])) and not waiting.done():
-                            waiting.set_result(reply)
+                async for reply in _messages_from(reader):
+                    pending = self._pending_replies.get(reply["id"])
+                    if pending and not pending.done():
+                        pending.set_result(reply)
         finally:
             sender.cancel()
             writer.close()
@@ -129,24 +147,39 @@ class Service:
                 process.kill()
             await process.wait()
 
-    async def _send(self, writer: asyncio.StreamWriter) -> None:
+    async def _send_outbox(self, writer: asyncio.StreamWriter) -> None:
         while True:
-            writer.write(framing.encode(await self._outbox.get(), framing.Encoding.MSGPACK))
+            _send(writer, await self._outbox.get())
 
+
+def _send(writer: asyncio.StreamWriter, message: _Message) -> None:
+    writer.write(framing.encode(message, framing.Encoding.MSGPACK))
+
+
+async def _messages_from(reader: asyncio.StreamReader) -> AsyncIterator[_Message]:
+    frames = framing.FrameReader()
+    while data := await reader.read(_CHUNK_BYTES):
+        for frame in frames.feed(data):
+            yield frame.decode()
+
+
+# The service's own end.
 
 Handlers = Mapping[type[ServiceRequest[Any]], Callable[[Any], Any]]
+"""A function or a coroutine function for each type of request."""
 
 
-def serve(load: Callable[[], Handlers]) -> None:
-    """Be a service until the daemon hangs up. `load` runs once the settings are in the environment."""
+def serve(load_handlers: Callable[[], Handlers]) -> None:
+    """Answer requests until the daemon hangs up. `load_handlers` is called once the settings are in the environment."""
     kernel.prctl(kernel.SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
-    logging.basicConfig(handlers=[handler := logging.StreamHandler()])
-    handler.setFormatter(_Masking())
-    asyncio.run(_serve(load))
+    log_handler = logging.StreamHandler()
+    log_handler.setFormatter(_KeyMaskingFormatter())
+    logging.basicConfig(handlers=[log_handler])
+    asyncio.run(_serve(load_handlers))
 
 
-class _Masking(logging.Formatter):
-    """A traceback may quote a key."""
+class _KeyMaskingFormatter(logging.Formatter):
+    """Keeps keys out of the log. A traceback may quote one."""
 
     def format(self, record: logging.LogRecord) -> str:
         return _without_keys(super().format(record))
@@ -156,35 +189,37 @@ def _without_keys(text: str) -> str:
     return secrets.without_keys(text, secrets.among(os.environ), shortest=4)
 
 
-async def _serve(load: Callable[[], Handlers]) -> None:
+async def _serve(load_handlers: Callable[[], Handlers]) -> None:
     reader, writer = await asyncio.open_unix_connection(sock=socket.socket(fileno=0))
-    frames = framing.FrameReader()
-    handlers: Handlers | None = None
+    messages = _messages_from(reader)
+    settings = await anext(messages, None)
+    if settings is None:
+        return
+    os.environ.update(settings)
+    handlers = load_handlers()
     tasks: dict[int, asyncio.Task[None]] = {}
 
-    async def answer(handlers: Handlers, request: dict[str, Any]) -> None:
-        reply = await _answer(handlers, request)
+    async def answer(request: _Message) -> None:
+        reply = await _reply_to(request, handlers)
         del tasks[request["id"]]
-        writer.write(framing.encode({"id": request["id"], **reply}, framing.Encoding.MSGPACK))
+        _send(writer, {"id": request["id"], **reply})
 
-    while data := await reader.read(_CHUNK_BYTES):
-        for message in (frame.decode() for frame in frames.feed(data)):
-            if handlers is None:
-                os.environ.update(message)
-                handlers = load()
-            elif "name" in message:
-                tasks[message["id"]] = asyncio.create_task(answer(handlers, message))
-            elif withdrawn := tasks.pop(message["id"], None):
-                withdrawn.cancel()
+    async for message in messages:
+        if "name" in message:
+            tasks[message["id"]] = asyncio.create_task(answer(message))
+        elif message["id"] in tasks:
+            tasks.pop(message["id"]).cancel()
 
 
-async def _answer(handlers: Handlers, request: dict[str, Any]) -> dict[str, Any]:
-    kind = next(kind for kind in handlers if kind.__name__ == request["name"])
+async def _reply_to(request: _Message, handlers: Handlers) -> _Message:
+    request_type = next(handled for handled in handlers if handled.__name__ == request["name"])
     try:
-        result = handlers[kind](msgspec.convert(request["params"], kind))
-        return {"result": await result if inspect.isawaitable(result) else result}
+        result = handlers[request_type](msgspec.convert(request["params"], request_type))
+        if inspect.isawaitable(result):
+            result = await result
     except SkydError as error:
         return {"error": error.to_wire()}
     except Exception as error:  # noqa: BLE001 - the daemon logs it
-        failure = SkydError(f"{kind.__name__} failed with {type(error).__name__}; see `skyd daemon logs`.")
+        failure = SkydError(f"{request_type.__name__} failed with {type(error).__name__}; see `skyd daemon logs`.")
         return {"error": failure.to_wire(), "traceback": _without_keys(traceback.format_exc().rstrip())}
+    return {"result": result}

@@ -1,1 +1,1 @@
-"""The jobs that score a whole program, or run a command."""
+"""The jobs that score a whole program, run a command, or ask a generated strategy for a parent."""

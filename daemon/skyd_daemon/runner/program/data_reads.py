@@ -1,4 +1,4 @@
-"""Notes which files an evaluator opens to read, since its scores depend on them.
+"""Records which files an evaluator reads, since its scores depend on them.
 
 An audit hook would see more, but it slows such calls as `id`, and an evaluator may be timing those.
 """
@@ -12,40 +12,43 @@ from typing import Any
 
 from ..user_code import RUNNER_FOLDER, is_within
 
-_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", "/run")
+_SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", "/run")
 
-_opened: set[str] = set()
+_opened_paths: set[str] = set()
 
 
-class _Open:
-    """Stands in for `open`. Unlike a function, and like the real one, it does not become a method in a class."""
+class _RecordingOpen:
+    """Stands in for `open`. It is an object because a function, unlike `open`, would become a method in a class."""
 
     def __init__(self) -> None:
-        self._real = io.open
+        self._real_open = io.open
 
     def __call__(self, file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
-        opened = self._real(file, mode, *arguments, **options)
+        opened = self._real_open(file, mode, *arguments, **options)
         if "r" in mode and not isinstance(file, int):
             with contextlib.suppress(OSError):  # the working folder is gone
-                _opened.add(os.path.abspath(os.fsdecode(file)))
+                _opened_paths.add(os.path.abspath(os.fsdecode(file)))
         return opened
 
     def __reduce__(self) -> str:
+        """Pickle it by name, as the real one is."""
         return "open"
 
 
 def watch() -> None:
-    stand_in: Any = _Open()
+    """Start recording, in this process and its later forks."""
+    stand_in: Any = _RecordingOpen()
     stand_in.__module__ = "builtins"
     builtins.open = io.open = stand_in
 
 
-def files_read(scratch: list[str]) -> list[str]:
-    """By their real paths, less the system's, the interpreter's and those in `scratch` folders."""
-    foreign = [os.path.realpath(each) for each in (*scratch, sys.prefix, sys.base_prefix, RUNNER_FOLDER)]
-    paths = set(map(os.path.realpath, _opened))
-    return sorted(
-        path
-        for path in paths
-        if f"-packages{os.sep}" not in path and not any(is_within(path, folder) for folder in (*_SYSTEM, *foreign))
-    )
+def files_read(scratch_folders: list[str]) -> list[str]:
+    """Return the real paths of the files read so far, other than the system's, Python's and those in scratch."""
+    ignored_folders = list(_SYSTEM_FOLDERS)
+    ignored_folders += map(os.path.realpath, (*scratch_folders, sys.prefix, sys.base_prefix, RUNNER_FOLDER))
+    files = []
+    for path in sorted({os.path.realpath(opened) for opened in _opened_paths}):
+        is_installed_package = f"-packages{os.sep}" in path
+        if not is_installed_package and not any(is_within(path, folder) for folder in ignored_folders):
+            files.append(path)
+    return files

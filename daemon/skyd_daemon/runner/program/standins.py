@@ -1,4 +1,4 @@
-"""Stand-ins for what evaluators and solutions import from other tools, used only where those are not installed."""
+"""Provides stand-ins for what evaluators and solutions import from other tools, if those are not installed."""
 
 import importlib.util
 import os
@@ -7,6 +7,7 @@ import types
 from dataclasses import dataclass, field
 from typing import Any
 
+# The submodules of each tool from which evaluators import `EvaluationResult`.
 _RESULT_MODULES = {
     "openevolve": ("evaluation_result",),
     "skydiscover": ("evaluation", "evaluation.evaluation_result"),
@@ -28,15 +29,23 @@ class EvaluationResult:
 
 
 def install() -> None:
-    for package, modules in _RESULT_MODULES.items():
+    """Make the stand-ins importable."""
+    for package, submodules in _RESULT_MODULES.items():
         if importlib.util.find_spec(package) is None:
-            for name in (package, *(f"{package}.{each}" for each in modules)):
-                module = sys.modules[name] = types.ModuleType(name)
-                vars(module).update(__path__=[], EvaluationResult=EvaluationResult)
-                parent, _, child = name.rpartition(".")
-                if parent:
-                    setattr(sys.modules[parent], child, module)
-    # Solutions run in processes of their own, so this one must be a real file.
+            _add_result_module(package)
+            for submodule in submodules:
+                _add_result_module(f"{package}.{submodule}")
+    # Solutions run in processes of their own, so the stand-in for hillclimb must be a real file on their path.
     if importlib.util.find_spec("hillclimb") is None:
         sys.path.append(_FOR_SOLUTIONS)
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), _FOR_SOLUTIONS]))
+        python_path = os.environ.get("PYTHONPATH")
+        os.environ["PYTHONPATH"] = f"{python_path}{os.pathsep}{_FOR_SOLUTIONS}" if python_path else _FOR_SOLUTIONS
+
+
+def _add_result_module(name: str) -> None:
+    module = types.ModuleType(name)
+    vars(module).update(__path__=[], EvaluationResult=EvaluationResult)
+    sys.modules[name] = module
+    parent, _, child = name.rpartition(".")
+    if parent:
+        setattr(sys.modules[parent], child, module)

@@ -29,7 +29,7 @@ class GeneratedStrategy:
     async def sample(self, source: str, programs: Sequence[ProgramRow], count: int, seed: int) -> Pick:
         """Raises `Unusable` if the strategy fails. If its runner dies, it is told everything once more."""
         if self._runner is None:
-            self._runner = RunnerClient(await self._sandboxes.own(Isolation.STRICT), tries=1)
+            self._runner = RunnerClient(await self._sandboxes.for_own_python(Isolation.STRICT), tries=1)
         runner = self._runner
         reply = await self._ask(runner, source, programs, count, seed)
         if reply.has_died:

@@ -7,6 +7,8 @@ from typing import Any
 
 
 def params(defaults: dict[str, Any] | None = None, path: str | None = None) -> dict[str, Any]:
+    """Return each parameter's value by its name. `defaults` fills in those that the parameters file lacks."""
     file = Path(path or os.environ.get("HILLCLIMB_PARAMS") or "params.json")
     declared = json.loads(file.read_bytes()) if file.exists() else {}
-    return (defaults or {}) | {name: each.get("value", each["default"]) for name, each in declared.items()}
+    values = {name: parameter.get("value", parameter["default"]) for name, parameter in declared.items()}
+    return (defaults or {}) | values
