@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("script")]
 
 WITHOUT_LANDLOCK = """
 import runpy
-from skyd_daemon.runner import landlock
+from skyd_daemon.runner.sandbox import landlock
 landlock.version = lambda: 0
 runpy.run_module("skyd_daemon", run_name="__main__")
 """

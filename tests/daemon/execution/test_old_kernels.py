@@ -15,8 +15,8 @@ pytestmark = pytest.mark.skipif(not (landlock.version() and seccomp.supported())
 
 CHILD = """
 import json, os, shutil, struct, sys
-from skyd_daemon.runner import kernel, landlock
-from skyd_daemon.runner.confinement import Confinement
+from skyd_daemon.runner.sandbox import kernel, landlock
+from skyd_daemon.runner.sandbox.confinement import Confinement
 
 version, strict, kept, acts = json.loads(sys.argv[1])
 landlock.version = lambda: version

@@ -48,5 +48,5 @@ def record_expected(target: LoadedFunction, job: RecordExpected) -> Iterator[str
         subprocess.run(command, env={**os.environ, "PYTHONHASHSEED": seed}, check=True)
         runs.append(json.loads(Path("answers.json").read_text("utf-8")))
     for number in range(len(job.cases)):
-        answers = {each.get(str(number)) for each in runs}
+        answers = {run.get(str(number)) for run in runs}
         yield answers.pop() if len(answers) == 1 else None

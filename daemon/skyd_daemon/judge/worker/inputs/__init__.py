@@ -30,12 +30,12 @@ How to draw a new input type
 Enums, typed dicts, and classes whose constructors are annotated are drawn already. For any other type, take the first
 of these ways that fits. Most need no change in this folder.
 
-1. It is made from a few plain arguments, like `Fraction(1, 3)`. Add a row to `_MADE_OF` in
-   `runner/function/describe.py`, with some values for each argument. To have real examples of it varied too, add it
+1. It is made from a few plain arguments, like `Fraction(1, 3)`. Add a row to `_CONSTRUCTOR_ARGUMENTS` in
+   `runner/function/shapes.py`, with some values for each argument. To have real examples of it varied too, add it
    to `_CONSTRUCTOR_ATTRIBUTES` or `_CONSTRUCTOR_ARGUMENT` in `runner/values/recipes.py`.
 2. The kinds in `shapes.Kind` can describe it, as they do `Counter[str]`: an instance that is made from a mapping.
-   Return that shape from `_shape` in `describe.py`.
-3. It needs its own way of drawing. Add a member to `shapes.Kind`, and return it from `_shape`. Then give it a case in
+   Return that shape from `_library_shape` in `runner/function/shapes.py`.
+3. It needs its own way of drawing. Add a member to `shapes.Kind`, and return it from there too. Then give it a case in
    `edge_cases._Strategies._of` and in `typical.Sampler._value`, each of which returns a recipe. A `"made"` recipe
    can call any importable function, so a new recipe tag is seldom needed. If one is, describe it in `formats.py`,
    build it in `runner/values/recipes.py`, and write it in `render.PythonWriter.of`.

@@ -1,6 +1,6 @@
 """Shapes, which describe the values that a parameter can take.
 
-The runner reads them from annotations (`runner/function/describe.py`), and `infer.py` finds them from examples.
+The runner reads them from annotations (`runner/function/shapes.py`), and `infer.py` finds them from examples.
 """
 
 import json
