@@ -180,7 +180,7 @@ class Client(_Methods):
             with self.attending():
                 return self._desk.wait(connection.request(method, params))
         except Disconnected:
-            if not method.reads:
+            if not method.is_read_only:
                 raise
         return self._desk.wait(self._line.connect().request(method, params))
 
@@ -225,7 +225,7 @@ class AsyncClient(_Methods):
         try:
             return await _awaited(connection.request(method, params))
         except Disconnected:
-            if not method.reads:
+            if not method.is_read_only:
                 raise
         return await _awaited((await _connected(self._line)).request(method, params))
 

@@ -182,7 +182,7 @@ def _result(outcome: SearchOutcome, cleanup: bool) -> DiscoveryResult:
     best = ProgramDatabase(outcome).get_best_program()
     status = outcome.status
     output_dir = None if cleanup else status.spec.output_dir or status.folder
-    starting_points = [candidate for candidate in outcome.candidates if candidate.operator.is_floor]
+    starting_points = [candidate for candidate in outcome.candidates if candidate.operator.is_starting_point]
     initial_score = starting_points[-1].trials[0].val_score if starting_points else None
     if not best:
         return DiscoveryResult(None, 0.0, "", {}, output_dir, initial_score)

@@ -25,8 +25,8 @@ log = logging.getLogger("skyd_daemon")
 
 # A daemon that was told to stop may take this long to let go of its lock.
 _HANDOVER_SECONDS = 10
-# At Python's default, much of reading a long search goes on looking for garbage that is not there.
-_ALLOCATIONS_A_COLLECTION = 50_000
+# At Python's default threshold, loading a long search spends much of its time in collections that find no garbage.
+_ALLOCATIONS_PER_COLLECTION = 50_000
 # The usual 1,024 would run out before the limit on connections does.
 _DESCRIPTORS = 8192
 
@@ -51,11 +51,16 @@ async def _serve(folder: Path) -> None:
     log.info("Stopped")
 
 
-def main(folder: Path) -> None:
-    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    gc.freeze()
+def _raise_descriptor_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
+    wanted = min(hard, _DESCRIPTORS)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def main(folder: Path) -> None:
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    gc.freeze()
+    _raise_descriptor_limit()
     os.umask(0o077)
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)

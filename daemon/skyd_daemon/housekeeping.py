@@ -21,7 +21,7 @@ async def keep_house(registry: Registry, log: Path) -> None:
 
 
 def _rotate(log: Path) -> None:
-    """Side processes hold the file open to append to it, so it is copied and emptied, not renamed."""
+    """Copy a log that is too large, and empty it. It cannot be renamed, since side processes hold it open."""
     with contextlib.suppress(OSError):
         if log.stat().st_size > _LARGEST_LOG_BYTES:
             with contextlib.suppress(OSError):  # on a full disk, emptying it matters more

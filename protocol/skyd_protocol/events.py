@@ -9,7 +9,7 @@ from skyd_protocol.states import State, StopReason
 
 
 class BaseEvent(Record, frozen=True, kw_only=True, tag_field="type"):
-    """The commit fills these in: `time` is Unix time, and `clock` the seconds that the search has run."""
+    """The fields of every event, which the commit fills in. `time` is Unix time; `clock` is the search's own."""
 
     ref: str = ""
     seq: int = 0
@@ -82,7 +82,7 @@ class AgentAnswered(BaseEvent, frozen=True, tag="agentAnswered"):
 
 
 class CallSent(BaseEvent, frozen=True, tag="callSent"):
-    """What a call puts at stake, should the daemon die. It is recorded under a cap, and until the first reply."""
+    """What a model call may cost if the daemon dies during it. Recorded under a cap, or before the first reply."""
 
     attempt: int
     usage: Usage
@@ -136,7 +136,7 @@ class CandidateTuned(BaseEvent, frozen=True, tag="candidateTuned"):
 
 
 class CandidateRejudged(BaseEvent, frozen=True, tag="candidateRejudged"):
-    """A function's candidate has met calls that were added since its verdict. This evaluation replaces the earlier."""
+    """A function's candidate was judged again, on calls that were added since. This replaces its earlier evaluation."""
 
     candidate_id: str
     evaluation: Evaluation
@@ -187,7 +187,7 @@ class AttemptEnded(BaseEvent, frozen=True, tag="attemptEnded"):
 
 
 class StaleChanged(BaseEvent, frozen=True, tag="staleChanged"):
-    """The file on disk no longer has the function as the search saw it, for this `reason`; or, with none, has again."""
+    """The function on disk differs from what the search saw, for this `reason`. Without one, it is the same again."""
 
     reason: str | None
 
@@ -258,4 +258,4 @@ Event = (
     | Unknown
 )
 
-TYPES = frozenset(each.__struct_config__.tag for each in get_args(Event))
+TYPES = frozenset(event_class.__struct_config__.tag for event_class in get_args(Event))

@@ -15,6 +15,7 @@ from skyd_protocol.errors import ParseError
 
 MAX_HEADER_BYTES = 4096
 MAX_BODY_BYTES = 128 * 1024 * 1024
+_HEADER_END = b"\r\n\r\n"
 
 
 class Encoding(Enum):
@@ -52,11 +53,12 @@ class FrameReader:
         self._buffer = bytearray()
 
     def feed(self, data: bytes) -> Iterator[Frame]:
+        """Take more bytes, and iterate over the frames that are now complete."""
         self._buffer += data
         return iter(self._next_frame, None)
 
     def _next_frame(self) -> Frame | None:
-        header_end = self._buffer.find(b"\r\n\r\n", 0, MAX_HEADER_BYTES)
+        header_end = self._buffer.find(_HEADER_END, 0, MAX_HEADER_BYTES)
         if header_end < 0:
             if len(self._buffer) >= MAX_HEADER_BYTES:
                 raise ParseError(f"No frame header ends within {MAX_HEADER_BYTES} bytes.")
@@ -64,7 +66,7 @@ class FrameReader:
         length, encoding = _read_header(self._buffer[:header_end].decode("latin-1"))
         if length > self.limit:
             raise ParseError(f"A body of {length} bytes is over the limit of {self.limit}.")
-        start = header_end + 4
+        start = header_end + len(_HEADER_END)
         if len(self._buffer) < start + length:
             return None
         frame = Frame(encoding, bytes(self._buffer[start : start + length]))
@@ -73,8 +75,11 @@ class FrameReader:
 
 
 def _read_header(header: str) -> tuple[int, Encoding]:
-    pairs = (line.lower().partition(":") for line in header.split("\r\n"))
-    fields = {name.strip(): value.strip() for name, _, value in pairs}
+    """Return the length and the encoding of the body."""
+    fields = {}
+    for line in header.lower().split("\r\n"):
+        name, _, value = line.partition(":")
+        fields[name.strip()] = value.strip()
     length = fields.get("content-length", "")
     if not (length.isascii() and length.isdigit()):
         raise ParseError("A frame needs a Content-Length header with the body's size in bytes.")

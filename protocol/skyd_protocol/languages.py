@@ -12,4 +12,7 @@ def language_of(suffix: str) -> str:
 
 def suffix_of(language: str) -> str:
     name = language.lower().replace("c++", "cpp")
-    return next((suffix for suffix, each in _NAMES.items() if each == name), f".{name}")
+    for suffix, known_name in _NAMES.items():
+        if known_name == name:
+            return suffix
+    return f".{name}"

@@ -1,8 +1,12 @@
 """The daemon's methods, and the three that it may call on a client: each one's name, parameters and result.
 
-A `ref` is `<run-id>/<search-id>`; a run id, a unique prefix, or nothing (the latest) also resolves.
-Neither `environment` (keys and settings for the model's provider) nor `variables` (the environment of an
-evaluator) reaches the journal, and the secrets among them stay in memory.
+To add a method:
+
+1. Here, add a record for its parameters, and a `Method` at the end of the file. Records that several methods return are
+   in `records.py`.
+2. In `skyd_daemon/rpc/handlers.py`, write its handler, and list it in `Session.handlers`. `rpc.discover` then has it.
+3. In `skyd/client.py`, give the Python clients a method for it.
+4. List it in `docs/reference/protocol.md`.
 """
 
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
@@ -34,14 +38,17 @@ PageSize = Annotated[int, Meta(ge=1, le=1000)]
 
 
 class Method(NamedTuple, Generic[P, R]):
-    """One that only `reads` is safe to send again when its reply was lost. One that `idles` is waiting, not work."""
+    """A method's name on the wire, and the types of its parameters and its result."""
 
     name: str
     params: type[P]
     result: Any
     summary: str
-    reads: bool = False
-    idles: bool = False
+    """What `rpc.discover` says of it."""
+    is_read_only: bool = False
+    """Whether a client may safely send it again when the reply was lost."""
+    is_long_poll: bool = False
+    """Whether it mostly waits for news. Such a request does not keep the daemon from counting as idle."""
 
 
 class NoParams(Request, frozen=True):
@@ -54,11 +61,6 @@ class InitializeParams(Record, frozen=True):
 
 
 class DaemonInfo(Record, frozen=True):
-    """`running` counts searches; `port` is set while the daemon also listens on TCP.
-
-    Unless it `is_installed`, the environment that it runs from has been deleted, and it can start no new work.
-    """
-
     version: str
     protocol: int
     pid: int
@@ -66,8 +68,11 @@ class DaemonInfo(Record, frozen=True):
     journal: str
     started: float
     running: int
+    """How many searches are running."""
     port: int | None = None
+    """Set while the daemon also listens on TCP."""
     is_installed: bool = True
+    """False if the environment that it runs from has been deleted. It can then start no new work."""
 
 
 class ShutdownParams(Request, frozen=True):
@@ -88,16 +93,17 @@ class Listening(Record, frozen=True):
 
 
 class StartParams(SearchSpec, frozen=True, kw_only=True):
-    """A `tied` search stops, resumably, when this connection ends.
-
-    A `stepped` one may get its programs by `inject`, so it opens even if its agent has nothing to work from.
-    """
+    """Neither `environment` nor `variables` reaches the journal, and the secrets among them stay in memory."""
 
     problem: ProblemSpec
     environment: dict[str, str] = {}
+    """Keys and settings for the model's provider."""
     variables: dict[str, str] = {}
+    """The environment of the evaluator."""
     tied: bool = False
+    """Whether the search stops, resumably, when this connection ends."""
     stepped: bool = False
+    """Whether the client may supply programs by `inject`. The search then opens even if its agent has no seed."""
 
 
 class DiagnoseParams(Request, frozen=True):
@@ -109,6 +115,8 @@ class DiagnoseParams(Request, frozen=True):
 
 
 class RefParams(Request, frozen=True):
+    """A `ref` is `<run-id>/<search-id>`, a run id or a unique prefix. Without one, the latest search is meant."""
+
     ref: str | None = None
 
 
@@ -121,18 +129,16 @@ class FinishParams(RefParams, frozen=True, kw_only=True):
 
 
 class ResumeParams(RefParams, frozen=True, kw_only=True, omit_defaults=True):
-    """Each limit in `add` allows that much more than the search had, or than it has spent if that is more.
-
-    A `cluster`, or any `models`, take the place of the search's own. With `uncontained` it has no sandbox until it
-    next settles.
-    """
+    """`environment`, `variables` and `tied` are as for `start`. A `cluster` or `models` replace the search's own."""
 
     add: Budget = Budget()
+    """Each limit allows that much more than the search had, or than it has spent if that is more."""
     environment: dict[str, str] = {}
     variables: dict[str, str] = {}
     tied: bool = False
     cluster: Cluster | None = None
     uncontained: bool = False
+    """Whether to run without a sandbox until the search next settles."""
     models: tuple[ModelSpec, ...] = ()
 
 
@@ -242,25 +248,44 @@ class ChooseParams(Record, frozen=True):
     selection: Selection | None
 
 
+# The daemon itself.
+
 INITIALIZE = Method[InitializeParams, DaemonInfo](
-    "initialize", InitializeParams, DaemonInfo, "Exchanges versions. Over TCP it comes first, with the token.", True
+    "initialize",
+    InitializeParams,
+    DaemonInfo,
+    "Exchanges versions. Over TCP it comes first, with the token.",
+    is_read_only=True,
 )
 SHUTDOWN = Method[ShutdownParams, None]("shutdown", ShutdownParams, None, "Stops the daemon and its searches.")
 LISTEN = Method[ListenParams, Listening | None](
     "listen", ListenParams, Listening | None, "Also listens on a loopback TCP port, from now on."
 )
 DISCOVER = Method[NoParams, dict[str, Any]](
-    "rpc.discover", NoParams, dict[str, Any], "Returns this protocol as an OpenRPC document.", True
+    "rpc.discover", NoParams, dict[str, Any], "Returns this protocol as an OpenRPC document.", is_read_only=True
 )
+DIAGNOSE = Method[DiagnoseParams, list[Finding]](
+    "diagnose",
+    DiagnoseParams,
+    list[Finding],
+    "Looks at the sandbox, an interpreter and models. Contacts nobody.",
+    is_read_only=True,
+)
+
+# Running a search.
 
 START = Method[StartParams, Summary](
     "start", StartParams, Summary, "Opens a search and scores its baseline and seed. Runs nothing further."
 )
 SELECT = Method[RefParams, Selection | None](
-    "select", RefParams, Selection | None, "The selector's pick; null means from scratch.", True
+    "select", RefParams, Selection | None, "The selector's pick; null means from scratch.", is_read_only=True
 )
 PROPOSE = Method[RefParams, Action | None](
-    "propose", RefParams, Action | None, "The next action; null if the policy waits or the search is closed.", True
+    "propose",
+    RefParams,
+    Action | None,
+    "The next action; null if the policy waits or the search is closed.",
+    is_read_only=True,
 )
 RUN = Method[RunParams, Outcome]("run", RunParams, Outcome, "Runs one action. A bad one is a rejected outcome.")
 STEP = Method[RefParams, Outcome | None]("step", RefParams, Outcome | None, "Runs the policy's next action.")
@@ -278,54 +303,86 @@ STEER = Method[SteerParams, Summary](
 )
 REMOVE = Method[RemoveParams, Summary]("remove", RemoveParams, Summary, "Deletes a settled search for good.")
 
+# Reading searches.
+
 REFS = Method[PrefixParams, list[str]](
-    "refs", PrefixParams, list[str], "The refs that start so, the most recently active first.", True
+    "refs", PrefixParams, list[str], "The refs with a prefix, the most recently active first.", is_read_only=True
 )
-OPEN_SEARCH = Method[RefParams, Summary]("openSearch", RefParams, Summary, "A search's summary.", True)
+OPEN_SEARCH = Method[RefParams, Summary]("openSearch", RefParams, Summary, "A search's summary.", is_read_only=True)
 LIST_SEARCHES = Method[ListParams, list[Summary]](
-    "listSearches", ListParams, list[Summary], "A page of searches, the most recently active first.", True
+    "listSearches", ListParams, list[Summary], "A page of searches, the most recently active first.", is_read_only=True
 )
 SEARCHES_ON = Method[FileParams, tuple[str, ...]](
-    "searchesOn", FileParams, tuple[str, ...], "The ref of the latest search on each function in a file.", True, True
+    "searchesOn",
+    FileParams,
+    tuple[str, ...],
+    "The ref of the latest search on each function in a file.",
+    is_read_only=True,
+    is_long_poll=True,
 )
 DEFINITION = Method[RefParams, ProblemSpec](
-    "definition", RefParams, ProblemSpec, "The problem that a search was started with.", True
+    "definition", RefParams, ProblemSpec, "The problem that a search was started with.", is_read_only=True
 )
 CANDIDATES = Method[CandidatesParams, list[Candidate]](
-    "candidates", CandidatesParams, list[Candidate], "A page of candidates, in the order of their creation.", True
+    "candidates",
+    CandidatesParams,
+    list[Candidate],
+    "A page of candidates, in the order of their creation.",
+    is_read_only=True,
 )
-IN_FLIGHT = Method[RefParams, list[InFlight]]("inFlight", RefParams, list[InFlight], "The attempts under way.", True)
-HISTORY = Method[RefParams, list[Rise]]("history", RefParams, list[Rise], "Each time the best score got better.", True)
+IN_FLIGHT = Method[RefParams, list[InFlight]](
+    "inFlight", RefParams, list[InFlight], "The attempts under way.", is_read_only=True
+)
+HISTORY = Method[RefParams, list[Rise]](
+    "history", RefParams, list[Rise], "Each time the best score got better.", is_read_only=True
+)
 SOURCE = Method[SourceParams, Source](
-    "source", SourceParams, Source, "A candidate's source, diff, prompt, reply and artifacts.", True
+    "source", SourceParams, Source, "A candidate's source, diff, prompt, reply and artifacts.", is_read_only=True
+)
+CHANGE = Method[ChangeParams, str](
+    "change", ChangeParams, str, "A candidate's diff against its parent.", is_read_only=True
 )
 SUBSCRIBE = Method[EventsParams, Summary](
     "subscribe", EventsParams, Summary, "Sends `event` notifications: a replay, then live, with no gap or repeat."
 )
 UNSUBSCRIBE = Method[RefParams, None]("unsubscribe", RefParams, None, "Ends a subscription.")
 
-CHANGE = Method[ChangeParams, str]("change", ChangeParams, str, "A candidate's diff against its parent.", True)
+# Functions and problems.
+
 ACCEPT_EDIT = Method[AcceptParams, Edit](
-    "acceptEdit", AcceptParams, Edit, "The client's text with a faster candidate in it. Writes no file.", True
+    "acceptEdit",
+    AcceptParams,
+    Edit,
+    "The client's text with a faster candidate in it. Writes no file.",
+    is_read_only=True,
 )
 TEST_FILE = Method[RefParams, str](
-    "testFile", RefParams, str, "A pytest file that pins what a function does on the inputs that were checked.", True
+    "testFile",
+    RefParams,
+    str,
+    "A pytest file that pins what a function does on the inputs that were checked.",
+    is_read_only=True,
 )
 DISMISS = Method[DismissParams, Summary](
     "dismiss", DismissParams, Summary, "Notes that the user has finished with a search, so that editors hide it."
 )
 EXAMPLE_CALL = Method[FunctionParams, str](
-    "exampleCall", FunctionParams, str, "A guess at a call of a function, for its user to correct. Runs nothing.", True
+    "exampleCall",
+    FunctionParams,
+    str,
+    "A guess at a call of a function, for its user to correct. Runs nothing.",
+    is_read_only=True,
 )
 CHECK = Method[CheckParams, Judgement]("check", CheckParams, Judgement, "Judges one rewrite of a function.")
 SCORE = Method[ScoreParams, Score]("score", ScoreParams, Score, "Scores a problem's seed, or else its baseline.")
 
-DIAGNOSE = Method[DiagnoseParams, list[Finding]](
-    "diagnose", DiagnoseParams, list[Finding], "Looks at the sandbox, an interpreter and models. Contacts nobody.", True
-)
+# Notifications to a client.
+
 EVENT_NOTIFICATION = "event"
 NOTICE_NOTIFICATION = "notice"
 """Its `text` tells a client what its `start` is waiting for, while there is no search yet to have events."""
+
+# What the daemon asks of a client.
 
 EVALUATE = Method[EvaluateParams, Returned](
     "evaluate", EvaluateParams, Returned, "Asked of a client whose evaluator came without a pickle."

@@ -13,34 +13,38 @@ _COMPONENTS = "#/components/schemas/"
 
 
 def document(served: Iterable[Method[Any, Any]]) -> dict[str, Any]:
-    """OpenRPC has no place for what a server sends unasked, so that stands under `x-` keys."""
-    ours = list(served)
-    theirs: list[Method[Any, Any]] = [methods.EVALUATE, methods.PICK, methods.CHOOSE]
-    types = [Event, *(kind for method in ours + theirs for kind in (method.params, method.result))]
-    found, components = msgspec.json.schema_components(types, ref_template=_COMPONENTS + "{name}")
-    schemas = dict(zip(types, found, strict=True))
+    """Return the document. OpenRPC has no place for what a server sends unasked, so that stands under `x-` keys."""
+    daemon_methods = list(served)
+    client_methods: list[Method[Any, Any]] = [methods.EVALUATE, methods.PICK, methods.CHOOSE]
+    types: list[Any] = [Event]
+    for method in daemon_methods + client_methods:
+        types += [method.params, method.result]
+    type_schemas, components = msgspec.json.schema_components(types, ref_template=_COMPONENTS + "{name}")
+    schemas = dict(zip(types, type_schemas, strict=True))
 
     def describe(method: Method[Any, Any]) -> dict[str, Any]:
-        params = components[schemas[method.params]["$ref"].removeprefix(_COMPONENTS)]
+        record = components[schemas[method.params]["$ref"].removeprefix(_COMPONENTS)]
+        params = [
+            {"name": name, "required": name in record["required"], "schema": schema}
+            for name, schema in record["properties"].items()
+        ]
+        params.sort(key=lambda param: not param["required"])  # OpenRPC wants the required ones first
         return {
             "name": method.name,
             "summary": method.summary,
             "paramStructure": "by-name",
-            "params": [
-                {"name": name, "required": name in params["required"], "schema": schema}
-                for name, schema in sorted(params["properties"].items(), key=lambda p: p[0] not in params["required"])
-            ],
+            "params": params,
             "result": {"name": "result", "schema": schemas[method.result]},
         }
 
+    described_errors = {
+        error.__name__: {"code": code, "message": error.__doc__} for code, error in errors.BY_CODE.items()
+    }
     return {
         "openrpc": "1.3.2",
         "info": {"title": "skyd", "version": __version__},
-        "methods": list(map(describe, ours)),
-        "components": {
-            "schemas": components,
-            "errors": {kind.__name__: {"code": code, "message": kind.__doc__} for code, kind in errors.BY_CODE.items()},
-        },
+        "methods": [describe(method) for method in daemon_methods],
+        "components": {"schemas": components, "errors": described_errors},
         "x-notifications": {methods.EVENT_NOTIFICATION: schemas[Event]},
-        "x-client-methods": list(map(describe, theirs)),
+        "x-client-methods": [describe(method) for method in client_methods],
     }

@@ -18,12 +18,12 @@ Value = bool | int | float | str | None
 
 
 def hash_of(text: str) -> str:
-    """The name by which a stored text goes."""
+    """Return the hash by which events name a stored text."""
     return hashlib.sha256(text.encode()).hexdigest()
 
 
 def program_id(ref: str, candidate_id: str) -> str:
-    """A candidate's UUID, which is unique among all searches."""
+    """Return a candidate's UUID, which is unique among all searches."""
     return str(uuid.uuid5(uuid.NAMESPACE_URL, f"skyd:{ref}/{candidate_id}"))
 
 
@@ -40,11 +40,13 @@ class Operator(StrEnum):
 
     @property
     def kind(self) -> str:
-        return {"draft": "create", "debug": "repair", "improve": "refine", "ensemble": "combine"}.get(self, self.value)
+        """The `kind` of the candidates that it writes."""
+        kinds = {"draft": "create", "debug": "repair", "improve": "refine", "ensemble": "combine"}
+        return kinds.get(self.value, self.value)
 
     @property
-    def is_floor(self) -> bool:
-        """Whether it stands for what the search was given, rather than for a move."""
+    def is_starting_point(self) -> bool:
+        """Whether it stands for what the search was given, rather than for an action."""
         return self in (Operator.BASELINE, Operator.SEED)
 
 
@@ -110,26 +112,26 @@ class Selection(Record, frozen=True):
 
 
 class Action(Request, frozen=True):
-    """One move. `operator` is plain text so that an unknown one is a rejected outcome, not an error.
-
-    `source` is what `inject` scores, and `params` the parameters that it declares, as in a `params.json`.
-    `topic` is what `advise` asks about. The fields between them are a `Selection`'s.
-    """
+    """What one attempt does. The fields that a `Selection` also has mean the same here."""
 
     operator: str
+    """Plain text, so that an unknown operator gives a rejected outcome and not a decoding error."""
     target_id: str | None = None
     inspiration_ids: tuple[str, ...] = ()
     source: str | None = None
+    """The source that `inject` scores."""
     params: dict[str, Any] | None = None
+    """The parameters that this source declares, as in a `params.json`."""
     stance: Stance | None = None
     instruction: str | None = None
     recalled_ids: tuple[str, ...] = ()
     island: int | None = None
     topic: Topic | None = None
+    """What `advise` asks about."""
 
     @classmethod
     def at(cls, selection: Selection, operator: str) -> Self:
-        """The action that carries out a selection, with all that it asks for."""
+        """Return the action that carries out a selection, with all that it asks for."""
         return cls(operator, **asdict(selection))
 
 
@@ -175,24 +177,25 @@ class Spend(Record, frozen=True):
 
 
 class Evaluation(Record, frozen=True):
-    """How a source scored. Only a passing one has a score; it leads if it wins by more than `margin`.
-
-    `replicates` holds the score of each run, and `artifacts` the hash of a stored JSON object. Where the evaluator gave
-    no score, this one is the `mean_of` those metrics. `files` has the SHA-256 of each data file that it was the first
-    to read.
-    """
+    """How a source scored."""
 
     status: Status
     score: float | None = None
+    """Only a passing source has one."""
     margin: float = 0.0
+    """It takes the lead only if it beats the leader by more than this."""
     error: str | None = None
     judgement: Judgement | None = None
     metrics: dict[str, Any] = {}
     replicates: tuple[float, ...] = ()
+    """The score of each run."""
     artifacts: str | None = None
+    """The hash of a stored JSON object."""
     seconds: float = 0.0
     mean_of: tuple[str, ...] = ()
+    """If the evaluator gave no score of its own, the metrics whose mean is the score."""
     files: dict[str, str] = {}
+    """The SHA-256 of each data file that this evaluation was the first to read."""
 
 
 class Trial(Record, frozen=True):
@@ -267,11 +270,7 @@ class Outcome(Record, frozen=True):
 
 
 class ProblemInfo(Record, frozen=True):
-    """What a search is about. `files` maps each file that its scores depend on to a SHA-256.
-
-    For a function, `occurrence` tells it from others of its name, and `on_disk` is the SHA-256 that its file had at
-    the start, or empty if there was no such file. The search itself may have started from unsaved text.
-    """
+    """What a search is about."""
 
     kind: str
     name: str
@@ -280,14 +279,22 @@ class ProblemInfo(Record, frozen=True):
     higher_is_better: bool
     sandbox: str
     files: dict[str, str] = {}
+    """The SHA-256 of each file that its scores depend on."""
     language: str = "python"
     suffix: str = ".py"
     noise: Noise = Noise()
     holdout: bool = False
     passed: tuple[str, ...] = ()
+    """The names of the secret variables that the client passed to the evaluator on purpose."""
     called_back: bool = False
+    """Whether the evaluator lives in the client."""
     occurrence: int = 0
+    """Tells a function from others of the same name in its file."""
     on_disk: str | None = None
+    """The SHA-256 that a function's file had at the start, when the client's text may have been unsaved.
+
+    It is empty if there was no such file.
+    """
 
 
 class Lesson(Record, frozen=True):
@@ -298,20 +305,15 @@ class Lesson(Record, frozen=True):
 
 
 class Summary(Record, frozen=True):
-    """A search as of event `seq`. `driven` tells the daemon's loop from a search that waits for a step.
-
-    `cause` is the code of the error that parked it, if one did. `selected` is the candidate that ships.
-    `stale` says how its function has changed on disk, if it has. For `dismissed` and `accepted`, see `dismiss`.
-    `steering` and `added_calls` hold what `steer` has been given. `viewers` counts its subscriptions right now.
-    `lessons` are what it was given of earlier searches, the newest first; it was also given that one's winner.
-    `withdrawn` says why its candidates are no longer offered, if they are not.
-    """
+    """A search as of event `seq`."""
 
     ref: str
     state: State
     reason: str
+    """Why it is in that state, in words."""
     seq: int
     driven: bool
+    """True while the daemon's loop runs it, and false while it waits for a step."""
     started: float
     problem: ProblemInfo
     spec: SearchSpec
@@ -319,19 +321,31 @@ class Summary(Record, frozen=True):
     candidates: int
     in_flight: int
     best: Candidate | None
+    """The leader by validation score."""
     selected: Candidate | None
+    """The candidate that the search offers as its result."""
     noise_band: float
     folder: str
     cause: int | None = None
+    """The code of the error that parked it, if one did."""
     stale: str | None = None
+    """How its function has changed on disk, if it has."""
     dismissed: bool = False
+    """Whether the user has finished with it, so that editors hide it."""
     accepted: str | None = None
+    """The id of the candidate that the user accepted."""
     steering: tuple[str, ...] = ()
+    """The texts that `steer` has been given."""
     added_calls: tuple[str, ...] = ()
+    """The calls that `steer` has been given."""
     viewers: int = 0
+    """How many subscriptions it has right now."""
     lessons: tuple[Lesson, ...] = ()
+    """The cards that it was given, the newest first. It was also given the winner of the newest."""
     withdrawn: str | None = None
+    """Why its candidates are no longer offered, if they are not."""
     stop_reason: StopReason | None = None
+    """Why it has settled."""
 
 
 class Source(Record, frozen=True):

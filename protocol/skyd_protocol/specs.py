@@ -1,5 +1,6 @@
 """What a client specifies when it starts a search: the problem, the budget and the agent."""
 
+import posixpath
 import re
 from enum import StrEnum
 from typing import Annotated, Any, Literal
@@ -78,7 +79,7 @@ class ModelSpec(Request, frozen=True):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """All that is set for a request, but for the limit on its reply."""
+        """The parameters that are set for each request, apart from `max_tokens`."""
         named = {"temperature": self.temperature, "top_p": self.top_p, "reasoning_effort": self.reasoning_effort}
         return {name: value for name, value in (named | self.parameters).items() if value is not None}
 
@@ -99,9 +100,11 @@ class AgentCommand(Request, frozen=True):
 
     @property
     def name(self) -> str:
-        """Its program's, which comes after any variables that it sets."""
-        words = re.split(r"[\s;&|<>]+", self.line.strip())
-        return next((each for each in words if "=" not in each), "sh").rpartition("/")[2].strip("'\"")
+        """The name of the program that it runs, which follows any variables that the line sets."""
+        for word in re.split(r"[\s;&|<>]+", self.line.strip()):
+            if "=" not in word:
+                return posixpath.basename(word).strip("'\"")
+        return "sh"
 
 
 class Tests(Request, frozen=True):
@@ -173,7 +176,7 @@ class ProgramSpec(Request, frozen=True, kw_only=True, tag_field="kind"):
 
 
 class EvaluatorSpec(ProgramSpec, frozen=True, tag="evaluator"):
-    """A file that defines `evaluate(program_path)`. With `cascade` null, its stages are passed over."""
+    """A file that defines `evaluate(program_path)`. With `cascade` null, its stages are ignored."""
 
     path: str
     cascade: tuple[Finite, ...] | None = (0.3, 0.6)
@@ -213,29 +216,29 @@ ProblemSpec = FunctionSpec | AnyProgramSpec
 
 
 class SearchSpec(Request, frozen=True):
-    """How to search. With neither models nor a `command`, the offline agent writes the candidates.
-
-    `options` holds the algorithm's constants. With `selector` or `policy` as `client`, the daemon asks the client
-    for that part of each action. With `bandit`, models are chosen by what they gain and cost, not by their weights.
-    `edits` asks a model for SEARCH/REPLACE edits rather than whole programs. `output_dir` gets a copy of the results.
-    """
+    """How to search. With neither `models` nor a `command`, the offline agent writes the candidates."""
 
     budget: Budget = Budget()
     models: tuple[ModelSpec, ...] = ()
     search: str = "greedy"
     options: dict[str, Any] = {}
+    """The algorithm's constants; see `algorithms.py`."""
     policy: Literal["daemon", "client"] = "daemon"
+    """With `client`, the daemon asks the client for this part of each action. The same goes for `selector`."""
     parallel: Parallel = 1
     seed: Seed = 0
     system_prompt: str | None = None
     edits: bool = False
+    """Whether to ask a model for SEARCH/REPLACE edits rather than whole programs."""
     learning: bool = False
     name: str | None = None
     tags: tuple[str, ...] = ()
     output_dir: str | None = None
+    """A folder that gets a copy of the results."""
     selector: Literal["daemon", "client"] = "daemon"
     agentic: Agentic | None = None
     bandit: bool = False
+    """Whether to choose among the models by what they gain and cost, and not by their weights."""
     command: AgentCommand | None = None
     cluster: Cluster | None = None
 
@@ -245,12 +248,18 @@ class SearchSpec(Request, frozen=True):
 
     @property
     def features(self) -> tuple[str, ...]:
-        """The axes of its grid. They count under any algorithm, so that one config scores alike under all."""
-        usual = OpenEvolve().feature_dimensions if self.search == "openevolve_native" else ()
-        named = self.options.get("feature_dimensions", usual)
-        return tuple(map(str, named)) if isinstance(named, list | tuple) else ()
+        """The metrics in `feature_dimensions`. Any algorithm heeds them, so that one config scores alike under all."""
+        default = OpenEvolve().feature_dimensions if self.search == "openevolve_native" else ()
+        names = self.options.get("feature_dimensions", default)
+        if not isinstance(names, list | tuple):
+            return ()
+        return tuple(str(name) for name in names)
 
     @property
     def clients_part(self) -> str | None:
         """The part of the algorithm that lives in the client, if any does."""
-        return "policy" if self.policy == "client" else "selector" if self.selector == "client" else None
+        if self.policy == "client":
+            return "policy"
+        if self.selector == "client":
+            return "selector"
+        return None

@@ -48,7 +48,7 @@ class Branches(Record, frozen=True):
 
 
 class Scaling(Record, frozen=True):
-    """The speed-up on some other inputs than the workload, such as `size 32`. `slower` means clearly so."""
+    """The speed-up on inputs other than the timed ones, such as `size 32`. `slower` marks a clear loss there."""
 
     inputs: str
     speedup: float
@@ -63,11 +63,14 @@ class Memory(Record, frozen=True):
 
 
 class Judgement(Record, frozen=True):
-    """`inputs` counts the distinct calls compared, and `held_out` those that no prompt has shown.
+    """A verdict, with its evidence in the form that the journal stores and clients show.
 
-    `origins` says where they came from; `notes`, what else to know before trusting the verdict. `added_calls` counts
-    those from `steer` that were among them. Only a faster rewrite has `scaling` and `memory`. In a search, only a
-    faster one meets the tests.
+    To add a field:
+
+    1. Add it here, last and with a default, so that stored judgements still load.
+    2. Add it to `Evidence` in `skyd_daemon/judge/evidence.py`, and set it in the stage that finds it out.
+    3. Copy it across in `decide`, in `skyd_daemon/judge/decide.py`.
+    4. Word it in `skyd/_text/evidence.py`, from which every client shows it.
     """
 
     verdict: Verdict
@@ -75,19 +78,27 @@ class Judgement(Record, frozen=True):
     timing: Timing | None = None
     counterexample: Counterexample | None = None
     error: str | None = None
+    """Why it is `failed` or `unverified`, or how it is `different` if there is no counterexample."""
     inputs: int = 0
+    """How many distinct calls were compared."""
     held_out: int = 0
+    """How many of those no prompt has shown."""
     origins: tuple[str, ...] = ()
+    """Where the inputs came from."""
     notes: tuple[str, ...] = ()
+    """What else to know before trusting the verdict."""
     original_lines: int = 0
     candidate_lines: int = 0
     added_calls: int = 0
+    """How many of the calls from `steer` were among the inputs."""
     original_branches: Branches | None = None
     candidate_branches: Branches | None = None
     scaling: tuple[Scaling, ...] = ()
+    """Only a faster rewrite has this, and `memory`."""
     memory: Memory | None = None
     new_imports: tuple[str, ...] = ()
     changed_lines: int = 0
     passed_tests: int = 0
+    """In a search, the project's tests are run only for a faster rewrite."""
     failed_tests: tuple[str, ...] = ()
     tolerance: float = FLOAT_TOLERANCE

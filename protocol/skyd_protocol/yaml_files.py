@@ -14,10 +14,12 @@ from msgspec import inspect
 from skyd_protocol.errors import InvalidParams
 
 T = TypeVar("T")
+ReplaceText = Callable[[str, str], str]
+"""Given a key and its text value, returns the text to use instead."""
 
 
 class Document:
-    """Keys are dotted paths, such as `llm.models[0].name`. A key with no value counts as absent."""
+    """A parsed file. Keys are dotted paths, such as `llm.models[0].name`. A key with no value counts as absent."""
 
     def __init__(self, data: Any, name: str, lines: dict[str, int] | None = None) -> None:
         self.data = data
@@ -29,6 +31,7 @@ class Document:
         try:
             data, root = yaml.safe_load(content), yaml.compose(content, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
+            # For an unclosed quote, the line where it opens is of more use than the end of the file.
             mark = error.context_mark if "scanning a" in (error.context or "") else error.problem_mark
             where = f"{name}, line {mark.line + 1}" if mark else name
             raise InvalidParams(f"{where}: this is not valid YAML ({error.problem}).") from error
@@ -38,64 +41,86 @@ class Document:
         if not isinstance(data, dict | None):
             raise InvalidParams(f"{name} must hold `key: value` lines.")
         lines: dict[str, int] = {}
-        for key, line in _keys(root, "", ()):
+        for key, line in _keys_and_lines(root, "", ()):
             if key in lines:
                 raise InvalidParams(f"{name} sets {key} twice, on lines {lines[key]} and {line}. Keep one.")
             lines[key] = line
         return cls(data or {}, name, lines)
 
     def error(self, key: str, problem: str) -> InvalidParams:
-        line = f", line {self._lines[key]}" if key in self._lines else ""
-        return InvalidParams(f"{self._name}{line}: {f'{key}: ' if key else ''}{problem.rstrip('.')}.")
+        """Return an error that names the file, and the key with its line."""
+        place = self._name
+        if key in self._lines:
+            place += f", line {self._lines[key]}"
+        if key:
+            place += f": {key}"
+        return InvalidParams(f"{place}: {problem.rstrip('.')}.")
 
-    def convert(self, kind: type[T], text: Callable[[str, str], str] = lambda key, value: value) -> "Read[T]":
-        """`text` may replace each text value, given its key."""
-        unknown: list[str] = []
-        known = _known(self.data, inspect.type_info(kind), "", text, unknown)
+    def convert(self, record_type: type[T], replace_text: ReplaceText = lambda key, text: text) -> "Read[T]":
+        """Build a record from the keys that its type has, and list the other keys."""
+        pruner = _Pruner(replace_text)
+        known_data = pruner.prune(self.data, inspect.type_info(record_type), "")
         try:
-            return Read(msgspec.convert(known, kind, strict=False), unknown)
+            return Read(msgspec.convert(known_data, record_type, strict=False), pruner.unknown_keys)
         except msgspec.ValidationError as error:
-            problem, _, where = str(error).partition(" - at `$.")
-            raise self.error(where.rstrip("`"), problem.replace("Object missing required field", "It lacks")) from error
+            # msgspec gives the key only within its message, as in "Expected `int`, got `str` - at `$.llm.retries`".
+            problem, _, key = str(error).partition(" - at `$.")
+            raise self.error(key.rstrip("`"), problem.replace("Object missing required field", "It lacks")) from error
 
 
 class Read(msgspec.Struct, Generic[T]):
+    """A record, and the keys of the file for which it has no field."""
+
     value: T
     unknown: list[str]
 
 
-def _keys(node: yaml.Node | None, path: str, within: tuple[yaml.Node, ...]) -> Iterator[tuple[str, int]]:
+def _keys_and_lines(node: yaml.Node | None, path: str, parents: tuple[yaml.Node, ...]) -> Iterator[tuple[str, int]]:
+    """Yield every key below a node, with the number of its line."""
     if isinstance(node, yaml.MappingNode):
-        children = [(f"{path}.{key.value}".lstrip("."), key, value) for key, value in node.value]
+        children = [(_join(path, key.value), key.start_mark, value) for key, value in node.value]
     elif isinstance(node, yaml.SequenceNode):
-        children = [(f"{path}[{index}]", item, item) for index, item in enumerate(node.value)]
+        children = [(f"{path}[{index}]", item.start_mark, item) for index, item in enumerate(node.value)]
     else:
         return
-    for name, marked, child in children:
-        yield name, marked.start_mark.line + 1
-        if child not in within:
-            yield from _keys(child, name, (*within, node))
+    for key, mark, child in children:
+        yield key, mark.line + 1
+        if child not in parents:  # an alias can make a node hold itself
+            yield from _keys_and_lines(child, key, (*parents, node))
 
 
-def _known(data: Any, kind: inspect.Type, path: str, text: Callable[[str, str], Any], unknown: list[str]) -> Any:
-    if isinstance(data, str):
-        return text(path, data)
-    options = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
-    for option in options:
-        if isinstance(data, dict) and isinstance(option, inspect.DictType):
-            return {
-                key: _known(value, option.value_type, f"{path}.{key}", text, unknown) for key, value in data.items()
-            }
-        if isinstance(data, list) and isinstance(option, inspect.CollectionType):
-            return [_known(item, option.item_type, f"{path}[{n}]", text, unknown) for n, item in enumerate(data)]
-        if isinstance(data, dict) and isinstance(option, inspect.DataclassType | inspect.StructType):
-            fields = {field.encode_name: field.type for field in option.fields}
-            found = {}
-            for key, value in data.items():
-                name = f"{path}.{key}".lstrip(".")
-                if key not in fields:
-                    unknown.append(re.sub(r"\[\d+\]", "", name))
-                elif (value := _known(value, fields[key], name, text, unknown)) is not None:
-                    found[key] = value
-            return found
-    return data
+def _join(path: str, key: object) -> str:
+    return f"{path}.{key}".lstrip(".")
+
+
+class _Pruner:
+    """Copies data without the keys that have no value, and without those that the expected type lacks."""
+
+    def __init__(self, replace_text: ReplaceText) -> None:
+        self.unknown_keys: list[str] = []
+        self._replace_text = replace_text
+
+    def prune(self, data: Any, expected: inspect.Type, path: str) -> Any:
+        if isinstance(data, str):
+            return self._replace_text(path, data)
+        options = expected.types if isinstance(expected, inspect.UnionType) else (expected,)
+        for option in options:
+            if isinstance(data, dict) and isinstance(option, inspect.DictType):
+                return {key: self.prune(value, option.value_type, f"{path}.{key}") for key, value in data.items()}
+            if isinstance(data, list) and isinstance(option, inspect.CollectionType):
+                return [self.prune(item, option.item_type, f"{path}[{index}]") for index, item in enumerate(data)]
+            if isinstance(data, dict) and isinstance(option, inspect.DataclassType | inspect.StructType):
+                return self._prune_record(data, option.fields, path)
+        return data
+
+    def _prune_record(self, data: dict[Any, Any], fields: tuple[inspect.Field, ...], path: str) -> dict[str, Any]:
+        field_types = {field.encode_name: field.type for field in fields}
+        kept = {}
+        for key, value in data.items():
+            if key not in field_types:
+                self.unknown_keys.append(re.sub(r"\[\d+\]", "", _join(path, key)))
+                continue
+            pruned = self.prune(value, field_types[key], _join(path, key))
+            if pruned is not None:
+                kept[key] = pruned
+        return kept

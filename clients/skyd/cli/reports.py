@@ -60,7 +60,7 @@ def has_gain(summary: Summary) -> bool:
     if selected is None:
         return False
     was_tuned = len(selected.trials) > 1
-    return was_tuned or not selected.operator.is_floor
+    return was_tuned or not selected.operator.is_starting_point
 
 
 def display_path(path: str) -> str:
@@ -90,7 +90,7 @@ def _print_winner(client: Client, summary: Summary, candidates: list[Candidate])
     if not wording.is_function(summary.problem):
         # The scores of the seed and the baseline, for comparison.
         for candidate in candidates:
-            if candidate.operator.is_floor:
+            if candidate.operator.is_starting_point:
                 rows.append((candidate.operator.capitalize(), wording.result(candidate, summary.problem)))
     rows += wording.within_noise(summary, candidates)
     rows += wording.overruled(summary)

@@ -94,7 +94,7 @@ def tone(candidate: Candidate, summary: Summary) -> Tone:
     if candidate.judgement:
         is_gain = candidate.judgement.verdict is Verdict.FASTER
     else:
-        is_gain = is_selected(candidate, summary) and not candidate.operator.is_floor
+        is_gain = is_selected(candidate, summary) and not candidate.operator.is_starting_point
     return "good" if is_gain else "plain"
 
 

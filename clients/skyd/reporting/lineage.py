@@ -34,7 +34,7 @@ def tree(candidates: Sequence[Candidate]) -> list[TreeRow]:
     """
     original_id = None
     for candidate in candidates:
-        if candidate.operator.is_floor:
+        if candidate.operator.is_starting_point:
             original_id = candidate.candidate_id
 
     # Both are keyed by the parent's id, which is None for the roots.
@@ -42,7 +42,7 @@ def tree(candidates: Sequence[Candidate]) -> list[TreeRow]:
     descendants: Counter[str | None] = Counter()
     # Newest first, so that a candidate's own descendants have been counted by the time it is reached.
     for candidate in reversed(candidates):
-        parent_id = None if candidate.operator.is_floor else (candidate.parent_id or original_id)
+        parent_id = None if candidate.operator.is_starting_point else (candidate.parent_id or original_id)
         children[parent_id].append(candidate)
         descendants[parent_id] += 1 + descendants[candidate.candidate_id]
 

@@ -76,7 +76,7 @@ def _starting_program(client: Client, summary: Summary, spec: AnyProgramSpec) ->
     if spec.seed is not None:
         return spec.seed
     first = client.candidates(summary.ref, limit=1)[0]
-    if not first.operator.is_floor:
+    if not first.operator.is_starting_point:
         return None
     return client.source(summary.ref, first.candidate_id, diff=False).source
 

@@ -97,7 +97,7 @@ class Detail(ScrollView, can_focus=True):
 
     async def _about(self, candidate: Candidate, tab: Tab) -> tuple[str, list[Content]]:
         summary, name = self._picture.summary, candidate.candidate_id
-        if tab is Tab.DIFF and not candidate.operator.is_floor:
+        if tab is Tab.DIFF and not candidate.operator.is_starting_point:
             return await self._diff(candidate)
         found = await self._client.source(summary.ref, name, diff=False)
         if tab is Tab.EVIDENCE:

@@ -47,7 +47,10 @@ class Measurement:
 
 @dataclass
 class Evidence:
-    """Filled in as the stages run. At the end it has an objection, or else a measurement."""
+    """Filled in as the stages run. At the end it has an objection, or else a measurement.
+
+    To show users a new field, follow the steps on `Judgement`, in `skyd_protocol/verdicts.py`.
+    """
 
     # Known from the start.
     original_source: str

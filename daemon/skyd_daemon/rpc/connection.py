@@ -1,4 +1,8 @@
-"""One client's connection: frames in and out, around a python-lsp-jsonrpc `Endpoint`."""
+"""One client's connection: reads its frames, runs a handler for each request, and writes the replies.
+
+A python-lsp-jsonrpc `Endpoint` dispatches the requests and handles `$/cancelRequest`. This module adds what it lacks:
+asyncio, batches, msgpack, and an error reply for every malformed message.
+"""
 
 import asyncio
 import concurrent.futures
@@ -29,23 +33,30 @@ from skyd_protocol.framing import Encoding, Frame
 from skyd_protocol.methods import Method, P, R
 
 Message = dict[str, Any]
-Handlers = Mapping[Method[Any, Any], Callable[[Any], Awaitable[Any]]]
+Handler = Callable[[Any], Awaitable[Any]]
+Handlers = Mapping[Method[Any, Any], Handler]
 
 log = logging.getLogger(__name__)
-# It logs whole messages, and those hold keys.
+# That library logs whole messages, which may hold keys.
 logging.getLogger("pylsp_jsonrpc").setLevel(logging.CRITICAL)
 
 _CHUNK_BYTES = 1 << 18
 _BACKLOG_BYTES = 4 << 20
-_PARTING_SECONDS = 5
+_FLUSH_SECONDS = 5
+_FIRST_REQUEST_SECONDS = 0.5
 
 
-class _Fault(msgspec.Struct):
+class _ClientError(msgspec.Struct):
+    """The `error` of a client's reply."""
+
     message: str
 
 
-class _Running(concurrent.futures.Future[Message]):
-    """A request in hand. `Endpoint` sends no reply for a cancelled future, so cancelling goes to the task."""
+class _TaskAsFuture(concurrent.futures.Future[Message]):
+    """A handler's task, as the kind of future that `Endpoint` expects.
+
+    `Endpoint` sends no reply for a cancelled future. So `cancel` cancels only the task, and the result is an error.
+    """
 
     def __init__(self, task: asyncio.Task[Message]) -> None:
         super().__init__()
@@ -57,34 +68,40 @@ class _Running(concurrent.futures.Future[Message]):
         return False
 
     def _finish(self, task: asyncio.Task[Message]) -> None:
-        self.set_result(
-            {"error": RequestCancelled("The request was cancelled.").to_wire()} if task.cancelled() else task.result()
-        )
+        if task.cancelled():
+            self.set_result({"error": RequestCancelled("The request was cancelled.").to_wire()})
+        else:
+            self.set_result(task.result())
 
 
 class Connection:
-    """`encoding` is that of the latest frame, which is what a subscription made by that frame is sent in."""
-
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.encoding = Encoding.JSON
+        """The encoding of the latest frame. A subscription is sent in the encoding of the frame that made it."""
         self.frames = framing.FrameReader()
         self._reader = reader
         self._writer = writer
-        self._methods: dict[str, Callable[[Any], _Running]] = {}
-        self._endpoint = Endpoint(self._methods, self._replied)
-        self._replies: dict[Any, asyncio.Future[Message]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._idling: set[asyncio.Task[Message]] = set()
-        self._ids = (f"daemon-{number}" for number in itertools.count(1))
-        self._asked: dict[str, asyncio.Future[Message]] = {}
+
+        # The client's requests.
+        self._methods: dict[str, Callable[[Any], _TaskAsFuture]] = {}
+        self._endpoint = Endpoint(self._methods, self._on_endpoint_reply)
+        self._replies_owed: dict[Any, asyncio.Future[Message]] = {}
+        self._long_polls: set[asyncio.Task[Message]] = set()
+
+        # The daemon's requests to the client.
+        self._own_ids = (f"daemon-{number}" for number in itertools.count(1))
+        self._replies_awaited: dict[str, asyncio.Future[Message]] = {}
 
     @property
-    def in_hand(self) -> int:
-        return len(self._replies) - len(self._idling)
+    def working_requests(self) -> int:
+        """How many requests are in progress, apart from those that only wait for news."""
+        return len(self._replies_owed) - len(self._long_polls)
 
     async def serve(self, handlers: Handlers) -> None:
-        """Answer requests until the client hangs up, which cancels those still in hand."""
-        self._methods |= {method.name: partial(self._start, method, handler) for method, handler in handlers.items()}
+        """Answer requests until the client hangs up, which cancels those that are still in progress."""
+        for method, handler in handlers.items():
+            self._methods[method.name] = partial(self._start_handler, method, handler)
         try:
             with contextlib.suppress(ConnectionError):
                 while data := await self._reader.read(_CHUNK_BYTES):
@@ -93,67 +110,68 @@ class Connection:
                         self.spawn(self._serve_frame(frame))
                         await self._give_way()
         except ParseError as error:
-            self._write(_error(None, error), self.encoding)
+            self._write(_error_reply(None, error), self.encoding)
         finally:
             for task in self._tasks:
                 task.cancel()
             self.hang_up()
             self._endpoint.shutdown()
-            for waiting in self._asked.values():
-                if not waiting.done():
-                    waiting.set_exception(ConnectionError())
+            for reply in self._replies_awaited.values():
+                if not reply.done():
+                    reply.set_exception(ConnectionError())
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        """Run something for as long as the connection lasts, at most."""
+        """Start a task that is cancelled when the connection ends."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
     async def notify(self, method: str, batch: Sequence[Any], encoding: Encoding) -> None:
-        """Send notifications, and wait while the client is behind with its reading."""
-        messages = ({"jsonrpc": "2.0", "method": method, "params": params} for params in batch)
+        """Send a notification for each item of the batch, and wait while the client is behind with its reading."""
         if not self._writer.is_closing():
-            self._writer.write(b"".join(framing.encode(each, encoding) for each in messages))
+            messages = [{"jsonrpc": "2.0", "method": method, "params": params} for params in batch]
+            self._writer.write(b"".join(framing.encode(message, encoding) for message in messages))
         await self._writer.drain()
 
     async def ask(self, method: Method[P, R], params: P) -> R:
         """Call the client. Raises `ConnectionError` if it has gone, and `Refused` if it gives no proper result."""
         if self._writer.is_closing():
             raise ConnectionError
-        number = next(self._ids)
-        self._asked[number] = asyncio.get_running_loop().create_future()
-        self._write({"jsonrpc": "2.0", "id": number, "method": method.name, "params": params}, self.encoding)
+        request_id = next(self._own_ids)
+        self._replies_awaited[request_id] = asyncio.get_running_loop().create_future()
+        self._write({"jsonrpc": "2.0", "id": request_id, "method": method.name, "params": params}, self.encoding)
         try:
-            reply = await self._asked[number]
+            reply = await self._replies_awaited[request_id]
         finally:
-            del self._asked[number]
+            del self._replies_awaited[request_id]
         try:
             if "error" in reply:
-                raise Refused(msgspec.convert(reply["error"], _Fault).message)
+                raise Refused(msgspec.convert(reply["error"], _ClientError).message)
             result: R = msgspec.convert(reply["result"], method.result)
         except msgspec.ValidationError as error:
             raise Refused(f"its answer to {method.name} is malformed: {error}") from error
         return result
 
     def hang_up(self) -> None:
-        """What is still unsent is dropped, unless the client soon reads it."""
+        """Close the connection. What is still unsent is dropped, unless the client soon reads it."""
         self._writer.close()
         if self._writer.transport.get_write_buffer_size():
-            asyncio.get_running_loop().call_later(_PARTING_SECONDS, self._writer.transport.abort)
+            asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self._writer.transport.abort)
 
     async def turn_away(self, refusal: SkydError) -> None:
-        """Answer the first request, if one comes at once, so that a client can tell its user why."""
-        number = None
-        with contextlib.suppress(TimeoutError, ConnectionError, ParseError, AttributeError):
-            for frame in self.frames.feed(await asyncio.wait_for(self._reader.read(_CHUNK_BYTES), 0.5)):
-                self.encoding, number = frame.encoding, frame.decode().get("id")
-                break
-        self._write(_error(number if type(number) in (int, str) else None, refusal), self.encoding)
+        """Hang up with an error. It answers the first request, if one comes at once, so that the client can show it."""
+        request_id = None
+        with contextlib.suppress(TimeoutError, ConnectionError, ParseError):
+            data = await asyncio.wait_for(self._reader.read(_CHUNK_BYTES), _FIRST_REQUEST_SECONDS)
+            if frame := next(self.frames.feed(data), None):
+                self.encoding = frame.encoding
+                request_id = _int_or_text_id(frame.decode())
+        self._write(_error_reply(request_id, refusal), self.encoding)
         self.hang_up()
 
     async def _give_way(self) -> None:
-        """Other clients get a turn between frames, and one that does not read its replies is read no further."""
+        """Give other clients a turn between frames, and stop reading from a client that does not read its replies."""
         await asyncio.sleep(0)
         if self._writer.transport.get_write_buffer_size() > _BACKLOG_BYTES:
             await self._writer.drain()
@@ -164,90 +182,125 @@ class Connection:
         if self._writer.transport.get_write_buffer_size() > limits.UNREAD_BYTES:
             self._writer.transport.abort()
 
+    # From a frame to its reply.
+
     async def _serve_frame(self, frame: Frame) -> None:
-        reply: Any
-        try:
-            body = limits.decoded(frame)
-            if isinstance(body, list) and len(body) > limits.BATCH:
-                raise OverLimit(f"A batch holds more than {limits.BATCH:,} messages.")
-        except (ParseError, OverLimit) as error:
-            reply = _error(None, error)
-        else:
-            if isinstance(body, list) and body:
-                reply = [each for each in await asyncio.gather(*map(self._answer, body)) if each]
-            else:
-                reply = await self._answer(body)
-        if reply:
+        if reply := await self._answer_frame(frame):
             self._write(reply, frame.encoding)
 
-    async def _answer(self, message: Any) -> Message | None:
-        """`Endpoint` ignores some bad messages and raises on others, so it is given only good ones."""
-        number = message.get("id") if isinstance(message, dict) else None
-        if type(number) not in (int, float, str, type(None)):
-            return _error(None, InvalidRequest("A request's id is a number or text."))
+    async def _answer_frame(self, frame: Frame) -> Message | list[Message] | None:
+        try:
+            body = limits.decode(frame)
+        except (ParseError, OverLimit) as error:
+            return _error_reply(None, error)
+        is_batch = isinstance(body, list) and len(body) > 0
+        if not is_batch:
+            return await self._answer_message(body)
+        if len(body) > limits.BATCH:
+            return _error_reply(None, OverLimit(f"A batch holds more than {limits.BATCH:,} messages."))
+        replies = await asyncio.gather(*(self._answer_message(message) for message in body))
+        return [reply for reply in replies if reply]
+
+    async def _answer_message(self, message: Any) -> Message | None:
+        """Return the reply to a message, if it needs one.
+
+        `Endpoint` ignores some bad messages and raises on others, so it is given only good ones.
+        """
+        request_id = message.get("id") if isinstance(message, dict) else None
+        if type(request_id) not in (int, float, str, type(None)):
+            return _error_reply(None, InvalidRequest("A request's id is a number or text."))
         try:
             limits.check(message)
         except InvalidRequest as error:
-            if number not in self._asked or "method" in message:
-                return _error(number, error)
-            message = {"id": number, "error": error.to_wire()}
-        if isinstance(message, dict) and "method" not in message and ("result" in message or "error" in message):
-            if (waiting := self._asked.get(str(number))) and not waiting.done():
-                waiting.set_result(message)
+            if request_id in self._replies_awaited and "method" not in message:
+                self._take_reply({"id": request_id, "error": error.to_wire()})
+                return None
+            return _error_reply(request_id, error)
+        if _is_reply(message):
+            self._take_reply(message)
             return None
-        if not (
-            isinstance(message, dict) and message.get("jsonrpc") == "2.0" and isinstance(message.get("method"), str)
-        ):
-            return _error(number, InvalidRequest('A request is an object with "jsonrpc": "2.0" and a "method".'))
+        if not _is_request(message):
+            error_text = 'A request is an object with "jsonrpc": "2.0" and a "method".'
+            return _error_reply(request_id, InvalidRequest(error_text))
         if "id" not in message:
-            params = message.get("params")
-            if message["method"] != CANCEL_METHOD or (
-                isinstance(params, dict) and type(params.get("id")) in (int, str)
-            ):
-                self._endpoint.consume(message)
+            self._take_notification(message)
             return None
-        if message["method"] not in self._methods:
-            return _error(number, MethodNotFound(f"There is no method {message['method']!r}."))
-        if number in self._replies:
-            return _error(number, InvalidRequest("A request with this id is still in hand."))
-        if len(self._replies) >= limits.IN_HAND:
-            return _error(number, OverLimit(f"This connection has {limits.IN_HAND:,} requests in hand. Wait for some."))
-        reply: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
-        self._replies[number] = reply
+        return await self._answer_request(message)
+
+    def _take_reply(self, message: Message) -> None:
+        reply = self._replies_awaited.get(str(message.get("id")))
+        if reply and not reply.done():
+            reply.set_result(message)
+
+    def _take_notification(self, message: Message) -> None:
+        if message["method"] == CANCEL_METHOD and _int_or_text_id(message.get("params")) is None:
+            return
         self._endpoint.consume(message)
+
+    async def _answer_request(self, request: Message) -> Message:
+        request_id, method = request["id"], request["method"]
+        if method not in self._methods:
+            return _error_reply(request_id, MethodNotFound(f"There is no method {method!r}."))
+        if request_id in self._replies_owed:
+            return _error_reply(request_id, InvalidRequest("A request with this id is still in hand."))
+        if len(self._replies_owed) >= limits.REQUESTS_IN_PROGRESS:
+            error_text = f"This connection has {limits.REQUESTS_IN_PROGRESS:,} requests in hand. Wait for some."
+            return _error_reply(request_id, OverLimit(error_text))
+        reply: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
+        self._replies_owed[request_id] = reply
+        self._endpoint.consume(request)  # this calls `_start_handler`, and later `_on_endpoint_reply`
         return await reply
 
-    def _replied(self, message: Message) -> None:
-        reply = self._replies.pop(message["id"])
+    def _start_handler(self, method: Method[Any, Any], handler: Handler, params: Any) -> _TaskAsFuture:
+        task = self.spawn(_run_handler(method, handler, params))
+        if method.is_long_poll:
+            self._long_polls.add(task)
+            task.add_done_callback(self._long_polls.discard)
+        return _TaskAsFuture(task)
+
+    def _on_endpoint_reply(self, message: Message) -> None:
+        reply = self._replies_owed.pop(message["id"])
         if not reply.done():
             reply.set_result(message)
 
-    def _start(self, method: Method[Any, Any], handler: Callable[[Any], Awaitable[Any]], params: Any) -> _Running:
-        task = self.spawn(_handle(method, handler, params))
-        if method.idles:
-            self._idling.add(task)
-            task.add_done_callback(self._idling.discard)
-        return _Running(task)
 
-
-async def _handle(method: Method[Any, Any], handler: Callable[[Any], Awaitable[Any]], params: Any) -> Message:
-    """`Endpoint` merges a `result` or `error` key into its envelope."""
+async def _run_handler(method: Method[Any, Any], handler: Handler, params: Any) -> Message:
+    """Return the `result` or the `error` of the reply. `Endpoint` adds the rest."""
     try:
-        try:
-            request = msgspec.convert({} if params is None else params, method.params)
-        except msgspec.ValidationError as error:
-            raise InvalidParams(f"Bad parameters for {method.name}: {error}.") from error
-        if unknown := next(unknown_fields(params or {}, request), None):
-            raise InvalidParams(f"Bad parameters for {method.name}: unknown field `{unknown}`.")
-        return {"result": await handler(request)}
+        return {"result": await handler(_decode_params(method, params))}
     except SkydError as error:
         return {"error": error.to_wire()}
     except Exception as error:
         log.exception("%s failed", method.name)
-        return {
-            "error": SkydError(f"{method.name} failed with {type(error).__name__}; see `skyd daemon logs`.").to_wire()
-        }
+        internal = SkydError(f"{method.name} failed with {type(error).__name__}; see `skyd daemon logs`.")
+        return {"error": internal.to_wire()}
 
 
-def _error(number: Any, error: SkydError) -> Message:
-    return {"jsonrpc": "2.0", "id": number, "error": error.to_wire()}
+def _decode_params(method: Method[P, Any], params: Any) -> P:
+    if params is None:
+        params = {}
+    try:
+        decoded = msgspec.convert(params, method.params)
+    except msgspec.ValidationError as error:
+        raise InvalidParams(f"Bad parameters for {method.name}: {error}.") from error
+    if unknown := next(unknown_fields(params, decoded), None):
+        raise InvalidParams(f"Bad parameters for {method.name}: unknown field `{unknown}`.")
+    return decoded
+
+
+def _is_reply(message: Any) -> bool:
+    return isinstance(message, dict) and "method" not in message and ("result" in message or "error" in message)
+
+
+def _is_request(message: Any) -> bool:
+    """Whether it is a request, or a notification, which is a request without an id."""
+    return isinstance(message, dict) and message.get("jsonrpc") == "2.0" and isinstance(message.get("method"), str)
+
+
+def _int_or_text_id(value: Any) -> int | str | None:
+    request_id = value.get("id") if isinstance(value, dict) else None
+    return request_id if type(request_id) in (int, str) else None
+
+
+def _error_reply(request_id: Any, error: SkydError) -> Message:
+    return {"jsonrpc": "2.0", "id": request_id, "error": error.to_wire()}

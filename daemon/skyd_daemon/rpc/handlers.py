@@ -1,4 +1,4 @@
-"""Translates each method on searches into a call on them. No search logic lives here."""
+"""A handler for each method of the protocol. A handler only translates; no search logic lives here."""
 
 import asyncio
 import itertools
@@ -17,7 +17,7 @@ from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.resources import ClientLink
 from skyd_daemon.search.results import read
 from skyd_daemon.search.state import endings
-from skyd_protocol import methods as m
+from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.records import Action, Candidate, Edit, Finding, Outcome, Rise, Score, Selection, Source, Summary
 from skyd_protocol.specs import ProblemSpec, SearchSpec
@@ -25,7 +25,7 @@ from skyd_protocol.verdicts import Judgement
 
 
 class Session:
-    """What one connection may ask of the searches. The connection itself is what a search is tied by."""
+    """The handlers of one connection. Each takes its method's parameters, and returns its result or raises."""
 
     def __init__(self, registry: Registry, connection: Connection) -> None:
         self._registry = registry
@@ -36,176 +36,198 @@ class Session:
 
     def handlers(self) -> Handlers:
         return {
-            m.START: self.start,
-            m.SELECT: self.select,
-            m.PROPOSE: self.propose,
-            m.RUN: self.run,
-            m.STEP: self.step,
-            m.FINISH: self.finish,
-            m.CLOSE: self.close,
-            m.STOP: self.stop,
-            m.RESUME: self.resume,
-            m.PAUSE: self.pause,
-            m.STEER: self.steer,
-            m.REMOVE: self.remove,
-            m.REFS: self.refs,
-            m.OPEN_SEARCH: self.open_search,
-            m.LIST_SEARCHES: self.list_searches,
-            m.SEARCHES_ON: self.searches_on,
-            m.DEFINITION: self.definition,
-            m.CANDIDATES: self.candidates,
-            m.IN_FLIGHT: self.in_flight,
-            m.HISTORY: self.history,
-            m.SOURCE: self.source,
-            m.CHANGE: self.change,
-            m.SUBSCRIBE: self.subscribe,
-            m.UNSUBSCRIBE: self.unsubscribe,
-            m.ACCEPT_EDIT: self.accept_edit,
-            m.TEST_FILE: self.test_file,
-            m.DISMISS: self.dismiss,
-            m.EXAMPLE_CALL: self.example_call,
-            m.CHECK: self.check,
-            m.SCORE: self.score,
-            m.DIAGNOSE: self.diagnose,
+            methods.START: self.start,
+            methods.SELECT: self.select,
+            methods.PROPOSE: self.propose,
+            methods.RUN: self.run,
+            methods.STEP: self.step,
+            methods.FINISH: self.finish,
+            methods.CLOSE: self.close,
+            methods.STOP: self.stop,
+            methods.RESUME: self.resume,
+            methods.PAUSE: self.pause,
+            methods.STEER: self.steer,
+            methods.REMOVE: self.remove,
+            methods.REFS: self.refs,
+            methods.OPEN_SEARCH: self.open_search,
+            methods.LIST_SEARCHES: self.list_searches,
+            methods.SEARCHES_ON: self.searches_on,
+            methods.DEFINITION: self.definition,
+            methods.CANDIDATES: self.candidates,
+            methods.IN_FLIGHT: self.in_flight,
+            methods.HISTORY: self.history,
+            methods.SOURCE: self.source,
+            methods.CHANGE: self.change,
+            methods.SUBSCRIBE: self.subscribe,
+            methods.UNSUBSCRIBE: self.unsubscribe,
+            methods.ACCEPT_EDIT: self.accept_edit,
+            methods.TEST_FILE: self.test_file,
+            methods.DISMISS: self.dismiss,
+            methods.EXAMPLE_CALL: self.example_call,
+            methods.CHECK: self.check,
+            methods.SCORE: self.score,
+            methods.DIAGNOSE: self.diagnose,
         }
 
-    async def start(self, params: m.StartParams) -> Summary:
+    async def start(self, params: methods.StartParams) -> Summary:
         installation.require_whole()
         spec = SearchSpec(**{name: getattr(params, name) for name in SearchSpec.__struct_fields__})
-        return (await self._registry.start(params.problem, spec, self._client_link(params))).summary()
+        search = await self._registry.start(params.problem, spec, self._client_link(params))
+        return search.summary()
 
-    async def select(self, params: m.RefParams) -> Selection | None:
-        return await (await self._find(params.ref)).select()
+    async def select(self, params: methods.RefParams) -> Selection | None:
+        search = await self._find(params.ref)
+        return await search.select()
 
-    async def propose(self, params: m.RefParams) -> Action | None:
-        return await (await self._find(params.ref)).propose()
+    async def propose(self, params: methods.RefParams) -> Action | None:
+        search = await self._find(params.ref)
+        return await search.propose()
 
-    async def run(self, params: m.RunParams) -> Outcome:
-        return await (await self._find(params.ref)).run(params.action)
+    async def run(self, params: methods.RunParams) -> Outcome:
+        search = await self._find(params.ref)
+        return await search.run(params.action)
 
-    async def step(self, params: m.RefParams) -> Outcome | None:
-        return await (await self._find(params.ref)).step()
+    async def step(self, params: methods.RefParams) -> Outcome | None:
+        search = await self._find(params.ref)
+        return await search.step()
 
-    async def finish(self, params: m.FinishParams) -> Summary:
+    async def finish(self, params: methods.FinishParams) -> Summary:
         search = await self._find(params.ref)
         await search.finish(params.wait)
         return search.summary()
 
-    async def close(self, params: m.RefParams) -> Summary:
+    async def close(self, params: methods.RefParams) -> Summary:
         search = await self._find(params.ref)
         await search.close()
         return search.summary()
 
-    async def stop(self, params: m.RefParams) -> Summary:
+    async def stop(self, params: methods.RefParams) -> Summary:
         search = await self._find(params.ref)
         await search.stop(endings.REQUESTED)
         return search.summary()
 
-    async def resume(self, params: m.ResumeParams) -> Summary:
+    async def resume(self, params: methods.ResumeParams) -> Summary:
         installation.require_whole()
         search = await self._find(params.ref)
         await self._registry.resume(search, params.add, self._client_link(params))
         return search.summary()
 
-    async def pause(self, params: m.RefParams) -> Summary:
+    async def pause(self, params: methods.RefParams) -> Summary:
         search = await self._find(params.ref)
         await search.pause()
         return search.summary()
 
-    async def steer(self, params: m.SteerParams) -> Summary:
+    async def steer(self, params: methods.SteerParams) -> Summary:
         search = await self._find(params.ref)
         await search.steering.steer(params.text, params.calls)
         return search.summary()
 
-    async def remove(self, params: m.RemoveParams) -> Summary:
+    async def remove(self, params: methods.RemoveParams) -> Summary:
         search = await self._find(params.ref)
         await asyncio.shield(self._registry.remove(search))
         return search.summary()
 
-    async def refs(self, params: m.PrefixParams) -> list[str]:
+    async def refs(self, params: methods.PrefixParams) -> list[str]:
         return await self._registry.journal.refs(params.prefix, limit=params.limit)
 
-    async def open_search(self, params: m.RefParams) -> Summary:
-        return await (await self._registry.open(params.ref)).summary_after_saving()
+    async def open_search(self, params: methods.RefParams) -> Summary:
+        search = await self._registry.open(params.ref)
+        return await search.summary_after_saving()
 
-    async def list_searches(self, params: m.ListParams) -> list[Summary]:
+    async def list_searches(self, params: methods.ListParams) -> list[Summary]:
         return await self._registry.summaries(params.offset, params.limit)
 
-    async def searches_on(self, params: m.FileParams) -> tuple[str, ...]:
+    async def searches_on(self, params: methods.FileParams) -> tuple[str, ...]:
         if not os.path.isabs(params.path) or "\0" in params.path:
             raise InvalidParams(f"{params.path!r} is no absolute path. The daemon has a working folder of its own.")
         if params.known is None:
             await file_moves.follow(self._registry, params.path)
-        return await self._registry.journal.refs_on(params.path, params.known)
+            return await self._registry.journal.refs_on(params.path)
+        return await self._registry.journal.wait_for_other_refs_on(params.path, params.known)
 
-    async def definition(self, params: m.RefParams) -> ProblemSpec:
-        return await (await self._find(params.ref)).event_log.definition()
+    async def definition(self, params: methods.RefParams) -> ProblemSpec:
+        search = await self._find(params.ref)
+        return await search.event_log.definition()
 
-    async def candidates(self, params: m.CandidatesParams) -> list[Candidate]:
+    async def candidates(self, params: methods.CandidatesParams) -> list[Candidate]:
         ledger = (await self._find(params.ref)).ledger
         page = itertools.islice(ledger.population.candidates.values(), params.offset, params.offset + params.limit)
-        return list(map(ledger.holdouts.with_score, page) if params.holdout else page)
+        if params.holdout:
+            return [ledger.holdouts.with_score(candidate) for candidate in page]
+        return list(page)
 
-    async def in_flight(self, params: m.RefParams) -> list[m.InFlight]:
+    async def in_flight(self, params: methods.RefParams) -> list[methods.InFlight]:
         ledger = (await self._find(params.ref)).ledger
         return [
-            m.InFlight(number, action, ledger.population.stage(number), ledger.start_times[number])
+            methods.InFlight(number, action, ledger.population.stage(number), ledger.start_times[number])
             for number, action in ledger.population.in_flight.items()
         ]
 
-    async def history(self, params: m.RefParams) -> list[Rise]:
-        return list((await self._find(params.ref)).ledger.population.history)
+    async def history(self, params: methods.RefParams) -> list[Rise]:
+        search = await self._find(params.ref)
+        return list(search.ledger.population.history)
 
-    async def source(self, params: m.SourceParams) -> Source:
-        return await read.source(self._registry, await self._find(params.ref), params.candidate_id, params.diff)
+    async def source(self, params: methods.SourceParams) -> Source:
+        search = await self._find(params.ref)
+        return await read.source(self._registry, search, params.candidate_id, params.diff)
 
-    async def change(self, params: m.ChangeParams) -> str:
-        return await read.change(self._registry, await self._find(params.ref), params.candidate_id, params.original)
+    async def change(self, params: methods.ChangeParams) -> str:
+        search = await self._find(params.ref)
+        return await read.change(self._registry, search, params.candidate_id, params.original)
 
-    async def subscribe(self, params: m.EventsParams) -> Summary:
+    async def subscribe(self, params: methods.EventsParams) -> Summary:
         search = await self._registry.open(params.ref)
         self._subscriptions.add(search, params.after)
         return search.summary()
 
-    async def unsubscribe(self, params: m.RefParams) -> None:
-        self._subscriptions.remove((await self._find(params.ref)).ref)
+    async def unsubscribe(self, params: methods.RefParams) -> None:
+        search = await self._find(params.ref)
+        self._subscriptions.remove(search.ref)
 
-    async def accept_edit(self, params: m.AcceptParams) -> Edit:
-        return await read.accept_edit(self._registry, await self._find(params.ref), params.candidate_id, params.text)
+    async def accept_edit(self, params: methods.AcceptParams) -> Edit:
+        search = await self._find(params.ref)
+        return await read.accept_edit(self._registry, search, params.candidate_id, params.text)
 
-    async def test_file(self, params: m.RefParams) -> str:
-        return await read.as_test(self._registry, await self._find(params.ref))
+    async def test_file(self, params: methods.RefParams) -> str:
+        search = await self._find(params.ref)
+        return await read.as_test(self._registry, search)
 
-    async def dismiss(self, params: m.DismissParams) -> Summary:
+    async def dismiss(self, params: methods.DismissParams) -> Summary:
         search = await self._find(params.ref)
         await read.dismiss(search, params.accepted)
         return search.summary()
 
-    async def example_call(self, params: m.FunctionParams) -> str:
+    async def example_call(self, params: methods.FunctionParams) -> str:
         return await function_check.example_call(params.problem, self._registry.machine)
 
-    async def check(self, params: m.CheckParams) -> Judgement:
+    async def check(self, params: methods.CheckParams) -> Judgement:
         installation.require_whole()
         try:
             return await function_check.check(params.problem, params.against, self._registry.machine, params.seed)
         finally:
             self._registry.note_garbage()
 
-    async def score(self, params: m.ScoreParams) -> Score:
+    async def score(self, params: methods.ScoreParams) -> Score:
         installation.require_whole()
         return await program_check.score(
             params.problem, self._registry.machine, params.variables, self._callbacks.evaluate
         )
 
-    async def diagnose(self, params: m.DiagnoseParams) -> list[Finding]:
+    async def diagnose(self, params: methods.DiagnoseParams) -> list[Finding]:
         installation.require_whole()
         registry = self._registry
         return await diagnose(registry.machine, registry.journal, params.python, params.models, params.environment)
 
-    def _client_link(self, params: m.StartParams | m.ResumeParams) -> ClientLink:
-        tie = self._connection if params.tied else None
-        callbacks = (self._callbacks.evaluate, self._callbacks.pick, self._callbacks.choose)
-        client = ClientLink(params.environment, params.variables, *callbacks, tie, cluster=params.cluster)
-        if isinstance(params, m.StartParams):
+    def _client_link(self, params: methods.StartParams | methods.ResumeParams) -> ClientLink:
+        client = ClientLink(
+            environment=params.environment,
+            variables=params.variables,
+            call_back=self._callbacks.evaluate,
+            pick=self._callbacks.pick,
+            choose=self._callbacks.choose,
+            tie=self._connection if params.tied else None,
+            cluster=params.cluster,
+        )
+        if isinstance(params, methods.StartParams):
             return replace(client, stepped=params.stepped, tell=self._callbacks.tell)
         return replace(client, uncontained=params.uncontained, models=params.models)

@@ -17,8 +17,7 @@ from skyd_daemon.rpc.connection import Connection, Handlers
 from skyd_daemon.rpc.handlers import Session
 from skyd_daemon.rpc.tcp import Port
 from skyd_daemon.search.registry import Registry
-from skyd_protocol import home, openrpc
-from skyd_protocol import methods as m
+from skyd_protocol import home, methods, openrpc
 from skyd_protocol.errors import OverLimit, Refused, Unauthorised
 from skyd_protocol.peers import is_own_user
 
@@ -36,13 +35,13 @@ class Listener:
         self._socket = socket
         self._port = Port(socket.with_name(home.TCP), partial(self._accept, over_tcp=True))
         self._started = time.time()
-        self._files_at_start = self._own_files()
+        self._inodes_at_start = self._own_inodes()
         self._connections: dict[Connection, asyncio.Task[None]] = {}
-        self._counts: Counter[bool] = Counter()
-        """Those over TCP count apart, or any local user could lock the owner out."""
+        self._connection_counts: Counter[str] = Counter()
+        """By transport. With one count for both, any local user could lock the owner out by connecting over TCP."""
 
     async def serve(self) -> None:
-        """The caller holds the daemon's lock, so any socket already there is stale, and is replaced."""
+        """Serve until `stopping` is set. The caller holds the daemon's lock, so any socket already there is stale."""
         await self._port.restore()
         server = await self._listen_on_socket()
         while not await self._is_stopped_within(_CHECK_SECONDS):
@@ -53,9 +52,12 @@ class Listener:
             if not self._socket.exists():
                 server.close()
                 server = await self._listen_on_socket()
-            if not (installation.is_whole() or self._is_at_work(own_requests=0)):
+            if not installation.is_whole() and not self._is_at_work(own_requests=0):
                 self.stopping.set()
         server.close()
+        await self._shut_down()
+
+    async def _shut_down(self) -> None:
         self._port.close()
         self._socket.unlink(missing_ok=True)
         await self._registry.close()
@@ -76,48 +78,59 @@ class Listener:
         return self.stopping.is_set()
 
     def _holds_folder(self) -> bool:
-        """Whether the lock and the journal are still the files that it opened."""
+        """Whether the lock and the journal are still the files that this daemon opened."""
         try:
-            return self._own_files() == self._files_at_start
+            return self._own_inodes() == self._inodes_at_start
         except (FileNotFoundError, NotADirectoryError):
             return False
 
-    def _own_files(self) -> list[int]:
+    def _own_inodes(self) -> list[int]:
         return [self._socket.with_name(name).stat().st_ino for name in (home.DAEMON_LOCK, home.JOURNAL)]
 
     def _is_at_work(self, own_requests: int) -> bool:
-        return bool(self._registry.running) or sum(each.in_hand for each in self._connections) > own_requests
+        """Whether a search is running, or any request is in progress beyond those of the caller."""
+        requests = sum(connection.working_requests for connection in self._connections)
+        return bool(self._registry.running) or requests > own_requests
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, over_tcp: bool = False) -> None:
         connection = Connection(reader, writer)
-        own: Handlers = {m.INITIALIZE: self._initialize, m.SHUTDOWN: self._shutdown, m.LISTEN: self._listen}
-        handlers = {**own, **Session(self._registry, connection).handlers()}
+        self._connections[connection] = asyncio.create_task(self._serve_connection(connection, writer, over_tcp))
 
-        async def discover(_: m.NoParams) -> dict[str, Any]:
+    async def _serve_connection(self, connection: Connection, writer: asyncio.StreamWriter, over_tcp: bool) -> None:
+        transport = "tcp" if over_tcp else "unix"
+        self._connection_counts[transport] += 1
+        try:
+            if not over_tcp and not is_own_user(writer.get_extra_info("socket")):
+                await connection.turn_away(Unauthorised("This daemon serves only the user who started it."))
+                return
+            if self._connection_counts[transport] > limits.CONNECTIONS:
+                await connection.turn_away(OverLimit(f"The daemon has {limits.CONNECTIONS:,} connections. Close some."))
+                return
+            handlers = self._handlers_for(connection)
+            if over_tcp:
+                handlers = self._port.guard(handlers, connection.frames)
+            await connection.serve(handlers)
+            await self._registry.stop_tied_to(connection)
+        finally:
+            self._connection_counts[transport] -= 1
+            del self._connections[connection]
+
+    def _handlers_for(self, connection: Connection) -> Handlers:
+        async def discover(_: methods.NoParams) -> dict[str, Any]:
             return await asyncio.to_thread(openrpc.document, handlers)
 
-        async def serve() -> None:
-            self._counts[over_tcp] += 1
-            try:
-                if not (over_tcp or is_own_user(writer.get_extra_info("socket"))):
-                    await connection.turn_away(Unauthorised("This daemon serves only the user who started it."))
-                elif self._counts[over_tcp] > limits.CONNECTIONS:
-                    await connection.turn_away(
-                        OverLimit(f"The daemon has {limits.CONNECTIONS:,} connections. Close some.")
-                    )
-                else:
-                    await connection.serve(self._port.guard(handlers, connection.frames) if over_tcp else handlers)
-                    await self._registry.stop_tied_to(connection)
-            finally:
-                self._counts[over_tcp] -= 1
-                del self._connections[connection]
+        handlers: Handlers = {
+            methods.INITIALIZE: self._initialize,
+            methods.SHUTDOWN: self._request_shutdown,
+            methods.LISTEN: self._listen,
+            **Session(self._registry, connection).handlers(),
+            methods.DISCOVER: discover,
+        }
+        return handlers
 
-        handlers[m.DISCOVER] = discover
-        self._connections[connection] = asyncio.create_task(serve())
-
-    async def _initialize(self, _: m.InitializeParams) -> m.DaemonInfo:
+    async def _initialize(self, _: methods.InitializeParams) -> methods.DaemonInfo:
         listening = self._port.listening
-        return m.DaemonInfo(
+        return methods.DaemonInfo(
             version=skyd_protocol.__version__,
             protocol=skyd_protocol.PROTOCOL_VERSION,
             pid=os.getpid(),
@@ -129,11 +142,11 @@ class Listener:
             is_installed=installation.is_whole(),
         )
 
-    async def _shutdown(self, params: m.ShutdownParams) -> None:
+    async def _request_shutdown(self, params: methods.ShutdownParams) -> None:
         if params.if_idle and self._is_at_work(own_requests=1):
             raise Refused("The daemon is at work. `skyd daemon stop` stops it, and its searches can be resumed.")
         self.stopping.set()
 
-    async def _listen(self, params: m.ListenParams) -> m.Listening | None:
+    async def _listen(self, params: methods.ListenParams) -> methods.Listening | None:
         await self._port.listen(params.port)
         return self._port.listening

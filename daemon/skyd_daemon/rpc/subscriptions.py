@@ -11,7 +11,7 @@ from skyd_protocol.events import Removed
 from skyd_protocol.framing import Encoding
 from skyd_protocol.methods import EVENT_NOTIFICATION
 
-_PAGE = 200
+_EVENTS_PER_PAGE = 200
 
 
 class Subscriptions:
@@ -21,7 +21,7 @@ class Subscriptions:
         self._cursors: dict[str, asyncio.Task[None]] = {}
 
     def add(self, search: Search, after: int) -> None:
-        """Subscribing again to a search moves its cursor."""
+        """Send a search's events from just after seq `after`. Subscribing again to a search moves its cursor."""
         self.remove(search.ref)
         self._cursors = {ref: cursor for ref, cursor in self._cursors.items() if not cursor.done()}
         if len(self._cursors) >= limits.SUBSCRIPTIONS:
@@ -36,7 +36,7 @@ class Subscriptions:
         try:
             if not search.event_log.removed:
                 with self._registry.viewing(search):
-                    async for events in self._registry.journal.follow(search.ref, after, _PAGE):
+                    async for events in self._registry.journal.follow(search.ref, after, _EVENTS_PER_PAGE):
                         await self._connection.notify(EVENT_NOTIFICATION, events, encoding)
                         after = events[-1].seq
             await self._connection.notify(EVENT_NOTIFICATION, [Removed(ref=search.ref, seq=after + 1)], encoding)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from skyd_daemon.rpc import limits
-from skyd_daemon.rpc.connection import Handlers
+from skyd_daemon.rpc.connection import Handler, Handlers
 from skyd_protocol import methods
 from skyd_protocol.errors import Refused, Unauthorised
 from skyd_protocol.framing import MAX_BODY_BYTES, FrameReader
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class Port:
-    """`file` keeps the port and the token, so that a forwarded client can reconnect to the next daemon."""
+    """The daemon's TCP port. `file` keeps its number and token, so that a client can reconnect to the next daemon."""
 
     def __init__(self, file: Path, accept: Callable[[asyncio.StreamReader, asyncio.StreamWriter], None]) -> None:
         self.listening: Listening | None = None
@@ -30,6 +30,7 @@ class Port:
         self._server: asyncio.Server | None = None
 
     async def restore(self) -> None:
+        """Listen where the last daemon did, if it did."""
         try:
             saved = msgspec.json.decode(self._file.read_bytes(), type=Listening)
             await self._open(saved.port, saved.token)
@@ -39,13 +40,16 @@ class Port:
             log.warning("Not listening on TCP: %s", error)
 
     async def listen(self, port: int | None) -> None:
-        now = self.listening
+        """Listen on this port from now on. 0 means any port, and None means to stop and forget the token."""
         if port is None:
             self.close()
             self._file.unlink(missing_ok=True)
-        elif not (now and port in (0, now.port)):
-            await self._open(port, now.token if now else secrets.token_urlsafe(32))
-            self._file.write_bytes(msgspec.json.encode(self.listening))
+            return
+        if self.listening and port in (0, self.listening.port):
+            return
+        token = self.listening.token if self.listening else secrets.token_urlsafe(32)
+        await self._open(port, token)
+        self._file.write_bytes(msgspec.json.encode(self.listening))
 
     def close(self) -> None:
         if self._server:
@@ -53,19 +57,23 @@ class Port:
         self._server = self.listening = None
 
     def guard(self, handlers: Handlers, frames: FrameReader) -> Handlers:
-        """One connection's handlers, which refuse until `initialize` has brought the token that holds now."""
-        given, frames.limit = "", limits.STRANGERS_BODY_BYTES
+        """Wrap one connection's handlers, so that they refuse until `initialize` has brought the current token."""
+        given_token = ""
+        frames.limit = limits.BODY_BYTES_BEFORE_TOKEN
 
-        async def guarded(handler: Callable[[Any], Awaitable[Any]], params: Any) -> Any:
-            nonlocal given
-            if isinstance(params, methods.InitializeParams):
-                given = params.token or given
-            if not (self.listening and secrets.compare_digest(given.encode(), self.listening.token.encode())):
+        async def guarded(handler: Handler, params: Any) -> Any:
+            nonlocal given_token
+            if isinstance(params, methods.InitializeParams) and params.token:
+                given_token = params.token
+            if not self._is_current_token(given_token):
                 raise Unauthorised("Over TCP, call initialize first, with the token from `skyd daemon start --tcp`.")
             frames.limit = MAX_BODY_BYTES
             return await handler(params)
 
         return {method: partial(guarded, handler) for method, handler in handlers.items()}
+
+    def _is_current_token(self, token: str) -> bool:
+        return self.listening is not None and secrets.compare_digest(token.encode(), self.listening.token.encode())
 
     async def _open(self, port: int, token: str) -> None:
         try:
@@ -73,4 +81,6 @@ class Port:
         except OSError as error:
             raise Refused(f"Cannot listen on port {port}: {error.strerror}. Pick another, or 0 for any.") from error
         self.close()
-        self._server, self.listening = server, Listening(server.sockets[0].getsockname()[1], token)
+        _, bound_port = server.sockets[0].getsockname()
+        self._server = server
+        self.listening = Listening(bound_port, token)

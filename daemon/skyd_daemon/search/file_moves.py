@@ -14,30 +14,33 @@ from skyd_protocol.specs import ProblemSpec
 
 
 async def follow(registry: Registry, path: str) -> None:
-    """A search moves to `path` if its own file has gone from that project, and this one has its function unchanged.
+    """Move to `path` each search whose own file has gone from that project, if `path` has its function unchanged.
 
-    One that began at `path` moves back, since its file may have been away only for a while.
+    A search that began at `path` moves back there, since its file may have been away only for a while.
     """
     journal = registry.journal
     refs = await journal.refs_moved_from(path)
-    for gone in await asyncio.to_thread(_gone_near, path, await journal.files()):
-        refs += await journal.refs_on(gone, None)
+    missing_files = await asyncio.to_thread(_missing_from_project_of, path, await journal.files())
+    for file in missing_files:
+        refs += await journal.refs_on(file)
     for ref in dict.fromkeys(refs):
-        with contextlib.suppress(NotFound):  # it was removed meanwhile
+        with contextlib.suppress(NotFound):  # the search was removed meanwhile
             search = await registry.find(ref)
-            if await asyncio.to_thread(_has_come_to, path, search.ledger.started, await search.event_log.definition()):
+            definition = await search.event_log.definition()
+            if await asyncio.to_thread(_was_renamed_to, path, search.ledger.started, definition):
                 await search.event_log.annotate(Moved(path))
 
 
-def _gone_near(path: str, files: list[str]) -> list[str]:
-    real = Path(path).resolve()
-    missing = [Path(each) for each in files if not os.path.lexists(each)]
-    return [str(each) for each in missing if real.is_relative_to(project_root(each.parent))]
+def _missing_from_project_of(path: str, files: list[str]) -> list[str]:
+    """Return those of the files that no longer exist, and whose project holds `path`."""
+    real_path = Path(path).resolve()
+    missing = [file for file in files if not os.path.lexists(file)]
+    return [file for file in missing if real_path.is_relative_to(project_root(Path(file).parent))]
 
 
-def _has_come_to(path: str, started: Started, spec: ProblemSpec) -> bool:
-    """A rename updates a file's ctime, so one that is older than the search is another copy."""
+def _was_renamed_to(path: str, started: Started, spec: ProblemSpec) -> bool:
     was_saved = started.problem.on_disk != ""
     if not was_saved or not kind_of(spec).is_unchanged_in(started.problem, path):
         return False
+    # A rename updates a file's ctime, so a file whose ctime is older than the search is another copy.
     return os.stat(path).st_ctime > started.time

@@ -13,26 +13,38 @@ from skyd_protocol.specs import ModelSpec
 
 @dataclass(frozen=True)
 class ClientLink:
-    """`environment` is for the model's provider, and `variables` for the evaluator. The functions raise `NeedsUser`
-    when the client fails or has gone. A search is tied to its caller by `tie`, if that is set.
-    `tell` shows it a notice."""
+    """What the client sent with `start` or `resume`, and the ways to call it back.
+
+    `call_back`, `pick` and `choose` raise `NeedsUser` if the client fails or has gone.
+    """
 
     environment: dict[str, str]
+    """Keys and settings for the model's provider."""
     variables: dict[str, str]
+    """The evaluator's environment."""
     call_back: CallBack
+    """Calls an evaluator that lives in the client."""
     pick: Callable[[str], Awaitable[Selection | None]]
+    """Calls a selector that lives in the client."""
     choose: Callable[[str, Selection | None], Awaitable[Action | None]]
+    """Calls a policy that lives in the client."""
     tie: object | None
-    stepped: bool = False
+    """The connection whose end stops the search, if the client asked for that."""
     cluster: str | None = None
+
+    # Only from `start`.
+    stepped: bool = False
+    tell: Callable[[str], Awaitable[None]] | None = None
+    """Shows the client a notice while there is no search yet to have events."""
+
+    # Only from `resume`.
     uncontained: bool = False
     models: tuple[ModelSpec, ...] = ()
-    tell: Callable[[str], Awaitable[None]] | None = None
 
 
 @dataclass(frozen=True)
 class SearchResources:
-    """A settled search has let go of all this. `secret_variables` names those of the caller's that hold a secret."""
+    """What a search holds while it runs, and lets go of when it settles."""
 
     problem: OpenProblem
     agent: Agent
@@ -41,3 +53,4 @@ class SearchResources:
     lessons: Lessons
     client: ClientLink
     secret_variables: tuple[str, ...] = ()
+    """The names of the client's variables that hold a secret."""

@@ -1,4 +1,4 @@
-"""Gets a search ready to run, at its start or on resuming: opens the problem, hires the agent, recalls lessons."""
+"""Gets a search ready to run, at its start or on resuming: opens the problem, creates the agent and loads lessons."""
 
 import asyncio
 import contextlib
@@ -18,9 +18,8 @@ from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.problems.masked import MaskedProblem, masked_author
 from skyd_daemon.problems.program import scoring
-from skyd_daemon.search.attempt.attempt import candidate_id, written
+from skyd_daemon.search.attempt.attempt import candidate_id, candidate_written
 from skyd_daemon.search.attempt.input_generator import GeneratorWriter
-from skyd_daemon.search.attempt.tasks import text_of
 from skyd_daemon.search.resources import ClientLink, SearchResources
 from skyd_daemon.search.results import files
 from skyd_daemon.search.state.ledger import Ledger
@@ -29,17 +28,16 @@ from skyd_daemon.store.journal import Journal
 from skyd_daemon.strategies import catalogue, metric_options
 from skyd_protocol import events
 from skyd_protocol.errors import InvalidParams, Refused, SkydError
-from skyd_protocol.records import Lesson, hash_of
+from skyd_protocol.records import Evaluation, Lesson, hash_of
 from skyd_protocol.specs import Budget, Isolation, ProblemSpec, SearchSpec
 
-_CARDS = 3
-_LEARNING = "It is given the lessons of {}, and the latest winner. To compare runs, pass learning=False."
+_MOST_LESSONS = 3
 _FEW_EVALUATIONS = 3
 
 
 @dataclass(frozen=True)
 class NewSearch:
-    """A new search's crew, its first events, and the texts that they name."""
+    """A new search's resources, its first events, and the texts that those events name."""
 
     resources: SearchResources
     events: list[events.Event]
@@ -49,6 +47,7 @@ class NewSearch:
 async def open_search(
     definition: ProblemSpec, spec: SearchSpec, client: ClientLink, journal: Journal, machine: Machine
 ) -> NewSearch:
+    """Open the problem, score its baseline and seed, and check that the search can work. Nothing is committed yet."""
     caveats = catalogue.caveats(spec)
     if spec.budget == Budget():
         raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
@@ -57,58 +56,100 @@ async def open_search(
     # The agent comes first, so that its process starts while the problem opens.
     agent = create_agent(spec, definition, machine, client.environment, secrets)
     generator_writer = GeneratorWriter(agent, spec.budget, client.tell) if isinstance(agent, ModelAgent) else None
-    async with _opening(definition, spec, client, machine, secrets, generator_writer) as problem:
+
+    async with _open_problem(definition, spec, client, machine, secrets, generator_writer) as problem:
         starting_points = await problem.score_starting_points()
-        scored = [
-            each.scored.evaluation for each in starting_points if each.code and each.scored.evaluation.score is not None
-        ]
-        metric_options.check(spec, problem.info, scored[-1] if scored else None, problem.prompt_context.evaluator)
-        sources = [each.code.source for each in starting_points if each.code]
-        await agent.check(spec.budget, None if client.stepped else sources[-1] if sources else "")
+        first_evaluation = _last_scored_program(starting_points)
+        metric_options.check(spec, problem.info, first_evaluation, problem.prompt_context.evaluator)
+        await agent.check(spec.budget, None if client.stepped else _source_to_start_from(starting_points))
         if spec.output_dir:
             await asyncio.to_thread(files.claim, spec.output_dir)
-        learned = await journal.lessons(problem.scope, _CARDS) if spec.learning else []
-        given = tuple([Lesson(each.ref, await journal.text(each.card)) for each in learned])
-        text = msgspec.json.encode(problem.definition).decode()
-        cards, reference = tuple(each.card for each in learned), learned[0].winner if learned else None
-        started = events.Started(problem.info, spec, hash_of(text), cards, reference, given)
-        resources = _resources(problem, agent, await _lessons(started, journal), client, machine)
-    retirements = agent.retirements if isinstance(agent, ModelAgent) else []
-    notices = [
-        *retirements,
-        *problem.prompt_context.notes,
-        *caveats,
-        *_warnings(spec, starting_points, problem.prompt_context.cluster_slots),
-    ]
-    notices += scoring.explained(scored[-1]) if scored else []
-    notices += [_LEARNING.format(", ".join(each.ref for each in given))] if given else []
-    pleas, texts = (generator_writer.events, [text, *generator_writer.texts]) if generator_writer else ([], [text])
-    history = [started, *pleas, *starting_events(starting_points), *map(events.Notice, notices)]
+        definition_text = msgspec.json.encode(problem.definition).decode()
+        started = await _with_lessons(events.Started(problem.info, spec, hash_of(definition_text)), problem, journal)
+        resources = _resources(problem, agent, await _load_lessons(started, journal), client, machine)
+
+    notices = list(agent.retirements) if isinstance(agent, ModelAgent) else []
+    notices += problem.prompt_context.notes
+    notices += caveats
+    notices += _warnings(spec, starting_points, problem.prompt_context.cluster_slots)
+    if first_evaluation:
+        notices += scoring.explained(first_evaluation)
+    if started.lessons:
+        refs = ", ".join(lesson.ref for lesson in started.lessons)
+        notices.append(
+            f"It is given the lessons of {refs}, and the latest winner. To compare runs, pass learning=False."
+        )
+
+    history: list[events.Event] = [started]
+    texts = [definition_text]
+    if generator_writer:
+        history += generator_writer.events
+        texts += generator_writer.texts
+    history += starting_events(starting_points)
+    history += [events.Notice(text) for text in notices]
+    for point in starting_points:
+        if point.code:
+            texts.append(point.code.source)
+        texts += point.scored.texts
     # The lessons are stored again, in case the search that left them has been removed meanwhile.
-    lessons = filter(None, [*resources.lessons.cards, resources.lessons.reference])
-    return NewSearch(
-        resources,
-        history,
-        [*texts, *sources, *lessons, *(text for each in starting_points for text in each.scored.texts)],
-    )
+    texts += resources.lessons.cards
+    if resources.lessons.reference:
+        texts.append(resources.lessons.reference)
+    return NewSearch(resources, history, texts)
 
 
 async def reopen(
     definition: ProblemSpec, ledger: Ledger, client: ClientLink, journal: Journal, machine: Machine
 ) -> SearchResources:
-    """A function is judged against its code as it is now, but a program's scores must compare with the earlier ones."""
-    started, spec = ledger.started, ledger.spec
-    spec = replace(spec, cluster=client.cluster or spec.cluster, models=client.models or spec.models)
-    if (part := "evaluator" if started.problem.called_back else spec.clients_part) and client.tie is None:
-        raise Refused(f"The {part} of {started.ref} lived in its script. Start a new search, seeded with its best.")
+    """Open a settled search's problem again.
+
+    A function is judged against its code as it is now. A program's evaluator must be unchanged, so that scores compare.
+    """
+    started = ledger.started
+    spec = replace(
+        ledger.spec, cluster=client.cluster or ledger.spec.cluster, models=client.models or ledger.spec.models
+    )
+    part_in_script = "evaluator" if started.problem.called_back else spec.clients_part
+    if part_in_script and client.tie is None:
+        raise Refused(
+            f"The {part_in_script} of {started.ref} lived in its script. Start a new search, seeded with its best."
+        )
     await kind_of(definition).require_comparable(started.problem.files | ledger.data_files)
     if client.uncontained:
         definition = kind_of(definition).without_sandbox()
     secrets = _secrets(definition, spec, client, machine)
     agent = create_agent(spec, definition, machine, client.environment, secrets)
-    async with _opening(definition, spec, client, machine, secrets, None) as problem:
+    async with _open_problem(definition, spec, client, machine, secrets, None) as problem:
         await agent.check(spec.budget, None)
-        return _resources(problem, agent, await _lessons(started, journal), client, machine)
+        return _resources(problem, agent, await _load_lessons(started, journal), client, machine)
+
+
+def starting_events(starting_points: Sequence[StartingPoint]) -> list[events.Event]:
+    """Return the events that record the baseline and the seed, as candidates of attempt 0."""
+    history: list[events.Event] = []
+    for number, point in enumerate(starting_points):
+        name = candidate_id(number)
+        if point.code:
+            history.append(candidate_written(0, name, point.code))
+        else:  # a baseline that is only a score
+            history.append(events.CandidateWritten(0, name, source=None, fingerprint=""))
+        history.append(events.CandidateScored(name, point.scored.evaluation))
+    return history
+
+
+def _last_scored_program(starting_points: Sequence[StartingPoint]) -> Evaluation | None:
+    for point in reversed(starting_points):
+        if point.code and point.scored.evaluation.score is not None:
+            return point.scored.evaluation
+    return None
+
+
+def _source_to_start_from(starting_points: Sequence[StartingPoint]) -> str:
+    """Return the seed's source, or else the baseline's. It is empty for a search from scratch."""
+    for point in reversed(starting_points):
+        if point.code:
+            return point.code.source
+    return ""
 
 
 def _resources(
@@ -119,13 +160,12 @@ def _resources(
 
 
 def _secrets(definition: ProblemSpec, spec: SearchSpec, client: ClientLink, machine: Machine) -> ProjectSecrets:
-    return ProjectSecrets(
-        kind_of(definition).secret_sources, machine.scanner, client.variables, keys_of(spec, client.environment)
-    )
+    keys = keys_of(spec, client.environment)
+    return ProjectSecrets(kind_of(definition).secret_sources, machine.scanner, client.variables, keys)
 
 
 @contextlib.asynccontextmanager
-async def _opening(
+async def _open_problem(
     definition: ProblemSpec,
     spec: SearchSpec,
     client: ClientLink,
@@ -133,13 +173,16 @@ async def _opening(
     secrets: ProjectSecrets,
     generator_writer: GeneratorWriter | None,
 ) -> AsyncIterator[MaskedProblem]:
-    """The problem is closed again if the block fails. Before a search runs there is nothing to park."""
+    """Open the problem, and close it again if the block fails.
+
+    The search is not running yet, so an error that would park it is raised to the client instead.
+    """
     kind = kind_of(definition)
     if kind.isolation is not Isolation.OFF and (spec.command or spec.search == "evox"):
-        # A command or a model's strategy runs here even if the problem is on a cluster, so here needs a sandbox too.
+        # A command or a model's strategy runs on this machine even if the problem is on a cluster.
         await machine.sandboxes.best_mechanism()
 
-    async def open_problem() -> OpenProblem:
+    async def open_unmasked() -> OpenProblem:
         author = masked_author(generator_writer, secrets) if generator_writer else None
         options = OpenOptions(
             machine,
@@ -154,39 +197,44 @@ async def _opening(
 
     try:
         async with contextlib.AsyncExitStack() as on_failure:
-            problem = await MaskedProblem.open(open_problem, secrets)
+            problem = await MaskedProblem.open(open_unmasked, secrets)
             on_failure.push_async_callback(problem.aclose)
             yield problem
             on_failure.pop_all()
     except (NeedsUser, SkydError) as error:
-        cause = error.error if isinstance(error, NeedsUser) else error
-        raise generator_writer.charged(cause) if generator_writer else cause from None
+        refusal = error.error if isinstance(error, NeedsUser) else error
+        if generator_writer:
+            generator_writer.add_spend_to(refusal)
+        raise refusal from None
 
 
-async def _lessons(started: events.Started, journal: Journal) -> Lessons:
-    return Lessons(
-        [await journal.text(each) for each in started.cards], await text_of(journal, started.reference) or None
-    )
+async def _with_lessons(started: events.Started, problem: OpenProblem, journal: Journal) -> events.Started:
+    """Add what the latest searches of the same problem have left, if this search is to learn from them."""
+    if not started.spec.learning:
+        return started
+    earlier = await journal.lessons(problem.scope, _MOST_LESSONS)
+    if not earlier:
+        return started
+    lessons = [Lesson(learned.ref, await journal.text(learned.card)) for learned in earlier]
+    cards = tuple(learned.card for learned in earlier)
+    return replace(started, cards=cards, reference=earlier[0].winner, lessons=tuple(lessons))
 
 
-def starting_events(starting_points: Sequence[StartingPoint]) -> list[events.Event]:
-    history: list[events.Event] = []
-    for number, each in enumerate(starting_points):
-        name = candidate_id(number)
-        history.append(written(0, name, each.code) if each.code else events.CandidateWritten(0, name, None, ""))
-        history.append(events.CandidateScored(name, each.scored.evaluation))
-    return history
+async def _load_lessons(started: events.Started, journal: Journal) -> Lessons:
+    cards = [await journal.text(digest) for digest in started.cards]
+    reference = await journal.text(started.reference) if started.reference else None
+    return Lessons(cards, reference)
 
 
 def _warnings(spec: SearchSpec, starting_points: Sequence[StartingPoint], cluster_slots: int) -> list[str]:
     warnings = []
-    if spec.parallel == 1 < cluster_slots:
+    if spec.parallel == 1 and cluster_slots > 1:
         warnings.append(f"The search uses one of the cluster's {cluster_slots} slots. Give --parallel to use more.")
     if spec.agentic and not spec.models:
         warnings.append("Agentic mode gives a model tools, and this search has no model.")
-    if spec.bandit and len({each.name for each in spec.models}) < 2:
+    if spec.bandit and len({model.name for model in spec.models}) < 2:
         warnings.append("The bandit has nothing to choose. Give several models, as in --model A,B.")
-    slowest = max((each.scored.evaluation.seconds for each in starting_points), default=0)
+    slowest = max((point.scored.evaluation.seconds for point in starting_points), default=0)
     if spec.budget.seconds and _FEW_EVALUATIONS * slowest > spec.budget.seconds:
         warnings.append(
             f"The baseline took {slowest:.2g} s, so {spec.budget.seconds:g} s leaves room for few evaluations, or none."

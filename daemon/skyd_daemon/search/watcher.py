@@ -25,19 +25,20 @@ _SAVING_SECONDS = 0.5
 
 
 class Watcher:
-    """Editors save by replacing a file, so it is the folders that are watched."""
+    """Watches the files of a set of searches. Editors save by replacing a file, so it watches their folders."""
 
     def __init__(self) -> None:
         self._searches: set[Search] = set()
-        self._seen: weakref.WeakKeyDictionary[EventLog, str] = weakref.WeakKeyDictionary()
+        self._last_hashes: weakref.WeakKeyDictionary[EventLog, str] = weakref.WeakKeyDictionary()
+        """For a search on a function, the hash that its file had when it was last checked."""
         self._restart = asyncio.Event()
         self._checking = asyncio.Lock()
         self._closed = False
         self._task: asyncio.Task[None] | None = None
 
     def watch(self, searches: Iterable[Search]) -> None:
-        """These searches from now on, and no others."""
-        wanted = set(filter(_files, searches))
+        """Watch these searches from now on, and no others."""
+        wanted = {search for search in searches if _watched_files(search)}
         if wanted != self._searches and not self._closed:
             self._searches = wanted
             self._restart.set()
@@ -46,7 +47,7 @@ class Watcher:
 
     async def catch_up(self, search: Search) -> None:
         """Look once at the file of a search that nobody has been watching."""
-        if _files(search) and search not in self._searches:
+        if _watched_files(search) and search not in self._searches:
             await self._check(search)
 
     async def close(self) -> None:
@@ -58,14 +59,15 @@ class Watcher:
     async def _run(self) -> None:
         while self._searches:
             self._restart.clear()
-            await asyncio.gather(self._follow(), self._recheck())
+            await asyncio.gather(self._check_on_change(), self._check_periodically())
 
-    async def _follow(self) -> None:
+    async def _check_on_change(self) -> None:
         paths = await asyncio.to_thread(_real_paths, list(self._searches))
         while paths and not self._restart.is_set():
+            folders = {os.path.dirname(path) for path in paths}
             with contextlib.suppress(OSError, RuntimeError):  # the folder is gone, or the kernel has no watch to spare
                 async for _ in watchfiles.awatch(
-                    *set(map(os.path.dirname, paths)),
+                    *folders,
                     watch_filter=lambda _, path: path in paths,
                     recursive=False,
                     stop_event=self._restart,
@@ -73,7 +75,7 @@ class Watcher:
                     await self._check_all()
             await self._pause()
 
-    async def _recheck(self) -> None:
+    async def _check_periodically(self) -> None:
         while not self._restart.is_set():
             await self._check_all()
             await self._pause()
@@ -91,28 +93,35 @@ class Watcher:
         try:
             if kind_named_in(problem).edited_file(problem):
                 async with self._checking:
-                    await self._compare(search.event_log)
-            elif await asyncio.to_thread(changed_files, problem.files):
-                await asyncio.sleep(_SAVING_SECONDS)
-                if changed := await asyncio.to_thread(changed_files, problem.files):
-                    search.park(scoring_changed(changed[0]))
+                    await self._record_staleness(search.event_log)
+            else:
+                await _park_if_scoring_changed(search)
         except Exception:
             log.exception("Cannot tell whether the files of %s have changed", search.ref)
 
-    async def _compare(self, event_log: EventLog) -> None:
+    async def _record_staleness(self, event_log: EventLog) -> None:
         problem = event_log.ledger.started.problem
-        now = await asyncio.to_thread(hash_on_disk, problem.path)
-        if now == self._seen.get(event_log):
+        file_hash = await asyncio.to_thread(hash_on_disk, problem.path)
+        if file_hash == self._last_hashes.get(event_log):
             return
         reason = None
-        if now != problem.on_disk:
+        if file_hash != problem.on_disk:
             reason = await asyncio.to_thread(kind_of(await event_log.definition()).stale_reason, problem)
         if reason != event_log.ledger.stale:
             await event_log.annotate(StaleChanged(reason))
-        self._seen[event_log] = now
+        self._last_hashes[event_log] = file_hash
 
 
-def _files(search: Search) -> list[str]:
+async def _park_if_scoring_changed(search: Search) -> None:
+    files = search.ledger.started.problem.files
+    if not await asyncio.to_thread(changed_files, files):
+        return
+    await asyncio.sleep(_SAVING_SECONDS)
+    if changed := await asyncio.to_thread(changed_files, files):
+        search.park(scoring_changed(changed[0]))
+
+
+def _watched_files(search: Search) -> list[str]:
     problem = search.ledger.started.problem
     if edited_file := kind_named_in(problem).edited_file(problem):
         return [edited_file]
@@ -120,4 +129,4 @@ def _files(search: Search) -> list[str]:
 
 
 def _real_paths(searches: list[Search]) -> set[str]:
-    return {os.path.realpath(path) for each in searches for path in _files(each)}
+    return {os.path.realpath(path) for search in searches for path in _watched_files(search)}

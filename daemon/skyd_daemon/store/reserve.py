@@ -13,13 +13,18 @@ T = TypeVar("T")
 _BYTES = 1 << 20
 
 
+def primary_code(error: sqlite3.DatabaseError) -> int:
+    """Return SQLite's result code without its extended part."""
+    return error.sqlite_errorcode & 0xFF
+
+
 def is_out_of_room(error: sqlite3.DatabaseError) -> bool:
-    """SQLite reports a quota or a limit on a file's size as an error of input and output."""
-    return error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+    """Whether the disk is full. SQLite reports a quota, or a limit on a file's size, as an I/O error."""
+    return primary_code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 class Reserve:
-    """While it `is_spent`, the journal is living on it, and no search may go on."""
+    """The reserve file. While it `is_spent`, the journal is using its space, and no search may go on."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
@@ -31,7 +36,7 @@ class Reserve:
         return DiskFull(f"The disk that holds {folder} is full, or cannot be written. Free some space there first.")
 
     def restore(self) -> None:
-        """Raises `DiskFull` unless there is room for it, and as much again."""
+        """Make the reserve file. Raises `DiskFull` unless there is room for it twice over."""
         if self._path is None:
             return
         try:
@@ -43,8 +48,8 @@ class Reserve:
             raise self.error from error
         self.is_spent = False
 
-    def writing(self, transaction: Callable[[], T]) -> T:
-        """A transaction that fails has changed nothing, so it can be tried again."""
+    def run_write(self, transaction: Callable[[], T]) -> T:
+        """Run a transaction. If the disk is full, give up the reserve and run it once more."""
         for _ in range(2):
             try:
                 return transaction()

@@ -5,10 +5,11 @@ import os
 import sqlite3
 from pathlib import Path
 
-from skyd_daemon.store.reserve import is_out_of_room
+from skyd_daemon.store.reserve import is_out_of_room, primary_code
 from skyd_protocol.errors import Refused
 
 _STEPS = (
+    # Format 1.
     """
     CREATE TABLE searches (
         id INTEGER PRIMARY KEY,
@@ -30,7 +31,7 @@ _STEPS = (
         winner TEXT NOT NULL
     );
     """,
-    # Function searches can be found by their file. There are also types of event that format 1 lacks.
+    # Format 2. Function searches can be found by their file. There are also types of event that format 1 lacks.
     """
     ALTER TABLE searches ADD COLUMN file TEXT;
     CREATE INDEX searches_by_file ON searches (file);
@@ -39,11 +40,11 @@ _STEPS = (
         WHERE search = id AND seq = 1 AND json_extract(body, '$.problem.kind') = 'function'
     );
     """,
-    # The tables stay as they are. There are types of event, an operator and an outcome that format 2 lacks.
+    # Format 3 has the same tables, and types of event, an operator and an outcome that format 2 lacks.
     "",
-    # New texts are compressed, as blobs. The old ones stay as they are. There is one more type of event.
+    # Format 4. New texts are compressed, as blobs. The old ones stay as they are. There is one more type of event.
     "",
-    # The tables stay as they are. A model's temperature may be null, and there are two more types of event.
+    # Format 5 has the same tables. A model's temperature may be null, and there are two more types of event.
     "",
 )
 
@@ -61,7 +62,7 @@ def connect(path: Path) -> sqlite3.Connection:
     except sqlite3.DatabaseError as error:
         if is_out_of_room(error):
             raise
-        is_damaged = error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
+        is_damaged = primary_code(error) in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
         fix = "Move it aside to start a new one." if is_damaged else "Check that you may write it and its folder."
         raise Refused(f"Cannot open the journal {path}: {error}. {fix}") from error
     return db
@@ -82,6 +83,10 @@ def _prepare(db: sqlite3.Connection, path: Path) -> None:
 
 
 def shrink(db: sqlite3.Connection) -> None:
-    """A journal that was made without `auto_vacuum` is rewritten once, which turns that on."""
-    (is_on,) = db.execute("PRAGMA auto_vacuum").fetchone()
-    db.executescript(f"{'PRAGMA incremental_vacuum' if is_on else 'VACUUM'}; PRAGMA wal_checkpoint(TRUNCATE);")
+    """Give the journal's free pages back to the disk."""
+    (has_auto_vacuum,) = db.execute("PRAGMA auto_vacuum").fetchone()
+    if has_auto_vacuum:
+        db.executescript("PRAGMA incremental_vacuum;")
+    else:
+        db.executescript("VACUUM;")  # this rewrites an older journal once, and turns `auto_vacuum` on
+    db.executescript("PRAGMA wal_checkpoint(TRUNCATE);")

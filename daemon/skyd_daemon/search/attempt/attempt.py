@@ -6,26 +6,21 @@ import dataclasses
 import logging
 import random
 
-from msgspec.structs import replace
-
 from skyd_daemon.agents import prompts, replies
 from skyd_daemon.agents.base import AgentFailed, Answer, OutOfBudget, Task
 from skyd_daemon.agents.tuner_api import Tried, Tune
 from skyd_daemon.candidate import CandidateCode
 from skyd_daemon.errors import NeedsUser, Unusable
-from skyd_daemon.execution import scratch
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import ReplyCode
-from skyd_daemon.problems.files import require_same_data
-from skyd_daemon.problems.program import scoring
 from skyd_daemon.search.attempt import tasks
+from skyd_daemon.search.attempt.evaluate import evaluate
 from skyd_daemon.search.attempt.next_action import Chooser
 from skyd_daemon.search.attempt.usage import UsageRecorder
 from skyd_daemon.search.resources import SearchResources
 from skyd_daemon.search.state.event_log import EventLog
-from skyd_daemon.strategies import metric_options
 from skyd_protocol import events
-from skyd_protocol.errors import DiskFull, InvalidParams, Refused, SkydError
+from skyd_protocol.errors import DiskFull, SkydError
 from skyd_protocol.records import (
     BASELINE_ID,
     Candidate,
@@ -42,22 +37,26 @@ from skyd_protocol.records import (
 log = logging.getLogger(__name__)
 
 
-def written(attempt: int, name: str, program: CandidateCode, summary: str = "") -> events.CandidateWritten:
-    source = hash_of(program.source)
-    return events.CandidateWritten(attempt, name, source, program.fingerprint, summary, dict(program.parameters))
-
-
 def candidate_id(number: int) -> str:
     return f"c{number:03}"
 
 
+def candidate_written(attempt: int, name: str, code: CandidateCode, summary: str = "") -> events.CandidateWritten:
+    """Return the event that records a new candidate. Its source must be stored in the same commit."""
+    source = hash_of(code.source)
+    return events.CandidateWritten(attempt, name, source, code.fingerprint, summary, dict(code.parameters))
+
+
 class Attempt:
-    """`run` always commits an `AttemptEnded`, however the work ends. `parking_error` is what parked it, if anything."""
+    """Carries out one action. The work starts at once, and `run` commits an `AttemptEnded` however that work ends."""
 
     def __init__(
         self, event_log: EventLog, resources: SearchResources, chooser: Chooser, started: events.AttemptStarted
     ) -> None:
+        self.parking_error: SkydError | None = None
+        """The error that must park the search, if the attempt met one."""
         self._event_log = event_log
+        self._ledger = event_log.ledger
         self._resources = resources
         self._chooser = chooser
         self._number = started.attempt
@@ -65,10 +64,10 @@ class Attempt:
         self._model = started.model
         self._turn = event_log.ledger.population.turns
         self._candidate_id: str | None = None
-        self._texts: list[str] = []
-        self.parking_error: SkydError | None = None
+        self._final_texts: list[str] = []
+        """The texts that the attempt's final events name."""
         self._abort_reason = "the search was stopped"
-        self._work = asyncio.create_task(self._make())
+        self._work = asyncio.create_task(self._carry_out())
 
     def abort(self, reason: str) -> None:
         if not self._work.cancelling():
@@ -76,178 +75,182 @@ class Attempt:
             self._work.cancel()
 
     async def run(self) -> Outcome:
-        limit = self._event_log.ledger.spec.budget.seconds
-        if not (await asyncio.wait([self._work], timeout=limit and limit - self._event_log.clock))[0]:
+        """Wait for the work, until the search's time runs out, and commit how it ended."""
+        time_limit = self._ledger.spec.budget.seconds
+        seconds_left = time_limit - self._event_log.clock if time_limit else None
+        await asyncio.wait([self._work], timeout=seconds_left)
+        if not self._work.done():
             self.abort("the search's time ran out")
             await asyncio.wait([self._work])
-        ending = self._ending()
-        await self._event_log.add(*ending, texts=self._texts)
-        ended = ending[-1]
+        final_events = self._final_events()
+        await self._event_log.add(*final_events, texts=self._final_texts)
+        ended = final_events[-1]
         assert isinstance(ended, events.AttemptEnded)
-        candidate = self._event_log.ledger.population.candidates.get(self._candidate_id or "")
+        candidate = self._ledger.population.candidates.get(self._candidate_id or "")
         return Outcome(ended.kind, Ticket(self._number, self._action, self._candidate_id), candidate, ended.reason)
 
-    def _ending(self) -> list[events.Event]:
+    def _final_events(self) -> list[events.Event]:
+        """Return the events that the work returned, or else the ending that stands for what it raised."""
         try:
             return self._work.result()
         except asyncio.CancelledError:
-            return self._ended(OutcomeKind.ABORTED, self._abort_reason)
+            return [self._ended(OutcomeKind.ABORTED, self._abort_reason)]
         except Unusable as error:
-            return self._ended(OutcomeKind.NO_SOLUTION, str(error))
+            return [self._ended(OutcomeKind.NO_SOLUTION, str(error))]
         except AgentFailed as error:
-            return self._ended(OutcomeKind.AGENT_FAILED, str(error))
+            return [self._ended(OutcomeKind.AGENT_FAILED, str(error))]
         except OutOfBudget as error:
             return [events.AttemptEnded(self._number, OutcomeKind.ABORTED, str(error), needed=error.needed)]
         except (NeedsUser, DiskFull) as error:
             self.parking_error = error.error if isinstance(error, NeedsUser) else error
-            return self._ended(OutcomeKind.PARKED, str(error))
+            return [self._ended(OutcomeKind.PARKED, str(error))]
         except SkydError as error:
-            return self._ended(OutcomeKind.CRASHED, str(error))
+            return [self._ended(OutcomeKind.CRASHED, str(error))]
         except Exception as error:
-            log.exception("Attempt %d of %s crashed", self._number, self._event_log.ledger.started.ref)
-            return self._ended(
-                OutcomeKind.CRASHED, f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`."
-            )
+            log.exception("Attempt %d of %s crashed", self._number, self._ledger.started.ref)
+            reason = f"skyd itself failed with {type(error).__name__}; see `skyd daemon logs`."
+            return [self._ended(OutcomeKind.CRASHED, reason)]
 
-    def _ended(self, kind: OutcomeKind, reason: str | None = None, exhausted: bool = False) -> list[events.Event]:
-        return [events.AttemptEnded(self._number, kind, reason, exhausted)]
+    def _ended(self, kind: OutcomeKind, reason: str | None = None, exhausted: bool = False) -> events.AttemptEnded:
+        return events.AttemptEnded(self._number, kind, reason, exhausted)
 
-    async def _make(self) -> list[events.Event]:
-        """Return the attempt's last events, which are committed together."""
-        action = self._action
-        if action.operator == Operator.TUNE:
+    # The work. Each kind of action returns the attempt's final events, which are committed together.
+
+    async def _carry_out(self) -> list[events.Event]:
+        if self._action.operator == Operator.TUNE:
             return await self._tune()
-        if action.topic:
-            return await self._advise(action.topic)
-        if action.operator == Operator.INJECT:
-            offer, summary = ReplyCode([action.source or ""], parameters=parameters.declared(action.params or {})), ""
-        else:
-            task = await self._task()
-            if (answer := await self._resources.agent.answer(task)) is None:
-                return self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)
-            is_edit = answer.call is not None and answer.left is None and replies.has_edits(answer.text)
-            offer = ReplyCode(_blocks(answer, task), task.source, _parameters(answer, task.parent), is_edit)
-            summary = answer.summary
-        program = await self._resources.problem.admit(offer)
-        return await self._score(program, summary)
+        if self._action.topic:
+            return await self._ask_for_advice(self._action.topic)
+        if self._action.operator == Operator.INJECT:
+            return await self._inject()
+        return await self._ask_for_code()
 
-    async def _task(self) -> Task:
+    async def _ask_for_code(self) -> list[events.Event]:
+        task = await self._prepare_task()
+        answer = await self._resources.agent.answer(task)
+        if answer is None:
+            return [self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)]
+        code = await self._resources.problem.admit(_code_in(answer, task))
+        return await self._score_new_candidate(code, answer.summary)
+
+    async def _inject(self) -> list[events.Event]:
+        given = ReplyCode([self._action.source or ""], parameters=parameters.declared(self._action.params or {}))
+        code = await self._resources.problem.admit(given)
+        return await self._score_new_candidate(code, summary="")
+
+    async def _ask_for_advice(self, topic: Topic) -> list[events.Event]:
+        """Ask the model for the advice that the algorithm wants.
+
+        Unusable advice costs the search no iteration. The algorithm decides whether to ask again.
+        """
+        strategy = self._chooser.strategy
+        listings = await strategy.listings(topic, self._chooser.view("advise"))
+        try:
+            task = dataclasses.replace(await self._prepare_task(), listings=listings)
+            answer = await self._resources.agent.answer(task)
+            assert answer, "the offline agent is never asked"
+            self._final_texts = await strategy.vet(topic, replies.pieces(answer.text))
+        except (AgentFailed, Unusable) as error:
+            return [self._ended(OutcomeKind.ADVISED, str(error))]
+        hashes = tuple(hash_of(text) for text in self._final_texts)
+        return [events.Advised(self._number, topic, hashes), self._ended(OutcomeKind.ADVISED)]
+
+    async def _tune(self) -> list[events.Event]:
+        """Run one more trial of the target, with the parameter values that the tuner picks."""
+        population = self._ledger.population
+        target = population.candidates[self._action.target_id or ""]
+        self._candidate_id = target.candidate_id
+        tried = [
+            Tried(trial.params, None if trial.val_score is None else population.fitness(trial))
+            for trial in target.trials
+        ]
+        seed = self._generator("tune").getrandbits(31)
+        values = await self._resources.tuner.call(Tune(target.parameters, tried, seed))
+        if values is None:
+            return [self._ended(OutcomeKind.NO_SOLUTION, "No untried values are left.", exhausted=True)]
+        first_source = await tasks.text_of(self._event_log.journal, target.trials[0].source)
+        source = parameters.with_values(first_source, target.parameters, values)
+        code = await self._resources.problem.restore(source, target.parameters, values)
+        self._final_texts.append(code.source)
+        evaluation = await self._evaluate(code)
+        tuned = events.CandidateTuned(target.candidate_id, evaluation, values, hash_of(code.source))
+        return [tuned, self._ended(OutcomeKind.TUNED)]
+
+    async def _score_new_candidate(self, code: CandidateCode, summary: str) -> list[events.Event]:
+        """Record the code as a candidate and evaluate it, unless it repeats an earlier candidate.
+
+        The evaluation starts before the commit, so that it runs while the disk syncs.
+        """
+        async with contextlib.AsyncExitStack() as on_exit:
+            async with self._event_log.lock:
+                if earlier_id := self._ledger.fingerprints.get(code.fingerprint):
+                    return [self._ended_as_repeat(code, earlier_id)]
+                name = self._candidate_id = self._next_candidate_id()
+                evaluating = asyncio.create_task(self._evaluate(code))
+                on_exit.push_async_callback(_cancel_and_wait, evaluating)
+                await self._event_log.commit(candidate_written(self._number, name, code, summary), texts=[code.source])
+            evaluation = await evaluating
+        return [events.CandidateScored(name, evaluation), self._ended(OutcomeKind.EVALUATED)]
+
+    def _next_candidate_id(self) -> str:
+        candidates = self._ledger.population.candidates
+        if BASELINE_ID in candidates:
+            return candidate_id(len(candidates))
+        return candidate_id(len(candidates) + 1)  # the first id is kept for a baseline, even if there is none
+
+    def _ended_as_repeat(self, code: CandidateCode, earlier_id: str) -> events.AttemptEnded:
+        parent_id = self._action.target_id
+        if not parent_id and self._ledger.original:
+            parent_id = self._ledger.original.candidate_id
+        if earlier_id == parent_id:
+            kind, reason = OutcomeKind.UNCHANGED, "The reply changes nothing."
+        else:
+            kind, reason = OutcomeKind.DUPLICATE, f"The reply repeats {earlier_id}, which was tried before."
+        return self._ended(kind, " ".join([reason, *code.notes]))
+
+    async def _prepare_task(self) -> Task:
         usage_sink = UsageRecorder(self._event_log, self._number)
         task = await tasks.prepare(self._event_log, self._resources, self._action, self._generator("agent"), usage_sink)
         return dataclasses.replace(task, tuning=self._chooser.strategy.tunes, model=self._model)
 
-    async def _advise(self, topic: Topic) -> list[events.Event]:
-        """Advice that is of no use costs the search no iteration, and the algorithm decides whether to ask again."""
-        strategy = self._chooser.strategy
-        listings = await strategy.listings(topic, self._chooser.view("advise"))
-        try:
-            answer = await self._resources.agent.answer(dataclasses.replace(await self._task(), listings=listings))
-            assert answer, "the offline agent is never asked"
-            self._texts = await strategy.vet(topic, replies.pieces(answer.text))
-        except (AgentFailed, Unusable) as error:
-            return self._ended(OutcomeKind.ADVISED, str(error))
-        return [
-            events.Advised(self._number, topic, tuple(map(hash_of, self._texts))),
-            *self._ended(OutcomeKind.ADVISED),
-        ]
-
-    async def _tune(self) -> list[events.Event]:
-        population = self._event_log.ledger.population
-        target = population.candidates[self._action.target_id or ""]
-        self._candidate_id = target.candidate_id
-        tried = [
-            Tried(each.params, None if each.val_score is None else population.fitness(each)) for each in target.trials
-        ]
-        values = await self._resources.tuner.call(
-            Tune(target.parameters, tried, self._generator("tune").getrandbits(31))
-        )
-        if values is None:
-            return self._ended(OutcomeKind.NO_SOLUTION, "No untried values are left.", exhausted=True)
-        as_written = await tasks.text_of(self._event_log.journal, target.trials[0].source)
-        source = parameters.with_values(as_written, target.parameters, values)
-        program = await self._resources.problem.restore(source, target.parameters, values)
-        self._texts.append(program.source)
-        tuned = events.CandidateTuned(
-            target.candidate_id, await self._evaluate(program), values, hash_of(program.source)
-        )
-        return [tuned, *self._ended(OutcomeKind.TUNED)]
-
-    async def _evaluate(self, program: CandidateCode) -> Evaluation:
-        ledger = self._event_log.ledger
-        await self._resources.problem.add_calls(ledger.added_calls)
-        async with contextlib.nullcontext() if ledger.spec.cluster else self._resources.cores.turn(ledger.started.ref):
-            scored = await self._resources.problem.evaluate(program)
-        if scored.evaluation.score is None:
-            scratch.check_room()
-        new_files = {path: digest for path, digest in scored.evaluation.files.items() if path not in ledger.data_files}
-        if ledger.data_files:
-            try:
-                await asyncio.to_thread(require_same_data, ledger.data_files, new_files, ledger.started.time)
-            except Refused as error:
-                raise NeedsUser(error) from error
-        self._texts += scored.texts
-        evaluation, leader = replace(scored.evaluation, files=new_files), ledger.population.best
-        if evaluation.score is not None and not (leader and leader.source):
-            await self._meet_first_metrics(evaluation)
-        if self._resources.problem.info.metric == scoring.COMBINED:
-            return scoring.comparable(evaluation, leader)
+    async def _evaluate(self, code: CandidateCode) -> Evaluation:
+        evaluation, texts = await evaluate(code, self._event_log, self._resources)
+        self._final_texts += texts
         return evaluation
-
-    async def _meet_first_metrics(self, evaluation: Evaluation) -> None:
-        """What the start does, for a search that had no program with a score then."""
-        problem = self._resources.problem
-        try:
-            metric_options.check(
-                self._event_log.ledger.spec, problem.info, evaluation, problem.prompt_context.evaluator
-            )
-        except InvalidParams as error:
-            raise NeedsUser(error) from error
-        if notices := scoring.explained(evaluation):
-            await self._event_log.add(*map(events.Notice, notices))
-
-    async def _score(self, program: CandidateCode, summary: str) -> list[events.Event]:
-        """Give the program a candidate's id, unless one has it already. Its evaluation starts beside that commit."""
-        event_log, ledger = self._event_log, self._event_log.ledger
-        async with contextlib.AsyncExitStack() as stack:
-            async with event_log.lock:
-                if twin := ledger.fingerprints.get(program.fingerprint):
-                    return self._repeated(program, twin)
-                candidates = ledger.population.candidates
-                name = self._candidate_id = candidate_id(len(candidates) + (BASELINE_ID not in candidates))
-                stack.push_async_callback(_drop, evaluating := asyncio.create_task(self._evaluate(program)))
-                await event_log.commit(written(self._number, name, program, summary), texts=[program.source])
-            evaluation = await evaluating
-        return [events.CandidateScored(name, evaluation), *self._ended(OutcomeKind.EVALUATED)]
-
-    def _repeated(self, program: CandidateCode, twin: str) -> list[events.Event]:
-        original = self._event_log.ledger.original
-        is_parent = twin == (self._action.target_id or (original and original.candidate_id))
-        reason = "The reply changes nothing." if is_parent else f"The reply repeats {twin}, which was tried before."
-        kind = OutcomeKind.UNCHANGED if is_parent else OutcomeKind.DUPLICATE
-        return self._ended(kind, " ".join([reason, *program.notes]))
 
     def _generator(self, purpose: str) -> random.Random:
         return self._chooser.generator(self._turn, purpose)
 
 
-async def _drop(task: asyncio.Task[Evaluation]) -> None:
+async def _cancel_and_wait(task: asyncio.Task[Evaluation]) -> None:
     if task.cancel():
         await asyncio.gather(task, return_exceptions=True)
 
 
-def _blocks(answer: Answer, task: Task) -> list[str]:
-    if answer.call is None:
-        return [answer.text]
-    if answer.left is None:
-        return replies.code_blocks(answer.text, task.source, answer.call.cut_off, task.info.language)
-    if not answer.left.strip():
+def _code_in(answer: Answer, task: Task) -> ReplyCode:
+    """Return the code that an answer offers. Raises `Unusable` if it offers none."""
+    is_edit = False
+    if answer.call is None:  # an offline agent answers with the source itself
+        blocks = [answer.text]
+    elif answer.left is None:  # a model's reply
+        blocks = replies.code_blocks(answer.text, task.source, answer.call.cut_off, task.info.language)
+        is_edit = replies.has_edits(answer.text)
+    elif answer.left.strip():  # the file that an agent's command left
+        blocks = [answer.left]
+    else:
         raise Unusable(f"The agent left nothing in {prompts.file_name(task)}.")
-    return [answer.left]
+    return ReplyCode(blocks, task.source, _parameters_of(answer, task.parent), is_edit)
 
 
-def _parameters(answer: Answer, parent: Candidate | None) -> dict[str, Parameter]:
-    """An agent that declares its own still inherits those that reach the program through `params.json`."""
+def _parameters_of(answer: Answer, parent: Candidate | None) -> dict[str, Parameter]:
+    """Return the new candidate's parameters: those that it inherits, and those that the answer declares.
+
+    An answer that declares its own still inherits those that reach the program through `params.json`.
+    """
+    declared = dict(answer.parameters or {})
     if parent is None:
-        return dict(answer.parameters or {})
-    kept = {name: each for name, each in parent.parameters.items() if answer.parameters is None or not each.span}
-    return parameters.inherited(kept, parent.params) | dict(answer.parameters or {})
+        return declared
+    kept = parent.parameters
+    if answer.parameters is not None:
+        kept = {name: parameter for name, parameter in kept.items() if not parameter.span}
+    return parameters.inherited(kept, parent.params) | declared

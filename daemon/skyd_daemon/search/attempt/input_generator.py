@@ -1,4 +1,4 @@
-"""Asks a search's model for a generator of inputs, before the search itself exists to be charged for it."""
+"""Asks a model to write a generator of inputs for a function, while that function's search is being opened."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -15,7 +15,11 @@ from skyd_protocol.specs import Budget
 
 
 class GeneratorWriter:
-    """It is the agent's secretary meanwhile. `events` hold the spend, as attempt 0's, and `texts` what they name."""
+    """Asks for a generator when called, and acts as the agent's `UsageSink` meanwhile.
+
+    The search has no journal yet. So the spend is kept in `events`, as that of attempt 0, with the `texts` that those
+    name. Both go into the search's first commit.
+    """
 
     def __init__(self, agent: ModelAgent, budget: Budget, tell: Callable[[str], Awaitable[None]] | None) -> None:
         self._tell = tell
@@ -26,10 +30,11 @@ class GeneratorWriter:
         self.texts: list[str] = []
 
     async def __call__(self, request: GeneratorRequest) -> str | None:
-        """Empty if the reply holds no generator, and None if the budget has no room to ask."""
+        """Return the generator's source. It is empty if the reply holds none, and None if the budget has no room."""
         await self._agent.check(self._budget, None)
-        if self.left().tokens < self._spent.tokens or self.left().usd < (self._spent.cost_usd or 0):
-            return None
+        left = self.left()
+        if left.tokens < self._spent.tokens or left.usd < (self._spent.cost_usd or 0):
+            return None  # over half of a cap has gone on inputs already
         try:
             answer = await self._agent.write_inputs(request, self)
             assert answer.call
@@ -38,13 +43,16 @@ class GeneratorWriter:
             return None
         except (AgentFailed, Unusable):
             return ""
-        return next((each for each in reversed(blocks) if "def example" in each), "")
+        for block in reversed(blocks):
+            if "def example" in block:
+                return block
+        return ""
 
     def left(self) -> RemainingBudget:
         return remaining(self._budget, self._spent)
 
     async def stake(self, usage: Usage) -> None:
-        """A search that the daemon dies before recording has nothing to charge."""
+        """Record nothing. If the daemon dies during this call, there will be no search to charge for it."""
 
     async def notify(self, text: str) -> None:
         self.events.append(events.Notice(text))
@@ -60,8 +68,8 @@ class GeneratorWriter:
         self._spent += usage
         self.events.append(events.CallLost(0, usage))
 
-    def charged(self, refusal: SkydError) -> SkydError:
-        """A search that does not start has no journal, so its refusal must say what was spent."""
+    def add_spend_to(self, refusal: SkydError) -> None:
+        """Make a refusal say what was spent, since a search that does not start leaves no other record of it."""
         if tokens := self._spent.tokens:
-            refusal.args = (f"Asking the model for inputs took {tokens:,} tokens, and did not help. {refusal}",)
-        return refusal
+            cause = f"Asking the model for inputs took {tokens:,} tokens, and did not help. {refusal.cause}"
+            refusal.args = (cause, *refusal.args[1:])

@@ -1,4 +1,4 @@
-"""What a search does next: asks its algorithm, or the client for the parts of it that live there."""
+"""Chooses what a search does next, by asking its algorithm. A selector or a policy may live in the client."""
 
 import random
 
@@ -15,7 +15,7 @@ from skyd_protocol.records import Action, Operator, Selection
 
 
 class Chooser:
-    """Whatever asks a `client` raises `NeedsUser` if that client fails or has gone."""
+    """Runs one search's algorithm. A method that takes a `client` raises `NeedsUser` if that fails or has gone."""
 
     def __init__(self, event_log: EventLog, sandboxes: Sandboxes) -> None:
         self._ledger = ledger = event_log.ledger
@@ -23,10 +23,12 @@ class Chooser:
         self.strategy = Strategy(started, ledger.population, sandboxes, event_log.journal.text)
 
     def view(self, purpose: str) -> View:
+        """Return what the algorithm may see when it makes a choice for the next turn."""
         population = self._ledger.population
         return View(population, budget.progress(self._ledger), self.generator(population.turns + 1, purpose))
 
     def generator(self, turn: int, purpose: str) -> random.Random:
+        """Return the generator for one choice. It depends on no earlier draw, so a resumed search chooses alike."""
         return random.Random(f"{self._ledger.spec.seed}/{turn}/{purpose}")
 
     async def select(self, client: ClientLink | None) -> Selection | None:
@@ -45,10 +47,15 @@ class Chooser:
         return await self.strategy.choose(selection, self.view("choose"))
 
     async def objection(self, action: Action, proposed: bool) -> str | None:
-        """Advice and an exhausted action cost no evaluation, so a client that kept to one would never end."""
+        """Return why an action cannot be run, if it cannot.
+
+        Advice and an exhausted action cost no evaluation. A client that kept choosing one would never end its search.
+        """
         population = self._ledger.population
         if proposed and self._ledger.spec.clients_part and population.is_exhausted(action.operator, action.target_id):
             return "the agent has said that it has nothing more to offer there"
         if action.operator == Operator.ADVISE or action.topic:
-            return None if action == await self.strategy.advice() else "advice is asked for only as propose gives it"
+            if action != await self.strategy.advice():
+                return "advice is asked for only as propose gives it"
+            return None
         return objection(action, population)

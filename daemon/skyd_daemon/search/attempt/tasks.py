@@ -12,7 +12,7 @@ from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.store.journal import Journal
 from skyd_protocol.records import Action, Candidate, Stance
 
-_RECENT = 3
+_RECENT_CANDIDATES = 3
 
 
 async def prepare(
@@ -21,27 +21,31 @@ async def prepare(
     ledger, journal = event_log.ledger, event_log.journal
     candidates = ledger.population.candidates
     parent = candidates.get(action.target_id or "")
-    tried = (each for each in reversed(candidates.values()) if each.attempt and each.trials)
-    recent = list(itertools.islice(tried, _RECENT))[::-1]
+    recent = [
+        candidate for candidate in _latest_evaluated(candidates) if candidate.candidate_id not in action.recalled_ids
+    ]
     original = await text_of(journal, ledger.original_source)
-    is_read = not ledger.spec.is_offline
-    is_merge = action.stance is Stance.COMBINE
+    source = await text_of(journal, parent.source) if parent else original
+
+    # An offline agent reads neither of these, so they are not fetched for it.
+    artifacts: dict[str, Any] = {}
+    recalled: list[ShownCandidate] = []
+    if not ledger.spec.is_offline:
+        if parent:
+            artifacts = await artifacts_of(journal, parent)
+        recalled = [await _recall(event_log, candidates[name]) for name in action.recalled_ids]
+
     task = Task(
         action=action,
         info=ledger.started.problem,
         prompt_context=resources.problem.prompt_context,
         original=original,
-        source=await text_of(journal, parent.source) if parent else original,
+        source=source,
         parent=parent,
-        artifacts=await artifacts_of(journal, parent) if parent and is_read else {},
-        inspirations=[
-            ShownCandidate(
-                each, await text_of(journal, each.source), await artifacts_of(journal, each) if is_merge else {}
-            )
-            for each in map(candidates.__getitem__, action.inspiration_ids)
-        ],
-        recalled=[await _recalled(event_log, candidates[name]) for name in action.recalled_ids if is_read],
-        recent=[each for each in recent if each.candidate_id not in action.recalled_ids],
+        artifacts=artifacts,
+        inspirations=[await _inspiration(journal, candidates[name], action) for name in action.inspiration_ids],
+        recalled=recalled,
+        recent=recent,
         lessons=resources.lessons,
         last_failure=ledger.last_failure,
         setback=ledger.setbacks.get(action.topic or action.target_id),
@@ -55,19 +59,43 @@ async def prepare(
     return task
 
 
-async def _recalled(event_log: EventLog, candidate: Candidate) -> ShownCandidate:
-    """A model needs only the gist, so lines are compared as sets. A true diff would cost more than all the rest."""
+def _latest_evaluated(candidates: dict[str, Candidate]) -> list[Candidate]:
+    """Return the last few candidates that attempts wrote and evaluated, oldest first."""
+    newest_first = (candidate for candidate in reversed(candidates.values()) if candidate.attempt and candidate.trials)
+    latest = list(itertools.islice(newest_first, _RECENT_CANDIDATES))
+    latest.reverse()
+    return latest
+
+
+async def _inspiration(journal: Journal, candidate: Candidate, action: Action) -> ShownCandidate:
+    source = await text_of(journal, candidate.source)
+    artifacts = await artifacts_of(journal, candidate) if action.stance is Stance.COMBINE else {}
+    return ShownCandidate(candidate, source, artifacts)
+
+
+async def _recall(event_log: EventLog, candidate: Candidate) -> ShownCandidate:
     journal, ledger = event_log.journal, event_log.ledger
     parent = ledger.population.candidates.get(candidate.parent_id or "")
-    old = await text_of(journal, parent.source if parent else ledger.original_source)
-    before, after = (dict.fromkeys(each.split("\n")) for each in (old, await text_of(journal, candidate.source)))
-    diff = "\n".join([*(f"+{e}" for e in after if e not in before), *(f"-{e}" for e in before if e not in after)])
-    return ShownCandidate(candidate, diff, await artifacts_of(journal, candidate), parent)
+    before = await text_of(journal, parent.source if parent else ledger.original_source)
+    after = await text_of(journal, candidate.source)
+    return ShownCandidate(candidate, _rough_diff(before, after), await artifacts_of(journal, candidate), parent)
+
+
+def _rough_diff(before: str, after: str) -> str:
+    """List the lines that only one text has. A model needs only the gist, and a true diff is slow on long programs."""
+    old_lines = dict.fromkeys(before.split("\n"))
+    new_lines = dict.fromkeys(after.split("\n"))
+    added = [f"+{line}" for line in new_lines if line not in old_lines]
+    removed = [f"-{line}" for line in old_lines if line not in new_lines]
+    return "\n".join(added + removed)
 
 
 async def text_of(journal: Journal, digest: str | None) -> str:
+    """Return the stored text with this hash. Without a hash, the text is empty."""
     return await journal.text(digest) if digest else ""
 
 
 async def artifacts_of(journal: Journal, candidate: Candidate) -> dict[str, Any]:
-    return dict(json.loads(await journal.text(candidate.artifacts))) if candidate.artifacts else {}
+    if not candidate.artifacts:
+        return {}
+    return dict(json.loads(await journal.text(candidate.artifacts)))

@@ -13,7 +13,7 @@ from skyd_protocol.records import Usage, hash_of
 
 @dataclass(frozen=True)
 class UsageRecorder:
-    """What is paid for is recorded even if the attempt is aborted while it waits for its turn."""
+    """An attempt's `UsageSink`. A charge is committed even if the attempt is aborted while that commit waits."""
 
     event_log: EventLog
     attempt: int
@@ -25,14 +25,16 @@ class UsageRecorder:
         await self.event_log.add(events.Notice(text))
 
     async def stake(self, usage: Usage) -> None:
-        """With no cap to keep, an earlier reply is estimate enough, which spares a commit."""
+        """Record a call before it is sent. Without a cap, an earlier reply is estimate enough, which saves a commit."""
         ledger = self.event_log.ledger
-        if ledger.spec.budget.tokens or ledger.spec.budget.cost_usd or not ledger.costliest_attempt.tokens:
+        has_cap = ledger.spec.budget.tokens or ledger.spec.budget.cost_usd
+        if has_cap or not ledger.costliest_attempt.tokens:
             await self.event_log.add(events.CallSent(self.attempt, usage))
 
     async def charge(self, call: ModelCall, reply: str, looks: Sequence[str] = ()) -> None:
-        hashes = hash_of(call.prompt), hash_of(reply)
-        answered = events.AgentAnswered(self.attempt, call.model, call.usage, *hashes, tuple(looks))
+        answered = events.AgentAnswered(
+            self.attempt, call.model, call.usage, prompt=hash_of(call.prompt), reply=hash_of(reply), looked=tuple(looks)
+        )
         await asyncio.shield(self.event_log.add(answered, texts=[call.prompt, reply]))
 
     async def lose(self, usage: Usage) -> None:

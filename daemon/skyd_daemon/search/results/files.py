@@ -8,7 +8,6 @@ from pathlib import Path
 import msgspec
 
 from skyd_daemon.problems import parameters
-from skyd_daemon.search.attempt.tasks import text_of
 from skyd_daemon.search.state.event_log import EventLog
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.records import Candidate, Summary, program_id
@@ -28,17 +27,24 @@ def claim(output_dir: str) -> None:
 
 
 async def save(event_log: EventLog, summary: Summary) -> None:
-    """The journal has it all, so a folder that cannot be written is no reason to end a search."""
+    """Write a search's results folder, and the client's copy of it.
+
+    The journal has all of this too, so a folder that cannot be written is no reason to end the search.
+    """
     if event_log.removed:
         return
-    # With nothing selected, these are removed: the folder may hold an earlier search's.
+    # With nothing selected, these files are removed, since the folder may hold those of an earlier search.
     source = info = params = None
-    if (selected := summary.selected) and selected.source:
-        source, info = (await text_of(event_log.journal, selected.source)).encode(), _info(summary, selected)
+    selected = summary.selected
+    if selected and selected.source:
+        source = (await event_log.journal.text(selected.source)).encode()
+        info = _info(summary, selected)
         params = parameters.as_file(selected.parameters, selected.params).encode() or None
+    suffix = summary.problem.suffix
     files = {
         "results.json": _json(msgspec.structs.replace(summary, viewers=0)),
-        **{f"best/{name}{summary.problem.suffix}": source for name in ("solution", "best_program")},
+        f"best/solution{suffix}": source,
+        f"best/best_program{suffix}": source,
         "best/best_program_info.json": info,
         "best/params.json": params,
     }
@@ -72,16 +78,16 @@ def _json(value: object) -> bytes:
 
 
 def _write(folder: Path, files: dict[str, bytes | None]) -> None:
-    """Each file is replaced whole; None removes it."""
+    """Replace each file atomically, or remove it if its content is None."""
     for name, content in files.items():
         path = folder / name
         if content is None:
             path.unlink(missing_ok=True)
             continue
         path.parent.mkdir(parents=True, exist_ok=True)
-        new = path.with_name(f".{uuid.uuid4().hex}")
+        temporary = path.with_name(f".{uuid.uuid4().hex}")
         try:
-            new.write_bytes(content)
-            new.replace(path)
+            temporary.write_bytes(content)
+            temporary.replace(path)
         finally:
-            new.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)

@@ -17,23 +17,33 @@ from skyd_protocol.records import Candidate, Edit, Source
 
 
 async def source(registry: Registry, search: Search, name: str | None, with_diff: bool) -> Source:
-    candidate = _candidate(search, name)
-    text, prompt, reply = [
-        digest and await registry.journal.text(digest)
-        for digest in (candidate.source, candidate.prompt, candidate.reply)
-    ]
-    diff = await _diff(registry, search, text) if with_diff and text and candidate.attempt else ""
-    return Source(candidate, text, diff, prompt, reply, await artifacts_of(registry.journal, candidate))
+    """Return a candidate with its texts. Here and below, no `name` means the selected candidate."""
+    journal, candidate = registry.journal, _candidate(search, name)
+    text = await journal.text(candidate.source) if candidate.source else None
+    prompt = await journal.text(candidate.prompt) if candidate.prompt else None
+    reply = await journal.text(candidate.reply) if candidate.reply else None
+    diff = ""
+    if with_diff and text and candidate.attempt:
+        diff = await _diff_of_files(registry, search, text)
+    return Source(candidate, text, diff, prompt, reply, await artifacts_of(journal, candidate))
 
 
 async def change(registry: Registry, search: Search, name: str | None, original: bool) -> str:
-    """Of a function, this leaves out the file around it, so it costs the worker nothing while that is judging."""
+    """Return a candidate's diff against its parent, or against the `original`.
+
+    For a function this leaves out the file around it, and so takes no time from the worker, which may be judging.
+    """
     candidate, ledger = _candidate(search, name), search.ledger
     parent = None if original else ledger.population.candidates.get(candidate.parent_id or "")
-    digests = parent.source if parent else ledger.original_source, candidate.source
-    before, after = [await text_of(registry.journal, each) for each in digests]
-    names = parent.candidate_id if parent else "original", candidate.candidate_id
-    return await asyncio.to_thread(_unified, before, after, *names) if after else ""
+    if parent:
+        old_name, old_digest = parent.candidate_id, parent.source
+    else:
+        old_name, old_digest = "original", ledger.original_source
+    before = await text_of(registry.journal, old_digest)
+    after = await text_of(registry.journal, candidate.source)
+    if not after:
+        return ""
+    return await asyncio.to_thread(_unified_diff, before, after, old_name, candidate.candidate_id)
 
 
 async def accept_edit(registry: Registry, search: Search, name: str | None, text: str) -> Edit:
@@ -55,6 +65,7 @@ async def accept_edit(registry: Registry, search: Search, name: str | None, text
 
 
 async def as_test(registry: Registry, search: Search) -> str:
+    """Return a pytest file that pins what the function does, without the cases that would show a secret."""
     kind = kind_of(await search.event_log.definition())
     secrets = ProjectSecrets(kind.secret_sources, registry.machine.scanner)
     async with opening_masked(secrets):
@@ -67,27 +78,37 @@ def _options(registry: Registry, search: Search) -> OpenOptions:
 
 
 async def dismiss(search: Search, accepted: str | None) -> None:
-    await search.event_log.annotate(Dismissed(accepted and _candidate(search, accepted).candidate_id))
+    accepted_id = _candidate(search, accepted).candidate_id if accepted else None
+    await search.event_log.annotate(Dismissed(accepted_id))
 
 
 def _candidate(search: Search, name: str | None) -> Candidate:
     candidates = search.ledger.population.candidates
-    if found := candidates.get(name) if name else search.summary().selected:
+    found = candidates.get(name) if name else search.summary().selected
+    if found:
         return search.ledger.as_result(found)
-    if not (name and candidates):
+    if not name or not candidates:
         raise NotFound(f"{search.ref} has no candidate with a score.")
     first, last = next(iter(candidates)), next(reversed(candidates))
     raise NotFound(f"{search.ref} has no candidate {name!r}. Its candidates are {first} to {last}.")
 
 
-async def _diff(registry: Registry, search: Search, source: str) -> str:
+async def _diff_of_files(registry: Registry, search: Search, source: str) -> str:
+    """Return the diff of every file that a candidate changes, against the files as they were at the start."""
     kind = kind_of(await search.event_log.definition())
     original = await text_of(registry.journal, search.ledger.original_source)
     before, after = await kind.diff(original, source, registry.machine)
-    diffs = [await asyncio.to_thread(_unified, before[path], after[path], f"a/{path}", f"b/{path}") for path in after]
+    diffs = [
+        await asyncio.to_thread(_unified_diff, before[path], after[path], f"a/{path}", f"b/{path}") for path in after
+    ]
     return "".join(diffs)
 
 
-def _unified(before: str, after: str, old_name: str, new_name: str) -> str:
-    old, new = ([line.rstrip("\n") for line in io.StringIO(text, newline=None)] for text in (before, after))
-    return "".join(f"{line}\n" for line in difflib.unified_diff(old, new, old_name, new_name, lineterm=""))
+def _unified_diff(before: str, after: str, old_name: str, new_name: str) -> str:
+    lines = difflib.unified_diff(_lines(before), _lines(after), old_name, new_name, lineterm="")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _lines(text: str) -> list[str]:
+    """Split at line ends only. `splitlines` would also split at a form feed, or at U+2028 in a string."""
+    return [line.rstrip("\n") for line in io.StringIO(text, newline=None)]
