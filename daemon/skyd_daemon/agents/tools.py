@@ -1,4 +1,7 @@
-"""The tools with which a model may list, read and search a project. The scanner answers them, in `looking`."""
+"""The tools with which a model may list, read and search a project. `scanner/project_files.py` answers their calls.
+
+Each tool is a record of its arguments, whose docstring is sent to the model as the tool's description.
+"""
 
 import os
 import shutil
@@ -44,19 +47,18 @@ TOOLS: dict[str, type[ListFiles | ReadFile | SearchFiles]] = {
 }
 
 
-def _described(name: str, kind: type) -> dict[str, Any]:
-    schema = msgspec.json.schema(kind)["$defs"][kind.__name__]
-    return {
-        "type": "function",
-        "function": {"name": name, "description": schema.pop("description"), "parameters": schema},
-    }
+def _describe(name: str, tool: type) -> dict[str, Any]:
+    """Return a tool's definition in the format of OpenAI's API."""
+    schema = msgspec.json.schema(tool)["$defs"][tool.__name__]
+    description = schema.pop("description")
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
 
 
-DESCRIPTIONS = tuple(_described(name, kind) for name, kind in TOOLS.items())
+DESCRIPTIONS = tuple(_describe(name, tool) for name, tool in TOOLS.items())
 
 
-class Look(ServiceRequest[list[str]], frozen=True):
-    """What each call finds under `root`, or else what is wrong with it."""
+class RunTools(ServiceRequest[list[str]], frozen=True):
+    """Return an answer for each tool call: what it finds in the project at `root`, or what is wrong with it."""
 
     root: str
     hidden: list[str]
@@ -66,21 +68,26 @@ class Look(ServiceRequest[list[str]], frozen=True):
 
 @dataclass(frozen=True)
 class Tools:
+    """The tools for one project. They show nothing under the `hidden` paths."""
+
     root: Path
     hidden: tuple[Path, ...]
     secrets: ProjectSecrets
     scanner: Service
 
     def check(self) -> None:
-        """It blocks."""
+        """Raise `InvalidParams` if the tools cannot work. It reads the disk, so call it in a thread."""
         if not (self.root.is_absolute() and os.path.isdir(self.root)):
             raise InvalidParams(f"The model cannot look at {self.root}: give the absolute path of a folder.")
         if not shutil.which("git"):
             raise InvalidParams("Agentic mode asks git which files to hide, and there is no git. Install it.")
 
     def hiding(self, paths: Iterable[Path]) -> "Tools":
+        """Return a copy that also hides these paths."""
         return replace(self, hidden=(*self.hidden, *paths))
 
     async def use(self, calls: Sequence[ToolCall]) -> list[str]:
+        """Return the answer to each of a model's calls."""
         mask = await self.secrets.mask()
-        return await self.scanner.call(Look(str(self.root), list(map(str, self.hidden)), mask.secrets, list(calls)))
+        hidden = [str(path) for path in self.hidden]
+        return await self.scanner.call(RunTools(str(self.root), hidden, mask.secrets, list(calls)))

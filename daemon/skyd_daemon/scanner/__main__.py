@@ -1,11 +1,11 @@
-"""The scanner process: finds the secrets in a project's files, and reads the project for a model's tools."""
+"""The entry point of the scanner process."""
 
 from skyd_daemon.agents import tools
 from skyd_daemon.execution import service
 from skyd_daemon.scanner import find_secrets, project_files
 from skyd_daemon.secrets import scanner_api
 
-HANDLERS: service.Handlers = {scanner_api.FindSecrets: find_secrets.find, tools.Look: project_files.look}
+HANDLERS: service.Handlers = {scanner_api.FindSecrets: find_secrets.find, tools.RunTools: project_files.run_tools}
 
 if __name__ == "__main__":
     service.serve(lambda: HANDLERS)

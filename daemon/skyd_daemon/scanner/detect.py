@@ -1,7 +1,7 @@
-"""Asks detect-secrets whether a line holds a secret.
+"""Uses the detect-secrets library to tell whether a line holds a secret.
 
-Only its detectors' `analyze_string` is called. Its scans can send what they find to the issuer to verify it, and they
-pass over any line that is marked as allowed, which says nothing of whether a model may read it.
+Only its detectors' `analyze_string` is called. Its full scans can send what they find to the issuer to verify it. They
+also skip any line that is marked as allowed, although such a mark does not mean that a model may read the line.
 """
 
 import re
@@ -17,53 +17,74 @@ from detect_secrets.plugins.ip_public import IPPublicDetector
 from detect_secrets.plugins.keyword import REGEX_BY_FILETYPE, KeywordDetector
 from detect_secrets.util.filetype import determine_file_type
 
-_KINDS: dict[str, Any] = get_mapping_from_secret_type_to_class()
-_BY_ENTROPY = (Base64HighEntropyString(), HexHighEntropyString())
-_BY_KEYWORD = KeywordDetector()
-_IN_URLS = BasicAuthDetector()
-_NOT_FORMATS = (Base64HighEntropyString, HexHighEntropyString, KeywordDetector, BasicAuthDetector, IPPublicDetector)
-_BY_FORMAT = [kind() for kind in _KINDS.values() if kind not in _NOT_FORMATS]
-_UNQUOTED = re.compile(r"[\w+/=-]{24,}", re.ASCII)
-# Its own patterns want quotes in most kinds of file, and a Dockerfile or a README has none.
+_ALL_DETECTORS: dict[str, Any] = get_mapping_from_secret_type_to_class()
+_GENERAL_DETECTORS = (
+    Base64HighEntropyString,
+    HexHighEntropyString,
+    KeywordDetector,
+    BasicAuthDetector,
+    IPPublicDetector,
+)
+# Each of these knows the format of one issuer's keys, such as those of AWS or GitHub.
+_FORMAT_DETECTORS = [detector() for detector in _ALL_DETECTORS.values() if detector not in _GENERAL_DETECTORS]
+_ENTROPY_DETECTORS = (Base64HighEntropyString(), HexHighEntropyString())
+_KEYWORD_DETECTOR = KeywordDetector()
+_URL_DETECTOR = BasicAuthDetector()
+
+# In most kinds of file the detectors look only between quotes, but a Dockerfile or a README has none.
+_UNQUOTED_WORD = re.compile(r"[\w+/=-]{24,}", re.ASCII)
 _UNQUOTED_PASSWORD = re.compile(r"(?i)(?:password|passwd|secret)(?:: *| *= *| +)([a-z]{3,}\d+)`?\s*$")
 _SHORTEST_TOKEN = 16
-_LONG_WORD = re.compile(rf"[\w.+/=-]{{{_SHORTEST_TOKEN}}}")
-# Some of its patterns take quadratic time.
-LONGEST_LINE = 1000
+_TOKEN_SIZED_WORD = re.compile(rf"[\w.+/=-]{{{_SHORTEST_TOKEN}}}")
+# Only the start of a longer line is examined, since some of the library's patterns take quadratic time.
+_LONGEST_LINE = 1000
 
 
 def holds_secret(path: str, line: str) -> bool:
-    """Only the first `LONGEST_LINE` characters are looked at."""
-    line = line[:LONGEST_LINE]
-    if any(any(each.analyze_string(line)) for each in _BY_FORMAT):
-        return True
-    patterns = REGEX_BY_FILETYPE.get(determine_file_type(PurePath(path).name))
-    named = [*_BY_KEYWORD.analyze_string(line, patterns), *_IN_URLS.analyze_string(line)]
-    named += _UNQUOTED_PASSWORD.findall(line)
-    return any(map(_is_literal, named)) or _holds_noise(line)
+    """Return whether a line of the file at `path` has a known kind of key, a password or a random-looking string."""
+    line = line[:_LONGEST_LINE]
+    return _has_known_format(line) or _has_password(path, line) or _has_random_string(line)
 
 
-def tokens_in(value: str) -> Iterator[str]:
-    """The keys in it whose format some issuer is known for. A detector may give only the first letters of one."""
-    value = value[:LONGEST_LINE]
-    if not _LONG_WORD.search(value):
+def tokens_in(text: str) -> Iterator[str]:
+    """Yield the keys in a text that have the format of a known issuer."""
+    text = text[:_LONGEST_LINE]
+    if not _TOKEN_SIZED_WORD.search(text):
         return
-    for detector in _BY_FORMAT:
-        for start in detector.analyze_string(value):
-            tokens = re.findall(re.escape(start.strip()) + r"[\w.+/=-]*", value)
-            yield from (each for each in tokens if len(each) >= _SHORTEST_TOKEN and " " not in each)
+    for detector in _FORMAT_DETECTORS:
+        # A detector may report only the first characters of a key.
+        for beginning in detector.analyze_string(text):
+            for token in re.findall(re.escape(beginning.strip()) + r"[\w.+/=-]*", text):
+                if len(token) >= _SHORTEST_TOKEN and " " not in token:
+                    yield token
 
 
-def _is_literal(value: str) -> bool:
-    return not heuristic.is_templated_secret(value) and value.lower() not in ("true", "false", "null", "none")
+def _has_known_format(line: str) -> bool:
+    return any(any(detector.analyze_string(line)) for detector in _FORMAT_DETECTORS)
 
 
-def _holds_noise(line: str) -> bool:
-    """The detectors look only between quotes, so long words of letters and digits are put in some."""
-    words = [each for each in _UNQUOTED.findall(line) if re.search(r"\d", each) and re.search(r"[A-Za-z]", each)]
-    quoted = " ".join([line, *(f'"{each}"' for each in words)])
-    return any(
-        detector.calculate_shannon_entropy(each) > detector.entropy_limit and not heuristic.is_sequential_string(each)
-        for detector in _BY_ENTROPY
-        for each in detector.analyze_string(quoted)
-    )
+def _has_password(path: str, line: str) -> bool:
+    patterns = REGEX_BY_FILETYPE.get(determine_file_type(PurePath(path).name))
+    values = [
+        *_KEYWORD_DETECTOR.analyze_string(line, patterns),
+        *_URL_DETECTOR.analyze_string(line),
+        *_UNQUOTED_PASSWORD.findall(line),
+    ]
+    return not all(map(_is_template_or_flag, values))
+
+
+def _is_template_or_flag(value: str) -> bool:
+    return heuristic.is_templated_secret(value) or value.lower() in ("true", "false", "null", "none")
+
+
+def _has_random_string(line: str) -> bool:
+    with_words_quoted = line
+    for word in _UNQUOTED_WORD.findall(line):
+        if re.search(r"\d", word) and re.search(r"[A-Za-z]", word):
+            with_words_quoted += f' "{word}"'
+    for detector in _ENTROPY_DETECTORS:
+        for string in detector.analyze_string(with_words_quoted):
+            has_high_entropy = detector.calculate_shannon_entropy(string) > detector.entropy_limit
+            if has_high_entropy and not heuristic.is_sequential_string(string):
+                return True
+    return False

@@ -1,13 +1,13 @@
-"""Gathers the files of a project that may hold secrets. Everything here blocks."""
+"""Gathers the files of a project that may hold secrets. It reads the disk, so the daemon calls it in a thread."""
 
 import codecs
-import contextlib
 import os
 import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from skyd_daemon.secrets.scanner_api import File
 
@@ -15,7 +15,9 @@ _MOST_ENTRIES = 50_000
 _MOST_BYTES = 8 << 20
 _LARGEST_FILE_BYTES = 256 << 10
 _ENV_FILE = re.compile(
-    r"(^|/)\.(envs?|env\.d|secrets)/|(^|/)(\.\w*env(rc)?|env|[^/]*\.env)([._-][^/]*)?$", re.IGNORECASE
+    r"(^|/)\.(envs?|env\.d|secrets)/"  # anything in a folder such as .envs
+    r"|(^|/)(\.\w*env(rc)?|env|[^/]*\.env)([._-][^/]*)?$",  # .env, .flaskenv, .envrc, prod.env, .env.local
+    re.IGNORECASE,
 )
 _SETTINGS_SUFFIXES = {
     *("", ".py", ".json", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".cnf", ".config", ".properties"),
@@ -25,51 +27,61 @@ _CODE_SUFFIXES = {
     *(".py", ".pyi", ".pyx", ".pxd", ".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".rs", ".go", ".java", ".kt", ".cs"),
     *(".js", ".ts", ".jsx", ".tsx", ".rb", ".jl", ".r", ".lua", ".sql", ".html", ".css", ".md", ".rst"),
 }
-_NOT_THE_PROJECTS = ("node_modules", "__pycache__", "site-packages", ".git", ".hg")
-_MARKS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
-# The passwords that tests make up are ordinary words, which would be masked everywhere.
-_TEST = re.compile(r"(^|/)(tests?/|test_[^/]*\.py$|conftest\.py$)")
-_SIGN = re.compile(r"pass|pw|secret|token|key|credential|auth|cookie|salt|://\S{1,1000}@|[a-z]\d\w{6}|\d[a-z]\w{6}")
+_TOOL_FOLDERS = ("node_modules", "__pycache__", "site-packages", ".git", ".hg")
+# A folder that holds one of these is a virtual environment or a cache.
+_TOOL_FOLDER_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_TEST_FILE = re.compile(r"(^|/)(tests?/|test_[^/]*\.py$|conftest\.py$)")
+_HINT_OF_A_SECRET = re.compile(
+    r"pass|pw|secret|token|key|credential|auth|cookie|salt"
+    r"|://\S{1,1000}@"  # a URL with a login
+    r"|[a-z]\d\w{6}|\d[a-z]\w{6}"  # a long word of both letters and digits
+)
 
-Stamp = tuple[int, int] | None
+
+class Stamp(NamedTuple):
+    """What shows that a file or a folder has changed."""
+
+    changed_ns: int
+    size: int
 
 
 @dataclass
 class Gathered:
-    """`stamps` are those of the places whose change calls for another look."""
+    """The files that may hold secrets, and the stamps that tell when to gather them again."""
 
     files: list[File] = field(default_factory=list)
-    stamps: dict[Path, Stamp] = field(default_factory=dict)
+    stamps: dict[Path, Stamp | None] = field(default_factory=dict)
 
     def is_stale(self) -> bool:
         return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
 
 
 def gather(root: Path, near: Path) -> Gathered:
-    """The env files in and above the project, git's settings, and as many other files as there is room for.
+    """Return the env files in and above a project, git's settings, and other settings up to a limit on their size.
 
-    Those beside and above the folder `near` come first, and then the rest, from the root down.
+    The files in and above the folder `near` are read first, and then the rest, from the root down.
     """
-    gathered, room = Gathered(), _MOST_BYTES
-    gathered.stamps = {folder: _stamp(folder) for folder in (root, near)}
-    above = [near, *near.parents]
-    for path in dict.fromkeys([*_around(above, root), *_below(root)]):
-        name = str(path.relative_to(root)) if path.is_relative_to(root) else os.path.join(path.parent.name, path.name)
-        is_private = is_env_file(name)
-        if not is_private and (room < 0 or path.suffix.lower() not in _SETTINGS_SUFFIXES or _TEST.search(name)):
+    gathered = Gathered(stamps={root: _stamp(root), near: _stamp(near)})
+    bytes_left = _MOST_BYTES
+    for path in dict.fromkeys([*_paths_upwards(near, root), *_paths_under(root)]):
+        name = _relative_name(path, root)
+        is_env = is_env_file(name)
+        if not is_env and (bytes_left < 0 or not _is_settings_file(name)):
             continue
-        stamp, text = _stamp(path), read(path, _LARGEST_FILE_BYTES)
-        room -= len(text)
-        if is_private or may_hold_secrets(File(name, text)):
-            gathered.files.append(File(_storable(name), text))
+        stamp = _stamp(path)  # taken first, so that a change during the reading is noticed later
+        text = read(path, _LARGEST_FILE_BYTES)
+        bytes_left -= len(text)
+        if is_env or may_hold_secrets(File(name, text)):
+            gathered.files.append(File(without_surrogates(name), text))
             gathered.stamps[path] = stamp
-    gathered.files.sort(key=lambda each: not is_env_file(each.path))
+    # Env files go first, since a value that has several names is shown under the first.
+    gathered.files.sort(key=lambda file: not is_env_file(file.path))
     return gathered
 
 
 def may_hold_secrets(file: File) -> bool:
-    """A quick look, which spares the scanner most files."""
-    return bool(file.text and _SIGN.search(f"{file.path}\n{file.text}".lower()))
+    """Return whether a file is worth scanning. This test is quick, and rules most files out."""
+    return bool(file.text and _HINT_OF_A_SECRET.search(f"{file.path}\n{file.text}".lower()))
 
 
 def is_env_file(path: str) -> bool:
@@ -77,73 +89,98 @@ def is_env_file(path: str) -> bool:
 
 
 def is_code(path: str) -> bool:
-    """Whether it is a program or its documentation, rather than data or settings."""
+    """Return whether a file is a program or its documentation, rather than data or settings."""
     return PurePath(path).suffix.lower() in _CODE_SUFFIXES
 
 
-def is_the_projects(folder: Path) -> bool:
-    """Installed packages and caches are not."""
-    return folder.name not in _NOT_THE_PROJECTS and not any(os.path.exists(folder / each) for each in _MARKS_OF_TOOLS)
+def is_tool_folder(folder: Path) -> bool:
+    """Return whether a folder holds installed packages, a cache or a repository, and not the project's own files."""
+    return folder.name in _TOOL_FOLDERS or any(os.path.exists(folder / marker) for marker in _TOOL_FOLDER_MARKERS)
 
 
-def read(path: Path, largest: int) -> str:
-    """Empty if it is no regular file of text, is too large, or cannot be read."""
+def read(path: Path, largest_bytes: int) -> str:
+    """Return a file's text, or an empty string if it is not a regular text file, is too large or cannot be read."""
     try:
-        if not path.is_file() or path.stat().st_size > largest:
+        if not path.is_file() or path.stat().st_size > largest_bytes:
             return ""
         data = path.read_bytes()
     except OSError:
         return ""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError:
         text = data.decode("latin-1")
-    return "" if "\0" in text else text.replace("\r\n", "\n")
+    if "\0" in text:
+        return ""
+    return text.replace("\r\n", "\n")
 
 
-def _around(folders: list[Path], root: Path) -> Iterator[Path]:
-    """Outside the project only env files count, which loaders look for in every folder on the way up."""
-    for folder in folders:
+def without_surrogates(text: str) -> str:
+    """Return text that can be sent between processes. A file name that is not UTF-8 has lone surrogates in it."""
+    return text.encode("utf-8", "replace").decode()
+
+
+def _is_settings_file(name: str) -> bool:
+    # Tests are left out: the passwords that they make up are ordinary words, which would be masked everywhere.
+    return PurePath(name).suffix.lower() in _SETTINGS_SUFFIXES and not _TEST_FILE.search(name)
+
+
+def _relative_name(path: Path, root: Path) -> str:
+    if path.is_relative_to(root):
+        return str(path.relative_to(root))
+    return os.path.join(path.parent.name, path.name)
+
+
+def _paths_upwards(start: Path, root: Path) -> Iterator[Path]:
+    """Yield what is in a folder and in every folder above it.
+
+    Outside the project it yields only git's settings and env files, which their loaders look for all the way up.
+    """
+    for folder in (start, *start.parents):
         for entry in _entries(folder):
             if folder.is_relative_to(root) or is_env_file(entry.name):
                 yield Path(entry)
-        yield from _git_settings(folder / ".git")
+        yield _git_config(folder / ".git")
 
 
-def _below(root: Path) -> Iterator[Path]:
-    folders, room = deque([root]), _MOST_ENTRIES
-    while folders and room > 0:
-        for entry in _entries(folders.popleft())[:room]:
-            room -= 1
+def _paths_under(root: Path) -> Iterator[Path]:
+    """Yield the project's own files, breadth first."""
+    folders = deque([root])
+    entries_left = _MOST_ENTRIES
+    while folders and entries_left > 0:
+        for entry in _entries(folders.popleft())[:entries_left]:
+            entries_left -= 1
+            path = Path(entry)
             if entry.name == ".git":
-                yield from _git_settings(Path(entry))
+                yield _git_config(path)
             elif not entry.is_dir(follow_symlinks=False):
-                yield Path(entry)
-            elif is_the_projects(Path(entry)):
-                folders.append(Path(entry))
+                yield path
+            elif not is_tool_folder(path):
+                folders.append(path)
 
 
-def _git_settings(git: Path) -> Iterator[Path]:
-    """In a submodule or a linked worktree, `.git` is a file that says where they are."""
-    if pointer := read(git, _LARGEST_FILE_BYTES):
-        git = git.parent / pointer.removeprefix("gitdir:").strip()
-        git = git / read(git / "commondir", _LARGEST_FILE_BYTES).strip()
-    yield git / "config"
+def _git_config(dot_git: Path) -> Path:
+    """Return the path of a repository's settings. In a submodule or a worktree, `.git` is a file that leads there."""
+    pointer = read(dot_git, _LARGEST_FILE_BYTES)
+    if not pointer:
+        return dot_git / "config"
+    git_folder = dot_git.parent / pointer.removeprefix("gitdir:").strip()
+    common_folder = git_folder / read(git_folder / "commondir", _LARGEST_FILE_BYTES).strip()
+    return common_folder / "config"
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    with contextlib.suppress(OSError), os.scandir(folder) as entries:
-        return sorted(entries, key=lambda each: each.name)
-    return []
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except OSError:
+        return []
 
 
-def _stamp(path: Path) -> Stamp:
+def _stamp(path: Path) -> Stamp | None:
     try:
         status = path.stat()
     except OSError:
         return None
-    return status.st_ctime_ns, status.st_size
-
-
-def _storable(name: str) -> str:
-    return name.encode("utf-8", "replace").decode()
+    return Stamp(status.st_ctime_ns, status.st_size)

@@ -1,178 +1,189 @@
-"""Puts a secret's name wherever a text shows its value: as it is, escaped, encoded or cut short."""
+"""Replaces a secret with its name, as in `<DB_PASSWORD>`, wherever a text shows all or part of its value."""
 
-import base64
 import dataclasses
-import json
 import re
 import string
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 from typing import Any, NamedTuple, TypeVar, cast
-from urllib.parse import quote, quote_plus
 
 import msgspec
 
+from skyd_daemon.secrets.forms import forms_of
 from skyd_daemon.secrets.scanner_api import Secret
 
 T = TypeVar("T")
 
-# Unlike `str.lower`, this never changes a text's length, so a place in the one is the same place in the other.
-_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-_WORD_OR_NUMBER = re.compile(r"[^\W\d]{1,7}|\d{1,7}|.{1,4}")
+NAME_IN_BRACKETS = re.compile(r"<[\w.-]+>")
+
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+# A short word, a short number, or any very short text.
+_SHORT_FORM = re.compile(r"[^\W\d]{1,7}|\d{1,7}|.{1,4}")
 _ESCAPE_AT_END = re.compile(r"(\\[nrt0]|\\x\w\w|%\w\w)$")
-_CUT = re.compile(r"""['"]?(?:\.\.\.|…)['"]?""")
-_SHORTEST_ENCODED = 6
-_SHORTEST_CUT_TEXT = 200
-_RANDOM_PIECE = 8
-_ANY_PIECE = 12
-_STUMP_SIZES = range(4, _ANY_PIECE)
+_LONGEST_ESCAPE = len(r"\x00")
+
+# A piece of a secret is masked if it is this long and has both letters and digits,
+_MIXED_PIECE_LENGTH = 8
+# or if it is this long.
+_LONG_PIECE_LENGTH = 12
+# Where a text has been cut, an even shorter start or end of a secret is masked.
+_TRUNCATED_LENGTHS = range(4, _LONG_PIECE_LENGTH)
+_ELLIPSIS = re.compile(r"""['"]?(?:\.\.\.|…)['"]?""")
+# A text of this length may have been cut at either end, without an ellipsis to show it.
+_LONG_TEXT_LENGTH = 200
 
 
-class _Span(NamedTuple):
+class _Match(NamedTuple):
+    """A part of a text that shows the secret with this name."""
+
     start: int
     end: int
     name: str
 
 
 class Mask:
-    """Case makes no difference to it. A text that has been masked stays as it is when it is masked again.
+    """Masks a set of secrets, in upper or lower case. Masking a text for a second time does not change it.
 
-    A short word or number is masked only where it stands alone, so that the password `red` spares `stored`. Any other
-    value is masked wherever it is, and so is a piece of it that is too long or too odd to be there by chance.
+    A short word or number is masked only where it stands alone, so the password `red` leaves `stored` as it is. Any
+    other value is masked wherever it is, and so is any piece of it that is unlikely to be there by chance.
     """
 
     def __init__(self, secrets: Iterable[Secret] = ()) -> None:
         self.secrets = tuple(dict.fromkeys(secrets))
-        self._words: dict[str, str] = {}
-        self._forms: dict[str, str] = {}
+        self._names_in_brackets = {f"<{secret.name}>" for secret in self.secrets}
+
+        # Each of these tables maps a text in lower case to the name of its secret.
+        self._short_forms: dict[str, str] = {}
+        self._long_forms: dict[str, str] = {}
         self._pieces: dict[str, str] = {}
-        for secret in reversed(self.secrets):  # a value that has several names goes by the first
-            for form in _forms(secret.value):
-                if _WORD_OR_NUMBER.fullmatch(form):
-                    self._words[form.translate(_LOWER)] = secret.name
+        self._prefixes: dict[str, str] = {}
+        self._suffixes: dict[str, str] = {}
+        for secret in reversed(self.secrets):  # so that a value with several names is left with the first
+            for form in forms_of(secret.value):
+                if _SHORT_FORM.fullmatch(form):
+                    self._short_forms[_lower(form)] = secret.name
                 else:
-                    self._forms[form.translate(_LOWER)] = secret.name
-                    self._pieces.update(dict.fromkeys(_pieces(form), secret.name))
-        self._shown = {f"<{each.name}>" for each in self.secrets}
-        every = (self._words | self._forms).items()
-        self._heads = {form[:size]: name for form, name in every for size in _STUMP_SIZES}
-        self._tails = {form[-size:]: name for form, name in every for size in _STUMP_SIZES}
+                    self._long_forms[_lower(form)] = secret.name
+                    self._pieces.update(dict.fromkeys(_distinctive_pieces(form), secret.name))
+        for form, name in (self._short_forms | self._long_forms).items():
+            for length in _TRUNCATED_LENGTHS:
+                self._prefixes[form[:length]] = name
+                self._suffixes[form[-length:]] = name
 
     def text(self, text: str) -> str:
-        return self._replaced(text, self._spans(text.translate(_LOWER))) if self.secrets else text
+        """Return the text with every secret masked."""
+        if not self.secrets:
+            return text
+        lowered = _lower(text)
+        matches = [
+            *self._find_long_forms(lowered),
+            *self._find_short_forms(lowered),
+            *self._find_pieces(lowered),
+            *self._find_truncated(lowered),
+        ]
+        return self._replace(text, matches)
 
     def record(self, value: T) -> T:
-        """A copy in which every string is masked, however deep it lies."""
-        return cast(T, self._copy(value)) if self.secrets else value
+        """Return a copy of a record or a collection in which every string is masked, at any depth."""
+        if not self.secrets:
+            return value
+        return cast(T, self._masked_copy(value))
 
-    def _copy(self, value: Any) -> Any:
+    def _masked_copy(self, value: Any) -> Any:
         if isinstance(value, Enum):
             return value
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, msgspec.Struct):
-            fields = {name: self._copy(getattr(value, name)) for name in value.__struct_fields__}
-            return msgspec.structs.replace(value, **fields)
+            return msgspec.structs.replace(value, **self._masked_fields(value, value.__struct_fields__))
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            fields = {each.name: self._copy(getattr(value, each.name)) for each in dataclasses.fields(value)}
-            return dataclasses.replace(value, **fields)
+            field_names = [field.name for field in dataclasses.fields(value)]
+            return dataclasses.replace(value, **self._masked_fields(value, field_names))
         if isinstance(value, Mapping):
-            return {self._key(key): self._copy(item) for key, item in value.items()}
-        if isinstance(value, tuple) and hasattr(value, "_make"):
-            return value._make(map(self._copy, value))
+            return {self._masked_key(key): self._masked_copy(item) for key, item in value.items()}
+        if isinstance(value, tuple) and hasattr(value, "_make"):  # a named tuple
+            return value._make(map(self._masked_copy, value))
         if isinstance(value, list | tuple | set | frozenset):
-            return type(value)(map(self._copy, value))
+            return type(value)(map(self._masked_copy, value))
         return value
 
-    def _key(self, key: Any) -> Any:
-        """A metric is looked up by its name, which must survive a password such as `score`."""
+    def _masked_fields(self, record: Any, field_names: Iterable[str]) -> dict[str, Any]:
+        return {name: self._masked_copy(getattr(record, name)) for name in field_names}
+
+    def _masked_key(self, key: Any) -> Any:
+        # A metric is looked up by its name, which must stay as it is even if there is a password such as `score`.
         if isinstance(key, str) and key.isidentifier():
-            return self._replaced(key, self._whole_forms(key.translate(_LOWER)))
-        return self._copy(key)
+            return self._replace(key, self._find_long_forms(_lower(key)))
+        return self._masked_copy(key)
 
-    def _spans(self, text: str) -> Iterator[_Span]:
-        yield from self._whole_forms(text)
-        for word, name in self._words.items():
-            for start in _places(word, text):
-                if _stands_alone(text, start, start + len(word)):
-                    yield _Span(start, start + len(word), name)
-        for size in (_RANDOM_PIECE, _ANY_PIECE) if self._pieces else ():
-            for start in range(len(text) - size + 1):
-                if found := self._pieces.get(text[start : start + size]):
-                    yield _Span(start, start + size, found)
-        yield from self._stumps(text)
+    def _find_long_forms(self, text: str) -> Iterator[_Match]:
+        for form, name in self._long_forms.items():
+            for start in _occurrences(form, text):
+                yield _Match(start, start + len(form), name)
 
-    def _whole_forms(self, text: str) -> Iterator[_Span]:
-        for form, name in self._forms.items():
-            for start in _places(form, text):
-                yield _Span(start, start + len(form), name)
+    def _find_short_forms(self, text: str) -> Iterator[_Match]:
+        for form, name in self._short_forms.items():
+            for start in _occurrences(form, text):
+                if _stands_alone(text, start, start + len(form)):
+                    yield _Match(start, start + len(form), name)
 
-    def _stumps(self, text: str) -> Iterator[_Span]:
-        """The start of a value just before a cut, and its end just after one. A long text may be cut with no mark."""
-        cuts = [each.span() for each in _CUT.finditer(text)]
-        if len(text) >= _SHORTEST_CUT_TEXT:
+    def _find_pieces(self, text: str) -> Iterator[_Match]:
+        if not self._pieces:
+            return
+        for length in (_MIXED_PIECE_LENGTH, _LONG_PIECE_LENGTH):
+            for start in range(len(text) - length + 1):
+                if name := self._pieces.get(text[start : start + length]):
+                    yield _Match(start, start + length, name)
+
+    def _find_truncated(self, text: str) -> Iterator[_Match]:
+        """Find the start of a secret just before a place where the text was cut, and its end just after one."""
+        cuts = [ellipsis.span() for ellipsis in _ELLIPSIS.finditer(text)]
+        if len(text) >= _LONG_TEXT_LENGTH:
             cuts += [(0, 0), (len(text), len(text))]
-        for before, after in cuts:
-            for size in _STUMP_SIZES:
-                if before >= size and (name := self._heads.get(text[before - size : before])):
-                    yield _Span(before - size, before, name)
-                if after + size <= len(text) and (name := self._tails.get(text[after : after + size])):
-                    yield _Span(after, after + size, name)
+        for cut_start, cut_end in cuts:
+            for length in _TRUNCATED_LENGTHS:
+                start, end = cut_start - length, cut_end + length
+                if start >= 0 and (name := self._prefixes.get(text[start:cut_start])):
+                    yield _Match(start, cut_start, name)
+                if end <= len(text) and (name := self._suffixes.get(text[cut_end:end])):
+                    yield _Match(cut_end, end, name)
 
-    def _replaced(self, text: str, spans: Iterable[_Span]) -> str:
-        """Spans that overlap become one name."""
-        names = [each.span() for each in re.finditer(r"<[\w.-]+>", text) if each[0] in self._shown]
-        in_a_name = {place for start, end in names for place in range(start, end)}
-        parts, done = [], 0
-        for span in sorted(spans, key=lambda each: (each.start, -each.end)):
-            if span.start in in_a_name and span.end - 1 in in_a_name:
+    def _replace(self, text: str, matches: Iterable[_Match]) -> str:
+        """Return the text with a name in place of each match. Matches that overlap become a single name."""
+        already_masked: set[int] = set()
+        for bracketed in NAME_IN_BRACKETS.finditer(text):
+            if bracketed[0] in self._names_in_brackets:
+                already_masked.update(range(bracketed.start(), bracketed.end()))
+
+        parts = []
+        position = 0
+        for match in sorted(matches, key=lambda match: (match.start, -match.end)):
+            if match.start in already_masked and match.end - 1 in already_masked:
                 continue
-            if span.start >= done:
-                parts += [text[done : span.start], f"<{span.name}>"]
-            done = max(done, span.end)
-        return "".join(parts) + text[done:]
+            if match.start >= position:
+                parts += [text[position : match.start], f"<{match.name}>"]
+            position = max(position, match.end)
+        return "".join(parts) + text[position:]
 
 
-def _forms(value: str) -> set[str]:
-    """The ways in which a value is commonly written out."""
-    plain = {value, value.upper(), value.lower(), " ".join(value.split())}
-    plain |= {line.strip() for line in value.splitlines() if len(line.strip()) >= _RANDOM_PIECE}
-    plain.add(value.encode().decode("latin-1"))  # as it reads when its file is opened in the wrong encoding
-    escaped = {form for each in plain for form in _escaped(each)}
-    twice = {form for each in escaped for form in _escaped(each)}
-    quoted = {quote(value), quote(value, safe=""), quote_plus(value)}
-    encoded = {each for each in _encoded(value.encode()) if len(each) >= _SHORTEST_ENCODED}
-    return plain | escaped | twice | quoted | encoded
+def _lower(text: str) -> str:
+    """Lower the ASCII letters. Unlike `str.lower`, this never changes the length, so indexes stay valid."""
+    return text.translate(_ASCII_LOWER)
 
 
-def _escaped(text: str) -> set[str]:
-    """`repr` escapes a quote only in a string that holds both kinds, which the one around the value may."""
-    written = [repr(text), ascii(text), repr(text.encode())[1:], json.dumps(text), json.dumps(text, ensure_ascii=False)]
-    return {each[1:-1] for each in written} | {repr(f'"{text}')[2:-1]}
-
-
-def _encoded(data: bytes) -> Iterator[str]:
-    """Base64 writes three bytes at a time, so within a longer text, as in `user:password`, a value has three forms."""
-    yield data.hex()
-    for encode in (base64.b64encode, base64.urlsafe_b64encode):
-        yield encode(data).decode()
-        for shift in range(3):
-            first, last = (shift * 4 + 2) // 3, (shift + len(data)) * 4 // 3
-            yield encode(bytes(shift) + data).decode()[first:last]
-
-
-def _pieces(form: str) -> Iterator[str]:
-    for start in range(len(form) - _RANDOM_PIECE + 1):
-        piece = form[start : start + _RANDOM_PIECE]
+def _distinctive_pieces(form: str) -> Iterator[str]:
+    for start in range(len(form) - _MIXED_PIECE_LENGTH + 1):
+        piece = form[start : start + _MIXED_PIECE_LENGTH]
         if re.search(r"\d", piece) and re.search(r"[A-Za-z]", piece):
-            yield piece.translate(_LOWER)
-    for start in range(len(form) - _ANY_PIECE + 1):
-        piece = form[start : start + _ANY_PIECE]
-        if len(set(piece)) > 2:  # indentation and rules are no part of a secret
-            yield piece.translate(_LOWER)
+            yield _lower(piece)
+    for start in range(len(form) - _LONG_PIECE_LENGTH + 1):
+        piece = form[start : start + _LONG_PIECE_LENGTH]
+        if len(set(piece)) > 2:  # a run of spaces or dashes could be anywhere
+            yield _lower(piece)
 
 
-def _places(wanted: str, text: str) -> Iterator[int]:
+def _occurrences(wanted: str, text: str) -> Iterator[int]:
+    """Yield every index at which `wanted` starts, including where it overlaps itself."""
     start = text.find(wanted)
     while start >= 0:
         yield start
@@ -180,10 +191,13 @@ def _places(wanted: str, text: str) -> Iterator[int]:
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
-    """Whether no letter carries on a word there, and no digit a number. The `n` of an escaped newline is no letter."""
-    before = _ESCAPE_AT_END.sub(" ", text[max(0, start - 4) : start])
-    return not (_are_alike(before[-1:], text[start]) or _are_alike(text[end - 1], text[end : end + 1]))
+    """Return whether `text[start:end]` is not part of a longer word or number."""
+    # An escape counts as a space, so that the `n` of an escaped newline is not taken for a letter.
+    before = _ESCAPE_AT_END.sub(" ", text[max(0, start - _LONGEST_ESCAPE) : start])
+    continues_left = _are_same_kind(before[-1:], text[start])
+    continues_right = _are_same_kind(text[end - 1], text[end : end + 1])
+    return not (continues_left or continues_right)
 
 
-def _are_alike(left: str, right: str) -> bool:
+def _are_same_kind(left: str, right: str) -> bool:
     return (left.isalpha() and right.isalpha()) or (left.isdigit() and right.isdigit())

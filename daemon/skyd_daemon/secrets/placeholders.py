@@ -3,32 +3,41 @@
 import re
 from collections.abc import Iterable
 
+from skyd_daemon.secrets.masking import NAME_IN_BRACKETS
 from skyd_daemon.secrets.scanner_api import Secret
 
-# Such a value may just as well be a name or a number in the code.
-_PLAIN = re.compile(r"[^\W\d]{1,15}|[^\W\d]*_[^\W\d]*|[\d.]+")
+# A value that could just as well be a name or a number in the code.
+_NAME_OR_NUMBER = re.compile(r"[^\W\d]{1,15}|[^\W\d]*_[^\W\d]*|[\d.]+")
 
 
 class Placeholders:
-    """Only the secrets that `prompt` holds have one, so a model cannot get at any other by writing its name."""
+    """A placeholder, such as `<DB_PASSWORD>`, for each secret that one prompt holds.
+
+    The other secrets have none, so that a model cannot get their values into its code by writing their names.
+    """
 
     def __init__(self, secrets: Iterable[Secret], prompt: str) -> None:
         self._values: dict[str, str] = {}
-        for secret in sorted(secrets, key=lambda each: -len(each.value)):
-            is_new = secret.value in prompt and secret.value not in self._values.values()
-            if is_new and re.search(_pattern(secret.value), prompt):
-                self._values[self._unused(secret.name)] = secret.value
+        """The value behind each placeholder. The longest come first, since one value may be part of another."""
+        for secret in sorted(secrets, key=lambda secret: -len(secret.value)):
+            if secret.value not in prompt or secret.value in self._values.values():
+                continue
+            if re.search(_pattern_for(secret.value), prompt):
+                self._values[self._unused_placeholder(secret.name)] = secret.value
 
     def hide(self, text: str) -> str:
-        placeholders = {value: placeholder for placeholder, value in self._values.items()}
-        if not placeholders:
+        """Return the text with placeholders instead of the values."""
+        if not self._values:
             return text
-        return re.sub("|".join(map(_pattern, placeholders)), lambda found: placeholders[found[0]], text)
+        placeholders = {value: placeholder for placeholder, value in self._values.items()}
+        any_value = "|".join(map(_pattern_for, placeholders))
+        return re.sub(any_value, lambda match: placeholders[match[0]], text)
 
     def restore(self, text: str) -> str:
-        return re.sub(r"<[\w.-]+>", lambda found: self._values.get(found[0], found[0]), text)
+        """Return the text with the values instead of their placeholders."""
+        return NAME_IN_BRACKETS.sub(lambda match: self._values.get(match[0], match[0]), text)
 
-    def _unused(self, name: str) -> str:
+    def _unused_placeholder(self, name: str) -> str:
         placeholder, number = f"<{name}>", 1
         while placeholder in self._values:
             number += 1
@@ -36,8 +45,8 @@ class Placeholders:
         return placeholder
 
 
-def _pattern(value: str) -> str:
-    """A plain value counts only as a whole string, or as the password of a URL."""
-    if _PLAIN.fullmatch(value):
+def _pattern_for(value: str) -> str:
+    """Return a regex that finds a value in code. A name or a number counts only as a whole string or URL password."""
+    if _NAME_OR_NUMBER.fullmatch(value):
         return rf"""(?<=["':]){re.escape(value)}(?=["'@])"""
     return re.escape(value)

@@ -1,4 +1,4 @@
-"""The secrets of one problem's project, as they are now and as they have been since it was opened."""
+"""Keeps track of the secrets of one problem's project, and masks the secrets of every open project in the log."""
 
 import asyncio
 import contextlib
@@ -19,10 +19,10 @@ from skyd_protocol.secrets import among
 
 T = TypeVar("T")
 
-# A local server takes any word for a key, such as `EMPTY`.
+# A shorter value may be an ordinary word. A local model server takes any word for a key, such as `EMPTY`.
 _SHORTEST_KEY = 12
 
-_in_use: "weakref.WeakSet[Mask]" = weakref.WeakSet()
+_masks_in_use: "weakref.WeakSet[Mask]" = weakref.WeakSet()
 
 
 @dataclass(frozen=True)
@@ -30,76 +30,96 @@ class SecretSources:
     """Where a problem's secrets may be."""
 
     folders: tuple[Path, ...] = ()
-    """Where its code lies, and where it runs. The projects around these are searched."""
+    """Where its code is, and where it runs. The projects that these folders belong to are searched."""
     passed_variables: tuple[str, ...] = ()
     """The variables that the user passed as secrets, whatever their names."""
     unsaved_module: str = ""
+    """The text of the problem's module, which may differ from the file on disk."""
 
 
 class ProjectSecrets:
-    """They are kept in memory only. `variables` are those that the problem's code gets, and `keys` are its agent's."""
+    """Every secret that has been found since a problem was opened. They are kept in memory only.
+
+    `variables` are the environment variables of the problem's code, and `keys` are the API keys of its agent.
+    """
 
     def __init__(
         self, sources: SecretSources, scanner: Service, variables: Mapping[str, str] = {}, keys: Mapping[str, str] = {}
     ) -> None:
         self._sources = sources
         self._scanner = scanner
-        passed = sources.passed_variables
-        self._variables = among(variables) | {name: variables[name] for name in passed if name in variables}
-        # The shell's PWD is no password.
-        self._other_variables = {name: each for name, each in variables.items() if name != "PWD"}
+        passed = {name: variables[name] for name in sources.passed_variables if name in variables}
+        self._secret_variables = among(variables) | passed
+        # PWD looks like the name of a password, but it is the shell's working directory.
+        self._variables_to_scan = {name: value for name, value in variables.items() if name != "PWD"}
         self._keys = [Secret(name, key.strip()) for name, key in keys.items() if len(key.strip()) >= _SHORTEST_KEY]
         self._mask = Mask()
         self._gathered: list[files.Gathered] | None = None
-        self._looking = asyncio.Lock()
+        self._scan_lock = asyncio.Lock()
 
     @property
     def known(self) -> tuple[Secret, ...]:
-        """Those that have been found so far."""
+        """The secrets that have been found so far."""
         return self._mask.secrets
 
     def holders(self, variables: Mapping[str, str]) -> tuple[str, ...]:
-        """The names of the variables that hold a known secret, as those do that a shell has loaded from `.env`."""
-        values = {each.value for each in self.known}
-        long = [each for each in values if len(each) >= _SHORTEST_KEY]
-        return tuple(name for name, held in variables.items() if held in values or any(each in held for each in long))
+        """Return the names of the variables that hold a known secret, such as those that a shell loaded from `.env`."""
+        secret_values = {secret.value for secret in self.known}
+        long_values = [value for value in secret_values if len(value) >= _SHORTEST_KEY]
+
+        def holds_secret(value: str) -> bool:
+            return value in secret_values or any(long_value in value for long_value in long_values)
+
+        return tuple(name for name, value in variables.items() if holds_secret(value))
 
     async def mask(self) -> Mask:
-        """The project is read again if it has changed, since its code would then load a password that is new."""
-        async with self._looking:
+        """Return an up-to-date mask. A project that has changed is scanned again, since it may have a new password."""
+        async with self._scan_lock:
             if await asyncio.to_thread(self._is_stale):
-                gathered = await asyncio.to_thread(self._gather)
-                call = FindSecrets([file for each in gathered for file in each.files], self._variables)
-                found = await self._scanner.call(call) if call.files or call.variables else []
-                self._mask = await asyncio.to_thread(Mask, [*self._mask.secrets, *self._keys, *found])
-                self._gathered = gathered
-                _in_use.add(self._mask)
+                await self._scan()
         return self._mask
 
     async def masked(self, record: T) -> T:
+        """Return a copy of a record in which every string is masked."""
         mask = await self.mask()
-        return await asyncio.to_thread(mask.record, record) if mask.secrets else record
+        if not mask.secrets:
+            return record
+        return await asyncio.to_thread(mask.record, record)
 
     def _is_stale(self) -> bool:
-        return self._gathered is None or any(each.is_stale() for each in self._gathered)
+        return self._gathered is None or any(group.is_stale() for group in self._gathered)
+
+    async def _scan(self) -> None:
+        gathered = await asyncio.to_thread(self._gather)
+        request = FindSecrets([file for group in gathered for file in group.files], self._secret_variables)
+        found = await self._scanner.call(request) if request.files or request.variables else []
+        # The old secrets stay, since code that is already loaded may still show them.
+        self._mask = await asyncio.to_thread(Mask, [*self._mask.secrets, *self._keys, *found])
+        self._gathered = gathered
+        _masks_in_use.add(self._mask)
 
     def _gather(self) -> list[files.Gathered]:
-        projects: dict[Path, Path] = {}
-        for folder in filter(Path.is_absolute, self._sources.folders):
-            with contextlib.suppress(OSError, ValueError):  # opening the problem says what is wrong with the path
-                projects.setdefault(project_root(folder.resolve()), folder.resolve())
-        gathered = [files.gather(root, folder) for root, folder in projects.items()]
-        in_memory = [File("variables.json", json.dumps(self._other_variables))]
+        first_folder_by_root: dict[Path, Path] = {}
+        for folder in self._sources.folders:
+            if folder.is_absolute():
+                with contextlib.suppress(OSError, ValueError):  # a bad path is reported when the problem is opened
+                    resolved = folder.resolve()
+                    first_folder_by_root.setdefault(project_root(resolved), resolved)
+        gathered = [files.gather(root, near=folder) for root, folder in first_folder_by_root.items()]
+
+        # What is not on disk is scanned as if it were a file.
+        in_memory = [File("variables.json", json.dumps(self._variables_to_scan))]
         if self._sources.unsaved_module:
             in_memory.append(File("unsaved.py", self._sources.unsaved_module))
-        return [*gathered, files.Gathered(list(filter(files.may_hold_secrets, in_memory)))]
+        gathered.append(files.Gathered([file for file in in_memory if files.may_hold_secrets(file)]))
+        return gathered
 
 
 class MaskingFormatter(logging.Formatter):
-    """A traceback may quote a value of any project that is open."""
+    """Masks the secrets of every open project in the log, since a traceback may quote any of them."""
 
     def format(self, record: logging.LogRecord) -> str:
         text = super().format(record)
-        for mask in list(_in_use):
+        for mask in list(_masks_in_use):
             text = mask.text(text)
         return text

@@ -1,4 +1,4 @@
-"""What the daemon asks of the scanner about a project's files."""
+"""The request with which the daemon has the scanner process find the secrets in a project's files."""
 
 from msgspec import Struct
 
@@ -6,21 +6,21 @@ from skyd_daemon.execution.service import ServiceRequest
 
 
 class Secret(Struct, frozen=True):
-    """`name` is shown in the place of `value`."""
+    """A secret value, and the name that is shown in its place."""
 
     name: str
     value: str
 
 
 class File(Struct, frozen=True):
-    """`path` starts from the project's root, if the file lies in the project."""
+    """A text file. If it is inside the project, its path is relative to the project's root."""
 
     path: str
     text: str
 
 
 class FindSecrets(ServiceRequest[list[Secret]], frozen=True):
-    """The secrets in these files. `variables` were passed as secrets, so their names need not look it."""
+    """Return the secrets in these files and variables. Each variable counts as a secret, whatever its name."""
 
     files: list[File]
     variables: dict[str, str]
