@@ -1,92 +1,132 @@
-"""Chooses among models by what each has gained and what it costs."""
+"""Picks one of several models for each attempt, by what each has gained and what it costs.
+
+It is an upper-confidence-bound bandit with one arm for each model. A model's value is the sum of its recent gains, a
+bonus for having been tried little, and its cheapness. Old gains fade, since the best model may change during a search.
+"""
 
 import math
 import random
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from skyd_daemon.strategies.base import without_float_error
 from skyd_daemon.strategies.members import Member
 from skyd_daemon.strategies.steps import NO_SCORE, Step, relative_gain
 from skyd_protocol.records import Usage
 
 _DECAY = 0.95
-_WINNERS_SHARE = 0.8
+# The other attempts go to one of the other models at random.
+_SHARE_FOR_BEST_MODEL = 0.8
 _COST_OPTIMISM = 0.1
 _LEAST_COST = 1e-7
 
 
 @dataclass
 class _Arm:
-    """`reward` and `weight` fade. `billed` counts the calls that `spent` covers."""
+    """One model's record."""
 
     calls: int = 0
-    reward: float = 0.0
-    weight: float = 0.0
-    billed: int = 0
-    spent: Usage = Usage()  # noqa: RUF009 - it is frozen
+    decayed_reward: float = 0.0
+    decayed_calls: float = 0.0
+    spent: Usage = field(default_factory=Usage)
+    billed_calls: int = 0
+    """How many calls `spent` covers."""
 
     @property
-    def mean(self) -> float:
-        return self.reward / self.weight if self.weight else 0.0
+    def mean_reward(self) -> float:
+        return self.decayed_reward / self.decayed_calls if self.decayed_calls else 0.0
+
+
+@dataclass
+class _Range:
+    """The least and the most of the values so far."""
+
+    least: float = math.inf
+    most: float = -math.inf
+
+    def include(self, value: float) -> None:
+        self.least = min(self.least, value)
+        self.most = max(self.most, value)
+
+    @property
+    def width(self) -> float:
+        return self.most - self.least
 
 
 class Bandit:
-    """Where some model's price is unknown, tokens stand for the cost of all."""
-
     def __init__(self, models: Sequence[str]) -> None:
-        self._arms = {name: _Arm() for name in models}
-        self._floor = NO_SCORE
-        self._largest = 0.0
-        self._dollars: list[float] = []
-        self._tokens: list[float] = []
-        """The least and the most that a call has taken."""
+        self._arms = {model: _Arm() for model in models}
+        self._starting_fitness = NO_SCORE
+        self._reward_scale = 0.0
+        """The largest recent reward. Means are divided by it, so that they stay comparable as gains shrink."""
+        self._dollars_per_call = _Range()
+        self._tokens_per_call = _Range()
 
     def learn(self, step: Step, member: Member | None) -> None:
         if not step.is_try:
-            self._floor = max(self._floor, step.fitness)
-        if (arm := self._arms.get(step.model or "")) is None:
+            self._starting_fitness = max(self._starting_fitness, step.fitness)
+        arm = self._arms.get(step.model or "")
+        if arm is None:
             return
-        before = max(step.before, self._floor)
-        reward = math.expm1(relative_gain(step.fitness, before)) if step.beats(before) else 0.0
-        arm.calls, arm.reward, arm.weight = arm.calls + 1, arm.reward + reward, arm.weight + 1
-        if usage := step.usage:
-            arm.billed, arm.spent = arm.billed + 1, arm.spent + usage
-            self._dollars = _ends([*self._dollars, usage.cost_usd or 0])
-            self._tokens = _ends([*self._tokens, usage.tokens])
-        for each in self._arms.values():
-            each.reward, each.weight = _faded(each.reward), _DECAY * each.weight
-        self._largest = max(_faded(max(self._largest, reward)), *(each.mean for each in self._arms.values()))
+
+        # Beating a poor parent earns nothing unless it also beats what the search started with.
+        to_beat = max(step.parent_fitness, self._starting_fitness)
+        reward = math.expm1(relative_gain(step.fitness, to_beat)) if step.beats(to_beat) else 0.0
+        arm.calls += 1
+        arm.decayed_reward += reward
+        arm.decayed_calls += 1
+        if step.usage:
+            arm.billed_calls += 1
+            arm.spent += step.usage
+            self._dollars_per_call.include(step.usage.cost_usd or 0)
+            self._tokens_per_call.include(step.usage.tokens)
+
+        for any_arm in self._arms.values():
+            any_arm.decayed_reward = _decayed(any_arm.decayed_reward)
+            any_arm.decayed_calls *= _DECAY
+        best_mean = max(any_arm.mean_reward for any_arm in self._arms.values())
+        self._reward_scale = max(_decayed(max(self._reward_scale, reward)), best_mean)
 
     def choose(self, in_flight: Sequence[str], rng: random.Random) -> str:
-        calls = Counter(in_flight) + Counter({name: arm.calls for name, arm in self._arms.items()})
-        if untried := [name for name in self._arms if not calls[name]]:
+        """Return the name of a model. `in_flight` has the model of each attempt that has not ended."""
+        calls = Counter(in_flight) + Counter({model: arm.calls for model, arm in self._arms.items()})
+        untried = [model for model in self._arms if not calls[model]]
+        if untried:
             return rng.choice(untried)
-        doubt = 2 * math.log(max(calls.total(), 2))
-        costs = self._costs(doubt)
-        cheapest = min(costs.values(), default=_LEAST_COST)
 
-        def value(name: str) -> float:
-            gain = self._arms[name].mean / self._largest if self._largest else 0.0
-            return round(gain + math.sqrt(doubt / calls[name]) + cheapest / costs.get(name, cheapest), 9)
+        exploration = 2 * math.log(max(calls.total(), 2))
+        costs = self._optimistic_costs(exploration)
+        lowest_cost = min(costs.values(), default=_LEAST_COST)
 
-        winner = max(self._arms, key=value)
-        others = [name for name in self._arms if name != winner]
-        return rng.choice(others) if others and rng.random() >= _WINNERS_SHARE else winner
+        def value(model: str) -> float:
+            gain = self._arms[model].mean_reward / self._reward_scale if self._reward_scale else 0.0
+            uncertainty = math.sqrt(exploration / calls[model])
+            cheapness = lowest_cost / costs.get(model, lowest_cost)
+            return without_float_error(gain + uncertainty + cheapness)
 
-    def _costs(self, doubt: float) -> dict[str, float]:
-        """The least that each model that has answered may well cost."""
-        billed = {name: arm for name, arm in self._arms.items() if arm.billed}
-        is_priced = all(arm.spent.cost_usd is not None for arm in billed.values())
-        least, most = (self._dollars if is_priced else self._tokens) or (0, 0)
-        totals = {name: (arm.spent.cost_usd or 0) if is_priced else arm.spent.tokens for name, arm in billed.items()}
-        leeway = {name: _COST_OPTIMISM * (most - least) * math.sqrt(doubt / arm.billed) for name, arm in billed.items()}
-        return {name: max(_LEAST_COST, totals[name] / arm.billed - leeway[name]) for name, arm in billed.items()}
+        best = max(self._arms, key=value)
+        others = [model for model in self._arms if model != best]
+        if others and rng.random() >= _SHARE_FOR_BEST_MODEL:
+            return rng.choice(others)
+        return best
+
+    def _optimistic_costs(self, exploration: float) -> dict[str, float]:
+        """Return a low estimate of the cost of a call, for each model that has answered.
+
+        It is in dollars, unless the price of one of them is unknown. Then it is in tokens for all.
+        """
+        billed = {model: arm for model, arm in self._arms.items() if arm.billed_calls}
+        in_dollars = all(arm.spent.cost_usd is not None for arm in billed.values())
+        cost_range = self._dollars_per_call if in_dollars else self._tokens_per_call
+        costs = {}
+        for model, arm in billed.items():
+            total = (arm.spent.cost_usd or 0) if in_dollars else arm.spent.tokens
+            uncertainty = _COST_OPTIMISM * cost_range.width * math.sqrt(exploration / arm.billed_calls)
+            costs[model] = max(_LEAST_COST, total / arm.billed_calls - uncertainty)
+        return costs
 
 
-def _faded(reward: float) -> float:
+def _decayed(reward: float) -> float:
+    """Return a reward one step later. A large one fades faster than a small one."""
     return _DECAY * reward / (1 + (1 - _DECAY) * reward)
-
-
-def _ends(values: Sequence[float]) -> list[float]:
-    return [min(values), max(values)]

@@ -1,7 +1,7 @@
-"""Which selector and which policy each algorithm's name stands for."""
+"""Builds the selector and the policy that an algorithm's name stands for."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 import msgspec
 
@@ -25,65 +25,73 @@ from skyd_protocol.events import Started
 from skyd_protocol.records import Stance
 from skyd_protocol.specs import SearchSpec
 
+Constants = TypeVar("Constants", bound=msgspec.Struct)
+
 
 @dataclass(frozen=True)
 class CatalogueEntry:
+    """The two parts of an algorithm."""
+
     selector: Selector
-    policy: Policy
+    policy: Policy = field(default_factory=ImprovePolicy)
 
 
 def build(started: Started, sandboxes: Sandboxes) -> CatalogueEntry:
-    """One that has learned nothing yet."""
+    """Return a search's algorithm, before it has learned anything."""
     spec, problem = started.spec, started.problem
-    match constants := _constants(spec, *_kinds(spec))[0]:
+    constants = selector_constants(spec)
+    match constants:
         case algorithms.Best():
-            return CatalogueEntry(*_constants(spec, BestSelector, GreedyPolicy))
+            return CatalogueEntry(BestSelector(constants), GreedyPolicy(_from_options(spec, algorithms.Greedy)))
         case algorithms.Blend():
             return CatalogueEntry(WeightedSelector(constants), ByYieldPolicy(constants))
         case algorithms.Independent():
-            return CatalogueEntry(IndependentSelector(), ImprovePolicy(drafts=Stance.AFRESH))
+            return CatalogueEntry(IndependentSelector(), ImprovePolicy(draft_stance=Stance.AFRESH))
         case algorithms.TopK():
-            selector: Selector = TopKSelector(constants.num_context_programs)
+            return CatalogueEntry(TopKSelector(constants))
         case algorithms.BestOfN():
-            selector = BestOfNSelector(constants)
+            return CatalogueEntry(BestOfNSelector(constants))
         case algorithms.BeamSearch():
-            selector = BeamSearchSelector(constants)
+            return CatalogueEntry(BeamSearchSelector(constants))
         case algorithms.AdaEvolve():
-            selector = AdaEvolveSelector(constants, problem)
+            return CatalogueEntry(AdaEvolveSelector(constants, problem))
         case algorithms.EvoX():
-            selector = EvoXSelector(constants, started, sandboxes)
+            return CatalogueEntry(EvoXSelector(constants, started, sandboxes))
         case algorithms.OpenEvolve():
-            selector = OpenEvolveSelector(constants)
-        case _:
-            selector = GepaSelector(constants, problem)
-    return CatalogueEntry(selector, ImprovePolicy())
+            return CatalogueEntry(OpenEvolveSelector(constants))
+        case algorithms.Gepa():
+            return CatalogueEntry(GepaSelector(constants, problem))
+    raise AssertionError(f"{spec.search} is in SELECTORS, but has no case in the catalogue.")
 
 
 def selector_constants(spec: SearchSpec) -> msgspec.Struct:
-    constants: msgspec.Struct = _constants(spec, *_kinds(spec))[0]
-    return constants
+    """Return the constants of a search's selector. Raises `InvalidParams` for an unknown name or a bad option."""
+    record_type = algorithms.SELECTORS.get(spec.search)
+    if record_type is None:
+        names = ", ".join(algorithms.SELECTORS)
+        raise InvalidParams(f"There is no search algorithm {spec.search!r}. Choose from: {names}.")
+    return _from_options(spec, record_type)
 
 
 def caveats(spec: SearchSpec) -> list[str]:
-    """What the user should know before it runs. Raises for a name or an option that will not do."""
-    known = {name for each in _constants(spec, *_kinds(spec)) for name in each.__struct_fields__}
-    ignored = ", ".join(name for name in spec.options if name not in known)
-    told = [f"The {spec.search} search does not use these settings: {ignored}."] if ignored else []
-    if spec.is_offline and spec.search == "evox":
-        told.append("With no model to rewrite its strategy, evox picks parents uniformly throughout.")
-    return told
+    """Return warnings to show before a search starts. Raises `InvalidParams` for an unknown name or a bad option."""
+    constants = selector_constants(spec)
+    used = set(constants.__struct_fields__)
+    if isinstance(constants, algorithms.Best):  # only this algorithm's policy has constants of its own
+        used.update(_from_options(spec, algorithms.Greedy).__struct_fields__)
+
+    warnings = []
+    ignored = ", ".join(name for name in spec.options if name not in used)
+    if ignored:
+        warnings.append(f"The {spec.search} search does not use these settings: {ignored}.")
+    if spec.is_offline and isinstance(constants, algorithms.EvoX):
+        warnings.append("With no model to rewrite its strategy, evox picks parents uniformly throughout.")
+    return warnings
 
 
-def _kinds(spec: SearchSpec) -> list[type[msgspec.Struct]]:
-    if (kind := algorithms.SELECTORS.get(spec.search)) is None:
-        names = ", ".join(algorithms.SELECTORS)
-        raise InvalidParams(f"There is no search algorithm {spec.search!r}. Choose from: {names}.")
-    return [kind, algorithms.Greedy] if kind is algorithms.Best else [kind]
-
-
-def _constants(spec: SearchSpec, *kinds: type[msgspec.Struct]) -> list[Any]:
-    """Each kind takes the options that are its fields."""
+def _from_options(spec: SearchSpec, record_type: type[Constants]) -> Constants:
+    """Fill a record in from those of the search's options that are its fields."""
     try:
-        return [msgspec.convert(spec.options, kind, strict=False) for kind in kinds]
+        return msgspec.convert(spec.options, record_type, strict=False)
     except msgspec.ValidationError as error:
         raise InvalidParams(f"Bad options for {spec.search}: {error}.") from error

@@ -1,4 +1,4 @@
-"""The Improve policy, which does what its selector asks and nothing more."""
+"""The policy of most algorithms, which leaves every real choice to the selector."""
 
 from msgspec.structs import replace
 
@@ -8,30 +8,40 @@ from skyd_protocol.records import Action, Operator, Selection, Stance, Status
 
 
 class ImprovePolicy:
-    """A failed child is not repaired, unless it is selected. The next attempt is shown its error."""
+    """Improves the selected candidate, or combines it with its context if the selection's stance says so.
+
+    A failed child is repaired only if it is selected. Otherwise the next attempt is just shown its error.
+    """
 
     tunes = False
 
-    def __init__(self, drafts: Stance | None = None) -> None:
-        self._drafts = drafts
+    def __init__(self, draft_stance: Stance | None = None) -> None:
+        self._draft_stance = draft_stance
 
     def choose(self, selection: Selection | None, view: View) -> Action | None:
         population = view.population
         if selection is None:
-            return None if population.is_exhausted(Operator.DRAFT) else Action(Operator.DRAFT, stance=self._drafts)
+            if population.is_exhausted(Operator.DRAFT):
+                return None
+            return Action(Operator.DRAFT, stance=self._draft_stance)
+
         if population.candidates[selection.target_id].status is not Status.PASSING:
             operator = Operator.DEBUG
+        elif selection.stance is Stance.COMBINE:
+            operator = Operator.ENSEMBLE
         else:
-            operator = Operator.ENSEMBLE if selection.stance is Stance.COMBINE else Operator.IMPROVE
-        is_open = not population.is_exhausted(operator, selection.target_id)
-        return Action.at(selection, operator) if is_open else elsewhere(selection, population)
+            operator = Operator.IMPROVE
+        if population.is_exhausted(operator, selection.target_id):
+            return improve_another(selection, population)
+        return Action.at(selection, operator)
 
 
-def elsewhere(selection: Selection, population: Population) -> Action | None:
-    """The agent has nothing more for this selection, so improve the best candidate for which it may."""
-    for each in population.ranking():
-        if each.source and not population.is_exhausted(Operator.IMPROVE, name := each.candidate_id):
-            context = tuple(other for other in selection.inspiration_ids if other != name)
-            moved = replace(selection, target_id=name, inspiration_ids=context, stance=None, instruction=None)
+def improve_another(selection: Selection, population: Population) -> Action | None:
+    """Return a stand-in for a selection that the agent has exhausted: to improve the best candidate that it has not."""
+    for candidate in population.possible_parents():
+        target_id = candidate.candidate_id
+        if not population.is_exhausted(Operator.IMPROVE, target_id):
+            context = tuple(other_id for other_id in selection.inspiration_ids if other_id != target_id)
+            moved = replace(selection, target_id=target_id, inspiration_ids=context, stance=None, instruction=None)
             return Action.at(moved, Operator.IMPROVE)
     return None

@@ -1,9 +1,8 @@
-"""Independent sampling: no attempt builds on another."""
+"""Independent sampling, in which every attempt starts from scratch."""
 
 from skyd_daemon.strategies.base import View
-from skyd_protocol import algorithms
 
 
-class IndependentSelector(algorithms.Independent, frozen=True):
+class IndependentSelector:
     async def select(self, view: View) -> None:
         return None

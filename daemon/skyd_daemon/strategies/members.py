@@ -1,4 +1,4 @@
-"""Scored programs as the algorithms hold them, and how far apart two of them are."""
+"""A scored candidate as the algorithms hold it, and measures of how much two of them differ."""
 
 import functools
 import re
@@ -8,23 +8,25 @@ from dataclasses import dataclass
 from skyd_protocol.records import Candidate
 
 _CACHED_PAIRS = 4096
-_TOKEN = re.compile(r"[A-Za-z_]\w+|\d[\d.]+")
+_NAME_OR_NUMBER = re.compile(r"[A-Za-z_]\w+|\d[\d.]+")
 _STRUCTURE = re.compile(
-    r"\b(?:(?:import|from|def|class) [\w.]+|(?<![\w.])[A-Za-z_]\w*+(?:\.\w++)++(?=\()"
+    r"\b(?:(?:import|from|def|class) [\w.]+"  # an import or a definition
+    r"|(?<![\w.])[A-Za-z_]\w*+(?:\.\w++)++(?=\()"  # a call of a dotted name
     r"|(?:for|while|try|with|yield|async|lambda)\b)"
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """`fitness` is its score, turned so that higher is better."""
+    """A candidate with its source. Members compare by identity, so a tuned candidate's new member is another one."""
 
     candidate: Candidate
     fitness: float
+    """Its score, with the sign turned so that higher is better."""
     source: str
 
     @property
-    def name(self) -> str:
+    def id(self) -> str:
         return self.candidate.candidate_id
 
     @functools.cached_property
@@ -33,7 +35,7 @@ class Member:
 
     @functools.cached_property
     def tokens(self) -> Set[str]:
-        return set(_TOKEN.findall(self.source))
+        return set(_NAME_OR_NUMBER.findall(self.source))
 
     @functools.cached_property
     def structure(self) -> Set[str]:
@@ -44,7 +46,7 @@ class Member:
         return set(self.source)
 
     @functools.cached_property
-    def lines(self) -> int:
+    def line_count(self) -> int:
         return self.source.count("\n")
 
 
@@ -52,35 +54,48 @@ Distance = Callable[[Member, Member], float]
 
 
 def ranked(members: Iterable[Member]) -> list[Member]:
-    """The best first, and of equals the oldest."""
-    return sorted(members, key=lambda each: (-each.fitness, each.candidate.attempt))
+    """Return the members with the best first, and the oldest first among equals."""
+    return sorted(members, key=lambda member: (-member.fitness, member.candidate.attempt))
 
 
-def names(members: Iterable[Member]) -> tuple[str, ...]:
-    """Each name once, in order."""
-    return tuple(dict.fromkeys(each.name for each in members))
+def ids(members: Iterable[Member]) -> tuple[str, ...]:
+    """Return the members' ids in order, without repeats."""
+    return tuple(dict.fromkeys(member.id for member in members))
 
 
 def cached(distance: Distance, pairs: int = _CACHED_PAIRS) -> Distance:
+    """Return a distance that remembers its recent results. A pair takes one entry, in whichever order it is given."""
     remembered = functools.lru_cache(pairs)(distance)
-    return lambda one, other: remembered(one, other) if id(one) < id(other) else remembered(other, one)
+
+    def cached_distance(one: Member, other: Member) -> float:
+        return remembered(one, other) if id(one) < id(other) else remembered(other, one)
+
+    return cached_distance
 
 
-def by_text(one: Member, other: Member) -> float:
-    return _jaccard(one.trigrams, other.trigrams)
+def text_distance(one: Member, other: Member) -> float:
+    """Return a distance from 0 to 1, by the runs of three characters that the sources share."""
+    return _jaccard_distance(one.trigrams, other.trigrams)
 
 
-def by_build(one: Member, other: Member) -> float:
-    short, long = sorted((len(one.source), len(other.source)))
-    words, structure = _jaccard(one.tokens, other.tokens), _jaccard(one.structure, other.structure)
-    return 0.5 * words + 0.3 * structure + 0.2 * (long - short) / max(1, long)
+def structure_distance(one: Member, other: Member) -> float:
+    """Return a distance from 0 to 1, by the sources' names and numbers, their constructs and their lengths."""
+    shorter, longer = sorted((len(one.source), len(other.source)))
+    by_tokens = _jaccard_distance(one.tokens, other.tokens)
+    by_structure = _jaccard_distance(one.structure, other.structure)
+    return 0.5 * by_tokens + 0.3 * by_structure + 0.2 * (longer - shorter) / max(1, longer)
 
 
-def by_size(one: Member, other: Member) -> float:
-    length, lines = abs(len(one.source) - len(other.source)), abs(one.lines - other.lines)
-    return 0.1 * length + 10 * lines + 0.5 * len(one.characters ^ other.characters)
+def size_distance(one: Member, other: Member) -> float:
+    """Return a distance with no upper limit, by the sources' lengths and the characters that only one of them has."""
+    by_length = abs(len(one.source) - len(other.source))
+    by_lines = abs(one.line_count - other.line_count)
+    by_characters = len(one.characters ^ other.characters)
+    return 0.1 * by_length + 10 * by_lines + 0.5 * by_characters
 
 
-def _jaccard(one: Set[str], other: Set[str]) -> float:
+def _jaccard_distance(one: Set[str], other: Set[str]) -> float:
+    if not one and not other:
+        return 0.0
     shared = len(one & other)
-    return 1 - shared / (len(one) + len(other) - shared) if one or other else 0.0
+    return 1 - shared / (len(one) + len(other) - shared)

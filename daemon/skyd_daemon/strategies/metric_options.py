@@ -1,4 +1,4 @@
-"""Checks the options that name metrics: each must exist, and an objective's direction must be beyond doubt."""
+"""Checks the constants that name metrics: each metric must exist, and an objective must have a clear direction."""
 
 import difflib
 from collections.abc import Collection, Sequence
@@ -15,39 +15,44 @@ _BUILT_IN_AXES = ("complexity", "diversity", "score")
 
 
 def check(spec: SearchSpec, problem: ProblemInfo, sample: Evaluation | None, evaluator: str) -> None:
-    """`sample` is a passing evaluation, if there has been one, and `evaluator` the scoring code, if that is known."""
-    metrics = [*kind_named_in(problem).cost_metrics, *_numeric(sample)]
-    match constants := catalogue.selector_constants(spec):
-        case algorithms.AdaEvolve():
-            _require_directions(constants.pareto_objectives, Objectives(problem, constants.higher_is_better))
+    """Raise `InvalidParams` if the algorithm's constants do not fit the problem's metrics.
+
+    `sample` is a passing evaluation, if there has been one. `evaluator` is the scoring code, if that is known.
+    """
+    metrics = list(kind_named_in(problem).cost_metrics)
+    if sample:
+        metrics += [name for name, value in sample.metrics.items() if type(value) in (int, float)]
+    constants = catalogue.selector_constants(spec)
+    match constants:
+        case algorithms.AdaEvolve(pareto_objectives=objectives):
+            _require_directions(objectives, Objectives(problem, constants.higher_is_better))
             if sample:
-                _require_metrics(
-                    "pareto_objectives", constants.pareto_objectives, [problem.metric, *metrics], evaluator
-                )
+                _require_metrics("pareto_objectives", objectives, [problem.metric, *metrics], evaluator)
         case algorithms.Gepa(candidate_selection_strategy="pareto"):
             _require_directions(metrics, Objectives(problem, constants.higher_is_better))
-        case algorithms.OpenEvolve() if sample:
-            _require_metrics("feature_dimensions", constants.feature_dimensions, [*metrics, *_BUILT_IN_AXES], evaluator)
-
-
-def _numeric(sample: Evaluation | None) -> list[str]:
-    return [name for name, value in sample.metrics.items() if type(value) in (int, float)] if sample else []
+        case algorithms.OpenEvolve(feature_dimensions=axes) if sample:
+            _require_metrics("feature_dimensions", axes, [*metrics, *_BUILT_IN_AXES], evaluator)
 
 
 def _require_directions(names: Sequence[str], objectives: Objectives) -> None:
-    if doubtful := [name for name in names if objectives.rises(name) is None]:
-        stated = ", ".join(f"{name}: false" for name in doubtful)
+    doubtful = [name for name in names if objectives.higher_is_better(name) is None]
+    if doubtful:
+        example = ", ".join(f"{name}: false" for name in doubtful)
         raise InvalidParams(
             f"The objective {doubtful[0]} would be maximised, but its name suggests that lower is better. "
-            f"Give its direction among the algorithm's constants, as in `higher_is_better: {{{stated}}}`."
+            f"Give its direction among the algorithm's constants, as in `higher_is_better: {{{example}}}`."
         )
 
 
 def _require_metrics(option: str, names: Sequence[str], known: Collection[str], evaluator: str) -> None:
-    """A name in the evaluator's text may belong to a stage of its cascade that no program has reached yet."""
     for name in names:
-        is_in_later_stage = "evaluate_stage2" in evaluator and any(f"{mark}{name}{mark}" in evaluator for mark in "'\"")
-        if name not in known and not is_in_later_stage:
-            close = difflib.get_close_matches(name, known, 1)
-            fix = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(dict.fromkeys(known))}."
-            raise InvalidParams(f"{option} names {name!r}, which is not among the metrics. {fix}")
+        if name in known or _may_come_from_later_stage(name, evaluator):
+            continue
+        similar = difflib.get_close_matches(name, known, n=1)
+        fix = f"Did you mean {similar[0]!r}?" if similar else f"Choose from: {', '.join(dict.fromkeys(known))}."
+        raise InvalidParams(f"{option} names {name!r}, which is not among the metrics. {fix}")
+
+
+def _may_come_from_later_stage(metric: str, evaluator: str) -> bool:
+    """Return whether a metric may belong to a stage of the evaluator's cascade that no program has reached yet."""
+    return "evaluate_stage2" in evaluator and (f"'{metric}'" in evaluator or f'"{metric}"' in evaluator)

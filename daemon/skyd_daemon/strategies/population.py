@@ -1,6 +1,6 @@
-"""The fold of a search's events that algorithms choose from: who descends from whom, and who leads.
+"""Folds a search's events into what its algorithm chooses from: the candidates, their parents and their ranking.
 
-It never sees a holdout score.
+It is never given a holdout score, so no algorithm can fit itself to one.
 """
 
 import bisect
@@ -8,6 +8,7 @@ import dataclasses
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -29,120 +30,176 @@ from skyd_protocol.records import (
 )
 
 
+class _RankKey(NamedTuple):
+    """Sorts the best candidate first, and the oldest first among equals."""
+
+    negated_fitness: float
+    attempt: int
+    candidate_id: str
+
+
+class _Scoring(NamedTuple):
+    """When a candidate got its present score, and by how much that score must win to take the lead."""
+
+    clock_seconds: float
+    margin: float
+
+
+class _Origin(NamedTuple):
+    """How many repairs in a row led to a candidate, and whether they started from a draft."""
+
+    is_draft: bool
+    repairs: int
+
+
 class Population:
+    """The state of a search that algorithms may read. Only `apply` changes it."""
+
     def __init__(self, problem: ProblemInfo) -> None:
-        self._sign = 1 if problem.higher_is_better else -1
-        self._noise = problem.noise
-        self._spreads: list[float] = []
-        self._ranked: list[tuple[float, int, str]] = []
-        self._answers: dict[int, events.AgentAnswered] = {}
-        self._written: dict[int, str] = {}
-        self._attempts: Counter[tuple[str, str | None]] = Counter()
-        self._exhausted: set[tuple[str, str | None]] = set()
-        self._idle_attempts = 0
-        self._unfinished: dict[int, Step] = {}
-        self._bids: dict[str, tuple[float, float]] = {}
-        """When each candidate last bid for the lead, and by what margin it had to win."""
         self.candidates: dict[str, Candidate] = {}
         self.children: Counter[str | None] = Counter()
+        """How many children each candidate has. Drafts count under None."""
         self.in_flight: dict[int, Action] = {}
+        """The action of each attempt that has started and not ended."""
         self.history: list[Rise] = []
+        """Each change of the lead."""
         self.log: list[Step | events.AdviceWithdrawn] = []
-        """It only grows. When a verdict is revised, another list takes its place."""
+        """What algorithms learn from. The list is only appended to; a revised verdict replaces it with a new list."""
         self.turns = 0
-        """How many attempts have started, less those cut short, which leave no trace on later choices."""
+        """How many attempts have started, apart from those that were cut short, which must not affect later choices."""
         self.drafts = 0
         """How many drafts have a score, at once or after repairs."""
         self.broken: dict[str, int] = {}
-        """The failed candidates that have no child, oldest first, with the number of repairs behind each."""
+        """The failed candidates that have no child, oldest first, with the number of repairs that led to each."""
+
+        self._sign = 1 if problem.higher_is_better else -1
+        self._noise = problem.noise
+        self._replicate_spreads: list[float] = []
+        self._ranked: list[_RankKey] = []
+        self._scorings: dict[str, _Scoring] = {}
+        self._attempt_counts: Counter[tuple[str, str | None]] = Counter()
+        self._exhausted: set[tuple[str, str | None]] = set()
+        self._non_iterations = 0
+        """How many attempts have ended without counting as an iteration."""
+
+        # What is known so far of each attempt in flight.
+        self._pending_steps: dict[int, Step] = {}
+        self._answers: dict[int, events.AgentAnswered] = {}
+        self._written_ids: dict[int, str] = {}
 
     @property
     def best(self) -> Candidate | None:
+        """The leader. Another candidate may have a better score, but not by more than the noise."""
         return self.candidates[self.history[-1].candidate_id] if self.history else None
 
     @property
     def noise_band(self) -> float:
-        """What a score must win by."""
-        spread = statistics.median(self._spreads) if self._spreads and self._noise.noise_k else 0
+        """By how much a score must beat another to count as better."""
+        spread = 0.0
+        if self._replicate_spreads and self._noise.noise_k:
+            spread = statistics.median(self._replicate_spreads)
         return max(self._noise.min_improvement, self._noise.noise_k * spread)
 
     def fitness(self, scored: Candidate | Trial) -> float:
-        """The score, turned so that higher is better. Without one, it is below all others."""
+        """Return the score with its sign turned so that higher is better, or `NO_SCORE`, which is below all others."""
         return NO_SCORE if scored.val_score is None else self._sign * scored.val_score
 
     def ranking(self) -> Iterator[Candidate]:
-        """The scored candidates: the leader, then the rest from the best score down."""
-        if best := self.best:
-            yield best
-            yield from (self.candidates[name] for _, _, name in self._ranked if name != best.candidate_id)
+        """Yield the candidates that have a score: the leader, and then the rest from the best score down."""
+        leader = self.best
+        if leader is None:
+            return
+        yield leader
+        for key in self._ranked:
+            if key.candidate_id != leader.candidate_id:
+                yield self.candidates[key.candidate_id]
+
+    def possible_parents(self) -> Iterator[Candidate]:
+        """Yield the ranking without any candidate that has no source, such as a baseline that is only a number."""
+        return (candidate for candidate in self.ranking() if candidate.source)
 
     def attempts(self, operator: Operator, target_id: str | None = None) -> int:
-        """How many have been started with this operator: on one target, or in all."""
-        return self._attempts[operator, target_id]
+        """Return how many attempts have started with this operator: on one target, or else in all."""
+        return self._attempt_counts[operator, target_id]
+
+    def count_in_flight(self, operator: Operator) -> int:
+        return sum(action.operator == operator for action in self.in_flight.values())
 
     def models_in_flight(self) -> list[str]:
-        return [each.model for each in self._unfinished.values() if each.model]
+        """Return the model of each attempt in flight for which the bandit picked one."""
+        return [step.model for step in self._pending_steps.values() if step.model]
 
     def is_exhausted(self, operator: str, target_id: str | None = None) -> bool:
-        """Whether the agent has said that it has nothing more to offer there."""
+        """Return whether the agent has said that it has nothing more to offer for this operator and target."""
         return (operator, target_id) in self._exhausted
 
     def stage(self, attempt: int) -> Stage:
-        if attempt in self._written or self.in_flight[attempt].operator == Operator.TUNE:
+        """Return how far an attempt in flight has got."""
+        if attempt in self._written_ids or self.in_flight[attempt].operator == Operator.TUNE:
             return Stage.EVALUATING
-        return Stage.READING if attempt in self._answers and not self._answers[attempt].looked else Stage.WRITING
+        if attempt in self._answers and not self._answers[attempt].looked:
+            return Stage.READING
+        return Stage.WRITING
+
+    def spent_on(self, attempt: int) -> Usage:
+        """Return what all the replies to an attempt in flight have used."""
+        return self._answers[attempt].usage if attempt in self._answers else Usage()
 
     def apply(self, event: events.Event) -> None:
+        """Take in the search's next event."""
         match event:
             case events.AttemptStarted():
-                self._start(event)
+                self._on_started(event)
             case events.AgentAnswered():
-                earlier = self._answers.get(event.attempt)
-                self._answers[event.attempt] = replace(event, usage=earlier.usage + event.usage) if earlier else event
+                self._on_answered(event)
             case events.CandidateWritten():
-                self._add(event)
+                self._on_written(event)
             case events.CandidateScored():
-                candidate = self.candidates[event.candidate_id]
-                defaults = {name: each.default for name, each in candidate.parameters.items()}
-                self._try(candidate, event.evaluation, defaults, candidate.source, event.clock)
-                self._place(self.candidates[event.candidate_id])
+                self._on_scored(event)
             case events.CandidateTuned():
-                self._try(
-                    self.candidates[event.candidate_id], event.evaluation, event.params, event.source, event.clock
-                )
+                candidate = self.candidates[event.candidate_id]
+                self._add_trial(candidate, event.evaluation, event.params, event.source, event.clock)
             case events.CandidateRejudged():
-                self._rejudge(self.candidates[event.candidate_id], event.evaluation)
+                self._on_rejudged(event)
             case events.AttemptEnded():
-                self._end(event)
+                self._on_ended(event)
             case events.Advised():
-                self._unfinished[event.attempt] = dataclasses.replace(
-                    self._unfinished[event.attempt], advice=event.texts
-                )
+                step = self._pending_steps[event.attempt]
+                self._pending_steps[event.attempt] = dataclasses.replace(step, advice=event.texts)
             case events.AdviceWithdrawn():
                 self.log.append(event)
 
-    def spent_on(self, attempt: int) -> Usage:
-        """By all the replies of an attempt in flight."""
-        return self._answers[attempt].usage if attempt in self._answers else Usage()
-
-    def _start(self, event: events.AttemptStarted) -> None:
-        action = self.in_flight[event.attempt] = event.action
+    def _on_started(self, event: events.AttemptStarted) -> None:
+        action = event.action
+        self.in_flight[event.attempt] = action
         self.turns += 1
-        self._attempts.update(_counted_as(action))
-        parents = (action.target_id, *(action.inspiration_ids if action.operator == Operator.ENSEMBLE else ()))
-        before = max((self.fitness(self.candidates[name]) for name in parents if name), default=NO_SCORE)
-        self._unfinished[event.attempt] = Step(action, before=before, model=event.model)
+        self._attempt_counts.update(_count_keys(action))
 
-    def _add(self, event: events.CandidateWritten) -> None:
-        floor = Action(Operator.SEED if self.candidates else Operator.BASELINE)
-        action = self.in_flight.get(event.attempt, floor)
-        operator, parent = Operator(action.operator), self.candidates.get(action.target_id or "")
+        parent_ids = [action.target_id]
+        if action.operator == Operator.ENSEMBLE:
+            parent_ids += action.inspiration_ids
+        parents = [self.candidates[parent_id] for parent_id in parent_ids if parent_id]
+        parent_fitness = max(map(self.fitness, parents), default=NO_SCORE)
+        self._pending_steps[event.attempt] = Step(action, parent_fitness=parent_fitness, model=event.model)
+
+    def _on_answered(self, event: events.AgentAnswered) -> None:
+        """Keep an attempt's latest answer, with the usage of all its answers."""
+        if earlier := self._answers.get(event.attempt):
+            event = replace(event, usage=earlier.usage + event.usage)
+        self._answers[event.attempt] = event
+
+    def _on_written(self, event: events.CandidateWritten) -> None:
+        # The baseline and then the seed are written by no attempt, and have the attempt number 0.
+        starting_point = Action(Operator.SEED if self.candidates else Operator.BASELINE)
+        action = self.in_flight.get(event.attempt, starting_point)
+        operator = Operator(action.operator)
+        parent = self.candidates.get(action.target_id or "")
         candidate = Candidate(
             event.candidate_id,
             operator,
             operator.kind,
             event.attempt,
-            iteration=event.attempt and max(1, event.attempt - self._idle_attempts),
+            iteration=max(1, event.attempt - self._non_iterations) if event.attempt else 0,
             generation=parent.generation + 1 if parent else 0,
             created=event.time,
             parent_id=action.target_id,
@@ -157,32 +214,98 @@ class Population:
             )
         self.candidates[event.candidate_id] = candidate
         if event.attempt:
-            self._written[event.attempt] = event.candidate_id
+            self._written_ids[event.attempt] = event.candidate_id
             self.children[action.target_id] += 1
 
-    def _try(
-        self, before: Candidate, result: Evaluation, params: Mapping[str, Value], source: str | None, clock: float
+    def _on_scored(self, event: events.CandidateScored) -> None:
+        candidate = self.candidates[event.candidate_id]
+        defaults = {name: parameter.default for name, parameter in candidate.parameters.items()}
+        self._add_trial(candidate, event.evaluation, defaults, candidate.source, event.clock)
+
+        self.broken.pop(candidate.parent_id or "", None)
+        if not candidate.attempt:  # no `AttemptEnded` will follow to log a starting point
+            self.log.append(self._with_result(Step(Action(candidate.operator)), event.candidate_id))
+        origin = self._origin(candidate)
+        if self.candidates[event.candidate_id].status is not Status.PASSING:
+            self.broken[event.candidate_id] = origin.repairs
+        elif origin.is_draft:
+            self.drafts += 1
+
+    def _on_rejudged(self, event: events.CandidateRejudged) -> None:
+        """Make everything as it would be if the candidate had had this verdict from the start."""
+        candidate_id = event.candidate_id
+        old = self.candidates[candidate_id]
+        self._ranked.remove(self._rank_key(old))
+        unscored = replace(old, trials=(), val_score=None)
+        self._add_trial(unscored, event.evaluation, {}, old.source, self._scorings[candidate_id].clock_seconds)
+        if event.evaluation.score is None:
+            origin = self._origin(old)
+            if origin.is_draft:
+                self.drafts -= 1
+            if not self.children[candidate_id]:
+                self.broken[candidate_id] = origin.repairs
+
+        self.history = []
+        for scored_id in self._scorings:
+            self._contest_lead(self.candidates[scored_id])
+
+        self.log = list(self.log)  # a new list tells `Strategy` to learn everything again
+        for index, entry in enumerate(self.log):
+            if isinstance(entry, Step) and entry.candidate and entry.candidate.candidate_id == candidate_id:
+                self.log[index] = self._with_result(entry, candidate_id)
+
+    def _on_ended(self, event: events.AttemptEnded) -> None:
+        action = self.in_flight.pop(event.attempt)
+        step = self._pending_steps.pop(event.attempt)
+        answer = self._answers.pop(event.attempt, None)
+        written_id = self._written_ids.pop(event.attempt, None)
+
+        if not event.is_iteration:
+            self._non_iterations += 1
+        if event.exhausted:
+            self._exhausted.add((action.operator, action.target_id))
+            if action.operator == Operator.DEBUG:
+                self.broken.pop(action.target_id or "", None)
+        if written_id and event.kind is not OutcomeKind.EVALUATED:
+            written = self.candidates[written_id]
+            self.candidates[written_id] = replace(written, status=Status.ABANDONED, error=event.reason)
+
+        if event.is_cut_short:
+            self.turns -= 1
+            self._attempt_counts.subtract(_count_keys(action))
+            if written_id:
+                self.children[action.target_id] -= 1
+        elif not event.exhausted:
+            step = dataclasses.replace(step, usage=answer.usage if answer else None)
+            result_id = action.target_id if event.kind is OutcomeKind.TUNED else written_id
+            self.log.append(self._with_result(step, result_id) if result_id else step)
+
+    def _add_trial(
+        self, old: Candidate, result: Evaluation, params: Mapping[str, Value], source: str | None, clock: float
     ) -> None:
-        """Add a trial. The candidate takes on its first, and after that any that is better beyond the noise."""
+        """Add a trial to a candidate. It takes the result of its first, and of any that is better beyond the noise."""
         trial = Trial(
-            len(before.trials),
-            dict(params),
-            source,
-            result.status,
-            result.score,
-            result.error,
-            result.metrics,
-            result.replicates,
-            result.seconds,
+            index=len(old.trials),
+            params=dict(params),
+            source=source,
+            status=result.status,
+            val_score=result.score,
+            error=result.error,
+            metrics=result.metrics,
+            replicates=result.replicates,
+            seconds=result.seconds,
         )
         if result.score is not None and len(result.replicates) > 1:
-            bisect.insort(self._spreads, statistics.median(abs(each - result.score) for each in result.replicates))
-        name = before.candidate_id
-        after = self.candidates[name] = replace(before, trials=(*before.trials, trial))
-        if before.trials and not self.fitness(trial) - self.noise_band > self.fitness(before):
+            spread = statistics.median(abs(replicate - result.score) for replicate in result.replicates)
+            bisect.insort(self._replicate_spreads, spread)
+
+        candidate_id = old.candidate_id
+        self.candidates[candidate_id] = replace(old, trials=(*old.trials, trial))
+        is_better = self.fitness(trial) - self.noise_band > self.fitness(old)
+        if old.trials and not is_better:
             return
-        after = self.candidates[name] = replace(
-            after,
+        new = replace(
+            self.candidates[candidate_id],
             status=result.status,
             val_score=result.score,
             error=result.error,
@@ -192,84 +315,49 @@ class Population:
             params=trial.params,
             source=source,
         )
+        self.candidates[candidate_id] = new
         if result.score is None:
             return
-        if before.val_score is not None:
-            self._ranked.remove((-self.fitness(before), before.attempt, name))
-        bisect.insort(self._ranked, (-self.fitness(after), after.attempt, name))
-        self.broken.pop(name, None)
-        self._bids[name] = clock, result.margin
-        self._bid(after)
 
-    def _bid(self, candidate: Candidate) -> None:
-        """Against the score with which the lead was taken, since the leader itself may be bidding with a new trial."""
-        clock, margin = self._bids[candidate.candidate_id]
-        lead = self._sign * self.history[-1].score if self.history else None
-        wins = lead is None or self.fitness(candidate) - max(margin, self.noise_band) > lead
-        if wins and candidate.val_score is not None:
-            self.history.append(Rise(clock / 60, candidate.candidate_id, candidate.val_score))
+        if old.val_score is not None:
+            self._ranked.remove(self._rank_key(old))
+        bisect.insort(self._ranked, self._rank_key(new))
+        self.broken.pop(candidate_id, None)
+        self._scorings[candidate_id] = _Scoring(clock, result.margin)
+        self._contest_lead(new)
 
-    def _rejudge(self, before: Candidate, result: Evaluation) -> None:
-        """As if it had been judged so the first time: the lead is contested again from the start."""
-        name = before.candidate_id
-        self._ranked.remove((-self.fitness(before), before.attempt, name))
-        self._try(replace(before, trials=(), val_score=None), result, {}, before.source, self._bids[name][0])
-        if result.score is None:
-            is_draft, repairs = self._descent(before)
-            self.drafts -= is_draft
-            if not self.children[name]:
-                self.broken[name] = repairs
-        self.history = []
-        for each in self._bids:
-            self._bid(self.candidates[each])
-        self.log = [
-            self._scored(each, name)
-            if isinstance(each, Step) and each.candidate and each.candidate.candidate_id == name
-            else each
-            for each in self.log
-        ]
+    def _contest_lead(self, candidate: Candidate) -> None:
+        """Make a candidate the leader if it wins by more than the noise."""
+        if candidate.val_score is None:
+            return
+        if self.history:
+            # This is the score with which the lead was taken, since the candidate may be the leader with a new trial.
+            lead = self._sign * self.history[-1].score
+            if self.fitness(candidate) - self._margin(candidate.candidate_id) <= lead:
+                return
+        minutes = self._scorings[candidate.candidate_id].clock_seconds / 60
+        self.history.append(Rise(minutes, candidate.candidate_id, candidate.val_score))
 
-    def _scored(self, step: Step, name: str) -> Step:
-        candidate = self.candidates[name]
-        margin = max(self._bids[name][1] if name in self._bids else 0, self.noise_band)
-        return dataclasses.replace(step, candidate=candidate, fitness=self.fitness(candidate), margin=margin)
+    def _margin(self, candidate_id: str) -> float:
+        scoring = self._scorings.get(candidate_id)
+        return max(scoring.margin if scoring else 0, self.noise_band)
 
-    def _descent(self, candidate: Candidate) -> tuple[bool, int]:
-        """Whether it is a draft, as written or repaired, and how many repairs lie behind it."""
-        root, repairs = candidate, 0
-        while root.operator is Operator.DEBUG and root.parent_id:
-            root, repairs = self.candidates[root.parent_id], repairs + 1
-        return root.operator is Operator.DRAFT, repairs
+    def _rank_key(self, candidate: Candidate) -> _RankKey:
+        return _RankKey(-self.fitness(candidate), candidate.attempt, candidate.candidate_id)
 
-    def _place(self, candidate: Candidate) -> None:
-        is_draft, repairs = self._descent(candidate)
-        self.broken.pop(candidate.parent_id or "", None)
-        if not candidate.attempt:
-            self.log.append(self._scored(Step(Action(candidate.operator)), candidate.candidate_id))
-        if candidate.status is Status.PASSING:
-            self.drafts += is_draft
-        else:
-            self.broken[candidate.candidate_id] = repairs
+    def _with_result(self, step: Step, candidate_id: str) -> Step:
+        candidate = self.candidates[candidate_id]
+        fitness, margin = self.fitness(candidate), self._margin(candidate_id)
+        return dataclasses.replace(step, candidate=candidate, fitness=fitness, margin=margin)
 
-    def _end(self, event: events.AttemptEnded) -> None:
-        action, step = self.in_flight.pop(event.attempt), self._unfinished.pop(event.attempt)
-        answer, name = self._answers.pop(event.attempt, None), self._written.pop(event.attempt, None)
-        self._idle_attempts += not event.is_iteration
-        if event.exhausted:
-            self._exhausted.add((action.operator, action.target_id))
-            if action.operator == Operator.DEBUG:
-                self.broken.pop(action.target_id or "", None)
-        if name and event.kind is not OutcomeKind.EVALUATED:
-            self.candidates[name] = replace(self.candidates[name], status=Status.ABANDONED, error=event.reason)
-        if event.is_cut_short:
-            self.turns -= 1
-            self._attempts.subtract(_counted_as(action))
-            self.children[action.target_id] -= bool(name)
-        elif not event.exhausted:
-            step = dataclasses.replace(step, usage=answer.usage if answer else None)
-            name = action.target_id if event.kind is OutcomeKind.TUNED else name
-            self.log.append(self._scored(step, name) if name else step)
+    def _origin(self, candidate: Candidate) -> _Origin:
+        ancestor, repairs = candidate, 0
+        while ancestor.operator is Operator.DEBUG and ancestor.parent_id:
+            ancestor = self.candidates[ancestor.parent_id]
+            repairs += 1
+        return _Origin(is_draft=ancestor.operator is Operator.DRAFT, repairs=repairs)
 
 
-def _counted_as(action: Action) -> set[tuple[str, str | None]]:
+def _count_keys(action: Action) -> set[tuple[str, str | None]]:
+    """Return the keys under which an attempt is counted: for its target, and for all targets."""
     return {(action.operator, action.target_id), (action.operator, None)}

@@ -1,4 +1,4 @@
-"""A search's algorithm at work: kept up to date with the steps so far, and asked what comes next."""
+"""Runs a search's algorithm: passes it the steps that it has not yet learned, and then asks it for a choice."""
 
 import asyncio
 import contextlib
@@ -16,117 +16,136 @@ from skyd_protocol.records import Action, Operator, Selection, Topic
 
 
 class Strategy:
-    """It learns only when it is asked, so reading a settled search costs nothing. `read` gives a text by its hash."""
+    """One search's selector, policy and bandit. `read_text` returns a stored text, given its hash.
+
+    They learn only when they are asked for a choice, so it costs nothing to open a finished search.
+    """
 
     def __init__(
         self,
         started: events.Started,
         population: Population,
         sandboxes: Sandboxes,
-        read: Callable[[str], Awaitable[str]],
+        read_text: Callable[[str], Awaitable[str]],
     ) -> None:
         self._started = started
         self._population = population
         self._sandboxes = sandboxes
-        self._read = read
+        self._read_text = read_text
         self._lock = asyncio.Lock()
-        self._forget()
+        self._build_parts()
 
     @property
     def tunes(self) -> bool:
+        """Whether the policy ever tunes parameters."""
         return self._algorithm.policy.tunes
 
     async def select(self, view: View) -> Selection | None:
+        """Ask the selector where the next attempt starts."""
         async with self._up_to_date():
             return await self._algorithm.selector.select(view)
 
     async def choose(self, selection: Selection | None, view: View) -> Action | None:
+        """Ask the policy what to do with a selection."""
         async with self._up_to_date():
             return self._algorithm.policy.choose(selection, view)
 
+    async def model(self, view: View) -> str | None:
+        """Return the name of the model that the bandit picks, or None if the search has no bandit."""
+        async with self._up_to_date():
+            if self._bandit is None:
+                return None
+            return self._bandit.choose(view.population.models_in_flight(), view.rng)
+
     async def advice(self) -> Action | None:
-        """The request for advice that is due, if one is. Other attempts go on while it is in flight."""
-        population = self._population
-        if not self._takes_advice:
+        """Return the request for advice that is due, if any. One is made at a time, while other attempts go on."""
+        if not isinstance(self._algorithm.selector, WantsAdvice) or self._started.spec.is_offline:
             return None
         async with self._up_to_date():
-            if any(each.operator == Operator.ADVISE for each in population.in_flight.values()):
+            if self._population.count_in_flight(Operator.ADVISE):
                 return None
-            leader = next((each.candidate_id for each in population.ranking() if each.source), None)
-            topic = self._advisee.wanted()
-            return Action(Operator.ADVISE, leader, topic=topic) if topic else None
+            topic = self._advised_selector.wanted_topic()
+            if topic is None:
+                return None
+            leader = next(self._population.possible_parents(), None)
+            return Action(Operator.ADVISE, leader.candidate_id if leader else None, topic=topic)
 
     async def listings(self, topic: Topic, view: View) -> list[Listing]:
+        """Return what a request for advice should show the model."""
         async with self._up_to_date():
-            return self._advisee.listings(topic, view)
+            return self._advised_selector.listings(topic, view)
 
     async def vet(self, topic: Topic, pieces: Sequence[str]) -> list[str]:
-        return await self._advisee.vet(topic, pieces)
-
-    async def model(self, view: View) -> str | None:
-        """The bandit's pick, if there is a bandit."""
-        async with self._up_to_date():
-            return self._bandit.choose(view.population.models_in_flight(), view.rng) if self._bandit else None
+        """Return the texts to record from the pieces of a model's advice, or raise `Unusable`."""
+        return await self._advised_selector.vet(topic, pieces)
 
     async def withdrawals(self) -> list[events.AdviceWithdrawn]:
-        """What has failed since the last attempt started. A choice only reads, so it could not record that."""
+        """Return the failures of generated code that are not in the journal yet.
+
+        They happen during a selection, which may not write to the journal. The next attempt to start records them.
+        """
         async with self._up_to_date():
-            return self._host.failures() if self._host else []
+            return self._code_selector.failures() if self._code_selector else []
 
     async def release(self) -> None:
-        """End its processes and free its memory. It learns everything again if it is asked again."""
+        """End the algorithm's processes and free its memory. If it is asked again, it learns every step again."""
         async with self._lock:
-            await self._release()
+            await self._reset()
 
     @property
-    def _advisee(self) -> WantsAdvice:
+    def _advised_selector(self) -> WantsAdvice:
         assert isinstance(self._algorithm.selector, WantsAdvice)
         return self._algorithm.selector
 
-    def _forget(self) -> None:
+    def _build_parts(self) -> None:
         spec = self._started.spec
         self._algorithm = catalogue.build(self._started, self._sandboxes)
-        self._bandit = Bandit([each.name for each in spec.models]) if spec.bandit and spec.models else None
+        self._bandit = Bandit([model.name for model in spec.models]) if spec.bandit and spec.models else None
         selector = self._algorithm.selector
-        self._takes_advice = isinstance(selector, WantsAdvice) and not spec.is_offline
-        self._host = selector if isinstance(selector, RunsGeneratedCode) else None
+        self._code_selector = selector if isinstance(selector, RunsGeneratedCode) else None
         parts = (selector, self._algorithm.policy, self._bandit)
-        self._learners = [each for each in parts if isinstance(each, Learner)]
-        self._log, self._learned = self._population.log, 0
+        self._learners = [part for part in parts if isinstance(part, Learner)]
+        self._log = self._population.log
+        self._entries_learned = 0
 
-    async def _release(self) -> None:
-        host = self._host
-        self._forget()
-        if host:
-            await host.close()
+    async def _reset(self) -> None:
+        old_selector = self._code_selector
+        self._build_parts()
+        if old_selector:
+            await old_selector.close()
 
     @contextlib.asynccontextmanager
     async def _up_to_date(self) -> AsyncIterator[None]:
+        """Hold the lock, with every entry of the population's log learned."""
         async with self._lock:
-            while self._learners and (self._log is not self._population.log or self._learned < len(self._log)):
-                if self._log is self._population.log:
-                    await self._learn(self._log[self._learned])
-                    self._learned += 1
+            while self._learners:
+                if self._log is not self._population.log:  # a verdict was revised, so what was learned is wrong
+                    await self._reset()
+                elif self._entries_learned < len(self._log):
+                    await self._learn(self._log[self._entries_learned])
+                    self._entries_learned += 1
                 else:
-                    await self._release()
+                    break
             yield
 
     async def _learn(self, entry: Step | events.AdviceWithdrawn) -> None:
-        """All reading comes first, so that a cancelled call leaves nothing half learned."""
+        # Every text is read before any state changes, so that a cancelled call leaves nothing half learned.
         if isinstance(entry, events.AdviceWithdrawn):
-            assert self._host
-            self._host.withdraw(entry.text)
-        elif topic := entry.action.topic:
-            self._advisee.hear(topic, [await self._read(each) for each in entry.advice])
+            assert self._code_selector
+            self._code_selector.withdraw(entry.text)
+        elif entry.action.topic:
+            texts = [await self._read_text(digest) for digest in entry.advice]
+            self._advised_selector.learn_advice(entry.action.topic, texts)
         else:
-            member = await self._member(entry)
-            for each in self._learners:
-                each.learn(entry, member)
+            member = await self._member_from(entry)
+            for learner in self._learners:
+                learner.learn(entry, member)
 
-    async def _member(self, step: Step) -> Member | None:
+    async def _member_from(self, step: Step) -> Member | None:
+        """Return the step's candidate with its source, unless it has no score or tuning did not improve it."""
         candidate = step.candidate
-        if not (candidate and candidate.source) or candidate.val_score is None:
+        if candidate is None or not candidate.source or candidate.val_score is None:
             return None
-        if step.action.operator == Operator.TUNE and step.fitness <= step.before:
+        if step.action.operator == Operator.TUNE and step.fitness <= step.parent_fitness:
             return None
-        return Member(candidate, step.fitness, await self._read(candidate.source))
+        return Member(candidate, step.fitness, await self._read_text(candidate.source))

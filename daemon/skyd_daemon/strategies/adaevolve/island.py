@@ -1,4 +1,4 @@
-"""An island's record, which sets how boldly it searches and how often it is visited."""
+"""Tracks an island's gains, which decide how much it explores and how often it is visited."""
 
 import math
 from dataclasses import dataclass
@@ -8,57 +8,62 @@ from skyd_daemon.strategies.members import Member
 from skyd_daemon.strategies.steps import NO_SCORE, Step, relative_gain
 from skyd_protocol import algorithms
 
-_OPTIMISM = 1.41
+# The usual constant of an upper confidence bound, about the square root of 2.
+_UCB_EXPLORATION = 1.41
 
 
 @dataclass
 class Island:
-    """`signal` is a fading sum of squared gains, and `peak` the most that it has been."""
-
     constants: algorithms.AdaEvolve
     archive: Archive
     preset: str
-    best: float = NO_SCORE
-    signal: float = 0.0
-    peak: float = 0.0
+    """The name of its archive's weights."""
+    best_fitness: float = NO_SCORE
+    progress: float = 0.0
+    """A decaying sum of the squares of its gains."""
+    peak_progress: float = 0.0
     tries: int = 0
-    visits: float = 0.0
-    reward: float = 0.0
+    decayed_tries: float = 0.0
+    decayed_reward: float = 0.0
 
     @property
-    def intensity(self) -> float:
-        """The chance of exploring: least at the island's fastest progress, and rising as that fades."""
+    def exploration_chance(self) -> float:
+        """It is lowest while the island gains at its fastest, and rises as the gains fade."""
         constants = self.constants
         if not constants.use_adaptive_search:
             return constants.fixed_intensity
-        pace = math.sqrt(self.signal / self.peak) if self.peak else 0.0
+        pace = math.sqrt(self.progress / self.peak_progress) if self.peak_progress else 0.0
         return constants.intensity_max - (constants.intensity_max - constants.intensity_min) * pace
 
-    def promise(self, in_flight: int, turn: int) -> float:
-        """An upper confidence bound on what a try here yields."""
-        mean = self.reward / self.visits if self.visits else 0.0
-        return mean + _OPTIMISM * math.sqrt(math.log(turn + 1) / (self.tries + in_flight))
+    def upper_confidence_bound(self, in_flight: int, total_tries: int) -> float:
+        """Return an optimistic estimate of what a try here gains, given how many are in flight here."""
+        mean_reward = self.decayed_reward / self.decayed_tries if self.decayed_tries else 0.0
+        return mean_reward + _UCB_EXPLORATION * math.sqrt(math.log(total_tries + 1) / (self.tries + in_flight))
 
-    def count(self, step: Step, overall_best: float) -> None:
-        """Every try counts, also one that failed or that the archive turns away."""
+    def count_try(self, step: Step, overall_best: float) -> None:
+        """Count a try, even one that failed or whose child the archive will not keep.
+
+        The gain is relative to the best of all islands, so that a poor island's easy gains do not earn it more visits.
+        """
+        gain = 0.0
+        if step.beats(self.best_fitness):
+            gain = relative_gain(step.fitness, self.best_fitness, scale=overall_best)
         decay = self.constants.decay
-        gain = relative_gain(step.fitness, self.best, overall_best) if step.beats(self.best) else 0.0
         self.tries += 1
-        self.visits = decay * self.visits + 1
-        self.reward = decay * self.reward + gain
-        self.signal *= decay
+        self.decayed_tries = decay * self.decayed_tries + 1
+        self.decayed_reward = decay * self.decayed_reward + gain
+        self.progress *= decay
 
-    def welcome(self, member: Member, margin: float = 0.0) -> None:
-        """A child or a migrant."""
-        if member.fitness - margin > self.best:
-            if self.best > NO_SCORE:
-                self.signal += (1 - self.constants.decay) * relative_gain(member.fitness, self.best) ** 2
-                self.peak = max(self.peak, self.signal)
-            self.best = member.fitness
+    def add(self, member: Member, margin: float = 0.0) -> None:
+        """Add a child or a migrant. It counts as progress if it beats the island's best by more than the margin."""
+        if member.fitness - margin > self.best_fitness:
+            if self.best_fitness > NO_SCORE:
+                self.progress += (1 - self.constants.decay) * relative_gain(member.fitness, self.best_fitness) ** 2
+                self.peak_progress = max(self.peak_progress, self.progress)
+            self.best_fitness = member.fitness
         self.archive.admit(member)
 
-    def found(self, members: list[Member]) -> None:
-        """What it starts with is no gain."""
-        for each in members:
-            self.best = max(self.best, each.fitness)
-            self.archive.admit(each)
+    def add_founder(self, member: Member) -> None:
+        """Add a member that the island starts with, which does not count as progress."""
+        self.best_fitness = max(self.best_fitness, member.fitness)
+        self.archive.admit(member)

@@ -1,4 +1,4 @@
-"""Which island is visited and whom it puts forward; migration between islands, and the founding of new ones."""
+"""AdaEvolve's selector, which picks an island and a parent, moves members between islands, and founds new islands."""
 
 import random
 from collections import Counter, defaultdict
@@ -8,60 +8,71 @@ from skyd_daemon.strategies import members
 from skyd_daemon.strategies.adaevolve.archive import Archive, EliteWeights
 from skyd_daemon.strategies.adaevolve.ideas import Ideas
 from skyd_daemon.strategies.adaevolve.island import Island
-from skyd_daemon.strategies.base import Listing, View
+from skyd_daemon.strategies.base import Listing, View, without_float_error
 from skyd_daemon.strategies.members import Member
 from skyd_daemon.strategies.objectives import Objectives
 from skyd_daemon.strategies.steps import Step
 from skyd_protocol import algorithms
-from skyd_protocol.records import Operator, ProblemInfo, Selection, Stance, Topic
+from skyd_protocol.records import Action, Operator, ProblemInfo, Selection, Stance, Topic
 
+# A new island takes the preset that the fewest have.
 _PRESETS = {
-    "balanced": EliteWeights(0.4, 0.3, 0.3, 0.2),
-    "quality": EliteWeights(0.2, 0.6, 0.2, 0.3),
-    "diversity": EliteWeights(0.3, 0.2, 0.5, 0.1),
-    "pareto": EliteWeights(0.6, 0.2, 0.2, 0.2),
-    "exploration": EliteWeights(0.2, 0.3, 0.5, 0.05),
+    "balanced": EliteWeights(pareto=0.4, fitness=0.3, novelty=0.3, protected_share=0.2),
+    "quality": EliteWeights(pareto=0.2, fitness=0.6, novelty=0.2, protected_share=0.3),
+    "diversity": EliteWeights(pareto=0.3, fitness=0.2, novelty=0.5, protected_share=0.1),
+    "pareto": EliteWeights(pareto=0.6, fitness=0.2, novelty=0.2, protected_share=0.2),
+    "exploration": EliteWeights(pareto=0.2, fitness=0.3, novelty=0.5, protected_share=0.05),
 }
-_FIRST_TRIES = 3
-_EXPLOITING = 0.7
 _FOUNDERS = 5
+# Each island gets this many tries before its gains count.
+_WARM_UP_TRIES = 3
+# The share of the tries that refine, among those that do not explore.
+_REFINING_SHARE = 0.7
 
 
 class AdaEvolveSelector:
     def __init__(self, constants: algorithms.AdaEvolve, problem: ProblemInfo) -> None:
         self._constants = constants
-        self._goals = Objectives(problem, constants.higher_is_better)
-        self._distance = members.cached(members.by_build)
-        taste = EliteWeights(
+        self._objectives = Objectives(problem, constants.higher_is_better)
+        self._distance = members.cached(members.structure_distance)
+        weights = EliteWeights(
             constants.pareto_weight, constants.fitness_weight, constants.novelty_weight, constants.archive_elite_ratio
         )
-        self._islands = [self._island("balanced", taste) for _ in range(constants.num_islands)]
+        self._islands = [self._new_island("balanced", weights) for _ in range(constants.num_islands)]
         self._ideas = Ideas(constants)
-        self._children: defaultdict[str | None, list[str]] = defaultdict(list)
-        self._tries = self._gains = self._spawned_at = 0
+        self._child_ids: defaultdict[str | None, list[str]] = defaultdict(list)
+        self._tries = 0
+        self._tries_that_gained = 0
+        self._tries_at_last_founding = 0
 
     def learn(self, step: Step, member: Member | None) -> None:
         self._ideas.learn(step)
         if step.is_try:
-            self._count(step, member)
-        for island in self._islands:
-            if member and not (step.is_try and island.archive.members):
-                island.found([member])
+            self._learn_try(step, member)
+        if member:
+            # Every island gets the starting points. In a search without any, each gets the first child.
+            for island in self._islands:
+                if not step.is_try or not island.archive.members:
+                    island.add_founder(member)
 
     async def select(self, view: View) -> Selection | None:
-        if not (leaders := self._leaders()):
+        ranked = self._all_members()
+        if not ranked:
             return None
-        index = self._next_island(view)
-        island = self._islands[index]
-        idea = self._ideas.next(view.population.in_flight.values())
-        parent, stance = (leaders[0], Stance.EXPLORE) if idea else _parent(island, view.rng)
-        count, siblings = self._constants.num_context_programs, self._constants.sibling_context_limit
-        local = island.archive.unlike(parent, max(1, int(self._constants.local_inspiration_ratio * count)))
-        context = members.names([*local, *(each for each in leaders if each.name != parent.name)])[:count]
-        recalled = self._children.get(parent.name, [])[-siblings:] if siblings else []
-        return Selection(parent.name, context, stance, idea, tuple(recalled), index)
+        island_index = self._pick_island(view)
+        island = self._islands[island_index]
+        idea = self._ideas.next_idea(view.population.in_flight.values())
+        parent, stance = (ranked[0], Stance.EXPLORE) if idea else _pick_parent(island, view.rng)
+        return Selection(
+            parent.id,
+            inspiration_ids=self._context(parent, island, ranked),
+            stance=stance,
+            instruction=idea,
+            recalled_ids=self._latest_children(parent),
+            island=island_index,
+        )
 
-    def wanted(self) -> Topic | None:
+    def wanted_topic(self) -> Topic | None:
         return Topic.IDEAS if self._ideas.are_wanted else None
 
     def listings(self, topic: Topic, view: View) -> list[Listing]:
@@ -70,69 +81,103 @@ class AdaEvolveSelector:
     async def vet(self, topic: Topic, pieces: Sequence[str]) -> list[str]:
         return self._ideas.vet(pieces)
 
-    def hear(self, topic: Topic, texts: Sequence[str]) -> None:
-        self._ideas.hear(texts)
+    def learn_advice(self, topic: Topic, texts: Sequence[str]) -> None:
+        self._ideas.start_batch(texts)
 
-    def _count(self, step: Step, member: Member | None) -> None:
-        constants, action, islands = self._constants, step.action, self._islands
-        parents_home = next((each for each in islands if action.target_id in each.archive), islands[0])
-        island = parents_home if action.island is None else islands[action.island % len(islands)]
+    def _learn_try(self, step: Step, member: Member | None) -> None:
+        home = self._island_of(step.action)
         self._tries += 1
-        self._gains += step.beats(island.best)
-        island.count(step, max(each.best for each in islands))
+        if step.beats(home.best_fitness):
+            self._tries_that_gained += 1
+        home.count_try(step, overall_best=max(island.best_fitness for island in self._islands))
         if member:
-            island.welcome(member, step.margin)
-        if step.candidate and action.operator != Operator.TUNE:
-            self._children[action.target_id].append(step.candidate.candidate_id)
-        if constants.use_migration and self._tries % constants.migration_interval == 0:
+            home.add(member, step.margin)
+        if step.candidate and step.action.operator != Operator.TUNE:
+            self._child_ids[step.action.target_id].append(step.candidate.candidate_id)
+
+        if self._constants.use_migration and self._tries % self._constants.migration_interval == 0:
             self._migrate()
-        if constants.use_dynamic_islands and self._is_barren():
-            self._spawn()
+        if self._needs_new_island():
+            self._found_island()
 
-    def _leaders(self) -> list[Member]:
-        return members.ranked({each.name: each for i in self._islands for each in i.archive.members}.values())
+    def _island_of(self, action: Action) -> Island:
+        """Return the island that an action names. A client's action may name none, and then it is the parent's."""
+        if action.island is not None:
+            return self._islands[action.island % len(self._islands)]
+        return next((island for island in self._islands if action.target_id in island.archive), self._islands[0])
 
-    def _next_island(self, view: View) -> int:
-        indexes = range(len(self._islands))
-        busy = Counter(each.island for each in view.population.in_flight.values() if each.island is not None)
-        turn = self._tries + busy.total()
+    def _all_members(self) -> list[Member]:
+        """Return the members of all the islands, the best first, without repeats."""
+        by_id = {member.id: member for island in self._islands for member in island.archive.members}
+        return members.ranked(by_id.values())
+
+    def _pick_island(self, view: View) -> int:
+        in_flight = Counter(action.island for action in view.population.in_flight.values() if action.island is not None)
+        total_tries = self._tries + in_flight.total()
         if not self._constants.use_ucb_selection:
-            return turn % len(indexes)
-        if untried := [each for each in indexes if self._islands[each].tries + busy[each] < _FIRST_TRIES]:
-            return view.rng.choice(untried)
-        return max(indexes, key=lambda each: round(self._islands[each].promise(busy[each], turn), 9))
+            return total_tries % len(self._islands)
+
+        indexes = range(len(self._islands))
+        warming_up = [index for index in indexes if self._islands[index].tries + in_flight[index] < _WARM_UP_TRIES]
+        if warming_up:
+            return view.rng.choice(warming_up)
+
+        def bound(index: int) -> float:
+            return without_float_error(self._islands[index].upper_confidence_bound(in_flight[index], total_tries))
+
+        return max(indexes, key=bound)
+
+    def _context(self, parent: Member, island: Island, ranked: list[Member]) -> tuple[str, ...]:
+        """Return good members of the island that are unlike the parent, and then the best of all the islands."""
+        count = self._constants.num_context_programs
+        local = island.archive.most_unlike(parent, max(1, int(self._constants.local_inspiration_ratio * count)))
+        best_overall = [member for member in ranked if member.id != parent.id]
+        return members.ids(local + best_overall)[:count]
+
+    def _latest_children(self, parent: Member) -> tuple[str, ...]:
+        limit = self._constants.sibling_context_limit
+        if limit == 0:
+            return ()
+        return tuple(self._child_ids.get(parent.id, [])[-limit:])
 
     def _migrate(self) -> None:
-        leaving = [island.archive.members[: self._constants.migration_count] for island in self._islands]
+        """Copy the best of each island to the next one in a ring."""
+        migrants = [island.archive.members[: self._constants.migration_count] for island in self._islands]
         for index, island in enumerate(self._islands):
-            for each in leaving[index - 1]:
-                if each.name not in island.archive:
-                    island.welcome(each)
+            for migrant in migrants[index - 1]:
+                if migrant.id not in island.archive:
+                    island.add(migrant)
 
-    def _is_barren(self) -> bool:
+    def _needs_new_island(self) -> bool:
         constants = self._constants
         return (
-            len(self._islands) < constants.max_islands
-            and self._tries - self._spawned_at >= constants.spawn_cooldown_iterations
-            and self._gains / self._tries < constants.spawn_productivity_threshold
+            constants.use_dynamic_islands
+            and len(self._islands) < constants.max_islands
+            and self._tries - self._tries_at_last_founding >= constants.spawn_cooldown_iterations
+            and self._tries_that_gained / self._tries < constants.spawn_productivity_threshold
         )
 
-    def _spawn(self) -> None:
-        used = Counter(each.preset for each in self._islands)
-        preset = min(_PRESETS, key=used.__getitem__)
-        island = self._island(preset, _PRESETS[preset])
-        island.found(self._leaders()[:_FOUNDERS])
+    def _found_island(self) -> None:
+        islands_per_preset = Counter(island.preset for island in self._islands)
+        preset = min(_PRESETS, key=lambda name: islands_per_preset[name])
+        island = self._new_island(preset, _PRESETS[preset])
+        for founder in self._all_members()[:_FOUNDERS]:
+            island.add_founder(founder)
         self._islands.append(island)
-        self._spawned_at = self._tries
+        self._tries_at_last_founding = self._tries
 
-    def _island(self, preset: str, taste: EliteWeights) -> Island:
-        return Island(self._constants, Archive(self._constants, taste, self._distance, self._goals), preset)
+    def _new_island(self, preset: str, weights: EliteWeights) -> Island:
+        return Island(self._constants, Archive(self._constants, weights, self._distance, self._objectives), preset)
 
 
-def _parent(island: Island, rng: random.Random) -> tuple[Member, Stance | None]:
-    archive, intensity, draw = island.archive, island.intensity, rng.random()
-    if draw < intensity:
-        return archive.novel(rng), Stance.EXPLORE
-    if draw < intensity + _EXPLOITING * (1 - intensity):
-        return archive.strong(rng), Stance.REFINE
-    return archive.novel(rng) if rng.random() < 0.5 else archive.favourite(rng), None
+def _pick_parent(island: Island, rng: random.Random) -> tuple[Member, Stance | None]:
+    """Draw a novel parent to explore from, or a strong one to refine, or else either kind with no stance."""
+    chance = island.exploration_chance
+    draw = rng.random()
+    if draw < chance:
+        return island.archive.draw_novel(rng), Stance.EXPLORE
+    if draw < chance + _REFINING_SHARE * (1 - chance):
+        return island.archive.draw_strong(rng), Stance.REFINE
+    if rng.random() < 0.5:
+        return island.archive.draw_novel(rng), None
+    return island.archive.draw_top(rng), None

@@ -1,13 +1,13 @@
-"""Each strategy's time in charge, what it achieved, and how the population looked around it."""
+"""Records what each strategy achieved while it was in charge, and describes that to the model."""
 
 import math
 import statistics
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skyd_daemon.runner.messages.programs import ProgramRow
 
+# The first strategy. The model is shown this source, but the selector has its own equivalent and never runs it.
 UNIFORM = """\
 import random
 
@@ -25,38 +25,44 @@ class Strategy:
         return parent, None, random.sample(others, min(k, len(others)))
 """
 
-_RECENT = 20
+_RECENT_PROGRAMS = 20
 
 
 @dataclass
 class StrategyPeriod:
-    """`start` and `end` are the best scores before and after it. `first` and `last` count the programs by then."""
+    """A stretch of the search during which one strategy was in charge."""
 
     source: str
-    start: float
-    end: float
-    first: int
-    last: int
+    best_at_start: float = 0
+    best_at_end: float = 0
+    programs_at_start: int = 0
+    programs_at_end: int = 0
     tries: int = 0
 
     @property
     def worth(self) -> float:
-        """A gain counts for more where the score was already high, and for less the longer it took."""
-        gain = (self.end - self.start) * (1 + math.log1p(max(0, self.start)))
+        """Its gain, which counts for more if the score was already high, and for less the longer it took."""
+        gain = (self.best_at_end - self.best_at_start) * (1 + math.log1p(max(0, self.best_at_start)))
         return round(gain / math.sqrt(max(1, self.tries)), 6)
 
-    def told(self, programs: Sequence[ProgramRow]) -> str:
-        before, after = described(programs[: self.first]), described(programs[: self.last])
+    def successor(self, source: str) -> "StrategyPeriod":
+        """Return a period for another strategy, which starts where this one ends."""
+        return StrategyPeriod(source, self.best_at_end, self.best_at_end, self.programs_at_end, self.programs_at_end)
+
+    def describe(self, programs: Sequence[ProgramRow]) -> str:
+        before = describe_programs(programs[: self.programs_at_start])
+        after = describe_programs(programs[: self.programs_at_end])
         return f"It was worth {self.worth:g} over {self.tries} tries. Before it: {before} After it: {after}"
 
 
-def described(programs: Sequence[ProgramRow]) -> str:
+def describe_programs(programs: Sequence[ProgramRow]) -> str:
     if not programs:
         return "no programs."
-    scores, recent = [each.score for each in programs], programs[-_RECENT:]
-    parents = Counter(each.parent_id for each in recent if each.parent_id)
+    scores = [program.score for program in programs]
+    recent = programs[-_RECENT_PROGRAMS:]
+    parent_ids = {program.parent_id for program in recent if program.parent_id}
     return (
         f"{len(programs)} programs with {len(set(scores))} distinct scores: best {max(scores):.4g}, "
         f"median {statistics.median(scores):.4g}, worst {min(scores):.4g}. The last {len(recent)} came from "
-        f"{len(parents)} parents."
+        f"{len(parent_ids)} parents."
     )

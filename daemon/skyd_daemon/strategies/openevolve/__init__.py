@@ -1,1 +1,1 @@
-"""OpenEvolve: MAP-Elites grids on islands that are visited in turn."""
+"""OpenEvolve, which visits several islands in turn, and on each keeps the best program of every kind (MAP-Elites)."""

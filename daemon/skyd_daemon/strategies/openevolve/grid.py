@@ -1,58 +1,82 @@
-"""Sorts programs into the cells of a MAP-Elites grid, by what kind of program each is."""
+"""Sorts programs into the cells of a MAP-Elites grid, whose axes are features such as length and diversity."""
 
 import math
 import statistics
 from collections.abc import Collection, Sequence
 
 from skyd_daemon.strategies import members, objectives
+from skyd_daemon.strategies.base import without_float_error
 from skyd_daemon.strategies.members import Member
 from skyd_protocol import algorithms
 
 Cell = tuple[int, ...]
+_Features = tuple[float | None, ...]
+"""A program's value on each axis, or None if it lacks that metric."""
 
 
 class Grid:
-    """The axes always span the programs that are alive, so old ones move to new cells as the ranges change."""
+    """The cell of every living program.
+
+    Each axis spans the values of the living programs, so an old program moves to another cell as those change.
+    """
 
     def __init__(self, constants: algorithms.OpenEvolve) -> None:
         self._axes = constants.feature_dimensions
         self._most_references = constants.diversity_reference_size
         self._references: list[Member] = []
-        self._features: dict[Member, tuple[float | None, ...]] = {}
+        """The programs against which diversity is measured."""
+        self._features: dict[Member, _Features] = {}
         self._cells: dict[Member, Cell] = {}
-        self.bins = max(constants.feature_bins, math.ceil(round(constants.archive_size ** (1 / len(self._axes)), 9)))
+        bins_to_hold_archive = math.ceil(without_float_error(constants.archive_size ** (1 / len(self._axes))))
+        self.bins_per_axis = max(constants.feature_bins, bins_to_hold_archive)
 
-    def __getitem__(self, member: Member) -> Cell:
+    def cell_of(self, member: Member) -> Cell:
         return self._cells[member]
 
-    def span(self, alive: Sequence[Member]) -> None:
+    def elites(self, island: Collection[Member]) -> dict[Cell, Member]:
+        """Return the best of these members in each cell that has any."""
+        worst_first = reversed(members.ranked(island))
+        return {self._cells[member]: member for member in worst_first}
+
+    def fit(self, alive: Sequence[Member]) -> None:
+        """Scale the axes to these programs, and give each of them a cell."""
         if len(self._references) < min(len(alive), self._most_references):
             self.choose_references(alive)
-        self._features = {each: self._features.get(each) or self._measured(each) for each in alive}
-        columns = map(self._binned, zip(*self._features.values(), strict=True))
-        self._cells = dict(zip(self._features, zip(*columns, strict=True), strict=True))
+        self._features = {member: self._features.get(member) or self._measure(member) for member in alive}
+        values_by_axis = zip(*self._features.values(), strict=True)
+        bins_by_axis = [self._bins(values) for values in values_by_axis]
+        cells = zip(*bins_by_axis, strict=True)
+        self._cells = dict(zip(self._features, cells, strict=True))
 
     def choose_references(self, alive: Sequence[Member]) -> None:
-        """Diversity is measured against programs that are as far from each other as can be."""
-        gaps = dict.fromkeys(alive, math.inf)
-        self._references, self._features = [], {}
-        while gaps and len(self._references) < self._most_references:
-            self._references.append(farthest := max(gaps, key=gaps.__getitem__))
-            gaps = {e: min(gap, members.by_size(e, farthest)) for e, gap in gaps.items() if e is not farthest}
+        """Pick new references, each as far as possible from those picked before it."""
+        self._references = []
+        self._features = {}  # every diversity has to be measured again
+        distance_to_nearest = dict.fromkeys(alive, math.inf)
+        while distance_to_nearest and len(self._references) < self._most_references:
+            farthest = max(distance_to_nearest, key=lambda member: distance_to_nearest[member])
+            self._references.append(farthest)
+            del distance_to_nearest[farthest]
+            for member, distance in distance_to_nearest.items():
+                distance_to_nearest[member] = min(distance, members.size_distance(member, farthest))
 
-    def elites(self, island: Collection[Member]) -> dict[Cell, Member]:
-        """The best of each cell that is occupied."""
-        return {self[each]: each for each in reversed(members.ranked(island))}
-
-    def _measured(self, member: Member) -> tuple[float | None, ...]:
-        distances = [members.by_size(member, each) for each in self._references if each is not member]
-        built_in = {"complexity": len(member.source), "diversity": statistics.fmean(distances or [0])}
-        features = built_in | objectives.numbers(member) | {"score": member.fitness}
+    def _measure(self, member: Member) -> _Features:
+        distances = [members.size_distance(member, other) for other in self._references if other is not member]
+        features = {
+            "complexity": len(member.source),
+            "diversity": statistics.fmean(distances) if distances else 0.0,
+            **objectives.numeric_metrics(member),
+            "score": member.fitness,
+        }
         return tuple(features.get(axis) for axis in self._axes)
 
-    def _binned(self, values: Sequence[float | None]) -> list[int]:
-        """A program that lacks the metric goes in the middle, as all do when they are equal."""
-        known = [each for each in values if each is not None]
-        low, span = (min(known), max(known) - min(known)) if known else (0, 0)
-        shares = ((each - low) / span if 0 < span < math.inf and each is not None else 0.5 for each in values)
-        return [min(self.bins - 1, int(round(share * self.bins, 9))) for share in shares]
+    def _bins(self, values: Sequence[float | None]) -> list[int]:
+        """Return the bin of each value on one axis. A missing value goes in the middle, as all do if they are equal."""
+        known = [value for value in values if value is not None]
+        lowest = min(known, default=0)
+        span = max(known, default=0) - lowest
+        bins = []
+        for value in values:
+            share = (value - lowest) / span if value is not None and 0 < span < math.inf else 0.5
+            bins.append(min(self.bins_per_axis - 1, int(without_float_error(share * self.bins_per_axis))))
+        return bins

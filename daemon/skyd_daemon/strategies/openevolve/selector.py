@@ -1,110 +1,144 @@
-"""Who lives on which island, who migrates, and who is picked."""
+"""OpenEvolve's selector, which keeps the islands, moves programs between them, and picks a parent and its context."""
 
 import random
 
 from skyd_daemon.strategies import members
 from skyd_daemon.strategies.base import View
 from skyd_daemon.strategies.members import Member
-from skyd_daemon.strategies.openevolve.grid import Grid
+from skyd_daemon.strategies.openevolve.grid import Cell, Grid
 from skyd_daemon.strategies.steps import Step
 from skyd_protocol import algorithms
 from skyd_protocol.records import Selection
 
 # An archive that could hold the whole population would favour nobody.
 _LARGEST_ARCHIVE_SHARE = 0.25
-_REACH = 2
-_TRIES_A_SLOT = 3
+# How many bins from the parent's, along each axis, a cell may be to count as near it.
+_NEARBY_BINS = 2
+_DRAWS_PER_CONTEXT_PROGRAM = 3
+
+_Island = dict[str, Member]
 
 
 class OpenEvolveSelector:
     def __init__(self, constants: algorithms.OpenEvolve) -> None:
         self._constants = constants
         self._grid = Grid(constants)
-        self._islands: list[dict[str, Member]] = [{} for _ in range(constants.num_islands)]
-        self._children = [0] * constants.num_islands
-        self._migrated_at = 0
-        self._migrants: set[tuple[int, str]] = set()
+        self._islands: list[_Island] = [{} for _ in range(constants.num_islands)]
+        self._children_per_island = [0] * constants.num_islands
+        self._children_at_last_migration = 0
+        self._immigrants: set[tuple[int, str]] = set()
+        """The island and the id of each member that came by migration. It does not migrate on from there."""
 
     def learn(self, step: Step, member: Member | None) -> None:
         if member is None:
             return
-        home = self._home(step.action.target_id, step.action.island)
-        if not self._islands[home] and (alive := self._alive()):
-            self._islands[home][alive[0].name] = alive[0]
+        if step.action.island is None:
+            home = self._home_of(step.action.target_id)
+        else:
+            home = step.action.island % len(self._islands)
+        if not self._islands[home] and (alive := self._alive()):  # an empty island starts with the best program
+            self._islands[home][alive[0].id] = alive[0]
         self._insert(member, home)
-        self._children[home] += step.is_try
-        if max(self._children) - self._migrated_at >= self._constants.migration_interval:
-            self._migrated_at = max(self._children)
+
+        if step.is_try:
+            self._children_per_island[home] += 1
+        most_children = max(self._children_per_island)
+        if most_children - self._children_at_last_migration >= self._constants.migration_interval:
+            self._children_at_last_migration = most_children
             self._migrate()
-        self._cull(member)
+        self._remove_excess(newcomer=member)
 
     async def select(self, view: View) -> Selection | None:
-        if not (alive := self._alive()):
+        alive = self._alive()
+        if not alive:
             return None
         visited = view.population.turns % len(self._islands)
         if not self._islands[visited]:
-            return Selection(alive[0].name, island=visited)
-        parent = self._parent(self._islands[visited], alive, view.rng)
-        home = visited if parent.name in self._islands[visited] else self._home(parent.name, None)
-        return Selection(parent.name, self._context(parent, self._islands[home], view.rng), island=home)
+            return Selection(alive[0].id, island=visited)
+        parent = self._pick_parent(self._islands[visited], alive, view.rng)
+        home = visited if parent.id in self._islands[visited] else self._home_of(parent.id)
+        return Selection(parent.id, self._pick_context(parent, self._islands[home], view.rng), island=home)
 
     def _alive(self) -> list[Member]:
-        return members.ranked(dict.fromkeys(each for island in self._islands for each in island.values()))
+        """Return the members of all the islands, the best first, without repeats."""
+        return members.ranked(dict.fromkeys(member for island in self._islands for member in island.values()))
 
-    def _home(self, parent: str | None, island: int | None) -> int:
-        if island is not None:
-            return island % len(self._islands)
-        return next((index for index, each in enumerate(self._islands) if parent in each), 0)
+    def _home_of(self, member_id: str | None) -> int:
+        """Return the index of the first island that has this member, or 0 if none has."""
+        return next((index for index, island in enumerate(self._islands) if member_id in island), 0)
 
     def _insert(self, member: Member, home: int) -> None:
-        """The newcomer stays, and one that it beats in its cell leaves."""
+        """Add a member to an island. If it beats the best of its cell there, that one leaves."""
         island = self._islands[home]
-        self._grid.span([*self._alive(), member])
-        rival = self._grid.elites(island.values()).get(self._grid[member])
+        self._grid.fit([*self._alive(), member])
+        rival = self._grid.elites(island.values()).get(self._grid.cell_of(member))
         if rival and member.fitness > rival.fitness:
-            del island[rival.name]
-        island[member.name] = member
+            del island[rival.id]
+        island[member.id] = member
 
     def _migrate(self) -> None:
+        """Copy the best of each island to its two neighbours in a ring."""
         self._grid.choose_references(self._alive())
-        count, voyages = len(self._islands), []
+        moves: list[tuple[Member, int]] = []
         for index, island in enumerate(self._islands):
-            top = members.ranked(island.values())[: max(1, int(self._constants.migration_rate * len(island)))]
-            natives = (each for each in top if (index, each.name) not in self._migrants)
-            voyages += [(each, (index + side) % count) for each in natives for side in (1, -1)]
-        for member, index in voyages:
-            if member.name not in self._islands[index]:
-                self._insert(member, index)
-                self._migrants.add((index, member.name))
+            count = max(1, int(self._constants.migration_rate * len(island)))
+            for member in members.ranked(island.values())[:count]:
+                if (index, member.id) not in self._immigrants:
+                    moves.append((member, (index + 1) % len(self._islands)))
+                    moves.append((member, (index - 1) % len(self._islands)))
+        for member, destination in moves:
+            if member.id not in self._islands[destination]:
+                self._insert(member, destination)
+                self._immigrants.add((destination, member.id))
 
-    def _cull(self, newcomer: Member) -> None:
+    def _remove_excess(self, newcomer: Member) -> None:
+        """Remove the worst members until the islands together are within the limit. The best and the newcomer stay."""
         excess = sum(map(len, self._islands)) - self._constants.population_size
-        spare = [each for each in self._alive()[:0:-1] if each is not newcomer]
-        for island, name in [(i, each.name) for each in spare for i in self._islands if each.name in i][
-            : max(0, excess)
-        ]:
-            del island[name]
-        self._migrants = {(index, name) for index, name in self._migrants if name in self._islands[index]}
-        self._grid.span(self._alive())
+        removable: list[tuple[_Island, str]] = []
+        for member in reversed(self._alive()[1:]):
+            if member is not newcomer:
+                removable += [(island, member.id) for island in self._islands if member.id in island]
+        for island, member_id in removable[: max(0, excess)]:
+            del island[member_id]
+        self._immigrants = {
+            (index, member_id) for index, member_id in self._immigrants if member_id in self._islands[index]
+        }
+        self._grid.fit(self._alive())
 
-    def _parent(self, island: dict[str, Member], alive: list[Member], rng: random.Random) -> Member:
-        constants, draw = self._constants, rng.random()
-        if draw < constants.exploration_ratio:
+    def _pick_parent(self, island: _Island, alive: list[Member], rng: random.Random) -> Member:
+        """Draw from the island to explore, from the archive to exploit, or else from all the islands."""
+        draw = rng.random()
+        if draw < self._constants.exploration_ratio:
             return rng.choice(list(island.values()))
-        if draw >= constants.exploration_ratio + constants.exploitation_ratio:
-            return rng.choice(alive)
-        elites = {each for other in self._islands for each in self._grid.elites(other.values()).values()}
-        seats = min(constants.archive_size, max(1, int(_LARGEST_ARCHIVE_SHARE * len(alive))))
-        archive = [each for each in alive if each in elites][:seats]
-        return rng.choice([each for each in archive if each.name in island] or archive)
+        if draw < self._constants.exploration_ratio + self._constants.exploitation_ratio:
+            archive = self._archive(alive)
+            on_island = [member for member in archive if member.id in island]
+            return rng.choice(on_island or archive)
+        return rng.choice(alive)
 
-    def _context(self, parent: Member, island: dict[str, Member], rng: random.Random) -> tuple[str, ...]:
+    def _archive(self, alive: list[Member]) -> list[Member]:
+        """Return the best of the members that lead a cell on some island."""
+        elites: set[Member] = set()
+        for island in self._islands:
+            elites.update(self._grid.elites(island.values()).values())
+        size = min(self._constants.archive_size, max(1, int(_LARGEST_ARCHIVE_SHARE * len(alive))))
+        return [member for member in alive if member in elites][:size]
+
+    def _pick_context(self, parent: Member, island: _Island, rng: random.Random) -> tuple[str, ...]:
+        """Return the island's best members, then leaders of cells near the parent's, and then any at random."""
         count = self._constants.num_context_programs
-        others = [each for each in members.ranked(island.values()) if each.name != parent.name]
+        others = [member for member in members.ranked(island.values()) if member.id != parent.id]
         chosen = others[: max(1, int(self._constants.elite_selection_ratio * count))]
         if len(island) > count:
-            elites, last = self._grid.elites(others), self._grid.bins - 1
-            for _ in range(_TRIES_A_SLOT * (count - len(chosen))):
-                cell = tuple(min(last, max(0, each + rng.randint(-_REACH, _REACH))) for each in self._grid[parent])
-                chosen += [elites[cell]] if cell in elites else []
-        return members.names([*chosen, *rng.sample(others, min(count, len(others)))])[:count]
+            elites = self._grid.elites(others)
+            for _ in range(_DRAWS_PER_CONTEXT_PROGRAM * (count - len(chosen))):
+                cell = self._nearby_cell(parent, rng)
+                if cell in elites:
+                    chosen.append(elites[cell])
+        chosen += rng.sample(others, min(count, len(others)))
+        return members.ids(chosen)[:count]
+
+    def _nearby_cell(self, member: Member, rng: random.Random) -> Cell:
+        last_bin = self._grid.bins_per_axis - 1
+        shifted = [index + rng.randint(-_NEARBY_BINS, _NEARBY_BINS) for index in self._grid.cell_of(member)]
+        return tuple(min(last_bin, max(0, index)) for index in shifted)
