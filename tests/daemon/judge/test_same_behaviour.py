@@ -1,6 +1,7 @@
 """The judge and an exported test must agree on what counts as the same behaviour."""
 
 import ast
+import inspect
 import json
 import os
 import sys
@@ -15,8 +16,10 @@ import pytest
 from skyd_daemon.judge.worker import test_writer
 from skyd_daemon.judge.worker.differences import first_difference
 from skyd_daemon.runner.effects import audit_events
+from skyd_daemon.runner.effects.watcher import no_effects
+from skyd_daemon.runner.function.call import Call, make
+from skyd_daemon.runner.messages.calls import DEPTH
 from skyd_daemon.runner.values.tolerance import FloatTolerance
-from skyd_daemon.runner.values.trees import Writer
 from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
 NEARLY_ONE = 1 + 1e-6
@@ -25,6 +28,11 @@ NEARLY_ONE = 1 + 1e-6
 def failing_after(items):
     yield from items
     raise ValueError
+
+
+async def yielding_later(items):
+    for item in items:
+        yield item
 
 
 # Each version is given the list `[3, 1, 2]`.
@@ -36,6 +44,7 @@ SAME = {
     "kind of index": (lambda xs: pd.Series(xs), lambda xs: pd.Series(xs, index=[0, 1, 2])),
     "order of a set": (lambda xs: {0, 8}, lambda xs: {8, 0}),
     "kind of iterator": (lambda xs: (x for x in xs), lambda xs: iter(list(xs))),
+    "asynchronous generator": (lambda xs: yielding_later(xs), lambda xs: yielding_later([3, 1, 2])),
     "order of attributes": (lambda xs: types.SimpleNamespace(a=1, b=2), lambda xs: types.SimpleNamespace(b=2, a=1)),
     "message": (lambda xs: int("a"), lambda xs: int("b")),
     "change undone": (lambda xs: None, lambda xs: xs.append(xs.pop())),
@@ -55,6 +64,7 @@ DIFFERENT = {
     "dtype of a frame": (lambda xs: pd.DataFrame({"n": xs}), lambda xs: pd.DataFrame({"n": xs}, dtype="int32")),
     "late item": (lambda xs: iter([0] * 1500), lambda xs: iter([0] * 1499 + [1])),
     "items before an error": (lambda xs: failing_after([1]), lambda xs: failing_after([2])),
+    "asynchronous items": (lambda xs: yielding_later(xs), lambda xs: yielding_later(xs[:2])),
     "type of exception": (lambda xs: xs[9], lambda xs: int("a")),
     "exception or result": (lambda xs: sys.exit(), lambda xs: None),
     "argument changed": (lambda xs: None, lambda xs: xs.sort()),
@@ -71,14 +81,13 @@ def exported():
 
 
 def observed_by_judge(function):
-    xs, writer = [3, 1, 2], Writer(2000)
-    try:
-        result = function(xs)
-    except BaseException as error:  # noqa: BLE001
-        seen = {"arguments": {"xs": writer.tree(xs)}, "raised": type(error).__qualname__, "message": str(error)}
-    else:
-        seen = {"arguments": {"xs": writer.tree(xs)}, "returned": writer.tree(result)}
-    return json.loads(json.dumps(seen))
+    folder = types.SimpleNamespace(path="/work-folder")
+    target = types.SimpleNamespace(
+        function=function, signature=inspect.signature(function), root="/project", folder=folder, is_original=False
+    )
+    call = Call(target, json.dumps([["xs", [3, 1, 2]]]), DEPTH)
+    make([call])
+    return json.loads(call.report(no_effects).seen)
 
 
 @pytest.mark.parametrize("name", [*SAME, *DIFFERENT])

@@ -6,8 +6,10 @@ from skyd_daemon.problems.function.setup import OpenFunction
 
 
 async def write_test(opened: OpenFunction) -> str:
-    """The worker drafts the test, the original runs the draft to learn what to expect, and the worker completes it."""
-    corpus, worker, project = opened.judge.corpus, opened.judge.pair.worker, opened.target.project
+    """Return the test's source. The worker drafts it, the original runs the draft, and the worker completes it."""
+    corpus = opened.judge.corpus
+    worker = opened.judge.pair.worker
+    project = opened.target.project
     space = corpus.traits.space
     # A test is not run in a sandbox, so it gets no input that touches files or processes.
     cases = [case for case in distinct(corpus.cases) if not case.expected.acts and not case.expected.leaves_files]

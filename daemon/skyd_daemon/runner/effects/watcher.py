@@ -30,7 +30,7 @@ class CallEffects:
     """What one call did besides returning or raising."""
 
     compared: dict[str, Any] = field(default_factory=dict)
-    """The effects that must be the same in both versions, by kind. `judge/worker/compare.py` reads these."""
+    """The effects that must be the same in both versions, by kind. `judge/worker/differences.py` reads these."""
     facts: EffectFacts = field(default_factory=EffectFacts)
     denial: str | None = None
     """What it tried that cannot be judged, as words that follow "it tries to". Its outcome then does not count."""

@@ -1,7 +1,6 @@
 """One call of the function under test: builds its arguments, makes it, and reports what it did."""
 
 import collections
-import inspect
 import itertools
 import json
 import math
@@ -9,8 +8,7 @@ import random
 import sys
 import tempfile
 import time
-import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -20,6 +18,7 @@ from ..effects.watcher import CallEffects
 from ..errors import explain, message_of
 from ..messages.calls import CallStatus, Observation
 from ..values import databases, recipes
+from ..values.async_results import ASYNC_TYPES, run_async
 from ..values.introspection import is_lazy
 from ..values.trees import IteratorContents, Writer
 from ..wire import CIRCUMSTANCES, TWICE
@@ -30,7 +29,6 @@ _MOST_HELD_ITEMS = 2
 _MUTABLE_CONTAINERS = (list, dict, set, collections.deque)
 _PLAIN_TYPES = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set})
 """A result of one of these types is not itself lazy."""
-_ASYNC_TYPES = (types.CoroutineType, types.AsyncGeneratorType)
 
 
 class Call:
@@ -80,8 +78,8 @@ class Call:
 
     def finish_lazy_result(self) -> None:
         """Do the work that a coroutine or an iterator has put off."""
-        if type(self.result) in _ASYNC_TYPES:
-            self.result = _run_async(self.result, self._depth)
+        if type(self.result) in ASYNC_TYPES:
+            self.result = run_async(self.result, self._depth)
         if hasattr(type(self.result), "__next__") and is_lazy(self.result):
             self.result = IteratorContents(self.result, self._depth)
 
@@ -245,30 +243,6 @@ def make_without_results(calls: list[Call], clock: Callable[[], float] = time.pe
 def returned_plain_value(call: Call) -> bool:
     """Return whether a call that has been made returned a value that puts off no work."""
     return call.error is None and type(call.result) in _PLAIN_TYPES
-
-
-def _run_async(result: Any, depth: int) -> Any:
-    """Return a coroutine's result, or an ordinary iterator that does what an asynchronous generator did."""
-    import asyncio  # slow to import, and few functions need it
-
-    def yield_then_raise(items: list[Any], error: Exception) -> Iterator[Any]:
-        yield from items
-        raise error
-
-    async def finish() -> Any:
-        if inspect.iscoroutine(result):
-            return await result
-        items: list[Any] = []
-        try:
-            async for item in result:
-                items.append(item)
-                if len(items) == depth:
-                    break
-        except Exception as error:  # noqa: BLE001 - the user's code
-            return yield_then_raise(items, error)
-        return iter(items)
-
-    return asyncio.run(finish())
 
 
 def seed_generators() -> None:

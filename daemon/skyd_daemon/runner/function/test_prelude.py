@@ -7,10 +7,8 @@ A test compares less than the judge does. It covers the result or the type of th
 the variables that the original sets, and standard output.
 """
 
-import asyncio
 import contextlib
 import copy
-import inspect
 import io
 import os
 import random
@@ -19,6 +17,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..effects.audit_events import CHANGED_PATH_ARGUMENTS, NETWORK_EVENTS, PROGRAM_EVENTS, SIGNAL_EVENTS, WRITE_FLAGS
+from ..values.async_results import ASYNC_TYPES, run_async
 from ..values.formats import Tree
 from ..values.introspection import is_lazy
 from ..values.tolerance import FloatTolerance
@@ -28,7 +27,7 @@ Behaviour = dict[str, Tree]
 """What a call did, under keys such as "returns", "prints" and "leaves xs"."""
 
 # An iterator may be endless. A case with this many items is too long to be pinned, so the limit hides no difference.
-_MOST_ITERATOR_ITEMS = 2000
+_ITERATOR_DEPTH = 2000
 
 # The judge leaves these to its sandbox, which a test lacks.
 _SANDBOXED_EVENTS = {"os.chdir", "os.chflags", "os.fork", "os.forkpty", "socket.sendmsg", "socket.sendto"}
@@ -127,13 +126,13 @@ def _observe_call(function: Callable[..., Any], arguments: dict[str, Any], state
 
 def _call_and_write(function: Callable[..., Any], arguments: dict[str, Any]) -> Behaviour:
     """One writer takes the arguments and then the result, so that the trees show which objects they share."""
-    writer = Writer(_MOST_ITERATOR_ITEMS)
+    writer = Writer(_ITERATOR_DEPTH)
     try:
         result = function(**arguments)
-        if inspect.iscoroutine(result) or inspect.isasyncgen(result):
-            result = asyncio.run(_awaited(result))
+        if type(result) in ASYNC_TYPES:
+            result = run_async(result, _ITERATOR_DEPTH)
         if is_lazy(result):
-            result = IteratorContents(result, _MOST_ITERATOR_ITEMS)
+            result = IteratorContents(result, _ITERATOR_DEPTH)
     except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever it raises is its behaviour
         return {**_argument_trees(arguments, writer), "raises": type(error).__qualname__}
     return {**_argument_trees(arguments, writer), "returns": writer.tree(result)}
@@ -141,26 +140,6 @@ def _call_and_write(function: Callable[..., Any], arguments: dict[str, Any]) -> 
 
 def _argument_trees(arguments: dict[str, Any], writer: Writer) -> Behaviour:
     return {f"leaves {name}": writer.tree(value) for name, value in arguments.items()}
-
-
-async def _awaited(result: Any) -> Any:
-    """Return the result of a coroutine, or a plain iterator that does what an asynchronous one did."""
-    if inspect.iscoroutine(result):
-        return await result
-    items = []
-    try:
-        async for item in result:
-            items.append(item)
-            if len(items) == _MOST_ITERATOR_ITEMS:
-                break
-    except Exception as error:  # noqa: BLE001 - whatever it raises is its behaviour
-        return _yield_then_raise(items, error)
-    return iter(items)
-
-
-def _yield_then_raise(items: list[Any], error: Exception) -> Iterator[Any]:
-    yield from items
-    raise error
 
 
 @contextlib.contextmanager

@@ -31,14 +31,14 @@ Enums, typed dicts, and classes whose constructors are annotated are drawn alrea
 of these ways that fits. Most need no change in this folder.
 
 1. It is made from a few plain arguments, like `Fraction(1, 3)`. Add a row to `_CONSTRUCTOR_ARGUMENTS` in
-   `runner/function/shapes.py`, with some values for each argument. To have real examples of it varied too, add it
-   to `_CONSTRUCTOR_ATTRIBUTES` or `_CONSTRUCTOR_ARGUMENT` in `runner/values/recipes.py`.
-2. The kinds in `shapes.Kind` can describe it, as they do `Counter[str]`: an instance that is made from a mapping.
+   `runner/function/shapes.py`, with some values for each argument. To have real examples of it varied too, add it to
+   `_CONSTRUCTOR_ATTRIBUTES` or `_CONSTRUCTOR_ARGUMENT` in `runner/values/recipes.py`.
+2. The members of `shapes.Kind` can describe it, as they do `Counter[str]`: an instance that is made from a mapping.
    Return that shape from `_library_shape` in `runner/function/shapes.py`.
-3. It needs its own way of drawing. Add a member to `shapes.Kind`, and return it from there too. Then give it a case in
-   `edge_cases._Strategies._of` and in `typical.Sampler._value`, each of which returns a recipe. A `"made"` recipe
-   can call any importable function, so a new recipe tag is seldom needed. If one is, describe it in `formats.py`,
-   build it in `runner/values/recipes.py`, and write it in `render.PythonWriter.of`.
+3. It needs its own way of drawing. Add a member to `shapes.Kind`, and return a shape of that kind from
+   `_library_shape`. Then give it a case in `edge_cases._Strategies._of` and in `typical.Sampler._value`, which both
+   give recipes. A "made" recipe can call any importable function, so a new recipe tag is seldom needed. If one is,
+   describe it in `formats.py`, build it in `runner/values/recipes.py`, and write it in `render.PythonWriter.of`.
 
 Then add a function that takes the type to `tests/daemon/judge/test_inputs.py`.
 
