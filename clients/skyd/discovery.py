@@ -15,6 +15,7 @@ from skyd.outcome import SearchOutcome
 from skyd.problem import Problem
 from skyd.search.base_database import Program, ProgramDatabase
 from skyd_protocol import errors
+from skyd_protocol.fixes import Explanation
 from skyd_protocol.states import State
 
 
@@ -164,7 +165,9 @@ def conclude(search: Search) -> SearchOutcome:
     outcome = search.finish()
     status = outcome.status
     if status.cause == errors.NoMetrics.code or (status.cause and not status.spend.evaluations):
-        raise errors.from_wire({"code": status.cause, "message": status.reason})
+        error_class = errors.BY_CODE.get(status.cause, errors.SkydError)
+        with worded_for_scripts():
+            raise error_class.from_explanation(status.explanation or Explanation(status.reason))
     if status.state is not State.DONE:
         warn(f"The search is {status.state}: {status.reason.rstrip('.')}. To go on: skyd resume {status.ref}")
     return outcome

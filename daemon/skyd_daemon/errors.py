@@ -1,10 +1,10 @@
-"""Errors that pass between the daemon's parts, and never reach a client as they are."""
+"""Errors that pass between the daemon's parts, and never reach a client in this form."""
 
 from skyd_protocol.errors import SkydError
 
 
 class Unusable(Exception):
-    """A reply holds no code that can be evaluated. The message is written for the agent that replied."""
+    """An agent's reply holds no code that can be evaluated. The message is written for that agent."""
 
 
 class NeedsUser(Exception):

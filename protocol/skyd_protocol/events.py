@@ -3,6 +3,7 @@
 from typing import get_args
 
 from skyd_protocol.base import Record
+from skyd_protocol.fixes import Explanation
 from skyd_protocol.records import Action, Evaluation, Lesson, OutcomeKind, Parameter, ProblemInfo, Topic, Usage, Value
 from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
 from skyd_protocol.states import State, StopReason
@@ -37,6 +38,7 @@ class StateChanged(BaseEvent, frozen=True, tag="stateChanged"):
     driven: bool = False
     cause: int | None = None
     stop_reason: StopReason | None = None
+    explanation: Explanation | None = None
 
 
 class Resumed(BaseEvent, frozen=True, tag="resumed"):

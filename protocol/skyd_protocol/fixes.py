@@ -131,5 +131,9 @@ class Explanation(Record, frozen=True):
     fix: Fix | None = None
     headline: str = ""
 
+    def after(self, *sentences: str) -> "Explanation":
+        """Return the explanation with these sentences put before its cause."""
+        return Explanation(" ".join([*sentences, self.cause]), self.fix, self.headline)
+
     def __str__(self) -> str:
         return f"{self.cause} {self.fix}" if self.fix else self.cause

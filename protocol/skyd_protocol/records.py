@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 from msgspec.structs import asdict
 
 from skyd_protocol.base import Record, Request
+from skyd_protocol.fixes import Explanation
 from skyd_protocol.specs import Noise, SearchSpec
 from skyd_protocol.states import State, StopReason
 from skyd_protocol.verdicts import Judgement
@@ -346,6 +347,8 @@ class Summary(Record, frozen=True):
     """Why its candidates are no longer offered, if they are not."""
     stop_reason: StopReason | None = None
     """Why it has settled."""
+    explanation: Explanation | None = None
+    """The cause, fix and headline of the error that parked it, if one did."""
 
 
 class Source(Record, frozen=True):

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from skyd_protocol.errors import SkydError
 from skyd_protocol.fixes import Advice, Fix, MoveSetting, Setting, TurnSandboxOff
 
+_LIST_ARGUMENTS = ("allow_write", "env")
+
 
 @contextlib.contextmanager
 def worded_for_scripts() -> Iterator[None]:
@@ -31,4 +33,8 @@ def _for_script(fix: Fix) -> str:
 
 def _as_argument(setting: Setting) -> str:
     name = setting.name.replace("-", "_")
-    return f"{name}={setting.value}" if setting.value else f"the {name} argument"
+    if not setting.value:
+        return f"the {name} argument"
+    if name in _LIST_ARGUMENTS:
+        return f'{name}=["{setting.value}"]'
+    return f"{name}={setting.value}"

@@ -6,11 +6,12 @@ import re
 
 from skyd._text import wording
 from skyd.lsp.buffers import Buffer, BufferText
-from skyd.lsp.editor import Button, Progress
+from skyd.lsp.editor import ACCEPT_AGAIN, Button, Progress
 from skyd.lsp.snapshot import SearchSnapshot
 from skyd.lsp.targets import Target
 from skyd.lsp.workspace import Workspace
 from skyd_protocol.errors import Refused, SkydError
+from skyd_protocol.fixes import EvolveAgain
 from skyd_protocol.outline import Outline
 from skyd_protocol.records import Edit
 
@@ -34,7 +35,7 @@ async def accept(workspace: Workspace, target: Target) -> None:
     except BaseException as error:
         buffer.accept_under_way = None
         buffer.refs_with_edit_sent.clear()
-        if not (isinstance(error, Refused) and str(error).endswith("Evolve it again.")):
+        if not (isinstance(error, Refused) and isinstance(error.fix, EvolveAgain)):
             raise
         evolve_argument = {"uri": buffer.uri, "name": target.search.function_name}
         workspace.editor.show_error(error, Button("Evolve Again", "skyd.evolve", evolve_argument))
@@ -92,7 +93,7 @@ async def _edit_for_current_text(
             raise Refused(f"The file was closed before {candidate_id} could be put in. Open it, and accept again.")
         if buffer.text.content == content:
             return buffer.text, edit
-    raise Refused("The buffer kept changing while the edit was worked out. Accept again.")
+    raise Refused("The buffer kept changing while the edit was worked out.", ACCEPT_AGAIN)
 
 
 def _refuse_lone_carriage_return(content: str) -> None:
@@ -124,7 +125,7 @@ async def _finish_accept(workspace: Workspace, buffer: Buffer, search: SearchSna
         workspace.redraw(buffer.uri)
         still_original = any(anchor.ref == search.ref and not anchor.stale for anchor in buffer.anchors())
         if still_original:
-            raise Refused("The editor dropped the edit, as the buffer had just changed. Accept again.") from None
+            raise Refused("The editor dropped the edit, as the buffer had just changed.", ACCEPT_AGAIN) from None
         raise Refused(f"The buffer changed as the edit went in. Check {name}, and undo if it is not right.") from None
     finally:
         buffer.accept_under_way = None

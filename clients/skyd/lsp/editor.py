@@ -15,13 +15,16 @@ from pygls.lsp.server import LanguageServer
 
 from skyd._requests import settings
 from skyd._text.wording import inert
-from skyd.lsp import advice, edits
+from skyd.lsp import edits, fixes
 from skyd.lsp.buffers import BufferText
-from skyd_protocol.errors import Refused, SkydError
+from skyd_protocol.errors import InvalidParams, ProviderError, Refused, SkydError
+from skyd_protocol.fixes import advice
 
 STATE_NOTIFICATION = "skyd/state"
 PROBLEM_NOTIFICATION = "skyd/problem"
 CALL_REQUEST = "skyd/askForCall"
+
+ACCEPT_AGAIN = advice("Accept again.")
 
 _OPEN_SETTINGS_BUTTON = {"title": "Open Settings", "setting": "skyd."}
 _INSIDE_LINK_OR_ICON = re.compile(r"(?<=\])(?=\(\w+:)|(?<=\$)(?=\()")
@@ -62,15 +65,17 @@ class Editor:
         self.server.window_show_message(lsp.ShowMessageParams(kind, _escape(text)))
 
     def show_error(self, error: SkydError, *buttons: Button) -> None:
-        self.show_problem(advice.remedy_first(advice.for_editor(str(error))), *buttons, is_error=True)
+        is_about_settings = isinstance(error, InvalidParams | ProviderError) or fixes.is_in_settings(error.fix)
+        text = fixes.fix_first(error.explanation)
+        self.show_problem(text, *buttons, is_error=True, offer_settings=is_about_settings)
 
     def show_error_once(self, error: SkydError) -> None:
         if str(error) not in self._errors_shown:
             self._errors_shown.add(str(error))
             self.show_error(error)
 
-    def show_problem(self, text: str, *buttons: Button, is_error: bool) -> None:
-        """Show an error or a warning.
+    def show_problem(self, text: str, *buttons: Button, is_error: bool, offer_settings: bool) -> None:
+        """Show an error or a warning. With `offer_settings`, its first button opens skyd's settings.
 
         Only skyd's own extensions get the buttons. In some editors, LSP's request with buttons blocks all typing.
         """
@@ -78,7 +83,7 @@ class Editor:
             self.show_message(text, lsp.MessageType.Error if is_error else lsp.MessageType.Warning)
             return
         wire_buttons = [asdict(button) for button in buttons]
-        if re.search(r"setting|API base|model", text):
+        if offer_settings:
             wire_buttons.insert(0, _OPEN_SETTINGS_BUTTON)
         problem = {"message": _escape(text), "isError": is_error, "buttons": wire_buttons}
         self.server.protocol.notify(PROBLEM_NOTIFICATION, problem)
@@ -145,7 +150,7 @@ class Editor:
             result = lsp.ApplyWorkspaceEditResult(applied=False, failure_reason=error.message)
         if not result.applied:
             reason = result.failure_reason or "the buffer has just changed, or is read-only"
-            raise Refused(f"The editor did not apply the edit: {reason.rstrip('.')}. Accept again.")
+            raise Refused(f"The editor did not apply the edit: {reason.rstrip('.')}.", ACCEPT_AGAIN)
 
     async def show_file(self, name: str, text: str) -> None:
         """Show text in a read-only temporary file, since few editors can show a document that only the server has."""

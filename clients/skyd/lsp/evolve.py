@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from skyd._requests import function as function_requests
 from skyd._requests import settings
 from skyd._text.wording import short_ref
-from skyd.lsp import advice
+from skyd.lsp import fixes
 from skyd.lsp.buffers import Buffer, SearchAnchor
 from skyd.lsp.editor import Progress
 from skyd.lsp.examples import ExampleCalls
@@ -76,7 +76,7 @@ async def evolve(workspace: Workspace, target: Target) -> None:
 
 
 async def ask_to_skip_sandbox(workspace: Workspace, error: Uncontained) -> bool:
-    return await workspace.editor.confirm(advice.for_editor(str(error)), "Run without a sandbox")
+    return await workspace.editor.confirm(fixes.cause_first(error.explanation), "Run without a sandbox")
 
 
 async def _start_search(workspace: Workspace, start: _SearchStart) -> None:

@@ -1,11 +1,10 @@
 """Chooses the example calls with which a search starts from an editor, and asks the user for one if need be."""
 
 import asyncio
-import shlex
 
-from skyd.lsp import advice
 from skyd.lsp.editor import Editor
 from skyd_protocol.errors import BadProblem
+from skyd_protocol.fixes import GiveCall
 
 
 class ExampleCalls:
@@ -23,32 +22,23 @@ class ExampleCalls:
 
     async def fix_or_raise(self, error: BadProblem) -> None:
         """Change the calls so that a start that failed is worth another try, or else raise its error."""
-        message = str(error)
-        broken_call = self._call_blamed_by(message)
-        if broken_call in self._remembered:
-            self.calls = tuple(call for call in self.calls if call != broken_call)
+        fix = error.fix
+        if not isinstance(fix, GiveCall):
+            raise error
+        if fix.failed_call in self._remembered:
+            self.calls = tuple(call for call in self.calls if call != fix.failed_call)
+            self._remembered = self.calls
             self._editor.show_message(
-                f"The earlier call {broken_call} no longer fits {self._function_name}, so it is left out."
+                f"The earlier call {fix.failed_call} no longer fits {self._function_name}, so it is left out."
             )
             return
-
-        cause, sample = advice.without_sample(message)
         if not self._editor.can_ask_for_calls:
             raise error
-        if broken_call:
-            reason, suggestion = cause, broken_call
-        elif sample:
-            last_sentence = cause.rpartition(". ")[2]
-            reason, suggestion = last_sentence, self._latest_call_or(sample)
-        else:
-            raise error
-        await self._ask(f"Type a call that works. {advice.for_editor(reason)}", suggestion)
 
-    def _call_blamed_by(self, message: str) -> str | None:
-        for call in self.calls:
-            if message.startswith(f"--call {shlex.quote(call)} "):
-                return call
-        return None
+        # The question stands in for the fix, unless the user has sent back a sample whose arguments are placeholders.
+        reason = str(error) if fix.failed_call == fix.sample else error.cause
+        suggestion = fix.failed_call or self._latest_call_or(fix.sample)
+        await self._ask(f"Type a call that works. {reason}", suggestion)
 
     def _latest_call_or(self, sample: str) -> str:
         return self.calls[-1] if self.calls else sample

@@ -67,7 +67,8 @@ class FileSync:
                 should_start_daemon = any(search.running for search in self.searches.values())
             except* SkydError as errors:
                 should_start_daemon = False
-                self._on_error(SkydError(str(errors.exceptions[0])))
+                first_error = errors.exceptions[0]
+                self._on_error(first_error if isinstance(first_error, SkydError) else SkydError(str(first_error)))
             await asyncio.sleep(_RETRY_SECONDS)
 
     def _mark_all_stopped(self) -> None:

@@ -4,12 +4,13 @@ import difflib
 import textwrap
 
 from skyd._text import wording
-from skyd.lsp import advice
+from skyd.lsp import fixes
 from skyd.lsp.buffers import SearchAnchor
 from skyd.lsp.snapshot import FasterCandidate, SearchSnapshot
+from skyd_protocol.fixes import Explanation
 from skyd_protocol.outline import Outline
 from skyd_protocol.records import Summary
-from skyd_protocol.states import State
+from skyd_protocol.states import State, StopReason
 
 SIDE_BY_SIDE_WIDTH = 44
 """The columns in one side of a side-by-side diff, in a window 1,280 pixels wide."""
@@ -48,12 +49,23 @@ def status_line(anchor: SearchAnchor) -> str:
     if anchor.search.withdrawal:
         return f"skyd: withdrawn, as code that it uses has changed · {state}"
     if summary.state is State.PARKED:
-        state += f": {advice.short_cause(summary)}"
+        state += f": {_why_parked(summary)}"
     if anchor.stale:
         state = f"stale · {state}"
     elif summary.stale:
         state = f"stale on disk · {state}"
     return f"skyd: {state} · {progress_line(anchor.search)}"
+
+
+def _why_parked(summary: Summary) -> str:
+    """Say in a few words why a search has parked."""
+    if summary.stop_reason is StopReason.COST_LIMIT:
+        return "the cost cap is reached"
+    if summary.stop_reason is StopReason.UNUSABLE_REPLIES:
+        return "no usable replies"
+    if summary.explanation and summary.explanation.headline:
+        return summary.explanation.headline
+    return "click for the cause"
 
 
 def _state_word(summary: Summary) -> str:
@@ -65,7 +77,7 @@ def _state_word(summary: Summary) -> str:
 def describe_search(search: SearchSnapshot, stale: bool = False) -> str:
     """Say in sentences how a search stands. `stale` says that its function has been edited in the buffer."""
     if search.withdrawal:
-        return advice.remedy_first(advice.for_editor(search.withdrawal.reason))
+        return search.withdrawal.reason
 
     sentences = []
     if stale:
@@ -83,7 +95,7 @@ def describe_search(search: SearchSnapshot, stale: bool = False) -> str:
         counts = ", ".join(f"{count} {verdict}" for verdict, count in search.verdict_counts.most_common())
         sentences.append(f"Verdicts: {counts}.")
     sentences.append(f"Spent {wording.spent(search.summary.spend)}.")
-    return " ".join(advice.for_editor(sentence) for sentence in sentences if sentence)
+    return " ".join(sentence for sentence in sentences if sentence)
 
 
 def _describe_best(search: SearchSnapshot) -> str:
@@ -100,15 +112,14 @@ def _describe_state(search: SearchSnapshot) -> str:
     summary = search.summary
     if not summary.state.settled:
         return search.notice if summary.driven else "The search is paused."
-    text = f"The search is {summary.state}: {summary.reason.rstrip('.')}."
-    if summary.state is State.PARKED:
-        return advice.remedy_first(advice.for_editor(text))
-    return text
+    explanation = summary.explanation or Explanation(summary.reason)
+    cause = f"The search is {summary.state}: {explanation.cause.rstrip('.')}."
+    return fixes.fix_first(Explanation(cause, explanation.fix))
 
 
 def evidence(search: SearchSnapshot, candidate: FasterCandidate) -> list[tuple[str, str]]:
     """Return the evidence for a candidate's verdict, as labels and texts."""
-    rows = [(label, advice.for_editor(text)) for label, text in wording.evidence(candidate.judgement)]
+    rows = wording.evidence(candidate.judgement)
     leader = search.ranked[0]
     if candidate.speedup > leader.speedup:
         rows.append(("Note", f"It measured above {leader.id}, which leads, but not by more than the noise."))

@@ -17,8 +17,8 @@ from skyd.lsp.buffers import Buffer, BufferText
 from skyd.lsp.editor import Button, Editor, Progress
 from skyd.lsp.snapshot import SearchSnapshot
 from skyd.lsp.sync import DaemonClients, FileSync
-from skyd_protocol.errors import SkydError
-from skyd_protocol.states import State
+from skyd_protocol.errors import ProviderError, SkydError
+from skyd_protocol.states import State, StopReason
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +111,11 @@ class Workspace:
             self.editor.show_message(text.describe_search(search))
         elif search.summary.state is not State.STOPPED:
             resume = Button("Resume", "skyd.resume", {"uri": uri, "ref": search.ref})
-            self.editor.show_problem(text.describe_search(search), resume, is_error=False)
+            is_model_at_fault = (
+                search.summary.cause == ProviderError.code or search.summary.stop_reason is StopReason.UNUSABLE_REPLIES
+            )
+            description = text.describe_search(search)
+            self.editor.show_problem(description, resume, is_error=False, offer_settings=is_model_at_fault)
 
     def _update_progress(self, file: _OpenFile) -> None:
         """Show progress for each search that the daemon is working on, and the result of any that has just ended."""

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from skyd_daemon.execution.service import ServiceRequest
+from skyd_protocol.fixes import Explanation, Fix
 from skyd_protocol.specs import ModelSpec, Price
 
 REPLY_LIMITS = ("max_tokens", "max_completion_tokens")
@@ -73,7 +74,7 @@ class Failure(Struct, frozen=True):
     kind: FailureKind
     cause: str
     """What happened, in a sentence that quotes the provider."""
-    remedy: str = ""
+    fix: Fix | None = None
     """What the user can do about it."""
     retry_after: float | None = None
     """The seconds that the server asks us to wait."""
@@ -84,10 +85,12 @@ class Failure(Struct, frozen=True):
     """The most tokens that the server allows in a reply to this prompt, if it has said so."""
     window: int | None = None
     """The tokens that the prompt and the reply share, if the server has said so."""
+    headline: str = ""
+    """The cause in a few words of skyd's own."""
 
     @property
-    def message(self) -> str:
-        return f"{self.cause} {self.remedy}".strip()
+    def explanation(self) -> Explanation:
+        return Explanation(self.cause, self.fix, self.headline)
 
 
 class Response(Struct, frozen=True):

@@ -16,9 +16,18 @@ from skyd_daemon.judge.corpus.build import GeneratorRequest
 from skyd_daemon.secrets.placeholders import Placeholders
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol.errors import InvalidParams
+from skyd_protocol.fixes import Setting, advice
 from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
 
 _NO_MORE_TOOLS = {"role": "user", "content": "You may use no more tools. Give your answer now."}
+_GIVE_PRICE = advice(
+    "Give it with ",
+    Setting("price", "IN,OUT"),
+    " (dollars for a million tokens), or cap tokens instead, with ",
+    Setting("tokens"),
+    ".",
+    refers_to_cause=True,
+)
 
 
 class ModelAgent:
@@ -42,10 +51,8 @@ class ModelAgent:
         for model in self._spec.models:
             sender = await self._sender(model)
             if budget.cost_usd and sender.terms.price is None:
-                raise InvalidParams(
-                    f"The price of {model.name} is unknown, so a cost cap cannot be kept. "
-                    "Give it with --price IN,OUT (dollars for a million tokens), or cap tokens instead, with --tokens."
-                )
+                cause = f"The price of {model.name} is unknown, so a cost cap cannot be kept."
+                raise InvalidParams(cause, _GIVE_PRICE)
 
     @property
     def retirements(self) -> list[str]:

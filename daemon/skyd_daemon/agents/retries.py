@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from skyd_daemon.agents.gateway_api import Failure, FailureKind
 from skyd_daemon.errors import NeedsUser
 from skyd_protocol.errors import ProviderError
+from skyd_protocol.fixes import advice
 
 _PATIENCE_WHEN_BUSY_SECONDS = 300
 _LONGEST_BACKOFF_SECONDS = 30
@@ -28,10 +29,11 @@ class Retries:
     def wait_after(self, failure: Failure) -> float:
         """Count a retry, and return the seconds to wait before it. Raises `NeedsUser` if it is not worth making."""
         if not self._may_retry(failure.kind):
-            raise NeedsUser(ProviderError(failure.message))
+            raise NeedsUser(ProviderError.from_explanation(failure.explanation))
         wait = self._next_wait(failure.retry_after)
         if wait > _LONGEST_WAIT_SECONDS:
-            raise NeedsUser(ProviderError(f"{failure.cause} Resume after {wait / 60:.0f} minutes."))
+            fix = advice(f"Resume after {wait / 60:.0f} minutes.")
+            raise NeedsUser(ProviderError(failure.cause, fix, headline=failure.headline))
         self.made += 1
         self.waited += wait
         if failure.kind is not FailureKind.BUSY:

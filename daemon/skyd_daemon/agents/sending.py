@@ -16,6 +16,7 @@ from skyd_daemon.agents.retries import Retries
 from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.service import Service, ServiceDied
 from skyd_protocol.errors import ProviderError
+from skyd_protocol.fixes import advice
 from skyd_protocol.records import Usage
 from skyd_protocol.specs import ModelSpec
 
@@ -133,7 +134,7 @@ class Sender:
         """Drop a parameter or wait, as the failure requires. Raises if the call is not worth another try."""
         match failure.kind:
             case FailureKind.TOO_LONG:
-                raise PromptTooLong(failure.message)
+                raise PromptTooLong(str(failure.explanation))
             case FailureKind.DECLINED:
                 raise self._count_refusal(failure.cause)
             case FailureKind.PARAMETER:
@@ -155,7 +156,8 @@ class Sender:
         self._refusals_in_a_row += 1
         if self._refusals_in_a_row < _MOST_REFUSALS_IN_A_ROW:
             return AgentFailed(cause)
-        return NeedsUser(ProviderError(f"{cause} Reword the task, or choose another model."))
+        fix = advice("Reword the task, or choose another model.")
+        return NeedsUser(ProviderError(cause, fix, headline="the model declined"))
 
     async def _notify_once(self, topic: str, text: str, usage_sink: UsageSink) -> None:
         if topic not in self._notified_topics:

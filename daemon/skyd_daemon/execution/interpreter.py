@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from skyd_protocol.errors import BadProblem
+from skyd_protocol.fixes import Setting, advice
 
 _OLDEST_VERSION = (3, 10)
 _PROBE_SECONDS = 30
@@ -41,7 +42,7 @@ class Interpreter(msgspec.Struct, frozen=True):
 
 async def probe(python: str) -> Interpreter:
     """Run a Python to learn about it. Raise `BadProblem` if it does not run or is too old."""
-    fix = "Name the project's Python with --python."
+    fix = advice("Name the project's Python with ", Setting("python"), ".")
     try:
         process = await asyncio.create_subprocess_exec(
             python,
@@ -54,18 +55,18 @@ async def probe(python: str) -> Interpreter:
             cwd="/",
         )
     except OSError as error:
-        raise BadProblem(f"Cannot run {python}: {error.strerror}. {fix}") from error
+        raise BadProblem(f"Cannot run {python}: {error.strerror}.", fix) from error
     try:
         output, _ = await asyncio.wait_for(process.communicate(), _PROBE_SECONDS)
         last_line = output.rstrip().rpartition(b"\n")[2]  # start-up files may have printed something before it
         found = msgspec.json.decode(last_line, type=Interpreter)
     except (TimeoutError, msgspec.DecodeError) as error:
-        raise BadProblem(f"{python} does not answer as a Python 3 interpreter would. {fix}") from error
+        raise BadProblem(f"{python} does not answer as a Python 3 interpreter would.", fix) from error
     finally:
         with contextlib.suppress(ProcessLookupError):
             process.kill()
     if found.version < _OLDEST_VERSION:
-        raise BadProblem(f"{python} is Python {found.version[0]}.{found.version[1]}; skyd needs 3.10 or later. {fix}")
+        raise BadProblem(f"{python} is Python {found.version[0]}.{found.version[1]}; skyd needs 3.10 or later.", fix)
     return msgspec.structs.replace(found, paths=(*found.paths, *_folders_of_links(Path(found.executable))))
 
 

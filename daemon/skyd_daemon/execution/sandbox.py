@@ -16,6 +16,7 @@ from skyd_daemon.runner.sandbox import landlock, seccomp
 from skyd_daemon.runner.sandbox.confinement import Confinement
 from skyd_daemon.runner.user_code import RUNNER_FOLDER
 from skyd_protocol.errors import Uncontained
+from skyd_protocol.fixes import TurnSandboxOff
 from skyd_protocol.specs import Isolation
 
 _STRICT_MEMORY_BYTES = 4 << 30
@@ -210,7 +211,8 @@ class Sandboxes:
             else:
                 raise Uncontained(
                     "This machine has neither a working bubblewrap nor Landlock, so code that skyd runs could "
-                    "change your files and use the network. Install bubblewrap, or pass --sandbox off."
+                    "change your files and use the network.",
+                    TurnSandboxOff(),
                 )
         return self._mechanism
 

@@ -61,7 +61,7 @@ class Comparer:
         for seen in observations:
             if seen.opaque:
                 reason = self.corpus.insufficient_reason or f"It {seen.opaque}, which skyd cannot compare."
-                raise Objected(Inconclusive(reason))
+                raise Objected(Inconclusive(str(reason)))
         await self._check_with_all_logging(pairs)
 
     async def compare(self, suite: Suite, observations: Sequence[Observation]) -> None:

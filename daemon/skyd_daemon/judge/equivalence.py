@@ -41,7 +41,7 @@ class EquivalenceCheck:
     async def on_new_inputs(self) -> None:
         """Compare on inputs made for this rewrite: some that probe its constants, and some aimed at what it changes."""
         if reason := self._corpus.insufficient_reason or self._change_elsewhere() or self._unread_project_variable():
-            raise Objected(Inconclusive(reason))
+            raise Objected(Inconclusive(str(reason)))
 
         oracle = self._comparer.oracle
         inputs = await oracle.worker.call(Draw(oracle.space, self._sources, _NEW_INPUTS, self._seed))

@@ -49,7 +49,8 @@ def changed_files(recorded: Mapping[str, str]) -> list[str]:
 def scoring_changed(path: str) -> Refused:
     return Refused(
         f"{Path(path).name} has changed since the search started, so new scores would not compare. "
-        "Restore it and resume, or start a new search."
+        "Restore it and resume, or start a new search.",
+        headline="a file that it imports has changed",
     )
 
 

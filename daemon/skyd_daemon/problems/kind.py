@@ -17,6 +17,7 @@ from skyd_daemon.problems.portable import PathMap
 from skyd_daemon.problems.remote import Assignment
 from skyd_daemon.secrets.project import SecretSources
 from skyd_protocol.errors import Refused
+from skyd_protocol.fixes import EvolveAgain
 from skyd_protocol.records import Candidate, Edit, ProblemInfo
 from skyd_protocol.specs import Isolation, ProblemSpec, SearchSpec
 
@@ -54,8 +55,8 @@ class AcceptRequest:
 class Outdated(Refused):
     """An accept has found that a verdict no longer holds, because code that the candidate relies on has changed."""
 
-    def __init__(self, message: str, by_own_file: bool, lost: tuple[str, ...]) -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, by_own_file: bool, lost: tuple[str, ...]) -> None:
+        super().__init__(cause, EvolveAgain())
         self.by_own_file = by_own_file
         self.lost = lost
 

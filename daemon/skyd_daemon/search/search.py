@@ -92,7 +92,13 @@ class Search:
         if isinstance(phase, WaitingForDisk) and not summary.state.settled:
             end = phase.end
             return replace(
-                summary, state=end.state, stop_reason=end.stop_reason, reason=end.reason, cause=end.cause, driven=False
+                summary,
+                state=end.state,
+                stop_reason=end.stop_reason,
+                reason=end.reason,
+                cause=end.cause,
+                explanation=end.explanation,
+                driven=False,
             )
         return summary
 

@@ -10,6 +10,7 @@ from skyd_daemon.source.parts import Parts
 from skyd_daemon.source.sample_call import guess_call
 from skyd_daemon.source_api import FunctionInfo, Inspect, Relocate, Relocation
 from skyd_protocol.errors import Refused
+from skyd_protocol.fixes import EvolveAgain
 
 
 def inspect(request: Inspect) -> FunctionInfo:
@@ -52,8 +53,8 @@ def relocate(request: Relocate) -> Relocation:
         if _already_holds(namesakes, Parts.read(request.source, old.name)):
             raise Refused(f"{request.file} already holds this version of {old.name}.")
         raise Refused(
-            f"{old.name} has been edited since the search started, so {request.file} was left as it is. "
-            "Evolve it again."
+            f"{old.name} has been edited since the search started, so {request.file} was left as it is.",
+            EvolveAgain(),
         )
 
     function = namesakes[occurrence]

@@ -13,6 +13,7 @@ from skyd_daemon.source.parts import Parts
 from skyd_daemon.source.placement import LineEdit
 from skyd_daemon.source_api import Splice
 from skyd_protocol.errors import Refused
+from skyd_protocol.fixes import EvolveAgain
 
 
 def splice(request: Splice) -> str:
@@ -82,7 +83,7 @@ def _refuse_existing_methods(rewrite: Parts, function: FunctionNode) -> None:
         return
     clashes = {method.name.value for method in rewrite.methods} & names.bound(function.owner.body)
     if clashes:
-        raise Refused(f"The rewrite adds the method {min(clashes)}, which the class now has. Evolve it again.")
+        raise Refused(f"The rewrite adds the method {min(clashes)}, which the class now has.", EvolveAgain())
 
 
 def _without_name_clashes(rewrite: Parts, file: ParsedFile) -> Parts:

@@ -2,7 +2,6 @@
 
 import pytest
 
-from skyd.lsp.advice import for_editor
 from tests.support.editor import editing
 from tests.support.functions import SLOW
 from tests.support.model import Reply
@@ -75,18 +74,3 @@ async def test_a_start_can_be_stopped_and_a_rewrites_text_stays_inside_its_fence
         await buffer.evolve(3)
         await buffer.lens("Accept")
         assert "# ``` \\u202e\n````\n" in await buffer.hover(0)
-
-
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        ("Give --tests that reach it, or a call that works, such as: --call 'f(\"--python\")'", '>>> f("--python")'),
-        ("--call 'f(x)' gives no input", "The call 'f(x)' gives no input"),
-        ("On parse(['--time', '--call']) it fails.", "On parse(['--time', '--call']) it fails."),
-        ("Give a slow --call.", "Add a slow doctest."),
-        ("--api-base needs a model. Add --model NAME.", "The api-base setting needs a model. Add the model setting."),
-        ("It cannot go on. Add budget, such as --cost USD.", "add budget with `skyd resume REF --cost USD`."),
-    ],
-)
-def test_flags_become_what_one_does_in_an_editor(message, expected):
-    assert for_editor(message).endswith(expected)

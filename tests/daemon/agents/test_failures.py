@@ -177,5 +177,7 @@ def test_a_dearer_tier_is_reserved_at_its_own_price(skyd, rpc):
 
 def test_another_model_on_resuming_has_the_same_server_and_key():
     routed = ModelSpec("vendor/typo", "http://127.0.0.1:1", key_variable="ROUTER_KEY", provider="openai", max_tokens=9)
-    assert _models.changed([routed], Settings(model="openai/oss")) == (replace(routed, name="openai/oss"),)
-    assert _models.changed([routed], Settings(model="gpt-5.5", api_base="")) == (ModelSpec("gpt-5.5", max_tokens=9),)
+    assert _models.with_settings([routed], Settings(model="openai/oss")) == (replace(routed, name="openai/oss"),)
+    assert _models.with_settings([routed], Settings(model="gpt-5.5", api_base="")) == (
+        ModelSpec("gpt-5.5", max_tokens=9),
+    )

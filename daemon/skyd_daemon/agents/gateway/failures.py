@@ -14,12 +14,14 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 
 import litellm
+import msgspec
 import openai
 
 from skyd_daemon.agents.gateway.error_texts import Meaning, find
 from skyd_daemon.agents.gateway.routes import Route
 from skyd_daemon.agents.gateway_api import REPLY_LIMITS, Complete, Failure, FailureKind
 from skyd_protocol import secrets
+from skyd_protocol.fixes import SetKey, advice
 
 _LONGEST_QUOTE = 300
 _SHORTEST_MASKED_KEY = 4
@@ -55,8 +57,8 @@ class _ErrorReport:
 def timed_out(route: Route) -> Failure:
     """Return the failure of a call that took longer than the model's timeout."""
     cause = f"{route.endpoint} did not answer in time ({route.spec.timeout:g} s)."
-    remedy = "Give the model a longer timeout, or try later."
-    return Failure(FailureKind.TRANSIENT, cause, remedy, may_be_charged=True)
+    fix = advice("Give the model a longer timeout, or try later.")
+    return Failure(FailureKind.TRANSIENT, cause, fix, may_be_charged=True, headline="the model timed out")
 
 
 def classify(
@@ -72,15 +74,23 @@ def classify(
         return failure
     if isinstance(exception, openai.APIConnectionError) or find(Meaning.UNREACHABLE, error.quote):
         cause = f"{route.endpoint} cannot be reached ({error.quote})."
-        return Failure(FailureKind.TRANSIENT, cause, "Check its address, and that it is running.")
+        fix = advice("Check its address, and that it is running.", refers_to_cause=True)
+        return Failure(FailureKind.TRANSIENT, cause, fix, headline="the model cannot be reached")
 
     if isinstance(exception, litellm.exceptions.UnsupportedParamsError):
         # After its first sentence comes advice on litellm's own settings, which the user cannot follow.
         error = replace(error, quote=error.quote.partition(". ")[0])
         cause = f"litellm will not send that: {error.quote}."
+        headline = ""
     else:
         cause = f"{route.endpoint} answered {error.status}: {error.quote}."
-    return _service_failure(error, cause) or _refused_request(error, cause, request)
+        headline = _status_headline(error.status)
+    failure = _service_failure(error, cause) or _refused_request(error, cause, request)
+    return msgspec.structs.replace(failure, headline=headline)
+
+
+def _status_headline(status: int) -> str:
+    return "the provider is overloaded" if status in _BUSY_STATUSES else f"the provider answered {status}"
 
 
 def _read_error(exception: Exception, keys: Mapping[str, str]) -> _ErrorReport:
@@ -119,22 +129,27 @@ def _missing_package(error: _ErrorReport, route: Route) -> Failure | None:
         return None
     cause = f"{route.provider} needs a package that skyd lacks: {error.quote}."
     command = f"{sys.executable} -m pip install {missing['package'] or missing['module']}"
-    return Failure(FailureKind.SETUP, cause, f"Run `{command}`.")
+    return Failure(FailureKind.SETUP, cause, advice(f"Run `{command}`."))
 
 
 def _unauthorised(error: _ErrorReport, route: Route) -> Failure | None:
     for providers, remedy in _CLOUD_LOGIN_REMEDIES.items():
         if route.provider.startswith(providers) and find(Meaning.BAD_CLOUD_CREDENTIALS, error.quote):
-            return Failure(FailureKind.SETUP, f"{route.endpoint} has no valid credentials: {error.quote}.", remedy)
+            cause = f"{route.endpoint} has no valid credentials: {error.quote}."
+            return Failure(FailureKind.SETUP, cause, advice(remedy), headline="no valid credentials")
     if error.status == HTTPStatus.FORBIDDEN:
-        remedy = f"Get access to {route.spec.name} for this account, or choose another model."
-        return Failure(FailureKind.SETUP, f"{route.endpoint} answered 403: {error.quote}.", remedy)
+        cause = f"{route.endpoint} answered 403: {error.quote}."
+        fix = advice(f"Get access to {route.spec.name} for this account, or choose another model.")
+        return Failure(FailureKind.SETUP, cause, fix, headline=_status_headline(error.status))
     # Gemini answers a bad key with 400, and litellm reports a missing one as 500.
     may_be_about_key = error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.INTERNAL_SERVER_ERROR)
     if error.status == HTTPStatus.UNAUTHORIZED or (may_be_about_key and find(Meaning.BAD_KEY, error.quote)):
-        problem = "refused the key in" if os.environ.get(route.key_variable) else "needs a key in"
+        if os.environ.get(route.key_variable):
+            problem, headline = "refused the key in", "the key was refused"
+        else:
+            problem, headline = "needs a key in", "no key"
         cause = f"{route.endpoint} {problem} {route.key_variable}: {error.quote}."
-        return Failure(FailureKind.SETUP, cause, f"Set {route.key_variable} to a valid key.")
+        return Failure(FailureKind.SETUP, cause, SetKey(route.key_variable), headline=headline)
     return None
 
 
@@ -143,13 +158,13 @@ def _service_failure(error: _ErrorReport, cause: str) -> Failure | None:
     wait = _requested_wait(error)
     is_server_error = error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
     if _is_out_of_credit(error, wait):
-        return Failure(FailureKind.SETUP, cause, "Add credit to the account, or use another key.")
+        return Failure(FailureKind.SETUP, cause, advice("Add credit to the account, or use another key."))
     if error.status in _BUSY_STATUSES or (is_server_error and find(Meaning.OVERLOADED, error.full_text)):
-        return Failure(FailureKind.BUSY, cause, "Resume later.", wait)
+        return Failure(FailureKind.BUSY, cause, advice("Resume later."), wait)
     if is_server_error or error.status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT):
-        return Failure(FailureKind.TRANSIENT, cause, "Resume later.", wait)
+        return Failure(FailureKind.TRANSIENT, cause, advice("Resume later."), wait)
     if error.status == HTTPStatus.NOT_FOUND:
-        return Failure(FailureKind.SETUP, cause, "Check the model's name and the API base.")
+        return Failure(FailureKind.SETUP, cause, advice("Check the model's name and the API base."))
     return None
 
 
@@ -169,7 +184,7 @@ def _refused_request(error: _ErrorReport, cause: str, request: Complete) -> Fail
     if isinstance(error.exception, litellm.exceptions.ContentPolicyViolationError):
         return Failure(FailureKind.DECLINED, cause)
     if limit := find(Meaning.REPLY_LIMIT_TOO_HIGH, error.quote):
-        return Failure(FailureKind.BAD_REQUEST, cause, "Lower max_tokens.", longest_reply=int(limit["longest"]))
+        return Failure(FailureKind.BAD_REQUEST, cause, advice("Lower max_tokens."), longest_reply=int(limit["longest"]))
     if (
         isinstance(error.exception, litellm.exceptions.ContextWindowExceededError)
         or error.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
@@ -178,16 +193,16 @@ def _refused_request(error: _ErrorReport, cause: str, request: Complete) -> Fail
         return _too_long(error, f"The prompt is over the context window of {request.model.name}. {cause}")
     if parameter := _refused_parameter(error.quote, request):
         return Failure(FailureKind.PARAMETER, cause, parameter=parameter)
-    return Failure(FailureKind.BAD_REQUEST, cause, "Check the model's settings.")
+    return Failure(FailureKind.BAD_REQUEST, cause, advice("Check the model's settings."))
 
 
 def _too_long(error: _ErrorReport, cause: str) -> Failure:
-    remedy = "Use a model with a larger one, or a shorter program."
+    fix = advice("Use a model with a larger one, or a shorter program.", refers_to_cause=True)
     sizes = find(Meaning.CONTEXT_WINDOW_SIZES, error.quote)
     if not sizes:
-        return Failure(FailureKind.TOO_LONG, cause, remedy)
+        return Failure(FailureKind.TOO_LONG, cause, fix)
     window = int(sizes["window"])
-    return Failure(FailureKind.TOO_LONG, cause, remedy, longest_reply=window - int(sizes["prompt"]), window=window)
+    return Failure(FailureKind.TOO_LONG, cause, fix, longest_reply=window - int(sizes["prompt"]), window=window)
 
 
 def _refused_parameter(quote: str, request: Complete) -> str | None:

@@ -13,6 +13,7 @@ from litellm.types.utils import all_litellm_params
 
 from skyd_daemon.agents.gateway_api import THINKING_PARAMETERS, CheckModel, ModelTerms
 from skyd_protocol.errors import InvalidParams
+from skyd_protocol.fixes import Setting, advice
 from skyd_protocol.specs import ModelSpec, Price
 
 # These would change where a call goes, what it costs or what skyd reads, or would put a key in the journal.
@@ -110,10 +111,10 @@ def _model_and_provider(name: str, provider: str | None, has_api_base: bool) -> 
     try:
         return name, litellm.get_llm_provider(name)[1]
     except openai.APIError:
-        raise InvalidParams(
-            f"No provider is known for the model {name!r}. "
-            "Write it as PROVIDER/NAME, or give its server with --api-base."
-        ) from None
+        fix = advice(
+            "Write it as PROVIDER/NAME, or give its server with ", Setting("api-base"), ".", refers_to_cause=True
+        )
+        raise InvalidParams(f"No provider is known for the model {name!r}.", fix) from None
 
 
 def _needs_placeholder_listing(route: Route) -> bool:
@@ -166,7 +167,8 @@ def _check_parameter(name: str, value: object) -> None:
     if _REPLY_LIMIT_PARAMETER.fullmatch(name):
         raise InvalidParams(f"The parameter {name} would get past a cap. Give it as the model's max_tokens.")
     if name == "thinking" and not isinstance(value, dict):
-        raise InvalidParams("The parameter thinking takes a JSON object. Give one, or use --reasoning-effort.")
+        fix = advice("Give one, or use ", Setting("reasoning-effort"), ".", refers_to_cause=True)
+        raise InvalidParams("The parameter thinking takes a JSON object.", fix)
     if name in _FORBIDDEN_PARAMETERS or _CREDENTIAL_PARAMETER.fullmatch(name):
         raise InvalidParams(f"{name} is not a parameter that skyd passes on. Give those of the request's own body.")
 

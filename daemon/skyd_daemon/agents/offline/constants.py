@@ -16,6 +16,7 @@ from skyd_daemon.agents.base import Answer, Task
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.program import blocks
 from skyd_protocol.errors import BadProblem, InvalidParams
+from skyd_protocol.fixes import Setting, advice
 from skyd_protocol.records import Operator, Parameter, Stance, hash_of
 from skyd_protocol.specs import Budget
 
@@ -77,9 +78,8 @@ class ConstantAgent:
         """Raise if the seed has nothing to vary, or if the search would never end."""
         if original is not None and not _find_constants(original):
             lack = "the seed has no numbers where it may change" if original else "there is no seed"
-            raise BadProblem(
-                f"With no model, skyd can only vary a seed's numbers, and {lack}. Set a model with --model."
-            )
+            fix = advice("Set a model with ", Setting("model"), ".")
+            raise BadProblem(f"With no model, skyd can only vary a seed's numbers, and {lack}.", fix)
         if replace(budget, tokens=None, cost_usd=None) == Budget():
             raise InvalidParams(
                 "With no model nothing is spent, so this budget would never end. Limit evaluations too."

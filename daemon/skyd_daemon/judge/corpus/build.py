@@ -23,6 +23,7 @@ from skyd_daemon.runner.messages.calls import CallStatus
 from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
+from skyd_protocol.fixes import Setting, advice
 from skyd_protocol.specs import FunctionSpec, Isolation
 
 _MOST_GENERATOR_REQUESTS = 2
@@ -154,7 +155,7 @@ class CorpusBuilder:
                 return await surveyor.survey(generator)
 
         if setback and survey.insufficient_reason:
-            reason = f"The generator gave no input: {setback}. {survey.insufficient_reason}"
+            reason = survey.insufficient_reason.after(f"The generator gave no input: {setback}.")
             return dataclasses.replace(survey, insufficient_reason=reason)
         return survey
 
@@ -166,12 +167,13 @@ class CorpusBuilder:
 
     def _corpus(self, survey: InputSurvey, traits: Traits, imported: ImportReport, samples: list[str]) -> Corpus:
         if survey.coverage is None:
-            raise BadProblem(" ".join([*self.tests.notes, str(survey.insufficient_reason)]))
+            assert survey.insufficient_reason
+            raise BadProblem.from_explanation(survey.insufficient_reason.after(*self.tests.notes))
         notes = list(self.tests.notes)
         if survey.plan.arrays:
             notes.append(
                 f"With no example of {', '.join(survey.plan.arrays)}, skyd tried one dtype: the annotated one, or else "
-                "float64. A --call can give another."
+                "float64. An example call (--call, or a doctest) can give another."
             )
         returning = tuple(case for case in distinct(survey.suite) if case.expected.status is CallStatus.RETURNED)
         original = self._function.original
@@ -199,8 +201,10 @@ def _import_error(spec: FunctionSpec, reply: Reply[ImportReport]) -> BadProblem:
     assert failure
     file = Path(spec.path).name
     if failure.kind is FailureKind.MISSING_MODULE:
-        fix = "Install it there, or name the project's Python with --python."
-        return BadProblem(f"{file} imports {failure.name!r}, which {spec.python} lacks. {fix}")
+        install = advice(
+            "Install it there, or name the project's Python with ", Setting("python"), ".", refers_to_cause=True
+        )
+        return BadProblem(f"{file} imports {failure.name!r}, which {spec.python} lacks.", install)
     if failure.kind is FailureKind.SANDBOX_REFUSAL and spec.sandbox is not Isolation.OFF:
         fix = "It runs in a sandbox, where it has no network and can write only in its working folder."
     elif failure.kind is FailureKind.MISSING_VARIABLE:

@@ -13,6 +13,7 @@ from skyd_daemon.judge.corpus.timing_inputs import TimingSource
 from skyd_daemon.judge.version import FileAccess
 from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_protocol.errors import BadProblem
+from skyd_protocol.fixes import Explanation
 from skyd_protocol.verdicts import Branches
 
 
@@ -40,7 +41,7 @@ class Corpus(Struct, frozen=True, kw_only=True):
 
     is_exhaustive: bool
     """Whether the suites hold every input that there is, as for a function of two booleans."""
-    insufficient_reason: str | None
+    insufficient_reason: Explanation | None
     """Why agreeing on the suites would prove too little, if it would."""
     notes: tuple[str, ...]
     revealed: frozenset[str] = frozenset()
@@ -67,7 +68,7 @@ class Corpus(Struct, frozen=True, kw_only=True):
         An odd call must not weaken the check, so it only ever adds inputs. It is timed only if both corpora are sound.
         """
         if other.insufficient_reason and any(case.expected.opaque for case in other.cases):
-            raise BadProblem(other.insufficient_reason)
+            raise BadProblem.from_explanation(other.insufficient_reason)
         timing_sources = self.timing_sources
         if not self.insufficient_reason and not other.insufficient_reason:
             timing_sources += other.timing_sources

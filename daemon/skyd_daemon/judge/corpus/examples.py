@@ -10,6 +10,7 @@ from skyd_daemon.runner.messages.base import Reply
 from skyd_daemon.runner.messages.calls import ExampleInput
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
+from skyd_protocol.fixes import GiveCall
 
 _DOCTEST_SECONDS = 10
 _GENERATOR_SECONDS = 2
@@ -38,7 +39,7 @@ async def gather(original: Version, function: FunctionInfo, calls: Sequence[str]
     from_doctests = {recipe: Input(recipe, Origin.DOCTEST) for recipe in recipes_in(reply)}
     is_too_large = any(example.is_too_large for example in reply.items)
     if is_too_large and not inputs and not from_doctests:
-        raise BadProblem(f"Its doctest gives no input: {why_none(reply)}. {how_to_call(function)}")
+        raise BadProblem(f"Its doctest gives no input: {why_none(reply)}.", GiveCall(function.sample_call))
     return list((from_doctests | inputs).values())
 
 
@@ -46,8 +47,8 @@ async def _recipes_of_call(original: Version, function: FunctionInfo, call: str)
     reply = await original.record([[call]], EXAMPLE_SECONDS, once=True)
     recipes = recipes_in(reply)
     if not recipes:
-        fix = "Put real arguments in it." if call == function.sample_call else how_to_call(function)
-        raise BadProblem(f"--call {shlex.quote(call)} gives no input: {why_none(reply)}. {fix}")
+        fix = GiveCall(function.sample_call, failed_call=call)
+        raise BadProblem(f"The call {shlex.quote(call)} gives no input: {why_none(reply)}.", fix)
     return recipes
 
 
@@ -70,7 +71,3 @@ def why_none(reply: Reply[ExampleInput]) -> str:
     if reply.failure:
         return f"it {reply.failure.detail}"
     return "it gave nothing"
-
-
-def how_to_call(function: FunctionInfo) -> str:
-    return f"Give --tests that reach it, or a call that works, such as: --call {shlex.quote(function.sample_call)}"

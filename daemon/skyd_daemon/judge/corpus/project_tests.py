@@ -90,7 +90,10 @@ class ProjectTests:
                 f"Left out, since the original does not pass them in the sandbox: {some_of(left_out, 3)}."
             )
         if run.status is None and not run.error:
-            self.notes.append(f"The tests were cut off after {seconds:g} s. Name the ones that matter with --tests.")
+            self.notes.append(
+                f"The tests were cut off after {seconds:g} s. "
+                "Name the ones that matter with --tests, or the tests setting."
+            )
         return run
 
 

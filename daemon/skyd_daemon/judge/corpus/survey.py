@@ -16,6 +16,7 @@ from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.runner.wire import NETWORK
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
+from skyd_protocol.fixes import Explanation, Fix, GiveCall, Setting, advice
 from skyd_protocol.verdicts import Branches
 
 GENERATOR_SIZES = sorted([1, 2, 3, 4, 5, 6, 8, 10, 15, 30] * 5)
@@ -36,7 +37,7 @@ class InputSurvey:
     suite: Suite = ()
     coverage: Coverage | None = None
     """None if there is no way to make inputs at all."""
-    insufficient_reason: str | None = None
+    insufficient_reason: Explanation | None = None
     more_inputs_could_help: bool = True
 
     @property
@@ -118,33 +119,36 @@ class Surveyor:
                 "Evolve the part that works on what it fetches."
             )
 
-    def _explain_no_inputs(self, plan: InputPlan, cases: list[Case]) -> str:
+    def _explain_no_inputs(self, plan: InputPlan, cases: list[Case]) -> Explanation:
         name = self.function.name
         if not self.tests.count and not self.tests.recipes:
-            return (
+            return Explanation(
                 f"No way to get inputs for {name}: no doctest, no test that reaches it, and no annotation "
-                f"that skyd can use on {', '.join(plan.lacking)}. {examples.how_to_call(self.function)}"
+                f"that skyd can use on {', '.join(plan.lacking)}.",
+                GiveCall(self.function.sample_call),
             )
         errors = [error for error in (*(case.expected.error for case in cases), *self.oracle.failures) if error]
         cause = errors[0] if errors else "they cannot be pickled, or take over 2 MB"
-        return (
-            f"Tests reach {name}, but their arguments are of no use without them: {cause}. "
-            "Give a --call that needs no fixture or file."
+        return Explanation(
+            f"Tests reach {name}, but their arguments are of no use without them: {cause}.",
+            _give_call("that needs no fixture or file"),
         )
 
-    def _explain_hidden_effects(self, suite: Suite) -> str | None:
+    def _explain_hidden_effects(self, suite: Suite) -> Explanation | None:
         """Whether the function works on something that skyd cannot look into."""
         name = self.function.name
         for case in suite:
             if case.expected.opaque:
-                return f"{name} {case.expected.opaque}, which skyd cannot compare. Evolve a part that does without it."
+                return Explanation(
+                    f"{name} {case.expected.opaque}, which skyd cannot compare. Evolve a part that does without it."
+                )
         for place, type_name in self.imported.state.opaque.items():
-            return (
+            return Explanation(
                 f"{name} uses {place}, and skyd cannot see what it does to a {type_name}. Evolve a part that does not."
             )
         return None
 
-    async def _explain_weak_inputs(self, suite: Suite, plan: InputPlan) -> str | None:
+    async def _explain_weak_inputs(self, suite: Suite, plan: InputPlan) -> Explanation | None:
         """Whether the inputs are too few, or too much alike, to tell a wrong rewrite from a right one."""
         count = len(returning_inputs(suite))
         if plan.finite and count > 0 and not self.oracle.failures:
@@ -152,13 +156,14 @@ class Surveyor:
         if count < ENOUGH_INPUTS:
             return self._explain_too_few(suite, count)
         if constant := await self.original.constant_result(requests_for(suite)):
-            return (
+            return Explanation(
                 f"{self.function.name} returns {constant} on every input that skyd could make, so a rewrite that does "
-                "nothing else would pass. Give a --call on which it returns something else."
+                "nothing else would pass.",
+                _give_call("on which it returns something else"),
             )
         return None
 
-    def _explain_too_few(self, suite: Suite, count: int) -> str:
+    def _explain_too_few(self, suite: Suite, count: int) -> Explanation:
         problem = (
             f"{self.function.name} returns on only {count} of the inputs that skyd could make, "
             f"and a verdict needs {ENOUGH_INPUTS}"
@@ -168,13 +173,18 @@ class Surveyor:
         if commonest:
             problem += f"; the commonest failure was: {commonest}"
 
+        fix: Fix
         if "FileNotFoundError" in commonest:
-            fix = "Paths cannot be made up: evolve the part that works on the contents."
+            fix = advice("Paths cannot be made up: evolve the part that works on the contents.", refers_to_cause=True)
         elif any(case.input.is_example for case in suite):
-            fix = "Give a --call with other arguments."
+            fix = _give_call("with other arguments")
         else:
-            fix = examples.how_to_call(self.function)
-        return f"{problem}. {fix}"
+            fix = GiveCall(self.function.sample_call)
+        return Explanation(f"{problem}.", fix)
+
+
+def _give_call(which: str) -> Fix:
+    return advice("Give a ", Setting("call"), f" {which}.", refers_to_cause=True)
 
 
 def _templates(inputs: list[Input]) -> tuple[Input, ...]:

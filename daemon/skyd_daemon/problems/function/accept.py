@@ -15,6 +15,7 @@ from skyd_daemon.problems.masked import opening_masked
 from skyd_daemon.secrets.project import ProjectSecrets, SecretSources
 from skyd_daemon.source_api import Relocate
 from skyd_protocol.errors import Refused
+from skyd_protocol.fixes import EvolveAgain
 from skyd_protocol.records import BASELINE_ID, Edit, FileEdit, hash_of
 from skyd_protocol.specs import FunctionSpec
 from skyd_protocol.verdicts import Judgement, Verdict
@@ -61,7 +62,7 @@ async def _edit(spec: FunctionSpec, request: AcceptRequest, judgement: Judgement
     if has_code_changed:
         message = _refusal(f"Code that {before.function.name} uses has changed", name, judgement)
         raise Outdated(message, by_own_file=not changed_imports, lost=_lost_paragraphs(before, request.text))
-    raise Refused(_refusal("A call has been added", name, judgement))
+    raise Refused(_refusal("A call has been added", name, judgement), EvolveAgain())
 
 
 async def _judge_again(spec: FunctionSpec, candidate: CandidateCode, options: OpenOptions) -> Judgement:
@@ -80,7 +81,7 @@ def _refusal(cause: str, name: str, judgement: Judgement) -> str:
     sentences = [f"{cause}, and the verdict on {name} is now {judgement.verdict}."]
     if why := judgement.counterexample or judgement.error:
         sentences.append(str(why))
-    return " ".join([*sentences, "Evolve it again."])
+    return " ".join(sentences)
 
 
 def _lost_paragraphs(before: Target, text: str) -> tuple[str, ...]:

@@ -75,7 +75,7 @@ class FunctionProblem:
     async def score_starting_points(self) -> list[StartingPoint]:
         """A search in which no candidate could be verified is refused here, before it spends anything."""
         if reason := self.opened.judge.corpus.insufficient_reason:
-            raise BadProblem(reason)
+            raise BadProblem.from_explanation(reason)
         return [StartingPoint(self._original, Scored(Evaluation(Status.PASSING, 1.0)))]
 
     async def admit(self, reply: ReplyCode) -> CandidateCode:
@@ -150,7 +150,8 @@ class FunctionProblem:
         """Otherwise the original and a rewrite would have been loaded beside different code."""
         if changed := await asyncio.to_thread(changed_files, self.info.files):
             file = Path(changed[0]).name
-            raise NeedsUser(Refused(f"{file}, which {self.info.name} imports, has changed since the search started."))
+            cause = f"{file}, which {self.info.name} imports, has changed since the search started."
+            raise NeedsUser(Refused(cause, headline="a file that it imports has changed"))
 
 
 def _describe(opened: OpenFunction, on_disk: str) -> ProblemInfo:

@@ -86,8 +86,8 @@ class ProgramProblem:
         except Unusable as error:
             raise BadProblem(f"The seed cannot be used. {error}") from error
         scored = await self.evaluate(code)
-        if cause := hint(scored.evaluation.error or "", self.definition):
-            raise BadProblem(f"The {operator} cannot be scored: {cause}")
+        if found := hint(scored.evaluation.error or "", self.definition):
+            raise BadProblem(f"The {operator} cannot be scored: {found.cause}", found.fix)
         return StartingPoint(code, scored)
 
 

@@ -104,8 +104,8 @@ async def _load_scoring_code(scorers: Pool[Scorer], name: str, spec: AnyProgramS
         try:
             return await scorer.check()
         except Unloadable as error:
-            if cause := hint(str(error), spec):
-                raise Unloadable(f"{name} cannot be loaded: {cause}") from None
+            if found := hint(str(error), spec):
+                raise Unloadable(f"{name} cannot be loaded: {found.cause}", found.fix) from None
             raise
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from skyd_protocol import events, phrases
 from skyd_protocol.errors import Refused, SkydError
+from skyd_protocol.fixes import AddBudget, Explanation, Limit
 from skyd_protocol.states import State, StopReason
 
 
@@ -17,9 +18,13 @@ class SearchEnd:
     """The stop reason in words, to follow "The search is done: "."""
     cause: int | None = None
     """The code of the error that parks the search, if one does."""
+    explanation: Explanation | None = None
+    """That error's cause and fix, for clients that word the fix themselves."""
 
     def as_event(self) -> events.StateChanged:
-        return events.StateChanged(self.state, self.reason, cause=self.cause, stop_reason=self.stop_reason)
+        return events.StateChanged(
+            self.state, self.reason, cause=self.cause, stop_reason=self.stop_reason, explanation=self.explanation
+        )
 
 
 NO_IDEAS = SearchEnd(State.DONE, StopReason.NO_IDEAS, "no ideas left")
@@ -74,7 +79,7 @@ def impossible_actions(count: int, last_reason: str) -> SearchEnd:
 
 
 def parked_by(error: SkydError) -> SearchEnd:
-    return SearchEnd(State.PARKED, StopReason.ERROR, str(error), error.code)
+    return SearchEnd(State.PARKED, StopReason.ERROR, str(error), error.code, error.explanation)
 
 
 def internal_error(error: BaseException) -> SearchEnd:
@@ -83,12 +88,12 @@ def internal_error(error: BaseException) -> SearchEnd:
 
 
 def refusal_to_resume(ref: str, limit_reached: SearchEnd) -> Refused:
-    """Return the error for resuming a search that would at once end again, naming a flag that lifts the limit."""
+    """Return the error for resuming a search that would at once end again, naming the limit to raise."""
     match limit_reached.stop_reason:
         case StopReason.TOKEN_LIMIT | StopReason.COST_UNKNOWN:
-            flag = "--tokens N"
+            limit = Limit.TOKENS
         case StopReason.COST_LIMIT:
-            flag = "--cost USD"
+            limit = Limit.COST
         case _:
-            flag = "--evaluations 10"
-    return Refused(f"{ref} cannot go on: {limit_reached.reason}. Add budget, such as {flag}.")
+            limit = Limit.EVALUATIONS
+    return Refused(f"{ref} cannot go on: {limit_reached.reason}.", AddBudget(ref, limit))

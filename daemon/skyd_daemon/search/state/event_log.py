@@ -86,7 +86,13 @@ class EventLog:
                 raise NotFound(f"{ledger.started.ref} has been removed.")
             if is_annotation and ledger.state.settled:
                 # Readers rely on a settled search's last event to say that it has settled.
-                repeated = StateChanged(ledger.state, ledger.reason, cause=ledger.cause, stop_reason=ledger.stop_reason)
+                repeated = StateChanged(
+                    ledger.state,
+                    ledger.reason,
+                    cause=ledger.cause,
+                    stop_reason=ledger.stop_reason,
+                    explanation=ledger.explanation,
+                )
                 events = [*events, repeated]
             await self._write(events, texts, is_annotation)
 

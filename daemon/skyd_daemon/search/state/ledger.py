@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from skyd_daemon.search.state.holdout import Holdouts
 from skyd_daemon.strategies.population import Population
 from skyd_protocol import events
+from skyd_protocol.fixes import Explanation
 from skyd_protocol.records import Candidate, Operator, OutcomeKind, Spend, Summary, Usage
 from skyd_protocol.states import State, StopReason
 from skyd_protocol.verdicts import Verdict
@@ -39,6 +40,7 @@ class Ledger:
         self.reason = WAITING_FOR_STEP
         self.stop_reason: StopReason | None = None
         self.cause: int | None = None
+        self.explanation: Explanation | None = None
         self.driven = False
         self.stale: str | None = None
         self.withdrawn: str | None = None
@@ -120,6 +122,7 @@ class Ledger:
             case events.StateChanged():
                 self.state, self.driven = event.state, event.driven
                 self.reason, self.stop_reason, self.cause = event.reason, event.stop_reason, event.cause
+                self.explanation = event.explanation
             case events.Resumed():
                 self._resume(event)
             case events.StaleChanged():
@@ -271,6 +274,7 @@ class Ledger:
             noise_band=population.noise_band,
             folder=str(folder),
             cause=self.cause,
+            explanation=self.explanation,
             stale=self.stale,
             steering=self.steering,
             added_calls=self.added_calls,

@@ -153,7 +153,7 @@ def test_an_evaluator_runs_as_it_does_by_hand_but_gets_no_secret_and_changes_no_
 
 def test_a_baseline_that_may_not_write_names_the_option(tmp_path):
     evaluator = f"def evaluate(path):\n    return {{'size': open('{tmp_path}/log', 'w').write('ran')}}\n"
-    with pytest.raises(SkydError, match="--allow-write"):
+    with pytest.raises(SkydError, match="see allow_write="):
         opened(evaluator)
     assert opened(evaluator, allow_write=[tmp_path]).best.val_score == 3
     assert (tmp_path / "log").read_text() == "ran"
@@ -252,7 +252,7 @@ def test_an_evaluator_finds_files_in_subfolders_and_writes_there_harmlessly():
 
 def test_a_secret_that_was_not_passed_names_the_option(monkeypatch):
     monkeypatch.setenv("JUDGE_KEY", "hidden")
-    with pytest.raises(SkydError, match="--env JUDGE_KEY"):
+    with pytest.raises(SkydError, match=r'env=\["JUDGE_KEY"\]'):
         opened("import os\ndef evaluate(path):\n    return os.environ['JUDGE_KEY']\n")
 
 
