@@ -13,10 +13,10 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
-from skyd._transport import connect as _dialling
 from skyd._transport.callbacks import CallbackQueue
+from skyd._transport.connect import Address, connect
 from skyd._transport.connection import DaemonConnection, Disconnected
-from skyd_protocol import methods as m
+from skyd_protocol import methods
 from skyd_protocol.events import Event, Removed, StateChanged
 from skyd_protocol.methods import Method, P, R
 from skyd_protocol.records import Candidate, Summary
@@ -30,7 +30,10 @@ _MOST_RECONNECTS = 3
 
 
 class _Remote(Generic[A, R]):
-    """A protocol method as a method of either client. `params` is given again for its signature's sake."""
+    """Makes a protocol method a method of either client.
+
+    `params` repeats the method's record, so that a type checker knows the signature.
+    """
 
     def __init__(self, method: Method[P, R], params: Callable[A, P]) -> None:
         self._method: Method[Any, R] = method
@@ -48,124 +51,137 @@ class _Remote(Generic[A, R]):
         return bound
 
 
-class _Line:
-    """A connection that is made when it is needed, and made again once it has ended."""
+class _LazyConnection:
+    """A connection that is made when it is first needed, and made again once it has ended."""
 
-    def __init__(self, address: _dialling.Address, desk: CallbackQueue, again: bool = False) -> None:
+    def __init__(self, address: Address, callbacks: CallbackQueue, has_connected: bool = False) -> None:
         self._address = address
-        self._desk = desk
-        self._again = again
+        self._callbacks = callbacks
+        self._has_connected = has_connected
         self._connection: DaemonConnection | None = None
-        self._closed = False
+        self._is_closed = False
         self._lock = threading.Lock()
 
     def current(self) -> DaemonConnection | None:
-        return self._connection if self._connection and self._connection.usable and not self._closed else None
+        """Return the connection if it is open. This never blocks."""
+        if self._connection and self._connection.usable and not self._is_closed:
+            return self._connection
+        return None
 
     def connect(self) -> DaemonConnection:
         with self._lock:
-            if not (self.current() or self._closed):
-                self._connection, self._again = _dialling.connect(self._address, self._desk, self._again), True
-            if self._closed or not self._connection:
-                self.close()
+            if not self._is_closed and not self.current():
+                self._connection = connect(self._address, self._callbacks, keep_trying=self._has_connected)
+                self._has_connected = True
+            if self._is_closed or not self._connection:
+                self.close()  # another thread may have closed the client while this one was connecting
                 raise Disconnected("This client is closed. Make another.")
             return self._connection
 
     def close(self) -> None:
-        self._closed = True
+        self._is_closed = True
         if self._connection:
             self._connection.close()
 
 
-class _Cursor:
-    """Where a reader of events has got to. An ending from before a resume is not the end."""
+class _EventCursor:
+    """A reader's position in a search's events, from which it subscribes again after a lost connection."""
 
     def __init__(self, ref: str | None, after: int, endless: bool) -> None:
+        self.params = methods.EventsParams(ref=ref, after=after)
         self.ended = False
         self._endless = endless
-        self.params = m.EventsParams(ref=ref, after=after)
-        self._known = 0
+        self._seq_when_subscribed = 0
         self._reconnects = 0
 
-    def subscribed(self, summary: Summary) -> None:
-        self.params = m.EventsParams(ref=summary.ref, after=self.params.after)
-        self._known = summary.seq
+    def note_subscription(self, summary: Summary) -> None:
+        self.params = methods.EventsParams(ref=summary.ref, after=self.params.after)
+        self._seq_when_subscribed = summary.seq
         self.ended = not self._endless and summary.state.settled and self.params.after >= summary.seq
 
-    def passed(self, event: Event) -> Event:
-        self.params, self._reconnects = m.EventsParams(ref=event.ref, after=event.seq), 0
+    def advance(self, event: Event) -> Event:
+        """Move past an event, and return it."""
+        self.params = methods.EventsParams(ref=event.ref, after=event.seq)
+        self._reconnects = 0
         settles = isinstance(event, StateChanged) and event.state.settled
-        self.ended = isinstance(event, Removed) or (not self._endless and settles and event.seq >= self._known)
+        # A search that has been resumed has earlier endings among its events, and those do not count.
+        is_last = settles and event.seq >= self._seq_when_subscribed
+        self.ended = isinstance(event, Removed) or (is_last and not self._endless)
         return event
 
-    def lost(self, error: Disconnected) -> None:
+    def note_disconnection(self, error: Disconnected) -> None:
+        """Count a lost connection, and raise its error if there have been too many with no event between them."""
         self._reconnects += 1
         if self._reconnects > _MOST_RECONNECTS:
             raise error
 
 
-class _Methods:
-    initialize = _Remote(m.INITIALIZE, m.InitializeParams)
-    shutdown = _Remote(m.SHUTDOWN, m.ShutdownParams)
-    listen = _Remote(m.LISTEN, m.ListenParams)
-    discover = _Remote(m.DISCOVER, m.NoParams)
-    start = _Remote(m.START, m.StartParams)
-    select = _Remote(m.SELECT, m.RefParams)
-    propose = _Remote(m.PROPOSE, m.RefParams)
-    run = _Remote(m.RUN, m.RunParams)
-    step = _Remote(m.STEP, m.RefParams)
-    finish = _Remote(m.FINISH, m.FinishParams)
-    close_search = _Remote(m.CLOSE, m.RefParams)
-    stop = _Remote(m.STOP, m.RefParams)
-    resume = _Remote(m.RESUME, m.ResumeParams)
-    pause = _Remote(m.PAUSE, m.RefParams)
-    steer = _Remote(m.STEER, m.SteerParams)
-    remove = _Remote(m.REMOVE, m.RemoveParams)
-    refs = _Remote(m.REFS, m.PrefixParams)
-    open_search = _Remote(m.OPEN_SEARCH, m.RefParams)
-    list_searches = _Remote(m.LIST_SEARCHES, m.ListParams)
-    searches_on = _Remote(m.SEARCHES_ON, m.FileParams)
-    definition = _Remote(m.DEFINITION, m.RefParams)
-    candidates = _Remote(m.CANDIDATES, m.CandidatesParams)
-    in_flight = _Remote(m.IN_FLIGHT, m.RefParams)
-    history = _Remote(m.HISTORY, m.RefParams)
-    source = _Remote(m.SOURCE, m.SourceParams)
-    change = _Remote(m.CHANGE, m.ChangeParams)
-    accept_edit = _Remote(m.ACCEPT_EDIT, m.AcceptParams)
-    dismiss = _Remote(m.DISMISS, m.DismissParams)
-    example_call = _Remote(m.EXAMPLE_CALL, m.FunctionParams)
-    check = _Remote(m.CHECK, m.CheckParams)
-    diagnose = _Remote(m.DIAGNOSE, m.DiagnoseParams)
-    score = _Remote(m.SCORE, m.ScoreParams)
+class _BaseClient:
+    """What the two clients share: the protocol's methods, the connection, and the handlers of callbacks."""
+
+    initialize = _Remote(methods.INITIALIZE, methods.InitializeParams)
+    shutdown = _Remote(methods.SHUTDOWN, methods.ShutdownParams)
+    listen = _Remote(methods.LISTEN, methods.ListenParams)
+    discover = _Remote(methods.DISCOVER, methods.NoParams)
+    start = _Remote(methods.START, methods.StartParams)
+    select = _Remote(methods.SELECT, methods.RefParams)
+    propose = _Remote(methods.PROPOSE, methods.RefParams)
+    run = _Remote(methods.RUN, methods.RunParams)
+    step = _Remote(methods.STEP, methods.RefParams)
+    finish = _Remote(methods.FINISH, methods.FinishParams)
+    close_search = _Remote(methods.CLOSE, methods.RefParams)
+    stop = _Remote(methods.STOP, methods.RefParams)
+    resume = _Remote(methods.RESUME, methods.ResumeParams)
+    pause = _Remote(methods.PAUSE, methods.RefParams)
+    steer = _Remote(methods.STEER, methods.SteerParams)
+    remove = _Remote(methods.REMOVE, methods.RemoveParams)
+    refs = _Remote(methods.REFS, methods.PrefixParams)
+    open_search = _Remote(methods.OPEN_SEARCH, methods.RefParams)
+    list_searches = _Remote(methods.LIST_SEARCHES, methods.ListParams)
+    searches_on = _Remote(methods.SEARCHES_ON, methods.FileParams)
+    definition = _Remote(methods.DEFINITION, methods.RefParams)
+    candidates = _Remote(methods.CANDIDATES, methods.CandidatesParams)
+    in_flight = _Remote(methods.IN_FLIGHT, methods.RefParams)
+    history = _Remote(methods.HISTORY, methods.RefParams)
+    source = _Remote(methods.SOURCE, methods.SourceParams)
+    change = _Remote(methods.CHANGE, methods.ChangeParams)
+    accept_edit = _Remote(methods.ACCEPT_EDIT, methods.AcceptParams)
+    dismiss = _Remote(methods.DISMISS, methods.DismissParams)
+    example_call = _Remote(methods.EXAMPLE_CALL, methods.FunctionParams)
+    check = _Remote(methods.CHECK, methods.CheckParams)
+    diagnose = _Remote(methods.DIAGNOSE, methods.DiagnoseParams)
+    score = _Remote(methods.SCORE, methods.ScoreParams)
 
     def __init__(self, port: int | None = None, token: str | None = None, *, launch: bool = True) -> None:
-        """Talks to the local daemon or, given a `port` or `SKYD_PORT`, to a forwarded one.
+        """Make a client of the local daemon or, given a `port` or `SKYD_PORT`, of a forwarded one.
 
         If no local daemon runs, one is started; without `launch`, calls raise `Disconnected` instead.
         """
-        self.address = replace(_dialling.Address.find(port, token), launch=launch)
-        self._desk = CallbackQueue()
-        self._line = _Line(self.address, self._desk)
-        weakref.finalize(self, self._line.close)
+        self.address = replace(Address.find(port, token), launch=launch)
+        self._callbacks = CallbackQueue()
+        self._connection = _LazyConnection(self.address, self._callbacks)
+        weakref.finalize(self, self._connection.close)
 
     def answer(self, method: Method[P, R], handler: Callable[[P], R]) -> None:
         """Serve `EVALUATE` or `CHOOSE`, which the daemon calls on a client whose search needs them."""
-        self._desk.handlers[method.name] = method, handler
+        self._callbacks.handlers[method.name] = method, handler
 
     def on_notice(self, show: Callable[[str], object]) -> None:
-        """Hear, on another thread, what a `start` is waiting for, such as a provider that is overloaded."""
-        self._desk.on_notice = show
+        """Have `show` called, on another thread, with what a `start` waits for, such as an overloaded provider."""
+        self._callbacks.on_notice = show
 
     def close(self) -> None:
-        """Hang up, which stops any search that is tied to this client."""
-        self._line.close()
+        """Close the connection, which stops any search that is tied to this client."""
+        self._connection.close()
 
-    def _side_line(self) -> contextlib.closing[_Line]:
-        return contextlib.closing(_Line(self.address, self._desk, again=self._line.current() is not None))
+    def _connection_for_events(self) -> contextlib.closing[_LazyConnection]:
+        """Return a separate connection for one stream of events, so that two streams never mix."""
+        has_connected = self._connection.current() is not None
+        return contextlib.closing(_LazyConnection(self.address, self._callbacks, has_connected))
 
 
-class Client(_Methods):
-    """Safe to share between threads. An interrupt withdraws the request in hand."""
+class Client(_BaseClient):
+    """The blocking client. It is safe to share between threads, and an interrupt withdraws the current request."""
 
     def __enter__(self) -> Self:
         return self
@@ -174,44 +190,47 @@ class Client(_Methods):
         self.close()
 
     def call(self, method: Method[P, R], params: P) -> R:
-        """If the connection is lost, a method that only reads is sent again. Any other raises `Disconnected`."""
-        connection = self._line.current() or self._line.connect()
+        """Send a request, and return its result.
+
+        If the connection is lost, a method that only reads is sent again. Any other raises `Disconnected`.
+        """
+        connection = self._connection.current() or self._connection.connect()
         try:
             with self.attending():
-                return self._desk.wait(connection.request(method, params))
+                return self._callbacks.wait(connection.request(method, params))
         except Disconnected:
             if not method.is_read_only:
                 raise
-        return self._desk.wait(self._line.connect().request(method, params))
+        return self._callbacks.wait(self._connection.connect().request(method, params))
 
     def events(self, ref: str | None = None, after: int = 0, *, endless: bool = False) -> Generator[Event, None, None]:
-        """A search's events after that `seq`, each once and in order, across reconnections.
+        """Yield a search's events after that `seq`, each once and in order, across reconnections.
 
         They end when it settles, unless `endless`: a settled search may yet be resumed, or go stale.
         """
-        cursor = _Cursor(ref, after, endless)
-        with self._side_line() as line:
+        cursor = _EventCursor(ref, after, endless)
+        with self._connection_for_events() as lazy_connection:
             while not cursor.ended:
-                connection = line.connect()
+                connection = lazy_connection.connect()
                 try:
-                    cursor.subscribed(self._desk.wait(connection.request(m.SUBSCRIBE, cursor.params)))
+                    cursor.note_subscription(self._callbacks.wait(connection.request(methods.SUBSCRIBE, cursor.params)))
                     while not cursor.ended:
-                        yield cursor.passed(self._desk.wait(connection.next_event()))
+                        yield cursor.advance(self._callbacks.wait(connection.next_event()))
                 except Disconnected as error:
-                    cursor.lost(error)
+                    cursor.note_disconnection(error)
 
     def all_candidates(self, ref: str, holdout: bool = False) -> list[Candidate]:
-        found: list[Candidate] = []
-        while page := self.candidates(ref, offset=len(found), holdout=holdout):
-            found += page
-        return found
+        candidates: list[Candidate] = []
+        while page := self.candidates(ref, offset=len(candidates), holdout=holdout):
+            candidates += page
+        return candidates
 
     def attending(self) -> AbstractContextManager[None]:
         """Within this block, the functions given to `answer` run only on threads that wait in this client's calls."""
-        return self._desk.attending()
+        return self._callbacks.attending()
 
 
-class AsyncClient(_Methods):
+class AsyncClient(_BaseClient):
     """`Client` for asyncio. Cancelling a call withdraws its request. Functions given to `answer` run on a thread."""
 
     async def __aenter__(self) -> Self:
@@ -221,39 +240,40 @@ class AsyncClient(_Methods):
         self.close()
 
     async def call(self, method: Method[P, R], params: P) -> R:
-        connection = await _connected(self._line)
+        connection = await _connected(self._connection)
         try:
             return await _awaited(connection.request(method, params))
         except Disconnected:
             if not method.is_read_only:
                 raise
-        return await _awaited((await _connected(self._line)).request(method, params))
+        connection = await _connected(self._connection)
+        return await _awaited(connection.request(method, params))
 
     async def events(
         self, ref: str | None = None, after: int = 0, *, endless: bool = False
     ) -> AsyncGenerator[Event, None]:
-        cursor = _Cursor(ref, after, endless)
-        with self._side_line() as line:
+        cursor = _EventCursor(ref, after, endless)
+        with self._connection_for_events() as lazy_connection:
             while not cursor.ended:
-                connection = await _connected(line)
+                connection = await _connected(lazy_connection)
                 try:
-                    cursor.subscribed(await _awaited(connection.request(m.SUBSCRIBE, cursor.params)))
+                    cursor.note_subscription(await _awaited(connection.request(methods.SUBSCRIBE, cursor.params)))
                     while not cursor.ended:
-                        yield cursor.passed(await _awaited(connection.next_event()))
+                        yield cursor.advance(await _awaited(connection.next_event()))
                 except Disconnected as error:
-                    cursor.lost(error)
+                    cursor.note_disconnection(error)
 
     async def all_candidates(self, ref: str, holdout: bool = False) -> list[Candidate]:
-        found: list[Candidate] = []
-        while page := await self.candidates(ref, offset=len(found), holdout=holdout):
-            found += page
-        return found
+        candidates: list[Candidate] = []
+        while page := await self.candidates(ref, offset=len(candidates), holdout=holdout):
+            candidates += page
+        return candidates
 
 
-async def _connected(line: _Line) -> DaemonConnection:
+async def _connected(lazy_connection: _LazyConnection) -> DaemonConnection:
     import asyncio  # slow to import, and the blocking client never needs it
 
-    return line.current() or await asyncio.to_thread(line.connect)
+    return lazy_connection.current() or await asyncio.to_thread(lazy_connection.connect)
 
 
 async def _awaited(future: Future[T]) -> T:
@@ -263,10 +283,10 @@ async def _awaited(future: Future[T]) -> T:
 
 
 def reader() -> Client:
-    """The client that all results share, so that keeping many of them keeps one connection."""
-    return _reader(_dialling.Address.find())
+    """Return the client that all results share, so that a script which keeps many results has only one connection."""
+    return _reader(Address.find())
 
 
 @functools.cache
-def _reader(address: _dialling.Address) -> Client:
+def _reader(address: Address) -> Client:
     return Client(address.port, address.token)

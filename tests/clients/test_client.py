@@ -91,6 +91,16 @@ def test_what_a_newer_daemon_adds_does_not_break_this_client():
     assert seen == [events.Resumed(Budget(evaluations=3), seq=1), events.Unknown(seq=2)]
 
 
+def test_a_method_that_the_daemon_lacks_says_that_it_is_too_old():
+    ours, theirs = socket.socketpair()
+    with theirs, closing(DaemonConnection(ours)) as connection:
+        answer = connection.request(methods.DISCOVER, methods.NoParams())
+        refusal = {"id": 1, "error": errors.MethodNotFound("There is no such method.").to_wire()}
+        theirs.sendall(framing.encode(refusal, framing.Encoding.JSON))
+        with pytest.raises(errors.MethodNotFound, match=r"too old for this client.*`skyd daemon stop`"):
+            answer.result()
+
+
 def test_a_search_that_cannot_be_recorded_for_a_while_parks_rather_than_hangs(own):
     with Client() as client:
         ref, pid = client.start(**SEARCH).ref, client.initialize().pid

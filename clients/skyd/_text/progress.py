@@ -8,44 +8,56 @@ from skyd.client import Client
 from skyd_protocol import events
 from skyd_protocol.records import OutcomeKind, Summary
 
-_QUIET_SECONDS = 10
-_FAILURES_TOLD = 3
+_LONGEST_SILENCE_SECONDS = 10
+_MOST_FAILURES_SHOWN = 3
 
 
-def follow(client: Client, summary: Summary, shown: bool) -> None:
-    """Wait for a search to settle. Tell of each new leader, the first failures, and now and then that it goes on."""
+def follow(client: Client, summary: Summary, show_progress: bool) -> None:
+    """Wait for a search to settle. Report each new leader, the first few failures, and now and then the progress."""
 
-    def tell(text: str) -> float:
-        if shown and sys.stderr:
+    def report(text: str) -> None:
+        if show_progress and sys.stderr:
             print(wording.inert(f"skyd: {text}"), file=sys.stderr, flush=True)
-        return time.monotonic()
 
-    told = tell(f"searching {summary.ref} with {wording.agent(summary)}")
-    best = wording.best(summary)
-    failures: set[str] = set()
+    report(f"searching {summary.ref} with {wording.agent(summary)}")
+    reported_at = time.monotonic()
+    reported_best = wording.best(summary)
+    reported_failures: set[str] = set()
+
     for event in client.events(summary.ref, summary.seq):
-        if (failure := _failure(event)) and failure not in failures and len(failures) < _FAILURES_TOLD:
-            failures.add(failure)
-            tell(failure)
-        if isinstance(event, events.Notice):
-            tell(event.text)
-        elif isinstance(event, events.Steered):
-            tell(f"steered: {wording.steering(filter(None, [event.text]), event.calls)}")
-        elif isinstance(event, events.StateChanged) and not (event.driven or event.state.settled):
-            tell(f"{event.reason}; to go on: skyd resume {wording.short_ref(summary)}")
-        elif shown and isinstance(event, events.AttemptEnded) and event.seq > summary.seq:
+        failure = _describe_failure(event)
+        if failure and failure not in reported_failures and len(reported_failures) < _MOST_FAILURES_SHOWN:
+            reported_failures.add(failure)
+            report(failure)
+        if news := _describe_news(event, summary):
+            report(news)
+        if show_progress and isinstance(event, events.AttemptEnded) and event.seq > summary.seq:
             summary = client.open_search(summary.ref)
-            if best != (best := wording.best(summary)) or time.monotonic() - told > _QUIET_SECONDS:
-                told = tell(wording.progress(summary))
+            best = wording.best(summary)
+            if best != reported_best or time.monotonic() - reported_at > _LONGEST_SILENCE_SECONDS:
+                report(wording.progress(summary))
+                reported_best, reported_at = best, time.monotonic()
+
     summary = client.open_search(summary.ref)
-    best = wording.best(summary)
-    tell(f"{summary.state}: {summary.reason.rstrip('.')}. Best: {best}; {wording.spent(summary.spend)}")
+    ending = f"{summary.state}: {summary.reason.rstrip('.')}"
+    report(f"{ending}. Best: {wording.best(summary)}; {wording.spent(summary.spend)}")
 
 
-def _failure(event: events.Event) -> str | None:
+def _describe_news(event: events.Event, summary: Summary) -> str | None:
     match event:
-        case events.CandidateScored(evaluation=result) if result.error:
-            return f"a candidate failed: {wording.gist(result.error)}"
+        case events.Notice():
+            return event.text
+        case events.Steered():
+            return f"steered: {wording.steering([event.text], event.calls)}"
+        case events.StateChanged() if not event.driven and not event.state.settled:
+            return f"{event.reason}; to go on: skyd resume {wording.short_ref(summary)}"
+    return None
+
+
+def _describe_failure(event: events.Event) -> str | None:
+    match event:
+        case events.CandidateScored() if event.evaluation.error:
+            return f"a candidate failed: {wording.gist(event.evaluation.error)}"
         case events.AttemptEnded(kind=OutcomeKind.NO_SOLUTION | OutcomeKind.AGENT_FAILED | OutcomeKind.CRASHED):
             return None if event.exhausted else f"an attempt gave nothing to evaluate: {event.reason}"
     return None

@@ -1,20 +1,26 @@
-"""Figures, scores and verdicts in words that are safe to print."""
+"""Words figures, scores, verdicts and a search's standing, so that all clients say them in the same way."""
 
 import re
 import shlex
 from collections.abc import Iterable, Mapping
 
-from skyd_protocol.phrases import some_of
 from skyd_protocol.records import BASELINE_ID, Candidate, Evaluation, ProblemInfo, Spend, Status, Summary
-from skyd_protocol.verdicts import Judgement, Scaling, Verdict
+from skyd_protocol.verdicts import Judgement, Verdict
 
-_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+Row = tuple[str, str]
+"""A label and its text."""
+
+_TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
+_SIZE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
+_CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_LONGEST_VALUE = 60
+_LONGEST_GIST = 300
+_TRIVIAL_CALL_SECONDS = 50e-6
 
 
 def inert(text: str) -> str:
-    """Control characters, and those that reorder text, written out as escapes."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+    """Make text safe to print, by escaping control characters and those that reorder text."""
+    return _CONTROL_CHARACTER.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def is_function(problem: ProblemInfo) -> bool:
@@ -26,35 +32,60 @@ def count(number: int, noun: str) -> str:
 
 
 def ratio(value: float) -> str:
-    return f"{value:,.{0 if value >= 20 else 1 if value >= 2 else 2}f}×"
+    """Return a factor such as `1.25×`. The larger it is, the fewer decimals it has."""
+    if value >= 20:
+        return f"{value:,.0f}×"
+    if value >= 2:
+        return f"{value:.1f}×"
+    return f"{value:.2f}×"
 
 
 def duration(seconds: float) -> str:
+    if not seconds:
+        return "0 s"
     if seconds >= 120:
         return f"{seconds / 60:.0f} min"
-    scale, unit = next((each for each in _UNITS if seconds >= each[0]), _UNITS[-1])
-    return f"{seconds / scale:.{0 if seconds / scale >= 10 else 1}f} {unit}" if seconds else "0 s"
+    for scale, unit in _TIME_UNITS:
+        if seconds >= scale:
+            return _with_unit(seconds / scale, unit)
+    scale, unit = _TIME_UNITS[-1]
+    return _with_unit(seconds / scale, unit)
+
+
+def byte_size(size: int) -> str:
+    for scale, unit in _SIZE_UNITS:
+        if size >= scale:
+            return _with_unit(size / scale, unit)
+    return f"{size} B"
+
+
+def _with_unit(amount: float, unit: str) -> str:
+    decimals = 0 if amount >= 10 else 1
+    return f"{amount:.{decimals}f} {unit}"
 
 
 def short_ref(summary: Summary) -> str:
-    """The run id, which is enough for any command, ready to paste into a shell."""
+    """Return the run id, which is enough for any command, quoted for a shell."""
     return shlex.quote(summary.ref.partition("/")[0])
 
 
 def dollars(amount: float | None) -> str:
-    return "price unknown" if amount is None else f"${amount:.{4 if amount < 1 else 2}f}"
+    if amount is None:
+        return "price unknown"
+    return f"${amount:.4f}" if amount < 1 else f"${amount:.2f}"
 
 
 def cost(spend: Spend) -> str:
-    if not spend.tokens and spend.cost_usd is None:
-        return "cost unknown"
-    return f"{count(spend.tokens, 'token')}, {dollars(spend.cost_usd)}" if spend.tokens else "no tokens"
+    if spend.tokens:
+        return f"{count(spend.tokens, 'token')}, {dollars(spend.cost_usd)}"
+    return "cost unknown" if spend.cost_usd is None else "no tokens"
 
 
 def spent(spend: Spend) -> str:
-    return f"{count(spend.evaluations, 'evaluation')} in {duration(spend.seconds)}; {cost(spend)}" + (
-        f"; perhaps {spend.lost_tokens:,} more tokens in calls cut short" if spend.lost_tokens else ""
-    )
+    text = f"{count(spend.evaluations, 'evaluation')} in {duration(spend.seconds)}; {cost(spend)}"
+    if spend.lost_tokens:
+        text += f"; perhaps {spend.lost_tokens:,} more tokens in calls cut short"
+    return text
 
 
 def verdict(judgement: Judgement) -> str:
@@ -70,13 +101,17 @@ def score(value: float) -> str:
 
 
 def values(named: Mapping[str, object]) -> str:
-    shown = {name: f"{each:.6g}" if isinstance(each, float) else str(each)[:60] for name, each in named.items()}
-    return ", ".join(f"{name} = {each}" for name, each in shown.items())
+    """Return parameters or metrics as `a = 1, b = 2`."""
+    assignments = []
+    for name, value in named.items():
+        text = f"{value:.6g}" if isinstance(value, float) else str(value)[:_LONGEST_VALUE]
+        assignments.append(f"{name} = {text}")
+    return ", ".join(assignments)
 
 
 def other_metrics(metrics: Mapping[str, object], scored: str) -> str:
-    """All but the score, which is shown apart."""
-    return values({name: each for name, each in metrics.items() if name not in (scored, "score")})
+    """Return the metrics other than the `scored` one, which is shown separately."""
+    return values({name: value for name, value in metrics.items() if name not in (scored, "score")})
 
 
 def evaluation(result: Evaluation) -> str:
@@ -86,74 +121,88 @@ def evaluation(result: Evaluation) -> str:
 
 
 def result(candidate: Candidate, problem: ProblemInfo) -> str:
+    """Return a candidate's verdict, or else its score, or else its status."""
     if is_function(problem) and candidate.candidate_id == BASELINE_ID:
         return "the original"
     if candidate.judgement:
         return verdict(candidate.judgement)
     if candidate.val_score is None:
         return "failed" if candidate.status in (Status.BUGGY, Status.FAILING) else candidate.status.value
-    held = "" if candidate.holdout_score is None else f" (holdout {score(candidate.holdout_score)})"
-    return score(candidate.val_score) + held
+    if candidate.holdout_score is None:
+        return score(candidate.val_score)
+    return f"{score(candidate.val_score)} (holdout {score(candidate.holdout_score)})"
 
 
 def gist(error: str) -> str:
-    """The first and last lines, which around a traceback say who failed, and how."""
+    """Shorten an error to its first and last lines. Around a traceback, those say what failed and how."""
     lines = error.strip().split("\n")
-    return " ".join([lines[0], *lines[1:][-1:]])[:300]
+    text = lines[0] if len(lines) == 1 else f"{lines[0]} {lines[-1]}"
+    return text[:_LONGEST_GIST]
 
 
 def agent(summary: Summary) -> str:
     if command := summary.spec.command:
         return f"the command {command.name}"
-    return ", ".join(each.name for each in summary.spec.models) or "the offline agent"
+    return ", ".join(model.name for model in summary.spec.models) or "the offline agent"
 
 
 def best(summary: Summary) -> str:
-    leader = summary.selected
-    if is_function(summary.problem) and not (leader and leader.candidate_id != BASELINE_ID):
+    """Return the selected candidate and its result."""
+    selected = summary.selected
+    if is_function(summary.problem) and (not selected or selected.candidate_id == BASELINE_ID):
         return "nothing faster"
-    if not leader:
+    if not selected:
         return "nothing valid"
-    return f"{leader.candidate_id}, {result(leader, summary.problem)}{' (in doubt)' * bool(doubt(leader, summary))}"
+    text = f"{selected.candidate_id}, {result(selected, summary.problem)}"
+    if doubt(selected, summary):
+        text += " (in doubt)"
+    return text
 
 
 def doubt(candidate: Candidate, summary: Summary) -> str:
-    """That its verdict is older than an added call, or than a change in the code that it uses, if it is."""
-    if summary.withdrawn and candidate.attempt and candidate.val_score is not None:
+    """Say why a candidate's verdict may no longer hold, or return "" if it holds.
+
+    It may not if code that the candidate uses has changed, or a call has been added, since it was judged.
+    """
+    if candidate.val_score is None:
+        return ""
+    if summary.withdrawn and candidate.attempt:
         return summary.withdrawn
-    judgement = candidate.judgement if candidate.val_score is not None else None
-    unmet = summary.added_calls[judgement.added_calls :] if judgement else ()
-    return f"{candidate.candidate_id} has not yet been judged on {', '.join(unmet)}" if unmet else ""
+    if not candidate.judgement:
+        return ""
+    unjudged_calls = summary.added_calls[candidate.judgement.added_calls :]
+    if not unjudged_calls:
+        return ""
+    return f"{candidate.candidate_id} has not yet been judged on {', '.join(unjudged_calls)}"
 
 
-def within_noise(summary: Summary, candidates: list[Candidate]) -> list[tuple[str, str]]:
-    """Why a candidate with a better figure does not lead, if there is one."""
-    sign = 1 if summary.problem.higher_is_better else -1
-    scored = (each for each in candidates if each.val_score is not None)
-    top = max(scored, key=lambda each: sign * (each.val_score or 0), default=None)
-    if not (summary.best and top) or top.val_score == summary.best.val_score:
+def within_noise(summary: Summary, candidates: list[Candidate]) -> list[Row]:
+    """Return a note if some candidate has a better score than the leader, but only by less than the noise."""
+    scored = [candidate for candidate in candidates if candidate.val_score is not None]
+    if not summary.best or not scored:
+        return []
+    pick = max if summary.problem.higher_is_better else min
+    top = pick(scored, key=lambda candidate: candidate.val_score or 0)
+    if top.val_score == summary.best.val_score:
         return []
     return [("Note", f"{top.candidate_id} measured {result(top, summary.problem)}, but its lead is within the noise.")]
 
 
-def overruled(summary: Summary) -> list[tuple[str, str]]:
-    """Why the candidate that ships is not the leader, if it is not."""
+def overruled(summary: Summary) -> list[Row]:
+    """Return a note if the selected candidate is not the one with the best score."""
     leader, selected = summary.best, summary.selected
-    if not (leader and selected) or leader.candidate_id == selected.candidate_id:
+    if not leader or not selected or leader.candidate_id == selected.candidate_id:
         return []
+    leaders_result = result(leader, summary.problem)
     if is_function(summary.problem):
-        return [
-            ("Note", f"{leader.candidate_id} is about as fast, at {result(leader, summary.problem)}, but changes more.")
-        ]
-    return [
-        ("Note", f"{leader.candidate_id} scored {result(leader, summary.problem)}, but ranks lower over both splits.")
-    ]
+        return [("Note", f"{leader.candidate_id} is about as fast, at {leaders_result}, but changes more.")]
+    return [("Note", f"{leader.candidate_id} scored {leaders_result}, but ranks lower over both splits.")]
 
 
-def too_quick(judgements: Iterable[Judgement | None]) -> list[tuple[str, str]]:
-    """That a function was timed on calls which gave it next to nothing to do, if it was."""
-    timings = [each.timing for each in judgements if each and each.timing]
-    if not timings or timings[0].original_seconds > 50e-6:
+def too_quick(judgements: Iterable[Judgement | None]) -> list[Row]:
+    """Return a note if the function was timed on calls that gave it almost nothing to do."""
+    timings = [judgement.timing for judgement in judgements if judgement and judgement.timing]
+    if not timings or timings[0].original_seconds > _TRIVIAL_CALL_SECONDS:
         return []
     took = duration(timings[0].original_seconds)
     return [("Note", f"The timed calls took only {took} each. If yours are slower, give one with --call.")]
@@ -163,24 +212,33 @@ def staleness(reason: str | None) -> str:
     return f"Stale: {reason}." if reason else "No longer stale: the function is back as it was."
 
 
-def steering(texts: Iterable[str], calls: Iterable[str]) -> str:
-    return "; ".join([*(f'"{each}"' for each in texts), *(f"also judge on {each}" for each in calls)])
+def steering(texts: Iterable[str | None], calls: Iterable[str]) -> str:
+    """List the words and the calls with which a search was steered."""
+    parts = [f'"{text}"' for text in texts if text]
+    parts += [f"also judge on {call}" for call in calls]
+    return "; ".join(parts)
 
 
 def steered(before: Summary, after: Summary, with_calls: bool = False) -> list[str]:
-    """What has come of steering."""
-    said = []
+    """Say in sentences what effect steering has had."""
+    sentences = []
     if after.steering != before.steering:
-        once = " once the search is resumed" if after.state.settled else ""
-        unread = "It is recorded, but the offline agent cannot read: only a model can be steered with words."
-        said.append(unread if after.spec.is_offline else f"Every later prompt carries that{once}.")
+        if after.spec.is_offline:
+            sentences.append(
+                "It is recorded, but the offline agent cannot read: only a model can be steered with words."
+            )
+        elif after.state.settled:
+            sentences.append("Every later prompt carries that once the search is resumed.")
+        else:
+            sentences.append("Every later prompt carries that.")
     if with_calls:
-        was = "" if best(before) == best(after) else f" (before: {best(before)})"
-        said.append(f"Best, with the added input: {best(after)}{was}.")
-    return said
+        earlier = "" if best(before) == best(after) else f" (before: {best(before)})"
+        sentences.append(f"Best, with the added input: {best(after)}{earlier}.")
+    return sentences
 
 
 def regret(accepted: str, function: str, error: str) -> str:
+    """Warn that a candidate which is already in the user's file has proved to be wrong."""
     return f"{accepted}, which was accepted into {function}, is wrong on an added call. Undo it. {error}"
 
 
@@ -190,66 +248,3 @@ def standing(summary: Summary) -> str:
 
 def progress(summary: Summary) -> str:
     return f"Attempt {summary.spend.attempts} · best: {best(summary)} · {cost(summary.spend)}"
-
-
-def evidence(judgement: Judgement) -> list[tuple[str, str]]:
-    """What was found, what was checked and what was not, as labelled lines."""
-    rows = []
-    if found := judgement.counterexample:
-        rows += [("Input", found.call), ("Original", found.original), ("Rewrite", found.candidate)]
-    if judgement.error:
-        rows.append(("Reason", judgement.error))
-    if (timing := judgement.timing) and judgement.speedup:
-        saved = timing.original_seconds - timing.candidate_seconds
-        change = (
-            "" if judgement.verdict is Verdict.SAME else f", {duration(abs(saved))} {'saved' if saved > 0 else 'lost'}"
-        )
-        interval = f"95% interval {ratio(timing.low)} to {ratio(timing.high)}, {timing.rounds} rounds"
-        times = f"{duration(timing.original_seconds)} before, {duration(timing.candidate_seconds)} after"
-        inputs = f"{count(judgement.inputs, 'input')} ({judgement.held_out:,} held out)"
-        tolerance = f", float differences under {judgement.tolerance:g}" * bool(judgement.tolerance)
-        tests = f"; passes {count(judgement.passed_tests, 'test')} of the project's" * bool(judgement.passed_tests)
-        rows += [
-            ("Speed-up", f"{ratio(judgement.speedup)} ({interval})"),
-            ("A call", f"{times}{change}, on {timing.workload}"),
-            *_costs(judgement),
-            ("Checked", f"same results, exceptions, arguments, state, files, logs and output on {inputs}{tests}"),
-            ("Inputs", f"from {', '.join(judgement.origins)}"),
-            *_branches(judgement),
-            ("Unchecked", f"other inputs{tolerance}: this is testing, not proof"),
-        ]
-    return rows + [("Note", note) for note in judgement.notes]
-
-
-def _costs(judgement: Judgement) -> list[tuple[str, str]]:
-    memory = judgement.memory
-    rows = [
-        ("By size", ", ".join(map(_scaling, judgement.scaling))),
-        (
-            "Memory",
-            f"{_bytes(memory.original)} before, {_bytes(memory.candidate)} after, at the peak" if memory else "",
-        ),
-        ("Length", f"{count(judgement.original_lines, 'line')} before, {judgement.candidate_lines} after"),
-        ("Imports", ", ".join(judgement.new_imports) and f"adds {', '.join(judgement.new_imports)}"),
-    ]
-    return [(label, text) for label, text in rows if text]
-
-
-def _scaling(at: Scaling) -> str:
-    change = f"{ratio(1 / at.speedup)} slower" if at.slower else ratio(at.speedup) if at.speedup > 1 else "no gain"
-    return f"{change} on {at.inputs}"
-
-
-def _branches(judgement: Judgement) -> list[tuple[str, str]]:
-    both = (("original", judgement.original_branches), ("rewrite", judgement.candidate_branches))
-    sides = [(side, each) for side, each in both if each]
-    counts = ", ".join(f"{each.reached} of {each.total} in the {side}" for side, each in sides)
-    rows = [("Branches", f"reached {counts}")] if sides else []
-    for side, each in sides:
-        rows += [("Unreached", f"in the {side}, {some_of(each.unreached, 5)}")] * bool(each.unreached)
-    return rows
-
-
-def _bytes(size: int) -> str:
-    scale, unit = next((each for each in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if size >= each[0]), (1, "B"))
-    return f"{size / scale:.{1 if scale > 1 and size < 10 * scale else 0}f} {unit}"

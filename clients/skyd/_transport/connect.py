@@ -12,45 +12,56 @@ from typing import Self
 from msgspec.structs import replace
 
 import skyd_protocol
-from skyd._transport import home as _home
-from skyd._transport import launch as _launch
+from skyd._transport import home, launch
 from skyd._transport.callbacks import CallbackQueue
 from skyd._transport.connection import DaemonConnection, Disconnected
-from skyd_protocol import home, methods
+from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams, Refused
+from skyd_protocol.home import SOCKET
 from skyd_protocol.phrases import DAEMON_STOPPED
 from skyd_protocol.records import Summary
 from skyd_protocol.states import State, StopReason
 
-_TRIES = 3
+_LOCAL_TRIES = 3
 _PATIENCE_SECONDS = 30
-_PAUSE_SECONDS = 0.2
+_RETRY_SECONDS = 0.2
+_HIGHEST_PORT = 65535
 
 
 @dataclass(frozen=True)
 class Address:
-    """Without a `port`, the socket in `folder`. TCP goes to loopback only, since nothing on it is encrypted."""
+    """Where a daemon listens: on a TCP `port`, or else on the socket in `folder`.
+
+    TCP goes to loopback only, since nothing on it is encrypted.
+    """
 
     folder: Path
     port: int | None = None
     token: str | None = field(default=None, repr=False)
     launch: bool = True
+    """Whether to start a local daemon if none is running."""
 
     @classmethod
     def find(cls, port: int | None = None, token: str | None = None) -> Self:
-        written = str(port or os.environ.get("SKYD_PORT") or "").strip()
-        if written and not (written.isdecimal() and 0 < int(written) < 65536):
-            raise InvalidParams(f"{written!r} is not a port. Give a number from 1 to 65535, or unset SKYD_PORT.")
-        return cls(_home.folder(), int(written) if written else None, token or os.environ.get("SKYD_TOKEN"))
+        """Return the address that the arguments give, or else the environment."""
+        token = token or os.environ.get("SKYD_TOKEN")
+        port_text = str(port or os.environ.get("SKYD_PORT") or "").strip()
+        if not port_text:
+            return cls(home.folder(), None, token)
+        if not port_text.isdecimal() or not 1 <= int(port_text) <= _HIGHEST_PORT:
+            raise InvalidParams(f"{port_text!r} is not a port. Give a number from 1 to 65535, or unset SKYD_PORT.")
+        return cls(home.folder(), int(port_text), token)
 
     def was_stopped(self) -> bool:
-        """Of a daemon that has gone. Told to stop, it takes its socket away first; one that dies leaves it."""
-        return self.port is None and not (self.folder / home.SOCKET).exists()
+        """Return whether a daemon that has gone was told to stop. It then removes its socket; a crash leaves it."""
+        return self.port is None and not (self.folder / SOCKET).exists()
 
 
 def as_stopped(summary: Summary) -> Summary:
-    """What a daemon that was stopped has made of a search, though it may not have had the time to say so."""
-    stopped = replace(
+    """Return the summary that a search has once its daemon is stopped. The daemon may not have had time to send it."""
+    if summary.state.settled:
+        return summary
+    return replace(
         summary,
         state=State.STOPPED,
         reason=DAEMON_STOPPED,
@@ -58,17 +69,20 @@ def as_stopped(summary: Summary) -> Summary:
         driven=False,
         in_flight=0,
     )
-    return summary if summary.state.settled else stopped
 
 
-def connect(address: Address, desk: CallbackQueue, again: bool) -> DaemonConnection:
-    """A port that has answered before is tried `again` for a while, since tunnels drop and daemons restart."""
+def connect(address: Address, callbacks: CallbackQueue, keep_trying: bool) -> DaemonConnection:
+    """Connect to the daemon and greet it.
+
+    `keep_trying` is for a TCP port that has answered before. It is tried for a while, since tunnels drop and daemons
+    restart.
+    """
     if address.port is None:
-        return _local(address, desk)
-    deadline = time.monotonic() + _PATIENCE_SECONDS * again
+        return _connect_locally(address, callbacks)
+    deadline = time.monotonic() + (_PATIENCE_SECONDS if keep_trying else 0)
     while True:
         try:
-            connection = DaemonConnection(socket.create_connection(("127.0.0.1", address.port)), desk.receive)
+            connection = DaemonConnection(socket.create_connection(("127.0.0.1", address.port)), callbacks.receive)
             _greet(connection, address.token)
             return connection
         except OSError as error:
@@ -76,20 +90,20 @@ def connect(address: Address, desk: CallbackQueue, again: bool) -> DaemonConnect
                 raise Disconnected(
                     f"No daemon answers on port {address.port}. Check the tunnel, and `skyd daemon start --tcp` there."
                 ) from error
-        time.sleep(_PAUSE_SECONDS)
+        time.sleep(_RETRY_SECONDS)
 
 
-def _local(address: Address, desk: CallbackQueue) -> DaemonConnection:
-    """Another client may be stopping or replacing the daemon at the same moment."""
-    for tries_left in reversed(range(_TRIES)):
-        channel = (_launch.dial_or_start if address.launch else _launch.dial)(address.folder)
+def _connect_locally(address: Address, callbacks: CallbackQueue) -> DaemonConnection:
+    """Connect to the local daemon, in several tries, since another client may be stopping or replacing it just now."""
+    for tries_left in reversed(range(_LOCAL_TRIES)):
+        channel = launch.dial_or_start(address.folder) if address.launch else launch.dial(address.folder)
         if channel is None:
             raise Disconnected("The daemon is not running. `skyd daemon start` starts it.")
-        connection = DaemonConnection(channel, desk.receive)
+        connection = DaemonConnection(channel, callbacks.receive)
         with contextlib.suppress(Disconnected):
-            info = _greet(connection, None)
-            is_outdated = _is_older(info.version) or not info.is_installed
-            if not (address.launch and tries_left and is_outdated and _retire(connection, info)):
+            info = _greet(connection, token=None)
+            should_replace = address.launch and tries_left > 0 and _is_outdated(info)
+            if not should_replace or not _stop_if_idle(connection, info):
                 return connection
         connection.ended.wait(_PATIENCE_SECONDS)
     raise Disconnected("The daemon keeps ending. `skyd daemon logs` may say why.")
@@ -103,13 +117,17 @@ def _greet(connection: DaemonConnection, token: str | None) -> methods.DaemonInf
         raise
 
 
-def _is_older(version: str) -> bool:
-    theirs, ours = ([*map(int, re.findall(r"\d+", each)[:3])] for each in (version, skyd_protocol.__version__))
-    return theirs < ours
+def _is_outdated(info: methods.DaemonInfo) -> bool:
+    """Return whether the daemon is older than this client, or its installation has been deleted."""
+    return _release_numbers(info.version) < _release_numbers(skyd_protocol.__version__) or not info.is_installed
 
 
-def _retire(connection: DaemonConnection, info: methods.DaemonInfo) -> bool:
-    """Whether the daemon has agreed to stop. One that is at work is used as it is, if it can be."""
+def _release_numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:3]]
+
+
+def _stop_if_idle(connection: DaemonConnection, info: methods.DaemonInfo) -> bool:
+    """Ask the daemon to stop, and return whether it agrees. A busy one stays in use, if it speaks the same protocol."""
     try:
         connection.call(methods.SHUTDOWN, methods.ShutdownParams(if_idle=True))
     except Refused as refusal:

@@ -1,4 +1,4 @@
-"""One connection to the daemon, safe to share between threads. A thread of its own reads it and settles futures."""
+"""One connection to the daemon, safe to share between threads. Its own thread reads replies and completes futures."""
 
 import contextlib
 import itertools
@@ -16,15 +16,19 @@ import msgspec
 
 from skyd._transport import liveness
 from skyd_protocol import errors, framing, methods
-from skyd_protocol.errors import InvalidParams, SkydError
+from skyd_protocol.errors import InvalidParams, MethodNotFound, SkydError
 from skyd_protocol.events import TYPES, Event
+from skyd_protocol.fixes import advice
 from skyd_protocol.methods import Method, P, R
 from skyd_protocol.peers import process_of
 
 Message = dict[str, Any]
+Reply = Callable[[Message], None]
+"""Sends the answer to one of the daemon's requests."""
 
 _CHUNK_BYTES = 1 << 18
 _NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)  # a client of a forwarded port need not be on Linux
+_QUOTED_CHARACTERS = 80
 
 
 class Disconnected(SkydError, ConnectionError):
@@ -32,29 +36,31 @@ class Disconnected(SkydError, ConnectionError):
 
 
 class DaemonConnection:
-    """`asked` hears the daemon's requests and notices, on the reading thread, with the function that replies."""
+    """Sends requests over a connected socket, and receives replies and events.
 
-    def __init__(
-        self, channel: socket.socket, asked: Callable[[Message, Callable[[Message], None]], None] | None = None
-    ) -> None:
+    `on_request` is called on the reading thread with each of the daemon's own requests and notices.
+    """
+
+    def __init__(self, channel: socket.socket, on_request: Callable[[Message, Reply], None] | None = None) -> None:
         self.ended = threading.Event()
         self._socket = channel
-        self._asked = asked
-        self._process = os.getpid()
-        self._daemon = process_of(channel) if channel.family != socket.AF_INET else 0
+        self._on_request = on_request
+        self._owner_pid = os.getpid()
+        self._daemon_pid = None if channel.family == socket.AF_INET else process_of(channel)
         self._failure: SkydError | None = None
-        self._ids = itertools.count(1)
-        self._sending = threading.RLock()
-        self._lock = threading.RLock()
-        self._pending: dict[int, tuple[Future[Any], Any]] = {}
-        self._events: deque[Any] = deque()
-        self._listeners: deque[Future[Event]] = deque()
-        threading.Thread(target=self._read, name="skyd connection", daemon=True).start()
+        """Why this client gave up on the daemon, if it did."""
+        self._request_ids = itertools.count(1)
+        self._send_lock = threading.RLock()
+        self._state_lock = threading.RLock()
+        self._pending: dict[int, tuple[Future[Any], Method[Any, Any]]] = {}
+        self._unread_events: deque[Message] = deque()
+        self._event_waiters: deque[Future[Event]] = deque()
+        threading.Thread(target=self._read_until_closed, name="skyd connection", daemon=True).start()
 
     @property
     def usable(self) -> bool:
-        """A forked child inherits the socket, but not the thread that reads it."""
-        return self._process == os.getpid() and not self.ended.is_set()
+        """Whether the connection is open in this process. A forked child has the socket, but no thread reads it."""
+        return self._owner_pid == os.getpid() and not self.ended.is_set()
 
     def close(self) -> None:
         if self.usable:
@@ -62,14 +68,15 @@ class DaemonConnection:
                 self._socket.shutdown(socket.SHUT_RDWR)
 
     def request(self, method: Method[P, R], params: P) -> Future[R]:
-        """Cancelling the future withdraws the request."""
-        number, future = next(self._ids), Future[R]()
-        frame = _encoded({"id": number, "method": method.name, "params": params})
-        with self._lock:
+        """Send a request, and return the future of its result. Cancelling the future withdraws the request."""
+        request_id = next(self._request_ids)
+        frame = _encode({"id": request_id, "method": method.name, "params": params})
+        future = Future[R]()
+        with self._state_lock:
             if self.ended.is_set():
-                raise self._failure or _gone()
-            self._pending[number] = future, method.result
-        future.add_done_callback(partial(self._withdraw, number))
+                raise self._why_ended()
+            self._pending[request_id] = future, method
+        future.add_done_callback(partial(self._withdraw_if_cancelled, request_id))
         self._send(frame)
         return future
 
@@ -78,90 +85,112 @@ class DaemonConnection:
 
     def next_event(self) -> Future[Event]:
         future = Future[Event]()
-        with self._lock:
-            self._listeners.append(future)
-            self._hand_out()
+        with self._state_lock:
+            self._event_waiters.append(future)
+            self._deliver_events()
         return future
 
-    def _withdraw(self, number: int, future: Future[Any]) -> None:
+    def _withdraw_if_cancelled(self, request_id: int, future: Future[Any]) -> None:
         if future.cancelled():
-            self._send(_encoded({"method": "$/cancelRequest", "params": {"id": number}}))
+            self._send(_encode({"method": "$/cancelRequest", "params": {"id": request_id}}))
 
     def _send(self, frame: bytes) -> None:
-        """A failure here ends the connection, which is how those who wait on it learn."""
+        """Send a frame. If that fails, close the connection, so that every pending future fails too."""
         try:
-            with self._sending:
+            with self._send_lock:
                 self._socket.sendall(frame, _NO_SIGNAL)
         except OSError:
             self.close()
         except BaseException:
-            self.close()  # half a frame may have gone
+            self.close()  # half a frame may have been sent
             raise
 
-    def _read(self) -> None:
-        frames = framing.FrameReader()
+    def _read_until_closed(self) -> None:
+        reader = framing.FrameReader()
         try:
             with contextlib.suppress(OSError, errors.ParseError):
-                while self._await_data() and (data := self._socket.recv(_CHUNK_BYTES)):
-                    for frame in frames.feed(data):
+                while self._wait_for_data():
+                    data = self._socket.recv(_CHUNK_BYTES)
+                    if not data:
+                        break
+                    for frame in reader.feed(data):
                         self._receive(frame.decode())
         finally:
-            with self._lock:
+            with self._state_lock:
                 self.ended.set()
-                self._hand_out()
+                self._deliver_events()
             self._socket.close()
             for future, _ in self._pending.values():
-                self._abandon(future)
+                _fail(future, self._why_ended())
 
-    def _await_data(self) -> bool:
-        """False once a local daemon has proved to be frozen. A call may take hours, so a silent daemon is pinged."""
-        if not self._daemon:
+    def _wait_for_data(self) -> bool:
+        """Wait until the socket can be read. Return False instead if a local daemon proves to be frozen.
+
+        A call may rightly take hours, so silence alone proves nothing. A daemon that is silent is sent a ping.
+        """
+        if not self._daemon_pid:
             return True
-        poll, silent_ticks = select.poll(), 0
+        poll = select.poll()
         poll.register(self._socket, select.POLLIN)
+        silent_ticks = 0
         while not poll.poll(1000 * liveness.TICK_SECONDS):
-            silent_ticks = silent_ticks + 1 if self._pending or self._listeners else 0
+            is_waiting = self._pending or self._event_waiters
+            silent_ticks = silent_ticks + 1 if is_waiting else 0
             if silent_ticks == liveness.PING_AFTER_TICKS:
-                ping = _encoded({"id": next(self._ids), "method": methods.INITIALIZE.name})
+                ping = _encode({"id": next(self._request_ids), "method": methods.INITIALIZE.name})
                 threading.Thread(target=self._send, args=[ping], daemon=True).start()  # sending may block too
-            if failure := liveness.verdict(self._daemon, silent_ticks):
+            if failure := liveness.error_if_frozen(self._daemon_pid, silent_ticks):
                 self._failure = failure
                 self.close()
                 return False
         return True
 
-    def _abandon(self, future: Future[Any]) -> None:
-        with contextlib.suppress(InvalidStateError):  # it was cancelled
-            future.set_exception(self._failure or _gone())
-
     def _receive(self, message: Message) -> None:
         if "method" not in message:
-            # An error with no id is about a request that the daemon would not even read, and that may be any of them.
-            for number in list(self._pending) if message["id"] is None else [message["id"]]:
-                if pending := self._pending.pop(number, None):
-                    _settle(pending[0], message, pending[1])
+            self._receive_reply(message)
         elif message["method"] == methods.EVENT_NOTIFICATION:
-            event = message["params"]
-            with self._lock:
-                self._events.append(event if event["type"] in TYPES else event | {"type": "unknown"})
-                self._hand_out()
-        elif self._asked:
-            self._asked(message, lambda reply: self._send(_encoded({"id": message["id"], **reply})))
+            self._receive_event(message["params"])
+        elif self._on_request:
+            self._on_request(message, lambda reply: self._send(_encode({"id": message["id"], **reply})))
 
-    def _hand_out(self) -> None:
-        while self._listeners and (self._events or self.ended.is_set()):
-            if self._events:
-                _settle(self._listeners.popleft(), {"result": self._events.popleft()}, Event)
+    def _receive_reply(self, reply: Message) -> None:
+        # An error with no id is about a request that the daemon would not even read, and that may be any of them.
+        request_ids = list(self._pending) if reply["id"] is None else [reply["id"]]
+        for request_id in request_ids:
+            if request_id not in self._pending:
+                continue  # the reply to a ping
+            future, method = self._pending.pop(request_id)
+            if "result" in reply:
+                _complete(future, reply["result"], method.result)
             else:
-                self._abandon(self._listeners.popleft())
+                _fail(future, _decode_error(reply["error"], method))
+
+    def _receive_event(self, event: Message) -> None:
+        if event["type"] not in TYPES:  # it comes from a newer daemon
+            event = event | {"type": "unknown"}
+        with self._state_lock:
+            self._unread_events.append(event)
+            self._deliver_events()
+
+    def _deliver_events(self) -> None:
+        """Give each waiter an event. Once the connection has ended, those that are left over get an error."""
+        while self._event_waiters and self._unread_events:
+            _complete(self._event_waiters.popleft(), self._unread_events.popleft(), Event)
+        while self._event_waiters and self.ended.is_set():
+            _fail(self._event_waiters.popleft(), self._why_ended())
+
+    def _why_ended(self) -> SkydError:
+        return self._failure or Disconnected(
+            "The daemon has gone. What it recorded is safe: see `skyd list`, and `skyd daemon logs` for why."
+        )
 
 
-def _encoded(message: Message) -> bytes:
+def _encode(message: Message) -> bytes:
     try:
         frame = framing.encode({"jsonrpc": "2.0", **message}, framing.Encoding.MSGPACK)
     except UnicodeEncodeError as error:
-        around = error.object[max(0, error.start - 80) : error.end + 80]
-        raise InvalidParams(f"{around!a} is not valid Unicode, so it cannot be sent. Rename or retype it.") from error
+        excerpt = error.object[max(0, error.start - _QUOTED_CHARACTERS) : error.end + _QUOTED_CHARACTERS]
+        raise InvalidParams(f"{excerpt!a} is not valid Unicode, so it cannot be sent. Rename or retype it.") from error
     except (TypeError, OverflowError) as error:
         raise InvalidParams(f"A value cannot be sent: {error}. Give plain numbers and text.") from error
     if len(frame) > framing.MAX_BODY_BYTES:
@@ -169,18 +198,25 @@ def _encoded(message: Message) -> bytes:
     return frame
 
 
-def _settle(future: Future[Any], reply: Message, kind: Any) -> None:
+def _decode_error(wire_error: Message, method: Method[Any, Any]) -> SkydError:
+    """Return the error in a reply. A daemon that lacks one of this client's methods must be an older one."""
+    error = errors.from_wire(wire_error)
+    if not isinstance(error, MethodNotFound):
+        return error
+    fix = advice("Run `skyd daemon stop`; its searches can then be resumed.", refers_to_cause=True)
+    return MethodNotFound(f"The running daemon is too old for this client: it has no method {method.name!r}.", fix)
+
+
+def _complete(future: Future[Any], result: Any, result_type: Any) -> None:
+    try:
+        value = msgspec.convert(result, result_type)
+    except msgspec.ValidationError as error:
+        _fail(future, SkydError(f"The daemon said something new to this client ({error}). Upgrade skyd."))
+        return
     with contextlib.suppress(InvalidStateError):  # it was cancelled
-        if "result" not in reply:
-            future.set_exception(errors.from_wire(reply["error"]))
-            return
-        try:
-            future.set_result(msgspec.convert(reply["result"], kind))
-        except msgspec.ValidationError as error:
-            future.set_exception(SkydError(f"The daemon said something new to this client ({error}). Upgrade skyd."))
+        future.set_result(value)
 
 
-def _gone() -> Disconnected:
-    return Disconnected(
-        "The daemon has gone. What it recorded is safe: see `skyd list`, and `skyd daemon logs` for why."
-    )
+def _fail(future: Future[Any], error: SkydError) -> None:
+    with contextlib.suppress(InvalidStateError):  # it was cancelled
+        future.set_exception(error)

@@ -1,4 +1,4 @@
-"""Where the daemon's folder and the user's config file are."""
+"""Finds the daemon's folder and the user's config file."""
 
 import os
 from pathlib import Path
@@ -7,9 +7,11 @@ import platformdirs
 
 
 def folder() -> Path:
-    """The socket lives beside the journal, so that every login of one user finds the same daemon."""
+    """Return the folder of the journal. The socket is there too, so that all of a user's logins find one daemon."""
     return Path(os.environ.get("SKYD_HOME") or platformdirs.user_state_dir("skyd")).expanduser().resolve()
 
 
 def config_file() -> Path:
-    return (folder() if os.environ.get("SKYD_HOME") else platformdirs.user_config_path("skyd")) / "config.toml"
+    if os.environ.get("SKYD_HOME"):
+        return folder() / "config.toml"
+    return platformdirs.user_config_path("skyd") / "config.toml"

@@ -31,7 +31,7 @@ def start(
     if no_tcp and tcp is not None:
         raise InvalidParams("Give --tcp or --no-tcp, not both.")
     address = connect.Address(home.folder())
-    with closing(connect.connect(address, CallbackQueue(), again=False)) as connection:
+    with closing(connect.connect(address, CallbackQueue(), keep_trying=False)) as connection:
         listening = None
         if no_tcp or tcp is not None:
             listening = connection.call(methods.LISTEN, methods.ListenParams(tcp))

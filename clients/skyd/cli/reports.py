@@ -3,6 +3,7 @@
 import os
 
 from skyd._text import wording
+from skyd._text.evidence import evidence_rows
 from skyd.cli import terminal
 from skyd.client import Client
 from skyd_protocol.records import Candidate, Source, Summary
@@ -23,7 +24,7 @@ def print_rows(*rows: Row) -> None:
 def print_judgement(heading: str, judgement: Judgement, *extra_rows: Row) -> None:
     colour = _VERDICT_COLOURS.get(judgement.verdict)
     terminal.print_out(f"{heading}: {wording.verdict(judgement)}", bold=True, fg=colour)
-    print_rows(*wording.evidence(judgement), *extra_rows)
+    print_rows(*evidence_rows(judgement), *extra_rows)
 
 
 def print_candidate(texts: Source, summary: Summary, *extra_rows: Row) -> None:

@@ -4,6 +4,7 @@ import difflib
 import textwrap
 
 from skyd._text import wording
+from skyd._text.evidence import evidence_rows
 from skyd.lsp import fixes
 from skyd.lsp.buffers import SearchAnchor
 from skyd.lsp.snapshot import FasterCandidate, SearchSnapshot
@@ -119,7 +120,7 @@ def _describe_state(search: SearchSnapshot) -> str:
 
 def evidence(search: SearchSnapshot, candidate: FasterCandidate) -> list[tuple[str, str]]:
     """Return the evidence for a candidate's verdict, as labels and texts."""
-    rows = wording.evidence(candidate.judgement)
+    rows = evidence_rows(candidate.judgement)
     leader = search.ranked[0]
     if candidate.speedup > leader.speedup:
         rows.append(("Note", f"It measured above {leader.id}, which leads, but not by more than the noise."))

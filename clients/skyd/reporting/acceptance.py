@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from skyd._files import SourceFile
+from skyd._text.wording import Row
 from skyd.client import Client
-from skyd.reporting.facts import Row
 from skyd_protocol.errors import SkydError
 from skyd_protocol.outline import Original, Outline
 from skyd_protocol.records import Summary

@@ -6,11 +6,10 @@ from msgspec.structs import replace
 
 from skyd._text import wording
 from skyd._text.event_lines import Tone
+from skyd._text.evidence import evidence_rows
+from skyd._text.wording import Row
 from skyd_protocol.records import Candidate, Spend, Status, Summary
 from skyd_protocol.verdicts import Verdict
-
-Row = tuple[str, str]
-"""A label and its text."""
 
 
 def search_rows(summary: Summary, *result_rows: Row) -> list[Row]:
@@ -45,7 +44,7 @@ def candidate_rows(candidate: Candidate, summary: Summary) -> list[Row]:
         rows.append(("Holdout", wording.score(candidate.holdout_score)))
 
     if candidate.judgement:
-        rows += wording.evidence(candidate.judgement)
+        rows += evidence_rows(candidate.judgement)
     else:
         rows += [
             ("Error", candidate.error or ""),

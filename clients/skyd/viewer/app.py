@@ -1,4 +1,4 @@
-"""The viewer's screen and keys."""
+"""Lays out the viewer's screen, and binds its keys."""
 
 import asyncio
 import contextlib
@@ -22,28 +22,32 @@ from skyd.viewer.listing import Listing
 from skyd.viewer.state import ViewerState
 from skyd.viewer.sync import StateSync
 from skyd_protocol.errors import SkydError
+from skyd_protocol.states import State
 
+_HEADING_PADDING = 2
 _ERROR_SECONDS = 12
 _FIRST_SCREEN_SECONDS = 1
 
 
 class Viewer(App[None]):
-    """Its keys are the screen's, so that they do nothing while a dialog is open."""
+    """The application. The keys are bound on its screen instead, so that they do nothing while a dialog is open."""
 
     CSS_PATH = "viewer.tcss"
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     BINDINGS = [Binding("ctrl+c", "quit", show=False)]
 
-    def __init__(self, picture: ViewerState) -> None:
+    def __init__(self, state: ViewerState) -> None:
         super().__init__()
-        self._picture = picture
+        self._state = state
 
     def get_default_screen(self) -> Screen[None]:
-        return Overview(self._picture)
+        return Overview(self._state)
 
 
 class Overview(Screen[None]):
+    """The main screen: a heading above the chart, the list of candidates and the pane with tabs."""
+
     AUTO_FOCUS = "Listing"
     BINDINGS = [
         Binding("question_mark", "help", "Help"),
@@ -56,7 +60,7 @@ class Overview(Screen[None]):
         Binding("s", "steer", "Steer"),
         Binding("x", "stop", "Stop"),
         Binding("t", "tree", "Tree"),
-        # These two get a key that those above, being of no use for now, let pass.
+        # A key falls through to these two when `check_action` has disabled its binding above.
         Binding("a", "explain('There is no file to accept into. `skyd export` writes a patch.')", show=False),
         Binding("n,i", "explain('The search has ended. Press p to go on with it.')", show=False),
         Binding("escape", "unzoom", show=False),
@@ -64,23 +68,24 @@ class Overview(Screen[None]):
         Binding("b", "best", show=False),
         Binding("o", "order", show=False),
         Binding("r", "reverse", show=False),
-        Binding("d", "rebase", show=False),
+        Binding("d", "diff_base", show=False),
         Binding("z,enter", "zoom", show=False),
-        Binding("left,h", "turn(-1)", show=False, priority=True),
-        Binding("right,l", "turn(1)", show=False, priority=True),
-        *(Binding(str(number + 1), f"tab({number})", show=False) for number in range(len(Tab))),
+        Binding("left,h", "move_tab(-1)", show=False, priority=True),
+        Binding("right,l", "move_tab(1)", show=False, priority=True),
+        *(Binding(str(index + 1), f"tab({index})", show=False) for index in range(len(Tab))),
     ]
 
-    def __init__(self, picture: ViewerState) -> None:
+    def __init__(self, state: ViewerState) -> None:
         super().__init__()
-        self._picture = picture
-        self._follower = StateSync(picture, self._show)
-        self._controls = Controls(self.app, picture)
+        self._state = state
+        self._sync = StateSync(state, self._show)
+        self._controls = Controls(self.app, state)
         self._heading = Static(id="heading")
-        self._chart = Chart(picture)
-        self._listing = Listing(picture)
-        self._detail = Detail(picture, self._follower.client)
-        self._keys_for: object = None
+        self._chart = Chart(state)
+        self._listing = Listing(state)
+        self._detail = Detail(state, self._sync.client)
+        self._keys_shown_for: tuple[State, bool] | None = None
+        """The state, and whether it was driven, for which the footer last listed the keys."""
 
     def compose(self) -> ComposeResult:
         yield self._heading
@@ -97,110 +102,118 @@ class Overview(Screen[None]):
         self._controls.close()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        summary = self._picture.summary
-        return {
-            "accept": wording.is_function(summary.problem),
-            "pause": summary.driven,
-            "resume": not summary.driven,
-            **dict.fromkeys(["step", "improve", "stop"], not summary.state.settled),
-        }.get(action, True)
+        """Tell Textual whether an action is available now."""
+        summary = self._state.summary
+        match action:
+            case "accept":
+                return wording.is_function(summary.problem)
+            case "pause":
+                return summary.driven
+            case "resume":
+                return not summary.driven
+            case "step" | "improve" | "stop":
+                return not summary.state.settled
+        return True
 
     @on(Listing.Moved)
     def _show(self) -> None:
-        picture = self._picture
-        if picture.removed:
+        state = self._state
+        if state.removed:
             self.app.exit()
             return
-        self._heading.update(heading(picture, self.app.size.width - 2))
+        self._heading.update(heading(state, self.app.size.width - _HEADING_PADDING))
         self._listing.show()
         chosen = self._listing.chosen
         self._chart.show(chosen.candidate_id if chosen else None)
         self._detail.show(chosen)
-        if self._keys_for != (keys_for := (picture.summary.state, picture.summary.driven)):
-            self._keys_for = keys_for
+        standing = (state.summary.state, state.summary.driven)
+        if standing != self._keys_shown_for:
+            self._keys_shown_for = standing
             self.refresh_bindings()
 
     def on_chart_picked(self, picked: Chart.Picked) -> None:
-        self._listing.pick(picked.name)
+        self._listing.pick(picked.candidate_id)
 
     def action_accept(self) -> None:
         if chosen := self._listing.chosen:
-            self._control(self._controls.accept(chosen))
+            self._run_control(self._controls.accept(chosen))
 
     def action_improve(self) -> None:
         if chosen := self._listing.chosen:
-            self._control(self._controls.improve(chosen))
+            self._run_control(self._controls.improve(chosen))
 
     def action_pause(self) -> None:
-        self._control(self._controls.pause())
+        self._run_control(self._controls.pause())
 
     def action_resume(self) -> None:
-        self._control(self._controls.resume())
+        self._run_control(self._controls.resume())
 
     def action_step(self) -> None:
-        self._control(self._controls.step())
+        self._run_control(self._controls.step())
 
     def action_steer(self) -> None:
-        self._control(self._controls.steer())
+        self._run_control(self._controls.steer())
 
     def action_add_call(self) -> None:
-        self._control(self._controls.add_call())
+        self._run_control(self._controls.add_call())
 
     def action_stop(self) -> None:
-        self._control(self._controls.stop())
+        self._run_control(self._controls.stop())
 
     def action_explain(self, why: str) -> None:
-        self._tell(why, "warning")
+        self._show_message(why, "warning")
 
     def action_tree(self) -> None:
-        self._listing.switch()
+        self._listing.toggle_tree()
 
     def action_best(self) -> None:
         self._listing.pick(None)
 
     def action_order(self) -> None:
-        self._listing.sort()
+        self._listing.sort_by_next_column()
 
     def action_reverse(self) -> None:
         self._listing.reverse()
 
-    def action_rebase(self) -> None:
-        self._detail.rebase()
+    def action_diff_base(self) -> None:
+        self._detail.toggle_diff_base()
 
-    def action_tab(self, number: int) -> None:
-        self._detail.open(number)
+    def action_tab(self, index: int) -> None:
+        self._detail.open_tab(index)
 
-    def action_turn(self, tabs: int) -> None:
-        self._detail.turn(tabs)
+    def action_move_tab(self, steps: int) -> None:
+        self._detail.move_tab(steps)
 
     def action_zoom(self) -> None:
         self.toggle_class("-zoomed")
-        (self._detail if self.has_class("-zoomed") else self._listing).focus()
+        pane = self._detail if self.has_class("-zoomed") else self._listing
+        pane.focus()
 
     def action_unzoom(self) -> None:
         self.remove_class("-zoomed")
         self._listing.focus()
 
     def action_help(self) -> None:
-        self.app.push_screen(Help(self._picture.summary.ref))
+        self.app.push_screen(Help(self._state.summary.ref))
 
     @work
     async def _follow(self) -> None:
-        """Replaying the log would hold up the first screen, so that goes first."""
+        """Follow the search, once the first screen is drawn. Replaying the log before that would delay it."""
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._detail.drawn.wait(), _FIRST_SCREEN_SECONDS)
-        await self._follower.follow()
+        await self._sync.follow()
 
     @work
-    async def _control(self, asked: Awaitable[str]) -> None:
+    async def _run_control(self, control: Awaitable[str]) -> None:
+        """Run one of the controls in a worker, and show its message or its error."""
         try:
-            if news := await asked:
-                self._tell(news)
+            if message := await control:
+                self._show_message(message)
         except SkydError as error:
-            self._tell(str(error), "error")
+            self._show_message(str(error), "error")
 
-    def _tell(self, news: str, severity: SeverityLevel = "information") -> None:
-        """One at a time, or they would cover a small screen."""
+    def _show_message(self, message: str, severity: SeverityLevel = "information") -> None:
+        """Show a message in place of any earlier one, since several would cover a small screen."""
         self.app.clear_notifications()
         timeout = _ERROR_SECONDS if severity == "error" else None
-        self.notify(wording.inert(news), severity=severity, timeout=timeout, markup=False)
+        self.notify(wording.inert(message), severity=severity, timeout=timeout, markup=False)

@@ -1,4 +1,4 @@
-"""What the viewer asks before it acts, and its help."""
+"""The viewer's dialogs: a yes-or-no question, a question with a typed answer, and the help."""
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -46,19 +46,19 @@ class Confirm(ModalScreen[bool]):
 
 
 class Ask(ModalScreen[str]):
-    """Gives empty text if it is cancelled."""
+    """Asks for a line of text. The result is "" if the user cancels."""
 
     BINDINGS = [Binding("escape", "dismiss('')")]
 
-    def __init__(self, question: str, answer: str = "") -> None:
+    def __init__(self, question: str, suggestion: str = "") -> None:
         super().__init__()
         self._question = question
-        self._answer = answer
+        self._suggestion = suggestion
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):
             yield Static(text.line(self._question))
-            yield Input(self._answer)
+            yield Input(self._suggestion)
             yield Static(text.line("Enter: send · Esc: cancel", "quiet"))
 
     def on_input_submitted(self, submitted: Input.Submitted) -> None:
@@ -76,7 +76,8 @@ class Help(ModalScreen[None]):
         rows = []
         for title, keys in _HELP.items():
             rows.append(text.line(title).stylize("bold"))
-            rows += [Content.assemble((f" {key:<5}", "$text-accent"), does) for key, does in keys.items()]
+            rows += [Content.assemble((f" {key:<5}", "$text-accent"), effect) for key, effect in keys.items()]
         with VerticalScroll() as box:
-            box.border_title, box.border_subtitle = text.line(self._ref), "Esc: close"
+            box.border_title = text.line(self._ref)
+            box.border_subtitle = "Esc: close"
             yield Static(text.lines(rows))

@@ -1,6 +1,7 @@
-"""The lines at the top: how the search stands, what it has left, and what it is doing."""
+"""Builds the lines at the top of the viewer: how the search stands, what budget it has left, and what it is doing."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from textual.content import Content
@@ -14,75 +15,100 @@ from skyd_protocol.methods import InFlight
 from skyd_protocol.records import Summary
 from skyd_protocol.states import State
 
-_TONES: dict[State, Tone] = {State.RUNNING: "good", State.DONE: "plain", State.FAILED: "bad"}
-_ATTEMPTS_NAMED = 3
+_STATE_TONES: dict[State, Tone] = {State.RUNNING: "good", State.DONE: "plain", State.FAILED: "bad"}
+_MOST_ATTEMPTS_NAMED = 3
 
 
-def heading(picture: ViewerState, width: int) -> Content:
-    summary = picture.summary
-    is_waiting = summary.state is State.RUNNING and not summary.driven
-    tone = "warning" if is_waiting else _TONES.get(summary.state, "warning")
-    best = text.line(
-        f"Best: {wording.best(summary)}", facts.tone(summary.selected, summary) if summary.selected else "plain"
-    )
-    about = [wording.agent(summary), wording.count(summary.viewers, "viewer") if summary.viewers else ""]
-    rows = [
-        text.joined([text.line(summary.problem.name).stylize("bold"), best, *(text.line(e, "quiet") for e in about)]),
-        text.line(
-            summary.reason.capitalize() if is_waiting else f"{summary.state.capitalize()}: {summary.reason}", tone
-        ),
-        text.joined(map(text.line, _budget(summary))),
-    ]
+def heading(state: ViewerState, width: int) -> Content:
+    summary = state.summary
+    rows = [_title_row(summary), _state_row(summary), text.joined(text.line(part) for part in _budget_parts(summary))]
     if not summary.state.settled:
-        rows.append(text.line(f"In flight: {_in_flight(picture.in_flight)}"))
-    steering = wording.steering(summary.steering[::-1], summary.added_calls[::-1])
-    stale = summary.stale and not summary.accepted and wording.staleness(summary.stale)
-    remarks: list[tuple[str, Tone]] = [
-        (picture.trouble, "bad"),
-        (" ".join(f"{each}…" for each in picture.doing), "warning"),
-        _acceptance(picture),
-        (stale or "", "warning"),
-        ("" if summary.state.settled else picture.notice, "warning"),
-        *((note, "quiet") for _, note in wording.overruled(summary)),
-    ]
-    rows += [text.line(*each) for each in remarks if each[0]]
-    if steering:  # the newest first, in one line; the log has all of it
+        rows.append(text.line(f"In flight: {_describe_in_flight(state.in_flight)}"))
+    rows += _remark_rows(state)
+    # Steering gets one line, with the newest first. The log has all of it.
+    if steering := wording.steering(reversed(summary.steering), reversed(summary.added_calls)):
         rows.append(text.line(f"Steering: {steering}").truncate(width, ellipsis=True))
     return text.lines(rows)
 
 
-def _acceptance(picture: ViewerState) -> tuple[str, Tone]:
-    name = picture.summary.accepted
-    if name and (error := picture.candidate(name).error):
-        return wording.regret(name, picture.summary.problem.name, error), "bad"
-    return f"{name} was accepted." if name else "", "good"
-
-
-def _budget(summary: Summary) -> list[str]:
-    spend, limits = summary.spend, summary.spec.budget
-
-    def left(spent: float, limit: float | None, shown: Callable[[float], str] = "{:,}".format) -> str:
-        return f" ({shown(max(0, limit - spent))} left)" if limit else ""
-
-    iterations = wording.count(spend.iterations, "iteration") + left(spend.iterations, limits.iterations)
-    tokens = wording.count(spend.tokens, "token") + left(spend.tokens, limits.tokens)
-    price = wording.dollars(spend.cost_usd) + left(spend.cost_usd or 0, limits.cost_usd, wording.dollars)
-    return [
-        wording.count(spend.evaluations, "evaluation") + left(spend.evaluations, limits.evaluations),
-        iterations if limits.iterations else "",
-        wording.duration(spend.seconds) + left(spend.seconds, limits.seconds, wording.duration),
-        *([tokens, price] if summary.spec.models else [price] if summary.spec.command else ["no cost"]),
+def _title_row(summary: Summary) -> Content:
+    best_tone = facts.tone(summary.selected, summary) if summary.selected else "plain"
+    parts = [
+        text.line(summary.problem.name).stylize("bold"),
+        text.line(f"Best: {wording.best(summary)}", best_tone),
+        text.line(wording.agent(summary), "quiet"),
     ]
+    if summary.viewers:
+        parts.append(text.line(wording.count(summary.viewers, "viewer"), "quiet"))
+    return text.joined(parts)
 
 
-def _in_flight(attempts: list[InFlight]) -> str:
-    """Many are counted by stage, rather than named."""
-    if len(attempts) > _ATTEMPTS_NAMED:
-        stages = [each.stage for each in attempts]
-        counts = ", ".join(f"{stages.count(each)} {each}" for each in dict.fromkeys(sorted(stages, reverse=True)))
-        return f"{counts}; the oldest for {_age(attempts[0])}"
-    moves = (f"{each.action.operator} {each.action.target_id or ''}".rstrip() for each in attempts)
-    return " · ".join(f"{move}, {e.stage} {_age(e)}" for move, e in zip(moves, attempts, strict=True)) or "nothing"
+def _state_row(summary: Summary) -> Content:
+    is_waiting = summary.state is State.RUNNING and not summary.driven
+    if is_waiting:
+        return text.line(summary.reason.capitalize(), "warning")
+    return text.line(f"{summary.state.capitalize()}: {summary.reason}", _STATE_TONES.get(summary.state, "warning"))
+
+
+def _remark_rows(state: ViewerState) -> list[Content]:
+    summary = state.summary
+    rows = []
+    if state.sync_error:
+        rows.append(text.line(state.sync_error, "bad"))
+    if state.activities:
+        rows.append(text.line(" ".join(f"{activity}…" for activity in state.activities), "warning"))
+    if summary.accepted:
+        rows.append(_acceptance_row(state, summary.accepted))
+    elif summary.stale:
+        rows.append(text.line(wording.staleness(summary.stale), "warning"))
+    if state.notice and not summary.state.settled:
+        rows.append(text.line(state.notice, "warning"))
+    rows += [text.line(note, "quiet") for _, note in wording.overruled(summary)]
+    return rows
+
+
+def _acceptance_row(state: ViewerState, candidate_id: str) -> Content:
+    if error := state.candidate(candidate_id).error:
+        return text.line(wording.regret(candidate_id, state.summary.problem.name, error), "bad")
+    return text.line(f"{candidate_id} was accepted.", "good")
+
+
+def _budget_parts(summary: Summary) -> list[str]:
+    """Return what has been spent of each kind, with what is left of it if it has a limit."""
+    spend, limits = summary.spend, summary.spec.budget
+    parts = [wording.count(spend.evaluations, "evaluation") + _left(spend.evaluations, limits.evaluations)]
+    if limits.iterations:
+        parts.append(wording.count(spend.iterations, "iteration") + _left(spend.iterations, limits.iterations))
+    parts.append(wording.duration(spend.seconds) + _left(spend.seconds, limits.seconds, wording.duration))
+    if summary.spec.models:
+        parts.append(wording.count(spend.tokens, "token") + _left(spend.tokens, limits.tokens))
+    if summary.spec.models or summary.spec.command:
+        parts.append(wording.dollars(spend.cost_usd) + _left(spend.cost_usd or 0, limits.cost_usd, wording.dollars))
+    else:
+        parts.append("no cost")
+    return parts
+
+
+def _left(spent: float, limit: float | None, format_amount: Callable[[float], str] = "{:,}".format) -> str:
+    if not limit:
+        return ""
+    return f" ({format_amount(max(0, limit - spent))} left)"
+
+
+def _describe_in_flight(attempts: list[InFlight]) -> str:
+    """Name each attempt if there are few, and otherwise count them by stage."""
+    if not attempts:
+        return "nothing"
+    if len(attempts) <= _MOST_ATTEMPTS_NAMED:
+        return " · ".join(_describe_attempt(attempt) for attempt in attempts)
+    stages = Counter(attempt.stage for attempt in attempts)
+    counts = ", ".join(f"{stages[stage]} {stage}" for stage in sorted(stages, reverse=True))
+    return f"{counts}; the oldest for {_age(attempts[0])}"
+
+
+def _describe_attempt(attempt: InFlight) -> str:
+    action = f"{attempt.action.operator} {attempt.action.target_id or ''}".rstrip()
+    return f"{action}, {attempt.stage} {_age(attempt)}"
 
 
 def _age(attempt: InFlight) -> str:

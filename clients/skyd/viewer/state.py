@@ -1,4 +1,4 @@
-"""All that the viewer knows of a search."""
+"""Holds all that the viewer knows of a search. `sync.py` updates it, and the widgets draw it."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -7,7 +7,6 @@ from typing import Self
 
 from skyd._text.event_lines import Line
 from skyd.client import Client
-from skyd_protocol.errors import MethodNotFound, Refused
 from skyd_protocol.methods import InFlight
 from skyd_protocol.records import Candidate, Rise, Summary
 
@@ -16,40 +15,42 @@ _LOGGED_LINES = 500
 
 @dataclass
 class ViewerState:
-    """No part is older than the summary. `trouble` says why it has stopped following the search, if it has."""
+    """A search as the viewer shows it. Every other part is at least as recent as the summary."""
 
     summary: Summary
     history: list[Rise]
     in_flight: list[InFlight]
     candidates: list[Candidate] = field(default_factory=list)
-    places: dict[str, int] = field(default_factory=dict)
-    edition: int = 0
-    """Goes up whenever a candidate changes."""
+    index_by_id: dict[str, int] = field(default_factory=dict)
+    """Each candidate's position in `candidates`."""
+    revision: int = 0
+    """Goes up whenever a candidate is added or changes, so that widgets know when to redraw."""
     log: deque[Line] = field(default_factory=lambda: deque(maxlen=_LOGGED_LINES))
-    doing: list[str] = field(default_factory=list)
-    """What this viewer has asked for, and waits on."""
+    activities: list[str] = field(default_factory=list)
+    """What this viewer has asked the daemon to do, and is waiting for."""
     notice: str = ""
-    trouble: str = ""
+    sync_error: str = ""
+    """Why the viewer cannot follow the search at present, if it cannot."""
     removed: bool = False
 
     @classmethod
     def read(cls, client: Client, ref: str | None) -> Self:
         summary = client.open_search(ref)
-        try:
-            client.refs(summary.ref)  # a daemon that has this has all else that the viewer needs
-        except MethodNotFound:
-            raise Refused("The daemon is older than this skyd, and at work. Attach with --plain, or stop it.") from None
-        picture = cls(summary, client.history(summary.ref), client.in_flight(summary.ref))
-        picture.put(client.all_candidates(summary.ref, holdout=summary.state.settled))
-        return picture
+        state = cls(summary, client.history(summary.ref), client.in_flight(summary.ref))
+        state.update_candidates(client.all_candidates(summary.ref, holdout=summary.state.settled))
+        return state
 
-    def put(self, candidates: Iterable[Candidate]) -> None:
-        """New ones must come in the order of their writing."""
-        for each in candidates:
-            place = self.places.setdefault(each.candidate_id, len(self.candidates))
-            if self.candidates[place : place + 1] != [each]:
-                self.candidates[place : place + 1] = [each]
-                self.edition += 1
+    def update_candidates(self, candidates: Iterable[Candidate]) -> None:
+        """Replace known candidates, and add new ones. New ones must come in the order in which they were written."""
+        for candidate in candidates:
+            index = self.index_by_id.get(candidate.candidate_id)
+            if index is None:
+                self.index_by_id[candidate.candidate_id] = len(self.candidates)
+                self.candidates.append(candidate)
+                self.revision += 1
+            elif self.candidates[index] != candidate:
+                self.candidates[index] = candidate
+                self.revision += 1
 
-    def candidate(self, name: str) -> Candidate:
-        return self.candidates[self.places[name]]
+    def candidate(self, candidate_id: str) -> Candidate:
+        return self.candidates[self.index_by_id[candidate_id]]

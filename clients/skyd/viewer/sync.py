@@ -1,4 +1,4 @@
-"""Keeps a picture up to date. Events only say what to read again, so the viewer holds no search logic."""
+"""Keeps the viewer's state up to date. Events only say what to read again, so the viewer holds no search logic."""
 
 import asyncio
 import contextlib
@@ -10,104 +10,126 @@ from skyd.client import AsyncClient, Disconnected
 from skyd.viewer.state import ViewerState
 from skyd_protocol import events
 from skyd_protocol.errors import NotFound, SkydError
-from skyd_protocol.records import Status
+from skyd_protocol.records import Status, Summary
 
 _REPLAYED_EVENTS = 2000
-_PAUSE_SECONDS = 0.15
+"""How many past events are read to fill the log."""
+_SECONDS_BETWEEN_REFRESHES = 0.15
+_RETRY_SECONDS = 0.5
 _POLL_SECONDS = 1
-"""Viewers come and go without an event."""
+"""The summary is read this often even without an event, since the number of viewers changes without one."""
 
 
 class StateSync:
-    """`client` never starts a daemon, or an open viewer would undo `skyd daemon stop`."""
+    """Follows a search, and calls `on_change` after each update of the state."""
 
-    def __init__(self, picture: ViewerState, changed: Callable[[], None]) -> None:
+    def __init__(self, state: ViewerState, on_change: Callable[[], None]) -> None:
         self.client = AsyncClient(launch=False)
-        self._picture = picture
-        self._changed = changed
+        """It never starts a daemon, or an open viewer would undo `skyd daemon stop`."""
+        self._state = state
+        self._on_change = on_change
         self._narrator = Narrator()
-        self._read_to = picture.summary.seq
-        self._heard_to = max(0, picture.summary.seq - _REPLAYED_EVENTS)
-        self._heard: list[events.Event] = []
-        self._news = asyncio.Event()
-        self._shows_holdout = picture.summary.state.settled
+        self._applied_seq = state.summary.seq
+        """The last event whose effects the state is known to hold."""
+        self._received_seq = max(0, state.summary.seq - _REPLAYED_EVENTS)
+        self._queued_events: list[events.Event] = []
+        self._has_new_events = asyncio.Event()
+        self._shows_holdout = state.summary.state.settled
 
     async def follow(self) -> None:
-        """Until the search is removed."""
-        picture = self._picture
+        """Follow the search until it is removed, and reconnect whenever the daemon goes away."""
+        state = self._state
         with contextlib.closing(self.client):
             while True:
                 try:
                     async with asyncio.TaskGroup() as group:
-                        group.create_task(self._listen())
-                        group.create_task(self._keep_up())
+                        group.create_task(self._receive_events())
+                        group.create_task(self._keep_refreshing())
                 except* NotFound:
-                    picture.removed = True
+                    state.removed = True
                 except* Disconnected:
-                    picture.trouble = "The daemon has gone. This view catches up when it is back: skyd daemon start"
+                    state.sync_error = "The daemon has gone. This view catches up when it is back: skyd daemon start"
                     if self.client.address.was_stopped():
-                        picture.summary = as_stopped(picture.summary)
+                        state.summary = as_stopped(state.summary)
                 except* SkydError as errors:
-                    picture.trouble = str(errors.exceptions[0])
-                self._changed()
-                if picture.removed:
+                    state.sync_error = str(errors.exceptions[0])
+                self._on_change()
+                if state.removed:
                     return
-                await asyncio.sleep(_POLL_SECONDS / 2)
-                if not self.client.address.was_stopped():
-                    with contextlib.suppress(SkydError), contextlib.closing(AsyncClient()) as launching:
-                        await launching.initialize()
+                await asyncio.sleep(_RETRY_SECONDS)
+                await self._restart_daemon_if_crashed()
 
-    async def _listen(self) -> None:
-        picture = self._picture
-        async with contextlib.aclosing(self.client.events(picture.summary.ref, self._heard_to, endless=True)) as stream:
+    async def _restart_daemon_if_crashed(self) -> None:
+        if self.client.address.was_stopped():
+            return
+        with contextlib.suppress(SkydError), contextlib.closing(AsyncClient()) as launching_client:
+            await launching_client.initialize()
+
+    async def _receive_events(self) -> None:
+        ref = self._state.summary.ref
+        async with contextlib.aclosing(self.client.events(ref, self._received_seq, endless=True)) as stream:
             async for event in stream:
-                self._heard.append(event)
-                self._heard_to = event.seq
-                self._news.set()
-        raise NotFound(f"{picture.summary.ref} has been removed.")
+                self._queued_events.append(event)
+                self._received_seq = event.seq
+                self._has_new_events.set()
+        raise NotFound(f"{ref} has been removed.")
 
-    async def _keep_up(self) -> None:
+    async def _keep_refreshing(self) -> None:
         while True:
-            self._news.clear()
-            await self._catch_up()
-            self._changed()
-            await asyncio.sleep(_PAUSE_SECONDS)
+            self._has_new_events.clear()
+            await self._refresh()
+            self._on_change()
+            await asyncio.sleep(_SECONDS_BETWEEN_REFRESHES)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), _POLL_SECONDS)
+                await asyncio.wait_for(self._has_new_events.wait(), _POLL_SECONDS)
 
-    async def _catch_up(self) -> None:
-        """Events are let go only once all that they touch has been read, so a lost connection loses none."""
-        picture, client, heard = self._picture, self.client, list(self._heard)
-        summary = await client.open_search(picture.summary.ref)
-        if summary.seq > self._read_to or heard:
-            ref, settled = summary.ref, summary.state.settled
-            picture.history, picture.in_flight = await asyncio.gather(client.history(ref), client.in_flight(ref))
-            for place in self._touched(heard):
-                picture.put(await client.candidates(ref, offset=place, limit=1, holdout=settled))
-            offset = 0 if summary.problem.holdout and settled != self._shows_holdout else len(picture.candidates)
-            while offset < summary.candidates:
-                picture.put(page := await client.candidates(ref, offset=offset, holdout=settled))
-                offset += len(page)
-            self._shows_holdout = settled
-        picture.summary, picture.trouble = summary, ""
-        for event in heard:
-            self._note(event)
-        del self._heard[: len(heard)]
+    async def _refresh(self) -> None:
+        """Read what has changed. Events leave the queue only after that, so that a lost connection loses none."""
+        state = self._state
+        batch = list(self._queued_events)
+        summary = await self.client.open_search(state.summary.ref)
+        if batch or summary.seq > self._applied_seq:
+            state.history, state.in_flight = await asyncio.gather(
+                self.client.history(summary.ref), self.client.in_flight(summary.ref)
+            )
+            await self._refresh_candidates(summary, batch)
+        state.summary = summary
+        state.sync_error = ""
+        for event in batch:
+            self._log_event(event)
+        del self._queued_events[: len(batch)]
 
-    def _touched(self, heard: list[events.Event]) -> set[int]:
-        """The end of an attempt can leave its candidate abandoned, without naming it."""
-        picture, news = self._picture, [each for each in heard if each.seq > self._read_to]
-        names = {getattr(each, "candidate_id", "") for each in news}
-        if any(isinstance(each, events.AttemptEnded) for each in news):
-            names.update(each.candidate_id for each in picture.candidates if each.status is Status.PENDING)
-        return {picture.places[each] for each in names if each in picture.places}
+    async def _refresh_candidates(self, summary: Summary, batch: list[events.Event]) -> None:
+        state = self._state
+        show_holdout = summary.state.settled
+        for index in self._changed_indexes(batch):
+            changed = await self.client.candidates(summary.ref, offset=index, limit=1, holdout=show_holdout)
+            state.update_candidates(changed)
 
-    def _note(self, event: events.Event) -> None:
-        picture = self._picture
-        self._read_to = max(self._read_to, event.seq)
-        if line := self._narrator.line(event, picture.summary):
-            picture.log.append(line)
+        must_read_all = summary.problem.holdout and show_holdout != self._shows_holdout
+        offset = 0 if must_read_all else len(state.candidates)
+        while offset < summary.candidates:
+            page = await self.client.candidates(summary.ref, offset=offset, holdout=show_holdout)
+            state.update_candidates(page)
+            offset += len(page)
+        self._shows_holdout = show_holdout
+
+    def _changed_indexes(self, batch: list[events.Event]) -> set[int]:
+        """Return the positions of the known candidates that these events may have changed."""
+        state = self._state
+        new_events = [event for event in batch if event.seq > self._applied_seq]
+        ids = {getattr(event, "candidate_id", "") for event in new_events}
+        # The end of an attempt can leave its candidate abandoned, without naming it.
+        if any(isinstance(event, events.AttemptEnded) for event in new_events):
+            ids.update(candidate.candidate_id for candidate in state.candidates if candidate.status is Status.PENDING)
+        return {state.index_by_id[candidate_id] for candidate_id in ids if candidate_id in state.index_by_id}
+
+    def _log_event(self, event: events.Event) -> None:
+        state = self._state
+        self._applied_seq = max(self._applied_seq, event.seq)
+        if line := self._narrator.line(event, state.summary):
+            state.log.append(line)
         if isinstance(event, events.Notice):
-            picture.notice = event.text
+            state.notice = event.text
         elif isinstance(event, events.AgentAnswered | events.AttemptEnded):
-            picture.notice = ""
+            state.notice = ""

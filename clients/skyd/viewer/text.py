@@ -1,4 +1,4 @@
-"""Text as the viewer shows it. Nothing that a model or a user wrote is read as markup, or reaches the terminal raw."""
+"""Builds the viewer's text. Nothing that a model or a user wrote is read as markup, or reaches the terminal raw."""
 
 from collections.abc import Iterable
 
@@ -18,13 +18,18 @@ STYLES: dict[Tone, str] = {
     "quiet": "$foreground 60%",
     "plain": "",
 }
-_SIDES = {"+": "on $success 20%", "-": "on $error 20%"}
-_TAB = 4
+_SIGN_WIDTH = 2
+_DIFF_HEADER_LINES = 2
+_SIGN_STYLES = {"+": "on $success 20%", "-": "on $error 20%"}
+_TAB_SIZE = 4
 _NARROWEST = 10
 
 
-class _Colours(HighlightTheme):
-    """A hunk starts anywhere, so what the lexer cannot place is no error. Underlines would look like links."""
+class _CodeTheme(HighlightTheme):
+    """Textual's theme without underlines, which look like links, and without the background that marks errors.
+
+    A diff's hunk can start anywhere, so text that the lexer cannot place need not be an error.
+    """
 
     STYLES = {
         token: style.replace("underline", "") for token, style in HighlightTheme.STYLES.items() if " on " not in style
@@ -32,7 +37,7 @@ class _Colours(HighlightTheme):
 
 
 def block(text: str, tone: Tone = "plain") -> Content:
-    return Content(_safe(text)).stylize(STYLES[tone])
+    return Content(_printable(text)).stylize(STYLES[tone])
 
 
 def line(text: str, tone: Tone = "plain") -> Content:
@@ -40,7 +45,7 @@ def line(text: str, tone: Tone = "plain") -> Content:
 
 
 def joined(parts: Iterable[Content]) -> Content:
-    return line(" · ", "quiet").join([each for each in parts if each])
+    return line(" · ", "quiet").join([part for part in parts if part])
 
 
 def lines(parts: Iterable[Content]) -> Content:
@@ -52,29 +57,39 @@ def wrapped(content: Content, width: int) -> list[Content]:
 
 
 def code(text: str, language: str) -> Content:
-    return highlight(_safe(text), language=language, theme=_Colours, tab_size=_TAB)
+    return highlight(_printable(text), language=language, theme=_CodeTheme, tab_size=_TAB_SIZE)
 
 
 def diff(unified: str, language: str, width: int) -> list[Content]:
-    """A long line is folded beside the signs, so that its rest is not taken for a line of its own."""
-    rows, room = unified.removesuffix("\n").split("\n")[2:], max(width - 2, _NARROWEST)
-    source = "".join("\n" if each.startswith("@") else f"{each[1:]}\n" for each in rows)
-    shown = []
-    for row, coloured in zip(rows, code(f"{source}\n", language).split("\n", allow_blank=True), strict=False):
+    """Return the lines of a unified diff, with its code highlighted."""
+    rows = unified.removesuffix("\n").split("\n")[_DIFF_HEADER_LINES:]
+    # The code is highlighted as one text, without its signs. A blank line stands in for each hunk's header.
+    source = "".join("\n" if row.startswith("@") else f"{row[1:]}\n" for row in rows)
+    highlighted = code(f"{source}\n", language).split("\n", allow_blank=True)
+    result = []
+    for row, row_code in zip(rows, highlighted, strict=False):
         if row.startswith("@"):
-            shown.append(line(row, "quiet"))
-            continue
-        for number, part in enumerate(coloured.fold(room) or [Content()]):
-            margin = line("↳ ", "quiet") if number else line(f"{row[0]} ")
-            shown.append((margin + part.truncate(room, pad=True)).stylize(_SIDES.get(row[0], "")))
-    return shown
+            result.append(line(row, "quiet"))
+        else:
+            result += _folded_diff_line(row[0], row_code, width)
+    return result
+
+
+def _folded_diff_line(sign: str, row_code: Content, width: int) -> list[Content]:
+    """Fold a long line to the right of its sign, and mark the rest so that it is not taken for a line of its own."""
+    code_width = max(width - _SIGN_WIDTH, _NARROWEST)
+    result = []
+    for index, part in enumerate(row_code.fold(code_width) or [Content()]):
+        margin = line(f"{sign} ") if index == 0 else line("↳ ", "quiet")
+        result.append((margin + part.truncate(code_width, pad=True)).stylize(_SIGN_STYLES.get(sign, "")))
+    return result
 
 
 def strip(widget: Widget, row: Content) -> Strip:
-    """One row of a widget that draws only the rows in view."""
+    """Render one row of a widget that draws only the rows in view."""
     width = widget.scrollable_content_region.width
     return Visual.to_strips(widget, row.truncate(width, ellipsis=True, pad=True), width, 1, widget.visual_style)[0]
 
 
-def _safe(text: str) -> str:
-    return inert(text.replace("\r\n", "\n")).expandtabs(_TAB)
+def _printable(text: str) -> str:
+    return inert(text.replace("\r\n", "\n")).expandtabs(_TAB_SIZE)

@@ -1,0 +1,88 @@
+"""Words the evidence for a verdict: what was found, what was checked, and what was not."""
+
+from skyd._text.wording import Row, byte_size, count, duration, ratio
+from skyd_protocol.phrases import some_of
+from skyd_protocol.verdicts import Judgement, Scaling, Timing, Verdict
+
+_MOST_UNREACHED_SHOWN = 5
+
+
+def evidence_rows(judgement: Judgement) -> list[Row]:
+    """Return the evidence as labelled lines, in the order in which every client shows them."""
+    rows = []
+    if counterexample := judgement.counterexample:
+        rows.append(("Input", counterexample.call))
+        rows.append(("Original", counterexample.original))
+        rows.append(("Rewrite", counterexample.candidate))
+    if judgement.error:
+        rows.append(("Reason", judgement.error))
+    if judgement.timing and judgement.speedup:
+        rows += _speed_rows(judgement.verdict, judgement.speedup, judgement.timing)
+        rows += _cost_rows(judgement)
+        rows += _check_rows(judgement)
+    rows += [("Note", note) for note in judgement.notes]
+    return rows
+
+
+def _speed_rows(verdict: Verdict, speedup: float, timing: Timing) -> list[Row]:
+    interval = f"95% interval {ratio(timing.low)} to {ratio(timing.high)}, {timing.rounds} rounds"
+    times = f"{duration(timing.original_seconds)} before, {duration(timing.candidate_seconds)} after"
+    if verdict is not Verdict.SAME:
+        saved = timing.original_seconds - timing.candidate_seconds
+        times += f", {duration(abs(saved))} {'saved' if saved > 0 else 'lost'}"
+    return [("Speed-up", f"{ratio(speedup)} ({interval})"), ("A call", f"{times}, on {timing.workload}")]
+
+
+def _cost_rows(judgement: Judgement) -> list[Row]:
+    """Return what the gain may cost: speed on other sizes, memory, lines of code and imports."""
+    rows = []
+    if judgement.scaling:
+        rows.append(("By size", ", ".join(_describe_scaling(scaling) for scaling in judgement.scaling)))
+    if memory := judgement.memory:
+        rows.append(
+            ("Memory", f"{byte_size(memory.original)} before, {byte_size(memory.candidate)} after, at the peak")
+        )
+    rows.append(("Length", f"{count(judgement.original_lines, 'line')} before, {judgement.candidate_lines} after"))
+    if judgement.new_imports:
+        rows.append(("Imports", f"adds {', '.join(judgement.new_imports)}"))
+    return rows
+
+
+def _describe_scaling(scaling: Scaling) -> str:
+    if scaling.slower:
+        change = f"{ratio(1 / scaling.speedup)} slower"
+    elif scaling.speedup > 1:
+        change = ratio(scaling.speedup)
+    else:
+        change = "no gain"
+    return f"{change} on {scaling.inputs}"
+
+
+def _check_rows(judgement: Judgement) -> list[Row]:
+    inputs = f"{count(judgement.inputs, 'input')} ({judgement.held_out:,} held out)"
+    checked = f"same results, exceptions, arguments, state, files, logs and output on {inputs}"
+    if judgement.passed_tests:
+        checked += f"; passes {count(judgement.passed_tests, 'test')} of the project's"
+    unchecked = "other inputs"
+    if judgement.tolerance:
+        unchecked += f", float differences under {judgement.tolerance:g}"
+    return [
+        ("Checked", checked),
+        ("Inputs", f"from {', '.join(judgement.origins)}"),
+        *_branch_rows(judgement),
+        ("Unchecked", f"{unchecked}: this is testing, not proof"),
+    ]
+
+
+def _branch_rows(judgement: Judgement) -> list[Row]:
+    counts = []
+    unreached_rows = []
+    for side, branches in (("original", judgement.original_branches), ("rewrite", judgement.candidate_branches)):
+        if not branches:
+            continue
+        counts.append(f"{branches.reached} of {branches.total} in the {side}")
+        if branches.unreached:
+            unreached_rows.append(("Unreached", f"in the {side}, {some_of(branches.unreached, _MOST_UNREACHED_SHOWN)}"))
+    if not counts:
+        return []
+    return [("Branches", f"reached {', '.join(counts)}"), *unreached_rows]
