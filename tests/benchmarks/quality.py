@@ -1,4 +1,4 @@
-"""Which algorithm finds the best program at equal budget, with the offline agent? docs/algorithms.md has the method."""
+"""Which algorithm finds the best program at equal budget, with the offline agent? docs/benchmarks.md has the method."""
 
 import argparse
 import itertools

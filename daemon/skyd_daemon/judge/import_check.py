@@ -7,11 +7,9 @@ from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.evidence import Different, Evidence, Failed, Inconclusive, Objected, Objection
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.runner.messages.base import FailureKind, Reply
-from skyd_daemon.runner.messages.loading import ImportReport
+from skyd_daemon.runner.messages.loading import ImportReport, ProcessChange
 
 _NOTABLE_IMPORT_SECONDS = 0.1
-# A library that the rewrite brings in may do these things, and the rewrite is none the worse for it.
-_USUAL_FOR_LIBRARIES = ("change the environment", "change the import path", "change the logger", "leave a thread")
 
 
 async def check_import(pair: VersionPair, corpus: Corpus, candidate: CandidateCode, evidence: Evidence) -> ImportReport:
@@ -56,18 +54,14 @@ def _compare_imports(original: ImportReport, rewrite: ImportReport) -> Objection
     return None
 
 
-def _new_side_effects(original: ImportReport, rewrite: ImportReport) -> list[str]:
-    known = {_without_value(effect) for effect in original.side_effects}
-    effects = [effect for effect in rewrite.side_effects if _without_value(effect) not in known]
+def _new_side_effects(original: ImportReport, rewrite: ImportReport) -> list[ProcessChange]:
+    # Only the acts are compared, since the value that a setting is changed to may be another at each import.
+    known_acts = {change.act for change in original.side_effects}
+    changes = [change for change in rewrite.side_effects if change.act not in known_acts]
     new_libraries = set(rewrite.imports) - set(original.imports) - sys.stdlib_module_names
     if new_libraries:
-        return [effect for effect in effects if not effect.startswith(_USUAL_FOR_LIBRARIES)]
-    return effects
-
-
-def _without_value(effect: str) -> str:
-    """The value that a setting is changed to may be another at each import."""
-    return effect.partition(" to ")[0]
+        return [change for change in changes if not change.is_usual_for_libraries]
+    return changes
 
 
 async def _value_changed_by_import(

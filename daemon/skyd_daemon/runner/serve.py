@@ -263,4 +263,4 @@ def _type_of(request: Request) -> type:
 
 
 def _failure_of(ended: ForkEnded) -> JobFailure:
-    return JobFailure(FailureKind(ended.kind), str(ended))
+    return JobFailure(ended.kind, str(ended))

@@ -4,9 +4,11 @@ import ast
 import inspect
 import json
 import os
+import re
 import sys
 import types
 from collections import Counter, OrderedDict, deque
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import numpy as np
@@ -15,11 +17,14 @@ import pytest
 
 from skyd_daemon.judge.worker import test_writer
 from skyd_daemon.judge.worker.differences import first_difference
+from skyd_daemon.judge.worker.tree_text import tree_text
 from skyd_daemon.runner.effects import audit_events
 from skyd_daemon.runner.effects.watcher import no_effects
 from skyd_daemon.runner.function.call import Call, make
 from skyd_daemon.runner.messages.calls import DEPTH
+from skyd_daemon.runner.values import recipes
 from skyd_daemon.runner.values.tolerance import FloatTolerance
+from skyd_daemon.runner.values.trees import Writer
 from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
 NEARLY_ONE = 1 + 1e-6
@@ -57,6 +62,8 @@ DIFFERENT = {
     "order of a dict": (lambda xs: {"a": 1, "b": 2}, lambda xs: {"b": 2, "a": 1}),
     "kind of dict": (lambda xs: Counter(xs), lambda xs: OrderedDict(Counter(xs))),
     "digits of a decimal": (lambda xs: Decimal("1.0"), lambda xs: Decimal("1.00")),
+    "repeated hour": (lambda xs: datetime(2020, 11, 1, 1), lambda xs: datetime(2020, 11, 1, 1, fold=1)),
+    "time zone": (lambda xs: datetime(2020, 1, 1), lambda xs: datetime(2020, 1, 1, tzinfo=UTC)),
     "limit of a deque": (lambda xs: deque(xs), lambda xs: deque(xs, 5)),
     "argument or copy": (lambda xs: list(xs), lambda xs: xs),
     "shared rows": (lambda xs: [[0], [0]], lambda xs: [[0]] * 2),
@@ -102,6 +109,18 @@ def test_the_judge_and_an_exported_test_agree(exported, name):
 
     assert bool(by_judge) == bool(by_test) == (name in DIFFERENT)
     assert not exported.differences_from(pinned, original, {"xs": [3, 1, 2]}, {}, tolerance)
+
+
+def test_dates_can_be_read_in_a_counterexample():
+    tree = Writer(DEPTH).tree([date(2020, 1, 2), datetime(2020, 1, 2, 3, tzinfo=UTC)])
+    assert tree_text(tree) == (
+        "[datetime.date(2020, 1, 2), datetime('2020-01-02T03:00:00', tzinfo=timezone(datetime.timedelta(0)), fold=0)]"
+    )
+
+
+def test_a_compiled_pattern_can_be_an_argument():
+    pattern = re.compile("a+", re.IGNORECASE)
+    assert recipes.build(recipes.recipe_of(pattern)) == pattern
 
 
 SIDE_EFFECTS = [

@@ -17,6 +17,7 @@ from collections.abc import Callable, Sequence
 from types import FrameType, ModuleType
 from typing import Any
 
+from ..messages.loading import ProcessChange
 from ..user_code import in_project
 
 _RUNNER_PACKAGE = __name__.rsplit(".", 2)[0]
@@ -75,40 +76,38 @@ class InterpreterState:
         """Whether the libraries have more names than when the watch began."""
         return self._count_library_names() > self._library_name_count
 
-    def take(self) -> list[str]:
-        """Return what has been done since the last `take`. Each item is the words that follow "it tries to"."""
-        acts = self._changed_settings()
+    def take(self) -> list[ProcessChange]:
+        """Return what has been done since the last `take`."""
+        changes = self._changed_settings()
         busy_threads = _count_busy_threads()
         if busy_threads > self._busy_threads:
-            acts.append("leave a thread running")
-        acts += self._patches()
-        if acts or busy_threads < self._busy_threads:
+            changes.append(ProcessChange("leave a thread running", is_usual_for_libraries=True))
+        changes += self._patches()
+        if changes or busy_threads < self._busy_threads:
             self._take_snapshot()
-        return acts
+        return changes
 
     def _take_snapshot(self) -> None:
         self._settings = _read_settings()
+        self._library_settings = _read_settings_that_libraries_change()
         self._busy_threads = _count_busy_threads()
         self._module_values = [list(vars(module).values()) for module in self._guarded_modules]
 
-    def _changed_settings(self) -> list[str]:
-        settings = _read_settings()
-        if settings == self._settings:
-            return []
-        acts = []
-        for name in sorted({*settings, *self._settings}):
-            if settings.get(name) != self._settings.get(name):
-                acts.append(f"change {name} to {settings.get(name)!r}")
-        return acts
+    def _changed_settings(self) -> list[ProcessChange]:
+        changes = _differences(self._settings, _read_settings(), is_usual_for_libraries=False)
+        changes += _differences(
+            self._library_settings, _read_settings_that_libraries_change(), is_usual_for_libraries=True
+        )
+        return sorted(changes, key=lambda change: change.act)
 
-    def _patches(self) -> list[str]:
+    def _patches(self) -> list[ProcessChange]:
         """Look for a name that has been rebound in a guarded module. Names that are added at its end do not count."""
-        acts = []
+        changes = []
         for module, old_values in zip(self._guarded_modules, self._module_values, strict=True):
             if list(vars(module).values())[: len(old_values)] != old_values:
                 patched = module.__name__ if module in (time, builtins) else "the code that watches it"
-                acts.append(f"patch {patched}")
-        return acts
+                changes.append(ProcessChange(f"patch {patched}"))
+        return changes
 
     def _count_library_names(self) -> int:
         """Submodules are left out, because importing one adds its name to its package."""
@@ -116,6 +115,15 @@ class InterpreterState:
         for library in self._libraries:
             count += sum(type(value) is not ModuleType for value in vars(library).values())
         return count
+
+
+def _differences(
+    before: dict[str, object], after: dict[str, object], is_usual_for_libraries: bool
+) -> list[ProcessChange]:
+    if before == after:
+        return []
+    changed_names = [name for name in {*before, *after} if before.get(name) != after.get(name)]
+    return [ProcessChange(f"change {name}", repr(after.get(name)), is_usual_for_libraries) for name in changed_names]
 
 
 def _count_busy_threads() -> int:
@@ -149,7 +157,6 @@ def _read_settings() -> dict[str, object]:
         "how threads switch": sys.getswitchinterval(),
         "the trace function": (sys.gettrace() is not None, sys.getprofile() is not None),
         "the working folder": os.getcwd(),
-        "the import path": list(sys.path),
         "standard output": (type(sys.stdout).__name__, type(sys.stderr).__name__),
         "which log levels are disabled": logging.root.manager.disable,
         "the level of the root logger": logging.root.level,
@@ -163,15 +170,6 @@ def _read_settings() -> dict[str, object]:
     if hasattr(sys, "get_int_max_str_digits"):
         settings["the most digits of an integer"] = sys.get_int_max_str_digits()
 
-    for name, value in os.environ.items():
-        settings[f"the environment variable {name}"] = value
-
-    for name, logger in logging.root.manager.loggerDict.items():
-        if isinstance(logger, logging.Logger):
-            logger_settings = _non_default_settings(logger)
-            if logger_settings:
-                settings[f"the logger {name}"] = logger_settings
-
     decimal = sys.modules.get("decimal")
     if decimal:
         context = decimal.getcontext()
@@ -181,6 +179,20 @@ def _read_settings() -> dict[str, object]:
     numpy: Any = sys.modules.get("numpy")
     if hasattr(numpy, "geterr"):
         settings["how NumPy treats errors"] = numpy.geterr()
+    return settings
+
+
+def _read_settings_that_libraries_change() -> dict[str, object]:
+    """Like `_read_settings`, for the settings that importing a well-behaved library may change."""
+    settings: dict[str, object] = {"the import path": list(sys.path)}
+    for name, value in os.environ.items():
+        settings[f"the environment variable {name}"] = value
+
+    for name, logger in logging.root.manager.loggerDict.items():
+        if isinstance(logger, logging.Logger):
+            logger_settings = _non_default_settings(logger)
+            if logger_settings:
+                settings[f"the logger {name}"] = logger_settings
     return settings
 
 

@@ -95,7 +95,7 @@ class Effects:
         printed, printed_errors = self._output.take()
         logged = _shortened(events.get(EventKind.LOGGED, []))
         warned = _shortened(events.get(EventKind.WARNED, [])) if self._access else []
-        acts = self._interpreter.take() + events.get(EventKind.ACT, [])
+        acts = [str(change) for change in self._interpreter.take()] + events.get(EventKind.ACT, [])
         state_changes = self._state.take(is_last, set(map(id, writer.mutable))) if with_state else []
         files = self._files.take()
         connections = list(writer.connections)

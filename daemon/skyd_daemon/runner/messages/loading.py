@@ -23,6 +23,20 @@ class StateSummary:
 
 
 @dataclass(frozen=True)
+class ProcessChange:
+    """Something that code has done to the process itself. See `runner.effects.interpreter_state`."""
+
+    act: str
+    """Words that follow "it tries to", such as "change the recursion limit". The same act has the same words."""
+    new_value: str | None = None
+    is_usual_for_libraries: bool = False
+    """Whether importing a well-behaved library may do this."""
+
+    def __str__(self) -> str:
+        return self.act if self.new_value is None else f"{self.act} to {self.new_value}"
+
+
+@dataclass(frozen=True)
 class ImportReport:
     """What importing the function's module showed."""
 
@@ -44,7 +58,7 @@ class ImportReport:
     """The top-level packages that the file's `import` statements name."""
     lacking: list[str]
     """Those of the `imports` that are not installed."""
-    side_effects: list[str]
+    side_effects: list[ProcessChange]
     seconds: float
 
 

@@ -21,6 +21,7 @@ from collections.abc import Callable, Sequence
 from typing import BinaryIO, NoReturn, cast
 
 from .. import wire
+from ..messages.base import FailureKind
 from . import kernel, scratch
 from .confinement import Confinement
 from .resource_limits import ResourceMonitor, children
@@ -33,9 +34,9 @@ _SHORTEST_POLL_SECONDS = 0.000_05
 
 
 class ForkEnded(Exception):
-    """The child will send nothing more. `kind` is "timeout" or "crash", and `detail` is words that follow "it"."""
+    """The child will send nothing more. `kind` is a time-out or a crash, and `detail` is words that follow "it"."""
 
-    def __init__(self, kind: str, detail: str) -> None:
+    def __init__(self, kind: FailureKind, detail: str) -> None:
         super().__init__(detail)
         self.kind = kind
 
@@ -115,10 +116,10 @@ class Fork:
         deadline = None if seconds is None else time.monotonic() + seconds
         while (message := self._take_message()) is None:
             if deadline is not None and time.monotonic() > deadline:
-                raise ForkEnded("timeout", f"did not finish within {seconds:g} s")
+                raise ForkEnded(FailureKind.TIMEOUT, f"did not finish within {seconds:g} s")
             excess = watch.excess() if watch else None
             if excess:
-                raise LimitExceeded("crash", excess)
+                raise LimitExceeded(FailureKind.CRASH, excess)
             if self._poll(_POLL_SECONDS):
                 self._read_channel()
             elif self.has_exited and not self._is_channel_readable():  # it may have answered just before it exited
@@ -132,7 +133,7 @@ class Fork:
         self._polled_descriptors.remove(self._channel.fileno())
         while not self.has_exited:
             if time.monotonic() > deadline:
-                raise ForkEnded("timeout", f"did not finish within {seconds:g} s")
+                raise ForkEnded(FailureKind.TIMEOUT, f"did not finish within {seconds:g} s")
             if self._output_pipe in self._polled_descriptors:
                 self._poll(_POLL_SECONDS)
             else:
@@ -207,13 +208,13 @@ class Fork:
         (body_length,) = wire.LENGTH.unpack_from(self._received)
         end = wire.LENGTH.size + body_length
         if end > wire.MAX_MESSAGE_BYTES:
-            raise ForkEnded("crash", "gave an answer too large to read")
+            raise ForkEnded(FailureKind.CRASH, "gave an answer too large to read")
         if len(self._received) < end:
             return None
         try:
             message = dict(json.loads(self._received[wire.LENGTH.size : end]))
         except (ValueError, TypeError):
-            raise ForkEnded("crash", "wrote over its own answer") from None
+            raise ForkEnded(FailureKind.CRASH, "wrote over its own answer") from None
         del self._received[:end]
         return message
 
@@ -245,10 +246,10 @@ class Fork:
     def _explain_death(self) -> ForkEnded:
         status = self._kill_child()
         if status == -signal.SIGPROF:  # the timer that limits a call's processor time
-            return ForkEnded("timeout", "ran out of time")
+            return ForkEnded(FailureKind.TIMEOUT, "ran out of time")
         if status < 0:
-            return ForkEnded("crash", f"was killed by signal {-status} ({signal.strsignal(-status)})")
-        return ForkEnded("crash", f"exited with status {status} before it answered")
+            return ForkEnded(FailureKind.CRASH, f"was killed by signal {-status} ({signal.strsignal(-status)})")
+        return ForkEnded(FailureKind.CRASH, f"exited with status {status} before it answered")
 
 
 def stream_of(channel: socket.socket) -> BinaryIO:

@@ -1,6 +1,7 @@
 """Builds arguments from recipes (see `formats`), and writes the arguments of real calls as recipes."""
 
 import contextlib
+import copyreg
 import enum
 import functools
 import importlib
@@ -51,6 +52,7 @@ _CONSTRUCTOR_ARGUMENT: dict[str, Callable[[Any], Any]] = {
 # A value beyond any of these limits is pickled instead.
 _MOST_INT_BITS = 4096
 _MOST_ITERATOR_ITEMS = 10_000
+_DISALLOW_INSTANTIATION = 1 << 7  # the flag of a C type that only its own module can create, such as `re.Pattern`
 _MOST_JSON_LEVELS = 80
 
 _PANDAS_TIME_DTYPE = re.compile(r"\w+64\[\w+\]")  # such as datetime64[ns]
@@ -296,6 +298,8 @@ def _is_plain_class(kind: Any) -> bool:
     pickle_hooks = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
     return (
         kind.__new__ is object.__new__
+        and not kind.__flags__ & _DISALLOW_INSTANTIATION
+        and kind not in copyreg.dispatch_table
         and kind.__module__ != "builtins"
         and not any(vars(base).get(hook) for base in kind.__mro__[:-1] for hook in pickle_hooks)
         and is_importable(kind)

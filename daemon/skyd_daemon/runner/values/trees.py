@@ -3,6 +3,7 @@
 import array
 import collections
 import copyreg
+import datetime
 import enum
 import functools
 import itertools
@@ -27,6 +28,8 @@ _TOP_LEVELS = 120
 _MOST_ARRAYS_CHECKED = 4
 _DICT_VIEWS: tuple[type[Any], ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _MAPPING_TYPES = (dict, collections.Counter, collections.OrderedDict, types.MappingProxyType)
+_TYPES_SHOWN_BY_REPR = (bytes, range, slice, datetime.date, datetime.timedelta)
+_TIME_TYPES = (datetime.datetime, datetime.time)
 _DEFINITION_TYPES = (type, types.FunctionType, types.BuiltinFunctionType)
 
 # Loggers and handlers are written by name alone, since it is what gets logged that counts.
@@ -165,6 +168,9 @@ class Writer:
             return self._object_node(name, [("", value.__name__)])
         if kind.__name__ == "ThreadPoolExecutor":  # which of its threads have started is a matter of chance
             return self._object_node(name, [("max_workers", value._max_workers), ("is_shut_down", value._shutdown)])
+        if kind in _TIME_TYPES:  # it has a time zone, which may be of any class
+            local_time = value.replace(tzinfo=None).isoformat()
+            return self._object_node(name, [("", local_time), ("tzinfo", value.tzinfo), ("fold", value.fold)])
         if kind is re.Match:
             return ["seq", name, self._trees((value.re.pattern, value.string, value.regs))]
 
@@ -264,7 +270,9 @@ def _leaf_node(value: Any, kind: type, name: str) -> Node | None:
         return ["text", name, hex(value) if value.bit_length() > _MOST_DECIMAL_BITS else str(value)]
     if kind is complex:
         return ["seq", name, [value.real, value.imag]]
-    if kind in (bytes, range, slice) or isinstance(value, enum.Enum):
+    if kind in _TYPES_SHOWN_BY_REPR or isinstance(value, enum.Enum):
+        return ["text", name, repr(value)]
+    if kind in _TIME_TYPES and value.tzinfo is None:
         return ["text", name, repr(value)]
     if isinstance(value, _DEFINITION_TYPES) and is_importable(value):
         return ["text", "name", name_of(value)]
