@@ -49,16 +49,18 @@ async def _containment(machine: Machine) -> list[Finding]:
     except Uncontained:
         text = "None. Memory, time and disk are capped, but code can change your files and use the network."
         return [Finding("Sandbox", text, fix)]
-    is_wrapped, version = mechanism is Mechanism.BUBBLEWRAP, landlock.version()
-    if is_wrapped:
-        found = Finding("Sandbox", f"bubblewrap, with Landlock {version}." if version else "bubblewrap.")
+
+    version = landlock.version()
+    if mechanism is Mechanism.BUBBLEWRAP:
+        sandbox = Finding("Sandbox", f"bubblewrap, with Landlock {version}." if version else "bubblewrap.")
+        signal_targets = "the runner that started it"
     else:
-        found = Finding("Sandbox", f"Landlock {version} alone: code can see the names of files and processes.", fix)
-    reach = "the runner that started it" if is_wrapped else "your other processes, under `standard`"
-    findings = [found, *_LEVELS]
+        sandbox = Finding("Sandbox", f"Landlock {version} alone: code can see the names of files and processes.", fix)
+        signal_targets = "your other processes, under `standard`"
+    findings = [sandbox, *_LEVELS]
     if version < landlock.SIGNALS_VERSION:
-        fix = "Linux 6.12 or later, with Landlock, prevents that."
-        findings.append(Finding("Signals", f"Code can signal {reach}.", fix))
+        text = f"Code can signal {signal_targets}."
+        findings.append(Finding("Signals", text, "Linux 6.12 or later, with Landlock, prevents that."))
     if 0 < version < landlock.MOVING_VERSION:
         text = "Code cannot rename or link a file into another folder."
         findings.append(Finding("Renaming", text, "Linux 5.19 or later allows that."))
@@ -66,7 +68,7 @@ async def _containment(machine: Machine) -> list[Finding]:
 
 
 async def _interpreter(machine: Machine, python: str) -> Finding:
-    """It must also start in the sandbox, which may lack some of its files."""
+    """Check that the interpreter exists, and that it starts in the sandbox, which may lack some of its files."""
     try:
         found = await interpreter.probe(python)
         runner = RunnerClient(await machine.sandboxes.make_best_effort(Isolation.STRICT, found))
@@ -88,20 +90,28 @@ async def _model(machine: Machine, model: ModelSpec, environment: dict[str, str]
         terms = await machine.gateway(environment).call(CheckModel(model))
     except SkydError as error:
         return [_fatal("Model", error)]
-    key = f"with the key in {terms.keys[0]}" if terms.keys else "with no key" if model.api_base else ""
-    text = f"{model.name}, at {terms.endpoint}{key and ', '}{key}. It was not contacted."
-    fix = f"Set {' or '.join(terms.lacking)}." if terms.lacking else None
-    found = [Finding("Model", text, fix, is_fatal=bool(terms.lacking))]
+
+    route = f"{model.name}, at {terms.endpoint}"
+    if terms.keys:
+        route += f", with the key in {terms.keys[0]}"
+    elif model.api_base:
+        route += ", with no key"
+    text = f"{route}. It was not contacted."
+    if terms.lacking:
+        findings = [Finding("Model", text, f"Set {' or '.join(terms.lacking)}.", is_fatal=True)]
+    else:
+        findings = [Finding("Model", text)]
+
     if terms.retired:
-        found.append(
-            Finding("Model", f"It was retired on {terms.retired}, by litellm's list.", "Choose a current model.")
-        )
+        text = f"It was retired on {terms.retired}, by litellm's list."
+        findings.append(Finding("Model", text, "Choose a current model."))
     if price := terms.price:
-        return [*found, Finding("Price", f"${price.input:g} in and ${price.output:g} out, for a million tokens.")]
-    return [*found, Finding("Price", "Unknown, so --cost cannot be kept.", "Give --price IN,OUT, or use --tokens.")]
+        findings.append(Finding("Price", f"${price.input:g} in and ${price.output:g} out, for a million tokens."))
+    else:
+        findings.append(Finding("Price", "Unknown, so --cost cannot be kept.", "Give --price IN,OUT, or use --tokens."))
+    return findings
 
 
 def _fatal(topic: str, error: SkydError) -> Finding:
-    """An error's last sentence is its fix."""
-    text, _, fix = str(error).rpartition(". ")
-    return Finding(topic, f"{text}." if text else fix, fix, is_fatal=True)
+    """Report an error. One without a typed fix says what to do in its message, which then serves as both."""
+    return Finding(topic, error.cause, str(error.fix or error), is_fatal=True)
