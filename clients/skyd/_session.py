@@ -52,7 +52,9 @@ class Search:
         self._policy = policy
         self._selector = selector
         self._shows_progress = progress
-        self._reader = client.reader()
+        # `harness` runs actions and answers the daemon's callbacks, and the search is tied to its connection. All else
+        # goes through the shared client, which still works once `harness` has hung up.
+        self._shared_client = client.shared()
         self._callback_error: Exception | None = None
         self._outcome: SearchOutcome | None = None
 
@@ -68,7 +70,7 @@ class Search:
     @property
     def closed_reason(self) -> str | None:
         """Why the search has ended, whoever ended it. It is None while the search is open."""
-        summary = self._outcome.status if self._outcome else self._reader.open_search(self.ref)
+        summary = self._outcome.status if self._outcome else self._shared_client.open_search(self.ref)
         return summary.reason if summary.state.settled else None
 
     @property
@@ -84,21 +86,21 @@ class Search:
     @property
     def state(self) -> SearchState:
         """The search as a policy sees it at this moment."""
-        return SearchState.read(self._reader, self.ref)
+        return SearchState.read(self._shared_client, self.ref)
 
     @property
     def candidates(self) -> list[Candidate]:
         """Every candidate, oldest first. Holdout scores are hidden until `close` or `finish`."""
-        return self._outcome.candidates if self._outcome else self._reader.all_candidates(self.ref)
+        return self._outcome.candidates if self._outcome else self._shared_client.all_candidates(self.ref)
 
     @property
     def best(self) -> Candidate | None:
         """The leader by validation score. Its holdout score is hidden until `close` or `finish`."""
-        return self._outcome.best if self._outcome else blind(self._reader.open_search(self.ref).best)
+        return self._outcome.best if self._outcome else blind(self._shared_client.open_search(self.ref).best)
 
     def source(self, candidate_id: str) -> str | None:
         """Return a candidate's source, or None if it has none, as a baseline that is only a score does not."""
-        return self._reader.source(self.ref, candidate_id, diff=False).source
+        return self._shared_client.source(self.ref, candidate_id, diff=False).source
 
     def select(self) -> Selection | None:
         """Return where the selector would start the next attempt, or None for from scratch. Nothing is run."""
@@ -128,7 +130,7 @@ class Search:
 
     def steer(self, text: str) -> None:
         """Add an instruction, such as "no numpy", to every later prompt. Every viewer sees it too."""
-        self._reader.steer(self.ref, text=text)
+        self._shared_client.steer(self.ref, text=text)
 
     def finish(self) -> SearchOutcome:
         """Let the daemon run the rest of the search, wait for it to end, and return the result."""
@@ -175,7 +177,7 @@ class Search:
         """Stop the search at once. This works from any thread, even while the search is still starting."""
         with contextlib.suppress(SkydError):
             if self.ref and not self._outcome:
-                self._reader.stop(self.ref)
+                self._shared_client.stop(self.ref)
         self._disconnect()
 
     def _start(self, request: methods.StartParams) -> Summary:

@@ -146,6 +146,7 @@ class _BaseClient:
     source = _Remote(methods.SOURCE, methods.SourceParams)
     change = _Remote(methods.CHANGE, methods.ChangeParams)
     accept_edit = _Remote(methods.ACCEPT_EDIT, methods.AcceptParams)
+    test_file = _Remote(methods.TEST_FILE, methods.RefParams)
     dismiss = _Remote(methods.DISMISS, methods.DismissParams)
     example_call = _Remote(methods.EXAMPLE_CALL, methods.FunctionParams)
     check = _Remote(methods.CHECK, methods.CheckParams)
@@ -163,7 +164,7 @@ class _BaseClient:
         weakref.finalize(self, self._connection.close)
 
     def answer(self, method: Method[P, R], handler: Callable[[P], R]) -> None:
-        """Serve `EVALUATE` or `CHOOSE`, which the daemon calls on a client whose search needs them."""
+        """Serve `EVALUATE`, `PICK` or `CHOOSE`, which the daemon calls on a client whose search needs them."""
         self._callbacks.handlers[method.name] = method, handler
 
     def on_notice(self, show: Callable[[str], object]) -> None:
@@ -282,11 +283,11 @@ async def _awaited(future: Future[T]) -> T:
     return await asyncio.wrap_future(future)
 
 
-def reader() -> Client:
+def shared() -> Client:
     """Return the client that all results share, so that a script which keeps many results has only one connection."""
-    return _reader(Address.find())
+    return _shared(Address.find())
 
 
 @functools.cache
-def _reader(address: Address) -> Client:
+def _shared(address: Address) -> Client:
     return Client(address.port, address.token)

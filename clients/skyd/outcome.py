@@ -50,7 +50,7 @@ class SearchOutcome:
     """
 
     def __init__(self, ref: str | None = None) -> None:
-        self._client = client.reader()
+        self._client = client.shared()
         self._final: _FinalReading | None = None
         self.ref = self._read(ref).ref
 

@@ -1,4 +1,4 @@
-"""What skyd's clients and its daemon say to each other. Nothing in this package does I/O."""
+"""What skyd's clients and its daemon say to each other, and the few rules on which they must agree."""
 
 __version__ = "0.4.0"
 

@@ -2,11 +2,20 @@
 
 To add a method:
 
-1. Here, add a record for its parameters, and a `Method` at the end of the file. Records that several methods return are
-   in `records.py`.
-2. In `skyd_daemon/rpc/handlers.py`, write its handler, and list it in `Session.handlers`. `rpc.discover` then has it.
-3. In `skyd/client.py`, give the Python clients a method for it.
-4. List it in `docs/reference/protocol.md`.
+1. Here, add a record for its parameters. Derive it from `RefParams` if the method is about one search, or else from
+   `Request`, so that a misspelt field is refused. Results are in `records.py`.
+2. Add a `Method` to the group that fits it, below. Set `is_read_only` if it changes nothing.
+3. In `skyd_daemon/rpc/handlers.py`, write its handler, and list it in `Session.handlers`. `rpc.discover` then has it.
+4. In `skyd/client.py`, add a `_Remote` line for it, and list it in `docs/reference/protocol.md`.
+5. Test it in `tests/daemon`, with the `rpc` fixture.
+
+A method that changes a search must do so with an event. Copy `dismiss`, which has all the parts:
+
+6. In `events.py`, add the event's record, and add that to the `Event` union.
+7. Commit it with `EventLog.annotate`, as `dismiss` does in `skyd_daemon/search/results/read.py`.
+8. Apply it in `Ledger._update`, in `skyd_daemon/search/state/ledger.py`.
+9. A new type of event makes a new format of the journal. Add a step to `skyd_daemon/store/schema.py`, and a dump of the
+   new format to `tests/daemon/store/formats`.
 """
 
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar

@@ -65,12 +65,14 @@ class Memory(Record, frozen=True):
 class Judgement(Record, frozen=True):
     """A verdict, with its evidence in the form that the journal stores and clients show.
 
-    To add a field:
+    To add a field, follow `memory` through these steps. Paths in `judge/` are under `skyd_daemon/`.
 
     1. Add it here, last and with a default, so that stored judgements still load.
-    2. Add it to `Evidence` in `skyd_daemon/judge/evidence.py`, and set it in the stage that finds it out.
-    3. Copy it across in `decide`, in `skyd_daemon/judge/decide.py`.
-    4. Word it in `skyd/_text/evidence.py`, from which every client shows it.
+    2. Add it to `Evidence`, in `judge/evidence.py`.
+    3. Find it out in a stage, as `Benchmark.memory` does, and store it in the evidence, as `judge/judge.py` does. If
+       the runner must measure something new, `skyd_daemon/runner/messages/__init__.py` says how to add a job.
+    4. Copy it across in `judge/decide.py`: in `decide` if every verdict has it, or in `_verdict` if only timed ones do.
+    5. Word it in `skyd/_text/evidence.py`, for all clients, and list it in `docs/reference/verdicts.md`.
     """
 
     verdict: Verdict

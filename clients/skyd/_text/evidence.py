@@ -52,7 +52,7 @@ def _describe_scaling(scaling: Scaling) -> str:
     if scaling.slower:
         change = f"{ratio(1 / scaling.speedup)} slower"
     elif scaling.speedup > 1:
-        change = ratio(scaling.speedup)
+        change = f"{ratio(scaling.speedup)} faster"
     else:
         change = "no gain"
     return f"{change} on {scaling.inputs}"

@@ -9,7 +9,6 @@ import typer
 
 from skyd.cli import options, terminal
 from skyd.client import Client
-from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams, Refused
 from skyd_protocol.records import Summary
 
@@ -93,7 +92,7 @@ def _render(client: Client, summary: Summary, candidate_id: str | None, file_for
         case Format.JSON:
             return tables.as_json(client, summary)
         case Format.TEST:
-            return client.call(methods.TEST_FILE, methods.RefParams(summary.ref)).encode()
+            return client.test_file(summary.ref).encode()
         case Format.HTML:
             return pages.report(client, summary, candidate_id)
 

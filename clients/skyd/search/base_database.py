@@ -67,7 +67,7 @@ class ProgramDatabase:
 
     def __init__(self, outcome: SearchOutcome | None = None) -> None:
         self.outcome = outcome
-        self._client = client.reader()
+        self._client = client.shared()
         self._cache: dict[str, tuple[Candidate, Program]] = {}
 
     @property

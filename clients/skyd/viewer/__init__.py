@@ -1,1 +1,1 @@
-"""The terminal viewer that `skyd attach` opens. It draws a `Picture`, which a `Follower` keeps up to date."""
+"""The terminal viewer that `skyd attach` opens. It draws a `ViewerState`, which a `StateSync` keeps up to date."""

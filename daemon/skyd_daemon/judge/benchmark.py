@@ -161,7 +161,7 @@ class Benchmark:
         But later passes meet their inputs again, so a gain that the first passes lack may come from a cache.
         """
         has_gain = best_passes.speedup > self._rule.min_speedup
-        if has_gain and first_passes.seconds_saved < best_passes.seconds_saved / 2:
+        if has_gain and first_passes.median_seconds_saved < best_passes.median_seconds_saved / 2:
             return first_passes
         return best_passes
 
@@ -222,4 +222,4 @@ def _is_rough_figure_clear(rounds: Rounds) -> bool:
         return False
     if len(rounds.pairs) < _SCALING_ROUNDS:
         return all(original > 2 * rewrite for original, rewrite in rounds.pairs)
-    return rounds.speedup > 1 / rounds.rule.min_speedup or rounds.verdict is Verdict.SLOWER
+    return rounds.speedup > 1 / rounds.rule.min_slowdown or rounds.verdict is Verdict.SLOWER

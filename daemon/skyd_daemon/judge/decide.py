@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from skyd_daemon.judge.evidence import Different, Evidence, Failed, Inconclusive
 from skyd_daemon.judge.worker_api import Origin
-from skyd_protocol.verdicts import Judgement, Verdict
+from skyd_protocol.verdicts import Judgement, Timing, Verdict
 
 _MOST_WARNING_NOTES = 3
 _LONGEST_WARNING = 200
@@ -15,14 +15,21 @@ _LONGEST_WARNING = 200
 
 @dataclass(frozen=True)
 class AcceptanceRule:
-    """A gain counts only if the whole 95% interval of the speed-up lies above `min_speedup`. Likewise a loss."""
+    """Says when a gain or a loss counts. This is the only place that decides it.
+
+    To change the rule, edit `verdict` or these limits, and the table at the top of `docs/reference/verdicts.md`. The
+    benchmark asks the same rule whether it has timed enough rounds, so it needs no change.
+    """
 
     min_speedup: float = 1.05
+    """A gain counts only if the whole 95% interval of the speed-up lies above this."""
+    min_slowdown: float = 1.05
+    """A loss counts only if the whole interval lies below the inverse of this."""
 
-    def verdict(self, low: float, high: float) -> Verdict:
-        if low > self.min_speedup:
+    def verdict(self, timing: Timing) -> Verdict:
+        if timing.low > self.min_speedup:
             return Verdict.FASTER
-        if high < 1 / self.min_speedup:
+        if timing.high < 1 / self.min_slowdown:
             return Verdict.SLOWER
         return Verdict.SAME
 
@@ -60,7 +67,7 @@ def _verdict(evidence: Evidence, rule: AcceptanceRule) -> Judgement:
             return Judgement(Verdict.UNVERIFIED, error=reason)
     assert evidence.measurement, "a rewrite with no objection has been timed"
     speedup, timing = evidence.measurement.speedup, evidence.measurement.timing
-    verdict = rule.verdict(timing.low, timing.high)
+    verdict = rule.verdict(timing)
     return Judgement(verdict, speedup, timing, scaling=evidence.scaling, memory=evidence.memory)
 
 

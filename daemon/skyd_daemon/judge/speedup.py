@@ -51,13 +51,12 @@ class Rounds:
         return math.exp(statistics.mean(self._log_ratios))
 
     @property
-    def seconds_saved(self) -> float:
-        """What one call saves in the median round."""
+    def median_seconds_saved(self) -> float:
         return statistics.median(original - rewrite for original, rewrite in self.pairs)
 
     @property
     def verdict(self) -> Verdict:
-        return self.rule.verdict(*self.interval())
+        return self.rule.verdict(self.timing())
 
     def interval(self, widening: float = 1.0) -> tuple[float, float]:
         """The 95% interval of the speed-up."""
@@ -71,18 +70,18 @@ class Rounds:
         seconds = sum(original + rewrite for original, rewrite in self.pairs)
         if len(self.pairs) >= self.most or seconds > MOST_SECONDS:
             return True
-        if self.rule.verdict(*self.interval(_EARLY_WIDENING)) is not Verdict.SAME:
+        if self.rule.verdict(self.timing(widening=_EARLY_WIDENING)) is not Verdict.SAME:
             return True
         if len(self.pairs) < _ROUNDS_TO_RULE_OUT_A_GAIN:
             return False
         _, high = self.interval()
         return self.speedup < self.rule.min_speedup and high < self.rule.min_speedup * _NEAR_MISS
 
-    def timing(self, workload: str) -> Timing:
-        """The times are geometric means, like the speed-up, so that the three figures agree."""
+    def timing(self, workload: str = "", widening: float = 1.0) -> Timing:
+        """Return the figures so far. The times are geometric means, like the speed-up, so that the three agree."""
         original_seconds = statistics.geometric_mean(original for original, _ in self.pairs)
         rewrite_seconds = statistics.geometric_mean(rewrite for _, rewrite in self.pairs)
-        low, high = self.interval()
+        low, high = self.interval(widening)
         return Timing(low, high, original_seconds, rewrite_seconds, len(self.pairs), workload)
 
     @property

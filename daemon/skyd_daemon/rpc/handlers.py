@@ -25,7 +25,11 @@ from skyd_protocol.verdicts import Judgement
 
 
 class Session:
-    """The handlers of one connection. Each takes its method's parameters, and returns its result or raises."""
+    """The handlers of one connection. Each takes its method's parameters, and returns its result or raises.
+
+    A handler gets its search with `_find`. `Registry.open` also looks at the search's files, for a client that is about
+    to show whether it is stale.
+    """
 
     def __init__(self, registry: Registry, connection: Connection) -> None:
         self._registry = registry

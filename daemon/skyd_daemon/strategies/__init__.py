@@ -22,4 +22,5 @@ The contract tests hold an algorithm to these rules, which let any search be ste
 - Draw random numbers only from `view.rng`. `select` may be called twice for one attempt, and must answer the same.
 - Compare fitness, which is the score with its sign turned so that higher is better. Use only ranks and ratios of it,
   so that the unit of the scores changes no choice.
+- Make other choices than every other algorithm does.
 """

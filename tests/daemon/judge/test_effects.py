@@ -38,6 +38,7 @@ def module(body):
         pytest.param(
             "warnings.warn('old', DeprecationWarning)", "warnings.warn('old')", "UserWarning", id="a category"
         ),
+        pytest.param("import syslog; syslog.syslog('late')", "import syslog", "late", id="syslog"),
         pytest.param("os.write(2, b'late')", "pass", "late", id="standard error from C"),
         pytest.param("subprocess.run(['true'])", "pass", "true", id="a program that is run"),
         pytest.param("log.error('at 0x%x', len(xs))", "log.error('at 0x%x', len(xs) + 1)", "0x1", id="a hex number"),

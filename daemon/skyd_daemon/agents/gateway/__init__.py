@@ -15,13 +15,13 @@ One request takes this path:
 
 To handle a provider's quirk, change the file that fits it:
 
-    It words a known error in a new way                     gateway/error_texts.py: add a row to the table
-    It uses an unusual status code, or needs a new remedy   gateway/failures.py
-    Its model names, key variable or prices are special     gateway/routes.py
-    It needs an extra field, or its response is unusual     gateway/providers.py
-    A parameter depends on the prompt or on earlier calls   agents/request_settings.py
-    It needs another reaction to a failure                  agents/sending.py, or agents/retries.py for the waits
-    Its models format their replies oddly                   agents/replies.py
+    It words a known error in a new way, at the same status  gateway/error_texts.py: add a row to the table
+    It uses an unusual status code, or needs a new remedy    gateway/failures.py
+    Its model names, key variable or prices are special      gateway/routes.py
+    It needs an extra field, or its response is unusual      gateway/providers.py
+    A parameter depends on the prompt or on earlier calls    agents/request_settings.py
+    It needs another reaction to a failure                   agents/sending.py, or agents/retries.py for the waits
+    Its models format their replies oddly                    agents/replies.py
 
 A server that refuses a parameter by name needs no change: the parameter is dropped after the first refusal.
 

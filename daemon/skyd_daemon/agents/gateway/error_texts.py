@@ -2,6 +2,9 @@
 
 Providers share no error codes, and one status can mean several things, so the text has to be read. Every such pattern
 is in this table. To recognise a new wording, add a row. `failures.py` decides what follows from each meaning.
+
+A message may quote the prompt, so some meanings count only with certain statuses. If the new wording comes with another
+status, also change the function in `failures.py` that is named below. `classify` there gives the order of the checks.
 """
 
 import re
@@ -15,10 +18,14 @@ class Meaning(Enum):
     """Captures `package` or `module`."""
     UNREACHABLE = auto()
     BAD_KEY = auto()
+    """Counts with status 400 or 500. See `_unauthorised`."""
     BAD_CLOUD_CREDENTIALS = auto()
     NO_CREDIT = auto()
+    """Counts with status 400 or 429. See `_is_out_of_credit`."""
     RATE_LIMIT = auto()
+    """Only keeps a message from counting as `NO_CREDIT`."""
     OVERLOADED = auto()
+    """Counts with a status of 500 or more. See `_service_failure`."""
     RETRY_AFTER = auto()
     """Captures `duration`, such as `1m30s` or `20 seconds`."""
     REPLY_LIMIT_TOO_HIGH = auto()

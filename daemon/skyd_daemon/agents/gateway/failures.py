@@ -81,16 +81,13 @@ def classify(
         # After its first sentence comes advice on litellm's own settings, which the user cannot follow.
         error = replace(error, quote=error.quote.partition(". ")[0])
         cause = f"litellm will not send that: {error.quote}."
-        headline = ""
-    else:
-        cause = f"{route.endpoint} answered {error.status}: {error.quote}."
-        headline = _status_headline(error.status)
+        return _service_failure(error, cause) or _refused_request(error, cause, request)
+
+    cause = f"{route.endpoint} answered {error.status}: {error.quote}."
     failure = _service_failure(error, cause) or _refused_request(error, cause, request)
-    return msgspec.structs.replace(failure, headline=headline)
-
-
-def _status_headline(status: int) -> str:
-    return "the provider is overloaded" if status in _BUSY_STATUSES else f"the provider answered {status}"
+    if failure.kind is FailureKind.BUSY:
+        return msgspec.structs.replace(failure, headline="the provider is overloaded")
+    return msgspec.structs.replace(failure, headline=f"the provider answered {error.status}")
 
 
 def _read_error(exception: Exception, keys: Mapping[str, str]) -> _ErrorReport:
@@ -140,7 +137,7 @@ def _unauthorised(error: _ErrorReport, route: Route) -> Failure | None:
     if error.status == HTTPStatus.FORBIDDEN:
         cause = f"{route.endpoint} answered 403: {error.quote}."
         fix = advice(f"Get access to {route.spec.name} for this account, or choose another model.")
-        return Failure(FailureKind.SETUP, cause, fix, headline=_status_headline(error.status))
+        return Failure(FailureKind.SETUP, cause, fix, headline="the provider answered 403")
     # Gemini answers a bad key with 400, and litellm reports a missing one as 500.
     may_be_about_key = error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.INTERNAL_SERVER_ERROR)
     if error.status == HTTPStatus.UNAUTHORIZED or (may_be_about_key and find(Meaning.BAD_KEY, error.quote)):

@@ -18,6 +18,11 @@ from skyd_daemon.runner.messages.calls import CallCoverage, CallRequest, CallSta
 from skyd_daemon.runner.messages.units import CodeUnit, UnitKind
 from skyd_protocol.verdicts import Branches
 
+Feature = int
+"""The number of a feature."""
+Unit = Feature
+"""The number of a feature that is a unit. It is also the unit's index in `Coverage.units`."""
+
 _CALL_SECONDS = 0.05
 _EXAMPLE_CALL_SECONDS = 0.5
 _PATIENT_CALL_SECONDS = 2
@@ -28,8 +33,10 @@ _MOST_SECONDS = 5
 _TRIES_IN_A_ROUND = 240
 _OPTIONAL_ROUNDS = 2
 _MOST_CRASHES = 3
+# A *start* is an input that later rounds mutate. While there are few, any input that returns is kept as one.
 _MOST_STARTS = 60
-_LONGEST_START = 3000
+_FEW_STARTS = 15
+_LONGEST_START_CHARACTERS = 3000
 # One input may agree by luck, so the search keeps this many for each unit.
 _ENOUGH_INPUTS = 6
 # A comparison has three features in a row: less, equal and greater.
@@ -40,20 +47,20 @@ class Coverage(Struct, frozen=True):
     """What is known of the code that inputs run in one version."""
 
     units: tuple[CodeUnit, ...]
-    features: dict[str, frozenset[int]] = {}
-    """The features that each recipe hit."""
-    hits: dict[int, int] = {}
+    features_by_recipe: dict[str, frozenset[Feature]] = {}
+    """The features that each input hit."""
+    hits: dict[Feature, int] = {}
     """How often each feature was hit."""
     timed_out: frozenset[str] = frozenset()
     """The recipes that were cut off, and might hit more if they had more time."""
-    hints: tuple[tuple[int, Hint], ...] = ()
+    hints: tuple[tuple[Feature, Hint], ...] = ()
     """The operands that a comparison saw, by the number of its first feature."""
     starts: tuple[str, ...] = ()
     """The recipes that are worth mutating."""
 
     def branches(self, inputs: Iterable[Input]) -> Branches:
         """How many of the branches these inputs reach."""
-        reached = _features_hit(self.features, inputs)
+        reached = _features_hit(self.features_by_recipe, inputs)
         branches = {number: unit for number, unit in enumerate(self.units) if unit.kind is UnitKind.BRANCH}
         unreached = tuple(unit.unreached for number, unit in branches.items() if number not in reached)
         return Branches(len(branches) - len(unreached), len(branches), unreached)
@@ -61,7 +68,7 @@ class Coverage(Struct, frozen=True):
     def joined(self, other: "Coverage") -> "Coverage":
         return replace(
             self,
-            features=self.features | other.features,
+            features_by_recipe=self.features_by_recipe | other.features_by_recipe,
             hits=dict(Counter(self.hits) + Counter(other.hits)),
             starts=self.starts + other.starts,
         )
@@ -70,13 +77,13 @@ class Coverage(Struct, frozen=True):
 class CoverageSearch:
     """A coverage-guided search for inputs to one version. It goes on while any of the `wanted` units is unreached."""
 
-    def __init__(self, version: Version, known: Coverage, wanted: set[int] | None = None) -> None:
+    def __init__(self, version: Version, known: Coverage, wanted: set[Unit] | None = None) -> None:
         if wanted is None:
             wanted = {number for number, unit in enumerate(known.units) if unit.kind.must_run}
         self.units = known.units
         self.wanted = wanted
         self._version = version
-        self._features = dict(known.features)
+        self._features_by_recipe = dict(known.features_by_recipe)
         self._hits = Counter(known.hits)
         self._timed_out = set(known.timed_out)
         self._hints = list(known.hints)
@@ -87,7 +94,7 @@ class CoverageSearch:
         """What it knows now."""
         return Coverage(
             units=self.units,
-            features=dict(self._features),
+            features_by_recipe=dict(self._features_by_recipe),
             hits=dict(self._hits),
             timed_out=frozenset(self._timed_out),
             hints=tuple(self._hints),
@@ -97,23 +104,23 @@ class CoverageSearch:
     def variables_set_by_wanted(self) -> set[str]:
         return {name for number in self.wanted for name in self.units[number].binds}
 
-    def reached_by(self, inputs: Iterable[Input]) -> set[int]:
-        return _features_hit(self._features, inputs)
+    def reached_by(self, inputs: Iterable[Input]) -> set[Feature]:
+        return _features_hit(self._features_by_recipe, inputs)
 
-    def unreached(self, inputs: Iterable[Input]) -> list[int]:
+    def unreached(self, inputs: Iterable[Input]) -> list[Unit]:
         """The wanted units that none of these inputs reaches."""
         return sorted(self.wanted - self.reached_by(inputs))
 
     def count_only(self, inputs: Iterable[Input]) -> None:
         """Forget the hits of all other inputs, such as those without an answer, so as to search for them again."""
-        self._hits = Counter(feature for given in inputs for feature in self._features.get(given.recipe, ()))
+        self._hits = Counter(feature for given in inputs for feature in self._features_by_recipe.get(given.recipe, ()))
 
     async def survey(self, inputs: Sequence[Input], patiently: bool = False) -> list[Input]:
         """Measure the inputs that are new, and return those that were the first to hit something.
 
         `patiently` allows more time, and gives the inputs that timed out before one last try.
         """
-        due = [given for given in inputs if given.recipe not in self._features]
+        due = [given for given in inputs if given.recipe not in self._features_by_recipe]
         if patiently:
             due += [given for given in inputs if given.recipe in self._timed_out]
         results = await self._cover(due, _PATIENT_SURVEY_SECONDS if patiently else _SURVEY_SECONDS, patiently)
@@ -149,7 +156,8 @@ class CoverageSearch:
             draw = DrawForBranches(oracle.space, sources, starts, _TRIES_IN_A_ROUND, f"{seed}/{number}")
             recipes = await oracle.worker.call(replace(draw, hints=hints, at_random=needs_more_inputs))
             found += await self._keep_useful(recipes)
-            if try_other_types and number >= rounds // 2 and self._has_unreached_units():
+            is_late_round = number >= rounds // 2
+            if try_other_types and is_late_round and self._has_unreached_units():
                 recipes = await oracle.worker.call(replace(draw, other_types=True))
                 found += await self._keep_reaching_new_units(recipes)
         return found
@@ -193,10 +201,10 @@ class CoverageSearch:
     def _record(self, given: Input, covered: CallCoverage) -> None:
         if self._may_start_from(given):
             self._record_hints(given, covered)
-            has_few_starts = len(self._starts) < _MOST_STARTS // 4
+            has_few_starts = len(self._starts) < _FEW_STARTS
             if self._hits_something_new(covered) or (has_few_starts and covered.status is CallStatus.RETURNED):
                 self._starts.append(given.recipe)
-        self._features[given.recipe] = covered.features
+        self._features_by_recipe[given.recipe] = covered.features
         self._hits.update(covered.features)
         if covered.status is CallStatus.TIMED_OUT:
             self._timed_out.add(given.recipe)
@@ -208,10 +216,10 @@ class CoverageSearch:
             self._hints.append((operands.site, Hint(given.recipe, operands.left, operands.right)))
 
     def _may_start_from(self, given: Input) -> bool:
-        return given.is_plain and (len(given.recipe) < _LONGEST_START or not self._starts)
+        return given.is_plain and (len(given.recipe) < _LONGEST_START_CHARACTERS or not self._starts)
 
     async def _cover_new(self, recipes: Sequence[str]) -> list[tuple[Input, CallCoverage]]:
-        inputs = [Input(recipe, Origin.AIMED) for recipe in recipes if recipe not in self._features]
+        inputs = [Input(recipe, Origin.AIMED) for recipe in recipes if recipe not in self._features_by_recipe]
         return await self._cover(inputs, _ROUND_SECONDS, patiently=False)
 
     async def _cover(
@@ -232,8 +240,8 @@ class CoverageSearch:
         return results
 
 
-def _features_hit(features: Mapping[str, frozenset[int]], inputs: Iterable[Input]) -> set[int]:
-    hit: set[int] = set()
+def _features_hit(features: Mapping[str, frozenset[Feature]], inputs: Iterable[Input]) -> set[Feature]:
+    hit: set[Feature] = set()
     for given in inputs:
         hit.update(features.get(given.recipe, ()))
     return hit

@@ -3,10 +3,8 @@
 The runner reports a call as a JSON object, with a key for each kind of result or effect. Most keys are absent when
 there is nothing to report. Each check here compares one kind, and `_CHECKS`, at the end, lists them in order.
 
-To compare a new kind of effect, have the runner report it (see `runner/effects/__init__.py`), write a check for its
-key, and add that to `_CHECKS`. Most checks are one call: `_printed` is the pattern for a single value, `_logged` for a
-list of records, and `_files` for named things that change. If the effect is text that may hold times or ids, add its
-key to `volatile_text.TEXT_KEYS` too.
+`runner/effects/__init__.py` has the steps for a new kind of effect. Most checks are one call: `_printed` is the pattern
+for a single value, `_logged` for a list of records, and `_files` for named things that change.
 """
 
 import itertools

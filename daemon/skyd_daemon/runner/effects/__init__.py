@@ -13,14 +13,22 @@ The other modules serve those. `spool.py` collects events from a job and its for
 between two readings of a value, and `timestamps.py` blanks the current time in text. `reach.py`, `variables.py` and
 `import_reads.py` study the project once, when the function is loaded.
 
-To compare a new kind of effect:
+To compare a new kind of effect, first see whether it fits a kind that is compared already. If so, it needs only a hook
+that records it, as `syslog` does in `Access._on_audit_event`: `EventKind.LOGGED` takes any message, and `EventKind.ACT`
+anything that both versions must do alike. Otherwise:
 
-1. Write a watcher in this folder. Give it a `take()` method that returns what has happened since the last `take()`,
-   as JSON data, with nothing in it that differs between two runs (`output.comparable` does that for text). If the
-   effect can happen in a forked worker, record it in `spool.Events` under a new `EventKind`.
-2. In `watcher.py`, create the watcher with the others, and add its result to what is compared, under a new key.
-3. In `judge/worker/differences.py`, add a check that compares the two values for that key and words the difference.
-4. Add a right and a wrong rewrite to `tests/daemon/judge/test_effects.py`.
+1. Write a watcher in this folder. There are two patterns:
+   - If a hook can see the effect happen, copy `logs.py`. Record it in `spool.Events`, under a new `EventKind`.
+   - If it must be read off afterwards, copy `output.py`. Its `take()` returns what is new since the last `take()`.
+   What you record must be JSON data. Pass text through `output.comparable`, which blanks the time and addresses.
+2. In `watcher.py`, create the watcher in `Effects.__init__`. Put it under `if closely` if it would slow a timed call.
+   If it has a `take()`, call that in `listening` too, to drop what happened before the call.
+3. In `Effects.take`, add its result to `compared`, under a new key.
+4. In `judge/worker/differences.py`, add a check that compares the two values for that key and words the difference.
+5. If it is text, which may hold ids or durations, add it to `writes_text` in `Effects.take`, and add its key to
+   `TEXT_KEYS` in `judge/worker/volatile_text.py`. Otherwise such a function will seem to disagree with itself.
+6. Name it in `docs/reference/verdicts.md`, and in the "Checked" line in `skyd/_text/evidence.py` if that lacks it.
+7. Add a right and a wrong rewrite to `tests/daemon/judge/test_effects.py`.
 
 A new setting of the interpreter needs less: one more entry in `interpreter_state._read_settings`.
 """

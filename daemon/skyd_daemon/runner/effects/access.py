@@ -31,7 +31,7 @@ _MOST_CHAINED_ERRORS = 10  # a chain of causes may be a cycle
 
 
 class Access:
-    """Records in `events` the files, programs, sockets, threads and environment variables that a call uses.
+    """Records in `events` the files, programs, sockets, threads, syslog and variables that a call uses.
 
     It installs hooks that cannot be removed, so make it only in a fork. They record while `is_listening` is set.
 
@@ -89,7 +89,7 @@ class Access:
 
     def _on_thread_start(self, _thread: threading.Thread) -> None:
         if self.is_listening:
-            self._events.add(EventKind.WORKER, None)
+            self._events.add(EventKind.THREAD_OR_FORK, None)
 
     def _on_communicate(self, _process: Any, input: Any = None, timeout: float | None = None) -> None:
         if self.is_listening and input:
@@ -127,9 +127,12 @@ class Access:
         elif event in CHANGED_PATH_ARGUMENTS:
             for index in CHANGED_PATH_ARGUMENTS[event]:
                 self._record_if_written_outside(_real_path(arguments[index]))
+        elif event == "syslog.syslog":  # the C library sends it, and says nothing if the sandbox stops that
+            priority, message = arguments
+            self._events.add(EventKind.LOGGED, ["syslog", f"priority {priority}", comparable(message)])
         elif event == "os.fork":
             self._has_forked = True
-            self._events.add(EventKind.WORKER, None)
+            self._events.add(EventKind.THREAD_OR_FORK, None)
         elif event in PROGRAM_EVENTS:
             command = arguments[0] if event == "os.system" else arguments[1]
             self._events.add(EventKind.ACT, f"run {command!r}")

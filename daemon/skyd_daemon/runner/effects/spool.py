@@ -1,4 +1,4 @@
-"""Collects output and events in files, so that those of a job's forked workers are not lost."""
+"""Collects output and events in files, so that those of a job's own forks are not lost."""
 
 import fcntl
 import json
@@ -41,7 +41,7 @@ class EventKind(str, Enum):
     """It looked at a path that the sandbox does not show. The absolute path."""
     SETTING = "setting"
     """The project's own code read an environment variable. The variable's name."""
-    WORKER = "worker"
+    THREAD_OR_FORK = "thread or fork"
     """It started a thread or a fork. Nothing more is recorded."""
     LOGGED = "logged"
     """The project's own code logged a message. The logger's name, the level's name and the text."""

@@ -130,7 +130,7 @@ class Effects:
             keeps_state=self._state.kept or (is_last and self._interpreter.has_new_names),
             leaves_files=bool(files),
             writes_text=bool(printed or printed_errors or logged or warned or files),
-            has_workers=EventKind.WORKER in events,
+            has_workers=EventKind.THREAD_OR_FORK in events,
         )
         return CallEffects({kind: value for kind, value in compared.items() if value}, facts, self._denial_in(events))
 

@@ -64,7 +64,7 @@ _ABSTRACT_NUMBERS: dict[str, tuple[type, ...]] = {
 """The concrete types to try for each abstract type of number."""
 
 _DATE_ARGUMENTS = {"year": [2024, 2023, 2000, 1999], "month": [2, 1, 3, 12], "day": [28, 1, 15, 29, 31]}
-_CONSTRUCTOR_ARGUMENTS: dict[str, dict[str, list[Any]]] = {
+_SAMPLE_ARGUMENTS: dict[str, dict[str, list[Any]]] = {
     "builtins:complex": {"real": [1.5, 0.0, -2.0, 0.25], "imag": [0.5, 0.0, -1.0, 3.0]},
     "datetime:date": _DATE_ARGUMENTS,
     "datetime:datetime": {**_DATE_ARGUMENTS, "hour": [12, 0, 23], "minute": [30, 0, 59]},
@@ -197,8 +197,8 @@ def _library_shape(cls: type, arguments: tuple[Any, ...], shape_of: _ShapeOf) ->
         return _UNKNOWN  # only an example can tell a frame's columns
     if name in _ABSTRACT_NUMBERS:
         return _union([shape_of(number_type) for number_type in _ABSTRACT_NUMBERS[name]])
-    if name in _CONSTRUCTOR_ARGUMENTS:
-        return _made_from(cls, {key: _choice(values) for key, values in _CONSTRUCTOR_ARGUMENTS[name].items()})
+    if name in _SAMPLE_ARGUMENTS:
+        return _made_from(cls, {key: _choice(values) for key, values in _SAMPLE_ARGUMENTS[name].items()})
     if cls in (collections.Counter, collections.OrderedDict):
         key = _first_or_any(arguments)
         value = int if cls is collections.Counter else _first_or_any(arguments[1:])

@@ -31,7 +31,7 @@ _COLLECTION_BY_TAG: dict[str, Callable[[list[Any]], Any]] = {
 
 # The standard library's types that are written as "made" recipes. These are made from some of their attributes.
 _DATE_ATTRIBUTES = ("year", "month", "day")
-_CONSTRUCTOR_ATTRIBUTES: dict[str, tuple[str, ...]] = {
+_MADE_FROM_ATTRIBUTES: dict[str, tuple[str, ...]] = {
     "builtins:complex": ("real", "imag"),
     "builtins:range": ("start", "stop", "step"),
     "datetime:date": _DATE_ATTRIBUTES,
@@ -40,7 +40,7 @@ _CONSTRUCTOR_ATTRIBUTES: dict[str, tuple[str, ...]] = {
     "fractions:Fraction": ("numerator", "denominator"),
 }
 # These are made from one plainer value, which the function gives.
-_CONSTRUCTOR_ARGUMENT: dict[str, Callable[[Any], Any]] = {
+_MADE_FROM_ONE_VALUE: dict[str, Callable[[Any], Any]] = {
     "_io:BytesIO": lambda stream: stream.getvalue()[stream.tell() :],
     "_io:StringIO": lambda stream: stream.getvalue()[stream.tell() :],
     "builtins:bytearray": bytes,
@@ -204,8 +204,8 @@ def _recipe(value: Any, seen_ids: set[int]) -> Recipe:
     if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)) and pickling.has_lasting_name(value):
         return {"name": name_of(value)}
     name = name_of(kind)
-    if name in _CONSTRUCTOR_ATTRIBUTES:
-        attributes = [(attribute, getattr(value, attribute)) for attribute in _CONSTRUCTOR_ATTRIBUTES[name]]
+    if name in _MADE_FROM_ATTRIBUTES:
+        attributes = [(attribute, getattr(value, attribute)) for attribute in _MADE_FROM_ATTRIBUTES[name]]
         return {"made": name, "with": _named_recipes(attributes, seen_ids)}
 
     if kind not in (tuple, frozenset):
@@ -232,8 +232,8 @@ def _library_recipe(value: Any, name: str) -> Tagged | None:
     The parts are temporary copies, whose ids may be used again, so each starts with no ids seen.
     """
     kind = type(value)
-    if name in _CONSTRUCTOR_ARGUMENT:
-        return {"made": name, "with": [["value", _recipe(_CONSTRUCTOR_ARGUMENT[name](value), set())]]}
+    if name in _MADE_FROM_ONE_VALUE:
+        return {"made": name, "with": [["value", _recipe(_MADE_FROM_ONE_VALUE[name](value), set())]]}
     if name == "collections:defaultdict":
         factory, items = _recipe(value.default_factory, set()), _recipe(dict(value), set())
         return {"made": name, "with": [["factory", factory], ["value", items]]}

@@ -30,15 +30,16 @@ How to draw a new input type
 Enums, typed dicts, and classes whose constructors are annotated are drawn already. For any other type, take the first
 of these ways that fits. Most need no change in this folder.
 
-1. It is made from a few plain arguments, like `Fraction(1, 3)`. Add a row to `_CONSTRUCTOR_ARGUMENTS` in
-   `runner/function/shapes.py`, with some values for each argument. To have real examples of it varied too, add it to
-   `_CONSTRUCTOR_ATTRIBUTES` or `_CONSTRUCTOR_ARGUMENT` in `runner/values/recipes.py`.
-2. The members of `shapes.Kind` can describe it, as they do `Counter[str]`: an instance that is made from a mapping.
-   Return that shape from `_library_shape` in `runner/function/shapes.py`.
-3. It needs its own way of drawing. Add a member to `shapes.Kind`, and return a shape of that kind from
-   `_library_shape`. Then give it a case in `edge_cases._Strategies._of` and in `typical.Sampler._value`, which both
-   give recipes. A "made" recipe can call any importable function, so a new recipe tag is seldom needed. If one is,
-   describe it in `formats.py`, build it in `runner/values/recipes.py`, and write it in `render.PythonWriter.of`.
+1. It is made from a few plain arguments, like `Fraction(1, 3)`. Add a row to `_SAMPLE_ARGUMENTS` in
+   `runner/function/shapes.py`, with some values for each argument. That covers annotations. Real examples of it are
+   pickled and used as they are. To have them varied, also add it to `_MADE_FROM_ATTRIBUTES` or `_MADE_FROM_ONE_VALUE`
+   in `runner/values/recipes.py`. If that one value is a text that must parse, list it in `infer._PARSED_FROM_TEXT` too.
+2. A `Kind` from this folder's `shapes.py` can describe it, as one does `Counter[str]`: an instance that is made from a
+   mapping. Return that shape from `_library_shape` in `runner/function/shapes.py`.
+3. It needs its own way of drawing. Add a member to `Kind`, and return a shape of that kind from `_library_shape`. Then
+   give it a case in `edge_cases._Strategies._of` and in `typical.Sampler._value`, which both give recipes. A "made"
+   recipe can call any importable function, so a new recipe tag is seldom needed. If one is, describe it in
+   `runner/values/formats.py`, build it in `runner/values/recipes.py`, and write it in `render.PythonWriter.of`.
 
 Then add a function that takes the type to `tests/daemon/judge/test_inputs.py`.
 

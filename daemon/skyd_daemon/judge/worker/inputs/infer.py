@@ -11,6 +11,8 @@ from skyd_daemon.judge.worker.inputs.shapes import ANY, SCALAR_KINDS, Field, Kin
 
 _MOST_EXAMPLES = 200
 _LONGEST_FIXED_TUPLE = 6
+# These are made from a text that must parse. Hardly any variation of it would, so only the examples are used.
+_PARSED_FROM_TEXT = ("decimal:Decimal",)
 _OPEN_KINDS = (Kind.ANY, Kind.UNKNOWN)
 
 
@@ -62,8 +64,8 @@ def _infer_one_type(recipe_type: RecipeType, examples: list[Recipe]) -> Shape:
             return _infer_collection(recipe_type, examples)
         case Kind.MAPPING:
             return _infer_dict(examples)
-        case Kind.INSTANCE if recipe_type.class_name == "decimal:Decimal":
-            return Shape(Kind.CHOICE)  # it is made from a text, and hardly any other text is a number
+        case Kind.INSTANCE if recipe_type.class_name in _PARSED_FROM_TEXT:
+            return Shape(Kind.CHOICE)
         case Kind.INSTANCE:
             fields = _infer_fields([example["with"] for example in examples])
             return Shape(Kind.INSTANCE, how=recipe_type.tag, name=recipe_type.class_name, fields=fields)

@@ -8,6 +8,7 @@ To add a rule:
 3. Add a row to `REWRITES`, in `tests/daemon/agents/test_offline.py`: a function body, the body that the rule should
    offer for it, and any import. The tests then check that the rule writes exactly that, does not depend on variable
    names, loses no comment, and runs out when it is applied to its own output.
+4. List it in the table of rules in `docs/reference/functions.md`.
 
 A rule is a generator. It receives a `Scope`, which holds the function as a LibCST tree and answers questions about it,
 such as which loops are around a node or which name is unused. It yields an `Idea` for each rewrite that it can offer:
@@ -19,7 +20,8 @@ a summary for the user, the nodes to replace, any statements to insert, and any 
                 generator = code(call.args[0].value)[1:-1]
                 yield Idea("sum without building a list", {call: cst.parse_expression(f"sum({generator})")})
 
-`syntax.py` matches and builds common pieces of code, and `mutation.py` tells whether some code may change a value.
+`code`, from `source/names.py`, gives a node's text. `../syntax.py` matches and builds common pieces of code, and
+`../mutation.py` tells whether some code may change a value.
 Indentation, the comments on replaced code and the placing of imports are handled for the rule.
 
 A rule may guess. It cannot know the types of values, and it need not prove its rewrite right: the judge runs every
