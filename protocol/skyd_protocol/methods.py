@@ -85,7 +85,7 @@ class DaemonInfo(Record, frozen=True):
 
 
 class ShutdownParams(Request, frozen=True):
-    """With `if_idle`, a daemon that has a search running or another request in hand refuses."""
+    """With `if_idle`, a daemon that has a search running or another request in progress refuses."""
 
     if_idle: bool = False
 

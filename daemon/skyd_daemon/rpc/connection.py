@@ -242,9 +242,9 @@ class Connection:
         if method not in self._methods:
             return _error_reply(request_id, MethodNotFound(f"There is no method {method!r}."))
         if request_id in self._replies_owed:
-            return _error_reply(request_id, InvalidRequest("A request with this id is still in hand."))
+            return _error_reply(request_id, InvalidRequest("A request with this id is still in progress."))
         if len(self._replies_owed) >= limits.REQUESTS_IN_PROGRESS:
-            error_text = f"This connection has {limits.REQUESTS_IN_PROGRESS:,} requests in hand. Wait for some."
+            error_text = f"This connection has {limits.REQUESTS_IN_PROGRESS:,} requests in progress. Wait for some."
             return _error_reply(request_id, OverLimit(error_text))
         reply: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
         self._replies_owed[request_id] = reply

@@ -140,7 +140,7 @@ def test_stop_ends_the_program_and_its_children(skyd, rpc, tmp_path, where, requ
 
 
 def test_files_travel_once_and_hidden_ones_never(rpc, tmp_path, cluster):
-    """Once the search has started, the data is only on the cluster and in the liaison."""
+    """Once the search has started, the data is only on the cluster and in the cluster service."""
     write("helper.py", "FACTOR = 1\n", tmp_path), write(".env", "KEY=1", tmp_path)
     (tmp_path / "linked").symlink_to(tmp_path / ".env"), (tmp_path / "loop").symlink_to(tmp_path)
     (tmp_path / "empty").mkdir()

@@ -1,0 +1,58 @@
+"""The judge's stages work from a frozen corpus, and its decision is a function of the evidence."""
+
+import sys
+
+import msgspec
+import pytest
+
+from skyd_daemon.execution.machine import Machine
+from skyd_daemon.judge.corpus.corpus import Corpus
+from skyd_daemon.judge.decide import AcceptanceRule
+from skyd_daemon.judge.judge import Judge
+from skyd_daemon.problems.function.setup import open_function
+from skyd_protocol.specs import FunctionSpec
+from skyd_protocol.verdicts import Timing, Verdict
+from tests.support.functions import FAST, SLOW, WITH_IMPORT, WRONG
+
+
+@pytest.fixture
+async def opened(tmp_path):
+    file = tmp_path / "project" / "slow.py"
+    file.parent.mkdir()
+    file.write_text(SLOW)
+    machine = Machine(tmp_path / "home")
+    try:
+        function = await open_function(FunctionSpec(str(file), SLOW, sys.executable, "unique"), machine, seed=0)
+        yield function
+        await function.aclose()
+    finally:
+        await machine.close()
+
+
+@pytest.mark.slow
+async def test_a_verdict_needs_only_the_stored_corpus_and_is_the_same_after_other_rewrites(opened):
+    stored = msgspec.json.encode(opened.judge.corpus)
+    fast, other, wrong = [await opened.target.extract(source) for source in (FAST, WITH_IMPORT, WRONG)]
+
+    def new_judge():
+        return Judge(opened.judge.pair, msgspec.json.decode(stored, type=Corpus))
+
+    first = await new_judge().judge(wrong)
+    judge = new_judge()
+    assert (await judge.judge(fast)).verdict is Verdict.FASTER
+    assert (await judge.judge(other)).verdict is Verdict.FASTER
+    assert judge.corpus == new_judge().corpus
+    later = await judge.judge(wrong)
+
+    assert first.verdict is later.verdict is Verdict.DIFFERENT
+    assert (first.inputs, first.held_out) == (later.inputs, later.held_out)
+    assert judge.corpus.revealed, "a counterexample is recorded in the corpus"
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"),
+    [(1.21, 1.5, Verdict.FASTER), (1.19, 9.0, Verdict.SAME), (0.5, 0.96, Verdict.SAME), (0.85, 0.9, Verdict.SLOWER)],
+)
+def test_asking_more_of_a_gain_does_not_excuse_a_loss(low, high, verdict):
+    timing = Timing(low, high, original_seconds=1.0, candidate_seconds=1.0, rounds=5, workload="")
+    assert AcceptanceRule(min_speedup=1.2).verdict(timing) is verdict
