@@ -1,14 +1,17 @@
 """The judge's stages work from a frozen corpus, and its decision is a function of the evidence."""
 
+import importlib
 import sys
 
 import msgspec
 import pytest
+from hypothesis import strategies as st
 
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.decide import AcceptanceRule
 from skyd_daemon.judge.judge import Judge
+from skyd_daemon.judge.worker.inputs import seeded
 from skyd_daemon.problems.function.setup import open_function
 from skyd_protocol.specs import FunctionSpec
 from skyd_protocol.verdicts import Timing, Verdict
@@ -56,3 +59,11 @@ async def test_a_verdict_needs_only_the_stored_corpus_and_is_the_same_after_othe
 def test_asking_more_of_a_gain_does_not_excuse_a_loss(low, high, verdict):
     timing = Timing(low, high, original_seconds=1.0, candidate_seconds=1.0, rounds=5, workload="")
     assert AcceptanceRule(min_speedup=1.2).verdict(timing) is verdict
+
+
+def test_a_seed_gives_the_same_values_whatever_has_been_imported(tmp_path, monkeypatch):
+    before = seeded.examples(st.integers(), 300, "seed")
+    (tmp_path / "many_constants.py").write_text(f"NUMBERS = {list(range(10_000, 10_500))}\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("many_constants")
+    assert seeded.examples(st.integers(), 300, "seed") == before

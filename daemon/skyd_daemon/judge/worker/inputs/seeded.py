@@ -4,7 +4,12 @@ import zlib
 from typing import Any
 
 import hypothesis
+from hypothesis.internal.conjecture import providers
 from hypothesis.strategies import SearchStrategy
+
+# Hypothesis mixes in the constants of every imported module that lies outside site-packages, and has no setting against
+# it. In a checkout those are skyd's own, so a seed would give other values after each edit, or after a late import.
+vars(providers)["is_local_module_file"] = lambda path: False
 
 
 def examples(strategy: SearchStrategy[Any], count: int, seed: str) -> list[Any]:
