@@ -15,7 +15,7 @@ from pathlib import Path
 
 log = logging.getLogger("shop")
 """
-TABLE = "db = sqlite3.connect('shop.db'); db.execute('CREATE TABLE IF NOT EXISTS t (x)')"
+TABLE = "db = sqlite3.connect('shop.db'); db.executescript('PRAGMA synchronous = 0; CREATE TABLE IF NOT EXISTS t (x)')"
 ROWS = "db.executemany('INSERT INTO t VALUES (?)', [(str(x),) for x in xs])"
 
 
