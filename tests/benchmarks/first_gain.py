@@ -16,6 +16,7 @@ def first_gain(skyd, seed):
     with skyd.spawn("evolve", TARGET, "--seed", seed) as process:
         next(line for line in process.stderr if "× faster" in line)
         seconds = time.perf_counter() - began
+        skyd.run("stop", skyd.json("status")["ref"])
         process.communicate()
     return seconds
 

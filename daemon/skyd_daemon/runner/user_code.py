@@ -5,7 +5,10 @@ import functools
 import os
 from collections.abc import Iterable
 
+# Both of these rely on this file being at the top of the runner's package.
 RUNNER_FOLDER = os.path.dirname(__file__)
+_RUNNER_PACKAGE = __name__.rpartition(".")[0]
+
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 _overlay_files: set[str] = set()
@@ -24,6 +27,10 @@ def in_project(file: str, root: str) -> bool:
         return False
     is_installed_package = "-packages" + os.sep in file[len(root) :]
     return not is_installed_package and (file in _overlay_files or os.path.isfile(file))
+
+
+def is_runner_module(name: str) -> bool:
+    return name.startswith(f"{_RUNNER_PACKAGE}.")
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -18,9 +18,8 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from ..messages.loading import ProcessChange
-from ..user_code import in_project
+from ..user_code import in_project, is_runner_module
 
-_RUNNER_PACKAGE = __name__.rsplit(".", 2)[0]
 _WATCHED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
 
 # Both are filled by the hooks that `record_registrations` installs.
@@ -65,7 +64,7 @@ class InterpreterState:
     """
 
     def __init__(self, libraries: Sequence[ModuleType] = ()) -> None:
-        runner_modules = [module for name, module in sys.modules.items() if name.startswith(f"{_RUNNER_PACKAGE}.")]
+        runner_modules = [module for name, module in sys.modules.items() if is_runner_module(name)]
         self._guarded_modules = [time, builtins, *runner_modules]
         self._libraries = libraries
         self._library_name_count = self._count_library_names()

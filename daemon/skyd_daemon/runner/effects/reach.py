@@ -16,7 +16,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..function.definitions import nested_code
-from ..user_code import in_project
+from ..user_code import in_project, is_runner_module
 from ..values.introspection import closure_of
 
 Namespace = Mapping[str, Any]
@@ -40,6 +40,8 @@ class Project:
 
     def has_module(self, value: Any) -> bool:
         if type(value) is not types.ModuleType:
+            return False
+        if is_runner_module(str(vars(value).get("__name__"))):  # a project may hold a checkout of skyd
             return False
         file = vars(value).get("__file__")
         return isinstance(file, str) and in_project(file, self._root)
