@@ -75,6 +75,7 @@ def test_a_config_sets_the_search_and_its_key_is_stored_nowhere(skyd, model, mon
     assert not skyd.has_stored("sk-written")
 
 
+@pytest.mark.slow
 def test_a_key_whose_variable_is_unset_is_not_replaced_by_another_vendors(model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-for-another-vendor")
     config = {"llm": {"primary_model": "one", "api_base": model.says(counting).url, "api_key": "${THEIR_KEY}"}}
@@ -82,6 +83,7 @@ def test_a_key_whose_variable_is_unset_is_not_replaced_by_another_vendors(model,
     assert "sk-for" not in model.requests[0]["authorization"]
 
 
+@pytest.mark.slow
 def test_a_key_under_a_plain_name_does_not_reach_the_evaluator(model, monkeypatch):
     monkeypatch.setenv("MY_LLM", "sk-plainly-0123456789")
     llm = {"api_base": model.says(counting).url, "api_key": "${MY_LLM}", "models": [{"name": "scripted"}]}

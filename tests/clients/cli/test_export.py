@@ -26,6 +26,7 @@ def searched(rpc, model):
     return ref
 
 
+@pytest.mark.slow
 def test_a_functions_patch_applies_to_the_file_as_it_is_saved_and_does_what_accept_does(skyd, rpc, project, model):
     git = [program("git"), "-C", project.folder]
     subprocess.run([*git, "init", "-q"], check=True)

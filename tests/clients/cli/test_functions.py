@@ -90,6 +90,7 @@ def test_check_gives_the_verdict_and_the_exit_status(run, project):
     ],
     ids=["slower", "unverified"],
 )
+@pytest.mark.slow
 def test_check_fails_a_rewrite_that_it_cannot_recommend(run, project, original, rewrite, verdict):
     project.write("slow.py", original), project.write("new.py", rewrite)
     assert json.loads(run("check", TARGET, "--against", "new.py", "--json", status=1).stdout)["verdict"] == verdict
@@ -122,6 +123,7 @@ def test_bad_input_gets_one_line_and_no_model_call(run, project, model, text, ar
     assert (done.stdout, model.requests) == ("", [])
 
 
+@pytest.mark.slow
 def test_without_inputs_it_shows_a_call_that_works(run, project):
     project.write("slow.py", SLOW.replace(": list[int]", ""))
     hint = run("evolve", TARGET, status=1).stderr.rpartition("such as: ")[2]

@@ -73,6 +73,7 @@ def test_a_wait_is_read_from_a_header_or_the_body(rpc, start, server, name, stat
     assert notice.endswith(f"{message.rstrip('.')}. Trying again in {wait} s.")
 
 
+@pytest.mark.slow
 def test_an_overload_outlasts_the_retries(rpc, start, server):
     busy = server.error(529, "Overloaded", headers={"retry-after": "0"})
     failing = server.error(502, "Bad gateway")

@@ -40,6 +40,7 @@ def outcomes(rpc, folder, manifest):
 
 
 @pytest.mark.sandbox
+@pytest.mark.slow
 def test_a_script_ends_as_it_does_in_an_interpreter_of_its_own(rpc, tmp_path):
     """The scorer has a module of its own beside it, with the name of one that the runner has loaded."""
     forked = list(outcomes(rpc, tmp_path / "forked", ""))

@@ -73,6 +73,7 @@ def test_one_connection_too_many_is_told_so_until_another_closes(own_skyd):
         assert own_skyd.json("list") == {"searches": []}
 
 
+@pytest.mark.slow
 def test_one_subscription_too_many_is_refused(own_skyd, tmp_path):
     own_skyd.start()
     with closing(own_skyd.connect()) as rpc:

@@ -98,6 +98,7 @@ class Clients(RuleBasedStateMachine):
             wire.close()
 
 
+@pytest.mark.slow
 def test_several_clients_in_any_order(skyd, tmp_path):
     quick = settings(seeded, max_examples=6, stateful_step_count=25)
     run_state_machine_as_test(lambda: Clients(skyd, tmp_path), settings=quick)

@@ -64,6 +64,7 @@ def test_comments_at_the_end_of_the_function_are_kept_once():
     assert splice(Splice(FunctionLocation(f"{before}    # outer\n", "f", 0), after)) == f"{after}    # outer\n"
 
 
+@pytest.mark.slow
 def test_a_helper_goes_above_and_takes_no_name_from_the_file(accept):
     reply = "from collections import Counter\n\ndef _keys(table):\n    return list(table)\n\n" + (
         "def unique(items):\n    return _keys(Counter(items))\n"
@@ -84,6 +85,7 @@ def test_a_helper_goes_above_and_takes_no_name_from_the_file(accept):
     """)
 
 
+@pytest.mark.slow
 def test_signature_decorators_and_docstring_stay(accept):
     head = "def plain(f):\n    return f\n\n\n@plain  # why\n"
     head += 'def unique(\n    items: list[int],  # any\n):\n    """Mine."""\n'
