@@ -2,4 +2,5 @@
 
 __version__ = "0.4.0"
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
+"""Raised when a client and a daemon of the two versions could no longer decode each other's messages."""

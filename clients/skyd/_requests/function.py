@@ -13,7 +13,7 @@ from skyd._requests.settings import Settings, as_tuple, interpreter
 from skyd.config import Config
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.methods import StartParams
-from skyd_protocol.projects import project_root
+from skyd_protocol.projects import project_root, settings_file
 from skyd_protocol.specs import Budget, FunctionSpec, Tests
 from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
@@ -32,10 +32,10 @@ def problem(
     """Describe the function to make faster. `function` is its name, or a line inside it, counted from 1.
 
     Give `folder` if the tests were named on the command line, so that they are looked for there. Tests that come from
-    a setting are looked for in the project's root.
+    a setting are looked for beside the `pyproject.toml` that applies, or else in the project's root.
     """
     python = interpreter(settings.python, path)
-    tests = _tests(as_tuple(settings.tests), folder or project_root(path.parent), from_setting=folder is None)
+    tests = _tests(as_tuple(settings.tests), folder or _folder_of_settings(path), from_setting=folder is None)
     return FunctionSpec(
         path=str(path),
         text=text,
@@ -47,6 +47,11 @@ def problem(
         tests=tests,
         tolerance=FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
     )
+
+
+def _folder_of_settings(path: Path) -> Path:
+    file = settings_file(path.parent)
+    return file.parent if file else project_root(path.parent)
 
 
 def _tests(entries: Iterable[str], folder: Path, from_setting: bool) -> tuple[Tests, ...]:

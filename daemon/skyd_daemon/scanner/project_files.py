@@ -28,6 +28,11 @@ _LONGEST_RESULT = 8000
 _LONGEST_LINE = 400
 _SAMPLED_CHARACTERS = 16_000
 _DOTTED_OR_HOLDOUT = re.compile(r"\..*|.*h[eo]ld[-_ ]?out.*", re.IGNORECASE | re.DOTALL)
+# A bare password, or a key in binary, looks like nothing to a scanner. Only the file's name gives it away.
+_NAME_OF_A_KEY_STORE = re.compile(
+    r".*\.(pem|key|p12|pfx)(\W.*)?|id_(rsa|dsa|ecdsa|ed25519).*|(secret|credential)s?(\.(json|ya?ml|toml|ini|txt))?",
+    re.IGNORECASE | re.DOTALL,
+)
 # Terraform's state holds every password that it has made, under names such as `result`.
 _TERRAFORM_STATE = re.compile(r'"terraform_version"\s*:')
 # A hidden file and a missing one get the same answer, so that the answer does not show which files exist.
@@ -133,8 +138,9 @@ class _VisibleProject:
         # Git lists a link to a folder as a file, so a path through such a link has a listed "file" among its parents.
         if path not in self._unignored_folders and self._unignored_files.isdisjoint(path_and_parents):
             return False
-        if any(_DOTTED_OR_HOLDOUT.fullmatch(part) for part in path.relative_to(self._root).parts):
-            return False
+        for part in path.relative_to(self._root).parts:
+            if _DOTTED_OR_HOLDOUT.fullmatch(part) or _NAME_OF_A_KEY_STORE.fullmatch(part):
+                return False
         if any(path.is_relative_to(hidden) for hidden in self._hidden):
             return False
         below_root = [folder for folder in path_and_parents if self._root in folder.parents]

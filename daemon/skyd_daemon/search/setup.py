@@ -114,6 +114,7 @@ async def reopen(
         raise Refused(
             f"The {part_in_script} of {started.ref} lived in its script. Start a new search, seeded with its best."
         )
+    metric_options.check(spec, started.problem, sample=None, evaluator="")
     await kind_of(definition).require_comparable(started.problem.files | ledger.data_files)
     if client.uncontained:
         definition = kind_of(definition).without_sandbox()

@@ -61,6 +61,7 @@ def test_keys_holdouts_and_all_outside_the_root_stay_unseen(model, monkeypatch):
     name = folder_problem("holdout: true\nholdout_inputs: split\nprivate: answers.txt\n", "project/problem")
     write("project/pyproject.toml", "")
     files = [".env", ".env.local", "deploy/prod.env", ".git/config", "secrets.yaml", "data/HoldOut_2.csv"]
+    files += ["plain.key", "id_rsa", "secrets/prod.yaml"]
     files += ["problem/split/b.txt", "problem/answers.txt", "out/results.json"]
     for each in files:
         write(f"project/{each}", secret)

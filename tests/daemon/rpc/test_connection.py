@@ -35,7 +35,7 @@ def test_the_daemon_answers_in_the_encoding_that_it_was_asked_in(rpc):
 def test_a_bad_message_gets_its_standard_code_and_the_connection_lives_on(rpc, body, code):
     rpc.send_bytes(body)
     assert rpc.receive()["error"]["code"] == code
-    assert rpc.call("initialize")["protocol"] == 1
+    assert rpc.call("initialize")["protocol"] == 2
 
 
 def test_a_bad_header_is_answered_and_ends_that_connection_alone(skyd, rpc):
@@ -44,7 +44,7 @@ def test_a_bad_header_is_answered_and_ends_that_connection_alone(skyd, rpc):
     assert other.receive()["error"]["code"] == -32700
     assert other.receive() is None
     other.close()
-    assert rpc.call("initialize")["protocol"] == 1
+    assert rpc.call("initialize")["protocol"] == 2
 
 
 def test_a_batch_gets_one_reply_for_each_request_and_none_for_notifications(rpc):
