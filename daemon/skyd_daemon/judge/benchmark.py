@@ -44,7 +44,8 @@ class Benchmark:
         self._pair = comparer.pair
         self._inputs = inputs
         self._rule = rule
-        self._group = inputs.main
+        self.group = inputs.main
+        """The inputs that are timed. If the original fails on the main ones, these become the checked ones."""
         # A rewrite that keeps state might answer a later call from a cache, so each process times only its first call.
         self._first_calls_only = comparer.keeps_state
         self._watches_state = any(case.expected.changes_state for case in comparer.corpus.cases)
@@ -57,7 +58,7 @@ class Benchmark:
             self._comparer.evidence.notes.append("It keeps state between calls, so only first calls were timed.")
         rounds = await self._take_rounds(_FIRST_ROUNDS)
         if rounds is None:
-            self._group = self._inputs.checked
+            self.group = self._inputs.checked
             rounds = await self._take_rounds(_FIRST_ROUNDS)
         return _required(rounds)
 
@@ -77,7 +78,7 @@ class Benchmark:
         return _required(await self._take_rounds(_CONFIRMING_ROUNDS, in_new_processes=True))
 
     def measurement(self, rounds: Rounds) -> Measurement:
-        return Measurement(rounds.speedup, rounds.timing(self._group.description))
+        return Measurement(rounds.speedup, rounds.timing(self.group.description))
 
     async def check_clock(self) -> None:
         """Object if the gain in the last rounds does not show on the runner's own clock."""
@@ -100,8 +101,8 @@ class Benchmark:
     async def scaling(self) -> tuple[Scaling, ...]:
         """Rough speed-ups on inputs of other sizes."""
         found = []
-        for group in self._inputs.other_sizes(self._group):
-            if self._first_calls_only and group.size <= self._group.size:
+        for group in self._inputs.other_sizes(self.group):
+            if self._first_calls_only and group.size <= self.group.size:
                 continue  # a first call on a small input would measure little but the fork's cold memory
             rounds = await self._rough_rounds(group)
             if len(rounds.pairs) > 1:
@@ -151,7 +152,7 @@ class Benchmark:
             batches = 2
         runs = []
         for _ in range(batches):
-            if run := await self._time_both(await self._next_batch(self._group)):
+            if run := await self._time_both(await self._next_batch(self.group)):
                 runs.append(run)
         return runs
 

@@ -90,7 +90,7 @@ class ChangedCode:
             await search.survey(self._compared[::-1], patiently=True)
 
     async def _add_large_inputs(self) -> None:
-        await self._comparer.check_new(await self._costly_inputs.large())
+        await self._comparer.check_new(await self._costly_inputs.large(self._comparer.oracle))
         timing_inputs = await self._costly_inputs.timing()
         batch = await timing_inputs.batch(timing_inputs.main, 0)
         await self._compare_on([Input(recipe, Origin.TIMING) for recipe in batch.inputs[:_TIMED_INPUTS]])

@@ -6,6 +6,7 @@ from skyd_daemon.judge.comparer import Comparer
 from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.corpus.costly_inputs import CostlyInputs
 from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, requests_for
+from skyd_daemon.judge.corpus.timing_inputs import TimingGroup
 from skyd_daemon.judge.evidence import Different, Evidence, Inconclusive, Objected
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.worker_api import Draw
@@ -52,8 +53,8 @@ class EquivalenceCheck:
         if reason := unreached_code or self._unread_environment_variable() or await self._dropped_denied_effect():
             raise Objected(Inconclusive(reason))
 
-    async def on_large_inputs(self) -> None:
-        await self._comparer.check(await self._costly_inputs.large())
+    async def on_large_inputs(self, timed: TimingGroup) -> None:
+        await self._comparer.check(await self._costly_inputs.large(self._comparer.oracle, timed))
 
     async def recount_branches(self) -> None:
         """Update the evidence, since timed and large inputs may have reached more of the rewrite's branches."""

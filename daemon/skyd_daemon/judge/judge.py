@@ -71,7 +71,7 @@ class Judge:
         benchmark = Benchmark(comparer, await self.costly_inputs.timing(), self._rule)
         rounds = await benchmark.first_look()
         if thorough or rounds.verdict is Verdict.FASTER:
-            await equivalence.on_large_inputs()
+            await equivalence.on_large_inputs(benchmark.group)
         rounds = await benchmark.confirm(rounds)
         evidence.measurement = benchmark.measurement(rounds)
         if rounds.verdict is not Verdict.FASTER:

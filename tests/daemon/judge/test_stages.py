@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.judge.corpus.corpus import Corpus
+from skyd_daemon.judge.corpus.oracle import Oracle
 from skyd_daemon.judge.decide import AcceptanceRule
 from skyd_daemon.judge.judge import Judge
 from skyd_daemon.judge.worker.inputs import seeded
@@ -19,13 +20,14 @@ from tests.support.functions import FAST, SLOW, WITH_IMPORT, WRONG
 
 
 @pytest.fixture
-async def opened(tmp_path):
+async def opened(tmp_path, request):
+    source = getattr(request, "param", SLOW)
     file = tmp_path / "project" / "slow.py"
     file.parent.mkdir()
-    file.write_text(SLOW)
+    file.write_text(source)
     machine = Machine(tmp_path / "home")
     try:
-        function = await open_function(FunctionSpec(str(file), SLOW, sys.executable, "unique"), machine, seed=0)
+        function = await open_function(FunctionSpec(str(file), source, sys.executable, "unique"), machine, seed=0)
         yield function
         await function.aclose()
     finally:
@@ -50,6 +52,28 @@ async def test_a_verdict_needs_only_the_stored_corpus_and_is_the_same_after_othe
     assert first.verdict is later.verdict is Verdict.DIFFERENT
     assert (first.inputs, first.held_out) == (later.inputs, later.held_out)
     assert judge.corpus.revealed, "a counterexample is recorded in the corpus"
+
+
+THREADS_WHEN_LARGE = """\
+from concurrent.futures import ThreadPoolExecutor
+
+
+def unique(items: list[int]) -> list[int]:
+    with ThreadPoolExecutor(1) as pool:
+        pool.map(abs, items[100 * 100 :][:1])
+    return list(dict.fromkeys(items))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("opened", [THREADS_WHEN_LARGE], ids=["threads"], indirect=True)
+async def test_each_rewrite_is_compared_knowing_what_large_inputs_showed_of_the_original(opened):
+    pair = opened.judge.pair
+    for _ in range(2):
+        oracle = Oracle(pair.original, pair.worker, opened.judge.corpus.traits)
+        assert not oracle.space.has_workers
+        await opened.judge.costly_inputs.large(oracle)
+        assert oracle.space.has_workers
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from skyd_daemon.judge.corpus import calibrate
 from skyd_daemon.judge.corpus.corpus import Corpus
-from skyd_daemon.judge.corpus.oracle import Case, Oracle, Suite
+from skyd_daemon.judge.corpus.oracle import Case, Oracle, Suite, Traits
 from skyd_daemon.judge.corpus.timing_inputs import LARGEST_LENGTH, TimingGroup, TimingInputs
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.worker_api import DrawLarge, Growth, Input, Origin
@@ -25,7 +25,8 @@ class CostlyInputs:
         self._pair = pair
         self._corpus = corpus
         self._timing: TimingInputs | None = None
-        self._large: Suite | None = None
+        self._large: dict[TimingGroup, tuple[Suite, Traits]] = {}
+        """By the group that is timed."""
         self._file_access = corpus.file_access
 
     async def timing(self) -> TimingInputs:
@@ -34,13 +35,19 @@ class CostlyInputs:
                 self._timing = await self._calibrate()
         return self._timing
 
-    async def large(self) -> Suite:
-        """Large inputs that bring out deep recursion, and some beyond the size that is timed."""
+    async def large(self, oracle: Oracle, timed: TimingGroup | None = None) -> Suite:
+        """Large inputs that bring out deep recursion, and some beyond the size that is `timed`, or the main size.
+
+        The `oracle` that is to compare on them is told what they showed of the original, such as that it uses threads.
+        """
         timing = await self.timing()
+        timed = timed or timing.main
         with self._own_file_access():
-            if self._large is None:
-                self._large = await self._make_large_suite(timing)
-        return self._large
+            if timed not in self._large:
+                self._large[timed] = await self._make_large_suite(timing, timed)
+        suite, traits = self._large[timed]
+        oracle.traits = oracle.traits.joined(traits)
+        return suite
 
     @contextlib.contextmanager
     def _own_file_access(self) -> Iterator[None]:
@@ -64,29 +71,30 @@ class CostlyInputs:
         assert chosen, "a corpus has a timing source"
         return chosen
 
-    async def _make_large_suite(self, timing: TimingInputs) -> Suite:
-        if timing.main.is_steep:
-            return []
+    async def _make_large_suite(self, timing: TimingInputs, timed: TimingGroup) -> tuple[Suite, Traits]:
+        if timed.is_steep:
+            return [], self._corpus.traits
         oracle = Oracle(self._pair.original, self._pair.worker, self._corpus.traits)
         recipes = await oracle.worker.call(DrawLarge(oracle.space, _DEEP_SIZE, "strain"))
         cases = await _answers(oracle, recipes, misses=2)
         for factor in _FACTORS_BEYOND_TIMED:
-            larger = await _answers(oracle, await _larger_than_timed(timing, factor), misses=1)
+            larger = await _answers(oracle, await _larger_than_timed(timing, timed, factor), misses=1)
             cases += larger
-            if not larger or larger[0].expected.seconds > 2 * factor * timing.main.seconds:
+            if not larger or larger[0].expected.seconds > 2 * factor * timed.seconds:
                 break  # its time grows faster than its input
         # A made-up structure that the original refuses shows nothing about real ones.
-        return await oracle.as_suite([case for case in cases if case.expected.status is CallStatus.RETURNED])
+        suite = await oracle.as_suite([case for case in cases if case.expected.status is CallStatus.RETURNED])
+        return suite, oracle.traits
 
 
 async def _answers(oracle: Oracle, recipes: list[str], misses: int) -> list[Case]:
     return await oracle.answers([Input(recipe, Origin.LARGE) for recipe in recipes], _LARGE_CALL_SECONDS, misses)
 
 
-async def _larger_than_timed(timing: TimingInputs, factor: int) -> list[str]:
+async def _larger_than_timed(timing: TimingInputs, timed: TimingGroup, factor: int) -> list[str]:
     """An input so many times larger than the timed ones, if one can be made. Numbers are cheap, and get three."""
-    growth, size = timing.main.growth, timing.main.size * factor
-    if growth is None or growth in (Growth.SQUARES, Growth.NESTING) or timing.main.is_bulky:
+    growth, size = timed.growth, timed.size * factor
+    if growth is None or growth in (Growth.SQUARES, Growth.NESTING) or timed.is_bulky:
         return []
     if growth is not Growth.NUMBERS and size > 4 * LARGEST_LENGTH:
         return []

@@ -68,7 +68,8 @@ class Traits(Struct, frozen=True):
             self,
             space=space,
             remembers_calls=self.remembers_calls or other.remembers_calls,
-            denied_cases=self.denied_cases + other.denied_cases,
+            denials=other.denials | self.denials,
+            denied_cases=(*self.denied_cases, *(case for case in other.denied_cases if case not in self.denied_cases)),
         )
 
 

@@ -237,7 +237,8 @@ def make_without_results(calls: list[Call], clock: Callable[[], float] = time.pe
     except BaseException:  # noqa: BLE001 - the user's code
         return math.inf
     seconds = clock() - began
-    return seconds if _PLAIN_TYPES.issuperset(map(type, results)) else math.inf
+    has_made_all = len(results) == len(calls)  # a `StopIteration` from the function ends the loop silently
+    return seconds if has_made_all and _PLAIN_TYPES.issuperset(map(type, results)) else math.inf
 
 
 def returned_plain_value(call: Call) -> bool:

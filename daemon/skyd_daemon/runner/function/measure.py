@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import gc
+import math
 import resource
 import sys
 import time
@@ -72,7 +73,7 @@ def _time(
 
     was_preempted = usage_after.ru_nivcsw > usage_before.ru_nivcsw
     has_waited = usage_after.ru_nvcsw > usage_before.ru_nvcsw
-    if was_preempted and not has_waited:
+    if was_preempted and not has_waited and math.isfinite(elapsed):  # a pass that was cut short must not count
         return min(elapsed, processor_seconds)
     return elapsed
 
