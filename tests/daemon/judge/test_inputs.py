@@ -209,3 +209,14 @@ def test_a_call_over_the_limit_is_refused_with_the_limit(project, argument):
 def test_a_file_that_cannot_be_taken_is_refused_for_the_true_reason(project, file, text, reason):
     with pytest.raises(RpcError, match=reason):
         project.check(text, "def f(n):\n    return 0\n", file=file)
+
+
+def test_a_huge_integer_meets_an_ordinary_array(project):
+    head = (
+        "import numpy as np\nfrom numpy.typing import NDArray\n\n"
+        "def f(levels: NDArray[np.uint8], step: int = 40) -> list[int]:\n"
+        "    step = max(0, min(step, np.iinfo(np.int16).max))\n"
+    )
+    original = head + "    return [int(level) + step for level in levels.ravel()]\n"
+    rewrite = head + "    return (levels.ravel().astype(np.int16) + step).tolist()\n"
+    assert project.check(original, rewrite)["verdict"] == "different"

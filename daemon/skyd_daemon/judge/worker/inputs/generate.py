@@ -26,6 +26,8 @@ _THRESHOLD_SIZES = range(9, 2001)
 _MOST_THRESHOLDS = 6
 
 _SMALL_INTS = range(-2, 33)
+_LARGEST_FIXED_WIDTH_INTS = (2**15 - 1, 2**31 - 1, 2**63 - 1)
+_STARTS_FOR_OVERFLOW = 3
 _MOST_FINITE_INPUTS = 200
 _LONGEST_UNUSUAL_START = 1000
 _TRIES_AT_NESTING = 5
@@ -75,7 +77,7 @@ def draw(request: worker_api.Draw) -> list[Input]:
 
     drawn: list[tuple[Arguments, Origin]] = []
     for inputs, their_origin in (
-        (edges + ordinary + _small_int_inputs(parameters), origin),
+        (edges + ordinary + _small_int_inputs(parameters) + _overflowing_inputs(parameters, ordinary), origin),
         (varied, Origin.VARIATION),
         (skewed, origin),
     ):
@@ -104,6 +106,18 @@ def _small_int_inputs(parameters: Parameters) -> list[Arguments]:
     if len(required) != 1 or required[0].shape.kind is not Kind.INT:
         return []
     return [[[required[0].name, number]] for number in _SMALL_INTS]
+
+
+def _overflowing_inputs(parameters: Parameters, ordinary: list[Arguments]) -> list[Arguments]:
+    """Put a huge integer beside ordinary arrays, whose items may overflow. Chance seldom pairs the two."""
+    if not any(field.shape.dtype for field in parameters.allowed):
+        return []
+    names = [field.name for field in parameters.allowed if field.shape.kind is Kind.INT]
+    inputs = []
+    for start, name, huge in itertools.product(ordinary[:_STARTS_FOR_OVERFLOW], names, _LARGEST_FIXED_WIDTH_INTS):
+        arguments = {**dict(start), name: huge}
+        inputs.append([[key, value] for key, value in arguments.items()])
+    return inputs
 
 
 def _unusual_inputs(parameters: Parameters, starts: list[Arguments], count: int, rng: random.Random) -> list[Arguments]:
