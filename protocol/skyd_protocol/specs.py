@@ -120,6 +120,9 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
 
     `text` is the file as the client holds it, saved or not. `path` and `python` are absolute. Without `tests`, the
     daemon looks for some. `generator` is source that defines `example(rng, size)`, which calls the function once.
+
+    `setup` is source that runs before the function's module is imported. `passed` names the request's `variables` that
+    the function gets. `allow_connect` has the servers that its tests may reach, each as HOST:PORT or a socket's path.
     """
 
     path: str
@@ -132,6 +135,9 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     tests: tuple[Tests, ...] = ()
     tolerance: Tolerance = FLOAT_TOLERANCE
     generator: str | None = None
+    setup: str | None = None
+    passed: tuple[str, ...] = ()
+    allow_connect: tuple[str, ...] = ()
 
 
 class Host(Request, frozen=True):

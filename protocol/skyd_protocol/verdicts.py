@@ -62,6 +62,14 @@ class Memory(Record, frozen=True):
     candidate: int
 
 
+class Queries(Record, frozen=True):
+    """How many statements each version sends to a database, over all the real `calls` that were compared."""
+
+    original: int
+    candidate: int
+    calls: int
+
+
 class Judgement(Record, frozen=True):
     """A verdict, with its evidence in the form that the journal stores and clients show.
 
@@ -104,3 +112,5 @@ class Judgement(Record, frozen=True):
     """In a search, the project's tests are run only for a faster rewrite."""
     failed_tests: tuple[str, ...] = ()
     tolerance: float = FLOAT_TOLERANCE
+    queries: Queries | None = None
+    """Only if either version uses a database."""

@@ -34,8 +34,11 @@ def _speed_rows(verdict: Verdict, speedup: float, timing: Timing) -> list[Row]:
 
 
 def _cost_rows(judgement: Judgement) -> list[Row]:
-    """Return what the gain may cost: speed on other sizes, memory, lines of code and imports."""
+    """Return what the gain may cost: queries, speed on other sizes, memory, lines of code and imports."""
     rows = []
+    if queries := judgement.queries:
+        numbers = f"{queries.original:,} before, {queries.candidate:,} after"
+        rows.append(("Queries", f"{numbers}, in {count(queries.calls, 'real call')}"))
     if judgement.scaling:
         rows.append(("By size", ", ".join(_describe_scaling(scaling) for scaling in judgement.scaling)))
     if memory := judgement.memory:

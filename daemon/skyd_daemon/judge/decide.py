@@ -53,6 +53,7 @@ def decide(evidence: Evidence, rule: AcceptanceRule) -> Judgement:
         new_imports=evidence.new_imports,
         passed_tests=evidence.passed_tests,
         tolerance=evidence.tolerance,
+        queries=evidence.queries,
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from skyd_daemon.judge.worker_api import Input
-from skyd_protocol.verdicts import Branches, Counterexample, Memory, Scaling, Timing
+from skyd_protocol.verdicts import Branches, Counterexample, Memory, Queries, Scaling, Timing
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class Evidence:
     """The first new warning from each category or logger."""
     rewrite_branches: Branches | None = None
     passed_tests: int = 0
+    queries: Queries | None = None
 
     # From the benchmark.
     measurement: Measurement | None = None

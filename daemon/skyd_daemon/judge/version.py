@@ -29,6 +29,7 @@ from skyd_daemon.runner.messages.calls import (
     TimeBatch,
 )
 from skyd_daemon.runner.messages.loading import ImportReport, LoadFunction, OriginalNames
+from skyd_daemon.runner.messages.preparation import Preparation
 from skyd_daemon.runner.messages.tests import FindTests, RecordExpected, RunTests, TestRun
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.specs import Tests
@@ -81,6 +82,8 @@ class FunctionVersion:
     def __init__(
         self, sandbox: Sandbox, project: Project, name: str, original: "FunctionVersion | None" = None
     ) -> None:
+        self.preparation = Preparation()
+        """Set this on the original before it is loaded. Rewrites get the original's."""
         self._runner = RunnerClient(sandbox)
         self._readable = sandbox.read
         self._project = project
@@ -113,6 +116,7 @@ class FunctionVersion:
             samples=list(samples),
             original=_names_in(original) if original else None,
             allowed_reads=self._allowed_reads(),
+            preparation=(self._original or self).preparation,
         )
         libraries = original.libraries if original else []
         while True:

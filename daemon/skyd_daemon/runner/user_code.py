@@ -33,6 +33,10 @@ def is_runner_module(name: str) -> bool:
     return name.startswith(f"{_RUNNER_PACKAGE}.")
 
 
+def package_of(module_name: str) -> str:
+    return module_name.partition(".")[0]
+
+
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 

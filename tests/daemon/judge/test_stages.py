@@ -14,6 +14,7 @@ from skyd_daemon.judge.decide import AcceptanceRule
 from skyd_daemon.judge.judge import Judge
 from skyd_daemon.judge.worker.inputs import seeded
 from skyd_daemon.problems.function.setup import open_function
+from skyd_daemon.problems.kind import OpenOptions
 from skyd_protocol.specs import FunctionSpec
 from skyd_protocol.verdicts import Timing, Verdict
 from tests.support.functions import FAST, SLOW, WITH_IMPORT, WRONG
@@ -27,7 +28,7 @@ async def opened(tmp_path, request):
     file.write_text(source)
     machine = Machine(tmp_path / "home")
     try:
-        function = await open_function(FunctionSpec(str(file), source, sys.executable, "unique"), machine, seed=0)
+        function = await open_function(FunctionSpec(str(file), source, sys.executable, "unique"), OpenOptions(machine))
         yield function
         await function.aclose()
     finally:

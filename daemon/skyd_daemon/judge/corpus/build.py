@@ -2,15 +2,15 @@
 
 import dataclasses
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from skyd_daemon.candidate import CandidateCode, FunctionRef
 from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.service import Service
 from skyd_daemon.judge.corpus import examples
 from skyd_daemon.judge.corpus.corpus import Corpus
+from skyd_daemon.judge.corpus.first_import import first_import, import_original
 from skyd_daemon.judge.corpus.oracle import Oracle, Traits, distinct
 from skyd_daemon.judge.corpus.project_tests import ProjectTests
 from skyd_daemon.judge.corpus.survey import GENERATOR_SIZES, InputSurvey, Surveyor
@@ -18,13 +18,11 @@ from skyd_daemon.judge.corpus.timing_inputs import TimingSource
 from skyd_daemon.judge.project import Project
 from skyd_daemon.judge.version import FunctionVersion
 from skyd_daemon.judge.worker_api import InputSpace
-from skyd_daemon.runner.messages.base import FailureKind, Reply
 from skyd_daemon.runner.messages.calls import CallStatus
 from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
-from skyd_protocol.fixes import Setting, advice
-from skyd_protocol.specs import FunctionSpec, Isolation
+from skyd_protocol.specs import FunctionSpec
 
 _MOST_GENERATOR_REQUESTS = 2
 _MOST_IMPORT_SAMPLES = 5
@@ -80,7 +78,7 @@ class CorpusBuilder:
 
     async def build(self, author: GeneratorAuthor | None) -> Corpus:
         """Raises `BadProblem` for a function that cannot be judged: wherever it can, before it asks the model."""
-        imported = await self._import()
+        imported = await first_import(self._original, self._spec, self._project, self._function.line)
         oracle = Oracle(self._original, self._worker, Traits(await self._input_space()))
         example_inputs = await examples.gather(self._original, self._function, self._spec.calls)
         await self._run_tests()
@@ -88,7 +86,9 @@ class CorpusBuilder:
         recipes = [*(given.recipe for given in example_inputs), *self.tests.recipes]
         import_samples = sorted(filter(_IMPORTING_NODE.search, recipes), key=len)[:_MOST_IMPORT_SAMPLES]
         if import_samples:
-            imported = await self._import(import_samples)
+            imported = await import_original(
+                self._original, self._spec, self._project, self._function.line, import_samples
+            )
 
         surveyor = Surveyor(self._function, self._original, imported, oracle, example_inputs, self.tests, self._seed)
         survey = await surveyor.survey(self.generator)
@@ -97,12 +97,6 @@ class CorpusBuilder:
         if author and survey.wants_more_inputs and not self.generator:
             survey = await self._survey_with_generator(surveyor, survey, author)
         return self._corpus(survey, oracle.traits, imported, import_samples)
-
-    async def _import(self, samples: Sequence[str] = ()) -> ImportReport:
-        reply = await self._original.load(self._files, self._function.line, samples=samples)
-        if reply.failure:
-            raise _import_error(self._spec, reply)
-        return reply.items[0]
 
     async def _input_space(self) -> InputSpace:
         function = self._function
@@ -182,6 +176,7 @@ class CorpusBuilder:
             target=self._target,
             package=self._project.module.partition(".")[0],
             seed=self._seed,
+            preparation=self._original.preparation,
             imported=imported,
             import_samples=tuple(samples),
             file_access=self._original.file_access,
@@ -194,21 +189,3 @@ class CorpusBuilder:
             insufficient_reason=survey.insufficient_reason,
             notes=tuple(notes),
         )
-
-
-def _import_error(spec: FunctionSpec, reply: Reply[ImportReport]) -> BadProblem:
-    failure = reply.failure
-    assert failure
-    file = Path(spec.path).name
-    if failure.kind is FailureKind.MISSING_MODULE:
-        install = advice(
-            "Install it there, or name the project's Python with ", Setting("python"), ".", refers_to_cause=True
-        )
-        return BadProblem(f"{file} imports {failure.name!r}, which {spec.python} lacks.", install)
-    if failure.kind is FailureKind.SANDBOX_REFUSAL and spec.sandbox is not Isolation.OFF:
-        fix = "It runs in a sandbox, where it has no network and can write only in its working folder."
-    elif failure.kind is FailureKind.MISSING_VARIABLE:
-        fix = "It gets none of your shell's variables. Have it load them from a .env file, or give them defaults."
-    else:
-        fix = "Fix that first."
-    return BadProblem(f"{file} cannot be imported: {reply.explain_failure()}. {fix}")

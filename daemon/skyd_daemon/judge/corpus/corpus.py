@@ -12,6 +12,7 @@ from skyd_daemon.judge.corpus.project_tests import RequiredTests
 from skyd_daemon.judge.corpus.timing_inputs import TimingSource
 from skyd_daemon.judge.version import FileAccess
 from skyd_daemon.runner.messages.loading import ImportReport
+from skyd_daemon.runner.messages.preparation import Preparation
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.fixes import Explanation
 from skyd_protocol.verdicts import Branches
@@ -26,6 +27,7 @@ class Corpus(Struct, frozen=True, kw_only=True):
     """The top-level package of the function's module."""
     seed: str
 
+    preparation: Preparation
     imported: ImportReport
     """What importing the original showed."""
     import_samples: tuple[str, ...]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
@@ -47,7 +48,7 @@ class FunctionProblem:
         machine = options.machine
         on_disk = await asyncio.to_thread(hash_on_disk, spec.path)
         async with contextlib.AsyncExitStack() as on_failure:
-            opened = await open_function(spec, machine, options.seed, options.generator_author)
+            opened = await open_function(spec, options)
             on_failure.push_async_callback(opened.aclose)
             profile = await prompt_context.profile(opened, machine) if options.is_for_prompts else ""
             remote, cluster_slots = None, 0
@@ -136,7 +137,8 @@ class FunctionProblem:
                 return
             await self._require_same_imports()
             spec = replace(self.definition, calls=self.definition.calls + calls)
-            other = await open_function(spec, self._options.machine, self._options.seed, tests=self.opened.tests)
+            options = dataclasses.replace(self._options, generator_author=None)
+            other = await open_function(spec, options, tests=self.opened.tests)
             await other.aclose()
             self.opened.judge.add_inputs(other.judge.corpus)
             self._added_calls = calls

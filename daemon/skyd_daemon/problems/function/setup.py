@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from skyd_daemon.execution import interpreter
-from skyd_daemon.execution.machine import Machine
-from skyd_daemon.execution.sandbox import Sandbox
-from skyd_daemon.judge.corpus.build import CorpusBuilder, GeneratorAuthor
+from skyd_daemon.judge.corpus.build import CorpusBuilder
 from skyd_daemon.judge.corpus.project_tests import ProjectTests
 from skyd_daemon.judge.judge import Judge
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.version import FunctionVersion
-from skyd_daemon.problems.function.target import Target, named_test_files
+from skyd_daemon.problems.function.sandbox import make_sandbox
+from skyd_daemon.problems.function.target import Target
+from skyd_daemon.problems.kind import OpenOptions
 from skyd_protocol.specs import FunctionSpec
 
 
@@ -34,31 +33,19 @@ class OpenFunction:
         await self.rewrite.close()
 
 
-async def open_function(
-    spec: FunctionSpec,
-    machine: Machine,
-    seed: int,
-    author: GeneratorAuthor | None = None,
-    tests: ProjectTests | None = None,
-) -> OpenFunction:
+async def open_function(spec: FunctionSpec, options: OpenOptions, tests: ProjectTests | None = None) -> OpenFunction:
     """Raises `BadProblem` if it cannot be judged. `tests` are those of an earlier opening, which need not run again."""
+    machine = options.machine
     target = await Target.find(spec, machine.worker)
-    sandbox = await _make_sandbox(target, machine)
+    sandbox = await make_sandbox(target, options)
     original = FunctionVersion(sandbox, target.project, target.function.name)
     rewrite = FunctionVersion(sandbox, target.project, target.function.name, original)
-    builder = CorpusBuilder(spec, target.function, target.project, original, machine.worker, str(seed), tests)
+    builder = CorpusBuilder(spec, target.function, target.project, original, machine.worker, str(options.seed), tests)
     try:
-        corpus = await builder.build(author)
+        corpus = await builder.build(options.generator_author)
     except BaseException:
         await original.close()
         raise
     judge = Judge(VersionPair(original, rewrite, machine.worker, machine.stopwatch), corpus)
     spec = replace(spec, generator=builder.generator)
     return OpenFunction(spec, target, sandbox.mechanism, original, rewrite, builder.tests, judge)
-
-
-async def _make_sandbox(target: Target, machine: Machine) -> Sandbox:
-    """It shows the project, and any tests that the user named outside it."""
-    spec = target.spec
-    python = await interpreter.probe(spec.python)
-    return await machine.sandboxes.make(spec.sandbox, python, [target.project.root, *named_test_files(spec)])

@@ -22,17 +22,18 @@ from ..effects.import_reads import ImportReads
 from ..effects.reach import Project, Reach
 from ..effects.state import State
 from ..effects.variables import variables
-from ..errors import LoadError, import_error
+from ..errors import LoadError
 from ..messages.base import FailureKind
 from ..messages.loading import ImportReport, LoadFunction, OriginalNames
 from ..sandbox import process_pools
-from ..user_code import imported_by, in_project
+from ..user_code import imported_by, in_project, package_of
 from ..values import recipes
 from ..wire import attributes
 from . import branches, overlay
 from .annotations import signature_of
 from .borrowed_files import BorrowedFiles
 from .definitions import Definition, definitions, outer_lambdas, place_of, place_of_code
+from .importing import import_module
 from .work_folder import WorkFolder
 
 # Under the daemon's own umask every file would be private, and a rewrite could leave out a `chmod` unnoticed.
@@ -86,7 +87,7 @@ def load_function(request: LoadFunction) -> tuple[LoadedFunction, ImportReport]:
     logs.mark_warnings()
     files.record_metadata()
     interpreter_state.record_registrations(request.root)
-    borrowed = BorrowedFiles(request.root, _path_of(request), request.borrowed)
+    borrowed = BorrowedFiles(request.root, request.path, request.borrowed)
     import_reads = ImportReads(request.root, borrowed, functools.partial(_import_with_lazy_modules, request))
     try:
         target, report = _load(request, WorkFolder(borrowed))
@@ -113,7 +114,7 @@ def _check_reads(request: LoadFunction, reads: list[str], missing: list[str]) ->
 
 def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, ImportReport]:
     modules_before = set(sys.modules)
-    original, path = request.original, _path_of(request)
+    original, path = request.original, request.path
     tree = ast.parse(request.overlay[request.file])
     defined = list(definitions(tree))
     lambdas = {ast.unparse(node): node for node in outer_lambdas(tree)}
@@ -121,7 +122,7 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
     with folder.entered():
         interpreter = interpreter_state.InterpreterState()
         began = time.perf_counter()
-        module = _import(request)
+        module = import_module(request)
         seconds = time.perf_counter() - began
         side_effects = interpreter.take()
 
@@ -139,7 +140,7 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
     helpers = [node for _, node in used if node not in added and node.name in mentioned]
     probed = branches.ProbedCode(tree, [own_node, *added], helpers, path)
     setattr(builtins, branches.PROBE, None)
-    packages = sorted({_package_of(name) for name in imported_by(tree)})
+    packages = sorted({package_of(name) for name in imported_by(tree)})
     target = LoadedFunction(
         request=request,
         path=path,
@@ -174,20 +175,6 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
 
 
 # Importing the module, and finding the function in it.
-
-
-def _import(request: LoadFunction) -> ModuleType:
-    sys.path[:0] = request.search_path
-    # A module of the same name may be loaded already, such as one of the standard library's.
-    for name in list(sys.modules):
-        if _package_of(name) == _package_of(request.module):
-            del sys.modules[name]
-    overlay.install(request)
-    sys.argv = [_path_of(request)]
-    try:
-        return importlib.import_module(request.module)
-    except BaseException as error:
-        raise import_error(error, request.root) from error
 
 
 def _resolve(module: ModuleType, request: LoadFunction) -> tuple[Any, str, Callable[..., Any]]:
@@ -226,7 +213,7 @@ def _definition_of(function: Any, namesakes: list[Definition]) -> Definition:
 
 
 def _import_with_lazy_modules(request: LoadFunction) -> None:
-    owner, _, function = _resolve(_import(request), request)
+    owner, _, function = _resolve(import_module(request), request)
     _reach_with_lazy_modules(Project(request.root), [function, owner])
 
 
@@ -309,7 +296,7 @@ def _imported_since(modules_before: set[str], request: LoadFunction) -> tuple[di
     overlay_paths = {os.path.join(request.root, file) for file in request.overlay}
     hashes, libraries = {}, []
     for name, module in list(sys.modules.items()):
-        is_in_own_package = _package_of(name) == _package_of(request.module)
+        is_in_own_package = package_of(name) == package_of(request.module)
         if name in modules_before and not is_in_own_package:
             continue
         file = getattr(module, "__dict__", {}).get("__file__")  # asking a lazy module itself would load it
@@ -337,11 +324,3 @@ def _overrides(owner: Any, original_names: list[str]) -> list[str]:
 
 def _is_installed(package: str) -> bool:
     return package in sys.modules or importlib.util.find_spec(package) is not None
-
-
-def _package_of(module_name: str) -> str:
-    return module_name.partition(".")[0]
-
-
-def _path_of(request: LoadFunction) -> str:
-    return os.path.join(request.root, request.file)

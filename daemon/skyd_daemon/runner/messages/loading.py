@@ -1,8 +1,10 @@
 """The request that imports a function's module, and the report on what the import showed."""
 
+import os
 from dataclasses import dataclass, field
 
 from .base import Load
+from .preparation import Preparation
 from .units import CodeUnit
 
 
@@ -96,5 +98,11 @@ class LoadFunction(Load[ImportReport]):
     """Given for a rewrite, and None for the original itself."""
     allowed_reads: list[str] | None
     """The only data files that a rewrite may read. None for the original, which may read any."""
+    preparation: Preparation
     borrowed: list[str] = field(default_factory=list)
     """The project files to copy into the working folder, by the names that the code looks for there."""
+
+    @property
+    def path(self) -> str:
+        """The absolute path of the function's file."""
+        return os.path.join(self.root, self.file)
