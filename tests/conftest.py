@@ -1,12 +1,14 @@
 import os
 import signal
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from tests.support.daemon import Skyd
 from tests.support.functions import Project
 from tests.support.model import ScriptedModel
+from tests.support.postgres import running_postgres
 
 # A run in the background starts with interrupts ignored, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -41,6 +43,20 @@ def rpc(skyd):
 def model():
     with closing(ScriptedModel()) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    """An empty PostgreSQL database of the test's own."""
+    postgres.run("create database shop")
+    yield replace(postgres, name="shop")
+    postgres.run("drop database shop with (force)")
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from skyd_daemon.execution import leftovers
+from skyd_daemon.execution.connections.supervisor import Supervisor
 from skyd_daemon.execution.idle_timer import IdleTimer
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.runner import wire
@@ -121,16 +122,21 @@ class _Process:
         process: asyncio.subprocess.Process,
         streams: tuple[asyncio.StreamReader, asyncio.StreamWriter],
         scratch: str,
+        supervisor: Supervisor | None,
     ) -> None:
         self._process = process
         self._reader, self._writer = streams
         self._scratch = scratch
+        self._supervisor = supervisor
 
     @classmethod
     async def start(cls, sandbox: Sandbox) -> "_Process":
         with contextlib.ExitStack() as on_failure:
             scratch = sandbox.scratch.make()
             on_failure.callback(remove, scratch)
+            supervisor = Supervisor(sandbox.servers) if sandbox.is_supervised else None
+            if supervisor:
+                on_failure.callback(supervisor.close)
             ours, theirs = socket.socketpair()
             with theirs:
                 streams = await asyncio.open_unix_connection(sock=ours)
@@ -138,13 +144,21 @@ class _Process:
                 process = await asyncio.create_subprocess_exec(
                     *sandbox.command(["-B", "-c", RUNNER_SCRIPT], scratch),
                     stdin=theirs.fileno(),
+                    pass_fds=[supervisor.runner_descriptor] if supervisor else [],
                     cwd=scratch,
                     env=sandbox.environment(scratch),
                     start_new_session=True,
                 )
             on_failure.pop_all()
-        streams[1].write(wire.pack(sandbox.confinement()))
-        return cls(process, streams, scratch)
+        streams[1].write(wire.pack(sandbox.confinement(supervisor.runner_descriptor if supervisor else None)))
+        started = cls(process, streams, scratch, supervisor)
+        if supervisor:
+            try:
+                await supervisor.start()
+            except BaseException:
+                await asyncio.shield(started.end())
+                raise
+        return started
 
     async def exchange(self, request: Request) -> bytes:
         """Send a request, and return the JSON of its reply."""
@@ -155,6 +169,8 @@ class _Process:
     async def end(self) -> None:
         """Close the socket, which tells the runner to end its descendants and exit. Kill it if it does not."""
         self._writer.transport.abort()
+        if self._supervisor:
+            self._supervisor.close()
         try:
             await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
         except TimeoutError:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
+from skyd_daemon.execution.connections.servers import NAME_FILES, RESOLVER_VARIABLES, Servers
 from skyd_daemon.execution.interpreter import Interpreter, probe
 from skyd_daemon.execution.scratch import Scratch
 from skyd_daemon.runner.sandbox import landlock, seccomp
@@ -65,6 +66,21 @@ class Sandbox:
     variables: Mapping[str, str] = field(default_factory=dict)
     """Environment variables from the client."""
     niceness: int = 0
+    is_supervised: bool = False
+    """Whether a `Supervisor` sees its runners' connections, and its jobs have none."""
+    servers: Servers | None = None
+    """The only servers that it can connect to, if any were named."""
+
+    def connecting_to(self, addresses: Iterable[str]) -> "Sandbox":
+        """Return a copy whose runner, subject and their programs can connect to these addresses alone, and whose jobs
+        cannot connect at all. Each is HOST:PORT or the absolute path of a socket.
+
+        With no address, or with the sandbox off, it reaches what this one does. Raise `BadProblem` for a bad address.
+        """
+        servers = Servers.parse(addresses, self.hide)
+        if self.mechanism is Mechanism.NONE or not servers.are_any:
+            return replace(self, is_supervised=not self.strict)
+        return replace(self, is_supervised=True, servers=servers, read=_outermost([*self.read, *NAME_FILES]))
 
     def with_low_priority(self) -> "Sandbox":
         """Return a copy that gives way to functions' runners, whose timings need a core to themselves."""
@@ -121,6 +137,8 @@ class Sandbox:
         # Thread pools do not survive a fork, and they blur timings.
         environment.update(dict.fromkeys(_THREAD_COUNT_VARIABLES, "1"))
         environment.update(self.variables)
+        if self.servers:
+            environment.update(RESOLVER_VARIABLES)
         if self.strict:
             environment["XDG_CACHE_HOME"] = scratch
             # The original and a candidate run in different processes, and must iterate over sets in the same order.
@@ -130,8 +148,8 @@ class Sandbox:
         environment["TMPDIR"] = scratch
         return environment
 
-    def confinement(self) -> Confinement:
-        """Return the part of the sandbox that the runner applies to itself."""
+    def confinement(self, supervisor: int | None = None) -> Confinement:
+        """Return the part of the sandbox that the runner applies to itself. `supervisor` is a descriptor of its own."""
         writable = [*self.write, *self._gpu_devices]
         if not self.strict:
             writable.append("/dev/shm")
@@ -145,6 +163,8 @@ class Sandbox:
             memory_bytes=_STRICT_MEMORY_BYTES if self.strict else _machine_memory_bytes() * 3 // 4,
             file_bytes=self._file_bytes,
             niceness=self.niceness,
+            supervisor=supervisor,
+            limits_connections=self.servers is not None,
         )
 
     @property

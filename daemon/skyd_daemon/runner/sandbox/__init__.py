@@ -7,7 +7,8 @@ and that neither it nor its children can undo. No one of them is enough, so they
 
     landlock.py         limits which files can be read and written, but not much else
     seccomp.py          refuses whole system calls, such as those that open sockets, but cannot look at a path
-    confinement.py      applies both as the daemon's policy asks, with the kernel's limits on one process
+    connections.py      has the daemon open a runner's connections, where the tests may reach some servers
+    confinement.py      applies those as the daemon's policy asks, with the kernel's limits on one process
     resource_limits.py  watches what all the processes use together, which those limits do not cover
     fork.py             runs code in a child, so that a crash, a hang or a change of state ends with that child
 

@@ -9,7 +9,7 @@ import resource
 import zlib
 from dataclasses import dataclass
 
-from . import kernel, landlock, seccomp
+from . import connections, kernel, landlock, seccomp
 from .seccomp import Calls
 
 RLIMIT_LOCKS = 10
@@ -36,6 +36,10 @@ class Confinement:
     memory_bytes: int
     file_bytes: int
     niceness: int
+    supervisor: int | None = None
+    """For a runner that may talk to servers, the descriptor of its channel to the daemon's `Supervisor`."""
+    limits_connections: bool = False
+    """Whether the supervisor lets it reach only some servers. Otherwise that only logs its connections."""
 
     def confine_runner(self, scratch: str) -> None:
         """Confine this process, which has yet to run any of the user's code. It may write to `scratch`."""
@@ -44,6 +48,8 @@ class Confinement:
         _set_limit(resource.RLIMIT_DATA, self.memory_bytes)
         _set_limit(resource.RLIMIT_FSIZE, self.file_bytes)
         self._lower_priority()
+        if self.supervisor is not None:
+            connections.submit_to_supervisor(self.supervisor, self.limits_connections)
         if not self.enforced:
             return
 
@@ -64,7 +70,13 @@ class Confinement:
             landlock.restrict(write=[*folders, *self.write, *_WRITABLE_DEVICES])
 
     def confine_job(self) -> None:
-        """Confine a fork that will make no `Fork` of its own. One that does needs signals, to end it."""
+        """Confine a fork that will make no `Fork` of its own. One that does needs signals, to end it.
+
+        It is left with no way to any server that its parent may talk to.
+        """
+        if self.supervisor is not None:
+            connections.cut_inherited()
+            connections.refuse_new(is_required=self.enforced)
         if self.denies_signals:
             seccomp.deny([Calls.SIGNALS])
 
@@ -75,13 +87,22 @@ class Confinement:
 
     def _denied_calls(self) -> list[Calls]:
         """The system calls that seccomp must refuse, since neither bubblewrap nor Landlock contains them."""
+        denied = self._denied_sockets()
         if self.wrapped:
-            return [Calls.SOCKETS] if self.strict else []
-        # Even where the network is allowed, Unix sockets are not, because the daemon listens on one.
-        denied = [Calls.SOCKETS, Calls.METADATA, Calls.OTHER_PROCESSES] if self.strict else [Calls.UNIX_SOCKETS]
+            return denied
+        if self.strict:
+            denied += [Calls.METADATA, Calls.OTHER_PROCESSES]
         if landlock.version() < landlock.TRUNCATE_VERSION:
             denied.append(Calls.TRUNCATE)
         return denied
+
+    def _denied_sockets(self) -> list[Calls]:
+        if self.limits_connections:  # the supervisor decides on each one
+            return []
+        if self.strict:
+            return [Calls.SOCKETS]
+        # Even where the network is allowed, Unix sockets are not, because the daemon listens on one.
+        return [] if self.wrapped else [Calls.UNIX_SOCKETS]
 
     def _lower_priority(self) -> None:
         """Give way to the user's other programs, and be the first to be killed when memory runs out."""

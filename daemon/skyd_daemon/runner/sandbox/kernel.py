@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import sys
 from typing import Any
 
@@ -29,6 +30,11 @@ def prctl(option: int, value: int, data: bytes | None = None) -> None:
     """Set an option of this process. On other systems than Linux, do nothing."""
     if LINUX:
         _call(_libc.prctl, (option, value, data, 0, 0))
+
+
+def release() -> tuple[int, ...]:
+    """The first two numbers of the kernel's release."""
+    return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 
 def exit(status: int) -> None:

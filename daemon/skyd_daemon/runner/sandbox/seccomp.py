@@ -6,15 +6,17 @@ never sees a path: a call is refused everywhere or nowhere. That is why harmless
 scratch folder, are refused too.
 
 A refused call fails with an error instead of killing the process, so that code which can do without it carries on.
+Instead of answering, a filter can also hand a call over to another process: see `connections.py`.
 The filter is assembled here because the runner cannot rely on libseccomp being installed.
 """
 
+import contextlib
 import ctypes
 import errno
 import os
 import socket
 import struct
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -26,7 +28,11 @@ class Calls(Enum):
     """A group of system calls that can be denied."""
 
     SOCKETS = auto()
-    """Opening any socket."""
+    """Opening any socket, but for a pair that leads nowhere else."""
+    CONNECTING = auto()
+    """Connecting a socket that is open already, or getting at the connections of another process."""
+    ALL_BUT_CONNECTING = auto()
+    """Any way but `connect` by which a stream socket could reach a peer."""
     UNIX_SOCKETS = auto()
     """Opening a socket of the Unix family."""
     METADATA = auto()
@@ -42,6 +48,8 @@ class Calls(Enum):
 # The calls that each group refuses whatever their arguments. `_filter_for` adds those whose arguments matter.
 _REFUSED_CALLS = {
     Calls.SOCKETS: ["socket", "io_uring_setup"],  # a socket can be opened through io_uring too
+    Calls.CONNECTING: ["connect", "pidfd_getfd", "ptrace", "process_vm_writev"],
+    Calls.ALL_BUT_CONNECTING: ["bind", "listen", "io_uring_setup"],
     Calls.UNIX_SOCKETS: ["io_uring_setup"],
     Calls.METADATA: [
         *("chmod", "fchmod", "fchmodat", "fchmodat2"),
@@ -57,11 +65,20 @@ _REFUSED_CALLS = {
 
 # For each call that opens a file, which argument holds its flags. `creat` has none, and always opens for writing.
 _OPEN_FLAGS_ARGUMENT = {"open": 1, "openat": 2, "open_by_handle_at": 2}
+# Likewise for each call that sends. With the flag MSG_FASTOPEN, it connects first.
+_SEND_FLAGS_ARGUMENT = {"sendto": 3, "sendmsg": 2, "sendmmsg": 3}
+_MSG_FASTOPEN = 0x20000000
+# The socket options that route packets through other hosts, by level: IP_OPTIONS; IPV6_2292PKTOPTIONS and IPV6_RTHDR.
+_ROUTING_OPTIONS = {socket.IPPROTO_IP: [4], socket.IPPROTO_IPV6: [6, 57]}
+SOCKET_TYPE_BITS = 0xF
+"""The part of a socket's type that is not flags."""
 
 # Each call's number on x86-64 and on AArch64, which lacks some of the older calls.
 _CALL_NUMBERS: dict[str, tuple[int, int | None]] = {
+    "bind": (49, 200),
     "chmod": (90, None),
     "chown": (92, None),
+    "connect": (42, 203),
     "fchmod": (91, 52),
     "fchmodat": (268, 53),
     "fchmodat2": (452, 452),
@@ -74,6 +91,7 @@ _CALL_NUMBERS: dict[str, tuple[int, int | None]] = {
     "io_uring_setup": (425, 425),
     "kill": (62, 129),
     "lchown": (94, None),
+    "listen": (50, 201),
     "lremovexattr": (198, 15),
     "lsetxattr": (189, 6),
     "msgctl": (71, 187),
@@ -83,20 +101,29 @@ _CALL_NUMBERS: dict[str, tuple[int, int | None]] = {
     "open_by_handle_at": (304, 265),
     "openat": (257, 56),
     "openat2": (437, 437),
+    "pidfd_getfd": (438, 438),
     "pidfd_send_signal": (424, 424),
+    "process_vm_writev": (311, 271),
+    "ptrace": (101, 117),
     "removexattr": (197, 14),
     "removexattrat": (466, 466),
     "rt_sigqueueinfo": (129, 138),
     "rt_tgsigqueueinfo": (297, 240),
+    "seccomp": (317, 277),
     "semctl": (66, 191),
     "semop": (65, 193),
     "semtimedop": (220, 192),
+    "sendmmsg": (307, 269),
+    "sendmsg": (46, 211),
+    "sendto": (44, 206),
     "setpriority": (141, 140),
+    "setsockopt": (54, 208),
     "setxattr": (188, 5),
     "setxattrat": (463, 463),
     "shmat": (30, 196),
     "shmctl": (31, 195),
     "socket": (41, 198),
+    "socketpair": (53, 199),
     "tgkill": (234, 131),
     "tkill": (200, 130),
     "truncate": (76, 45),
@@ -144,10 +171,14 @@ _ARGUMENT_BYTES = 8
 
 # From <linux/seccomp.h>.
 _FILTER_MODE = 2
+_SET_FILTER = 1
+_WITH_LISTENER = 1 << 3
 _ANSWER_ALLOW = 0x7FFF0000
+_ANSWER_NOTIFY = 0x7FC00000
 _ANSWER_ERRNO = 0x00050000
 
 _ALLOW = _Instruction(_RETURN, operand=_ANSWER_ALLOW)
+_HAND_OVER = _Instruction(_RETURN, operand=_ANSWER_NOTIFY)
 _REFUSE = _Instruction(_RETURN, operand=_ANSWER_ERRNO | errno.EPERM)
 _NO_SUCH_CALL = _Instruction(_RETURN, operand=_ANSWER_ERRNO | errno.ENOSYS)
 
@@ -160,13 +191,32 @@ def supported() -> bool:
 
 def deny(groups: Collection[Calls]) -> None:
     """Make these calls fail, in this process and its children."""
-    instructions = _filter_for(groups, _ARCHITECTURES[os.uname().machine])
+    with _program(_filter_for(groups)) as program:
+        kernel.prctl(kernel.SET_SECCOMP, _FILTER_MODE, program)
+
+
+def hand_over(names: Collection[str], denied: Collection[Calls]) -> int:
+    """Like `deny`, but also make the named calls wait for an answer from whoever holds the returned descriptor."""
+    with _program(_filter_for(denied, names)) as program:
+        return kernel.syscall(number_of("seccomp"), _SET_FILTER, _WITH_LISTENER, program)
+
+
+def number_of(name: str) -> int:
+    """The number of a call that every architecture has."""
+    number = _CALL_NUMBERS[name][_ARCHITECTURES[os.uname().machine].column]
+    assert number is not None
+    return number
+
+
+@contextlib.contextmanager
+def _program(instructions: list[_Instruction]) -> Iterator[bytes]:
+    """Yield a `struct sock_fprog`. It points to memory that lasts as long as the block."""
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *instruction) for instruction in instructions))
-    length_and_address = struct.pack("HP", len(instructions), ctypes.addressof(code))
-    kernel.prctl(kernel.SET_SECCOMP, _FILTER_MODE, length_and_address)
+    yield struct.pack("HP", len(instructions), ctypes.addressof(code))
 
 
-def _filter_for(groups: Collection[Calls], architecture: _Architecture) -> list[_Instruction]:
+def _filter_for(groups: Collection[Calls], handed_over: Collection[str] = ()) -> list[_Instruction]:
+    architecture = _ARCHITECTURES[os.uname().machine]
     # A process can also call the kernel as a 32-bit or an x32 program would. The numbers differ there, so such a call
     # would pass every test below. They are all refused.
     instructions = [
@@ -187,6 +237,16 @@ def _filter_for(groups: Collection[Calls], architecture: _Architecture) -> list[
     for group in groups:
         for name in _REFUSED_CALLS[group]:
             on_call(name, [_REFUSE])
+    for name in handed_over:
+        on_call(name, [_HAND_OVER])
+    if Calls.SOCKETS in groups or Calls.ALL_BUT_CONNECTING in groups:
+        on_call("socketpair", _allow_only_connected_pairs())
+    if Calls.ALL_BUT_CONNECTING in groups:
+        for name, flags_argument in _SEND_FLAGS_ARGUMENT.items():
+            on_call(name, _refuse_flag(flags_argument, _MSG_FASTOPEN))
+        on_call("setsockopt", _refuse_routing_options())
+        # If the process that answers for `connect` died, a listener of the code's own could take its place.
+        on_call("seccomp", _refuse_flag(1, _WITH_LISTENER))
     if Calls.UNIX_SOCKETS in groups:
         on_call("socket", _refuse_unix_family())
     if Calls.OTHER_PROCESSES in groups:
@@ -202,6 +262,30 @@ def _filter_for(groups: Collection[Calls], architecture: _Architecture) -> list[
 def _refuse_unix_family() -> list[_Instruction]:
     """Decide on `socket(family, ...)`."""
     return [_load_argument(0), *_if_equal(socket.AF_UNIX, [_REFUSE]), _ALLOW]
+
+
+def _allow_only_connected_pairs() -> list[_Instruction]:
+    """Decide on `socketpair(family, type, ...)`. An end of a datagram pair can send to any address."""
+    allow_if_connected = [
+        _load_argument(1),
+        _Instruction(_AND, operand=SOCKET_TYPE_BITS),
+        *_if_equal(socket.SOCK_STREAM, [_ALLOW]),
+        *_if_equal(socket.SOCK_SEQPACKET, [_ALLOW]),
+    ]
+    return [_load_argument(0), *_if_equal(socket.AF_UNIX, allow_if_connected), _REFUSE]
+
+
+def _refuse_flag(flags_argument: int, flag: int) -> list[_Instruction]:
+    return [_load_argument(flags_argument), _Instruction(_AND, operand=flag), *_if_equal(flag, [_REFUSE]), _ALLOW]
+
+
+def _refuse_routing_options() -> list[_Instruction]:
+    """Decide on `setsockopt(descriptor, level, option, ...)`."""
+    instructions = [_load_argument(1)]
+    for level, options in _ROUTING_OPTIONS.items():
+        refusals = [instruction for option in options for instruction in _if_equal(option, [_REFUSE])]
+        instructions += _if_equal(level, [_load_argument(2), *refusals, _ALLOW])
+    return [*instructions, _ALLOW]
 
 
 def _allow_only_own_priority() -> list[_Instruction]:
