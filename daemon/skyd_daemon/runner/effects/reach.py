@@ -6,16 +6,15 @@ So they are examined with `type` and `vars` instead.
 
 import collections
 import contextlib
-import dis
 import functools
 import importlib.util
 import itertools
 import sys
 import types
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..function.definitions import nested_code
+from ..function.definitions import imports_in, nested_code
 from ..user_code import in_project, is_runner_module
 from ..values.introspection import closure_of
 
@@ -95,7 +94,7 @@ class Reach:
         """Import the project's modules that the functions import only when called. Return whether any was new."""
         module_count = len(sys.modules)
         for function in self.functions:
-            for statement in _imports_in(function.__code__):
+            for statement in imports_in(function.__code__):
                 with contextlib.suppress(Exception):  # the call will meet the same error
                     if statement.level or self._project.has_package(statement.module):
                         scope = function.__globals__
@@ -138,7 +137,7 @@ class Reach:
         for held in (*closure_of(function).values(), function.__defaults__, function.__kwdefaults__):
             self._follow(held)
         package = function.__globals__.get("__package__")
-        for statement in _imports_in(function.__code__):
+        for statement in imports_in(function.__code__):
             with contextlib.suppress(ImportError):
                 absolute_name = importlib.util.resolve_name("." * statement.level + statement.module, package)
                 self._follow(sys.modules.get(absolute_name))
@@ -185,27 +184,3 @@ def wrapped_by(value: Any) -> list[Any]:
         with contextlib.suppress(AttributeError, KeyError):
             return [object.__getattribute__(value, "__dict__")["__wrapped__"]]
     return []
-
-
-class _Import(NamedTuple):
-    """An import statement, as the arguments that it passes to `__import__`."""
-
-    module: str
-    level: int
-    """The number of dots before the module's name."""
-    members: Any
-    """The names after `import` in a `from` statement, or None."""
-
-
-@functools.cache
-def _imports_in(function_code: types.CodeType) -> list[_Import]:
-    imports = []
-    for code in (function_code, *nested_code(function_code)):
-        opcodes = code.co_code[::2]
-        if dis.opmap["IMPORT_NAME"] not in opcodes:  # much quicker than disassembling it
-            continue
-        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-        for index, step in enumerate(steps):
-            if step.opname == "IMPORT_NAME":  # the two steps before it load its other arguments
-                imports.append(_Import(step.argval, level=steps[index - 2].argval, members=steps[index - 1].argval))
-    return imports

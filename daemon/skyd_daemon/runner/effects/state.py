@@ -6,6 +6,8 @@ Reading every variable after every call would be too slow, so variables are read
 - Of a large one that it can reach, an *outline* is read after each call: all but the items of long collections.
 - Every variable of the project is read whole after a job's last call.
 
+One that still holds the same constant is not read again at all: see `constants.py`.
+
 The function's *homes* are the module and the class in which it is defined. A rewrite may add names there, such as a
 lookup table. These are watched, so that a cache is noticed, but never compared, since the original lacks them.
 """
@@ -27,6 +29,7 @@ from ..messages.loading import OriginalNames, StateSummary
 from ..values.introspection import closure_of
 from ..values.trees import TooLarge, Writer
 from .changes import ABSENT, MARSHAL_VERSION, Change, changes
+from .constants import Constant
 from .reach import Namespace, Project, Reach, wrapped_by
 
 _SMALL_JSON_BYTES = 20_000
@@ -49,6 +52,7 @@ _NAMES_THAT_PYTHON_KEEPS = (
     "_value2member_map_",
 )
 
+_DELETED = object()
 _EMPTY_CACHE = ["text", "empty", "empty"]
 _SHARED_WITH_CALLER = ["text", "shared", "an object that the caller holds too"]
 
@@ -72,6 +76,10 @@ class _Variable:
     owner: _Owner
     key: str
     """The name within the owner, such as `RATES`."""
+
+    @property
+    def value(self) -> Any:
+        return self.owner.namespace.get(self.key, _DELETED)
 
 
 @dataclass(frozen=True)
@@ -146,6 +154,7 @@ class State:
 
         variables = self._all_variables()
         self._readings = {name: self._read(variable) for name, variable in variables.items()}
+        self._constants = _constants_among(variables.values())
         self._small_variables: list[_Variable] = []
         self._large_variables: list[_Variable] = []
         for name, variable in variables.items():
@@ -226,6 +235,11 @@ class State:
         return all_changes
 
     def _changes_in(self, variable: _Variable, callers: Collection[int]) -> list[Change]:
+        constant = self._constants.get(variable.name)
+        if constant and constant.is_still(variable.value):
+            return []
+        self._constants.pop(variable.name, None)
+
         before = self._readings.get(variable.name)
         after = self._read(variable)
         if after == before:
@@ -379,6 +393,14 @@ class State:
         if kind in _STATELESS_TYPES or kind.__module__ in _STATELESS_MODULES:
             return f"a {kind.__name__}"
         return value
+
+
+def _constants_among(variables: Iterable[_Variable]) -> dict[str, Constant]:
+    constants = {}
+    for variable in variables:
+        if constant := Constant.of(variable.value):
+            constants[variable.name] = constant
+    return constants
 
 
 def _unwrap_method(value: Any) -> Any:

@@ -4,12 +4,14 @@ The judge never runs those other functions, so it sees each such variable only a
 """
 
 import ast
-import contextlib
+import importlib.util
 import types
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from ..function.definitions import Definition, definitions, place_of, place_of_code
+from ..function import overlay
+from ..function.definitions import Definition, Place, definitions, nested_code, place_of, place_of_code
+from ..function.source_file import SourceFile
 from .reach import Project, Reach
 
 _MUTATING_METHODS = {
@@ -36,13 +38,13 @@ def variables(project: Project, reach: Reach) -> dict[str, str]:
     data_names: set[str] = set()
     for namespace in reach.namespaces.values():
         data_names.update(name for name in reach.names & namespace.keys() if _is_data(namespace[name]))
-    reached_places = {(function.__code__.co_filename, place_of_code(function.__code__)) for function in reach.functions}
+    if not data_names:
+        return {}
+    reached = {(function.__code__.co_filename, place_of_code(function.__code__)) for function in reach.functions}
 
     changed_by: dict[str, str] = {}
     for module in project.modules().values():
-        for function_name, function in _functions_in(str(module.__file__), if_it_mentions=data_names):
-            if (module.__file__, place_of(function)) in reached_places:
-                continue
+        for function_name, function in _functions_that_use(data_names, str(module.__file__), but_not=reached):
             for name in _names_changed_by(function):
                 if name in data_names:
                     changed_by[name] = function_name
@@ -53,13 +55,29 @@ def _is_data(value: object) -> bool:
     return not (callable(value) or hasattr(type(value), "__get__") or type(value) is types.ModuleType)
 
 
-def _functions_in(file: str, if_it_mentions: Collection[str]) -> list[tuple[str, Definition]]:
-    """The functions of a file, with their qualified names. A file that has none of the given names is not parsed."""
-    with contextlib.suppress(OSError, SyntaxError, ValueError):  # it may be a compiled module
-        source = Path(file).read_bytes()
-        if any(name.encode() in source for name in if_it_mentions):
-            return list(definitions(ast.parse(source)))
-    return []
+def _functions_that_use(
+    names: set[str], path: str, but_not: Collection[tuple[str, Place]]
+) -> list[tuple[str, Definition]]:
+    """The functions of a file that use any of these names, with their qualified names. No others are parsed."""
+    try:
+        text = _source_of(path)
+        if not any(name in text for name in names):
+            return []
+        file = SourceFile(text, path)
+    except (OSError, SyntaxError, ValueError):  # it may be a compiled module
+        return []
+    places = set()
+    for _, code in file.functions:
+        uses_one = any(not names.isdisjoint(part.co_names) for part in (code, *nested_code(code)))
+        if uses_one and (path, place_of_code(code)) not in but_not:
+            places.add(place_of_code(code))
+    tree = file.tree_around(line for line, _ in places)
+    return [(name, node) for name, node in definitions(tree) if place_of(node) in places]
+
+
+def _source_of(path: str) -> str:
+    """The text that was imported, which for a file of the overlay is not the one on disk."""
+    return overlay.text_of(path) or importlib.util.decode_source(Path(path).read_bytes())
 
 
 def _names_changed_by(function: Definition) -> Iterator[str]:

@@ -22,6 +22,8 @@ are two sorts of feature:
 needed, so it is never timed.
 """
 
+import __future__
+
 import ast
 import copy
 import types
@@ -30,32 +32,33 @@ from typing import Any
 
 from .definitions import Definition, Place, nested_code, place_of, place_of_code
 from .instrumenter import Instrumenter
+from .source_file import SourceFile
 
 PROBE = "__skyd_probe__"
 """The built-in name under which the probed code finds its `probes.Probe`."""
 
 
 class ProbedCode:
-    """The probed copies of some functions of the module whose syntax tree is `tree`.
+    """The probed copies of some functions of a `file`, which are nodes of its `tree`.
 
     `own` are the function under test and any that a rewrite adds. `helpers` are other functions that it calls: their
     units only guide the search for inputs, and need not be run.
     """
 
     def __init__(
-        self, tree: ast.Module, own: Sequence[Definition | ast.Lambda], helpers: Sequence[Definition], path: str
+        self, file: SourceFile, tree: ast.Module, own: Sequence[Definition | ast.Lambda], helpers: Sequence[Definition]
     ) -> None:
-        self._tree = tree
-        self._path = path
+        self._file = file
         functions = [*own, *helpers]
         self._places = set(map(place_of, functions))
 
         copies_by_id: dict[int, Any] = {}  # `deepcopy` records here the copy that it makes of each node
-        module = ast.Module(copy.deepcopy(_statements_needed_for(functions, tree), copies_by_id), [])
+        module = ast.Module(copy.deepcopy(_statements_around(functions, tree.body), copies_by_id), [])
         instrumenter = Instrumenter(PROBE)
         for function in functions:
             instrumenter.add_probes(copies_by_id[id(function)], is_own=function in own)
-        self._probed_module = compile(ast.fix_missing_locations(module), path, "exec", dont_inherit=True)
+        flags = file.code.co_flags & __future__.annotations.compiler_flag
+        self._probed_module = compile(ast.fix_missing_locations(module), file.path, "exec", flags, dont_inherit=True)
 
         self.units = instrumenter.units
         """A unit's index is its feature."""
@@ -73,25 +76,26 @@ class ProbedCode:
             return probed_codes[0]
 
         # Several lambdas share a line. Without probes they compile in the same order, and one then equals `real`.
-        plain_module = compile(self._tree, self._path, "exec", dont_inherit=True)
-        for plain, probed in zip(_code_at(place, plain_module), probed_codes, strict=False):
+        for plain, probed in zip(_code_at(place, self._file.code), probed_codes, strict=False):
             if plain == real:
                 return probed
         return None
 
 
-def _statements_needed_for(functions: Sequence[Definition | ast.Lambda], tree: ast.Module) -> list[ast.stmt]:
-    """The top-level statements without which these functions would compile differently.
+def _statements_around(functions: Sequence[Definition | ast.Lambda], statements: list[ast.stmt]) -> list[ast.stmt]:
+    """The statements that hold these functions. A class keeps only the members that do, which saves time.
 
-    Those are the `__future__` imports and the statements around the functions, since a class affects `super()` and
-    private names. Leaving out the rest saves time in a large module.
+    The class itself must stay, since it affects `super()` and private names.
     """
     needed = []
-    for statement in tree.body:
-        is_future_import = isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
+    for statement in statements:
         last_line = statement.end_lineno or 0
-        if is_future_import or any(statement.lineno <= function.lineno <= last_line for function in functions):
-            needed.append(statement)
+        if not any(statement.lineno <= function.lineno <= last_line for function in functions):
+            continue
+        if isinstance(statement, ast.ClassDef):
+            statement = copy.copy(statement)
+            statement.body = _statements_around(functions, statement.body) or [ast.Pass()]
+        needed.append(statement)
     return needed
 
 

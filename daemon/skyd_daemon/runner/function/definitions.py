@@ -1,8 +1,13 @@
-"""Finds the functions in a syntax tree, and matches them with the code objects that they compile to."""
+"""Finds the functions in a syntax tree, matches them with the code objects that they compile to, and reads those."""
 
 import ast
+import dis
+import functools
 import types
 from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_IMPORT_NAME = dis.opmap["IMPORT_NAME"]
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -47,3 +52,37 @@ def nested_code(code: types.CodeType) -> Iterator[types.CodeType]:
         if isinstance(constant, types.CodeType):
             yield constant
             yield from nested_code(constant)
+
+
+class Import(NamedTuple):
+    """An import statement, as the arguments that it passes to `__import__`."""
+
+    module: str
+    level: int
+    """The number of dots before the module's name."""
+    members: Any
+    """The names after `import` in a `from` statement, or None."""
+
+
+def imports_in(outer: types.CodeType) -> list[Import]:
+    """Return the import statements of this code and of the code within it."""
+    imports = []
+    for code in (outer, *nested_code(outer)):
+        if _IMPORT_NAME in code.co_code[::2]:  # much quicker than disassembling it
+            imports += _own_imports(code)
+    return imports
+
+
+@functools.cache
+def _own_imports(code: types.CodeType) -> list[Import]:
+    last_offset = 2 * code.co_code[::2].rindex(_IMPORT_NAME)
+    imports = []
+    arguments: list[Any] = []
+    for step in dis.get_instructions(code):
+        if step.opcode == _IMPORT_NAME:  # the two steps before it load its other arguments
+            imports.append(Import(step.argval, level=arguments[-2], members=arguments[-1]))
+        if step.offset >= last_offset:
+            break
+        if step.opname != "EXTENDED_ARG":
+            arguments.append(step.argval)
+    return imports

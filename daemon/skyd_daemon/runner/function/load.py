@@ -32,8 +32,9 @@ from ..wire import attributes
 from . import branches, overlay
 from .annotations import signature_of
 from .borrowed_files import BorrowedFiles
-from .definitions import Definition, definitions, outer_lambdas, place_of, place_of_code
+from .definitions import Definition, Place, definitions, outer_lambdas, place_of, place_of_code
 from .importing import import_module
+from .source_file import SourceFile, compiled, lines_of
 from .work_folder import WorkFolder
 
 # Under the daemon's own umask every file would be private, and a rewrite could leave out a `chmod` unnoticed.
@@ -77,7 +78,7 @@ class LoadedFunction:
     @functools.cached_property
     def lines(self) -> list[str]:
         """The lines of its file."""
-        return overlay.lines_of(self.request.overlay[self.request.file])
+        return lines_of(self.request.overlay[self.request.file])
 
 
 def load_function(request: LoadFunction) -> tuple[LoadedFunction, ImportReport]:
@@ -87,6 +88,8 @@ def load_function(request: LoadFunction) -> tuple[LoadedFunction, ImportReport]:
     logs.mark_warnings()
     files.record_metadata()
     interpreter_state.record_registrations(request.root)
+    with contextlib.suppress(Exception):  # the import reports why it does not compile
+        compiled(request.overlay[request.file], request.path)  # once, for this process and for the fork below
     borrowed = BorrowedFiles(request.root, request.path, request.borrowed)
     import_reads = ImportReads(request.root, borrowed, functools.partial(_import_with_lazy_modules, request))
     try:
@@ -115,9 +118,6 @@ def _check_reads(request: LoadFunction, reads: list[str], missing: list[str]) ->
 def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, ImportReport]:
     modules_before = set(sys.modules)
     original, path = request.original, request.path
-    tree = ast.parse(request.overlay[request.file])
-    defined = list(definitions(tree))
-    lambdas = {ast.unparse(node): node for node in outer_lambdas(tree)}
 
     with folder.entered():
         interpreter = interpreter_state.InterpreterState()
@@ -127,20 +127,26 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
         side_effects = interpreter.take()
 
         owner, attribute, function = _resolve(module, request)
-        own_node = _definition_of(function, [node for name, node in defined if name == request.name])
         project = Project(request.root)
         reach = _reach_with_lazy_modules(project, [function, owner])
-        used = [(name, node) for name, node in defined if node is not own_node and _is_used(name, node, reach)]
-        added = _added_by_rewrite(original, used, lambdas, reach) if original else []
+        file = SourceFile(request.overlay[request.file], path)
+        reached = _places_reached(reach, path)
+        namesakes = [place_of_code(code) for name, code in file.functions if name == request.name]
+        tree = file.tree_around(line for line, _ in (*namesakes, *reached))
+        defined = list(definitions(tree))
+        own_node = _definition_of(function, [node for name, node in defined if name == request.name], request)
+        others = [(name, node) for name, node in defined if node is not own_node and place_of(node) in reached]
+        used = [(name, node) for name, node in others if _may_run(name, reach)]
+        added = _added_by_rewrite(original, used, file, tree, reached) if original else []
         _import_ahead(imported_by(own_node, *added), request.samples)
         state = State(project, [module, owner], reach, original)
     folder.save()
 
     mentioned = _names_in(own_node)
     helpers = [node for _, node in used if node not in added and node.name in mentioned]
-    probed = branches.ProbedCode(tree, [own_node, *added], helpers, path)
+    probed = branches.ProbedCode(file, tree, [own_node, *added], helpers)
     setattr(builtins, branches.PROBE, None)
-    packages = sorted({package_of(name) for name in imported_by(tree)})
+    packages = sorted({package_of(name) for name in file.imported_modules()})
     target = LoadedFunction(
         request=request,
         path=path,
@@ -161,7 +167,7 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
         files=file_hashes,
         libraries=libraries,
         reads=[],
-        defined=[name for name, _ in defined] + list(lambdas),
+        defined=[name for name, _ in (*file.functions, *file.lambdas)],
         units=probed.units,
         state=state.summary(),
         variables={} if original else variables(project, reach),
@@ -202,8 +208,10 @@ def _resolve(module: ModuleType, request: LoadFunction) -> tuple[Any, str, Calla
     return owner, name, function
 
 
-def _definition_of(function: Any, namesakes: list[Definition]) -> Definition:
+def _definition_of(function: Any, namesakes: list[Definition], request: LoadFunction) -> Definition:
     """Return the definition that made this function. If a decorator hides that, assume that it is the last."""
+    if not namesakes:  # the compiler has dropped it, as under `if False`
+        raise LoadError(f"its definition of {request.name} never runs")
     code = getattr(inspect.unwrap(function), "__code__", None)
     first_line = getattr(code, "co_firstlineno", None)
     for node in namesakes:
@@ -244,26 +252,24 @@ def _import_ahead(modules: list[str], samples: list[str]) -> None:
 # Choosing the code that gets coverage probes.
 
 
-def _is_used(qualified_name: str, node: Definition, reach: Reach) -> bool:
-    """Return whether a call may run this definition."""
-    if node.name in _CONSTRUCTORS:
-        class_name = qualified_name.split(".")[-2]
-        if class_name not in reach.names:  # then its instances were all made on import
-            return False
-    return _is_reached(node, reach)
+def _places_reached(reach: Reach, path: str) -> set[Place]:
+    return {place_of_code(function.__code__) for function in reach.functions if function.__code__.co_filename == path}
 
 
-def _is_reached(node: Definition | ast.Lambda, reach: Reach) -> bool:
-    return any(place_of_code(function.__code__) == place_of(node) for function in reach.functions)
+def _may_run(qualified_name: str, reach: Reach) -> bool:
+    """Return whether a call may run a function that it reaches. A class that it never names was built on import."""
+    *classes, name = qualified_name.split(".")
+    return not (classes and name in _CONSTRUCTORS) or classes[-1] in reach.names
 
 
 def _added_by_rewrite(
-    original: OriginalNames, used: list[tuple[str, Definition]], lambdas: dict[str, ast.Lambda], reach: Reach
+    original: OriginalNames, used: list[tuple[str, Definition]], file: SourceFile, tree: ast.Module, reached: set[Place]
 ) -> list[Definition | ast.Lambda]:
     """Return the functions and lambdas that a call may run, and that the original's file does not have."""
-    functions = [node for name, node in used if name not in original.defined]
-    new_lambdas = [node for source, node in lambdas.items() if source not in original.defined]
-    return [*functions, *(node for node in new_lambdas if _is_reached(node, reach))]
+    known = set(original.defined)
+    functions = [node for name, node in used if name not in known]
+    new_places = reached & {place_of_code(code) for text, code in file.lambdas if text not in known}
+    return [*functions, *(node for node in outer_lambdas(tree) if place_of(node) in new_places)]
 
 
 def _names_in(function: Definition) -> set[str]:

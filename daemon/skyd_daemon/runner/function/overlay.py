@@ -2,7 +2,6 @@
 
 import importlib.machinery
 import importlib.util
-import io
 import linecache
 import os
 import sys
@@ -12,6 +11,9 @@ from types import CodeType
 
 from ..messages.loading import LoadFunction
 from ..user_code import add_overlay_files, is_within
+from .source_file import compiled, lines_of
+
+_installed: dict[str, str] = {}
 
 
 def install(request: LoadFunction) -> None:
@@ -22,8 +24,14 @@ def install(request: LoadFunction) -> None:
             path = os.path.join(request.root, file)
             sources[path] = text
             linecache.cache[path] = (len(text), None, lines_of(text), path)  # for tracebacks and `inspect`
+    _installed.update(sources)
     add_overlay_files(sources)
     sys.meta_path.insert(0, _OverlayFinder(sources, request.module, os.path.join(request.root, request.file)))
+
+
+def text_of(path: str) -> str | None:
+    """Return the text that is imported in place of this file, if any is."""
+    return _installed.get(path)
 
 
 def is_source(file: str, request: LoadFunction) -> bool:
@@ -34,11 +42,6 @@ def is_source(file: str, request: LoadFunction) -> bool:
 def changed_data_files(request: LoadFunction) -> set[str]:
     """Return the overlay's other files. Code that opens one gets the old contents, so its outcome must not count."""
     return {file for file in request.overlay if not is_source(file, request)}
-
-
-def lines_of(text: str) -> list[str]:
-    """Split source code into lines as Python does, which is not at every character that `splitlines` splits at."""
-    return list(io.StringIO(text, newline=None))
 
 
 class _OverlayFinder:
@@ -85,4 +88,4 @@ class _TextLoader(importlib.machinery.SourceFileLoader):
         self._text = text
 
     def get_code(self, fullname: str) -> CodeType:
-        return compile(self._text, self.path, "exec", dont_inherit=True)
+        return compiled(self._text, self.path)
