@@ -7,10 +7,14 @@ _ROOT_MARKERS = (_SETTINGS_FILE, "setup.py", "setup.cfg", ".git")
 
 
 def project_root(folder: Path) -> Path:
-    """Return the nearest folder, from `folder` upwards, that holds one of the markers, or else `folder` itself."""
-    for ancestor in (folder, *folder.parents):
-        if any((ancestor / marker).exists() for marker in _ROOT_MARKERS):
-            return ancestor
+    """Return the nearest folder, from `folder` upwards, that holds one of the markers, or else `folder` itself.
+
+    Django's `manage.py` counts only if there is no other marker, since it often lies in a subfolder of its project.
+    """
+    for markers in (_ROOT_MARKERS, ("manage.py",)):
+        for ancestor in (folder, *folder.parents):
+            if any((ancestor / marker).exists() for marker in markers):
+                return ancestor
     return folder
 
 

@@ -32,6 +32,8 @@ CIRCUMSTANCES = (TWICE, VERBOSE, FAULT, FORCE, JUMPING_CLOCK)
 
 NETWORK = "use the network"
 """What a call that is denied for opening a socket tried to do."""
+OWN_DATABASE = "use your own database"
+"""How the words start for a call that is denied a database outside a test."""
 
 
 def attributes(name: str) -> list[str]:

@@ -16,6 +16,7 @@ import msgspec
 
 from skyd_daemon.agents.gateway_api import ToolCall
 from skyd_daemon.agents.tools import TOOLS, ListFiles, ReadFile, RunTools, SearchFiles
+from skyd_daemon.execution.git import GitFailed
 from skyd_daemon.scanner import detect, find_secrets, git_files
 from skyd_daemon.secrets import files
 from skyd_daemon.secrets.masking import Mask
@@ -44,7 +45,7 @@ def run_tools(request: RunTools) -> list[str]:
     """Return one answer for each of the request's tool calls."""
     try:
         project = _VisibleProject(request)
-    except git_files.GitFailed:
+    except GitFailed:
         return ["The project cannot be shown, since git cannot say which of its files to hide."] * len(request.calls)
     answers = [project.answer(call) for call in request.calls[:_MOST_CALLS]]
     answers += [f"At most {_MOST_CALLS} calls are answered at a time." for _ in request.calls[_MOST_CALLS:]]

@@ -11,6 +11,7 @@ import urllib.parse
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..errors import DENIAL_EVENT, denied_attempt
 from ..function.work_folder import WorkFolder
 from ..sandbox.resource_limits import children
 from ..user_code import in_project, is_within
@@ -118,6 +119,8 @@ class Access:
             self._on_open(arguments[0], is_writing=bool(arguments[2] & WRITE_FLAGS))
         elif event == "sqlite3.connect":
             self._on_open(_database_path(arguments[0]), is_writing=False)
+        elif event == DENIAL_EVENT:
+            self._events.add(EventKind.DENIED, arguments[0])
         elif event in ("os.listdir", "os.scandir"):
             folder = _real_path(arguments[0])
             self._record_if_hidden(folder)
@@ -222,6 +225,8 @@ def denial(error: BaseException | None) -> str | None:
 
     The words follow "it tries to". None means that the error is the code's own behaviour.
     """
+    if attempt := denied_attempt(error):
+        return attempt
     for _ in range(_MOST_CHAINED_ERRORS):
         if error is None:
             break

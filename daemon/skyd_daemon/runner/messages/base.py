@@ -37,6 +37,14 @@ class FailureKind(str, Enum):
     MISSING_MODULE = "missing module"
     MISSING_VARIABLE = "missing variable"
     """The import seems to need an environment variable that is not set."""
+    SETUP = "setup"
+    """The user's setup code raised an error."""
+    DJANGO_NOT_SET_UP = "Django not set up"
+    """The import needs Django's settings or its apps, which have not been loaded."""
+    NO_DJANGO_SETTINGS = "no Django settings"
+    """Django was to be set up, but nothing names its settings."""
+    OWN_DATABASE = "own database"
+    """The import needs the developer's own database."""
     SANDBOX_REFUSAL = "sandbox refusal"
     """The import raised an error of a type that a sandbox can cause."""
     MISSING_FILE = "missing file"
@@ -53,7 +61,7 @@ class JobFailure:
     detail: str
     """For a time-out or a crash, words that follow "it", such as "ran out of time". Otherwise a whole clause."""
     name: str = ""
-    """The module or the file that the failure is about."""
+    """The module, the file or the variable that the failure is about."""
 
 
 @dataclass(frozen=True)
