@@ -2,5 +2,5 @@
 
 `inspect_function` describes the user's function, `extract` takes a rewrite out of what a model or a person wrote, and
 `splice` puts that rewrite into the user's file. They use LibCST, which keeps comments and layout, and which can parse
-newer syntax than the daemon's own Python can.
+newer syntax than the daemon's own Python can. `statements` sees to it that only the statements that matter are parsed.
 """

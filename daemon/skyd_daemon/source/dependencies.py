@@ -1,37 +1,38 @@
 """Finds the statements of a module or a class that a function depends on."""
 
-import functools
 from collections.abc import Sequence
 
 import libcst as cst
 
 from skyd_daemon.source import imports, names
 from skyd_daemon.source.parse import FunctionNode, ParsedFile
+from skyd_daemon.source.statements import Statement
 
 _CONSTRUCTORS = {"__init__", "__post_init__"}
 
 
-def statements_for(wanted: set[str], statements: Sequence[cst.BaseStatement]) -> list[cst.BaseStatement]:
+def statements_for(wanted: set[str], statements: Sequence[Statement]) -> list[cst.BaseStatement]:
     """Return the statements that define or fill in the wanted names, and those that they need in turn, in order."""
-    bound_in, free_in = functools.cache(names.bound), functools.cache(names.free)
     wanted = set(wanted)
-    chosen: set[cst.BaseStatement] = set()
+    chosen: set[Statement] = set()
     defined: set[str] = set()
 
-    def is_needed(statement: cst.BaseStatement) -> bool:
-        if bound_in(statement) & wanted:
+    def is_needed(statement: Statement) -> bool:
+        if not statement.binds.isdisjoint(wanted):
             return True
-        return bool(defined and _may_fill_in(statement) and free_in(statement) & defined)
+        if statement.is_definition or not statement.may_mention(defined):
+            return False
+        return _may_fill_in(statement.node) and bool(statement.free & defined)
 
     while True:
         found = [statement for statement in statements if statement not in chosen and is_needed(statement)]
         if not found:
-            return [statement for statement in statements if statement in chosen]
+            return [statement.node for statement in statements if statement in chosen]
         for statement in found:
             chosen.add(statement)
-            wanted |= free_in(statement)
-            if not imports.is_import(statement):
-                defined |= bound_in(statement)
+            wanted |= statement.free
+            if not imports.is_import_line(statement):
+                defined |= statement.binds
 
 
 def _may_fill_in(statement: cst.BaseStatement) -> bool:
@@ -56,7 +57,7 @@ def context_of(file: ParsedFile, function: FunctionNode, also_wanted: set[str]) 
         members = _members_used_by(function.node, function.owner)
         classes.append(function.owner.with_changes(body=cst.IndentedBlock(members)))
     wanted = also_wanted | names.free(function.node, *classes)
-    other_statements = [statement for statement in file.module.body if statement is not function.top_statement]
+    other_statements = [statement for statement in file.statements if statement is not function.top_statement]
     return statements_for(wanted, other_statements) + classes
 
 

@@ -16,6 +16,7 @@ from skyd_daemon.source.imports import Import, ImportGroup
 from skyd_daemon.source.left_out import describe_left_out
 from skyd_daemon.source.parse import FunctionNode, ParsedFile
 from skyd_daemon.source.parts import Parts
+from skyd_daemon.source.statements import Statement
 from skyd_daemon.source_api import Extract, Rewrite
 from skyd_protocol.errors import BadProblem, NotFound, Refused
 from skyd_protocol.phrases import some_of
@@ -30,21 +31,21 @@ class _Extras:
     """The reply's module-level code other than the function, sorted by how it relates to the user's file."""
 
     new_imports: list[Import]
-    new_statements: list[cst.BaseStatement]
-    redefinitions: list[cst.BaseStatement]
+    new_statements: list[Statement]
+    redefinitions: list[Statement]
     """The statements that bind a name which the file already has."""
 
 
 def extract(request: Extract) -> Rewrite:
     """Return the rewrite in the request's code, under the original's decorators, signature and docstring."""
     file, original = parse.locate(request.place)
-    reply = ParsedFile(layout.with_default_indent(_parse_reply(request.code, original).module).code)
+    reply = _parse_reply(request.code, original).with_default_indent()
     found = _find_function(reply, original, request.any_name)
     indent = file.indent_of(original)
 
     original_parts = Parts.of_original(original)
     function = _with_original_names(found.node, original_parts.function)
-    function = layout.reindent_continuations(function, reply.module.default_indent, indent)
+    function = layout.reindent_continuations(function, found.top_statement.module.default_indent, indent)
     function = parts.with_body(original_parts.function, function)
     new_methods = _new_methods(found, original)
     extras = _sort_extras(reply, found, file)
@@ -80,8 +81,8 @@ def _parse_reply(code: str, original: FunctionNode) -> ParsedFile:
 
 def _find_function(reply: ParsedFile, original: FunctionNode, any_name: bool) -> FunctionNode:
     """Return the reply's version of the function. Of several that fit equally well, the last counts."""
-    definitions = [function for function in reply.functions if not function.is_overload]
-    same_short_name = [function for function in definitions if function.node.name.value == original.node.name.value]
+    definitions = reply.with_short_name(original.node.name.value)
+    same_short_name = [function for function in definitions if not function.is_overload]
     same_name = [function for function in same_short_name if function.name == original.name]
     # A property's getter and setter have the same name, and only their decorators tell them apart.
     same_decorators = [function for function in same_name if _decorators(function.node) == _decorators(original.node)]
@@ -91,8 +92,8 @@ def _find_function(reply: ParsedFile, original: FunctionNode, any_name: bool) ->
         if matches:
             return matches[-1]
 
-    if any_name and len(reply.functions) == 1:
-        (only_function,) = reply.functions
+    if any_name and len(functions := reply.all_functions()) == 1:
+        (only_function,) = functions
         if len(names.parameters(only_function.node)) == len(names.parameters(original.node)):
             return only_function
     raise NotFound(f"The rewrite does not define {original.name}.")
@@ -129,34 +130,34 @@ def _new_methods(found: FunctionNode, original: FunctionNode) -> list[cst.Functi
 def _sort_extras(reply: ParsedFile, found: FunctionNode, file: ParsedFile) -> _Extras:
     present_imports = imports.at_run_time(file)
     extras = _Extras([], [], [])
-    for statement in reply.module.body:
+    for statement in reply.statements:
         if statement is found.top_statement or _is_example_usage(statement, found):
             continue
-        if imports.is_import(statement):
-            imported = imports.imports_in(statement)
+        if imports.is_import_line(statement):
+            imported = imports.imports_in(statement.node)
             extras.new_imports.extend(new for new in imported if new not in present_imports)
-        elif names.bound(statement) & file.globals:
+        elif not statement.binds.isdisjoint(file.globals):
             extras.redefinitions.append(statement)
         else:
             extras.new_statements.append(statement)
     return extras
 
 
-def _is_example_usage(statement: cst.BaseStatement, found: FunctionNode) -> bool:
+def _is_example_usage(statement: Statement, found: FunctionNode) -> bool:
     """Return whether a module-level statement only tries the function out, and so is no part of the rewrite."""
-    if isinstance(statement, names.DEFINITIONS):
+    if statement.is_definition:
         return False
     signs = {"print", "__name__"}
     if found.owner is None:
         signs.add(found.node.name.value)
-    return bool(names.mentioned(statement) & signs)
+    return statement.may_mention(signs) and bool(names.mentioned(statement.node) & signs)
 
 
 def _with_everything(rewrite: Parts, new_methods: list[cst.FunctionDef], extras: _Extras) -> Parts:
     """Add every import, helper and method that a rewrite is allowed to bring, whether or not it uses them."""
     # A special method would change the class for all its other users.
     methods = [method for method in new_methods if not _is_special(method.name.value)]
-    wanted = names.free(rewrite.function, *methods) | names.bound(*extras.new_statements)
+    wanted = names.free(rewrite.function, *methods).union(*(statement.binds for statement in extras.new_statements))
     return replace(
         rewrite,
         imports=[imported for imported in extras.new_imports if imported.group != ImportGroup.FUTURE],
@@ -200,8 +201,7 @@ def _is_defined_in(file: ParsedFile, imported: Import) -> bool:
     """Return whether an import is only a guess at where one of the file's own functions or classes lives."""
     if imported.group == ImportGroup.STANDARD_LIBRARY:
         return False
-    definitions = [statement for statement in file.module.body if isinstance(statement, names.DEFINITIONS)]
-    return any(definition.name.value == imported.binding for definition in definitions)
+    return any(statement.is_definition and imported.binding in statement.binds for statement in file.statements)
 
 
 def _notes_on_heading(new: cst.FunctionDef, original: cst.FunctionDef) -> list[str]:
@@ -221,14 +221,12 @@ def _notes_on_heading(new: cst.FunctionDef, original: cst.FunctionDef) -> list[s
 def _notes_on_redefinitions(rewrite: Parts, extras: _Extras, file: ParsedFile) -> list[str]:
     """Return a note for each name of the file that the rewrite uses and that the reply defines differently."""
     used = names.free(rewrite.function, *rewrite.helpers, *rewrite.methods)
-    redefinitions = [statement for statement in extras.redefinitions if names.bound(statement) & used]
-    if not redefinitions:
-        return []
-    in_file = set(map(_fingerprint, file.module.body))
+    redefinitions = [statement for statement in extras.redefinitions if statement.binds & used]
     changed: list[str] = []
     for statement in redefinitions:
-        if _fingerprint(statement) not in in_file:
-            changed += names.bound(statement)
+        in_file = [layout.fingerprint(other.text) for other in file.statements if other.binds == statement.binds]
+        if layout.fingerprint(statement.text) not in in_file:
+            changed += statement.binds
     return [
         f"The rewrite's own {name} was left out: the file's stays, as only the function may change."
         for name in sorted(changed)
@@ -248,7 +246,3 @@ def _parameters_with_defaults(function: cst.FunctionDef) -> list[tuple[str, str]
 
 def _decorators(function: cst.FunctionDef) -> list[str]:
     return [names.code(decorator.decorator) for decorator in function.decorators]
-
-
-def _fingerprint(statement: cst.BaseStatement) -> str:
-    return layout.fingerprint(names.code(statement))

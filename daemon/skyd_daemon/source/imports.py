@@ -10,6 +10,7 @@ from libcst.helpers import get_full_name_for_node
 
 from skyd_daemon.source import names
 from skyd_daemon.source.parse import ParsedFile
+from skyd_daemon.source.statements import Statement
 
 
 class ImportGroup(IntEnum):
@@ -74,7 +75,7 @@ class Import:
 
 
 def imports_in(root: cst.CSTNode) -> Iterator[Import]:
-    """Yield the imports of a statement or a module, apart from those in its functions and classes."""
+    """Yield the imports of a statement, apart from those in its functions and classes."""
     for node in names.walk(root, stop_at=(*names.SCOPES, cst.BaseExpression)):
         if isinstance(node, cst.Import):
             for alias in node.names:
@@ -92,16 +93,29 @@ def _names_imported_from(statement: cst.ImportFrom) -> list[Import]:
     return [Import(module, alias.evaluated_name, alias.evaluated_alias or "") for alias in statement.names]
 
 
+def in_file(file: ParsedFile) -> list[Import]:
+    """Return the file's imports, apart from those in its functions and classes."""
+    importing = [statement for statement in file.statements if statement.has_import]
+    return [imported for statement in importing for imported in imports_in(statement.node)]
+
+
 def at_run_time(file: ParsedFile) -> set[Import]:
     """Return the file's imports, apart from those under `if TYPE_CHECKING` or `if __name__ == "__main__"`."""
     found: set[Import] = set()
-    for statement in file.module.body:
-        if isinstance(statement, cst.If):
-            condition = file.module.code_for_node(statement.test)
+    for statement in file.statements:
+        if not statement.has_import:
+            continue
+        if isinstance(statement.node, cst.If):
+            condition = names.code(statement.node.test)
             if "TYPE_CHECKING" in condition or "__name__" in condition:
                 continue
-        found.update(imports_in(statement))
+        found.update(imports_in(statement.node))
     return found
+
+
+def is_import_line(statement: Statement) -> bool:
+    """Like `is_import`, for a statement that may not have been parsed."""
+    return statement.has_import and is_import(statement.node)
 
 
 def is_import(statement: cst.CSTNode) -> bool:

@@ -25,7 +25,7 @@ def inspect(request: Inspect) -> FunctionInfo:
         function = parse.by_name(file, request.file, function.name)
 
     namesakes = file.named(function.name)
-    file_imports = list(imports.imports_in(file.module))
+    file_imports = imports.in_file(file)
     return FunctionInfo(
         name=function.name,
         occurrence=namesakes.index(function),
@@ -67,9 +67,9 @@ def relocate(request: Relocate) -> Relocation:
 
 def _unedited_occurrence(file: ParsedFile, old_file: ParsedFile, old: FunctionNode, old_occurrence: int) -> int | None:
     """Return which of the definitions of its name is the old function, with its text unchanged, if any is."""
-    old_text = old_file.text_of(old.node)
-    old_texts = [old_file.text_of(function.node) for function in old_file.named(old.name)]
-    new_texts = [file.text_of(function.node) for function in file.named(old.name)]
+    old_text = old_file.text_of(old)
+    old_texts = [old_file.text_of(function) for function in old_file.named(old.name)]
+    new_texts = [file.text_of(function) for function in file.named(old.name)]
     unedited = [occurrence for occurrence, text in enumerate(new_texts) if text == old_text]
     if old_texts.count(old_text) > 1:
         # Another definition had the same text, so only its position tells the function from that one.
@@ -89,23 +89,23 @@ def _already_holds(definitions: list[FunctionNode], rewrite: Parts) -> bool:
 
 def _context_code(file: ParsedFile, function: FunctionNode, also_wanted: set[str]) -> str:
     statements = dependencies.context_of(file, function, also_wanted)
-    return "\n".join(layout.to_lines(statements, file.module.default_indent))
+    return "\n".join(layout.to_lines(statements, file.indent_of(function)))
 
 
 def _doctests_for(file: ParsedFile, function: FunctionNode) -> list[str]:
     """Return the function's own doctests, or else those of its class or its module if they mention it."""
-    if own := _doctests_in(function.node):
+    if own := _doctests_in(function.node.get_docstring()):
         return own
-    for container in (function.owner, file.module):
-        statements = _doctests_in(container) if container else []
+    for docstring in (function.owner.get_docstring() if function.owner else None, file.docstring):
+        statements = _doctests_in(docstring)
         if any(function.node.name.value in statement for statement in statements):
             return statements
     return []
 
 
-def _doctests_in(node: cst.FunctionDef | cst.ClassDef | cst.Module) -> list[str]:
+def _doctests_in(docstring: str | None) -> list[str]:
     try:
-        examples = doctest.DocTestParser().get_examples(node.get_docstring() or "")
+        examples = doctest.DocTestParser().get_examples(docstring or "")
     except ValueError:  # the docstring is malformed, so doctest would not run it either
         return []
     return [example.source for example in examples if not example.options.get(doctest.SKIP)]

@@ -8,7 +8,9 @@ Each description completes a sentence that begins with "it", such as "changes th
 
 import ast
 import builtins
-from collections import Counter
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import libcst as cst
@@ -16,6 +18,7 @@ import libcst as cst
 from skyd_daemon.source import imports, layout, names
 from skyd_daemon.source.imports import Import
 from skyd_daemon.source.parse import FunctionNode, ParsedFile
+from skyd_daemon.source.statements import Statement
 
 _LONGEST_QUOTED_LINE = 60
 _BUILTINS = set(vars(builtins))
@@ -36,23 +39,24 @@ def describe_left_out(
     """
     changes = _changes_to_heading(found.node, original.node)
 
-    not_yet_repeated = Counter(map(_normalised, file.module.body))
-    repeated: list[cst.BaseStatement] = []
-    file_imports = list(imports.imports_in(file.module))
-    for statement in reply.module.body:
-        if statement is found.top_statement or statement in kept or _has_no_effect(statement):
+    not_yet_repeated = _by_names_bound(file.statements)
+    repeated: list[Statement] = []
+    file_imports = imports.in_file(file)
+    for statement in reply.statements:
+        if statement is found.top_statement or _is_inert(statement):
             continue
-        normalised = _normalised(statement)
-        if not_yet_repeated[normalised]:
-            not_yet_repeated[normalised] -= 1
+        if statement.binds.isdisjoint(file.globals) and statement.node in kept:
+            continue
+        if twin := _twin_of(statement, not_yet_repeated[statement.binds]):
+            not_yet_repeated[statement.binds].remove(twin)
             repeated.append(statement)
-        elif imports.is_import(statement):
-            changes += _changes_by_import(statement, file, file_imports)
+        elif imports.is_import_line(statement):
+            changes += _changes_by_import(statement.node, file, file_imports)
         else:
-            changes.append(_describe(statement, file.globals))
+            changes.append(_describe(statement.node, file.globals))
     changes += _changes_to_repeated_code(reply, file, repeated, original)
 
-    is_in_if_or_try = found.top_statement is not found.node and not original.owner
+    is_in_if_or_try = found.top_statement.node is not found.node and not original.owner
     if found.owner and original.owner:
         changes += _changes_to_class(found.node, found.owner, original.owner, kept)
     elif is_in_if_or_try and _enclosing_code(found) != _enclosing_code(original):
@@ -77,25 +81,42 @@ def _changes_by_import(statement: cst.BaseStatement, file: ParsedFile, file_impo
     ]
 
 
+def _by_names_bound(statements: Iterable[Statement]) -> dict[frozenset[str], list[Statement]]:
+    groups = defaultdict(list)
+    for statement in statements:
+        groups[statement.binds].append(statement)
+    return groups
+
+
+def _twin_of(statement: Statement, others: list[Statement]) -> Statement | None:
+    """Return one of the others that is the same code. Most often it has the very same text, and needs no parsing."""
+    for other in others:
+        if other.text == statement.text:
+            return other
+    normalised = _normalised_code(statement.text)
+    return next((other for other in others if _normalised_code(other.text) == normalised), None)
+
+
 def _changes_to_repeated_code(
-    reply: ParsedFile, file: ParsedFile, repeated: list[cst.BaseStatement], original: FunctionNode
+    reply: ParsedFile, file: ParsedFile, repeated: list[Statement], original: FunctionNode
 ) -> list[str]:
     """Describe how the code that the reply repeats from the file would behave differently in the reply."""
-    used = names.free(*repeated)
     shadowed_builtins = (reply.globals - file.globals) & _BUILTINS
-    changes = [f"gives {name} another meaning" for name in sorted(used & shadowed_builtins)]
+    changes = [f"gives {name} another meaning" for name in _used_among(shadowed_builtins, repeated)]
 
-    other_definitions = {
-        _normalised(statement)
-        for statement in file.module.body
-        if isinstance(statement, names.DEFINITIONS) and statement is not original.top_statement
-    }
+    definitions = [statement for statement in file.statements if statement.is_definition]
+    others = [statement for statement in definitions if statement is not original.top_statement]
+    in_reply = _by_names_bound(repeated)
     # Only in a copy of the whole file does a missing name mean that it was deleted.
-    is_whole_file = bool(other_definitions) and other_definitions <= set(map(_normalised, repeated))
-    if is_whole_file:
+    if others and all(_twin_of(statement, in_reply[statement.binds]) for statement in others):
         dropped = file.globals - reply.globals
-        changes += [f"drops {name}, which it still uses" for name in sorted(used & dropped)]
+        changes += [f"drops {name}, which it still uses" for name in _used_among(dropped, repeated)]
     return changes
+
+
+def _used_among(wanted: set[str], statements: list[Statement]) -> list[str]:
+    used = {name for statement in statements if statement.may_mention(wanted) for name in statement.free}
+    return sorted(used & wanted)
 
 
 def _changes_to_class(
@@ -124,6 +145,12 @@ def _describe(statement: cst.CSTNode, existing_names: set[str], prefix: str = ""
     lines = [line.strip() for line in names.code(statement).splitlines()]
     first_line = next(line for line in lines if line and not line.startswith("#"))
     return f"runs `{first_line[:_LONGEST_QUOTED_LINE]}` on import"
+
+
+def _is_inert(statement: Statement) -> bool:
+    """Like `_has_no_effect`, but without parsing a statement that plainly has one."""
+    may_be_main_block = not statement.is_definition and "__name__" in statement.text
+    return (may_be_main_block or not statement.binds) and _has_no_effect(statement.node)
 
 
 def _has_no_effect(statement: cst.CSTNode) -> bool:
@@ -165,13 +192,18 @@ def _class_heading(definition: cst.ClassDef) -> list[str]:
 
 def _enclosing_code(function: FunctionNode) -> str:
     """Return the module-level statement that holds a function, with `pass` in the function's place."""
-    return _normalised(names.replaced(function.top_statement, {function.node: cst.parse_statement("pass")}))
+    return _normalised(names.replaced(function.top_statement.node, {function.node: cst.parse_statement("pass")}))
 
 
 def _normalised(node: cst.CSTNode) -> str:
     """Return a string that is the same for code that differs only in comments, spacing and the kind of quotes."""
     code = names.code(node)
+    return _normalised_code(f"({code})" if isinstance(node, cst.BaseExpression) else code)
+
+
+def _normalised_code(code: str) -> str:
     try:
-        return ast.dump(ast.parse(f"({code})" if isinstance(node, cst.BaseExpression) else code))
+        with warnings.catch_warnings(action="ignore"):  # a warning would quote the source in the log
+            return ast.dump(ast.parse(code))
     except SyntaxError:  # the code is for a later Python than the daemon's
         return layout.fingerprint(code)

@@ -1,5 +1,7 @@
 """Walks a syntax tree, finds the names that it binds and reads, and replaces its nodes."""
 
+import dataclasses
+import functools
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
@@ -11,6 +13,7 @@ N = TypeVar("N", bound=cst.CSTNode)
 DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 SCOPES = (*DEFINITIONS, cst.Lambda, *COMPREHENSIONS)
+_IMPORTS = (cst.Import, cst.ImportFrom)
 
 
 def walk(node: cst.CSTNode, stop_at: tuple[type[cst.CSTNode], ...] = ()) -> Iterator[cst.CSTNode]:
@@ -21,6 +24,26 @@ def walk(node: cst.CSTNode, stop_at: tuple[type[cst.CSTNode], ...] = ()) -> Iter
         yield current
         if not isinstance(current, stop_at):
             stack += reversed(current.children)
+
+
+def _walk_quickly(root: cst.CSTNode, stop_at: tuple[type[cst.CSTNode], ...] = ()) -> list[cst.CSTNode]:
+    """Like `walk`, but in no order and without whitespace. LibCST copies a node to list its children in order."""
+    nodes = [root]
+    for node in nodes:  # the list grows meanwhile
+        if isinstance(node, stop_at):
+            continue
+        for field in _fields_with_code(type(node)):
+            value = getattr(node, field)
+            if isinstance(value, (list, tuple)):
+                nodes += value
+            elif isinstance(value, cst.CSTNode):
+                nodes.append(value)
+    return nodes
+
+
+@functools.cache
+def _fields_with_code(kind: type[cst.CSTNode]) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if "whitespace" not in field.name]
 
 
 def code(node: cst.CSTNode) -> str:
@@ -35,7 +58,10 @@ def find(root: cst.CSTNode, kind: type[N]) -> list[N]:
 
 def variables(root: cst.CSTNode) -> list[cst.Name]:
     """Return the `Name` nodes that are variables: not attributes, keywords of arguments or parts of an import."""
-    nodes = list(walk(root, stop_at=(cst.Import, cst.ImportFrom)))
+    return _variables_among(list(walk(root, stop_at=_IMPORTS)))
+
+
+def _variables_among(nodes: list[cst.CSTNode]) -> list[cst.Name]:
     others = {node.attr for node in nodes if isinstance(node, cst.Attribute)}
     others |= {node.keyword for node in nodes if isinstance(node, cst.Arg) and node.keyword}
     return [node for node in nodes if isinstance(node, cst.Name) and node not in others]
@@ -43,12 +69,12 @@ def variables(root: cst.CSTNode) -> list[cst.Name]:
 
 def mentioned(*roots: cst.CSTNode) -> set[str]:
     """Return the names of all the variables in the code, whether they are read or assigned."""
-    return {variable.value for root in roots for variable in variables(root)}
+    return {variable.value for root in roots for variable in _variables_among(_walk_quickly(root, _IMPORTS))}
 
 
 def attributes(*roots: cst.CSTNode) -> set[str]:
     """Return the names of all the attributes in the code, of whatever object."""
-    return {attribute.attr.value for root in roots for attribute in find(root, cst.Attribute)}
+    return {node.attr.value for root in roots for node in _walk_quickly(root) if isinstance(node, cst.Attribute)}
 
 
 def dotted(root: cst.CSTNode) -> set[str]:
@@ -61,7 +87,7 @@ def bound(*roots: cst.CSTNode) -> set[str]:
     """Return the names that statements or blocks bind in the scope where they stand."""
     names: set[str] = set()
     for root in roots:
-        for node in walk(root, stop_at=SCOPES):
+        for node in _walk_quickly(root, stop_at=SCOPES):
             names |= bound_by(node)
     return names
 
@@ -97,20 +123,19 @@ def free(*roots: cst.CSTNode) -> set[str]:
     """Return the names that module-level code looks up in its module: all but the local variables of its functions."""
     names: set[str] = set()
     for root in roots:
-        if isinstance(root, cst.FunctionDef):
-            names |= _free_in_function(root)
-            continue
-        functions = [node for node in walk(root, stop_at=(cst.FunctionDef,)) if isinstance(node, cst.FunctionDef)]
-        in_functions = {variable for function in functions for variable in variables(function)}
-        names |= free(*functions)
-        names |= {variable.value for variable in variables(root) if variable not in in_functions}
+        nodes = _walk_quickly(root, stop_at=(cst.FunctionDef, *_IMPORTS))
+        names |= {variable.value for variable in _variables_among(nodes)}
+        for node in nodes:
+            if isinstance(node, cst.FunctionDef):
+                names |= _free_in_function(node)
     return names
 
 
 def _free_in_function(function: cst.FunctionDef) -> set[str]:
-    local = {parameter.name.value for parameter in find(function, cst.Param)}
-    local |= {name for node in walk(function.body) for name in bound_by(node)}
-    local -= {item.name.value for statement in find(function, cst.Global) for item in statement.names}
+    nodes = _walk_quickly(function)
+    local = {node.name.value for node in nodes if isinstance(node, cst.Param)}
+    local |= {name for node in _walk_quickly(function.body) for name in bound_by(node)}
+    local -= {item.name.value for node in nodes if isinstance(node, cst.Global) for item in node.names}
     used = mentioned(function.params, function.body, *function.decorators)
     if function.returns:
         used |= mentioned(function.returns)

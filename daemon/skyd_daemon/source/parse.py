@@ -1,21 +1,25 @@
 """Parses a file, and finds its functions by name or by line."""
 
 import ast
+import copy
 import difflib
 import io
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
-from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
-from skyd_daemon.source import names
+from skyd_daemon.source import names, statements
+from skyd_daemon.source.statements import Statement
 from skyd_daemon.source_api import FunctionLocation
 from skyd_protocol.errors import BadProblem, NotFound
 
 _MOST_LISTED_FUNCTIONS = 8
+_USUAL_INDENT = "    "
+_OPENS_BLOCK = re.compile(r":[ \t]*(#.*)?\n")
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class FunctionNode:
     node: cst.FunctionDef
     owner: cst.ClassDef | None
     """Its class, if it is a method."""
-    top_statement: cst.BaseStatement
+    top_statement: Statement
     """The module-level statement that holds it: a class, an `if`, a `try`, or the function itself."""
 
     @property
@@ -35,83 +39,100 @@ class FunctionNode:
         decorators = [get_full_name_for_node(decorator.decorator) or "" for decorator in self.node.decorators]
         return any(name.rpartition(".")[2] == "overload" for name in decorators)
 
+    @property
+    def span(self) -> range:
+        """The indexes of its lines, with any decorators."""
+        return self.top_statement.span(self.node)
+
 
 class ParsedFile:
-    """A file's lines, with their own endings, and its syntax tree, in which every line ends with a line feed."""
+    """A file's lines, with their own endings, and its statements, in which every line ends with a line feed."""
 
     def __init__(self, text: str) -> None:
         self.lines = io.StringIO(text, newline="").readlines()
-        self.module = cst.parse_module(io.StringIO(text, newline=None).read())
-        self.functions: list[FunctionNode] = []
-        for statement in self.module.body:
-            self.functions += _find_functions(statement, prefix="", owner=None, top_statement=statement)
-        self._positions: dict[cst.CSTNode, Mapping[cst.CSTNode, CodeRange]] = {}
+        self.statements = statements.split(io.StringIO(text, newline=None).read())
+        self.globals = {name for statement in self.statements for name in statement.binds}
+        """The names that the module binds."""
+
+    def with_default_indent(self) -> "ParsedFile":
+        """Return a copy in which every block takes its indentation from the module that it is written into."""
+        file = copy.copy(self)
+        file.statements = [replace(statement, clears_indents=True) for statement in self.statements]
+        return file
+
+    @property
+    def docstring(self) -> str | None:
+        if not self.statements or self.statements[0].binds:
+            return None
+        return self.statements[0].module.get_docstring()
 
     @cached_property
-    def globals(self) -> set[str]:
-        """The names that the module binds."""
-        return names.bound(self.module)
+    def default_indent(self) -> str:
+        """One level of indentation, as the file's first block has it."""
+        for statement in self.statements:
+            if _OPENS_BLOCK.search(statement.text) and isinstance(statement.node, cst.BaseCompoundStatement):
+                return statement.module.default_indent
+        return _USUAL_INDENT
+
+    def all_functions(self) -> list[FunctionNode]:
+        """Return every function. In a large file this is slow."""
+        return _functions_in(statement for statement in self.statements if "def" in statement.text)
+
+    def with_short_name(self, short_name: str) -> list[FunctionNode]:
+        """Return the functions and methods that have this name, whatever their class."""
+        functions = _functions_in(self.that_may_define(short_name))
+        return [function for function in functions if function.node.name.value == short_name]
+
+    def that_may_define(self, short_name: str) -> list[Statement]:
+        heading = re.compile(rf"def[\s\\]+{re.escape(short_name)}(?!\w)")
+        mentioning = [statement for statement in self.statements if short_name in statement.text]
+        return [statement for statement in mentioning if heading.search(statement.text)]
 
     def named(self, name: str) -> list[FunctionNode]:
         """Return the definitions with this qualified name, without any `@overload` stubs."""
-        return [function for function in self.functions if function.name == name and not function.is_overload]
+        functions = self.with_short_name(name.rpartition(".")[2])
+        return [function for function in functions if function.name == name and not function.is_overload]
 
     def function_at(self, line_index: int) -> FunctionNode | None:
         """Return the function that includes this line, counting from 0."""
-        starts = reversed(self._statement_starts.items())
-        top_statement = next((statement for statement, start in starts if start <= line_index), None)
-        for function in self.functions:
-            if function.top_statement is top_statement and line_index in self.span(function.node):
+        begun = [statement for statement in self.statements if statement.start <= line_index]
+        for function in _functions_in(begun[-1:]):
+            if line_index in function.span:
                 return function
         return None
 
-    def span(self, node: cst.CSTNode) -> range:
-        """Return the indexes of the lines of a function or a module-level statement, with any decorators."""
-        top_statement = next((function.top_statement for function in self.functions if function.node is node), node)
-        positions = self._positions_within(top_statement)
-        offset = self._statement_starts[top_statement]
-        first = node.decorators[0] if isinstance(node, names.DEFINITIONS) and node.decorators else node
-        return range(offset + positions[first].start.line - 1, offset + positions[node].end.line)
-
     def line_number(self, function: FunctionNode) -> int:
         """Return the number of a function's first line, counting from 1."""
-        return self.span(function.node).start + 1
+        return function.span.start + 1
 
-    def margin(self, node: cst.CSTNode) -> str:
-        """Return the indentation of a node's first line."""
-        line = self.lines[self.span(node).start]
+    def margin(self, function: FunctionNode) -> str:
+        """Return the indentation of a function's first line."""
+        line = self.lines[function.span.start]
         return line[: len(line) - len(line.lstrip())].replace("\f", "")
 
-    def text_of(self, node: cst.CSTNode) -> str:
-        """Return a node's lines without their margin, each ending with a line feed."""
-        margin = self.margin(node)
-        lines = [self.lines[index].rstrip("\r\n").lstrip("\f") for index in self.span(node)]
+    def text_of(self, function: FunctionNode) -> str:
+        """Return a function's lines without their margin, each ending with a line feed."""
+        margin = self.margin(function)
+        lines = [self.lines[index].rstrip("\r\n").lstrip("\f") for index in function.span]
         return "".join(line.removeprefix(margin) + "\n" for line in lines)
 
     def indent_of(self, function: FunctionNode) -> str:
         """Return one level of indentation as the function's body has it."""
-        return getattr(function.node.body, "indent", None) or self.module.default_indent
+        body = function.node.body
+        if isinstance(body, cst.IndentedBlock):
+            return body.indent or function.top_statement.module.default_indent
+        return self.default_indent
 
-    @cached_property
-    def _statement_starts(self) -> dict[cst.CSTNode, int]:
-        """The index of the first line of each module-level statement, including the lines that lead up to it."""
-        starts: dict[cst.CSTNode, int] = {}
-        line_index = len(self.module.header)
-        for statement in self.module.body:
-            starts[statement] = line_index
-            line_index += self.module.code_for_node(statement).count("\n")
-        return starts
 
-    def _positions_within(self, top_statement: cst.CSTNode) -> Mapping[cst.CSTNode, CodeRange]:
-        """Return positions relative to one module-level statement. Those of a whole large module take seconds."""
-        if top_statement not in self._positions:
-            alone = MetadataWrapper(self.module.with_changes(header=(), body=[top_statement]), unsafe_skip_copy=True)
-            self._positions[top_statement] = alone.resolve(PositionProvider)
-        return self._positions[top_statement]
+def _functions_in(top_statements: Iterable[Statement]) -> list[FunctionNode]:
+    functions: list[FunctionNode] = []
+    for statement in top_statements:
+        functions += _find_functions(statement.node, prefix="", owner=None, top_statement=statement)
+    return functions
 
 
 def _find_functions(
-    root: cst.CSTNode, prefix: str, owner: cst.ClassDef | None, top_statement: cst.BaseStatement
+    root: cst.CSTNode, prefix: str, owner: cst.ClassDef | None, top_statement: Statement
 ) -> Iterator[FunctionNode]:
     # Simple statements and expressions hold no definitions, so skipping them only saves time.
     for node in names.walk(root, stop_at=(*names.DEFINITIONS, cst.SimpleStatementLine, cst.BaseExpression)):
@@ -130,7 +151,7 @@ def parse(text: str, label: str) -> ParsedFile:
     """Parse the text, or raise `BadProblem` with a message that calls it `label`."""
     try:
         return _parse_cached(text)
-    except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError) as error:
+    except statements.PARSE_ERRORS as error:
         raise BadProblem(_explain_parse_error(text, label, error)) from None
 
 
@@ -145,11 +166,7 @@ def _explain_parse_error(text: str, label: str, error: Exception) -> str:
         return f"{label} has a syntax error: {python_error}. Fix that first."
     except RecursionError:
         pass
-    place = f" near line {error.raw_line}" if isinstance(error, cst.ParserSyntaxError) else ""
-    return (
-        f"{label} is valid Python, but skyd's parser cannot read it{place}. It stops at a long run of joined "
-        "string literals, operators or nested brackets in one expression. Split that, or move it to another module."
-    )
+    return statements.explain_unreadable(label, error.raw_line if isinstance(error, cst.ParserSyntaxError) else None)
 
 
 def locate(place: FunctionLocation) -> tuple[ParsedFile, FunctionNode]:
@@ -178,13 +195,13 @@ def by_name(file: ParsedFile, label: str, name: str) -> FunctionNode:
         raise NotFound(f"{label} defines {name!r} {len(matches)} times. Pick one by its line: {places}.")
 
     short_name = name.rpartition(".")[2]
-    for outer in file.functions:
+    for outer in _functions_in(file.that_may_define(short_name)):
         if any(inner.name.value == short_name for inner in names.find(outer.node.body, cst.FunctionDef)):
             raise BadProblem(
                 f"{name!r} is nested in {outer.name!r} and cannot be called alone. Use {label}::{outer.name}."
             )
 
-    defined = list(dict.fromkeys(function.name for function in file.functions))
+    defined = list(dict.fromkeys(function.name for function in file.all_functions()))
     methods = [qualified for qualified in defined if qualified.endswith(f".{name}")]
     similar = methods or difflib.get_close_matches(name, defined, n=1)
     if similar:

@@ -32,7 +32,9 @@ def splice(request: Splice) -> str:
 
 def _add_helpers(file: ParsedFile, function: FunctionNode, rewrite: Parts) -> LineEdit:
     """Put the helpers above the first definition of the function's name, so as not to split it from its overloads."""
-    first_definition = next(other for other in file.functions if other.name == function.name)
+    first_definition = next(
+        other for other in file.with_short_name(function.node.name.value) if other.name == function.name
+    )
     lines = layout.to_lines(rewrite.helpers, file.indent_of(function))
     return LineEdit.insertion(placement.index_above(file, first_definition.top_statement), [*lines, "", ""])
 
@@ -40,13 +42,13 @@ def _add_helpers(file: ParsedFile, function: FunctionNode, rewrite: Parts) -> Li
 def _replace_function(file: ParsedFile, function: FunctionNode, rewrite: Parts) -> LineEdit:
     old = function.node
     new = parts.with_body(old, rewrite.function)
-    lines = layout.to_lines([new, *rewrite.methods], file.indent_of(function), file.margin(old))
+    lines = layout.to_lines([new, *rewrite.methods], file.indent_of(function), file.margin(function))
 
     # A comment at the end of an inner block is replaced with that block. One at the end of the function's body stays.
     replaced_code = old.with_changes(leading_lines=())
     if isinstance(old.body, cst.IndentedBlock):
         replaced_code = replaced_code.with_changes(body=old.body.with_changes(footer=()))
-    start = file.span(old).start
+    start = function.span.start
     return LineEdit(start, start + names.code(replaced_code).count("\n"), lines)
 
 
@@ -94,7 +96,7 @@ def _without_name_clashes(rewrite: Parts, file: ParsedFile) -> Parts:
     if not added:
         return replace(rewrite, imports=[])
 
-    file_imports = list(imports.imports_in(file.module))
+    file_imports = imports.in_file(file)
     harmless = {imported.binding for imported in new_imports if any(map(imported.binds_same_as, file_imports))}
     in_use = _names_in_use(file, file_imports, added)
     new_names = {name: _unused_variant(name, in_use | added) for name in (added - harmless) & in_use}
@@ -108,13 +110,16 @@ def _without_name_clashes(rewrite: Parts, file: ParsedFile) -> Parts:
 
 
 def _names_in_use(file: ParsedFile, file_imports: list[Import], added: set[str]) -> set[str]:
-    """Return the names that already mean something in the file."""
+    """Return the names that already mean something in the file: at least all that have an `added` name in them."""
     if any(imported.is_star for imported in file_imports):
-        return file.globals | names.mentioned(file.module)  # any of them may come from the `import *`
+        return file.globals | _mentioned_near(file, added)  # any of them may come from the `import *`
     builtin_names = set(vars(builtins))
-    if added & builtin_names:  # otherwise there is no need to walk the whole file
-        return file.globals | (names.mentioned(file.module) & builtin_names)
-    return file.globals
+    return file.globals | (_mentioned_near(file, added & builtin_names) & builtin_names)
+
+
+def _mentioned_near(file: ParsedFile, wanted: set[str]) -> set[str]:
+    """Return the variables of the statements that may mention one of these names."""
+    return names.mentioned(*(statement.node for statement in file.statements if statement.may_mention(wanted)))
 
 
 def _unused_variant(name: str, taken: set[str]) -> str:
