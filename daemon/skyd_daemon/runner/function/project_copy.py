@@ -1,56 +1,41 @@
-"""Lists a project's files, and makes the writable copy of it in which its tests are run."""
+"""Makes the writable copy of a project in which its tests are run.
+
+The project's own files are copied. So are those that git ignores, as far as they are few and small, since tests may
+write to them. The rest are linked, where a sandbox keeps anything from being written through a link.
+"""
 
 import contextlib
+import importlib.util
 import io
-import itertools
 import os
 import re
-import shutil
+import struct
 import tokenize
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-_SKIPPED_FOLDERS = re.compile(r"\.(git|hg|svn|tox|nox|hypothesis|\w*cache)|__pycache__")
-_MOST_FILES = 30_000
-_MOST_BYTES = 500 << 20
+from ..errors import LoadError
+from ..messages.loading import LoadFunction
+from . import overlay
+from .project_files import MOST_OWN_FILES, Entry, Kind, entries_to_copy
+
+_MOST_OWN_BYTES = 500 << 20
+_LARGEST_IGNORED_DATABASE_BYTES = 100 << 20
+_CHUNK_BYTES = 1 << 30
+_BYTECODE_HEADER = struct.Struct("<4sIII")
 
 
-def project_files(root: Path, changed_files: Collection[str]) -> list[Path]:
-    """Return the project's files, up to a limit.
+@dataclass(frozen=True)
+class _Allowance:
+    """How much of what git ignores is copied."""
 
-    An environment, or a link to a folder, is listed as one path and later copied as a link. That is not done if it
-    holds one of the `changed_files`, since writing that file through the link would change the real project.
-    """
-    changed_folders = {folder for file in changed_files for folder in (root / file).parents}
-    return list(itertools.islice(_walk(root, changed_folders), _MOST_FILES))
+    files: int
+    size: int
 
 
-def _walk(root: Path, changed_folders: set[Path]) -> Iterator[Path]:
-    for parent, folder_names, file_names in os.walk(root):
-        names_to_enter = []
-        for name in sorted(folder_names):
-            if _SKIPPED_FOLDERS.fullmatch(name):
-                continue
-            folder = Path(parent, name)
-            if (folder.is_symlink() or is_environment(folder)) and folder not in changed_folders:
-                yield folder
-            else:
-                names_to_enter.append(name)
-        folder_names[:] = names_to_enter
-        for name in sorted(file_names):
-            yield Path(parent, name)
-
-
-def is_environment(folder: Path) -> bool:
-    """Return whether a folder holds installed packages, and so is not the project's own work."""
-    if folder.name == "node_modules":
-        return True
-    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
-
-
-def is_too_large(files: list[Path]) -> bool:
-    """Return whether the project whose `project_files` these are is too large to copy."""
-    return len(files) == _MOST_FILES or sum(path.stat().st_size for path in files if path.is_file()) > _MOST_BYTES
+_ALLOWANCE_WITH_LINKS = _Allowance(files=1000, size=50 << 20)
+_ALLOWANCE_WITHOUT_LINKS = _Allowance(files=200_000, size=2 << 30)
 
 
 class ProjectCopy:
@@ -60,32 +45,35 @@ class ProjectCopy:
         self.root = root
         self.path = path
 
-    def fill(self, files: list[Path]) -> None:
-        """Copy these `project_files` into it."""
-        for source in files:
-            destination = self.path / source.relative_to(self.root)
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            with contextlib.suppress(OSError):  # the sandbox may hide the file, or refuse to set its mode
-                if source.is_dir():
-                    destination.symlink_to(self._link_target(source))
-                elif source.is_file():
-                    shutil.copy(source, destination)
-
-    def _link_target(self, folder: Path) -> Path:
-        """A link that leads to another folder of the project must lead to that folder's copy."""
-        real_folder = folder.resolve()
-        if real_folder != folder and self.root in real_folder.parents:
-            return self.path / real_folder.relative_to(self.root)
-        return real_folder
+    @classmethod
+    def make(cls, request: LoadFunction, path: Path) -> "ProjectCopy":
+        """Copy the project to `path`, with the overlay applied. Raises `LoadError` if it is too large."""
+        entries = entries_to_copy(request)
+        sizes = [entry.size for entry in entries if entry.kind is Kind.OWN_FILE]
+        if len(sizes) >= MOST_OWN_FILES or sum(sizes) > _MOST_OWN_BYTES:
+            raise LoadError(
+                f"{request.root} is too large to copy, with over {MOST_OWN_FILES:,} files or {_MOST_OWN_BYTES >> 20} "
+                "MB. Name its data in a .gitignore, or put a pyproject.toml at the root of the function's own project"
+            )
+        copy = cls(Path(request.root), path)
+        try:
+            copy._fill(entries, may_link=request.preparation.is_project_read_only)
+            for file, text in request.overlay.items():
+                copy.write(file, text, overlay.is_source(file, request))
+        except OSError as error:
+            raise LoadError(f"{request.root} cannot be copied: {error}") from error
+        return copy
 
     def write(self, file: str, text: str, is_source: bool) -> None:
         """Replace or add a file. Python source is written in the encoding that it declares."""
         encoding = "utf-8"
+        path = self.path / file
         if is_source:
             encoding, _ = tokenize.detect_encoding(io.BytesIO(text.encode()).readline)
-        path = self.path / file
+            # The old bytecode would pass for this file's if the two were of one size, and written in one second.
+            Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)  # it may be read-only
+        path.unlink(missing_ok=True)  # it may be a link
         path.write_text(text, encoding)
 
     def with_copied_paths(self, text: str) -> str:
@@ -95,3 +83,92 @@ class ProjectCopy:
 
     def with_real_paths(self, text: str) -> str:
         return text.replace(str(self.path), str(self.root))
+
+    def _fill(self, entries: list[Entry], may_link: bool) -> None:
+        small = _small_ignored_files(entries, _ALLOWANCE_WITH_LINKS if may_link else _ALLOWANCE_WITHOUT_LINKS)
+        self.path.mkdir(parents=True, exist_ok=True)
+        for entry in entries:
+            source, destination = f"{self.root}/{entry.name}", f"{self.path}/{entry.name}"
+            if entry.kind is Kind.FOLDER:
+                os.mkdir(destination)
+            elif entry.kind is Kind.LINKED_FOLDER:
+                os.symlink(self._link_target(Path(source)), destination)
+            elif entry.kind is Kind.IGNORED_DATABASE:
+                if entry.size <= _LARGEST_IGNORED_DATABASE_BYTES:
+                    _copy_file(source, destination, entry)
+            elif entry.kind is Kind.OWN_FILE or entry.name in small:
+                _copy_file(source, destination, entry)
+            elif entry.name.endswith(".log"):  # a log is there to be added to, and not to be read
+                open(destination, "x").close()
+            elif may_link:
+                os.symlink(source, destination)
+
+    def _link_target(self, folder: Path) -> Path:
+        """A link that leads to another folder of the project must lead to that folder's copy."""
+        real_folder = folder.resolve()
+        if real_folder != folder and real_folder.is_relative_to(self.root):
+            return self.path / real_folder.relative_to(self.root)
+        return real_folder
+
+
+def _small_ignored_files(entries: Iterable[Entry], allowance: _Allowance) -> set[str]:
+    """Choose the ignored files to copy. Data comes in many files of one type, so the rarest of a folder go first."""
+    groups: dict[tuple[str, str], list[Entry]] = {}
+    for entry in entries:
+        if entry.kind is Kind.IGNORED_FILE:
+            folder, _, name = entry.name.rpartition("/")
+            suffix = name.rpartition(".")[2] if "." in name else ""
+            groups.setdefault((folder, suffix), []).append(entry)
+
+    chosen: set[str] = set()
+    bytes_left = allowance.size
+    for group in sorted(groups.values(), key=lambda group: (len(group), sum(entry.size for entry in group))):
+        if len(chosen) + len(group) > allowance.files:
+            break
+        for entry in group:
+            if entry.size <= bytes_left:
+                chosen.add(entry.name)
+                bytes_left -= entry.size
+    return chosen
+
+
+def _copy_file(source: str, destination: str, entry: Entry) -> None:
+    """The mode is given as the file is made, since the sandbox may refuse to change it."""
+    assert entry.info
+    with contextlib.ExitStack() as stack:
+        try:
+            reader = os.open(source, os.O_RDONLY)
+        except OSError:  # the sandbox hides it
+            return
+        stack.callback(os.close, reader)
+        writer = os.open(destination, os.O_WRONLY | os.O_CREAT | os.O_EXCL, entry.info.st_mode & 0o777 | 0o600)
+        stack.callback(os.close, writer)
+        while os.sendfile(writer, reader, None, _CHUNK_BYTES):
+            pass
+    if source.endswith(".py"):
+        _copy_bytecode(source, destination, entry.info)
+
+
+def _copy_bytecode(source: str, destination: str, source_info: os.stat_result) -> None:
+    """Bring a module's bytecode along if it is valid, so that the copy need not be compiled.
+
+    Bytecode names the time of its source. The sandbox may refuse to give the copy that time, so it names the copy's.
+    """
+    try:
+        with open(importlib.util.cache_from_source(source), "rb") as file:
+            header, code = file.read(_BYTECODE_HEADER.size), file.read()
+    except OSError:
+        return
+    if header != _bytecode_header(source_info):
+        return
+    cached = importlib.util.cache_from_source(destination)
+    with contextlib.suppress(OSError):  # PYTHONPYCACHEPREFIX may name a folder that the sandbox protects
+        os.makedirs(os.path.dirname(cached), exist_ok=True)
+        with open(cached, "wb") as file:
+            file.write(_bytecode_header(os.stat(destination)) + code)
+
+
+def _bytecode_header(source_info: os.stat_result) -> bytes:
+    """The start of bytecode that is valid for a source file: see PEP 552."""
+    time, size = int(source_info.st_mtime) & 0xFFFFFFFF, source_info.st_size & 0xFFFFFFFF
+    return _BYTECODE_HEADER.pack(importlib.util.MAGIC_NUMBER, 0, time, size)

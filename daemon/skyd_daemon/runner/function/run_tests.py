@@ -18,11 +18,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import bootstrap
+from ..errors import LoadError
 from ..messages.tests import FindTests, RunTests, TestRun
-from . import overlay, project_copy, pytest_plugin
+from . import pytest_plugin
 from .definitions import place_of
 from .load import LoadedFunction
 from .project_copy import ProjectCopy
+from .project_files import project_files
 from .pytest_plugin import TestEvent
 
 _PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider", "--maxfail=0", "--continue-on-collection-errors")
@@ -56,7 +58,7 @@ def find_tests(target: LoadedFunction, job: FindTests) -> Iterator[str]:
 
 def _test_files(target: LoadedFunction) -> Iterator[tuple[str, str]]:
     """Yield the path and the text of each test file that can be read."""
-    for path in project_copy.project_files(Path(target.root), target.request.overlay):
+    for path in project_files(target.request):
         if any(fnmatch.fnmatch(path.name, pattern) for pattern in _TEST_FILES):
             with contextlib.suppress(OSError):
                 yield str(path), path.read_text("utf-8", "replace")
@@ -67,18 +69,13 @@ def run_tests(target: LoadedFunction, job: RunTests) -> Iterator[TestRun]:
     if job.paths and not importlib.util.find_spec("pytest"):
         yield TestRun(f"{sys.executable} has no pytest. Install it there, or give a command that runs the tests")
         return
-    root = Path(target.root)
-    files = project_copy.project_files(root, target.request.overlay)
-    if project_copy.is_too_large(files):
-        yield TestRun(f"{root} is too large to copy. Put a pyproject.toml at the root of the function's own project")
+    try:
+        copy = ProjectCopy.make(target.request, Path.cwd() / "project" / Path(target.root).name)
+    except LoadError as error:
+        yield TestRun(error.failure.detail)
         return
-
-    copy = ProjectCopy(root, Path.cwd() / "project" / root.name)
-    copy.fill(files)
-    for file, text in target.request.overlay.items():
-        if file == target.request.file and job.record_calls:
-            text = _with_recording_decorator(target)
-        copy.write(file, text, overlay.is_source(file, target.request))
+    if job.record_calls:
+        copy.write(target.request.file, _with_recording_decorator(target), is_source=True)
 
     notes = Path.cwd() / "notes"
     notes.mkdir()

@@ -1,0 +1,124 @@
+"""What the copy of a project holds, in which its tests are run."""
+
+import os
+import py_compile
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from skyd_daemon.judge.corpus.git_status import git_status
+from skyd_daemon.runner.errors import LoadError
+from skyd_daemon.runner.function import project_copy, project_files
+from skyd_daemon.runner.function.project_copy import ProjectCopy
+from skyd_daemon.runner.messages.loading import LoadFunction
+from skyd_daemon.runner.messages.preparation import Preparation
+from tests.support.functions import FAST, SLOW
+
+MANY = 1100
+
+
+def git(folder, *arguments):
+    subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def fill(folder, count=MANY):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in range(count):
+        (folder / f"{number}.csv").write_text(str(number))
+
+
+def request_for(root, is_read_only=True):
+    preparation = Preparation(ignored=git_status(root).ignored, is_project_read_only=is_read_only)
+    overlay = {"slow.py": "X = 2\n"}
+    return LoadFunction(str(root), "slow.py", "slow", "f", None, overlay, [], [], [], None, None, preparation)
+
+
+@pytest.fixture
+def few_files_allowed(monkeypatch):
+    for module in (project_copy, project_files):
+        monkeypatch.setattr(module, "MOST_OWN_FILES", 100)
+
+
+@pytest.mark.parametrize(
+    ("rule", "folder", "in_repository"), [("data/", "data", True), ("*.csv", "data", False), ("*.csv", ".", True)]
+)
+def test_ignored_data_is_readable_but_does_not_count(project, tmp_path, few_files_allowed, rule, folder, in_repository):
+    root = project.folder
+    fill(root / folder)
+    project.write(f"{folder}/README", "about")
+    for name in (".env", "logs/app.log", "shop/_version.py", "test_slow.py"):
+        project.write(name, "")
+    with pytest.raises(LoadError, match=r"too large to copy.*\.gitignore"):
+        ProjectCopy.make(request_for(root), tmp_path / "refused")
+
+    project.write(".gitignore", f"{rule}\n.env\nlogs/\n_version.py\n")
+    if in_repository:
+        git(root, "init")
+        git(root, "add", ".")
+    copy = ProjectCopy.make(request_for(root), tmp_path / "copy").path
+    assert ((copy / folder / "1000.csv").read_text(), (copy / folder / "README").read_text()) == ("1000", "about")
+    assert (copy / folder / "1000.csv").resolve().is_relative_to(root)
+    for name in (".env", "logs/app.log", "shop/_version.py", "slow.py"):
+        assert (copy / name).resolve(strict=True).is_relative_to(copy)
+    assert [path.name for path in project_files.project_files(request_for(root)) if path.suffix == ".py"] == [
+        "test_slow.py"
+    ]
+
+
+def test_a_database_is_never_linked_nor_anything_without_a_sandbox(project, tmp_path):
+    project.write(".gitignore", "data/\n")
+    fill(project.folder / "data")
+    with closing(sqlite3.connect(project.folder / "data/cache")) as database:
+        database.execute("CREATE TABLE t (x)")
+    contained = ProjectCopy.make(request_for(project.folder), tmp_path / "contained").path
+    assert (contained / "data/cache").resolve(strict=True).is_relative_to(contained)
+    assert (contained / "data/7.csv").is_symlink()
+    free = ProjectCopy.make(request_for(project.folder, is_read_only=False), tmp_path / "free").path
+    assert (free / "data/7.csv").resolve(strict=True).is_relative_to(free)
+
+
+def test_git_runs_no_program_and_a_project_within_an_ignored_folder_keeps_its_own_rules(project, tmp_path):
+    project.write(".gitignore", "*.csv\n")
+    fill(project.folder, 2)
+    git(tmp_path, "init")
+    git(tmp_path, "config", "core.fsmonitor", f"touch {tmp_path}/ran")
+    assert git_status(project.folder).ignored == ["0.csv", "1.csv"]
+    (tmp_path / ".gitignore").write_text("*\n")
+    assert git_status(project.folder).ignored == ["0.csv", "1.csv"]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_only_valid_bytecode_is_used_and_a_script_stays_executable(project, tmp_path):
+    """Each source is changed after it is compiled, which shows whether the bytecode is what runs."""
+    for name, time_after in (("valid", 1000), ("stale", 2000), ("slow", 1000)):
+        source = project.write(f"{name}.py", "X = 0\n")
+        os.utime(source, (1000, 1000))
+        py_compile.compile(source, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+        source.write_text("X = 1\n")
+        os.utime(source, (time_after, time_after))
+    project.write("run", f"#!/bin/sh\n{sys.executable} -c 'import valid, stale, slow; print(valid.X, stale.X, slow.X)'")
+    (project.folder / "run").chmod(0o555)
+    copy = ProjectCopy.make(request_for(project.folder), tmp_path / "copy").path
+    assert subprocess.check_output(["./run"], cwd=copy, text=True) == "0 1 2\n"
+
+
+@pytest.mark.slow
+def test_tests_run_beside_more_ignored_files_than_a_copy_may_hold(project):
+    project.write(".gitignore", "*.csv\nlogs/\n")
+    project.write("logs/app.log", "")
+    fill(project.folder / "data", project_files.MOST_OWN_FILES + 1)
+    tests = """
+        from pathlib import Path
+        from slow import unique
+
+        def test_unique():
+            Path("logs/app.log").write_text("ran")
+            assert unique([int(Path("data/29999.csv").read_text()), 1, 1]) == [29999, 1]
+    """
+    path = project.write("test_slow.py", tests)
+    found = project.check(SLOW, FAST, "unique", tests=[{"paths": [str(path)]}])
+    assert (found["verdict"], found["passedTests"]) == ("faster", 1)
+    assert (project.folder / "logs/app.log").read_text() == ""
