@@ -3,15 +3,18 @@
 Landlock tells servers apart by their port alone, and bubblewrap shares all of the network or none. So a seccomp filter
 hands `socket` and `connect` over to a *supervisor* in the daemon (`execution/connections`), which makes those calls
 itself. The supervisor also keeps a log of the connections, which shows even those that C code opens and closes at once.
+
+Some of this runs within tests, which may have replaced what is in `socket` and `os`. Hence the form of the imports.
 """
 
-import _socket  # tests may replace what is in `socket`
+import _socket
 import contextlib
 import os
 import socket
 import stat
 import struct
 from collections.abc import Iterator
+from os import fstat, listdir
 
 from . import kernel, seccomp
 from .seccomp import Calls
@@ -106,19 +109,19 @@ def has_used_cut_connection() -> bool:
 
 def outward_sockets() -> Iterator[tuple[int, socket.SocketType]]:
     """Yield this process's sockets with their descriptors, but for the ends of pairs. Each lasts until the next."""
-    for descriptor in map(int, os.listdir("/proc/self/fd" if kernel.LINUX else "/dev/fd")):
+    for fileno in map(int, listdir("/proc/self/fd" if kernel.LINUX else "/dev/fd")):
         try:
-            if not stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+            if not stat.S_ISSOCK(fstat(fileno).st_mode):
                 continue
-            is_blocking = os.get_blocking(descriptor)
-            found = _socket.socket(fileno=descriptor)
+            is_blocking = os.get_blocking(fileno)
+            found = _socket.socket(fileno=fileno)
         except OSError:  # it was the listing's own, or another thread has closed it
             continue
         try:
             if found.gettimeout() is not None:  # a default timeout has made the socket non-blocking
-                os.set_blocking(descriptor, is_blocking)
+                os.set_blocking(fileno, is_blocking)
             if is_outward(found):
-                yield descriptor, found
+                yield fileno, found
         finally:
             found.detach()
 
