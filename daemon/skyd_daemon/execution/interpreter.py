@@ -7,27 +7,44 @@ from pathlib import Path
 
 import msgspec
 
+from skyd_daemon.execution.stamps import Stamps, stamps_of
+from skyd_daemon.runner.user_code import RUNNER_FOLDER
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.fixes import Setting, advice
 
 _OLDEST_VERSION = (3, 10)
 _PROBE_SECONDS = 30
 
-# Written for any Python 3, so that one that is too old can still say so.
+# Written for any Python 3, so that one that is too old can still say so. It also compiles the runner, which the
+# sandbox cannot write bytecode for, and which would otherwise take twice as long to start.
 _PROBE = """
 import sys
 del sys.path[0]
-import glob, json, os
+import compileall, glob, json, os, site
 from urllib.parse import unquote
-paths = [sys.prefix, sys.base_prefix] + sys.path
+prefixes = [sys.prefix, sys.base_prefix]
+installation = [sys.executable, os.path.join(sys.prefix, "pyvenv.cfg"), site.getusersitepackages()]
+editable, added = [], []
 for folder in sys.path:
+    if folder.endswith("-packages") or folder.startswith(os.path.join(sys.base_prefix, "lib")):
+        installation += [folder] + glob.glob(os.path.join(glob.escape(folder), "*.pth"))
+    else:
+        added.append(folder)
     for name in glob.glob(os.path.join(glob.escape(folder), "*.dist-info", "direct_url.json")):
         with open(name) as file:
             origin = json.load(file)
         if origin.get("dir_info", {}).get("editable"):
-            paths.append(unquote(origin["url"][len("file://"):]))
+            editable.append(unquote(origin["url"][len("file://"):]))
+if sys.version_info >= (3, 10) and os.access(sys.argv[1], os.W_OK):
+    compileall.compile_dir(sys.argv[1], quiet=2)
 print()
-print(json.dumps({"executable": sys.executable, "version": sys.version_info[:2], "paths": paths}))
+print(json.dumps({
+    "executable": sys.executable,
+    "version": sys.version_info[:2],
+    "paths": prefixes + sys.path + editable,
+    "installation": installation,
+    "source_folders": added + editable,
+}))
 """
 
 
@@ -38,10 +55,31 @@ class Interpreter(msgspec.Struct, frozen=True):
     version: tuple[int, int]
     paths: tuple[str, ...]
     """Every folder that it needs to start and to import, including projects that are installed as editable."""
+    installation: tuple[str, ...] = ()
+    """The files and folders that change when it is replaced, or when a package is installed or removed."""
+    source_folders: tuple[str, ...] = ()
+    """The folders outside its installation that it imports from, whose code may be edited at any time."""
+
+
+_known: dict[str, tuple[Interpreter, Stamps]] = {}
 
 
 async def probe(python: str) -> Interpreter:
-    """Run a Python to learn about it. Raise `BadProblem` if it does not run or is too old."""
+    """Learn about a Python. Raise `BadProblem` if it does not run or is too old.
+
+    It is run again only when its installation has changed, unless it is a launcher that may pick another Python.
+    """
+    if python in _known:
+        known, stamps = _known[python]
+        if await asyncio.to_thread(stamps_of, stamps) == stamps:
+            return known
+    found = await _ask(python)
+    if found.executable == python:
+        _known[python] = found, await asyncio.to_thread(stamps_of, found.installation)
+    return found
+
+
+async def _ask(python: str) -> Interpreter:
     fix = advice("Name the project's Python with ", Setting("python"), ".")
     try:
         process = await asyncio.create_subprocess_exec(
@@ -49,6 +87,7 @@ async def probe(python: str) -> Interpreter:
             "-B",
             "-c",
             _PROBE,
+            RUNNER_FOLDER,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,

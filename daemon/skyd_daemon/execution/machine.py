@@ -5,8 +5,15 @@ import weakref
 from pathlib import Path
 
 from skyd_daemon.execution.cores import Cores
+from skyd_daemon.execution.idle_timer import IDLE_SECONDS
+from skyd_daemon.execution.memory_cache import MemoryCache
 from skyd_daemon.execution.sandbox import Sandboxes
 from skyd_daemon.execution.service import Service
+from skyd_daemon.execution.standby import Standby
+
+_CORPORA_BYTES = 6 << 20
+_CORPUS_SECONDS = 2 * 60 * 60
+_STANDBY_SECONDS = 120
 
 
 class Machine:
@@ -24,6 +31,10 @@ class Machine:
         self.cluster_service = Service("skyd_daemon.cluster.service")
         self.profiles: dict[str, str] = {}
         """A cache of the descriptions of functions' costly lines, for prompts."""
+        self.corpora: MemoryCache[object] = MemoryCache(_CORPORA_BYTES, _CORPUS_SECONDS)
+        """See `problems/function/corpus_cache.py`."""
+        self.standby = Standby(min(_STANDBY_SECONDS, IDLE_SECONDS))
+        """The function that was checked last, with its runners."""
         self._gateways: weakref.WeakValueDictionary[object, Service] = weakref.WeakValueDictionary()
         """Held weakly, so that a gateway and its keys are forgotten once it has exited and no search uses it."""
 
@@ -34,4 +45,4 @@ class Machine:
 
     async def close(self) -> None:
         services = (self.worker, self.scanner, self.tuner, self.cluster_service, *self._gateways.values())
-        await asyncio.gather(*(service.close() for service in services))
+        await asyncio.gather(self.standby.close(), *(service.close() for service in services))

@@ -1,6 +1,7 @@
 """Reads what a search needs to know about a function, and finds the function again after its file has changed."""
 
 import doctest
+import functools
 
 import libcst as cst
 
@@ -13,6 +14,7 @@ from skyd_protocol.errors import Refused
 from skyd_protocol.fixes import EvolveAgain
 
 
+@functools.lru_cache(maxsize=8)
 def inspect(request: Inspect) -> FunctionInfo:
     """Describe the function that the user has named or pointed at."""
     file = parse.parse(request.text, request.file)

@@ -188,4 +188,5 @@ class CorpusBuilder:
             is_exhaustive=survey.plan.finite,
             insufficient_reason=survey.insufficient_reason,
             notes=tuple(notes),
+            wants_more_inputs=survey.wants_more_inputs,
         )

@@ -46,6 +46,8 @@ class Corpus(Struct, frozen=True, kw_only=True):
     insufficient_reason: Explanation | None
     """Why agreeing on the suites would prove too little, if it would."""
     notes: tuple[str, ...]
+    wants_more_inputs: bool = True
+    """Whether it would be worth asking a model to write a generator of inputs."""
     revealed: frozenset[str] = frozenset()
     """The recipes of counterexamples, which a prompt may have shown."""
 

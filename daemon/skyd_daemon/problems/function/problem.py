@@ -40,6 +40,7 @@ class FunctionProblem:
         self._remote = remote
         self._original = opened.judge.corpus.original
         self._added_calls: tuple[str, ...] = ()
+        self._has_checked = False
         self._using_judge = asyncio.Lock()
 
     @classmethod
@@ -116,6 +117,11 @@ class FunctionProblem:
 
     async def check(self, code: str) -> Judgement:
         """Judge a user's rewrite just as it was given, or not at all."""
+        judgement = await self._check(code)
+        self._has_checked = True
+        return judgement
+
+    async def _check(self, code: str) -> Judgement:
         try:
             candidate = await self.opened.target.extract(code, whole=True)
         except (BadProblem, NotFound) as error:
@@ -144,7 +150,11 @@ class FunctionProblem:
             self._added_calls = calls
 
     async def aclose(self) -> None:
-        await self.opened.aclose()
+        """After a check the runners stay on standby for a short while, since the next edit is often checked at once."""
+        if self._has_checked and self.opened.corpus_id and not self._added_calls:
+            self._options.machine.standby.keep(self.opened.corpus_id, self.opened)
+        else:
+            await self.opened.aclose()
         if self._remote:
             await self._remote.aclose()
 

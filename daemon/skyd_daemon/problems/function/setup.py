@@ -1,14 +1,18 @@
-"""Gets a function ready to be judged: starts its two runners in their sandbox, and builds its corpus."""
+"""Gets a function ready to be judged: starts its two runners in their sandbox, and builds its corpus or finds it."""
 
+import dataclasses
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from skyd_daemon.judge.corpus.build import CorpusBuilder
+from skyd_daemon.judge.corpus.corpus import Corpus
+from skyd_daemon.judge.corpus.first_import import import_original
 from skyd_daemon.judge.corpus.project_tests import ProjectTests
 from skyd_daemon.judge.judge import Judge
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.version import FunctionVersion
+from skyd_daemon.problems.function.corpus_cache import BuiltCorpus, CorpusCache
 from skyd_daemon.problems.function.sandbox import make_sandbox
 from skyd_daemon.problems.function.target import Target
 from skyd_daemon.problems.kind import OpenOptions
@@ -27,6 +31,8 @@ class OpenFunction:
     rewrite: FunctionVersion
     tests: ProjectTests
     judge: Judge
+    corpus_id: str | None
+    """Names its corpus, if that is in the cache. It is the key under which the function may be put on standby."""
 
     async def aclose(self) -> None:
         await self.original.close()
@@ -38,14 +44,36 @@ async def open_function(spec: FunctionSpec, options: OpenOptions, tests: Project
     machine = options.machine
     target = await Target.find(spec, machine.worker)
     sandbox = await make_sandbox(target, options)
+    cache = CorpusCache(target, sandbox, options)
+    built = await cache.find()
+    if built and isinstance(warm := machine.standby.take(built.id), OpenFunction):
+        warm.judge.corpus = built.corpus  # it must not know the counterexamples of the last check
+        return dataclasses.replace(warm, spec=spec, target=target)
+
     original = FunctionVersion(sandbox, target.project, target.function.name)
     rewrite = FunctionVersion(sandbox, target.project, target.function.name, original)
-    builder = CorpusBuilder(spec, target.function, target.project, original, machine.worker, str(options.seed), tests)
     try:
-        corpus = await builder.build(options.generator_author)
+        if built:
+            await _load_as_built(original, target, built.corpus)
+            is_cached = True
+        else:
+            if tests is None:  # otherwise they may have run on files that have since changed
+                await cache.before_building()
+            seed = str(options.seed)
+            builder = CorpusBuilder(spec, target.function, target.project, original, machine.worker, seed, tests)
+            built = BuiltCorpus(await builder.build(options.generator_author), builder.tests)
+            spec = replace(spec, generator=builder.generator)
+            is_cached = await cache.keep(spec, built)
     except BaseException:
         await original.close()
         raise
-    judge = Judge(VersionPair(original, rewrite, machine.worker, machine.stopwatch), corpus)
-    spec = replace(spec, generator=builder.generator)
-    return OpenFunction(spec, target, sandbox.mechanism, original, rewrite, builder.tests, judge)
+    judge = Judge(VersionPair(original, rewrite, machine.worker, machine.stopwatch), built.corpus)
+    corpus_id = built.id if is_cached else None
+    return OpenFunction(spec, target, sandbox.mechanism, original, rewrite, built.tests, judge, corpus_id)
+
+
+async def _load_as_built(original: FunctionVersion, target: Target, corpus: Corpus) -> None:
+    """Leave the original as building this corpus left it."""
+    original.preparation = corpus.preparation
+    original.reset_file_access(corpus.file_access)
+    await import_original(original, target.spec, target.project, target.function.line, corpus.import_samples)

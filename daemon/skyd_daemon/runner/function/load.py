@@ -176,6 +176,7 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
         lacking=[name for name in packages if not _is_installed(name)],
         side_effects=side_effects,
         seconds=seconds,
+        library_files=[] if original else _files_of(libraries),
     )
     return target, report
 
@@ -314,6 +315,11 @@ def _imported_since(modules_before: set[str], request: LoadFunction) -> tuple[di
         elif not is_in_own_package:
             libraries.append(name)
     return hashes, libraries
+
+
+def _files_of(libraries: list[str]) -> list[str]:
+    installed = [name for name in libraries if package_of(name) not in sys.stdlib_module_names]
+    return [vars(sys.modules[name])["__file__"] for name in installed]
 
 
 def _overrides(owner: Any, original_names: list[str]) -> list[str]:

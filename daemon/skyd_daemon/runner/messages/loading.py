@@ -62,6 +62,8 @@ class ImportReport:
     """Those of the `imports` that are not installed."""
     side_effects: list[ProcessChange]
     seconds: float
+    library_files: list[str] = field(default_factory=list)
+    """For the original only: the files of the installed packages that were imported."""
 
 
 @dataclass(frozen=True)
