@@ -14,13 +14,15 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
-from types import FrameType, ModuleType
+from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from ..messages.loading import ProcessChange
 from ..user_code import in_project, is_runner_module
+from ..values.introspection import is_importable
 
 _WATCHED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
+_WARNINGS_SHOWN = "__warningregistry__"
 
 # Both are filled by the hooks that `record_registrations` installs.
 _project_warning_filters: set[Any] = set()
@@ -66,14 +68,17 @@ class InterpreterState:
     def __init__(self, libraries: Sequence[ModuleType] = ()) -> None:
         runner_modules = [module for name, module in sys.modules.items() if is_runner_module(name)]
         self._guarded_modules = [time, builtins, *runner_modules]
-        self._libraries = libraries
-        self._library_name_count = self._count_library_names()
+        self._library_names = [(library, set(vars(library))) for library in libraries]
         self._take_snapshot()
 
     @property
     def has_new_names(self) -> bool:
-        """Whether the libraries have more names than when the watch began."""
-        return self._count_library_names() > self._library_name_count
+        """Whether a library has been given a name since the watch began, other than by its own lazy imports."""
+        for library, old_names in self._library_names:
+            for name in vars(library).keys() - old_names - {_WARNINGS_SHOWN}:
+                if not _is_imported_into(library, name):
+                    return True
+        return False
 
     def take(self) -> list[ProcessChange]:
         """Return what has been done since the last `take`."""
@@ -108,12 +113,18 @@ class InterpreterState:
                 changes.append(ProcessChange(f"patch {patched}"))
         return changes
 
-    def _count_library_names(self) -> int:
-        """Submodules are left out, because importing one adds its name to its package."""
-        count = 0
-        for library in self._libraries:
-            count += sum(type(value) is not ModuleType for value in vars(library).values())
-        return count
+
+def _is_imported_into(library: ModuleType, name: str) -> bool:
+    """Whether the name holds a module, a definition, or a value that one of its submodules has under the same name."""
+    value = vars(library)[name]
+    if issubclass(type(value), ModuleType):
+        return True
+    if issubclass(type(value), (type, FunctionType, BuiltinFunctionType)) and is_importable(value):
+        return True
+    relatives = [module for key, module in list(sys.modules.items()) if key.startswith(f"{library.__name__}.")]
+    return any(
+        name in vars(module) and vars(module)[name] is value for module in relatives if type(module) is ModuleType
+    )
 
 
 def _differences(

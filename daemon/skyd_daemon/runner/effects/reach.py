@@ -180,6 +180,8 @@ def wrapped_by(value: Any) -> list[Any]:
         return [accessor for accessor in (value.fget, value.fset, value.fdel) if accessor]
     if kind in (functools.cached_property, functools.partial, functools.partialmethod):
         return [value.func]
+    if kind is functools.singledispatchmethod:
+        return list(value.dispatcher.registry.values())
     if callable(value) and not issubclass(kind, type):
         with contextlib.suppress(AttributeError, KeyError):
             return [object.__getattribute__(value, "__dict__")["__wrapped__"]]

@@ -30,6 +30,7 @@ from ..values.introspection import closure_of
 from ..values.trees import TooLarge, Writer
 from .changes import ABSENT, MARSHAL_VERSION, Change, changes
 from .constants import Constant
+from .library_state import StateWriter, can_hold_results, is_library_definition
 from .reach import Namespace, Project, Reach, wrapped_by
 
 _SMALL_JSON_BYTES = 20_000
@@ -52,6 +53,7 @@ _NAMES_THAT_PYTHON_KEEPS = (
     "_value2member_map_",
 )
 
+_INITIALISERS = ("__init__", "__post_init__")
 _DELETED = object()
 _EMPTY_CACHE = ["text", "empty", "empty"]
 _SHARED_WITH_CALLER = ["text", "shared", "an object that the caller holds too"]
@@ -122,7 +124,7 @@ class State:
 
     def __init__(self, project: Project, homes: list[Any], reach: Reach, original: OriginalNames | None) -> None:
         self.kept = False
-        """Whether the last `take` saw anything at all change, even a cache or a name that the rewrite added."""
+        """Whether the last `take` saw the call leave anything that a later call could use, such as a cache."""
         self.changed_at_home: list[str] = []
         """The names in the function's module or class that the last `take` saw change."""
         self.connections: dict[int, Any] = {}
@@ -131,6 +133,7 @@ class State:
         self._project = project
         self._homes = homes
         self._cleared_caches: set[str] = set()
+        self._at_start_of_call: dict[str, _Reading] = {}
 
         # These four hold bare names, as code writes them.
         self._home_names: set[str] = set()
@@ -202,13 +205,17 @@ class State:
 
         importlib.machinery.SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign,assignment]
 
+    def note_start_of_call(self) -> None:
+        """Call this once the arguments are built. What their constructors did is compared, but is not `kept`."""
+        changeable = [variable for variable in self._small_variables if not self._is_still_constant(variable)]
+        self._at_start_of_call = {variable.name: self._read(variable) for variable in changeable}
+
     def take(self, everything: bool, callers: Collection[int]) -> list[Change]:
         """Return what has changed since the last `take`.
 
         With `everything`, all of the project's variables are read. `callers` has the ids of the mutable objects that
         the function's caller holds: it is a change of its own to keep one of those in a variable.
         """
-        self.kept = False
         self.changed_at_home = []
         all_changes: list[Change] = [[f"the cache of {name}", _EMPTY_CACHE] for name in sorted(self._cleared_caches)]
         self._cleared_caches.clear()
@@ -217,6 +224,7 @@ class State:
             outline = self._outline_of(variable)
             all_changes += changes(variable.name, self._outlines[variable.name], outline)
             self._outlines[variable.name] = outline
+        self.kept = bool(all_changes)
 
         variables_to_read = self._small_variables
         if everything:
@@ -229,14 +237,10 @@ class State:
             variables_to_read = list(variables.values())
         for variable in variables_to_read:
             all_changes += self._changes_in(variable, callers)
-
-        if all_changes:
-            self.kept = True
         return all_changes
 
     def _changes_in(self, variable: _Variable, callers: Collection[int]) -> list[Change]:
-        constant = self._constants.get(variable.name)
-        if constant and constant.is_still(variable.value):
+        if self._is_still_constant(variable):
             return []
         self._constants.pop(variable.name, None)
 
@@ -245,7 +249,8 @@ class State:
         if after == before:
             return []
         self._readings[variable.name] = after
-        self.kept = True
+        if self._is_kept_by_call(variable, after):
+            self.kept = True
         only_cache_changed = before is not None and before.data == after.data
         if only_cache_changed or self._is_added_by_rewrite(variable):
             return []
@@ -265,6 +270,26 @@ class State:
         if not after.mutable_ids.isdisjoint(callers):
             variable_changes.append([f"a part of {variable.name}", _SHARED_WITH_CALLER])
         return variable_changes
+
+    def _is_still_constant(self, variable: _Variable) -> bool:
+        constant = self._constants.get(variable.name)
+        return constant is not None and constant.is_still(variable.value)
+
+    def _is_kept_by_call(self, variable: _Variable, changed: _Reading) -> bool:
+        """Whether a variable that has changed may hold something that the call left there for a later one."""
+        if not can_hold_results(variable.value, self._project):
+            return False
+        if variable.name in self._reached or self._is_added_by_rewrite(variable):
+            return changed != self._at_start_of_call.get(variable.name)
+        # It is read too seldom to tell when it changed. But the function does not name it, so it may be a counter of
+        # instances, which the arguments' constructors advanced.
+        return not self._is_named_by_constructor(variable.key)
+
+    def _is_named_by_constructor(self, key: str) -> bool:
+        constructors: list[Any] = [
+            owner.namespace.get(name) for owner in self._owners.values() for name in _INITIALISERS
+        ]
+        return any(key in function.__code__.co_names for function in filter(self._project.has_function, constructors))
 
     def _clear_cache(self, name: str, real_clear: Callable[[], None]) -> None:
         self._cleared_caches.add(name)
@@ -320,7 +345,7 @@ class State:
         if key.startswith("_") and key.endswith("_"):
             is_used = key in self._names_original_uses and key not in _NAMES_THAT_PYTHON_KEEPS
             return not (is_used and type(value) in (list, dict, set, int))
-        return key == "_abc_impl" or issubclass(type(value), types.ModuleType)
+        return key == "_abc_impl" or value is sys.modules or issubclass(type(value), types.ModuleType)
 
     def _is_added_by_rewrite(self, variable: _Variable) -> bool:
         return variable.owner.is_home and variable.key in self._added_names
@@ -331,6 +356,8 @@ class State:
         namespace = variable.owner.namespace
         value = namespace.get(variable.key)
         cache_size = _cache_size(_unwrap_method(value))
+        if cache_size and is_library_definition(value, self._project):
+            cache_size = 0
         state = self._state_in(value) if variable.key in namespace else "nothing"
         try:
             return _Reading(marshal.dumps(state, MARSHAL_VERSION), cache_size)
@@ -339,7 +366,7 @@ class State:
 
     def _read_as_tree(self, name: str, state: Any) -> _Reading:
         most_objects = sys.maxsize if name in self._reached else _MOST_OBJECTS_OUT_OF_REACH
-        writer = Writer(0, most_objects=most_objects)
+        writer = StateWriter(self._project, most_objects)
         try:
             text = json.dumps(writer.tree(state))
         except TooLarge:
@@ -360,7 +387,7 @@ class State:
         """The tree of a value, with only the length of each long collection in it."""
         for longest in _LONGEST_COLLECTIONS_IN_OUTLINE:
             with contextlib.suppress(Exception):  # it is still too large, or it is unreadable
-                return Writer(0, most_objects=_MOST_OBJECTS_IN_OUTLINE, longest=longest).tree(self._state_in(value))
+                return StateWriter(self._project, _MOST_OBJECTS_IN_OUTLINE, longest).tree(self._state_in(value))
         return "a large value"
 
     def _state_in(self, value: Any) -> Any:

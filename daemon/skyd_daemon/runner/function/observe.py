@@ -39,6 +39,7 @@ def observe(target: LoadedFunction, job: Observe) -> Iterator[Observation]:
                 continue
             call.hold_inner_containers()
             call.record_callbacks()
+            target.state.note_start_of_call()
 
             take_effects = partial(effects.take, is_last=number == len(job.calls))
             with effects.listening():

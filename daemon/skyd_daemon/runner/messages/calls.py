@@ -61,7 +61,7 @@ class EffectFacts:
     changes_state: bool = False
     """Whether it changed project state that is compared."""
     keeps_state: bool = False
-    """Whether it changed any state at all, such as a cache."""
+    """Whether it left anything that a later call could use, such as a cache."""
     leaves_files: bool = False
     writes_text: bool = False
     """Whether it printed, logged, warned or wrote a file."""
@@ -100,7 +100,7 @@ class Observation(EffectFacts):
     @property
     def leaves_traces(self) -> bool:
         """Whether a later call in the same process could tell that this one was made."""
-        return self.keeps_state or self.reused or self.leaves_files or bool(self.acts)
+        return self.keeps_state or self.changes_state or self.reused or self.leaves_files or bool(self.acts)
 
     @property
     def answered(self) -> bool:
