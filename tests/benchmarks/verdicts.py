@@ -6,14 +6,32 @@ import statistics
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from tests.benchmarks.corpus import HALVES, load
 from tests.benchmarks.corpus.judging import check, described, is_caught, problem, search
 from tests.benchmarks.corpus.witnesses import confirm, wrong_mutants
 from tests.support.daemon import Skyd
+from tests.support.functions import FAST, SLOW, WRONG, Project
 from tests.support.wire import RpcError
+
+UNRELATED = '''\
+def helper_{number}(items, k=None):
+    """Helper."""
+    if k is None:
+        return None
+    total = 0
+    for item in items:
+        total += item * {number}
+    return total
+
+
+'''
+LARGE_MODULE_LINES = 20_000
+REPEATS = 5
+REWRITES = {"reject": (WRONG, "different"), "confirm": (FAST, "faster")}
+STATES = ("cold", "warm corpus", "warm corpus and runners")
 
 
 def is_as_expected(rewrite, judgement):
@@ -73,20 +91,65 @@ def latency(rpc, folder, originals, verbose):
         print(f"  {what}, warm runner: {figures or 'never'}")
 
 
+def cost(rpc, folder):
+    """Times `check` on one function, alone in its module and after 20,000 lines that have nothing to do with it."""
+    count = LARGE_MODULE_LINES // UNRELATED.count("\n")
+    large = "".join(UNRELATED.format(number=number) for number in range(count)) + SLOW
+    modules = {"small": SLOW, "large": large}
+    other = Project(folder / "other", rpc).problem("def unique(items: bool):\n    return items\n")
+    check(rpc, other, WRONG)  # the side processes start
+
+    times = defaultdict(list)
+    for repeat in range(REPEATS):
+        for task, (rewrite, verdict) in REWRITES.items():
+            for size, text in modules.items():
+                # No earlier check has seen this text, so not even its syntax tree is at hand.
+                posed = Project(folder / f"{size}-{task}-{repeat}", rpc).problem(f"# {task} {repeat}\n{text}")
+                for state in STATES:
+                    if state == "warm corpus":
+                        check(rpc, other, WRONG)  # its runners take the place of the function's
+                    began = time.perf_counter()
+                    judgement = check(rpc, posed, rewrite)
+                    times[state, task, size].append(time.perf_counter() - began)
+                    assert judgement["verdict"] == verdict, described(judgement)
+
+    import_seconds = statistics.median(seconds_to_import(large) for _ in range(REPEATS))
+    print(
+        f"  Medians of {REPEATS}. Importing the {LARGE_MODULE_LINES:,} lines from source takes {import_seconds:.2f} s."
+    )
+    for state in STATES:
+        imports = 1 if state == STATES[-1] else 2  # a warm runner has the original already
+        for task in REWRITES:
+            small, big = (statistics.median(times[state, task, size]) for size in modules)
+            print(
+                f"  {state.capitalize()}, to {task}: {small:.2f} s alone, {big:.2f} s in the large module, "
+                f"{(big - imports * import_seconds) / small:.2f}× apart from the import"
+            )
+
+
+def seconds_to_import(text):
+    began = time.perf_counter()
+    exec(compile(text, "large.py", "exec"), {})
+    return time.perf_counter() - began
+
+
 PARTS = {**{half: (accuracy, half) for half in HALVES}, "latency": (latency, "development")}
+COST = "cost"
+"""The one part that needs no originals."""
+ALL_PARTS = [*PARTS, COST]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; by default all")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(ALL_PARTS)}; by default all")
     parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="keep to these originals")
     parser.add_argument("--verbose", action="store_true", help="print the expected verdicts too")
     arguments = parser.parse_args()
-    parts = arguments.parts or list(PARTS)
+    parts = arguments.parts or (list(PARTS) if arguments.only else ALL_PARTS)
     for part in parts:
-        if part not in PARTS:
-            parser.error(f"There is no part {part!r}. Choose from {', '.join(PARTS)}.")
-    names = [original.name for part in parts for original in load(PARTS[part][1])]
+        if part not in ALL_PARTS:
+            parser.error(f"There is no part {part!r}. Choose from {', '.join(ALL_PARTS)}.")
+    names = [original.name for part in parts if part in PARTS for original in load(PARTS[part][1])]
     for name in arguments.only:
         if name not in names:
             parser.error(f"There is no original {name!r}. Choose from {', '.join(sorted(set(names)))}.")
@@ -97,6 +160,10 @@ def main():
             skyd.start()
             with contextlib.closing(skyd.connect()) as rpc:
                 for part in parts:
+                    if part == COST:
+                        print(f"{part}:")
+                        cost(rpc, Path(tempfile.mkdtemp(dir=folder)))
+                        continue
                     measure, half = PARTS[part]
                     originals = [each for each in load(half) if each.name in (arguments.only or names)]
                     if originals:
