@@ -105,7 +105,7 @@ def _split_by_ast(body: list[ast.stmt], lines: list[str]) -> Iterator[Statement]
     for nodes in _by_logical_line(body):
         stop = _after_indented_comments(lines, nodes[-1].end_lineno or 0)
         text = "".join(lines[start:stop])
-        in_scope = [inner for node in nodes for inner in _nodes_in_scope(node)]
+        in_scope = [inner for node in nodes for inner in _nodes_in_scope(node, has_walrus=":=" in text)]
         binds = {name for name in map(_name_bound_by, in_scope) if name}
         if not all(name.isascii() for name in binds):  # `ast` normalises such names, and LibCST does not
             binds = names.bound(cst.parse_module(text))
@@ -154,10 +154,12 @@ def _after_indented_comments(lines: list[str], stop: int) -> int:
     return stop
 
 
-def _nodes_in_scope(statement: ast.stmt) -> list[ast.AST]:
+def _nodes_in_scope(statement: ast.stmt, has_walrus: bool) -> list[ast.AST]:
+    """Without `:=`, an expression binds names only as a target. Skipping the others saves time on a table of data."""
     nodes: list[ast.AST] = [statement]
     for node in nodes:  # the list grows meanwhile
-        if not isinstance(node, (ast.Constant, *_DEFINITIONS, *_OTHER_SCOPES)):
+        is_value = isinstance(node, ast.expr) and not isinstance(getattr(node, "ctx", None), ast.Store)
+        if not isinstance(node, (*_DEFINITIONS, *_OTHER_SCOPES)) and (has_walrus or not is_value):
             nodes += ast.iter_child_nodes(node)
     return nodes
 

@@ -24,6 +24,7 @@ try:
 except OSError as error:
   def g(): local = 1
 
+print([found := 1])
 # lead
 @g
 class C: inner = 1
