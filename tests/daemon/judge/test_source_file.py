@@ -1,12 +1,15 @@
 """The runner finds what it needs in a file without parsing all of it."""
 
 import ast
+import subprocess
 
 import pytest
 
+from skyd_daemon.runner.bootstrap import PREAMBLE
 from skyd_daemon.runner.effects.constants import Constant
 from skyd_daemon.runner.function.definitions import definitions, place_of, place_of_code
 from skyd_daemon.runner.function.source_file import SourceFile
+from tests.support.installed import python
 
 TEXT = '''\
 import os.path
@@ -17,7 +20,7 @@ def not_a_function():
 """
 @staticmethod
 @staticmethod
-def decorated(key=lambda x: x):
+def decorated(key=lambda x: x) -> None:
     import json
     def nested(): ...
 STEPS = [lambda x: (
@@ -43,6 +46,17 @@ def test_each_function_is_found_as_in_the_whole_tree():
     for name, code in file.functions:
         found = dict(definitions(file.tree_around([code.co_firstlineno])))
         assert ast.dump(found[name], include_attributes=True) == ast.dump(whole[name], include_attributes=True)
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.14"])
+def test_the_oldest_and_newest_python_find_the_same_functions(version):
+    script = f"""{PREAMBLE}
+from skyd_runner.function.source_file import SourceFile
+file = SourceFile({TEXT!r}, "file.py")
+print(*[name for name, code in file.functions if file.tree_around([code.co_firstlineno]).body])
+"""
+    found = subprocess.run([python(version), "-B", "-c", script], capture_output=True, text=True, check=True)
+    assert found.stdout.split() == [name for name, _ in definitions(ast.parse(TEXT))]
 
 
 def test_unrelated_definitions_are_not_parsed():

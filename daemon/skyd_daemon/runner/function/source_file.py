@@ -17,6 +17,8 @@ from types import CodeType
 from .definitions import imports_in, nested_code
 
 _LAMBDA = "<lambda>"
+_ANNOTATIONS = "__annotate__"
+"""From Python 3.14, the code that evaluates annotations. That of a decorated function starts below the decorators."""
 _UNINDENTED_DEFINITION = re.compile(r"@|(def|async|class)\s")
 
 
@@ -67,7 +69,7 @@ class SourceFile:
         """The index of the first line of the file, and of each definition that is a module-level statement."""
         starts = {0}
         for code in self.code.co_consts:
-            if isinstance(code, CodeType) and code.co_name.isidentifier():
+            if isinstance(code, CodeType) and _is_definition(code):
                 index = code.co_firstlineno - 1
                 if _UNINDENTED_DEFINITION.match(self._lines[index]):
                     starts.add(index)
@@ -80,11 +82,16 @@ class SourceFile:
         return "".join(self._lines[code.co_firstlineno - 1 : last_line]).strip()
 
 
+def _is_definition(code: CodeType) -> bool:
+    """Whether it is not the code of a lambda, a comprehension, type parameters or annotations."""
+    return code.co_name.isidentifier() and code.co_name != _ANNOTATIONS
+
+
 def _outer_functions(scope: CodeType, prefix: str) -> Iterator[tuple[str, CodeType]]:
     for code in scope.co_consts:
         if not isinstance(code, CodeType):
             continue
-        if code.co_name != _LAMBDA and not code.co_name.isidentifier():  # a comprehension, or type parameters
+        if code.co_name != _LAMBDA and not _is_definition(code):
             yield from _outer_functions(code, prefix)
         elif code.co_flags & inspect.CO_OPTIMIZED:
             yield prefix + code.co_name, code
