@@ -82,7 +82,8 @@ class CorpusCache:
             return
         python = self._sandbox.interpreter
         tests = [str(path) for path in named_test_files(self._target.spec)]
-        trees = [str(self._target.project.root), *tests, *python.source_folders, RUNNER_FOLDER]
+        import_folders = filter(os.path.isabs, self._sandbox.variables.get("PYTHONPATH", "").split(os.pathsep))
+        trees = [str(self._target.project.root), *tests, *import_folders, *python.source_folders, RUNNER_FOLDER]
         paths = [*python.installation, _TIME_ZONE_FILE]
         self._footprint = await asyncio.to_thread(Footprint.take, trees, paths, list(self._sandbox.hide))
 
