@@ -11,7 +11,7 @@ from skyd_daemon.agents.offline.worker import apply_rules
 from skyd_daemon.execution import service
 from skyd_daemon.judge import worker_api
 from skyd_daemon.judge.worker import compare, float_scale, test_writer, volatile_text
-from skyd_daemon.judge.worker.inputs import generate, render
+from skyd_daemon.judge.worker.inputs import generate, preconditions, render, sizes
 from skyd_daemon.source import extract, inspect_function, splice
 
 # Enough for the deepest value that a runner can write down, at several frames for each level.
@@ -29,6 +29,9 @@ HANDLERS: service.Handlers = {
     worker_api.DrawLarge: generate.draw_large,
     worker_api.Grow: generate.grow,
     worker_api.Reshuffle: generate.reshuffle,
+    worker_api.LearnPreconditions: preconditions.learn,
+    worker_api.NameGrownSize: sizes.name_grown,
+    worker_api.NameRealSize: sizes.name_real,
     worker_api.Label: render.label,
     worker_api.Compare: compare.compare,
     worker_api.FindVolatileWords: volatile_text.find,

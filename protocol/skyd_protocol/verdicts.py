@@ -37,6 +37,8 @@ class Timing(Record, frozen=True):
     candidate_seconds: float
     rounds: int
     workload: str
+    size: str = ""
+    """The size of the workload's inputs, such as `size 1,024`, if the speed-up may be another at another size."""
 
 
 class Branches(Record, frozen=True):
@@ -53,6 +55,15 @@ class Scaling(Record, frozen=True):
     inputs: str
     speedup: float
     slower: bool = False
+    unclear: bool = False
+    """Whether the difference is within the noise."""
+
+
+class BreakEven(Record, frozen=True):
+    """About the size, such as `size 12`, at which a gain begins or ends."""
+
+    size: str
+    gains_above: bool
 
 
 class Memory(Record, frozen=True):
@@ -114,3 +125,6 @@ class Judgement(Record, frozen=True):
     tolerance: float = FLOAT_TOLERANCE
     queries: Queries | None = None
     """Only if either version uses a database."""
+    break_even: BreakEven | None = None
+    slight: bool = False
+    """Whether a faster rewrite saves only microseconds, and is much longer."""

@@ -11,7 +11,7 @@ from skyd_protocol.verdicts import Verdict
 Tone = Literal["good", "bad", "warning", "quiet", "plain"]
 
 _NO_CANDIDATE = "----"
-_RESULT_WIDTH = 14
+_RESULT_WIDTH = 26
 _REPORTED_BY_OTHER_EVENTS = (OutcomeKind.EVALUATED, OutcomeKind.TUNED, OutcomeKind.PARKED)
 _TOPICS = {
     Topic.IDEAS: "new ideas to try",

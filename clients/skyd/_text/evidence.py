@@ -20,6 +20,8 @@ def evidence_rows(judgement: Judgement) -> list[Row]:
         rows += _speed_rows(judgement.verdict, judgement.speedup, judgement.timing)
         rows += _cost_rows(judgement)
         rows += _check_rows(judgement)
+    if judgement.slight:
+        rows.append(("Note", "It saves microseconds at most, for much more code. That pays only in a very busy loop."))
     rows += [("Note", note) for note in judgement.notes]
     return rows
 
@@ -41,6 +43,9 @@ def _cost_rows(judgement: Judgement) -> list[Row]:
         rows.append(("Queries", f"{numbers}, in {count(queries.calls, 'real call')}"))
     if judgement.scaling:
         rows.append(("By size", ", ".join(_describe_scaling(scaling) for scaling in judgement.scaling)))
+    if break_even := judgement.break_even:
+        side = "larger" if break_even.gains_above else "smaller"
+        rows.append(("Break-even", f"at about {break_even.size}: it gains only on {side} inputs"))
     if memory := judgement.memory:
         rows.append(
             ("Memory", f"{byte_size(memory.original)} before, {byte_size(memory.candidate)} after, at the peak")
@@ -52,7 +57,9 @@ def _cost_rows(judgement: Judgement) -> list[Row]:
 
 
 def _describe_scaling(scaling: Scaling) -> str:
-    if scaling.slower:
+    if scaling.unclear:
+        change = "no clear change"
+    elif scaling.slower:
         change = f"{ratio(1 / scaling.speedup)} slower"
     elif scaling.speedup > 1:
         change = f"{ratio(scaling.speedup)} faster"

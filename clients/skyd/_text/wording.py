@@ -89,10 +89,13 @@ def spent(spend: Spend) -> str:
 
 
 def verdict(judgement: Judgement) -> str:
+    """Return the headline, such as `40× faster at size 1,024`."""
+    at_size = f" at {judgement.timing.size}" if judgement.timing and judgement.timing.size else ""
     if judgement.speedup and judgement.verdict is Verdict.FASTER:
-        return f"{ratio(judgement.speedup)} faster"
+        slight = " (a slight gain)" if judgement.slight else ""
+        return f"{ratio(judgement.speedup)} faster{at_size}{slight}"
     if judgement.speedup and judgement.verdict is Verdict.SLOWER:
-        return f"{ratio(1 / judgement.speedup)} slower"
+        return f"{ratio(1 / judgement.speedup)} slower{at_size}"
     return "same speed" if judgement.verdict is Verdict.SAME else judgement.verdict.value
 
 

@@ -50,7 +50,7 @@ class ChangedCode:
 
         Each step costs more than the one before, so it is taken only if some changed code is still unreached.
         """
-        await self._rewrite.survey(self._compared)
+        await self._rewrite.survey_all(self._compared, self._comparer.corpus.cases)
         await self._explore(self._rewrite, _FIRST_ROUNDS, try_other_types=False)
         if self._unfinished_searches:
             await self._survey_patiently()
@@ -92,8 +92,9 @@ class ChangedCode:
     async def _add_large_inputs(self) -> None:
         await self._comparer.check_new(await self._costly_inputs.large(self._comparer.oracle))
         timing_inputs = await self._costly_inputs.timing()
-        batch = await timing_inputs.batch(timing_inputs.main, 0)
-        await self._compare_on([Input(recipe, Origin.TIMING) for recipe in batch.inputs[:_TIMED_INPUTS]])
+        if timing_inputs.grown:
+            batch = await timing_inputs.batch(timing_inputs.grown, 0)
+            await self._compare_on([Input(recipe, Origin.TIMING) for recipe in batch.inputs[:_TIMED_INPUTS]])
         await self._survey_patiently()
 
     async def _explore_further(self) -> None:

@@ -18,6 +18,8 @@ _FEWEST_LONG_ROUNDS = 3
 # The share of the gain that comes back as overhead is 0 for an honest rewrite, and 1 for one that gains nothing.
 _HONEST_BELOW = 0.6
 _FALSE_ABOVE = 0.4
+# A gain of this long dwarfs the noise in a job's overhead.
+_PLAIN_GAIN_SECONDS = 0.25
 
 
 class Reading(NamedTuple):
@@ -77,6 +79,8 @@ class ClockCheck:
         """Not if the short rounds already show the gain on the runner's clock, nor if noise would drown it anyway."""
         excesses = [reading.excess(0.5) for reading in self._short_rounds]
         if statistics.mean(excesses) + margin(excesses) < 0:
+            return False
+        if max(excesses) < 0 and _mean_saved(self._short_rounds) > _PLAIN_GAIN_SECONDS:
             return False
         noise = statistics.stdev(reading.excess(0) for reading in self._short_rounds)
         extra_gain = (self._factor - 1) * _mean_saved(self._short_rounds)

@@ -1,6 +1,7 @@
 """The verdict on a rewrite, and the rule for when a gain counts. Everything here is pure."""
 
 import difflib
+import re
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from skyd_protocol.verdicts import Judgement, Timing, Verdict
 
 _MOST_WARNING_NOTES = 3
 _LONGEST_WARNING = 200
+_DOCSTRING = re.compile(r"""^[ \t]*r?("{3}|'{3}).*?\1""", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,11 @@ class AcceptanceRule:
     """A gain counts only if the whole 95% interval of the speed-up lies above this."""
     min_slowdown: float = 1.05
     """A loss counts only if the whole interval lies below the inverse of this."""
+    slight_seconds: float = 5e-6
+    """A gain is slight if a call saves less than this, and the code becomes much longer for it."""
+    slight_length_factor: float = 2
+    slight_added_lines: int = 4
+    """Much longer is at least so many times as long, and by at least so many lines."""
 
     def verdict(self, timing: Timing) -> Verdict:
         if timing.low > self.min_speedup:
@@ -32,6 +39,10 @@ class AcceptanceRule:
         if timing.high < 1 / self.min_slowdown:
             return Verdict.SLOWER
         return Verdict.SAME
+
+    def is_slight(self, seconds_saved: float, lines_before: int, lines_after: int) -> bool:
+        much_longer = max(self.slight_length_factor * lines_before, lines_before + self.slight_added_lines)
+        return seconds_saved < self.slight_seconds and lines_after >= much_longer
 
 
 def decide(evidence: Evidence, rule: AcceptanceRule) -> Judgement:
@@ -67,15 +78,30 @@ def _verdict(evidence: Evidence, rule: AcceptanceRule) -> Judgement:
         case Inconclusive(reason):
             return Judgement(Verdict.UNVERIFIED, error=reason)
     assert evidence.measurement, "a rewrite with no objection has been timed"
-    speedup, timing = evidence.measurement.speedup, evidence.measurement.timing
-    verdict = rule.verdict(timing)
-    return Judgement(verdict, speedup, timing, scaling=evidence.scaling, memory=evidence.memory)
+    measurement = evidence.measurement
+    verdict = rule.verdict(measurement.timing)
+    lengths = _count_code_lines(evidence.original_source), _count_code_lines(evidence.rewrite_source)
+    return Judgement(
+        verdict,
+        measurement.speedup,
+        measurement.timing,
+        scaling=evidence.scaling,
+        memory=evidence.memory,
+        break_even=evidence.break_even,
+        slight=verdict is Verdict.FASTER and rule.is_slight(measurement.most_seconds_saved, *lengths),
+    )
 
 
 def _notes(evidence: Evidence) -> tuple[str, ...]:
     warnings = list(evidence.library_warnings.values())[:_MOST_WARNING_NOTES]
     warning_notes = [f"A library gives a new warning: {warning[:_LONGEST_WARNING]}" for warning in warnings]
     return tuple(dict.fromkeys([*evidence.notes, *warning_notes, *evidence.corpus_notes]))
+
+
+def _count_code_lines(source: str) -> int:
+    """Blank lines, comments and docstrings do not count."""
+    lines = [line.strip() for line in _DOCSTRING.sub("", source).splitlines()]
+    return sum(1 for line in lines if line and not line.startswith("#"))
 
 
 def _count_changed_lines(before: str, after: str) -> int:

@@ -5,8 +5,8 @@ from skyd_daemon.judge.changed_code import ChangedCode
 from skyd_daemon.judge.comparer import Comparer
 from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.corpus.costly_inputs import CostlyInputs
-from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, requests_for
-from skyd_daemon.judge.corpus.timing_inputs import TimingGroup
+from skyd_daemon.judge.corpus.made_up import ENOUGH_INPUTS
+from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, requests_for, returning_inputs
 from skyd_daemon.judge.evidence import Different, Evidence, Inconclusive, Objected
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.worker_api import Draw
@@ -43,6 +43,8 @@ class EquivalenceCheck:
         """Compare on inputs made for this rewrite: some that probe its constants, and some aimed at what it changes."""
         if reason := self._corpus.insufficient_reason or self._change_elsewhere() or self._unread_project_variable():
             raise Objected(Inconclusive(str(reason)))
+        if not self._corpus.is_exhaustive and len(returning_inputs(self._corpus.cases)) < ENOUGH_INPUTS:
+            self._comparer.evidence.notes.append("The original is so slow that few inputs were compared.")
 
         oracle = self._comparer.oracle
         inputs = await oracle.worker.call(Draw(oracle.space, self._sources, _NEW_INPUTS, self._seed))
@@ -53,8 +55,8 @@ class EquivalenceCheck:
         if reason := unreached_code or self._unread_environment_variable() or await self._dropped_denied_effect():
             raise Objected(Inconclusive(reason))
 
-    async def on_large_inputs(self, timed: TimingGroup) -> None:
-        await self._comparer.check(await self._costly_inputs.large(self._comparer.oracle, timed))
+    async def on_large_inputs(self) -> None:
+        await self._comparer.check(await self._costly_inputs.large(self._comparer.oracle))
 
     async def recount_branches(self) -> None:
         """Update the evidence, since timed and large inputs may have reached more of the rewrite's branches."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from skyd_daemon.judge.worker_api import Input
-from skyd_protocol.verdicts import Branches, Counterexample, Memory, Queries, Scaling, Timing
+from skyd_protocol.verdicts import Branches, BreakEven, Counterexample, Memory, Queries, Scaling, Timing
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Objected(Exception):
 class Measurement:
     speedup: float
     timing: Timing
+    most_seconds_saved: float
+    """By one call, at either size that was timed."""
 
 
 @dataclass
@@ -80,4 +82,5 @@ class Evidence:
     # From the benchmark.
     measurement: Measurement | None = None
     scaling: tuple[Scaling, ...] = ()
+    break_even: BreakEven | None = None
     memory: Memory | None = None

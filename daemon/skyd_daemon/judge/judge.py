@@ -67,18 +67,18 @@ class Judge:
         if thorough:
             await check_project_tests(pair, corpus, evidence)
         await equivalence.on_new_inputs()
+        if thorough:
+            await equivalence.on_large_inputs()
 
         benchmark = Benchmark(comparer, await self.costly_inputs.timing(), self._rule)
-        rounds = await benchmark.first_look()
-        if thorough or rounds.verdict is Verdict.FASTER:
-            await equivalence.on_large_inputs(benchmark.group)
-        rounds = await benchmark.confirm(rounds)
-        evidence.measurement = benchmark.measurement(rounds)
-        if rounds.verdict is not Verdict.FASTER:
+        evidence.measurement = await benchmark.measure()
+        if self._rule.verdict(evidence.measurement.timing) is not Verdict.FASTER:
             return
 
+        if not thorough:
+            await equivalence.on_large_inputs()
         await benchmark.check_clock()
-        evidence.scaling = await benchmark.scaling()
+        evidence.scaling, evidence.break_even = await benchmark.by_size()
         evidence.memory = await benchmark.memory()
         if not thorough:
             await check_project_tests(pair, corpus, evidence)

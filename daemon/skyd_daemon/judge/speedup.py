@@ -1,4 +1,9 @@
-"""Turns paired timings into a speed-up with an interval, and says when there are enough of them."""
+"""Turns paired timings into a speed-up with an interval, and says when there are enough of them.
+
+Timings have outliers: a burst of other work, or a process whose layout in memory happens to be bad. So the speed-up is
+a trimmed mean of the logarithms of the rounds' ratios, and its margin is Tukey and McLaughlin's. That margin covers
+what varies from round to round. It is widened for what all the rounds share, which no number of them would show.
+"""
 
 import math
 import statistics
@@ -11,10 +16,17 @@ from skyd_protocol.verdicts import Timing, Verdict
 MOST_ROUNDS = 20
 MOST_SECONDS = 20
 
-_FEWEST_ROUNDS = 3
-_ROUNDS_TO_RULE_OUT_A_GAIN = 6
+_COSTLY_SECONDS = 10
+_MOST_COSTLY_ROUNDS = 6
+# Two processes that run the same code can differ by nearly this factor, through their layout in memory alone.
+_LAYOUT_FACTOR = 2
+# What the rounds share, as a share of the speed-up: if each has new processes, and if all have the same two.
+_SHARED_ERROR = 0.015
+_SHARED_ERROR_IN_ONE_PAIR = 0.05
+# Making a call costs about this much more or less, depending on the code that makes it.
+_CALLING_SECONDS = 25e-9
 # A gain is ruled out once the top of the interval is within this factor of the least gain that counts.
-_NEAR_MISS = 1.03
+_NEAR_MISS = 1.04
 # A coarse clock, or one that a rewrite has tampered with, may not move at all.
 _TICK_SECONDS = 1e-9
 
@@ -27,10 +39,14 @@ _T95 = (
 _EARLY_WIDENING = 2.0
 
 
-def margin(values: Sequence[float]) -> float:
-    """Half the width of the 95% interval of their mean."""
-    degrees_of_freedom = min(len(values), MOST_ROUNDS) - 1
-    return _T95[degrees_of_freedom - 1] * statistics.stdev(values) / math.sqrt(len(values))
+def margin(values: Sequence[float], trimmed: int = 0) -> float:
+    """Half the width of the 95% interval of their mean, with so many of them `trimmed` from each end."""
+    ordered = sorted(values)
+    count, kept = len(ordered), len(ordered) - 2 * trimmed
+    winsorised = [min(max(value, ordered[trimmed]), ordered[-1 - trimmed]) for value in ordered]
+    standard_error = statistics.stdev(winsorised) * math.sqrt((count - 1) / (kept * (kept - 1)))
+    degrees_of_freedom = min(kept - 1, len(_T95))
+    return _T95[degrees_of_freedom - 1] * standard_error
 
 
 @dataclass
@@ -39,51 +55,85 @@ class Rounds:
 
     pairs: list[tuple[float, float]] = field(default_factory=list)
     """The seconds that one call took in each round, for the original and for the rewrite."""
-    most: int = MOST_ROUNDS
     rule: AcceptanceRule = field(default_factory=AcceptanceRule)
+    in_new_processes: bool = False
+    """Whether each round has a new pair of processes."""
 
     def add(self, original: float, rewrite: float, calls: int) -> None:
         self.pairs.append((max(original, _TICK_SECONDS) / calls, max(rewrite, _TICK_SECONDS) / calls))
 
     @property
-    def speedup(self) -> float:
-        """The geometric mean of the rounds' ratios."""
-        return math.exp(statistics.mean(self._log_ratios))
+    def seconds(self) -> tuple[float, float]:
+        """The geometric mean of each version's times, over the rounds that are not trimmed."""
+        by_ratio = sorted(self.pairs, key=lambda pair: pair[0] / pair[1])
+        originals, rewrites = zip(*by_ratio[self._trimmed : len(by_ratio) - self._trimmed], strict=True)
+        return statistics.geometric_mean(originals), statistics.geometric_mean(rewrites)
 
     @property
-    def median_seconds_saved(self) -> float:
-        return statistics.median(original - rewrite for original, rewrite in self.pairs)
+    def speedup(self) -> float:
+        original, rewrite = self.seconds
+        return original / rewrite
 
     @property
     def verdict(self) -> Verdict:
         return self.rule.verdict(self.timing())
 
+    @property
+    def is_beyond_layout(self) -> bool:
+        """Whether every round shows a gain, or every round a loss, too large to lie between the two processes."""
+        ratios = [original / rewrite for original, rewrite in self.pairs]
+        return min(ratios) > _LAYOUT_FACTOR or max(ratios) < 1 / _LAYOUT_FACTOR
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether there is a gain or a loss, as far as a rough figure can tell."""
+        return self.is_beyond_layout or self.verdict is not Verdict.SAME
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the rounds agree that there is no gain or loss that could count."""
+        difference = abs(math.log(self.speedup))
+        least_gain = math.log(self.rule.min_speedup)
+        return difference < least_gain and difference + self._noise < 2 * least_gain
+
     def interval(self, widening: float = 1.0) -> tuple[float, float]:
         """The 95% interval of the speed-up."""
-        spread = math.exp(widening * margin(self._log_ratios))
+        original, rewrite = self.seconds
+        with_dearer_calls = (original + _CALLING_SECONDS) / (rewrite + _CALLING_SECONDS)
+        calling_error = math.log(self.speedup / with_dearer_calls)
+        shared_error = _SHARED_ERROR if self.in_new_processes else _SHARED_ERROR_IN_ONE_PAIR
+        spread = math.exp(math.hypot(widening * self._noise, shared_error, calling_error))
         return self.speedup / spread, self.speedup * spread
 
-    def enough(self, fewest: int = _FEWEST_ROUNDS) -> bool:
-        """Whether to stop: at a limit, or once more rounds are unlikely to change the verdict."""
-        if len(self.pairs) < fewest:
+    def enough(self, fewest: int, seconds_spent: float) -> bool:
+        """Whether to stop: at a limit, or once more rounds are unlikely to change the verdict.
+
+        Rounds that cost many seconds may be fewer than `fewest`.
+        """
+        count = len(self.pairs)
+        if count < 2 or (count < fewest and seconds_spent < _COSTLY_SECONDS):
             return False
-        seconds = sum(original + rewrite for original, rewrite in self.pairs)
-        if len(self.pairs) >= self.most or seconds > MOST_SECONDS:
+        if count == 2:
+            return self.is_beyond_layout and self.verdict is not Verdict.SAME
+        if count >= MOST_ROUNDS or self.rule.verdict(self.timing(widening=_EARLY_WIDENING)) is not Verdict.SAME:
             return True
-        if self.rule.verdict(self.timing(widening=_EARLY_WIDENING)) is not Verdict.SAME:
-            return True
-        if len(self.pairs) < _ROUNDS_TO_RULE_OUT_A_GAIN:
-            return False
+        if seconds_spent > MOST_SECONDS:
+            return count >= _MOST_COSTLY_ROUNDS or 1 / self.rule.min_slowdown < self.speedup < self.rule.min_speedup
         _, high = self.interval()
         return self.speedup < self.rule.min_speedup and high < self.rule.min_speedup * _NEAR_MISS
 
-    def timing(self, workload: str = "", widening: float = 1.0) -> Timing:
-        """Return the figures so far. The times are geometric means, like the speed-up, so that the three agree."""
-        original_seconds = statistics.geometric_mean(original for original, _ in self.pairs)
-        rewrite_seconds = statistics.geometric_mean(rewrite for _, rewrite in self.pairs)
+    def timing(self, workload: str = "", size: str = "", widening: float = 1.0) -> Timing:
         low, high = self.interval(widening)
-        return Timing(low, high, original_seconds, rewrite_seconds, len(self.pairs), workload)
+        original, rewrite = self.seconds
+        return Timing(low, high, original, rewrite, len(self.pairs), workload, size)
 
     @property
-    def _log_ratios(self) -> list[float]:
-        return [math.log(original / rewrite) for original, rewrite in self.pairs]
+    def _trimmed(self) -> int:
+        """How many rounds are left out at each end: none of five, and about a fifth of more."""
+        return max(0, len(self.pairs) - 2) // 4
+
+    @property
+    def _noise(self) -> float:
+        if len(self.pairs) < 2:
+            return math.inf
+        return margin([math.log(original / rewrite) for original, rewrite in self.pairs], self._trimmed)

@@ -77,6 +77,26 @@ WordPosition = tuple[str, str, str]
 """Where a word stands in a message: the forms of the word before it, of itself, and of the word after it."""
 
 
+class Rule(StrEnum):
+    """What may be demanded of the values in a collection, in the order in which an input is made to comply."""
+
+    POSITIVE = "positive"
+    DISTINCT = "distinct"
+    ASCENDING = "ascending"
+    DESCENDING = "descending"
+
+
+class Precondition(Struct, frozen=True):
+    """A rule that a collection must keep, or the original raises (see `worker/inputs/preconditions.py`)."""
+
+    parameter: str
+    collection: tuple[int | str, ...]
+    """The path to the collection within the argument."""
+    column: tuple[int | str, ...]
+    """The path within each item to the value that the rule is about."""
+    rule: Rule
+
+
 class InputSpace(Struct, frozen=True):
     """All that the worker needs to know of a function to draw its inputs and compare its results."""
 
@@ -94,6 +114,8 @@ class InputSpace(Struct, frozen=True):
     """The words of its messages that differ from run to run."""
     has_workers: bool = False
     """Whether it starts threads or processes, so that its messages come in no fixed order."""
+    preconditions: tuple[Precondition, ...] = ()
+    """Ordinary and large inputs are drawn to keep these. Others still break them."""
 
 
 class Growth(StrEnum):
@@ -107,6 +129,8 @@ class Growth(StrEnum):
     """The numbers that are in no collection."""
     BOTH = "both"
     """Lengths and numbers together."""
+    REPEATS = "repeats"
+    """The outermost collections and texts of an example, which are filled with more of their own items."""
     NESTING = "nesting"
     """The depth of a tree."""
     GENERATED = "generated"
@@ -193,11 +217,32 @@ class Grow(ServiceRequest[list[str]], frozen=True):
 
 
 class Reshuffle(ServiceRequest[list[str]], frozen=True):
-    """Make up to `count` distinct recipes that are as much work as this one."""
+    """For each recipe, make one that differs slightly and is as much work. One that cannot be changed comes back."""
 
-    recipe: str
-    count: int
+    recipes: list[str]
     seed: str
+
+
+class LearnPreconditions(ServiceRequest[tuple[Precondition, ...]], frozen=True):
+    """Find the rules that tell the recipes on which the original returns from those on which it raises."""
+
+    returning: list[str]
+    raising: list[str]
+
+
+class NameGrownSize(ServiceRequest[str], frozen=True):
+    """Name the size of inputs that were grown to `size`, such as `size 1,024`. It is empty if none is evident."""
+
+    recipes: list[str]
+    growth: Growth
+    size: int
+
+
+class NameRealSize(ServiceRequest[str], frozen=True):
+    """Likewise for real calls, by what `growth` would make larger."""
+
+    recipes: list[str]
+    growth: Growth
 
 
 class Label(ServiceRequest[str], frozen=True):

@@ -1,19 +1,20 @@
-"""Chooses the inputs whose time decides the verdict: ones on which the original takes long enough to measure."""
+"""Chooses the inputs whose time decides the verdict: the real calls, and larger inputs too if those are toys."""
 
 import math
 import statistics
 from dataclasses import replace
 
-from skyd_daemon.judge.corpus.oracle import Case, time_limit
 from skyd_daemon.judge.corpus.timing_inputs import (
     FIRST_SIZE,
     MOST_CALLS,
     TARGET_SECONDS,
+    WORKING_SECONDS,
+    RealCall,
     TimingGroup,
     TimingInputs,
     largest_size,
 )
-from skyd_daemon.judge.worker_api import Growth
+from skyd_daemon.judge.worker_api import Growth, NameRealSize
 from skyd_daemon.runner.messages.calls import DEPTH, FULL_DEPTH, CallRequest, CallStatus
 
 _MEASURABLE_SECONDS = TARGET_SECONDS / 20
@@ -21,47 +22,73 @@ _TOO_SLOW_SECONDS = 6 * TARGET_SECONDS
 _PROBE_SECONDS = 0.15
 _BULKY_RECIPE = 75_000
 _CALLS_IF_UNEVEN = 24
+# No import or other first-call cost is likely to explain so long a call.
+_SURELY_WORKING_SECONDS = 3
+_LEAST_GROWTH = 4
+# The length of small inputs if there are no real ones, and the size of large ones if the original takes no longer.
+_SMALL_LENGTH = 16
+_LARGE_SIZE = 1024
 
 
-async def choose_main_group(inputs: TimingInputs) -> TimingGroup:
-    """A slow example is what the user cares about. Failing that, inputs are grown until the original is slow."""
-    cases = inputs.source.cases
-    example_cases = [case for case in cases if case.input.is_example]
-    slowest = max(example_cases, key=lambda case: case.expected.seconds, default=None)
-    if slowest and slowest.expected.seconds >= TARGET_SECONDS:
-        return await _group_like(inputs, slowest)
-
-    grown = await _slowest_grown_group(inputs)
-    # A function that takes no longer on large inputs is better timed on the varied small ones.
-    if grown and grown.seconds > 4 * statistics.median(case.expected.seconds for case in cases):
-        return replace(grown, description=f"inputs of {grown.description}")
-    return inputs.checked
-
-
-def is_better(new: TimingGroup, old: TimingGroup) -> bool:
-    """Whether a group from a call that the user added should replace the one in use."""
-    return new.example is not None or old.seconds < _MEASURABLE_SECONDS <= new.seconds
-
-
-async def _group_like(inputs: TimingInputs, example: Case) -> TimingGroup:
-    origin = example.input.origin
-    group = TimingGroup(
-        f"inputs like the slowest in {origin}", example.expected.seconds, count=1, example=example.input.recipe
-    )
-    if await _is_still_slow_when_shuffled(inputs, group):
+async def real_group(inputs: TimingInputs) -> TimingGroup | None:
+    """The real calls. If some seem of a working size they are timed once more, since the corpus's times are cold."""
+    source = inputs.source
+    if not source.real_calls:
+        return None
+    group = TimingGroup.of_calls(source.real_calls)
+    if not WORKING_SECONDS <= max(call.seconds for call in group.calls) < _SURELY_WORKING_SECONDS:
         return group
-    return replace(group, description=f"one input alone, the slowest in {origin}", is_example_alone=True)
+    batch = await inputs.batch(group, 0)
+    if any(case.expected.keeps_state for case in source.cases):
+        batch = replace(batch, passes=1)
+    results = (await inputs.original.time(batch)).results
+    if not all(result.answered for result in results):
+        return group
+    calls = zip(group.calls, results, strict=True)
+    return TimingGroup.of_calls([RealCall(call.recipe, call.count, seen.best + seen.deferred) for call, seen in calls])
 
 
-async def _is_still_slow_when_shuffled(inputs: TimingInputs, group: TimingGroup) -> bool:
-    """Not every example is. A puzzle with one clue changed may fail at once."""
-    tries = 3 if group.seconds < 1 else 1
-    for number in range(tries):
-        recipes = await inputs.recipes(group, f"batch/{number}")
-        (result,) = await inputs.original.observe([CallRequest(recipes[0], time_limit(group.seconds))])
-        if recipes != [group.example] and result.status is CallStatus.RETURNED and result.seconds > group.seconds / 10:
-            return True
-    return False
+async def choose_groups(inputs: TimingInputs, real: TimingGroup | None) -> None:
+    """Set the groups that are timed. Real calls of a working size are what the user cares about, and need no others."""
+    inputs.main = real or inputs.checked
+    if inputs.main.has_working_size:
+        return
+    grown = await _slowest_grown_group(inputs)
+    if not (grown and grown.growth):
+        return
+    size_matters = await _takes_longer_when_grown(inputs, grown)
+    if real and (size_matters or grown.growth is not Growth.NUMBERS):
+        name = await inputs.worker.call(NameRealSize([call.recipe for call in real.calls], grown.growth))
+        inputs.main = real = replace(real, size_name=name)
+
+    if size_matters:
+        inputs.main = inputs.grown = await inputs.named(grown)
+        inputs.second = real
+        if not real and grown.growth is not Growth.NUMBERS and grown.size >= _SMALL_LENGTH**2:
+            inputs.second = await inputs.resized(_SMALL_LENGTH)
+    elif grown.size > FIRST_SIZE:
+        # The small inputs are the more varied. A rewrite must still not be slower on large ones.
+        inputs.second = inputs.grown = await inputs.named(replace(grown, size=min(grown.size, _LARGE_SIZE)))
+
+
+def is_measurable(group: TimingGroup) -> bool:
+    return group.has_working_size or group.seconds >= _MEASURABLE_SECONDS
+
+
+async def _takes_longer_when_grown(inputs: TimingInputs, grown: TimingGroup) -> bool:
+    if grown.seconds >= WORKING_SECONDS:
+        return grown.seconds > _LEAST_GROWTH * statistics.median(case.expected.seconds for case in inputs.source.cases)
+    # So short a probe is mostly the cost of a cold fork.
+    large, small = [await _warm_seconds(inputs, replace(grown, size=size)) for size in (grown.size, FIRST_SIZE)]
+    return large > _LEAST_GROWTH * small
+
+
+async def _warm_seconds(inputs: TimingInputs, group: TimingGroup) -> float:
+    batch = await inputs.batch(replace(group, count=min(group.count, _CALLS_IF_UNEVEN)), 0)
+    if not batch.inputs:
+        return 0
+    timing = await inputs.original.time(batch)
+    return timing.best_seconds / len(batch.inputs)
 
 
 async def _slowest_grown_group(inputs: TimingInputs) -> TimingGroup | None:
@@ -69,8 +96,10 @@ async def _slowest_grown_group(inputs: TimingInputs) -> TimingGroup | None:
     growths = list(inputs.source.growths)
     if inputs.source.generator:
         growths.insert(0, Growth.GENERATED)
-    groups = []
+    groups: list[TimingGroup] = []
     for growth in growths:
+        if growth is Growth.REPEATS and any(group.growth is Growth.LENGTHS and _is_full(group) for group in groups):
+            continue  # it is for a function that refuses the items which are made up
         group = await _grow(inputs, growth)
         if group is None:
             continue
@@ -85,12 +114,12 @@ async def _grow(inputs: TimingInputs, growth: Growth) -> TimingGroup | None:
     """Multiply the size until the original is slow enough. After a leap too far, bisect: it may be exponential."""
     best: TimingGroup | None = None
     too_large: int | None = None
-    size, largest = FIRST_SIZE, largest_size(growth)
+    size = FIRST_SIZE
     while True:
         group = await _try_size(inputs, growth, size)
         if group and group.seconds <= _TOO_SLOW_SECONDS:
             best = group
-            if group.seconds >= TARGET_SECONDS or group.is_bulky or size == largest:
+            if group.seconds >= TARGET_SECONDS or _is_full(group):
                 return best
         elif best is None:
             return group
@@ -98,11 +127,16 @@ async def _grow(inputs: TimingInputs, growth: Growth) -> TimingGroup | None:
             too_large = size
 
         if too_large is None:
-            size = min(largest, best.size * _leap(best))
+            size = min(largest_size(growth), best.size * _leap(best))
         else:
             size = round(math.sqrt(best.size * too_large))
             if not best.size * 1.05 < size < too_large:
                 return best
+
+
+def _is_full(group: TimingGroup) -> bool:
+    """Whether no larger inputs of its kind are made."""
+    return group.is_bulky or (group.growth is not None and group.size == largest_size(group.growth))
 
 
 def _leap(group: TimingGroup) -> int:
@@ -128,7 +162,7 @@ async def _try_size(inputs: TimingInputs, growth: Growth, size: int) -> TimingGr
 
     seconds, fewest_calls = min(times), 1
     if len(times) > 2:
-        seconds = statistics.mean(times)
+        seconds = statistics.mean(times[1:])  # the first call is cold
         if seconds > 3 * statistics.median(times):
             fewest_calls = _CALLS_IF_UNEVEN
     count = min(MOST_CALLS, max(round(TARGET_SECONDS / seconds), fewest_calls))

@@ -25,8 +25,7 @@ class CostlyInputs:
         self._pair = pair
         self._corpus = corpus
         self._timing: TimingInputs | None = None
-        self._large: dict[TimingGroup, tuple[Suite, Traits]] = {}
-        """By the group that is timed."""
+        self._large: tuple[Suite, Traits] | None = None
         self._file_access = corpus.file_access
 
     async def timing(self) -> TimingInputs:
@@ -35,17 +34,16 @@ class CostlyInputs:
                 self._timing = await self._calibrate()
         return self._timing
 
-    async def large(self, oracle: Oracle, timed: TimingGroup | None = None) -> Suite:
-        """Large inputs that bring out deep recursion, and some beyond the size that is `timed`, or the main size.
+    async def large(self, oracle: Oracle) -> Suite:
+        """Large inputs that bring out deep recursion, and some beyond the size that is timed.
 
         The `oracle` that is to compare on them is told what they showed of the original, such as that it uses threads.
         """
         timing = await self.timing()
-        timed = timed or timing.main
         with self._own_file_access():
-            if timed not in self._large:
-                self._large[timed] = await self._make_large_suite(timing, timed)
-        suite, traits = self._large[timed]
+            if self._large is None:
+                self._large = await self._make_large_suite(timing, timing.main)
+        suite, traits = self._large
         oracle.traits = oracle.traits.joined(traits)
         return suite
 
@@ -62,14 +60,19 @@ class CostlyInputs:
             original.reset_file_access(for_this_rewrite.joined(self._file_access))
 
     async def _calibrate(self) -> TimingInputs:
-        chosen = None
-        for source in self._corpus.timing_sources:
-            inputs = TimingInputs(self._pair.original, self._pair.worker, source)
-            inputs.main = await calibrate.choose_main_group(inputs)
-            if chosen is None or calibrate.is_better(inputs.main, chosen.main):
-                chosen = inputs
-        assert chosen, "a corpus has a timing source"
-        return chosen
+        """Each call that the user adds brings a source, and the last one has all the real calls.
+
+        An odd call may be of no use for growing, so larger inputs come from the first source that gives good ones.
+        """
+        choices = [TimingInputs(self._pair.original, self._pair.worker, each) for each in self._corpus.timing_sources]
+        real = await calibrate.real_group(choices[-1])
+        if real and real.has_working_size:
+            choices = choices[-1:]
+        for inputs in choices:
+            await calibrate.choose_groups(inputs, real)
+            if calibrate.is_measurable(inputs.main):
+                return inputs
+        return choices[0]
 
     async def _make_large_suite(self, timing: TimingInputs, timed: TimingGroup) -> tuple[Suite, Traits]:
         if timed.is_steep:

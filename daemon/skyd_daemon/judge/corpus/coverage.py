@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from skyd_daemon.judge.corpus.oracle import Oracle
+from skyd_daemon.judge.corpus.oracle import Case, Oracle, distinct, time_limit
 from skyd_daemon.judge.pair import Version
 from skyd_daemon.judge.worker_api import DrawForBranches, Hint, Input, Origin
 from skyd_daemon.runner.messages.calls import CallCoverage, CallRequest, CallStatus
@@ -26,6 +26,8 @@ Unit = Feature
 _CALL_SECONDS = 0.05
 _EXAMPLE_CALL_SECONDS = 0.5
 _PATIENT_CALL_SECONDS = 2
+_SLOW_CALL_SECONDS = 0.25
+_MOST_SLOW_CALLS = 5
 _SURVEY_SECONDS = 1.5
 _PATIENT_SURVEY_SECONDS = 6
 _ROUND_SECONDS = 0.4
@@ -132,6 +134,23 @@ class CoverageSearch:
             if patiently:
                 self._timed_out.discard(given.recipe)
         return pioneers
+
+    async def survey_all(self, inputs: Sequence[Input], known: Sequence[Case]) -> None:
+        """Like `survey`, but an input on which the original is `known` to be slow gets the time that it needs.
+
+        Those come last, the quickest first, and only while some code is unreached.
+        """
+        slow = [case for case in distinct(known) if case.expected.seconds > _SLOW_CALL_SECONDS]
+        slow_recipes = {case.input.recipe for case in slow}
+        await self.survey([given for given in inputs if given.recipe not in slow_recipes])
+        all_code = {number for number, unit in enumerate(self.units) if unit.kind.must_run}
+        for case in sorted(slow, key=lambda case: case.expected.seconds)[:_MOST_SLOW_CALLS]:
+            reached = self.reached_by(inputs)
+            if all_code <= reached:
+                return
+            request = CallRequest(case.input.recipe, time_limit(case.expected.seconds))
+            for covered in await self._version.cover([request], reached, request.seconds):
+                self._record(case.input, covered)
 
     async def explore(
         self, oracle: Oracle, sources: tuple[str, ...], rounds: int, seed: str, try_other_types: bool

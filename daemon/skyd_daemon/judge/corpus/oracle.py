@@ -25,6 +25,7 @@ _MOST_DEEP_READS = 3
 _MOST_DENIED_CASES = 20
 _REPEATS = 10
 _CHEAP_SECONDS = 0.001
+_SLOW_SECONDS = 1
 _CASES_FOR_SCALE = 40
 _LONGEST_RESULT_FOR_SCALE = 5000
 
@@ -132,6 +133,8 @@ class Oracle:
 
     async def repeatable_suite(self, cases: list[Case]) -> Suite:
         """The corpus's first suite. Raises `BadProblem` if the original does not give the same answers twice."""
+        not_repeated = self._slow_cases_but_one(cases)
+        cases = [case for case in cases if case not in not_repeated]
         suite = cases + await self._special_cases(cases)
         # The first answers came from several processes, so if the function keeps state the first rerun may differ.
         for attempt in range(2):
@@ -141,7 +144,7 @@ class Oracle:
                 await self._find_volatile_words(suite)
             difference = (await self.compare(suite, [first.expected for first, _ in pairs])).counterexample
             if difference is None:
-                return suite
+                return suite + not_repeated
         assert difference
         raise BadProblem(
             f"{self.space.name} disagrees with itself, so no rewrite can be checked against it: {difference.call} "
@@ -196,6 +199,12 @@ class Oracle:
         kept = self.traits.denied_cases
         if case.expected.status is CallStatus.DENIED and case.expected.is_attempt and len(kept) < _MOST_DENIED_CASES:
             self.traits = replace(self.traits, denied_cases=(*kept, case))
+
+    def _slow_cases_but_one(self, cases: list[Case]) -> list[Case]:
+        """One slow call is enough to make twice, unless an answer may depend on the calls before it."""
+        if self.traits.remembers_calls:
+            return []
+        return [case for case in cases if case.expected.seconds > _SLOW_SECONDS and not case.expected.muted][1:]
 
     async def _special_cases(self, cases: list[Case]) -> list[Case]:
         """Some inputs once more, so that a stale cache shows itself, and some with every log level on."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from skyd_daemon.judge.corpus import examples
 from skyd_daemon.judge.corpus.coverage import Coverage, CoverageSearch
-from skyd_daemon.judge.corpus.made_up import ENOUGH_INPUTS, MadeUpInputs
+from skyd_daemon.judge.corpus.made_up import ENOUGH_INPUTS, MadeUpInputs, has_enough_inputs
 from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, Case, Oracle, Suite, requests_for, returning_inputs
 from skyd_daemon.judge.corpus.project_tests import ProjectTests
 from skyd_daemon.judge.version import EXAMPLE_SECONDS, FunctionVersion
@@ -81,7 +81,7 @@ class Surveyor:
         cases += await MadeUpInputs(oracle, source, self.seed, list(cases)).make(plan)
 
         search = self._coverage_search()
-        await search.survey([case.input for case in cases])
+        await search.survey_all([case.input for case in cases], cases)
         if not plan.finite:
             aimed = await search.explore(oracle, (source,), _COVERAGE_ROUNDS, self.seed, try_other_types=True)
             cases += await oracle.answers(aimed, PATIENT_SECONDS, _MISSES)
@@ -153,7 +153,7 @@ class Surveyor:
         count = len(returning_inputs(suite))
         if plan.finite and count > 0 and not self.oracle.failures:
             return None
-        if count < ENOUGH_INPUTS:
+        if not has_enough_inputs(suite):
             return self._explain_too_few(suite, count)
         if constant := await self.original.constant_result(requests_for(suite)):
             return Explanation(

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import gc
+import itertools
 import math
 import resource
 import sys
@@ -15,7 +16,7 @@ from functools import partial
 from typing import Any
 
 from ..effects.watcher import Effects, no_effects
-from ..messages.calls import LineProfile, MeasureMemory, Observation, Profile, TimeBatch
+from ..messages.calls import Batch, LineProfile, MeasureMemory, Observation, Profile, TimeBatch
 from . import call as calling
 from .call import Call
 from .limits import hard_limit, soft_limit
@@ -23,38 +24,70 @@ from .load import LoadedFunction
 
 _PROFILE_SECONDS = 0.5
 _NO_LINE = 0
+# A pass this long drowns the clock, and the cold start after building its calls. A shorter one gets copies of them.
+_LONG_PASS_SECONDS = 200e-6
+_MOST_CALLS_IN_A_PASS = 500
+_MOST_BUILDING_SECONDS = 0.003
+# A version that is far slower than the batch was planned for makes no more passes after this long.
+_MOST_REPEATING_SECONDS = 1
 
 
 def time_batch(target: LoadedFunction, job: TimeBatch) -> Iterator[Observation]:
-    """Warm up on some inputs, then time the others together. Each is new to the process, so no cache can have it.
+    """Warm up on some inputs, then time the others. Each is new to the process, so no cache can have it.
 
-    A batch that is too short for one reading to be trusted has further passes, and the best of them is reported too.
+    One reading of a short batch cannot be trusted, so it has further passes, and the best of them is reported too.
     """
     batch = job.batch
+    parts = [[recipe] for recipe in batch.inputs] if batch.separately else [batch.inputs]
     with contextlib.closing(Effects(target, closely=False)) as effects:
         calling.seed_generators()
         warm_up = _build_calls(target, batch.warm_up, batch.depth)
-        calls = _build_calls(target, batch.inputs, batch.depth)
+        calls_by_part = [_build_calls(target, recipes, batch.depth) for recipes in parts]
         gc.collect()  # otherwise building the inputs would decide in which call the next collection falls
         with hard_limit(2 * batch.seconds):
             calling.make(warm_up)
             warm_up.clear()  # the timed calls then get memory that has been touched, as they would in a program
             with effects.listening():
-                first_seconds = _time(calling.make, calls)
+                first_times = [_time(calling.make, calls) / len(calls) for calls in calls_by_part]
 
         # The effects of the whole batch are reported with its last call.
-        observations = [call.report(no_effects) for call in calls[:-1]]
-        observations.append(calls[-1].report(partial(effects.take, is_last=True, with_state=batch.watched)))
+        *earlier_calls, last_call = itertools.chain.from_iterable(calls_by_part)
+        observations = [call.report(no_effects) for call in earlier_calls]
+        observations.append(last_call.report(partial(effects.take, is_last=True, with_state=batch.watched)))
 
-        best_seconds = first_seconds
-        make_again = calling.make_without_results if all(map(calling.returned_plain_value, calls)) else calling.make
-        for _ in range(batch.passes - 1):
-            calling.seed_generators()
-            calls = _build_calls(target, batch.inputs, batch.depth)
-            with hard_limit(batch.seconds):
-                best_seconds = min(best_seconds, _time(make_again, calls))
-    for observation in observations:
-        yield replace(observation, seconds=first_seconds / len(calls), best=best_seconds / len(calls))
+        times = []
+        deadline = time.perf_counter() + _MOST_REPEATING_SECONDS
+        for recipes, calls, first in zip(parts, calls_by_part, first_times, strict=True):
+            best = min(first, _best_of_further_passes(target, batch, recipes, calls, deadline))
+            times += [(first, best)] * len(calls)
+    for observation, (first, best) in zip(observations, times, strict=True):
+        yield replace(observation, seconds=first, best=best)
+
+
+def _best_of_further_passes(
+    target: LoadedFunction, batch: Batch, recipes: list[str], made: list[Call], deadline: float
+) -> float:
+    """Return the seconds that one call takes in the quickest further pass over some inputs, which have been `made`."""
+    make = calling.make_without_results if all(map(calling.returned_plain_value, made)) else calling.make
+    errors = sum(call.error is not None for call in made)
+    share = len(recipes) / len(batch.inputs)
+    best, copies = math.inf, 1
+    for _ in range(batch.passes - 1):
+        began = time.perf_counter()
+        if began > deadline:
+            break
+        calling.seed_generators()
+        calls = _build_calls(target, recipes * copies, batch.depth)
+        building_seconds = time.perf_counter() - began
+        with hard_limit(batch.seconds):
+            seconds = _time(make, calls)
+        if sum(call.error is not None for call in calls) != errors * copies:
+            break  # it does other work when it is called again
+        best = min(best, seconds / len(calls))
+        wanted = _LONG_PASS_SECONDS / max(seconds, 1e-9)
+        affordable = share * min(_MOST_BUILDING_SECONDS / building_seconds, _MOST_CALLS_IN_A_PASS / len(calls))
+        copies = max(1, int(copies * min(wanted, affordable)))
+    return best
 
 
 def _build_calls(target: LoadedFunction, recipes: list[str], depth: int) -> list[Call]:

@@ -163,6 +163,9 @@ class Batch:
     watched: bool = False
     """Whether the calls' effects on the project's state are compared too."""
     passes: int = 1
+    """How many times over to time the inputs. After the first pass, a quick call is made many times in each."""
+    separately: bool = False
+    """Whether each call is timed by itself. Otherwise they are timed together, and each is given an equal share."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ No object of the user's exists here. A value is a *recipe*: JSON from which the 
     shapes.py          What a shape is.
     infer.py           Finds shapes from examples. The runner finds them from annotations.
     parameters.py      Combines the two for each parameter.
+    preconditions.py   Learns what the original demands, such as a sorted list, and makes inputs comply.
     literals.py        Finds the constants in the code, to try values near them.
 
     edge_cases.py      Draws small, awkward values of a shape.
@@ -17,10 +18,12 @@ No object of the user's exists here. A value is a *recipe*: JSON from which the 
     for_branches.py    Changes an input so that it may reach a new branch.
     worst_cases.py     Arranges a large input in ways that are hard on algorithms.
     reshuffle.py       Makes other inputs that cost the same, for timing.
+    repeats.py         Makes an example larger with its own items, for timing.
     simplify.py        Shrinks a counterexample.
 
     recipes.py         Reads and refills recipes.
     paths.py           Finds and replaces a part of an input.
+    sizes.py           Names the size of an input.
     render.py          Writes an input as Python.
     seeded.py          Draws from Hypothesis repeatably.
 

@@ -8,10 +8,19 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from skyd_daemon.judge import worker_api
-from skyd_daemon.judge.worker.inputs import edge_cases, for_branches, literals, typical, unusual_values, worst_cases
+from skyd_daemon.judge.worker.inputs import (
+    edge_cases,
+    for_branches,
+    literals,
+    repeats,
+    typical,
+    unusual_values,
+    worst_cases,
+)
 from skyd_daemon.judge.worker.inputs.literals import Constants
 from skyd_daemon.judge.worker.inputs.mutate import Variations
 from skyd_daemon.judge.worker.inputs.parameters import Parameters, parameters_of
+from skyd_daemon.judge.worker.inputs.preconditions import complying
 from skyd_daemon.judge.worker.inputs.recipes import Arguments, Recipe
 from skyd_daemon.judge.worker.inputs.reshuffle import reshuffled
 from skyd_daemon.judge.worker.inputs.shapes import Kind, Shape
@@ -40,6 +49,8 @@ _BRANCH_BATCH_CHARACTERS = 4_000_000
 def plan(request: worker_api.PlanInputs) -> worker_api.InputPlan:
     parameters = parameters_of(request.space)
     growths = typical.growths(parameters.typical)
+    if Growth.LENGTHS in growths and any(map(repeats.can_grow, parameters.examples)):
+        growths.append(Growth.REPEATS)
     if _nested_input(parameters, times=1):
         growths.append(Growth.NESTING)
     return worker_api.InputPlan(
@@ -68,6 +79,7 @@ def draw(request: worker_api.Draw) -> list[Input]:
 
     edges = edge_cases.draw(parameters.allowed, constants, share, request.seed)
     ordinary = _typical_inputs(parameters, constants, share, rng)
+    ordinary = [complying(arguments, request.space.preconditions) for arguments in ordinary]
     varied = []
     if examples:
         varied = [variations.of(rng.choice(examples)) for _ in range(share * 3 // 2)]
@@ -186,9 +198,14 @@ def grow(request: worker_api.Grow) -> list[str]:
         depths = rng.sample(range(request.size, 2 * request.size), min(request.count, request.size))
         nested = (_nested_input(parameters, depth) for depth in depths)
         return _batch(filter(None, nested), request.count)
-    sampler = Sampler(rng, request.growth, request.size, vary=False)
     tries = request.count * 2  # some will be duplicates
-    return _batch((sampler.arguments(parameters.typical) for _ in range(tries)), request.count)
+    if request.growth is Growth.REPEATS:
+        starts = rng.choices(list(filter(repeats.can_grow, parameters.examples)), k=tries)
+        grown = (repeats.grown(start, request.size, rng) for start in starts)
+    else:
+        sampler = Sampler(rng, request.growth, request.size, vary=False)
+        grown = (sampler.arguments(parameters.typical) for _ in range(tries))
+    return _batch((complying(arguments, request.space.preconditions) for arguments in grown), request.count)
 
 
 def draw_large(request: worker_api.DrawLarge) -> list[str]:
@@ -203,7 +220,7 @@ def draw_large(request: worker_api.DrawLarge) -> list[str]:
         inputs += worst_cases.in_patterns(sample(Growth.LENGTHS, request.size))
     if Growth.NUMBERS in growths:
         inputs.append(sample(Growth.NUMBERS, request.size))
-    inputs = list(filter(parameters.admit, inputs))
+    inputs = [complying(arguments, request.space.preconditions) for arguments in inputs if parameters.admit(arguments)]
 
     nested = _nested_input(parameters, request.size)
     if nested:
@@ -226,9 +243,12 @@ def _nested_input(parameters: Parameters, times: int) -> Arguments | None:
 
 def reshuffle(request: worker_api.Reshuffle) -> list[str]:
     rng = random.Random(request.seed)
-    start = json.loads(request.recipe)
-    tries = request.count * 2  # some will be duplicates
-    return _batch((reshuffled(start, rng) for _ in range(tries)), request.count)
+    varied = []
+    for recipe in request.recipes:
+        start = json.loads(recipe)
+        changed = reshuffled(start, rng)
+        varied.append(recipe if changed == start else json.dumps(changed))
+    return varied
 
 
 def _batch(

@@ -28,7 +28,7 @@ class Part(NamedTuple):
 
 def parts(arguments: Arguments) -> list[Part]:
     """Return the parts of an input, outermost first. Of a large input, it returns only some."""
-    waiting = deque(Part((index, 1), value) for index, (_, value) in enumerate(arguments))
+    waiting = deque(_whole_arguments(arguments))
     found: list[Part] = []
     while waiting and len(found) < _MOST_PARTS:
         part = waiting.popleft()
@@ -36,6 +36,24 @@ def parts(arguments: Arguments) -> list[Part]:
         if len(found) + len(waiting) < _MOST_PARTS:
             waiting.extend(itertools.islice(_children(part), _MOST_CHILDREN))
     return found
+
+
+def outermost(arguments: Arguments) -> list[Part]:
+    """Return the parts that lie in no collection: the arguments, with each object replaced by its attributes."""
+    waiting = deque(_whole_arguments(arguments))
+    found = []
+    while waiting:
+        part = waiting.popleft()
+        if recipes.tag_of(part.value) in ("new", "object"):
+            waiting.extend(_children(part))
+        else:
+            found.append(part)
+    return found
+
+
+def _whole_arguments(arguments: Arguments) -> list[Part]:
+    """A pair whose name starts with `*` says where or how the call is made, and is no argument."""
+    return [Part((index, 1), value) for index, (name, value) in enumerate(arguments) if not name.startswith("*")]
 
 
 def _children(parent: Part) -> Iterator[Part]:

@@ -15,7 +15,9 @@ _SLIGHTLY = 50  # by up to one part in so many
 
 def reshuffled(arguments: Arguments, rng: random.Random) -> Arguments:
     """Return an input in which each large value differs slightly. If there is none, one small value does."""
-    changed = [[name, _changed_if_large(value, rng)] for name, value in arguments]
+    changed = arguments
+    for path, value in paths.outermost(arguments):
+        changed = paths.replaced(changed, path, _changed_if_large(value, rng))
     return _nudged(changed, rng) if changed == arguments else changed
 
 
@@ -23,8 +25,6 @@ def _changed_if_large(recipe: Recipe, rng: random.Random) -> Recipe:
     match recipe:
         case int() if abs(recipe) > _LARGE_INT:
             return recipe - rng.randint(0, abs(recipe) // _SLIGHTLY)
-        case {"with": pairs}:
-            return {**recipe, "with": [[name, _changed_if_large(value, rng)] for name, value in pairs]}
         case str() if len(recipe) > _LONG_TEXT:
             words = recipe.split(" ")
             del words[rng.randrange(len(words))]
