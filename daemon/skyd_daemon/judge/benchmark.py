@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -113,7 +114,9 @@ class Benchmark:
         self._timed[group] = look
 
         has_gain = main.rounds.verdict is Verdict.FASTER
-        to_beat = _CLEARLY_GREATER * main.rounds.speedup if has_gain else 1
+        to_beat = 1.0
+        if has_gain:  # larger inputs come second only if the original takes no longer on them, and so add nothing
+            to_beat = math.inf if is_larger else _CLEARLY_GREATER * main.rounds.speedup
         # A loss on small inputs counts only if they are real, and nothing is gained for it.
         loss_counts = is_larger or (bool(group.calls) and not has_gain)
         could_count = look.rounds.speedup > to_beat or (loss_counts and look.rounds.speedup < 1)

@@ -20,6 +20,8 @@ _COSTLY_SECONDS = 10
 _MOST_COSTLY_ROUNDS = 6
 # Two processes that run the same code can differ by nearly this factor, through their layout in memory alone.
 _LAYOUT_FACTOR = 2
+# Noise seldom makes this much difference, the same way, in every round.
+_PLAIN_FACTOR = 1.2
 # What the rounds share, as a share of the speed-up: if each has new processes, and if all have the same two.
 _SHARED_ERROR = 0.015
 _SHARED_ERROR_IN_ONE_PAIR = 0.05
@@ -65,8 +67,7 @@ class Rounds:
     @property
     def seconds(self) -> tuple[float, float]:
         """The geometric mean of each version's times, over the rounds that are not trimmed."""
-        by_ratio = sorted(self.pairs, key=lambda pair: pair[0] / pair[1])
-        originals, rewrites = zip(*by_ratio[self._trimmed : len(by_ratio) - self._trimmed], strict=True)
+        originals, rewrites = zip(*self._kept_pairs, strict=True)
         return statistics.geometric_mean(originals), statistics.geometric_mean(rewrites)
 
     @property
@@ -81,13 +82,13 @@ class Rounds:
     @property
     def is_beyond_layout(self) -> bool:
         """Whether every round shows a gain, or every round a loss, too large to lie between the two processes."""
-        ratios = [original / rewrite for original, rewrite in self.pairs]
-        return min(ratios) > _LAYOUT_FACTOR or max(ratios) < 1 / _LAYOUT_FACTOR
+        return self._all_differ_by(_LAYOUT_FACTOR)
 
     @property
     def is_clear(self) -> bool:
         """Whether there is a gain or a loss, as far as a rough figure can tell."""
-        return self.is_beyond_layout or self.verdict is not Verdict.SAME
+        all_agree = len(self.pairs) > 2 and self._all_differ_by(_PLAIN_FACTOR)
+        return all_agree or self.is_beyond_layout or self.verdict is not Verdict.SAME
 
     @property
     def is_flat(self) -> bool:
@@ -126,6 +127,15 @@ class Rounds:
         low, high = self.interval(widening)
         original, rewrite = self.seconds
         return Timing(low, high, original, rewrite, len(self.pairs), workload, size)
+
+    def _all_differ_by(self, factor: float) -> bool:
+        ratios = [original / rewrite for original, rewrite in self._kept_pairs]
+        return min(ratios) > factor or max(ratios) < 1 / factor
+
+    @property
+    def _kept_pairs(self) -> list[tuple[float, float]]:
+        by_ratio = sorted(self.pairs, key=lambda pair: pair[0] / pair[1])
+        return by_ratio[self._trimmed : len(by_ratio) - self._trimmed]
 
     @property
     def _trimmed(self) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import statistics
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -23,8 +24,8 @@ _MOST_IN_A_LOOK = 6
 _LONGEST_LOOK_SECONDS = 10
 _LONGEST_TURN_SECONDS = 0.25
 # Starting two processes costs more than a quick batch does, so they run it several times.
-_MOST_RUNS_IN_NEW_PROCESSES = 4
-_SECONDS_IN_NEW_PROCESSES = 0.15
+_MOST_RUNS_IN_NEW_PROCESSES = 5
+_SECONDS_IN_NEW_PROCESSES = 0.3
 # A first pass in a new fork spends about this long on copying the pages that it touches.
 _COLD_SECONDS = 100e-6
 
@@ -69,7 +70,7 @@ class Timer:
         self._rule = rule
         self._watches_state = any(case.expected.changes_state for case in comparer.corpus.cases)
         self._batch_number = 0
-        self._is_original_first = False
+        self._run_number = 0
 
     async def look(self, group: TimingGroup) -> Timed | None:
         """A few rounds in the processes at hand, for a rough figure."""
@@ -83,9 +84,10 @@ class Timer:
         """Time one batch, with the versions taking turns to go first. None if the original does not answer it."""
         if not batch.inputs:  # a model's generator need not always give one
             return None
-        self._is_original_first = not self._is_original_first
+        self._run_number += 1
+        batch = replace(batch, core=self._run_number // 2)
         async with turn_at(self._pair.stopwatch, expected_seconds):
-            if self._is_original_first:
+            if self._run_number % 2:
                 original = await self._pair.original.time(batch)
                 rewrite = await self._pair.rewrite.time(batch)
             else:
@@ -177,8 +179,8 @@ def _trusted_seconds(group: TimingGroup, runs_by_round: list[list[Run]]) -> list
     But later passes meet their inputs again, so a gain that the first passes lack may come from a cache. Then the first
     passes count, unless their noise could hide such a gain.
     """
-    first = [_quickest(group, runs, is_first_pass=True) for runs in runs_by_round]
-    best = [_quickest(group, runs, is_first_pass=False) for runs in runs_by_round]
+    first = [_middle_run(group, runs, is_first_pass=True) for runs in runs_by_round]
+    best = [_middle_run(group, runs, is_first_pass=False) for runs in runs_by_round]
     noise = max(_COLD_SECONDS, statistics.median(seconds.original for seconds in first) / 4)
     missing_gain = _median_saved(best) - max(0, _median_saved(first))
     if missing_gain > max(noise, _median_saved(best) / 2):
@@ -190,14 +192,19 @@ def _median_saved(rounds: list[_Seconds]) -> float:
     return statistics.median(seconds.original - seconds.rewrite for seconds in rounds)
 
 
-def _quickest(group: TimingGroup, runs: list[Run], is_first_pass: bool) -> _Seconds:
-    """Each version's quickest run of a batch. A real call counts as often as it was made."""
+def _middle_run(group: TimingGroup, runs: list[Run], is_first_pass: bool) -> _Seconds:
+    """The figures of the run with the median ratio. A real call counts as often as it was made.
+
+    A shared machine changes speed from moment to moment. The two halves of a run mostly meet the same speed, which
+    each version's own quickest run would not.
+    """
     counts = [call.count for call in group.calls] or [1] * len(runs[0].batch.inputs)
 
     def seconds_of(timing: BatchTiming) -> float:
         times = [(result.seconds if is_first_pass else result.best) + result.deferred for result in timing.results]
         return sum(count * seconds for count, seconds in zip(counts, times, strict=True))
 
-    original = min(seconds_of(run.original) for run in runs)
-    rewrite = min(seconds_of(run.rewrite) for run in runs)
-    return _Seconds(original, rewrite, sum(counts))
+    pairs = [(seconds_of(run.original), seconds_of(run.rewrite)) for run in runs]
+    pairs.sort(key=lambda pair: math.atan2(*pair))  # by ratio, even if a clock has not moved
+    originals, rewrites = zip(*pairs[(len(pairs) - 1) // 2 : len(pairs) // 2 + 1], strict=True)
+    return _Seconds(statistics.fmean(originals), statistics.fmean(rewrites), sum(counts))

@@ -32,7 +32,7 @@ _MOST_CALLS_AT_OTHER_SIZES = 40
 _KEPT_BATCHES = 40
 _VARIATION_TRIES = 3
 # A batch is run over and over for about this long, and at least twice unless it is long.
-_REPEATING_SECONDS = 0.015
+_REPEATING_SECONDS = 0.008
 _MOST_PASSES = 6
 _LONGEST_REPEATED_SECONDS = 0.25
 

@@ -5,6 +5,7 @@ import contextlib
 import gc
 import itertools
 import math
+import os
 import resource
 import sys
 import time
@@ -38,6 +39,8 @@ def time_batch(target: LoadedFunction, job: TimeBatch) -> Iterator[Observation]:
     One reading of a short batch cannot be trusted, so it has further passes, and the best of them is reported too.
     """
     batch = job.batch
+    if batch.core is not None:
+        _move_to_core(batch.core)
     parts = [[recipe] for recipe in batch.inputs] if batch.separately else [batch.inputs]
     with contextlib.closing(Effects(target, closely=False)) as effects:
         calling.seed_generators()
@@ -88,6 +91,14 @@ def _best_of_further_passes(
         affordable = share * min(_MOST_BUILDING_SECONDS / building_seconds, _MOST_CALLS_IN_A_PASS / len(calls))
         copies = max(1, int(copies * min(wanted, affordable)))
     return best
+
+
+def _move_to_core(number: int) -> None:
+    """The process is then free again, so that its threads can use other cores, and it can leave a busy one."""
+    cores = sorted(os.sched_getaffinity(0))
+    with contextlib.suppress(OSError):
+        os.sched_setaffinity(0, [cores[number % len(cores)]])
+        os.sched_setaffinity(0, cores)
 
 
 def _build_calls(target: LoadedFunction, recipes: list[str], depth: int) -> list[Call]:

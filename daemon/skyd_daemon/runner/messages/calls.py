@@ -166,6 +166,8 @@ class Batch:
     """How many times over to time the inputs. After the first pass, a quick call is made many times in each."""
     separately: bool = False
     """Whether each call is timed by itself. Otherwise they are timed together, and each is given an equal share."""
+    core: int | None = None
+    """Batches with the same number start on the same core, since cores differ in speed."""
 
 
 @dataclass(frozen=True)
