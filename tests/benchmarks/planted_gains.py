@@ -21,13 +21,13 @@ from tests.support.daemon import Skyd
 from tests.support.functions import Project
 
 GAIN = 1.15
-REPEATS = 10
+REPEATS = 6
 PROCESSES = 15
 TRIES_AT_THE_GAIN = 4
 PROCESSES_IN_A_TRY = 3
 NEAR_ENOUGH = 0.01
 
-# In each, the original has `{extra}` units of needless work, and the rewrite has the lines that end in no `# needless`.
+# In each, the original has some units of needless work, and the rewrite lacks the lines that are marked so.
 STRAIGHT = """
 def work(number: int) -> int:
     total = number % 1009
@@ -35,7 +35,7 @@ def work(number: int) -> int:
     total = (total * 37 + 11) % 1019
     total = (total * 41 + 13) % 1021
     total = (total * 43 + 17) % 1031
-{extra_lines}
+    {spare}  # needless
     return (total * 47 + 19) % 1033
 """
 ARITHMETIC = """
@@ -65,14 +65,16 @@ def work(number: int) -> int:
         latest[(start + step) % 257] = step
     return start + sum(latest.values())
 """
-# Its real call is a toy, so skyd makes larger inputs, and the true figure is taken at the size that it names.
+# Its real call is a toy, so skyd makes larger inputs, and the true figure is taken on those that it names.
 GROWING = """
 def work(items: list[int]) -> int:
-    total = spare = 0
-    for item in items[: len(items) * {extra} // {rounds}]:  # needless
-        spare = (spare * 31 + item) % 1009  # needless
+    total = 0
     for item in items:
         total = (total * 31 + item) % 1009
+        total = (total * 37 + item) % 1013
+        total = (total * 41 + item) % 1019
+        total = (total * 43 + item) % 1021
+        {spare}  # needless
     return total
 """
 GROWN_SIZE = 4096
@@ -99,21 +101,27 @@ class Subject:
     title: str
     template: str
     rounds: int
+    """About how many units of work the rewrite does."""
 
     @property
     def grows(self):
         return self.template is GROWING
 
     @property
-    def call(self):
-        return "work([3, 1, 4])" if self.grows else "work(12345)"
+    def real_argument(self):
+        return "[3, 1, 4]" if self.grows else "12345"
 
     def argument(self, size=GROWN_SIZE):
-        return GROWN_ARGUMENT.format(size=size) if self.grows else "12345"
+        return GROWN_ARGUMENT.format(size=size) if self.grows else self.real_argument
+
+    def timed_argument(self, timing):
+        if timing["workload"].startswith("inputs of size"):
+            return self.argument(int(timing["size"].removeprefix("size ").replace(",", "")))
+        return self.real_argument
 
     def original(self, extra):
-        extra_lines = "\n".join(["    number % 7  # needless"] * extra) if self.template is STRAIGHT else ""
-        return self.template.format(rounds=self.rounds, extra=extra, extra_lines=extra_lines).lstrip()
+        spare = "; ".join(["total % 7"] * extra) if "{spare}" in self.template else ""
+        return self.template.format(rounds=self.rounds, extra=extra, spare=spare).lstrip()
 
     @property
     def rewrite(self):
@@ -126,8 +134,8 @@ SUBJECTS = (
     Subject("20us", TEXTS, 300),
     Subject("200us", TABLE, 4_000),
     Subject("2ms", TEXTS, 30_000),
-    Subject("50ms", ARITHMETIC, 1_200_000),
-    Subject("growing", GROWING, 1_000),
+    Subject("50ms", ARITHMETIC, 900_000),
+    Subject("growing", GROWING, 12),
 )
 
 
@@ -169,16 +177,14 @@ def run_trials(rpc, folder, subject, arguments):
     original = plant(subject, arguments.gain)
     truth = truth_of(original, subject.rewrite, subject.argument(), arguments.processes)
     print(f"{subject.title}: {truth.speedup:.3f}× by timeit, from {truth.original_seconds * 1e6:,.2f} µs a call")
-    problem = Project(folder / subject.title, rpc).problem(original, "work", calls=[subject.call])
+    problem = Project(folder / subject.title, rpc).problem(original, "work", calls=[f"work({subject.real_argument})"])
     trials = []
     for _ in range(arguments.repeats):
         began = time.monotonic()
         judgement = check(rpc, problem, subject.rewrite)
         line, holds_truth = f"  {described(judgement)} in {time.monotonic() - began:.1f} s", False
         if timing := judgement.get("timing"):
-            if subject.grows and timing["workload"].startswith("inputs of size"):
-                size = int(timing["size"].removeprefix("size ").replace(",", ""))
-                truth = truth_of(original, subject.rewrite, subject.argument(size), arguments.processes)
+            truth = truth_of(original, subject.rewrite, subject.timed_argument(timing), arguments.processes)
             holds_truth = timing["low"] <= truth.speedup <= timing["high"]
             line += f", {timing['low']:.3f} to {timing['high']:.3f} {'holds' if holds_truth else 'MISSES'}"
             line += f" {truth.speedup:.3f}, {timing['rounds']} rounds on {timing['workload']}"

@@ -25,8 +25,8 @@ async def test_candidates_show_as_they_are_verified_and_any_can_be_accepted(skyd
         await buffer.evolve(5)
         assert "skyd: finding inputs…" in await buffer.titles()
 
-        assert (await buffer.lens(r"^Accept c002 · [\d,.]+× faster$")).range.start.line == 3
-        await buffer.lens(r"evolving · 3 attempts · best [\d,.]+× faster · 200 tokens, price unknown")
+        assert (await buffer.lens(r"^Accept c002 · [\d,.]+× faster at size [\d,]+$")).range.start.line == 3
+        await buffer.lens(r"evolving · 3 attempts · best [\d,.]+× faster at size [\d,]+ · 200 tokens, price unknown")
         offered = [each.command for each in await buffer.lenses()]
         assert [(each.command, each.arguments) for each in await buffer.actions(8)] == [
             (each.command, each.arguments) for each in offered
@@ -76,7 +76,7 @@ async def test_an_edited_function_is_stale_and_half_typed_code_elsewhere_is_not(
         accept = (await buffer.lens("Accept")).command
 
         buffer.type(edited := HELPED.replace("return kept", "return kept[:]"))
-        assert [re.sub(r"[\d,.]+×", "N×", each) for each in await buffer.titles()][:2] == [
+        assert [re.sub(r"[\d,.]+× faster at size [\d,]+", "N× faster", each) for each in await buffer.titles()][:2] == [
             "c001 · N× faster (stale)",
             "Evolve again",
         ]

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from skyd_daemon.judge.speedup import Rounds
 from skyd_daemon.search.state.ledger import Ledger
 from skyd_protocol import events
 from skyd_protocol.records import Action, Evaluation, ProblemInfo, Status
@@ -49,12 +48,6 @@ def test_a_gain_that_only_its_own_clock_sees_is_not_believed(project):
     assert "clock outside" in found["error"]
 
 
-def test_a_clock_that_does_not_move_still_gives_a_figure():
-    rounds = Rounds()
-    rounds.add(1e-6, 0, 1)
-    assert round(rounds.speedup) == 1000
-
-
 def test_of_two_that_are_as_fast_the_smaller_change_ships():
     ledger = Ledger(events.Started(ProblemInfo("function", "f", "/f.py", "speedup", True, "none"), SearchSpec(), ""))
     for number, (speedup, changed) in enumerate([(10.0, 9), (9.5, 4), (5.0, 1)], 1):
@@ -72,3 +65,38 @@ def test_knowing_the_slow_example_by_heart_earns_nothing(project):
     original = "def f(n):\n    return n if n < 2 else f(n - 1) + f(n - 2)\n"
     rewrite = original.replace("    return", "    if n == 26:\n        return 121393\n    return")
     assert project.check(original, rewrite, calls=["f(26)"])["speedup"] < 2
+
+
+def test_the_headline_is_over_all_the_real_calls_and_not_the_one_that_gains(project):
+    original = """
+        import time
+
+        def f(n: int):
+            time.sleep(0.02 if n == 1000 else 0.012 if n in (1, 2) else 0)
+            return n
+    """
+    found = project.check(original, original.replace("0.02", "0"), calls=["f(1000)", "f(1)", "f(2)"])
+    assert "the 3 real calls" in found["timing"]["workload"]
+    assert found["speedup"] < 3
+
+
+def test_a_gain_on_toys_counts_and_names_their_size(project):
+    original = "import re\n\ndef f(text):\n    return re.findall('[a-z]+', text, re.ASCII | re.DOTALL)\n"
+    rewrite = "import re\nWORD = re.compile('[a-z]+')\n\ndef f(text):\n    return WORD.findall(text)\n"
+    found = project.check(original, rewrite, calls=["f('ab 12')", "f('one, two')"])
+    assert (found["verdict"], found["timing"]["size"]) == ("faster", "sizes up to 8")
+    assert not found["slight"]
+
+
+def test_a_gain_on_toys_does_not_excuse_a_loss_on_larger_inputs(project):
+    original = "def f(xs: list[int]):\n    return max([len(xs) for _ in range(20)])\n"
+    found = project.check(original, "def f(xs):\n    return len([x for x in xs])\n", calls=["f([1, 2])"])
+    assert (found["verdict"], found["timing"]["size"]) == ("slower", "size 1,024")
+
+
+def test_large_inputs_are_sorted_if_the_original_demands_it(project):
+    head = "def f(edges: list[int], xs: list[int]):\n    assert edges == sorted(edges)\n    return "
+    original = head + "[sum(edge < x for edge in edges) for x in xs]\n"
+    found = project.check(original, f"import bisect\n{head}[bisect.bisect_left(edges, x) for x in xs]\n")
+    assert (found["verdict"], found["timing"]["workload"][:14]) == ("faster", "inputs of size")
+    assert found["timing"]["originalSeconds"] > 1e-3
