@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,7 +16,7 @@ from skyd_protocol.verdicts import BreakEven, Memory, Scaling, Verdict
 
 _CONFIRMING_ROUNDS = 5
 _PROCESS_PAIRS = 6
-# The second group takes the headline from a gain on the main one only if its gain is this many times as great.
+# The second group is tried first only if its speed-up looks this many times as great as the main one's.
 _CLEARLY_GREATER = 1.2
 # A gain holds on variations of the real calls if this power of it remains.
 _HOLDING_POWER = 1 / 3
@@ -35,6 +34,7 @@ class Benchmark:
         self._pair = comparer.pair
         self._notes = comparer.evidence.notes
         self._inputs = inputs
+        self._rule = rule
         self._timed: dict[TimingGroup, Timed] = {}
         """The best figure so far for the main group and for the second."""
         self._headline: Timed
@@ -43,10 +43,10 @@ class Benchmark:
         """The figure that decides the verdict."""
         if self._timer.first_calls_only:
             self._notes.append("It keeps state between calls, so only first calls were timed.")
-        main = await self._settle(self._inputs.main) or await self._settle(self._inputs.checked)
-        if main is None:
+        headline = await self._best_of_two_sizes() or await self._settle(self._inputs.checked)
+        if headline is None:
             raise Objected(Inconclusive("The original fails on the inputs to be timed. Give a slow --call."))
-        self._headline = await self._with_second_group(main)
+        self._headline = headline
 
         group, rounds = self._headline.group, self._headline.rounds
         gains = [timed.rounds.seconds for timed in self._timed.values() if timed.rounds.verdict is Verdict.FASTER]
@@ -99,33 +99,34 @@ class Benchmark:
             return None
         return Memory(original, rewrite)
 
-    async def _with_second_group(self, main: Timed) -> Timed:
-        """Choose between two sizes. A gain at either counts, unless the rewrite is slower at the larger."""
-        group = self._inputs.second
-        if group is None:
-            return main
-        is_larger = group is self._inputs.grown
+    async def _best_of_two_sizes(self) -> Timed | None:
+        """A gain at either size counts, unless the rewrite is slower at the larger."""
+        main, second = self._inputs.main, self._inputs.second
         # A first call on a small input would measure little but the fork's cold memory.
-        if not is_larger and (self._timer.first_calls_only or main.rounds.verdict is Verdict.SLOWER):
-            return main
-        look = await self._timer.look(group)
-        if look is None:
-            return main
-        self._timed[group] = look
+        if second is None or (self._timer.first_calls_only and main is self._inputs.grown):
+            return await self._settle(main)
+        likelier, other = await self._timer.look(main), await self._timer.look(second)
+        if likelier is None or other is None:
+            return await self._settle(main if likelier else second, likelier or other)
+        # If the original takes no longer on larger inputs, they come second and stay so.
+        if main is self._inputs.grown and other.rounds.speedup > _CLEARLY_GREATER * likelier.rounds.speedup:
+            likelier, other = other, likelier
+        self._timed[other.group] = other
 
-        has_gain = main.rounds.verdict is Verdict.FASTER
-        to_beat = 1.0
-        if has_gain:  # larger inputs come second only if the original takes no longer on them, and so add nothing
-            to_beat = math.inf if is_larger else _CLEARLY_GREATER * main.rounds.speedup
+        first = await self._settle(likelier.group, likelier)
+        if first and first.rounds.verdict is Verdict.SLOWER and first.group is self._inputs.grown:
+            return first
+        has_gain = first is not None and first.rounds.verdict is Verdict.FASTER
         # A loss on small inputs counts only if they are real, and nothing is gained for it.
-        loss_counts = is_larger or (bool(group.calls) and not has_gain)
-        could_count = look.rounds.speedup > to_beat or (loss_counts and look.rounds.speedup < 1)
-        second = await self._settle(group, look) if could_count else None
-        if second and second.rounds.verdict is Verdict.FASTER and second.rounds.speedup > to_beat:
-            return second
-        if second and second.rounds.verdict is Verdict.SLOWER and loss_counts:
-            return second
-        return main
+        loss_counts = other.group is self._inputs.grown or (bool(other.group.calls) and not has_gain)
+        may_lose = loss_counts and other.rounds.speedup < 1 / self._rule.min_slowdown
+        may_gain = not has_gain and other.rounds.speedup > 1
+        if may_lose or may_gain:
+            settled = await self._settle(other.group, other)
+            verdict = settled.rounds.verdict if settled else None
+            if (verdict is Verdict.SLOWER and loss_counts) or (verdict is Verdict.FASTER and not has_gain):
+                return settled
+        return first
 
     async def _settle(self, group: TimingGroup, look: Timed | None = None) -> Timed | None:
         """A figure for a group that is good enough for a verdict."""

@@ -12,7 +12,6 @@ from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.fixes import GiveCall
 
-_DOCTEST_SECONDS = 10
 _GENERATOR_SECONDS = 2
 
 # The module's names are put back, since a model may well have copied the function into its reply.
@@ -35,7 +34,7 @@ async def gather(original: Version, function: FunctionInfo, calls: Sequence[str]
     if not function.doctests:
         return list(inputs.values())
 
-    reply = await original.record([function.doctests], _DOCTEST_SECONDS, once=False)
+    reply = await original.record([function.doctests], EXAMPLE_SECONDS, once=False)
     from_doctests = {recipe: Input(recipe, Origin.DOCTEST) for recipe in recipes_in(reply)}
     is_too_large = any(example.is_too_large for example in reply.items)
     if is_too_large and not inputs and not from_doctests:
