@@ -9,20 +9,29 @@ from msgspec.structs import replace
 
 from skyd import _saving
 from skyd._files import SourceFile
-from skyd._requests import agents, evaluator_env, settings
+from skyd._requests import agents, evaluator_env, function_env, settings
 from skyd._text import wording
 from skyd.client import Client
-from skyd_protocol.errors import Refused, Uncontained
+from skyd_protocol.errors import InvalidParams, Refused, Uncontained
 from skyd_protocol.records import Edit, Summary
 from skyd_protocol.specs import Budget, ModelSpec
 
 
-def accept(client: Client, summary: Summary, candidate: str | None) -> Edit:
+def function_variables(client: Client, summary: Summary, env: list[str] | None = None) -> dict[str, str]:
+    """Return what this process has of the variables of a search on a function. `env` has the entries of that flag."""
+    if not wording.is_function(summary.problem):
+        return {}
+    return function_env.values_again(client.definition(summary.ref), {"env": env})
+
+
+def accept(client: Client, summary: Summary, candidate: str | None, env: list[str] | None = None) -> Edit:
     """Write a candidate, or else the selected one, into the user's files."""
     if not wording.is_function(summary.problem):
         raise Refused(f"{summary.ref} is not about a function in a file. Its result is in {summary.folder}/best.")
     file = SourceFile.read(Path(summary.problem.path))
-    edit = client.accept_edit(summary.ref, candidate, text=file.text)
+    edit = client.accept_edit(
+        summary.ref, candidate, text=file.text, variables=function_variables(client, summary, env)
+    )
     _saving.save_all(edit.files)
     client.dismiss(summary.ref, accepted=edit.candidate_id)
     return edit
@@ -36,6 +45,7 @@ def resume(
     models: tuple[ModelSpec, ...] = (),
     *,
     uncontained: bool = False,
+    env: list[str] | None = None,
 ) -> Summary:
     """Resume a search with `more` budget. It then waits for a step.
 
@@ -43,13 +53,18 @@ def resume(
     """
     spec = replace(summary.spec, models=models or summary.spec.models)
     environment = agents.environment(spec)
-    variables = evaluator_env.variables(summary.problem.passed, spec.models, environment)
+    if wording.is_function(summary.problem):
+        variables = function_variables(client, summary, env)
+    elif env:
+        raise InvalidParams("An evaluator gets its variables from your shell again. Set them there, without --env.")
+    else:
+        variables = evaluator_env.variables(summary.problem.passed, spec.models, environment)
     try:
         return client.resume(
             summary.ref,
             add=more,
             environment=environment,
-            variables={} if wording.is_function(summary.problem) else variables,
+            variables=variables,
             cluster=cluster,
             uncontained=uncontained,
             models=() if spec == summary.spec else models,
@@ -57,4 +72,4 @@ def resume(
     except Uncontained:
         if uncontained or not settings.is_sandbox_off():
             raise
-    return resume(client, summary, more, cluster, models, uncontained=True)
+    return resume(client, summary, more, cluster, models, uncontained=True, env=env)

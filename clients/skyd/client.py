@@ -146,7 +146,7 @@ class _BaseClient:
     source = _Remote(methods.SOURCE, methods.SourceParams)
     change = _Remote(methods.CHANGE, methods.ChangeParams)
     accept_edit = _Remote(methods.ACCEPT_EDIT, methods.AcceptParams)
-    test_file = _Remote(methods.TEST_FILE, methods.RefParams)
+    test_file = _Remote(methods.TEST_FILE, methods.TestFileParams)
     dismiss = _Remote(methods.DISMISS, methods.DismissParams)
     example_call = _Remote(methods.EXAMPLE_CALL, methods.FunctionParams)
     check = _Remote(methods.CHECK, methods.CheckParams)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skyd import client
+from skyd._requests import function_env
 from skyd._text import wording
 from skyd.reporting import tables
 from skyd.views import Journal
@@ -164,7 +165,9 @@ class SearchOutcome:
         `text` is added to every later prompt. For a search on a function, `calls` are added to its inputs, and its
         candidates are judged again.
         """
-        self._client.steer(self.ref, text=text, calls=(calls,) if isinstance(calls, str) else tuple(calls))
+        calls = (calls,) if isinstance(calls, str) else tuple(calls)
+        variables = function_env.values_again(self._client.definition(self.ref)) if calls else {}
+        self._client.steer(self.ref, text=text, calls=calls, variables=variables)
         self._final = None
 
     def to_frame(self) -> "pandas.DataFrame":

@@ -108,7 +108,7 @@ class StartParams(SearchSpec, frozen=True, kw_only=True):
     environment: dict[str, str] = {}
     """Keys and settings for the model's provider."""
     variables: dict[str, str] = {}
-    """The environment of the evaluator."""
+    """The environment of the evaluator, or the values of the variables that are `passed` to a function."""
     tied: bool = False
     """Whether the search stops, resumably, when this connection ends."""
     stepped: bool = False
@@ -184,17 +184,25 @@ class ChangeParams(CandidateParams, frozen=True, kw_only=True):
     original: bool = False
 
 
-class AcceptParams(CandidateParams, frozen=True, kw_only=True):
+class AcceptParams(CandidateParams, frozen=True, kw_only=True, omit_defaults=True):
+    """Here and for `testFile` and `steer`, `variables` has any of the function's that the daemon may have lost."""
+
     text: str
+    variables: dict[str, str] = {}
+
+
+class TestFileParams(RefParams, frozen=True, kw_only=True, omit_defaults=True):
+    variables: dict[str, str] = {}
 
 
 class DismissParams(RefParams, frozen=True, kw_only=True):
     accepted: str | None = None
 
 
-class SteerParams(RefParams, frozen=True, kw_only=True):
+class SteerParams(RefParams, frozen=True, kw_only=True, omit_defaults=True):
     text: str | None = None
     calls: tuple[str, ...] = ()
+    variables: dict[str, str] = {}
 
 
 class RemoveParams(Request, frozen=True):
@@ -215,14 +223,16 @@ class FileParams(Request, frozen=True):
     known: tuple[str, ...] | None = None
 
 
-class FunctionParams(Request, frozen=True):
+class FunctionParams(Request, frozen=True, omit_defaults=True):
     problem: FunctionSpec
+    variables: dict[str, str] = {}
 
 
-class CheckParams(Request, frozen=True):
+class CheckParams(Request, frozen=True, omit_defaults=True):
     problem: FunctionSpec
     against: str
     seed: Seed = 0
+    variables: dict[str, str] = {}
 
 
 class ScoreParams(Request, frozen=True):
@@ -365,9 +375,9 @@ ACCEPT_EDIT = Method[AcceptParams, Edit](
     "The client's text with a faster candidate in it. Writes no file.",
     is_read_only=True,
 )
-TEST_FILE = Method[RefParams, str](
+TEST_FILE = Method[TestFileParams, str](
     "testFile",
-    RefParams,
+    TestFileParams,
     str,
     "A pytest file that pins what a function does on the inputs that were checked.",
     is_read_only=True,

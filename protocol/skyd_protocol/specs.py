@@ -122,7 +122,8 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     daemon looks for some. `generator` is source that defines `example(rng, size)`, which calls the function once.
 
     `setup` is source that runs before the function's module is imported. `passed` names the request's `variables` that
-    the function gets. `allow_connect` has the servers that its tests may reach, each as HOST:PORT or a socket's path.
+    the function gets, and `inherited` those of them that the client took from its own environment, where a later client
+    may look again. `allow_connect` has the servers that its tests may reach, each as HOST:PORT or a socket's path.
     """
 
     path: str
@@ -138,6 +139,7 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     setup: str | None = None
     passed: tuple[str, ...] = ()
     allow_connect: tuple[str, ...] = ()
+    inherited: tuple[str, ...] = ()
 
 
 class Host(Request, frozen=True):

@@ -21,6 +21,7 @@ from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.local_executor import LocalExecutor
 from skyd_daemon.problems.program.problem import ProgramProblem
 from skyd_daemon.search import setup
+from skyd_daemon.search.kept_variables import KeptVariables
 from skyd_daemon.search.resources import ClientLink, SearchResources
 from skyd_daemon.search.search import Search
 from skyd_daemon.search.state.event_log import EventLog
@@ -108,7 +109,8 @@ class Arena:
         starting_points = setup.starting_events(self.wait(self._resources.problem.score_starting_points()))
         history = [events.Started(self._resources.problem.info, spec, hash_of(definition), (), None), *starting_points]
         event_log = self.wait(EventLog.create(self._journal, "run/terrain", history, [terrain.seed, definition]))
-        self.search = Search(event_log, self._resources, self._machine, lambda _: None)
+        self._variables = KeptVariables(self._machine.home)
+        self.search = Search(event_log, self._resources, self._machine, self._variables, lambda _: None)
 
     def wait(self, work):
         return self._loop.run(work)
@@ -124,7 +126,7 @@ class Arena:
     def restart(self):
         """Stop it, forget all but the journal, and resume."""
         self.wait(self.search.close())
-        self.search = Search(EventLog(self._journal, self.events), None, self._machine, lambda _: None)
+        self.search = Search(EventLog(self._journal, self.events), None, self._machine, self._variables, lambda _: None)
         self.wait(self.search.resume(Budget(), lambda: asyncio.sleep(0, self._resources)))
 
     def choices(self, count, progress=0.0):

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from skyd._requests import agents
+from skyd._requests import agents, function_env
 from skyd._requests.defaults import EVOLVE, SEED
 from skyd._requests.settings import Settings, as_tuple, interpreter
 from skyd.config import Config
+from skyd_protocol.context import check_address
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.methods import StartParams
 from skyd_protocol.projects import project_root, settings_file
@@ -46,7 +47,24 @@ def problem(
         sandbox=settings.sandbox or EVOLVE.sandbox,
         tests=tests,
         tolerance=FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
+        setup=settings.setup or None,
+        passed=function_env.names(settings.env or ()),
+        inherited=function_env.inherited_names(settings.env or ()),
+        allow_connect=tuple(map(_address, as_tuple(settings.allow_connect))),
     )
+
+
+def variables(settings: Settings) -> dict[str, str]:
+    """Return the values of the variables that `problem` names."""
+    return function_env.values(settings.env or ())
+
+
+def _address(entry: str) -> str:
+    """A socket's path may be relative, and need not exist until the tests start their server."""
+    is_path = "://" not in entry and ("/" in entry or Path(entry).is_socket())
+    address = os.path.abspath(os.path.expanduser(entry)) if is_path else entry
+    check_address(address)
+    return address
 
 
 def _folder_of_settings(path: Path) -> Path:
@@ -91,6 +109,7 @@ def request(spec: FunctionSpec, given: Settings, settings: Settings) -> StartPar
     budget = Budget(settings.evaluations, settings.time) if has_own_limit else EVOLVE.budget
     start = StartParams(
         problem=spec,
+        variables=variables(settings),
         budget=replace(budget, tokens=settings.tokens, cost_usd=settings.cost),
         search=settings.search or (EVOLVE.offline_algorithm if agent.is_offline else EVOLVE.algorithm),
         parallel=settings.parallel or (EVOLVE.parallel_with_model if agent.models else EVOLVE.parallel),

@@ -9,7 +9,7 @@ import re
 import shutil
 import sys
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,21 @@ import msgspec
 
 from skyd._transport import home
 from skyd_protocol import projects
+from skyd_protocol.context import is_variable_name
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.fixes import MoveSetting, Setting, advice
 from skyd_protocol.specs import Amount, Cluster, Count, Isolation, Parallel, Seed, Steps, Tolerance
 
 # A cloned project must not be able to redirect keys and code, void a cost cap, or run anything outside the sandbox.
-_USER_ONLY = ("api-base", "price", "param", "sandbox", "python", "agent-command", "agent-write", "cluster")
+_USER_ONLY = (
+    *("api-base", "price", "param", "sandbox", "python"),
+    *("agent-command", "agent-write", "cluster", "allow-connect"),
+)
+# These act on a runner as it starts, before it is confined, or decide what its sandbox shows.
+_START_UP_VARIABLE = re.compile(
+    r"(_*PYTHON|__PYVENV|LD_|GLIBC_|GCONV_|MALLOC_|OPENSSL_|XDG_|COVERAGE_|COV_CORE_|BASH_|PYENV_).*"
+    r"|HOME|PATH|TMPDIR|LOCPATH|NLSPATH"
+)
 _ENVIRONMENT_VARIABLES = {"SKYD_MODEL": "model", "SKYD_API_BASE": "api-base"}
 _DURATION = re.compile(r"(?:([\d.]+) ?h)? ?(?:([\d.]+) ?m(?:in)?)? ?(?:([\d.]+) ?s?)?")
 
@@ -46,6 +55,9 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     sandbox: Isolation | None = None
     tests: str | tuple[str, ...] | None = None
     tolerance: Tolerance | None = None
+    env: tuple[str, ...] | None = None
+    setup: str | None = None
+    allow_connect: str | tuple[str, ...] | None = None
     agentic: bool | None = None
     agentic_steps: Steps | None = None
     bandit: bool | None = None
@@ -60,8 +72,19 @@ def load(near: Path, flags: dict[str, Any]) -> Settings:
 
     `near` is the file being worked on. `flags` go by their Python names, and are None where they were not given.
     """
-    values = _user_settings() | _project_settings(near.parent) | _environment_settings() | _checked_flags(flags)
+    values = merged(_user_settings(), _project_settings(near.parent), _environment_settings(), _checked_flags(flags))
     return msgspec.convert(values, Settings)
+
+
+def merged(*tables: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge checked settings, the strongest last. The entries of `env` add up, since each is a setting of its own."""
+    values: dict[str, Any] = {}
+    for table in tables:
+        entries = (*values.get("env", ()), *table.get("env", ()))
+        values |= table
+        if entries:
+            values["env"] = entries
+    return values
 
 
 def from_flags(flags: dict[str, Any]) -> Settings:
@@ -81,12 +104,19 @@ def is_sandbox_off() -> bool:
     return _user_settings().get("sandbox") is Isolation.OFF
 
 
-def refuse_user_only(keys: Iterable[str], where: str) -> None:
-    """Refuse the settings that only the user may set. `where` names the untrusted source that has these `keys`."""
-    for key in keys:
+def refuse_user_only(table: Mapping[str, Any], where: str) -> None:
+    """Refuse the settings that only the user may set. `where` names the untrusted source of the checked `table`."""
+    for key in table:
         if key in _USER_ONLY:
             fix = MoveSetting(key, str(home.config_file()))
             raise InvalidParams(f"{where} sets {key}, which a project may not.", fix)
+    for entry in table.get("env", ()):
+        name, equals_sign, _ = entry.partition("=")
+        fix = MoveSetting("env", str(home.config_file()))
+        if not equals_sign:  # no rule can tell from its name that a variable holds no secret
+            raise InvalidParams(f"{where} passes on your variable {name}, and a project may only give a value.", fix)
+        if _START_UP_VARIABLE.fullmatch(name):
+            raise InvalidParams(f"{where} sets the variable {name}, which a project may not.", fix)
 
 
 def as_tuple(setting: str | tuple[str, ...] | None) -> tuple[str, ...]:
@@ -178,7 +208,8 @@ def _checked_table(table: Any, where: str | None) -> dict[str, Any]:
             checked[key] = _typed_value(key, value)
         except ValueError as error:
             name = f"{written_key} {where}" if where else f"--{key}"
-            raise InvalidParams(f"{value!r} will not do for {name}: {_why_invalid(key, error)}.") from error
+            shown = "That" if key == "env" else repr(value)  # it may hold a secret
+            raise InvalidParams(f"{shown} will not do for {name}: {_why_invalid(key, error)}.") from error
     return checked
 
 
@@ -188,6 +219,8 @@ def _typed_value(key: str, value: Any) -> Any:
         value = parse_duration(value)
     elif key == "param" and isinstance(value, list | tuple):
         value = dict(_parse_parameter(text) for text in value)
+    elif key == "env":
+        value = _parse_env(value)
     settings = msgspec.convert({key: value}, Settings, strict=False)
     return getattr(settings, key.replace("-", "_"))
 
@@ -196,6 +229,20 @@ def _why_invalid(key: str, error: ValueError) -> str:
     if key == "cluster":  # msgspec would quote the regular expression
         return "Give a scheduler's address, such as tcp://10.0.0.5:8786"
     return str(error).partition(" - at ")[0]  # msgspec ends with the value's path, which the caller has named already
+
+
+def _parse_env(value: Any) -> list[str]:
+    """Parse NAME or NAME=VALUE, a list of those, or a table of values."""
+    if isinstance(value, dict):
+        if not all(isinstance(each, str | int | float) and not isinstance(each, bool) for each in value.values()):
+            raise InvalidParams("Write each value as text")
+        value = [f"{name}={each}" for name, each in value.items()]
+    entries = list(value) if isinstance(value, list | tuple) else [value]
+    for entry in entries:
+        if not isinstance(entry, str) or not is_variable_name(entry.partition("=")[0]):
+            raise InvalidParams("Write NAME or NAME=VALUE, such as REGION=eu")
+        entry.encode()  # bytes that are not UTF-8 cannot be sent, and this raises a `ValueError` for them
+    return entries
 
 
 def _parse_parameter(text: object) -> tuple[str, Any]:

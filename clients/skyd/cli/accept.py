@@ -10,11 +10,13 @@ from skyd.client import Client
 from skyd_protocol.records import Edit, Summary
 
 
-def accept(ref: options.Ref, candidate: options.CandidateId = None, as_json: options.Json = False) -> None:
+def accept(
+    ref: options.Ref, candidate: options.CandidateId = None, env: options.EnvAgain = None, as_json: options.Json = False
+) -> None:
     """Write a faster candidate into its file."""
     with Client() as client:
         summary = client.open_search(ref)
-        edit = write_candidate(client, summary, candidate)
+        edit = write_candidate(client, summary, candidate, env)
     if as_json:
         terminal.print_json(
             {"path": summary.problem.path, "candidateId": edit.candidate_id, "judgement": edit.judgement}
@@ -38,10 +40,10 @@ def print_accept_command(summary: Summary, candidate_id: str) -> None:
     terminal.print_out(f"To write it into {display_path(summary.problem.path)}:  {command}")
 
 
-def write_candidate(client: Client, summary: Summary, candidate_id: str | None) -> Edit:
+def write_candidate(client: Client, summary: Summary, candidate_id: str | None, env: list[str] | None = None) -> Edit:
     """Write a candidate into its file. Without an id, write the best one."""
     with terminal.spinner("Checking the file"):
-        return _controls.accept(client, summary, candidate_id)
+        return _controls.accept(client, summary, candidate_id, env)
 
 
 def _print_written(summary: Summary, edit: Edit) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from skyd import _controls
 from skyd.cli import options, terminal
 from skyd.client import Client
 from skyd_protocol.errors import InvalidParams, Refused
@@ -46,6 +47,7 @@ def export(
         Format | None, typer.Option("--format", "-f", help="Default: by the file's suffix, or else patch.")
     ] = None,
     test: Annotated[bool, typer.Option("--test", help="Write a pytest file that pins the behaviour checked.")] = False,
+    env: options.EnvAgain = None,
 ) -> None:
     """Write a candidate as a patch, all candidates as CSV or JSON, a report as one HTML page, or a test."""
     if test:
@@ -59,7 +61,7 @@ def export(
         raise InvalidParams(f"A {file_format.name} export holds every candidate. Leave {candidate} out.")
 
     with Client() as client, terminal.spinner("Exporting"):
-        data = _render(client, client.open_search(ref), candidate, file_format)
+        data = _render(client, client.open_search(ref), candidate, file_format, env)
     if output:
         _write_file(output, data)
     else:
@@ -81,18 +83,20 @@ def _default_format(output: Path | None) -> Format:
     return _FORMAT_BY_SUFFIX[suffix]
 
 
-def _render(client: Client, summary: Summary, candidate_id: str | None, file_format: Format) -> bytes:
+def _render(
+    client: Client, summary: Summary, candidate_id: str | None, file_format: Format, env: list[str] | None
+) -> bytes:
     from skyd.reporting import pages, patch, tables  # slow to import
 
     match file_format:
         case Format.PATCH:
-            return patch.as_patch(client, summary, candidate_id)
+            return patch.as_patch(client, summary, candidate_id, _controls.function_variables(client, summary, env))
         case Format.CSV:
             return tables.as_csv(client, summary)
         case Format.JSON:
             return tables.as_json(client, summary)
         case Format.TEST:
-            return client.test_file(summary.ref).encode()
+            return client.test_file(summary.ref, variables=_controls.function_variables(client, summary, env)).encode()
         case Format.HTML:
             return pages.report(client, summary, candidate_id)
 

@@ -30,6 +30,9 @@ def evolve(
     call: options.Calls = None,
     tests: options.Tests = None,
     tolerance: options.Tolerance = None,
+    env: options.FunctionEnv = None,
+    setup: options.Setup = None,
+    allow_connect: options.AllowConnect = None,
     accept: Annotated[
         bool, typer.Option("--accept", help="Write the best candidate into the file without asking.")
     ] = False,
@@ -83,8 +86,11 @@ def judge_rewrite(
     problem, effective_settings = _read_problem(target, calls, flags)
     rewrite = SourceFile.read(rewrite_file).text
     seed = effective_settings.seed or 0
+    variables = function.variables(effective_settings)
     with Client() as client:
-        judgement = _send_with_consent(problem, activity="Judging", send=lambda spec: client.check(spec, rewrite, seed))
+        judgement = _send_with_consent(
+            problem, activity="Judging", send=lambda spec: client.check(spec, rewrite, seed, variables)
+        )
     if as_json:
         terminal.print_json(judgement)
     else:

@@ -104,5 +104,28 @@ AllowWrite = Annotated[
 Env = Annotated[
     list[str] | None, Option("--env", metavar="NAME", help="Give the evaluator this secret variable. May be repeated.")
 ]
+FunctionEnv = Annotated[
+    list[str] | None,
+    Option("--env", metavar="NAME[=VALUE]", help="Give the function and its tests this variable. May be repeated."),
+]
+EnvAgain = Annotated[
+    list[str] | None,
+    Option(
+        "--env",
+        metavar="NAME[=VALUE]",
+        help="A secret variable of the function's, if the daemon has restarted and so lost it. May be repeated.",
+    ),
+]
+Setup = Annotated[
+    str | None, Option("--setup", metavar="CODE", help="Python code to run before the function's module is imported.")
+]
+AllowConnect = Annotated[
+    list[str] | None,
+    Option(
+        "--allow-connect",
+        metavar="ADDRESS",
+        help="Let the tests reach this server, at HOST:PORT or a socket's path. May be repeated.",
+    ),
+]
 Detach = Annotated[bool, Option("--detach", help="Leave the search to the daemon and return at once.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]

@@ -131,6 +131,7 @@ def resume(
     param: options.Param = None,
     price: options.Price = None,
     cluster: options.Cluster = None,
+    env: options.EnvAgain = None,
     sandbox: Annotated[Literal["off"] | None, typer.Option(help="Go on without a sandbox, this time.")] = None,
     detach: options.Detach = False,
     as_json: options.Json = False,
@@ -146,7 +147,7 @@ def resume(
             uncontained = skip_sandbox or sandbox == "off"
             with terminal.spinner("Reopening the search"):
                 return _controls.resume(
-                    client, summary, added_budget, given.cluster, new_models, uncontained=uncontained
+                    client, summary, added_budget, given.cluster, new_models, uncontained=uncontained, env=env
                 )
 
         resumed = consent.run_or_ask_to_skip_sandbox(reopen, "Go on with the search anyway?")
@@ -158,13 +159,15 @@ def steer(
     ref: options.Ref,
     text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help='Such as "no numpy".')] = None,
     calls: options.Calls = None,
+    env: options.EnvAgain = None,
     as_json: options.Json = False,
 ) -> None:
     """Add words to every later prompt, or add an input to a function and judge its candidates again."""
     with Client() as client:
         before = client.open_search(ref)
+        variables = _controls.function_variables(client, before, env) if calls else {}
         with terminal.spinner("Judging again" if calls else "Steering"):
-            summary = client.steer(before.ref, text=text, calls=tuple(calls or ()))
+            summary = client.steer(before.ref, text=text, calls=tuple(calls or ()), variables=variables)
         if as_json:
             terminal.print_json(summary)
             return

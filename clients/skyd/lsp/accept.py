@@ -85,10 +85,13 @@ async def _edit_for_current_text(
 
     An edit is right only for the text that it was made for. If the user types while the daemon works, ask again.
     """
+    variables = await workspace.variables_of(ref, buffer.uri)
     for _ in range(_MAX_TRIES):
         content = buffer.text.content
         _refuse_lone_carriage_return(content)
-        edit = await workspace.daemon.client.accept_edit(ref, candidate_id, text=_without_ghost_text(buffer))
+        edit = await workspace.daemon.client.accept_edit(
+            ref, candidate_id, text=_without_ghost_text(buffer), variables=variables
+        )
         if workspace.get(buffer.uri) is not buffer:
             raise Refused(f"The file was closed before {candidate_id} could be put in. Open it, and accept again.")
         if buffer.text.content == content:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -90,13 +91,15 @@ async def _reopen_and_run(workspace: Workspace, buffer: Buffer, summary: Summary
         new_models = () if current_models == summary.spec.models else current_models
         for model in new_models:
             editor.show_message(f"It goes on with {model.name}, at {model.api_base or 'its provider'}.")
+        variables = await workspace.variables_of(summary.ref, buffer.uri)
+        reopen = partial(client.resume, summary.ref, environment=environment, variables=variables, models=new_models)
         try:
-            await client.resume(summary.ref, environment=environment, models=new_models)
+            await reopen()
         except Uncontained as error:
             may_skip_sandbox = settings.is_sandbox_off() or await evolve.ask_to_skip_sandbox(workspace, error)
             if not may_skip_sandbox:
                 return
-            await client.resume(summary.ref, environment=environment, models=new_models, uncontained=True)
+            await reopen(uncontained=True)
         await client.finish(summary.ref, wait=False)
 
 

@@ -118,9 +118,9 @@ class Editor:
                 workspace_settings |= settings.from_editor(table)
 
         if not self._has_extension("skydGuardsSettings"):
-            changed_keys = [key for key, value in workspace_settings.items() if value != user_settings.get(key)]
-            settings.refuse_user_only(changed_keys, "The workspace")
-        return user_settings | workspace_settings
+            changed = {key: value for key, value in workspace_settings.items() if value != user_settings.get(key)}
+            settings.refuse_user_only(changed, "The workspace")
+        return settings.merged(user_settings, workspace_settings)
 
     def redraw(self, state: dict[str, Any]) -> None:
         """Have the editor fetch lenses and hints again. One of skyd's own extensions is also sent the `state`."""

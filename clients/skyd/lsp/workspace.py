@@ -11,13 +11,14 @@ from urllib.parse import unquote
 
 from pygls.uris import to_fs_path
 
-from skyd._requests import function
+from skyd._requests import function, function_env
 from skyd.lsp import text, views
 from skyd.lsp.buffers import Buffer, BufferText
 from skyd.lsp.editor import Button, Editor, Progress
 from skyd.lsp.snapshot import SearchSnapshot
 from skyd.lsp.sync import DaemonClients, FileSync
 from skyd_protocol.errors import ProviderError, SkydError
+from skyd_protocol.specs import FunctionSpec
 from skyd_protocol.states import State, StopReason
 
 log = logging.getLogger(__name__)
@@ -85,6 +86,13 @@ class Workspace:
             file.drawn_state = state
             self.editor.redraw(state)
         self._update_progress(file)
+
+    async def variables_of(self, ref: str, uri: str) -> dict[str, str]:
+        """Return what the editor and its settings have of a search's variables."""
+        spec = await self.daemon.client.definition(ref)
+        if not isinstance(spec, FunctionSpec) or not spec.passed:
+            return {}
+        return function_env.values_again(spec, await self.editor.read_settings(uri))
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         """Run work in the background, and show the user any error."""

@@ -16,14 +16,17 @@ from skyd_protocol.specs import AnyProgramSpec, FunctionSpec
 _DIFFLIB_HEADER_LINES = 2
 
 
-def as_patch(client: Client, summary: Summary, candidate_id: str | None) -> bytes:
+def as_patch(client: Client, summary: Summary, candidate_id: str | None, variables: dict[str, str]) -> bytes:
+    """`variables` are as for an accept."""
     spec = client.definition(summary.ref)
     if isinstance(spec, FunctionSpec):
-        return _function_patch(client, summary, spec, candidate_id)
+        return _function_patch(client, summary, spec, candidate_id, variables)
     return _program_patch(client, summary, spec, candidate_id)
 
 
-def _function_patch(client: Client, summary: Summary, spec: FunctionSpec, candidate_id: str | None) -> bytes:
+def _function_patch(
+    client: Client, summary: Summary, spec: FunctionSpec, candidate_id: str | None, variables: dict[str, str]
+) -> bytes:
     """The edit that `skyd accept` would make, as a patch. So only a faster candidate has one."""
     candidate_id = candidate_id or summary.accepted
     has_faster_candidate = summary.selected and summary.selected.attempt
@@ -38,7 +41,7 @@ def _function_patch(client: Client, summary: Summary, spec: FunctionSpec, candid
         base_text = spec.text
         warn(f"{function_path.name} has changed, so the patch is for that file as it was when the search started.")
 
-    edit = client.accept_edit(summary.ref, candidate_id, text=base_text)
+    edit = client.accept_edit(summary.ref, candidate_id, text=base_text, variables=variables)
     patches = []
     for change in edit.files:
         path = Path(change.path)

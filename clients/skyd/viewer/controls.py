@@ -105,7 +105,9 @@ class Controls:
         call = await self._ask(f"Which call of {before.problem.name} should be judged too?")
         if not call:
             return ""
-        after = await self._with_activity("Judging again", self._client.steer(before.ref, calls=(call,)))
+        variables = await asyncio.to_thread(_controls.function_variables, self._blocking_client, before)
+        work = self._client.steer(before.ref, calls=(call,), variables=variables)
+        after = await self._with_activity("Judging again", work)
         return " ".join(wording.steered(before, after, with_calls=True))
 
     async def stop(self) -> str:

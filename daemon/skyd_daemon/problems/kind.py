@@ -4,7 +4,7 @@ Everything that differs between a function and a whole program is behind this in
 rest of the daemon need not ask which of them it has.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Protocol
@@ -30,7 +30,7 @@ class OpenOptions:
     seed: int = 0
     added_calls: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
-    """The environment of the evaluator."""
+    """The environment of the evaluator, or the values of a function's variables."""
     call_back: CallBack | None = None
     generator_author: GeneratorAuthor | None = None
     is_for_prompts: bool = False
@@ -78,6 +78,10 @@ class ProblemKind(Protocol):
     @property
     def secret_sources(self) -> SecretSources: ...
 
+    @property
+    def kept_variables(self) -> tuple[str, ...]:
+        """The variables whose values the daemon keeps for as long as the search, and no later client need bring."""
+
     def without_sandbox(self) -> ProblemSpec: ...
 
     def for_search(self, search: SearchSpec) -> ProblemSpec:
@@ -103,8 +107,8 @@ class ProblemKind(Protocol):
     async def accept(self, request: AcceptRequest, options: OpenOptions) -> Edit:
         """The edits that put a candidate into the user's files. Raises `Refused`, or `Outdated`."""
 
-    async def export_test(self, ref: str, options: OpenOptions) -> str:
-        """A pytest file that pins the behaviour that was checked."""
+    async def export_test(self, ref: str, options: OpenOptions, secret_variables: Collection[str]) -> str:
+        """A pytest file that pins the behaviour that was checked. It holds no value of the `secret_variables`."""
 
     async def for_cluster(self) -> ProblemSpec:
         """The spec without what only this machine knows, such as where its links lead."""

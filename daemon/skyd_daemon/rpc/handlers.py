@@ -8,6 +8,7 @@ from dataclasses import replace
 from skyd_daemon.diagnosis import diagnose
 from skyd_daemon.execution import installation
 from skyd_daemon.problems.function import check as function_check
+from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.program import check as program_check
 from skyd_daemon.rpc.callbacks import Callbacks
 from skyd_daemon.rpc.connection import Connection, Handlers
@@ -123,7 +124,7 @@ class Session:
 
     async def steer(self, params: methods.SteerParams) -> Summary:
         search = await self._find(params.ref)
-        await search.steering.steer(params.text, params.calls)
+        await search.steering.steer(params.text, params.calls, params.variables)
         return search.summary()
 
     async def remove(self, params: methods.RemoveParams) -> Summary:
@@ -190,11 +191,11 @@ class Session:
 
     async def accept_edit(self, params: methods.AcceptParams) -> Edit:
         search = await self._find(params.ref)
-        return await read.accept_edit(self._registry, search, params.candidate_id, params.text)
+        return await read.accept_edit(self._registry, search, params.candidate_id, params.text, params.variables)
 
-    async def test_file(self, params: methods.RefParams) -> str:
+    async def test_file(self, params: methods.TestFileParams) -> str:
         search = await self._find(params.ref)
-        return await read.as_test(self._registry, search)
+        return await read.as_test(self._registry, search, params.variables)
 
     async def dismiss(self, params: methods.DismissParams) -> Summary:
         search = await self._find(params.ref)
@@ -206,8 +207,9 @@ class Session:
 
     async def check(self, params: methods.CheckParams) -> Judgement:
         installation.require_whole()
+        options = OpenOptions(self._registry.machine, params.seed, variables=params.variables)
         try:
-            return await function_check.check(params.problem, params.against, self._registry.machine, params.seed)
+            return await function_check.check(params.problem, params.against, options)
         finally:
             self._registry.note_garbage()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import gc
 import re
 import shutil
@@ -14,7 +15,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from skyd_daemon.execution.machine import Machine
+from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.runner.sandbox import kernel
+from skyd_daemon.search.kept_variables import KeptVariables
 from skyd_daemon.search.recovery import RecoveryFiles, RecoveryInfo
 from skyd_daemon.search.resources import ClientLink, SearchResources
 from skyd_daemon.search.results import files
@@ -24,7 +27,7 @@ from skyd_daemon.search.state import endings
 from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.search.watcher import Watcher
 from skyd_daemon.store.journal import Journal
-from skyd_protocol import events, home
+from skyd_protocol import events, home, secrets
 from skyd_protocol.errors import Interrupted, NotFound, Refused
 from skyd_protocol.records import Summary
 from skyd_protocol.specs import Budget, ProblemSpec, SearchSpec
@@ -44,6 +47,7 @@ class Registry:
     def __init__(self, journal: Journal, machine: Machine) -> None:
         self.journal = journal
         self.machine = machine
+        self.variables = KeptVariables(machine.home / home.VARIABLES)
         self._loaded: weakref.WeakValueDictionary[str, Search] = weakref.WeakValueDictionary()
         # These three are what keeps a search in `_loaded`.
         self.running: set[Search] = set()
@@ -66,6 +70,7 @@ class Registry:
                 started = new.events[0]
                 assert isinstance(started, events.Started)
                 await asyncio.to_thread(self._recovery_files.write, ref, started, new.resources)
+                await self._keep_variables(ref, definition, new.resources)
                 event_log = await EventLog.create(self.journal, ref, new.events, new.texts)
                 search = self._register(event_log, new.resources)
         except BaseException:
@@ -138,6 +143,7 @@ class Registry:
                 raise Refused(f"{search.ref} is running. Stop it first: skyd stop {search.ref}")
             await search.event_log.remove()
             self._loaded.pop(search.ref, None)
+            await self.variables.forget(search.ref)
             await asyncio.to_thread(shutil.rmtree, search.folder.parent, ignore_errors=True)
         await self.journal.shrink()
 
@@ -216,11 +222,12 @@ class Registry:
 
     async def _reopen_for_client(self, search: Search, client: ClientLink) -> SearchResources:
         definition = await search.event_log.definition()
-        resources = await reopen(definition, search.ledger, client, self.journal, self.machine)
+        resources = await self._reopen(search, definition, client)
         spec = search.ledger.spec
         started = replace(search.ledger.started, spec=replace(spec, models=client.models or spec.models))
         try:
             await asyncio.to_thread(self._recovery_files.write, search.ref, started, resources)
+            await self._keep_variables(search.ref, definition, resources)
         except BaseException:
             await resources.problem.aclose()
             raise
@@ -230,11 +237,18 @@ class Registry:
         if info.lacking:
             raise Interrupted(f"the daemon ended while it ran, and it cannot go on without {info.lacking}")
         await self.journal.check_room()
-        definition = await search.event_log.definition()
-        return await reopen(definition, search.ledger, info.client, self.journal, self.machine)
+        return await self._reopen(search, await search.event_log.definition(), info.client)
+
+    async def _reopen(self, search: Search, definition: ProblemSpec, client: ClientLink) -> SearchResources:
+        client = dataclasses.replace(client, variables=await self.variables.recall(search.ref, client.variables))
+        return await reopen(definition, search.ledger, client, self.journal, self.machine)
+
+    async def _keep_variables(self, ref: str, definition: ProblemSpec, resources: SearchResources) -> None:
+        variables = {name: resources.client.variables[name] for name in kind_of(definition).kept_variables}
+        await self.variables.keep(ref, variables, {*secrets.among(variables), *resources.secret_variables})
 
     def _register(self, event_log: EventLog, resources: SearchResources | None) -> Search:
-        search = Search(event_log, resources, self.machine, self._on_search_state)
+        search = Search(event_log, resources, self.machine, self.variables, self._on_search_state)
         self._loaded[search.ref] = search
         return search
 

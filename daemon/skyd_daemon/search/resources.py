@@ -21,7 +21,7 @@ class ClientLink:
     environment: dict[str, str]
     """Keys and settings for the model's provider."""
     variables: dict[str, str]
-    """The evaluator's environment."""
+    """The evaluator's environment, or the values of a function's variables."""
     call_back: CallBack
     """Calls an evaluator that lives in the client."""
     pick: Callable[[str], Awaitable[Selection | None]]

@@ -19,6 +19,7 @@ from skyd_daemon.execution.machine import Machine
 from skyd_daemon.search import finalize
 from skyd_daemon.search.attempt.attempt import Attempt
 from skyd_daemon.search.attempt.next_action import Chooser
+from skyd_daemon.search.kept_variables import KeptVariables
 from skyd_daemon.search.phase import (
     Finishing,
     Lifecycle,
@@ -67,6 +68,7 @@ class Search:
         event_log: EventLog,
         resources: SearchResources | None,
         machine: Machine,
+        variables: KeptVariables,
         on_state: Callable[["Search"], None],
     ) -> None:
         self.event_log = event_log
@@ -75,7 +77,7 @@ class Search:
         self.resources = resources
         self.viewers = 0
         self.folder = machine.home / home.RUNS / self.ref
-        self.steering = Steering(event_log, machine, lambda: self._spawn(self._after_rejudging()))
+        self.steering = Steering(event_log, machine, variables, lambda: self._spawn(self._after_rejudging()))
         self._on_state = on_state
         self._sandboxes = machine.sandboxes
         self._chooser = Chooser(event_log, machine.sandboxes)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from skyd_daemon.errors import NeedsUser
@@ -12,6 +12,7 @@ from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.problems.masked import MaskedProblem
 from skyd_daemon.search.attempt.tasks import text_of
+from skyd_daemon.search.kept_variables import KeptVariables
 from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import events
@@ -27,9 +28,14 @@ class Steering:
     it ends, however it ends.
     """
 
-    def __init__(self, event_log: EventLog, machine: Machine, on_rejudged: Callable[[], object]) -> None:
+    def __init__(
+        self, event_log: EventLog, machine: Machine, variables: KeptVariables, on_rejudged: Callable[[], object]
+    ) -> None:
         self._event_log = event_log
         self._machine = machine
+        self._variables = variables
+        self._offered_variables: Mapping[str, str] = {}
+        """Those that came with the latest calls. Rejudging goes on after that request has ended."""
         self._on_rejudged = on_rejudged
         self._adding_calls = asyncio.Lock()
         self._rejudging: asyncio.Task[str | None] | None = None
@@ -38,7 +44,7 @@ class Steering:
     def is_rejudging(self) -> bool:
         return self._rejudging is not None and not self._rejudging.done()
 
-    async def steer(self, text: str | None, calls: tuple[str, ...]) -> None:
+    async def steer(self, text: str | None, calls: tuple[str, ...], variables: Mapping[str, str]) -> None:
         """Add the text and the calls, and return once the candidates have been judged on the calls.
 
         Nothing is recorded unless every call gives an input.
@@ -52,6 +58,7 @@ class Steering:
             await self._add(text, ())
             return
         async with self._adding_calls:
+            self._offered_variables = variables
             await self._add(text, calls)
         self.start_rejudging()
         await self._wait_for_rejudging()
@@ -91,8 +98,10 @@ class Steering:
 
     async def _open_problem(self, added_calls: tuple[str, ...]) -> OpenProblem:
         kind = kind_of(await self._event_log.definition())
-        options = OpenOptions(self._machine, self._event_log.ledger.spec.seed, added_calls=added_calls)
-        secrets = ProjectSecrets(kind.secret_sources, self._machine.scanner)
+        ledger = self._event_log.ledger
+        variables = await self._variables.recall(ledger.started.ref, self._offered_variables)
+        options = OpenOptions(self._machine, ledger.spec.seed, added_calls, variables)
+        secrets = ProjectSecrets(kind.secret_sources, self._machine.scanner, variables)
         return await MaskedProblem.open(partial(kind.open, options), secrets)
 
     async def _rejudge(self) -> str | None:

@@ -35,6 +35,8 @@ class SecretSources:
     """The variables that the user passed as secrets, whatever their names."""
     unsaved_module: str = ""
     """The text of the problem's module, which may differ from the file on disk."""
+    has_chosen_variables: bool = False
+    """Whether the user named each variable. They are then read as an env file is, where any odd word is a secret."""
 
 
 class ProjectSecrets:
@@ -72,6 +74,11 @@ class ProjectSecrets:
 
         return tuple(name for name, value in variables.items() if holds_secret(value))
 
+    async def secret_names(self, variables: Mapping[str, str]) -> set[str]:
+        """Return the names of the variables whose values must not be written down."""
+        await self.mask()
+        return {*among(variables), *self.holders(variables)}
+
     async def mask(self) -> Mask:
         """Return an up-to-date mask. A project that has changed is scanned again, since it may have a new password."""
         async with self._scan_lock:
@@ -108,7 +115,9 @@ class ProjectSecrets:
         gathered = [files.gather(root, near=folder) for root, folder in first_folder_by_root.items()]
 
         # What is not on disk is scanned as if it were a file.
-        in_memory = [File("variables.json", json.dumps(self._variables_to_scan))]
+        has_chosen_variables = self._sources.has_chosen_variables and self._variables_to_scan
+        variables_file = "secrets.json" if has_chosen_variables else "variables.json"
+        in_memory = [File(variables_file, json.dumps(self._variables_to_scan))]
         if self._sources.unsaved_module:
             in_memory.append(File("unsaved.py", self._sources.unsaved_module))
         gathered.append(files.Gathered([file for file in in_memory if files.may_hold_secrets(file)]))

@@ -114,7 +114,12 @@ def _import_error(spec: FunctionSpec, reply: Reply[ImportReport]) -> BadProblem:
     file = Path(spec.path).name
     if failure.kind is FailureKind.MISSING_MODULE:
         install = advice(
-            "Install it there, or name the project's Python with ", Setting("python"), ".", refers_to_cause=True
+            "Install it there, or name the project's Python with ",
+            Setting("python"),
+            ". If it is your own code, give its folder as PYTHONPATH with ",
+            Setting("env"),
+            ".",
+            refers_to_cause=True,
         )
         return BadProblem(f"{file} imports {failure.name!r}, which {spec.python} lacks.", install)
     cause = f"{file} cannot be imported: {reply.explain_failure().rstrip('.')}."
@@ -139,18 +144,12 @@ def _what_to_do(spec: FunctionSpec, kind: FailureKind, name: str) -> tuple[str |
     if kind is FailureKind.SANDBOX_REFUSAL and spec.sandbox is Isolation.STRICT:
         return (
             "It runs in a sandbox, where it has no network, reads only its project and writes only in its working "
-            "folder. ",
-            Setting("sandbox", "standard"),
-            " lets it read elsewhere and use the network, and ",
-            Setting("sandbox", "off"),
-            " lets it write.",
+            "folder. Set ",
+            Setting("sandbox"),
+            " to standard to let it read elsewhere and use the network, or to off to let it write too.",
         )
     if kind is FailureKind.SANDBOX_REFUSAL and spec.sandbox is Isolation.STANDARD:
-        return (
-            "It runs in a sandbox, where it writes only in its working folder, unless you give ",
-            Setting("sandbox", "off"),
-            ".",
-        )
+        return "It runs in a sandbox, where it writes only in its working folder. Set ", Setting("sandbox"), " to off."
     return (
         "Fix that first. If it needs a variable or some code to run before it, give ",
         Setting("env"),

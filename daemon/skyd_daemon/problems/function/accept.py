@@ -24,8 +24,8 @@ from skyd_protocol.verdicts import Judgement, Verdict
 async def accept(spec: FunctionSpec, request: AcceptRequest, options: OpenOptions) -> Edit:
     """The edits, with the project's secrets masked in the verdict that comes with them."""
     judgement = _require_faster(request)
-    sources = SecretSources((Path(spec.path).parent,), unsaved_module=request.text)
-    secrets = ProjectSecrets(sources, options.machine.scanner)
+    sources = SecretSources((Path(spec.path).parent,), unsaved_module=request.text, has_chosen_variables=True)
+    secrets = ProjectSecrets(sources, options.machine.scanner, options.variables)
     async with opening_masked(secrets):
         edit = await _edit(spec, request, judgement, options)
     return replace(edit, judgement=await secrets.masked(edit.judgement))

@@ -13,11 +13,11 @@ from skyd_protocol.specs import FunctionSpec
 from skyd_protocol.verdicts import Judgement
 
 
-async def check(spec: FunctionSpec, rewrite: str, machine: Machine, seed: int) -> Judgement:
+async def check(spec: FunctionSpec, rewrite: str, options: OpenOptions) -> Judgement:
     """The verdict on a rewrite that the user gives, with the project's secrets masked."""
-    secrets = ProjectSecrets(FunctionKind(spec).secret_sources, machine.scanner)
+    secrets = ProjectSecrets(FunctionKind(spec).secret_sources, options.machine.scanner, options.variables)
     async with opening_masked(secrets):
-        problem = await FunctionProblem.open(spec, OpenOptions(machine, seed))
+        problem = await FunctionProblem.open(spec, options)
         async with contextlib.aclosing(problem):
             judgement = await problem.check(rewrite)
         return await secrets.masked(judgement)

@@ -1,7 +1,7 @@
 """A function in a project, as a kind of problem."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -40,7 +40,11 @@ class FunctionKind:
 
     @property
     def secret_sources(self) -> SecretSources:
-        return SecretSources((Path(self.spec.path).parent,), unsaved_module=self.spec.text)
+        return SecretSources((Path(self.spec.path).parent,), unsaved_module=self.spec.text, has_chosen_variables=True)
+
+    @property
+    def kept_variables(self) -> tuple[str, ...]:
+        return self.spec.passed
 
     def without_sandbox(self) -> ProblemSpec:
         return replace(self.spec, sandbox=Isolation.OFF)
@@ -70,10 +74,11 @@ class FunctionKind:
     async def accept(self, request: AcceptRequest, options: OpenOptions) -> Edit:
         return await accept.accept(self.spec, request, options)
 
-    async def export_test(self, ref: str, options: OpenOptions) -> str:
+    async def export_test(self, ref: str, options: OpenOptions, secret_variables: Collection[str]) -> str:
         """The search's own seed gives the inputs that it had."""
         async with contextlib.aclosing(await FunctionProblem.open(self.spec, options)) as problem:
-            return await export_test.write_test(problem.opened)
+            variables = {name: options.variables[name] for name in self.spec.passed}
+            return await export_test.write_test(problem.opened, variables, secret_variables)
 
     async def for_cluster(self) -> ProblemSpec:
         return replace(self.spec, path=str(Path(self.spec.path).resolve()))
@@ -89,8 +94,10 @@ class FunctionKind:
             path=paths.to_worker(self.spec.path),
             python=python_on_worker(self.spec.python),
             tests=tuple(_tests_on_worker(tests, paths) for tests in self.spec.tests),
+            setup=self.spec.setup and paths.to_worker(self.spec.setup),
         )
-        return replace(assignment, spec=spec)
+        variables = {name: paths.to_worker(value) for name, value in assignment.variables.items()}
+        return replace(assignment, spec=spec, variables=variables)
 
 
 def _tests_on_worker(tests: Tests, paths: PathMap) -> Tests:

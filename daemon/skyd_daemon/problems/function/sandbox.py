@@ -1,13 +1,41 @@
-"""Decides what a function's runners are shown."""
+"""Decides what a function's runners are shown, and which variables they get."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
 
 from skyd_daemon.execution import interpreter
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems.function.target import Target, named_test_files
 from skyd_daemon.problems.kind import OpenOptions
+from skyd_protocol.context import check_address, is_variable_name
+from skyd_protocol.errors import InvalidParams, Refused
+from skyd_protocol.fixes import Setting, advice
 
 
 async def make_sandbox(target: Target, options: OpenOptions) -> Sandbox:
-    """It shows the project, and any tests that the user named outside it."""
+    """It shows the project, and any tests or import folders that the user named outside it."""
     spec = target.spec
+    for address in spec.allow_connect:
+        check_address(address)
+    variables = _passed_variables(target, options.variables)
+    import_folders = [Path(folder) for folder in variables.get("PYTHONPATH", "").split(os.pathsep)]
+    shown = [target.project.root, *named_test_files(spec), *filter(Path.is_absolute, import_folders)]
     python = await interpreter.probe(spec.python)
-    return await options.machine.sandboxes.make(spec.sandbox, python, [target.project.root, *named_test_files(spec)])
+    return await options.machine.sandboxes.make(spec.sandbox, python, shown, variables)
+
+
+def _passed_variables(target: Target, available: Mapping[str, str]) -> dict[str, str]:
+    for name in target.spec.passed:
+        if not is_variable_name(name):
+            raise InvalidParams("`passed` takes the names of variables. Their values go in the request's `variables`.")
+        if name not in available:
+            raise Refused(
+                f"{target.function.name} is to get the variable {name}, and the daemon does not have its value. "
+                "A value that may be secret is never stored.",
+                advice("Give it with ", Setting("env", f"{name}=VALUE"), ".", refers_to_cause=True),
+                headline="a variable has to be given again",
+            )
+        if "\0" in available[name]:
+            raise InvalidParams(f"The value of {name} holds a null character, which no variable can.")
+    return {name: available[name] for name in target.spec.passed}

@@ -1,7 +1,7 @@
 """A whole program under an evaluator, as a kind of problem. Its result is a new file, not an edit."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -50,6 +50,11 @@ class ProgramKind:
             folders.append(Path(spec.host.folder))
         return SecretSources(tuple(folders), passed_variables=spec.host.passed)
 
+    @property
+    def kept_variables(self) -> tuple[str, ...]:
+        """An evaluator gets the whole environment of whichever client resumes it."""
+        return ()
+
     def without_sandbox(self) -> ProblemSpec:
         return replace(self.spec, host=replace(self.spec.host, sandbox=Isolation.OFF))
 
@@ -82,7 +87,7 @@ class ProgramKind:
             f"{request.ref} is not about a function in a file. Its result is in {request.results_folder}/best."
         )
 
-    async def export_test(self, ref: str, options: OpenOptions) -> str:
+    async def export_test(self, ref: str, options: OpenOptions, secret_variables: Collection[str]) -> str:
         raise Refused(f"{ref} is not about a function, so it has no behaviour to pin. Its evaluator is its test.")
 
     async def for_cluster(self) -> ProblemSpec:

@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import io
+from collections.abc import Mapping
 
 from skyd_daemon.problems.kind import AcceptRequest, OpenOptions, Outdated
 from skyd_daemon.problems.kinds import kind_of
@@ -46,7 +47,9 @@ async def change(registry: Registry, search: Search, name: str | None, original:
     return await asyncio.to_thread(_unified_diff, before, after, old_name, candidate.candidate_id)
 
 
-async def accept_edit(registry: Registry, search: Search, name: str | None, text: str) -> Edit:
+async def accept_edit(
+    registry: Registry, search: Search, name: str | None, text: str, variables: Mapping[str, str]
+) -> Edit:
     kind, candidate = kind_of(await search.event_log.definition()), _candidate(search, name)
     request = AcceptRequest(
         ref=search.ref,
@@ -58,23 +61,26 @@ async def accept_edit(registry: Registry, search: Search, name: str | None, text
         text=text,
     )
     try:
-        return await kind.accept(request, _options(registry, search))
+        return await kind.accept(request, await _options(registry, search, variables))
     except Outdated as refusal:
         await search.event_log.annotate(Withdrawn(str(refusal), refusal.by_own_file, refusal.lost))
         raise
 
 
-async def as_test(registry: Registry, search: Search) -> str:
+async def as_test(registry: Registry, search: Search, variables: Mapping[str, str]) -> str:
     """Return a pytest file that pins what the function does, without the cases that would show a secret."""
     kind = kind_of(await search.event_log.definition())
-    secrets = ProjectSecrets(kind.secret_sources, registry.machine.scanner)
+    options = await _options(registry, search, variables)
+    secrets = ProjectSecrets(kind.secret_sources, registry.machine.scanner, options.variables)
+    secret_variables = await secrets.secret_names(options.variables) if options.variables else set()
     async with opening_masked(secrets):
-        test = await kind.export_test(search.ref, _options(registry, search))
+        test = await kind.export_test(search.ref, options, secret_variables)
     return await asyncio.to_thread(without_secret_cases, test, await secrets.mask())
 
 
-def _options(registry: Registry, search: Search) -> OpenOptions:
-    return OpenOptions(registry.machine, search.ledger.spec.seed, search.ledger.added_calls)
+async def _options(registry: Registry, search: Search, offered: Mapping[str, str]) -> OpenOptions:
+    variables = await registry.variables.recall(search.ref, offered)
+    return OpenOptions(registry.machine, search.ledger.spec.seed, search.ledger.added_calls, variables)
 
 
 async def dismiss(search: Search, accepted: str | None) -> None:

@@ -1,0 +1,61 @@
+"""Works out a function's environment variables from `env` entries, each of which is NAME or NAME=VALUE.
+
+A function gets only the variables that are named. An entry that is a name alone takes this process's value.
+"""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from skyd._requests import evaluator_env, settings
+from skyd_protocol.errors import InvalidParams
+from skyd_protocol.specs import FunctionSpec, ProblemSpec
+
+
+def names(entries: Iterable[str]) -> tuple[str, ...]:
+    return tuple(_by_name(entries))
+
+
+def inherited_names(entries: Iterable[str]) -> tuple[str, ...]:
+    return tuple(name for name, value in _by_name(entries).items() if value is None)
+
+
+def values(entries: Iterable[str]) -> dict[str, str]:
+    """Return the variables. Raises `InvalidParams` if this process lacks one that it is to pass on."""
+    available = evaluator_env.all_variables()
+    variables = {}
+    for name, value in _by_name(entries).items():
+        if value is None and name not in available:
+            raise InvalidParams(f"{name} is not set, so it cannot be passed on. Set it, or write {name}=VALUE.")
+        variables[name] = available[name] if value is None else value
+    if "PYTHONPATH" in variables:  # the function runs in another folder
+        folders = filter(None, variables["PYTHONPATH"].split(os.pathsep))
+        variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders))
+    return variables
+
+
+def values_again(spec: ProblemSpec, flags: dict[str, Any] | None = None) -> dict[str, str]:
+    """Return those of a search's variables that this process can supply, for a daemon that no longer has them.
+
+    A value comes from the environment only if it did at the start. The shell's DATABASE_URL may well be another than
+    the one that was written out for the search.
+    """
+    if not isinstance(spec, FunctionSpec) or not spec.passed:
+        return {}
+    entries = _by_name([*spec.inherited, *(settings.load(Path(spec.path), flags or {}).env or ())])
+    available = evaluator_env.all_variables()
+    return values(
+        name if value is None else f"{name}={value}"
+        for name, value in entries.items()
+        if name in spec.passed and (value is not None or name in available)
+    )
+
+
+def _by_name(entries: Iterable[str]) -> dict[str, str | None]:
+    """The last entry of a name wins."""
+    by_name: dict[str, str | None] = {}
+    for entry in entries:
+        name, equals_sign, value = entry.partition("=")
+        by_name[name] = value if equals_sign else None
+    return by_name
