@@ -45,7 +45,7 @@ def _cost_rows(judgement: Judgement) -> list[Row]:
         rows.append(("By size", ", ".join(_describe_scaling(scaling) for scaling in judgement.scaling)))
     if break_even := judgement.break_even:
         side = "larger" if break_even.gains_above else "smaller"
-        rows.append(("Break-even", f"at about {break_even.size}: it gains only on {side} inputs"))
+        rows.append(("Break-even", f"at about {break_even.size}: it clearly gains only on {side} inputs"))
     if memory := judgement.memory:
         rows.append(
             ("Memory", f"{byte_size(memory.original)} before, {byte_size(memory.candidate)} after, at the peak")

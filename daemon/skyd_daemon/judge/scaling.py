@@ -61,7 +61,9 @@ class SizeSurvey:
                 below = middle
             else:
                 above = middle
-        name = (await self._inputs.resized(_interpolated_size(below, above))).size_name
+        # A gain that ends mostly fades into the noise, so all that is known is a size by which it has gone.
+        size = _interpolated_size(below, above) if _gains(above) or above.rounds.is_clear else above.group.size
+        name = (await self._inputs.resized(size)).size_name
         return BreakEven(name, gains_above=_gains(above)) if name else None
 
 

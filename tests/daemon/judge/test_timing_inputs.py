@@ -119,4 +119,4 @@ def test_a_headline_names_its_size_and_says_if_the_gain_is_slight(rewrite, saved
     evidence.break_even = BreakEven("size 3", gains_above=True)
     judgement = decide(evidence, AcceptanceRule())
     assert wording.verdict(judgement) == headline
-    assert dict(evidence_rows(judgement))["Break-even"] == "at about size 3: it gains only on larger inputs"
+    assert dict(evidence_rows(judgement))["Break-even"] == "at about size 3: it clearly gains only on larger inputs"

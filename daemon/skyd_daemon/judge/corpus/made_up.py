@@ -25,6 +25,8 @@ _INPUTS_IN_A_DRAW = 180
 _MORE_DRAWS = 3
 _MISSES = 6
 _PATIENT_MISSES = 3
+# Even slow calls share a process, which shows whether one of them leaves something for the next.
+_PATIENT_BATCH = 5
 _MOST_MATRICES = 3
 _LONGEST_RECIPE_TO_LEARN_FROM = 2000
 
@@ -76,16 +78,15 @@ class MadeUpInputs:
         step = max(1, len(inputs) // (2 * (_ENOUGH_SLOW_INPUTS if is_slow else ENOUGH_INPUTS)))
         half = len(inputs) // 2
         inputs = list(dict.fromkeys([*inputs[:half:step], *inputs]))
-        at_once = 1 if is_slow else ENOUGH_INPUTS // 4
         cases: list[Case] = []
         seconds, misses = 0.0, 0
-        for start in range(0, len(inputs), at_once):
+        for start in range(0, len(inputs), _PATIENT_BATCH):
             has_enough = has_enough_inputs([*self._real_cases, *earlier, *cases], _TIME_TO_SPARE * _ENOUGH_SECONDS)
             is_hopeless = misses >= _PATIENT_MISSES or seconds > ENOUGH_INPUTS * limit
             if (has_enough and seconds > _OPTIONAL_SECONDS) or is_hopeless:
                 break
             began = time.monotonic()
-            tried = inputs[start : start + at_once]
+            tried = inputs[start : start + _PATIENT_BATCH]
             answers = await self._oracle.answers(tried, limit, misses=1)
             seconds += time.monotonic() - began
             cases += answers
