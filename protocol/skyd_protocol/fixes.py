@@ -77,18 +77,23 @@ class EvolveAgain(_BaseFix, frozen=True, tag="evolveAgain"):
 
 
 class GiveCall(_BaseFix, frozen=True, tag="giveCall"):
-    """Show how the function is called. `sample` is a guess at such a call.
+    """Show how the function is called. `sample` is such a call if it `is_tried`.
 
+    Otherwise it has placeholders, as in `rows(<session>)`.
     `failed_call` is the user's own call that gave no input, if that is the cause.
     """
 
     sample: str
     failed_call: str | None = None
+    is_tried: bool = False
 
     def __str__(self) -> str:
         if self.failed_call == self.sample:
             return "Put real arguments in it."
-        return f"Give --tests that reach it, or a call that works, such as: --call {shlex.quote(self.sample)}"
+        call = f"--call {shlex.quote(self.sample)}"
+        if self.is_tried:
+            return f"Give --tests that reach it, or a call that works, such as: {call}"
+        return f"Give --tests that call it, or a call with your own values for the <placeholders>: {call}"
 
 
 class MoveSetting(_BaseFix, frozen=True, tag="moveSetting"):

@@ -389,7 +389,7 @@ EXAMPLE_CALL = Method[FunctionParams, str](
     "exampleCall",
     FunctionParams,
     str,
-    "A guess at a call of a function, for its user to correct. Runs nothing.",
+    "A call on which a function returns, or else one with placeholders, for its user to correct.",
     is_read_only=True,
 )
 CHECK = Method[CheckParams, Judgement]("check", CheckParams, Judgement, "Judges one rewrite of a function.")

@@ -25,7 +25,8 @@ ADD_MODEL = advice("Add ", Setting("model", "NAME"), ".")
     ("fix", "expected"),
     [
         (None, CAUSE),
-        (GiveCall('f("--python")'), 'add a doctest, such as: >>> f("--python")'),
+        (GiveCall("f(<db>)"), "give your own values in an example call or a doctest: f(<db>)"),
+        (GiveCall('f("--python")', is_tried=True), 'add a doctest, such as: >>> f("--python")'),
         (GiveCall("f(...)", failed_call="f(...)"), f"{CAUSE} Put real arguments in it."),
         (advice("Give a slow ", Setting("call"), "."), f"{CAUSE} Give a slow doctest."),
         (ADD_MODEL, f"{CAUSE} Add the model setting."),

@@ -12,7 +12,11 @@ FIXES = [
     (fixes.advice("Give ", fixes.Setting("price", "IN,OUT"), "."), "Give --price IN,OUT."),
     (fixes.AddBudget("run/search", fixes.Limit.COST), "Add budget, such as --cost USD."),
     (fixes.EvolveAgain(), "Evolve it again."),
-    (fixes.GiveCall("f(1)"), "Give --tests that reach it, or a call that works, such as: --call 'f(1)'"),
+    (
+        fixes.GiveCall("f(<db>)"),
+        "Give --tests that call it, or a call with your own values for the <placeholders>: --call 'f(<db>)'",
+    ),
+    (fixes.GiveCall("f(1)", is_tried=True), "Give --tests that reach it, or a call that works, such as: --call 'f(1)'"),
     (fixes.GiveCall("f(...)", failed_call="f(...)"), "Put real arguments in it."),
     (fixes.MoveSetting("python", "/config.toml"), "Pass --python, or move it to /config.toml."),
     (fixes.SetKey("KEY"), "Set KEY to a valid key."),

@@ -92,7 +92,7 @@ async def _start_search(workspace: Workspace, start: _SearchStart) -> None:
         request = await _build_request(workspace, start)
         assert isinstance(request.problem, FunctionSpec)
         if start.ask_for_call:
-            await start.examples.ask_before_start(await client.example_call(request.problem))
+            await start.examples.ask_before_start(await client.example_call(request.problem, request.variables))
         summary = await _send_until_started(workspace, request, start.examples)
         # From here on there is a search, and cancelling must not leave it waiting for a step.
         await asyncio.shield(_run_in_daemon(workspace, summary, earlier))

@@ -47,6 +47,8 @@ def _words(fix: Fix) -> str:
             return fix.worded(_name_setting)
         case AddBudget():
             return f"Evolve it again, or add budget with `skyd resume {fix.ref} {fix.as_flag()}`."
+        case GiveCall(is_tried=False) if fix.failed_call != fix.sample:
+            return f"Write a test that calls it, or give your own values in an example call or a doctest: {fix.sample}"
         case GiveCall() if fix.failed_call != fix.sample:
             ways = "Annotate its parameters, write a test, evolve it with an example call, or add a doctest"
             return f"{ways}, such as: >>> {fix.sample}"

@@ -28,6 +28,7 @@ from skyd_daemon.runner.messages.calls import (
     RecordExamples,
     TimeBatch,
 )
+from skyd_daemon.runner.messages.guesses import GuessCalls
 from skyd_daemon.runner.messages.loading import ImportReport, LoadFunction, OriginalNames
 from skyd_daemon.runner.messages.preparation import Preparation
 from skyd_daemon.runner.messages.tests import FindTests, RecordExpected, RunTests, TestRun
@@ -194,6 +195,9 @@ class FunctionVersion:
         )
         reply = await self._run(job, seconds + _COPYING_SECONDS)
         return reply.items[0] if reply.items else TestRun(error=reply.explain_failure())
+
+    async def guess_calls(self) -> list[str]:
+        return (await self._run(GuessCalls(), EXAMPLE_SECONDS)).items
 
     async def record_expected(self, head: str, cases: Sequence[str]) -> list[str | None]:
         """Run the draft of an exported test, and return what each case should expect, or None if that varies."""

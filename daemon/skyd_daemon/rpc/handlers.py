@@ -203,7 +203,8 @@ class Session:
         return search.summary()
 
     async def example_call(self, params: methods.FunctionParams) -> str:
-        return await function_check.example_call(params.problem, self._registry.machine)
+        options = OpenOptions(self._registry.machine, variables=params.variables)
+        return await function_check.example_call(params.problem, options)
 
     async def check(self, params: methods.CheckParams) -> Judgement:
         installation.require_whole()

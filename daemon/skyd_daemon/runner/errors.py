@@ -62,8 +62,8 @@ def import_error(error: BaseException, root: str, emptied_databases: Sequence[st
     detail = explain(error, root)
     if module := _missing_module(error):
         return LoadError(detail, FailureKind.MISSING_MODULE, module)
-    if (denied_attempt(error) or "").startswith(OWN_DATABASE):
-        return LoadError(detail, FailureKind.OWN_DATABASE)
+    if (attempt := denied_attempt(error)) and attempt.startswith(OWN_DATABASE):
+        return LoadError(detail, FailureKind.OWN_DATABASE, attempt)
     if emptied_databases and any(type(link).__module__ == "sqlite3" for link in _chain(error)):
         return LoadError(
             f"{detail}, with an empty database in place of {emptied_databases[0]}", FailureKind.OWN_DATABASE

@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 
 from . import wire
 from .errors import LoadError
-from .function import cover, describe, examples, load, measure, observe, record_expected, run_tests
-from .messages import calls, loading, programs, tests
+from .function import cover, describe, examples, guess_calls, load, measure, observe, record_expected, run_tests
+from .messages import calls, guesses, loading, programs, tests
 from .messages.base import FailureKind, JobFailure, Reply, Request
 from .program import commands, evaluator, strategy
 from .sandbox import process_pools
@@ -34,6 +34,7 @@ _LOADERS: dict[type, Callable[[Any], tuple[Any, object]]] = {
 _Handler = Callable[[Any, Any], Iterator[object]]
 _CALLING_HANDLERS: dict[type, _Handler] = {
     calls.Describe: describe.describe,
+    guesses.GuessCalls: guess_calls.guess_calls,
     calls.RecordExamples: examples.record_examples,
     calls.Observe: observe.observe,
     calls.FindConstantResult: observe.find_constant_result,

@@ -130,11 +130,13 @@ def test_a_call_never_reaches_the_developers_database_even_without_a_sandbox(pro
 
 
 @slow
-@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
+@pytest.mark.parametrize("driver", ["psycopg", "psycopg2", "pg8000"])
 def test_a_call_never_reaches_a_database_server_even_without_a_sandbox(project, driver):
+    """The third stands in for the drivers that use Python's own sockets."""
+    project.write("pg8000.py", "import socket\ndef connect(host, port):\n    socket.create_connection((host, port))\n")
     with socket.create_server(("127.0.0.1", 0)) as server:
         text = swallowing(f"import {driver}", f"{driver}.connect(host='127.0.0.1', port={server.getsockname()[1]})")
-        with pytest.raises(RpcError, match=rf"use your own database \(through {driver}\)"):
+        with pytest.raises(RpcError, match=rf"use your own database \(through {driver}\)|needs the network"):
             project.start(problem=project.problem(text, "f", sandbox="off"))
         server.setblocking(False)
         with pytest.raises(BlockingIOError):

@@ -13,6 +13,7 @@ from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.corpus.first_import import first_import, import_original
 from skyd_daemon.judge.corpus.oracle import Oracle, Traits, distinct
 from skyd_daemon.judge.corpus.project_tests import ProjectTests
+from skyd_daemon.judge.corpus.suggestions import with_fitting_advice
 from skyd_daemon.judge.corpus.survey import GENERATOR_SIZES, InputSurvey, Surveyor
 from skyd_daemon.judge.corpus.timing_inputs import TimingSource
 from skyd_daemon.judge.project import Project
@@ -96,6 +97,8 @@ class CorpusBuilder:
             survey = await surveyor.survey(self.generator)
         if author and survey.wants_more_inputs and not self.generator:
             survey = await self._survey_with_generator(surveyor, survey, author)
+        reason = await with_fitting_advice(survey.insufficient_reason, self._original)
+        survey = dataclasses.replace(survey, insufficient_reason=reason)
         return self._corpus(survey, oracle.traits, imported, import_samples)
 
     async def _input_space(self) -> InputSpace:

@@ -3,8 +3,9 @@
 import shlex
 from collections.abc import Sequence
 
+from skyd_daemon.judge.corpus.suggestions import with_working_call
 from skyd_daemon.judge.pair import Version
-from skyd_daemon.judge.version import EXAMPLE_SECONDS
+from skyd_daemon.judge.version import EXAMPLE_SECONDS, FunctionVersion
 from skyd_daemon.judge.worker_api import Input, Origin
 from skyd_daemon.runner.messages.base import Reply
 from skyd_daemon.runner.messages.calls import ExampleInput
@@ -22,7 +23,7 @@ _generate(__import__("random").Random({seed!r}), {size})
 """
 
 
-async def gather(original: Version, function: FunctionInfo, calls: Sequence[str]) -> list[Input]:
+async def gather(original: FunctionVersion, function: FunctionInfo, calls: Sequence[str]) -> list[Input]:
     """The inputs from the function's doctests and the user's calls.
 
     A call that gives no input is an error, since the user meant it to give one. A doctest that gives none is not.
@@ -38,15 +39,16 @@ async def gather(original: Version, function: FunctionInfo, calls: Sequence[str]
     from_doctests = {recipe: Input(recipe, Origin.DOCTEST) for recipe in recipes_in(reply)}
     is_too_large = any(example.is_too_large for example in reply.items)
     if is_too_large and not inputs and not from_doctests:
-        raise BadProblem(f"Its doctest gives no input: {why_none(reply)}.", GiveCall(function.sample_call))
+        fix = await with_working_call(GiveCall(function.sample_call), original)
+        raise BadProblem(f"Its doctest gives no input: {why_none(reply)}.", fix)
     return list((from_doctests | inputs).values())
 
 
-async def _recipes_of_call(original: Version, function: FunctionInfo, call: str) -> list[str]:
+async def _recipes_of_call(original: FunctionVersion, function: FunctionInfo, call: str) -> list[str]:
     reply = await original.record([[call]], EXAMPLE_SECONDS, once=True)
     recipes = recipes_in(reply)
     if not recipes:
-        fix = GiveCall(function.sample_call, failed_call=call)
+        fix = await with_working_call(GiveCall(function.sample_call, failed_call=call), original)
         raise BadProblem(f"The call {shlex.quote(call)} gives no input: {why_none(reply)}.", fix)
     return recipes
 

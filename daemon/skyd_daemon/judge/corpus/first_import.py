@@ -133,6 +133,8 @@ def _what_to_do(spec: FunctionSpec, kind: FailureKind, name: str) -> tuple[str |
         return "It gets only the variables that you name: pass this one with ", Setting("env", name or "NAME"), "."
     if kind is FailureKind.NO_DJANGO_SETTINGS:
         return "Name them with ", Setting("env", "DJANGO_SETTINGS_MODULE=MODULE"), "."
+    if kind is FailureKind.OWN_DATABASE and "Django" in name:
+        return ("Only a test gets a database from Django. Move the query from the import into a function.",)
     if kind is FailureKind.OWN_DATABASE:
         return (
             "Outside a test, your own database is never opened. Point the module at one in memory with ",

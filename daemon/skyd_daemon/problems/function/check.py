@@ -2,20 +2,24 @@
 
 import contextlib
 
-from skyd_daemon.execution.machine import Machine
+from skyd_daemon.judge.corpus.first_import import first_import
+from skyd_daemon.judge.corpus.suggestions import working_call
+from skyd_daemon.judge.version import FunctionVersion
 from skyd_daemon.problems.function.kind import FunctionKind
 from skyd_daemon.problems.function.problem import FunctionProblem
+from skyd_daemon.problems.function.sandbox import make_sandbox
 from skyd_daemon.problems.function.target import Target
 from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.masked import opening_masked
 from skyd_daemon.secrets.project import ProjectSecrets
+from skyd_protocol.errors import SkydError
 from skyd_protocol.specs import FunctionSpec
 from skyd_protocol.verdicts import Judgement
 
 
 async def check(spec: FunctionSpec, rewrite: str, options: OpenOptions) -> Judgement:
     """The verdict on a rewrite that the user gives, with the project's secrets masked."""
-    secrets = ProjectSecrets(FunctionKind(spec).secret_sources, options.machine.scanner, options.variables)
+    secrets = _secrets(spec, options)
     async with opening_masked(secrets):
         problem = await FunctionProblem.open(spec, options)
         async with contextlib.aclosing(problem):
@@ -23,7 +27,19 @@ async def check(spec: FunctionSpec, rewrite: str, options: OpenOptions) -> Judge
         return await secrets.masked(judgement)
 
 
-async def example_call(spec: FunctionSpec, machine: Machine) -> str:
-    """A guess at a call of the function, for the user to correct."""
-    target = await Target.find(spec, machine.worker)
+async def example_call(spec: FunctionSpec, options: OpenOptions) -> str:
+    """A call on which the function returns, or else one with placeholders, for the user to correct."""
+    target = await Target.find(spec, options.machine.worker)
+    with contextlib.suppress(SkydError):  # starting the search will report it
+        original = FunctionVersion(await make_sandbox(target, options), target.project, target.function.name)
+        try:
+            await first_import(original, spec, target.project, target.function.line)
+            if call := await working_call(original):
+                return await _secrets(spec, options).masked(call)
+        finally:
+            await original.close()
     return target.function.sample_call
+
+
+def _secrets(spec: FunctionSpec, options: OpenOptions) -> ProjectSecrets:
+    return ProjectSecrets(FunctionKind(spec).secret_sources, options.machine.scanner, options.variables)

@@ -61,7 +61,7 @@ class JobFailure:
     detail: str
     """For a time-out or a crash, words that follow "it", such as "ran out of time". Otherwise a whole clause."""
     name: str = ""
-    """The module, the file or the variable that the failure is about."""
+    """The module, file, variable or attempt that the failure is about."""
 
 
 @dataclass(frozen=True)
