@@ -58,6 +58,13 @@ async def test_a_workspace_that_a_project_may_have_written_cannot_loosen_anythin
             await editor.run("skyd.evolve", {"uri": buffer.uri, "line": 0})
             await editor.told(f"The workspace sets {key}, which a project may not. Move it to .*config.toml")
             await buffer.no_lenses()
+        for settings, refusal in (
+            ({"allow-connect": ["localhost:5432"]}, "sets allow-connect"),
+            ({"env": ["REGION=eu", "SHOP_TOKEN"]}, "passes on your variable SHOP_TOKEN"),
+        ):
+            editor.settings = settings
+            await editor.run("skyd.evolve", {"uri": buffer.uri, "line": 0})
+            await editor.told(f"The workspace {refusal}")
 
 
 async def test_a_start_can_be_stopped_and_a_rewrites_text_stays_inside_its_fence(skyd, project, rpc, model):
