@@ -144,11 +144,11 @@ def interpreter(folder):
     return folder / "venv" / "bin" / "python"
 
 
-def fetch(folder):
+def fetch(folder, libraries=LIBRARIES, requirements=REQUIREMENTS):
     venv.create(folder / "venv", with_pip=True, symlinks=True)
     pip = [interpreter(folder), "-m", "pip", "--quiet"]
-    subprocess.run([*pip, "install", *REQUIREMENTS], check=True)
-    for library in LIBRARIES:
+    subprocess.run([*pip, "install", *requirements], check=True)
+    for library in libraries:
         with tempfile.TemporaryDirectory() as scratch:
             pinned = f"{library.name}=={library.version}"
             subprocess.run([*pip, "download", "--no-binary", ":all:", "--no-deps", "-d", scratch, pinned], check=True)

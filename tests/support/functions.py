@@ -3,6 +3,8 @@
 import sys
 import textwrap
 
+AGREES = ("faster", "same", "slower")
+
 SLOW = """\
 def unique(items: list[int]) -> list[int]:
     kept = []
@@ -54,6 +56,11 @@ class Project:
 
     def check(self, original, rewrite, name="f", **more):
         return self._rpc.call("check", problem=self.problem(original, name, **more), against=textwrap.dedent(rewrite))
+
+    def check_in_tests(self, original, rewrite, tests, **more):
+        self.write("pytest.ini", "[pytest]\naddopts = --disable-plugin-autoload\n")  # ours take a second to import
+        path = self.write("test_slow.py", tests)
+        return self.check(original, rewrite, tests=[{"paths": [str(path)]}], **more)
 
     def start(self, model=None, problem=None, budget=None, **more):
         models = {"models": [model.spec()]} if model else {}

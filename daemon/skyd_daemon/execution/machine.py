@@ -25,6 +25,8 @@ class Machine:
         self.cores = Cores()
         self.stopwatch = asyncio.Lock()
         """Held while code is timed, so that two timings never disturb each other."""
+        self.server_turn = asyncio.Lock()
+        """Held while tests run that can reach a server."""
         self.worker = Service("skyd_daemon.worker", {"HYPOTHESIS_STORAGE_DIRECTORY": str(home / "cache")})
         self.scanner = Service("skyd_daemon.scanner")
         self.tuner = Service("skyd_daemon.agents.tuner")

@@ -5,6 +5,7 @@ import contextlib
 import socket
 import typing
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -46,17 +47,17 @@ class RunnerClient:
 
         The runner keeps the libraries in `preload` imported, so that later code which needs them loads quickly.
         """
-        self._load_request = _request_for(code, seconds, preload)
+        self._load_request = request_for(code, seconds, preload)
         self._is_loaded = False
 
-    async def load(self, code: Load[Item], preload: Sequence[str] = ()) -> Reply[Item]:
+    async def load(self, code: Load[Item], preload: Sequence[str] = (), seconds: float = _LOAD_SECONDS) -> Reply[Item]:
         """Choose code and load it at once, to get the report on it."""
-        self.choose(code, preload)
-        return await self._with_retries(lambda: self._load_chosen(_item_type(code)))
+        self.choose(code, preload, seconds)
+        return await self._with_retries(lambda: self._load_chosen(item_type_of(code)))
 
-    async def run(self, job: Job[Item], seconds: float) -> Reply[Item]:
-        """Do a job in a new fork of the loaded code, allowing `seconds` for each item that it yields."""
-        return await self._with_retries(lambda: self._run_once(job, seconds))
+    async def run(self, job: Job[Item], seconds: float, site: int | None = None) -> Reply[Item]:
+        """Do a job in a new fork of the loaded code, or of a test at a `site`. Each of its items has `seconds`."""
+        return await self._with_retries(lambda: self._run_once(job, seconds, site))
 
     async def close(self) -> None:
         self._idle_timer.cancel()
@@ -65,12 +66,12 @@ class RunnerClient:
         if process:
             await asyncio.shield(process.end())
 
-    async def _run_once(self, job: Job[Item], seconds: float) -> Reply[Item]:
+    async def _run_once(self, job: Job[Item], seconds: float, site: int | None) -> Reply[Item]:
         if not self._is_loaded:
             loaded = await self._load_chosen(object)
             if loaded.failure:
                 return Reply(failure=loaded.failure, output=loaded.output, is_unloaded=True, has_died=loaded.has_died)
-        return await self._ask(_request_for(job, seconds), _item_type(job))
+        return await self._ask(replace(request_for(job, seconds), site=site), item_type_of(job))
 
     async def _load_chosen(self, report_type: Any) -> Reply[Any]:
         assert self._load_request, "code is chosen before any job"
@@ -104,11 +105,11 @@ class RunnerClient:
         return reply
 
 
-def _request_for(message: Load[Any] | Job[Any], seconds: float, preload: Sequence[str] = ()) -> Request:
+def request_for(message: Load[Any] | Job[Any], seconds: float, preload: Sequence[str] = ()) -> Request:
     return Request(type(message).__name__, msgspec.to_builtins(message), seconds, list(preload))
 
 
-def _item_type(message: Any) -> Any:
+def item_type_of(message: Any) -> Any:
     """Return the `Item` that a request's class declares, such as `Observation` for `Observe(Job[Observation])`."""
     (base,) = message.__orig_bases__
     return typing.get_args(base)[0]

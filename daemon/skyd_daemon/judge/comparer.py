@@ -12,9 +12,12 @@ from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, Case, Oracle, Suite
 from skyd_daemon.judge.evidence import Different, Evidence, Failed, Inconclusive, Objected, Objection
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.shrink import shrink
+from skyd_daemon.judge.worker_api import Input
 from skyd_daemon.runner.messages.calls import CallStatus, Observation
 from skyd_daemon.runner.wire import VERBOSE
-from skyd_protocol.verdicts import Counterexample
+from skyd_protocol.verdicts import Counterexample, Queries
+
+_LONGEST_TEST_FAILURE = 300
 
 _Pairs = list[tuple[Case, Observation]]
 
@@ -33,6 +36,7 @@ class Comparer:
         self.original_variable_reads: Counter[str] = Counter()
         self.rewrite_variable_reads: Counter[str] = Counter()
         self._catching_suite: Suite | None = None
+        self._queries: dict[Input, tuple[int, int]] = {}
 
     def corpus_with_counterexamples(self) -> Corpus:
         """The corpus for later rewrites."""
@@ -56,12 +60,16 @@ class Comparer:
         pairs = list(zip(suite, observations, strict=False))
         if not self.evidence.compared:
             _object_if_always_raising(pairs)
+        for seen in observations:
+            if seen.unseen:
+                raise Objected(Inconclusive(f"It {seen.unseen}."))
         await self.compare(suite, observations)
         self._take_note(pairs)
         for seen in observations:
             if seen.opaque:
                 reason = self.corpus.insufficient_reason or f"It {seen.opaque}, which skyd cannot compare."
                 raise Objected(Inconclusive(str(reason)))
+        await self._object_to_other_requests(pairs)
         await self._check_with_all_logging(pairs)
 
     async def compare(self, suite: Suite, observations: Sequence[Observation]) -> None:
@@ -89,12 +97,20 @@ class Comparer:
         if comparison.messages_differ:
             self.evidence.notes.append("It raises the same exceptions as the original, but with other messages.")
 
+    async def _object_to_other_requests(self, pairs: _Pairs) -> None:
+        for case, seen in pairs:
+            if case.expected.requests != seen.requests:
+                call = await self.oracle.label(case.input)
+                reason = f"On {call} it sends a server other requests, and skyd cannot tell what they do there."
+                raise Objected(Inconclusive(f"{reason} Leave the requests as they are."))
+
     def _take_note(self, pairs: _Pairs) -> None:
         """Record what the calls showed that is no difference in itself."""
         self.keeps_state |= any(seen.keeps_state for _, seen in pairs)
         self.original_variable_reads |= Counter(name for case, _ in pairs for name in case.expected.settings)
         self.rewrite_variable_reads |= Counter(name for _, seen in pairs for name in seen.settings)
 
+        self._count_queries(pairs)
         for case, seen in pairs:
             known_sources = {_source_of(warning) for warning in case.expected.library_warnings}
             for warning in seen.library_warnings:
@@ -106,6 +122,15 @@ class Comparer:
             self.evidence.notes.append(
                 f"Some long or endless iterators were compared for their first {min(depths):,} items only."
             )
+
+    def _count_queries(self, pairs: _Pairs) -> None:
+        """Only real calls count, and each only the first time, since a library may have cached rows after that."""
+        for case, seen in pairs:
+            if case.input.is_example and case.input.is_plain:
+                self._queries.setdefault(case.input, (case.expected.queries, seen.queries))
+        before, after = (sum(counts[side] for counts in self._queries.values()) for side in (0, 1))
+        if before or after:
+            self.evidence.queries = Queries(before, after, calls=len(self._queries))
 
     async def _check_with_all_logging(self, pairs: _Pairs) -> None:
         """Where either version met a log level that is off, check the same input again with every level on."""
@@ -139,6 +164,10 @@ def _no_answer(call: str, seen: Observation) -> Objection:
         return Different(Counterexample(call, "has no such side effect", f"tries to {seen.error}"))
     if seen.status is CallStatus.DENIED:
         return Inconclusive(f"On {call} the rewrite tries to {seen.error}.")
+    if seen.status is CallStatus.NOT_REACHED and seen.error:
+        return Different(reason=f"Its test fails before it gets to {call}: {seen.error[:_LONGEST_TEST_FAILURE]}")
+    if seen.status is CallStatus.NOT_REACHED:
+        return Inconclusive(f"With the rewrite, the test calls it less often, and never gets to {call}.")
     if seen.status in (CallStatus.EXHAUSTED, CallStatus.UNBUILT):
         return Failed(f"On {call} the rewrite raised {seen.error}.")
     return Failed(f"On {call} the rewrite {seen.error}.")

@@ -49,7 +49,8 @@ def decide(evidence: Evidence, rule: AcceptanceRule) -> Judgement:
     """The verdict, with the evidence in the form that clients get."""
     recipes = {given.recipe for given in evidence.compared if given.is_plain}
     public_recipes = {given.recipe for given in evidence.compared if given.is_public}
-    origins = {given.origin for given in evidence.compared}
+    # A made-up input may happen to be one that was there already.
+    origins = set({given.recipe: given.origin for given in reversed(evidence.compared)}.values())
     return replace(
         _verdict(evidence, rule),
         inputs=len(recipes),

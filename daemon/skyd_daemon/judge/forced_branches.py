@@ -25,6 +25,7 @@ from skyd_daemon.runner.wire import FAULT, FORCE
 
 _INPUTS_FOR_A_PLAN = 16
 _MOST_PLANS = 16
+_THINNING_OF_COSTLY_INPUTS = 4
 _LONGEST_RECIPE = 2000
 _SELDOM_FAIL = {*vars(builtins), *vars(list), *vars(dict), *vars(set), *vars(str)} - {"open", "print"}
 
@@ -78,7 +79,8 @@ async def force_branches(comparer: Comparer, original: CoverageSearch, rewrite: 
 
     result = ForcedRuns()
     for plan in plans[:_MOST_PLANS]:
-        runs = await _run_both(comparer.pair, plan.inputs)
+        step = _THINNING_OF_COSTLY_INPUTS if comparer.oracle.space.has_costly_calls else 1
+        runs = await _run_both(comparer.pair, plan.inputs[::step])
         result.disagreement = await _find_disagreement(comparer.oracle, runs)
         if result.disagreement:
             break

@@ -20,6 +20,9 @@ async def check_import(pair: VersionPair, corpus: Corpus, candidate: CandidateCo
     imported = reply.items[0]
     if objection := _compare_imports(corpus.imported, imported):
         raise Objected(objection)
+    if corpus.sites and imported.decorators[: len(corpus.imported.decorators)] != corpus.imported.decorators:
+        reason = "It changes the function's decorators, and in a test its calls are compared beneath those."
+        raise Objected(Inconclusive(f"{reason} Keep them, and put any new one below them."))
     if name := await _value_changed_by_import(pair, corpus, candidate, imported):
         raise Objected(Different(reason=f"On import, the rewrite changes {name}."))
     _note_import_costs(corpus, imported, evidence)

@@ -19,7 +19,7 @@ class Version(Protocol):
     """One version of the function, ready to be called.
 
     This is the only way in which the stages reach a call. They name it by its recipe, and it is up to the version how
-    to get there. `FunctionVersion` imports the module and builds the arguments.
+    to get there. `FunctionVersion` imports the module and builds the arguments, or goes to a site in a test.
     """
 
     @property
@@ -34,8 +34,8 @@ class Version(Protocol):
     ) -> Reply[ImportReport]:
         """Import the module, with these files in place of those on disk."""
 
-    async def restart(self, libraries: Sequence[str]) -> None:
-        """Load the same code in a new process, which has its own layout in memory."""
+    async def restart(self, libraries: Sequence[str], batch: Batch) -> None:
+        """Start anew the processes that will time this batch, so that they have another layout in memory."""
 
     async def record(self, examples: Sequence[Sequence[str]], seconds: float, once: bool) -> Reply[ExampleInput]:
         """Run each example's statements, and return recipes for the calls that they make."""

@@ -127,7 +127,9 @@ class Timer:
         most_runs = 1
         if in_new_processes:
             libraries = self._comparer.corpus.imported.libraries
-            await asyncio.gather(self._pair.original.restart(libraries), self._pair.rewrite.restart(libraries))
+            await asyncio.gather(
+                *(version.restart(libraries, batch) for version in (self._pair.original, self._pair.rewrite))
+            )
             most_runs = _MOST_RUNS_IN_NEW_PROCESSES
         runs: list[Run] = []
         while len(runs) < most_runs and sum(run.original.whole for run in runs) < _SECONDS_IN_NEW_PROCESSES:
@@ -144,7 +146,8 @@ class Timer:
         if not self.first_calls_only:
             return batch
         # Made-up inputs are more alike than real ones, so that one of them may do the work of the next.
-        return replace(batch, inputs=batch.inputs if group.calls else batch.inputs[:1], warm_up=[], passes=1)
+        inputs = batch.inputs if group.calls else batch.inputs[:1]
+        return replace(batch, inputs=inputs, warm_up=[], passes=1, first_calls_only=True)
 
 
 @contextlib.asynccontextmanager

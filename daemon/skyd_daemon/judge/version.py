@@ -2,13 +2,16 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from skyd_daemon.candidate import Overlay
 from skyd_daemon.execution.runner import RunnerClient
 from skyd_daemon.execution.sandbox import Sandbox
+from skyd_daemon.judge.in_tests import InTests, ServerAccess
 from skyd_daemon.judge.project import Project
+from skyd_daemon.judge.routing import Route, in_order, route_of
+from skyd_daemon.judge.sites import Site, site_number
 from skyd_daemon.runner.messages.base import FailureKind, Item, Job, JobFailure, Reply
 from skyd_daemon.runner.messages.calls import (
     Batch,
@@ -31,17 +34,19 @@ from skyd_daemon.runner.messages.calls import (
 from skyd_daemon.runner.messages.guesses import GuessCalls
 from skyd_daemon.runner.messages.loading import ImportReport, LoadFunction, OriginalNames
 from skyd_daemon.runner.messages.preparation import Preparation
-from skyd_daemon.runner.messages.tests import FindTests, RecordExpected, RunTests, TestRun
+from skyd_daemon.runner.messages.tests import FindTests, RecordExpected, RecordSite, TestRun
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.specs import Tests
 
 EXAMPLE_SECONDS = 60
 _SLACK_SECONDS = 3
 """Allowed on top of a call's processor time: for sleeping, for building the input, and for a busy machine."""
-_COPYING_SECONDS = 120
-"""Allowed for copying the project before its tests are run."""
 _EXPORT_SECONDS = 300
 _MOST_BORROWED_FILES = 40
+# The sites share the time for measuring coverage, but each gets at least this fraction of it.
+_MOST_SHARES = 4
+_MADE_UP = "only a test's own calls may reach a server"
+_NOT_MADE = CallCoverage(CallStatus.TIMED_OUT)
 
 
 @dataclass(frozen=True)
@@ -77,21 +82,31 @@ class FileAccess:
 class FunctionVersion:
     """A `pair.Version` that imports the function's module and builds each call's arguments from a recipe.
 
-    The one for rewrites is given the `original`, whose file access it shares.
+    A recipe that names a site is sent there instead, into the project's running tests.
+
+    The one for rewrites is given the `original`, whose file access and sites it shares.
     """
 
     def __init__(
-        self, sandbox: Sandbox, project: Project, name: str, original: "FunctionVersion | None" = None
+        self,
+        sandbox: Sandbox,
+        project: Project,
+        name: str,
+        servers: ServerAccess | None = None,
+        original: "FunctionVersion | None" = None,
     ) -> None:
         self.preparation = Preparation()
         """Set this on the original before it is loaded. Rewrites get the original's."""
         self._runner = RunnerClient(sandbox)
-        self._readable = sandbox.read
+        self._sandbox = sandbox
+        self._servers = servers or ServerAccess()
         self._project = project
         self._name = name
         self._original = original
         self._file_access = FileAccess()
         self._code: LoadFunction | None = None
+        self._in_tests: InTests | None = None
+        self._sites: tuple[Site, ...] = ()
 
     @property
     def file_access(self) -> FileAccess:
@@ -99,6 +114,16 @@ class FunctionVersion:
 
     def reset_file_access(self, access: FileAccess) -> None:
         self._file_access = access
+
+    @property
+    def sites(self) -> tuple[Site, ...]:
+        return self._original.sites if self._original else self._sites
+
+    async def use_sites(self, sites: Sequence[Site]) -> None:
+        """Give the original its sites, which rewrites share."""
+        if [site.stop for site in sites] != [site.stop for site in self._sites]:
+            await self.restart_tests()
+        self._sites = tuple(sites)
 
     async def load(
         self, files: Overlay, line: int | None = None, original: ImportReport | None = None, samples: Sequence[str] = ()
@@ -113,7 +138,7 @@ class FunctionVersion:
             line=line,
             overlay=dict(files),
             search_path=[str(folder) for folder in project.search_path],
-            readable=list(self._readable),
+            readable=list(self._sandbox.read),
             samples=list(samples),
             original=_names_in(original) if original else None,
             allowed_reads=self._allowed_reads(),
@@ -126,14 +151,31 @@ class FunctionVersion:
             if not (failure and failure.kind is FailureKind.MISSING_FILE and self._borrow([failure.name])):
                 break
         self._note_reads(name for report in reply.items for name in report.reads)
+        await self.restart_tests()
+        self._in_tests = (
+            InTests(self._sandbox, self._servers, self._code, reply.items[0].probed) if reply.items else None
+        )
         return reply
 
-    async def restart(self, libraries: Sequence[str]) -> None:
-        await self._runner.close()
-        await self._runner.load(self._code_with_borrowed_files(), libraries)
+    async def restart(self, libraries: Sequence[str], batch: Batch) -> None:
+        routes = set(map(self._site_of, batch.inputs))
+        if None in routes:
+            await self._runner.close()
+            await self._runner.load(self._code_with_borrowed_files(), libraries)
+        if forked_sites := [site for site in routes if site and not site.is_in_place]:
+            await self.restart_tests()
+            await self._run_each(dict.fromkeys(forked_sites, RecordSite()), EXAMPLE_SECONDS)
 
-    async def describe(self, uses: Sequence[str]) -> Reply[Description]:
-        return await self._run(Describe(list(uses)), EXAMPLE_SECONDS)
+    async def restart_tests(self) -> None:
+        """Have the tests run anew for the next job at a site."""
+        if self._in_tests:
+            await self._in_tests.close()
+
+    async def describe(self, uses: Sequence[str], site: Site | None = None) -> Reply[Description]:
+        return await self._run(Describe(list(uses)), EXAMPLE_SECONDS, site)
+
+    async def record_site(self, site: Site) -> Reply[ExampleInput]:
+        return await self._run(RecordSite(), EXAMPLE_SECONDS, site)
 
     async def record(self, examples: Sequence[Sequence[str]], seconds: float, once: bool) -> Reply[ExampleInput]:
         """Run each example's statements, and return the calls that they make, or with `once` only the first."""
@@ -144,9 +186,14 @@ class FunctionVersion:
         """Make the calls in order, up to the first that ends the process."""
         if not requests:
             return []
-        job = Observe(list(requests), self._allowed_reads())
-        reply = await self._run(job, _wall_clock_limit(max(request.seconds for request in requests)))
-        results = _observations(reply, len(requests))
+        seconds = _wall_clock_limit(max(request.seconds for request in requests))
+
+        async def observe_some(calls_by_route: Mapping[Route, list[CallRequest]]) -> dict[Route, list[Observation]]:
+            jobs = {route: Observe(calls, self._allowed_reads()) for route, calls in calls_by_route.items()}
+            replies = await self._run_each(jobs, seconds)
+            return {route: _observations(replies[route], len(job.calls)) for route, job in jobs.items()}
+
+        results = await in_order(requests, self.sites, observe_some, Observation(CallStatus.UNBUILT, error=_MADE_UP))
         if self._borrow(name for result in results for name in result.missing):
             return await self.observe(requests)
         self._note_reads(name for result in results for name in result.reads)
@@ -155,46 +202,77 @@ class FunctionVersion:
         return results
 
     async def constant_result(self, requests: Sequence[CallRequest]) -> str | None:
-        """Return a description of the function's result, if it does exactly the same on all these calls."""
+        """Return a description of the function's result, if it does the same on all these calls at each site."""
         seconds = sum(request.seconds for request in requests) + _SLACK_SECONDS
-        reply = await self._run(FindConstantResult(list(requests)), seconds)
-        return reply.items[0] if reply.items else None
+        jobs: dict[Route, FindConstantResult] = {}
+        for request in requests:
+            jobs.setdefault(self._site_of(request.recipe), FindConstantResult([])).calls.append(request)
+        replies = (await self._run_each(jobs, seconds)).values()
+        descriptions = [reply.items[0] if reply.items else None for reply in replies]
+        return descriptions[0] if all(descriptions) else None
 
     async def cover(self, requests: Sequence[CallRequest], reached: set[int], seconds: float) -> list[CallCoverage]:
         """Make the calls until `seconds` are spent. A call that ends the process comes last, as crashed."""
-        job = Cover(list(requests), list(reached), seconds, self._allowed_reads())
-        reply = await self._run(job, _wall_clock_limit(max(request.seconds for request in requests)))
-        results = list(reply.items)
-        if reply.failure:
-            results.append(CallCoverage(CallStatus.CRASHED))
-        return results
+        limit = _wall_clock_limit(max(request.seconds for request in requests))
+        routes = {self._site_of(request.recipe) for request in requests}
+        seconds_left = dict.fromkeys(routes, seconds / min(len(routes), _MOST_SHARES))
+
+        async def cover_some(calls_by_route: Mapping[Route, list[CallRequest]]) -> dict[Route, list[CallCoverage]]:
+            jobs = {
+                route: Cover(calls, list(reached), seconds_left[route], self._allowed_reads())
+                for route, calls in calls_by_route.items()
+            }
+            results = {}
+            for route, reply in (await self._run_each(jobs, limit)).items():
+                results[route] = _coverages(reply, len(jobs[route].calls))
+                seconds_left[route] -= reply.seconds
+                if seconds_left[route] <= 0 and not reply.failure:
+                    results[route] += [_NOT_MADE] * (len(jobs[route].calls) - len(reply.items))
+            return results
+
+        covered = await in_order(requests, self.sites, cover_some, CallCoverage(CallStatus.UNBUILT))
+        while covered[-1] is _NOT_MADE:
+            covered.pop()
+        return covered
 
     async def time(self, batch: Batch) -> BatchTiming:
-        reply = await self._run(TimeBatch(batch), _wall_clock_limit(batch.seconds))
-        return BatchTiming(_observations(reply, len(batch.inputs)), reply.seconds)
+        whole_seconds = 0.0
+
+        async def time_some(calls_by_route: Mapping[Route, list[CallRequest]]) -> dict[Route, list[Observation]]:
+            nonlocal whole_seconds
+            jobs = {
+                route: TimeBatch(_part_of(batch, [call.recipe for call in calls], route))
+                for route, calls in calls_by_route.items()
+            }
+            replies = await self._run_each(jobs, _wall_clock_limit(batch.seconds))
+            whole_seconds += sum(reply.seconds for reply in replies.values())
+            return {route: _observations(replies[route], len(job.batch.inputs)) for route, job in jobs.items()}
+
+        requests = [CallRequest(recipe, batch.seconds) for recipe in batch.inputs]
+        results = await in_order(requests, self.sites, time_some, Observation(CallStatus.UNBUILT, error=_MADE_UP))
+        return BatchTiming(results, whole_seconds)
 
     async def peak_memory(self, batch: Batch) -> int | None:
-        reply = await self._run(MeasureMemory(batch), batch.seconds + _SLACK_SECONDS)
+        """That of the batch's last input."""
+        site = self._site_of(batch.inputs[-1])
+        earlier = [recipe for recipe in batch.inputs[:-1] if site is None and site_number(recipe) is None]
+        job = MeasureMemory(replace(batch, inputs=[*earlier, batch.inputs[-1]]))
+        reply = await self._run(job, batch.seconds + _SLACK_SECONDS, site)
         return reply.items[0] if reply.items else None
 
     async def profile(self, batch: Batch) -> list[LineProfile]:
-        return (await self._run(Profile(batch), _SLACK_SECONDS)).items
+        """That of the batch's inputs which are made where its first one is."""
+        site = self._site_of(batch.inputs[0])
+        recipes = [recipe for recipe in batch.inputs if self._site_of(recipe) == site]
+        return (await self._run(Profile(_part_of(batch, recipes, site)), _SLACK_SECONDS, site)).items
 
     async def find_tests(self, widely: bool) -> list[str]:
         return (await self._run(FindTests(widely), EXAMPLE_SECONDS)).items
 
     async def test(self, tests: Tests, seconds: float, chosen: Sequence[str] | None = None) -> TestRun:
         """Run all the tests and record their calls of the function, or else run only those that are `chosen`."""
-        job = RunTests(
-            paths=list(tests.paths),
-            command=tests.command,
-            folder=tests.folder,
-            seconds=seconds,
-            chosen=list(chosen or ()),
-            record_calls=chosen is None,
-        )
-        reply = await self._run(job, seconds + _COPYING_SECONDS)
-        return reply.items[0] if reply.items else TestRun(error=reply.explain_failure())
+        assert self._in_tests, "a version is loaded before its tests are run"
+        return await self._in_tests.run(tests, seconds, chosen)
 
     async def guess_calls(self) -> list[str]:
         return (await self._run(GuessCalls(), EXAMPLE_SECONDS)).items
@@ -207,9 +285,25 @@ class FunctionVersion:
         return reply.items
 
     async def close(self) -> None:
-        await self._runner.close()
+        await asyncio.gather(self._runner.close(), self.restart_tests())
 
-    async def _run(self, job: Job[Item], seconds: float) -> Reply[Item]:
+    def _site_of(self, recipe: str) -> Site | None:
+        return route_of(recipe, self.sites)
+
+    async def _run(self, job: Job[Item], seconds: float, site: Site | None = None) -> Reply[Item]:
+        return (await self._run_each({site: job}, seconds))[site]
+
+    async def _run_each(self, jobs: Mapping[Route, Job[Item]], seconds: float) -> dict[Route, Reply[Item]]:
+        replies: dict[Route, Reply[Item]] = {}
+        if None in jobs:
+            replies[None] = await self._run_alone(jobs[None], seconds)
+        if jobs_at_sites := {site: job for site, job in jobs.items() if site}:
+            assert self._in_tests, "a version is loaded before any job"
+            for site, reply in (await self._in_tests.do_jobs(jobs_at_sites, seconds, self.sites)).items():
+                replies[site] = reply
+        return replies
+
+    async def _run_alone(self, job: Job[Item], seconds: float) -> Reply[Item]:
         assert self._code, "a version is loaded before any job"
         # Borrowed files are copied in on import, so the module is imported again if there are others to copy.
         if set(self._code.borrowed) != self.file_access.borrowed:
@@ -239,20 +333,38 @@ class FunctionVersion:
 
 def _names_in(original: ImportReport) -> OriginalNames:
     state = original.state
-    return OriginalNames(original.defined, state.names, state.home_names, state.reached)
+    return OriginalNames(original.defined, original.decorators, state.names, state.home_names, state.reached)
 
 
 def _wall_clock_limit(processor_seconds: float) -> float:
     return 2 * processor_seconds + _SLACK_SECONDS
 
 
+def _part_of(batch: Batch, recipes: list[str], site: Site | None) -> Batch:
+    """Return the batch for timing those of its inputs that are made at one site, or the first few of them."""
+    if site is None:
+        return replace(batch, inputs=recipes, warm_up=[other for other in batch.warm_up if site_number(other) is None])
+    if site.disturbs or site.is_in_place:
+        return replace(batch, inputs=recipes[:1], warm_up=[], passes=1)
+    # A test's own call may be the only one that there is, so it is also the warm-up.
+    return replace(batch, inputs=recipes, warm_up=[] if batch.first_calls_only else [site.recipe])
+
+
 def _observations(reply: Reply[Observation], calls_requested: int) -> list[Observation]:
-    """Return one observation for each call that was made. If the job stopped short, the last one says why."""
-    if len(reply.items) >= calls_requested:
+    """Return one observation for each call that was made. If the job failed, the last one says why."""
+    if len(reply.items) >= calls_requested or (reply.items and not reply.failure):
         return reply.items[:calls_requested]
     failure = reply.failure or JobFailure(FailureKind.CRASH, "gave no answer")
+    if failure.kind is FailureKind.NOT_REACHED:
+        return [Observation(CallStatus.NOT_REACHED, error=failure.detail)] * calls_requested
     status = CallStatus.TIMED_OUT if failure.kind is FailureKind.TIMEOUT else CallStatus.CRASHED
     return [*reply.items, Observation(status, error=failure.detail)]
+
+
+def _coverages(reply: Reply[CallCoverage], calls_requested: int) -> list[CallCoverage]:
+    if len(reply.items) >= calls_requested or (reply.items and not reply.failure):
+        return reply.items[:calls_requested]
+    return [*reply.items, CallCoverage(CallStatus.CRASHED)]
 
 
 def _denied_if_hidden(result: Observation) -> Observation:

@@ -11,6 +11,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from skyd_daemon.execution.service import ServiceRequest
+from skyd_daemon.runner.wire import SITE
 from skyd_protocol.verdicts import FLOAT_TOLERANCE, Counterexample
 
 
@@ -47,7 +48,7 @@ class Input(Struct, frozen=True):
     @property
     def is_plain(self) -> bool:
         """Whether it is just one call, in no special circumstance."""
-        return not self.recipe.startswith('[["*')
+        return not self.recipe.startswith('[["*') or self.is_under(SITE)
 
     def is_under(self, circumstance: str) -> bool:
         """Return whether this is the circumstance that was added to it last."""
@@ -114,6 +115,8 @@ class InputSpace(Struct, frozen=True):
     """The words of its messages that differ from run to run."""
     has_workers: bool = False
     """Whether it starts threads or processes, so that its messages come in no fixed order."""
+    has_costly_calls: bool = False
+    """Whether each call in its tests needs a fork of its own, so that fewer inputs can be afforded."""
     preconditions: tuple[Precondition, ...] = ()
     """Ordinary and large inputs are drawn to keep these. Others still break them."""
 

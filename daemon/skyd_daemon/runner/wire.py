@@ -28,7 +28,13 @@ FORCE = "*force"
 """Likewise: some conditions have the outcome that is given, whatever they say."""
 JUMPING_CLOCK = "*clock"
 """Likewise: the clocks leap ahead at each reading."""
-CIRCUMSTANCES = (TWICE, VERBOSE, FAULT, FORCE, JUMPING_CLOCK)
+ROWS = "*rows"
+"""Likewise, at a site: its databases are varied in one of these two ways. With `TWICE`, that is between the calls."""
+REVERSED_ROWS = "reversed"
+FEWER_ROWS = "fewer"
+SITE = "*site"
+"""Likewise: the call is made within a test, at this site (see `runner.context`)."""
+CIRCUMSTANCES = (TWICE, VERBOSE, FAULT, FORCE, JUMPING_CLOCK, ROWS, SITE)
 
 NETWORK = "use the network"
 """What a call that is denied for opening a socket tried to do."""
@@ -69,10 +75,10 @@ def receive(stream: BinaryIO) -> Message | None:
 
 def to_json(value: object) -> str:
     """Return the JSON text of a value that may contain records."""
-    return json.dumps(value, ensure_ascii=False, default=_encode)
+    return json.dumps(value, ensure_ascii=False, default=encode)
 
 
-def _encode(value: Any) -> Any:
+def encode(value: Any) -> Any:
     """Turn a record or a set into something that JSON has. Fields that are at their defaults are left out."""
     if isinstance(value, frozenset):
         return list(value)

@@ -112,7 +112,7 @@ def test_lazy_annotations_and_read_only_fields_are_read(project):
     ("text", "name", "reason"),
     [
         ("def f(n: int):\n    def inner(m):\n        return m\n    return inner(n)\n", "inner", "is nested in 'f'"),
-        ("import os\ndef f(n):\n    return os.urandom(4)\n", "f", "disagrees with itself"),
+        ("import os\ndef f(n):\n    return os.getpid()\n", "f", "disagrees with itself"),
         ("import socket\ndef f(n: int):\n    socket.socket().close()\n    return n\n", "f", "needs the network"),
         ("import not_here\ndef f(n: int):\n    return n\n", "f", f"'not_here', which {sys.executable} lacks"),
     ],

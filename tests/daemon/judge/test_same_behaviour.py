@@ -121,7 +121,7 @@ def test_dates_can_be_read_in_a_counterexample():
 def test_a_compiled_pattern_can_be_an_argument():
     pattern = re.compile("a+", re.IGNORECASE)
     arguments = json.dumps([["pattern", recipes.recipe_of(pattern)]])
-    assert recipes.build(arguments, replay=None) == {"pattern": pattern}
+    assert recipes.build(arguments, replay=None, live={}) == {"pattern": pattern}
 
 
 SIDE_EFFECTS = [

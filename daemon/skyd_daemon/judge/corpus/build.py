@@ -5,6 +5,8 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from skyd_daemon.candidate import CandidateCode, FunctionRef
 from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.service import Service
@@ -15,12 +17,16 @@ from skyd_daemon.judge.corpus.oracle import Oracle, Traits, distinct
 from skyd_daemon.judge.corpus.project_tests import ProjectTests
 from skyd_daemon.judge.corpus.suggestions import with_fitting_advice
 from skyd_daemon.judge.corpus.survey import GENERATOR_SIZES, InputSurvey, Surveyor
+from skyd_daemon.judge.corpus.test_calls import inputs_from_tests
 from skyd_daemon.judge.corpus.timing_inputs import TimingSource
 from skyd_daemon.judge.project import Project
+from skyd_daemon.judge.routing import route_of
+from skyd_daemon.judge.sites import Site
 from skyd_daemon.judge.version import FunctionVersion
-from skyd_daemon.judge.worker_api import InputSpace
+from skyd_daemon.judge.worker_api import Input, InputSpace
 from skyd_daemon.runner.messages.calls import CallStatus
 from skyd_daemon.runner.messages.loading import ImportReport
+from skyd_daemon.runner.messages.preparation import Preparation
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.specs import FunctionSpec
@@ -52,7 +58,7 @@ Raises `NeedsUser` if the model cannot be asked.
 
 
 class CorpusBuilder:
-    """Builds one corpus. Pass the `tests` of an earlier builder for the same function, and they are not run again."""
+    """Builds one corpus."""
 
     def __init__(
         self,
@@ -62,12 +68,11 @@ class CorpusBuilder:
         original: FunctionVersion,
         worker: Service,
         seed: str,
-        tests: ProjectTests | None = None,
     ) -> None:
-        self.tests = tests or ProjectTests()
+        self.tests = ProjectTests()
         self.generator = spec.generator
         """The spec's, or one that a model wrote during the build."""
-        self._has_run_tests = tests is not None
+        self._earlier_preparation: Preparation | None = None
         self._spec = spec
         self._function = function
         self._project = project
@@ -77,33 +82,56 @@ class CorpusBuilder:
         self._target = FunctionRef(project.file, function.name, function.occurrence)
         self._files = {project.file: spec.text}
 
+    def go_on_from(self, tests: ProjectTests, preparation: Preparation) -> None:
+        """Use an earlier builder's run of the tests, and its clock, so that the two corpora agree."""
+        self.tests = tests
+        self._earlier_preparation = preparation
+
     async def build(self, author: GeneratorAuthor | None) -> Corpus:
         """Raises `BadProblem` for a function that cannot be judged: wherever it can, before it asks the model."""
-        imported = await first_import(self._original, self._spec, self._project, self._function.line)
+        if self._earlier_preparation:
+            self._original.preparation = self._earlier_preparation
+            imported = await import_original(self._original, self._spec, self._project, self._function.line)
+        else:
+            imported = await first_import(self._original, self._spec, self._project, self._function.line)
         oracle = Oracle(self._original, self._worker, Traits(await self._input_space()))
         example_inputs = await examples.gather(self._original, self._function, self._spec.calls)
-        await self._run_tests()
+        if not self._earlier_preparation:
+            await self._run_tests()
 
-        recipes = [*(given.recipe for given in example_inputs), *self.tests.recipes]
+        recipes = [
+            *(given.recipe for given in example_inputs),
+            *(call.recorded.recipe or "" for call in self.tests.calls),
+        ]
         import_samples = sorted(filter(_IMPORTING_NODE.search, recipes), key=len)[:_MOST_IMPORT_SAMPLES]
         if import_samples:
             imported = await import_original(
                 self._original, self._spec, self._project, self._function.line, import_samples
             )
 
-        surveyor = Surveyor(self._function, self._original, imported, oracle, example_inputs, self.tests, self._seed)
+        surveyor = await self._surveyor(imported, oracle, example_inputs)
         survey = await surveyor.survey(self.generator)
         if await self._finds_more_tests(survey):
+            surveyor = await self._surveyor(imported, oracle, example_inputs)
             survey = await surveyor.survey(self.generator)
         if author and survey.wants_more_inputs and not self.generator:
             survey = await self._survey_with_generator(surveyor, survey, author)
         reason = await with_fitting_advice(survey.insufficient_reason, self._original)
         survey = dataclasses.replace(survey, insufficient_reason=reason)
-        return self._corpus(survey, oracle.traits, imported, import_samples)
+        return self._corpus(survey, surveyor, import_samples)
 
-    async def _input_space(self) -> InputSpace:
+    async def _surveyor(self, imported: ImportReport, oracle: Oracle, example_inputs: list[Input]) -> Surveyor:
+        from_tests = await inputs_from_tests(self._original, oracle, self.tests.calls)
+        if from_tests.at_sites and not from_tests.lifted and not example_inputs:
+            # A decorator may give the function other parameters than the ones that it has in a test.
+            site = route_of(from_tests.at_sites[0].recipe, from_tests.sites)
+            if site and not site.is_in_place:
+                oracle.space = replace(oracle.space, parameters=(await self._input_space(site)).parameters)
+        return Surveyor(self._function, self._original, imported, oracle, example_inputs, from_tests, self._seed)
+
+    async def _input_space(self, site: Site | None = None) -> InputSpace:
         function = self._function
-        reply = await self._original.describe(function.uses)
+        reply = await self._original.describe(function.uses, site)
         if not reply.items:
             raise BadProblem(f"Cannot read the signature of {function.name}: {reply.explain_failure()}.")
         description = reply.items[0]
@@ -112,8 +140,6 @@ class CorpusBuilder:
 
     async def _run_tests(self) -> None:
         """Run the tests that the user named, or else those that seem to be about the function."""
-        if self._has_run_tests:
-            return
         for named in self._spec.tests:
             await self.tests.run_named(self._original, named, self._function.name)
         if not self._spec.tests:
@@ -121,7 +147,12 @@ class CorpusBuilder:
 
     async def _finds_more_tests(self, survey: InputSurvey) -> bool:
         """If there could be no verdict otherwise, run all the project's tests in case one calls the function."""
-        if self._spec.tests or not survey.insufficient_reason or not survey.more_inputs_could_help:
+        if (
+            self._spec.tests
+            or self._earlier_preparation
+            or not survey.insufficient_reason
+            or not survey.more_inputs_could_help
+        ):
             return False
         return await self.tests.discover(self._original, widely=True)
 
@@ -162,17 +193,21 @@ class CorpusBuilder:
         reply = await examples.generate(self._original, generator, GENERATOR_SIZES[::10], self._seed)
         return None if examples.recipes_in(reply) else examples.why_none(reply)
 
-    def _corpus(self, survey: InputSurvey, traits: Traits, imported: ImportReport, samples: list[str]) -> Corpus:
+    def _corpus(self, survey: InputSurvey, surveyor: Surveyor, samples: list[str]) -> Corpus:
+        traits, imported = surveyor.oracle.traits, surveyor.imported
         if survey.coverage is None:
             assert survey.insufficient_reason
             raise BadProblem.from_explanation(survey.insufficient_reason.after(*self.tests.notes))
         notes = list(self.tests.notes)
+        for setback, number in surveyor.tests.setbacks.most_common(1):
+            notes.append(f"Left out {number} of the tests' calls, where the original {setback.rstrip('.')}.")
         if survey.plan.arrays:
             notes.append(
                 f"With no example of {', '.join(survey.plan.arrays)}, skyd tried one dtype: the annotated one, or else "
                 "float64. An example call (--call, or a doctest) can give another."
             )
         returning = tuple(case for case in distinct(survey.suite) if case.expected.status is CallStatus.RETURNED)
+        counts = surveyor.tests.counts({case.input.recipe for case in returning})
         original = self._function.original
         return Corpus(
             original=CandidateCode(self._files, original.source, fingerprint=original.fingerprint),
@@ -186,8 +221,9 @@ class CorpusBuilder:
             traits=traits,
             suites=(survey.suite,),
             coverage=survey.coverage,
-            timing_sources=(TimingSource(returning, survey.plan.growths, self.generator, traits, self._seed),),
+            timing_sources=(TimingSource(returning, survey.plan.growths, self.generator, traits, self._seed, counts),),
             tests=tuple(self.tests.required),
+            sites=surveyor.tests.sites,
             is_exhaustive=survey.plan.finite,
             insufficient_reason=survey.insufficient_reason,
             notes=tuple(notes),

@@ -10,6 +10,7 @@ from skyd_daemon.judge.corpus.coverage import Coverage
 from skyd_daemon.judge.corpus.oracle import Case, Suite, Traits
 from skyd_daemon.judge.corpus.project_tests import RequiredTests
 from skyd_daemon.judge.corpus.timing_inputs import TimingSource
+from skyd_daemon.judge.sites import Site
 from skyd_daemon.judge.version import FileAccess
 from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.runner.messages.preparation import Preparation
@@ -40,6 +41,8 @@ class Corpus(Struct, frozen=True, kw_only=True):
     coverage: Coverage
     timing_sources: tuple[TimingSource, ...]
     tests: tuple[RequiredTests, ...]
+    sites: tuple[Site, ...]
+    """The calls in those tests that recipes refer to."""
 
     is_exhaustive: bool
     """Whether the suites hold every input that there is, as for a function of two booleans."""

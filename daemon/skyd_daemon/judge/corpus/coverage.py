@@ -165,7 +165,8 @@ class CoverageSearch:
         for number in range(rounds):
             hints = self._open_hints()
             needs_more_inputs = any(self._hits[unit] < _ENOUGH_INPUTS for unit in self.wanted)
-            could_improve = number < _OPTIONAL_ROUNDS and (bool(hints) or needs_more_inputs)
+            optional_rounds = 1 if oracle.space.has_costly_calls else _OPTIONAL_ROUNDS
+            could_improve = number < optional_rounds and (bool(hints) or needs_more_inputs)
             if not self._has_unreached_units() and not could_improve:
                 break
             if not self._starts or time.monotonic() > deadline:

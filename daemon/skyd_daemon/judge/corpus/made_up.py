@@ -48,6 +48,8 @@ class MadeUpInputs:
     async def make(self, plan: InputPlan) -> list[Case]:
         """Draw inputs. If the original returns on too few, the slow ones get more time, and then more are drawn."""
         inputs, cases = await self._first_draw(plan.arrays[:_MOST_MATRICES])
+        if self._oracle.space.has_costly_calls:
+            return cases
         if self._count_returning(cases) < ENOUGH_INPUTS:
             answered = {case.input for case in cases}
             cases += await self._answer_patiently([given for given in inputs if given not in answered], cases, plan)

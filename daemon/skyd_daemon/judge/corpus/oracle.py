@@ -149,7 +149,7 @@ class Oracle:
         raise BadProblem(
             f"{self.space.name} disagrees with itself, so no rewrite can be checked against it: {difference.call} "
             f"{difference.candidate} once and {difference.original} the next time. "
-            "Evolve a part that is free of clocks and unseeded chance."
+            "Evolve a part that is free of races, process ids and unseeded chance."
         )
 
     async def estimate_scale(self, cases: Sequence[Case]) -> None:
@@ -160,6 +160,12 @@ class Oracle:
             [case.input.recipe for case in sample], [case.expected.seen for case in sample]
         )
         self.space = replace(self.space, scale=await self.worker.call(request))
+
+    async def learn_volatile_words(self, first_texts: list[str], second_texts: list[str]) -> None:
+        """From now on, ignore the words of its messages that differ between these two runs on the same inputs."""
+        if first_texts != second_texts:
+            words = await self.worker.call(worker_api.FindVolatileWords(first_texts, second_texts))
+            self.space = replace(self.space, volatile_words=tuple(sorted({*self.space.volatile_words, *words})))
 
     async def label(self, given: Input) -> str:
         """The input as the call that a person would type."""
@@ -209,7 +215,7 @@ class Oracle:
     async def _special_cases(self, cases: list[Case]) -> list[Case]:
         """Some inputs once more, so that a stale cache shows itself, and some with every log level on."""
         returning = [case for case in cases if case.expected.status is CallStatus.RETURNED]
-        cheap = [case for case in returning if case.expected.seconds < _CHEAP_SECONDS]
+        cheap = [case for case in returning if case.expected.seconds < _CHEAP_SECONDS and not case.expected.disturbs]
         with_same_objects = [case.input.under(TWICE) for case in _sample(cheap, 3 * _REPEATS)]
         with_all_logging = [case.input.under(VERBOSE) for case in cases if case.expected.muted]
         return [
@@ -227,9 +233,7 @@ class Oracle:
             if observation.answered:
                 first_texts.append(case.expected.seen)
                 second_texts.append(observation.seen)
-        if first_texts != second_texts:
-            words = await self.worker.call(worker_api.FindVolatileWords(first_texts, second_texts))
-            self.space = replace(self.space, volatile_words=words)
+        await self.learn_volatile_words(first_texts, second_texts)
 
     async def _run_again(self, cases: list[Case]) -> list[tuple[Case, Case]]:
         """Run the cases in one process, and pair each with its new self. Any that has no answer now is dropped."""

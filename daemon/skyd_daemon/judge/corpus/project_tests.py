@@ -1,5 +1,6 @@
 """The project's own tests: a source of real calls, and a check that a faster rewrite must pass."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,8 +8,9 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from skyd_daemon.judge.pair import Version
+from skyd_daemon.judge.sites import Site
 from skyd_daemon.judge.version import FunctionVersion
-from skyd_daemon.runner.messages.tests import TestRun
+from skyd_daemon.runner.messages.tests import RecordedCall, TestRun
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.phrases import some_of
 from skyd_protocol.specs import Tests
@@ -17,6 +19,8 @@ _NAMED_SECONDS = 300
 _WIDE_SECONDS = 120
 _NARROW_SECONDS = 20
 _LONGEST_LINE = 300
+_SERVER_ADVICE = "If the tests need a server, give --allow-connect HOST:PORT."
+_MAY_NEED_SERVER = re.compile(r"connect|resolve|name resolution|not permitted", re.IGNORECASE)
 _WHOLE_COMMAND = ""
 """The name of the one test that a command counts as, if it does not run pytest."""
 
@@ -40,11 +44,32 @@ class RequiredTests:
         return failures
 
 
+@dataclass(frozen=True, eq=False)
+class TestCall:
+    """A call that a test made, and how to make the test run again."""
+
+    recorded: RecordedCall
+    has_passed: bool
+    tests: Tests
+    seconds: float
+
+    def site(self, number: int) -> Site:
+        call = self.recorded
+        return Site(
+            number=number,
+            tests=self.tests,
+            seconds=self.seconds,
+            test=call.test,
+            call=call.number,
+            is_in_place=call.uses_server,
+        )
+
+
 @dataclass
 class ProjectTests:
     """What running the project's tests on the original has shown."""
 
-    recipes: list[str] = field(default_factory=list)
+    calls: list[TestCall] = field(default_factory=list)
     """The calls that they made."""
     required: list[RequiredTests] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -63,6 +88,8 @@ class ProjectTests:
             message = f"{flag} did not run: {_telling_line(run).rstrip('.')}."
             if tests.paths:
                 message += " To run a script, give a command: --tests 'python script.py'."
+            elif _MAY_NEED_SERVER.search(message):
+                message += f" {_SERVER_ADVICE}"
             raise BadProblem(message)
         if not run.reached:
             self.notes.append(f"{flag} never calls {function_name}.")
@@ -72,7 +99,7 @@ class ProjectTests:
         paths = await original.find_tests(widely)
         if not paths:
             return False
-        self.recipes, self.required, self.notes = [], [], []
+        self.calls, self.required, self.notes = [], [], []
         seconds = _WIDE_SECONDS if widely else _NARROW_SECONDS
         run = await self._run(original, Tests(tuple(paths)), seconds, is_named=False)
         if run.error:
@@ -81,20 +108,37 @@ class ProjectTests:
 
     async def _run(self, original: Version, tests: Tests, seconds: float, is_named: bool) -> TestRun:
         run = await original.test(tests, seconds)
-        self.recipes += run.recipes
+        self.calls += _calls_in(run, tests)
         names = _required_names(run, is_named)
         if names:
-            self.required.append(RequiredTests(_narrowed(tests, run, names), names, seconds=10 + 3 * run.seconds))
+            self.required.append(RequiredTests(_narrowed(tests, run, names), names, _time_to_run_again(run)))
         if left_out := _left_out(run, names):
             self.notes.append(
                 f"Left out, since the original does not pass them in the sandbox: {some_of(left_out, 3)}."
             )
+        if not run.reached and run.failed:
+            name, why = next(iter(run.failed.items()))
+            self.notes.append(f"In the sandbox, {name} fails: {' '.join(why.split())[:_LONGEST_LINE].rstrip('.')}.")
+        if any(map(_MAY_NEED_SERVER.search, run.failed.values())):
+            self.notes.append(_SERVER_ADVICE)
         if run.status is None and not run.error:
             self.notes.append(
                 f"The tests were cut off after {seconds:g} s. "
                 "Name the ones that matter with --tests, or the tests setting."
             )
         return run
+
+
+def _calls_in(run: TestRun, tests: Tests) -> list[TestCall]:
+    """A call that is made before any test starts, as when a module is imported, belongs to no test that could fail."""
+    passed = _passed(run)
+    narrowed = _narrowed(tests, run, [name for name in run.reached if name in run.files])
+    seconds = _time_to_run_again(run)
+    return [TestCall(call, call.test in passed or not call.test, narrowed, seconds) for call in run.calls]
+
+
+def _time_to_run_again(run: TestRun) -> float:
+    return 10 + 3 * run.seconds
 
 
 def _required_names(run: TestRun, is_named: bool) -> tuple[str, ...]:

@@ -8,8 +8,17 @@ from msgspec.structs import replace
 from skyd_daemon.judge.corpus import examples
 from skyd_daemon.judge.corpus.coverage import Coverage, CoverageSearch
 from skyd_daemon.judge.corpus.made_up import ENOUGH_INPUTS, MadeUpInputs, has_enough_inputs
-from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, Case, Oracle, Suite, requests_for, returning_inputs
-from skyd_daemon.judge.corpus.project_tests import ProjectTests
+from skyd_daemon.judge.corpus.oracle import (
+    PATIENT_SECONDS,
+    Case,
+    Oracle,
+    Suite,
+    distinct,
+    requests_for,
+    returning_inputs,
+)
+from skyd_daemon.judge.corpus.test_calls import TestInputs, cases_that_vary_sites
+from skyd_daemon.judge.sites import site_number
 from skyd_daemon.judge.version import EXAMPLE_SECONDS, FunctionVersion
 from skyd_daemon.judge.worker_api import Input, InputPlan, Origin, PlanInputs
 from skyd_daemon.runner.messages.loading import ImportReport
@@ -27,6 +36,7 @@ _COVERAGE_ROUNDS = 10
 _RECORDED_CALLS = 100
 _MOST_TEMPLATES = 60
 _LONGEST_TEMPLATE = 20_000
+_LONGEST_TRIVIAL_GIST = 12
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,7 @@ class Surveyor:
     oracle: Oracle
     examples: list[Input]
     """The user's calls and the doctests."""
-    tests: ProjectTests
+    tests: TestInputs
     seed: str
 
     async def survey(self, generator: str | None) -> InputSurvey:
@@ -71,7 +81,7 @@ class Surveyor:
         oracle, source = self.oracle, self.function.original.source
         oracle.forget_failures()
         cases = await oracle.answers(self.examples, EXAMPLE_SECONDS, misses=len(self.examples))
-        cases += await oracle.answers(await self._other_real_inputs(generator), PATIENT_SECONDS, _MISSES)
+        cases += await oracle.answers(await self._other_real_inputs(generator), self.tests.seconds, _MISSES)
         oracle.space = replace(oracle.space, examples=_templates(returning_inputs(cases) or self.examples), matrices=())
 
         plan = await oracle.worker.call(PlanInputs(oracle.space))
@@ -88,6 +98,7 @@ class Surveyor:
         self._refuse_if_network_needed(cases)
 
         await oracle.estimate_scale(cases)
+        cases += await cases_that_vary_sites(oracle, cases)
         suite = await oracle.repeatable_suite(cases)
         await search.survey([case.input for case in suite if not case.input.is_plain])
         plan = await oracle.worker.call(PlanInputs(oracle.space))  # some arrays may have become matrices
@@ -101,9 +112,9 @@ class Surveyor:
 
     async def _other_real_inputs(self, generator: str | None) -> list[Input]:
         """From the tests and the generator. Of many calls in tests: the first, the largest, and any on new branches."""
-        recorded = [Input(recipe, Origin.TESTS) for recipe in self.tests.recipes]
+        recorded = self.tests.lifted
         largest = sorted(recorded, key=lambda given: len(given.recipe))[-2:]
-        inputs = [*recorded[:_RECORDED_CALLS], *largest]
+        inputs = [*self.tests.at_sites, *recorded[:_RECORDED_CALLS], *largest]
         if len(recorded) > _RECORDED_CALLS:
             inputs += await self._coverage_search().survey(recorded)
         if generator:
@@ -113,26 +124,35 @@ class Surveyor:
         return [given for given in dict.fromkeys(inputs) if given.recipe not in known_recipes]
 
     def _refuse_if_network_needed(self, cases: list[Case]) -> None:
+        if self.tests.at_sites or self.tests.setbacks:
+            return
         if NETWORK in self.oracle.traits.denials and len(returning_inputs(cases)) < ENOUGH_INPUTS:
             raise BadProblem(
                 f"{self.function.name} needs the network, where neither its results nor its speed would repeat. "
-                "Evolve the part that works on what it fetches."
+                "Evolve the part that works on what it fetches, or give --tests that mock the server, or that reach it "
+                "by --allow-connect."
             )
 
     def _explain_no_inputs(self, plan: InputPlan, cases: list[Case]) -> Explanation:
         name = self.function.name
-        if not self.tests.count and not self.tests.recipes:
+        if self.tests.setbacks:
+            return self._explain_setback()
+        if not self.tests.lifted:
             return Explanation(
-                f"No way to get inputs for {name}: no doctest, no test that reaches it, and no annotation "
+                f"No way to get inputs for {name}: no doctest, no passing test that reaches it, and no annotation "
                 f"that skyd can use on {', '.join(plan.lacking)}.",
                 GiveCall(self.function.sample_call),
             )
         errors = [error for error in (*(case.expected.error for case in cases), *self.oracle.failures) if error]
-        cause = errors[0] if errors else "they cannot be pickled, or take over 2 MB"
+        cause = errors[0] if errors else "they are too slow"
         return Explanation(
-            f"Tests reach {name}, but their arguments are of no use without them: {cause}.",
-            _give_call("that needs no fixture or file"),
+            f"Tests reach {name}, but it returns on none of their calls: {cause}.",
+            _give_call("on which it returns"),
         )
+
+    def _explain_setback(self) -> Explanation:
+        ((setback, _),) = self.tests.setbacks.most_common(1)
+        return Explanation(f"Tests reach {self.function.name}, but in them it {setback.rstrip('.')}.")
 
     def _explain_hidden_effects(self, suite: Suite) -> Explanation | None:
         """Whether the function works on something that skyd cannot look into."""
@@ -150,6 +170,8 @@ class Surveyor:
 
     async def _explain_weak_inputs(self, suite: Suite, plan: InputPlan) -> Explanation | None:
         """Whether the inputs are too few, or too much alike, to tell a wrong rewrite from a right one."""
+        if any(site_number(given.recipe) is not None for given in returning_inputs(suite)):
+            return await self._explain_weak_sites(suite)
         count = len(returning_inputs(suite))
         if plan.finite and count > 0 and not self.oracle.failures:
             return None
@@ -163,7 +185,24 @@ class Surveyor:
             )
         return None
 
+    async def _explain_weak_sites(self, suite: Suite) -> Explanation | None:
+        """A test's own call may be all that there is. That will do, unless any rewrite might hit on its outcome."""
+        calls = [case.expected for case in suite]
+        gists = {call.gist for call in calls}
+        has_effects = any(call.disturbs or call.writes_text for call in calls)
+        if has_effects or len(gists) > 1 or len(calls[0].gist) > _LONGEST_TRIVIAL_GIST:
+            return None
+        constant = await self.original.constant_result(requests_for(distinct(suite)))
+        if constant is None:
+            return None
+        return Explanation(
+            f"{self.function.name} returns {constant} in every test, so a rewrite that does nothing else would pass. "
+            "Add a test in which it returns something else."
+        )
+
     def _explain_too_few(self, suite: Suite, count: int) -> Explanation:
+        if self.tests.setbacks:
+            return self._explain_setback()
         problem = (
             f"{self.function.name} returns on only {count} of the inputs that skyd could make, "
             f"and a verdict needs {ENOUGH_INPUTS}"

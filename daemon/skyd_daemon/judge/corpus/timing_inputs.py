@@ -30,6 +30,7 @@ _SLOW_BATCH_SECONDS = 1
 _WARM_UP_CALLS = 12
 _MOST_CALLS_AT_OTHER_SIZES = 40
 _KEPT_BATCHES = 40
+_MOST_COSTLY_CALLS = 3
 _VARIATION_TRIES = 3
 # A batch is run over and over for about this long, and at least twice unless it is long.
 _REPEATING_SECONDS = 0.008
@@ -96,6 +97,8 @@ class TimingGroup:
     def of_calls(cls, calls: Sequence[RealCall]) -> "TimingGroup":
         made = sum(call.count for call in calls)
         description = "the one real call" if made == 1 else f"the {made:,} real calls"
+        if made > len(calls):
+            description = f"{len(calls):,} of {description}, weighted to stand for all"
         return cls(description, statistics.mean(call.seconds for call in calls), len(calls), tuple(calls))
 
     @property
@@ -162,8 +165,11 @@ class TimingInputs:
     async def recipes(self, group: TimingGroup, purpose: str) -> list[str]:
         """Inputs of a group. The same `purpose` gives the same ones."""
         source, seed = self.source, f"{self.source.seed}/{purpose}"
+        is_cheap = group is self._cheap
         if group.calls:
             return [call.recipe for call in group.calls]
+        if source.traits.space.has_costly_calls:
+            group = replace(group, count=min(group.count, _MOST_COSTLY_CALLS))
         if group.growth is Growth.GENERATED and source.generator:
             reply = await examples.generate(self.original, source.generator, [group.size] * group.count, seed)
             return examples.recipes_in(reply)
@@ -171,7 +177,7 @@ class TimingInputs:
             return await self.worker.call(
                 worker_api.Grow(source.traits.space, group.growth, group.size, group.count, seed)
             )
-        pool = self._cheap_recipes if group is self._cheap else [case.input.recipe for case in source.cases]
+        pool = self._cheap_recipes if is_cheap else [case.input.recipe for case in source.cases]
         pool = [recipe for recipe in pool if recipe not in self._warm_up]
         return random.Random(seed).sample(pool, min(group.count, len(pool)))
 

@@ -176,6 +176,29 @@ def _files(calls: _Calls) -> Difference | None:
     return _in_changes(calls, "files", "leaves {} as")
 
 
+def _mocks(calls: _Calls) -> Difference | None:
+    def describe(call: Tree) -> str:
+        return f"calls the mock {clipped(tree_text(call))}"
+
+    for index, (original, rewrite) in enumerate(itertools.zip_longest(*calls.both("mocks", []))):
+        if original is None or rewrite is None:
+            missing = "calls no further mock" if index else "calls no mock"
+            return Difference(describe(original) if original else missing, describe(rewrite) if rewrite else missing)
+        difference = _between_trees(original, rewrite, "calls the mock", calls.tolerance)
+        if difference:
+            return difference
+    return None
+
+
+def _live_objects(calls: _Calls) -> Difference | None:
+    """What a test had made before the call, and passed to it."""
+    return _in_changes(calls, "live", "sets {} to")
+
+
+def _tables(calls: _Calls) -> Difference | None:
+    return _in_changes(calls, "tables", "leaves the table {} as")
+
+
 def _committed(calls: _Calls) -> Difference | None:
     """What the SQLite databases would hold if their open transactions were rolled back."""
     return _in_tree(calls, "committed", "has committed")
@@ -254,7 +277,10 @@ _CHECKS: tuple[Callable[[_Calls], Difference | None], ...] = (
     _standard_error,
     _logged,
     _warned,
+    _mocks,
+    _live_objects,
     _variables,
+    _tables,
     _files,
     _committed,
 )

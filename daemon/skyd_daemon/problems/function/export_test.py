@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
-from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, distinct
+from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, Case, distinct
+from skyd_daemon.judge.sites import site_number
 from skyd_daemon.judge.worker_api import DraftTest, WriteTest
 from skyd_daemon.problems.function.export_preamble import preamble
 from skyd_daemon.problems.function.setup import OpenFunction
@@ -19,8 +20,8 @@ async def write_test(opened: OpenFunction, variables: Mapping[str, str], secret_
     worker = opened.judge.pair.worker
     project = opened.target.project
     space = corpus.traits.space
-    # A test is not run in a sandbox, so it gets no input that touches files or processes.
-    cases = [case for case in distinct(corpus.cases) if not case.expected.acts and not case.expected.leaves_files]
+    # A test has no sandbox and the real clock, so it gets no input that touches files, processes or the time.
+    cases = [case for case in distinct(corpus.cases) if _is_self_contained(case)]
     recipes = [case.input.recipe for case in cases if case.input.is_example or case.expected.seconds < QUICK_SECONDS]
     state = sorted({name for case in cases for name in case.expected.sets})
     import_root = str(project.search_path[0].relative_to(project.root))
@@ -30,3 +31,8 @@ async def write_test(opened: OpenFunction, variables: Mapping[str, str], secret_
     draft = replace(draft, head=draft.head.replace(_END_OF_DOCSTRING, _END_OF_DOCSTRING + first_steps, 1))
     behaviours = await opened.original.record_expected(draft.head, draft.cases)
     return await worker.call(WriteTest(space, draft, behaviours))
+
+
+def _is_self_contained(case: Case) -> bool:
+    call = case.expected
+    return site_number(case.input.recipe) is None and not (call.acts or call.leaves_files or call.uses_clock)

@@ -54,7 +54,8 @@ class FunctionProblem:
             profile = await prompt_context.profile(opened, machine) if options.is_for_prompts else ""
             remote, cluster_slots = None, 0
             if options.cluster:
-                remote = Remote(machine.cluster_service, Assignment(options.cluster, opened.spec, seed=options.seed))
+                assignment = Assignment(options.cluster, opened.spec, dict(options.variables), seed=options.seed)
+                remote = Remote(machine.cluster_service, assignment)
                 cluster_slots = (await remote.open()).slots
                 on_failure.push_async_callback(remote.aclose)
             context = PromptContext(
@@ -144,7 +145,7 @@ class FunctionProblem:
             await self._require_same_imports()
             spec = replace(self.definition, calls=self.definition.calls + calls)
             options = dataclasses.replace(self._options, generator_author=None)
-            other = await open_function(spec, options, tests=self.opened.tests)
+            other = await open_function(spec, options, earlier=self.opened)
             await other.aclose()
             self.opened.judge.add_inputs(other.judge.corpus)
             self._added_calls = calls

@@ -45,8 +45,7 @@ def notes(opened: OpenFunction) -> tuple[str, ...]:
     if from_tests:
         counts = f"Inputs from the project's tests: {len(from_tests)}."
         lines.insert(0, f"{counts} Tests that a faster rewrite must pass: {tests.count}.")
-    elif tests.recipes and not any(case.input.is_example for case in corpus.cases):
-        lines.append("The calls that the tests make cannot be made again without them, so they give no inputs.")
+
     branches = corpus.branches
     if branches.unreached:
         lines.append(

@@ -9,6 +9,7 @@ from skyd_daemon.judge.corpus.build import CorpusBuilder
 from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.corpus.first_import import import_original
 from skyd_daemon.judge.corpus.project_tests import ProjectTests
+from skyd_daemon.judge.in_tests import ServerAccess
 from skyd_daemon.judge.judge import Judge
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.version import FunctionVersion
@@ -39,28 +40,31 @@ class OpenFunction:
         await self.rewrite.close()
 
 
-async def open_function(spec: FunctionSpec, options: OpenOptions, tests: ProjectTests | None = None) -> OpenFunction:
-    """Raises `BadProblem` if it cannot be judged. `tests` are those of an earlier opening, which need not run again."""
+async def open_function(spec: FunctionSpec, options: OpenOptions, earlier: OpenFunction | None = None) -> OpenFunction:
+    """Raises `BadProblem` if it cannot be judged. The corpus can be joined to that of an `earlier` opening."""
     machine = options.machine
     target = await Target.find(spec, machine.worker)
     sandbox = await make_sandbox(target, options)
     cache = CorpusCache(target, sandbox, options)
-    built = await cache.find()
+    built = None if earlier else await cache.find()
     if built and isinstance(warm := machine.standby.take(built.id), OpenFunction):
         warm.judge.corpus = built.corpus  # it must not know the counterexamples of the last check
         return dataclasses.replace(warm, spec=spec, target=target)
 
-    original = FunctionVersion(sandbox, target.project, target.function.name)
-    rewrite = FunctionVersion(sandbox, target.project, target.function.name, original)
+    servers = ServerAccess(spec.allow_connect, machine.server_turn)
+    original = FunctionVersion(sandbox, target.project, target.function.name, servers)
+    rewrite = FunctionVersion(sandbox, target.project, target.function.name, servers, original)
     try:
         if built:
             await _load_as_built(original, target, built.corpus)
             is_cached = True
         else:
-            if tests is None:  # otherwise they may have run on files that have since changed
+            if earlier is None:  # otherwise its tests may have run on files that have since changed
                 await cache.before_building()
             seed = str(options.seed)
-            builder = CorpusBuilder(spec, target.function, target.project, original, machine.worker, seed, tests)
+            builder = CorpusBuilder(spec, target.function, target.project, original, machine.worker, seed)
+            if earlier:
+                builder.go_on_from(earlier.tests, earlier.judge.corpus.preparation)
             built = BuiltCorpus(await builder.build(options.generator_author), builder.tests)
             spec = replace(spec, generator=builder.generator)
             is_cached = await cache.keep(spec, built)
@@ -76,4 +80,5 @@ async def _load_as_built(original: FunctionVersion, target: Target, corpus: Corp
     """Leave the original as building this corpus left it."""
     original.preparation = corpus.preparation
     original.reset_file_access(corpus.file_access)
+    await original.use_sites(corpus.sites)
     await import_original(original, target.spec, target.project, target.function.line, corpus.import_samples)

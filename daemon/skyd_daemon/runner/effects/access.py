@@ -27,6 +27,8 @@ _ENVIRON_MODULES = (__name__, "os", "collections.abc", "_collections_abc")
 _SANDBOX_ERRNOS = frozenset(
     [errno.EPERM, errno.EACCES, errno.EROFS, errno.ENOSYS, errno.EXDEV, errno.EFBIG, errno.ENOSPC, errno.EMFILE]
 )
+_REFUSAL_IN_C = os.strerror(errno.EPERM)
+"""A driver that is written in C puts this into an error of its own."""
 _SANDBOX_MESSAGES = ("attempt to write a readonly database", "can't start new thread")
 _MOST_CHAINED_ERRORS = 10  # a chain of causes may be a cycle
 
@@ -44,6 +46,7 @@ class Access:
         self, root: str, folder: WorkFolder, readable: Sequence[str], allowed: Sequence[str] | None, events: Events
     ) -> None:
         self.is_listening = False
+        self.allows_network = False
         self._root = root
         self._work_folder = folder.path
         self._borrowed = folder.borrowed
@@ -144,7 +147,7 @@ class Access:
         elif event in NETWORK_EVENTS:
             # An event loop makes sockets from the two descriptors of a socket pair, which leads nowhere.
             wraps_descriptor = event == "socket.__new__" and sys._getframe(1).f_locals.get("fileno") is not None
-            if not wraps_descriptor:
+            if not wraps_descriptor and not self.allows_network:
                 self._events.add(EventKind.DENIED, NETWORK)
         elif event in SIGNAL_EVENTS and arguments[0] not in children(os.getpid()):
             self._events.add(EventKind.DENIED, "signal a process that it did not start")
@@ -239,7 +242,11 @@ def denial(error: BaseException | None) -> str | None:
 def _looks_like_refusal(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno in _SANDBOX_ERRNOS
-    return any(type(argument) is str and argument in _SANDBOX_MESSAGES for argument in error.args)
+    return any(type(argument) is str and _is_sandbox_message(argument) for argument in error.args)
+
+
+def _is_sandbox_message(message: str) -> bool:
+    return message in _SANDBOX_MESSAGES or _REFUSAL_IN_C in message
 
 
 def _was_raised_by_statement(error: BaseException) -> bool:

@@ -7,24 +7,26 @@ import io
 import os
 import pickle
 import stat
-import time
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..function.work_folder import WorkFolder
+from ..sqlite_files import HEADER
 from ..values import databases
 from ..values.trees import Writer
 from .changes import ABSENT, Change, changes
 from .output import comparable
-from .timestamps import RECENT_SECONDS, without_now
+from .timestamps import is_recent, real_time, without_now
 
 _GZIP_HEADER = b"\x1f\x8b"
 _ZIP_HEADER = b"PK\x03\x04"
 _TAR_MAGIC = b"ustar"
 _TAR_MAGIC_OFFSET = 257
 _PICKLE_HEADERS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
+
+_REMOVED = ["text", "absent", "removed"]
 
 _requested_metadata: dict[int, dict[str, str]] = {}
 """For each inode, the "mode" and the "times" that code has tried to give it."""
@@ -56,14 +58,14 @@ def _with_recording(real: Callable[..., None], label: str) -> Callable[..., None
 
 def _modification_time(seconds: tuple[float, float] | None, nanoseconds: tuple[int, int] | None) -> str:
     """The modification time that these arguments of `os.utime` set, as text that is the same in every run."""
-    now = time.time()
+    now = real_time()
     if nanoseconds:
         modified = nanoseconds[1] / 1e9
     elif seconds:
         modified = seconds[1]
     else:
         modified = now
-    return "now" if abs(now - modified) < RECENT_SECONDS else f"{modified:.0f}"
+    return "now" if is_recent(now - modified) else f"{modified:.0f}"
 
 
 class _ParsedFile(NamedTuple):
@@ -85,10 +87,15 @@ class Files:
     def take(self) -> list[Change]:
         """Return what has changed since the last `take`."""
         entries = self._folder.entries()
-        if not entries and not self._trees:
+        nameless = self._folder.open_files.nameless()
+        if not (entries or self._trees or nameless or self._folder.removed()):
             return []
         old_trees = self._trees
         self._read_folder(entries)
+        for path in self._folder.removed():
+            self._trees[os.path.relpath(path, self._folder.path)] = _REMOVED
+        for number, content in enumerate(nameless, 1):
+            self._trees[f"temporary file {number}"] = _tree_of_content(content)
 
         file_changes: list[Change] = []
         for name in sorted({*old_trees, *self._trees}):
@@ -130,7 +137,7 @@ class Files:
         self._trees[name] = parsed.tree
 
     def _tree_of_file(self, path: str, content: bytes) -> Any:
-        if content.startswith(databases.HEADER):
+        if content.startswith(HEADER):
             with contextlib.suppress(Exception):  # it only begins like a database
                 return Writer(0).tree(databases.committed(path, self._folder.private))
         return _tree_of_content(content)
@@ -165,7 +172,7 @@ def _read_bytes(path: str) -> bytes:
         content = Path(path).read_bytes()
     except PermissionError:
         return b""
-    if content.startswith(databases.HEADER):
+    if content.startswith(HEADER):
         for suffix in databases.LOGS:
             with contextlib.suppress(FileNotFoundError):
                 content += Path(path + suffix).read_bytes()

@@ -7,16 +7,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import repeatable
 from ..function.load import LoadedFunction
 from ..function.overlay import changed_data_files
 from ..messages.calls import EffectFacts
+from ..sandbox import connections
 from ..values import databases
 from ..values.trees import Writer
+from ..wire import NETWORK
 from .access import Access
 from .files import Files
 from .interpreter_state import InterpreterState
 from .logs import Logs
+from .mocks import MockCalls
 from .output import Output
+from .queries import Queries
+from .servers import ServerEffects, ServerWatch
 from .spool import EventKind, Events
 
 _MOST_LIBRARY_WARNINGS = 5
@@ -47,27 +53,40 @@ class Effects:
         self._allowed_reads = allowed_reads
         self._changed_data_files = changed_data_files(target.request)
         self._state = target.state
+        self._site = target.site
         self._events = Events(target.folder.private)
         self._output = Output(target.folder.private)
         self._files = Files(target.folder)
         self.logs = Logs(target.root, self._events)
+        self._mocks = MockCalls()
         self._access: Access | None = None
+        self._queries: Queries | None = None
+        self._may_use_servers = bool(target.site and target.site.is_in_place)
+        self._servers: ServerWatch | None = None
         if closely:
             self.logs.hear_everything()
             self._state.watch_closely()
+            self._queries = Queries(target.site.tables.connections if target.site else target.connections)
             self._access = Access(target.root, target.folder, target.request.readable, allowed_reads, self._events)
+            self._access.allows_network = self._may_use_servers
         # This comes last, so that it does not take the hooks above for a call's changes to the interpreter.
         self._interpreter = InterpreterState(target.libraries)
 
     def close(self) -> None:
         self._output.close()
+        self._mocks.close()
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
         """Watch a call. Earlier output and events, such as those from building its arguments, are dropped."""
+        if self._access and self._may_use_servers:
+            self._servers = ServerWatch()
         self._output.take()
         self._events.take()
         self.logs.muted = False
+        self._mocks.calls.clear()
+        if self._queries:
+            self._queries.reset()
         if self._access:
             self._access.is_listening = True
         try:
@@ -91,6 +110,11 @@ class Effects:
         After the job's last call, more of the project's state is read than after the others.
         """
         self._stop_listening()
+        uses_clock = repeatable.was_used()
+        servers = self._servers.take() if self._servers else ServerEffects()
+        queries = servers.queries + (self._queries.count if self._queries else 0)
+        has_called_mocks = bool(self._mocks.calls)
+        mock_calls = self._mocks.take(writer)
         events = self._events.take()
         printed, printed_errors = self._output.take()
         logged = _shortened(events.get(EventKind.LOGGED, []))
@@ -98,9 +122,12 @@ class Effects:
         acts = [str(change) for change in self._interpreter.take()] + events.get(EventKind.ACT, [])
         state_changes = self._state.take(is_last, set(map(id, writer.mutable))) if with_state else []
         files = self._files.take()
-        connections = list(writer.connections)
-        if is_last and with_state:
-            connections += self._state.connections.values()
+        live_changes, is_disturbed = self._site.objects.take(writer) if self._site else ([], False)
+        may_have_written = bool(self._queries and self._queries.has_sent_others)
+        tables = self._site.tables.take(may_have_written) if self._site else []
+        databases_in_use = list(writer.connections)
+        if is_last and with_state and not self._site:  # there, `tables` says what is committed
+            databases_in_use += self._state.connections.values()
         reads = _distinct(events, EventKind.READ)
         stray_reads = [path for path in reads if self._allowed_reads is not None and path not in self._allowed_reads]
         library_warnings = tuple(dict.fromkeys(events.get(EventKind.LIBRARY_WARNING, [])))
@@ -114,7 +141,10 @@ class Effects:
             "warned": warned,
             "state": state_changes,
             "files": files,
-            "committed": _committed_data(connections),
+            "mocks": mock_calls,
+            "live": live_changes,
+            "tables": tables + servers.tables,
+            "committed": _committed_data(databases_in_use),
         }
         facts = EffectFacts(
             acts=tuple(acts),
@@ -130,13 +160,24 @@ class Effects:
             keeps_state=self._state.kept or (is_last and self._interpreter.has_new_names),
             leaves_files=bool(files),
             writes_text=bool(printed or printed_errors or logged or warned or files),
+            uses_clock=uses_clock,
+            queries=queries,
+            requests=servers.requests,
+            unseen=servers.opaque,
+            disturbs=bool(
+                self._site and (is_disturbed or has_called_mocks or tables or files or state_changes or acts)
+            ),
             has_workers=EventKind.THREAD_OR_FORK in events,
         )
-        return CallEffects({kind: value for kind, value in compared.items() if value}, facts, self._denial_in(events))
+        return CallEffects(
+            {kind: value for kind, value in compared.items() if value}, facts, self._denial_in(events), servers.opaque
+        )
 
     def _denial_in(self, events: _EventsByKind) -> str | None:
         if EventKind.DENIED in events:
             return str(events[EventKind.DENIED][0])
+        if connections.has_used_cut_connection():
+            return NETWORK
         for path in events.get(EventKind.READ, []):
             if path in self._changed_data_files:
                 return f"read {path}, whose new contents are not in place"
@@ -155,9 +196,9 @@ def _distinct(events: _EventsByKind, kind: EventKind) -> tuple[str, ...]:
     return tuple(sorted(set(events.get(kind, []))))
 
 
-def _committed_data(connections: list[Any]) -> Any:
+def _committed_data(in_use: list[Any]) -> Any:
     """Return the tree of what these databases would hold after a rollback, or None if there is nothing to tell."""
-    contents = [databases.after_rollback(connection) for connection in connections]
+    contents = [databases.after_rollback(connection) for connection in in_use]
     contents = [content for content in contents if content]
     return Writer(0).tree(contents) if contents else None
 

@@ -8,8 +8,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..sqlite_files import HEADER
 from ..user_code import is_within
-from ..values import databases
 
 _LARGEST_COPY_BYTES = 5 << 20
 
@@ -56,6 +56,6 @@ def _may_borrow(path: str) -> bool:
     """A developer's own database is left out, and so is a file that cannot be read."""
     try:
         with open(path, "rb") as file:
-            return file.read(len(databases.HEADER)) != databases.HEADER
+            return file.read(len(HEADER)) != HEADER
     except OSError:
         return False

@@ -4,14 +4,13 @@ import collections
 import itertools
 import json
 import math
-import random
-import sys
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from .. import repeatable
+from ..context import rows
 from ..effects.access import denial
 from ..effects.reach import Project
 from ..effects.watcher import CallEffects
@@ -19,9 +18,10 @@ from ..errors import explain, message_of
 from ..messages.calls import CallStatus, Observation
 from ..values import databases, recipes
 from ..values.async_results import ASYNC_TYPES, run_async
+from ..values.gist import gist_of
 from ..values.introspection import is_lazy
 from ..values.trees import IteratorContents, Writer
-from ..wire import CIRCUMSTANCES, TWICE
+from ..wire import CIRCUMSTANCES, ROWS, TWICE
 from . import callbacks, examples
 from .load import LoadedFunction
 
@@ -35,9 +35,11 @@ class Call:
     """One call, with its arguments built. `make` makes it. Iterators are read up to `depth` items."""
 
     def __init__(self, target: LoadedFunction, recipe: str, depth: int) -> None:
+        site = target.site
         self._target = target
         self._depth = depth
-        self._arguments = recipes.build(recipe, partial(examples.replay, target))
+        self._live_names = site.objects.names if site else {}
+        self._arguments = recipes.build(recipe, partial(examples.replay, target), site.values if site else {})
         self._is_deeply_nested = '{"deep": ' in recipe
         self._held_containers: dict[str, Any] = {}
         self._callback_calls: list[Any] = []
@@ -47,6 +49,13 @@ class Call:
         self.error: BaseException | None = None
         if TWICE in self.circumstances:
             self._make_earlier_call()
+        if site and ROWS in self.circumstances:
+            rows.vary(site.tables.connections, self.circumstances[ROWS])
+            site.tables.read_again()
+
+    @property
+    def _is_in_place(self) -> bool:
+        return self._target.site is not None and self._target.site.is_in_place
 
     def _bound_to(self, arguments: dict[str, Any]) -> "partial[Any]":
         bound = recipes.bind(self._target.signature, arguments)
@@ -58,26 +67,43 @@ class Call:
         self.result = None
         self.error = None
         for argument in self._arguments.values():
-            _rearrange(argument)
+            if id(argument) not in self._live_names:
+                _rearrange(argument)
+        repeatable.begin_later_call()
+
+    @property
+    def needs_new_fork_after(self) -> bool:
+        """Whether its circumstances have changed its site."""
+        return self._target.site is not None and (ROWS in self.circumstances or TWICE in self.circumstances)
 
     def hold_inner_containers(self) -> None:
         """Keep references to containers in the arguments, as a caller may, to tell changing one from replacing it."""
         for name, argument in self._arguments.items():
+            if id(argument) in self._live_names:
+                continue
             for label, part in _parts_of(name, argument):
-                if type(part) in _MUTABLE_CONTAINERS:
+                if type(part) in _MUTABLE_CONTAINERS and id(part) not in self._live_names:
                     self._held_containers[f"what was {label}"] = part
 
     def record_callbacks(self) -> None:
         """Wrap the arguments that are callbacks, so that the report says how they were called."""
         wrapped = {}
         for name, argument in self._arguments.items():
-            if callbacks.is_procedure(argument):
+            if callbacks.is_procedure(argument) and not self._is_in_place:
                 wrapped[name] = callbacks.noting(name, argument, self._callback_calls)
         if wrapped:
             self.invoke = self._bound_to(self._arguments | wrapped)
 
     def finish_lazy_result(self) -> None:
         """Do the work that a coroutine or an iterator has put off."""
+        site = self._target.site
+        if site and site.patches:
+            with site.patches.applied():
+                self._finish_lazy_result()
+        else:
+            self._finish_lazy_result()
+
+    def _finish_lazy_result(self) -> None:
         if type(self.result) in ASYNC_TYPES:
             self.result = run_async(self.result, self._depth)
         if hasattr(type(self.result), "__next__") and is_lazy(self.result):
@@ -91,7 +117,10 @@ class Call:
         `earlier_results` holds the mutable objects in the results of the job's earlier calls, by id. This call's are
         added to it.
         """
-        writer = Writer(self._depth)
+        writer = Writer(self._depth, names=self._live_names)
+        gist = gist_of(self.result, self.error)
+        if self._target.site:
+            self._target.site.tables.flush()
         try:
             if isinstance(self.error, (RecursionError, MemoryError)):
                 raise self.error
@@ -106,12 +135,14 @@ class Call:
         if self.error and self._target.is_original and databases.could_not_store(self.error):
             # The function is not meant for such an input, which would only show how much of a batch came before it.
             return Observation(CallStatus.UNBUILT, error=explain(self.error, self._target.root), **facts)
-        denied = effects.denial or denial(self.error)
+        raised = self.result.error if type(self.result) is IteratorContents else self.error
+        denied = effects.denial or denial(raised)
         if denied:
             return Observation(CallStatus.DENIED, error=denied, is_attempt=bool(effects.denial), **facts)
         return Observation(
             CallStatus.RETURNED if self.error is None else CallStatus.RAISED,
             error=None if self.error is None else explain(self.error, self._target.root),
+            gist=gist,
             seen=seen_json.replace(self._target.folder.path, "."),
             opaque=opaque,
             depth=self._depth,
@@ -127,6 +158,8 @@ class Call:
         """Return the trees of the arguments and the result, and the value for `Observation.opaque`."""
         seen = self._write_arguments(writer)
         opaque = [f"is given a {type_name}" for type_name in writer.opaque]
+        if self._target.site and self._target.site.objects.opaque:
+            opaque.append(f"is given a {self._target.site.objects.opaque}")
 
         # One writer serves for both, so that it sees which objects the result shares with the arguments.
         writer.opaque, writer.code, writer.cut_short = [], [], False
@@ -136,6 +169,8 @@ class Call:
 
         if earlier_results is not None:
             new_objects = {id(value): value for value in writer.mutable[objects_in_arguments:]}
+            if self._target.site:  # a session gives out the same model again for as long as anything holds it
+                new_objects = {key: value for key, value in new_objects.items() if type(value) in _MUTABLE_CONTAINERS}
             seen["reused"] = not earlier_results.keys().isdisjoint(new_objects)
             earlier_results.update(new_objects)
         return seen, opaque[0] if opaque else None
@@ -144,7 +179,9 @@ class Call:
         write = writer.top if self._is_deeply_nested else writer.tree
         seen: dict[str, Any] = {"arguments": {name: write(value) for name, value in self._arguments.items()}}
         if self._held_containers and not self._is_deeply_nested:
-            seen["held"] = {label: Writer(0).tree(value) for label, value in self._held_containers.items()}
+            seen["held"] = {
+                label: Writer(0, names=self._live_names).tree(value) for label, value in self._held_containers.items()
+            }
         if self._callback_calls:
             seen["callbacks"] = ["seq", "list", self._callback_calls]
         return seen
@@ -244,11 +281,3 @@ def make_without_results(calls: list[Call], clock: Callable[[], float] = time.pe
 def returned_plain_value(call: Call) -> bool:
     """Return whether a call that has been made returned a value that puts off no work."""
     return call.error is None and type(call.result) in _PLAIN_TYPES
-
-
-def seed_generators() -> None:
-    """Seed `random`, NumPy, and the names of temporary files, which a call may leave behind or return."""
-    random.seed(0)
-    tempfile._get_candidate_names().rng.seed(0)  # type: ignore[attr-defined]
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed(0)

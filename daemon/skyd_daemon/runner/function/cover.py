@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
+from .. import repeatable
 from ..effects.access import denial
 from ..effects.watcher import Effects
 from ..messages.calls import CallCoverage, CallRequest, CallStatus, Cover, Operands
@@ -13,7 +14,7 @@ from . import call as calling
 from . import probes
 from .call import Call
 from .circumstances import applied
-from .limits import CallTimeout, soft_limit
+from .limits import CallTimeout, lift_limits, soft_limit
 from .load import LoadedFunction
 from .probes import Probe
 
@@ -29,36 +30,47 @@ def cover(target: LoadedFunction, job: Cover) -> Iterator[CallCoverage]:
     effects = Effects(target, closely=True, allowed_reads=job.allowed_reads)
     with contextlib.closing(effects), probes.installed(target) as probe:
         for request in job.calls:
-            status = CallStatus.TIMED_OUT  # it stays so if the limit interrupts the block
+            status, needs_new_fork = CallStatus.TIMED_OUT, bool(target.site)  # unless the block gets to its end
             probe.clear()
             with soft_limit(request.seconds):
-                status = _make_call(target, request, effects, probe)
+                status, needs_new_fork = _make_call(target, request, effects, probe)
             if status is not CallStatus.RETURNED:
                 databases.close_abandoned()
 
             features = frozenset(() if status in (CallStatus.UNBUILT, CallStatus.DENIED) else probe.features)
             reached.update(features)
             yield CallCoverage(status, features, _new_hints(probe, reached, hinted_distances))
-            if time.monotonic() > deadline:
+            if needs_new_fork or time.monotonic() > deadline:
                 return
 
 
-def _make_call(target: LoadedFunction, request: CallRequest, effects: Effects, probe: Probe) -> CallStatus:
-    calling.seed_generators()
+def _make_call(target: LoadedFunction, request: CallRequest, effects: Effects, probe: Probe) -> tuple[CallStatus, bool]:
+    """Return how the call ended, and whether it has left its site unfit for another."""
+    repeatable.begin_call()
     try:
         call = Call(target, request.recipe, request.depth)
     except Exception:  # noqa: BLE001 - constructors are the user's code
-        return CallStatus.UNBUILT
+        return CallStatus.UNBUILT, False
+
     probe.clear()  # building the arguments may have run the function
+    writer = Writer(request.depth, names=target.site.objects.names if target.site else {})
     with effects.listening(), applied(call.circumstances, target, effects.logs, probe):
         calling.make([call])
         with contextlib.suppress(RecursionError):
-            Writer(request.depth).top(call.result)  # this reads the iterators that are nested in the result
-    if effects.take_denial() or probe.denial or denial(call.error):
-        return CallStatus.DENIED
+            writer.top(call.result)  # this reads the iterators that are nested in the result
+
+    if target.site:
+        lift_limits()
+        target.site.tables.flush()
+        taken = effects.take(writer, is_last=False)
+        denied, needs_new_fork = taken.denial, taken.facts.disturbs or call.needs_new_fork_after
+    else:
+        denied, needs_new_fork = effects.take_denial(), False
+    if denied or probe.denial or denial(call.error):
+        return CallStatus.DENIED, needs_new_fork
     if isinstance(call.error, CallTimeout):
-        return CallStatus.TIMED_OUT
-    return CallStatus.RAISED if call.error else CallStatus.RETURNED
+        return CallStatus.TIMED_OUT, needs_new_fork
+    return CallStatus.RAISED if call.error else CallStatus.RETURNED, needs_new_fork
 
 
 def _new_hints(probe: Probe, reached: set[int], hinted_distances: dict[int, list[float]]) -> tuple[Operands, ...]:

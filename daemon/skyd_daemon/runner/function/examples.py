@@ -6,17 +6,23 @@ import inspect
 import json
 import pickle
 import random
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..errors import explain
 from ..messages.calls import ExampleInput, RecordExamples
+from ..messages.tests import RecordSite
 from ..values.formats import Pairs
 from ..values.introspection import shown
 from ..values.recipes import recipe_of, with_sharing
+from ..values.trees import IteratorContents
+from .limits import hard_limit
 from .load import LoadedFunction
 
 _MOST_CALLS = 40
+_MOST_GENERATOR_ITEMS = 2000
+_GENERATOR_SECONDS = 1
 # Every input passes through the daemon, which all searches share.
 _LARGEST_INPUT_MEGABYTES = 2
 _LARGEST_INPUT_BYTES = _LARGEST_INPUT_MEGABYTES * 10**6
@@ -145,3 +151,19 @@ def _intercepted(target: LoadedFunction, on_call: _OnCall) -> Iterator[None]:
         yield
     finally:
         setattr(target.owner, target.name, declared)
+
+
+def record_site(target: LoadedFunction, _job: RecordSite) -> Iterator[ExampleInput]:
+    """A generator can be read only once and cannot be varied. In this fork it can be read out, and become a list."""
+    site = target.site
+    assert site
+    yield ExampleInput(json.dumps(site.pairs))
+    pairs = dict(site.pairs)
+    for name in pairs:
+        if type(site.values.get(name)) is types.GeneratorType:
+            with hard_limit(_GENERATOR_SECONDS):
+                contents = IteratorContents(site.values[name], _MOST_GENERATOR_ITEMS)
+            items = site.recipe_of_data(contents.items)
+            if items is not None and not contents.error and len(contents.items) < _MOST_GENERATOR_ITEMS:
+                pairs[name] = {"iter": items}
+                yield ExampleInput(json.dumps(list(pairs.items())))

@@ -35,3 +35,9 @@ def soft_limit(seconds: float) -> Iterator[None]:
             yield
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def lift_limits() -> None:
+    """End the present limits early, since the rest of their block is our own work."""
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    signal.setitimer(signal.ITIMER_PROF, 0)

@@ -12,19 +12,20 @@ import inspect
 import os
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..effects import files, interpreter_state, logs
 from ..effects.import_reads import ImportReads
+from ..effects.queries import open_connections
 from ..effects.reach import Project, Reach
 from ..effects.state import State
 from ..effects.variables import variables
 from ..errors import LoadError
 from ..messages.base import FailureKind
-from ..messages.loading import ImportReport, LoadFunction, OriginalNames
+from ..messages.loading import ImportReport, LoadFunction, OriginalNames, ProbedPlaces
 from ..sandbox import process_pools
 from ..user_code import imported_by, in_project, package_of
 from ..values import recipes
@@ -36,6 +37,9 @@ from .definitions import Definition, Place, definitions, outer_lambdas, place_of
 from .importing import import_module
 from .source_file import SourceFile, compiled, lines_of
 from .work_folder import WorkFolder
+
+if TYPE_CHECKING:
+    from ..context.site import Site
 
 # Under the daemon's own umask every file would be private, and a rewrite could leave out a `chmod` unnoticed.
 _USUAL_UMASK = 0o022
@@ -66,6 +70,10 @@ class LoadedFunction:
     """The modules that its file imports."""
     folder: WorkFolder
     state: State
+    connections: list[Any] = field(default_factory=list)
+    """Those to SQLite that its import has opened."""
+    site: "Site | None" = None
+    """Given if it is being called within a test."""
 
     @property
     def root(self) -> str:
@@ -128,7 +136,7 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
 
         owner, attribute, function = _resolve(module, request)
         project = Project(request.root)
-        reach = _reach_with_lazy_modules(project, [function, owner])
+        reach = reach_with_lazy_modules(project, [function, owner])
         file = SourceFile(request.overlay[request.file], path)
         reached = _places_reached(reach, path)
         namesakes = [place_of_code(code) for name, code in file.functions if name == request.name]
@@ -138,7 +146,7 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
         others = [(name, node) for name, node in defined if node is not own_node and place_of(node) in reached]
         used = [(name, node) for name, node in others if _may_run(name, reach)]
         added = _added_by_rewrite(original, used, file, tree, reached) if original else []
-        _import_ahead(imported_by(own_node, *added), request.samples)
+        import_ahead(imported_by(own_node, *added), request.samples)
         state = State(project, [module, owner], reach, original)
     folder.save()
 
@@ -156,11 +164,12 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
         function=function,
         signature=signature_of(function),
         node=own_node,
-        probed=_with_probed_code(probed, path),
+        probed=with_probed_code(probed, path),
         features=probed.features,
         libraries=[sys.modules[name] for name in (*packages, "builtins") if name in sys.modules],
         folder=folder,
         state=state,
+        connections=open_connections(),
     )
     file_hashes, libraries = _imported_since(modules_before, request)
     report = ImportReport(
@@ -169,6 +178,8 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
         reads=[],
         defined=[name for name, _ in (*file.functions, *file.lambdas)],
         units=probed.units,
+        probed=ProbedPlaces(_positions_of([own_node, *added]), _positions_of(helpers)),
+        decorators=list(map(ast.unparse, own_node.decorator_list)),
         state=state.summary(),
         variables={} if original else variables(project, reach),
         overrides=_overrides(owner, original.home_names) if original else [],
@@ -223,10 +234,10 @@ def _definition_of(function: Any, namesakes: list[Definition], request: LoadFunc
 
 def _import_with_lazy_modules(request: LoadFunction) -> None:
     owner, _, function = _resolve(import_module(request), request)
-    _reach_with_lazy_modules(Project(request.root), [function, owner])
+    reach_with_lazy_modules(Project(request.root), [function, owner])
 
 
-def _reach_with_lazy_modules(project: Project, starts: list[Any]) -> Reach:
+def reach_with_lazy_modules(project: Project, starts: list[Any]) -> Reach:
     """Find the code that can be reached, importing the project's modules that it would import only when called.
 
     A module that is first imported within a call would have no earlier state to compare with.
@@ -237,14 +248,14 @@ def _reach_with_lazy_modules(project: Project, starts: list[Any]) -> Reach:
     return reach
 
 
-def _import_ahead(modules: list[str], samples: list[str]) -> None:
+def import_ahead(modules: list[str], samples: list[str]) -> None:
     """Import now what the function and its inputs would otherwise import again in each job."""
     for name in modules:
         with contextlib.suppress(Exception):
             importlib.import_module(name)
     for recipe in samples:
         with contextlib.suppress(Exception):
-            recipes.build(recipe, lambda *_: None)
+            recipes.build(recipe, lambda *_: None, live={})
     if "numpy" in sys.modules:  # NumPy imports its `random` on first use, which would be too late to seed it
         with contextlib.suppress(ImportError):
             importlib.import_module("numpy.random")
@@ -273,6 +284,10 @@ def _added_by_rewrite(
     return [*functions, *(node for node in outer_lambdas(tree) if place_of(node) in new_places)]
 
 
+def _positions_of(nodes: Sequence[Definition | ast.Lambda]) -> list[list[int]]:
+    return [[node.lineno, node.col_offset] for node in nodes]
+
+
 def _names_in(function: Definition) -> set[str]:
     """Return the names of the variables and attributes that a function mentions."""
     names = set()
@@ -284,7 +299,7 @@ def _names_in(function: Definition) -> set[str]:
     return names
 
 
-def _with_probed_code(probed: branches.ProbedCode, path: str) -> list[tuple[FunctionType, CodeType]]:
+def with_probed_code(probed: branches.ProbedCode, path: str) -> list[tuple[FunctionType, CodeType]]:
     """Pair each function with its probed code. Only the garbage collector can find one that a decorator has hidden."""
     pairs = []
     for function in gc.get_objects():

@@ -16,8 +16,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from .. import repeatable
 from ..effects.watcher import Effects, no_effects
 from ..messages.calls import Batch, LineProfile, MeasureMemory, Observation, Profile, TimeBatch
+from ..sandbox import kernel
 from . import call as calling
 from .call import Call
 from .limits import hard_limit, soft_limit
@@ -43,10 +45,12 @@ def time_batch(target: LoadedFunction, job: TimeBatch) -> Iterator[Observation]:
         _move_to_core(batch.core)
     parts = [[recipe] for recipe in batch.inputs] if batch.separately else [batch.inputs]
     with contextlib.closing(Effects(target, closely=False)) as effects:
-        calling.seed_generators()
+        repeatable.begin_call()
         warm_up = _build_calls(target, batch.warm_up, batch.depth)
         calls_by_part = [_build_calls(target, recipes, batch.depth) for recipes in parts]
         gc.collect()  # otherwise building the inputs would decide in which call the next collection falls
+        if target.site and not target.site.is_in_place and not warm_up:
+            kernel.copy_shared_pages()  # a call that cannot be warmed up would spend most of its time on that
         with hard_limit(2 * batch.seconds):
             calling.make(warm_up)
             warm_up.clear()  # the timed calls then get memory that has been touched, as they would in a program
@@ -79,7 +83,7 @@ def _best_of_further_passes(
         began = time.perf_counter()
         if began > deadline:
             break
-        calling.seed_generators()
+        repeatable.begin_call()
         calls = _build_calls(target, recipes * copies, batch.depth)
         building_seconds = time.perf_counter() - began
         with hard_limit(batch.seconds):
@@ -124,7 +128,7 @@ def _time(
 
 def measure_memory(target: LoadedFunction, job: MeasureMemory) -> Iterator[int]:
     """Yield the most bytes that the last call has allocated at once, through Python or NumPy."""
-    calling.seed_generators()
+    repeatable.begin_call()
     *warm_up, call = _build_calls(target, job.batch.inputs, job.batch.depth)
     with hard_limit(job.batch.seconds):
         calling.make(warm_up)
@@ -152,7 +156,7 @@ def profile(target: LoadedFunction, job: Profile) -> Iterator[LineProfile]:
         line_began = time.perf_counter()
         return trace
 
-    calling.seed_generators()
+    repeatable.begin_call()
     calls = _build_calls(target, job.batch.inputs, job.batch.depth)
     with soft_limit(_PROFILE_SECONDS):
         sys.settrace(trace)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from .. import repeatable
 from ..effects.watcher import Effects, no_effects
 from ..errors import explain
 from ..messages.calls import CallStatus, FindConstantResult, Observation, Observe
@@ -30,7 +31,7 @@ def observe(target: LoadedFunction, job: Observe) -> Iterator[Observation]:
     earlier_results: dict[int, Any] = {}
     with contextlib.closing(Effects(target, closely=True, allowed_reads=job.allowed_reads)) as effects:
         for number, request in enumerate(job.calls, 1):
-            calling.seed_generators()
+            repeatable.begin_call()
             try:
                 with hard_limit(request.seconds + _BUILDING_SECONDS):
                     call = Call(target, request.recipe, request.depth)
@@ -52,6 +53,8 @@ def observe(target: LoadedFunction, job: Observe) -> Iterator[Observation]:
                 call.error = None  # its traceback would keep the call's database connections alive
                 databases.close_abandoned()
             yield replace(observation, seconds=seconds, was_forced=detour.was_taken, locals=json.dumps(detour.locals))
+            if observation.disturbs or call.needs_new_fork_after:
+                return
 
 
 def find_constant_result(target: LoadedFunction, job: FindConstantResult) -> Iterator[str]:
@@ -59,7 +62,7 @@ def find_constant_result(target: LoadedFunction, job: FindConstantResult) -> Ite
     outcomes = set()
     with contextlib.closing(Effects(target, closely=True)) as effects:
         for request in job.calls:
-            calling.seed_generators()
+            repeatable.begin_call()
             with hard_limit(request.seconds + _BUILDING_SECONDS):
                 never_made = Call(target, request.recipe, request.depth)
                 call = Call(target, request.recipe, request.depth)
@@ -67,6 +70,8 @@ def find_constant_result(target: LoadedFunction, job: FindConstantResult) -> Ite
                 with effects.listening():
                     calling.make([call])
             after = call.report(partial(effects.take, is_last=False))
+            if after.disturbs:
+                return
             if not (before.answered and after.answered):
                 continue
 

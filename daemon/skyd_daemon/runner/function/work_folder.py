@@ -6,83 +6,121 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from ..sandbox import scratch
 from .borrowed_files import BorrowedFiles
+from .open_files import OpenFiles
 
-_LAST_STANDARD_DESCRIPTOR = 2
+_chmod = os.chmod  # `effects/files.py` replaces it with one that records what a call asks for
+
+
+class _Saved(NamedTuple):
+    """A file, a folder or a link. A link's content is where it leads, and a folder has none."""
+
+    mode: int
+    content: bytes = b""
 
 
 class WorkFolder:
-    """The current folder and the temporary folder of the code under test.
+    """The current folder and the temporary folder of the code under test. By default, both are a new, empty one.
 
     A job cannot have a new one, because the module may have opened files in it while it was imported. So all jobs use
     the same folder: it is saved after the import, and restored after each job.
     """
 
-    def __init__(self, borrowed: BorrowedFiles) -> None:
+    def __init__(
+        self, borrowed: BorrowedFiles, path: str | None = None, current: str | None = None, temporary: str | None = None
+    ) -> None:
         self.borrowed = borrowed
-        self.path = os.path.realpath(tempfile.mkdtemp())
+        self.path = path or os.path.realpath(tempfile.mkdtemp())
         self.private = os.getcwd()
         """The scratch folder of the process that has entered, for files of ours that the calls are not to see."""
-        self._saved_contents: dict[str, bytes | None] = {}
-        """The bytes of each saved file, by its path. A folder or a link has None."""
-        self._saved_offsets: dict[int, int] = {}
+        self._current = current or self.path
+        self._temporary = temporary or self.path
+        self._saved: dict[str, _Saved] = {}
+        self.open_files = OpenFiles()
         borrowed.put_in(self.path)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
         """Make it this process's current and temporary folder, within this block."""
         self.private = os.getcwd()
-        _move_to(self.path)
+        _move_to(self._current, self._temporary)
         try:
             yield
         finally:
-            _move_to(self.private)
+            _move_to(self.private, self.private)
 
     def entries(self) -> list[os.DirEntry[str]]:
-        """Everything in it, at any depth. A folder comes before its contents."""
-        entries = _sorted_entries(self.path)
-        for entry in entries:  # the list grows meanwhile
-            if entry.is_dir(follow_symlinks=False):
-                entries += _sorted_entries(entry.path)
-        return entries
+        """Everything in it that is to be watched. A folder comes before its contents."""
+        return walk(self.path)
+
+    def removed(self) -> list[str]:
+        """The paths that the last call of `entries` found to be gone, of those that it does not otherwise list."""
+        return []
 
     def save(self) -> None:
         """Remember what it holds, for `restore`."""
-        for entry in self.entries():
-            is_file = entry.is_file(follow_symlinks=False)
-            self._saved_contents[entry.path] = Path(entry.path).read_bytes() if is_file else None
-        if self._saved_contents:
-            self._saved_offsets = _offsets_of_open_files()
+        self._saved = {entry.path: _read(entry.path) for entry in self.entries()}
+        self.open_files.save(self.path, self.private)
 
     def restore(self) -> None:
         """Undo what has been done to it since `save`."""
         for entry in self.entries():
-            if entry.path not in self._saved_contents:
+            if entry.path not in self._saved:
                 scratch.remove(entry.path)
-        for path, content in self._saved_contents.items():
-            if content is not None:
-                _restore_file(Path(path), content)
-            elif not os.path.lexists(path):
-                os.mkdir(path)
-        # A fork shares the offsets of open files with its parent, so a job moves them for all later jobs.
-        for descriptor, offset in self._saved_offsets.items():
-            os.lseek(descriptor, offset, os.SEEK_SET)
+        for path, saved in self._saved.items():
+            self.open_files.put_back(path)
+            _restore(path, saved)
+        self.open_files.restore()
 
 
-def _restore_file(path: Path, content: bytes) -> None:
+def walk(folder: str) -> list[os.DirEntry[str]]:
+    """Everything in a folder, at any depth. A folder comes before its contents."""
+    entries = _sorted_entries(folder)
+    for entry in entries:  # the list grows meanwhile
+        if entry.is_dir(follow_symlinks=False):
+            entries += _sorted_entries(entry.path)
+    return entries
+
+
+def _read(path: str) -> _Saved:
+    """A file that is missing, or cannot be read, has the mode 0."""
+    try:
+        mode = os.lstat(path).st_mode
+        if stat.S_ISLNK(mode):
+            return _Saved(mode, os.fsencode(os.readlink(path)))
+        return _Saved(mode, Path(path).read_bytes() if stat.S_ISREG(mode) else b"")
+    except OSError:
+        return _Saved(0)
+
+
+def _restore(path: str, saved: _Saved) -> None:
     """A file that is still there is written in place and not replaced, since the module may hold it open."""
-    if not path.is_file():
+    found = _read(path)
+    if found == saved or not saved.mode:
+        return
+    if stat.S_IFMT(found.mode) != stat.S_IFMT(saved.mode) or stat.S_ISLNK(saved.mode):
         scratch.remove(path)
-        path.write_bytes(content)
-    elif path.read_bytes() != content:
-        path.write_bytes(content)
+    if stat.S_ISLNK(saved.mode):
+        os.symlink(saved.content, path)
+        return
+    if stat.S_ISDIR(saved.mode):
+        os.makedirs(path, exist_ok=True)
+    elif stat.S_ISREG(saved.mode):
+        if not os.access(path, os.W_OK):
+            scratch.remove(path)
+        with open(path, "wb", opener=lambda path, flags: os.open(path, flags, stat.S_IMODE(saved.mode))) as file:
+            file.write(saved.content)
+    with contextlib.suppress(OSError):
+        if os.stat(path).st_mode != saved.mode:
+            _chmod(path, stat.S_IMODE(saved.mode))
 
 
-def _move_to(folder: str) -> None:
-    os.chdir(folder)
-    os.environ["TMPDIR"] = tempfile.tempdir = folder
+def _move_to(current: str, temporary: str) -> None:
+    os.chdir(current)
+    os.environ["TMPDIR"] = tempfile.tempdir = temporary
 
 
 def _sorted_entries(folder: str) -> list[os.DirEntry[str]]:
@@ -91,13 +129,3 @@ def _sorted_entries(folder: str) -> list[os.DirEntry[str]]:
             return sorted(entries, key=lambda entry: entry.name)
     except OSError:
         return []
-
-
-def _offsets_of_open_files() -> dict[int, int]:
-    """The position in each regular file that this process has open, by descriptor."""
-    offsets = {}
-    for descriptor in map(int, os.listdir("/dev/fd")):
-        with contextlib.suppress(OSError):  # one descriptor was that of the listing itself, and is closed
-            if descriptor > _LAST_STANDARD_DESCRIPTOR and stat.S_ISREG(os.fstat(descriptor).st_mode):
-                offsets[descriptor] = os.lseek(descriptor, 0, os.SEEK_CUR)
-    return offsets

@@ -27,6 +27,8 @@ class Request:
     """The time allowed for a load, or for each item of a job."""
     preload: list[str] = field(default_factory=list)
     """Libraries for the runner to import before a load, so that later subjects start with them too."""
+    site: int | None = None
+    """For a job on running tests, the site at which to do it."""
 
 
 class FailureKind(str, Enum):
@@ -49,6 +51,8 @@ class FailureKind(str, Enum):
     """The import raised an error of a type that a sandbox can cause."""
     MISSING_FILE = "missing file"
     """Importing the original looks in its working folder for a project file that has not been copied there."""
+    NOT_REACHED = "not reached"
+    """The test that is named did not get to the job's site. The detail is why it failed, if it did."""
     STRAY_READ = "stray read"
     """Importing a rewrite reads a project file that the original does not read."""
 
@@ -83,6 +87,8 @@ class Reply(Generic[Item]):
     def explain_failure(self) -> str:
         """Return why it stopped short, as a clause for a message."""
         assert self.failure
+        if self.failure.kind is FailureKind.NOT_REACHED:
+            return f"the test does not get that far ({self.failure.detail or 'it makes fewer calls'})"
         if self.failure.kind not in (FailureKind.TIMEOUT, FailureKind.CRASH):
             return self.failure.detail
         last_line = self.output.strip().rpartition("\n")[2]

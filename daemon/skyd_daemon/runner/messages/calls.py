@@ -33,6 +33,8 @@ class CallStatus(str, Enum):
     """It tried something that the sandbox refuses or hides, so its outcome is not the function's own."""
     EXHAUSTED = "exhausted"
     """It ran out of stack or memory."""
+    NOT_REACHED = "not reached"
+    """Its test did not get to its site. The error is why the test failed, if it did."""
     TIMED_OUT = "timed out"
     CRASHED = "crashed"
 
@@ -67,6 +69,16 @@ class EffectFacts:
     """Whether it printed, logged, warned or wrote a file."""
     has_workers: bool = False
     """Whether it started a thread or a process."""
+    queries: int = 0
+    """How many statements it sent to a database."""
+    requests: str | None = None
+    """A digest of what it sent to any server whose contents cannot be compared."""
+    unseen: str | None = None
+    """What it did on a server that cannot be compared, as words that follow the function's name."""
+    disturbs: bool = False
+    """At a site: whether it has changed what its test set up, so that no later call would start from the same state."""
+    uses_clock: bool = False
+    """Whether it read a clock or drew an id. Both move on from call to call."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +90,8 @@ class Observation(EffectFacts):
     """The arguments afterwards, the result and the effects, as JSON text that only the worker process reads."""
     error: str | None = None
     """What went wrong. For a denied call, words that follow "it tries to"."""
+    gist: str = ""
+    """A summary of how it ended: see `runner.values.gist`."""
     is_attempt: bool = False
     """For a denied call: whether the attempt itself was seen, rather than only the sandbox's error."""
     seconds: float = 0.0
@@ -100,7 +114,8 @@ class Observation(EffectFacts):
     @property
     def leaves_traces(self) -> bool:
         """Whether a later call in the same process could tell that this one was made."""
-        return self.keeps_state or self.changes_state or self.reused or self.leaves_files or bool(self.acts)
+        has_changed_state = self.keeps_state or self.changes_state or self.reused
+        return has_changed_state or self.leaves_files or self.uses_clock or bool(self.acts)
 
     @property
     def answered(self) -> bool:
@@ -109,7 +124,10 @@ class Observation(EffectFacts):
 
 @dataclass(frozen=True)
 class Observe(Job[Observation]):
-    """Make the calls in order, and report everything that each one does."""
+    """Make the calls in order, and report everything that each one does.
+
+    At a site, this job and `Cover` stop early after a call that disturbs it. The rest need a new fork.
+    """
 
     calls: list[CallRequest]
     allowed_reads: list[str] | None
@@ -162,6 +180,8 @@ class Batch:
     depth: int
     watched: bool = False
     """Whether the calls' effects on the project's state are compared too."""
+    first_calls_only: bool = False
+    """Whether a version keeps state, so that no process may meet an input twice."""
     passes: int = 1
     """How many times over to time the inputs. After the first pass, a quick call is made many times in each."""
     separately: bool = False

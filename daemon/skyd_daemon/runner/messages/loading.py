@@ -39,6 +39,15 @@ class ProcessChange:
 
 
 @dataclass(frozen=True)
+class ProbedPlaces:
+    """The definitions that have coverage probes, each by its line and column. Their order numbers the features."""
+
+    own: list[list[int]]
+    """The function itself, and then any that a rewrite adds."""
+    helpers: list[list[int]]
+
+
+@dataclass(frozen=True)
 class ImportReport:
     """What importing the function's module showed."""
 
@@ -51,6 +60,9 @@ class ImportReport:
     defined: list[str]
     """The qualified names of the file's functions, and the source of its lambdas."""
     units: list[CodeUnit]
+    probed: ProbedPlaces
+    decorators: list[str]
+    """The source of each of the function's decorators, outermost first."""
     state: StateSummary
     variables: dict[str, str]
     """For the original only. See `runner.effects.variables`."""
@@ -71,6 +83,7 @@ class OriginalNames:
     """The parts of the original's `ImportReport` that tell which functions and values a rewrite adds."""
 
     defined: list[str]
+    decorators: list[str]
     names: list[str]
     home_names: list[str]
     reached: list[str]

@@ -1,6 +1,10 @@
 """What is done in a project before the function's module is imported. Paths are relative to the project's root."""
 
+import time
 from dataclasses import dataclass, field
+
+# The clock that the function reads must stay behind the real one: see `runner.effects.timestamps`.
+_CLOCK_LAG_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class PytestSetup:
 class Preparation:
     """It is worked out once, for the original, and every rewrite gets the same."""
 
+    clock_start: int = field(default_factory=lambda: int(time.time()) - _CLOCK_LAG_SECONDS, kw_only=True)
+    """The time that the module sees when it is imported, in seconds since the epoch."""
     setup: str | None = None
     """The user's own code, which runs first."""
     ignored: list[str] = field(default_factory=list)

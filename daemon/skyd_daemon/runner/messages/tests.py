@@ -1,8 +1,11 @@
-"""The jobs on tests: the project's own, and the one that skyd exports."""
+"""The requests about tests: the project's own, and the one that skyd exports. `runner.context` explains sites."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from .base import Job
+from .base import Job, Load, Request
+from .calls import ExampleInput
+from .loading import LoadFunction, ProbedPlaces
 
 
 @dataclass(frozen=True)
@@ -14,13 +17,45 @@ class FindTests(Job[str]):
 
 
 @dataclass(frozen=True)
+class RecordedCall:
+    """A call of the function that a test has made."""
+
+    test: str
+    number: int
+    """Which of that test's calls it is, counting from 1."""
+    stands_for: int
+    """How many of those calls were made since the last that was recorded, counting this one."""
+    parameters: list[str]
+    """Those that it gave."""
+    recipe: str | None
+    """None if it cannot be made outside its test."""
+    gist: str
+    """How it ended: see `runner.values.gist`."""
+    has_returned: bool
+    blocks: list[int]
+    """The numbers of the function's blocks of statements that it ran."""
+    seconds: float
+    uses_server: bool
+
+
+@dataclass(frozen=True)
+class SiteAnswer:
+    """What a job that was done in place has yielded."""
+
+    site: int
+    items: list[Any]
+
+
+@dataclass(frozen=True)
 class TestRun:
     """The outcome of running the project's tests. Tests are named by their pytest ids."""
 
     error: str | None = None
     """Why they could not be run at all."""
-    recipes: list[str] = field(default_factory=list)
-    """The calls of the function that were recorded."""
+    calls: list[RecordedCall] = field(default_factory=list)
+    paused: list[int] = field(default_factory=list)
+    """The sites at which a process waits for jobs."""
+    answers: list[SiteAnswer] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     """The file of each test that started."""
     reached: list[str] = field(default_factory=list)
@@ -35,9 +70,25 @@ class TestRun:
 
 
 @dataclass(frozen=True)
-class RunTests(Job[TestRun]):
-    """Run pytest on `paths`, or else the shell line `command`, in a copy of the project with the overlay applied."""
+class SiteRequest:
+    """Asks the tests to stop at one of their calls."""
 
+    number: int
+    test: str
+    call: int
+    job: Request | None = None
+    """A job to do there in place. Without one, a process is left waiting there for jobs."""
+
+
+@dataclass(frozen=True)
+class RunTests(Load[TestRun]):
+    """Run pytest on `paths`, or else the shell line `command`, in a copy of the project with the overlay applied.
+
+    Later jobs go to the `sites`, by the number in their `Request`.
+    """
+
+    function: LoadFunction
+    probed: ProbedPlaces
     paths: list[str]
     command: str | None
     folder: str | None
@@ -45,7 +96,13 @@ class RunTests(Job[TestRun]):
     seconds: float
     chosen: list[str]
     """The only tests to run. If there are none, all are run."""
-    record_calls: bool
+    records_calls: bool = False
+    sites: list[SiteRequest] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class RecordSite(Job[ExampleInput]):
+    """Yield the recipe of the call that the test makes at this site. A later item is better than an earlier one."""
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,10 @@ class Confinement:
         if self.supervisor is not None:
             connections.cut_inherited()
             connections.refuse_new(is_required=self.enforced)
+        self.confine_tests()
+
+    def confine_tests(self) -> None:
+        """Confine a process that will run the tests, which keep their way to the servers."""
         if self.denies_signals:
             seccomp.deny([Calls.SIGNALS])
 

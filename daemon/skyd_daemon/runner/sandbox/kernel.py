@@ -1,5 +1,6 @@
 """Makes the calls to Linux and to the C library that the standard library lacks."""
 
+import contextlib
 import ctypes
 import os
 import re
@@ -17,6 +18,10 @@ SET_NO_NEW_PRIVS = 38
 # From <linux/capability.h>.
 _CAPABILITY_VERSION_3 = 0x20080522
 _CAPABILITY_SETS_BYTES = 24
+
+# From <linux/mman.h>. A kernel before 5.14 refuses it, which does no harm.
+_POPULATE_FOR_WRITING = 23
+_LARGEST_COPIED_MAPPING = 128 << 20
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -59,6 +64,15 @@ def drop_capabilities() -> None:
     header = _CAPABILITY_VERSION_3.to_bytes(4, sys.byteorder) + this_process
     empty_sets = bytes(_CAPABILITY_SETS_BYTES)
     _call(_libc.capset, (header, empty_sets))
+
+
+def copy_shared_pages() -> None:
+    """Give a fork its own copy of its parent's memory now, rather than page by page as it first writes to each."""
+    with contextlib.suppress(OSError), open("/proc/self/maps") as maps:
+        for span, permissions, *_ in [line.split() for line in maps]:
+            start, stop = (int(address, 16) for address in span.split("-"))
+            if permissions == "rw-p" and stop - start <= _LARGEST_COPIED_MAPPING:
+                _libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(stop - start), _POPULATE_FOR_WRITING)
 
 
 def return_free_memory() -> None:

@@ -10,8 +10,6 @@ from typing import Any
 
 from .connections import connection_parts, database_contents
 
-HEADER = b"SQLite format 3\0"
-"""The bytes with which every database file starts."""
 LOGS = ("-wal", "-journal")
 """The suffixes of the files beside a database that hold changes on their way into it."""
 

@@ -24,8 +24,10 @@ and lists stand for themselves. Any other value is a JSON object whose first key
     {"pickle": base64, "shown": text}                                  anything else that can be pickled
     {"joint": base64, "part": parameter, "shown": text}                one of several arguments that share an object
     {"replay": [example, call number, parameter], "shown": text}       the rest, got by running the example again
+    {"live": name, "shown": text}                                      an object of the test in which the call is made
 
 - `pairs` is a list of `[name, recipe]`. A whole input is such a list too, with a pair for each parameter.
+- An input that is made within a test has one more pair, `["*site", {"site": number, "shown": text}]`.
 - "shown" is what a person is shown in place of a recipe that cannot be read.
 - A series or frame has the default index. With `"backwards": true` the labels are reversed, as after sorting. Its
   dates and durations are written as integers.

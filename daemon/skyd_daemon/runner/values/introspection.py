@@ -49,7 +49,7 @@ def _found_under_name_of(definition: Any) -> Any:
 
 def is_lazy(value: Any) -> bool:
     """Return whether a value is an iterator and nothing more, unlike a file or a user's class with `__next__`."""
-    return isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools", "collections")
+    return type(value).__module__ in ("builtins", "itertools", "collections") and isinstance(value, Iterator)
 
 
 def closure_of(function: types.FunctionType) -> dict[str, Any]:
@@ -65,3 +65,13 @@ def closure_of(function: types.FunctionType) -> dict[str, Any]:
 def merged_pickle_state(state: tuple[Any, ...]) -> dict[str, Any]:
     """Join the two halves in which pickle gives the state of an object with slots: its `__dict__`, and the slots."""
     return {**(state[0] or {}), **state[1]}
+
+
+@functools.cache
+def is_cached_attribute(kind: type, name: str) -> bool:
+    """Return whether a class fills in this attribute of its instances on first use, as `cached_property` does."""
+    for base in kind.__mro__:
+        if name in vars(base):
+            descriptor_name = type(vars(base)[name]).__name__.lower()
+            return "cached" in descriptor_name or "memoized" in descriptor_name
+    return False

@@ -17,7 +17,7 @@ _SCRIPT_OR_TEST_MODULE = re.compile(r"^__main__$|(^|\.)(conf)?tests?(_|\.|$)|_te
 def encode(value: Any) -> str:
     """Return a value's pickle, in base64."""
     stream = io.BytesIO()
-    _Pickler(stream).dump(value)
+    Pickler(stream).dump(value)
     return base64.b64encode(stream.getvalue()).decode()
 
 
@@ -28,7 +28,7 @@ def decode(text: str) -> Any:
 
 def objects_within(value: Any) -> dict[int, Any]:
     """Return a dict whose keys are the ids of the objects that a value holds, at any depth."""
-    pickler = _Pickler(io.BytesIO())
+    pickler = Pickler(io.BytesIO())
     pickler.dump(value)
     return pickler.memo.copy()
 
@@ -38,7 +38,7 @@ def has_lasting_name(definition: Any) -> bool:
     return is_importable(definition) and not _SCRIPT_OR_TEST_MODULE.search(definition.__module__)
 
 
-class _Pickler(pickle.Pickler):
+class Pickler(pickle.Pickler):
     """Also pickles modules, and functions with no lasting name. Bytecode will do, as the same interpreter reads it."""
 
     def reducer_override(self, value: Any) -> Any:
@@ -63,7 +63,7 @@ def _names_used(code: types.CodeType) -> list[str]:
 def _function(
     code: bytes, used_globals: dict[str, Any], defaults: Any, keyword_defaults: Any, captured: list[Any]
 ) -> types.FunctionType:
-    """Rebuild a function that `_Pickler` took apart."""
+    """Rebuild a function that `Pickler` took apart."""
     cells = tuple(map(types.CellType, captured))
     function = types.FunctionType(marshal.loads(code), used_globals, None, defaults, cells)
     function.__kwdefaults__ = keyword_defaults

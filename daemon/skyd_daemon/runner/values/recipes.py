@@ -12,7 +12,7 @@ import re
 import sys
 import types
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..function.annotations import signature_of
@@ -60,12 +60,12 @@ _PANDAS_TIME_DTYPE = re.compile(r"\w+64\[\w+\]")  # such as datetime64[ns]
 _cached_signature = functools.cache(signature_of)
 
 
-def build(text: str, replay: Callable[..., Any]) -> dict[str, Any]:
+def build(text: str, replay: Callable[..., Any], live: Mapping[str, Any]) -> dict[str, Any]:
     """Build the arguments of an input, given as JSON, and return them by parameter.
 
-    `replay` gives the value of a "replay" recipe.
+    `replay` gives the value of a "replay" recipe, and `live` has those of the "live" ones.
     """
-    return dict(json.loads(text, object_hook=_Builder(replay).build))
+    return dict(json.loads(text, object_hook=_Builder(replay, live).build))
 
 
 def bind(signature: inspect.Signature, arguments: dict[str, Any]) -> inspect.BoundArguments:
@@ -76,8 +76,9 @@ def bind(signature: inspect.Signature, arguments: dict[str, Any]) -> inspect.Bou
 class _Builder:
     """Builds the values of one input. The JSON parser calls it innermost first, so a recipe's parts come built."""
 
-    def __init__(self, replay: Callable[..., Any]) -> None:
+    def __init__(self, replay: Callable[..., Any], live: Mapping[str, Any]) -> None:
         self._replay = replay
+        self._live = live
         self._joint_arguments: dict[str, dict[str, Any]] = {}
 
     def build(self, recipe: Tagged) -> Any:
@@ -118,6 +119,10 @@ class _Builder:
                 return self._nest(content, recipe["core"], recipe["times"])
             case "replay":
                 return self._replay(*content)
+            case "live":
+                return self._live[content]
+            case "site":
+                return recipe
         return _COLLECTION_BY_TAG[tag](content)
 
     def _nest(self, layer: str, core: Any, times: int) -> Any:

@@ -12,11 +12,12 @@ import re
 import sys
 import time
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from .connections import is_connection
 from .formats import Node, Tree
+from .frameworks import framework_parts, is_mock, is_query, machinery_text, rows_of
 from .handles import handle_parts
 from .introspection import closure_of, is_importable, is_lazy, is_shadowed, merged_pickle_state, name_of, shown
 from .pandas_objects import pandas_parts, pandas_type_name
@@ -62,10 +63,13 @@ class Writer:
     writer show which objects their values share, as when a function returns its argument rather than a copy.
 
     Iterators are read up to `depth` items, and not at all if that is 0. It raises `TooLarge` after `most_objects`
-    objects. Of a collection with more than `longest` items, it writes only the length.
+    objects. Of a collection with more than `longest` items, it writes only the length. An object that has
+    one of the `names`, which go by id, is written as that name.
     """
 
-    def __init__(self, depth: int, most_objects: int = sys.maxsize, longest: int | None = None) -> None:
+    def __init__(
+        self, depth: int, most_objects: int = sys.maxsize, longest: int | None = None, names: Mapping[int, str] = {}
+    ) -> None:
         self.opaque: list[str] = []
         """The names of the types that it could not look into."""
         self.code: list[str] = []
@@ -79,6 +83,7 @@ class Writer:
         self.draining = 0.0
         """The seconds spent reading iterators. That is work which the call put off, so it counts as the call's."""
         self._depth = depth
+        self._names = names
         self._longest = longest
         self._objects_left = most_objects
         self._levels_left = sys.maxsize
@@ -98,19 +103,21 @@ class Writer:
         kind: type = type(value)
         if kind in _SCALAR_TYPES or (kind is int and -_INT64_LIMIT <= value < _INT64_LIMIT):
             return value  # type: ignore[no-any-return]
-        name = _type_name(kind)
+        name = type_name_of(kind)
         if kind is tuple and self._levels_left and self._longest is None and _are_scalars(value):
             return ["seq", name, list(value)]  # a short cut for the rows of a table
         leaf = _leaf_node(value, kind, name)
         if leaf is not None:
             return leaf
+        if id(value) in self._names:
+            return ["text", name, self._names[id(value)]]
 
         self._objects_left -= 1
         if self._objects_left < 0:
             raise TooLarge
         if id(value) in self._numbers_by_id:
             return ["alias", name, self._numbers_by_id[id(value)]]
-        if not _is_immutable(value):
+        if not is_immutable(value):
             self._numbers_by_id[id(value)] = len(self._numbers_by_id)
             self.mutable.append(value)
 
@@ -130,11 +137,11 @@ class Writer:
             return items
         return [self.tree(item) for item in items]
 
-    def _unnumbered_tree(self, value: Any) -> Tree:
+    def unnumbered_tree(self, value: Any) -> Tree:
         """Return a value's tree from a new writer, so that it neither uses nor changes this one's numbering."""
         if type(value) in _SCALAR_TYPES:
             return value  # type: ignore[no-any-return]
-        writer = Writer(self._depth)
+        writer = Writer(self._depth, names=self._names)
         tree = writer.tree(value)
         self.opaque += writer.opaque
         self.code += writer.code
@@ -146,16 +153,16 @@ class Writer:
         if self._longest is not None and _known_length(value) > self._longest:
             return ["text", name, f"{_known_length(value):,} items"]
 
-        if kind in (list, tuple) or isinstance(value, _DICT_VIEWS):
+        if kind in (list, tuple) or issubclass(kind, _DICT_VIEWS):
             return ["seq", name, self._trees(value)]
         if kind in _MAPPING_TYPES:
             return ["map", name, self._trees(itertools.chain.from_iterable(value.items()))]
         if kind in (set, frozenset):
             # The numbers of its items would depend on the set's order.
-            return ["set", name, sorted(map(self._unnumbered_tree, value), key=json.dumps)]
+            return ["set", name, sorted(map(self.unnumbered_tree, value), key=json.dumps)]
 
         numpy = sys.modules.get("numpy")
-        if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic)):
+        if numpy and (kind is numpy.ndarray or issubclass(kind, numpy.generic)):
             return self._numpy_node(value, name, numpy)
         if kind.__module__.startswith("pandas") and (parts := pandas_parts(value)):
             return self._pandas_node(name, parts)
@@ -163,7 +170,7 @@ class Writer:
         if kind is types.FunctionType:
             self.code.append("function")
             return self._object_node(name, [("", value.__name__), *_held_by_function(value).items()])
-        if isinstance(value, type):
+        if issubclass(kind, type):
             self.code.append("class")
             return self._object_node(name, [("", value.__name__)])
         if kind.__name__ == "ThreadPoolExecutor":  # which of its threads have started is a matter of chance
@@ -176,11 +183,14 @@ class Writer:
 
         if kind is IteratorContents:
             return self._iterator_node(value)
-        if self._depth and is_lazy(value):
+        has_rows = self._depth and is_query(value)
+        if not has_rows and (framework := framework_parts(value, may_load=bool(self._depth))) is not None:
+            return self._object_node(name, list(framework.items()))
+        if has_rows or (self._depth and is_lazy(value)):
             began = time.perf_counter()
-            contents = IteratorContents(value, self._depth)
+            contents = IteratorContents(rows_of(value) if has_rows else value, self._depth)
             self.draining += time.perf_counter() - began
-            return self.tree(contents)
+            return self._object_node(name, [("", contents)]) if has_rows else self.tree(contents)
         return self._node_by_pickle_protocol(value, name)
 
     def _numpy_node(self, value: Any, name: str, numpy: Any) -> Node:
@@ -203,7 +213,7 @@ class Writer:
     def _pandas_node(self, name: str, parts: list[tuple[str, Any]]) -> Node:
         alternating: list[Tree] = []
         for label, part in parts:
-            alternating += [label, self._unnumbered_tree(part)]
+            alternating += [label, self.unnumbered_tree(part)]
         return ["object", name, alternating]
 
     def _iterator_node(self, contents: IteratorContents) -> Node:
@@ -270,19 +280,31 @@ def _leaf_node(value: Any, kind: type, name: str) -> Node | None:
         return ["text", name, hex(value) if value.bit_length() > _MOST_DECIMAL_BITS else str(value)]
     if kind is complex:
         return ["seq", name, [value.real, value.imag]]
-    if kind in _TYPES_SHOWN_BY_REPR or isinstance(value, enum.Enum):
+    is_path = kind.__module__.startswith("pathlib")
+    if kind in _TYPES_SHOWN_BY_REPR or is_path or issubclass(kind, enum.Enum):
         return ["text", name, repr(value)]
     if kind in _TIME_TYPES and value.tzinfo is None:
         return ["text", name, repr(value)]
-    if isinstance(value, _DEFINITION_TYPES) and is_importable(value):
+    if issubclass(kind, _DEFINITION_TYPES) and is_importable(value):
         return ["text", "name", name_of(value)]
-    if isinstance(value, types.ModuleType):
+    if issubclass(kind, types.ModuleType):
         return ["text", "module", value.__name__]
     package = str(kind.__module__).partition(".")[0]
     if package in _LOGGING_PACKAGES and kind.__name__ not in _LOGGING_DATA_CLASSES:
         logger_name = getattr(value, "__dict__", {}).get("name", "")
         return ["text", name, f"<{kind.__name__} {logger_name}>"]
-    return None
+    text = machinery_text(value)
+    return None if text is None else ["text", name, text]
+
+
+def is_leaf(value: Any) -> bool:
+    """Return whether a value is written without looking into it. A mock is, but its attributes can still be set."""
+    kind = type(value)
+    if kind in _SCALAR_TYPES or kind is int:
+        return True
+    if issubclass(kind, (type, types.ModuleType, types.CodeType, types.FrameType, types.TracebackType)):
+        return True
+    return not is_mock(value) and _leaf_node(value, kind, "") is not None
 
 
 def _whole_state(value: Any, state: Any) -> Any:
@@ -318,7 +340,7 @@ def _held_by_function(function: types.FunctionType) -> dict[str, Any]:
 
 
 @functools.cache
-def _type_name(kind: type) -> str:
+def type_name_of(kind: type) -> str:
     if kind.__module__.startswith("pandas") and (family := pandas_type_name(kind)):
         return family
     name = kind.__qualname__ if kind.__module__ == "builtins" else name_of(kind)
@@ -327,11 +349,11 @@ def _type_name(kind: type) -> str:
     return name
 
 
-def _is_immutable(value: Any) -> bool:
+def is_immutable(value: Any) -> bool:
     """Return whether a value cannot change, so that no caller should mind whether it is shared or copied."""
     kind = type(value)
     return (
-        isinstance(value, (tuple, frozenset, str, int, float))
+        issubclass(kind, (tuple, frozenset, str, int, float))
         or kind.__module__ in ("decimal", "fractions", "datetime", "uuid", "pathlib", "re")
         or kind.__module__.startswith("pandas._libs")
         or kind.__name__ in ("NAType", "NaTType", "Timestamp", "Timedelta", "ellipsis", "NotImplementedType")

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from skyd_daemon.judge import worker_api
+from skyd_daemon.judge.sites import site_number
 from skyd_daemon.judge.worker.inputs import (
     edge_cases,
     for_branches,
@@ -38,6 +39,7 @@ _SMALL_INTS = range(-2, 33)
 _LARGEST_FIXED_WIDTH_INTS = (2**15 - 1, 2**31 - 1, 2**63 - 1)
 _STARTS_FOR_OVERFLOW = 3
 _MOST_FINITE_INPUTS = 200
+_MOST_COSTLY_INPUTS = 36
 _LONGEST_UNUSUAL_START = 1000
 _TRIES_AT_NESTING = 5
 _CHARACTERS_PER_UNIT_OF_COST = 20
@@ -95,7 +97,14 @@ def draw(request: worker_api.Draw) -> list[Input]:
     ):
         drawn += [(arguments, their_origin) for arguments in inputs if parameters.admit(arguments)]
     drawn += [(arguments, Origin.ANNOTATION) for arguments in unusual]
-    return _cheapest_first(drawn)
+    in_order = _cheapest_first(drawn)
+    return _with_few_at_sites(in_order) if request.space.has_costly_calls else in_order
+
+
+def _with_few_at_sites(inputs: list[Input]) -> list[Input]:
+    at_sites = [given for given in inputs if site_number(given.recipe) is not None]
+    dropped = set(at_sites) - set(at_sites[:: len(at_sites) // _MOST_COSTLY_INPUTS + 1])
+    return [given for given in inputs if given not in dropped]
 
 
 def _typical_inputs(parameters: Parameters, constants: Constants, count: int, rng: random.Random) -> list[Arguments]:

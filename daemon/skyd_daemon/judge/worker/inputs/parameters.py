@@ -7,11 +7,12 @@ from functools import lru_cache
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from skyd_daemon.judge.worker.inputs import shapes
+from skyd_daemon.judge.worker.inputs import recipes, shapes
 from skyd_daemon.judge.worker.inputs.infer import completed, infer
 from skyd_daemon.judge.worker.inputs.recipes import Arguments
 from skyd_daemon.judge.worker.inputs.shapes import Field, Kind, Shape
 from skyd_daemon.judge.worker_api import InputSpace
+from skyd_daemon.runner.wire import SITE
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Parameters:
     def admit(self, arguments: Arguments) -> bool:
         """Return whether the annotations allow an input."""
         given = dict(arguments)
+        if SITE in given and recipes.tag_of(given[SITE]) != "site":
+            return False
         for field in self.allowed:
             value = given.get(field.name)
             if field.shape.is_matrix and isinstance(value, dict) and value.get("array") == []:
@@ -46,9 +49,15 @@ class Parameters:
 def parameters_of(space: InputSpace) -> Parameters:
     examples = [json.loads(example.recipe) for example in space.examples]
     declared = shapes.read_parameters(space.parameters)
+    # A made-up input needs a test only if all the examples do. Otherwise those that do are only varied.
+    models = [example for example in examples if SITE not in dict(example)]
+    if examples and not models:
+        models = examples
+        sites = {json.dumps(site): site for site in (dict(example)[SITE] for example in examples)}
+        declared = [Field(SITE, Shape(Kind.CHOICE, values=tuple(sites.values()))), *declared]
     allowed, typical, lacking, arrays = [], [], [], []
     for field in declared:
-        values = [value for example in examples for name, value in example if name == field.name]
+        values = [value for example in models for name, value in example if name == field.name]
         seen = infer(values)
         shape = completed(field.shape, seen)
         if shape.container == "array" and not values:

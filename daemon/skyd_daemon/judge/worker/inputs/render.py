@@ -8,7 +8,7 @@ from skyd_daemon.judge.worker.inputs import recipes, shapes
 from skyd_daemon.judge.worker.inputs.recipes import Recipe
 from skyd_daemon.judge.worker.inputs.shapes import Role
 from skyd_daemon.judge.worker_api import InputSpace, Label
-from skyd_daemon.runner.wire import FAULT, FORCE, TWICE, VERBOSE
+from skyd_daemon.runner.wire import FAULT, FEWER_ROWS, FORCE, REVERSED_ROWS, ROWS, SITE, TWICE, VERBOSE
 
 WIDTH = 200
 """The most characters that a person is shown of a call or a value."""
@@ -38,6 +38,13 @@ def clipped(text: str) -> str:
 
 def _call_in_circumstances(space: InputSpace, arguments: dict[str, Recipe]) -> str:
     text = _call(space, arguments)
+    if SITE in arguments:
+        text += f" in {arguments[SITE]['shown']}"
+    if arguments.get(ROWS) == REVERSED_ROWS:
+        text += " with unordered rows found in reverse"
+    if arguments.get(ROWS) == FEWER_ROWS:
+        when = " since the same call was last made" if arguments.get(TWICE) else ""
+        return f"{text} with every other row deleted{when}"
     if arguments.get(FORCE):
         conditions = arguments[FORCE][0]
         condition, outcome = conditions[-1]
@@ -47,7 +54,9 @@ def _call_in_circumstances(space: InputSpace, arguments: dict[str, Recipe]) -> s
         text += f" with {callee}() raising {exception}"
     if arguments.get(VERBOSE):
         text += " with every log level on"
-    if arguments.get(TWICE):
+    if arguments.get(TWICE) and SITE in arguments:
+        text = f"the second of two calls of {text}"
+    elif arguments.get(TWICE):
         text = f"the second of two calls of {text}, with the same objects, their lists reversed in between,"
     return text
 

@@ -1,0 +1,116 @@
+"""Runs the project's tests on one version of the function, and does jobs at the sites within them."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+
+from skyd_daemon.execution.runner import RunnerClient, item_type_of, request_for
+from skyd_daemon.execution.sandbox import Sandbox
+from skyd_daemon.judge.sites import Site
+from skyd_daemon.runner.messages.base import FailureKind, Item, Job, JobFailure, Reply
+from skyd_daemon.runner.messages.loading import LoadFunction, ProbedPlaces
+from skyd_daemon.runner.messages.tests import RunTests, SiteRequest, TestRun
+from skyd_protocol.specs import Tests
+
+_COPYING_SECONDS = 120
+"""Allowed for copying the project before its tests are run."""
+
+
+@dataclass(frozen=True)
+class ServerAccess:
+    """The servers that the tests may reach."""
+
+    addresses: Sequence[str] = ()
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held by a run of tests that can reach any, since two runs would trample on each other's data."""
+
+
+class InTests:
+    """Each run of the tests has a runner of its own. One that has left processes at sites is kept until `close`."""
+
+    def __init__(self, sandbox: Sandbox, servers: ServerAccess, code: LoadFunction, probed: ProbedPlaces) -> None:
+        self._sandbox = sandbox.connecting_to(servers.addresses)
+        self._turn = servers.turn if self._sandbox.is_supervised else contextlib.nullcontext()
+        self._code = code
+        self._probed = probed
+        self._paused: dict[Tests, tuple[RunnerClient, TestRun]] = {}
+
+    async def run(self, tests: Tests, seconds: float, chosen: Sequence[str] | None) -> TestRun:
+        """Run all the tests and record their calls of the function, or else run only those that are `chosen`."""
+        return await self._run_once(replace(self._request(tests, seconds, chosen or ()), records_calls=chosen is None))
+
+    async def do_jobs(
+        self, jobs: Mapping[Site, Job[Item]], seconds: float, all_sites: Sequence[Site]
+    ) -> dict[Site, Reply[Item]]:
+        """Do each job at its site. The same tests run whichever sites have jobs, so that each meets the same state."""
+        replies: dict[Site, Reply[Item]] = {}
+        for tests in dict.fromkeys(site.tests for site in jobs):
+            forked = [site for site in all_sites if site.tests == tests and not site.is_in_place]
+            in_place = [site for site in all_sites if site.tests == tests and site.is_in_place]
+            if jobs_in_place := {site: jobs[site] for site in in_place if site in jobs}:
+                replies |= await self._do_in_place(jobs_in_place, seconds, in_place)
+            for site in forked:
+                if site in jobs:
+                    replies[site] = await self._do_in_fork(site, jobs[site], seconds, forked)
+        return replies
+
+    async def close(self) -> None:
+        """The tests run again if there is another job."""
+        paused, self._paused = self._paused, {}
+        await asyncio.gather(*(runner.close() for runner, _ in paused.values()))
+
+    async def _do_in_fork(self, site: Site, job: Job[Item], seconds: float, sites: list[Site]) -> Reply[Item]:
+        if site.tests not in self._paused:
+            runner = RunnerClient(self._sandbox)
+            self._paused[site.tests] = runner, TestRun()
+            request = self._request_to_reach(sites, [SiteRequest(stop.number, stop.test, stop.call) for stop in sites])
+            self._paused[site.tests] = runner, await self._load(runner, request)
+        runner, run = self._paused[site.tests]
+        if site.number not in run.paused:
+            return _not_reached(site, run)
+        return await runner.run(job, seconds, site.number)
+
+    async def _do_in_place(
+        self, jobs: Mapping[Site, Job[Item]], seconds: float, sites: list[Site]
+    ) -> dict[Site, Reply[Item]]:
+        stops = [
+            SiteRequest(site.number, site.test, site.call, request_for(job, seconds)) for site, job in jobs.items()
+        ]
+        run = await self._run_once(self._request_to_reach(sites, stops))
+        items_by_site = {answer.site: answer.items for answer in run.answers}
+        replies: dict[Site, Reply[Item]] = {}
+        for site, job in jobs.items():
+            if site.number in items_by_site:
+                item_type: Any = item_type_of(job)
+                replies[site] = Reply(msgspec.convert(items_by_site[site.number], list[item_type]), seconds=run.seconds)
+            else:
+                replies[site] = _not_reached(site, run)
+        return replies
+
+    async def _run_once(self, request: RunTests) -> TestRun:
+        runner = RunnerClient(self._sandbox)
+        try:
+            return await self._load(runner, request)
+        finally:
+            await runner.close()
+
+    def _request_to_reach(self, sites: list[Site], stops: list[SiteRequest]) -> RunTests:
+        chosen = [site.test for site in sites if site.test]
+        return replace(self._request(sites[0].tests, sites[0].seconds, chosen), sites=stops)
+
+    def _request(self, tests: Tests, seconds: float, chosen: Sequence[str]) -> RunTests:
+        return RunTests(self._code, self._probed, list(tests.paths), tests.command, tests.folder, seconds, list(chosen))
+
+    async def _load(self, runner: RunnerClient, request: RunTests) -> TestRun:
+        async with self._turn:
+            reply = await runner.load(request, seconds=request.seconds + _COPYING_SECONDS)
+        return reply.items[0] if reply.items else TestRun(error=reply.explain_failure())
+
+
+def _not_reached(site: Site, run: TestRun) -> Reply[Any]:
+    why = run.failed.get(site.test) or run.error or ""
+    return Reply(failure=JobFailure(FailureKind.NOT_REACHED, " ".join(why.split()), name=site.test))

@@ -1,0 +1,40 @@
+"""The pytest plugin that picks the tests to run, and notes how each one ends."""
+
+from typing import Any
+
+from . import startup
+from .notes import TestEvent
+
+_LONGEST_FAILURE = 300
+
+
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> None:
+    """Several workers would share the tests out differently in each run."""
+    if early_config.pluginmanager.hasplugin("xdist"):
+        args.append("--numprocesses=0")
+
+
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    if startup.chosen_tests:
+        items[:] = [item for item in items if item.nodeid in startup.chosen_tests]
+
+
+def pytest_runtest_logstart(nodeid: str) -> None:
+    if startup.calls:
+        startup.calls.start_test(nodeid)
+
+
+def pytest_runtest_setup(item: Any) -> None:
+    if startup.notes:
+        startup.notes.add(TestEvent.STARTED, item.nodeid, str(item.path))
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    if startup.notes is None:
+        return
+    if report.failed:
+        crash = getattr(report.longrepr, "reprcrash", None)
+        reason = crash.message if crash else str(report.longrepr).strip()[-_LONGEST_FAILURE:]
+        startup.notes.add(TestEvent.FAILED, report.nodeid, reason)
+    elif report.passed and report.when == "call":
+        startup.notes.add(TestEvent.PASSED, report.nodeid)

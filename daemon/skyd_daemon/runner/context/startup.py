@@ -1,0 +1,45 @@
+"""What runs first in each Python that the project's tests start. `host.py` has `sitecustomize` call `begin`."""
+
+import builtins
+import os
+from typing import Any
+
+from .. import repeatable
+from ..effects import files, interpreter_state, logs, servers
+from ..function.importing import run_setup
+from ..sandbox import process_pools
+from .calls import Calls
+from .entry import ENTER
+from .notes import NOTES_VARIABLE, Notes
+
+notes: Notes | None = None
+calls: Calls | None = None
+chosen_tests: set[str] = set()
+
+
+def begin() -> None:
+    """Give the tests the same allowances as the judged calls have, and get ready for the function's reports."""
+    global notes, calls
+    if NOTES_VARIABLE not in os.environ:  # a judged call has started this program
+        return
+    notes = Notes(os.environ[NOTES_VARIABLE])
+    plan = notes.read_plan()
+    request, function = plan.request, plan.request.function
+    chosen_tests.update(request.chosen)
+    process_pools.allow()
+    files.record_metadata()
+    servers.install()
+    if request.sites:
+        logs.mark_warnings()
+        interpreter_state.record_registrations(function.root)
+        repeatable.start(function.preparation.clock_start, function.root)
+    calls = Calls(plan, notes)
+    setattr(builtins, ENTER, calls.enter)
+    run_setup(function.preparation, function.root)
+
+
+def mark(function: Any) -> Any:
+    """The decorator that `entry.with_mark` puts on the function."""
+    if calls:
+        calls.mark(function)
+    return function
