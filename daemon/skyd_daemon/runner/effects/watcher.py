@@ -169,9 +169,7 @@ class Effects:
             ),
             has_workers=EventKind.THREAD_OR_FORK in events,
         )
-        return CallEffects(
-            {kind: value for kind, value in compared.items() if value}, facts, self._denial_in(events), servers.opaque
-        )
+        return CallEffects({kind: value for kind, value in compared.items() if value}, facts, self._denial_in(events))
 
     def _denial_in(self, events: _EventsByKind) -> str | None:
         if EventKind.DENIED in events:
