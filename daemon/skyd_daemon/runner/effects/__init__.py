@@ -8,6 +8,10 @@ Each kind of effect has a watcher of its own, and `watcher.py` runs them togethe
     state.py              changes to the variables of the project's modules and classes
     interpreter_state.py  changes to the process, such as the recursion limit or an environment variable
     access.py             what the call reaches for: other files, programs, the network
+    mocks.py              the calls of mocks
+    queries.py            how many statements go to SQLite
+    tables.py             in a test, changes to its SQLite databases. `values/live.py` watches its other objects
+    servers.py            in a test, what is done on a server
 
 The other modules serve those. `spool.py` collects events from a job and its forks, `changes.py` lists what differs
 between two readings of a value, and `timestamps.py` blanks the current time in text. `reach.py`, `variables.py` and
