@@ -25,8 +25,7 @@ class Machine:
         self.cores = Cores()
         self.stopwatch = asyncio.Lock()
         """Held while code is timed, so that two timings never disturb each other."""
-        self.server_turn = asyncio.Lock()
-        """Held while tests run that can reach a server."""
+        self._server_turns: weakref.WeakValueDictionary[Path | None, asyncio.Lock] = weakref.WeakValueDictionary()
         self.worker = Service("skyd_daemon.worker", {"HYPOTHESIS_STORAGE_DIRECTORY": str(home / "cache")})
         self.scanner = Service("skyd_daemon.scanner")
         self.tuner = Service("skyd_daemon.agents.tuner")
@@ -39,6 +38,10 @@ class Machine:
         """The function that was checked last, with its runners."""
         self._gateways: weakref.WeakValueDictionary[object, Service] = weakref.WeakValueDictionary()
         """Held weakly, so that a gateway and its keys are forgotten once it has exited and no search uses it."""
+
+    def server_turn(self, project: Path | None) -> asyncio.Lock:
+        """Return the lock for tests that may reach a project's own servers, or with None, any that users name."""
+        return self._server_turns.setdefault(project, asyncio.Lock())
 
     def gateway(self, environment: dict[str, str]) -> Service:
         """Return the gateway for these variables. litellm reads its settings from them, so each set needs its own."""

@@ -11,6 +11,7 @@ from skyd_daemon.judge.corpus.timing_inputs import TimingGroup, TimingInputs
 from skyd_daemon.judge.decide import AcceptanceRule
 from skyd_daemon.judge.evidence import Inconclusive, Measurement, Objected
 from skyd_daemon.judge.scaling import SizeSurvey
+from skyd_daemon.judge.sites import site_number
 from skyd_daemon.judge.timer import Run, Timed, Timer
 from skyd_protocol.verdicts import BreakEven, Memory, Scaling, Verdict
 
@@ -151,6 +152,11 @@ class Benchmark:
             if look.rounds.is_beyond_layout:
                 second = await self._timer.measure(group, _CONFIRMING_ROUNDS, in_new_processes=False)
                 if second is None or second.rounds.is_beyond_layout:
+                    return second
+            elif any(site_number(recipe) is not None for recipe in look.runs[0].batch.inputs):
+                # New processes mean running the tests again, which only a likely difference is worth.
+                second = await self._timer.look_closely(group)
+                if second is None or not second.rounds.may_differ:
                     return second
         return await self._timer.measure(group, _PROCESS_PAIRS, in_new_processes=True)
 

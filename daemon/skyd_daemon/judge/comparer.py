@@ -57,6 +57,7 @@ class Comparer:
     async def check(self, suite: Suite) -> None:
         """Run the rewrite on a suite. Raises `Objected` unless it matches the original on every case."""
         observations = await self.pair.rewrite.observe(requests_for(suite))
+        suite = await self._up_to_date(suite, observations)
         pairs = list(zip(suite, observations, strict=False))
         if not self.evidence.compared:
             _object_if_always_raising(pairs)
@@ -96,6 +97,36 @@ class Comparer:
 
         if comparison.messages_differ:
             self.evidence.notes.append("It raises the same exceptions as the original, but with other messages.")
+
+    async def _up_to_date(self, suite: Suite, observations: Sequence[Observation]) -> Suite:
+        """Before a rewrite is blamed, ask the original again if its answer hangs on a test or on a database's clock.
+
+        The user may have edited the test since, and the database's time has moved on.
+        """
+        if not any(case.input.is_at_site or case.expected.queries for case in suite):
+            return suite
+        case = await self._first_mismatch(suite, observations)
+        if case is None or not (case.input.is_at_site or case.expected.queries):
+            return suite
+        await self.pair.original.restart_tests()
+        answers = await self.pair.original.observe(requests_for(suite))
+        if await self._first_mismatch([case], answers[suite.index(case) :][:1]) is None:
+            return suite
+        current = [Case(old.input, answer) for old, answer in zip(suite, answers, strict=False)]
+        is_whole = len(current) == len(suite) and all(answer.answered for answer in answers)
+        if is_whole and await self._first_mismatch(current, observations) is None:
+            return current
+        call = await self.oracle.label(case.input)
+        reason = f"On {call} the original no longer does what it did. If a test has been edited, start again."
+        raise Objected(Inconclusive(reason))
+
+    async def _first_mismatch(self, suite: Suite, observations: Sequence[Observation]) -> Case | None:
+        pairs = list(zip(suite, observations, strict=False))
+        answered = [(case, seen) for case, seen in pairs if seen.answered]
+        comparison = await self.oracle.compare([case for case, _ in answered], [seen for _, seen in answered])
+        if comparison.position is not None:
+            return answered[comparison.position][0]
+        return next((case for case, seen in pairs if seen.status is CallStatus.NOT_REACHED), None)
 
     async def _object_to_other_requests(self, pairs: _Pairs) -> None:
         for case, seen in pairs:

@@ -64,12 +64,12 @@ class InTests:
         await asyncio.gather(*(runner.close() for runner, _ in paused.values()))
 
     async def _do_in_fork(self, site: Site, job: Job[Item], seconds: float, sites: list[Site]) -> Reply[Item]:
-        if site.tests not in self._paused:
-            runner = RunnerClient(self._sandbox)
-            self._paused[site.tests] = runner, TestRun()
+        runner, run = self._paused.get(site.tests) or (RunnerClient(self._sandbox), TestRun())
+        if not runner.is_loaded and not run.error:
+            self._paused[site.tests] = runner, run
             request = self._request_to_reach(sites, [SiteRequest(stop.number, stop.test, stop.call) for stop in sites])
-            self._paused[site.tests] = runner, await self._load(runner, request)
-        runner, run = self._paused[site.tests]
+            run = await self._load(runner, request)
+            self._paused[site.tests] = runner, run
         if site.number not in run.paused:
             return _not_reached(site, run)
         return await runner.run(job, seconds, site.number)

@@ -37,6 +37,9 @@ class Version(Protocol):
     async def restart(self, libraries: Sequence[str], batch: Batch) -> None:
         """Start anew the processes that will time this batch, so that they have another layout in memory."""
 
+    async def restart_tests(self) -> None:
+        """Have the tests run anew, as they are on disk now, for the next call at a site."""
+
     async def record(self, examples: Sequence[Sequence[str]], seconds: float, once: bool) -> Reply[ExampleInput]:
         """Run each example's statements, and return recipes for the calls that they make."""
 

@@ -97,6 +97,12 @@ class Rounds:
         least_gain = math.log(self.rule.min_speedup)
         return difference < least_gain and difference + self._noise < 2 * least_gain
 
+    @property
+    def may_differ(self) -> bool:
+        """Whether the figure would count as a gain or a loss, and is more than noise."""
+        difference = abs(math.log(self.speedup))
+        return difference > max(math.log(self.rule.min_speedup) + _SHARED_ERROR, self._noise)
+
     def interval(self, widening: float = 1.0) -> tuple[float, float]:
         """The 95% interval of the speed-up."""
         original, rewrite = self.seconds

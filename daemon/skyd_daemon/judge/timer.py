@@ -13,7 +13,7 @@ from skyd_daemon.judge.comparer import Comparer
 from skyd_daemon.judge.corpus.oracle import Case
 from skyd_daemon.judge.corpus.timing_inputs import TimingGroup, TimingInputs
 from skyd_daemon.judge.decide import AcceptanceRule
-from skyd_daemon.judge.speedup import Rounds
+from skyd_daemon.judge.speedup import MOST_ROUNDS, Rounds
 from skyd_daemon.judge.version import BatchTiming
 from skyd_daemon.judge.worker_api import Input, Origin
 from skyd_daemon.runner.messages.calls import Batch
@@ -22,6 +22,7 @@ _MOST_SKIPPED_BATCHES = 6
 _FEWEST_IN_A_LOOK = 3
 _MOST_IN_A_LOOK = 6
 _LONGEST_LOOK_SECONDS = 10
+_LONGEST_CLOSE_LOOK_SECONDS = 4
 _LONGEST_TURN_SECONDS = 0.25
 # Starting two processes costs more than a quick batch does, so they run it several times.
 _MOST_RUNS_IN_NEW_PROCESSES = 5
@@ -75,6 +76,10 @@ class Timer:
     async def look(self, group: TimingGroup) -> Timed | None:
         """A few rounds in the processes at hand, for a rough figure."""
         return await self._take_rounds(group, _has_seen_enough, in_new_processes=False)
+
+    async def look_closely(self, group: TimingGroup) -> Timed | None:
+        """More rounds in the processes at hand, until it shows whether the versions may differ."""
+        return await self._take_rounds(group, _has_looked_closely, in_new_processes=False)
 
     async def measure(self, group: TimingGroup, fewest: int, in_new_processes: bool) -> Timed | None:
         """As many rounds as a verdict needs."""
@@ -174,6 +179,14 @@ def _has_seen_enough(rounds: Rounds, seconds_spent: float) -> bool:
     if count < _FEWEST_IN_A_LOOK:
         return count > 1 and rounds.is_beyond_layout
     return rounds.is_flat or rounds.is_clear
+
+
+def _has_looked_closely(rounds: Rounds, seconds_spent: float) -> bool:
+    count = len(rounds.pairs)
+    if count < _FEWEST_IN_A_LOOK:
+        return False
+    is_plain = count >= _MOST_IN_A_LOOK and (rounds.is_clear or rounds.is_flat)
+    return is_plain or count >= MOST_ROUNDS or seconds_spent > _LONGEST_CLOSE_LOOK_SECONDS
 
 
 def _trusted_seconds(group: TimingGroup, runs_by_round: list[list[Run]]) -> list[_Seconds]:

@@ -74,9 +74,13 @@ class FileAccess:
     """Those that it reads. A rewrite may read no others."""
     borrowed: frozenset[str] = frozenset()
     """Those that it looks for in its working folder, into which both versions get a copy."""
+    writes_project: bool = False
+    """Whether it writes into the project. Both versions then run in a copy of all of it."""
 
     def joined(self, other: "FileAccess") -> "FileAccess":
-        return FileAccess(self.reads | other.reads, self.borrowed | other.borrowed)
+        return FileAccess(
+            self.reads | other.reads, self.borrowed | other.borrowed, self.writes_project or other.writes_project
+        )
 
 
 class FunctionVersion:
@@ -146,9 +150,11 @@ class FunctionVersion:
         )
         libraries = original.libraries if original else []
         while True:
-            reply = await self._runner.load(self._code_with_borrowed_files(), libraries)
+            reply = await self._runner.load(self._code_with_file_access(), libraries)
             failure = reply.failure
-            if not (failure and failure.kind is FailureKind.MISSING_FILE and self._borrow([failure.name])):
+            if failure and failure.kind is FailureKind.MISSING_FILE and self._borrow([failure.name]):
+                continue
+            if not (failure and failure.kind is FailureKind.WRITES_PROJECT and self._move_into_copy()):
                 break
         self._note_reads(name for report in reply.items for name in report.reads)
         await self.restart_tests()
@@ -161,7 +167,7 @@ class FunctionVersion:
         routes = set(map(self._site_of, batch.inputs))
         if None in routes:
             await self._runner.close()
-            await self._runner.load(self._code_with_borrowed_files(), libraries)
+            await self._runner.load(self._code_with_file_access(), libraries)
         if forked_sites := [site for site in routes if site and not site.is_in_place]:
             await self.restart_tests()
             await self._run_each(dict.fromkeys(forked_sites, RecordSite()), EXAMPLE_SECONDS)
@@ -194,7 +200,8 @@ class FunctionVersion:
             return {route: _observations(replies[route], len(job.calls)) for route, job in jobs.items()}
 
         results = await in_order(requests, self.sites, observe_some, Observation(CallStatus.UNBUILT, error=_MADE_UP))
-        if self._borrow(name for result in results for name in result.missing):
+        has_borrowed = self._borrow(name for result in results for name in result.missing)
+        if has_borrowed or (any(result.writes_project for result in results) and self._move_into_copy()):
             return await self.observe(requests)
         self._note_reads(name for result in results for name in result.reads)
         if any(result.outside or result.missing for result in results):
@@ -306,14 +313,16 @@ class FunctionVersion:
     async def _run_alone(self, job: Job[Item], seconds: float) -> Reply[Item]:
         assert self._code, "a version is loaded before any job"
         # Borrowed files are copied in on import, so the module is imported again if there are others to copy.
-        if set(self._code.borrowed) != self.file_access.borrowed:
-            self._runner.choose(self._code_with_borrowed_files())
+        access = self.file_access
+        if set(self._code.borrowed) != access.borrowed or self._code.in_copy != access.writes_project:
+            self._runner.choose(self._code_with_file_access())
         return await self._runner.run(job, seconds)
 
-    def _code_with_borrowed_files(self) -> LoadFunction:
-        """Bring the load request up to date with the files that are borrowed, and return it."""
+    def _code_with_file_access(self) -> LoadFunction:
+        """Bring the load request up to date with the files that it needs, and return it."""
         assert self._code
-        self._code = replace(self._code, borrowed=sorted(self.file_access.borrowed))
+        access = self.file_access
+        self._code = replace(self._code, borrowed=sorted(access.borrowed), in_copy=access.writes_project)
         return self._code
 
     def _allowed_reads(self) -> list[str] | None:
@@ -324,7 +333,14 @@ class FunctionVersion:
         borrowed = self._file_access.borrowed.union(names)
         if self._original or borrowed == self._file_access.borrowed or len(borrowed) > _MOST_BORROWED_FILES:
             return False
-        self._file_access = FileAccess(self._file_access.reads, borrowed)
+        self._file_access = replace(self._file_access, borrowed=borrowed)
+        return True
+
+    def _move_into_copy(self) -> bool:
+        """Have both versions run in a copy of the project from now on, and return whether that is new."""
+        if self._original or self._file_access.writes_project:
+            return False
+        self._file_access = replace(self._file_access, writes_project=True)
         return True
 
     def _note_reads(self, names: Iterable[str]) -> None:

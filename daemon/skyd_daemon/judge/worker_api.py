@@ -11,6 +11,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from skyd_daemon.execution.service import ServiceRequest
+from skyd_daemon.judge.sites import site_number
 from skyd_daemon.runner.wire import SITE
 from skyd_protocol.verdicts import FLOAT_TOLERANCE, Counterexample
 
@@ -49,6 +50,11 @@ class Input(Struct, frozen=True):
     def is_plain(self) -> bool:
         """Whether it is just one call, in no special circumstance."""
         return not self.recipe.startswith('[["*') or self.is_under(SITE)
+
+    @property
+    def is_at_site(self) -> bool:
+        """Whether it is made inside a test."""
+        return site_number(self.recipe) is not None
 
     def is_under(self, circumstance: str) -> bool:
         """Return whether this is the circumstance that was added to it last."""

@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from tests.support.functions import AGREES
+from tests.support.model import fenced
 from tests.support.wire import RpcError
 
 pytestmark = pytest.mark.slow
@@ -186,3 +187,14 @@ def test_a_rewrite_that_fails_its_test_on_the_way_to_a_call_is_different(project
     """
     rewrite = "SIZES = {}\ndef f(box):\n    return [SIZES.setdefault(type(box), box.size)] * 9\n"
     assert project.check_in_tests(original, rewrite, tests)["verdict"] == "different"
+
+
+def test_a_test_that_is_edited_during_a_search_blames_no_rewrite(rpc, project, model):
+    original = "def f(box):\n    return [size * 2 for size in box.sizes]\n"
+    tests = "import slow\nclass Box:\n    sizes = [1, 2, 3]\ndef test_it():\n    assert slow.f(Box())\n"
+    path = project.write("test_slow.py", tests)
+    model.says(fenced(changed(original, "size * 2", "size + size")))
+    ref = project.start(model, project.problem(original, "f", tests=[{"paths": [str(path)]}]), stepped=True)
+
+    project.write("test_slow.py", changed(tests, "3]", "3, 4]"))
+    assert rpc.call("step", ref=ref)["candidate"]["judgement"]["verdict"] in AGREES

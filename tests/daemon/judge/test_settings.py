@@ -63,3 +63,22 @@ def test_an_environment_variable_must_still_be_read_in_each_call(project, head, 
     found = project.check(original, f"{head}\ndef f(xs):\n    rate = {rate}\n    return [x + rate for x in xs]\n")
     assert (found["verdict"] in AGREES) == agrees
     assert ("environment variable RATE" in str(found)) != agrees
+
+
+@pytest.mark.parametrize(
+    "writing",
+    [
+        "(HERE / 'started').write_text('yes')\ndef f(n: int):\n    return n, (HERE / 'started').read_text()",
+        "def f(n: int):\n    (HERE / 'out' / 'last').write_text(str(n))\n    return n",
+        "def f(n: int):\n    Path('out/last').write_text(str(n))\n    return n",
+    ],
+    ids=["on import", "beside the module", "by a relative path"],
+)
+def test_what_a_module_writes_into_its_project_goes_to_a_copy(project, writing):
+    project.write("out/kept", "")
+    original = f"from pathlib import Path\nHERE = Path(__file__).parent\n{writing}\n"
+    rewrite = original.replace("str(n)", "str(-n)").replace("return n,", "return -n,")
+
+    assert project.check(original, rewrite)["verdict"] == "different"
+    assert project.check(original, original.replace("return n", "return +n"))["verdict"] in AGREES
+    assert sorted(path.name for path in project.folder.rglob("*")) == ["kept", "out", "pyproject.toml", "slow.py"]

@@ -215,7 +215,8 @@ class Oracle:
     async def _special_cases(self, cases: list[Case]) -> list[Case]:
         """Some inputs once more, so that a stale cache shows itself, and some with every log level on."""
         returning = [case for case in cases if case.expected.status is CallStatus.RETURNED]
-        cheap = [case for case in returning if case.expected.seconds < _CHEAP_SECONDS and not case.expected.disturbs]
+        # Each of these would need a fork at a site, where `test_calls.py` repeats only the tests' own calls.
+        cheap = [case for case in returning if case.expected.seconds < _CHEAP_SECONDS and not case.input.is_at_site]
         with_same_objects = [case.input.under(TWICE) for case in _sample(cheap, 3 * _REPEATS)]
         with_all_logging = [case.input.under(VERBOSE) for case in cases if case.expected.muted]
         return [

@@ -73,6 +73,7 @@ class ProjectTests:
     """The calls that they made."""
     required: list[RequiredTests] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    were_cut_off: bool = False
 
     @property
     def count(self) -> int:
@@ -122,6 +123,7 @@ class ProjectTests:
         if any(map(_MAY_NEED_SERVER.search, run.failed.values())):
             self.notes.append(_SERVER_ADVICE)
         if run.status is None and not run.error:
+            self.were_cut_off = True
             self.notes.append(
                 f"The tests were cut off after {seconds:g} s. "
                 "Name the ones that matter with --tests, or the tests setting."

@@ -18,7 +18,6 @@ from skyd_daemon.judge.corpus.oracle import (
     returning_inputs,
 )
 from skyd_daemon.judge.corpus.test_calls import TestInputs, cases_that_vary_sites
-from skyd_daemon.judge.sites import site_number
 from skyd_daemon.judge.version import EXAMPLE_SECONDS, FunctionVersion
 from skyd_daemon.judge.worker_api import Input, InputPlan, Origin, PlanInputs
 from skyd_daemon.runner.messages.loading import ImportReport
@@ -170,7 +169,7 @@ class Surveyor:
 
     async def _explain_weak_inputs(self, suite: Suite, plan: InputPlan) -> Explanation | None:
         """Whether the inputs are too few, or too much alike, to tell a wrong rewrite from a right one."""
-        if any(site_number(given.recipe) is not None for given in returning_inputs(suite)):
+        if any(given.is_at_site for given in returning_inputs(suite)):
             return await self._explain_weak_sites(suite)
         count = len(returning_inputs(suite))
         if plan.finite and count > 0 and not self.oracle.failures:

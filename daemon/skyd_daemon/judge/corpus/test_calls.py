@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, Case, Oracle, time_limit
 from skyd_daemon.judge.corpus.project_tests import TestCall
-from skyd_daemon.judge.sites import Site, site_number
+from skyd_daemon.judge.sites import Site
 from skyd_daemon.judge.version import FunctionVersion
 from skyd_daemon.judge.worker_api import Input, Origin
 from skyd_daemon.runner.messages.calls import CallRequest, CallStatus, Observation
@@ -200,7 +200,7 @@ async def _how_it_varies(oracle: Oracle, first: Case, second: Observation) -> st
 
 async def cases_that_vary_sites(oracle: Oracle, cases: list[Case]) -> list[Case]:
     """Make some of the tests' own calls again: a second time, on fewer rows, and with rows found in another order."""
-    real = [case for case in cases if case.input.is_example and site_number(case.input.recipe) is not None]
+    real = [case for case in cases if case.input.is_example and case.input.is_at_site]
     returning = [case for case in real if case.expected.status is CallStatus.RETURNED][:_MOST_VARIED_SITES]
     inputs = [case.input.under(TWICE) for case in returning]
     in_other_order = {}

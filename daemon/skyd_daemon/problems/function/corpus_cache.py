@@ -89,8 +89,8 @@ class CorpusCache:
 
     async def keep(self, spec: FunctionSpec, built: BuiltCorpus) -> bool:
         """Return whether it was kept. `spec` has any generator that a model wrote during the build."""
-        # Too few inputs may be the fault of a busy machine, so a second try starts afresh.
-        if self._footprint is None or built.corpus.insufficient_reason:
+        # Too few inputs, or tests that were cut off, may be the fault of a busy machine, so a second try starts afresh.
+        if self._footprint is None or built.corpus.insufficient_reason or built.tests.were_cut_off:
             return False
         packed = await asyncio.to_thread(self._packed, built, self._footprint)
         if packed is None:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping
 from msgspec.structs import replace
 
 from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, Case, distinct
-from skyd_daemon.judge.sites import site_number
 from skyd_daemon.judge.worker_api import DraftTest, WriteTest
 from skyd_daemon.problems.function.export_preamble import preamble
 from skyd_daemon.problems.function.setup import OpenFunction
@@ -35,4 +34,4 @@ async def write_test(opened: OpenFunction, variables: Mapping[str, str], secret_
 
 def _is_self_contained(case: Case) -> bool:
     call = case.expected
-    return site_number(case.input.recipe) is None and not (call.acts or call.leaves_files or call.uses_clock)
+    return not (case.input.is_at_site or call.acts or call.leaves_files or call.uses_clock)

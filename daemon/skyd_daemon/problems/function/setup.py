@@ -51,7 +51,7 @@ async def open_function(spec: FunctionSpec, options: OpenOptions, earlier: OpenF
         warm.judge.corpus = built.corpus  # it must not know the counterexamples of the last check
         return dataclasses.replace(warm, spec=spec, target=target)
 
-    servers = ServerAccess(spec.allow_connect, machine.server_turn)
+    servers = ServerAccess(spec.allow_connect, machine.server_turn(None if spec.allow_connect else target.project.root))
     original = FunctionVersion(sandbox, target.project, target.function.name, servers)
     rewrite = FunctionVersion(sandbox, target.project, target.function.name, servers, original)
     try:

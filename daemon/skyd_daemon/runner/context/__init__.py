@@ -15,6 +15,7 @@ fixtures, mocks, connections and files, and nothing needs to be copied out.
     site.py       What a job is given at a site.
     pause.py      Keeps a copy of the test's process waiting at a site, while the test itself goes on.
     in_place.py   Does a job in the test's own process instead, for a call that needs a server.
-    folder.py     Puts the files back as they were at a site.
+    function.py   Finds its coverage probes and its state there.
+    rows.py       Varies the rows of the test's databases.
     patches.py    Keeps what a test has patched in the standard library away from skyd's own code.
 """

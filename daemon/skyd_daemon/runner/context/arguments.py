@@ -13,6 +13,8 @@ import types
 from typing import Any
 
 from ..effects.reach import Project
+from ..function.copy_folder import folder_around
+from ..messages.loading import LoadFunction
 from ..values import pickling
 from ..values.formats import Pairs, Recipe
 from ..values.recipes import recipe_of
@@ -30,11 +32,11 @@ class _NotData(Exception):
 
 
 class Arguments:
-    """Writes recipes for the calls in one run of the tests, whose files are in `folder`."""
+    """Writes recipes for the calls in one run of the tests."""
 
-    def __init__(self, root: str, folder: str) -> None:
-        self._project = Project(root)
-        self._folder_name = os.fsencode(os.path.basename(folder))
+    def __init__(self, copied: LoadFunction) -> None:
+        self._project = Project(copied.root)
+        self._folder_name = os.fsencode(os.path.basename(folder_around(copied)))
 
     def lifted(self, arguments: dict[str, Any]) -> str | None:
         """Return the recipe for making a call outside its test, or None if an argument is live or holds another."""

@@ -64,7 +64,7 @@ class Calls:
         self._plan = plan
         self._notes = notes
         self._baseline = Baseline()
-        self._arguments = Arguments(plan.request.function.root, plan.folder)
+        self._arguments = Arguments(plan.request.function)
         self._sites = {(site.test, site.call): site for site in plan.request.sites}
         self._entries: dict[CodeType, Entry] = {}
         self._is_busy = False

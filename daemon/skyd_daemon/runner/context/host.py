@@ -10,18 +10,18 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from .. import bootstrap, wire
 from ..errors import LoadError
+from ..function.copy_folder import copy_project, signatures_in, temporary_folder_beside
 from ..function.project_copy import ProjectCopy
 from ..jobs import receive_request
 from ..messages.base import FailureKind, JobFailure, Reply, Request
 from ..messages.tests import RecordedCall, RunTests, SiteAnswer, TestRun
 from ..sandbox import kernel
 from ..sandbox.confinement import Confinement
-from . import entry, folder
+from . import entry
 from .notes import NOTES_VARIABLE, Notes, Plan, TestEvent
 
 _PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider", "--maxfail=0", "--continue-on-collection-errors")
@@ -79,50 +79,41 @@ def _run_tests(request: RunTests, confinement: Confinement) -> tuple[Notes, Test
     """Raises `LoadError` if they cannot be started."""
     if request.paths and not importlib.util.find_spec("pytest"):
         raise LoadError(f"{sys.executable} has no pytest. Install it there, or give a command that runs the tests")
-    real_root = request.function.root
-    work = Path(os.path.realpath(tempfile.mkdtemp()))
-    (work / "tmp").mkdir()
     if request.records_calls or request.sites:
         request = entry.with_mark(request)
-    copy = ProjectCopy.make(request.function, work / "project" / Path(real_root).name)
-    request = _in_copy(request, copy)
+    function, copy = copy_project(request.function)
+    request = replace(
+        request,
+        function=function,
+        paths=list(map(copy.with_copied_paths, request.paths)),
+        command=copy.with_copied_paths(request.command) if request.command else None,
+        folder=copy.with_copied_paths(request.folder or function.root),
+    )
 
     notes = Notes(tempfile.mkdtemp())
-    notes.write_plan(Plan(request, real_root, str(work), confinement))
+    notes.write_plan(Plan(request, confinement))
     bootstrap.link_package_into(notes.path)
     (notes.path / "sitecustomize.py").write_text(_SITECUSTOMIZE)
     if request.sites:
-        folder.note_copied_files(work, notes)
+        notes.write_signatures(signatures_in(function))
         kernel.prctl(kernel.SET_CHILD_SUBREAPER, 1)
     else:
         confinement.confine_tests()
 
     began = time.monotonic()
-    status, output = _run_command(request, notes, temporary=work / "tmp")
+    status, output = _run_command(request, notes)
     run = replace(_read_events(notes, copy), status=status, output=copy.with_real_paths(output))
     return notes, replace(run, seconds=time.monotonic() - began)
 
 
-def _in_copy(request: RunTests, copy: ProjectCopy) -> RunTests:
-    function = request.function
-    moved = copy.with_copied_paths
-    return replace(
-        request,
-        function=replace(function, root=str(copy.path), search_path=list(map(moved, function.search_path))),
-        paths=list(map(moved, request.paths)),
-        command=moved(request.command) if request.command else None,
-        folder=moved(request.folder or function.root),
-    )
-
-
-def _run_command(request: RunTests, notes: Notes, temporary: Path) -> tuple[int | None, str]:
+def _run_command(request: RunTests, notes: Notes) -> tuple[int | None, str]:
     """Run the tests. Return the exit status, or None if time ran out, and the end of the output."""
     environment = {
         **os.environ,
         "PYTHONPATH": os.pathsep.join([str(notes.path), *request.function.search_path, *_given_python_path()]),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTEST_PLUGINS": f"{__package__}.plugin",
-        "TMPDIR": str(temporary),
+        "TMPDIR": temporary_folder_beside(request.function),
         NOTES_VARIABLE: str(notes.path),
     }
     with open(notes.path / "output", "w+", encoding="utf-8", errors="replace") as output:

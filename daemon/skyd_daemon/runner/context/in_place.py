@@ -15,7 +15,6 @@ from typing import Any
 
 from ..jobs import items_of
 from ..repeatable.clock import CLOCK
-from .folder import SiteFolder
 from .notes import TestEvent
 from .patches import Baseline
 from .site import CaughtCall, load_site, undisturbed
@@ -28,7 +27,7 @@ def do_job(caught: CaughtCall) -> tuple[bool, Any]:
     hooked = [type(os.environ), importlib.machinery.SourceFileLoader]
     hooked += [sys.modules[name] for name in ("sqlite3", "sqlite3.dbapi2") if name in sys.modules]
     before_watchers = Baseline(*hooked)
-    folder = SiteFolder(caught.plan, caught.notes, private=tempfile.mkdtemp(dir=caught.notes.path))
+    folder = caught.notes.folder_now(caught.plan, private=tempfile.mkdtemp(dir=caught.notes.path))
     try:
         with undisturbed(caught.entry), warnings.catch_warnings():
             items = list(items_of(caught.request.job, load_site(caught, folder, outcome.call)))

@@ -4,6 +4,7 @@ Events are appended as they happen, so that even a run that is cut short gives r
 """
 
 import json
+import marshal
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import wire
+from ..function.copy_folder import CopyFolder, Signatures
 from ..messages.tests import RunTests
 from ..sandbox.confinement import Confinement
 
@@ -24,9 +26,6 @@ class Plan:
 
     request: RunTests
     """Its function is the one in the copy of the project."""
-    real_root: str
-    folder: str
-    """Holds the copy and the temporary folder, which is all that the tests may write to."""
     confinement: Confinement
 
 
@@ -59,6 +58,17 @@ class Notes:
     def read_plan(self) -> Plan:
         plan: Plan = wire.decode(Plan, json.loads((self.path / "plan.json").read_text("utf-8")))
         return plan
+
+    def write_signatures(self, signatures: Signatures) -> None:
+        """Record what the copy holds before the tests begin."""
+        (self.path / "signatures").write_bytes(marshal.dumps(signatures))
+
+    def folder_now(self, plan: Plan, private: str) -> CopyFolder:
+        """Return the work folder of a call that the tests are making now."""
+        folder = CopyFolder(plan.request.function, marshal.loads((self.path / "signatures").read_bytes()), os.getcwd())
+        folder.private = private
+        folder.save()
+        return folder
 
     def pipes_of(self, site: int) -> tuple[Path, Path]:
         """The named pipes to a site's paused process, and back from it."""

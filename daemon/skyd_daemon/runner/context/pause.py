@@ -1,7 +1,8 @@
 """Leaves a copy of the test's process waiting at a site, where it forks for each job as a subject does.
 
 The test itself goes on, so one run of the tests gives all their sites. The copy has the test's memory as it was, and
-`folder.py` gives it the files. It has none of the test's other threads, and no way to its servers or its programs.
+the files are put back before each job, since all sites share them.
+It has none of the test's other threads, and no way to its servers or its programs.
 """
 
 import contextlib
@@ -16,11 +17,11 @@ from typing import BinaryIO, cast
 
 from .. import wire
 from ..errors import LoadError, summary_of
+from ..function.copy_folder import CopyFolder
 from ..function.load import LoadedFunction
 from ..jobs import Subject, receive_request
 from ..messages.base import Reply
 from ..sandbox import connections
-from .folder import SiteFolder
 from .notes import NOTES_VARIABLE, TestEvent
 from .site import CaughtCall, load_site, undisturbed
 
@@ -66,8 +67,7 @@ def _wait_for_jobs(caught: CaughtCall, saving: int) -> None:
 
     private = os.path.join(caught.notes.path, str(caught.request.number))
     os.mkdir(private)
-    folder = SiteFolder(caught.plan, caught.notes, private)
-    folder.save()
+    folder = caught.notes.folder_now(caught.plan, private)
     os.chdir(private)
     os.environ["TMPDIR"] = tempfile.tempdir = private
     host = _open_pipes(caught)
@@ -78,7 +78,7 @@ def _wait_for_jobs(caught: CaughtCall, saving: int) -> None:
         _serve(caught, folder, host)
 
 
-def _serve(caught: CaughtCall, folder: SiteFolder, host: BinaryIO) -> None:
+def _serve(caught: CaughtCall, folder: CopyFolder, host: BinaryIO) -> None:
     """The site is looked into only once it gets a job, by when the tests have ended."""
     subject = None
     while request := receive_request(host):
@@ -91,7 +91,7 @@ def _serve(caught: CaughtCall, folder: SiteFolder, host: BinaryIO) -> None:
             subject.do_job(request)
 
 
-def _load(caught: CaughtCall, folder: SiteFolder) -> LoadedFunction:
+def _load(caught: CaughtCall, folder: CopyFolder) -> LoadedFunction:
     signal.alarm(_LOAD_SECONDS)
     try:
         with folder.entered():

@@ -1,6 +1,9 @@
 """The pytest plugin that picks the tests to run, and notes how each one ends."""
 
+from collections.abc import Iterator
 from typing import Any
+
+import pytest
 
 from . import startup
 from .notes import TestEvent
@@ -8,10 +11,15 @@ from .notes import TestEvent
 _LONGEST_FAILURE = 300
 
 
-def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> None:
-    """Several workers would share the tests out differently in each run."""
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Iterator[None]:
+    """Several workers would share the tests out differently in each run, and coverage would only slow them."""
     if early_config.pluginmanager.hasplugin("xdist"):
         args.append("--numprocesses=0")
+    if hasattr(early_config.known_args_namespace, "no_cov"):
+        early_config.known_args_namespace.no_cov = True
+        args.append("--no-cov")
+    yield
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:

@@ -71,7 +71,7 @@ def load_site(caught: CaughtCall, folder: WorkFolder, function: Callable[..., An
 
     target = load_within_test(request, entry, function, signature_of(described), folder)
     is_in_place = caught.request.job is not None
-    writer = Arguments(request.function.root, caught.plan.folder)
+    writer = Arguments(request.function)
     must_be_live = set(arguments) if is_in_place else writer.sharing(arguments)
     pairs, values, objects = _watch_arguments(arguments, must_be_live, writer, Project(request.function.root))
     tables = Tables(open_connections(), may_roll_back=not is_in_place)

@@ -47,6 +47,8 @@ class Access:
     ) -> None:
         self.is_listening = False
         self.allows_network = False
+        self.real_root = root
+        """If `root` is a copy, the user's own project. Links in the copy lead there."""
         self._root = root
         self._work_folder = folder.path
         self._borrowed = folder.borrowed
@@ -169,9 +171,10 @@ class Access:
 
     def _check_read(self, path: str) -> None:
         """Record a read of one of the project's data files, and refuse it if it is not allowed."""
-        if path.endswith(_MODULE_SUFFIXES) or not in_project(path, self._root):
+        root = self._root if is_within(path, self._root) else self.real_root
+        if path.endswith(_MODULE_SUFFIXES) or not in_project(path, root):
             return
-        name = os.path.relpath(path, self._root)
+        name = os.path.relpath(path, root)
         self._events.add(EventKind.READ, name)
         if self._allowed is not None and name not in self._allowed:
             raise PermissionError(errno.EACCES, "The original does not read this file", path)
@@ -179,6 +182,15 @@ class Access:
     def _record_if_written_outside(self, path: str | None) -> None:
         if path and not is_within(path, self._work_folder):
             self._events.add(EventKind.DENIED, f"write to {path}")
+            if is_within(path, self._root):
+                self._events.add(EventKind.WRITES_PROJECT, None)
+            if is_within(path, self.real_root):
+                # There may be no sandbox to refuse it.
+                raise PermissionError(errno.EACCES, "Only a copy of the project may be written to", path)
+        elif path and not os.path.exists(folder := os.path.dirname(path)):
+            name = os.path.relpath(folder, self._work_folder)
+            if self._borrowed.source_of(name):  # by hand, that folder is there
+                self._events.add(EventKind.MISSING, name)
 
     def _record_if_hidden(self, path: str | None) -> None:
         if path and not any(is_within(path, folder) for folder in self._visible_folders):

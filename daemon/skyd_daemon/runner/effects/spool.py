@@ -37,6 +37,8 @@ class EventKind(str, Enum):
     """It read one of the project's files. The path, relative to the project's root."""
     MISSING = "missing"
     """It looked in the work folder for a file that only the project has. The path, relative to the work folder."""
+    WRITES_PROJECT = "writes project"
+    """It tried to write into the project, for which it needs a copy of that. Nothing more is recorded."""
     OUTSIDE = "outside"
     """It looked at a path that the sandbox does not show. The absolute path."""
     SETTING = "setting"

@@ -68,6 +68,7 @@ class Effects:
             self._state.watch_closely()
             self._queries = Queries(target.site.tables.connections if target.site else target.connections)
             self._access = Access(target.root, target.folder, target.request.readable, allowed_reads, self._events)
+            self._access.real_root = target.request.real_path_of(target.root)
             self._access.allows_network = self._may_use_servers
         # This comes last, so that it does not take the hooks above for a call's changes to the interpreter.
         self._interpreter = InterpreterState(target.libraries)
@@ -152,6 +153,7 @@ class Effects:
             reads=reads,
             stray_reads=tuple(stray_reads),
             missing=_distinct(events, EventKind.MISSING),
+            writes_project=EventKind.WRITES_PROJECT in events,
             outside=_distinct(events, EventKind.OUTSIDE),
             settings=_distinct(events, EventKind.SETTING),
             library_warnings=library_warnings[:_MOST_LIBRARY_WARNINGS],

@@ -27,8 +27,11 @@ def cover(target: LoadedFunction, job: Cover) -> Iterator[CallCoverage]:
     reached = set(job.reached)
     hinted_distances: dict[int, list[float]] = {}
     deadline = time.monotonic() + job.seconds
-    effects = Effects(target, closely=True, allowed_reads=job.allowed_reads)
-    with contextlib.closing(effects), probes.installed(target) as probe:
+    # The probes come first, or putting them in would count as the first call's doing.
+    with (
+        probes.installed(target) as probe,
+        contextlib.closing(Effects(target, closely=True, allowed_reads=job.allowed_reads)) as effects,
+    ):
         for request in job.calls:
             status, needs_new_fork = CallStatus.TIMED_OUT, bool(target.site)  # unless the block gets to its end
             probe.clear()

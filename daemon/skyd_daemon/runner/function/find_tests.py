@@ -40,4 +40,4 @@ def _test_files(target: LoadedFunction) -> Iterator[tuple[str, str]]:
     for path in project_files(target.request):
         if any(fnmatch.fnmatch(path.name, pattern) for pattern in _TEST_FILES):
             with contextlib.suppress(OSError):
-                yield str(path), path.read_text("utf-8", "replace")
+                yield target.request.real_path_of(str(path)), path.read_text("utf-8", "replace")

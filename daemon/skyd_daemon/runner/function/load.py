@@ -17,8 +17,9 @@ from dataclasses import dataclass, field, replace
 from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
+from .. import repeatable
 from ..effects import files, interpreter_state, logs
-from ..effects.import_reads import ImportReads
+from ..effects.import_reads import ImportAccess, ImportReads
 from ..effects.queries import open_connections
 from ..effects.reach import Project, Reach
 from ..effects.state import State
@@ -32,9 +33,9 @@ from ..values import recipes
 from ..wire import attributes
 from . import branches, overlay
 from .annotations import signature_of
-from .borrowed_files import BorrowedFiles
 from .definitions import Definition, Place, definitions, outer_lambdas, place_of, place_of_code
 from .importing import import_module
+from .placing import place
 from .source_file import SourceFile, compiled, lines_of
 from .work_folder import WorkFolder
 
@@ -95,25 +96,31 @@ def load_function(request: LoadFunction) -> tuple[LoadedFunction, ImportReport]:
     process_pools.allow()
     logs.mark_warnings()
     files.record_metadata()
-    interpreter_state.record_registrations(request.root)
     with contextlib.suppress(Exception):  # the import reports why it does not compile
         compiled(request.overlay[request.file], request.path)  # once, for this process and for the fork below
-    borrowed = BorrowedFiles(request.root, request.path, request.borrowed)
-    import_reads = ImportReads(request.root, borrowed, functools.partial(_import_with_lazy_modules, request))
+    import_reads = ImportReads(request, _import_with_lazy_modules)
+    if not request.preparation.is_project_read_only:  # nothing would keep the real import from writing there
+        _check_access(request, import_reads.wait())
     try:
-        target, report = _load(request, WorkFolder(borrowed))
+        request, folder = place(request)
+        repeatable.move_to(request.root)
+        interpreter_state.record_registrations(request.root)
+        target, report = _load(request, folder)
     finally:
         # An objection to a read replaces any other error, whose message might quote what was read.
-        reads, missing = import_reads.wait()
-        _check_reads(request, reads, missing)
-    return target, replace(report, reads=reads)
+        access = import_reads.wait()
+        _check_access(request, access)
+    return target, replace(report, reads=access.read)
 
 
-def _check_reads(request: LoadFunction, reads: list[str], missing: list[str]) -> None:
-    """Raise `LoadError` if the import lacked a file, or read one that it should not."""
+def _check_access(request: LoadFunction, access: ImportAccess) -> None:
+    """Raise `LoadError` if the import lacked a file or a copy to write to, or read a file that it should not."""
+    reads, missing = access.read, access.missing
     if request.allowed_reads is None:
         if missing:
             raise LoadError(f"it looks for {missing[0]} in its working folder", FailureKind.MISSING_FILE, missing[0])
+        if access.writes_project:
+            raise LoadError("it writes into the project", FailureKind.WRITES_PROJECT)
         return
     strays = [*sorted(set(reads) - set(request.allowed_reads)), *missing]
     if strays:
@@ -326,7 +333,7 @@ def _imported_since(modules_before: set[str], request: LoadFunction) -> tuple[di
             continue
         if in_project(file, request.root):
             with open(file, "rb") as stream:
-                hashes[file] = hashlib.sha256(stream.read()).hexdigest()
+                hashes[request.real_path_of(file)] = hashlib.sha256(stream.read()).hexdigest()
         elif not is_in_own_package:
             libraries.append(name)
     return hashes, libraries

@@ -41,6 +41,8 @@ def is_source(file: str, request: LoadFunction) -> bool:
 
 def changed_data_files(request: LoadFunction) -> set[str]:
     """Return the overlay's other files. Code that opens one gets the old contents, so its outcome must not count."""
+    if request.copy_of:  # there they are in place
+        return set()
     return {file for file in request.overlay if not is_source(file, request)}
 
 

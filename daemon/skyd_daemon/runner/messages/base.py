@@ -51,6 +51,8 @@ class FailureKind(str, Enum):
     """The import raised an error of a type that a sandbox can cause."""
     MISSING_FILE = "missing file"
     """Importing the original looks in its working folder for a project file that has not been copied there."""
+    WRITES_PROJECT = "writes project"
+    """Importing the original tries to write into the project, so it needs a copy."""
     NOT_REACHED = "not reached"
     """The test that is named did not get to the job's site. The detail is why it failed, if it did."""
     STRAY_READ = "stray read"

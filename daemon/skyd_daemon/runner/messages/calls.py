@@ -53,6 +53,8 @@ class EffectFacts:
     """Those of the `reads` that the original does not make."""
     missing: tuple[str, ...] = ()
     """The project's files that it looked for in its working folder, which lacks them."""
+    writes_project: bool = False
+    """Whether it tried to write into the project, for which it needs a copy."""
     outside: tuple[str, ...] = ()
     """The paths that it looked at and that the sandbox does not show."""
     settings: tuple[str, ...] = ()

@@ -116,8 +116,16 @@ class LoadFunction(Load[ImportReport]):
     preparation: Preparation
     borrowed: list[str] = field(default_factory=list)
     """The project files to copy into the working folder, by the names that the code looks for there."""
+    in_copy: bool = False
+    """Whether to import and call it in a copy of the whole project, since it writes there."""
+    copy_of: str | None = None
+    """If `root` is such a copy, the real project's root."""
 
     @property
     def path(self) -> str:
         """The absolute path of the function's file."""
         return os.path.join(self.root, self.file)
+
+    def real_path_of(self, path: str) -> str:
+        """Return the user's own file, given the absolute path of one under `root`."""
+        return (self.copy_of or self.root) + path.removeprefix(self.root)

@@ -21,8 +21,14 @@ def install() -> None:
 def start(seconds_since_epoch: int, root: str) -> None:
     """Set the clock, for the project in the folder `root`."""
     install()
-    clock.CLOCK.start(seconds_since_epoch, root)
+    move_to(root)
+    clock.CLOCK.start(seconds_since_epoch)
     chance.IDS.start("import")
+
+
+def move_to(root: str) -> None:
+    """Tell the clock that the project is now in this folder."""
+    clock.CLOCK.root = root
 
 
 def begin_test(test: str) -> None:

@@ -54,7 +54,7 @@ class _Clock:
     """All times are in nanoseconds."""
 
     def __init__(self) -> None:
-        self._root = ""
+        self.root = ""
         self._start: int | None = None
         self._elapsed = 0
         """From the start to the present call."""
@@ -74,8 +74,7 @@ class _Clock:
     def was_read(self) -> bool:
         return bool(self._calendar_readings or self._stopwatch_readings)
 
-    def start(self, seconds_since_epoch: int, root: str) -> None:
-        self._root = root
+    def start(self, seconds_since_epoch: int) -> None:
         self._start = seconds_since_epoch * _SECOND + _FIRST_FRACTION
 
     def stay(self) -> None:
@@ -123,14 +122,14 @@ class _Clock:
             return now + _real_monotonic_ns() - self._really_began
         if self._is_ticking:
             return now + self._calendar_readings * _MICROSECOND
-        if not in_project(caller.f_code.co_filename, self._root):
+        if not in_project(caller.f_code.co_filename, self.root):
             return now
         has_read_before, self._project_has_read = self._project_has_read, True
         return now + tick if has_read_before else now
 
     def stopwatch(self) -> int | None:
         """Read a stopwatch for the caller's caller. Returns None if that is to get the real one."""
-        if self._start is None or not in_project(sys._getframe(2).f_code.co_filename, self._root):
+        if self._start is None or not in_project(sys._getframe(2).f_code.co_filename, self.root):
             return None
         self._stopwatch_readings += 1
         now = _STOPWATCH_START + self._elapsed

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from skyd_daemon.judge import worker_api
-from skyd_daemon.judge.sites import site_number
 from skyd_daemon.judge.worker.inputs import (
     edge_cases,
     for_branches,
@@ -102,7 +101,7 @@ def draw(request: worker_api.Draw) -> list[Input]:
 
 
 def _with_few_at_sites(inputs: list[Input]) -> list[Input]:
-    at_sites = [given for given in inputs if site_number(given.recipe) is not None]
+    at_sites = [given for given in inputs if given.is_at_site]
     dropped = set(at_sites) - set(at_sites[:: len(at_sites) // _MOST_COSTLY_INPUTS + 1])
     return [given for given in inputs if given not in dropped]
 
