@@ -21,7 +21,8 @@ def function_variables(client: Client, summary: Summary, env: list[str] | None =
     """Return what this process has of the variables of a search on a function. `env` has the entries of that flag."""
     if not wording.is_function(summary.problem):
         return {}
-    return function_env.values_again(client.definition(summary.ref), {"env": env})
+    given = settings.from_flags({"env": env}).env or ()
+    return function_env.values_again(client.definition(summary.ref), given)
 
 
 def accept(client: Client, summary: Summary, candidate: str | None, env: list[str] | None = None) -> Edit:

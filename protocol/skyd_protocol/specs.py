@@ -115,6 +115,16 @@ class Tests(Request, frozen=True):
     folder: str | None = None
 
 
+class VariableSource(StrEnum):
+    """Where a client found the value of a function's variable."""
+
+    FLAG = "flag"
+    SHELL = "shell"
+    EDITOR = "editor"
+    PROJECT = "project"
+    USER = "user"
+
+
 class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     """A function to make faster, picked by `name` or by a `line` inside it.
 
@@ -122,8 +132,8 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     daemon looks for some. `generator` is source that defines `example(rng, size)`, which calls the function once.
 
     `setup` is source that runs before the function's module is imported. `passed` names the request's `variables` that
-    the function gets, and `inherited` those of them that the client took from its own environment, where a later client
-    may look again. `allow_connect` has the servers that its tests may reach, each as HOST:PORT or a socket's path.
+    the function gets, and `sources` says where the client found each, so that a later client may look there again.
+    `allow_connect` has the servers that its tests may reach, each as HOST:PORT or a socket's path.
     """
 
     path: str
@@ -139,7 +149,7 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     setup: str | None = None
     passed: tuple[str, ...] = ()
     allow_connect: tuple[str, ...] = ()
-    inherited: tuple[str, ...] = ()
+    sources: dict[str, VariableSource] = {}
 
 
 class Host(Request, frozen=True):

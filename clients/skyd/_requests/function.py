@@ -15,7 +15,7 @@ from skyd_protocol.context import check_address
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.methods import StartParams
 from skyd_protocol.projects import project_root, settings_file
-from skyd_protocol.specs import Budget, FunctionSpec, Tests
+from skyd_protocol.specs import Budget, FunctionSpec, Tests, VariableSource
 from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
 _TEST_RUNNERS = ("pytest", "tox", "nox")
@@ -28,12 +28,19 @@ def real_path(path: Path) -> Path:
 
 
 def problem(
-    path: Path, text: str, function: str | int, calls: Iterable[str], settings: Settings, folder: Path | None = None
+    path: Path,
+    text: str,
+    function: str | int,
+    calls: Iterable[str],
+    settings: Settings,
+    folder: Path | None = None,
+    given_by: VariableSource = VariableSource.FLAG,
 ) -> FunctionSpec:
     """Describe the function to make faster. `function` is its name, or a line inside it, counted from 1.
 
     Give `folder` if the tests were named on the command line, so that they are looked for there. Tests that come from
-    a setting are looked for beside the `pyproject.toml` that applies, or else in the project's root.
+    a setting are looked for beside the `pyproject.toml` that applies, or else in the project's root. `given_by` is
+    the source of the `settings` that are in no file.
     """
     python = interpreter(settings.python, path)
     tests = _tests(as_tuple(settings.tests), folder or _folder_of_settings(path), from_setting=folder is None)
@@ -49,7 +56,7 @@ def problem(
         tolerance=FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
         setup=settings.setup or None,
         passed=function_env.names(settings.env or ()),
-        inherited=function_env.inherited_names(settings.env or ()),
+        sources=function_env.sources(settings.env or (), path, given_by),
         allow_connect=tuple(map(_address, as_tuple(settings.allow_connect))),
     )
 

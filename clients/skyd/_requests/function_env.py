@@ -6,19 +6,26 @@ A function gets only the variables that are named. An entry that is a name alone
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from skyd._requests import evaluator_env, settings
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import FunctionSpec, ProblemSpec
+from skyd_protocol.specs import FunctionSpec, ProblemSpec, VariableSource
 
 
 def names(entries: Iterable[str]) -> tuple[str, ...]:
     return tuple(_by_name(entries))
 
 
-def inherited_names(entries: Iterable[str]) -> tuple[str, ...]:
-    return tuple(name for name, value in _by_name(entries).items() if value is None)
+def sources(entries: Iterable[str], near: Path, other_source: VariableSource) -> dict[str, VariableSource]:
+    """Return where each value comes from. `other_source` is that of one which no file of settings gives."""
+    in_files = {source: _by_name(found) for source, found in settings.env_in_files(near).items()}
+
+    def source_of(name: str, value: str | None) -> VariableSource:
+        if value is None:
+            return VariableSource.SHELL
+        return next((source for source, found in in_files.items() if found.get(name) == value), other_source)
+
+    return {name: source_of(name, value) for name, value in _by_name(entries).items()}
 
 
 def values(entries: Iterable[str]) -> dict[str, str]:
@@ -35,15 +42,25 @@ def values(entries: Iterable[str]) -> dict[str, str]:
     return variables
 
 
-def values_again(spec: ProblemSpec, flags: dict[str, Any] | None = None) -> dict[str, str]:
+def values_again(spec: ProblemSpec, given: Iterable[str] = (), in_editor: Iterable[str] = ()) -> dict[str, str]:
     """Return those of a search's variables that this process can supply, for a daemon that no longer has them.
 
-    A value comes from the environment only if it did at the start. The shell's DATABASE_URL may well be another than
-    the one that was written out for the search.
+    Unless the user has just `given` a value, it comes only from where it came at the start. The DATABASE_URL of the
+    shell, or of the project, may well be another than the one that was written out for the search.
     """
     if not isinstance(spec, FunctionSpec) or not spec.passed:
         return {}
-    entries = _by_name([*spec.inherited, *(settings.load(Path(spec.path), flags or {}).env or ())])
+    by_source = {
+        **settings.env_in_files(Path(spec.path)),
+        VariableSource.EDITOR: tuple(in_editor),
+        VariableSource.SHELL: spec.passed,
+    }
+    entries: dict[str, str | None] = {}
+    for source, found in by_source.items():
+        for name, value in _by_name(found).items():
+            if spec.sources.get(name) is source and (value is not None or source is VariableSource.SHELL):
+                entries[name] = value
+    entries |= _by_name(given)
     available = evaluator_env.all_variables()
     return values(
         name if value is None else f"{name}={value}"

@@ -17,20 +17,15 @@ import msgspec
 
 from skyd._transport import home
 from skyd_protocol import projects
-from skyd_protocol.context import is_variable_name
+from skyd_protocol.context import is_start_up_variable, is_variable_name
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.fixes import MoveSetting, Setting, advice
-from skyd_protocol.specs import Amount, Cluster, Count, Isolation, Parallel, Seed, Steps, Tolerance
+from skyd_protocol.specs import Amount, Cluster, Count, Isolation, Parallel, Seed, Steps, Tolerance, VariableSource
 
 # A cloned project must not be able to redirect keys and code, void a cost cap, or run anything outside the sandbox.
 _USER_ONLY = (
     *("api-base", "price", "param", "sandbox", "python"),
     *("agent-command", "agent-write", "cluster", "allow-connect"),
-)
-# These act on a runner as it starts, before it is confined, or decide what its sandbox shows.
-_START_UP_VARIABLE = re.compile(
-    r"(_*PYTHON|__PYVENV|LD_|GLIBC_|GCONV_|MALLOC_|OPENSSL_|XDG_|COVERAGE_|COV_CORE_|BASH_|PYENV_).*"
-    r"|HOME|PATH|TMPDIR|LOCPATH|NLSPATH"
 )
 _ENVIRONMENT_VARIABLES = {"SKYD_MODEL": "model", "SKYD_API_BASE": "api-base"}
 _DURATION = re.compile(r"(?:([\d.]+) ?h)? ?(?:([\d.]+) ?m(?:in)?)? ?(?:([\d.]+) ?s?)?")
@@ -87,6 +82,14 @@ def merged(*tables: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
+def env_in_files(near: Path) -> dict[VariableSource, tuple[str, ...]]:
+    """Return the `env` entries of each file of settings, the strongest first."""
+    return {
+        VariableSource.PROJECT: _project_settings(near.parent).get("env", ()),
+        VariableSource.USER: _user_settings().get("env", ()),
+    }
+
+
 def from_flags(flags: dict[str, Any]) -> Settings:
     """Return only the settings that the flags give."""
     return msgspec.convert(_checked_flags(flags), Settings)
@@ -115,7 +118,7 @@ def refuse_user_only(table: Mapping[str, Any], where: str) -> None:
         fix = MoveSetting("env", str(home.config_file()))
         if not equals_sign:  # no rule can tell from its name that a variable holds no secret
             raise InvalidParams(f"{where} passes on your variable {name}, and a project may only give a value.", fix)
-        if _START_UP_VARIABLE.fullmatch(name):
+        if is_start_up_variable(name):
             raise InvalidParams(f"{where} sets the variable {name}, which a project may not.", fix)
 
 

@@ -20,7 +20,7 @@ from skyd_protocol import methods
 from skyd_protocol.errors import BadProblem, NotFound, Refused, Uncontained
 from skyd_protocol.outline import Function, Original
 from skyd_protocol.records import Summary
-from skyd_protocol.specs import FunctionSpec, Isolation
+from skyd_protocol.specs import FunctionSpec, Isolation, VariableSource
 
 EDITOR_TAG = "editor"
 """Marks the searches that took their model from an editor's settings."""
@@ -106,7 +106,9 @@ async def _build_request(workspace: Workspace, start: _SearchStart) -> methods.S
     flags = await workspace.editor.read_settings(start.buffer.uri)
     effective_settings = settings.load(start.path, flags)
     line_from_one = start.function.header + 1
-    problem = function_requests.problem(start.path, start.file_text, line_from_one, (), effective_settings)
+    problem = function_requests.problem(
+        start.path, start.file_text, line_from_one, (), effective_settings, given_by=VariableSource.EDITOR
+    )
     request = function_requests.request(problem, settings.from_flags(flags), effective_settings)
     return replace(request, tags=(EDITOR_TAG,))
 

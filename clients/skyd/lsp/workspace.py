@@ -92,7 +92,8 @@ class Workspace:
         spec = await self.daemon.client.definition(ref)
         if not isinstance(spec, FunctionSpec) or not spec.passed:
             return {}
-        return function_env.values_again(spec, await self.editor.read_settings(uri))
+        in_editor = await self.editor.read_settings(uri)
+        return function_env.values_again(spec, in_editor=in_editor.get("env", ()))
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         """Run work in the background, and show the user any error."""

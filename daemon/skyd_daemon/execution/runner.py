@@ -138,6 +138,7 @@ class _Process:
             supervisor = Supervisor(sandbox.servers) if sandbox.is_supervised else None
             if supervisor:
                 on_failure.callback(supervisor.close)
+            environment, held_back = sandbox.environment(scratch)
             ours, theirs = socket.socketpair()
             with theirs:
                 streams = await asyncio.open_unix_connection(sock=ours)
@@ -147,11 +148,12 @@ class _Process:
                     stdin=theirs.fileno(),
                     pass_fds=[supervisor.runner_descriptor] if supervisor else [],
                     cwd=scratch,
-                    env=sandbox.environment(scratch),
+                    env=environment,
                     start_new_session=True,
                 )
             on_failure.pop_all()
         streams[1].write(wire.pack(sandbox.confinement(supervisor.runner_descriptor if supervisor else None)))
+        streams[1].write(wire.pack(held_back))
         started = cls(process, streams, scratch, supervisor)
         if supervisor:
             try:

@@ -66,6 +66,10 @@ class Sandbox:
     variables: Mapping[str, str] = field(default_factory=dict)
     """Environment variables from the client."""
     niceness: int = 0
+    held_back: frozenset[str] = frozenset()
+    """The names of those `variables` that a runner gets only once it is confined."""
+    has_offline_jobs: bool = False
+    """Whether its jobs are kept from the network, even if the loading of their code is not."""
     is_supervised: bool = False
     """Whether a `Supervisor` sees its runners' connections, and its jobs have none."""
     servers: Servers | None = None
@@ -75,7 +79,7 @@ class Sandbox:
         """Return a copy whose runner, subject and their programs can connect to these addresses alone, and whose jobs
         cannot connect at all. Each is HOST:PORT or the absolute path of a socket.
 
-        With no address, or with the sandbox off, it reaches what this one does. Raise `BadProblem` for a bad address.
+        With no address, or with the sandbox off, it reaches what this one does. `Servers.parse` refuses a bad address.
         """
         servers = Servers.parse(addresses, self.hide)
         if self.mechanism is Mechanism.NONE or not servers.are_any:
@@ -131,8 +135,8 @@ class Sandbox:
         options += ["--size", str(scratch_bytes), "--tmpfs", scratch]
         return [*options, "--remount-ro", "/", "--chdir", scratch]
 
-    def environment(self, scratch: str) -> dict[str, str]:
-        """Return all of a runner's environment variables. It gets none of the daemon's."""
+    def environment(self, scratch: str) -> tuple[dict[str, str], dict[str, str]]:
+        """Return the variables that a runner starts with, and those that are `held_back`. None is the daemon's."""
         environment = {"HOME": str(Path.home()), "LANG": "C.UTF-8"}
         # Thread pools do not survive a fork, and they blur timings.
         environment.update(dict.fromkeys(_THREAD_COUNT_VARIABLES, "1"))
@@ -146,7 +150,8 @@ class Sandbox:
         path = self.variables.get("PATH", "/usr/local/bin:/usr/bin:/bin")
         environment["PATH"] = f"{Path(self.interpreter.executable).parent}:{path}"
         environment["TMPDIR"] = scratch
-        return environment
+        held_back = {name: environment.pop(name) for name in sorted(self.held_back)}
+        return environment, held_back
 
     def confinement(self, supervisor: int | None = None) -> Confinement:
         """Return the part of the sandbox that the runner applies to itself. `supervisor` is a descriptor of its own."""
@@ -165,6 +170,7 @@ class Sandbox:
             niceness=self.niceness,
             supervisor=supervisor,
             limits_connections=self.servers is not None,
+            has_offline_jobs=self.is_supervised or (self.has_offline_jobs and not self.strict),
         )
 
     @property

@@ -96,4 +96,4 @@ def _note_import_costs(corpus: Corpus, rewrite: ImportReport, evidence: Evidence
             )
     extra_seconds = rewrite.seconds - original.seconds
     if extra_seconds > _NOTABLE_IMPORT_SECONDS:
-        evidence.notes.append(f"Importing the module takes {extra_seconds:.1f} s longer.")
+        evidence.notes.append(f"Importing the module takes {extra_seconds:.1f} s more processor time.")

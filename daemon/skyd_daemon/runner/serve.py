@@ -37,14 +37,16 @@ _LOAD_TYPES: dict[str, type] = {load_type.__name__: load_type for load_type in (
 
 
 def main() -> None:
-    """Serve the daemon on the socket that is standard input. Its first message is the sandbox policy."""
+    """Serve the daemon on the socket that is standard input. It first sends the sandbox policy, and more variables."""
     daemon = stream_of(socket.socket(fileno=os.dup(0)))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    policy = wire.receive(daemon)
-    if policy is None:
+    policy, variables = wire.receive(daemon), wire.receive(daemon)
+    if policy is None or variables is None:
         return
     confinement = Confinement(**policy)
     confinement.confine_runner(os.environ["TMPDIR"])
+    os.environ.update(variables)
+    time.tzset()  # TZ may be among them
     with contextlib.closing(_Runner(confinement, daemon)) as runner:
         runner.serve()
 

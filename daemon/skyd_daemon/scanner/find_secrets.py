@@ -45,6 +45,10 @@ _URL = re.compile(r"[\w+.-]{1,40}://\S+")
 _TOKEN = re.compile(r"[\w+/=.:~-]+")
 # Such as `created_at` or `Content-Type`: at least two words, and no digit.
 _JOINED_WORDS = re.compile(r"[_.:-]*[A-Za-z]+([_.:-]+[A-Za-z]+)+[_.:-]*")
+# Such as `config.TestingConfig`. Tokens have dots too, so each part must read as words.
+_SNAKE_CASE = r"[a-z_]{1,30}(\d{1,2}(_[a-z_]{1,30})?)?"
+_CAMEL_CASE = r"([A-Z]{1,4}[a-z]{2,20}\d?){1,8}"
+_PYTHON_NAME = re.compile(rf"{_SNAKE_CASE}(\.{_SNAKE_CASE})*\.({_SNAKE_CASE}|{_CAMEL_CASE})")
 _EXAMPLE_LOGIN = re.compile(r"user(name)?:(pass(wd|word)?|pwd|secret)", re.IGNORECASE)
 
 # Patterns for secrets inside a longer text.
@@ -114,7 +118,8 @@ def _is_secret(name: str, value: str, in_secrets_file: bool) -> bool:
     if _is_path(name, value):
         return False
     if in_secrets_file:
-        return _is_secret_name(name) or (_is_long_or_mixed(value) and not _HARMLESS_NAME.search(upper_name))
+        is_harmless = _HARMLESS_NAME.search(upper_name) or _PYTHON_NAME.fullmatch(value)
+        return _is_secret_name(name) or (_is_long_or_mixed(value) and not is_harmless)
     return _is_secret_name(name) and not _is_label(name, value) and _looks_as_its_name_suggests(upper_name, value)
 
 

@@ -17,6 +17,7 @@ import msgspec
 from skyd_daemon.agents.gateway_api import ToolCall
 from skyd_daemon.agents.tools import TOOLS, ListFiles, ReadFile, RunTools, SearchFiles
 from skyd_daemon.execution.git import GitFailed
+from skyd_daemon.runner.tool_folders import is_tool_folder
 from skyd_daemon.scanner import detect, find_secrets, git_files
 from skyd_daemon.secrets import files
 from skyd_daemon.secrets.masking import Mask
@@ -123,7 +124,7 @@ class _VisibleProject:
             subfolder_names[:] = [
                 subfolder.name
                 for subfolder in subfolders
-                if self._is_allowed(subfolder) and not files.is_tool_folder(subfolder)
+                if self._is_allowed(subfolder) and not is_tool_folder(subfolder)
             ]
             yield from filter(self._is_allowed, [Path(folder, name) for name in sorted(file_names)])
 

@@ -95,18 +95,12 @@ class RecoveryFiles:
 def _recovery_info(ref: str, started: events.Started, resources: SearchResources) -> RecoveryInfo:
     if lacking := _needed_from_client(started, resources):
         return RecoveryInfo(ref, lacking)
-    client = resources.client
-    hidden = secrets.among(client.environment) | secrets.among(client.variables)
+    client, hidden = resources.client, resources.secret_variables
     return RecoveryInfo(ref, None, _without(hidden, client.environment), _without(hidden, client.variables))
 
 
-def _without(hidden: dict[str, str], variables: dict[str, str]) -> dict[str, str]:
-    """Return the variables that neither are one of the hidden secrets nor contain one."""
-    public = {}
-    for name, value in variables.items():
-        if name not in hidden and secrets.without_keys(value, hidden) == value:
-            public[name] = value
-    return public
+def _without(hidden: tuple[str, ...], variables: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if name not in hidden}
 
 
 def _needed_from_client(started: events.Started, resources: SearchResources) -> str | None:
@@ -122,7 +116,7 @@ def _needed_from_client(started: events.Started, resources: SearchResources) -> 
     for name in client.environment:
         if any(_model_needs_secret(model, name, is_secret=name in keys) for model in spec.models):
             needed_secrets.append(name)
-    # These look harmless, so they would be written to the file, but they hold one of the project's own secrets.
+    # These look harmless, so the client has sent them for the code to use, but they hold a secret.
     recognised = secrets.among(client.variables) | keys
     needed_secrets += [name for name in resources.secret_variables if name not in recognised]
     return f"the secret in {needed_secrets[0]}" if needed_secrets else None

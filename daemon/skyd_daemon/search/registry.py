@@ -27,7 +27,7 @@ from skyd_daemon.search.state import endings
 from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.search.watcher import Watcher
 from skyd_daemon.store.journal import Journal
-from skyd_protocol import events, home, secrets
+from skyd_protocol import events, home
 from skyd_protocol.errors import Interrupted, NotFound, Refused
 from skyd_protocol.records import Summary
 from skyd_protocol.specs import Budget, ProblemSpec, SearchSpec
@@ -245,7 +245,7 @@ class Registry:
 
     async def _keep_variables(self, ref: str, definition: ProblemSpec, resources: SearchResources) -> None:
         variables = {name: resources.client.variables[name] for name in kind_of(definition).kept_variables}
-        await self.variables.keep(ref, variables, {*secrets.among(variables), *resources.secret_variables})
+        await self.variables.keep(ref, variables, resources.secret_variables)
 
     def _register(self, event_log: EventLog, resources: SearchResources | None) -> Search:
         search = Search(event_log, resources, self.machine, self.variables, self._on_search_state)

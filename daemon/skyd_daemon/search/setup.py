@@ -66,7 +66,7 @@ async def open_search(
             await asyncio.to_thread(files.claim, spec.output_dir)
         definition_text = msgspec.json.encode(problem.definition).decode()
         started = await _with_lessons(events.Started(problem.info, spec, hash_of(definition_text)), problem, journal)
-        resources = _resources(problem, agent, await _load_lessons(started, journal), client, machine)
+        resources = await _resources(problem, agent, await _load_lessons(started, journal), client, machine)
 
     notices = list(agent.retirements) if isinstance(agent, ModelAgent) else []
     notices += problem.prompt_context.notes
@@ -122,7 +122,7 @@ async def reopen(
     agent = create_agent(spec, definition, machine, client.environment, secrets)
     async with _open_problem(definition, spec, client, machine, secrets, None) as problem:
         await agent.check(spec.budget, None)
-        return _resources(problem, agent, await _load_lessons(started, journal), client, machine)
+        return await _resources(problem, agent, await _load_lessons(started, journal), client, machine)
 
 
 def starting_events(starting_points: Sequence[StartingPoint]) -> list[events.Event]:
@@ -153,10 +153,11 @@ def _source_to_start_from(starting_points: Sequence[StartingPoint]) -> str:
     return ""
 
 
-def _resources(
+async def _resources(
     problem: MaskedProblem, agent: Agent, lessons: Lessons, client: ClientLink, machine: Machine
 ) -> SearchResources:
-    secret_variables = problem.secrets.holders(client.environment | client.variables)
+    secret_variables = await problem.secrets.secret_names(client.environment)
+    secret_variables += await problem.secrets.secret_names(client.variables)
     return SearchResources(problem, agent, machine.tuner, machine.cores, lessons, client, secret_variables)
 
 

@@ -7,8 +7,9 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import NamedTuple
 
+from skyd_daemon.execution.stamps import Stamps, stamp_of, stamps_of
+from skyd_daemon.runner.tool_folders import is_tool_folder
 from skyd_daemon.secrets.scanner_api import File
 
 _MOST_ENTRIES = 50_000
@@ -27,9 +28,6 @@ _CODE_SUFFIXES = {
     *(".py", ".pyi", ".pyx", ".pxd", ".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".rs", ".go", ".java", ".kt", ".cs"),
     *(".js", ".ts", ".jsx", ".tsx", ".rb", ".jl", ".r", ".lua", ".sql", ".html", ".css", ".md", ".rst"),
 }
-_TOOL_FOLDERS = ("node_modules", "__pycache__", "site-packages", ".git", ".hg")
-# A folder that holds one of these is a virtual environment or a cache.
-_TOOL_FOLDER_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _TEST_FILE = re.compile(r"(^|/)(tests?/|test_[^/]*\.py$|conftest\.py$)")
 _HINT_OF_A_SECRET = re.compile(
     r"pass|pw|secret|token|key|credential|auth|cookie|salt"
@@ -38,22 +36,15 @@ _HINT_OF_A_SECRET = re.compile(
 )
 
 
-class Stamp(NamedTuple):
-    """What shows that a file or a folder has changed."""
-
-    changed_ns: int
-    size: int
-
-
 @dataclass
 class Gathered:
     """The files that may hold secrets, and the stamps that tell when to gather them again."""
 
     files: list[File] = field(default_factory=list)
-    stamps: dict[Path, Stamp | None] = field(default_factory=dict)
+    stamps: Stamps = field(default_factory=dict)
 
     def is_stale(self) -> bool:
-        return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+        return any(stamp_of(path) != stamp for path, stamp in self.stamps.items())
 
 
 def gather(root: Path, near: Path) -> Gathered:
@@ -61,19 +52,19 @@ def gather(root: Path, near: Path) -> Gathered:
 
     The files in and above the folder `near` are read first, and then the rest, from the root down.
     """
-    gathered = Gathered(stamps={root: _stamp(root), near: _stamp(near)})
+    gathered = Gathered(stamps=stamps_of([str(root), str(near)]))
     bytes_left = _MOST_BYTES
     for path in dict.fromkeys([*_paths_upwards(near, root), *_paths_under(root)]):
         name = _relative_name(path, root)
         is_env = is_env_file(name)
         if not is_env and (bytes_left < 0 or not _is_settings_file(name)):
             continue
-        stamp = _stamp(path)  # taken first, so that a change during the reading is noticed later
+        stamp = stamp_of(str(path))  # taken first, so that a change during the reading is noticed later
         text = read(path, _LARGEST_FILE_BYTES)
         bytes_left -= len(text)
         if is_env or may_hold_secrets(File(name, text)):
             gathered.files.append(File(without_surrogates(name), text))
-            gathered.stamps[path] = stamp
+            gathered.stamps[str(path)] = stamp
     # Env files go first, since a value that has several names is shown under the first.
     gathered.files.sort(key=lambda file: not is_env_file(file.path))
     return gathered
@@ -91,11 +82,6 @@ def is_env_file(path: str) -> bool:
 def is_code(path: str) -> bool:
     """Return whether a file is a program or its documentation, rather than data or settings."""
     return PurePath(path).suffix.lower() in _CODE_SUFFIXES
-
-
-def is_tool_folder(folder: Path) -> bool:
-    """Return whether a folder holds installed packages, a cache or a repository, and not the project's own files."""
-    return folder.name in _TOOL_FOLDERS or any(os.path.exists(folder / marker) for marker in _TOOL_FOLDER_MARKERS)
 
 
 def read(path: Path, largest_bytes: int) -> str:
@@ -176,11 +162,3 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
             return sorted(entries, key=lambda entry: entry.name)
     except OSError:
         return []
-
-
-def _stamp(path: Path) -> Stamp | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return Stamp(status.st_ctime_ns, status.st_size)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import logging
+import re
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 # A shorter value may be an ordinary word. A local model server takes any word for a key, such as `EMPTY`.
 _SHORTEST_KEY = 12
+_LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{8,}")
 
 _masks_in_use: "weakref.WeakSet[Mask]" = weakref.WeakSet()
 
@@ -64,20 +66,18 @@ class ProjectSecrets:
         """The secrets that have been found so far."""
         return self._mask.secrets
 
-    def holders(self, variables: Mapping[str, str]) -> tuple[str, ...]:
-        """Return the names of the variables that hold a known secret, such as those that a shell loaded from `.env`."""
-        secret_values = {secret.value for secret in self.known}
-        long_values = [value for value in secret_values if len(value) >= _SHORTEST_KEY]
+    async def secret_names(self, variables: Mapping[str, str]) -> tuple[str, ...]:
+        """Return the names of the variables whose values must not be written down.
 
-        def holds_secret(value: str) -> bool:
-            return value in secret_values or any(long_value in value for long_value in long_values)
-
-        return tuple(name for name, value in variables.items() if holds_secret(value))
-
-    async def secret_names(self, variables: Mapping[str, str]) -> set[str]:
-        """Return the names of the variables whose values must not be written down."""
-        await self.mask()
-        return {*among(variables), *self.holders(variables)}
+        Those are the ones that look secret, and those with a known secret in them, such as one from `.env`.
+        """
+        known = {secret.value for secret in (await self.mask()).secrets}
+        by_look = among(variables)
+        return tuple(
+            name
+            for name, value in variables.items()
+            if name in by_look or any(_holds(value, secret) for secret in known)
+        )
 
     async def mask(self) -> Mask:
         """Return an up-to-date mask. A project that has changed is scanned again, since it may have a new password."""
@@ -122,6 +122,15 @@ class ProjectSecrets:
             in_memory.append(File("unsaved.py", self._sources.unsaved_module))
         gathered.append(files.Gathered([file for file in in_memory if files.may_hold_secrets(file)]))
         return gathered
+
+
+def _holds(value: str, secret: str) -> bool:
+    """A secret that may be an ordinary word counts only where it is not part of a path or of a longer name."""
+    if secret not in value:
+        return False
+    if len(secret) >= _SHORTEST_KEY or _LETTERS_AND_DIGITS.fullmatch(secret):
+        return True
+    return bool(re.search(rf"(?<![\w/.-]){re.escape(secret)}(?![\w/.-])", value))
 
 
 class MaskingFormatter(logging.Formatter):

@@ -1,11 +1,15 @@
 """`--env`, `--setup` and `--allow-connect`, from the first check to long after the daemon has gone."""
 
 import json
+import select
+import socket
 import subprocess
 import sys
 
 import pytest
 
+from skyd._requests import function, function_env, settings
+from skyd_protocol.specs import VariableSource
 from tests.support.applications import WITH_VAT, write_shop
 from tests.support.functions import FAST, SLOW
 from tests.support.model import Reply, fenced
@@ -58,6 +62,66 @@ def test_what_may_not_be_given_is_refused_without_showing_a_value(skyd, project,
 def test_the_daemon_checks_for_itself(project, more, message):
     with pytest.raises(RpcError, match=message):
         project.check(SLOW, FAST, "unique", **more)
+
+
+def test_servers_and_a_cluster_are_refused_together(project):
+    with pytest.raises(RpcError, match="each worker's own server"):
+        project.start(problem=project.problem(allowConnect=["localhost:1"]), cluster="tcp://127.0.0.1:1")
+
+
+def test_a_lost_value_is_looked_for_only_where_it_came_from(project, monkeypatch):
+    path = project.write("slow.py", SLOW)
+    project.write("pyproject.toml", "[tool.skyd]\nenv = { A = 'project', B = 'project', C = 'project' }\n")
+    for name in "ABC":
+        monkeypatch.setenv(name, "shell")
+    chosen = settings.load(path, {"env": ["A=scratch", "B"]})
+    by_flag = function.problem(path, SLOW, "unique", (), chosen)
+    by_editor = function.problem(path, SLOW, "unique", (), chosen, given_by=VariableSource.EDITOR)
+    in_editor = ["A=editor", "B=editor", "C=editor"]
+    assert function_env.values_again(by_flag, in_editor=in_editor) == {"B": "shell", "C": "project"}
+    assert function_env.values_again(by_flag, ["A=again"]) == {"A": "again", "B": "shell", "C": "project"}
+    assert function_env.values_again(by_editor, in_editor=in_editor) == {"A": "editor", "B": "shell", "C": "project"}
+    assert "A" not in function_env.values_again(by_editor)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sandbox", ["standard", "off"])
+def test_the_import_may_reach_a_server_but_no_call_does(project, sandbox):
+    with socket.create_server(("127.0.0.1", 0), backlog=500) as server:
+        original = f"""
+            import socket
+            ADDRESS = {server.getsockname()}
+            KEPT = socket.create_connection(ADDRESS)
+            KEPT.send(b"import")
+
+            def f(n: int):
+                KEPT.send(b"DELETE")
+                socket.create_connection(ADDRESS).send(b"DELETE")
+        """
+        with pytest.raises(RpcError, match="network"):
+            project.check(original, "def f(n: int):\n    pass\n", sandbox=sandbox)
+        received = set()
+        while select.select([server], [], [], 0)[0]:
+            with server.accept()[0] as connection:
+                received.add(connection.recv(100))
+    assert received == {b"import"}
+
+
+@pytest.mark.slow
+def test_variables_are_set_only_once_the_runner_is_confined(rpc, project):
+    original = """
+        import os, time
+        AT_START = open("/proc/self/environ").read()
+        assert "HOOK" not in AT_START and "PYTHONUTF8" in AT_START
+        assert (os.environ["HOOK"], time.timezone) == ("./mine.py", -7200)
+
+        def f(n: int):
+            return n
+    """
+    variables = {"HOOK": "./mine.py", "TZ": "EET-2", "PYTHONUTF8": "1"}
+    problem = project.problem(original, "f", passed=list(variables))
+    found = rpc.call("check", problem=problem, variables=variables, against="def f(n: int):\n    return 0\n")
+    assert found["verdict"] == "different"
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import pytest
 
 from skyd_daemon.execution.connections.notifications import Call
 from skyd_daemon.execution.sandbox import Mechanism
-from skyd_protocol.errors import BadProblem
+from skyd_protocol.errors import BadProblem, InvalidParams
 from skyd_protocol.specs import Isolation
 from tests.support.postgres import programs
 from tests.support.runners import runners_under
@@ -185,7 +185,7 @@ async def test_bad_addresses_are_refused_with_the_reason(runners, tmp_path):
     with pytest.raises(BadProblem, match="is a folder"):
         sandbox.connecting_to([str(tmp_path)])
     for address in ("localhost", ":5432", "localhost:0", "localhost:70000", "run/socket"):
-        with pytest.raises(BadProblem, match="Give HOST:PORT"):
+        with pytest.raises(InvalidParams, match="Give HOST:PORT"):
             sandbox.connecting_to([address])
     assert sandbox.connecting_to([]) == sandbox
 

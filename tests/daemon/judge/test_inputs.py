@@ -7,6 +7,7 @@ from tests.support.wire import RpcError
 pytestmark = pytest.mark.slow
 
 UNTYPED = SLOW.replace(": list[int]", "") + "\n\ndef count(text):\n    return len(unique(text.split()))\n"
+JOINED_LITERALS = "(\n" + "    'line '\n" * 4000 + ")"
 TESTS = """
 import pathlib
 
@@ -201,7 +202,7 @@ def test_a_call_over_the_limit_is_refused_with_the_limit(project, argument):
 @pytest.mark.parametrize(
     ("file", "text", "reason"),
     [
-        ("table.py", "TEXT = (\n" + "    'line '\n" * 4000 + ")\ndef f(n: int):\n    return n\n", "is valid Python"),
+        ("table.py", f"def f(n: int):\n    return n, {JOINED_LITERALS}\n", "is valid Python"),
         ("work.ipynb", '{"cells": [{"source": ["def f(n: int):\\n", "    return n"]}]}', "is a notebook"),
     ],
     ids=["joined literals", "notebook"],
@@ -209,6 +210,17 @@ def test_a_call_over_the_limit_is_refused_with_the_limit(project, argument):
 def test_a_file_that_cannot_be_taken_is_refused_for_the_true_reason(project, file, text, reason):
     with pytest.raises(RpcError, match=reason):
         project.check(text, "def f(n):\n    return 0\n", file=file)
+
+
+def test_code_that_cannot_be_parsed_does_not_block_another_function(project):
+    original = f"TEXT = {JOINED_LITERALS}\ndef f(n: int):\n    return n\n"
+    assert project.check(original, "def f(n: int):\n    return 0\n")["verdict"] == "different"
+
+
+def test_inputs_are_grown_far_beyond_real_calls_of_a_working_size(project):
+    original = "def f(xs: list[int]):\n    sum(range(100_000))\n    return len(xs)\n"
+    rewrite = "def f(xs: list[int]):\n    return len(xs) % (2**6 * 2**5 + 1)\n"
+    assert project.check(original, rewrite, calls=["f([1, 2, 3])"])["verdict"] == "different"
 
 
 def test_a_huge_integer_meets_an_ordinary_array(project):

@@ -12,10 +12,13 @@ import pytest
 from skyd_daemon.judge.corpus.git_status import git_status
 from skyd_daemon.runner.errors import LoadError
 from skyd_daemon.runner.function import project_copy, project_files
+from skyd_daemon.runner.function.left_out import is_left_out
 from skyd_daemon.runner.function.project_copy import ProjectCopy
 from skyd_daemon.runner.messages.loading import LoadFunction
 from skyd_daemon.runner.messages.preparation import Preparation
+from skyd_daemon.runner.sqlite_files import HEADER
 from tests.support.functions import FAST, SLOW
+from tests.support.wire import RpcError
 
 MANY = 1100
 
@@ -78,6 +81,56 @@ def test_a_database_is_never_linked_nor_anything_without_a_sandbox(project, tmp_
     assert (contained / "data/7.csv").is_symlink()
     free = ProjectCopy.make(request_for(project.folder, is_read_only=False), tmp_path / "free").path
     assert (free / "data/7.csv").resolve(strict=True).is_relative_to(free)
+
+
+def test_a_large_log_is_linked_and_what_is_left_out_cannot_be_opened(project, tmp_path, monkeypatch):
+    project.write(".gitignore", "data/\n")
+    os.truncate(project.write("data/access.log", "GET /"), 60 << 20)
+    os.truncate(project.write("data/shop.db", HEADER), 120 << 20)
+    copy = ProjectCopy.make(request_for(project.folder), tmp_path / "contained").path
+    assert (copy / "data/access.log").stat().st_size == 60 << 20
+    with pytest.raises(sqlite3.OperationalError, match="unable to open"):
+        sqlite3.connect(copy / "data/shop.db")
+
+    project.write("data/later/0.csv", "")
+    monkeypatch.setattr(project_copy, "_ALLOWANCE_WITHOUT_LINKS", project_copy._ALLOWANCE_WITH_LINKS)
+    monkeypatch.setattr(project_files, "_MOST_IGNORED_SEEN", 1)
+    free = ProjectCopy.make(request_for(project.folder, is_read_only=False), tmp_path / "free").path
+    for name in ("data/access.log", "data/later/0.csv"):
+        assert is_left_out(str(free / name), str(free))
+        with pytest.raises(OSError, match=r"Permission denied|No such device|Not a directory"):
+            (free / name).read_bytes()
+    assert not is_left_out(str(free / "data/absent"), str(free))
+
+
+@pytest.mark.slow
+def test_a_call_that_uses_what_is_left_out_has_no_answer_even_if_it_catches_the_error(project):
+    project.write(".gitignore", "*.db\n")
+    os.truncate(project.write("shop.db", HEADER), 120 << 20)
+    original = """
+        import pathlib, sqlite3
+        HERE = pathlib.Path(__file__).parent
+        (HERE / "started").write_text("")
+
+        def f(n: int):
+            try:
+                return sqlite3.connect(HERE / "shop.db").execute("SELECT * FROM orders").fetchmany(n)
+            except sqlite3.Error:
+                return [n]
+    """
+    with pytest.raises(RpcError, match=r"shop\.db, which is left out"):
+        project.check(original, "def f(n: int):\n    return [n]\n")
+
+
+def test_an_upload_can_be_saved_beside_many_and_only_a_huge_folder_is_linked(project, tmp_path):
+    project.write(".gitignore", "media/\n")
+    for folder, count in (("media", 501), ("media/avatars", 600), ("media/archive", 2001), ("media/archive/old", 1)):
+        fill(project.folder / folder, count)
+    copy = ProjectCopy.make(request_for(project.folder), tmp_path / "copy").path
+    for folder in ("media", "media/avatars"):
+        assert (copy / folder).resolve(strict=True).is_relative_to(copy)
+    assert (copy / "media/archive").is_symlink()
+    assert [(copy / f"media/{name}.csv").read_text() for name in ("avatars/599", "archive/old/0")] == ["599", "0"]
 
 
 def test_git_runs_no_program_and_a_project_within_an_ignored_folder_keeps_its_own_rules(project, tmp_path):

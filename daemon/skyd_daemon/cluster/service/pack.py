@@ -14,7 +14,7 @@ from skyd_daemon.cluster.messages import BundledFile, Manifest
 from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.problems.portable import contains_home
 from skyd_daemon.problems.remote import Assignment
-from skyd_daemon.runner.function.project_files import is_environment
+from skyd_daemon.runner.tool_folders import is_environment
 from skyd_protocol.errors import BadProblem
 
 _MOST_FILES = 30_000

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from skyd_protocol.context import host_and_port, is_socket_path
 from skyd_protocol.errors import BadProblem
 
 Ip = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -15,8 +16,6 @@ NAME_FILES = ("/etc/hosts", "/etc/services")
 """What a sandbox must show for names to resolve as they do outside it."""
 RESOLVER_VARIABLES = {"RES_OPTIONS": "use-vc"}
 """Makes the C library look up any other name over TCP, where `name_server` answers."""
-
-_HIGHEST_PORT = 65535
 
 
 @dataclass(frozen=True)
@@ -29,12 +28,12 @@ class Servers:
 
     @classmethod
     def parse(cls, addresses: Iterable[str], hidden: Sequence[str]) -> "Servers":
-        """Raise `BadProblem` if an address is malformed, or is that of a socket within one of the `hidden` paths."""
+        """Raise `InvalidParams` for a malformed address, and `BadProblem` for a socket within a `hidden` path."""
         hosts_and_ports = []
         paths = set()
         for address in addresses:
-            if not os.path.isabs(address):
-                hosts_and_ports.append(_host_and_port(address))
+            if not is_socket_path(address):
+                hosts_and_ports.append(host_and_port(address))
                 continue
             path = os.path.realpath(address)
             if any(Path(path).is_relative_to(folder) for folder in hidden):
@@ -78,11 +77,3 @@ def parse_ip(address: str | bytes) -> Ip:
     if isinstance(ip, ipaddress.IPv6Address) and ip.ipv4_mapped:
         return ip.ipv4_mapped
     return ip
-
-
-def _host_and_port(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    host = host.removeprefix("[").removesuffix("]")
-    if not host or not port.isdecimal() or not 0 < int(port) <= _HIGHEST_PORT:
-        raise BadProblem(f"{address!r} is not a server's address. Give HOST:PORT, or the absolute path of a socket.")
-    return host, int(port)

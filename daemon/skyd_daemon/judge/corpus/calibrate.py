@@ -53,7 +53,7 @@ async def choose_groups(inputs: TimingInputs, real: TimingGroup | None) -> None:
     inputs.main = real or inputs.checked
     if inputs.main.has_working_size:
         return
-    grown = await _slowest_grown_group(inputs)
+    grown = await slowest_grown_group(inputs)
     if not (grown and grown.growth):
         return
     size_matters = await _takes_longer_when_grown(inputs, grown)
@@ -91,7 +91,7 @@ async def _warm_seconds(inputs: TimingInputs, group: TimingGroup) -> float:
     return timing.best_seconds / len(batch.inputs)
 
 
-async def _slowest_grown_group(inputs: TimingInputs) -> TimingGroup | None:
+async def slowest_grown_group(inputs: TimingInputs) -> TimingGroup | None:
     """Try each way of growing the inputs, up to the first that makes the original slow enough."""
     growths = list(inputs.source.growths)
     if inputs.source.generator:

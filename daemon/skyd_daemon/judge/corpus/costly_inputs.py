@@ -6,6 +6,7 @@ does not matter which rewrite was the first to need them.
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 from skyd_daemon.judge.corpus import calibrate
 from skyd_daemon.judge.corpus.corpus import Corpus
@@ -17,6 +18,7 @@ from skyd_daemon.runner.messages.calls import CallStatus
 
 _DEEP_SIZE = 1200  # past Python's recursion limit
 _LARGE_CALL_SECONDS = 1  # enough for a quadratic original at that size
+_GROWN_INPUTS = 3
 _FACTORS_BEYOND_TIMED = (3, 20)
 
 
@@ -80,11 +82,14 @@ class CostlyInputs:
         oracle = Oracle(self._pair.original, self._pair.worker, self._corpus.traits)
         recipes = await oracle.worker.call(DrawLarge(oracle.space, _DEEP_SIZE, "strain"))
         cases = await _answers(oracle, recipes, misses=2)
-        for factor in _FACTORS_BEYOND_TIMED:
-            larger = await _answers(oracle, await _larger_than_timed(timing, timed, factor), misses=1)
-            cases += larger
-            if not larger or larger[0].expected.seconds > 2 * factor * timed.seconds:
-                break  # its time grows faster than its input
+        if not timed.has_working_size:
+            cases += await _beyond(oracle, timing, timed)
+        elif grown := await calibrate.slowest_grown_group(timing):
+            # Only the real calls are timed, and a rewrite may still go wrong on more than they give it.
+            few = replace(grown, count=min(grown.count, _GROWN_INPUTS))
+            cases += await _answers(oracle, await timing.recipes(few, "grown"), misses=1)
+            if not grown.is_steep:
+                cases += await _beyond(oracle, timing, grown)
         # A made-up structure that the original refuses shows nothing about real ones.
         suite = await oracle.as_suite([case for case in cases if case.expected.status is CallStatus.RETURNED])
         return suite, oracle.traits
@@ -92,6 +97,17 @@ class CostlyInputs:
 
 async def _answers(oracle: Oracle, recipes: list[str], misses: int) -> list[Case]:
     return await oracle.answers([Input(recipe, Origin.LARGE) for recipe in recipes], _LARGE_CALL_SECONDS, misses)
+
+
+async def _beyond(oracle: Oracle, timing: TimingInputs, group: TimingGroup) -> list[Case]:
+    """The original's answers to inputs that are several times larger than a group's."""
+    cases: list[Case] = []
+    for factor in _FACTORS_BEYOND_TIMED:
+        larger = await _answers(oracle, await _larger_than_timed(timing, group, factor), misses=1)
+        cases += larger
+        if not larger or larger[0].expected.seconds > 2 * factor * group.seconds:
+            break  # its time grows faster than its input
+    return cases
 
 
 async def _larger_than_timed(timing: TimingInputs, timed: TimingGroup, factor: int) -> list[str]:

@@ -17,13 +17,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from skyd_daemon.execution.stamps import Stamp, Stamps, stamps_of
+from skyd_daemon.runner.tool_folders import is_environment, is_tool_state
 
 _MOST_PATHS = 100_000
-_TOOL_FOLDER = re.compile(
-    r"\.(git|hg|svn|tox|nox|hypothesis|idea|vscode|(mypy|pytest|ruff)_cache)|__pycache__|node_modules|site-packages"
-)
-_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
-_EDITOR_FILE = re.compile(r"\..*\.sw[a-p]|.*~|\.#.*|#.*#")
+_EDITOR_FILE = re.compile(r"\..*\.sw[a-p]|.*~|\.#.*|#.*#|\.idea|\.vscode")
 _FOLDER = Stamp(0, 0, 0)
 """A folder counts only by what is in it, since editors come and go there with their own files."""
 
@@ -129,9 +126,9 @@ def _own_entries(folder: str, is_tree: bool) -> list[str]:
         names = sorted(os.listdir(folder))
     except OSError:
         return []
-    if not is_tree and any(marker in names for marker in _ENVIRONMENT_MARKERS):
+    if not is_tree and is_environment(Path(folder)):
         return []
-    own = [name for name in names if not _TOOL_FOLDER.fullmatch(name) and not _EDITOR_FILE.fullmatch(name)]
+    own = [name for name in names if not is_tool_state(name) and not _EDITOR_FILE.fullmatch(name)]
     return [os.path.join(folder, name) for name in own]
 
 

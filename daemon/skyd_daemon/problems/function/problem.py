@@ -17,7 +17,7 @@ from skyd_daemon.problems.function import prompt_context
 from skyd_daemon.problems.function.setup import OpenFunction, open_function
 from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.remote import Assignment, Remote
-from skyd_protocol.errors import BadProblem, NotFound, Refused
+from skyd_protocol.errors import BadProblem, InvalidParams, NotFound, Refused
 from skyd_protocol.records import Evaluation, Parameter, ProblemInfo, Status, Value, hash_of
 from skyd_protocol.specs import FunctionSpec
 from skyd_protocol.verdicts import Judgement, Verdict
@@ -46,6 +46,11 @@ class FunctionProblem:
     @classmethod
     async def open(cls, spec: FunctionSpec, options: OpenOptions) -> Self:
         """Import the function, find inputs for it and learn what it does. Raises `BadProblem` if it cannot."""
+        if options.cluster and spec.allow_connect:
+            raise InvalidParams(
+                "A function whose tests may reach a server cannot be judged on a cluster, where an address such as "
+                "localhost would mean each worker's own server. Leave the cluster out."
+            )
         machine = options.machine
         on_disk = await asyncio.to_thread(hash_on_disk, spec.path)
         async with contextlib.AsyncExitStack() as on_failure:

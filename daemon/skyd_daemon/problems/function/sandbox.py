@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from skyd_daemon.execution import interpreter
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems.function.target import Target, named_test_files
 from skyd_daemon.problems.kind import OpenOptions
-from skyd_protocol.context import check_address, is_variable_name
+from skyd_protocol.context import check_address, is_start_up_variable, is_variable_name
 from skyd_protocol.errors import InvalidParams, Refused
 from skyd_protocol.fixes import Setting, advice
 
@@ -22,7 +23,15 @@ async def make_sandbox(target: Target, options: OpenOptions) -> Sandbox:
     import_folders = [Path(folder) for folder in variables.get("PYTHONPATH", "").split(os.pathsep)]
     shown = [target.project.root, *named_test_files(spec), *filter(Path.is_absolute, import_folders)]
     python = await interpreter.probe(spec.python)
-    return await options.machine.sandboxes.make(spec.sandbox, python, shown, variables)
+    sandbox = await options.machine.sandboxes.make(spec.sandbox, python, shown, variables)
+    held_back = frozenset(name for name in variables if not _is_needed_at_start(name))
+    return replace(sandbox, held_back=held_back, has_offline_jobs=True)
+
+
+def _is_needed_at_start(name: str) -> bool:
+    """A project may set any other variable, and a hook that Python runs as it starts may act on any, unconfined."""
+    is_locale = name == "LANG" or name.startswith("LC_")  # it decides Python's encodings
+    return is_locale or is_start_up_variable(name)
 
 
 def _passed_variables(target: Target, available: Mapping[str, str]) -> dict[str, str]:

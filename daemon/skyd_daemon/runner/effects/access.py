@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..errors import DENIAL_EVENT, denied_attempt
+from ..function.left_out import is_left_out
 from ..function.work_folder import WorkFolder
 from ..sandbox.resource_limits import children
 from ..user_code import in_project, is_within
@@ -103,7 +104,9 @@ class Access:
 
     def _on_stat(self, path: Any, **options: Any) -> None:
         if self.is_listening and options.get("dir_fd") is None:
-            self._record_if_missing(_real_path(path), is_listing=False)
+            real_path = _real_path(path)
+            self._record_if_left_out(real_path)
+            self._record_if_missing(real_path, is_listing=False)
 
     def _on_environ_read(self, _environ: Any, name: Any) -> None:
         if not self.is_listening or not isinstance(name, str) or name in self._variables_read:
@@ -128,6 +131,7 @@ class Access:
             self._events.add(EventKind.DENIED, arguments[0])
         elif event in ("os.listdir", "os.scandir"):
             folder = _real_path(arguments[0])
+            self._record_if_left_out(folder)
             self._record_if_hidden(folder)
             self._record_if_missing(folder, is_listing=True)
         elif event == "os.mkdir" and os.path.isdir(arguments[0]):  # the folder exists, so this changes nothing
@@ -160,6 +164,7 @@ class Access:
         path = _real_path(file)
         if not path:
             return
+        self._record_if_left_out(path)
         if is_writing:
             self._record_if_written_outside(path)
             return
@@ -191,6 +196,12 @@ class Access:
             name = os.path.relpath(folder, self._work_folder)
             if self._borrowed.source_of(name):  # by hand, that folder is there
                 self._events.add(EventKind.MISSING, name)
+
+    def _record_if_left_out(self, path: str | None) -> None:
+        is_in_copy = is_within(self._root, self._work_folder)
+        if path and is_in_copy and is_left_out(path, self._root):
+            name = os.path.relpath(path, self._root)
+            self._events.add(EventKind.DENIED, f"use {name}, which is left out of the project's copy")
 
     def _record_if_hidden(self, path: str | None) -> None:
         if path and not any(is_within(path, folder) for folder in self._visible_folders):

@@ -11,8 +11,7 @@ def after_import(name: str, hook: Callable[[Any], None]) -> None:
     """Call `hook` with the module, before whoever imports it can take anything out of it."""
     if sys.modules.get(name):
         hook(sys.modules[name])
-    else:
-        sys.meta_path.insert(0, _Finder(name, hook))
+    sys.meta_path.insert(0, _Finder(name, hook))  # even a module that is loaded may be imported anew
 
 
 class _Finder:

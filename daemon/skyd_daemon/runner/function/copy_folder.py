@@ -11,13 +11,17 @@ from pathlib import Path
 from ..messages.loading import LoadFunction
 from ..sandbox import scratch
 from .borrowed_files import BorrowedFiles
+from .left_out import is_placeholder, make_placeholder
 from .project_copy import ProjectCopy
 from .work_folder import WorkFolder, walk
 
-Signatures = dict[str, tuple[int, int, int]]
-"""By path, what tells that a file has been touched: its inode, its size and its time."""
+Signature = tuple[int, int, int, int]
+"""What tells that a file has been touched: its type, its inode, its size and its time."""
+Signatures = dict[str, Signature]
+"""By path."""
 
-_FOLDER = (0, 0, 0)
+_FOLDER = (stat.S_IFDIR, 0, 0, 0)
+_PLACEHOLDER_TYPE = 0
 _VARIABLES_LEFT_ALONE = {"PATH", "HOME", "TMPDIR", "XDG_CACHE_HOME"}
 
 
@@ -83,23 +87,27 @@ class CopyFolder(WorkFolder):
         scratch.remove(path)
         name = os.path.relpath(path, self._function.root)
         source = Path(self._function.real_path_of(path))
+        file_type = self._untouched[path][0]
         with contextlib.suppress(OSError):  # the user has removed it meanwhile
-            if self._untouched[path] == _FOLDER:
+            if file_type == stat.S_IFDIR:
                 os.mkdir(path)
+            elif file_type == _PLACEHOLDER_TYPE:
+                make_placeholder(path)
             elif name in self._function.overlay:
                 Path(path).write_text(self._function.overlay[name], "utf-8")
-            elif source.is_dir():
+            elif file_type == stat.S_IFLNK:
                 os.symlink(source, path)
             else:
                 shutil.copyfile(source, path)
         self._untouched[path] = _signature_of(path)
 
 
-def _signature_of(path: str) -> tuple[int, int, int]:
+def _signature_of(path: str) -> Signature:
     try:
         status = os.lstat(path)
     except OSError:
-        return (-1, -1, -1)
+        return (-1, -1, -1, -1)
     if stat.S_ISDIR(status.st_mode):
         return _FOLDER
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    file_type = _PLACEHOLDER_TYPE if is_placeholder(status.st_mode) else stat.S_IFMT(status.st_mode)
+    return file_type, status.st_ino, status.st_size, status.st_mtime_ns

@@ -6,13 +6,13 @@ import sys
 from types import ModuleType
 from typing import Any, NoReturn
 
+from ..effects.after_import import after_import
 from ..errors import LoadError, deny, explain, import_error
 from ..messages.base import FailureKind
 from ..messages.loading import LoadFunction
 from ..messages.preparation import Preparation
 from ..user_code import package_of
 from . import django_setup, overlay
-from .after_import import patch_on_import
 from .own_databases import OwnDatabases
 from .pytest_setup import configure_pytest
 
@@ -76,4 +76,4 @@ def _deny_settings(reason: str) -> None:
     def patch(conf: Any) -> None:
         conf.LazySettings._setup = refuse
 
-    patch_on_import({"django.conf": patch})
+    after_import("django.conf", patch)

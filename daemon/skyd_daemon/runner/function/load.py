@@ -136,9 +136,9 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
 
     with folder.entered():
         interpreter = interpreter_state.InterpreterState()
-        began = time.perf_counter()
+        began = time.process_time()
         module = import_module(request)
-        seconds = time.perf_counter() - began
+        seconds = time.process_time() - began
         side_effects = interpreter.take()
 
         owner, attribute, function = _resolve(module, request)

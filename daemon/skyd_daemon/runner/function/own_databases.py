@@ -20,11 +20,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
+from ..effects.after_import import after_import
 from ..errors import deny
 from ..messages.preparation import Preparation
 from ..user_code import in_project, is_within, package_of
 from ..wire import OWN_DATABASE
-from .after_import import Patch, patch_on_import
 
 # This is read as the runner starts. Each fork has a temporary folder of its own within this one.
 _SCRATCH = os.environ.get("TMPDIR")
@@ -58,10 +58,10 @@ class OwnDatabases:
         self._is_importing = False
 
     def install(self) -> None:
-        patches: dict[str, Patch] = {
-            name: functools.partial(_guard_driver, functions) for name, functions in _COMPILED_DRIVERS.items()
-        }
-        patch_on_import({**patches, "sqlite3": self._guard_sqlite, "django.db.backends.base.base": _guard_django})
+        for name, functions in _COMPILED_DRIVERS.items():
+            after_import(name, functools.partial(_guard_driver, functions))
+        after_import("sqlite3", self._guard_sqlite)
+        after_import("django.db.backends.base.base", _guard_django)
         for method in ("connect", "connect_ex"):
             setattr(socket.socket, method, _unless_for_driver(getattr(socket.socket, method)))
 

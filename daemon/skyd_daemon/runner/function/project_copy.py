@@ -1,7 +1,8 @@
 """Makes the writable copy of a project in which its tests are run.
 
 The project's own files are copied. So are those that git ignores, as far as they are few and small, since tests may
-write to them. The rest are linked, where a sandbox keeps anything from being written through a link.
+write to them. The rest are linked, where a sandbox keeps anything from being written through a link. What can be
+neither copied nor linked is left out: see `left_out.py`.
 """
 
 import contextlib
@@ -18,6 +19,7 @@ from pathlib import Path
 from ..errors import LoadError
 from ..messages.loading import LoadFunction
 from . import overlay
+from .left_out import make_placeholder
 from .project_files import MOST_OWN_FILES, Entry, Kind, entries_to_copy
 
 _MOST_OWN_BYTES = 500 << 20
@@ -93,15 +95,16 @@ class ProjectCopy:
                 os.mkdir(destination)
             elif entry.kind is Kind.LINKED_FOLDER:
                 os.symlink(self._link_target(Path(source)), destination)
-            elif entry.kind is Kind.IGNORED_DATABASE:
-                if entry.size <= _LARGEST_IGNORED_DATABASE_BYTES:
-                    _copy_file(source, destination, entry)
-            elif entry.kind is Kind.OWN_FILE or entry.name in small:
+            elif (
+                (entry.kind is Kind.IGNORED_DATABASE and entry.size <= _LARGEST_IGNORED_DATABASE_BYTES)
+                or entry.kind is Kind.OWN_FILE
+                or entry.name in small
+            ):
                 _copy_file(source, destination, entry)
-            elif entry.name.endswith(".log"):  # a log is there to be added to, and not to be read
-                open(destination, "x").close()
-            elif may_link:
+            elif entry.kind is Kind.IGNORED_FILE and may_link:
                 os.symlink(source, destination)
+            else:
+                make_placeholder(destination)
 
     def _link_target(self, folder: Path) -> Path:
         """A link that leads to another folder of the project must lead to that folder's copy."""
@@ -139,6 +142,7 @@ def _copy_file(source: str, destination: str, entry: Entry) -> None:
         try:
             reader = os.open(source, os.O_RDONLY)
         except OSError:  # the sandbox hides it
+            make_placeholder(destination)
             return
         stack.callback(os.close, reader)
         writer = os.open(destination, os.O_WRONLY | os.O_CREAT | os.O_EXCL, entry.info.st_mode & 0o777 | 0o600)

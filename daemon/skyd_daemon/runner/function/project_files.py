@@ -1,21 +1,21 @@
 """Lists a project's files: its own, for finding tests, and all that a copy of it needs."""
 
 import os
-import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
 from ..messages.loading import LoadFunction
 from ..sqlite_files import is_database
+from ..tool_folders import is_environment, is_tool_state
 
 MOST_OWN_FILES = 30_000
 
-_SKIPPED_FOLDERS = re.compile(r"\.(git|hg|svn|tox|nox|hypothesis|\w*cache)|__pycache__")
 _DATABASE_LOGS = ("-wal", "-shm", "-journal")
-# A folder with more ignored files than this is linked as a whole, if it may be.
-_MOST_IGNORED_IN_FOLDER = 500
+# Each entry of a copy is looked at after every call, so past this many, folders of ignored data are linked as a whole.
+_MOST_ENTRIES_FOR_DATA = 4000
 _MOST_IGNORED_SEEN = 200_000
 
 
@@ -23,6 +23,8 @@ class Kind(Enum):
     FOLDER = auto()
     LINKED_FOLDER = auto()
     """An environment, a link to a folder, or a folder of ignored data. What it holds is not listed."""
+    LEFT_OUT_FOLDER = auto()
+    """A folder of ignored data that is past all limits, and may not be linked."""
     OWN_FILE = auto()
     IGNORED_FILE = auto()
     IGNORED_DATABASE = auto()
@@ -53,13 +55,6 @@ def entries_to_copy(request: LoadFunction) -> list[Entry]:
     return _Listing(request, with_ignored=True).entries()
 
 
-def is_environment(folder: Path) -> bool:
-    """Return whether a folder holds installed packages, and so is not the project's own work."""
-    if folder.name == "node_modules":
-        return True
-    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
-
-
 class _Listing:
     def __init__(self, request: LoadFunction, with_ignored: bool) -> None:
         self._root = request.root
@@ -73,7 +68,8 @@ class _Listing:
         self._ignored_files_left = _MOST_IGNORED_SEEN
 
     def entries(self) -> list[Entry]:
-        return list(self._contents("", is_in_ignored=False))
+        entries = list(self._contents("", is_in_ignored=False))
+        return self._with_large_folders_linked(entries) if self._may_link else entries
 
     def _contents(self, folder: str, is_in_ignored: bool) -> Iterator[Entry]:
         prefix = f"{folder}/" if folder else ""
@@ -87,7 +83,7 @@ class _Listing:
             try:
                 if child.is_file():
                     yield self._file(child, name, is_ignored)
-                elif child.is_dir() and not _SKIPPED_FOLDERS.fullmatch(child.name):
+                elif child.is_dir() and not is_tool_state(child.name):
                     yield from self._folder(child, name, is_ignored)
             except OSError:  # the sandbox hides it, or it has just been removed
                 continue
@@ -109,18 +105,54 @@ class _Listing:
         if folder.is_symlink() or is_environment(Path(folder.path)):
             return link
         if is_ignored and self._ignored_files_left <= 0:
-            return link if self._may_link else []
-        contents = list(self._contents(name, is_ignored))
-        ignored_count = sum(entry.kind is Kind.IGNORED_FILE for entry in contents)
-        if self._may_link and ignored_count > _MOST_IGNORED_IN_FOLDER and not any(map(self._must_be_copied, contents)):
-            return link
-        return [Entry(name, Kind.FOLDER), *contents]
+            return link if self._may_link else [Entry(name, Kind.LEFT_OUT_FOLDER)]
+        return [Entry(name, Kind.FOLDER), *self._contents(name, is_ignored)]
+
+    def _with_large_folders_linked(self, entries: list[Entry]) -> list[Entry]:
+        """Nothing can be saved in a linked folder. So the outer and the smaller ones stay real, while there is room."""
+        linkable = _folders_around(entry for entry in entries if entry.kind is Kind.IGNORED_FILE)
+        if not linkable:
+            return entries
+        linkable -= self._changed_folders | _folders_around(filter(self._must_be_copied, entries))
+        sizes = Counter(_parent(entry.name) for entry in entries if entry.kind is not Kind.OWN_FILE)
+
+        linked = set()
+        room = _MOST_ENTRIES_FOR_DATA
+        for folder in sorted(linkable, key=lambda folder: (folder.count("/"), sizes[folder], folder)):
+            if _parent(folder) in linked or sizes[folder] > room // 2:  # half is kept for those further in
+                linked.add(folder)
+            else:
+                room -= sizes[folder]
+
+        kept = []
+        hidden = set(linked)
+        for entry in entries:
+            if _parent(entry.name) in hidden:
+                hidden.add(entry.name)
+            else:
+                kept.append(Entry(entry.name, Kind.LINKED_FOLDER) if entry.name in linked else entry)
+        return kept
 
     def _must_be_copied(self, entry: Entry) -> bool:
         """Code would find the real project from its own path, and a database is written to even by reading it."""
         if entry.kind is Kind.OWN_FILE:
             return entry.name.endswith(".py") or is_database(os.path.join(self._root, entry.name), entry.size)
         return entry.kind is Kind.IGNORED_DATABASE
+
+
+def _parent(name: str) -> str:
+    return name.rpartition("/")[0]
+
+
+def _folders_around(entries: Iterable[Entry]) -> set[str]:
+    """The folders that hold any of these entries, at any depth."""
+    folders = set()
+    for entry in entries:
+        folder = _parent(entry.name)
+        while folder and folder not in folders:
+            folders.add(folder)
+            folder = _parent(folder)
+    return folders
 
 
 def _scan(folder: str) -> list[os.DirEntry[str]]:

@@ -74,6 +74,7 @@ class ImportReport:
     """Those of the `imports` that are not installed."""
     side_effects: list[ProcessChange]
     seconds: float
+    """The processor time that the import took, which a busy machine does not add to."""
     library_files: list[str] = field(default_factory=list)
     """For the original only: the files of the installed packages that were imported."""
 

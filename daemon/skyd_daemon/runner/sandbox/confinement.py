@@ -40,6 +40,8 @@ class Confinement:
     """For a runner that may talk to servers, the descriptor of its channel to the daemon's `Supervisor`."""
     limits_connections: bool = False
     """Whether the supervisor lets it reach only some servers. Otherwise that only logs its connections."""
+    has_offline_jobs: bool = False
+    """Whether the runner has a way to servers that its jobs must not have."""
 
     def confine_runner(self, scratch: str) -> None:
         """Confine this process, which has yet to run any of the user's code. It may write to `scratch`."""
@@ -72,9 +74,9 @@ class Confinement:
     def confine_job(self) -> None:
         """Confine a fork that will make no `Fork` of its own. One that does needs signals, to end it.
 
-        It is left with no way to any server that its parent may talk to.
+        With `has_offline_jobs`, it is left with no way to any server that its parent may talk to.
         """
-        if self.supervisor is not None:
+        if self.has_offline_jobs:
             connections.cut_inherited()
             connections.refuse_new(is_required=self.enforced)
         self.confine_tests()

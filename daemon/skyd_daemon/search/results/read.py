@@ -72,7 +72,7 @@ async def as_test(registry: Registry, search: Search, variables: Mapping[str, st
     kind = kind_of(await search.event_log.definition())
     options = await _options(registry, search, variables)
     secrets = ProjectSecrets(kind.secret_sources, registry.machine.scanner, options.variables)
-    secret_variables = await secrets.secret_names(options.variables) if options.variables else set()
+    secret_variables = await secrets.secret_names(options.variables) if options.variables else ()
     async with opening_masked(secrets):
         test = await kind.export_test(search.ref, options, secret_variables)
     return await asyncio.to_thread(without_secret_cases, test, await secrets.mask())
