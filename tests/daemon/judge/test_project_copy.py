@@ -18,7 +18,6 @@ from skyd_daemon.runner.messages.loading import LoadFunction
 from skyd_daemon.runner.messages.preparation import Preparation
 from skyd_daemon.runner.sqlite_files import HEADER
 from tests.support.functions import FAST, SLOW
-from tests.support.wire import RpcError
 
 MANY = 1100
 
@@ -118,8 +117,9 @@ def test_a_call_that_uses_what_is_left_out_has_no_answer_even_if_it_catches_the_
             except sqlite3.Error:
                 return [n]
     """
-    with pytest.raises(RpcError, match=r"shop\.db, which is left out"):
-        project.check(original, "def f(n: int):\n    return [n]\n")
+    found = project.check(original, "def f(n: int):\n    return [n]\n")
+    assert found["verdict"] == "unverified"
+    assert "shop.db, which is left out" in found["error"]
 
 
 def test_an_upload_can_be_saved_beside_many_and_only_a_huge_folder_is_linked(project, tmp_path):
