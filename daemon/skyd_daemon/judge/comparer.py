@@ -138,6 +138,8 @@ class Comparer:
     def _take_note(self, pairs: _Pairs) -> None:
         """Record what the calls showed that is no difference in itself."""
         self.keeps_state |= any(seen.keeps_state for _, seen in pairs)
+        # It may fill a cache in a live object, such as a query's, where the original does not.
+        self.keeps_state |= any(seen.disturbs and not case.expected.disturbs for case, seen in pairs)
         self.original_variable_reads |= Counter(name for case, _ in pairs for name in case.expected.settings)
         self.rewrite_variable_reads |= Counter(name for _, seen in pairs for name in seen.settings)
 
@@ -198,7 +200,9 @@ def _no_answer(call: str, seen: Observation) -> Objection:
     if seen.status is CallStatus.NOT_REACHED and seen.error:
         return Different(reason=f"Its test fails before it gets to {call}: {seen.error[:_LONGEST_TEST_FAILURE]}")
     if seen.status is CallStatus.NOT_REACHED:
-        return Inconclusive(f"With the rewrite, the test calls it less often, and never gets to {call}.")
+        return Inconclusive(
+            f"With the rewrite, the tests never get to {call}: they make fewer calls, or are cut short."
+        )
     if seen.status in (CallStatus.EXHAUSTED, CallStatus.UNBUILT):
         return Failed(f"On {call} the rewrite raised {seen.error}.")
     return Failed(f"On {call} the rewrite {seen.error}.")

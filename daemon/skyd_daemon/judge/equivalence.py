@@ -6,12 +6,13 @@ from skyd_daemon.judge.comparer import Comparer
 from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.corpus.costly_inputs import CostlyInputs
 from skyd_daemon.judge.corpus.made_up import ENOUGH_INPUTS
-from skyd_daemon.judge.corpus.oracle import QUICK_SECONDS, requests_for, returning_inputs
+from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, QUICK_SECONDS, distinct, requests_for, returning_inputs
 from skyd_daemon.judge.evidence import Different, Evidence, Inconclusive, Objected
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.worker_api import Draw
 from skyd_daemon.runner.messages.calls import CallStatus
 from skyd_daemon.runner.messages.loading import ImportReport
+from skyd_daemon.runner.wire import OTHER_ROWS, ROWS, TWICE
 
 _NEW_INPUTS = 120
 _MOST_FAILED_TESTS = 20
@@ -43,12 +44,20 @@ class EquivalenceCheck:
         """Compare on inputs made for this rewrite: some that probe its constants, and some aimed at what it changes."""
         if reason := self._corpus.insufficient_reason or self._change_elsewhere() or self._unread_project_variable():
             raise Objected(Inconclusive(str(reason)))
-        if not self._corpus.is_exhaustive and len(returning_inputs(self._corpus.cases)) < ENOUGH_INPUTS:
-            self._comparer.evidence.notes.append("The original is so slow that few inputs were compared.")
+        if len(returning_inputs(self._corpus.cases)) < ENOUGH_INPUTS:
+            if self._corpus.sites:
+                self._comparer.evidence.notes.append(
+                    "Its inputs are mostly its tests' objects, which skyd cannot vary."
+                )
+            elif not self._corpus.is_exhaustive:
+                self._comparer.evidence.notes.append("The original is so slow that few inputs were compared.")
 
         oracle = self._comparer.oracle
         inputs = await oracle.worker.call(Draw(oracle.space, self._sources, _NEW_INPUTS, self._seed))
         await self._comparer.check_new(await oracle.suite(inputs, QUICK_SECONDS, misses=2))
+
+        if self._comparer.keeps_state:
+            await self._on_changed_rows()
 
         unreached_code = await self._changed_code.run()
         self._comparer.evidence.rewrite_branches = self._changed_code.branches
@@ -62,6 +71,13 @@ class EquivalenceCheck:
         """Update the evidence, since timed and large inputs may have reached more of the rewrite's branches."""
         await self._changed_code.survey_again()
         self._comparer.evidence.rewrite_branches = self._changed_code.branches
+
+    async def _on_changed_rows(self) -> None:
+        """What a rewrite keeps between calls may have come from the database, and must not outlive a change to it."""
+        real = [case for case in distinct(self._corpus.cases) if case.input.is_example and case.input.is_at_site]
+        inputs = [case.input.under(ROWS, OTHER_ROWS).under(TWICE) for case in real if case.expected.queries]
+        cases = await self._comparer.oracle.answers(inputs, PATIENT_SECONDS, misses=2)
+        await self._comparer.check([case for case in cases if case.expected.status is CallStatus.RETURNED])
 
     def _change_elsewhere(self) -> str | None:
         """Coverage is measured only in the function's own file, so a change to another could go unrun."""

@@ -112,5 +112,5 @@ class InTests:
 
 
 def _not_reached(site: Site, run: TestRun) -> Reply[Any]:
-    why = run.failed.get(site.test) or run.error or ""
+    why = run.failed.get(site.test, "")
     return Reply(failure=JobFailure(FailureKind.NOT_REACHED, " ".join(why.split()), name=site.test))

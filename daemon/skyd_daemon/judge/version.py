@@ -360,10 +360,10 @@ def _part_of(batch: Batch, recipes: list[str], site: Site | None) -> Batch:
     """Return the batch for timing those of its inputs that are made at one site, or the first few of them."""
     if site is None:
         return replace(batch, inputs=recipes, warm_up=[other for other in batch.warm_up if site_number(other) is None])
-    if site.disturbs or site.is_in_place:
+    if site.disturbs or site.is_in_place or batch.first_calls_only:
         return replace(batch, inputs=recipes[:1], warm_up=[], passes=1)
     # A test's own call may be the only one that there is, so it is also the warm-up.
-    return replace(batch, inputs=recipes, warm_up=[] if batch.first_calls_only else [site.recipe])
+    return replace(batch, inputs=recipes, warm_up=[site.recipe])
 
 
 def _observations(reply: Reply[Observation], calls_requested: int) -> list[Observation]:

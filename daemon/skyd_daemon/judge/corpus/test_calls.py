@@ -78,9 +78,13 @@ async def _calls_that_need_their_tests(original: FunctionVersion, calls: list[Te
     recipes = list(seconds)[:_MOST_CHECKED]
     observations = await original.observe([CallRequest(recipe, time_limit(seconds[recipe])) for recipe in recipes])
     alone = dict(zip(recipes, observations, strict=False))
+    globals_alone = observations[0].globals_gist if observations else ""
 
     def needs_test(call: TestCall) -> bool:
         if call.recorded.recipe is None:
+            return True
+        # The function itself may fill a cache, so only a test's first call tells of its fixtures.
+        if globals_alone and call.recorded.number == 1 and call.recorded.globals_gist != globals_alone:
             return True
         seen = alone.get(call.recorded.recipe)
         return seen is not None and seen.status is not CallStatus.TIMED_OUT and seen.gist != call.recorded.gist

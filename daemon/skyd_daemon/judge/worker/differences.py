@@ -118,6 +118,20 @@ def _describe_returned_argument(observed: Observed) -> str | None:
     return f"returns {names[0]} itself, not a copy" if len(names) == 1 else None
 
 
+def _loaded_relations(calls: _Calls) -> Difference | None:
+    """A rewrite may load more of a returned model's relations, but not fewer than the original does on purpose."""
+    original, rewrite = calls.both("loaded", {})
+    for model, relations in original.items():
+        for relation, keys in relations.items():
+            other_keys = rewrite.get(model, {}).get(relation)
+            did = f"returns {model} with its {relation} loaded"
+            if other_keys is None and relation in calls.original["eager"]:
+                return Difference(did, f"leaves its {relation} for the caller to query")
+            if other_keys is not None and other_keys != keys:
+                return Difference(clipped(f"{did} as {keys}"), clipped(f"{did} as {other_keys}"))
+    return None
+
+
 def _exception_attributes(calls: _Calls) -> Difference | None:
     return _in_tree(calls, "carried", f"raises {calls.original.get('raised')} with", absent=_NOTHING)
 
@@ -269,6 +283,7 @@ _CHECKS: tuple[Callable[[_Calls], Difference | None], ...] = (
     # The arguments come before the result, since a changed argument also renumbers the aliases in the result.
     _arguments,
     _returned,
+    _loaded_relations,
     _exception_attributes,
     _callbacks,
     _held_containers,

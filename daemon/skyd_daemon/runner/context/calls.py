@@ -10,9 +10,10 @@ from typing import Any
 from .. import repeatable
 from ..effects import servers
 from ..effects.mocks import MockCalls
+from ..effects.reach import Project
 from ..messages.tests import RecordedCall
 from ..repeatable.clock import CLOCK
-from ..values.gist import gist_of
+from ..values.gist import gist_of, gist_of_globals
 from . import in_place, pause
 from .arguments import Arguments
 from .entry import Entry
@@ -65,6 +66,7 @@ class Calls:
         self._notes = notes
         self._baseline = Baseline()
         self._arguments = Arguments(plan.request.function)
+        self._project = Project(plan.request.function.root)
         self._sites = {(site.test, site.call): site for site in plan.request.sites}
         self._entries: dict[CodeType, Entry] = {}
         self._is_busy = False
@@ -89,7 +91,7 @@ class Calls:
         if self._sites:
             repeatable.begin_test(test)
 
-    def enter(self, variables: dict[str, Any]) -> ReportedCall:
+    def enter(self) -> ReportedCall:
         frame = sys._getframe(1)
         if self._count >= _MOST_CALLS or self._is_busy or _is_recursive(frame):
             return _IGNORED
@@ -97,6 +99,7 @@ class Calls:
         if self._count == 1:
             self._notes.add(TestEvent.REACHED, self._test)
         entry = self._entries[frame.f_code]
+        variables = dict(frame.f_locals)
         self._is_busy = True  # our own work may call the function
         try:
             if self._sites:
@@ -124,6 +127,7 @@ class Calls:
         """Any call is recorded if it runs a new block, but only one that is due gets a recipe, which takes longer."""
         arguments = entry.arguments_in(variables)
         names = list(arguments)[entry.takes_class :]
+        globals_gist = gist_of_globals(entry.body, self._project.has_class) if self._count == 1 else ""
         is_due = self._is_due()
         recipe = self._recipe_of({name: arguments[name] for name in names}) if is_due else None
         test, number, mocks, mark, began = self._test, self._count, MockCalls(), servers.mark(), _seconds()
@@ -140,8 +144,9 @@ class Calls:
                 number=number,
                 stands_for=max(1, number - self._last_recorded),
                 parameters=names,
-                recipe=None if mocks.calls or uses_server else recipe,
+                recipe=None if mocks.has_uses or uses_server else recipe,
                 gist=gist_of(iter(()) if entry.is_generator else call.result, error),
+                globals_gist=globals_gist,
                 has_returned=error is None,
                 blocks=sorted(call.blocks),
                 seconds=seconds,

@@ -4,7 +4,7 @@ A wrapper would miss the calls of a view or a command, which its decorator has p
 what `inspect` says of the function. So the function keeps its identity, and gets new code. In outline:
 
     def total(items):                def total(items):
-        return sum(items)                with ENTER(locals()) as call:
+        return sum(items)                with ENTER() as call:
                                              if call.is_made:
                                                  return call.result
                                              call.blocks[0] = True
@@ -124,7 +124,7 @@ def _add_reports(node: Definition, is_generator: bool) -> None:
     docstring, statements = node.body[:has_docstring], node.body[has_docstring:]
     answer = f"(yield from {_CALL}.result)" if is_generator else f"{_CALL}.result"
     shortcut = "pass" if isinstance(node, ast.AsyncFunctionDef) else f"if {_CALL}.is_made: return {answer}"
-    (block,) = ast.parse(f"with {ENTER}(locals()) as {_CALL}:\n    {shortcut}").body
+    (block,) = ast.parse(f"with {ENTER}() as {_CALL}:\n    {shortcut}").body
     assert isinstance(block, ast.With)
     for part in ast.walk(block):
         ast.copy_location(part, node.body[0])

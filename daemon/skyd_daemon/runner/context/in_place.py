@@ -7,14 +7,16 @@ the test's own call, once, and the test goes on with its result and cleans up as
 import importlib.machinery
 import itertools
 import os
+import signal
 import sys
 import tempfile
-import types
 import warnings
 from typing import Any
 
+from ..function.limits import interrupt
 from ..jobs import items_of
 from ..repeatable.clock import CLOCK
+from ..values.introspection import is_lazy
 from .notes import TestEvent
 from .patches import Baseline
 from .site import CaughtCall, load_site, undisturbed
@@ -28,11 +30,14 @@ def do_job(caught: CaughtCall) -> tuple[bool, Any]:
     hooked += [sys.modules[name] for name in ("sqlite3", "sqlite3.dbapi2") if name in sys.modules]
     before_watchers = Baseline(*hooked)
     folder = caught.notes.folder_now(caught.plan, private=tempfile.mkdtemp(dir=caught.notes.path))
+    # A time limit must not kill this process, or the test would leave its data on the server.
+    earlier_handler = signal.signal(signal.SIGPROF, interrupt)
     try:
         with undisturbed(caught.entry), warnings.catch_warnings():
             items = list(items_of(caught.request.job, load_site(caught, folder, outcome.call)))
     finally:
         before_watchers.patches().remove()
+        signal.signal(signal.SIGPROF, earlier_handler)
         CLOCK.tick()
     caught.notes.add(TestEvent.ANSWERED, caught.request.test, [caught.request.number, items])
     if outcome.error:
@@ -57,7 +62,7 @@ class _Outcome:
         except Exception as error:
             self.error = error
             raise
-        if type(self.result) is not types.GeneratorType:
+        if not is_lazy(self.result):
             return self.result
         self.result, for_job = itertools.tee(self.result)
         return for_job

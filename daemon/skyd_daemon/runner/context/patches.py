@@ -51,6 +51,11 @@ class Patches:
     def __bool__(self) -> bool:
         return bool(self._originals)
 
+    @property
+    def replacements(self) -> dict[str, Any]:
+        """What has been put in place, by the full name of each attribute."""
+        return {f"{owner.__name__}.{name}": value for owner, name, value in self._replacements}
+
     def remove(self) -> None:
         _set_all(self._originals)
 

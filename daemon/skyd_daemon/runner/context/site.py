@@ -3,6 +3,8 @@
 import contextlib
 import contextvars
 import dataclasses
+import gc
+import inspect
 import os
 import sys
 import types
@@ -13,13 +15,13 @@ from typing import Any
 from .. import repeatable
 from ..effects.queries import open_connections
 from ..effects.reach import Project
+from ..effects.services import Services
 from ..effects.tables import Tables
 from ..function.annotations import signature_of
 from ..function.load import LoadedFunction
 from ..function.work_folder import WorkFolder
 from ..messages.tests import SiteRequest
 from ..values.formats import Pairs, Recipe
-from ..values.frameworks import stand_ins_for_services
 from ..values.live import LiveObjects
 from .arguments import Arguments
 from .entry import Entry
@@ -51,6 +53,7 @@ class Site:
     """The live objects that a recipe may name."""
     recipe_of_data: Callable[[Any], Recipe]
     objects: LiveObjects
+    services: Services
     tables: Tables
     patches: Patches
     is_in_place: bool
@@ -72,10 +75,13 @@ def load_site(caught: CaughtCall, folder: WorkFolder, function: Callable[..., An
     target = load_within_test(request, entry, function, signature_of(described), folder)
     is_in_place = caught.request.job is not None
     writer = Arguments(request.function)
+    surroundings = {**_context_variables(), **_patched_in_by_test(), **caught.patches.replacements}
     must_be_live = set(arguments) if is_in_place else writer.sharing(arguments)
-    pairs, values, objects = _watch_arguments(arguments, must_be_live, writer, Project(request.function.root))
+    pairs, values, objects = _watch_arguments(
+        arguments, must_be_live, surroundings, writer, Project(request.function.root)
+    )
     tables = Tables(open_connections(), may_roll_back=not is_in_place)
-    site = Site(pairs, values, writer.of_data, objects, tables, caught.patches, is_in_place)
+    site = Site(pairs, values, writer.of_data, objects, Services(objects.names), tables, caught.patches, is_in_place)
     return dataclasses.replace(target, site=site)
 
 
@@ -88,10 +94,9 @@ def _with_patches(function: Callable[..., Any], patches: Patches) -> Callable[..
 
 
 def _watch_arguments(
-    arguments: dict[str, Any], must_be_live: set[str], writer: Arguments, project: Project
+    arguments: dict[str, Any], must_be_live: set[str], surroundings: dict[str, Any], writer: Arguments, project: Project
 ) -> tuple[Pairs, dict[str, Any], LiveObjects]:
     """An argument that a live object holds is live too, since a copy would not be the one that it holds."""
-    surroundings = {**stand_ins_for_services(), **_context_variables()}
     while True:
         pairs, values = writer.at_site(arguments, must_be_live)
         objects = LiveObjects({**values, **surroundings}, project.has_class)
@@ -99,6 +104,22 @@ def _watch_arguments(
         if not held:
             return pairs, values, objects
         must_be_live |= held
+
+
+def _patched_in_by_test() -> dict[str, Any]:
+    """What `monkeypatch` and `mock.patch` have put in place. A fake may keep a record of an effect."""
+    places = []
+    for patcher in gc.get_objects():
+        kind = type(patcher)
+        if kind.__name__ == "MonkeyPatch" and kind.__module__ == "_pytest.monkeypatch":
+            places += [(owner, name) for owner, name, _ in patcher._setattr]
+        elif kind.__name__ == "_patch" and kind.__module__.endswith("mock") and "target" in vars(patcher):
+            places.append((patcher.target, patcher.attribute))
+    found = {}
+    for owner, name in places:
+        owner_name = owner.__name__ if issubclass(type(owner), (type, types.ModuleType)) else type(owner).__name__
+        found[f"{owner_name}.{name}"] = inspect.getattr_static(owner, name, None)
+    return dict(sorted(found.items()))
 
 
 def _context_variables() -> dict[str, Any]:

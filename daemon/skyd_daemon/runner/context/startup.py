@@ -33,6 +33,7 @@ def begin() -> None:
         logs.mark_warnings()
         interpreter_state.record_registrations(function.root)
         repeatable.start(function.preparation.clock_start, function.root)
+        repeatable.clock.give_to_sqlite()
     calls = Calls(plan, notes)
     setattr(builtins, ENTER, calls.enter)
     run_setup(function.preparation, function.root)

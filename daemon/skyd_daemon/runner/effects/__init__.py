@@ -11,6 +11,7 @@ Each kind of effect has a watcher of its own, and `watcher.py` runs them togethe
     mocks.py              the calls of mocks
     queries.py            how many statements go to SQLite
     tables.py             in a test, changes to its SQLite databases. `values/live.py` watches its other objects
+    services.py           in a test, what Django has in the place of mail, a cache and a task queue
     servers.py            in a test, what is done on a server
 
 The other modules serve those. `spool.py` collects events from a job and its forks, `changes.py` lists what differs

@@ -1,6 +1,7 @@
 """Finds what a call has changed in the SQLite databases that its test has open, however it reached them."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -18,6 +19,25 @@ class _Database(NamedTuple):
     tables: dict[str, Tree]
 
 
+class _SessionCommits:
+    """A test's session is often within an outer transaction, so the database cannot tell whether it has committed."""
+
+    def __init__(self) -> None:
+        self.has_uncommitted_writes = False
+        if "sqlalchemy.orm" in sys.modules:
+            listen, session_class = sys.modules["sqlalchemy.event"].listen, sys.modules["sqlalchemy.orm"].Session
+            listen(session_class, "after_flush", lambda *_: self._note(True))
+            listen(session_class, "after_commit", lambda _: self._note(False))
+            listen(session_class, "do_orm_execute", self._on_execute)
+
+    def _on_execute(self, state: Any) -> None:
+        if not state.is_select:
+            self._note(True)
+
+    def _note(self, has_uncommitted_writes: bool) -> None:
+        self.has_uncommitted_writes = has_uncommitted_writes
+
+
 class Tables:
     """Reads the databases now, to compare with later. With `may_roll_back`, it can tell what has been committed."""
 
@@ -26,6 +46,7 @@ class Tables:
         self._may_roll_back = may_roll_back
         self._models = [model for session in open_sessions() for model in session.identity_map.values()]
         self._failures: list[Change] = []
+        self._sessions = _SessionCommits()
         self.read_again()
 
     def read_again(self) -> None:
@@ -40,9 +61,9 @@ class Tables:
             except Exception as error:  # noqa: BLE001 - a constraint has failed
                 self._failures.append(["the session", ["text", "failing", f"one that raises {type(error).__name__}"]])
 
-    def take(self, may_have_written: bool) -> list[Change]:
+    def take(self, may_have_written: bool, on_servers: list[Change]) -> list[Change]:
         """Return what has changed. If anything has, the databases are of no further use."""
-        all_changes, self._failures = self._failures, []
+        all_changes, self._failures = [*self._failures, *on_servers], []
         changed = []
         for connection, counters, before in [*self._databases, *self._new_databases()]:
             if not is_usable(connection):
@@ -54,6 +75,8 @@ class Tables:
                     changed.append((connection, after))
                 elif counters and counters[0] and not connection.in_transaction:
                     all_changes.append(["the open transaction", ["text", "ended", "ended"]])
+        if (changed or on_servers) and self._sessions.has_uncommitted_writes:
+            all_changes.append(["the session", ["text", "open", "one that is not committed"]])
         if changed and self._may_roll_back:
             all_changes += self._stale_models()
             for connection, after in changed:

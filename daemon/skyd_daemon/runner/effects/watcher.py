@@ -58,7 +58,7 @@ class Effects:
         self._output = Output(target.folder.private)
         self._files = Files(target.folder)
         self.logs = Logs(target.root, self._events)
-        self._mocks = MockCalls()
+        self._mocks = MockCalls(target.site.objects.names if target.site else {}, at_once=closely)
         self._access: Access | None = None
         self._queries: Queries | None = None
         self._may_use_servers = bool(target.site and target.site.is_in_place)
@@ -73,6 +73,11 @@ class Effects:
         # This comes last, so that it does not take the hooks above for a call's changes to the interpreter.
         self._interpreter = InterpreterState(target.libraries)
 
+    @property
+    def queries(self) -> int:
+        """How many statements the present call has sent to SQLite so far."""
+        return self._queries.count if self._queries else 0
+
     def close(self) -> None:
         self._output.close()
         self._mocks.close()
@@ -85,7 +90,7 @@ class Effects:
         self._output.take()
         self._events.take()
         self.logs.muted = False
-        self._mocks.calls.clear()
+        self._mocks.clear()
         if self._queries:
             self._queries.reset()
         if self._access:
@@ -113,9 +118,9 @@ class Effects:
         self._stop_listening()
         uses_clock = repeatable.was_used()
         servers = self._servers.take() if self._servers else ServerEffects()
-        queries = servers.queries + (self._queries.count if self._queries else 0)
-        has_called_mocks = bool(self._mocks.calls)
-        mock_calls = self._mocks.take(writer)
+        queries = servers.queries + self.queries
+        has_called_mocks = self._mocks.has_uses
+        mock_calls = self._mocks.take()
         events = self._events.take()
         printed, printed_errors = self._output.take()
         logged = _shortened(events.get(EventKind.LOGGED, []))
@@ -124,8 +129,9 @@ class Effects:
         state_changes = self._state.take(is_last, set(map(id, writer.mutable))) if with_state else []
         files = self._files.take()
         live_changes, is_disturbed = self._site.objects.take(writer) if self._site else ([], False)
+        live_changes += self._site.services.take() if self._site else []
         may_have_written = bool(self._queries and self._queries.has_sent_others)
-        tables = self._site.tables.take(may_have_written) if self._site else []
+        tables = self._site.tables.take(may_have_written, on_servers=servers.tables) if self._site else []
         databases_in_use = list(writer.connections)
         if is_last and with_state and not self._site:  # there, `tables` says what is committed
             databases_in_use += self._state.connections.values()
@@ -144,7 +150,7 @@ class Effects:
             "files": files,
             "mocks": mock_calls,
             "live": live_changes,
-            "tables": tables + servers.tables,
+            "tables": tables,
             "committed": _committed_data(databases_in_use),
         }
         facts = EffectFacts(
@@ -167,7 +173,8 @@ class Effects:
             requests=servers.requests,
             unseen=servers.opaque,
             disturbs=bool(
-                self._site and (is_disturbed or has_called_mocks or tables or files or state_changes or acts)
+                self._site
+                and (is_disturbed or live_changes or has_called_mocks or tables or files or state_changes or acts)
             ),
             has_workers=EventKind.THREAD_OR_FORK in events,
         )

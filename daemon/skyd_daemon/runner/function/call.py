@@ -1,6 +1,7 @@
 """One call of the function under test: builds its arguments, makes it, and reports what it did."""
 
 import collections
+import gc
 import itertools
 import json
 import math
@@ -18,11 +19,13 @@ from ..errors import explain, message_of
 from ..messages.calls import CallStatus, Observation
 from ..values import databases, recipes
 from ..values.async_results import ASYNC_TYPES, run_async
+from ..values.frameworks import model_key, related_keys
 from ..values.gist import gist_of
 from ..values.introspection import is_lazy
 from ..values.trees import IteratorContents, Writer
 from ..wire import CIRCUMSTANCES, ROWS, TWICE
 from . import callbacks, examples
+from .limits import CallTimeout
 from .load import LoadedFunction
 
 _MOST_HELD_ITEMS = 2
@@ -50,7 +53,7 @@ class Call:
         if TWICE in self.circumstances:
             self._make_earlier_call()
         if site and ROWS in self.circumstances:
-            rows.vary(site.tables.connections, self.circumstances[ROWS])
+            rows.vary(site.tables.connections, target.folder, self.circumstances[ROWS])
             site.tables.read_again()
 
     @property
@@ -117,6 +120,8 @@ class Call:
         `earlier_results` holds the mutable objects in the results of the job's earlier calls, by id. This call's are
         added to it.
         """
+        if isinstance(self.error, CallTimeout):
+            return Observation(CallStatus.TIMED_OUT, error="ran out of time")
         writer = Writer(self._depth, names=self._live_names)
         gist = gist_of(self.result, self.error)
         if self._target.site:
@@ -126,6 +131,8 @@ class Call:
                 raise self.error
             seen, opaque = self._write_outcome(writer, earlier_results)
             effects = take_effects(writer)  # only now, since reading the result's iterators may have had effects
+            if "loaded" in seen:
+                seen["eager"] = _eager_relations(seen["loaded"], effects.facts.queries)
             seen_json = json.dumps(seen | effects.compared)
         except (RecursionError, MemoryError) as error:
             take_effects(writer)
@@ -162,10 +169,14 @@ class Call:
             opaque.append(f"is given a {self._target.site.objects.opaque}")
 
         # One writer serves for both, so that it sees which objects the result shares with the arguments.
-        writer.opaque, writer.code, writer.cut_short = [], [], False
+        writer.opaque, writer.code, writer.machinery, writer.models, writer.cut_short = [], [], [], [], False
         objects_in_arguments = len(writer.mutable)
         seen |= self._write_result(writer)
-        opaque += [f"returns a {type_name}" for type_name in (*writer.code, *writer.opaque)]
+        opaque += [
+            f"returns a {type_name}" for type_name in (*writer.code, *writer.opaque, *_new_ones(writer.machinery))
+        ]
+        if loaded := {model_key(model): related for model in writer.models if (related := related_keys(model))}:
+            seen["loaded"] = loaded
 
         if earlier_results is not None:
             new_objects = {id(value): value for value in writer.mutable[objects_in_arguments:]}
@@ -194,6 +205,21 @@ class Call:
         if carried:
             seen["carried"] = writer.tree(carried)
         return seen
+
+
+def _new_ones(machinery: list[Any]) -> list[str]:
+    """Return the classes of those that this job has made. The garbage collector lists no older object."""
+    new_ids = set(map(id, gc.get_objects())) if machinery else set()
+    return [type(value).__name__ for value in machinery if id(value) in new_ids]
+
+
+def _eager_relations(loaded: dict[str, dict[str, list[str]]], queries: int) -> list[str]:
+    """Return the relations that were loaded in fewer queries than one for each value, and so on purpose."""
+    values_by_relation: dict[str, set[tuple[str, ...]]] = {}
+    for related in loaded.values():
+        for relation, keys in related.items():
+            values_by_relation.setdefault(relation, set()).add(tuple(keys))
+    return sorted(relation for relation, values in values_by_relation.items() if 0 < queries < len(values - {()}))
 
 
 def _pop_circumstances(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from ..messages.loading import LoadFunction
 from ..sandbox import scratch
 from .borrowed_files import BorrowedFiles
 from .left_out import is_placeholder, make_placeholder
+from .open_files import paths_of_open_files
 from .project_copy import ProjectCopy
 from .work_folder import WorkFolder, walk
 
@@ -66,7 +67,12 @@ class CopyFolder(WorkFolder):
         self._removed: list[str] = []
 
     def save(self) -> None:
-        self._untouched = {path: known for path, known in self._untouched.items() if _signature_of(path) == known}
+        in_use = paths_of_open_files()  # these must be restored in place
+        self._untouched = {
+            path: known
+            for path, known in self._untouched.items()
+            if _signature_of(path) == known and path not in in_use
+        }
         super().save()
 
     def entries(self) -> list[os.DirEntry[str]]:

@@ -11,6 +11,10 @@ class CallTimeout(BaseException):
     """Ends a call that takes too long. It is not an `Exception`, so that the call's own handlers let it pass."""
 
 
+def interrupt(*_: object) -> None:
+    raise CallTimeout
+
+
 @contextlib.contextmanager
 def hard_limit(seconds: float) -> Iterator[None]:
     """Kill the process if the block takes longer. The signal has no handler, so even code in C cannot delay it."""
@@ -24,9 +28,6 @@ def hard_limit(seconds: float) -> Iterator[None]:
 @contextlib.contextmanager
 def soft_limit(seconds: float) -> Iterator[None]:
     """Leave the block by raising `CallTimeout` in it if it takes longer. Kill the process only if that fails."""
-
-    def interrupt(*_: object) -> None:
-        raise CallTimeout
 
     signal.signal(signal.SIGVTALRM, interrupt)
     with contextlib.suppress(CallTimeout), hard_limit(2 * seconds + _LEAST_GRACE_SECONDS):

@@ -19,6 +19,7 @@ from typing import Any
 from .. import repeatable
 from ..effects.watcher import Effects, no_effects
 from ..messages.calls import Batch, LineProfile, MeasureMemory, Observation, Profile, TimeBatch
+from ..repeatable.clock import CLOCK
 from ..sandbox import kernel
 from . import call as calling
 from .call import Call
@@ -27,6 +28,7 @@ from .load import LoadedFunction
 
 _PROFILE_SECONDS = 0.5
 _NO_LINE = 0
+_LEAST_REAL_SHARE = 0.1
 # A pass this long drowns the clock, and the cold start after building its calls. A shorter one gets copies of them.
 _LONG_PASS_SECONDS = 200e-6
 _MOST_CALLS_IN_A_PASS = 500
@@ -113,6 +115,7 @@ def _time(
     make: Callable[[list[Call]], float], calls: list[Call], processor_clock: Callable[[], float] = time.thread_time
 ) -> float:
     """Return the seconds that the calls take. If they never waited, leave out any time that others had the core."""
+    earlier_cost = CLOCK.cost_of_readings()
     usage_before = resource.getrusage(resource.RUSAGE_SELF)
     began = processor_clock()
     elapsed = make(calls)
@@ -122,8 +125,9 @@ def _time(
     was_preempted = usage_after.ru_nivcsw > usage_before.ru_nivcsw
     has_waited = usage_after.ru_nvcsw > usage_before.ru_nvcsw
     if was_preempted and not has_waited and math.isfinite(elapsed):  # a pass that was cut short must not count
-        return min(elapsed, processor_seconds)
-    return elapsed
+        elapsed = min(elapsed, processor_seconds)
+    # The shared clock is slower to read than the real one, which would swell the gain from reading it less.
+    return max(elapsed - (CLOCK.cost_of_readings() - earlier_cost), elapsed * _LEAST_REAL_SHARE)
 
 
 def measure_memory(target: LoadedFunction, job: MeasureMemory) -> Iterator[int]:

@@ -1,6 +1,7 @@
 """The jobs that make calls and watch everything that each one does."""
 
 import contextlib
+import inspect
 import json
 import reprlib
 from collections.abc import Iterator
@@ -9,10 +10,12 @@ from functools import partial
 from typing import Any
 
 from .. import repeatable
+from ..effects.reach import Project
 from ..effects.watcher import Effects, no_effects
 from ..errors import explain
 from ..messages.calls import CallStatus, FindConstantResult, Observation, Observe
 from ..values import databases
+from ..values.gist import gist_of_globals
 from ..values.trees import IteratorContents
 from . import call as calling
 from .call import Call
@@ -29,6 +32,7 @@ _REPORTING_SECONDS = 5
 def observe(target: LoadedFunction, job: Observe) -> Iterator[Observation]:
     """Make each call under its own time limit, and yield what it did."""
     earlier_results: dict[int, Any] = {}
+    globals_gist = gist_of_globals(inspect.unwrap(target.function), Project(target.root).has_class)
     with contextlib.closing(Effects(target, closely=True, allowed_reads=job.allowed_reads)) as effects:
         for number, request in enumerate(job.calls, 1):
             repeatable.begin_call()
@@ -52,6 +56,8 @@ def observe(target: LoadedFunction, job: Observe) -> Iterator[Observation]:
             if call.error or observation.leaves_files:
                 call.error = None  # its traceback would keep the call's database connections alive
                 databases.close_abandoned()
+            if number == 1:
+                observation = replace(observation, globals_gist=globals_gist)
             yield replace(observation, seconds=seconds, was_forced=detour.was_taken, locals=json.dumps(detour.locals))
             if observation.disturbs or call.needs_new_fork_after:
                 return

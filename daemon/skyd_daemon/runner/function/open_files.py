@@ -68,6 +68,10 @@ class OpenFiles:
         return [_content_of(file) for file in self._files if file.content is not None]
 
 
+def paths_of_open_files() -> set[str]:
+    return {os.path.realpath(f"/proc/self/fd/{descriptor}") for descriptor, _ in _regular_files()}
+
+
 def _content_of(file: _OpenFile) -> bytes:
     return os.pread(file.descriptor, os.fstat(file.descriptor).st_size, 0) if file.is_open else b""
 

@@ -12,7 +12,7 @@ from ..sandbox import scratch
 from .borrowed_files import BorrowedFiles
 from .open_files import OpenFiles
 
-_chmod = os.chmod  # `effects/files.py` replaces it with one that records what a call asks for
+_chmod, _utime = os.chmod, os.utime  # `effects/files.py` replaces these, to record what a call asks for
 
 
 class _Saved(NamedTuple):
@@ -20,6 +20,7 @@ class _Saved(NamedTuple):
 
     mode: int
     content: bytes = b""
+    modified: int = 0
 
 
 class WorkFolder:
@@ -88,10 +89,11 @@ def walk(folder: str) -> list[os.DirEntry[str]]:
 def _read(path: str) -> _Saved:
     """A file that is missing, or cannot be read, has the mode 0."""
     try:
-        mode = os.lstat(path).st_mode
+        status = os.lstat(path)
+        mode = status.st_mode
         if stat.S_ISLNK(mode):
             return _Saved(mode, os.fsencode(os.readlink(path)))
-        return _Saved(mode, Path(path).read_bytes() if stat.S_ISREG(mode) else b"")
+        return _Saved(mode, Path(path).read_bytes(), status.st_mtime_ns) if stat.S_ISREG(mode) else _Saved(mode)
     except OSError:
         return _Saved(0)
 
@@ -108,14 +110,15 @@ def _restore(path: str, saved: _Saved) -> None:
         return
     if stat.S_ISDIR(saved.mode):
         os.makedirs(path, exist_ok=True)
-    elif stat.S_ISREG(saved.mode):
+    elif stat.S_ISREG(saved.mode) and (found.mode, found.content) != (saved.mode, saved.content):
         if not os.access(path, os.W_OK):
             scratch.remove(path)
         with open(path, "wb", opener=lambda path, flags: os.open(path, flags, stat.S_IMODE(saved.mode))) as file:
             file.write(saved.content)
-    with contextlib.suppress(OSError):
-        if os.stat(path).st_mode != saved.mode:
-            _chmod(path, stat.S_IMODE(saved.mode))
+    with contextlib.suppress(OSError):  # Landlock refuses both
+        _chmod(path, stat.S_IMODE(saved.mode))
+        if saved.modified:
+            _utime(path, ns=(saved.modified, saved.modified))
 
 
 def _move_to(current: str, temporary: str) -> None:

@@ -90,7 +90,7 @@ class Reply(Generic[Item]):
         """Return why it stopped short, as a clause for a message."""
         assert self.failure
         if self.failure.kind is FailureKind.NOT_REACHED:
-            return f"the test does not get that far ({self.failure.detail or 'it makes fewer calls'})"
+            return f"the test does not get that far ({self.failure.detail or 'it makes fewer calls, or is cut short'})"
         if self.failure.kind not in (FailureKind.TIMEOUT, FailureKind.CRASH):
             return self.failure.detail
         last_line = self.output.strip().rpartition("\n")[2]

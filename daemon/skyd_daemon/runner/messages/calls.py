@@ -94,6 +94,8 @@ class Observation(EffectFacts):
     """What went wrong. For a denied call, words that follow "it tries to"."""
     gist: str = ""
     """A summary of how it ended: see `runner.values.gist`."""
+    globals_gist: str = ""
+    """Only for the first call of a job: a summary of what the function's globals held before it."""
     is_attempt: bool = False
     """For a denied call: whether the attempt itself was seen, rather than only the sandbox's error."""
     seconds: float = 0.0

@@ -31,6 +31,8 @@ class RecordedCall:
     """None if it cannot be made outside its test."""
     gist: str
     """How it ended: see `runner.values.gist`."""
+    globals_gist: str
+    """What the function's globals held when it began."""
     has_returned: bool
     blocks: list[int]
     """The numbers of the function's blocks of statements that it ran."""

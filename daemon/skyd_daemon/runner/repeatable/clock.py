@@ -18,6 +18,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..effects.after_import import after_import
 from ..user_code import in_project
 from . import stand_in
 
@@ -44,7 +45,10 @@ _JUMP = 1_234_567_800  # no digit is zero, so a jump shows however a duration is
 _MOST_CALENDAR_READINGS = 100_000
 _MOST_STOPWATCH_READINGS = 1000
 
+_TRIALS, _CALLS_IN_A_TRIAL = 4, 50
+
 _STOPWATCHES = ("monotonic", "perf_counter", "process_time", "thread_time")
+_SQLITE_CLOCKS = {"current_timestamp": "%Y-%m-%d %H:%M:%S", "current_date": "%Y-%m-%d", "current_time": "%H:%M:%S"}
 _real_time_ns = time.time_ns
 _real_monotonic_ns = time.monotonic_ns
 _real_sleep = time.sleep
@@ -75,6 +79,8 @@ class _Clock:
         return bool(self._calendar_readings or self._stopwatch_readings)
 
     def start(self, seconds_since_epoch: int) -> None:
+        if "_time_machine" in sys.modules:
+            return
         self._start = seconds_since_epoch * _SECOND + _FIRST_FRACTION
 
     def stay(self) -> None:
@@ -99,6 +105,19 @@ class _Clock:
         """Move at every reading from now on. A test's own code may expect each row that it makes to be the newest."""
         self._is_staying = False
         self._move_on(_STEP_IN_A_TEST, is_ticking=True)
+
+    def stop(self) -> None:
+        """Let the real clock be read from now on."""
+        self._start = None
+
+    def cost_of_readings(self) -> float:
+        """Return how many more seconds the present call's readings have taken than real ones would have."""
+        readings = self._calendar_readings, self._stopwatch_readings
+        if not self.was_read or readings[0] > _MOST_CALENDAR_READINGS or readings[1] > _MOST_STOPWATCH_READINGS:
+            return 0
+        excess = _excess_of_a_reading()
+        self._calendar_readings, self._stopwatch_readings = readings
+        return sum(readings) * excess
 
     @contextlib.contextmanager
     def jumping(self) -> Iterator[None]:
@@ -160,7 +179,32 @@ CLOCK = _Clock()
 
 
 @functools.cache
+def _excess_of_a_reading() -> float:
+    return _seconds_per_call(time.time) - _seconds_per_call(_real_time_ns)
+
+
+def _seconds_per_call(function: Callable[[], object]) -> float:
+    times = []
+    for _ in range(_TRIALS):
+        began = _real_monotonic_ns()
+        for _ in range(_CALLS_IN_A_TRIAL):
+            function()
+        times.append(_real_monotonic_ns() - began)
+    return min(times) / _CALLS_IN_A_TRIAL / _SECOND
+
+
+@functools.cache
 def install() -> None:
+    real_functions = dict(vars(time))
+    real_methods = {name: _members_of(datetime.datetime)[name] for name in ("now", "utcnow")}
+
+    def give_way(_module: object) -> None:
+        """The time-machine library patches the real functions from C, and would crash on stand-ins."""
+        CLOCK.stop()
+        vars(time).update(real_functions)
+        for name, method in real_methods.items():
+            _replace_member(datetime.datetime, name, method)
+
     stand_in.replace(time, "time", lambda: CLOCK.calendar(_CALENDAR_TICK) / _SECOND)
     stand_in.replace(time, "time_ns", lambda: CLOCK.calendar())
     stand_in.replace(time, "sleep", CLOCK.sleep)
@@ -172,9 +216,27 @@ def install() -> None:
     real_strftime, real_asctime = time.strftime, time.asctime
     stand_in.replace(time, "strftime", lambda form, when=None, /: real_strftime(form, when or time.localtime()))
     stand_in.replace(time, "asctime", lambda when=None, /: real_asctime(when or time.localtime()))
-    _replace_class_method(datetime.date, today)
-    _replace_class_method(datetime.datetime, now)
-    _replace_class_method(datetime.datetime, utcnow)
+    _replace_member(datetime.date, "today", classmethod(today))
+    _replace_member(datetime.datetime, "now", classmethod(now))
+    _replace_member(datetime.datetime, "utcnow", classmethod(utcnow))
+    after_import("_time_machine", give_way)
+
+
+def give_to_sqlite() -> None:
+    """Have `CURRENT_TIMESTAMP` and its like read this clock too, so that a fixture makes the same rows in every run."""
+
+    def hook(module: Any) -> None:
+        real = module.connect
+
+        def connect(*arguments: Any, **options: Any) -> Any:
+            connection = real(*arguments, **options)
+            for name, form in _SQLITE_CLOCKS.items():
+                connection.create_function(name, 0, lambda form=form: time.strftime(form, time.gmtime()))
+            return connection
+
+        module.connect = connect
+
+    after_import("sqlite3.dbapi2", hook)
 
 
 def _stopwatch(real: Callable[[], float], in_its_unit: Callable[[int], float]) -> Callable[[], float]:
@@ -204,8 +266,13 @@ def utcnow(cls: type[datetime.datetime]) -> datetime.datetime:
     return cls.fromtimestamp(CLOCK.calendar() / _SECOND, datetime.timezone.utc).replace(tzinfo=None)
 
 
-def _replace_class_method(kind: type, method: Callable[..., Any]) -> None:
-    """Change a built-in class behind its read-only view. With a subclass in its place, results would change type."""
-    (members,) = gc.get_referents(vars(kind))
-    members[method.__name__] = classmethod(method)
+def _members_of(kind: type) -> dict[str, Any]:
+    """Return the dict behind a built-in class's read-only view of it."""
+    members: dict[str, Any] = gc.get_referents(vars(kind))[0]
+    return members
+
+
+def _replace_member(kind: type, name: str, member: object) -> None:
+    """With a subclass in the place of the class, results would change their type."""
+    _members_of(kind)[name] = member
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))

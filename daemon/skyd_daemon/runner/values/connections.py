@@ -1,6 +1,7 @@
 """Reads an SQLite connection's settings, schema and rows, since equal databases need not have equal bytes."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from ..effects.timestamps import without_now
@@ -63,9 +64,9 @@ def _contents_of_one(connection: Any, database: str) -> dict[str, Any]:
     return contents
 
 
-def query(connection: Any, sql: str) -> list[Any]:
+def query(connection: Any, sql: str, values: Sequence[Any] = ()) -> list[Any]:
     """The rows are tuples, because a cursor that is made directly does not get the connection's row factory."""
-    return list(sys.modules["sqlite3"].Cursor(connection).execute(OWN_QUERY + sql))
+    return list(sys.modules["sqlite3"].Cursor(connection).execute(OWN_QUERY + sql, values))
 
 
 def _row_without_now(row: tuple[Any, ...]) -> tuple[Any, ...]:

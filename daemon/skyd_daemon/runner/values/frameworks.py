@@ -9,11 +9,13 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from .introspection import is_cached_attribute
+
 # Objects of the classes in these modules are machinery.
 _MACHINERY = (
     *("django.apps", "django.conf", "django.core.cache", "django.db.backends", "django.db.models.options"),
     *("django.db.utils", "django.dispatch", "django.template", "django.urls.resolvers", "django.utils.connection"),
-    *("django.contrib.admin.sites", "django.db.models.fields.related_descriptors"),
+    *("django.contrib.admin.sites", "django.core.mail.backends", "django.db.models.fields.related_descriptors"),
     *("sqlalchemy.dialects", "sqlalchemy.engine", "sqlalchemy.event", "sqlalchemy.orm", "sqlalchemy.pool"),
     *("sqlalchemy.ext.asyncio", "_pytest", "pluggy"),
 )
@@ -63,7 +65,7 @@ def rows_of(query: Any) -> Iterator[Any]:
 
 def machinery_text(value: Any) -> str | None:
     """Return the text that stands for an object which is not to be looked into, or None for any other object."""
-    kind = type(value)
+    kind: type = type(value)
     if kind.__module__ == "builtins":
         return None
     if is_mock(value):
@@ -76,12 +78,20 @@ def machinery_text(value: Any) -> str | None:
         return f"<{kind.__name__} {_sql_of(value)}>"
     if _is_a(value, "sqlalchemy.sql.schema.MetaData"):
         return f"<the tables {', '.join(value.tables)}>"
-    if str(kind.__module__).startswith(_DRIVERS) and kind.__name__.lower().endswith(_DRIVER_MACHINERY):
-        return f"<{kind.__name__}>"
+    return f"<{kind.__name__}>" if is_known_by_name_only(value) else None
+
+
+def is_known_by_name_only(value: Any) -> bool:
+    """Whether it is machinery, so that any two of its class are written alike."""
+    kind = type(value)
+    if _is_a(value, *_TOLD_BY_STR, "sqlalchemy.sql.elements.ClauseElement"):
+        return False
+    if str(kind.__module__).startswith(_DRIVERS):
+        return kind.__name__.lower().endswith(_DRIVER_MACHINERY)
     is_data = kind.__name__ in _DATA_AMONG_MACHINERY or _is_a(value, "sqlalchemy.engine.row.Row")
     if is_data or is_query(value) or issubclass(kind, (list, dict, set, BaseException)):
-        return None
-    return f"<{kind.__name__}>" if str(kind.__module__).startswith(_MACHINERY) else None
+        return False
+    return str(kind.__module__).startswith(_MACHINERY)
 
 
 def _sql_of(statement: Any) -> str:
@@ -142,8 +152,13 @@ def own_attributes(value: Any) -> dict[str, Any]:
     return attributes if type(attributes) is dict else {}
 
 
+def _uncached_attributes(model: Any) -> list[tuple[str, Any]]:
+    kind: type = type(model)
+    return [(name, vars(model)[name]) for name in sorted(vars(model)) if not is_cached_attribute(kind, name)]
+
+
 def _django_model_parts(model: Any) -> dict[str, Any]:
-    parts = {name: part for name, part in sorted(vars(model).items()) if name not in _DJANGO_BOOKKEEPING}
+    parts = {name: part for name, part in _uncached_attributes(model) if name not in _DJANGO_BOOKKEEPING}
     # No column tells of a related object that has yet to be saved.
     for name, related in sorted(model._state.fields_cache.items()):
         if related is not None and related._state.adding:
@@ -156,7 +171,7 @@ def _django_model_parts(model: Any) -> dict[str, Any]:
 def _sqlalchemy_model_parts(model: Any, may_load: bool) -> dict[str, Any]:
     """What is set on a model that a session holds ends up in the tables, and is compared there."""
     state = vars(model)[_SQLALCHEMY_STATE]
-    parts = {name: part for name, part in vars(model).items() if name != _SQLALCHEMY_STATE}
+    parts = {name: part for name, part in _uncached_attributes(model) if name != _SQLALCHEMY_STATE}
     if state.has_identity:
         for relationship in state.mapper.relationships:
             parts.pop(relationship.key, None)
@@ -168,6 +183,11 @@ def _sqlalchemy_model_parts(model: Any, may_load: bool) -> dict[str, Any]:
     else:
         parts["is in a session"] = state.pending
     return dict(sorted(parts.items()))
+
+
+def has_unloaded_columns(value: Any) -> bool:
+    state = own_attributes(value).get(_SQLALCHEMY_STATE)
+    return state is not None and any(column.key not in vars(value) for column in state.mapper.column_attrs)
 
 
 def _column_of(model: Any, name: str) -> Any:
@@ -183,13 +203,30 @@ def open_sessions() -> list[Any]:
     return list(module._sessions.values()) if module else []
 
 
-def stand_ins_for_services() -> dict[str, Any]:
-    """Return, by name, what Django's tests use in the place of a mail server and of a cache."""
-    found = {}
-    outbox = getattr(sys.modules.get("django.core.mail"), "outbox", None)
-    if outbox is not None:
-        found["mail.outbox"] = outbox
-    cache_module = sys.modules.get("django.core.cache.backends.locmem")
-    if cache_module:
-        found["Django's caches"] = cache_module._caches
-    return found
+def related_keys(value: Any) -> dict[str, list[str]]:
+    """For a model that is stored, return the keys of the related models that it has loaded, by relation."""
+    if _is_a(value, _DJANGO_MODEL):
+        loaded = loaded_parts(value)
+    elif _SQLALCHEMY_STATE in own_attributes(value) and vars(value)[_SQLALCHEMY_STATE].has_identity:
+        relations = [relation.key for relation in vars(value)[_SQLALCHEMY_STATE].mapper.relationships]
+        loaded = {name: vars(value)[name] for name in relations if name in vars(value)}
+    else:
+        return {}
+    return {name: sorted(map(model_key, _models_in(related))) for name, related in loaded.items()}
+
+
+def model_key(model: Any) -> str:
+    if _is_a(model, _DJANGO_MODEL):
+        return f"{type(model).__name__} {model.pk}"
+    identity = vars(model)[_SQLALCHEMY_STATE].identity or ("new",)
+    return f"{type(model).__name__} {', '.join(map(str, identity))}"
+
+
+def _models_in(related: Any) -> list[Any]:
+    if _is_a(related, *_QUERIES):
+        related = related._result_cache or []
+    if issubclass(type(related), dict):
+        return list(related.values())
+    if issubclass(type(related), (list, set)):
+        return list(related)
+    return [] if related is None else [related]

@@ -2,8 +2,10 @@
 
 import itertools
 import types
+from collections.abc import Callable
 from typing import Any
 
+from ..function.definitions import nested_code
 from .frameworks import own_attributes
 from .introspection import is_lazy
 from .trees import IteratorContents
@@ -12,6 +14,7 @@ _DEEPEST = 3
 _MOST_ITEMS = 12
 _LONGEST_TEXT = 100
 _LARGEST_INT = 1 << 63
+_DATA_TYPES = (type(None), bool, int, float, str, bytes, list, tuple, dict, set, frozenset)
 _LAZY = "an iterator"
 
 
@@ -22,6 +25,23 @@ def gist_of(result: Any, error: BaseException | None) -> str:
     if error is not None:
         return f"raises {type(error).__name__}"
     return _gist(result, _DEEPEST)
+
+
+def gist_of_globals(function: Any, is_own_class: Callable[[type], bool]) -> str:
+    """Sum up the globals that a function names, which a test may have filled or replaced."""
+    code = getattr(function, "__code__", None)
+    if not isinstance(code, types.CodeType):
+        return ""
+    names = {name for part in (code, *nested_code(code)) for name in part.co_names}
+    parts = []
+    for name in sorted(names & function.__globals__.keys()):
+        value = function.__globals__[name]
+        kind: type = type(value)
+        if kind is types.FunctionType:
+            parts.append(value.__qualname__)
+        elif kind in _DATA_TYPES or is_own_class(kind):
+            parts.append(_gist(value, _DEEPEST))
+    return " ".join(parts)
 
 
 def _gist(value: Any, depth: int) -> str:

@@ -3,6 +3,7 @@
 import _thread
 import contextvars
 import io
+import itertools
 import sys
 import types
 import weakref
@@ -31,6 +32,8 @@ def handle_parts(value: Any) -> dict[str, Any] | None:
         return {"name": value.name, "value": value.get(None), "is_set": value in contextvars.copy_context()}
     if kind is types.GeneratorType:
         return _generator_parts(value)
+    if kind is itertools.count:  # Python 3.14 no longer pickles it
+        return {"": repr(value)}
     if kind is memoryview:
         return {"": value.tolist(), "readonly": value.readonly}
     if kind in (staticmethod, classmethod):

@@ -18,12 +18,13 @@ from ..effects.changes import Change, changes
 from .connections import connection_settings, is_connection
 from .formats import Tree
 from .frameworks import framework_parts, loaded_parts, own_attributes
+from .gist import gist_of
 from .introspection import closure_of, is_cached_attribute
 from .trees import Writer, is_immutable, is_leaf, type_name_of
 
 _MOST_OBJECTS = 100_000
 # What lies further inside a library's object than this is that library's own state.
-_DEEPEST_IN_A_LIBRARY = 5
+_DEEPEST_IN_A_LIBRARY = 10
 _MOST_OBJECTS_IN_CONTENT = 10_000
 _SEQUENCES = (list, tuple, collections.deque)
 _KEY_TYPES = (type(None), bool, int, float, str, bytes)
@@ -57,6 +58,8 @@ class LiveObjects:
         """The name of each mutable object, by its id."""
         self.opaque: str | None = None
         """The type of one that cannot be looked into, unless that is a library's own business."""
+        self.has_cursor = False
+        """Whether one is a database's cursor, which a call may use up without a trace."""
         self._known: list[_Known] = []
         self._is_own_class: Callable[[type], bool] = functools.cache(is_own_class)
         self._find(roots)
@@ -64,7 +67,7 @@ class LiveObjects:
     def take(self, writer: Writer) -> tuple[list[Change], bool]:
         """Return what has changed, and whether anything at all has, even a cache. `writer` must know the `names`."""
         all_changes: list[Change] = []
-        is_disturbed = False
+        is_disturbed = self.has_cursor
         for value, name, before in self._known:
             after = self._read(value)
             if not _are_identical(_flat(before.caches), _flat(after.caches)):
@@ -97,6 +100,8 @@ class LiveObjects:
             if not is_immutable(value):
                 self.names[id(value)] = name
                 self._known.append(_Known(value, name, reading))
+            if depth == 0 and hasattr(type(value), "fetchall"):
+                self.has_cursor = True
             if depth == 0 and reading.content and reading.content.startswith('["opaque"'):
                 self.opaque = self.opaque or type(value).__name__
             inner_depth = self._depth_within(value, depth)
@@ -113,7 +118,8 @@ class LiveObjects:
         kind: type = type(value)
         parts = framework_parts(value, may_load=False)
         if parts is not None:
-            return _Reading(None, parts, None, loaded_parts(value))
+            cached = {name: part for name, part in own_attributes(value).items() if is_cached_attribute(kind, name)}
+            return _Reading(None, parts, None, {**loaded_parts(value), **cached})
         if is_connection(value):  # its tables have a watcher of their own
             return _Reading(None, {}, json.dumps(Writer(0).tree(connection_settings(value))), {})
         items = _items_of(value)
@@ -193,7 +199,7 @@ def _content_of(value: Any) -> str:
 
 
 def _steps_from(value: Any, reading: _Reading) -> list[tuple[str, Any]]:
-    """Return an object's parts, each with the text that selects it. A set has no order to name its items by."""
+    """Return an object's parts, each with the text that selects it. A set's items go by what they hold."""
     steps = [(f".{name}", part) for name, part in (*reading.attributes.items(), *reading.caches.items())]
     items = reading.items or []
     if issubclass(type(value), dict):
@@ -205,7 +211,7 @@ def _steps_from(value: Any, reading: _Reading) -> list[tuple[str, Any]]:
     elif issubclass(type(value), _SEQUENCES):
         steps += [(f"[{index}]", item) for index, item in enumerate(items) if type(item) not in _KEY_TYPES]
     else:
-        steps += [("[an item]", item) for item in items]
+        steps += [(f"[the item {gist_of(item, None)}]", item) for item in items if type(item) not in _KEY_TYPES]
     return steps
 
 

@@ -17,7 +17,15 @@ from typing import Any
 
 from .connections import is_connection
 from .formats import Node, Tree
-from .frameworks import framework_parts, is_mock, is_query, machinery_text, rows_of
+from .frameworks import (
+    framework_parts,
+    has_unloaded_columns,
+    is_known_by_name_only,
+    is_mock,
+    is_query,
+    machinery_text,
+    rows_of,
+)
 from .handles import handle_parts
 from .introspection import closure_of, is_importable, is_lazy, is_shadowed, merged_pickle_state, name_of, shown
 from .pandas_objects import pandas_parts, pandas_type_name
@@ -76,6 +84,10 @@ class Writer:
         """A "function" or "class" for each local one that it met. A tree shows what those hold, not what they do."""
         self.connections: list[Any] = []
         """The SQLite connections that it met."""
+        self.machinery: list[Any] = []
+        """The objects of frameworks that it wrote by their class alone."""
+        self.models: list[Any] = []
+        """The objects that it wrote by their `framework_parts`."""
         self.mutable: list[Any] = []
         """The objects that it numbered. They are kept because an id is unique only while its object lives."""
         self.cut_short = False
@@ -106,11 +118,13 @@ class Writer:
         name = type_name_of(kind)
         if kind is tuple and self._levels_left and self._longest is None and _are_scalars(value):
             return ["seq", name, list(value)]  # a short cut for the rows of a table
-        leaf = _leaf_node(value, kind, name)
-        if leaf is not None:
-            return leaf
         if id(value) in self._names:
             return ["text", name, self._names[id(value)]]
+        leaf = _leaf_node(value, kind, name)
+        if leaf is not None:
+            if kind.__module__ != "builtins" and is_known_by_name_only(value):
+                self.machinery.append(value)
+            return leaf
 
         self._objects_left -= 1
         if self._objects_left < 0:
@@ -145,6 +159,7 @@ class Writer:
         tree = writer.tree(value)
         self.opaque += writer.opaque
         self.code += writer.code
+        self.machinery += writer.machinery
         return tree
 
     def _composite(self, value: Any, name: str) -> Tree:
@@ -184,7 +199,10 @@ class Writer:
         if kind is IteratorContents:
             return self._iterator_node(value)
         has_rows = self._depth and is_query(value)
-        if not has_rows and (framework := framework_parts(value, may_load=bool(self._depth))) is not None:
+        if not has_rows and (framework := framework_parts(value, may_load=False)) is not None:
+            self.models.append(value)
+            if self._depth:
+                framework = self._with_columns(value)
             return self._object_node(name, list(framework.items()))
         if has_rows or (self._depth and is_lazy(value)):
             began = time.perf_counter()
@@ -192,6 +210,15 @@ class Writer:
             self.draining += time.perf_counter() - began
             return self._object_node(name, [("", contents)]) if has_rows else self.tree(contents)
         return self._node_by_pickle_protocol(value, name)
+
+    def _with_columns(self, model: Any) -> dict[str, Any]:
+        """Loading columns that the call has left out is work that it put off."""
+        must_load = has_unloaded_columns(model)
+        began = time.perf_counter()
+        parts = framework_parts(model, may_load=True) or {}
+        if must_load:
+            self.draining += time.perf_counter() - began
+        return parts
 
     def _numpy_node(self, value: Any, name: str, numpy: Any) -> Node:
         """The items are written flat. All else that a caller could notice goes into the type's name."""

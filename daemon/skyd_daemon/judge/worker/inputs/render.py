@@ -8,7 +8,7 @@ from skyd_daemon.judge.worker.inputs import recipes, shapes
 from skyd_daemon.judge.worker.inputs.recipes import Recipe
 from skyd_daemon.judge.worker.inputs.shapes import Role
 from skyd_daemon.judge.worker_api import InputSpace, Label
-from skyd_daemon.runner.wire import FAULT, FEWER_ROWS, FORCE, REVERSED_ROWS, ROWS, SITE, TWICE, VERBOSE
+from skyd_daemon.runner.wire import FAULT, FEWER_ROWS, FORCE, OTHER_ROWS, REVERSED_ROWS, ROWS, SITE, TWICE, VERBOSE
 
 WIDTH = 200
 """The most characters that a person is shown of a call or a value."""
@@ -42,6 +42,8 @@ def _call_in_circumstances(space: InputSpace, arguments: dict[str, Recipe]) -> s
         text += f" in {arguments[SITE]['shown']}"
     if arguments.get(ROWS) == REVERSED_ROWS:
         text += " with unordered rows found in reverse"
+    if arguments.get(ROWS) == OTHER_ROWS:
+        return f"{text} with the rows' values changed since the same call was last made"
     if arguments.get(ROWS) == FEWER_ROWS:
         when = " since the same call was last made" if arguments.get(TWICE) else ""
         return f"{text} with every other row deleted{when}"
