@@ -83,6 +83,7 @@ class Comparer:
         answers = [seen for seen in observations if seen.answered]
         self.evidence.compared.update(dict.fromkeys(case.input for case in answered_cases))
 
+        await self._object_to_other_code(pairs)
         comparison = await self.oracle.compare(answered_cases, answers)
         if comparison.position is not None and comparison.counterexample:
             case = answered_cases[comparison.position]
@@ -127,6 +128,14 @@ class Comparer:
         if comparison.position is not None:
             return answered[comparison.position][0]
         return next((case for case, seen in pairs if seen.status is CallStatus.NOT_REACHED), None)
+
+    async def _object_to_other_code(self, pairs: _Pairs) -> None:
+        """Two functions surely do the same only if they have the same code, and hold the same values."""
+        for case, seen in pairs:
+            if case.expected.code_digest and seen.code_digest and case.expected.code_digest != seen.code_digest:
+                call = await self.oracle.label(case.input)
+                reason = f"On {call} it returns a function or a class with other code or contents than the original's"
+                raise Objected(Inconclusive(f"{reason}, and skyd cannot tell what that does. Leave it as it is."))
 
     async def _object_to_other_requests(self, pairs: _Pairs) -> None:
         for case, seen in pairs:

@@ -124,6 +124,7 @@ async def check_project_tests(pair: VersionPair, corpus: Corpus, evidence: Evide
         failures = {name: why for name, why in failures.items() if name not in flaky}
         if failures:
             name, why = next(iter(failures.items()))
+            why = await required.explain(pair.rewrite, name) or why
             reason = f"It fails {name}, which the original passes: {' '.join(why.split())[:_LONGEST_TEST_FAILURE]}"
             raise Objected(Different(reason=reason, failed_tests=tuple(failures)[:_MOST_FAILED_TESTS]))
         passed += len(required.names) - len(flaky)

@@ -39,9 +39,10 @@ class InTests:
         self._probed = probed
         self._paused: dict[Tests, tuple[RunnerClient, TestRun]] = {}
 
-    async def run(self, tests: Tests, seconds: float, chosen: Sequence[str] | None) -> TestRun:
+    async def run(self, tests: Tests, seconds: float, chosen: Sequence[str] | None, explain: bool) -> TestRun:
         """Run all the tests and record their calls of the function, or else run only those that are `chosen`."""
-        return await self._run_once(replace(self._request(tests, seconds, chosen or ()), records_calls=chosen is None))
+        request = self._request(tests, seconds, chosen or ())
+        return await self._run_once(replace(request, records_calls=chosen is None, explains_asserts=explain))
 
     async def do_jobs(
         self, jobs: Mapping[Site, Job[Item]], seconds: float, all_sites: Sequence[Site]

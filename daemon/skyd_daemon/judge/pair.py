@@ -53,8 +53,10 @@ class Version(Protocol):
 
     async def peak_memory(self, batch: Batch) -> int | None: ...
 
-    async def test(self, tests: Tests, seconds: float, chosen: Sequence[str] | None = None) -> TestRun:
-        """Run the project's own tests on this version."""
+    async def test(
+        self, tests: Tests, seconds: float, chosen: Sequence[str] | None = None, explain: bool = False
+    ) -> TestRun:
+        """Run the project's own tests on this version. With `explain`, a failed `assert` shows its values."""
 
 
 @dataclass(frozen=True)

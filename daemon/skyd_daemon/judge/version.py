@@ -276,10 +276,12 @@ class FunctionVersion:
     async def find_tests(self, widely: bool) -> list[str]:
         return (await self._run(FindTests(widely), EXAMPLE_SECONDS)).items
 
-    async def test(self, tests: Tests, seconds: float, chosen: Sequence[str] | None = None) -> TestRun:
+    async def test(
+        self, tests: Tests, seconds: float, chosen: Sequence[str] | None = None, explain: bool = False
+    ) -> TestRun:
         """Run all the tests and record their calls of the function, or else run only those that are `chosen`."""
         assert self._in_tests, "a version is loaded before its tests are run"
-        return await self._in_tests.run(tests, seconds, chosen)
+        return await self._in_tests.run(tests, seconds, chosen, explain)
 
     async def guess_calls(self) -> list[str]:
         return (await self._run(GuessCalls(), EXAMPLE_SECONDS)).items

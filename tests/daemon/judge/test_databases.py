@@ -135,6 +135,71 @@ def test_writes_are_compared_by_what_the_tables_hold(shop):
     assert "leaves the table shop_book[" in shop(RAISING, bulk % "")["counterexample"]["original"]
 
 
+EAGER = """
+from django.db import transaction
+from shop.models import Book
+
+def f(least: int):
+    transaction.on_commit(print)
+    return list(Book.objects.select_related("author").filter(price__gte=least).order_by("id"))
+"""
+
+
+def test_work_may_not_be_left_to_the_caller_nor_dropped_from_the_commit(shop):
+    lazy = shop(EAGER, EAGER.replace('.select_related("author")', ""))
+    assert "for the caller to query" in lazy["counterexample"]["candidate"]
+    assert (
+        "on_commit" in shop(EAGER, EAGER.replace("transaction.on_commit(print)", "pass"))["counterexample"]["original"]
+    )
+
+
+def test_a_table_that_is_looked_up_once_goes_stale(shop):
+    rewrite = """
+        from shop.models import Author
+        _NAMES = {}
+
+        def f(least):
+            if not _NAMES:
+                _NAMES.update(Author.objects.values_list("id", "name"))
+            return [(book, _NAMES[book.author_id]) for book in Book.objects.filter(price__gte=least).order_by("id")]
+    """
+    assert "with the rows' values changed" in shop(LISTING, rewrite)["counterexample"]["call"]
+
+
+RENAME = """
+from sqlalchemy import Column, Integer, Text, select
+from sqlalchemy.orm import declarative_base
+
+Base = declarative_base()
+
+class Tag(Base):
+    __tablename__ = "tags"
+    id = Column(Integer, primary_key=True)
+    name = Column(Text)
+
+def f(session):
+    for tag in session.scalars(select(Tag)):
+        tag.name += "!"
+    session.commit()
+"""
+RENAME_TESTS = """
+import sqlalchemy.orm, slow
+
+def test_it():
+    with sqlalchemy.create_engine("sqlite://").connect() as connection:
+        slow.Base.metadata.create_all(connection)
+        session = sqlalchemy.orm.Session(connection)
+        session.add_all(slow.Tag(name=name) for name in "abc")
+        session.commit()
+        slow.f(session)
+"""
+
+
+def test_a_commit_counts_even_inside_the_tests_own_transaction(project):
+    found = project.check_in_tests(RENAME, RENAME.replace("session.commit()", "session.flush()"), RENAME_TESTS)
+    assert "not committed" in found["counterexample"]["candidate"]
+
+
 ARCHIVE = """
 def f(connection, before: int):
     old = connection.execute("select id from events where day < ?", [before]).fetchall()

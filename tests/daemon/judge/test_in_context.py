@@ -198,3 +198,68 @@ def test_a_test_that_is_edited_during_a_search_blames_no_rewrite(rpc, project, m
 
     project.write("test_slow.py", changed(tests, "3]", "3, 4]"))
     assert rpc.call("step", ref=ref)["candidate"]["judgement"]["verdict"] in AGREES
+
+
+EXPORT = """
+def audit(event):
+    raise OSError
+
+def f(rows, primary, backup):
+    batch = []
+    for row in rows:
+        batch.append(row * 2)
+    primary.send(batch)
+    backup.send(len(batch))
+    audit("sent")
+    batch.clear()
+"""
+EXPORT_TESTS = """
+from unittest import mock
+import slow
+
+def test_it(monkeypatch):
+    events = []
+    monkeypatch.setattr(slow, "audit", lambda event: events.append(event))
+    slow.f([1, 2, 3], mock.Mock(), mock.Mock())
+"""
+
+
+def test_mocks_are_told_apart_and_fakes_are_watched(project):
+    def check(old, new):
+        return project.check_in_tests(EXPORT, changed(EXPORT, old, new), EXPORT_TESTS)["counterexample"]["original"]
+
+    assert "backup.send" in check("backup.send", "primary.send")
+    assert "primary.send([2])" in check("row * 2", "row * 3")
+    assert "sent" in check('    audit("sent")\n', "")
+
+
+def test_a_call_may_ask_for_a_file_that_is_not_in_the_projects_copy(project):
+    original = "import os\ndef f(folder):\n    return os.path.exists('absent'), folder.name\n"
+    tests = "import slow\ndef test_it(tmp_path):\n    assert slow.f(tmp_path)\n"
+    assert project.check_in_tests(original, changed(original, "return", "return 0 or"), tests)["verdict"] in AGREES
+
+
+FACTORY = """
+def f(words: list[str]):
+    longest = max([len(word) for word in words], default=0)
+
+    class Padder:
+        def pad(self, text):
+            return text.ljust(longest)
+
+    return Padder, lambda text: len(text) > longest
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdicts"),
+    [
+        ("    longest =", "    assert True\n    longest =", AGREES),
+        ("max(", "min(", ["unverified"]),
+        ("ljust", "rjust", ["unverified"]),
+        ("Padder, lambda", "None, lambda", ["different", "unverified"]),
+    ],
+    ids=["the same", "other contents", "other code", "no class"],
+)
+def test_returned_functions_and_classes_agree_only_if_they_are_built_alike(project, old, new, verdicts):
+    assert project.check(FACTORY, changed(FACTORY, old, new))["verdict"] in verdicts

@@ -43,6 +43,13 @@ class RequiredTests:
                 failures[name or str(self.tests.command)] = run.failed.get(name, _why_unfinished(run))
         return failures
 
+    async def explain(self, version: Version, name: str) -> str | None:
+        """Run a failing test alone, to learn the values on which it fails. Returns None if it now passes."""
+        if name not in self.names:  # it is a whole command
+            return None
+        run = await version.test(self.tests, self.seconds, [name], explain=True)
+        return run.failed.get(name)
+
 
 @dataclass(frozen=True, eq=False)
 class TestCall:

@@ -116,6 +116,8 @@ def _run_command(request: RunTests, notes: Notes) -> tuple[int | None, str]:
         "TMPDIR": temporary_folder_beside(request.function),
         NOTES_VARIABLE: str(notes.path),
     }
+    if not request.explains_asserts:
+        environment["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} --assert=plain"
     with open(notes.path / "output", "w+", encoding="utf-8", errors="replace") as output:
         process = subprocess.Popen(
             request.command or [sys.executable, *_PYTEST, *request.paths],

@@ -1,5 +1,6 @@
 """The pytest plugin that picks the tests to run, and notes how each one ends."""
 
+import linecache
 from collections.abc import Iterator
 from typing import Any
 
@@ -43,6 +44,8 @@ def pytest_runtest_logreport(report: Any) -> None:
     if report.failed:
         crash = getattr(report.longrepr, "reprcrash", None)
         reason = crash.message if crash else str(report.longrepr).strip()[-_LONGEST_FAILURE:]
+        if crash and reason == "AssertionError":
+            reason = linecache.getline(crash.path, crash.lineno).strip() or reason
         startup.notes.add(TestEvent.FAILED, report.nodeid, reason)
     elif report.passed and report.when == "call":
         startup.notes.add(TestEvent.PASSED, report.nodeid)

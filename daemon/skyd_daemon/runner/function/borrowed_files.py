@@ -3,8 +3,10 @@
 Without them, code that falls back on a default would be judged under settings that its user does not have.
 """
 
+import contextlib
 import os
 import shutil
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from ..sqlite_files import HEADER
 from ..user_code import is_within
 
 _LARGEST_COPY_BYTES = 5 << 20
+_stat = os.stat  # `effects/access.py` hooks this, and the hook asks for a source
 
 
 class BorrowedFiles:
@@ -33,8 +36,9 @@ class BorrowedFiles:
         """The path of the project's file or folder with this name, or None if it has none."""
         for folder in self._search_folders:
             path = os.path.join(folder, name)
-            if os.path.isdir(path) or os.path.isfile(path):
-                return path
+            with contextlib.suppress(OSError, ValueError):
+                if stat.S_IFMT(_stat(path).st_mode) in (stat.S_IFDIR, stat.S_IFREG):
+                    return path
         return None
 
     def put_in(self, work_folder: str) -> None:

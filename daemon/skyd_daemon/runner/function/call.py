@@ -2,6 +2,7 @@
 
 import collections
 import gc
+import hashlib
 import itertools
 import json
 import math
@@ -130,6 +131,7 @@ class Call:
             if isinstance(self.error, (RecursionError, MemoryError)):
                 raise self.error
             seen, opaque = self._write_outcome(writer, earlier_results)
+            code_digest = self._digest_of(writer.code)
             effects = take_effects(writer)  # only now, since reading the result's iterators may have had effects
             if "loaded" in seen:
                 seen["eager"] = _eager_relations(seen["loaded"], effects.facts.queries)
@@ -152,12 +154,17 @@ class Call:
             gist=gist,
             seen=seen_json.replace(self._target.folder.path, "."),
             opaque=opaque,
+            code_digest=code_digest,
             depth=self._depth,
             cut_short=writer.cut_short,
             reused=seen.get("reused", False),
             deferred=writer.draining,
             **facts,
         )
+
+    def _digest_of(self, code: list[Any]) -> str:
+        text = json.dumps(code).replace(self._target.folder.path, ".")
+        return hashlib.sha256(text.encode()).hexdigest()[:16] if code else ""
 
     def _write_outcome(
         self, writer: Writer, earlier_results: dict[int, Any] | None
@@ -171,10 +178,10 @@ class Call:
         # One writer serves for both, so that it sees which objects the result shares with the arguments.
         writer.opaque, writer.code, writer.machinery, writer.models, writer.cut_short = [], [], [], [], False
         objects_in_arguments = len(writer.mutable)
+        writer.reads_classes = True
         seen |= self._write_result(writer)
-        opaque += [
-            f"returns a {type_name}" for type_name in (*writer.code, *writer.opaque, *_new_ones(writer.machinery))
-        ]
+        writer.reads_classes = False
+        opaque += [f"returns a {type_name}" for type_name in (*writer.opaque, *_new_ones(writer.machinery))]
         if loaded := {model_key(model): related for model in writer.models if (related := related_keys(model))}:
             seen["loaded"] = loaded
 

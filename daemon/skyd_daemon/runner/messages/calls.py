@@ -105,6 +105,8 @@ class Observation(EffectFacts):
     """For a timed call: its seconds in the quickest of the batch's passes."""
     opaque: str | None = None
     """What it is given or returns that cannot be compared, as words that follow the function's name."""
+    code_digest: str = ""
+    """Stands for the code and the contents of the local functions and classes in its result, if it has any."""
     depth: int = DEPTH
     cut_short: bool = False
     """Whether an iterator in the result had more than `depth` items."""

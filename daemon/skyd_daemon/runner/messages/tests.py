@@ -99,6 +99,8 @@ class RunTests(Load[TestRun]):
     chosen: list[str]
     """The only tests to run. If there are none, all are run."""
     records_calls: bool = False
+    explains_asserts: bool = False
+    """Whether pytest is to say why an `assert` fails. In a new copy that can take most of the run."""
     sites: list[SiteRequest] = field(default_factory=list)
 
 

@@ -86,6 +86,8 @@ def is_known_by_name_only(value: Any) -> bool:
     kind = type(value)
     if _is_a(value, *_TOLD_BY_STR, "sqlalchemy.sql.elements.ClauseElement"):
         return False
+    if _is_a(value, "sqlalchemy.orm.instrumentation.ClassManager"):  # it is a dict too
+        return True
     if str(kind.__module__).startswith(_DRIVERS):
         return kind.__name__.lower().endswith(_DRIVER_MACHINERY)
     is_data = kind.__name__ in _DATA_AMONG_MACHINERY or _is_a(value, "sqlalchemy.engine.row.Row")

@@ -62,6 +62,19 @@ def closure_of(function: types.FunctionType) -> dict[str, Any]:
     return variables
 
 
+def instructions_of(code: types.CodeType) -> list[Any]:
+    """Return what a function's code does, as plain data. It does not depend on where the code stands in its file."""
+    constants = []
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            constants.append(instructions_of(constant))
+        else:
+            constants.append(sorted(map(ascii, constant)) if type(constant) is frozenset else [ascii(constant)])
+    parameters = [code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags]
+    handlers = getattr(code, "co_exceptiontable", b"")
+    return [code.co_code.hex(), handlers.hex(), code.co_names, code.co_varnames, parameters, constants]
+
+
 def merged_pickle_state(state: tuple[Any, ...]) -> dict[str, Any]:
     """Join the two halves in which pickle gives the state of an object with slots: its `__dict__`, and the slots."""
     return {**(state[0] or {}), **state[1]}

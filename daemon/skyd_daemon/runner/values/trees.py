@@ -27,7 +27,16 @@ from .frameworks import (
     rows_of,
 )
 from .handles import handle_parts
-from .introspection import closure_of, is_importable, is_lazy, is_shadowed, merged_pickle_state, name_of, shown
+from .introspection import (
+    closure_of,
+    instructions_of,
+    is_importable,
+    is_lazy,
+    is_shadowed,
+    merged_pickle_state,
+    name_of,
+    shown,
+)
 from .pandas_objects import pandas_parts, pandas_type_name
 
 _SCALAR_TYPES = frozenset({type(None), bool, float, str})
@@ -40,6 +49,8 @@ _MAPPING_TYPES = (dict, collections.Counter, collections.OrderedDict, types.Mapp
 _TYPES_SHOWN_BY_REPR = (bytes, range, slice, datetime.date, datetime.timedelta)
 _TIME_TYPES = (datetime.datetime, datetime.time)
 _DEFINITION_TYPES = (type, types.FunctionType, types.BuiltinFunctionType)
+_SLOT_TYPES = (types.MemberDescriptorType, types.GetSetDescriptorType)
+_CLASS_BOOKKEEPING = ("__firstlineno__", "__slotnames__", "_abc_impl")
 
 # Loggers and handlers are written by name alone, since it is what gets logged that counts.
 _LOGGING_PACKAGES = ("logging", "loguru", "structlog")
@@ -80,8 +91,10 @@ class Writer:
     ) -> None:
         self.opaque: list[str] = []
         """The names of the types that it could not look into."""
-        self.code: list[str] = []
-        """A "function" or "class" for each local one that it met. A tree shows what those hold, not what they do."""
+        self.code: list[Tree] = []
+        """For each local function or class that it met, all that decides what that does."""
+        self.reads_classes = False
+        """Whether a local class's part of `code` is to have its attributes."""
         self.connections: list[Any] = []
         """The SQLite connections that it met."""
         self.machinery: list[Any] = []
@@ -183,10 +196,12 @@ class Writer:
             return self._pandas_node(name, parts)
 
         if kind is types.FunctionType:
-            self.code.append("function")
-            return self._object_node(name, [("", value.__name__), *_held_by_function(value).items()])
+            node = self._object_node(name, [("", value.__name__), *_held_by_function(value).items()])
+            self.code.append([node, instructions_of(value.__code__), self.unnumbered_tree(value.__kwdefaults__)])
+            return node
         if issubclass(kind, type):
-            self.code.append("class")
+            if self.reads_classes:
+                self.code.append(self._object_node(name, [("", value.__bases__), *_held_by_class(value).items()]))
             return self._object_node(name, [("", value.__name__)])
         if kind.__name__ == "ThreadPoolExecutor":  # which of its threads have started is a matter of chance
             return self._object_node(name, [("max_workers", value._max_workers), ("is_shut_down", value._shutdown)])
@@ -364,6 +379,14 @@ def _held_by_function(function: types.FunctionType) -> dict[str, Any]:
     own_globals = {} if "__name__" in function.__globals__ else function.__globals__
     held = {**own_globals, **closure_of(function), **vars(function), "defaults": function.__defaults__}
     return {name: value for name, value in held.items() if not name.startswith("__")}
+
+
+def _held_by_class(kind: type) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in vars(kind).items()
+        if name not in _CLASS_BOOKKEEPING and type(value) not in _SLOT_TYPES
+    }
 
 
 @functools.cache
