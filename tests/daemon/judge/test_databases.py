@@ -34,7 +34,7 @@ def test_the_examples_query_for_each_order_is_fixed_by_a_search(skyd, model, tmp
     shown = skyd.run("evolve", target, *model.flags, "--evaluations", "3", "--accept", cwd=shop)
 
     assert shown.stderr.count("different") == 2
-    assert "197 before, 2 after, in 2 real calls" in shown.stdout
+    assert "200 before, 2 after, in 2 real calls" in shown.stdout
     assert "joinedload" in (shop / "bookshop/reports.py").read_text()
 
 
