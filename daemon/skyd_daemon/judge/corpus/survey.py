@@ -188,7 +188,7 @@ class Surveyor:
         """A test's own call may be all that there is. That will do, unless any rewrite might hit on its outcome."""
         calls = [case.expected for case in suite]
         gists = {call.gist for call in calls}
-        has_effects = any(call.disturbs or call.writes_text for call in calls)
+        has_effects = any(call.disturbs or call.writes_text or call.code_digest for call in calls)
         if has_effects or len(gists) > 1 or len(calls[0].gist) > _LONGEST_TRIVIAL_GIST:
             return None
         constant = await self.original.constant_result(requests_for(distinct(suite)))
