@@ -150,6 +150,7 @@ class _BaseClient:
     dismiss = _Remote(methods.DISMISS, methods.DismissParams)
     example_call = _Remote(methods.EXAMPLE_CALL, methods.FunctionParams)
     check = _Remote(methods.CHECK, methods.CheckParams)
+    check_change = _Remote(methods.CHECK_CHANGE, methods.CheckChangeParams)
     diagnose = _Remote(methods.DIAGNOSE, methods.DiagnoseParams)
     score = _Remote(methods.SCORE, methods.ScoreParams)
 

@@ -36,3 +36,5 @@ class CandidateCode:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     values: Mapping[str, Value] = field(default_factory=dict)
     """The values of the parameters that are not at their defaults."""
+    affected_names: frozenset[str] = frozenset()
+    """The last names of the project's values that it may change, because they are judged through their users."""

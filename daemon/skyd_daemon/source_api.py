@@ -92,3 +92,10 @@ class Relocate(ServiceRequest[Relocation], frozen=True):
     place: FunctionLocation
     text: str
     source: str
+
+
+class CodeAround(ServiceRequest[str], frozen=True):
+    """Return the functions at these lines of a file, and the code there that they use. It is empty if that fails."""
+
+    text: str
+    lines: tuple[int, ...]

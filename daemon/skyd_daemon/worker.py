@@ -20,6 +20,7 @@ _RECURSION_LIMIT = 8000
 HANDLERS: service.Handlers = {
     source_api.Inspect: inspect_function.inspect,
     source_api.Relocate: inspect_function.relocate,
+    source_api.CodeAround: inspect_function.code_around,
     source_api.Extract: extract.extract,
     source_api.Splice: splice.splice,
     worker_api.PlanInputs: generate.plan,

@@ -36,8 +36,18 @@ from skyd_protocol.records import (
     Stage,
     Summary,
 )
-from skyd_protocol.specs import AnyProgramSpec, Budget, Cluster, FunctionSpec, ModelSpec, ProblemSpec, SearchSpec, Seed
-from skyd_protocol.verdicts import Judgement
+from skyd_protocol.specs import (
+    AnyProgramSpec,
+    Budget,
+    ChangeSpec,
+    Cluster,
+    FunctionSpec,
+    ModelSpec,
+    ProblemSpec,
+    SearchSpec,
+    Seed,
+)
+from skyd_protocol.verdicts import ChangeJudgement, Judgement
 
 P = TypeVar("P", bound=Record)
 R = TypeVar("R")
@@ -235,6 +245,12 @@ class CheckParams(Request, frozen=True, omit_defaults=True):
     variables: dict[str, str] = {}
 
 
+class CheckChangeParams(Request, frozen=True, omit_defaults=True):
+    change: ChangeSpec
+    seed: Seed = 0
+    variables: dict[str, str] = {}
+
+
 class ScoreParams(Request, frozen=True):
     problem: AnyProgramSpec
     variables: dict[str, str] = {}
@@ -391,6 +407,9 @@ EXAMPLE_CALL = Method[FunctionParams, str](
     str,
     "A call on which a function returns, or else one with placeholders, for its user to correct.",
     is_read_only=True,
+)
+CHECK_CHANGE = Method[CheckChangeParams, ChangeJudgement](
+    "checkChange", CheckChangeParams, ChangeJudgement, "Judges a project's working tree against a git ref."
 )
 CHECK = Method[CheckParams, Judgement]("check", CheckParams, Judgement, "Judges one rewrite of a function.")
 SCORE = Method[ScoreParams, Score]("score", ScoreParams, Score, "Scores a problem's seed, or else its baseline.")

@@ -152,6 +152,26 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     sources: dict[str, VariableSource] = {}
 
 
+class ChangeSpec(Request, frozen=True):
+    """The working tree of the project at `root`, against the git ref `base`. Paths are absolute.
+
+    With `paths`, only the changes within those are judged, and both sides have the others. `tests` add to those that
+    the daemon finds. The other fields are as in a `FunctionSpec`.
+    """
+
+    root: str
+    base: str
+    python: str
+    paths: tuple[str, ...] = ()
+    calls: tuple[str, ...] = ()
+    sandbox: Isolation = Isolation.STRICT
+    tests: tuple[Tests, ...] = ()
+    tolerance: Tolerance = FLOAT_TOLERANCE
+    setup: str | None = None
+    passed: tuple[str, ...] = ()
+    allow_connect: tuple[str, ...] = ()
+
+
 class Host(Request, frozen=True):
     """How the client would run an evaluator by hand. Paths are absolute; `python` defaults to the daemon's own.
 

@@ -128,3 +128,41 @@ class Judgement(Record, frozen=True):
     break_even: BreakEven | None = None
     slight: bool = False
     """Whether a faster rewrite saves only microseconds, and is much longer."""
+    reproducer: str | None = None
+    """For `different`: a Python script, to run from the project's root, that fails only with the rewrite."""
+
+
+class ChangeRow(Record, frozen=True):
+    """The verdict on one changed definition or file. `target` is `FILE::NAME`, from the project's root."""
+
+    target: str
+    verdict: Verdict
+    speedup: float | None = None
+    line: int = 1
+    reason: str | None = None
+    """Why it is `different`, `failed` or `unverified`."""
+    through: tuple[str, ...] = ()
+    """The targets of the boundaries at which it was compared."""
+
+
+class Boundary(Record, frozen=True):
+    """A function at which the two trees were compared."""
+
+    target: str
+    judgement: Judgement
+
+
+class ChangeJudgement(Record, frozen=True):
+    """The verdict on a whole change."""
+
+    verdict: Verdict
+    speedup: float | None = None
+    changes: tuple[ChangeRow, ...] = ()
+    boundaries: tuple[Boundary, ...] = ()
+    timing: Timing | None = None
+    reason: str | None = None
+    reproducer: str | None = None
+    """As in a `Judgement`."""
+    passed_tests: int = 0
+    failed_tests: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()

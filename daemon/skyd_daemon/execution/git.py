@@ -46,6 +46,25 @@ class Checkout:
         variables = {} if with_index else {"GIT_INDEX_FILE": str(self.scratch / "no-index")}
         return [name for name in _git(folder, arguments, variables).split("\0") if name]
 
+    def commit_of(self, ref: str) -> str:
+        return self._ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}").strip()
+
+    def files_that_may_differ(self, commit: str) -> list[str]:
+        """Return the tracked files that differ from a commit, or have been touched. This never writes the index."""
+        names = self._ask("diff-index", "--name-only", "--no-renames", "--ignore-submodules", "-z", commit, "--")
+        return [name for name in names.split("\0") if name]
+
+    def files_in(self, commit: str) -> dict[str, str]:
+        """Return the id of each of a commit's regular files, by its path."""
+        entries = [entry.partition("\t") for entry in self._ask("ls-tree", "-r", "-z", commit).split("\0")]
+        return {name: details.split()[2] for details, _, name in entries if details.startswith("100")}
+
+    def content_of(self, file_id: str) -> bytes:
+        return os.fsencode(self._ask("cat-file", "blob", file_id))
+
+    def _ask(self, *arguments: str) -> str:
+        return _git(self.work_tree, [f"--git-dir={self.repository}", f"--work-tree={self.work_tree}", *arguments])
+
 
 def _has_repository(folder: Path) -> bool:
     dot_git = folder / ".git"

@@ -52,7 +52,8 @@ class Benchmark:
         group, rounds = self._headline.group, self._headline.rounds
         gains = [timed.rounds.seconds for timed in self._timed.values() if timed.rounds.verdict is Verdict.FASTER]
         most_saved = max((original - rewrite for original, rewrite in gains), default=0.0)
-        return Measurement(rounds.speedup, rounds.timing(group.description, group.size_name), most_saved)
+        working_calls = sum(call.count for call in group.calls) if group.has_working_size else 0
+        return Measurement(rounds.speedup, rounds.timing(group.description, group.size_name), most_saved, working_calls)
 
     async def check_clock(self) -> None:
         """Object if the gain does not show on the runner's own clock."""
@@ -162,6 +163,8 @@ class Benchmark:
 
     async def _unless_known_by_heart(self, real: Timed) -> Timed:
         """The rewrite's author may have seen the real calls. If slight variations lose the gain, they count."""
+        if self._inputs.source.traits.space.is_real_only:
+            return real
         varied = await self._inputs.variations_of(real.group)
         look = await self._timer.look(varied) if varied else None
         holding = real.rounds.speedup**_HOLDING_POWER

@@ -1,12 +1,14 @@
 """Makes sure that a compared input runs each statement and branch that a rewrite changes, adds or removes."""
 
 import difflib
+from collections import Counter
 from collections.abc import Sequence
 
 from skyd_daemon.judge.comparer import Comparer
 from skyd_daemon.judge.corpus.costly_inputs import CostlyInputs
 from skyd_daemon.judge.corpus.coverage import Coverage, CoverageSearch
 from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS
+from skyd_daemon.judge.evidence import CodeRuns, Place
 from skyd_daemon.judge.forced_branches import ForcedRuns, force_branches
 from skyd_daemon.judge.worker_api import Input, Origin
 from skyd_daemon.runner.messages.units import CodeUnit, UnitKind
@@ -66,7 +68,27 @@ class ChangedCode:
         if self._unreached_readers():
             await self._add_large_inputs()
             await self._rewrite.survey(self._inputs_run[::-1], patiently=True)
-        return self._explain_unreached()
+        if not self._comparer.corpus.is_boundary:
+            return self._explain_unreached()
+        # Another boundary may run what this one does not, so that is decided for the whole change.
+        self._comparer.evidence.code_runs = self._code_runs()
+        return self._forced.disagreement and f"It affects code that no input reaches. {self._forced.disagreement}"
+
+    def _code_runs(self) -> CodeRuns:
+        runs, readers = CodeRuns(), self._unreached_readers()
+        for search in (self._original, self._rewrite):
+            is_in_head = search is self._rewrite
+            reached = search.reached_by(self._inputs_run)
+            counts: Counter[str] = Counter()
+            for number, unit in enumerate(search.units):
+                place = Place(unit.function, is_in_head, counts[unit.function])
+                counts[unit.function] += 1
+                runs.names.setdefault(unit.function, set()).update(unit.names)
+                if number in search.wanted or (is_in_head and number in readers):
+                    runs.wanted[place] = unit
+                if number in reached:
+                    runs.reached[place] = unit
+        return runs
 
     async def survey_again(self) -> None:
         """Measure the inputs that have been compared since, in case they reach more branches."""
@@ -115,26 +137,27 @@ class ChangedCode:
     async def _compare_on(self, inputs: list[Input]) -> None:
         await self._comparer.check_new(await self._comparer.oracle.suite(inputs, PATIENT_SECONDS, misses=2))
 
-    def _unreached_readers(self) -> list[str]:
+    def _unreached_readers(self) -> list[int]:
         """Unchanged code that was neither run nor forced, and that reads a variable which the changed code sets."""
         changed_variables = self._original.variables_set_by_wanted() | self._rewrite.variables_set_by_wanted()
         reached = self._rewrite.reached_by(self._inputs_run)
-        places = []
+        readers = []
         for number, unit in enumerate(self._rewrite.units):
             if unit.kind not in (UnitKind.STATEMENT, UnitKind.PART):
                 continue
             if number in reached or number in self._rewrite.wanted or self._forced.covers(unit):
                 continue
-            if changed_variables.intersection(unit.reads):
-                places.append(_describe(unit))
-        return places
+            if any((unit.function, name) in changed_variables for name in unit.reads):
+                readers.append(number)
+        return readers
 
     def _explain_unreached(self) -> str | None:
         if places := self._unreached_changes():
             sentences = [f"It changes code that no compared input runs: {'; '.join(places)}."]
         elif self._forced.disagreement:
             sentences = ["It affects code that no input reaches."]
-        elif places := self._unreached_readers():
+        elif readers := self._unreached_readers():
+            places = [describe(self._rewrite.units[number]) for number in readers]
             sentences = [f"It changes variables that unreached code reads: {some_of(places, _SHOWN_UNITS)}."]
         else:
             return None
@@ -148,31 +171,38 @@ class ChangedCode:
         return " ".join(sentences)
 
     def _unreached_changes(self) -> list[str]:
-        """One phrase for each version. An unreached branch stands for the statements within it."""
+        """One phrase for each version."""
         phrases = []
         for version, search in (("original", self._original), ("rewrite", self._rewrite)):
-            units = [search.units[number] for number in search.unreached(self._inputs_run)]
-            branches = [unit for unit in units if unit.kind is UnitKind.BRANCH]
-            places = list(dict.fromkeys(_describe(unit) for unit in branches or units))
-            if places:
-                phrases.append(f"in the {version}, {some_of(places, _SHOWN_UNITS)}")
+            if units := [search.units[number] for number in search.unreached(self._inputs_run)]:
+                phrases.append(f"in the {version}, {describe_some(units)}")
         return phrases
 
 
-def _describe(unit: CodeUnit) -> str:
+def describe_some(unreached: Sequence[CodeUnit]) -> str:
+    """An unreached branch stands for the statements within it."""
+    branches = [unit for unit in unreached if unit.kind is UnitKind.BRANCH]
+    return some_of(list(dict.fromkeys(map(describe, branches or unreached))), _SHOWN_UNITS)
+
+
+def describe(unit: CodeUnit) -> str:
     return f"{unit.unreached} (line {unit.line})"
 
 
 def _diff_units(original: Sequence[CodeUnit], rewrite: Sequence[CodeUnit]) -> tuple[set[int], set[int]]:
     """The numbers of the units that only the original has, and of those that only the rewrite has."""
-    old_numbers = [number for number, unit in enumerate(original) if unit.kind.must_run]
-    new_numbers = [number for number, unit in enumerate(rewrite) if unit.kind.must_run]
-    old_keys = [original[number].key for number in old_numbers]
-    new_keys = [rewrite[number].key for number in new_numbers]
-
-    removed, added = set(old_numbers), set(new_numbers)
-    matcher = difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=False)
-    for old_start, new_start, length in matcher.get_matching_blocks():
-        removed.difference_update(old_numbers[old_start : old_start + length])
-        added.difference_update(new_numbers[new_start : new_start + length])
+    removed, added = set(), set()
+    for function in {unit.function for unit in (*original, *rewrite)}:
+        old_numbers, new_numbers = _numbers_to_run(original, function), _numbers_to_run(rewrite, function)
+        old_keys = [original[number].key for number in old_numbers]
+        new_keys = [rewrite[number].key for number in new_numbers]
+        matcher = difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=False)
+        for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+            if operation != "equal":
+                removed.update(old_numbers[old_start:old_end])
+                added.update(new_numbers[new_start:new_end])
     return removed, added
+
+
+def _numbers_to_run(units: Sequence[CodeUnit], function: str) -> list[int]:
+    return [number for number, unit in enumerate(units) if unit.kind.must_run and unit.function == function]

@@ -82,7 +82,7 @@ class EquivalenceCheck:
     def _change_elsewhere(self) -> str | None:
         """Coverage is measured only in the function's own file, so a change to another could go unrun."""
         others = sorted(self._candidate.files.keys() - {self._corpus.target.path})
-        if others:
+        if others and not self._corpus.is_boundary:
             return f"It changes {others[0]} too, and skyd cannot tell whether the inputs run what changed there."
         return None
 

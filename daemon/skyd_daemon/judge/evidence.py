@@ -1,8 +1,10 @@
 """What the stages find out about one rewrite. `decide.py` turns it into the verdict that users see."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from skyd_daemon.judge.worker_api import Input
+from skyd_daemon.runner.messages.units import CodeUnit
 from skyd_protocol.verdicts import Branches, BreakEven, Counterexample, Memory, Queries, Scaling, Timing
 
 
@@ -45,6 +47,28 @@ class Measurement:
     timing: Timing
     most_seconds_saved: float
     """By one call, at either size that was timed."""
+    working_calls: int = 0
+    """How many real calls the timing stands for, if it is of real calls of a working size."""
+
+
+class Place(NamedTuple):
+    """A unit of a watched function. It is the same at every boundary."""
+
+    function: str
+    is_in_head: bool
+    number: int
+    """Its index among that function's units."""
+
+
+@dataclass
+class CodeRuns:
+    """What the compared inputs of one boundary ran of the watched functions."""
+
+    wanted: dict[Place, CodeUnit] = field(default_factory=dict)
+    """The units that are changed, or that read a variable which changed code sets."""
+    reached: dict[Place, CodeUnit] = field(default_factory=dict)
+    names: dict[str, set[str]] = field(default_factory=dict)
+    """By function, the variables and attributes that its units name, whether or not they ran."""
 
 
 @dataclass
@@ -76,6 +100,7 @@ class Evidence:
     library_warnings: dict[str, str] = field(default_factory=dict)
     """The first new warning from each category or logger."""
     rewrite_branches: Branches | None = None
+    code_runs: CodeRuns = field(default_factory=CodeRuns)
     passed_tests: int = 0
     queries: Queries | None = None
 

@@ -24,6 +24,8 @@ async def check_import(pair: VersionPair, corpus: Corpus, candidate: CandidateCo
         reason = "It changes the function's decorators, and in a test its calls are compared beneath those."
         raise Objected(Inconclusive(f"{reason} Keep them, and put any new one below them."))
     if name := await _value_changed_by_import(pair, corpus, candidate, imported):
+        if corpus.is_boundary:
+            raise Objected(Inconclusive(f"On import it changes {name}, and skyd cannot tell what uses that."))
         raise Objected(Different(reason=f"On import, the rewrite changes {name}."))
     _note_import_costs(corpus, imported, evidence)
     return imported
@@ -76,10 +78,10 @@ async def _value_changed_by_import(
     """
     expected, seen = corpus.imported.state.digests, imported.state.digests
     differing = [name for name in expected if name in seen and seen[name] != expected[name]]
+    differing = [name for name in differing if name.rpartition(".")[2] not in candidate.affected_names]
     if not differing:
         return None
-    second_import = await _load(pair, corpus, corpus.original.files)
-    await _load(pair, corpus, candidate.files)
+    second_import = await pair.original.load(corpus.original.files, samples=corpus.import_samples)
     for report in second_import.items:
         differing = [name for name in differing if report.state.digests.get(name) == expected[name]]
     return differing[0] if differing else None

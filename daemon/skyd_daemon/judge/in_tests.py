@@ -12,6 +12,7 @@ from skyd_daemon.execution.runner import RunnerClient, item_type_of, request_for
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.judge.sites import Site
 from skyd_daemon.runner.messages.base import FailureKind, Item, Job, JobFailure, Reply
+from skyd_daemon.runner.messages.changes import Tracing
 from skyd_daemon.runner.messages.loading import LoadFunction, ProbedPlaces
 from skyd_daemon.runner.messages.tests import RunTests, SiteRequest, TestRun
 from skyd_protocol.specs import Tests
@@ -41,8 +42,13 @@ class InTests:
 
     async def run(self, tests: Tests, seconds: float, chosen: Sequence[str] | None, explain: bool) -> TestRun:
         """Run all the tests and record their calls of the function, or else run only those that are `chosen`."""
-        request = self._request(tests, seconds, chosen or ())
+        sources_of_calls = self._code.side.tests if self._code.side else ()
+        request = self._request(tests, seconds, sources_of_calls if chosen is None else chosen)
         return await self._run_once(replace(request, records_calls=chosen is None, explains_asserts=explain))
+
+    async def trace(self, tests: Tests, seconds: float, tracing: Tracing) -> TestRun:
+        """Run the tests, and report which of them reach the watched functions."""
+        return await self._run_once(replace(self._request(tests, seconds, ()), tracing=tracing))
 
     async def do_jobs(
         self, jobs: Mapping[Site, Job[Item]], seconds: float, all_sites: Sequence[Site]

@@ -36,6 +36,9 @@ class Judge:
         Large inputs and the project's tests are slow, so a search keeps them for a rewrite that looks faster. With
         `thorough`, as in `skyd check`, every rewrite meets them.
         """
+        return decide(await self.examine(candidate, thorough), self._rule)
+
+    async def examine(self, candidate: CandidateCode, thorough: bool) -> Evidence:
         corpus = self.corpus
         evidence = Evidence(
             original_source=corpus.original.source,
@@ -53,7 +56,7 @@ class Judge:
         except Objected as objected:
             evidence.objection = objected.objection
         self.corpus = comparer.corpus_with_counterexamples()
-        return decide(evidence, self._rule)
+        return evidence
 
     async def _run_stages(
         self, candidate: CandidateCode, comparer: Comparer, evidence: Evidence, thorough: bool

@@ -19,7 +19,8 @@ class Project:
     """The folders to put on `sys.path`. The module is imported from the first."""
 
     @classmethod
-    def around(cls, path: Path, relative_imports: bool) -> Self:
+    def around(cls, path: Path, relative_imports: bool, within: Path | None = None) -> Self:
+        """`within` is the root of a larger project, if the file is to count as part of that."""
         import_root = path.parent
         while (import_root / "__init__.py").is_file() and import_root.name.isidentifier():
             import_root = import_root.parent
@@ -35,4 +36,5 @@ class Project:
         if names[-1] == "__init__" and len(names) > 1:
             names.pop()
         search_path = tuple(dict.fromkeys((import_root, sources, root)))
+        root = within or root
         return cls(root, str(path.relative_to(root)), ".".join(names), search_path)

@@ -12,6 +12,7 @@ from skyd_daemon.judge.in_tests import InTests, ServerAccess
 from skyd_daemon.judge.project import Project
 from skyd_daemon.judge.routing import Route, in_order, route_of
 from skyd_daemon.judge.sites import Site, site_number
+from skyd_daemon.judge.snapshots import Snapshot
 from skyd_daemon.runner.messages.base import FailureKind, Item, Job, JobFailure, Reply
 from skyd_daemon.runner.messages.calls import (
     Batch,
@@ -88,7 +89,8 @@ class FunctionVersion:
 
     A recipe that names a site is sent there instead, into the project's running tests.
 
-    The one for rewrites is given the `original`, whose file access and sites it shares.
+    The one for rewrites is given the `original`, whose file access and sites it shares. Within a larger change, each
+    version is given the `snapshot` of its own tree.
     """
 
     def __init__(
@@ -98,6 +100,7 @@ class FunctionVersion:
         name: str,
         servers: ServerAccess | None = None,
         original: "FunctionVersion | None" = None,
+        snapshot: Snapshot | None = None,
     ) -> None:
         self.preparation = Preparation()
         """Set this on the original before it is loaded. Rewrites get the original's."""
@@ -107,7 +110,8 @@ class FunctionVersion:
         self._project = project
         self._name = name
         self._original = original
-        self._file_access = FileAccess()
+        self._snapshot = snapshot
+        self._file_access = FileAccess(writes_project=bool(snapshot and snapshot.has_other_data))
         self._code: LoadFunction | None = None
         self._in_tests: InTests | None = None
         self._sites: tuple[Site, ...] = ()
@@ -140,13 +144,14 @@ class FunctionVersion:
             module=project.module,
             name=self._name,
             line=line,
-            overlay=dict(files),
+            overlay={**(self._snapshot.sources if self._snapshot else {}), **files},
             search_path=[str(folder) for folder in project.search_path],
             readable=list(self._sandbox.read),
             samples=list(samples),
             original=_names_in(original) if original else None,
             allowed_reads=self._allowed_reads(),
             preparation=(self._original or self).preparation,
+            side=self._snapshot.side if self._snapshot else None,
         )
         libraries = original.libraries if original else []
         while True:

@@ -123,6 +123,8 @@ class InputSpace(Struct, frozen=True):
     """Whether it starts threads or processes, so that its messages come in no fixed order."""
     has_costly_calls: bool = False
     """Whether each call in its tests needs a fork of its own, so that fewer inputs can be afforded."""
+    is_real_only: bool = False
+    """Whether no input may be made up, since the function is private and its callers might give no such input."""
     preconditions: tuple[Precondition, ...] = ()
     """Ordinary and large inputs are drawn to keep these. Others still break them."""
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from skyd_daemon.diagnosis import diagnose
 from skyd_daemon.execution import installation
+from skyd_daemon.problems.change import check as change_check
 from skyd_daemon.problems.function import check as function_check
 from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.program import check as program_check
@@ -22,7 +23,7 @@ from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.records import Action, Candidate, Edit, Finding, Outcome, Rise, Score, Selection, Source, Summary
 from skyd_protocol.specs import ProblemSpec, SearchSpec
-from skyd_protocol.verdicts import Judgement
+from skyd_protocol.verdicts import ChangeJudgement, Judgement
 
 
 class Session:
@@ -70,6 +71,7 @@ class Session:
             methods.DISMISS: self.dismiss,
             methods.EXAMPLE_CALL: self.example_call,
             methods.CHECK: self.check,
+            methods.CHECK_CHANGE: self.check_change,
             methods.SCORE: self.score,
             methods.DIAGNOSE: self.diagnose,
         }
@@ -211,6 +213,14 @@ class Session:
         options = OpenOptions(self._registry.machine, params.seed, variables=params.variables)
         try:
             return await function_check.check(params.problem, params.against, options)
+        finally:
+            self._registry.note_garbage()
+
+    async def check_change(self, params: methods.CheckChangeParams) -> ChangeJudgement:
+        installation.require_whole()
+        options = OpenOptions(self._registry.machine, params.seed, variables=params.variables)
+        try:
+            return await change_check.check(params.change, options)
         finally:
             self._registry.note_garbage()
 

@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from . import wire
+from .change import study
 from .function import cover, describe, examples, find_tests, guess_calls, measure, observe, record_expected
 from .function.load import LoadedFunction
-from .messages import calls, guesses, programs, tests
+from .messages import calls, changes, guesses, programs, tests
 from .messages.base import JobFailure, Reply, Request
 from .program import commands, evaluator, strategy
 from .sandbox import process_pools
@@ -32,6 +33,7 @@ _CALLING_HANDLERS: dict[type, _Handler] = {
 """The jobs that may call the loaded function, and so run in its working folder."""
 _HANDLERS: dict[type, _Handler] = {
     **_CALLING_HANDLERS,
+    changes.FindBoundaries: study.find_boundaries,
     tests.FindTests: find_tests.find_tests,
     tests.RecordSite: examples.record_site,
     tests.RecordExpected: record_expected.record_expected,

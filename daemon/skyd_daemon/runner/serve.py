@@ -15,11 +15,12 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from . import repeatable, wire
+from .change import study
 from .context import host
 from .errors import LoadError
 from .function import load
 from .jobs import Subject, failure_of, is_forked_for, receive_request
-from .messages import loading, programs, tests
+from .messages import changes, loading, programs, tests
 from .messages.base import FailureKind, Reply, Request
 from .program import commands, evaluator, strategy
 from .sandbox.confinement import Confinement
@@ -29,6 +30,7 @@ from .sandbox.resource_limits import ResourceMonitor
 # A loader takes its request. It returns the loaded code, which jobs are given, and a report for the daemon.
 _LOADERS: dict[type, Callable[[Any], tuple[Any, object]]] = {
     loading.LoadFunction: load.load_function,
+    changes.StudyChange: study.study_change,
     programs.LoadEvaluator: evaluator.load_evaluator,
     programs.PrepareForCommands: commands.prepare_for_commands,
     programs.LoadStrategy: strategy.load_strategy,

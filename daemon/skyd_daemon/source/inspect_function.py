@@ -9,8 +9,8 @@ from skyd_daemon.source import dependencies, imports, layout, names, parse
 from skyd_daemon.source.parse import FunctionNode, ParsedFile
 from skyd_daemon.source.parts import Parts
 from skyd_daemon.source.sample_call import guess_call
-from skyd_daemon.source_api import FunctionInfo, Inspect, Relocate, Relocation
-from skyd_protocol.errors import Refused
+from skyd_daemon.source_api import CodeAround, FunctionInfo, Inspect, Relocate, Relocation
+from skyd_protocol.errors import BadProblem, Refused
 from skyd_protocol.fixes import EvolveAgain
 
 
@@ -65,6 +65,16 @@ def relocate(request: Relocate) -> Relocation:
     new_context = layout.fingerprint(_context_code(file, function, used_by_rewrite))
     context_changed = old_context != new_context or len(namesakes) != len(old_file.named(old.name))
     return Relocation(occurrence, file.line_number(function), context_changed)
+
+
+def code_around(request: CodeAround) -> str:
+    try:
+        file = parse.parse(request.text, "the file")
+        functions = list(filter(None, (file.function_at(line - 1) for line in request.lines)))
+        contexts = [_context_code(file, function, also_wanted=set()) for function in functions]
+    except BadProblem:
+        return ""
+    return "\n\n".join(dict.fromkeys([*contexts, *map(file.text_of, functions)]))
 
 
 def _unedited_occurrence(file: ParsedFile, old_file: ParsedFile, old: FunctionNode, old_occurrence: int) -> int | None:

@@ -22,6 +22,7 @@ from skyd_daemon.judge.corpus.timing_inputs import TimingSource
 from skyd_daemon.judge.project import Project
 from skyd_daemon.judge.routing import route_of
 from skyd_daemon.judge.sites import Site
+from skyd_daemon.judge.snapshots import Scope
 from skyd_daemon.judge.version import FunctionVersion
 from skyd_daemon.judge.worker_api import Input, InputSpace
 from skyd_daemon.runner.messages.calls import CallStatus
@@ -68,7 +69,9 @@ class CorpusBuilder:
         original: FunctionVersion,
         worker: Service,
         seed: str,
+        scope: Scope | None = None,
     ) -> None:
+        """A boundary of a larger change has a `scope`. Its tests have been chosen, and are run for the whole change."""
         self.tests = ProjectTests()
         self.generator = spec.generator
         """The spec's, or one that a model wrote during the build."""
@@ -79,6 +82,8 @@ class CorpusBuilder:
         self._original = original
         self._worker = worker
         self._seed = seed
+        self._scope = scope
+        self._calls = spec.calls
         self._target = FunctionRef(project.file, function.name, function.occurrence)
         self._files = {project.file: spec.text}
 
@@ -95,7 +100,9 @@ class CorpusBuilder:
         else:
             imported = await first_import(self._original, self._spec, self._project, self._function.line)
         oracle = Oracle(self._original, self._worker, Traits(await self._input_space()))
-        example_inputs = await examples.gather(self._original, self._function, self._spec.calls)
+        if self._scope:
+            self._calls = await examples.calls_that_reach(self._original, self._calls)
+        example_inputs = await examples.gather(self._original, self._function, self._calls)
         if not self._earlier_preparation:
             await self._run_tests()
 
@@ -136,19 +143,23 @@ class CorpusBuilder:
             raise BadProblem(f"Cannot read the signature of {function.name}: {reply.explain_failure()}.")
         description = reply.items[0]
         context = "\n\n".join(code for code in (function.context, *description.helpers) if code)
-        return InputSpace(function.name, description.parameters, context=context, tolerance=self._spec.tolerance)
+        space = InputSpace(function.name, description.parameters, context=context, tolerance=self._spec.tolerance)
+        if self._scope:
+            return replace(space, context=f"{context}\n\n{self._scope.code}", is_real_only=self._scope.is_real_only)
+        return space
 
     async def _run_tests(self) -> None:
         """Run the tests that the user named, or else those that seem to be about the function."""
         for named in self._spec.tests:
             await self.tests.run_named(self._original, named, self._function.name)
-        if not self._spec.tests:
+        if not self._spec.tests and not self._scope:
             await self.tests.discover(self._original, widely=False)
 
     async def _finds_more_tests(self, survey: InputSurvey) -> bool:
         """If there could be no verdict otherwise, run all the project's tests in case one calls the function."""
         if (
             self._spec.tests
+            or self._scope
             or self._earlier_preparation
             or not survey.insufficient_reason
             or not survey.more_inputs_could_help
@@ -222,10 +233,12 @@ class CorpusBuilder:
             suites=(survey.suite,),
             coverage=survey.coverage,
             timing_sources=(TimingSource(returning, survey.plan.growths, self.generator, traits, self._seed, counts),),
-            tests=tuple(self.tests.required),
+            tests=() if self._scope else tuple(self.tests.required),
             sites=surveyor.tests.sites,
             is_exhaustive=survey.plan.finite,
             insufficient_reason=survey.insufficient_reason,
             notes=tuple(notes),
             wants_more_inputs=survey.wants_more_inputs,
+            is_boundary=self._scope is not None,
+            calls=self._calls,
         )

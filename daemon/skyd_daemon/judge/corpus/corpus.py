@@ -51,6 +51,10 @@ class Corpus(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     wants_more_inputs: bool = True
     """Whether it would be worth asking a model to write a generator of inputs."""
+    is_boundary: bool = False
+    """Whether it is for one of the functions at which a larger change is compared."""
+    calls: tuple[str, ...] = ()
+    """Those of the user's calls that gave it an input."""
     revealed: frozenset[str] = frozenset()
     """The recipes of counterexamples, which a prompt may have shown."""
 

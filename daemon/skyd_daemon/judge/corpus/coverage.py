@@ -103,8 +103,9 @@ class CoverageSearch:
             starts=tuple(self._starts),
         )
 
-    def variables_set_by_wanted(self) -> set[str]:
-        return {name for number in self.wanted for name in self.units[number].binds}
+    def variables_set_by_wanted(self) -> set[tuple[str, str]]:
+        """Each with the key of its function."""
+        return {(self.units[number].function, name) for number in self.wanted for name in self.units[number].binds}
 
     def reached_by(self, inputs: Iterable[Input]) -> set[Feature]:
         return _features_hit(self._features_by_recipe, inputs)

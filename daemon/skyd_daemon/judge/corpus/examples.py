@@ -44,6 +44,11 @@ async def gather(original: FunctionVersion, function: FunctionInfo, calls: Seque
     return list((from_doctests | inputs).values())
 
 
+async def calls_that_reach(original: FunctionVersion, calls: Sequence[str]) -> tuple[str, ...]:
+    """Those of the user's calls that give this function an input. The others may be meant for other functions."""
+    return tuple([call for call in calls if recipes_in(await original.record([[call]], EXAMPLE_SECONDS, once=True))])
+
+
 async def _recipes_of_call(original: FunctionVersion, function: FunctionInfo, call: str) -> list[str]:
     reply = await original.record([[call]], EXAMPLE_SECONDS, once=True)
     recipes = recipes_in(reply)

@@ -31,7 +31,8 @@ async def example_call(spec: FunctionSpec, options: OpenOptions) -> str:
     """A call on which the function returns, or else one with placeholders, for the user to correct."""
     target = await Target.find(spec, options.machine.worker)
     with contextlib.suppress(SkydError):  # starting the search will report it
-        original = FunctionVersion(await make_sandbox(target, options), target.project, target.function.name)
+        sandbox = await make_sandbox(spec, target.project.root, options)
+        original = FunctionVersion(sandbox, target.project, target.function.name)
         try:
             await first_import(original, spec, target.project, target.function.line)
             if call := await working_call(original):

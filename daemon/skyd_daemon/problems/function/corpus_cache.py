@@ -22,6 +22,7 @@ from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.corpus.git_status import git_status
 from skyd_daemon.judge.corpus.project_tests import ProjectTests
+from skyd_daemon.judge.snapshots import Scope
 from skyd_daemon.problems.function.footprint import Footprint
 from skyd_daemon.problems.function.target import Target, named_test_files
 from skyd_daemon.problems.kind import OpenOptions
@@ -53,7 +54,8 @@ class _Entry:
 class CorpusCache:
     """The machine's corpora, as one opening of a function sees them. Call `before_building`, and later `keep`."""
 
-    def __init__(self, target: Target, sandbox: Sandbox, options: OpenOptions) -> None:
+    def __init__(self, target: Target, sandbox: Sandbox, options: OpenOptions, scope: Scope | None = None) -> None:
+        self._scope = scope and (scope.base, scope.code, scope.is_real_only)
         self._target = target
         self._sandbox = sandbox
         self._options = options
@@ -109,6 +111,7 @@ class CorpusCache:
             sandbox.interpreter,
             sandbox.read,
             project,
+            self._scope,
         )
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 

@@ -12,6 +12,7 @@ from skyd_daemon.judge.corpus.project_tests import ProjectTests
 from skyd_daemon.judge.in_tests import ServerAccess
 from skyd_daemon.judge.judge import Judge
 from skyd_daemon.judge.pair import VersionPair
+from skyd_daemon.judge.snapshots import Scope
 from skyd_daemon.judge.version import FunctionVersion
 from skyd_daemon.problems.function.corpus_cache import BuiltCorpus, CorpusCache
 from skyd_daemon.problems.function.sandbox import make_sandbox
@@ -40,20 +41,26 @@ class OpenFunction:
         await self.rewrite.close()
 
 
-async def open_function(spec: FunctionSpec, options: OpenOptions, earlier: OpenFunction | None = None) -> OpenFunction:
-    """Raises `BadProblem` if it cannot be judged. The corpus can be joined to that of an `earlier` opening."""
+async def open_function(
+    spec: FunctionSpec, options: OpenOptions, earlier: OpenFunction | None = None, scope: Scope | None = None
+) -> OpenFunction:
+    """Raises `BadProblem` if it cannot be judged. The corpus can be joined to that of an `earlier` opening.
+
+    With a `scope`, the function is a boundary of a larger change, and the spec's text is the base's.
+    """
     machine = options.machine
-    target = await Target.find(spec, machine.worker)
-    sandbox = await make_sandbox(target, options)
-    cache = CorpusCache(target, sandbox, options)
+    target = await Target.find(spec, machine.worker, scope.root if scope else None)
+    sandbox = await make_sandbox(spec, target.project.root, options)
+    cache = CorpusCache(target, sandbox, options, scope)
     built = None if earlier else await cache.find()
     if built and isinstance(warm := machine.standby.take(built.id), OpenFunction):
         warm.judge.corpus = built.corpus  # it must not know the counterexamples of the last check
         return dataclasses.replace(warm, spec=spec, target=target)
 
     servers = ServerAccess(spec.allow_connect, machine.server_turn(None if spec.allow_connect else target.project.root))
-    original = FunctionVersion(sandbox, target.project, target.function.name, servers)
-    rewrite = FunctionVersion(sandbox, target.project, target.function.name, servers, original)
+    base, head, head_project = (scope.base, scope.head, scope.head_project) if scope else (None, None, None)
+    original = FunctionVersion(sandbox, target.project, target.function.name, servers, snapshot=base)
+    rewrite = FunctionVersion(sandbox, head_project or target.project, target.function.name, servers, original, head)
     try:
         if built:
             await _load_as_built(original, target, built.corpus)
@@ -62,7 +69,7 @@ async def open_function(spec: FunctionSpec, options: OpenOptions, earlier: OpenF
             if earlier is None:  # otherwise its tests may have run on files that have since changed
                 await cache.before_building()
             seed = str(options.seed)
-            builder = CorpusBuilder(spec, target.function, target.project, original, machine.worker, seed)
+            builder = CorpusBuilder(spec, target.function, target.project, original, machine.worker, seed, scope)
             if earlier:
                 builder.go_on_from(earlier.tests, earlier.judge.corpus.preparation)
             built = BuiltCorpus(await builder.build(options.generator_author), builder.tests)

@@ -9,7 +9,7 @@ from skyd_daemon.execution.service import Service
 from skyd_daemon.judge.project import Project
 from skyd_daemon.source_api import Extract, FunctionInfo, FunctionLocation, Inspect, Splice
 from skyd_protocol.errors import BadProblem, InvalidParams
-from skyd_protocol.specs import FunctionSpec
+from skyd_protocol.specs import ChangeSpec, FunctionSpec
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class Target:
     _worker: Service
 
     @classmethod
-    async def find(cls, spec: FunctionSpec, worker: Service) -> Self:
+    async def find(cls, spec: FunctionSpec, worker: Service, within: Path | None = None) -> Self:
         _validate(spec)
         function = await worker.call(Inspect(Path(spec.path).name, spec.text, spec.name, spec.line))
-        project = Project.around(Path(spec.path).resolve(), function.relative_imports)
+        project = Project.around(Path(spec.path).resolve(), function.relative_imports, within)
         return cls(spec, function, project, worker)
 
     @property
@@ -49,7 +49,7 @@ class Target:
         return await self.candidate(rewrite.source, rewrite.fingerprint, rewrite.notes)
 
 
-def named_test_files(spec: FunctionSpec) -> list[Path]:
+def named_test_files(spec: FunctionSpec | ChangeSpec) -> list[Path]:
     """The files and folders of the tests that the user named, which may lie outside the project."""
     return [Path(test_id.partition("::")[0]) for tests in spec.tests for test_id in tests.paths]
 

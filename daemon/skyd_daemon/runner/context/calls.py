@@ -3,14 +3,17 @@
 import os
 import sys
 import time
+import zlib
 from collections.abc import Callable
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 from .. import repeatable
+from ..change.tracer import Tracer
 from ..effects import servers
 from ..effects.mocks import MockCalls
 from ..effects.reach import Project
+from ..messages.changes import Sighting
 from ..messages.tests import RecordedCall
 from ..repeatable.clock import CLOCK
 from ..values.gist import gist_of, gist_of_globals
@@ -72,6 +75,8 @@ class Calls:
         self._is_busy = False
         self._recording_seconds = 0.0
         self._blocks_seen: set[int] = set()
+        side = plan.request.function.side
+        self._tracer = Tracer(plan.request.function.root, side) if side and side.watched else None
         # In a program that a test runs, only the environment tells which test that is.
         self.start_test(os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0])
 
@@ -130,11 +135,16 @@ class Calls:
         globals_gist = gist_of_globals(entry.body, self._project.has_class) if self._count == 1 else ""
         is_due = self._is_due()
         recipe = self._recipe_of({name: arguments[name] for name in names}) if is_due else None
+        if self._tracer:
+            self._tracer.start()
         test, number, mocks, mark, began = self._test, self._count, MockCalls(), servers.mark(), _seconds()
 
         def on_end(call: ReportedCall, error: BaseException | None) -> None:
             seconds = _seconds() - began
             mocks.close()
+            if self._tracer:
+                self._tracer.stop()
+                call.blocks.update(dict.fromkeys(_blocks_in(self._tracer.take(test)), True))
             if not is_due and self._blocks_seen.issuperset(call.blocks):
                 return
             self._blocks_seen.update(call.blocks)
@@ -172,6 +182,11 @@ class Calls:
             recipe = self._arguments.lifted(arguments)
         self._recording_seconds += _processor_seconds() - began
         return recipe
+
+
+def _blocks_in(sightings: list[Sighting]) -> list[int]:
+    """Number the lines of watched functions, so that the calls which run new ones are chosen."""
+    return [-1 - zlib.crc32(f"{seen.key}:{line}".encode()) for seen in sightings for line in seen.lines]
 
 
 def _is_recursive(frame: FrameType) -> bool:

@@ -23,6 +23,7 @@ from typing import Any
 from ..function.annotations import signature_of
 from ..function.definitions import Definition, definitions, nested_code, place_of, place_of_code
 from ..function.source_file import SourceFile, lines_of
+from ..messages.changes import Watched
 from ..messages.loading import ProbedPlaces
 from ..messages.tests import RunTests
 
@@ -50,12 +51,23 @@ def with_mark(tests: RunTests) -> RunTests:
     indentation = lines[own_line - 1][: node.col_offset]
     lines.insert(mark_line - 1, f"{indentation}{_MARK}\n")
 
-    def moved(positions: list[list[int]]) -> list[list[int]]:
-        return [[line + 1 if line >= mark_line else line, column] for line, column in positions]
+    def shifted(line: int) -> int:
+        return line + 1 if line >= mark_line else line
 
+    def moved(positions: list[list[int]]) -> list[list[int]]:
+        return [[shifted(line), column] for line, column in positions]
+
+    def moved_function(watched: Watched) -> Watched:
+        if watched.file != request.file:
+            return watched
+        # The mark may be the function's own first line.
+        spans = [[shifted(first - 1) + 1, shifted(last)] for first, last in watched.spans]
+        return replace(watched, line=shifted(watched.line - 1) + 1, spans=spans)
+
+    side = replace(request.side, watched=list(map(moved_function, request.side.watched))) if request.side else None
     return replace(
         tests,
-        function=replace(request, overlay={**request.overlay, request.file: "".join(lines)}),
+        function=replace(request, overlay={**request.overlay, request.file: "".join(lines)}, side=side),
         probed=ProbedPlaces(moved(tests.probed.own), moved(tests.probed.helpers)),
     )
 

@@ -1,6 +1,5 @@
 """Describes the function as `function/load.py` does, where a test has imported it already."""
 
-import ast
 import builtins
 import functools
 import inspect
@@ -12,8 +11,7 @@ from ..effects.reach import Project
 from ..effects.state import State
 from ..errors import LoadError
 from ..function import branches
-from ..function.definitions import Definition
-from ..function.load import LoadedFunction, import_ahead, reach_with_lazy_modules, with_probed_code
+from ..function.load import LoadedFunction, import_ahead, reach_with_lazy_modules
 from ..function.source_file import SourceFile
 from ..function.work_folder import WorkFolder
 from ..messages.tests import RunTests
@@ -36,18 +34,12 @@ def load_within_test(
         raise LoadError("it is called before its module has been imported") from None
 
     file = SourceFile(request.overlay[request.file], path)
-    tree = file.tree_around(line for line, _ in (*tests.probed.own, *tests.probed.helpers))
-    nodes: dict[tuple[int, int], Any] = {
-        (node.lineno, node.col_offset): node for node in ast.walk(tree) if isinstance(node, Definition | ast.Lambda)
-    }
-    own = [nodes[line, column] for line, column in tests.probed.own]
-    helpers = [nodes[line, column] for line, column in tests.probed.helpers]
-    probed = branches.ProbedCode(file, tree, own, helpers)
+    probed = branches.ProbedCode(request, file, tests.probed)
     setattr(builtins, branches.PROBE, None)
 
     project = Project(request.root)
     reach = reach_with_lazy_modules(project, [entry.function, owner])
-    import_ahead(imported_by(*own), samples=[])
+    import_ahead(imported_by(probed.node), samples=[])
     packages = {package_of(imported) for imported in file.imported_modules()}
     return LoadedFunction(
         request=request,
@@ -57,8 +49,8 @@ def load_within_test(
         name=name,
         function=function,
         signature=signature,
-        node=own[0],
-        probed=with_probed_code(probed, path),
+        node=probed.node,
+        probed=probed.with_functions(),
         features=probed.features,
         libraries=[sys.modules[package] for package in (*sorted(packages), "builtins") if package in sys.modules],
         folder=folder,

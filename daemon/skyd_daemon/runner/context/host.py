@@ -18,6 +18,7 @@ from ..function.copy_folder import copy_project, signatures_in, temporary_folder
 from ..function.project_copy import ProjectCopy
 from ..jobs import receive_request
 from ..messages.base import FailureKind, JobFailure, Reply, Request
+from ..messages.changes import Sighting
 from ..messages.tests import RecordedCall, RunTests, SiteAnswer, TestRun
 from ..sandbox import kernel
 from ..sandbox.confinement import Confinement
@@ -158,6 +159,8 @@ def _read_events(notes: Notes, copy: ProjectCopy) -> TestRun:
                 run.paused.append(detail)
             case TestEvent.ANSWERED:
                 run.answers.append(SiteAnswer(*detail))
+            case TestEvent.SIGHTED:
+                run.sightings.append(Sighting(**detail))
             case TestEvent.PASSED:
                 run.passed.append(test)
             case TestEvent.FAILED:

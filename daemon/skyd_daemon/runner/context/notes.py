@@ -42,6 +42,8 @@ class TestEvent(str, Enum):
     """The detail is the number of a site at which a process now waits."""
     ANSWERED = "answered"
     """The detail is the number of a site, and the reply to the job that was done there in place."""
+    SIGHTED = "sighted"
+    """The detail is a `Sighting`."""
     PASSED = "passed"
     FAILED = "failed"
     """The detail is the reason."""

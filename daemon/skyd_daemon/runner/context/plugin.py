@@ -1,15 +1,19 @@
 """The pytest plugin that picks the tests to run, and notes how each one ends."""
 
 import linecache
+import time
 from collections.abc import Iterator
 from typing import Any
 
 import pytest
 
+from ..change.test_files import likeliest_first
 from . import startup
 from .notes import TestEvent
 
 _LONGEST_FAILURE = 300
+_seconds = time.perf_counter  # a test may put another clock in its place
+_first_test_began = 0.0
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -20,12 +24,31 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Iterato
     if hasattr(early_config.known_args_namespace, "no_cov"):
         early_config.known_args_namespace.no_cov = True
         args.append("--no-cov")
+    if startup.tracer:
+        startup.tracer.stop()  # collecting the tests takes long, and a call that is made meanwhile belongs to none
     yield
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
     if startup.chosen_tests:
         items[:] = [item for item in items if item.nodeid in startup.chosen_tests]
+    elif startup.tracing and startup.tracing.seconds:
+        items[:] = likeliest_first(items, startup.tracing.hints)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item: Any) -> Iterator[None]:
+    global _first_test_began
+    _first_test_began = _first_test_began or _seconds()
+    if startup.tracer:
+        startup.report_sightings("")
+        startup.tracer.start()
+    yield
+    if startup.tracer and startup.tracing:
+        startup.tracer.stop()
+        startup.report_sightings(item.nodeid)
+        if startup.tracing.seconds and _seconds() - _first_test_began > startup.tracing.seconds:
+            item.session.shouldstop = "the time for these tests is up"
 
 
 def pytest_runtest_logstart(nodeid: str) -> None:

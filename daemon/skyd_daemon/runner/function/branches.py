@@ -26,11 +26,15 @@ import __future__
 
 import ast
 import copy
+import gc
+import os
 import types
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from .definitions import Definition, Place, nested_code, place_of, place_of_code
+from ..change.tree import read_source
+from ..messages.loading import LoadFunction, ProbedPlaces
+from .definitions import Definition, Place, definitions, nested_code, place_of, place_of_code
 from .instrumenter import Instrumenter
 from .source_file import SourceFile
 
@@ -38,31 +42,88 @@ PROBE = "__skyd_probe__"
 """The built-in name under which the probed code finds its `probes.Probe`."""
 
 
-class ProbedCode:
-    """The probed copies of some functions of a `file`, which are nodes of its `tree`.
+class _Function(NamedTuple):
+    """A function that is to get probes. `Instrumenter.add_probes` explains the fields."""
 
-    `own` are the function under test and any that a rewrite adds. `helpers` are other functions that it calls: their
-    units only guide the search for inputs, and need not be run.
+    node: Definition | ast.Lambda
+    is_own: bool
+    key: str = ""
+
+
+class ProbedCode:
+    """The probed copies of the functions at some `places` in the request's `file`, and of any that it watches.
+
+    The units of helpers only guide the search for inputs, and need not be run.
     """
 
-    def __init__(
-        self, file: SourceFile, tree: ast.Module, own: Sequence[Definition | ast.Lambda], helpers: Sequence[Definition]
-    ) -> None:
-        self._file = file
-        functions = [*own, *helpers]
-        self._places = set(map(place_of, functions))
-
-        copies_by_id: dict[int, Any] = {}  # `deepcopy` records here the copy that it makes of each node
-        module = ast.Module(copy.deepcopy(_statements_around(functions, tree.body), copies_by_id), [])
+    def __init__(self, request: LoadFunction, file: SourceFile, places: ProbedPlaces) -> None:
+        watched = request.side.watched if request.side else []
         instrumenter = Instrumenter(PROBE)
-        for function in functions:
-            instrumenter.add_probes(copies_by_id[id(function)], is_own=function in own)
-        flags = file.code.co_flags & __future__.annotations.compiler_flag
-        self._probed_module = compile(ast.fix_missing_locations(module), file.path, "exec", flags, dont_inherit=True)
+        self._files: dict[str, _ProbedFile] = {}
+        self.node: Definition
+        """That of the function under test, without probes."""
+        for name in dict.fromkeys([request.file, *(function.file for function in watched)]):
+            keys = {function.line: function.key for function in watched if function.file == name}
+            source = file if name == request.file else _source_of(name, request)
+            tree, functions = _functions_in(source, places if source is file else ProbedPlaces([], []), keys)
+            self._files[source.path] = _ProbedFile(source, tree, functions, instrumenter)
+            if source is file:
+                assert isinstance(functions[0].node, Definition)
+                self.node = functions[0].node
 
         self.units = instrumenter.units
         """A unit's index is its feature."""
         self.features = range(instrumenter.lowest_feature, len(self.units))
+
+    def with_functions(self) -> list[tuple[types.FunctionType, types.CodeType]]:
+        """Pair each function with its probed code. Only the garbage collector can find one that a decorator hides."""
+        pairs = []
+        for function in gc.get_objects():
+            if type(function) is types.FunctionType and (file := self._files.get(function.__code__.co_filename)):
+                code = file.code_for(function.__code__)
+                if code:
+                    pairs.append((function, code))
+        return pairs
+
+
+def _source_of(name: str, request: LoadFunction) -> SourceFile:
+    path = os.path.join(request.root, name)
+    return SourceFile(request.overlay[name] if name in request.overlay else read_source(path), path)
+
+
+def _functions_in(file: SourceFile, places: ProbedPlaces, keys: dict[int, str]) -> tuple[ast.Module, list[_Function]]:
+    """`keys` are those of the file's watched functions, by their first lines."""
+    tree = file.tree_around([*(line for line, _ in (*places.own, *places.helpers)), *keys])
+    nodes = {
+        (node.lineno, node.col_offset): node for node in ast.walk(tree) if isinstance(node, Definition | ast.Lambda)
+    }
+    functions = {}
+    for place in (*places.own, *places.helpers):
+        node = nodes[place[0], place[1]]
+        functions[node] = _Function(node, is_own=place in places.own)
+    for _, node in definitions(tree):
+        if key := keys.get(place_of(node)[0]):
+            functions[node] = _Function(node, is_own=True, key=key)
+    return tree, list(functions.values())
+
+
+class _ProbedFile:
+    def __init__(
+        self, file: SourceFile, tree: ast.Module, functions: Sequence[_Function], instrumenter: Instrumenter
+    ) -> None:
+        self._file = file
+        nodes = [function.node for function in functions]
+        self._places = set(map(place_of, nodes))
+        for function in functions:
+            if function.key:  # a function that is nested in it may have been made long before the call
+                self._places.update(place_of(part) for part in ast.walk(function.node) if isinstance(part, Definition))
+
+        copies_by_id: dict[int, Any] = {}  # `deepcopy` records here the copy that it makes of each node
+        module = ast.Module(copy.deepcopy(_statements_around(nodes, tree.body), copies_by_id), [])
+        for function in functions:
+            instrumenter.add_probes(copies_by_id[id(function.node)], function.is_own, function.key)
+        flags = file.code.co_flags & __future__.annotations.compiler_flag
+        self._probed_module = compile(ast.fix_missing_locations(module), file.path, "exec", flags, dont_inherit=True)
 
     def code_for(self, real: types.CodeType) -> types.CodeType | None:
         """Return the probed copy of a function's code, or None if it has none."""

@@ -1,5 +1,6 @@
 """A work folder that holds a whole copy of the project, beside a temporary folder."""
 
+import base64
 import contextlib
 import os
 import shutil
@@ -101,6 +102,8 @@ class CopyFolder(WorkFolder):
                 make_placeholder(path)
             elif name in self._function.overlay:
                 Path(path).write_text(self._function.overlay[name], "utf-8")
+            elif self._function.side and name in self._function.side.data:
+                Path(path).write_bytes(base64.b64decode(self._function.side.data[name]))
             elif file_type == stat.S_IFLNK:
                 os.symlink(source, path)
             else:

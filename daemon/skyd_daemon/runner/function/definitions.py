@@ -35,6 +35,17 @@ def outer_lambdas(node: ast.AST) -> Iterator[ast.Lambda]:
             yield from outer_lambdas(child)
 
 
+def names_in(code: ast.AST) -> set[str]:
+    """Return the names of the variables and attributes that some code mentions."""
+    names = set()
+    for node in ast.walk(code):
+        if isinstance(node, ast.Name):
+            names.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            names.add(node.attr)
+    return names
+
+
 def place_of(node: Definition | ast.Lambda) -> Place:
     if isinstance(node, ast.Lambda):
         return node.lineno, "<lambda>"

@@ -1,16 +1,14 @@
 """The job that finds the project's tests."""
 
 import contextlib
-import fnmatch
 import importlib.util
 import re
 from collections.abc import Iterator
 
 from ..messages.tests import FindTests
+from ..test_paths import is_collected
 from .load import LoadedFunction
 from .project_files import project_files
-
-_TEST_FILES = ("test_*.py", "*_test.py", "tests.py")
 
 
 def find_tests(target: LoadedFunction, job: FindTests) -> Iterator[str]:
@@ -38,6 +36,6 @@ def find_tests(target: LoadedFunction, job: FindTests) -> Iterator[str]:
 def _test_files(target: LoadedFunction) -> Iterator[tuple[str, str]]:
     """Yield the path and the text of each test file that can be read."""
     for path in project_files(target.request):
-        if any(fnmatch.fnmatch(path.name, pattern) for pattern in _TEST_FILES):
+        if is_collected(path.name):
             with contextlib.suppress(OSError):
                 yield target.request.real_path_of(str(path)), path.read_text("utf-8", "replace")

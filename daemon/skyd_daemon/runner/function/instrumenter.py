@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..messages.units import CodeUnit, Condition, UnitKind
-from .definitions import Definition
+from .definitions import Definition, names_in
 
 _LONGEST_QUOTE = 60
 _FEATURES_OF_A_COMPARISON = 3  # less, equal and greater
@@ -31,14 +31,16 @@ class Instrumenter(ast.NodeTransformer):
         """The features of comparisons are numbered downwards from 0, and have got this far."""
         self._probe_name = probe_name
         self._is_own = True
+        self._key = ""
         self._guard = ""
         """The source of the innermost condition, loop, handler or `case` around the node that is being visited."""
         self._conditions: list[Condition] = []
         """The `if` statements around that node."""
 
-    def add_probes(self, function: Definition | ast.Lambda, is_own: bool) -> None:
-        """Put probes into a function. Unless it `is_own`, all of its units are guides."""
+    def add_probes(self, function: Definition | ast.Lambda, is_own: bool, key: str = "") -> None:
+        """Put probes into a function. Unless it `is_own`, all of its units are guides. A watched one has a `key`."""
         self._is_own = is_own
+        self._key = key
         self.visit(function)
 
     # Statements.
@@ -293,6 +295,8 @@ class Instrumenter(ast.NodeTransformer):
             unreached=unreached.format(_quoted(source)),
             conditions=list(self._conditions),
             binds=_variables_in(node, ast.Store),
+            function=self._key,
+            names=sorted(names_in(node)) if self._key else [],
         )
         self.units.append(unit)
         return len(self.units) - 1

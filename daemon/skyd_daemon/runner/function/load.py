@@ -4,7 +4,6 @@ import ast
 import builtins
 import contextlib
 import functools
-import gc
 import hashlib
 import importlib
 import importlib.util
@@ -33,7 +32,7 @@ from ..values import recipes
 from ..wire import attributes
 from . import branches, overlay
 from .annotations import signature_of
-from .definitions import Definition, Place, definitions, outer_lambdas, place_of, place_of_code
+from .definitions import Definition, Place, definitions, names_in, outer_lambdas, place_of, place_of_code
 from .importing import import_module
 from .placing import place
 from .source_file import SourceFile, compiled, lines_of
@@ -152,14 +151,15 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
         own_node = _definition_of(function, [node for name, node in defined if name == request.name], request)
         others = [(name, node) for name, node in defined if node is not own_node and place_of(node) in reached]
         used = [(name, node) for name, node in others if _may_run(name, reach)]
-        added = _added_by_rewrite(original, used, file, tree, reached) if original else []
+        added = _added_by_rewrite(original, used, file, tree, reached) if original and not request.side else []
         import_ahead(imported_by(own_node, *added), request.samples)
         state = State(project, [module, owner], reach, original)
     folder.save()
 
-    mentioned = _names_in(own_node)
+    mentioned = names_in(own_node)
     helpers = [node for _, node in used if node not in added and node.name in mentioned]
-    probed = branches.ProbedCode(file, tree, [own_node, *added], helpers)
+    places = ProbedPlaces(_positions_of([own_node, *added]), _positions_of(helpers))
+    probed = branches.ProbedCode(request, file, places)
     setattr(builtins, branches.PROBE, None)
     packages = sorted({package_of(name) for name in file.imported_modules()})
     target = LoadedFunction(
@@ -171,7 +171,7 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
         function=function,
         signature=signature_of(function),
         node=own_node,
-        probed=with_probed_code(probed, path),
+        probed=probed.with_functions(),
         features=probed.features,
         libraries=[sys.modules[name] for name in (*packages, "builtins") if name in sys.modules],
         folder=folder,
@@ -185,11 +185,11 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
         reads=[],
         defined=[name for name, _ in (*file.functions, *file.lambdas)],
         units=probed.units,
-        probed=ProbedPlaces(_positions_of([own_node, *added]), _positions_of(helpers)),
+        probed=places,
         decorators=list(map(ast.unparse, own_node.decorator_list)),
         state=state.summary(),
         variables={} if original else variables(project, reach),
-        overrides=_overrides(owner, original.home_names) if original else [],
+        overrides=_overrides(owner, original.home_names) if original and not request.side else [],
         imports=packages,
         lacking=[name for name in packages if not _is_installed(name)],
         side_effects=side_effects,
@@ -293,28 +293,6 @@ def _added_by_rewrite(
 
 def _positions_of(nodes: Sequence[Definition | ast.Lambda]) -> list[list[int]]:
     return [[node.lineno, node.col_offset] for node in nodes]
-
-
-def _names_in(function: Definition) -> set[str]:
-    """Return the names of the variables and attributes that a function mentions."""
-    names = set()
-    for node in ast.walk(function):
-        if isinstance(node, ast.Name):
-            names.add(node.id)
-        elif isinstance(node, ast.Attribute):
-            names.add(node.attr)
-    return names
-
-
-def with_probed_code(probed: branches.ProbedCode, path: str) -> list[tuple[FunctionType, CodeType]]:
-    """Pair each function with its probed code. Only the garbage collector can find one that a decorator has hidden."""
-    pairs = []
-    for function in gc.get_objects():
-        if type(function) is FunctionType and function.__code__.co_filename == path:
-            code = probed.code_for(function.__code__)
-            if code:
-                pairs.append((function, code))
-    return pairs
 
 
 # Facts for the report.

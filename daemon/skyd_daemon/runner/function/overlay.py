@@ -26,7 +26,8 @@ def install(request: LoadFunction) -> None:
             linecache.cache[path] = (len(text), None, lines_of(text), path)  # for tracebacks and `inspect`
     _installed.update(sources)
     add_overlay_files(sources)
-    sys.meta_path.insert(0, _OverlayFinder(sources, request.module, os.path.join(request.root, request.file)))
+    absent = {os.path.join(request.root, file) for file in request.side.absent} if request.side else set()
+    sys.meta_path.insert(0, _OverlayFinder(sources, absent, request.module, request.path))
 
 
 def text_of(path: str) -> str | None:
@@ -49,11 +50,12 @@ def changed_data_files(request: LoadFunction) -> set[str]:
 class _OverlayFinder:
     """Stands first on `sys.meta_path`, so that neither an installed copy nor cached bytecode is used."""
 
-    def __init__(self, sources: dict[str, str], own_module: str, own_path: str) -> None:
+    def __init__(self, sources: dict[str, str], absent: set[str], own_module: str, own_path: str) -> None:
         self._sources = sources
+        self._absent = absent
         self._own_module = own_module
         self._own_path = own_path
-        self._names_in_paths = {name for path in sources for name in path.removesuffix(".py").split(os.sep)}
+        self._names_in_paths = {name for path in (*sources, *absent) for name in path.removesuffix(".py").split(os.sep)}
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         """Search the folders in Python's own order. None leaves the import to the usual finders."""
@@ -64,11 +66,14 @@ class _OverlayFinder:
             return None
         for folder in sys.path if path is None else path:
             stem = os.path.normpath(os.path.join(folder, last_name))
-            for file in (os.path.join(stem, "__init__.py"), f"{stem}.py"):
+            files = (os.path.join(stem, "__init__.py"), f"{stem}.py")
+            for file in files:
                 if file in self._sources:
                     return self._spec_from_overlay(name, file)
-                if os.path.isfile(file):
+                if os.path.isfile(file) and file not in self._absent:
                     return None
+            if files[1] in self._absent:
+                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
             if self._is_new_folder(stem):
                 namespace_package = ModuleSpec(name, loader=None)
                 namespace_package.submodule_search_locations = [stem]

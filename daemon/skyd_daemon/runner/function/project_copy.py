@@ -5,6 +5,7 @@ write to them. The rest are linked, where a sandbox keeps anything from being wr
 neither copied nor linked is left out: see `left_out.py`.
 """
 
+import base64
 import contextlib
 import importlib.util
 import io
@@ -17,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import LoadError
+from ..messages.changes import Side
 from ..messages.loading import LoadFunction
 from . import overlay
 from .left_out import make_placeholder
@@ -62,6 +64,8 @@ class ProjectCopy:
             copy._fill(entries, may_link=request.preparation.is_project_read_only)
             for file, text in request.overlay.items():
                 copy.write(file, text, overlay.is_source(file, request))
+            if request.side:
+                copy._apply(request.side)
         except OSError as error:
             raise LoadError(f"{request.root} cannot be copied: {error}") from error
         return copy
@@ -77,6 +81,13 @@ class ProjectCopy:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)  # it may be a link
         path.write_text(text, encoding)
+
+    def _apply(self, side: Side) -> None:
+        for file in (*side.absent, *side.data):
+            (self.path / file).unlink(missing_ok=True)
+        for file, content in side.data.items():
+            (self.path / file).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / file).write_bytes(base64.b64decode(content))
 
     def with_copied_paths(self, text: str) -> str:
         """Make the paths in a text that lead into the project lead into the copy."""

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 
 from .base import Load
+from .changes import Side
 from .preparation import Preparation
 from .units import CodeUnit
 
@@ -45,6 +46,7 @@ class ProbedPlaces:
     own: list[list[int]]
     """The function itself, and then any that a rewrite adds."""
     helpers: list[list[int]]
+    """Those of the same file that it names. The functions that a `Side` watches get probes too."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,8 @@ class LoadFunction(Load[ImportReport]):
     """Whether to import and call it in a copy of the whole project, since it writes there."""
     copy_of: str | None = None
     """If `root` is such a copy, the real project's root."""
+    side: Side | None = None
+    """Given if the function is judged as a boundary of a larger change."""
 
     @property
     def path(self) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from .base import Job, Load, Request
 from .calls import ExampleInput
+from .changes import Sighting, Tracing
 from .loading import LoadFunction, ProbedPlaces
 
 
@@ -35,7 +36,7 @@ class RecordedCall:
     """What the function's globals held when it began."""
     has_returned: bool
     blocks: list[int]
-    """The numbers of the function's blocks of statements that it ran."""
+    """The numbers of the function's blocks of statements that it ran. Below 0 are the lines of watched functions."""
     seconds: float
     uses_server: bool
 
@@ -58,6 +59,7 @@ class TestRun:
     paused: list[int] = field(default_factory=list)
     """The sites at which a process waits for jobs."""
     answers: list[SiteAnswer] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     """The file of each test that started."""
     reached: list[str] = field(default_factory=list)
@@ -102,6 +104,7 @@ class RunTests(Load[TestRun]):
     explains_asserts: bool = False
     """Whether pytest is to say why an `assert` fails. In a new copy that can take most of the run."""
     sites: list[SiteRequest] = field(default_factory=list)
+    tracing: Tracing | None = None
 
 
 @dataclass(frozen=True)

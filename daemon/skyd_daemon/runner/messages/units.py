@@ -53,3 +53,7 @@ class CodeUnit:
     """For a handler or a cleanup, the faults that would lead a call into it."""
     first_guarded: int = 0
     """For a handler or a cleanup, the first unit of the `try` block."""
+    function: str = ""
+    """In a larger change, the key of the watched function that it is part of."""
+    names: list[str] = field(default_factory=list)
+    """In such a function, the variables and attributes that it names."""

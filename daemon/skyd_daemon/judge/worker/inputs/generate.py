@@ -48,6 +48,9 @@ _BRANCH_BATCH_CHARACTERS = 4_000_000
 
 
 def plan(request: worker_api.PlanInputs) -> worker_api.InputPlan:
+    if request.space.is_real_only:
+        lacking = () if request.space.examples else ("its arguments",)
+        return worker_api.InputPlan(lacking=lacking, growths=(), finite=True, arrays=())
     parameters = parameters_of(request.space)
     growths = typical.growths(parameters.typical)
     if Growth.LENGTHS in growths and any(map(repeats.can_grow, parameters.examples)):
@@ -65,6 +68,8 @@ def plan(request: worker_api.PlanInputs) -> worker_api.InputPlan:
 @lru_cache(maxsize=16)  # resuming, steering and accepting all draw again what the search drew
 def draw(request: worker_api.Draw) -> list[Input]:
     """Return a mix of small inputs from every source, cheapest first."""
+    if request.space.is_real_only:
+        return []
     parameters = parameters_of(request.space)
     origin = Origin.ANNOTATION if parameters.is_annotated else Origin.VARIATION
     every_input = _every_input(parameters)
@@ -186,6 +191,8 @@ def _in_turns(groups: list[list[Arguments]]) -> Iterator[Arguments]:
 
 
 def simplify(request: worker_api.Simplify) -> list[str]:
+    if request.space.is_real_only:
+        return []
     parameters = parameters_of(request.space)
     start = json.loads(request.recipe)
     start_complexity = complexity(request.recipe)
@@ -217,6 +224,8 @@ def grow(request: worker_api.Grow) -> list[str]:
 
 
 def draw_large(request: worker_api.DrawLarge) -> list[str]:
+    if request.space.is_real_only:
+        return []
     parameters = parameters_of(request.space)
 
     def sample(growth: Growth, size: int) -> Arguments:

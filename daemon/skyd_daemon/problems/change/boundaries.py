@@ -1,0 +1,126 @@
+"""Chooses the functions at which a change is compared, and the tests from which each takes its calls. It is pure."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from skyd_daemon.runner.messages.changes import Change, ChangeKind, Function
+from skyd_protocol.specs import Tests
+
+_MOST_CALLERS = 6
+"""For one change. The tests still run through any others."""
+_MOST_LIKELY_CALLERS = 2
+_USUAL_TESTS = 24
+_MOST_TESTS = 60
+
+
+class Visit(NamedTuple):
+    """A test has reached a watched function or file, by way of a function at which the trees can be compared."""
+
+    tests: Tests
+    test: str
+    key: str
+    lines: frozenset[tuple[bool, int]]
+    """Those that it ran, each with whether that was in the head."""
+    boundary: Function
+
+
+@dataclass
+class BoundaryPlan:
+    function: Function
+    changes: list[Change] = field(default_factory=list)
+    """Those that it may lead to."""
+    is_required: bool = False
+    """Whether it surely leads to one, so that the verdict is `unverified` if it cannot be judged."""
+    tests: dict[Tests, list[str]] = field(default_factory=dict)
+    """For each way of running tests, the ids of those to take calls from."""
+
+    @property
+    def target(self) -> str:
+        return f"{self.function.file}::{self.function.name}"
+
+    @property
+    def keys(self) -> set[str]:
+        return {key for change in self.changes for key in keys_of(change)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    boundaries: list[BoundaryPlan]
+    left_out: list[str]
+    """The names of callers for which there was no room."""
+
+
+def keys_of(change: Change) -> set[str]:
+    return change.keys | ({change.file} if change.kind is ChangeKind.DATA else set())
+
+
+def choose(changes: Sequence[Change], visits: Sequence[Visit], named: Function | None = None) -> Plan:
+    """The function that a user has `named` is always a boundary."""
+    plans = {named: BoundaryPlan(named, list(changes), is_required=True)} if named else {}
+    left_out: set[Function] = set()
+    for change in sorted(changes, key=lambda change: change.itself is None):
+        if change.breakage:
+            continue
+        own_visits = [visit for visit in visits if visit.key in keys_of(change)]
+        callers = [change.itself] if change.itself else _callers_of(change, own_visits, known=set(plans))
+        visited = {visit.boundary for visit in own_visits}
+        for number, function in enumerate(callers):
+            if number >= _MOST_CALLERS and function not in plans:
+                left_out.add(function)
+                continue
+            plan = plans.setdefault(function, BoundaryPlan(function))
+            if change not in plan.changes:
+                plan.changes.append(change)
+            plan.is_required |= function in (change.itself, *change.callers) or (
+                function.is_public and function in visited
+            )
+    for plan in plans.values():
+        own_visits = [visit for visit in visits if visit.boundary == plan.function]
+        plan.tests = _tests_among([visit for visit in own_visits if visit.key in plan.keys], own_visits)
+    return Plan(list(plans.values()), sorted(function.name for function in left_out - plans.keys()))
+
+
+def _callers_of(change: Change, visits: list[Visit], known: set[Function]) -> list[Function]:
+    """Those that the tests show come first, and of those the ones that run the most new lines."""
+    public = [visit for visit in visits if visit.boundary.is_public]
+    seen = {(visit.key, line) for visit in public for line in visit.lines}
+    # A private function is compared only for the sake of lines that no public one runs.
+    private = [visit for visit in visits if not seen.issuperset((visit.key, line) for line in visit.lines)]
+    lines: dict[Function, set[object]] = {}
+    for visit in (*public, *private):
+        lines.setdefault(visit.boundary, set()).update((visit.key, line) for line in visit.lines)
+    counts = Counter(visit.boundary for visit in visits)
+
+    callers: list[Function] = []
+    covered: set[object] = set()
+    while lines:
+        best = max(lines, key=lambda each: (each.is_public, len(lines[each] - covered), each in known, counts[each]))
+        if best.is_public or not lines[best] <= covered:
+            callers.append(best)
+        covered |= lines.pop(best)
+    callers += [function for function in change.callers if function not in callers]
+    return callers or change.likely_callers[:_MOST_LIKELY_CALLERS]
+
+
+def _tests_among(reaching: list[Visit], calling: list[Visit]) -> dict[Tests, list[str]]:
+    """First the tests that run new lines, and then an even spread of the others."""
+    lines: dict[tuple[Tests, str], set[object]] = {}
+    for visit in reaching or calling:
+        lines.setdefault((visit.tests, visit.test), set()).update((visit.key, line) for line in visit.lines)
+    chosen: list[tuple[Tests, str]] = []
+    covered: set[object] = set()
+    while lines and len(chosen) < _MOST_TESTS:
+        best = max(lines, key=lambda test: len(lines[test] - covered))
+        if lines[best] <= covered:
+            break
+        chosen.append(best)
+        covered |= lines.pop(best)
+    if len(chosen) < _USUAL_TESTS:
+        chosen += list(lines)[:: len(lines) // (_USUAL_TESTS - len(chosen)) + 1]
+
+    by_run: dict[Tests, list[str]] = {}
+    for tests, test in chosen:
+        by_run.setdefault(tests, []).append(test)
+    return by_run

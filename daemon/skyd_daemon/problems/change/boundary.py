@@ -1,0 +1,112 @@
+"""Judges a change at one of its boundaries, by the same stages as the rewrite of a function."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass, field
+from importlib.util import decode_source
+
+from msgspec.structs import replace
+
+from skyd_daemon.candidate import CandidateCode
+from skyd_daemon.judge.decide import AcceptanceRule, decide
+from skyd_daemon.judge.evidence import CodeRuns, Different, Inconclusive
+from skyd_daemon.judge.snapshots import Scope, Snapshot
+from skyd_daemon.problems.change.boundaries import BoundaryPlan
+from skyd_daemon.problems.change.trees import Trees
+from skyd_daemon.problems.function.setup import open_function
+from skyd_daemon.problems.kind import OpenOptions
+from skyd_daemon.runner.messages.changes import ChangeStudy, Watched
+from skyd_daemon.source_api import CodeAround
+from skyd_protocol.errors import BadProblem, NotFound
+from skyd_protocol.records import hash_of
+from skyd_protocol.specs import ChangeSpec, FunctionSpec, Tests
+from skyd_protocol.verdicts import Judgement, Verdict
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: BoundaryPlan
+    judgement: Judgement
+    code_runs: CodeRuns = field(default_factory=CodeRuns)
+    reads: frozenset[str] = frozenset()
+    """The data files that its import or its calls read."""
+    calls: tuple[str, ...] = ()
+    """Those of the user's calls that gave it an input."""
+    working_calls: int = 0
+    """As in a `Measurement`."""
+    had_inputs: bool = False
+
+
+async def judge_boundary(
+    plan: BoundaryPlan, spec: ChangeSpec, trees: Trees, study: ChangeStudy, options: OpenOptions
+) -> Outcome:
+    function = plan.function
+    tests = [test for ids in plan.tests.values() for test in ids if test]
+    base = trees.base.watching([watched for watched in study.base if watched.key in plan.keys], tests)
+    head = trees.head.watching([watched for watched in study.head if watched.key in plan.keys], tests)
+    base_code, head_code = [await _changed_code(tree, trees, options) for tree in (base, head)]
+    has_moved = function.head_file != function.file
+    head_project = trees.project_of(function.head_file) if has_moved else None
+    scope = Scope(trees.root, base, head, base_code, not function.is_public, head_project)
+    problem = FunctionSpec(
+        path=str(trees.root / function.file),
+        text=await _text_of(function.file, base, trees),
+        python=spec.python,
+        line=function.line,
+        calls=spec.calls,
+        sandbox=spec.sandbox,
+        tests=tuple(_narrowed(named, ids, trees) for named, ids in plan.tests.items()),
+        tolerance=spec.tolerance,
+        setup=spec.setup,
+        passed=spec.passed,
+        allow_connect=spec.allow_connect,
+    )
+    try:
+        opened = await open_function(problem, options, scope=scope)
+    except (BadProblem, NotFound) as error:
+        return Outcome(plan, Judgement(Verdict.UNVERIFIED, error=str(error)))
+
+    async with contextlib.aclosing(opened):
+        files = {function.head_file: await _text_of(function.head_file, head, trees)}
+        source = f"{opened.target.function.original.source}\n\n{head_code}"
+        names = frozenset(study.affected_names)
+        candidate = CandidateCode(files, source, fingerprint=hash_of(source), affected_names=names)
+        evidence = await opened.judge.examine(candidate, thorough=True)
+    if isinstance(evidence.objection, Different) and not function.is_public:
+        found = evidence.objection.counterexample or evidence.objection.reason
+        evidence.objection = Inconclusive(f"No test reaches it through a public function, and it differs. {found}")
+    corpus = opened.judge.corpus
+    judgement = replace(
+        decide(evidence, AcceptanceRule()), slight=False, changed_lines=0, original_lines=0, candidate_lines=0
+    )
+    working_calls = evidence.measurement.working_calls if evidence.measurement else 0
+    reads = corpus.file_access.reads
+    return Outcome(
+        plan, judgement, evidence.code_runs, reads, corpus.calls, working_calls, not corpus.insufficient_reason
+    )
+
+
+async def _text_of(file: str, tree: Snapshot, trees: Trees) -> str:
+    if file in tree.sources:
+        return tree.sources[file]
+    return decode_source(await asyncio.to_thread((trees.root / file).read_bytes))
+
+
+async def _changed_code(tree: Snapshot, trees: Trees, options: OpenOptions) -> str:
+    """The watched functions of one tree, with the values in their files that they use."""
+    by_file: dict[str, list[Watched]] = {}
+    for watched in tree.side.watched:
+        by_file.setdefault(watched.file, []).append(watched)
+    parts = []
+    for file, functions in by_file.items():
+        request = CodeAround(await _text_of(file, tree, trees), tuple(function.line for function in functions))
+        parts.append(await options.machine.worker.call(request))
+    return "\n\n".join(parts)
+
+
+def _narrowed(tests: Tests, ids: list[str], trees: Trees) -> Tests:
+    """Only the classes and functions that hold these tests need be collected."""
+    if tests.command or not all(ids):
+        return tests
+    places = dict.fromkeys(str(trees.root / test.partition("[")[0]) for test in ids)
+    return replace(tests, paths=tuple(places))

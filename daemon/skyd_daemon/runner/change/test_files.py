@@ -1,0 +1,43 @@
+"""Ranks a project's tests by how likely they are to reach some names."""
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from ..test_paths import is_collected
+from .tree import read_source
+
+_MOST_VARIANTS = 30
+
+
+def mentions(text: str, names: Collection[str]) -> int:
+    """How many of the names a text has, as whole words or between underscores."""
+    return sum(name in text and bool(re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", text)) for name in names)
+
+
+def ranked(root: str, files: Iterable[str], names: Collection[str], modules: Collection[str]) -> list[str]:
+    """Return the test files among `files`. Those that are named after one of the `modules` come first."""
+
+    def rank(file: str) -> tuple[bool, int, str]:
+        text = read_source(os.path.join(root, file))
+        return not mentions(os.path.basename(file), modules), -mentions(text, [*names, *modules]), file
+
+    return sorted(filter(is_collected, files), key=rank)
+
+
+def likeliest_first(items: list[Any], names: Collection[str]) -> list[Any]:
+    """Order pytest's items, and keep an even sample of each test's parameters. A class's tests stay together."""
+    variants: dict[str, list[Any]] = {}
+    for item in items:
+        variants.setdefault(item.nodeid.partition("[")[0], []).append(item)
+    groups: dict[str, list[Any]] = {}
+    for test, of_test in variants.items():
+        group = "::".join(test.split("::")[:2])
+        groups.setdefault(group, []).extend(of_test[:: len(of_test) // _MOST_VARIANTS + 1])
+
+    def mentions_none(group: list[Any]) -> bool:
+        codes = {getattr(getattr(item, "function", None), "__code__", None) for item in group}
+        return not any(name in names for code in filter(None, codes) for name in code.co_names)
+
+    return [item for group in sorted(groups.values(), key=mentions_none) for item in group]

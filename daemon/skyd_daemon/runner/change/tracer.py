@@ -1,0 +1,99 @@
+"""Within the running tests, notes which lines of the watched functions run, and by which callers."""
+
+import inspect
+import os
+import sys
+import threading
+from types import FrameType
+from typing import Any
+
+from ..messages.changes import Side, Sighting
+from ..user_code import is_within
+
+# Tracing is slow, so of each function it follows only so much in one test.
+_MOST_LINE_EVENTS = 5000
+_MOST_STACKS_READ = 50
+_MOST_STACKS_KEPT = 6
+_DEEPEST_STACK = 60
+
+
+class _Seen:
+    """What has been seen of one function or file."""
+
+    def __init__(self) -> None:
+        self.lines: set[int] = set()
+        self.stacks: dict[tuple[str, ...], None] = {}
+        self.calls = 0
+        self.events = 0
+
+    def on_line(self, frame: FrameType, _event: str, _argument: Any) -> Any:
+        self.lines.add(frame.f_lineno)
+        self.events += 1
+        return self.on_line if self.events < _MOST_LINE_EVENTS else None
+
+
+class Tracer:
+    """Call `start`, and `take` after each test or call."""
+
+    def __init__(self, root: str, side: Side) -> None:
+        self._root = root
+        self._seen: dict[str, _Seen] = {}
+        self._data_files = {os.path.join(root, file): file for file in (*side.data, *side.absent)}
+        self._spans: dict[str, list[tuple[int, int, str]]] = {}
+        for watched in side.watched:
+            spans = self._spans.setdefault(os.path.join(root, watched.file), [])
+            spans += [(first, last, watched.key) for first, last in watched.spans]
+
+    def start(self) -> None:
+        """A test may have put another tracer in its place, so it can be started again."""
+        sys.settrace(self._on_call)
+        threading.settrace(self._on_call)
+
+    def stop(self) -> None:
+        sys.settrace(None)
+        threading.settrace(None)
+
+    def watch_reads(self) -> None:
+        if self._data_files:
+            sys.addaudithook(self._on_audit_event)
+
+    def take(self, test: str) -> list[Sighting]:
+        all_seen, self._seen = self._seen, {}
+        return [
+            Sighting(test, key, sorted(seen.lines), [list(stack) for stack in seen.stacks][:_MOST_STACKS_KEPT])
+            for key, seen in all_seen.items()
+        ]
+
+    def _on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
+        code = frame.f_code
+        spans = self._spans.get(code.co_filename)
+        if spans is None or not code.co_flags & inspect.CO_OPTIMIZED:  # a module or a class lacks the flag
+            return None
+        for first, last, key in spans:
+            if first <= code.co_firstlineno <= last:
+                seen = self._note(key, frame)
+                return seen.on_line if seen.events < _MOST_LINE_EVENTS else None
+        return None
+
+    def _on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(arguments[0], str | os.PathLike):
+            file = self._data_files.get(os.path.abspath(arguments[0]))
+            if file:
+                self._note(file, sys._getframe(1))
+
+    def _note(self, key: str, frame: FrameType) -> _Seen:
+        seen = self._seen.setdefault(key, _Seen())
+        seen.calls += 1
+        if seen.calls <= _MOST_STACKS_READ:
+            seen.stacks[self._stack_from(frame)] = None
+        return seen
+
+    def _stack_from(self, innermost: FrameType) -> tuple[str, ...]:
+        places: dict[str, None] = {}
+        frame: FrameType | None = innermost
+        while frame and len(places) < _DEEPEST_STACK:
+            code = frame.f_code
+            if is_within(code.co_filename, self._root):
+                places[f"{code.co_filename[len(self._root) + 1 :]}:{code.co_firstlineno}"] = None
+            frame = frame.f_back
+        return tuple(places)

@@ -1,0 +1,169 @@
+"""The requests about a change from one tree to another. `runner.change` explains them.
+
+Files are named by their paths from the project's root.
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from .base import Job, Load
+
+
+@dataclass(frozen=True)
+class Watched:
+    """In one tree, a function that is changed, or that uses a changed value."""
+
+    key: str
+    """Names the function in both trees."""
+    file: str
+    line: int
+    """Its first line, counting any decorators."""
+    spans: list[list[int]]
+    """The first and the last line of each part of it that matters: all of it, or some functions nested in it."""
+
+
+@dataclass(frozen=True)
+class Side:
+    """What a runner must know of one of the two trees, besides the text of its changed Python files."""
+
+    absent: list[str] = field(default_factory=list)
+    """The files that only the other tree has."""
+    data: dict[str, str] = field(default_factory=dict)
+    """The content of each changed file that is not Python, in base64."""
+    watched: list[Watched] = field(default_factory=list)
+    tests: list[str] = field(default_factory=list)
+    """The pytest ids of the only tests to take calls from. With none, all are used."""
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function or a method that both trees have."""
+
+    key: str
+    file: str
+    name: str
+    line: int
+    """Its first line in the base."""
+    head_file: str
+    """This is another file if the function has moved, and is imported from there."""
+    is_public: bool
+
+
+class ChangeKind(str, Enum):
+    FUNCTION = "function"
+    """A function that is changed, added or removed."""
+    VALUE = "value"
+    """A constant, an import, a class's layout, or a function that runs only on import."""
+    STATEMENTS = "statements"
+    """Code that a module runs, and that defines no name."""
+    DATA = "data"
+
+
+@dataclass(frozen=True)
+class Breakage:
+    """A public name that is gone, or that no longer takes some call."""
+
+    reason: str
+    check: str
+    """A statement that fails only on the head, once the name's outermost part has been imported."""
+
+
+@dataclass(frozen=True)
+class Use:
+    """A function that names a changed value."""
+
+    key: str
+    name: str
+    """The name under which it does."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """One definition, or one data file, that differs between the trees."""
+
+    file: str
+    name: str
+    line: int
+    """In the head, if it is there."""
+    kind: ChangeKind
+    key: str = ""
+    """That of the function, if its changed lines are to run."""
+    uses: list[Use] = field(default_factory=list)
+    """For a value: one of these must run."""
+    itself: Function | None = None
+    """Given if it is a public function, which is compared directly."""
+    callers: list[Function] = field(default_factory=list)
+    """The nearest public functions that surely lead to it."""
+    likely_callers: list[Function] = field(default_factory=list)
+    """Those that only a name suggests, such as that of a method."""
+    breakage: Breakage | None = None
+    is_only_if_read: bool = False
+    """Whether it is a file that nothing names, such as a document, and so is no change unless a test reads it."""
+
+    @property
+    def keys(self) -> set[str]:
+        """Those of the functions to watch for it."""
+        return {use.key for use in self.uses} | ({self.key} if self.key else set())
+
+
+@dataclass(frozen=True)
+class ChangeStudy:
+    """What reading the two trees shows."""
+
+    changes: list[Change] = field(default_factory=list)
+    base: list[Watched] = field(default_factory=list)
+    head: list[Watched] = field(default_factory=list)
+    altered_files: list[str] = field(default_factory=list)
+    """The head's Python files that differ by more than their layout and their comments."""
+    affected_names: list[str] = field(default_factory=list)
+    """The last names of all the values that the changes may make different."""
+    test_files: list[str] = field(default_factory=list)
+    """The likeliest to reach the changes come first."""
+    hints: list[str] = field(default_factory=list)
+    """Names that a test which reaches them is likely to mention."""
+    syntax_error: str | None = None
+    """One that a changed file has in the head."""
+
+
+@dataclass(frozen=True)
+class StudyChange(Load[ChangeStudy]):
+    """Find the changed definitions and their callers. None of the project's code runs."""
+
+    root: str
+    files: list[str]
+    """The project's Python files on disk."""
+    base: dict[str, str]
+    """The text of each changed Python file that the base has."""
+    head: dict[str, str]
+    data_files: list[str]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A test has run a watched function, or read a changed data file."""
+
+    test: str
+    """It is empty for a command that is not pytest, and while modules are imported."""
+    key: str
+    """The function's key, or the file's name."""
+    lines: list[int]
+    stacks: list[list[str]]
+    """Some of the ways there. Each has the project's frames as `file:first line`, the innermost first."""
+
+
+@dataclass(frozen=True)
+class FindBoundaries(Job[Function | None]):
+    """For each stack, yield the function at which the two trees can be compared, or None if there is none."""
+
+    stacks: list[list[str]]
+    is_head: bool
+
+
+@dataclass(frozen=True)
+class Tracing:
+    """Asks a run of the tests for its sightings."""
+
+    hints: list[str]
+    """Tests that mention these run first."""
+    seconds: float | None
+    """No test starts after this long. With a limit, only a sample of each test's parameters is run."""
