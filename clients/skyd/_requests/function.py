@@ -43,7 +43,6 @@ def problem(
     the source of the `settings` that are in no file.
     """
     python = interpreter(settings.python, path)
-    tests = _tests(as_tuple(settings.tests), folder or _folder_of_settings(path), from_setting=folder is None)
     return FunctionSpec(
         path=str(path),
         text=text,
@@ -52,12 +51,12 @@ def problem(
         line=function if isinstance(function, int) else None,
         calls=tuple(calls),
         sandbox=settings.sandbox or EVOLVE.sandbox,
-        tests=tests,
+        tests=tests_in(settings, path, folder),
         tolerance=FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
         setup=settings.setup or None,
         passed=function_env.names(settings.env or ()),
         sources=function_env.sources(settings.env or (), path, given_by),
-        allow_connect=tuple(map(_address, as_tuple(settings.allow_connect))),
+        allow_connect=tuple(map(address, as_tuple(settings.allow_connect))),
     )
 
 
@@ -66,12 +65,17 @@ def variables(settings: Settings) -> dict[str, str]:
     return function_env.values(settings.env or ())
 
 
-def _address(entry: str) -> str:
+def address(entry: str) -> str:
     """A socket's path may be relative, and need not exist until the tests start their server."""
     is_path = "://" not in entry and ("/" in entry or Path(entry).is_socket())
-    address = os.path.abspath(os.path.expanduser(entry)) if is_path else entry
-    check_address(address)
-    return address
+    full_address = os.path.abspath(os.path.expanduser(entry)) if is_path else entry
+    check_address(full_address)
+    return full_address
+
+
+def tests_in(settings: Settings, near: Path, folder: Path | None) -> tuple[Tests, ...]:
+    """`problem` says where they are looked for."""
+    return _tests(as_tuple(settings.tests), folder or _folder_of_settings(near), from_setting=folder is None)
 
 
 def _folder_of_settings(path: Path) -> Path:

@@ -152,8 +152,11 @@ def interpreter(chosen: str | None, near: Path) -> str:
             raise InvalidParams(f"There is no Python at {chosen}.", fix)
         return os.path.abspath(executable)
     nearby = [folder / name for folder in near.parents for name in (".venv", "venv")]
+    active = os.environ.get("VIRTUAL_ENV")
+    if os.environ.get("PRE_COMMIT") and active == sys.prefix:  # pre-commit activates the one that it has made for skyd
+        active = None
     # Conda's base environment is active in many shells without being any project's, so it comes last.
-    for environment in (os.environ.get("VIRTUAL_ENV"), *nearby, os.environ.get("CONDA_PREFIX")):
+    for environment in (active, *nearby, os.environ.get("CONDA_PREFIX")):
         if environment and Path(environment, "bin", "python").exists():
             return os.path.abspath(Path(environment, "bin", "python"))
     return sys.executable

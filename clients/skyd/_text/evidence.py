@@ -17,7 +17,7 @@ def evidence_rows(judgement: Judgement) -> list[Row]:
     if judgement.error:
         rows.append(("Reason", judgement.error))
     if judgement.timing and judgement.speedup:
-        rows += _speed_rows(judgement.verdict, judgement.speedup, judgement.timing)
+        rows += speed_rows(judgement.verdict, judgement.speedup, judgement.timing)
         rows += _cost_rows(judgement)
         rows += _check_rows(judgement)
     if judgement.slight:
@@ -26,7 +26,7 @@ def evidence_rows(judgement: Judgement) -> list[Row]:
     return rows
 
 
-def _speed_rows(verdict: Verdict, speedup: float, timing: Timing) -> list[Row]:
+def speed_rows(verdict: Verdict, speedup: float, timing: Timing) -> list[Row]:
     interval = f"95% interval {ratio(timing.low)} to {ratio(timing.high)}, {timing.rounds} rounds"
     times = f"{duration(timing.original_seconds)} before, {duration(timing.candidate_seconds)} after"
     if verdict is not Verdict.SAME:

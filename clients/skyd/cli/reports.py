@@ -10,7 +10,7 @@ from skyd_protocol.records import Candidate, Source, Summary
 from skyd_protocol.states import State, StopReason
 from skyd_protocol.verdicts import Judgement, Verdict
 
-_VERDICT_COLOURS = {Verdict.FASTER: "green", Verdict.DIFFERENT: "red", Verdict.FAILED: "red"}
+VERDICT_COLOURS = {Verdict.FASTER: "green", Verdict.DIFFERENT: "red", Verdict.FAILED: "red"}
 
 Row = tuple[str, str]
 """A label and its text."""
@@ -22,7 +22,7 @@ def print_rows(*rows: Row) -> None:
 
 
 def print_judgement(heading: str, judgement: Judgement, *extra_rows: Row) -> None:
-    colour = _VERDICT_COLOURS.get(judgement.verdict)
+    colour = VERDICT_COLOURS.get(judgement.verdict)
     terminal.print_out(f"{heading}: {wording.verdict(judgement)}", bold=True, fg=colour)
     print_rows(*evidence_rows(judgement), *extra_rows)
 
