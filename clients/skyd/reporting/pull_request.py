@@ -35,7 +35,7 @@ def markdown(result: ChangeJudgement) -> str:
 
 
 def annotations(result: ChangeJudgement, path_of: Callable[[str], str]) -> list[str]:
-    """Return a workflow command for the verdict, and one for each row. `path_of` gives a file's path in the checkout."""
+    """Return a workflow command for the verdict, and one for each row. `path_of` places a file in the checkout."""
     details = [_aligned(changes.evidence(result)), result.reproducer or ""]
     commands = [_command(result.verdict, "\n\n".join(filter(None, details)), title=f"skyd: {changes.headline(result)}")]
     for row in result.changes:

@@ -72,7 +72,9 @@ class ChangedCode:
             return self._explain_unreached()
         # Another boundary may run what this one does not, so that is decided for the whole change.
         self._comparer.evidence.code_runs = self._code_runs()
-        return self._forced.disagreement and f"It affects code that no input reaches. {self._forced.disagreement}"
+        if self._forced.disagreement and not self._forced.disputed:
+            return f"It affects code that no input reaches. {self._forced.disagreement}"
+        return None
 
     def _code_runs(self) -> CodeRuns:
         runs, readers = CodeRuns(), self._unreached_readers()
@@ -84,7 +86,8 @@ class ChangedCode:
                 place = Place(unit.function, is_in_head, counts[unit.function])
                 counts[unit.function] += 1
                 runs.names.setdefault(unit.function, set()).update(unit.names)
-                if number in search.wanted or (is_in_head and number in readers):
+                is_disputed = unit.conditions == self._forced.disputed
+                if number in search.wanted or is_disputed or (is_in_head and number in readers):
                     runs.wanted[place] = unit
                 if number in reached:
                     runs.reached[place] = unit

@@ -65,7 +65,7 @@ class CodeRuns:
     """What the compared inputs of one boundary ran of the watched functions."""
 
     wanted: dict[Place, CodeUnit] = field(default_factory=dict)
-    """The units that are changed, or that read a variable which changed code sets."""
+    """The units that are changed, that read a variable which changed code sets, or that differed when forced."""
     reached: dict[Place, CodeUnit] = field(default_factory=dict)
     names: dict[str, set[str]] = field(default_factory=dict)
     """By function, the variables and attributes that its units name, whether or not they ran."""

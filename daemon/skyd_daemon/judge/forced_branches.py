@@ -42,6 +42,8 @@ class ForcedRuns:
     conditions: list[Conditions] = field(default_factory=list)
     """The forced conditions under which they agreed."""
     disagreement: str | None = None
+    disputed: Conditions | None = None
+    """The forced conditions under which they disagreed, unless that was under a fault."""
 
     def covers(self, unit: CodeUnit) -> bool:
         """Whether the unit lies in a branch that was forced."""
@@ -83,6 +85,7 @@ async def force_branches(comparer: Comparer, original: CoverageSearch, rewrite: 
         runs = await _run_both(comparer.pair, plan.inputs[::step])
         result.disagreement = await _find_disagreement(comparer.oracle, runs)
         if result.disagreement:
+            result.disputed = plan.conditions
             break
         if plan.conditions and runs:
             result.conditions.append(plan.conditions)

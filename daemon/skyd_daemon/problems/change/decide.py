@@ -26,6 +26,8 @@ def row_for(change: Change, study: ChangeStudy, outcomes: Sequence[Outcome]) -> 
     if judgement is None and (unrun := _why_unrun(change, study, counted)):
         causes = [outcome.judgement.error for outcome in own if outcome not in counted and outcome.judgement.error]
         judgement = Judgement(Verdict.UNVERIFIED, error=" ".join([unrun, *causes[:1]]))
+    if judgement is None and (unrun := _why_boundary_is_unrun(counted, outcomes)):
+        judgement = Judgement(Verdict.UNVERIFIED, error=unrun)
     judgement = judgement or _speed([outcome for outcome in counted if _has_run(change, outcome)])
     through = tuple(outcome.plan.target for outcome in counted)
     return ChangeRow(target_of(change), judgement.verdict, judgement.speedup, change.line, _reason(judgement), through)
@@ -130,6 +132,18 @@ def _why_unrun(change: Change, study: ChangeStudy, outcomes: Sequence[Outcome]) 
         if units:
             phrases.append(f"in the {version}, {describe_some(units)}")
     return f"No compared call runs all that it changes: {'; '.join(phrases)}. {_ADVICE}" if phrases else None
+
+
+def _why_boundary_is_unrun(own: Sequence[Outcome], outcomes: Sequence[Outcome]) -> str | None:
+    """An unchanged branch may have differed when it was forced, in a caller or in a function that uses a value."""
+    reached = {place for outcome in outcomes for place in outcome.code_runs.reached if place.function}
+    changed = {change.key for outcome in outcomes for change in outcome.plan.changes if change.key}
+    for outcome in own:
+        runs = outcome.code_runs
+        unrun = runs.wanted.keys() - runs.reached.keys() - reached
+        if units := [unit for place, unit in runs.wanted.items() if place in unrun and place.function not in changed]:
+            return f"It affects code that no compared call runs: {describe_some(units)}. {_ADVICE}"
+    return None
 
 
 def _has_used(use: Use, outcome: Outcome) -> bool:

@@ -19,9 +19,9 @@ def narrowing(old: Definition, new: Definition) -> Breakage | None:
     needed_keywords = [f"{name}=..." for name in _required(before) if name not in _positional(before)]
 
     def breakage(what: str, positions: int, *keywords: str, then: str = "") -> Breakage:
-        call = ", ".join([*["..."] * positions, *dict.fromkeys([*needed_keywords, *keywords])])
+        call = ", ".join([*map(str, range(positions)), *dict.fromkeys([*needed_keywords, *keywords])])
         check = f"inspect.signature({old.name}).bind({call})"
-        return Breakage(f"{old.name} {what}.", f"assert {then} in {check}.arguments" if then else check)
+        return Breakage(f"{old.name} {what}.", f"assert {check}{then}" if then else check)
 
     for name in _keywords(before):
         is_self = has_self and name in old_places[:1]
@@ -37,8 +37,10 @@ def narrowing(old: Definition, new: Definition) -> Breakage | None:
     if len(new_places) < len(old_places) and not after.vararg:
         return breakage("takes fewer arguments by position", len(old_places))
     for place, (name, new_name) in enumerate(zip(old_places, new_places, strict=False)):
-        if name != new_name and name in new_places and place >= len(needed) - 1:
-            return breakage(f"takes {name} in another place", max(place + 1, len(needed)), then=repr(name))
+        if name != new_name and name in new_places:
+            return breakage(
+                f"takes {name} in another place", max(place + 1, len(needed)), then=f".arguments[{name!r}] == {place}"
+            )
     if before.vararg and not after.vararg:
         return breakage(f"no longer takes *{before.vararg.arg}", len(new_places) + 1)
     if before.kwarg and not after.kwarg:

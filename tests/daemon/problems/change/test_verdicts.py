@@ -1,0 +1,121 @@
+"""The verdict on a working tree against a git ref."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.functions import AGREES
+from tests.support.repositories import QUICK_UNIQUE, UNIQUE, change, check_change, commit, git, rows_of
+from tests.support.wire import RpcError
+
+slow = pytest.mark.slow
+
+
+def test_comments_documents_and_tests_are_no_change(rpc, project):
+    after = {"m.py": f"# Counts.\n{UNIQUE}", "README.md": "Counts.", "test_m.py": "assert False"}
+    found = check_change(rpc, project, {"m.py": UNIQUE}, after)
+    assert (found["verdict"], found["changes"]) == ("same", [])
+
+
+def test_compiled_code_and_a_syntax_error_are_named(rpc, project):
+    found = check_change(rpc, project, {"fast.c": "int a;"}, {"fast.c": "int b;"})
+    assert (found["verdict"], rows_of(found)) == ("unverified", {"fast.c": "unverified"})
+    found = check_change(rpc, project, {"m.py": UNIQUE}, {"m.py": "def count(:"})
+    assert (found["verdict"], "m.py" in found["reason"]) == ("failed", True)
+
+
+def test_a_ref_or_a_repository_that_is_missing_is_named(rpc, project):
+    spec = {"root": str(project.folder), "base": "--output=x", "python": sys.executable}
+    with pytest.raises(RpcError, match="not in a git repository"):
+        rpc.call("checkChange", change=spec)
+    commit(project, {"m.py": UNIQUE})
+    with pytest.raises(RpcError, match="no commit '--output=x'"):
+        rpc.call("checkChange", change=spec)
+
+
+@slow
+def test_a_helper_with_a_new_signature_is_judged_through_its_caller_and_nothing_is_touched(rpc, project):
+    commit(project, {"m.py": UNIQUE})
+    change(project, {"m.py": QUICK_UNIQUE})
+    before = {path: path.read_bytes() for path in project.folder.rglob("*") if path.is_file()}
+    found = rpc.call("checkChange", change={"root": str(project.folder), "base": "HEAD", "python": sys.executable})
+
+    assert (found["verdict"], rows_of(found)) == ("faster", dict.fromkeys(["_SKIPPED", "_unique", "count"], "faster"))
+    assert [boundary["target"] for boundary in found["boundaries"]] == ["m.py::count"]
+    assert {path: path.read_bytes() for path in project.folder.rglob("*") if path.is_file()} == before
+
+
+@slow
+def test_a_caller_in_another_file_shows_what_a_new_file_breaks(rpc, project):
+    report = "from m import _unique\n\ndef first(items: list[int]):\n    return _unique(items)[:1]\n"
+    moved = "from _sets import _unique\n\ndef count(items: list[int]):\n    return len(_unique(items))\n"
+    after = {"m.py": moved, "_sets.py": "def _unique(items):\n    return sorted(set(items) - {0})\n"}
+    found = check_change(rpc, project, {"m.py": UNIQUE, "report.py": report}, after)
+    assert (found["verdict"], found["reason"][:9]) == ("different", "On first(")
+
+    def status():
+        return subprocess.run(
+            [sys.executable, "-B", "-c", found["reproducer"]], cwd=project.folder, capture_output=True
+        ).returncode
+
+    assert status() != 0
+    git(project.folder, "stash", "--include-untracked")
+    assert status() == 0
+
+
+@slow
+def test_what_no_call_runs_or_uses_is_named(rpc, project):
+    code = """
+        import hashlib
+        UNUSED = {0}
+
+        def _rare(n):
+            if hashlib.md5(str(n).encode()).hexdigest() == "0" * 32:
+                return {0}
+            return n
+
+        def f(n: int):
+            return _rare(n)
+    """
+    found = check_change(rpc, project, {"m.py": code.format(1)}, {"m.py": code.format(2), "n.py": "def new(): pass"})
+    assert rows_of(found) == dict.fromkeys(["UNUSED", "_rare", "new"], "unverified")
+    assert "`return 2` never runs (line 6)" in found["changes"][1]["reason"]
+
+
+@slow
+def test_a_removed_function_is_different_and_a_broken_import_fails(rpc, project):
+    found = check_change(rpc, project, {"src/m.py": "def f(): pass\n"}, {"src/m.py": ""})
+    assert (found["verdict"], "from m import f" in found["reproducer"]) == ("different", True)
+    found = check_change(rpc, project, {"src/m.py": "import os\n"}, {"src/m.py": "import os, no_such_module\n"})
+    assert found["verdict"] == "failed"
+
+
+@slow
+def test_a_data_file_is_part_of_the_tree(rpc, project):
+    code = """
+        import json, pathlib
+        RATES = json.loads(pathlib.Path(__file__).with_name("rates.json").read_text())
+
+        def price(n: int):
+            return n * RATES["vat"]
+    """
+    found = check_change(rpc, project, {"m.py": code, "rates.json": '{"vat": 2}'}, {"rates.json": '{"vat": 3}'})
+    assert rows_of(found) == {"rates.json": "different"}
+
+
+@slow
+def test_the_tests_show_a_caller_that_no_name_does_and_paths_narrow_the_change(rpc, project):
+    code = """
+        class Shapes:
+            def area(self, kind, size):
+                return getattr(self, "_of_" + kind)(size)
+
+            def _of_square(self, size):
+                return {}
+    """
+    tests = "from m import Shapes\ndef test_it():\n    assert Shapes().area('square', 3) == 9\n"
+    before = {"m.py": code.format("size * size"), "test_m.py": tests, "other.py": "def f(): pass"}
+    after = {"m.py": code.format("size ** 2"), "other.py": ""}
+    found = check_change(rpc, project, before, after, paths=[str(project.folder / "m.py")])
+    assert [(row["verdict"] in AGREES, row["through"]) for row in found["changes"]] == [(True, ["m.py::Shapes.area"])]
