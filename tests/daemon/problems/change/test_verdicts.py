@@ -80,7 +80,7 @@ def test_what_no_call_runs_or_uses_is_named(rpc, project):
     """
     found = check_change(rpc, project, {"m.py": code.format(1)}, {"m.py": code.format(2), "n.py": "def new(): pass"})
     assert rows_of(found) == dict.fromkeys(["UNUSED", "_rare", "new"], "unverified")
-    assert "`return 2` never runs (line 6)" in found["changes"][1]["reason"]
+    assert "is never true (line 5)" in found["changes"][1]["reason"]
 
 
 @slow
