@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from skyd_daemon.execution.service import ServiceRequest
+from skyd_protocol.rewrites import Section
 
 
 class FunctionLocation(Struct, frozen=True):
@@ -24,6 +25,8 @@ class Rewrite(Struct, frozen=True):
     """A hash that ignores comments and spacing."""
     notes: tuple[str, ...] = ()
     """What was left out or corrected when it was extracted."""
+    is_part_of_more: bool = False
+    """For code that was to be taken `whole`: whether it changes more than a rewrite of the function's body can."""
 
 
 class FunctionInfo(Struct, frozen=True):
@@ -63,7 +66,9 @@ class Extract(ServiceRequest[Rewrite], frozen=True):
     any_name: bool
     """Whether its author may have renamed the function."""
     whole: bool = False
-    """Whether to raise `Refused` rather than leave out or correct any of the code."""
+    """Whether none of the code may be left out or corrected."""
+    editable: tuple[str, ...] = ()
+    """The names whose new definitions are taken care of elsewhere."""
 
 
 class Splice(ServiceRequest[str], frozen=True):
@@ -71,6 +76,36 @@ class Splice(ServiceRequest[str], frozen=True):
 
     place: FunctionLocation
     source: str
+
+
+class EditableFile(Struct, frozen=True):
+    file: str
+    text: str
+    names: tuple[str, ...]
+    """The qualified names of the definitions that a reply may change."""
+
+
+class FindSections(ServiceRequest[list[Section]], frozen=True):
+    """Find the definitions that a reply changes, and what those need of it. The function's own file comes first."""
+
+    files: tuple[EditableFile, ...]
+    blocks: tuple[str, ...]
+    inherited: tuple[Section, ...]
+    """Those of the reply's parent, which stand where the reply says nothing."""
+
+
+class ApplySection(ServiceRequest[str], frozen=True):
+    """Return a file's text with a section's definitions. Raises `Refused` if it no longer has those that it quotes."""
+
+    text: str
+    section: Section
+
+
+class Merge(ServiceRequest[str], frozen=True):
+    """Return a file's text as a user's `code` would have it: that is either the whole file, or some definitions."""
+
+    place: FunctionLocation
+    code: str
 
 
 class Relocation(Struct, frozen=True):

@@ -9,10 +9,11 @@ from skyd_daemon import source_api
 from skyd_daemon.agents.offline import worker_api as offline_api
 from skyd_daemon.agents.offline.worker import apply_rules
 from skyd_daemon.execution import service
-from skyd_daemon.judge import worker_api
+from skyd_daemon.judge import reproducer_api, worker_api
 from skyd_daemon.judge.worker import compare, float_scale, test_writer, volatile_text
-from skyd_daemon.judge.worker.inputs import generate, preconditions, render, sizes
-from skyd_daemon.source import extract, inspect_function, splice
+from skyd_daemon.judge.worker.inputs import conditions, generate, preconditions, render, sizes, steps
+from skyd_daemon.judge.worker.reproducers import drafts
+from skyd_daemon.source import extract, inspect_function, sections, splice
 
 # Enough for the deepest value that a runner can write down, at several frames for each level.
 _RECURSION_LIMIT = 8000
@@ -23,6 +24,9 @@ HANDLERS: service.Handlers = {
     source_api.CodeAround: inspect_function.code_around,
     source_api.Extract: extract.extract,
     source_api.Splice: splice.splice,
+    source_api.FindSections: sections.find_sections,
+    source_api.ApplySection: sections.apply_section,
+    source_api.Merge: sections.merge,
     worker_api.PlanInputs: generate.plan,
     worker_api.Draw: generate.draw,
     worker_api.DrawForBranches: generate.draw_for_branches,
@@ -31,6 +35,9 @@ HANDLERS: service.Handlers = {
     worker_api.Grow: generate.grow,
     worker_api.Reshuffle: generate.reshuffle,
     worker_api.LearnPreconditions: preconditions.learn,
+    worker_api.ListConditions: conditions.list_conditions,
+    worker_api.DrawSteps: steps.draw_steps,
+    reproducer_api.DraftScripts: drafts.draft_scripts,
     worker_api.NameGrownSize: sizes.name_grown,
     worker_api.NameRealSize: sizes.name_real,
     worker_api.Label: render.label,

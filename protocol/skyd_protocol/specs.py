@@ -25,6 +25,10 @@ Cluster = Annotated[str, Meta(pattern=r"^((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):\
 """The address of a Dask scheduler."""
 
 
+ANY_FUNCTION = "*"
+"""In `assume_for`, stands for every function that has the parameters."""
+
+
 class Isolation(StrEnum):
     STRICT = "strict"
     STANDARD = "standard"
@@ -134,6 +138,10 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     `setup` is source that runs before the function's module is imported. `passed` names the request's `variables` that
     the function gets, and `sources` says where the client found each, so that a later client may look there again.
     `allow_connect` has the servers that its tests may reach, each as HOST:PORT or a socket's path.
+
+    `assume` has Python conditions on its parameters that all callers meet. `assume_for` has further ones, by
+    `FILE::NAME`, by `NAME`, or under `*` for any function that has the parameters. `also` has the `FILE::NAME` of each
+    public definition that a rewrite may change too. Only there is a file's path absolute, and not from the root.
     """
 
     path: str
@@ -150,6 +158,9 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     passed: tuple[str, ...] = ()
     allow_connect: tuple[str, ...] = ()
     sources: dict[str, VariableSource] = {}
+    assume: tuple[str, ...] = ()
+    assume_for: dict[str, tuple[str, ...]] = {}
+    also: tuple[str, ...] = ()
 
 
 class ChangeSpec(Request, frozen=True):
@@ -170,6 +181,8 @@ class ChangeSpec(Request, frozen=True):
     setup: str | None = None
     passed: tuple[str, ...] = ()
     allow_connect: tuple[str, ...] = ()
+    assume: tuple[str, ...] = ()
+    assume_for: dict[str, tuple[str, ...]] = {}
 
 
 class Host(Request, frozen=True):

@@ -17,12 +17,23 @@ class Verdict(StrEnum):
     UNVERIFIED = "unverified"
 
 
+class InputOrigin(StrEnum):
+    REAL = "real"
+    """A test, a doctest or a `--call` makes just this call."""
+    MADE_UP = "made up"
+
+
 class Counterexample(Record, frozen=True):
     """A call on which the two differ, and what each did, such as `returns [1, 2]`."""
 
     call: str
     original: str
     candidate: str
+    origin: InputOrigin | None = None
+    real_call: str | None = None
+    """For a made-up input: a real call on which they differ too, if there is one."""
+    assumption: str | None = None
+    """If only made-up inputs differ: a condition that all real calls meet, and that rules those out."""
 
     def __str__(self) -> str:
         return f"On {self.call} the original {self.original}, but the rewrite {self.candidate}."
@@ -81,6 +92,19 @@ class Queries(Record, frozen=True):
     calls: int
 
 
+class ChangeRow(Record, frozen=True):
+    """The verdict on one changed definition or file. `target` is `FILE::NAME`, from the project's root."""
+
+    target: str
+    verdict: Verdict
+    speedup: float | None = None
+    line: int = 1
+    reason: str | None = None
+    """Why it is `different`, `failed` or `unverified`."""
+    through: tuple[str, ...] = ()
+    """The targets of the boundaries at which it was compared."""
+
+
 class Judgement(Record, frozen=True):
     """A verdict, with its evidence in the form that the journal stores and clients show.
 
@@ -130,19 +154,10 @@ class Judgement(Record, frozen=True):
     """Whether a faster rewrite saves only microseconds, and is much longer."""
     reproducer: str | None = None
     """For `different`: a Python script, to run from the project's root, that fails only with the rewrite."""
-
-
-class ChangeRow(Record, frozen=True):
-    """The verdict on one changed definition or file. `target` is `FILE::NAME`, from the project's root."""
-
-    target: str
-    verdict: Verdict
-    speedup: float | None = None
-    line: int = 1
-    reason: str | None = None
-    """Why it is `different`, `failed` or `unverified`."""
-    through: tuple[str, ...] = ()
-    """The targets of the boundaries at which it was compared."""
+    assumptions: tuple[str, ...] = ()
+    """The user's conditions, which every compared input meets."""
+    changes: tuple[ChangeRow, ...] = ()
+    """For a rewrite that changes more than its function's body: the verdict on each definition."""
 
 
 class Boundary(Record, frozen=True):
@@ -166,3 +181,4 @@ class ChangeJudgement(Record, frozen=True):
     passed_tests: int = 0
     failed_tests: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    counterexample: Counterexample | None = None

@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import re
+from pathlib import Path
 
 import pytest_lsp
 from lsprotocol import types as lsp
 from pygls.protocol import default_converter
+from pygls.uris import to_fs_path
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
 
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2)}
@@ -117,12 +119,13 @@ class Editor:
         self._hear(self.messages, problem.message)
 
     def _apply(self, edit):
-        (change,) = edit.document_changes
-        buffer = self.buffers[change.text_document.uri]
-        assert change.text_document.version == buffer.version
-        self.edits.append(change.edits)
-        if not self.drops_edits:
-            buffer.replace(*((each.range, each.new_text) for each in change.edits))
+        self.edits.append([each for change in edit.document_changes for each in change.edits])
+        for change in edit.document_changes:
+            uri, version = change.text_document.uri, change.text_document.version
+            buffer = self.buffers[uri] if version is not None else self.open(Path(to_fs_path(uri)))
+            assert version in (None, buffer.version)
+            if not self.drops_edits:
+                buffer.replace(*((each.range, each.new_text) for each in change.edits))
         return lsp.ApplyWorkspaceEditResult(True)
 
 

@@ -1,5 +1,7 @@
 """A slow function with rewrites of it, and a project to keep functions in."""
 
+import os
+import subprocess
 import sys
 import textwrap
 
@@ -61,6 +63,12 @@ class Project:
         self.write("pytest.ini", "[pytest]\naddopts = --disable-plugin-autoload\n")  # ours take a second to import
         path = self.write("test_slow.py", tests)
         return self.check(original, rewrite, tests=[{"paths": [str(path)]}], **more)
+
+    def passes(self, script, hash_seed="random"):
+        """Run a reproducer as a user would."""
+        variables = {**os.environ, "PYTHONHASHSEED": hash_seed, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        command = [sys.executable, "-B", "-c", script]
+        return subprocess.run(command, cwd=self.folder, env=variables, capture_output=True).returncode == 0
 
     def start(self, model=None, problem=None, budget=None, **more):
         models = {"models": [model.spec()]} if model else {}

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+from tests.support.functions import FAST, SLOW
+
 UNIQUE = """\
 _SKIPPED = [0]
 
@@ -25,6 +27,10 @@ def _unique(items, skipped):
 def count(items: list[int]):
     return len(_unique(items, _SKIPPED))
 """
+# The function and its helper, in two files.
+COUNT = "from helpers import _unique\n\n\ndef count(items: list[int]):\n    return len(_unique(items))\n"
+HELPERS = f'"""Helpers."""\n\n\n{SLOW.replace("unique", "_unique")}'
+QUICK_HELPER = FAST.replace("unique", "_unique")
 
 
 def git(folder, *arguments):

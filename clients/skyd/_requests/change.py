@@ -41,4 +41,6 @@ def spec(
         setup=settings.setup or None,
         passed=function_env.names(settings.env or ()),
         allow_connect=tuple(map(function.address, as_tuple(settings.allow_connect))),
+        assume=(settings.assume or {}).get("", ()),
+        assume_for=function.assumptions_by_function(settings),
     )

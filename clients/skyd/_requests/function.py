@@ -57,7 +57,13 @@ def problem(
         passed=function_env.names(settings.env or ()),
         sources=function_env.sources(settings.env or (), path, given_by),
         allow_connect=tuple(map(address, as_tuple(settings.allow_connect))),
+        assume=(settings.assume or {}).get("", ()),
+        assume_for=assumptions_by_function(settings),
     )
+
+
+def assumptions_by_function(settings: Settings) -> dict[str, tuple[str, ...]]:
+    return {function: conditions for function, conditions in (settings.assume or {}).items() if function}
 
 
 def variables(settings: Settings) -> dict[str, str]:

@@ -20,7 +20,18 @@ from skyd_protocol import projects
 from skyd_protocol.context import is_start_up_variable, is_variable_name
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.fixes import MoveSetting, Setting, advice
-from skyd_protocol.specs import Amount, Cluster, Count, Isolation, Parallel, Seed, Steps, Tolerance, VariableSource
+from skyd_protocol.specs import (
+    ANY_FUNCTION,
+    Amount,
+    Cluster,
+    Count,
+    Isolation,
+    Parallel,
+    Seed,
+    Steps,
+    Tolerance,
+    VariableSource,
+)
 
 # A cloned project must not be able to redirect keys and code, void a cost cap, or run anything outside the sandbox.
 _USER_ONLY = (
@@ -52,6 +63,8 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     tolerance: Tolerance | None = None
     env: tuple[str, ...] | None = None
     setup: str | None = None
+    assume: dict[str, tuple[str, ...]] | None = None
+    """By the function that they are for. Those of the flag are under the empty text."""
     allow_connect: str | tuple[str, ...] | None = None
     agentic: bool | None = None
     agentic_steps: Steps | None = None
@@ -72,11 +85,14 @@ def load(near: Path, flags: dict[str, Any]) -> Settings:
 
 
 def merged(*tables: Mapping[str, Any]) -> dict[str, Any]:
-    """Merge checked settings, the strongest last. The entries of `env` add up, since each is a setting of its own."""
+    """Merge checked settings, the strongest last. The entries of `env` and of `assume` add up."""
     values: dict[str, Any] = {}
     for table in tables:
         entries = (*values.get("env", ()), *table.get("env", ()))
+        assumptions = {**values.get("assume", {}), **table.get("assume", {})}
         values |= table
+        if assumptions:
+            values["assume"] = assumptions
         if entries:
             values["env"] = entries
     return values
@@ -211,6 +227,8 @@ def _checked_table(table: Any, where: str | None) -> dict[str, Any]:
             hint = f"Did you mean {similar[0]!r}?" if similar else f"The settings are: {', '.join(known_keys)}."
             raise InvalidParams(f"There is no setting {written_key!r}, as {where}. {hint}")
         try:
+            if key == "assume":
+                value = _parse_assumptions(value, ANY_FUNCTION if where else "")
             checked[key] = _typed_value(key, value)
         except ValueError as error:
             name = f"{written_key} {where}" if where else f"--{key}"
@@ -249,6 +267,14 @@ def _parse_env(value: Any) -> list[str]:
             raise InvalidParams("Write NAME or NAME=VALUE, such as REGION=eu")
         entry.encode()  # bytes that are not UTF-8 cannot be sent, and this raises a `ValueError` for them
     return entries
+
+
+def _parse_assumptions(value: Any, default_function: str) -> dict[str, Any]:
+    """Parse a condition, a list of them, or a table that has either for each function."""
+    table = value if isinstance(value, dict) else {default_function: value}
+    return {
+        function: [conditions] if isinstance(conditions, str) else conditions for function, conditions in table.items()
+    }
 
 
 def _parse_parameter(text: object) -> tuple[str, Any]:

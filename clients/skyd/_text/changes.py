@@ -1,7 +1,7 @@
 """Words the verdict on a whole change, in parts that every format shares."""
 
 from skyd._text import wording
-from skyd._text.evidence import evidence_rows, speed_rows
+from skyd._text.evidence import counterexample_rows, speed_rows
 from skyd._text.wording import Row, count
 from skyd_protocol.verdicts import ChangeJudgement, ChangeRow, Judgement, Verdict
 
@@ -32,13 +32,15 @@ def evidence(result: ChangeJudgement) -> list[Row]:
     """Return what decided the verdict, and what was checked, as labelled lines."""
     rows: list[Row] = []
     judgements = [boundary.judgement for boundary in result.boundaries]
-    deciding = [found for found in judgements if found.counterexample and str(found.counterexample) == result.reason]
-    if deciding:
-        rows += evidence_rows(deciding[0])
+    if result.counterexample:
+        rows += counterexample_rows(result.counterexample)
     elif result.reason:
         rows.append(("Reason", result.reason))
     if result.timing and result.speedup:
         rows += speed_rows(result.verdict, result.speedup, result.timing)
+    for boundary in result.boundaries:
+        name = boundary.target.partition("::")[2]
+        rows += [("Assumed", f"{condition}, in {name}") for condition in boundary.judgement.assumptions]
     if result.verdict in AGREEING and judgements:
         inputs = count(sum(judgement.inputs for judgement in judgements), "input")
         checked = f"same results, exceptions, arguments, state, files, logs and output on {inputs}"

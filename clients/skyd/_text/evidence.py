@@ -1,8 +1,10 @@
 """Words the evidence for a verdict: what was found, what was checked, and what was not."""
 
+import shlex
+
 from skyd._text.wording import Row, byte_size, count, duration, ratio
 from skyd_protocol.phrases import some_of
-from skyd_protocol.verdicts import Judgement, Scaling, Timing, Verdict
+from skyd_protocol.verdicts import Counterexample, InputOrigin, Judgement, Scaling, Timing, Verdict
 
 _MOST_UNREACHED_SHOWN = 5
 
@@ -11,18 +13,33 @@ def evidence_rows(judgement: Judgement) -> list[Row]:
     """Return the evidence as labelled lines, in the order in which every client shows them."""
     rows = []
     if counterexample := judgement.counterexample:
-        rows.append(("Input", counterexample.call))
-        rows.append(("Original", counterexample.original))
-        rows.append(("Rewrite", counterexample.candidate))
+        rows += counterexample_rows(counterexample)
     if judgement.error:
         rows.append(("Reason", judgement.error))
     if judgement.timing and judgement.speedup:
         rows += speed_rows(judgement.verdict, judgement.speedup, judgement.timing)
         rows += _cost_rows(judgement)
         rows += _check_rows(judgement)
+    rows += [("Assumed", condition) for condition in judgement.assumptions]
+    if judgement.changes:
+        rows.append(("Changes", ", ".join(f"{row.target} ({row.verdict})" for row in judgement.changes)))
     if judgement.slight:
         rows.append(("Note", "It saves microseconds at most, for much more code. That pays only in a very busy loop."))
     rows += [("Note", note) for note in judgement.notes]
+    return rows
+
+
+def counterexample_rows(found: Counterexample) -> list[Row]:
+    rows = [("Input", found.call), ("Original", found.original), ("Rewrite", found.candidate)]
+    if found.origin is InputOrigin.REAL:
+        rows.append(("Origin", "a real call"))
+    elif found.real_call:
+        rows.append(("Origin", f"made up, but the real call {found.real_call} differs too"))
+    elif found.assumption:
+        flag = f"--assume {shlex.quote(found.assumption)}"
+        rows.append(("Origin", f"made up. The real calls agree; if all callers are like them in this, give {flag}"))
+    elif found.origin:
+        rows.append(("Origin", "made up"))
     return rows
 
 

@@ -50,5 +50,6 @@ def _print_written(summary: Summary, edit: Edit) -> None:
     function_name = summary.problem.name
     if edit.rejudged:
         terminal.print_out(f"Code that {function_name} uses had changed, so {edit.candidate_id} was judged again.")
+    files = " and ".join(display_path(file.path) for file in edit.files)
     gain = f"{function_name} is {wording.verdict(edit.judgement)}"
-    terminal.print_out(f"Wrote {edit.candidate_id} into {display_path(summary.problem.path)}: {gain}.")
+    terminal.print_out(f"Wrote {edit.candidate_id} into {files}: {gain}.")

@@ -57,9 +57,7 @@ def _print_text(result: ChangeJudgement, base: str) -> None:
         terminal.print_table([("Change", "Verdict", "Compared through"), *rows])
     for target, reason in changes.other_reasons(result):
         terminal.print_out(f"\n{target}: {reason}")
-    if result.reproducer:
-        terminal.print_out(f"\nRun from the project's root, this script passes on {base} and fails on the change:\n")
-        terminal.print_out(result.reproducer.rstrip())
+    reports.print_reproducer(result.reproducer)
 
 
 def _print_for_github(result: ChangeJudgement, root: str) -> None:

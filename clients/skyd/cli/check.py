@@ -29,12 +29,14 @@ def check(
         bool, typer.Option("--exit-zero", help="With --base: only report, and exit with 0 whatever happens.")
     ] = False,
     against: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A file that holds the new version of NAME.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A file that holds the new version of NAME, or of its whole file."),
     ] = None,
     call: options.Calls = None,
     tests: options.Tests = None,
     tolerance: options.Tolerance = None,
     setup: options.Setup = None,
+    assume: options.Assume = None,
     allow_connect: options.AllowConnect = None,
     config: options.ConfigFile = None,
     seed: options.Seed = None,
@@ -52,9 +54,10 @@ def check(
 ) -> None:
     """Judge the changes since a git ref, or a rewrite of a function. Or score a problem's seed or baseline."""
     flags: dict[str, object] = {"seed": seed, "python": python, "sandbox": sandbox}
-    has_function_flags = against or call or tests or setup or allow_connect or tolerance is not None
+    has_function_flags = against or call or tests or setup or assume or allow_connect or tolerance is not None
     has_problem_flags = config or allow_write
     code_flags = {"tests": tests, "tolerance": tolerance, "env": env, "setup": setup, "allow_connect": allow_connect}
+    code_flags["assume"] = assume
 
     if base is not None:
         if against or has_problem_flags or (form and as_json):

@@ -32,6 +32,11 @@ def evolve(
     tolerance: options.Tolerance = None,
     env: options.FunctionEnv = None,
     setup: options.Setup = None,
+    assume: options.Assume = None,
+    also: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE::NAME", help="Let a rewrite change this public definition too. May be repeated."),
+    ] = None,
     allow_connect: options.AllowConnect = None,
     accept: Annotated[
         bool, typer.Option("--accept", help="Write the best candidate into the file without asking.")
@@ -67,6 +72,7 @@ def evolve(
     if accept and detach:
         raise InvalidParams("--accept waits for the result and --detach does not. Give one of them.")
     problem, effective_settings = _read_problem(target, call, flags)
+    problem = replace(problem, also=tuple(map(_full_target, also or ())))
     request = function.request(problem, settings.from_flags(flags), effective_settings)
     with Client() as client:
         client.on_notice(lambda text: terminal.print_err(f"  {text}", fg="yellow"))
@@ -95,6 +101,7 @@ def judge_rewrite(
         terminal.print_json(judgement)
     else:
         reports.print_judgement(str(rewrite_file), judgement, *wording.too_quick([judgement]))
+        reports.print_reproducer(judgement.reproducer)
     if judgement.verdict not in (Verdict.FASTER, Verdict.SAME):
         raise typer.Exit(1)
 
@@ -112,6 +119,13 @@ def _read_problem(target: str, calls: list[str] | None, flags: dict[str, object]
     tests_folder = Path.cwd() if flags["tests"] else None
     problem = function.problem(path, text, name_or_line, calls or (), effective_settings, tests_folder)
     return problem, effective_settings
+
+
+def _full_target(target: str) -> str:
+    match = TARGET_PATTERN.fullmatch(target)
+    if not (match and match["name"]):
+        raise InvalidParams(f"--also takes FILE::NAME, such as text.py::normalise, and not {target!r}.")
+    return f"{function.real_path(Path(match['file']).absolute())}::{match['name'].replace('::', '.')}"
 
 
 def _send_with_consent(problem: FunctionSpec, *, activity: str, send: Callable[[FunctionSpec], T]) -> T:

@@ -119,6 +119,10 @@ EnvAgain = Annotated[
 Setup = Annotated[
     str | None, Option("--setup", metavar="CODE", help="Python code to run before the function's module is imported.")
 ]
+Assume = Annotated[
+    list[str] | None,
+    Option(metavar="EXPR", help="A Python condition on the parameters that every caller meets. May be repeated."),
+]
 AllowConnect = Annotated[
     list[str] | None,
     Option(

@@ -12,6 +12,8 @@ from skyd_protocol.verdicts import Judgement, Verdict
 
 VERDICT_COLOURS = {Verdict.FASTER: "green", Verdict.DIFFERENT: "red", Verdict.FAILED: "red"}
 
+_LONGEST_PRINTED_SCRIPT = 8000
+
 Row = tuple[str, str]
 """A label and its text."""
 
@@ -128,3 +130,12 @@ def _print_next_steps(summary: Summary) -> None:
         terminal.print_out(f"To go on:  {command}")
     elif is_function and not has_gain(summary) and summary.spec.is_offline:
         terminal.print_out("The offline rules know only common patterns; a model (--model) can try other algorithms.")
+
+
+def print_reproducer(script: str | None) -> None:
+    if script and len(script) > _LONGEST_PRINTED_SCRIPT:
+        terminal.print_out(
+            f"\nThe script that shows it has {len(script):,} characters. --json gives it as `reproducer`."
+        )
+    elif script:
+        terminal.print_out(f"\nThis script shows it:\n\n{script.rstrip()}")

@@ -3,17 +3,19 @@
 import asyncio
 import contextlib
 import re
+from pathlib import Path
 
+from skyd._files import SourceFile
 from skyd._text import wording
 from skyd.lsp.buffers import Buffer, BufferText
-from skyd.lsp.editor import ACCEPT_AGAIN, Button, Progress
+from skyd.lsp.editor import ACCEPT_AGAIN, Button, NewText, Progress
 from skyd.lsp.snapshot import SearchSnapshot
 from skyd.lsp.targets import Target
 from skyd.lsp.workspace import Workspace
 from skyd_protocol.errors import Refused, SkydError
 from skyd_protocol.fixes import EvolveAgain
 from skyd_protocol.outline import Outline
-from skyd_protocol.records import Edit
+from skyd_protocol.records import Edit, hash_of
 
 _MAX_TRIES = 5
 _EDIT_TIMEOUT_SECONDS = 3
@@ -64,18 +66,36 @@ async def _send_edit(workspace: Workspace, target: Target) -> tuple[SearchSnapsh
         candidate_id = target.candidate.id
         with contextlib.closing(Progress(editor, f"Accepting {candidate_id}", "checking the buffer")):
             text, edit = await _edit_for_current_text(workspace, buffer, search.ref, candidate_id)
+        others = _other_texts(workspace, buffer, edit)
     except SkydError:
         restored = _without_ghost_text(buffer)
         if restored != buffer.text.content:
-            await editor.apply_edit(buffer.uri, buffer.text, restored, "Remove the ghost text")
+            removal = NewText(buffer.uri, buffer.text.version, buffer.text.content, restored)
+            await editor.apply_edit([removal], "Remove the ghost text")
         raise
 
-    if len(edit.files) > 1:
-        command = f"skyd accept {search.ref} {candidate_id}"
-        raise Refused(f"{candidate_id} changes other files too. Save them, and run `{command}`.")
     buffer.refs_with_edit_sent.add(search.ref)
-    await editor.apply_edit(buffer.uri, text, edit.text, f"Accept {candidate_id}")
+    await editor.apply_edit(
+        [NewText(buffer.uri, text.version, text.content, edit.text), *others], f"Accept {candidate_id}"
+    )
     return search, edit
+
+
+def _other_texts(workspace: Workspace, buffer: Buffer, edit: Edit) -> list[NewText]:
+    """The daemon has judged the other files as they are on disk, so an open one must be saved."""
+    texts = []
+    for file in edit.files:
+        path = Path(file.path)
+        if buffer.path and path == buffer.path.resolve():
+            continue
+        if other := workspace.buffer_of(path):
+            text = NewText(other.uri, other.text.version, other.text.content, file.text)
+        else:
+            text = NewText(path.as_uri(), None, SourceFile.read(path).text, file.text)
+        if hash_of(text.before) != file.before:
+            raise Refused(f"{edit.candidate_id} changes {path.name} too, which is not saved. Save it.", ACCEPT_AGAIN)
+        texts.append(text)
+    return texts
 
 
 async def _edit_for_current_text(

@@ -3,7 +3,7 @@
 import re
 import tempfile
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,6 @@ from pygls.lsp.server import LanguageServer
 from skyd._requests import settings
 from skyd._text.wording import inert
 from skyd.lsp import edits, fixes
-from skyd.lsp.buffers import BufferText
 from skyd_protocol.errors import InvalidParams, ProviderError, Refused, SkydError
 from skyd_protocol.fixes import advice
 
@@ -38,6 +37,16 @@ class Button:
     title: str
     command: str
     target: dict[str, str]
+
+
+@dataclass(frozen=True)
+class NewText:
+    """What a document is to hold. One that is not open has no version."""
+
+    uri: str
+    version: int | None
+    before: str
+    after: str
 
 
 class Editor:
@@ -131,18 +140,21 @@ class Editor:
         if self._has_extension("skydState"):
             self.server.protocol.notify(STATE_NOTIFICATION, state)
 
-    async def apply_edit(self, uri: str, before: BufferText, after: str, label: str) -> None:
-        """Change a buffer in one edit, and so in one undo step.
+    async def apply_edit(self, texts: Sequence[NewText], label: str) -> None:
+        """Change some documents in one edit, and so in one undo step.
 
-        The edit names the version that it is for, if the editor takes versions.
+        The edit names the version of each that it is for, if the editor takes versions.
         """
-        changes = edits.between(before.content, after, self.server.workspace.position_codec)
+        codec = self.server.workspace.position_codec
+        changes = {text: edits.between(text.before, text.after, codec) for text in texts}
         # Neovim takes a version without declaring it. It also reports typing late, so it must be given one.
         if self.capability("workspace.workspace_edit.document_changes") or self.name == "Neovim":
-            document = lsp.OptionalVersionedTextDocumentIdentifier(uri, before.version)
-            edit = lsp.WorkspaceEdit(document_changes=[lsp.TextDocumentEdit(document, changes)])
+            documents = {text: lsp.OptionalVersionedTextDocumentIdentifier(text.uri, text.version) for text in texts}
+            edit = lsp.WorkspaceEdit(
+                document_changes=[lsp.TextDocumentEdit(documents[text], changes[text]) for text in texts]
+            )
         else:
-            edit = lsp.WorkspaceEdit(changes={uri: changes})
+            edit = lsp.WorkspaceEdit(changes={text.uri: changes[text] for text in texts})
 
         try:
             result = await self.server.workspace_apply_edit_async(lsp.ApplyWorkspaceEditParams(edit, label))

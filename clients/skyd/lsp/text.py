@@ -8,6 +8,7 @@ from skyd._text.evidence import evidence_rows
 from skyd.lsp import fixes
 from skyd.lsp.buffers import SearchAnchor
 from skyd.lsp.snapshot import FasterCandidate, SearchSnapshot
+from skyd_protocol import rewrites
 from skyd_protocol.fixes import Explanation
 from skyd_protocol.outline import Outline
 from skyd_protocol.records import Summary
@@ -163,8 +164,8 @@ def preview(search: SearchSnapshot, candidate: FasterCandidate) -> str:
 
 def _diff(search: SearchSnapshot, candidate: FasterCandidate, context_lines: int, keep_blank_lines: bool) -> list[str]:
     """Return a diff without line numbers, which would be those of the stand-alone sources and not of the file."""
-    old_lines = search.baseline_source.removesuffix("\n").split("\n")
-    new_lines = candidate.source.removesuffix("\n").split("\n")
+    sides = rewrites.to_compare(search.baseline_source, candidate.source)
+    old_lines, new_lines = (side.removesuffix("\n").split("\n") for side in sides)
     unified = list(difflib.unified_diff(old_lines, new_lines, n=context_lines, lineterm=""))
     lines = []
     for line in unified[_DIFF_HEADER_LINES:]:
@@ -181,7 +182,11 @@ def ghost_text(anchor: SearchAnchor, candidate: FasterCandidate) -> str:
     The comment that labels it comes last, since the user can take ghost text word by word.
     """
     name = _unqualified(anchor.function.name)
-    definitions = [function for function in Outline(candidate.source).functions if _unqualified(function.name) == name]
+    definitions = [
+        function
+        for function in Outline(rewrites.split(candidate.source)[0]).functions
+        if _unqualified(function.name) == name
+    ]
     lines = definitions[-1].text.removesuffix("\n").split("\n")
     lines.append(f"# {title(candidate)}: accepting it replaces {name}")
     margin = anchor.function.margin

@@ -10,6 +10,7 @@ from skyd._text.wording import inert
 from skyd.lsp import text
 from skyd.lsp.buffers import Buffer, SearchAnchor
 from skyd.lsp.snapshot import FasterCandidate, SearchSnapshot
+from skyd_protocol import rewrites
 from skyd_protocol.outline import Function
 
 ACTION_KIND = "refactor.rewrite.skyd"
@@ -165,11 +166,13 @@ def _search_state(anchor: SearchAnchor) -> dict[str, Any]:
 
 
 def _candidate_state(search: SearchSnapshot, candidate: FasterCandidate) -> dict[str, Any]:
+    original, source = rewrites.to_compare(search.baseline_source, candidate.source)
     return {
         "id": candidate.id,
         "title": text.title(candidate),
         "summary": inert(candidate.summary),
-        "source": candidate.source,
+        "original": original,
+        "source": source,
         "evidence": text.evidence_comments(search, candidate, text.SIDE_BY_SIDE_WIDTH),
     }
 

@@ -51,6 +51,10 @@ class Workspace:
         file = self._files.get(unquote(uri))
         return file.buffer if file else None
 
+    def buffer_of(self, path: Path) -> Buffer | None:
+        buffers = (file.buffer for file in self._files.values())
+        return next((buffer for buffer in buffers if buffer.path and buffer.path.resolve() == path), None)
+
     def open(self, uri: str, buffer_text: BufferText) -> None:
         self.close(uri)
         file_name = to_fs_path(uri)

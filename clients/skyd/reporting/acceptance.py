@@ -5,6 +5,7 @@ from pathlib import Path
 from skyd._files import SourceFile
 from skyd._text.wording import Row
 from skyd.client import Client
+from skyd_protocol import rewrites
 from skyd_protocol.errors import SkydError
 from skyd_protocol.outline import Original, Outline
 from skyd_protocol.records import Summary
@@ -31,10 +32,13 @@ def _file_row(client: Client, summary: Summary, accepted_id: str) -> Row:
     original = Original.of(spec, function_name)
     current = outline.find(original) if original else None
     if original and current:
+        accepted_source, sections = rewrites.split(client.source(summary.ref, accepted_id, diff=False).source or "")
+        is_accepted = any(function.text == current.text for function in Outline(accepted_source).functions)
+        if is_accepted and sections:
+            return "Accepted", f"{accepted_id}, which changes {' and '.join(section.file for section in sections)}"
         if current.text == original.function.text:
             return "File", f"{path.name} holds the original: the edit for {accepted_id} was undone, or is not saved"
-        accepted_source = client.source(summary.ref, accepted_id, diff=False).source or ""
-        if any(function.text == current.text for function in Outline(accepted_source).functions):
+        if is_accepted:
             return "Accepted", f"{accepted_id}, which {path.name} holds"
     return (
         "File",

@@ -29,7 +29,7 @@ def markdown(result: ChangeJudgement) -> str:
         parts.append("\n".join(lines))
     parts += [_fenced(_aligned(rows)) for rows in (changes.evidence(result), changes.other_reasons(result)) if rows]
     if result.reproducer:
-        parts.append("Run from the project's root, this script passes on the base and fails on the change:")
+        parts.append("This script shows it:")
         parts.append(_fenced(result.reproducer, "python"))
     return "\n\n".join(parts) + "\n"
 

@@ -6,6 +6,7 @@ export interface Candidate {
   id: string;
   title: string;
   summary: string;
+  original: string;
   source: string;
   evidence: string;
 }

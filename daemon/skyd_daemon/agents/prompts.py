@@ -23,6 +23,7 @@ from skyd_daemon.agents.base import Lessons, ShownCandidate, Task
 from skyd_daemon.judge.corpus.build import GeneratorRequest
 from skyd_daemon.problems.base import Form
 from skyd_daemon.problems.program import blocks
+from skyd_protocol import rewrites
 from skyd_protocol.records import Candidate, Operator, Stance, Topic
 from skyd_protocol.specs import SearchSpec
 
@@ -94,7 +95,7 @@ def render_bare(task: Task, spec: SearchSpec) -> str:
     is_ensemble = task.action.operator == Operator.ENSEMBLE
     bare_task = dataclasses.replace(
         task,
-        prompt_context=dataclasses.replace(task.prompt_context, context=context, profile="", evaluator=""),
+        prompt_context=dataclasses.replace(task.prompt_context, context=context, profile="", evaluator="", editable=()),
         inspirations=task.inspirations[:1] if is_ensemble else (),
         artifacts={},
         recalled=(),
@@ -170,12 +171,13 @@ def _values(task: Task, spec: SearchSpec) -> _Values:
         "context": _fence(_shorten(context.context, _LONGEST_CONTEXT), language),
         "evaluator": _fence(_shorten(context.evaluator, _LONGEST_CONTEXT), "python"),
         "profile": context.profile,
+        "editable": ", ".join(f"`{name}`" for name in context.editable),
         "language": language,
         "metric": task.info.metric,
         "direction": "high" if task.info.higher_is_better else "low",
         "original": _fence(task.original, language),
         # The parent.
-        "source": _fence(task.source, language),
+        "source": _fence(rewrites.as_written(task.source) if context.editable else task.source, language),
         "result": _heading(parent, task) if parent else None,
         "error": parent.error if parent else None,
         "params": json.dumps(parent.params) if parent and parent.params else None,

@@ -145,6 +145,7 @@ class Sandbox:
             environment.update(RESOLVER_VARIABLES)
         if self.strict:
             environment["XDG_CACHE_HOME"] = scratch
+        if self.strict or self.has_offline_jobs:
             # The original and a candidate run in different processes, and must iterate over sets in the same order.
             environment["PYTHONHASHSEED"] = "0"
         path = self.variables.get("PATH", "/usr/local/bin:/usr/bin:/bin")

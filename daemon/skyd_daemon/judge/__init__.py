@@ -5,6 +5,8 @@ stages, which write what they find into its `Evidence`:
 
     import_check.py   Does the module still import, and does importing it do anything new?
     equivalence.py    Does it do the same on every input, and did those inputs run all the code that it changes?
+    sequences.py      Where its private state differs, does any later call show that?
+    reproducer.py     If it differs, which script shows that without skyd?
     benchmark.py      How much faster is it?
     decide.py         The verdict, as a pure function of the evidence.
 

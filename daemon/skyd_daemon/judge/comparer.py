@@ -7,15 +7,20 @@ a match is decided in the worker, by `worker/compare.py`.
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from skyd_daemon.judge.assumptions import to_offer
 from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, Case, Oracle, Suite, requests_for
 from skyd_daemon.judge.evidence import Different, Evidence, Failed, Inconclusive, Objected, Objection
 from skyd_daemon.judge.pair import VersionPair
+from skyd_daemon.judge.reproducer_api import DifferingCalls, FailingTest
+from skyd_daemon.judge.routing import route_of
 from skyd_daemon.judge.shrink import shrink
-from skyd_daemon.judge.worker_api import Input
+from skyd_daemon.judge.worker_api import Comparison, Input
 from skyd_daemon.runner.messages.calls import CallStatus, Observation
-from skyd_daemon.runner.wire import VERBOSE
-from skyd_protocol.verdicts import Counterexample, Queries
+from skyd_daemon.runner.wire import RETURNED_CODE, VERBOSE
+from skyd_protocol.verdicts import Counterexample, InputOrigin, Queries
 
 _LONGEST_TEST_FAILURE = 300
 
@@ -32,6 +37,8 @@ class Comparer:
         self.oracle = Oracle(pair.original, pair.worker, corpus.traits)
         self.keeps_state = False
         """Whether a call of the rewrite has left something behind for a later call, such as a cache."""
+        self.private_state: dict[Input, frozenset[str]] = {}
+        """The inputs that leave state which is not compared, each with the names of the pieces that differ."""
         # For each environment variable, the most calls of one suite that read it.
         self.original_variable_reads: Counter[str] = Counter()
         self.rewrite_variable_reads: Counter[str] = Counter()
@@ -83,21 +90,62 @@ class Comparer:
         answers = [seen for seen in observations if seen.answered]
         self.evidence.compared.update(dict.fromkeys(case.input for case in answered_cases))
 
-        await self._object_to_other_code(pairs)
         comparison = await self.oracle.compare(answered_cases, answers)
-        if comparison.position is not None and comparison.counterexample:
-            case = answered_cases[comparison.position]
-            recipe, counterexample = await shrink(self.oracle, self.pair.rewrite, case, comparison.counterexample)
-            self.evidence.revealed |= {case.input.recipe, recipe}
-            raise Objected(Different(counterexample))
+        if comparison.position is not None:
+            raise Objected(await self._difference(answered_cases, answers, comparison))
 
         for case, seen in pairs:
             if not seen.answered:
                 self.evidence.revealed.add(case.input.recipe)
-                raise Objected(_no_answer(await self.oracle.label(case.input), seen))
+                raise Objected(await self._no_answer(case, seen))
 
         if comparison.messages_differ:
             self.evidence.notes.append("It raises the same exceptions as the original, but with other messages.")
+
+    async def _difference(self, suite: Suite, observations: list[Observation], comparison: Comparison) -> Different:
+        """Shrink what a comparison has found, and say whether any real call shows it too."""
+        shrunk = await shrink(self.oracle, self.pair.rewrite, suite, observations, comparison)
+        recipe = shrunk.calls.recipes[-1]
+        assert comparison.position is not None
+        self.evidence.revealed |= {suite[comparison.position].input.recipe, recipe}
+
+        real = self.corpus.real_inputs
+        counterexample = replace(shrunk.counterexample, origin=self._origin_of(recipe))
+        if counterexample.origin is InputOrigin.MADE_UP:
+            positions = [position for position, case in enumerate(suite) if case.input.is_real]
+            on_real = await self.oracle.compare([suite[at] for at in positions], [observations[at] for at in positions])
+            if on_real.counterexample:
+                counterexample = replace(counterexample, real_call=on_real.counterexample.call)
+            else:
+                assumption = await to_offer(self.oracle, real, recipe, suite, observations)
+                counterexample = replace(counterexample, assumption=assumption)
+        return Different(shrunk.calls, counterexample)
+
+    def _origin_of(self, recipe: str) -> InputOrigin:
+        is_real = any(given.recipe == recipe for given in self.corpus.real_inputs)
+        return InputOrigin.REAL if is_real else InputOrigin.MADE_UP
+
+    async def _no_answer(self, case: Case, seen: Observation) -> Objection:
+        """The objection when the original has an answer for a call, and the rewrite has none."""
+        recipe, call = case.input.recipe, await self.oracle.label(case.input)
+        site = route_of(recipe, self.corpus.sites)
+        if seen.status is CallStatus.DENIED and seen.is_attempt:
+            did = Counterexample(call, "has no such side effect", f"tries to {seen.error}", self._origin_of(recipe))
+            return Different(DifferingCalls([recipe], case.expected, seen), did)
+        if seen.status is CallStatus.DENIED:
+            return Inconclusive(f"On {call} the rewrite tries to {seen.error}.")
+        if seen.status is CallStatus.NOT_REACHED and seen.error and site:
+            reason = f"Its test fails before it gets to {call}: {seen.error[:_LONGEST_TEST_FAILURE]}"
+            return Different(FailingTest(site.tests, site.test), reason=reason)
+        if seen.status is CallStatus.NOT_REACHED:
+            return Inconclusive(
+                f"With the rewrite, the tests never get to {call}: they make fewer calls, or are cut short."
+            )
+        if seen.status is CallStatus.UNASSUMED:
+            return Inconclusive(f"With the rewrite, {call} no longer meets the assumption `{seen.error}`.")
+        if seen.status in (CallStatus.EXHAUSTED, CallStatus.UNBUILT):
+            return Failed(f"On {call} the rewrite raised {seen.error}.")
+        return Failed(f"On {call} the rewrite {seen.error}.")
 
     async def _up_to_date(self, suite: Suite, observations: Sequence[Observation]) -> Suite:
         """Before a rewrite is blamed, ask the original again if its answer hangs on a test or on a database's clock.
@@ -129,14 +177,6 @@ class Comparer:
             return answered[comparison.position][0]
         return next((case for case, seen in pairs if seen.status is CallStatus.NOT_REACHED), None)
 
-    async def _object_to_other_code(self, pairs: _Pairs) -> None:
-        """Two functions surely do the same only if they have the same code, and hold the same values."""
-        for case, seen in pairs:
-            if case.expected.code_digest and seen.code_digest and case.expected.code_digest != seen.code_digest:
-                call = await self.oracle.label(case.input)
-                reason = f"On {call} it returns a function or a class with other code or contents than the original's"
-                raise Objected(Inconclusive(f"{reason}, and skyd cannot tell what that does. Leave it as it is."))
-
     async def _object_to_other_requests(self, pairs: _Pairs) -> None:
         for case, seen in pairs:
             if case.expected.requests != seen.requests:
@@ -151,6 +191,13 @@ class Comparer:
         self.keeps_state |= any(seen.disturbs and not case.expected.disturbs for case, seen in pairs)
         self.original_variable_reads |= Counter(name for case, _ in pairs for name in case.expected.settings)
         self.rewrite_variable_reads |= Counter(name for _, seen in pairs for name in seen.settings)
+
+        for case, seen in pairs:
+            expected, is_caching = case.expected.private, seen.keeps_state and not case.expected.keeps_state
+            differing = frozenset(name for name, _ in expected.items() ^ seen.private.items())
+            has_state = seen.status is CallStatus.RETURNED and (is_caching or expected.keys() - {RETURNED_CODE})
+            if case.input.is_plain and (differing or has_state):
+                self.private_state.setdefault(case.input, differing)
 
         self._count_queries(pairs)
         for case, seen in pairs:
@@ -168,7 +215,7 @@ class Comparer:
     def _count_queries(self, pairs: _Pairs) -> None:
         """Only real calls count, and each only the first time, since a library may have cached rows after that."""
         for case, seen in pairs:
-            if case.input.is_example and case.input.is_plain:
+            if case.input.is_real:
                 self._queries.setdefault(case.input, (case.expected.queries, seen.queries))
         before, after = (sum(counts[side] for counts in self._queries.values()) for side in (0, 1))
         if before or after:
@@ -198,20 +245,3 @@ def _object_if_always_raising(pairs: _Pairs) -> None:
         return
     if all(seen.status is CallStatus.RAISED and not seen.stray_reads for seen in where_original_returns):
         raise Objected(Failed(f"The rewrite raises on every input: {where_original_returns[0].error}"))
-
-
-def _no_answer(call: str, seen: Observation) -> Objection:
-    """The objection when the original has an answer for a call, and the rewrite has none."""
-    if seen.status is CallStatus.DENIED and seen.is_attempt:
-        return Different(Counterexample(call, "has no such side effect", f"tries to {seen.error}"))
-    if seen.status is CallStatus.DENIED:
-        return Inconclusive(f"On {call} the rewrite tries to {seen.error}.")
-    if seen.status is CallStatus.NOT_REACHED and seen.error:
-        return Different(reason=f"Its test fails before it gets to {call}: {seen.error[:_LONGEST_TEST_FAILURE]}")
-    if seen.status is CallStatus.NOT_REACHED:
-        return Inconclusive(
-            f"With the rewrite, the tests never get to {call}: they make fewer calls, or are cut short."
-        )
-    if seen.status in (CallStatus.EXHAUSTED, CallStatus.UNBUILT):
-        return Failed(f"On {call} the rewrite raised {seen.error}.")
-    return Failed(f"On {call} the rewrite {seen.error}.")

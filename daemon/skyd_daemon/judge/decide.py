@@ -59,13 +59,14 @@ def decide(evidence: Evidence, rule: AcceptanceRule) -> Judgement:
         notes=_notes(evidence),
         original_lines=evidence.original_source.count("\n"),
         candidate_lines=evidence.rewrite_source.count("\n"),
-        changed_lines=_count_changed_lines(evidence.original_source, evidence.rewrite_source),
+        changed_lines=count_changed_lines(evidence.original_source, evidence.rewrite_source),
         original_branches=evidence.original_branches,
         candidate_branches=evidence.rewrite_branches,
         new_imports=evidence.new_imports,
         passed_tests=evidence.passed_tests,
         tolerance=evidence.tolerance,
         queries=evidence.queries,
+        assumptions=evidence.assumptions,
     )
 
 
@@ -74,8 +75,9 @@ def _verdict(evidence: Evidence, rule: AcceptanceRule) -> Judgement:
     match evidence.objection:
         case Failed(reason):
             return Judgement(Verdict.FAILED, error=reason)
-        case Different(counterexample, reason, failed_tests):
-            return Judgement(Verdict.DIFFERENT, counterexample=counterexample, error=reason, failed_tests=failed_tests)
+        case Different(_, counterexample, reason, failed_tests, reproducer):
+            judgement = Judgement(Verdict.DIFFERENT, counterexample=counterexample, error=reason)
+            return replace(judgement, failed_tests=failed_tests, reproducer=reproducer)
         case Inconclusive(reason):
             return Judgement(Verdict.UNVERIFIED, error=reason)
     assert evidence.measurement, "a rewrite with no objection has been timed"
@@ -105,7 +107,7 @@ def _count_code_lines(source: str) -> int:
     return sum(1 for line in lines if line and not line.startswith("#"))
 
 
-def _count_changed_lines(before: str, after: str) -> int:
+def count_changed_lines(before: str, after: str) -> int:
     """The lines removed plus the lines added."""
     old_lines, new_lines = before.splitlines(), after.splitlines()
     matches = difflib.SequenceMatcher(None, old_lines, new_lines).get_matching_blocks()

@@ -9,6 +9,8 @@ from skyd_daemon.judge.corpus.made_up import ENOUGH_INPUTS
 from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, QUICK_SECONDS, distinct, requests_for, returning_inputs
 from skyd_daemon.judge.evidence import Different, Evidence, Inconclusive, Objected
 from skyd_daemon.judge.pair import VersionPair
+from skyd_daemon.judge.reproducer_api import FailingTest
+from skyd_daemon.judge.sequences import Sequences
 from skyd_daemon.judge.worker_api import Draw
 from skyd_daemon.runner.messages.calls import CallStatus
 from skyd_daemon.runner.messages.loading import ImportReport
@@ -33,6 +35,7 @@ class EquivalenceCheck:
         self._imported = imported
         self._sources = (candidate.source, corpus.original.source)
         self._seed = f"{corpus.seed}/{candidate.fingerprint}"
+        self._sequences = Sequences(comparer, self._seed)
         self._changed_code = ChangedCode(comparer, costly_inputs, imported.units, self._sources, self._seed)
 
     async def on_corpus(self) -> None:
@@ -42,7 +45,7 @@ class EquivalenceCheck:
 
     async def on_new_inputs(self) -> None:
         """Compare on inputs made for this rewrite: some that probe its constants, and some aimed at what it changes."""
-        if reason := self._corpus.insufficient_reason or self._change_elsewhere() or self._unread_project_variable():
+        if reason := self._corpus.insufficient_reason or self._unread_project_variable():
             raise Objected(Inconclusive(str(reason)))
         if len(returning_inputs(self._corpus.cases)) < ENOUGH_INPUTS:
             if self._corpus.sites:
@@ -59,7 +62,10 @@ class EquivalenceCheck:
         if self._comparer.keeps_state:
             await self._on_changed_rows()
 
+        await self._sequences.run()
         unreached_code = await self._changed_code.run()
+        await self._sequences.run()
+        unreached_code = unreached_code or self._sequences.why_unseen()
         self._comparer.evidence.rewrite_branches = self._changed_code.branches
         if reason := unreached_code or self._unread_environment_variable() or await self._dropped_denied_effect():
             raise Objected(Inconclusive(reason))
@@ -78,13 +84,6 @@ class EquivalenceCheck:
         inputs = [case.input.under(ROWS, OTHER_ROWS).under(TWICE) for case in real if case.expected.queries]
         cases = await self._comparer.oracle.answers(inputs, PATIENT_SECONDS, misses=2)
         await self._comparer.check([case for case in cases if case.expected.status is CallStatus.RETURNED])
-
-    def _change_elsewhere(self) -> str | None:
-        """Coverage is measured only in the function's own file, so a change to another could go unrun."""
-        others = sorted(self._candidate.files.keys() - {self._corpus.target.path})
-        if others and not self._corpus.is_boundary:
-            return f"It changes {others[0]} too, and skyd cannot tell whether the inputs run what changed there."
-        return None
 
     def _unread_project_variable(self) -> str | None:
         """A rewrite that copies a variable on import, or does without it, agrees only until the project sets it."""
@@ -126,6 +125,7 @@ async def check_project_tests(pair: VersionPair, corpus: Corpus, evidence: Evide
             name, why = next(iter(failures.items()))
             why = await required.explain(pair.rewrite, name) or why
             reason = f"It fails {name}, which the original passes: {' '.join(why.split())[:_LONGEST_TEST_FAILURE]}"
-            raise Objected(Different(reason=reason, failed_tests=tuple(failures)[:_MOST_FAILED_TESTS]))
+            finding = FailingTest(required.tests, name if name in required.names else "")
+            raise Objected(Different(finding, reason=reason, failed_tests=tuple(failures)[:_MOST_FAILED_TESTS]))
         passed += len(required.names) - len(flaky)
     evidence.passed_tests = passed

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from skyd_daemon.judge.reproducer_api import Finding
 from skyd_daemon.judge.worker_api import Input
 from skyd_daemon.runner.messages.units import CodeUnit
 from skyd_protocol.verdicts import Branches, BreakEven, Counterexample, Memory, Queries, Scaling, Timing
@@ -12,9 +13,12 @@ from skyd_protocol.verdicts import Branches, BreakEven, Counterexample, Memory, 
 class Different:
     """The rewrite does something other than the original. Either a counterexample or a reason says what."""
 
+    finding: Finding
     counterexample: Counterexample | None = None
     reason: str | None = None
     failed_tests: tuple[str, ...] = ()
+    reproducer: str | None = None
+    """The judge adds this once it has run it on both versions."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,7 @@ class Evidence:
     original_branches: Branches
     tolerance: float
     corpus_notes: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
 
     objection: Objection | None = None
     notes: list[str] = field(default_factory=list)

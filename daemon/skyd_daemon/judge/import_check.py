@@ -6,6 +6,7 @@ from skyd_daemon.candidate import CandidateCode, Overlay
 from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.evidence import Different, Evidence, Failed, Inconclusive, Objected, Objection
 from skyd_daemon.judge.pair import VersionPair
+from skyd_daemon.judge.reproducer_api import OnImport
 from skyd_daemon.runner.messages.base import FailureKind, Reply
 from skyd_daemon.runner.messages.loading import ImportReport, ProcessChange
 
@@ -26,7 +27,7 @@ async def check_import(pair: VersionPair, corpus: Corpus, candidate: CandidateCo
     if name := await _value_changed_by_import(pair, corpus, candidate, imported):
         if corpus.is_boundary:
             raise Objected(Inconclusive(f"On import it changes {name}, and skyd cannot tell what uses that."))
-        raise Objected(Different(reason=f"On import, the rewrite changes {name}."))
+        raise Objected(Different(OnImport(changes=name), reason=f"On import, the rewrite changes {name}."))
     _note_import_costs(corpus, imported, evidence)
     return imported
 
@@ -38,7 +39,8 @@ async def _load(pair: VersionPair, corpus: Corpus, files: Overlay) -> Reply[Impo
 def _load_failure(reply: Reply[ImportReport]) -> Objection:
     assert reply.failure
     if reply.failure.kind is FailureKind.STRAY_READ:
-        return Different(reason=f"On import, the rewrite reads {reply.failure.name}, which the original does not.")
+        reason = f"On import, the rewrite reads {reply.failure.name}, which the original does not."
+        return Different(OnImport(reads=reply.failure.name), reason=reason)
     if reply.failure.kind is FailureKind.MISSING_MODULE:
         return _missing_package(reply.failure.name)
     return Failed(f"With the rewrite, the module cannot be imported: {reply.explain_failure()}.")
@@ -55,7 +57,7 @@ def _compare_imports(original: ImportReport, rewrite: ImportReport) -> Objection
     if rewrite.overrides:
         return Inconclusive(f"The rewrite adds a method with the name of {rewrite.overrides[0]}. Give it another name.")
     if effects := _new_side_effects(original, rewrite):
-        return Different(reason=f"On import, the rewrite tries to {effects[0]}.")
+        return Different(OnImport(act=effects[0].act), reason=f"On import, the rewrite tries to {effects[0]}.")
     return None
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,6 +18,8 @@ from skyd_daemon.runner.messages.loading import LoadFunction, ProbedPlaces
 from skyd_daemon.runner.messages.tests import RunTests, SiteRequest, TestRun
 from skyd_protocol.specs import Tests
 
+_SCRIPT = "skyd_reproducer.py"
+_SCRIPT_SECONDS = 120
 _COPYING_SECONDS = 120
 """Allowed for copying the project before its tests are run."""
 
@@ -45,6 +48,14 @@ class InTests:
         sources_of_calls = self._code.side.tests if self._code.side else ()
         request = self._request(tests, seconds, sources_of_calls if chosen is None else chosen)
         return await self._run_once(replace(request, records_calls=chosen is None, explains_asserts=explain))
+
+    async def run_script(self, source: str) -> TestRun:
+        """Run a script from the root of the project's copy. It must do for itself whatever preparation it needs."""
+        preparation = replace(self._code.preparation, setup=None)
+        code = replace(self._code, overlay={**self._code.overlay, _SCRIPT: source}, preparation=preparation)
+        command = f"{shlex.quote(self._sandbox.interpreter.executable)} {_SCRIPT}"
+        request = RunTests(code, self._probed, [], command, None, _SCRIPT_SECONDS, [], explains_asserts=True)
+        return await self._run_once(request)
 
     async def trace(self, tests: Tests, seconds: float, tracing: Tracing) -> TestRun:
         """Run the tests, and report which of them reach the watched functions."""

@@ -7,9 +7,10 @@ from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.corpus.costly_inputs import CostlyInputs
 from skyd_daemon.judge.decide import AcceptanceRule, decide
 from skyd_daemon.judge.equivalence import EquivalenceCheck, check_project_tests
-from skyd_daemon.judge.evidence import Evidence, Objected
+from skyd_daemon.judge.evidence import Different, Evidence, Objected
 from skyd_daemon.judge.import_check import check_import
 from skyd_daemon.judge.pair import VersionPair
+from skyd_daemon.judge.reproducer import proved
 from skyd_protocol.verdicts import Judgement, Verdict
 
 
@@ -46,6 +47,7 @@ class Judge:
             original_branches=corpus.branches,
             tolerance=corpus.traits.space.tolerance,
             corpus_notes=corpus.notes,
+            assumptions=corpus.traits.space.assumptions,
             notes=list(candidate.notes),
             revealed=set(corpus.revealed),
         )
@@ -55,6 +57,8 @@ class Judge:
             await self._run_stages(candidate, comparer, evidence, thorough)
         except Objected as objected:
             evidence.objection = objected.objection
+        if isinstance(evidence.objection, Different):
+            evidence.objection = await proved(evidence.objection, self.pair, corpus, candidate)
         self.corpus = comparer.corpus_with_counterexamples()
         return evidence
 

@@ -7,9 +7,19 @@ from typing import Protocol
 
 from skyd_daemon.candidate import Overlay
 from skyd_daemon.execution.service import Service
+from skyd_daemon.judge.reproducer_api import ScriptProcess
 from skyd_daemon.judge.version import BatchTiming, FileAccess
 from skyd_daemon.runner.messages.base import Reply
-from skyd_daemon.runner.messages.calls import Batch, CallCoverage, CallRequest, ExampleInput, Observation
+from skyd_daemon.runner.messages.calls import (
+    Batch,
+    CallCoverage,
+    CallRequest,
+    ExampleInput,
+    FindSteps,
+    Observation,
+    PossibleSteps,
+    ScriptRun,
+)
 from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.runner.messages.tests import TestRun
 from skyd_protocol.specs import Tests
@@ -48,6 +58,13 @@ class Version(Protocol):
 
     async def cover(self, requests: Sequence[CallRequest], reached: set[int], seconds: float) -> list[CallCoverage]:
         """Make the calls, and say which code each one ran."""
+
+    async def conditions_met(self, recipes: Sequence[str], conditions: Sequence[str]) -> list[set[str]]:
+        """Say which of the conditions each input meets."""
+
+    async def find_steps(self, job: FindSteps) -> PossibleSteps | None: ...
+
+    async def run_script(self, source: str, process: ScriptProcess) -> ScriptRun: ...
 
     async def time(self, batch: Batch) -> BatchTiming: ...
 

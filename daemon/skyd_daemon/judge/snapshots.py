@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skyd_daemon.candidate import Overlay
 from skyd_daemon.judge.project import Project
-from skyd_daemon.runner.messages.changes import Side, Watched
+from skyd_daemon.runner.messages.changes import Layouts, Side, Watched
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class Snapshot:
         absent = [file for file in self.side.absent if file not in data_files]
         return replace(self, side=replace(self.side, data=data, absent=absent))
 
-    def watching(self, watched: list[Watched], tests: list[str]) -> "Snapshot":
-        return replace(self, side=replace(self.side, watched=watched, tests=tests))
+    def watching(self, watched: list[Watched], tests: list[str], layouts: Layouts) -> "Snapshot":
+        return replace(self, side=replace(self.side, watched=watched, tests=tests, layouts=layouts))
 
 
 @dataclass(frozen=True)

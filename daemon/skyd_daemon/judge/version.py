@@ -10,6 +10,7 @@ from skyd_daemon.execution.runner import RunnerClient
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.judge.in_tests import InTests, ServerAccess
 from skyd_daemon.judge.project import Project
+from skyd_daemon.judge.reproducer_api import ScriptProcess
 from skyd_daemon.judge.routing import Route, in_order, route_of
 from skyd_daemon.judge.sites import Site, site_number
 from skyd_daemon.judge.snapshots import Snapshot
@@ -24,16 +25,22 @@ from skyd_daemon.runner.messages.calls import (
     Description,
     ExampleInput,
     FindConstantResult,
+    FindSteps,
     LineProfile,
     MeasureMemory,
     Observation,
     Observe,
+    PossibleSteps,
     Profile,
     RecordExamples,
+    RunScript,
+    ScriptRun,
     TimeBatch,
+    TryConditions,
 )
+from skyd_daemon.runner.messages.changes import FindHelpers, Helper
 from skyd_daemon.runner.messages.guesses import GuessCalls
-from skyd_daemon.runner.messages.loading import ImportReport, LoadFunction, OriginalNames
+from skyd_daemon.runner.messages.loading import ImportReport, LoadFunction, OriginalNames, ProbedPlaces
 from skyd_daemon.runner.messages.preparation import Preparation
 from skyd_daemon.runner.messages.tests import FindTests, RecordExpected, RecordSite, TestRun
 from skyd_protocol.errors import BadProblem
@@ -43,6 +50,7 @@ EXAMPLE_SECONDS = 60
 _SLACK_SECONDS = 3
 """Allowed on top of a call's processor time: for sleeping, for building the input, and for a busy machine."""
 _EXPORT_SECONDS = 300
+_STEPS_SECONDS = 5
 _MOST_BORROWED_FILES = 40
 # The sites share the time for measuring coverage, but each gets at least this fraction of it.
 _MOST_SHARES = 4
@@ -122,6 +130,11 @@ class FunctionVersion:
 
     def reset_file_access(self, access: FileAccess) -> None:
         self._file_access = access
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """Those that the user has given it."""
+        return self._sandbox.variables
 
     @property
     def sites(self) -> tuple[Site, ...]:
@@ -247,6 +260,32 @@ class FunctionVersion:
             covered.pop()
         return covered
 
+    async def conditions_met(self, recipes: Sequence[str], conditions: Sequence[str]) -> list[set[str]]:
+        """An input that could not be tried meets them all."""
+        jobs: dict[Route, TryConditions] = {}
+        for recipe in recipes:
+            jobs.setdefault(self._site_of(recipe), TryConditions([], list(conditions))).recipes.append(recipe)
+        met: dict[str, list[str]] = {}
+        for route, reply in (await self._run_each(jobs, EXAMPLE_SECONDS)).items():
+            met.update(zip(jobs[route].recipes, reply.items, strict=False))
+        return [set(met.get(recipe, conditions)) for recipe in recipes]
+
+    async def find_steps(self, job: FindSteps) -> PossibleSteps | None:
+        site = self._site_of(job.recipe)
+        if site and site.is_in_place:
+            return None
+        reply = await self._run(job, _STEPS_SECONDS, site)
+        return reply.items[0] if reply.items else None
+
+    async def run_script(self, source: str, process: ScriptProcess) -> ScriptRun:
+        if process is ScriptProcess.FORK:
+            reply = await self._run(RunScript(source), EXAMPLE_SECONDS)
+            return reply.items[0] if reply.items else ScriptRun(has_passed=False, output="")
+        assert self._code
+        servers = self._servers if process is ScriptProcess.WITH_SERVERS else ServerAccess()
+        run = await InTests(self._sandbox, servers, self._code, ProbedPlaces([], [])).run_script(source)
+        return ScriptRun(run.status == 0, run.output)
+
     async def time(self, batch: Batch) -> BatchTiming:
         whole_seconds = 0.0
 
@@ -287,6 +326,9 @@ class FunctionVersion:
         """Run all the tests and record their calls of the function, or else run only those that are `chosen`."""
         assert self._in_tests, "a version is loaded before its tests are run"
         return await self._in_tests.run(tests, seconds, chosen, explain)
+
+    async def find_helpers(self, files: Sequence[str], also: Sequence[str]) -> list[Helper]:
+        return (await self._run(FindHelpers(list(files), list(also)), EXAMPLE_SECONDS)).items
 
     async def guess_calls(self) -> list[str]:
         return (await self._run(GuessCalls(), EXAMPLE_SECONDS)).items

@@ -28,6 +28,7 @@ class Origin(StrEnum):
     AIMED = "a search for unreached branches"
     LARGE = "large inputs in patterns"
     TIMING = "the timed calls"
+    SEQUENCE = "sequences of public calls"
 
 
 class Input(Struct, frozen=True):
@@ -40,6 +41,11 @@ class Input(Struct, frozen=True):
     def is_example(self) -> bool:
         """Whether a person wrote it, so that it is worth waiting for."""
         return self.origin in (Origin.CALL, Origin.DOCTEST, Origin.TESTS)
+
+    @property
+    def is_real(self) -> bool:
+        """Whether it is an example, just as it was made."""
+        return self.is_example and self.is_plain
 
     @property
     def is_public(self) -> bool:
@@ -126,7 +132,9 @@ class InputSpace(Struct, frozen=True):
     is_real_only: bool = False
     """Whether no input may be made up, since the function is private and its callers might give no such input."""
     preconditions: tuple[Precondition, ...] = ()
-    """Ordinary and large inputs are drawn to keep these. Others still break them."""
+    """Ordinary and large inputs are drawn to keep these. Others still break them, unless there are `assumptions`."""
+    assumptions: tuple[str, ...] = ()
+    """The user's conditions on its arguments. The runner refuses an input that breaks one."""
 
 
 class Growth(StrEnum):
@@ -239,6 +247,29 @@ class LearnPreconditions(ServiceRequest[tuple[Precondition, ...]], frozen=True):
 
     returning: list[str]
     raising: list[str]
+
+
+class ListConditions(ServiceRequest[list[str]], frozen=True):
+    """List the simple conditions that an input might break, such as that a list is sorted. The plainest come first."""
+
+    recipe: str
+
+
+class Step(Struct, frozen=True):
+    """Something that a caller can do after a call: see `runner/function/steps.py`."""
+
+    text: str
+    """`[template, recipes]`, as JSON."""
+    only_reads: bool
+
+
+class DrawSteps(ServiceRequest[list[list[Step]]], frozen=True):
+    """For each recipe, give values to the steps that the runner has found to be possible after it."""
+
+    space: InputSpace
+    recipes: list[str]
+    descriptions: list[str]
+    seed: str
 
 
 class NameGrownSize(ServiceRequest[str], frozen=True):

@@ -55,6 +55,8 @@ class PromptContext:
     """The code that a function uses, or a program's task."""
     taken: tuple[str, ...] = ()
     """The names that a rewrite must not shadow."""
+    editable: tuple[str, ...] = ()
+    """The names of the definitions that a rewrite may change too."""
     notes: tuple[str, ...] = ()
     """For the user rather than the agent."""
     profile: str = ""

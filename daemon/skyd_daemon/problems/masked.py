@@ -19,6 +19,7 @@ from skyd_daemon.judge.corpus.build import GeneratorAuthor, GeneratorRequest
 from skyd_daemon.problems.base import OpenProblem, PromptContext, ReplyCode, Scored, StartingPoint
 from skyd_daemon.secrets.masking import Mask
 from skyd_daemon.secrets.project import ProjectSecrets
+from skyd_protocol import rewrites
 from skyd_protocol.errors import Refused, SkydError
 from skyd_protocol.records import Parameter, ProblemInfo, Value, hash_of
 from skyd_protocol.specs import ProblemSpec
@@ -67,7 +68,12 @@ class MaskedProblem:
 
     async def admit(self, reply: ReplyCode) -> CandidateCode:
         async with _errors_masked(self.secrets):
-            return await self.inner.admit(reply)
+            code = await self.inner.admit(reply)
+        if self.prompt_context.editable:
+            mask = await self.secrets.mask()
+            if any(mask.text(section.old) != section.old for section in rewrites.split(code.source)[1]):
+                raise Unusable("The reply changes a definition that holds a secret. Leave that as it is.")
+        return code
 
     async def restore(
         self, source: str, parameters: Mapping[str, Parameter] = {}, values: Mapping[str, Value] = {}

@@ -7,8 +7,19 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from . import wire
-from .change import study
-from .function import cover, describe, examples, find_tests, guess_calls, measure, observe, record_expected
+from .change import helpers, study
+from .function import (
+    cover,
+    describe,
+    examples,
+    find_steps,
+    find_tests,
+    guess_calls,
+    measure,
+    observe,
+    record_expected,
+    scripts,
+)
 from .function.load import LoadedFunction
 from .messages import calls, changes, guesses, programs, tests
 from .messages.base import JobFailure, Reply, Request
@@ -25,6 +36,9 @@ _CALLING_HANDLERS: dict[type, _Handler] = {
     guesses.GuessCalls: guess_calls.guess_calls,
     calls.Observe: observe.observe,
     calls.FindConstantResult: observe.find_constant_result,
+    calls.TryConditions: observe.try_conditions,
+    calls.FindSteps: find_steps.find_steps,
+    calls.RunScript: scripts.run_script,
     calls.Cover: cover.cover,
     calls.TimeBatch: measure.time_batch,
     calls.MeasureMemory: measure.measure_memory,
@@ -33,6 +47,7 @@ _CALLING_HANDLERS: dict[type, _Handler] = {
 """The jobs that may call the loaded function, and so run in its working folder."""
 _HANDLERS: dict[type, _Handler] = {
     **_CALLING_HANDLERS,
+    changes.FindHelpers: helpers.find_helpers,
     changes.FindBoundaries: study.find_boundaries,
     tests.FindTests: find_tests.find_tests,
     tests.RecordSite: examples.record_site,

@@ -35,7 +35,14 @@ FEWER_ROWS = "fewer"
 OTHER_ROWS = "other"
 SITE = "*site"
 """Likewise: the call is made within a test, at this site (see `runner.context`)."""
-CIRCUMSTANCES = (TWICE, VERBOSE, FAULT, FORCE, JUMPING_CLOCK, ROWS, SITE)
+THEN = "*then"
+"""Likewise: these steps follow the call (see `function/steps.py`)."""
+CIRCUMSTANCES = (TWICE, VERBOSE, FAULT, FORCE, JUMPING_CLOCK, ROWS, SITE, THEN)
+
+AGAIN = "again()"
+"""The step that makes the same call once more."""
+RETURNED_CODE = "the code that it returns"
+"""Stands among a call's private state for the local functions and classes in its result."""
 
 NETWORK = "use the network"
 """What a call that is denied for opening a socket tried to do."""

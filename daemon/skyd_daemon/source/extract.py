@@ -7,21 +7,20 @@ Code that the user asks to have checked must be taken whole instead, or the verd
 
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import libcst as cst
 
-from skyd_daemon.source import dependencies, imports, layout, names, parse, parts
+from skyd_daemon.source import beyond_body, dependencies, imports, layout, names, parse, parts
 from skyd_daemon.source.imports import Import, ImportGroup
-from skyd_daemon.source.left_out import describe_left_out
 from skyd_daemon.source.parse import FunctionNode, ParsedFile
 from skyd_daemon.source.parts import Parts
 from skyd_daemon.source.statements import Statement
 from skyd_daemon.source_api import Extract, Rewrite
-from skyd_protocol.errors import BadProblem, NotFound, Refused
-from skyd_protocol.phrases import some_of
+from skyd_protocol.errors import BadProblem, NotFound
 
-_MOST_REASONS_SHOWN = 3
+_PART_OF_MORE = Rewrite("", "", is_part_of_more=True)
 _INDENTED_DEFINITION = re.compile(r"^[ \t]+(@|def |async def )", re.MULTILINE)
 _MODULE_LEVEL_DEFINITION = re.compile(r"^(class|def) ", re.MULTILINE)
 
@@ -39,11 +38,13 @@ class _Extras:
 def extract(request: Extract) -> Rewrite:
     """Return the rewrite in the request's code, under the original's decorators, signature and docstring."""
     file, original = parse.locate(request.place)
-    reply = _parse_reply(request.code, original).with_default_indent()
+    reply = parse_reply(request.code, original).with_default_indent()
     found = _find_function(reply, original, request.any_name)
     indent = file.indent_of(original)
 
     original_parts = Parts.of_original(original)
+    if request.whole and beyond_body.changes_heading(found.node, original.node):
+        return _PART_OF_MORE
     function = _with_original_names(found.node, original_parts.function)
     function = layout.reindent_continuations(function, found.top_statement.module.default_indent, indent)
     function = parts.with_body(original_parts.function, function)
@@ -52,21 +53,20 @@ def extract(request: Extract) -> Rewrite:
 
     if request.whole:
         rewrite = _with_everything(Parts(function, original_parts.owner), new_methods, extras)
-        if reasons := describe_left_out(reply, found, file, original, [*rewrite.helpers, *rewrite.methods]):
-            raise Refused(
-                f"It cannot be judged as it is, because it {some_of(reasons, _MOST_REASONS_SHOWN)}. "
-                f"A rewrite may only change the body of {original.name}, and add imports, helpers and methods."
-            )
+        if beyond_body.changes_more(reply, found, file, original, [*rewrite.helpers, *rewrite.methods]):
+            return _PART_OF_MORE
         notes = []
     else:
         rewrite = _with_what_it_uses(Parts(function, original_parts.owner), new_methods, extras, file)
-        notes = _notes_on_heading(found.node, original_parts.function) + _notes_on_redefinitions(rewrite, extras, file)
+        notes = _notes_on_heading(found.node, original_parts.function) + _notes_on_redefinitions(
+            rewrite, extras, file, request.editable
+        )
     if any(imported.is_star for imported in extras.new_imports):
         raise BadProblem("The rewrite uses `import *`. Import the names that it needs one by one.")
     return rewrite.to_rewrite(indent, notes)
 
 
-def _parse_reply(code: str, original: FunctionNode) -> ParsedFile:
+def parse_reply(code: str, original: FunctionNode) -> ParsedFile:
     """Parse the reply. A method may come indented as in its class but without the class, which is then added."""
     try:
         return parse.parse(code, "The rewrite")
@@ -218,17 +218,17 @@ def _notes_on_heading(new: cst.FunctionDef, original: cst.FunctionDef) -> list[s
     return notes
 
 
-def _notes_on_redefinitions(rewrite: Parts, extras: _Extras, file: ParsedFile) -> list[str]:
+def _notes_on_redefinitions(rewrite: Parts, extras: _Extras, file: ParsedFile, editable: Iterable[str]) -> list[str]:
     """Return a note for each name of the file that the rewrite uses and that the reply defines differently."""
     used = names.free(rewrite.function, *rewrite.helpers, *rewrite.methods)
-    redefinitions = [statement for statement in extras.redefinitions if statement.binds & used]
+    redefinitions = [statement for statement in extras.redefinitions if statement.binds & used - set(editable)]
     changed: list[str] = []
     for statement in redefinitions:
         in_file = [layout.fingerprint(other.text) for other in file.statements if other.binds == statement.binds]
         if layout.fingerprint(statement.text) not in in_file:
             changed += statement.binds
     return [
-        f"The rewrite's own {name} was left out: the file's stays, as only the function may change."
+        f"The rewrite's own {name} was left out: the file's stays, as it is neither a private helper nor a constant."
         for name in sorted(changed)
     ]
 

@@ -2,29 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 
 from skyd_daemon.source import imports
 from skyd_daemon.source.imports import Import
+from skyd_daemon.source.line_edits import LineEdit
 from skyd_daemon.source.parse import ParsedFile
 from skyd_daemon.source.statements import Statement
 
 # A shebang line, or a declaration of the file's encoding.
 _FILE_MARKER = re.compile(r"#!|#.*coding[:=]")
-
-
-@dataclass(frozen=True)
-class LineEdit:
-    """New lines, without endings, to replace the file's lines from index `start` up to `stop`."""
-
-    start: int
-    stop: int
-    lines: list[str]
-
-    @classmethod
-    def insertion(cls, index: int, lines: list[str]) -> "LineEdit":
-        return cls(index, index, lines)
 
 
 def add_imports(file: ParsedFile, new: list[Import]) -> list[LineEdit]:

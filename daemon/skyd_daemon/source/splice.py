@@ -1,16 +1,15 @@
-"""Puts a rewrite into a file's text. Every line that need not change stays as it was, byte for byte."""
+"""Puts a rewrite into a file's text."""
 
 import builtins
-import difflib
 from dataclasses import replace
 
 import libcst as cst
 
 from skyd_daemon.source import imports, layout, names, parse, parts, placement
 from skyd_daemon.source.imports import Import
+from skyd_daemon.source.line_edits import LineEdit, apply_edits
 from skyd_daemon.source.parse import FunctionNode, ParsedFile
 from skyd_daemon.source.parts import Parts
-from skyd_daemon.source.placement import LineEdit
 from skyd_daemon.source_api import Splice
 from skyd_protocol.errors import Refused
 from skyd_protocol.fixes import EvolveAgain
@@ -27,7 +26,7 @@ def splice(request: Splice) -> str:
     if rewrite.helpers:
         edits.append(_add_helpers(file, function, rewrite))
     edits.append(_replace_function(file, function, rewrite))
-    return _apply(file.lines, edits)
+    return apply_edits(file.lines, edits)
 
 
 def _add_helpers(file: ParsedFile, function: FunctionNode, rewrite: Parts) -> LineEdit:
@@ -50,34 +49,6 @@ def _replace_function(file: ParsedFile, function: FunctionNode, rewrite: Parts) 
         replaced_code = replaced_code.with_changes(body=old.body.with_changes(footer=()))
     start = function.span.start
     return LineEdit(start, start + names.code(replaced_code).count("\n"), lines)
-
-
-def _apply(old_lines: list[str], edits: list[LineEdit]) -> str:
-    """Return the edited text. New lines end as the line in their place did, and a missing final newline stays so."""
-    lines = list(old_lines)
-    top_down = sorted(edits, key=lambda edit: (edit.start, edit.stop))
-    # Editing from the bottom up keeps the other edits' indexes valid, and insertions at one index in their order.
-    for edit in reversed(top_down):
-        ending = _ending(old_lines[edit.start]) or _ending(old_lines[0]) or "\n"
-        lines[edit.start : edit.stop] = _reusing_old_lines(old_lines[edit.start : edit.stop], edit.lines, ending)
-    if not _ending(old_lines[-1]):
-        lines[-1] = lines[-1].rstrip("\r\n")
-    return "".join(lines)
-
-
-def _ending(line: str) -> str:
-    return line[len(line.rstrip("\r\n")) :]
-
-
-def _reusing_old_lines(old: list[str], new: list[str], ending: str) -> list[str]:
-    """Return the new lines with endings. One that is unchanged keeps its own ending, and any form feed before it."""
-    lines = [line + ending for line in new]
-    bare_old = [line.rstrip("\r\n").lstrip("\f") for line in old]
-    matcher = difflib.SequenceMatcher(None, bare_old, new, autojunk=False)
-    for old_start, new_start, length in matcher.get_matching_blocks():
-        unchanged = old[old_start : old_start + length]
-        lines[new_start : new_start + length] = [line if _ending(line) else line + ending for line in unchanged]
-    return lines
 
 
 def _refuse_existing_methods(rewrite: Parts, function: FunctionNode) -> None:

@@ -89,9 +89,8 @@ def exported():
 
 def observed_by_judge(function):
     folder = types.SimpleNamespace(path="/work-folder")
-    target = types.SimpleNamespace(
-        function=function, signature=inspect.signature(function), root="/project", folder=folder, is_original=False
-    )
+    target = types.SimpleNamespace(function=function, signature=inspect.signature(function), root="/project")
+    vars(target).update(folder=folder, is_original=False, site=None, assumptions=[], private=None)
     call = Call(target, json.dumps([["xs", [3, 1, 2]]]), DEPTH)
     make([call])
     return json.loads(call.report(no_effects).seen)

@@ -3,6 +3,7 @@
 from skyd_daemon.agents.base import Answer, Task
 from skyd_daemon.agents.offline.worker_api import Suggest
 from skyd_daemon.execution.service import Service
+from skyd_protocol import rewrites
 from skyd_protocol.records import Operator
 from skyd_protocol.specs import Budget
 
@@ -25,7 +26,9 @@ class RuleAgent:
         if task.action.operator == Operator.DEBUG:
             # A rule cannot learn from a counterexample. It offers its more careful forms as separate suggestions.
             return None
-        suggestions = await self._worker.call(Suggest(task.source, task.info.name, task.prompt_context.taken))
+        suggestions = await self._worker.call(
+            Suggest(rewrites.split(task.source)[0], task.info.name, task.prompt_context.taken)
+        )
         for suggestion in suggestions:
             if suggestion.fingerprint in task.known or suggestion.fingerprint in self._offered_fingerprints:
                 continue

@@ -1,5 +1,6 @@
 """Builds a function's corpus, turning to costlier sources of inputs only while the inputs so far are too weak."""
 
+import asyncio
 import dataclasses
 import re
 from collections.abc import Awaitable, Callable
@@ -10,16 +11,19 @@ from msgspec.structs import replace
 from skyd_daemon.candidate import CandidateCode, FunctionRef
 from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.service import Service
+from skyd_daemon.judge import assumptions
 from skyd_daemon.judge.corpus import examples
 from skyd_daemon.judge.corpus.corpus import Corpus
 from skyd_daemon.judge.corpus.first_import import first_import, import_original
 from skyd_daemon.judge.corpus.oracle import Oracle, Traits, distinct
 from skyd_daemon.judge.corpus.project_tests import ProjectTests
+from skyd_daemon.judge.corpus.script_setting import script_setting
 from skyd_daemon.judge.corpus.suggestions import with_fitting_advice
 from skyd_daemon.judge.corpus.survey import GENERATOR_SIZES, InputSurvey, Surveyor
 from skyd_daemon.judge.corpus.test_calls import inputs_from_tests
 from skyd_daemon.judge.corpus.timing_inputs import TimingSource
 from skyd_daemon.judge.project import Project
+from skyd_daemon.judge.reproducer_api import ScriptSetting
 from skyd_daemon.judge.routing import route_of
 from skyd_daemon.judge.sites import Site
 from skyd_daemon.judge.snapshots import Scope
@@ -30,7 +34,7 @@ from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.runner.messages.preparation import Preparation
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
-from skyd_protocol.specs import FunctionSpec
+from skyd_protocol.specs import ANY_FUNCTION, FunctionSpec
 
 _MOST_GENERATOR_REQUESTS = 2
 _MOST_IMPORT_SAMPLES = 5
@@ -98,8 +102,10 @@ class CorpusBuilder:
             self._original.preparation = self._earlier_preparation
             imported = await import_original(self._original, self._spec, self._project, self._function.line)
         else:
-            imported = await first_import(self._original, self._spec, self._project, self._function.line)
+            conditions = assumptions.conditions_for(self._spec, self._project.file, self._function.name)
+            imported = await first_import(self._original, self._spec, self._project, self._function.line, conditions)
         oracle = Oracle(self._original, self._worker, Traits(await self._input_space()))
+        self._require_assumptions_to_apply(oracle.space)
         if self._scope:
             self._calls = await examples.calls_that_reach(self._original, self._calls)
         example_inputs = await examples.gather(self._original, self._function, self._calls)
@@ -125,9 +131,20 @@ class CorpusBuilder:
             survey = await self._survey_with_generator(surveyor, survey, author)
         reason = await with_fitting_advice(survey.insufficient_reason, self._original)
         survey = dataclasses.replace(survey, insufficient_reason=reason)
-        return self._corpus(survey, surveyor, import_samples)
+        setting = await asyncio.to_thread(
+            script_setting, self._project, self._original, imported, self._function.original.source
+        )
+        return self._corpus(survey, surveyor, import_samples, setting)
+
+    def _require_assumptions_to_apply(self, space: InputSpace) -> None:
+        """Those for a larger change, or for any function, may be meant for another."""
+        spec = replace(self._spec, assume=() if self._scope else self._spec.assume)
+        spec = replace(spec, assume_for=spec.assume_for | {ANY_FUNCTION: ()})
+        own = assumptions.conditions_for(spec, self._project.file, self._function.name)
+        assumptions.require_applying(own, space.assumptions, self._function.name)
 
     async def _surveyor(self, imported: ImportReport, oracle: Oracle, example_inputs: list[Input]) -> Surveyor:
+        await assumptions.require_met(oracle, example_inputs)
         from_tests = await inputs_from_tests(self._original, oracle, self.tests.calls)
         if from_tests.at_sites and not from_tests.lifted and not example_inputs:
             # A decorator may give the function other parameters than the ones that it has in a test.
@@ -144,6 +161,7 @@ class CorpusBuilder:
         description = reply.items[0]
         context = "\n\n".join(code for code in (function.context, *description.helpers) if code)
         space = InputSpace(function.name, description.parameters, context=context, tolerance=self._spec.tolerance)
+        space = replace(space, assumptions=tuple(description.assumptions))
         if self._scope:
             return replace(space, context=f"{context}\n\n{self._scope.code}", is_real_only=self._scope.is_real_only)
         return space
@@ -204,7 +222,7 @@ class CorpusBuilder:
         reply = await examples.generate(self._original, generator, GENERATOR_SIZES[::10], self._seed)
         return None if examples.recipes_in(reply) else examples.why_none(reply)
 
-    def _corpus(self, survey: InputSurvey, surveyor: Surveyor, samples: list[str]) -> Corpus:
+    def _corpus(self, survey: InputSurvey, surveyor: Surveyor, samples: list[str], setting: ScriptSetting) -> Corpus:
         traits, imported = surveyor.oracle.traits, surveyor.imported
         if survey.coverage is None:
             assert survey.insufficient_reason
@@ -241,4 +259,5 @@ class CorpusBuilder:
             wants_more_inputs=survey.wants_more_inputs,
             is_boundary=self._scope is not None,
             calls=self._calls,
+            script_setting=setting,
         )

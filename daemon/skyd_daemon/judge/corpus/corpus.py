@@ -10,8 +10,10 @@ from skyd_daemon.judge.corpus.coverage import Coverage
 from skyd_daemon.judge.corpus.oracle import Case, Suite, Traits
 from skyd_daemon.judge.corpus.project_tests import RequiredTests
 from skyd_daemon.judge.corpus.timing_inputs import TimingSource
+from skyd_daemon.judge.reproducer_api import ScriptSetting
 from skyd_daemon.judge.sites import Site
 from skyd_daemon.judge.version import FileAccess
+from skyd_daemon.judge.worker_api import Input
 from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.runner.messages.preparation import Preparation
 from skyd_protocol.errors import BadProblem
@@ -43,6 +45,7 @@ class Corpus(Struct, frozen=True, kw_only=True):
     tests: tuple[RequiredTests, ...]
     sites: tuple[Site, ...]
     """The calls in those tests that recipes refer to."""
+    script_setting: ScriptSetting
 
     is_exhaustive: bool
     """Whether the suites hold every input that there is, as for a function of two booleans."""
@@ -61,6 +64,10 @@ class Corpus(Struct, frozen=True, kw_only=True):
     @property
     def cases(self) -> list[Case]:
         return [case for suite in self.suites for case in suite]
+
+    @property
+    def real_inputs(self) -> list[Input]:
+        return list(dict.fromkeys(case.input for case in self.cases if case.input.is_real))
 
     @property
     def branches(self) -> Branches:

@@ -24,7 +24,7 @@ _DJANGO_MODULES_THAT_NEED_SETTINGS = ("django.contrib.", "django.db.backends.")
 
 
 async def first_import(
-    original: FunctionVersion, spec: FunctionSpec, project: Project, line: int | None
+    original: FunctionVersion, spec: FunctionSpec, project: Project, line: int | None, assumptions: Sequence[str] = ()
 ) -> ImportReport:
     """Work out the original's `preparation`, and import it. Raises `BadProblem` if it cannot be imported.
 
@@ -36,7 +36,13 @@ async def first_import(
         return await original.load({project.file: spec.text}, line)
 
     git = await asyncio.to_thread(git_status, project.root)
-    plain = Preparation(spec.setup, git.ignored, git.databases, is_project_read_only=spec.sandbox is not Isolation.OFF)
+    plain = Preparation(
+        spec.setup,
+        git.ignored,
+        git.databases,
+        is_project_read_only=spec.sandbox is not Isolation.OFF,
+        assumptions=list(assumptions),
+    )
     first = await attempt(plain)
     uses_django = _uses_django(first)
     is_final = first.failure.kind in _FINAL_FAILURES if first.failure else not uses_django

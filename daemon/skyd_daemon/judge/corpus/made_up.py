@@ -23,6 +23,7 @@ _OPTIONAL_SECONDS = 3
 
 _INPUTS_IN_A_DRAW = 180
 _MORE_DRAWS = 3
+_MOST_DRAWS_FOR_ASSUMPTIONS = 12
 _MISSES = 6
 _PATIENT_MISSES = 3
 # Even slow calls share a process, which shows whether one of them leaves something for the next.
@@ -48,6 +49,8 @@ class MadeUpInputs:
     async def make(self, plan: InputPlan) -> list[Case]:
         """Draw inputs. If the original returns on too few, the slow ones get more time, and then more are drawn."""
         inputs, cases = await self._first_draw(plan.arrays[:_MOST_MATRICES])
+        if self._oracle.unassumed and not plan.finite:
+            cases += await self._draw_what_is_assumed(inputs, cases)
         if self._oracle.space.has_costly_calls:
             return cases
         if self._count_returning(cases) < ENOUGH_INPUTS:
@@ -66,6 +69,19 @@ class MadeUpInputs:
             inputs = await self._draw(f"{self._seed}/{number}")
             more_cases = await self._oracle.answers(inputs, QUICK_SECONDS, misses=2)
             cases += [case for case in more_cases if case.expected.status is CallStatus.RETURNED]
+        return cases
+
+    async def _draw_what_is_assumed(self, first_inputs: list[Input], first_cases: list[Case]) -> list[Case]:
+        """Learn which repairs make inputs meet the user's assumptions. What no repair brings about is left to luck."""
+        await self._learn_preconditions([*self._real_cases, *first_cases])
+        self._known_recipes.update(given.recipe for given in first_inputs)
+        cases: list[Case] = []
+        for number in range(_MOST_DRAWS_FOR_ASSUMPTIONS):
+            inputs = await self._draw(f"{self._seed}/assumed/{number}")
+            self._known_recipes.update(given.recipe for given in inputs)
+            cases += await self._oracle.answers(inputs, QUICK_SECONDS, misses=2)
+            if len(first_cases) + len(cases) >= _INPUTS_IN_A_DRAW // 2:
+                break
         return cases
 
     async def _answer_patiently(self, inputs: list[Input], earlier: list[Case], plan: InputPlan) -> list[Case]:
@@ -100,6 +116,7 @@ class MadeUpInputs:
         small = [case for case in cases if len(case.input.recipe) < _LONGEST_RECIPE_TO_LEARN_FROM]
         returning = [case.input.recipe for case in small if case.expected.status is CallStatus.RETURNED]
         raising = [case.input.recipe for case in small if case.expected.status is CallStatus.RAISED]
+        raising += [recipe for recipe in self._oracle.unassumed if len(recipe) < _LONGEST_RECIPE_TO_LEARN_FROM]
         if raising:
             preconditions = await self._oracle.worker.call(LearnPreconditions(returning, raising))
             self._oracle.space = replace(self._oracle.space, preconditions=preconditions)

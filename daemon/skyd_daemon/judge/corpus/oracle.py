@@ -83,6 +83,8 @@ class Oracle:
         self.traits = traits
         self.failures: Counter[str] = Counter()
         """Why inputs had no answer, with the number of inputs for each reason."""
+        self.unassumed: list[str] = []
+        """The recipes that have broken one of the user's assumptions."""
 
     @property
     def space(self) -> InputSpace:
@@ -114,6 +116,8 @@ class Oracle:
             for case in new_cases:
                 self._learn_from(case.expected)
                 self._keep_if_denied(case)
+                if case.expected.status is CallStatus.UNASSUMED:
+                    self.unassumed.append(case.input.recipe)
                 seconds_spent += case.expected.seconds
             if new_cases[-1].expected.status in (CallStatus.TIMED_OUT, CallStatus.CRASHED):
                 misses -= 1
@@ -198,7 +202,7 @@ class Oracle:
             denials = self.traits.denials
             self.traits = replace(self.traits, denials=denials | {error: denials.get(error, 0) + 1})
             self.failures[f"it tries to {error}"] += 1
-        elif not observation.answered:
+        elif not observation.answered and observation.status is not CallStatus.UNASSUMED:
             self.failures[error] += 1
 
     def _keep_if_denied(self, case: Case) -> None:

@@ -169,9 +169,10 @@ class Surveyor:
 
     async def _explain_weak_inputs(self, suite: Suite, plan: InputPlan) -> Explanation | None:
         """Whether the inputs are too few, or too much alike, to tell a wrong rewrite from a right one."""
-        if any(given.is_at_site for given in returning_inputs(suite)):
-            return await self._explain_weak_sites(suite)
         count = len(returning_inputs(suite))
+        has_few_objects = count < ENOUGH_INPUTS and any(case.input.is_real and case.expected.private for case in suite)
+        if has_few_objects or any(given.is_at_site for given in returning_inputs(suite)):
+            return await self._explain_weak_real_calls(suite)
         if plan.finite and count > 0 and not self.oracle.failures:
             return None
         if not has_enough_inputs(suite):
@@ -184,11 +185,11 @@ class Surveyor:
             )
         return None
 
-    async def _explain_weak_sites(self, suite: Suite) -> Explanation | None:
-        """A test's own call may be all that there is. That will do, unless any rewrite might hit on its outcome."""
+    async def _explain_weak_real_calls(self, suite: Suite) -> Explanation | None:
+        """Real calls alone will do where objects cannot be varied, unless any rewrite might hit on their outcome."""
         calls = [case.expected for case in suite]
         gists = {call.gist for call in calls}
-        has_effects = any(call.disturbs or call.writes_text or call.code_digest for call in calls)
+        has_effects = any(call.disturbs or call.writes_text or call.private for call in calls)
         if has_effects or len(gists) > 1 or len(calls[0].gist) > _LONGEST_TRIVIAL_GIST:
             return None
         constant = await self.original.constant_result(requests_for(distinct(suite)))

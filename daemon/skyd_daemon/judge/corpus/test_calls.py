@@ -12,6 +12,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from skyd_daemon.judge.assumptions import require_met
 from skyd_daemon.judge.corpus.oracle import PATIENT_SECONDS, Case, Oracle, time_limit
 from skyd_daemon.judge.corpus.project_tests import TestCall
 from skyd_daemon.judge.sites import Site
@@ -62,6 +63,7 @@ def _distance(call: TestCall, other: TestCall) -> float:
 async def inputs_from_tests(original: FunctionVersion, oracle: Oracle, calls: list[TestCall]) -> TestInputs:
     """This also tells the original its sites."""
     await original.use_sites(())
+    await require_met(oracle, [Input(call.recorded.recipe, Origin.TESTS) for call in calls if call.recorded.recipe])
     bound = await _calls_that_need_their_tests(original, calls)
     lifted = [call for call in calls if call not in bound]
     recipes = {call: str(call.recorded.recipe) for call in lifted}
@@ -138,6 +140,7 @@ async def _open_sites(original: FunctionVersion, oracle: Oracle, calls: list[Tes
     await original.use_sites(sites)
 
     usable = [site for site in sites if site.recipe]
+    await require_met(oracle, [Input(site.recipe, Origin.TESTS) for site in usable])
     first_run = await _observe_each(original, usable, calls)
     await original.restart_tests()
     second_run = await _observe_each(original, usable, calls)

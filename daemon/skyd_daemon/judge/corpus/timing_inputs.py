@@ -1,5 +1,6 @@
 """The inputs that are timed: the real calls, or groups of made-up inputs of one size, handed out in batches."""
 
+import itertools
 import math
 import random
 import statistics
@@ -32,6 +33,7 @@ _MOST_CALLS_AT_OTHER_SIZES = 40
 _KEPT_BATCHES = 40
 _MOST_COSTLY_CALLS = 3
 _VARIATION_TRIES = 3
+_DRAWS_FOR_AN_ASSUMED_INPUT = 3
 # A batch is run over and over for about this long, and at least twice unless it is long.
 _REPEATING_SECONDS = 0.008
 _MOST_PASSES = 6
@@ -164,6 +166,17 @@ class TimingInputs:
 
     async def recipes(self, group: TimingGroup, purpose: str) -> list[str]:
         """Inputs of a group. The same `purpose` gives the same ones."""
+        if group.growth is None or not self.source.traits.space.assumptions:
+            return await self._draw(group, purpose)
+        recipes = await self._draw(replace(group, count=group.count * _DRAWS_FOR_AN_ASSUMED_INPUT), purpose)
+        return list(itertools.compress(recipes, await self._are_assumed(recipes)))[: group.count]
+
+    async def _are_assumed(self, recipes: list[str]) -> list[bool]:
+        """Timed calls do not stop to check."""
+        conditions = self.source.traits.space.assumptions
+        return [met.issuperset(conditions) for met in await self.original.conditions_met(recipes, conditions)]
+
+    async def _draw(self, group: TimingGroup, purpose: str) -> list[str]:
         source, seed = self.source, f"{self.source.seed}/{purpose}"
         is_cheap = group is self._cheap
         if group.calls:

@@ -8,6 +8,7 @@
     float_scale.py     Works out how much rounding error an input allows.
     volatile_text.py   Finds the words in messages that differ from run to run.
 
+    reproducers/       Drafts the script that shows a difference without skyd.
     test_writer.py     Writes the pytest file of `skyd export --test`.
     bundle.py          Copies the runner's modules into that file.
 

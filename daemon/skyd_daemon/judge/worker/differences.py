@@ -145,6 +145,17 @@ def _held_containers(calls: _Calls) -> Difference | None:
     return _in_named_trees(calls, "held")
 
 
+def _later_steps(calls: _Calls) -> Difference | None:
+    for number, (original, rewrite) in enumerate(zip(*calls.both("then", []), strict=False), 1):
+        is_last = number == len(calls.original["then"])
+        difference = _between_trees(
+            original, rewrite, "ends with" if is_last else f"in step {number} gives", calls.tolerance
+        )
+        if difference:
+            return difference
+    return None
+
+
 def _reused_result(calls: _Calls) -> Difference | None:
     def describe(is_reused: bool) -> str:
         if is_reused:
@@ -280,6 +291,7 @@ _CHECKS: tuple[Callable[[_Calls], Difference | None], ...] = (
     _stray_reads,
     _acts,
     _raised,
+    _later_steps,
     # The arguments come before the result, since a changed argument also renumbers the aliases in the result.
     _arguments,
     _returned,

@@ -142,9 +142,9 @@ def _stands_alone(recipe: str) -> bool:
     if len(recipe) >= _LONGEST_RECIPE:
         return False
     for _, value in paths.parts(json.loads(recipe)):
-        # A recipe with "shown" has no Python source. Of those, a test can load only a pickle that needs no runner.
+        # A recipe with "shown" has no Python source. Of those, a test can load only a pickle with no bytecode.
         has_no_source = isinstance(value, dict) and "shown" in value
-        if has_no_source and ("pickle" not in value or b"skyd_runner" in base64.b64decode(value["pickle"])):
+        if has_no_source and ("pickle" not in value or b"marshal" in base64.b64decode(value["pickle"])):
             return False
     return True
 
@@ -152,8 +152,10 @@ def _stands_alone(recipe: str) -> bool:
 def _call_expression(name: str, parameters: list[Field]) -> str:
     """Return source that calls the function with the dict `arguments`, passing each as its parameter requires."""
     path = attributes(name)
-    if parameters and parameters[0].role is Role.PROPERTY:
-        return f"arguments[{parameters[0].name!r}].{path[-1]}"
+    functions = {Role.GETTER: "getattr", Role.SETTER: "setattr", Role.DELETER: "delattr"}
+    if parameters and parameters[0].role in functions:
+        instance, *value = (f"arguments[{parameter.name!r}]" for parameter in parameters)
+        return f"{functions[parameters[0].role]}({', '.join([instance, repr(path[-1]), *value])})"
 
     name_by_role = {parameter.role: parameter.name for parameter in parameters}
     positional_roles = [Role.SELF, Role.POSITIONAL_ONLY]

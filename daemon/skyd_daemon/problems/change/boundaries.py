@@ -35,6 +35,8 @@ class BoundaryPlan:
     """Whether it surely leads to one, so that the verdict is `unverified` if it cannot be judged."""
     tests: dict[Tests, list[str]] = field(default_factory=dict)
     """For each way of running tests, the ids of those to take calls from."""
+    generator: str | None = None
+    """One that a model has written for it."""
 
     @property
     def target(self) -> str:
@@ -57,8 +59,8 @@ def keys_of(change: Change) -> set[str]:
 
 
 def choose(changes: Sequence[Change], visits: Sequence[Visit], named: Function | None = None) -> Plan:
-    """The function that a user has `named` is always a boundary."""
-    plans = {named: BoundaryPlan(named, list(changes), is_required=True)} if named else {}
+    """The function that a user has `named` is always a boundary, and comes first."""
+    plans = {named: BoundaryPlan(named, is_required=True)} if named else {}
     left_out: set[Function] = set()
     for change in sorted(changes, key=lambda change: change.itself is None):
         if change.breakage:

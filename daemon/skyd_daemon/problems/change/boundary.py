@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from skyd_daemon.candidate import CandidateCode
 from skyd_daemon.judge.decide import AcceptanceRule, decide
-from skyd_daemon.judge.evidence import CodeRuns, Different, Inconclusive
+from skyd_daemon.judge.evidence import CodeRuns
 from skyd_daemon.judge.snapshots import Scope, Snapshot
 from skyd_daemon.problems.change.boundaries import BoundaryPlan
 from skyd_daemon.problems.change.trees import Trees
@@ -42,8 +42,8 @@ async def judge_boundary(
 ) -> Outcome:
     function = plan.function
     tests = [test for ids in plan.tests.values() for test in ids if test]
-    base = trees.base.watching([watched for watched in study.base if watched.key in plan.keys], tests)
-    head = trees.head.watching([watched for watched in study.head if watched.key in plan.keys], tests)
+    base = trees.base.watching([watched for watched in study.base if watched.key in plan.keys], tests, study.layouts)
+    head = trees.head.watching([watched for watched in study.head if watched.key in plan.keys], tests, study.layouts)
     base_code, head_code = [await _changed_code(tree, trees, options) for tree in (base, head)]
     has_moved = function.head_file != function.file
     head_project = trees.project_of(function.head_file) if has_moved else None
@@ -60,6 +60,9 @@ async def judge_boundary(
         setup=spec.setup,
         passed=spec.passed,
         allow_connect=spec.allow_connect,
+        assume=spec.assume,
+        assume_for=spec.assume_for,
+        generator=plan.generator,
     )
     try:
         opened = await open_function(problem, options, scope=scope)
@@ -72,9 +75,6 @@ async def judge_boundary(
         names = frozenset(study.affected_names)
         candidate = CandidateCode(files, source, fingerprint=hash_of(source), affected_names=names)
         evidence = await opened.judge.examine(candidate, thorough=True)
-    if isinstance(evidence.objection, Different) and not function.is_public:
-        found = evidence.objection.counterexample or evidence.objection.reason
-        evidence.objection = Inconclusive(f"No test reaches it through a public function, and it differs. {found}")
     corpus = opened.judge.corpus
     judgement = replace(
         decide(evidence, AcceptanceRule()), slight=False, changed_lines=0, original_lines=0, candidate_lines=0

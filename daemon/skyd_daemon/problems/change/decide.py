@@ -46,6 +46,7 @@ def verdict_of(rows: Sequence[ChangeRow], outcomes: Sequence[Outcome], others: S
         timing=judgement.timing,
         reason=_reason(judgement),
         reproducer=judgement.reproducer,
+        counterexample=judgement.counterexample,
     )
 
 

@@ -5,10 +5,12 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from skyd_daemon.execution.runner import RunnerClient
+from skyd_daemon.judge.assumptions import require_applying
 from skyd_daemon.judge.corpus.git_status import git_status
 from skyd_daemon.judge.in_tests import ServerAccess
 from skyd_daemon.problems.change import boundaries, decide, scripts
@@ -18,7 +20,7 @@ from skyd_daemon.problems.change.trees import TracedRun, Trees
 from skyd_daemon.problems.change.working_tree import TreeChange, python_files
 from skyd_daemon.problems.function.sandbox import make_sandbox
 from skyd_daemon.problems.kind import OpenOptions
-from skyd_daemon.runner.messages.changes import Change, ChangeStudy, FindBoundaries, Function, StudyChange, Tracing
+from skyd_daemon.runner.messages.changes import Change, ChangeStudy, FindBoundaries, StudyChange, Tracing
 from skyd_daemon.runner.messages.preparation import Preparation
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.phrases import some_of
@@ -35,10 +37,17 @@ _MOST_FAILED_TESTS = 20
 _NAMES_IN_A_NOTE = 5
 
 
+class Named(NamedTuple):
+    """A function that a user has named, and that so is always a boundary."""
+
+    key: str
+    generator: str | None
+
+
 async def judge_change(
-    change: TreeChange, spec: ChangeSpec, options: OpenOptions, named: Function | None = None
+    change: TreeChange, spec: ChangeSpec, options: OpenOptions, named: Named | None = None
 ) -> ChangeJudgement:
-    """The function that a user has `named` is always a boundary. Raises `BadProblem` if nothing can be judged."""
+    """Raises `BadProblem` if nothing can be judged."""
     sandbox = await make_sandbox(spec, change.root, options)
     git = await asyncio.to_thread(git_status, change.root)
     preparation = Preparation(spec.setup, git.ignored, git.databases, spec.sandbox is not Isolation.OFF)
@@ -64,8 +73,8 @@ class _Judging:
         self._reader = reader
         self._notes: list[str] = []
 
-    async def run(self, named: Function | None) -> ChangeJudgement:
-        study = await self._study()
+    async def run(self, named: Named | None) -> ChangeJudgement:
+        study = await self._study(named.key if named else "")
         if study.syntax_error:
             return ChangeJudgement(Verdict.FAILED, reason=study.syntax_error)
         runs = await self._trace_tests(study)
@@ -73,8 +82,11 @@ class _Judging:
         changes = [change for change in study.changes if not change.is_only_if_read or change.file in read]
         self._leave_out_data({change.file for change in study.changes if change not in changes})
 
-        plan = boundaries.choose(changes, await self._visits(runs), named)
+        plan = boundaries.choose(changes, await self._visits(runs), study.named)
+        if named and study.named:
+            plan.boundaries[0].generator = named.generator
         outcomes = await self._judge_boundaries(plan.boundaries, study)
+        self._require_assumptions_to_apply(outcomes)
         self._note_what_is_left_out(plan.left_out, outcomes)
 
         broken = await self._breakages(changes)
@@ -85,7 +97,7 @@ class _Judging:
             for change in changes
         ]
         rows += [ChangeRow(file, Verdict.UNVERIFIED, reason=why) for file, why in self._change.unseen.items()]
-        failing = await scripts.failing_test(self._trees, runs)
+        failing = await scripts.failing_test(self._trees, runs, self._options.machine.worker)
         others = [*broken.values(), failing, await self._failing_import(study, outcomes)]
         return replace(
             decide.verdict_of(rows, outcomes, list(filter(None, others))),
@@ -95,13 +107,13 @@ class _Judging:
             notes=tuple(self._notes),
         )
 
-    async def _study(self) -> ChangeStudy:
+    async def _study(self, named: str) -> ChangeStudy:
         change = self._change
         if not (change.base.sources or change.head.sources or change.data_files):
             return ChangeStudy()
         files = await asyncio.to_thread(python_files, change.root)
         base, head = dict(change.base.sources), dict(change.head.sources)
-        reply = await self._reader.load(StudyChange(str(change.root), files, base, head, change.data_files))
+        reply = await self._reader.load(StudyChange(str(change.root), files, base, head, change.data_files, named))
         if not reply.items:
             raise BadProblem(f"The change could not be read: {reply.explain_failure()}.")
         return reply.items[0]
@@ -113,7 +125,8 @@ class _Judging:
         wanted = [change for change in study.changes if not change.is_only_if_read]
         if not wanted and not self._spec.tests:
             return []
-        base, head = self._trees.base.watching(study.base, []), self._trees.head.watching(study.head, [])
+        base = self._trees.base.watching(study.base, [], study.layouts)
+        head = self._trees.head.watching(study.head, [], study.layouts)
         trees = dataclasses.replace(self._trees, base=base, head=head)
         runs = [await trees.trace(tests, Tracing([], seconds=None)) for tests in self._spec.tests]
         for run in runs:
@@ -170,6 +183,12 @@ class _Judging:
                 task.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _require_assumptions_to_apply(self, outcomes: list[Outcome]) -> None:
+        if outcomes and all(outcome.had_inputs for outcome in outcomes):
+            applying = [condition for outcome in outcomes for condition in outcome.judgement.assumptions]
+            names = some_of([outcome.plan.function.name for outcome in outcomes], _NAMES_IN_A_NOTE)
+            require_applying(self._spec.assume, applying, f"any function at which the change is compared ({names})")
 
     def _note_what_is_left_out(self, callers: list[str], outcomes: list[Outcome]) -> None:
         if callers:

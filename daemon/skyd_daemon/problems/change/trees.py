@@ -1,22 +1,21 @@
 """Runs the project's tests, or a script, on either tree of a change."""
 
 import asyncio
-import shlex
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.judge.in_tests import InTests, ServerAccess
 from skyd_daemon.judge.project import Project
+from skyd_daemon.judge.reproducer_api import ScriptProcess
 from skyd_daemon.judge.snapshots import Snapshot
+from skyd_daemon.runner.messages.calls import ScriptRun
 from skyd_daemon.runner.messages.changes import Tracing
 from skyd_daemon.runner.messages.loading import LoadFunction, ProbedPlaces
 from skyd_daemon.runner.messages.preparation import Preparation
 from skyd_daemon.runner.messages.tests import TestRun
 from skyd_protocol.specs import Tests
 
-_SCRIPT = "skyd_reproducer.py"
-_SCRIPT_SECONDS = 120
 _TESTS_SECONDS = 300
 
 
@@ -56,16 +55,17 @@ class Trees:
         runs = (self._in_tests(tree).trace(tests, _TESTS_SECONDS, tracing) for tree in (self.base, self.head))
         return TracedRun(tests, *await asyncio.gather(*runs))
 
-    async def run_script(self, script: str) -> tuple[TestRun, TestRun]:
+    async def run_script(self, script: str, _process: ScriptProcess = ScriptProcess.NEW) -> tuple[ScriptRun, ScriptRun]:
         """Return its runs on the base and on the head."""
-        command = Tests(command=f"{shlex.quote(self.sandbox.interpreter.executable)} {_SCRIPT}")
-        trees = [replace(tree, sources={**tree.sources, _SCRIPT: script}) for tree in (self.base, self.head)]
-        base, head = [self._in_tests(tree).run(command, _SCRIPT_SECONDS, chosen=(), explain=True) for tree in trees]
-        return await asyncio.gather(base, head)
+        base, head = await asyncio.gather(*(self._in_tests(tree).run_script(script) for tree in (self.base, self.head)))
+        return ScriptRun(base.status == 0, base.output), ScriptRun(head.status in (0, None), head.output)
+
+    @property
+    def search_path(self) -> list[Path]:
+        projects = map(self.project_of, [*sorted({*self.base.sources, *self.head.sources}), "__main__.py"])
+        return list(dict.fromkeys(folder for project in projects for folder in project.search_path))
 
     def _in_tests(self, tree: Snapshot) -> InTests:
-        projects = map(self.project_of, [*sorted({*self.base.sources, *self.head.sources}), _SCRIPT])
-        search_path = dict.fromkeys(str(folder) for project in projects for folder in project.search_path)
         code = LoadFunction(
             root=str(self.root),
             file="",
@@ -73,7 +73,7 @@ class Trees:
             name="",
             line=None,
             overlay=dict(tree.sources),
-            search_path=list(search_path),
+            search_path=list(map(str, self.search_path)),
             readable=list(self.sandbox.read),
             samples=[],
             original=None,

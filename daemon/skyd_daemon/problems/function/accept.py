@@ -14,6 +14,7 @@ from skyd_daemon.problems.kind import AcceptRequest, OpenOptions, Outdated
 from skyd_daemon.problems.masked import opening_masked
 from skyd_daemon.secrets.project import ProjectSecrets, SecretSources
 from skyd_daemon.source_api import Relocate
+from skyd_protocol import rewrites
 from skyd_protocol.errors import Refused
 from skyd_protocol.fixes import EvolveAgain
 from skyd_protocol.records import BASELINE_ID, Edit, FileEdit, hash_of
@@ -46,23 +47,26 @@ async def _edit(spec: FunctionSpec, request: AcceptRequest, judgement: Judgement
     """What is written must be what was judged, so the candidate is judged again if anything around it has changed."""
     worker, name = options.machine.worker, request.candidate.candidate_id
     before = await Target.find(spec, worker)
-    relocation = await worker.call(Relocate(Path(spec.path).name, before.location, request.text, request.source))
+    function, sections = rewrites.split(request.source)
+    relocation = await worker.call(Relocate(Path(spec.path).name, before.location, request.text, function))
     now = await Target.find(replace(spec, text=request.text, name=None, line=relocation.line), worker)
     candidate = await now.candidate(request.source, fingerprint=name)
 
     changed_imports = await asyncio.to_thread(changed_files, request.info.files)
     has_code_changed = relocation.context_changed or bool(changed_imports)
     has_new_calls = judgement.added_calls < len(options.added_calls)
-    if has_code_changed or has_new_calls:
+    # Any file may have gained a caller of a helper that the candidate changes.
+    if has_code_changed or has_new_calls or sections:
         judgement = await _judge_again(now.spec, candidate, options)
 
     if judgement.verdict is Verdict.FASTER:
-        files = _file_edits(now, candidate)
+        files = await _file_edits(now, candidate)
         return Edit(name, candidate.files[now.project.file], judgement, has_code_changed, files)
     if has_code_changed:
         message = _refusal(f"Code that {before.function.name} uses has changed", name, judgement)
         raise Outdated(message, by_own_file=not changed_imports, lost=_lost_paragraphs(before, request.text))
-    raise Refused(_refusal("A call has been added", name, judgement), EvolveAgain())
+    cause = "A call has been added" if has_new_calls else "Its callers have been checked again"
+    raise Refused(_refusal(cause, name, judgement), EvolveAgain())
 
 
 async def _judge_again(spec: FunctionSpec, candidate: CandidateCode, options: OpenOptions) -> Judgement:
@@ -70,10 +74,12 @@ async def _judge_again(spec: FunctionSpec, candidate: CandidateCode, options: Op
         return await problem.judge(candidate)
 
 
-def _file_edits(target: Target, candidate: CandidateCode) -> tuple[FileEdit, ...]:
+async def _file_edits(target: Target, candidate: CandidateCode) -> tuple[FileEdit, ...]:
+    before = await target.texts_of(candidate.files)
     return tuple(
-        FileEdit(str(target.project.root / path), hash_of(target.files[path]), text)
+        FileEdit(str(target.project.root / path), hash_of(before[path]), text)
         for path, text in candidate.files.items()
+        if text != before[path]
     )
 
 

@@ -19,6 +19,8 @@ from skyd_daemon.problems.kind import AcceptRequest, OpenOptions
 from skyd_daemon.problems.portable import PathMap, folder_to_send, python_on_worker
 from skyd_daemon.problems.remote import Assignment
 from skyd_daemon.secrets.project import SecretSources
+from skyd_protocol import rewrites
+from skyd_protocol.errors import Refused
 from skyd_protocol.records import Edit, ProblemInfo
 from skyd_protocol.specs import FunctionSpec, Isolation, ProblemSpec, SearchSpec, Tests
 
@@ -69,7 +71,18 @@ class FunctionKind:
 
     async def diff(self, original: str, source: str, machine: Machine) -> tuple[Overlay, Overlay]:
         target = await Target.find(self.spec, machine.worker)
-        return target.files, (await target.candidate(source)).files
+        function, sections = rewrites.split(source)
+        try:
+            after = (await target.candidate(source)).files
+        except Refused:  # another file has changed since, so only the definitions themselves can be shown
+            own_sections = [section for section in sections if section.file == target.project.file]
+            own_file = (await target.candidate(rewrites.joined(function, own_sections))).files
+            olds, news = (
+                {section.file: section.old for section in sections},
+                {section.file: section.new for section in sections},
+            )
+            return {**olds, **await target.texts_of(())}, {**news, **own_file}
+        return await target.texts_of(after), after
 
     async def accept(self, request: AcceptRequest, options: OpenOptions) -> Edit:
         return await accept.accept(self.spec, request, options)

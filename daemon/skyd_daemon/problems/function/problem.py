@@ -14,9 +14,12 @@ from skyd_daemon.errors import NeedsUser, Unusable
 from skyd_daemon.problems.base import Form, PromptContext, ReplyCode, Scored, StartingPoint
 from skyd_daemon.problems.files import changed_files, hash_on_disk
 from skyd_daemon.problems.function import prompt_context
+from skyd_daemon.problems.function.as_change import judge_files
+from skyd_daemon.problems.function.helpers import Helpers
 from skyd_daemon.problems.function.setup import OpenFunction, open_function
 from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.remote import Assignment, Remote
+from skyd_protocol import rewrites
 from skyd_protocol.errors import BadProblem, InvalidParams, NotFound, Refused
 from skyd_protocol.records import Evaluation, Parameter, ProblemInfo, Status, Value, hash_of
 from skyd_protocol.specs import FunctionSpec
@@ -31,7 +34,9 @@ class FunctionProblem:
         context: PromptContext,
         options: OpenOptions,
         remote: Remote | None,
+        helpers: Helpers,
     ) -> None:
+        self._helpers = helpers
         self.opened = opened
         self.definition = opened.spec
         self.info = info
@@ -57,6 +62,7 @@ class FunctionProblem:
             opened = await open_function(spec, options)
             on_failure.push_async_callback(opened.aclose)
             profile = await prompt_context.profile(opened, machine) if options.is_for_prompts else ""
+            helpers = await Helpers.find(opened) if options.is_for_prompts else Helpers(opened, ())
             remote, cluster_slots = None, 0
             if options.cluster:
                 assignment = Assignment(options.cluster, opened.spec, dict(options.variables), seed=options.seed)
@@ -65,13 +71,14 @@ class FunctionProblem:
                 on_failure.push_async_callback(remote.aclose)
             context = PromptContext(
                 form=Form.FUNCTION,
-                context=opened.judge.corpus.traits.space.context,
+                context=helpers.added_to(opened.judge.corpus.traits.space.context),
+                editable=helpers.names,
                 taken=opened.target.function.taken,
                 notes=prompt_context.notes(opened),
                 profile=profile,
                 cluster_slots=cluster_slots,
             )
-            problem = cls(opened, _describe(opened, on_disk), context, options, remote)
+            problem = cls(opened, _describe(opened, on_disk), context, options, remote, helpers)
             await problem.add_calls(options.added_calls)
             on_failure.pop_all()
         return problem
@@ -92,12 +99,22 @@ class FunctionProblem:
         Only if none is new may the agent have given the function another name.
         """
         candidates: list[CandidateCode] = []
-        errors: list[BadProblem | NotFound] = []
+        errors: list[BadProblem | NotFound | Refused] = []
+        parent, inherited = rewrites.split(reply.parent or self._original.source)
+        sections = await self._helpers.sections_in(reply.blocks, inherited)
+        blocks = [rewrites.split(block)[0] for block in reply.blocks]
         for any_name in (False, True):
-            for block in reply.blocks:
+            if (
+                any_name
+                and sections != inherited
+                and not candidates
+                and all(isinstance(each, NotFound) for each in errors)
+            ):
+                blocks = [parent]  # the reply changes only helpers
+            for block in blocks:
                 try:
-                    candidates.append(await self.opened.target.extract(block, any_name))
-                except (BadProblem, NotFound) as error:
+                    candidates.append(await self.opened.target.extract(block, any_name, sections, self._helpers.names))
+                except (BadProblem, NotFound, Refused) as error:
                     errors.append(error)
             for candidate in reversed(candidates):
                 if candidate.source != reply.parent and candidate.fingerprint != self._original.fingerprint:
@@ -105,7 +122,7 @@ class FunctionProblem:
         if candidates:
             return candidates[-1]
         # A block that does not parse tells the agent more than one that lacks the function.
-        syntax_errors = [error for error in errors if isinstance(error, BadProblem)]
+        syntax_errors = [error for error in errors if not isinstance(error, NotFound)]
         raise Unusable(str((syntax_errors or errors)[0]))
 
     async def restore(
@@ -121,24 +138,19 @@ class FunctionProblem:
         await self._require_same_imports()
         return scored
 
-    async def check(self, code: str) -> Judgement:
-        """Judge a user's rewrite just as it was given, or not at all."""
-        judgement = await self._check(code)
+    async def check(self, candidate: CandidateCode) -> Judgement:
+        judgement = await self.judge(candidate, thorough=True)
         self._has_checked = True
         return judgement
 
-    async def _check(self, code: str) -> Judgement:
-        try:
-            candidate = await self.opened.target.extract(code, whole=True)
-        except (BadProblem, NotFound) as error:
-            return Judgement(Verdict.FAILED, error=str(error))
-        except Refused as error:
-            return Judgement(Verdict.UNVERIFIED, error=str(error))
-        return await self.judge(candidate, thorough=True)
-
     async def judge(self, candidate: CandidateCode, thorough: bool = False) -> Judgement:
         async with self._using_judge:
-            judgement = await self.opened.judge.judge(candidate, thorough)
+            if rewrites.split(candidate.source)[1]:
+                spec = replace(self.definition, calls=self.definition.calls + self._added_calls)
+                options = dataclasses.replace(self._options, generator_author=None)
+                judgement = await judge_files(self.opened.target, spec, candidate.files, options)
+            else:
+                judgement = await self.opened.judge.judge(candidate, thorough)
             await self._require_same_imports()
             return replace(judgement, added_calls=len(self._added_calls))
 

@@ -29,6 +29,7 @@ from .definitions import (
     is_plain_function,
     nested_functions,
 )
+from .layouts import layouts_of
 from .tree import Tree, User
 
 _MOST_USERS = 200
@@ -62,6 +63,7 @@ class Study:
         names = [change.name for change in changes] + [caller.name for change in changes for caller in change.callers]
         hints = sorted({part for name in names for part in name.split(".") if not part.startswith(("__", "<"))})
         modules = {posixpath.basename(file).removesuffix(".py").lstrip("_") for file in self._changed_files}
+        named = self.base.find(self._request.named)
         return ChangeStudy(
             changes=changes,
             base=list(self._watched[self.base].values()),
@@ -70,6 +72,8 @@ class Study:
             affected_names=sorted(self._affected_names),
             test_files=test_files.ranked(self._request.root, self._request.files, hints, modules),
             hints=hints,
+            layouts=layouts_of(changed, self.base, self.head),
+            named=self._function(named, self.base) if named else None,
         )
 
     def boundary_in(self, stack: list[str], tree: Tree) -> Function | None:
@@ -115,7 +119,7 @@ class Study:
         old, new = self._pair_of(definition, tree)
         if not (old and new and old.kind is new.kind is Kind.FUNCTION):
             return None
-        is_public = self.base.is_public(old)
+        is_public = old.key == self._request.named or self.base.is_public(old)
         if is_public or signatures.has_same_parameters(old, new):
             return Function(old.key, old.file, old.name, old.line, new.file, is_public)
         return None

@@ -63,10 +63,18 @@ class Tree:
         binding = self.find(f"{file}::{name.partition('.')[0]}")
         if binding is None or binding.kind is not Kind.IMPORT:
             return None
-        for other in sorted(self.files - {file}):
-            if _imports_from(binding.nodes[-1], file, other):
-                return self.find(f"{other}::{name}")
-        return None
+        source = self.source_of(binding.nodes[-1], file)
+        return self.find(f"{source}::{name}") if source else None
+
+    def source_of(self, statement: ast.Import | ast.ImportFrom, importer: str) -> str | None:
+        """Return the file from which a statement takes its names."""
+        return next(
+            (file for file in sorted(self.files - {importer}) if _imports_from(statement, importer, file)), None
+        )
+
+    def modules_named(self, alias: str, user: Definition) -> list[str]:
+        """Return the files that a definition may know under this name."""
+        return [file for file in sorted(self.files - {user.file}) if alias in self._aliases_of(file, user)]
 
     def is_public(self, definition: Definition) -> bool:
         """Whether no part of its path starts with an underscore, or a public module exports it."""

@@ -11,6 +11,7 @@ from ..effects import files, interpreter_state, logs, servers
 from ..function.importing import run_setup
 from ..messages.changes import Tracing
 from ..sandbox import process_pools
+from ..values import constructors
 from .calls import Calls
 from .entry import ENTER
 from .notes import NOTES_VARIABLE, Notes, TestEvent
@@ -39,6 +40,7 @@ def begin() -> None:
         interpreter_state.record_registrations(function.root)
         repeatable.start(function.preparation.clock_start, function.root)
         repeatable.clock.give_to_sqlite()
+    constructors.prefer(function)
     calls = Calls(plan, notes)
     setattr(builtins, ENTER, calls.enter)
     if request.tracing and function.side:

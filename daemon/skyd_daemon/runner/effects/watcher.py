@@ -16,6 +16,7 @@ from ..values import databases
 from ..values.trees import Writer
 from ..wire import NETWORK
 from .access import Access
+from .changes import Change
 from .files import Files
 from .interpreter_state import InterpreterState
 from .logs import Logs
@@ -54,6 +55,7 @@ class Effects:
         self._changed_data_files = changed_data_files(target.request)
         self._state = target.state
         self._site = target.site
+        self._private = target.private
         self._events = Events(target.folder.private)
         self._output = Output(target.folder.private)
         self._files = Files(target.folder)
@@ -139,6 +141,9 @@ class Effects:
         stray_reads = [path for path in reads if self._allowed_reads is not None and path not in self._allowed_reads]
         library_warnings = tuple(dict.fromkeys(events.get(EventKind.LIBRARY_WARNING, [])))
 
+        def public(changes: list[Change]) -> list[Change]:
+            return self._private.split(changes, writer.hidden) if self._private else changes
+
         compared = {
             "stray reads": stray_reads,
             "acts": acts,
@@ -146,10 +151,10 @@ class Effects:
             "errors": printed_errors,
             "logged": logged,
             "warned": warned,
-            "state": state_changes,
+            "state": public(state_changes),
             "files": files,
             "mocks": mock_calls,
-            "live": live_changes,
+            "live": public(live_changes),
             "tables": tables,
             "committed": _committed_data(databases_in_use),
         }

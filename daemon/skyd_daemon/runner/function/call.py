@@ -2,7 +2,6 @@
 
 import collections
 import gc
-import hashlib
 import itertools
 import json
 import math
@@ -13,6 +12,7 @@ from typing import Any
 
 from .. import repeatable
 from ..context import rows
+from ..effects import private_state
 from ..effects.access import denial
 from ..effects.reach import Project
 from ..effects.watcher import CallEffects
@@ -22,12 +22,14 @@ from ..values import databases, recipes
 from ..values.async_results import ASYNC_TYPES, run_async
 from ..values.frameworks import model_key, related_keys
 from ..values.gist import gist_of
-from ..values.introspection import is_lazy
+from ..values.introspection import attributes_of, is_lazy
 from ..values.trees import IteratorContents, Writer
-from ..wire import CIRCUMSTANCES, ROWS, TWICE
+from ..wire import CIRCUMSTANCES, RETURNED_CODE, ROWS, THEN, TWICE
 from . import callbacks, examples
+from .assumptions import Unassumed, holds
 from .limits import CallTimeout
 from .load import LoadedFunction
+from .steps import Steps
 
 _MOST_HELD_ITEMS = 2
 _MUTABLE_CONTAINERS = (list, dict, set, collections.deque)
@@ -36,23 +38,31 @@ _PLAIN_TYPES = frozenset({type(None), bool, int, float, str, bytes, list, tuple,
 
 
 class Call:
-    """One call, with its arguments built. `make` makes it. Iterators are read up to `depth` items."""
+    """One call, with its arguments built. `make` makes it. Iterators are read up to `depth` items.
 
-    def __init__(self, target: LoadedFunction, recipe: str, depth: int) -> None:
+    With `is_assumed`, it raises `Unassumed` for arguments that break one of the user's assumptions.
+    """
+
+    def __init__(self, target: LoadedFunction, recipe: str, depth: int, is_assumed: bool = True) -> None:
         site = target.site
         self._target = target
         self._depth = depth
         self._live_names = site.objects.names if site else {}
-        self._arguments = recipes.build(recipe, partial(examples.replay, target), site.values if site else {})
+        self.arguments = recipes.build(recipe, partial(examples.replay, target), site.values if site else {})
         self._is_deeply_nested = '{"deep": ' in recipe
         self._held_containers: dict[str, Any] = {}
         self._callback_calls: list[Any] = []
-        self.circumstances = _pop_circumstances(self._arguments)
-        self.invoke = self._bound_to(self._arguments)
+        self._hides = target.private.hides if target.private else None
+        self.circumstances = _pop_circumstances(self.arguments)
+        self._steps = Steps(self.circumstances[THEN], target.root, self._writer) if THEN in self.circumstances else None
+        self.invoke = self._bound_to(self.arguments)
         self.result: Any = None
         self.error: BaseException | None = None
+        if is_assumed:
+            self._require_assumptions()
         if TWICE in self.circumstances:
             self._make_earlier_call()
+            self._require_assumptions()
         if site and ROWS in self.circumstances:
             rows.vary(site.tables.connections, target.folder, self.circumstances[ROWS])
             site.tables.read_again()
@@ -61,16 +71,39 @@ class Call:
     def _is_in_place(self) -> bool:
         return self._target.site is not None and self._target.site.is_in_place
 
+    def meets(self, condition: str) -> bool:
+        return holds(condition, self._target.signature, self.arguments, vars(self._target.module))
+
+    def _require_assumptions(self) -> None:
+        for condition in self._target.assumptions:
+            if not self.meets(condition):
+                raise Unassumed(condition)
+
     def _bound_to(self, arguments: dict[str, Any]) -> "partial[Any]":
         bound = recipes.bind(self._target.signature, arguments)
-        return partial(self._target.function, *bound.args, **bound.kwargs)
+        call = partial(self._target.function, *bound.args, **bound.kwargs)
+        return partial(self._with_steps, call, self._steps) if self._steps else call
+
+    def _with_steps(self, call: Callable[[], Any], steps: Steps) -> Any:
+        def again() -> Any:
+            self._require_assumptions()
+            return call()
+
+        self.result = call()
+        self.finish_lazy_result()
+        result = self.result.items if type(self.result) is IteratorContents else self.result
+        steps.take({**self.arguments, "result": result, "module": self._target.module, "again": again})
+        return self.result
+
+    def _writer(self, depth: int) -> Writer:
+        return Writer(depth, names=self._live_names, hides=self._hides)
 
     def _make_earlier_call(self) -> None:
         """Call the function and then change the arguments, which exposes a cache that goes by their identity."""
         make([self])
         self.result = None
         self.error = None
-        for argument in self._arguments.values():
+        for argument in self.arguments.values():
             if id(argument) not in self._live_names:
                 _rearrange(argument)
         repeatable.begin_later_call()
@@ -78,25 +111,25 @@ class Call:
     @property
     def needs_new_fork_after(self) -> bool:
         """Whether its circumstances have changed its site."""
-        return self._target.site is not None and (ROWS in self.circumstances or TWICE in self.circumstances)
+        return self._target.site is not None and not self.circumstances.keys().isdisjoint((ROWS, TWICE, THEN))
 
     def hold_inner_containers(self) -> None:
         """Keep references to containers in the arguments, as a caller may, to tell changing one from replacing it."""
-        for name, argument in self._arguments.items():
+        for name, argument in self.arguments.items():
             if id(argument) in self._live_names:
                 continue
-            for label, part in _parts_of(name, argument):
+            for label, part in _parts_of(name, argument, self._hides):
                 if type(part) in _MUTABLE_CONTAINERS and id(part) not in self._live_names:
                     self._held_containers[f"what was {label}"] = part
 
     def record_callbacks(self) -> None:
         """Wrap the arguments that are callbacks, so that the report says how they were called."""
         wrapped = {}
-        for name, argument in self._arguments.items():
+        for name, argument in self.arguments.items():
             if callbacks.is_procedure(argument) and not self._is_in_place:
                 wrapped[name] = callbacks.noting(name, argument, self._callback_calls)
         if wrapped:
-            self.invoke = self._bound_to(self._arguments | wrapped)
+            self.invoke = self._bound_to(self.arguments | wrapped)
 
     def finish_lazy_result(self) -> None:
         """Do the work that a coroutine or an iterator has put off."""
@@ -123,7 +156,7 @@ class Call:
         """
         if isinstance(self.error, CallTimeout):
             return Observation(CallStatus.TIMED_OUT, error="ran out of time")
-        writer = Writer(self._depth, names=self._live_names)
+        writer = self._writer(self._depth)
         gist = gist_of(self.result, self.error)
         if self._target.site:
             self._target.site.tables.flush()
@@ -131,11 +164,12 @@ class Call:
             if isinstance(self.error, (RecursionError, MemoryError)):
                 raise self.error
             seen, opaque = self._write_outcome(writer, earlier_results)
-            code_digest = self._digest_of(writer.code)
+            code = list(writer.code)
             effects = take_effects(writer)  # only now, since reading the result's iterators may have had effects
             if "loaded" in seen:
                 seen["eager"] = _eager_relations(seen["loaded"], effects.facts.queries)
             seen_json = json.dumps(seen | effects.compared)
+            private = self._private_digests(writer, code)
         except (RecursionError, MemoryError) as error:
             take_effects(writer)
             return Observation(CallStatus.EXHAUSTED, error=type(error).__name__)
@@ -144,6 +178,8 @@ class Call:
         if self.error and self._target.is_original and databases.could_not_store(self.error):
             # The function is not meant for such an input, which would only show how much of a batch came before it.
             return Observation(CallStatus.UNBUILT, error=explain(self.error, self._target.root), **facts)
+        if self._steps and self._steps.is_unfit and self._target.is_original:
+            return Observation(CallStatus.UNBUILT, error="a later step makes no sense", **facts)
         raised = self.result.error if type(self.result) is IteratorContents else self.error
         denied = effects.denial or denial(raised)
         if denied:
@@ -154,7 +190,8 @@ class Call:
             gist=gist,
             seen=seen_json.replace(self._target.folder.path, "."),
             opaque=opaque,
-            code_digest=code_digest,
+            private=private,
+            ran=tuple(sorted(self._steps.ran)) if self._steps else (),
             depth=self._depth,
             cut_short=writer.cut_short,
             reused=seen.get("reused", False),
@@ -162,9 +199,14 @@ class Call:
             **facts,
         )
 
-    def _digest_of(self, code: list[Any]) -> str:
-        text = json.dumps(code).replace(self._target.folder.path, ".")
-        return hashlib.sha256(text.encode()).hexdigest()[:16] if code else ""
+    def _private_digests(self, writer: Writer, code: list[Any]) -> dict[str, str]:
+        hidden = dict(writer.hidden)
+        if code:
+            hidden[RETURNED_CODE] = [json.dumps(code).replace(self._target.folder.path, ".")]
+        if not hidden:
+            return {}
+        compared = {id(value): str(number) for number, value in enumerate(writer.mutable)}
+        return private_state.digests(hidden, compared | self._live_names)
 
     def _write_outcome(
         self, writer: Writer, earlier_results: dict[int, Any] | None
@@ -178,9 +220,11 @@ class Call:
         # One writer serves for both, so that it sees which objects the result shares with the arguments.
         writer.opaque, writer.code, writer.machinery, writer.models, writer.cut_short = [], [], [], [], False
         objects_in_arguments = len(writer.mutable)
-        writer.reads_classes = True
+        writer.sets_code_aside = True
         seen |= self._write_result(writer)
-        writer.reads_classes = False
+        writer.sets_code_aside = False
+        if self._steps:
+            seen["then"] = self._steps.outcomes
         opaque += [f"returns a {type_name}" for type_name in (*writer.opaque, *_new_ones(writer.machinery))]
         if loaded := {model_key(model): related for model in writer.models if (related := related_keys(model))}:
             seen["loaded"] = loaded
@@ -195,16 +239,18 @@ class Call:
 
     def _write_arguments(self, writer: Writer) -> dict[str, Any]:
         write = writer.top if self._is_deeply_nested else writer.tree
-        seen: dict[str, Any] = {"arguments": {name: write(value) for name, value in self._arguments.items()}}
+        seen: dict[str, Any] = {"arguments": {name: write(value) for name, value in self.arguments.items()}}
         if self._held_containers and not self._is_deeply_nested:
-            seen["held"] = {
-                label: Writer(0, names=self._live_names).tree(value) for label, value in self._held_containers.items()
-            }
+            seen["held"] = {label: self._writer(0).tree(value) for label, value in self._held_containers.items()}
         if self._callback_calls:
             seen["callbacks"] = ["seq", "list", self._callback_calls]
         return seen
 
     def _write_result(self, writer: Writer) -> dict[str, Any]:
+        if self.error is None and self._hides and self._target.name == "__hash__" and type(self.result) is int:
+            # Only equal objects must agree on it, and it may hang on addresses in memory.
+            writer.hidden["its hash"] = [self.result]
+            return {"returned": ["text", "int", "a hash"]}
         if self.error is None:
             return {"returned": writer.tree(self.result)}
         seen: dict[str, Any] = {"raised": type(self.error).__qualname__, "message": message_of(self.error)}
@@ -239,10 +285,11 @@ def _pop_circumstances(arguments: dict[str, Any]) -> dict[str, Any]:
     return circumstances
 
 
-def _parts_of(name: str, argument: Any) -> list[tuple[str, Any]]:
+def _parts_of(name: str, argument: Any, hides: Callable[[type, str], bool] | None) -> list[tuple[str, Any]]:
     """Return the first items of a list or a dict, or the attributes of an object, each with its expression."""
     if type(argument) not in (list, dict):
-        return [(f"{name}.{key}", value) for key, value in getattr(argument, "__dict__", {}).items()]
+        attributes = attributes_of(argument).items()
+        return [(f"{name}.{key}", value) for key, value in attributes if not (hides and hides(type(argument), key))]
     items = argument.items() if type(argument) is dict else enumerate(argument)
     first_items = itertools.islice(items, _MOST_HELD_ITEMS)
     return [(f"{name}[{key!r}]", value) for key, value in first_items if type(key) in (int, str)]

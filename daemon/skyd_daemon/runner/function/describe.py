@@ -19,8 +19,8 @@ def describe(target: LoadedFunction, job: Describe) -> Iterator[Description]:
     takes_self = inspect.isclass(target.owner) and not isinstance(declared, (staticmethod, classmethod))
     if takes_self and parameters:
         parameters[0]["shape"] = shapes.shape_of_self(target.owner, target.name, scope)
-        parameters[0]["role"] = "property" if inspect.isdatadescriptor(declared) else "self"
-    yield Description(json.dumps(parameters), list(_helper_sources(target, job.uses)))
+        parameters[0]["role"] = target.accessor or "self"
+    yield Description(json.dumps(parameters), list(_helper_sources(target, job.uses)), target.assumptions)
 
 
 def _helper_sources(target: LoadedFunction, uses: list[str]) -> Iterator[str]:

@@ -4,19 +4,22 @@ import contextlib
 import functools
 import inspect
 import json
+import linecache
 import pickle
 import random
 import types
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..errors import explain
 from ..messages.calls import ExampleInput, RecordExamples
 from ..messages.tests import RecordSite
-from ..values.formats import Pairs
+from ..values import constructors
+from ..values.formats import Pairs, Recipe
 from ..values.introspection import shown
-from ..values.recipes import recipe_of, with_sharing
-from ..values.trees import IteratorContents
+from ..values.recipes import build, recipe_of, with_sharing
+from ..values.trees import IteratorContents, Writer
 from .limits import hard_limit
 from .load import LoadedFunction
 
@@ -79,13 +82,24 @@ def _recipes_of_call(arguments: dict[str, Any], statements: list[str], call_numb
     pairs: Pairs = []
     for name, value in arguments.items():
         try:
-            pairs.append([name, recipe_of(value)])
+            pairs.append([name, _faithful_recipe_of(value)])
         except Exception:  # noqa: BLE001 - pickle raises whatever the value does
             pairs.append([name, {"replay": [statements, call_number, name], "shown": shown(value)}])
     recipes = [json.dumps(variant) for variant in with_sharing(arguments, pairs)]
     if any(len(recipe) > _LARGEST_INPUT_BYTES for recipe in recipes):
         raise _InputTooLarge
     return recipes
+
+
+def _faithful_recipe_of(value: Any) -> Recipe:
+    """Raises an exception unless the recipe gives the value again. A constructor's arguments may have missed some."""
+    recipe = recipe_of(value)
+    text = json.dumps([["", recipe]])
+    if constructors.is_within_change() and ('{"new": ' in text or '{"pickle": ' in text):
+        rebuilt = build(text, replay=lambda *_: None, live={})[""]
+        if Writer(0).top(rebuilt) != Writer(0).top(value):
+            raise constructors.NeedsItsOwnTree
+    return recipe
 
 
 def _pickled_size(arguments: dict[str, Any]) -> int:
@@ -115,10 +129,17 @@ def _run(target: LoadedFunction, statements: list[str], on_call: _OnCall) -> str
         namespace = dict(vars(target.module))
         for statement in statements:
             try:
-                exec(statement, namespace)
+                exec(_compiled(statement), namespace)
             except (Exception, SystemExit) as error:  # noqa: BLE001 - the user's code
                 first_error = first_error or explain(error, target.root)
     return first_error
+
+
+def _compiled(statement: str) -> types.CodeType:
+    """Its text is kept where the source of a lambda is looked for."""
+    name = f"<example {zlib.crc32(statement.encode(errors='replace'))}>"
+    linecache.cache[name] = (len(statement), None, f"{statement}\n".splitlines(keepends=True), name)
+    return compile(statement, name, "exec", dont_inherit=True)
 
 
 @contextlib.contextmanager
@@ -143,7 +164,7 @@ def _intercepted(target: LoadedFunction, on_call: _OnCall) -> Iterator[None]:
     if isinstance(declared, (staticmethod, classmethod)):
         stand_in = staticmethod(interceptor)  # `target.function` is already bound to its class
     elif isinstance(declared, property):
-        stand_in = declared.getter(interceptor)
+        stand_in = getattr(declared, target.accessor)(interceptor)
     elif isinstance(declared, functools.cached_property):
         stand_in = property(interceptor)
     setattr(target.owner, target.name, stand_in)

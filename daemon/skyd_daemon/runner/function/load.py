@@ -11,7 +11,7 @@ import inspect
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 from .. import repeatable
 from ..effects import files, interpreter_state, logs
 from ..effects.import_reads import ImportAccess, ImportReads
+from ..effects.private_state import PrivateState
 from ..effects.queries import open_connections
 from ..effects.reach import Project, Reach
 from ..effects.state import State
@@ -28,9 +29,9 @@ from ..messages.base import FailureKind
 from ..messages.loading import ImportReport, LoadFunction, OriginalNames, ProbedPlaces
 from ..sandbox import process_pools
 from ..user_code import imported_by, in_project, package_of
-from ..values import recipes
+from ..values import constructors, recipes
 from ..wire import attributes
-from . import branches, overlay
+from . import assumptions, branches, overlay
 from .annotations import signature_of
 from .definitions import Definition, Place, definitions, names_in, outer_lambdas, place_of, place_of_code
 from .importing import import_module
@@ -88,6 +89,24 @@ class LoadedFunction:
         """The lines of its file."""
         return lines_of(self.request.overlay[self.request.file])
 
+    @functools.cached_property
+    def assumptions(self) -> list[str]:
+        return assumptions.that_apply(self.request.preparation.assumptions, self.signature, vars(self.module))
+
+    @functools.cached_property
+    def private(self) -> PrivateState | None:
+        """None if it is judged by itself. All state is then compared, as nothing else can have been made to fit."""
+        side = self.request.side
+        return PrivateState(Project(self.root), side.layouts) if side else None
+
+    @property
+    def accessor(self) -> str:
+        """If it is part of a property: "getter", "setter" or "deleter"."""
+        declared = inspect.getattr_static(self.owner, self.name)
+        if not isinstance(declared, (property, functools.cached_property)) and not inspect.isdatadescriptor(declared):
+            return ""
+        return _accessor_among(map(ast.unparse, self.node.decorator_list))
+
 
 def load_function(request: LoadFunction) -> tuple[LoadedFunction, ImportReport]:
     """Import the function into this process. Raise `LoadError` if that fails."""
@@ -104,6 +123,7 @@ def load_function(request: LoadFunction) -> tuple[LoadedFunction, ImportReport]:
         request, folder = place(request)
         repeatable.move_to(request.root)
         interpreter_state.record_registrations(request.root)
+        constructors.prefer(request)
         target, report = _load(request, folder)
     finally:
         # An objection to a read replaces any other error, whose message might quote what was read.
@@ -193,6 +213,8 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
         imports=packages,
         lacking=[name for name in packages if not _is_installed(name)],
         side_effects=side_effects,
+        module=module.__name__,
+        django_settings=os.environ.get("DJANGO_SETTINGS_MODULE", "") if request.preparation.django else "",
         seconds=seconds,
         library_files=[] if original else _files_of(libraries),
     )
@@ -211,7 +233,7 @@ def _resolve(module: ModuleType, request: LoadFunction) -> tuple[Any, str, Calla
     except AttributeError:
         raise LoadError(f"importing it does not define {request.name}") from None
     if isinstance(function, property):
-        function = function.fget
+        function = _accessor_of(function, request)
     elif isinstance(function, functools.cached_property):
         function = function.func
     if not callable(function):
@@ -225,6 +247,22 @@ def _resolve(module: ModuleType, request: LoadFunction) -> tuple[Any, str, Calla
         where = f"{os.path.basename(code.co_filename)}:{code.co_firstlineno}"
         raise LoadError(f"the {name} that runs is the one at {where}")
     return owner, name, function
+
+
+def _accessor_of(declared: property, request: LoadFunction) -> Any:
+    """The original is known by its line, and a rewrite by the original's decorators."""
+    accessors = {"getter": declared.fget, "setter": declared.fset, "deleter": declared.fdel}
+    if request.original:
+        return accessors[_accessor_among(request.original.decorators)]
+    for accessor in filter(None, accessors.values()):
+        if getattr(getattr(inspect.unwrap(accessor), "__code__", None), "co_firstlineno", 0) == request.line:
+            return accessor
+    return declared.fget
+
+
+def _accessor_among(decorators: Iterable[str]) -> str:
+    last_names = {decorator.rpartition(".")[2] for decorator in decorators}
+    return min(last_names & {"setter", "deleter"}, default="getter")
 
 
 def _definition_of(function: Any, namesakes: list[Definition], request: LoadFunction) -> Definition:

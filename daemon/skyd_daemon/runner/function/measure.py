@@ -108,7 +108,7 @@ def _move_to_core(number: int) -> None:
 
 
 def _build_calls(target: LoadedFunction, recipes: list[str], depth: int) -> list[Call]:
-    return [Call(target, recipe, depth) for recipe in recipes]
+    return [Call(target, recipe, depth, is_assumed=False) for recipe in recipes]
 
 
 def _time(

@@ -13,11 +13,12 @@ from .. import repeatable
 from ..effects.reach import Project
 from ..effects.watcher import Effects, no_effects
 from ..errors import explain
-from ..messages.calls import CallStatus, FindConstantResult, Observation, Observe
+from ..messages.calls import CallStatus, FindConstantResult, Observation, Observe, TryConditions
 from ..values import databases
 from ..values.gist import gist_of_globals
 from ..values.trees import IteratorContents
 from . import call as calling
+from .assumptions import Unassumed
 from .call import Call
 from .circumstances import applied
 from .limits import hard_limit
@@ -39,6 +40,9 @@ def observe(target: LoadedFunction, job: Observe) -> Iterator[Observation]:
             try:
                 with hard_limit(request.seconds + _BUILDING_SECONDS):
                     call = Call(target, request.recipe, request.depth)
+            except Unassumed as error:
+                yield Observation(CallStatus.UNASSUMED, error=str(error))
+                continue
             except Exception as error:  # noqa: BLE001 - constructors are the user's code
                 yield Observation(CallStatus.UNBUILT, error=explain(error, target.root))
                 continue
@@ -84,8 +88,20 @@ def find_constant_result(target: LoadedFunction, job: FindConstantResult) -> Ite
             outcome = json.loads(after.seen)
             if outcome.pop("arguments") != json.loads(before.seen)["arguments"]:
                 return
+            outcome["private"] = after.private
             outcome["message"] = None  # an error's message may quote the input
             outcomes.add(json.dumps(outcome))
             if len(outcomes) > 1:
                 return
     yield "an iterator" if isinstance(call.result, IteratorContents) else reprlib.repr(call.result)
+
+
+def try_conditions(target: LoadedFunction, job: TryConditions) -> Iterator[list[str]]:
+    """An input that cannot be built meets them all, since it is not the conditions that rule it out."""
+    for recipe in job.recipes:
+        try:
+            call = Call(target, recipe, depth=0, is_assumed=False)
+        except Exception:  # noqa: BLE001 - constructors are the user's code
+            yield job.conditions
+        else:
+            yield list(filter(call.meets, job.conditions))

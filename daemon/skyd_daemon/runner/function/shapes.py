@@ -99,6 +99,8 @@ def parameters_of(
 
 def shape_of_self(owner: type, method_name: str, scope: _Scope) -> Shape:
     """Return the shape of a method's `self`. It includes subclasses, which may override what the method calls."""
+    if method_name == "__init__":
+        return {"kind": "choice", "values": [{"blank": name_of(owner)}]} if not _is_abstract(owner) else _UNKNOWN
     own_shape = _shape(owner, scope, ())
     if own_shape["kind"] != "instance":
         return own_shape

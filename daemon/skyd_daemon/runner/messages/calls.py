@@ -3,7 +3,7 @@
 An input travels as a *recipe*: JSON text that says how to build the arguments (see `runner.values.recipes`).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from .base import Job
@@ -28,7 +28,9 @@ class CallStatus(str, Enum):
     RETURNED = "returned"
     RAISED = "raised"
     UNBUILT = "unbuilt"
-    """The arguments could not be built."""
+    """The arguments could not be built, or are not for this function."""
+    UNASSUMED = "unassumed"
+    """The arguments break one of the user's assumptions, which the error quotes."""
     DENIED = "denied"
     """It tried something that the sandbox refuses or hides, so its outcome is not the function's own."""
     EXHAUSTED = "exhausted"
@@ -105,8 +107,10 @@ class Observation(EffectFacts):
     """For a timed call: its seconds in the quickest of the batch's passes."""
     opaque: str | None = None
     """What it is given or returns that cannot be compared, as words that follow the function's name."""
-    code_digest: str = ""
-    """Stands for the code and the contents of the local functions and classes in its result, if it has any."""
+    private: dict[str, str] = field(default_factory=dict)
+    """A digest of each piece of state that may differ between the versions, by its name. `seen` leaves these out."""
+    ran: tuple[str, ...] = ()
+    """The project's functions that the steps after it have run, each as `file:first line`."""
     depth: int = DEPTH
     cut_short: bool = False
     """Whether an iterator in the result had more than `depth` items."""
@@ -231,6 +235,8 @@ class Description:
     """The shapes of the function's parameters, as JSON text that only the worker process reads."""
     helpers: list[str]
     """The source of the functions and classes that it takes from the project's other modules."""
+    assumptions: list[str]
+    """Those of the user's conditions that are about its parameters."""
 
 
 @dataclass(frozen=True)
@@ -239,6 +245,55 @@ class Describe(Job[Description]):
 
     uses: list[str]
     """The global names that the function uses, with at most one attribute each."""
+
+
+@dataclass(frozen=True)
+class TryConditions(Job[list[str]]):
+    """For each recipe, yield the conditions that its arguments meet. No call is made."""
+
+    recipes: list[str]
+    conditions: list[str]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A function that the change leaves as it is, and that reads a piece of private state."""
+
+    state: str
+    name: str
+    place: str
+    """As in `Observation.ran`."""
+
+
+@dataclass(frozen=True)
+class PossibleSteps:
+    description: str
+    """What a caller can do after a call, as JSON text that only the worker process reads."""
+    readers: list[Reader]
+
+
+@dataclass(frozen=True)
+class FindSteps(Job[PossibleSteps]):
+    """Make a call, and yield the steps that could follow it, with the readers of the private state that is named."""
+
+    recipe: str
+    states: list[str]
+    with_module: bool
+    """Whether to include the module's own functions."""
+
+
+@dataclass(frozen=True)
+class ScriptRun:
+    has_passed: bool
+    output: str
+    """The end of what it printed."""
+
+
+@dataclass(frozen=True)
+class RunScript(Job[ScriptRun]):
+    """Run a script as the main program of a process that has imported the function's module."""
+
+    source: str
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,16 @@ class Watched:
 
 
 @dataclass(frozen=True)
+class Layouts:
+    """How the objects of the two trees may differ inside."""
+
+    classes: list[str] = field(default_factory=list)
+    """The last names of those whose attributes changed code sets. Each tree must construct its own instances."""
+    attributes: list[str] = field(default_factory=list)
+    """Public attributes that only one tree stores. The other may have a property, so they count as private."""
+
+
+@dataclass(frozen=True)
 class Side:
     """What a runner must know of one of the two trees, besides the text of its changed Python files."""
 
@@ -33,6 +43,7 @@ class Side:
     watched: list[Watched] = field(default_factory=list)
     tests: list[str] = field(default_factory=list)
     """The pytest ids of the only tests to take calls from. With none, all are used."""
+    layouts: Layouts = field(default_factory=Layouts)
 
 
 @dataclass(frozen=True)
@@ -121,6 +132,8 @@ class ChangeStudy:
     """The likeliest to reach the changes come first."""
     hints: list[str] = field(default_factory=list)
     """Names that a test which reaches them is likely to mention."""
+    layouts: Layouts = field(default_factory=Layouts)
+    named: Function | None = None
     syntax_error: str | None = None
     """One that a changed file has in the head."""
 
@@ -136,6 +149,8 @@ class StudyChange(Load[ChangeStudy]):
     """The text of each changed Python file that the base has."""
     head: dict[str, str]
     data_files: list[str]
+    named: str = ""
+    """The key of a function that the user has named. It is compared directly, as if it were public."""
 
 
 @dataclass(frozen=True)
@@ -167,3 +182,20 @@ class Tracing:
     """Tests that mention these run first."""
     seconds: float | None
     """No test starts after this long. With a limit, only a sample of each test's parameters is run."""
+
+
+@dataclass(frozen=True)
+class Helper:
+    """A definition that a rewrite of the loaded function may change."""
+
+    file: str
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class FindHelpers(Job[Helper]):
+    files: list[str]
+    """Those of the project that the function's import has loaded."""
+    also: list[str]
+    """The keys of further definitions, which the user has named."""

@@ -77,6 +77,10 @@ class ImportReport:
     side_effects: list[ProcessChange]
     seconds: float
     """The processor time that the import took, which a busy machine does not add to."""
+    module: str = ""
+    """The name under which it was imported."""
+    django_settings: str = ""
+    """The module from which Django was set up, if it was."""
     library_files: list[str] = field(default_factory=list)
     """For the original only: the files of the installed packages that were imported."""
 

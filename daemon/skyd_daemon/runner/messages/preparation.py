@@ -31,6 +31,8 @@ class Preparation:
 
     clock_start: int = field(default_factory=lambda: int(time.time()) - _CLOCK_LAG_SECONDS, kw_only=True)
     """The time that the module sees when it is imported, in seconds since the epoch."""
+    assumptions: list[str] = field(default_factory=list, kw_only=True)
+    """The user's conditions on the arguments. Those that name other parameters than the function's are ignored."""
     setup: str | None = None
     """The user's own code, which runs first."""
     ignored: list[str] = field(default_factory=list)

@@ -7,6 +7,7 @@
 Time and ids move on from each call to the next, so a rewrite that keeps either from an earlier call gives itself away.
 """
 
+import os
 import zlib
 
 from . import chance, clock
@@ -24,6 +25,12 @@ def start(seconds_since_epoch: int, root: str) -> None:
     move_to(root)
     clock.CLOCK.start(seconds_since_epoch)
     chance.IDS.start("import")
+
+
+def stop() -> None:
+    clock.CLOCK.stop()
+    chance.IDS.stop()
+    chance.seed_generators(int.from_bytes(os.urandom(4), "big"))
 
 
 def move_to(root: str) -> None:

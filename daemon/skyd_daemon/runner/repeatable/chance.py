@@ -40,6 +40,9 @@ class _Ids:
         self._seed_of_each_call = None
         self._restart(seed)
 
+    def stop(self) -> None:
+        self._bytes = self._seeds = None
+
     def _restart(self, seed: str) -> None:
         self._bytes = random.Random(f"bytes/{seed}")
         self._seeds = random.Random(f"seeds/{seed}")

@@ -16,6 +16,8 @@ and lists stand for themselves. Any other value is a JSON object whose first key
     {"name": "module:Qualified.name"}             a class, function or enum member
     {"new": class, "with": pairs}                 an instance, from its constructor's arguments by name
     {"object": class, "with": pairs}              an instance, from its attributes, without calling its constructor
+    {"blank": class}                              the `self` that `__init__` is given
+    {"fixed": recipe}                             an object with private state, which is never varied
     {"made": callable, "with": pairs}             a standard-library value, from positional arguments
     {"array": nested lists, "dtype": text}        a NumPy array
     {"series": [items], "dtype": text}            a pandas Series
@@ -28,7 +30,7 @@ and lists stand for themselves. Any other value is a JSON object whose first key
 
 - `pairs` is a list of `[name, recipe]`. A whole input is such a list too, with a pair for each parameter.
 - An input that is made within a test has one more pair, `["*site", {"site": number, "shown": text}]`.
-- "shown" is what a person is shown in place of a recipe that cannot be read.
+- "shown" is what a person is shown in place of a recipe that cannot be read. With `"is_source": true` it can be run.
 - A series or frame has the default index. With `"backwards": true` the labels are reversed, as after sorting. Its
   dates and durations are written as integers.
 - "deep" is built by putting the core in place of the `{"hole": null}` in the text, then the result of that, and so

@@ -75,6 +75,28 @@ def instructions_of(code: types.CodeType) -> list[Any]:
     return [code.co_code.hex(), handlers.hex(), code.co_names, code.co_varnames, parameters, constants]
 
 
+def attributes_of(value: Any) -> dict[str, Any]:
+    """Return what an object holds in its `__dict__` and its slots, without running any of its code."""
+    attributes = {}
+    with contextlib.suppress(AttributeError):
+        held = object.__getattribute__(value, "__dict__")
+        attributes = {name: part for name, part in held.items() if type(name) is str}
+    kind: type = type(value)
+    for name, slot in _slots_of(kind):
+        with contextlib.suppress(AttributeError):  # it is empty
+            attributes[name] = slot.__get__(value)
+    return attributes
+
+
+@functools.cache
+def _slots_of(kind: type) -> list[tuple[str, Any]]:
+    slots = []
+    for base in kind.__mro__:
+        if "__slots__" in vars(base):
+            slots += [pair for pair in vars(base).items() if type(pair[1]) is types.MemberDescriptorType]
+    return slots
+
+
 def merged_pickle_state(state: tuple[Any, ...]) -> dict[str, Any]:
     """Join the two halves in which pickle gives the state of an object with slots: its `__dict__`, and the slots."""
     return {**(state[0] or {}), **state[1]}

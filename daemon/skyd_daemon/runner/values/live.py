@@ -6,7 +6,6 @@ differs between two runs of a test, and stays as it is, does no harm. Reading ru
 """
 
 import collections
-import contextlib
 import functools
 import json
 import sys
@@ -19,7 +18,7 @@ from .connections import connection_settings, is_connection
 from .formats import Tree
 from .frameworks import framework_parts, loaded_parts, own_attributes
 from .gist import gist_of
-from .introspection import closure_of, is_cached_attribute
+from .introspection import attributes_of, closure_of, is_cached_attribute
 from .trees import Writer, is_immutable, is_leaf, type_name_of
 
 _MOST_OBJECTS = 100_000
@@ -151,20 +150,7 @@ def _attributes_of(value: Any) -> dict[str, Any]:
         return {"func": value.func, "args": value.args, "keywords": value.keywords}
     if kind.__name__ == "_local":
         return dict(vars(value))
-    attributes = {name: part for name, part in own_attributes(value).items() if type(name) is str}
-    for name, slot in _slots_of(kind):
-        with contextlib.suppress(AttributeError):  # it is empty
-            attributes[name] = slot.__get__(value)
-    return attributes
-
-
-@functools.cache
-def _slots_of(kind: type) -> list[tuple[str, Any]]:
-    slots = []
-    for base in kind.__mro__:
-        if "__slots__" in vars(base):
-            slots += [pair for pair in vars(base).items() if type(pair[1]) is types.MemberDescriptorType]
-    return slots
+    return attributes_of(value)
 
 
 @functools.cache

@@ -1,6 +1,8 @@
 """Pickles the arguments that no other recipe can describe, including lambdas and local functions."""
 
 import base64
+import copyreg
+import functools
 import importlib
 import io
 import marshal
@@ -9,9 +11,12 @@ import re
 import types
 from typing import Any
 
+from . import constructors
 from .introspection import is_importable
 
 _SCRIPT_OR_TEST_MODULE = re.compile(r"^__main__$|(^|\.)(conf)?tests?(_|\.|$)|_test$")
+# A reproducer must be able to load the pickle without skyd, so it names no function of ours.
+_NEW_FUNCTION = "types.FunctionType(marshal.loads(code), names, None, defaults, tuple(map(types.CellType, captured)))"
 
 
 def encode(value: Any) -> str:
@@ -44,12 +49,27 @@ class Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.ModuleType):
             return importlib.import_module, (value.__name__,)
-        if type(value) is not types.FunctionType or has_lasting_name(value):
-            return NotImplemented
-        code = value.__code__
-        used_globals = {name: value.__globals__[name] for name in _names_used(code) if name in value.__globals__}
-        captured = [cell.cell_contents for cell in value.__closure__ or ()]
-        return _function, (marshal.dumps(code, 2), used_globals, value.__defaults__, value.__kwdefaults__, captured)
+        if type(value) is types.FunctionType and not has_lasting_name(value):
+            return _reduced_function(value)
+        if constructors.is_blank(value):
+            return copyreg.__newobj__, (type(value),)  # type: ignore[attr-defined]
+        if (arguments := constructors.arguments_for(value)) is not None:
+            kind: Any = type(value)
+            return functools.partial(kind, **arguments), ()
+        return NotImplemented
+
+
+def _reduced_function(function: types.FunctionType) -> tuple[Any, ...]:
+    code = function.__code__
+    parts = {
+        "code": marshal.dumps(code, 2),
+        "names": {name: function.__globals__[name] for name in _names_used(code) if name in function.__globals__},
+        "defaults": function.__defaults__,
+        "captured": [cell.cell_contents for cell in function.__closure__ or ()],
+        "marshal": marshal,
+        "types": types,
+    }
+    return eval, (_NEW_FUNCTION, parts), (None, {"__kwdefaults__": function.__kwdefaults__})
 
 
 def _names_used(code: types.CodeType) -> list[str]:
@@ -58,13 +78,3 @@ def _names_used(code: types.CodeType) -> list[str]:
         if isinstance(constant, types.CodeType):
             names += _names_used(constant)
     return names
-
-
-def _function(
-    code: bytes, used_globals: dict[str, Any], defaults: Any, keyword_defaults: Any, captured: list[Any]
-) -> types.FunctionType:
-    """Rebuild a function that `Pickler` took apart."""
-    cells = tuple(map(types.CellType, captured))
-    function = types.FunctionType(marshal.loads(code), used_globals, None, defaults, cells)
-    function.__kwdefaults__ = keyword_defaults
-    return function

@@ -16,9 +16,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..function.annotations import signature_of
-from . import pickling
+from . import constructors, pickling
 from .formats import Pairs, Recipe, Tagged
-from .introspection import is_importable, is_lazy, look_up, merged_pickle_state, name_of, shown
+from .introspection import attributes_of, is_importable, is_lazy, look_up, name_of, shown
+from .sources import source_of
 
 _COLLECTION_BY_TAG: dict[str, Callable[[list[Any]], Any]] = {
     "tuple": tuple,
@@ -97,6 +98,11 @@ class _Builder:
                 for name, value in recipe["with"]:
                     object.__setattr__(instance, name, value)
                 return instance
+            case "blank":
+                kind = look_up(content)
+                return kind.__new__(kind)
+            case "fixed":
+                return content
             case "made":
                 return look_up(content)(*(value for _, value in recipe["with"]))
             case "series":
@@ -224,7 +230,12 @@ def _recipe(value: Any, seen_ids: set[int]) -> Recipe:
         return {kind.__name__: [_recipe(item, seen_ids) for item in value]}
     if kind is dict:
         return {"dict": [[_recipe(key, seen_ids), _recipe(item, seen_ids)] for key, item in value.items()]}
-    return _library_recipe(value, name) or _instance_recipe(value, name, seen_ids) or _pickle_recipe(value)
+    if constructors.is_blank(value):
+        return {"blank": name}
+    if (arguments := constructors.arguments_for(value)) is not None:
+        return {"new": name, "with": _named_recipes(arguments.items(), seen_ids)}
+    recipe = _library_recipe(value, name) or _instance_recipe(value, name, seen_ids) or _pickle_recipe(value)
+    return {"fixed": recipe} if constructors.has_private_state(value) else recipe
 
 
 def _named_recipes(parts: Iterable[tuple[str, Any]], seen_ids: set[int]) -> Pairs:
@@ -288,13 +299,10 @@ def _table_recipe(table: Any) -> Tagged | None:
 def _instance_recipe(value: Any, name: str, seen_ids: set[int]) -> Tagged | None:
     """Return the recipe of a named tuple, or of an object that is no more than its attributes."""
     kind = type(value)
-    if isinstance(value, tuple) and hasattr(value, "_fields") and is_importable(kind):
-        return {"new": name, "with": _named_recipes(zip(value._fields, value, strict=True), seen_ids)}
+    if isinstance(value, tuple) and hasattr(kind, "_fields") and is_importable(kind):
+        return {"new": name, "with": _named_recipes(zip(kind._fields, value, strict=True), seen_ids)}
     if _is_plain_class(kind):
-        state = value.__reduce_ex__(2)[2] or {}
-        if isinstance(state, tuple):
-            state = merged_pickle_state(state)
-        return {"object": name, "with": _named_recipes(state.items(), seen_ids)}
+        return {"object": name, "with": _named_recipes(attributes_of(value).items(), seen_ids)}
     return None
 
 
@@ -312,7 +320,10 @@ def _is_plain_class(kind: Any) -> bool:
 
 
 def _pickle_recipe(value: Any) -> Tagged:
-    return {"pickle": pickling.encode(value), "shown": shown(value)}
+    recipe = {"pickle": pickling.encode(value), "shown": shown(value)}
+    if source := source_of(value):
+        return {**recipe, "shown": source, "is_source": True}
+    return recipe
 
 
 def _is_nested_too_deeply(recipe: Recipe) -> bool:

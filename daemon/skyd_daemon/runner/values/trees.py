@@ -12,7 +12,7 @@ import re
 import sys
 import time
 import types
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from .connections import is_connection
@@ -57,6 +57,10 @@ _LOGGING_PACKAGES = ("logging", "loguru", "structlog")
 _LOGGING_DATA_CLASSES = ("LogRecord", "LoggerAdapter")
 
 
+Hidden = dict[str, list[Any]]
+"""The values that were left out of some trees, by the name of the state that holds them."""
+
+
 class TooLarge(Exception):
     """A value holds more objects than the writer's `most_objects`."""
 
@@ -83,18 +87,24 @@ class Writer:
 
     Iterators are read up to `depth` items, and not at all if that is 0. It raises `TooLarge` after `most_objects`
     objects. Of a collection with more than `longest` items, it writes only the length. An object that has
-    one of the `names`, which go by id, is written as that name.
+    one of the `names`, which go by id, is written as that name. `hides` picks attributes to leave out.
     """
 
     def __init__(
-        self, depth: int, most_objects: int = sys.maxsize, longest: int | None = None, names: Mapping[int, str] = {}
+        self,
+        depth: int,
+        most_objects: int = sys.maxsize,
+        longest: int | None = None,
+        names: Mapping[int, str] = {},
+        hides: Callable[[type, str], bool] | None = None,
     ) -> None:
+        self.hidden: Hidden = {}
         self.opaque: list[str] = []
         """The names of the types that it could not look into."""
         self.code: list[Tree] = []
         """For each local function or class that it met, all that decides what that does."""
-        self.reads_classes = False
-        """Whether a local class's part of `code` is to have its attributes."""
+        self.sets_code_aside = False
+        """Whether a local function or class is written by its name alone, with what it holds only in `code`."""
         self.connections: list[Any] = []
         """The SQLite connections that it met."""
         self.machinery: list[Any] = []
@@ -109,6 +119,7 @@ class Writer:
         """The seconds spent reading iterators. That is work which the call put off, so it counts as the call's."""
         self._depth = depth
         self._names = names
+        self._hides = hides
         self._longest = longest
         self._objects_left = most_objects
         self._levels_left = sys.maxsize
@@ -168,7 +179,8 @@ class Writer:
         """Return a value's tree from a new writer, so that it neither uses nor changes this one's numbering."""
         if type(value) in _SCALAR_TYPES:
             return value  # type: ignore[no-any-return]
-        writer = Writer(self._depth, names=self._names)
+        writer = Writer(self._depth, names=self._names, hides=self._hides)
+        writer.hidden, writer.sets_code_aside = self.hidden, self.sets_code_aside
         tree = writer.tree(value)
         self.opaque += writer.opaque
         self.code += writer.code
@@ -195,14 +207,8 @@ class Writer:
         if kind.__module__.startswith("pandas") and (parts := pandas_parts(value)):
             return self._pandas_node(name, parts)
 
-        if kind is types.FunctionType:
-            node = self._object_node(name, [("", value.__name__), *_held_by_function(value).items()])
-            self.code.append([node, instructions_of(value.__code__), self.unnumbered_tree(value.__kwdefaults__)])
-            return node
-        if issubclass(kind, type):
-            if self.reads_classes:
-                self.code.append(self._object_node(name, [("", value.__bases__), *_held_by_class(value).items()]))
-            return self._object_node(name, [("", value.__name__)])
+        if kind is types.FunctionType or issubclass(kind, type):
+            return self._definition_node(value, name)
         if kind.__name__ == "ThreadPoolExecutor":  # which of its threads have started is a matter of chance
             return self._object_node(name, [("max_workers", value._max_workers), ("is_shut_down", value._shutdown)])
         if kind in _TIME_TYPES:  # it has a time zone, which may be of any class
@@ -225,6 +231,21 @@ class Writer:
             self.draining += time.perf_counter() - began
             return self._object_node(name, [("", contents)]) if has_rows else self.tree(contents)
         return self._node_by_pickle_protocol(value, name)
+
+    def _definition_node(self, value: Any, name: str) -> Node:
+        """That of a local function or class."""
+        is_class = isinstance(value, type)
+        if not self.sets_code_aside:
+            return self._object_node(
+                name, [("", value.__name__), *({} if is_class else _held_by_function(value)).items()]
+            )
+        writer = Writer(0, names=self._names)
+        held = {"": value.__bases__, **_held_by_class(value)} if is_class else _held_by_function(value)
+        self.code.append(writer.top(held))
+        for function in (value, *writer.mutable):
+            if type(function) is types.FunctionType:
+                self.code.append([instructions_of(function.__code__), writer.top(function.__kwdefaults__)])
+        return self._object_node(name, [("", value.__name__)])
 
     def _with_columns(self, model: Any) -> dict[str, Any]:
         """Loading columns that the call has left out is work that it put off."""
@@ -283,13 +304,22 @@ class Writer:
         unnamed = [argument for argument in arguments or () if argument is not type(value)]
         attributes = []
         if isinstance(state, dict):
-            attributes = sorted(state.items(), key=lambda pair: str(pair[0]))
+            attributes = self._shown_attributes(value, state)
         elif state is not None:
             unnamed.append(state)
         for items in (list_items, dict_items):
             if items is not None:
                 unnamed.append(list(items))
         return self._object_node(name, [("", part) for part in unnamed] + attributes)
+
+    def _shown_attributes(self, value: Any, state: dict[Any, Any]) -> list[tuple[Any, Any]]:
+        shown_attributes = []
+        for label, part in sorted(state.items(), key=lambda pair: str(pair[0])):
+            if self._hides and self._hides(type(value), str(label)):
+                self.hidden.setdefault(f"{name_of(type(value))}.{label}", []).append(part)
+            else:
+                shown_attributes.append((label, part))
+        return shown_attributes
 
     def _unpicklable_node(self, value: Any, name: str) -> Node:
         try:
@@ -354,10 +384,10 @@ def _whole_state(value: Any, state: Any) -> Any:
     if isinstance(state, tuple) and len(state) == 2 and isinstance(state[1], dict):
         state = merged_pickle_state(state)
     default_new: Any = object.__new__
-    if type(value).__new__ is not default_new or not hasattr(value, "__dict__"):
+    if type(value).__new__ is not default_new or not type(value).__dictoffset__:
         return state
-    if isinstance(state, dict):
-        return {**vars(value), **state}
+    if state is None or isinstance(state, dict):
+        return {**vars(value), **(state or {})}
     return (vars(value), state)
 
 

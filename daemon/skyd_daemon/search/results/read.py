@@ -12,6 +12,7 @@ from skyd_daemon.search.attempt.tasks import artifacts_of, text_of
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.search import Search
 from skyd_daemon.secrets.project import ProjectSecrets
+from skyd_protocol import rewrites
 from skyd_protocol.errors import NotFound
 from skyd_protocol.events import Dismissed, Withdrawn
 from skyd_protocol.records import Candidate, Edit, Source
@@ -44,6 +45,7 @@ async def change(registry: Registry, search: Search, name: str | None, original:
     after = await text_of(registry.journal, candidate.source)
     if not after:
         return ""
+    before, after = rewrites.to_compare(before, after)
     return await asyncio.to_thread(_unified_diff, before, after, old_name, candidate.candidate_id)
 
 

@@ -1,6 +1,5 @@
 """The verdict on a working tree against a git ref."""
 
-import subprocess
 import sys
 
 import pytest
@@ -54,14 +53,9 @@ def test_a_caller_in_another_file_shows_what_a_new_file_breaks(rpc, project):
     found = check_change(rpc, project, {"m.py": UNIQUE, "report.py": report}, after)
     assert (found["verdict"], found["reason"][:9]) == ("different", "On first(")
 
-    def status():
-        return subprocess.run(
-            [sys.executable, "-B", "-c", found["reproducer"]], cwd=project.folder, capture_output=True
-        ).returncode
-
-    assert status() != 0
+    assert not project.passes(found["reproducer"])
     git(project.folder, "stash", "--include-untracked")
-    assert status() == 0
+    assert project.passes(found["reproducer"])
 
 
 @slow

@@ -9,6 +9,7 @@ No object of the user's exists here. A value is a *recipe*: JSON from which the 
     infer.py           Finds shapes from examples. The runner finds them from annotations.
     parameters.py      Combines the two for each parameter.
     preconditions.py   Learns what the original demands, such as a sorted list, and makes inputs comply.
+    conditions.py      Lists what a user might assume of an input.
     literals.py        Finds the constants in the code, to try values near them.
 
     edge_cases.py      Draws small, awkward values of a shape.
@@ -19,6 +20,7 @@ No object of the user's exists here. A value is a *recipe*: JSON from which the 
     worst_cases.py     Arranges a large input in ways that are hard on algorithms.
     reshuffle.py       Makes other inputs that cost the same, for timing.
     repeats.py         Makes an example larger with its own items, for timing.
+    steps.py           Gives values to the steps that follow a call.
     simplify.py        Shrinks a counterexample.
 
     recipes.py         Reads and refills recipes.

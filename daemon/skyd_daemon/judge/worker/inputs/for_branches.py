@@ -188,7 +188,7 @@ def with_other_type(
     arguments: Arguments, declared: list[Field], seen_values: list[Recipe], rng: random.Random
 ) -> Arguments:
     """Put in a value of a type that may not be allowed. Only a new branch that it reaches can show that it is."""
-    changeable = [field for field in declared if field.role not in (Role.SELF, Role.PROPERTY, Role.VAR_KEYWORD)]
+    changeable = [field for field in declared if not field.role.is_receiver and field.role is not Role.VAR_KEYWORD]
     if not changeable:
         return arguments
     given = dict(arguments)

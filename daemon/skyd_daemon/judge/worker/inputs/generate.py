@@ -101,6 +101,8 @@ def draw(request: worker_api.Draw) -> list[Input]:
     ):
         drawn += [(arguments, their_origin) for arguments in inputs if parameters.admit(arguments)]
     drawn += [(arguments, Origin.ANNOTATION) for arguments in unusual]
+    if request.space.assumptions:
+        drawn = [(complying(arguments, request.space.preconditions), origin) for arguments, origin in drawn]
     in_order = _cheapest_first(drawn)
     return _with_few_at_sites(in_order) if request.space.has_costly_calls else in_order
 
@@ -175,6 +177,8 @@ def draw_for_branches(request: worker_api.DrawForBranches) -> list[str]:
         variations = Variations(rng, constants, starts)
         for start in rng.choices(starts, k=request.count // 3):
             inputs += [variations.of(start), for_branches.with_constant(start, constants, rng)]
+    if request.space.assumptions:
+        inputs = [complying(arguments, request.space.preconditions) for arguments in inputs]
     inputs = sorted(filter(parameters.admit, inputs), key=_likely_cost)
 
     if request.other_types:

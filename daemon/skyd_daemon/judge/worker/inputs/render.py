@@ -8,7 +8,20 @@ from skyd_daemon.judge.worker.inputs import recipes, shapes
 from skyd_daemon.judge.worker.inputs.recipes import Recipe
 from skyd_daemon.judge.worker.inputs.shapes import Role
 from skyd_daemon.judge.worker_api import InputSpace, Label
-from skyd_daemon.runner.wire import FAULT, FEWER_ROWS, FORCE, OTHER_ROWS, REVERSED_ROWS, ROWS, SITE, TWICE, VERBOSE
+from skyd_daemon.runner.wire import (
+    AGAIN,
+    FAULT,
+    FEWER_ROWS,
+    FORCE,
+    OTHER_ROWS,
+    REVERSED_ROWS,
+    ROWS,
+    SITE,
+    THEN,
+    TWICE,
+    VERBOSE,
+    attributes,
+)
 
 WIDTH = 200
 """The most characters that a person is shown of a call or a value."""
@@ -40,6 +53,9 @@ def _call_in_circumstances(space: InputSpace, arguments: dict[str, Recipe]) -> s
     text = _call(space, arguments)
     if SITE in arguments:
         text += f" in {arguments[SITE]['shown']}"
+    for template, values in arguments.get(THEN, ()):
+        step = "the same call" if template == AGAIN else template.format(*map(PythonWriter().of, values))
+        text += f", then {step}"
     if arguments.get(ROWS) == REVERSED_ROWS:
         text += " with unordered rows found in reverse"
     if arguments.get(ROWS) == OTHER_ROWS:
@@ -64,24 +80,39 @@ def _call_in_circumstances(space: InputSpace, arguments: dict[str, Recipe]) -> s
 
 
 def _call(space: InputSpace, arguments: dict[str, Recipe]) -> str:
-    callee = space.name
-    member = space.name.rpartition(".")[2]
+    return written_call(space, {name: PythonWriter().of(recipe) for name, recipe in arguments.items()}, arguments)
+
+
+def written_call(space: InputSpace, texts: dict[str, str], arguments: dict[str, Recipe], callee: str = "") -> str:
+    """Return the call of these `texts`, each passed as its parameter requires. For a setter it is a statement.
+
+    With a `callee`, a method is called through that, and its `self` is an argument like any other.
+    """
+    member = attributes(space.name)[-1]
+    is_direct, callee = bool(callee), callee or space.name
     written = []
     has_skipped_parameter = False
-    for parameter in shapes.read_parameters(space.parameters):
-        if parameter.name not in arguments:
+    parameters = shapes.read_parameters(space.parameters)
+    for parameter in parameters:
+        if parameter.name not in texts:
             has_skipped_parameter = True
             continue
-        value = PythonWriter().of(arguments[parameter.name])
-        if parameter.role is Role.PROPERTY:
+        value = texts[parameter.name]
+        role = Role.POSITIONAL_ONLY if is_direct and parameter.role.is_receiver else parameter.role
+        if role is Role.GETTER:
             return f"{value}.{member}"
-        if parameter.role is Role.SELF:
-            callee = f"{value}.{member}"
-        elif parameter.role is Role.VAR_POSITIONAL:
+        if role is Role.SETTER:
+            return f"{value}.{member} = {texts.get(parameters[-1].name)}"
+        if role is Role.DELETER:
+            return f"del {value}.{member}"
+        if role is Role.SELF:
+            is_blank = recipes.tag_of(arguments[parameter.name]) == "blank"
+            callee = value if is_blank else f"{value}.{member}"
+        elif role is Role.VAR_POSITIONAL:
             written.append(f"*{value}")
-        elif parameter.role is Role.VAR_KEYWORD:
+        elif role is Role.VAR_KEYWORD:
             written.append(f"**{value}")
-        elif parameter.role is Role.KEYWORD_ONLY or has_skipped_parameter:
+        elif role is Role.KEYWORD_ONLY or has_skipped_parameter:
             written.append(f"{parameter.name}={value}")
         else:
             written.append(value)
@@ -102,12 +133,12 @@ class PythonWriter:
 
     def of(self, recipe: Recipe) -> str:
         match recipe:
-            case list() if len(recipe) > _LONG_LIST and not self._exact:
+            case list() if len(recipe) > _LONG_LIST:
                 return self._long_list(recipe)
             case list():
                 return f"[{self._joined(recipe)}]"
-            case str() if len(recipe) > _LONG_TEXT and not self._exact:
-                return _long_text(recipe)
+            case str() if len(recipe) > _LONG_TEXT:
+                return self._long_text(recipe)
             case float() if not math.isfinite(recipe):
                 return f"float('{recipe}')"
             case {"tuple": [item]}:
@@ -122,12 +153,14 @@ class PythonWriter:
                 return f"{self._name('collections:deque')}({self.of(items)})"
             case {"bytes": text}:
                 return repr(text.encode("latin-1"))
+            case {"fixed": content}:
+                return self.of(content)
+            case {"name": name} | {"blank": name}:
+                return self._name(name)
             case {"pickle": data} if self._exact:
                 return f"{self._name('pickle:loads')}({self._name('base64:b64decode')}({data!r}))"
             case {"shown": str(text)}:
                 return text
-            case {"name": name}:
-                return self._name(name)
             case {"made": "builtins:complex", "with": [[_, float(real)], [_, float(imag)]]} if not self._exact:
                 return repr(complex(real, imag))
             case {"made": name, "with": pairs}:
@@ -176,17 +209,23 @@ class PythonWriter:
 
     def _long_list(self, items: list[Recipe]) -> str:
         first = items[0]
-        if all(item == first for item in items):
+        if len(set(map(json.dumps, items))) == 1:
+            if self._exact and recipes.tag_of(first):  # each item is an object of its own
+                return f"[{self.of(first)} for _ in range({len(items)})]"
             return f"[{self.of(first)}] * {len(items)}"
-        if type(first) is int and items == list(range(first, first + len(items))):
-            return f"list(range({first}, {first + len(items)}))"
+        if all(type(item) is int for item in items):
+            if items == list(range(first, first + len(items))):
+                return f"list(range({first}, {first + len(items)}))"
+            if items == list(range(first, first - len(items), -1)):
+                return f"list(range({first}, {first - len(items)}, -1))"
+        if self._exact:
+            return f"[{self._joined(items)}]"
         inside = self._joined(items[:_MORE_ITEMS_THAN_FIT])
         if len(inside) < _WIDEST_LIST:
             return f"[{inside}]"
         return f"[{self._joined(items[:_SHOWN_OF_LONG_LIST])}, ... {len(items):,} in all]"
 
-
-def _long_text(text: str) -> str:
-    if len(set(text)) == 1:
-        return f"{text[0]!r} * {len(text)}"
-    return f"{text[:_SHOWN_OF_LONG_TEXT]!r}... ({len(text):,} long)"
+    def _long_text(self, text: str) -> str:
+        if len(set(text)) == 1:
+            return f"{text[0]!r} * {len(text)}"
+        return repr(text) if self._exact else f"{text[:_SHOWN_OF_LONG_TEXT]!r}... ({len(text):,} long)"

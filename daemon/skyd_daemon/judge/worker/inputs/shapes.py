@@ -58,7 +58,13 @@ class Role(StrEnum):
     KEYWORD_ONLY = "keyword_only"
     VAR_KEYWORD = "var_keyword"
     SELF = "self"
-    PROPERTY = "property"
+    GETTER = "getter"
+    SETTER = "setter"
+    DELETER = "deleter"
+
+    @property
+    def is_receiver(self) -> bool:
+        return self in (Role.SELF, Role.GETTER, Role.SETTER, Role.DELETER)
 
 
 class Field(Struct, frozen=True):

@@ -9,6 +9,7 @@ from skyd_daemon.judge.worker.inputs import paths, recipes
 from skyd_daemon.judge.worker.inputs.paths import Part
 from skyd_daemon.judge.worker.inputs.recipes import Arguments, Recipe
 from skyd_daemon.judge.worker.inputs.shapes import Field
+from skyd_daemon.runner.wire import THEN
 
 _CHARACTERS_COMPARED = 200
 
@@ -21,6 +22,7 @@ def complexity(text: str) -> tuple[int, int, str]:
 
 def simpler(arguments: Arguments, declared: list[Field]) -> Iterator[Arguments]:
     """Yield inputs that may be simpler. The largest changes come first, since only a few are tried at a time."""
+    yield from _with_fewer_steps(arguments)
     optional = {field.name for field in declared if field.optional}
     for name, _ in arguments:
         if name in optional:
@@ -38,6 +40,14 @@ def simpler(arguments: Arguments, declared: list[Field]) -> Iterator[Arguments]:
         for plainer in _plainer_scalars(value):
             if json.dumps(plainer) != json.dumps(value):
                 yield paths.replaced(arguments, path, plainer)
+
+
+def _with_fewer_steps(arguments: Arguments) -> Iterator[Arguments]:
+    for index, (name, steps) in enumerate(arguments):
+        if name == THEN:
+            for cut in (*_cuts(len(steps)), *(range(at, at + 1) for at in range(len(steps)))):
+                if fewer := _without(steps, cut):
+                    yield paths.replaced(arguments, (index, 1), fewer)
 
 
 def _cut_together(arguments: Arguments, sized: list[Part]) -> Iterator[Arguments]:
