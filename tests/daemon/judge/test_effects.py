@@ -155,7 +155,7 @@ def test_a_write_that_the_sandbox_refuses_is_no_behaviour_even_if_it_is_caught(p
         def f(xs: list[int]):
             if len(xs) == 3:
                 try:
-                    (Path(__file__).parent / "three.txt").write_text("three")
+                    (Path("/") / "three.txt").write_text("three")
                 except OSError:
                     return -1
             return len(xs)

@@ -218,7 +218,7 @@ def test_code_that_cannot_be_parsed_does_not_block_another_function(project):
 
 
 def test_inputs_are_grown_far_beyond_real_calls_of_a_working_size(project):
-    original = "def f(xs: list[int]):\n    sum(range(100_000))\n    return len(xs)\n"
+    original = "def f(xs: list[int]):\n    sum(range(400_000))\n    return len(xs)\n"
     rewrite = "def f(xs: list[int]):\n    return len(xs) % (2**6 * 2**5 + 1)\n"
     assert project.check(original, rewrite, calls=["f([1, 2, 3])"])["verdict"] == "different"
 

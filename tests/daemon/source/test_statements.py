@@ -8,7 +8,6 @@ from skyd_daemon.source.extract import extract
 from skyd_daemon.source.inspect_function import inspect
 from skyd_daemon.source.splice import splice
 from skyd_daemon.source_api import Extract, FunctionLocation, Inspect, Splice
-from skyd_protocol.errors import Refused
 
 ODD = '''\
 # licence
@@ -57,14 +56,7 @@ def test_unrelated_code_is_never_parsed_even_in_a_copy_of_the_whole_file(monkeyp
     assert not [text for text in parsed if "UNUSED" in text or "other_8" in text]
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "reason"),
-    [
-        ("x + 8", "x + 9", "changes other_8"),
-        ("TABLE = [1]\n", "", "drops TABLE"),
-        ("UNUSED = [2]", "os = 2", "changes os"),
-    ],
-)
-def test_a_change_among_the_unparsed_statements_is_still_seen(old, new, reason):
-    with pytest.raises(Refused, match=reason):
-        extract(Extract(FunctionLocation(MODULE, "f", 0), MODULE.replace(old, new), any_name=False, whole=True))
+@pytest.mark.parametrize(("old", "new"), [("x + 8", "x + 9"), ("TABLE = [1]\n", ""), ("UNUSED = [2]", "os = 2")])
+def test_a_change_among_the_unparsed_statements_is_still_seen(old, new):
+    request = Extract(FunctionLocation(MODULE, "f", 0), MODULE.replace(old, new), any_name=False, whole=True)
+    assert extract(request).is_part_of_more

@@ -115,11 +115,14 @@ async def _grow(inputs: TimingInputs, growth: Growth) -> TimingGroup | None:
     best: TimingGroup | None = None
     too_large: int | None = None
     size = FIRST_SIZE
+    slow_enough = TARGET_SECONDS
     while True:
         group = await _try_size(inputs, growth, size)
         if group and group.seconds <= _TOO_SLOW_SECONDS:
+            if best is None:  # a fixed cost says nothing about how large the inputs can be
+                slow_enough = max(TARGET_SECONDS, _LEAST_GROWTH * group.seconds)
             best = group
-            if group.seconds >= TARGET_SECONDS or _is_full(group):
+            if group.seconds >= slow_enough or _is_full(group):
                 return best
         elif best is None:
             return group

@@ -302,6 +302,7 @@ def _instance_recipe(value: Any, name: str, seen_ids: set[int]) -> Tagged | None
     if isinstance(value, tuple) and hasattr(kind, "_fields") and is_importable(kind):
         return {"new": name, "with": _named_recipes(zip(kind._fields, value, strict=True), seen_ids)}
     if _is_plain_class(kind):
+        value.__reduce_ex__(2)  # this raises `TypeError` if a base that is written in C holds more
         return {"object": name, "with": _named_recipes(attributes_of(value).items(), seen_ids)}
     return None
 
