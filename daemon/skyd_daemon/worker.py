@@ -29,6 +29,7 @@ HANDLERS: service.Handlers = {
     source_api.Merge: sections.merge,
     worker_api.PlanInputs: generate.plan,
     worker_api.Draw: generate.draw,
+    worker_api.DrawEveryKind: generate.draw_every_kind,
     worker_api.DrawForBranches: generate.draw_for_branches,
     worker_api.Simplify: generate.simplify,
     worker_api.DrawLarge: generate.draw_large,

@@ -76,13 +76,15 @@ async def _value_changed_by_import(
 ) -> str | None:
     """The name of one of the project's values that differs once the rewrite has been imported.
 
-    Some values, such as a start time, are new at every import. Importing the original once more tells which.
+    Some values, such as a start time, are new at every import. Others hang on an address in memory, such as
+    `hash(None)`. Importing the original once more, in a new process, tells which.
     """
     expected, seen = corpus.imported.state.digests, imported.state.digests
     differing = [name for name in expected if name in seen and seen[name] != expected[name]]
     differing = [name for name in differing if name.rpartition(".")[2] not in candidate.affected_names]
     if not differing:
         return None
+    await pair.original.close()
     second_import = await pair.original.load(corpus.original.files, samples=corpus.import_samples)
     for report in second_import.items:
         differing = [name for name in differing if report.state.digests.get(name) == expected[name]]

@@ -50,6 +50,9 @@ class Version(Protocol):
     async def restart_tests(self) -> None:
         """Have the tests run anew, as they are on disk now, for the next call at a site."""
 
+    async def close(self) -> None:
+        """End its processes. The next `load` starts new ones."""
+
     async def record(self, examples: Sequence[Sequence[str]], seconds: float, once: bool) -> Reply[ExampleInput]:
         """Run each example's statements, and return recipes for the calls that they make."""
 

@@ -9,6 +9,7 @@ from skyd_daemon.runner.wire import SITE
 from skyd_protocol.specs import Tests
 
 _SITE_IN_RECIPE = re.compile(re.escape(f'["{SITE}", {{"site": ') + r"(\d+)")
+_LONGEST_PARAMETERS = 30
 
 
 class Site(Struct, frozen=True, kw_only=True):
@@ -37,7 +38,9 @@ class Site(Struct, frozen=True, kw_only=True):
 
     @property
     def label(self) -> str:
-        place = self.test or f"`{self.tests.command}`"
+        name, _, parameters = self.test.partition("[")
+        place = f"{name}[{parameters[:_LONGEST_PARAMETERS]}...]" if parameters[_LONGEST_PARAMETERS + 4 :] else self.test
+        place = place or f"`{self.tests.command}`"
         return place if self.call == 1 else f"{place} (call {self.call})"
 
     def recipe_of(self, pairs: list[object]) -> str:

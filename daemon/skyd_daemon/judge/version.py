@@ -118,7 +118,7 @@ class FunctionVersion:
         self._project = project
         self._name = name
         self._original = original
-        self._snapshot = snapshot
+        self.snapshot = snapshot
         self._file_access = FileAccess(writes_project=bool(snapshot and snapshot.has_other_data))
         self._code: LoadFunction | None = None
         self._in_tests: InTests | None = None
@@ -157,14 +157,14 @@ class FunctionVersion:
             module=project.module,
             name=self._name,
             line=line,
-            overlay={**(self._snapshot.sources if self._snapshot else {}), **files},
+            overlay={**(self.snapshot.sources if self.snapshot else {}), **files},
             search_path=[str(folder) for folder in project.search_path],
             readable=list(self._sandbox.read),
             samples=list(samples),
             original=_names_in(original) if original else None,
             allowed_reads=self._allowed_reads(),
             preparation=(self._original or self).preparation,
-            side=self._snapshot.side if self._snapshot else None,
+            side=self.snapshot.side if self.snapshot else None,
         )
         libraries = original.libraries if original else []
         while True:

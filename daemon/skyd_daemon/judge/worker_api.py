@@ -184,6 +184,12 @@ class Draw(ServiceRequest[list[Input]], frozen=True):
     seed: str
 
 
+class DrawEveryKind(ServiceRequest[list[list[Input]]], frozen=True):
+    """For each parameter that may be meant to take any value, draw inputs with all kinds of value there."""
+
+    space: InputSpace
+
+
 class Hint(Struct, frozen=True):
     """The two operands, as literals, that a comparison saw on one input."""
 

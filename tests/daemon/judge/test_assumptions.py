@@ -63,6 +63,6 @@ def test_one_that_no_input_meets_verifies_nothing(project):
 def test_in_a_change_it_holds_for_each_function_with_those_parameters(rpc, project):
     other = "\ndef g(n: int):\n    return {}\n"
     before, after = {"m.py": SCAN + other.format("abs(n)")}, {"m.py": SEARCH + other.format("n")}
-    found = check_change(rpc, project, before, after, assume=[SORTED], assume_for={"m.py::g": ["n >= 0"]})
+    found = check_change(rpc, project, before, after, assume=[SORTED], assumeFor={"m.py::g": ["n >= 0"]})
     assumed = {each["target"]: each["judgement"]["assumptions"] for each in found["boundaries"]}
     assert (found["verdict"], assumed) == ("faster", {"m.py::f": [SORTED], "m.py::g": ["n >= 0"]})

@@ -94,4 +94,4 @@ def test_a_call_that_needs_a_fixture_is_made_within_its_test(project):
 @slow
 def test_a_real_call_is_told_from_a_made_up_one(project):
     found = project.check(SLOW, WRONG, "unique", calls=["unique([30, 10, 20])"])["counterexample"]
-    assert "unique([30, 10, 20])" in (found["real_call"], found["origin"] == "real" and found["call"])
+    assert "unique([30, 10, 20])" in (found["realCall"], found["origin"] == "real" and found["call"])

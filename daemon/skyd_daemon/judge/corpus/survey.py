@@ -1,5 +1,6 @@
 """Gathers a function's inputs from every source at hand, and says whether they can support a verdict."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from skyd_daemon.judge.corpus.coverage import Coverage, CoverageSearch
 from skyd_daemon.judge.corpus.made_up import ENOUGH_INPUTS, MadeUpInputs, has_enough_inputs
 from skyd_daemon.judge.corpus.oracle import (
     PATIENT_SECONDS,
+    QUICK_SECONDS,
     Case,
     Oracle,
     Suite,
@@ -19,7 +21,7 @@ from skyd_daemon.judge.corpus.oracle import (
 )
 from skyd_daemon.judge.corpus.test_calls import TestInputs, cases_that_vary_sites
 from skyd_daemon.judge.version import EXAMPLE_SECONDS, FunctionVersion
-from skyd_daemon.judge.worker_api import Input, InputPlan, Origin, PlanInputs
+from skyd_daemon.judge.worker_api import DrawEveryKind, Input, InputPlan, Origin, PlanInputs
 from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.runner.wire import NETWORK
 from skyd_daemon.source_api import FunctionInfo
@@ -36,6 +38,7 @@ _RECORDED_CALLS = 100
 _MOST_TEMPLATES = 60
 _LONGEST_TEMPLATE = 20_000
 _LONGEST_TRIVIAL_GIST = 12
+_OBJECT_NODE = re.compile(r'\{"(new|object|fixed|pickle)": ')
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,8 @@ class Surveyor:
             return InputSurvey(plan, insufficient_reason=self._explain_no_inputs(plan, cases))
         cases += await MadeUpInputs(oracle, source, self.seed, list(cases)).make(plan)
 
+        cases += await self._cases_of_every_kind()
+
         search = self._coverage_search()
         await search.survey_all([case.input for case in cases], cases)
         if not plan.finite:
@@ -105,6 +110,15 @@ class Surveyor:
             return InputSurvey(plan, suite, search.coverage, reason, more_inputs_could_help=False)
         reason = await self._explain_weak_inputs(suite, plan)
         return InputSurvey(plan, suite, search.coverage, reason, more_inputs_could_help=not plan.finite)
+
+    async def _cases_of_every_kind(self) -> list[Case]:
+        """A parameter is meant to take any value if the function raises on none, as a test of its type does."""
+        cases = []
+        for inputs in await self.oracle.worker.call(DrawEveryKind(self.oracle.space)):
+            answers = await self.oracle.answers(inputs, QUICK_SECONDS, misses=1)
+            if len(returning_inputs(answers)) == len(inputs):
+                cases += answers
+        return cases
 
     def _coverage_search(self) -> CoverageSearch:
         return CoverageSearch(self.original, Coverage(tuple(self.imported.units)))
@@ -170,7 +184,7 @@ class Surveyor:
     async def _explain_weak_inputs(self, suite: Suite, plan: InputPlan) -> Explanation | None:
         """Whether the inputs are too few, or too much alike, to tell a wrong rewrite from a right one."""
         count = len(returning_inputs(suite))
-        has_few_objects = count < ENOUGH_INPUTS and any(case.input.is_real and case.expected.private for case in suite)
+        has_few_objects = count < ENOUGH_INPUTS and any(map(self._has_fixed_objects, suite))
         if has_few_objects or any(given.is_at_site for given in returning_inputs(suite)):
             return await self._explain_weak_real_calls(suite)
         if plan.finite and count > 0 and not self.oracle.failures:
@@ -184,6 +198,11 @@ class Surveyor:
                 _give_call("on which it returns something else"),
             )
         return None
+
+    def _has_fixed_objects(self, case: Case) -> bool:
+        """Whether this real call at a change's boundary has objects, of which few variations may be valid."""
+        has_objects = case.expected.private or _OBJECT_NODE.search(case.input.recipe)
+        return bool(case.input.is_real and self.original.snapshot and has_objects)
 
     async def _explain_weak_real_calls(self, suite: Suite) -> Explanation | None:
         """Real calls alone will do where objects cannot be varied, unless any rewrite might hit on their outcome."""

@@ -13,6 +13,7 @@ from skyd_daemon.execution.runner import RunnerClient
 from skyd_daemon.judge.assumptions import require_applying
 from skyd_daemon.judge.corpus.git_status import git_status
 from skyd_daemon.judge.in_tests import ServerAccess
+from skyd_daemon.judge.snapshots import Snapshot
 from skyd_daemon.problems.change import boundaries, decide, scripts
 from skyd_daemon.problems.change.boundaries import BoundaryPlan, Visit
 from skyd_daemon.problems.change.boundary import Outcome, judge_boundary
@@ -22,6 +23,7 @@ from skyd_daemon.problems.function.sandbox import make_sandbox
 from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.runner.messages.changes import Change, ChangeStudy, FindBoundaries, StudyChange, Tracing
 from skyd_daemon.runner.messages.preparation import Preparation
+from skyd_daemon.runner.messages.tests import TestRun
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.phrases import some_of
 from skyd_protocol.specs import ChangeSpec, Isolation, Tests
@@ -31,7 +33,9 @@ _STUDY_SECONDS = 120
 # The tests that skyd finds are tried in turns, the likeliest first, until they have reached every change.
 _FIRST_FILES = 2
 _FIRST_SECONDS = 5
-_FURTHER_SECONDS = 30
+_FURTHER_SECONDS = 20
+_FINISHED = (0, 1, 5)
+"""The statuses of a pytest that has run all its tests."""
 _MOST_AT_ONCE = 4
 _MOST_FAILED_TESTS = 20
 _NAMES_IN_A_NOTE = 5
@@ -134,14 +138,18 @@ class _Judging:
                 raise BadProblem(f"The tests did not run: {run.base.error or run.base.output.strip()[-300:]}")
 
         paths = [str(trees.root / file) for file in study.test_files]
-        turns = [(paths[:_FIRST_FILES], _FIRST_SECONDS), (paths, _FURTHER_SECONDS)]
-        for number, (files, seconds) in enumerate(turns):
-            if not files or (number and _reach_all(runs, wanted)):
-                break
-            runs.append(await trees.trace(Tests(tuple(files)), Tracing(study.hints, seconds)))
+        if paths:
+            runs.append(await trees.trace(Tests(tuple(paths[:_FIRST_FILES])), Tracing(study.hints, _FIRST_SECONDS)))
             if runs[-1].base.error:
                 self._notes.append(f"The project's tests were not run: {runs[-1].base.error}.")
-                break
+                return runs
+            if runs[-1].base.status in _FINISHED:
+                paths = paths[_FIRST_FILES:]
+
+        base, head = _with_rest(base, [run.base for run in runs]), _with_rest(head, [run.head for run in runs])
+        if paths and not _reach_all(runs, wanted, base, head):
+            trees = dataclasses.replace(trees, base=base, head=head)
+            runs.append(await trees.trace(Tests(tuple(paths)), Tracing(study.hints, _FURTHER_SECONDS)))
         return runs
 
     async def _visits(self, runs: list[TracedRun]) -> list[Visit]:
@@ -213,6 +221,16 @@ class _Judging:
         return await scripts.failing_import(self._trees, sorted(files)) if files else None
 
 
-def _reach_all(runs: list[TracedRun], changes: list[Change]) -> bool:
+def _with_rest(tree: Snapshot, runs: list[TestRun]) -> Snapshot:
+    """Return the tree, with only those statements wanted that these runs have not reached."""
+    lines: dict[str, set[int]] = {}
+    for sighting in (sighting for run in runs for sighting in run.sightings if sighting.test):
+        lines.setdefault(sighting.key, set()).update(sighting.lines)
+    watched = [dataclasses.replace(each, wanted=each.unrun(lines.get(each.key, ()))) for each in tree.side.watched]
+    return tree.watching(watched, [], tree.side.layouts)
+
+
+def _reach_all(runs: list[TracedRun], changes: list[Change], *trees: Snapshot) -> bool:
     seen = {sighting.key for run in runs for sighting in (*run.base.sightings, *run.head.sightings) if sighting.test}
-    return all(seen & keys for keys in map(boundaries.keys_of, changes) if keys)
+    has_unrun = any(watched.wanted for tree in trees for watched in tree.side.watched)
+    return not has_unrun and all(seen & keys for keys in map(boundaries.keys_of, changes) if keys)

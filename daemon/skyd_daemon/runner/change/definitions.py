@@ -17,6 +17,7 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 # No decorator but these is sure to leave a function's annotations unread, and to register it nowhere.
 _PLAIN_DECORATORS = ("staticmethod", "classmethod", "property", "setter", "deleter", "abstractmethod", "override")
+_WITHOUT_CODE = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Global, ast.Nonlocal, ast.Pass, ast.Try)
 
 
 class Kind(Enum):
@@ -302,3 +303,19 @@ class _Essentials(ast.NodeTransformer):
         return self.generic_visit(node)
 
     visit_AsyncFunctionDef = visit_FunctionDef
+
+
+def changed_lines(function: Definition, other: Definition | None) -> list[list[int]]:
+    """Return the first and last line of each statement that the other version lacks. Of a block, its heading counts."""
+
+    def statements(definition: Definition | None) -> list[tuple[str, Any]]:
+        parts = definition.parts if definition else []
+        found = [part for part in parts if isinstance(part, ast.stmt) and not isinstance(part, _WITHOUT_CODE)]
+        return [(ast.unparse(part).partition("\n")[0], part) for part in found if hasattr(part, "lineno")]
+
+    known = {heading for heading, _ in statements(other)}
+    return [
+        [part.lineno, max(part.lineno, part.body[0].lineno - 1) if hasattr(part, "body") else part.end_lineno]
+        for heading, part in statements(function)
+        if heading not in known
+    ]

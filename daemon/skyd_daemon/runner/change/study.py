@@ -24,6 +24,7 @@ from .definitions import (
     Definition,
     FunctionNode,
     Kind,
+    changed_lines,
     changed_parts,
     first_line,
     is_plain_function,
@@ -62,6 +63,7 @@ class Study:
 
         names = [change.name for change in changes] + [caller.name for change in changes for caller in change.callers]
         hints = sorted({part for name in names for part in name.split(".") if not part.startswith(("__", "<"))})
+        hints += sorted({name.rpartition(".")[2].strip("_") for name in names if name.endswith("__")} - {"init"})
         modules = {posixpath.basename(file).removesuffix(".py").lstrip("_") for file in self._changed_files}
         named = self.base.find(self._request.named)
         return ChangeStudy(
@@ -120,7 +122,7 @@ class Study:
         if not (old and new and old.kind is new.kind is Kind.FUNCTION):
             return None
         is_public = old.key == self._request.named or self.base.is_public(old)
-        if is_public or signatures.has_same_parameters(old, new):
+        if (is_public and not signatures.narrowing(old, new)) or signatures.has_same_parameters(old, new):
             return Function(old.key, old.file, old.name, old.line, new.file, is_public)
         return None
 
@@ -159,22 +161,28 @@ class Study:
         itself = itself if itself and itself.is_public else None
         runs_on_import = bool(users) and all(user.definition.calls_on_import(user.name) for user in users)
 
+        makers = []
         has_parts = False
         for side, definition in sides:
             parts = _parts_to_run(definition, new if side is self.base else old)
             if runs_on_import and not itself and parts == [definition.code[0]]:
                 parts = nested_functions(parts[0])
-            elif parts != [definition.code[0]] and _outlives_call(parts, definition):
-                itself = None
+            elif itself and parts != [definition.code[0]] and _outlives_call(parts, definition):
+                makers, itself = [itself], None
             has_parts |= bool(parts)
-            self._watch(named.key, definition, side, parts)
+            other = new if side is self.base else old
+            self._watch(named.key, definition, side, parts, changed_lines(definition, other))
         if not has_parts:
             functions = [(side, user) for side, found in sides for user in self._functions_using(found, side)]
             return self._with_users(replace(change, kind=ChangeKind.VALUE), functions)
 
         change = replace(change, key=named.key, itself=itself)
         starts = [(side, user) for side, definition in sides for user in side.users(definition)]
-        return change if itself else self._with_callers(change, starts)
+        if itself:
+            return change
+        # Failing any caller, what it returns can be called with made-up arguments.
+        change = self._with_callers(change, starts)
+        return replace(change, likely_callers=[*makers, *change.likely_callers])
 
     def _breakage(self, old: Definition | None, new: Definition | None) -> Breakage | None:
         if old is None or old.kind is Kind.STATEMENTS or old.short_name in ("*", "__all__") or old.occurrence:
@@ -247,7 +255,7 @@ class Study:
             uses[key, user.name] = Use(key, user.name)
             for side, found in ((self.base, old), (self.head, new)):
                 if found and found.kind is Kind.FUNCTION:
-                    self._watch(key, found, side, found.code[:1])
+                    self._watch(key, found, side, found.code[:1], wanted=[])
         return self._with_callers(replace(change, uses=list(uses.values())), users)
 
     def _with_callers(self, change: Change, starts: list[tuple[Tree, User]]) -> Change:
@@ -273,12 +281,13 @@ class Study:
             likely_callers=[function for function, is_sure in callers.items() if not is_sure],
         )
 
-    def _watch(self, key: str, function: Definition, tree: Tree, parts: list[FunctionNode]) -> None:
+    def _watch(
+        self, key: str, function: Definition, tree: Tree, parts: list[FunctionNode], wanted: list[list[int]]
+    ) -> None:
         spans = [[first_line(part), part.end_lineno or 0] for part in parts]
-        earlier = self._watched[tree].get(key)
-        self._watched[tree][key] = Watched(
-            key, function.file, function.line, [*(earlier.spans if earlier else ()), *spans]
-        )
+        wanted = [lines for lines in wanted if any(first <= lines[0] <= last for first, last in spans)]
+        earlier = self._watched[tree].get(key) or Watched(key, function.file, function.line, [])
+        self._watched[tree][key] = replace(earlier, spans=earlier.spans + spans, wanted=earlier.wanted + wanted)
 
 
 def _parts_to_run(function: Definition, other: Definition | None) -> list[FunctionNode]:

@@ -1,5 +1,6 @@
 """Ranks a project's tests by how likely they are to reach some names."""
 
+import itertools
 import os
 import re
 from collections.abc import Collection, Iterable
@@ -27,7 +28,7 @@ def ranked(root: str, files: Iterable[str], names: Collection[str], modules: Col
 
 
 def likeliest_first(items: list[Any], names: Collection[str]) -> list[Any]:
-    """Order pytest's items, and keep an even sample of each test's parameters. A class's tests stay together."""
+    """Order pytest's items, with an even sample of each test's parameters first. A class's stay together."""
     variants: dict[str, list[Any]] = {}
     for item in items:
         variants.setdefault(item.nodeid.partition("[")[0], []).append(item)
@@ -40,4 +41,7 @@ def likeliest_first(items: list[Any], names: Collection[str]) -> list[Any]:
         codes = {getattr(getattr(item, "function", None), "__code__", None) for item in group}
         return not any(name in names for code in filter(None, codes) for name in code.co_names)
 
-    return [item for group in sorted(groups.values(), key=mentions_none) for item in group]
+    sample = [item for group in sorted(groups.values(), key=mentions_none) for item in group]
+    sampled = set(sample)
+    others = [[item for item in of_test if item not in sampled] for of_test in variants.values()]
+    return sample + [item for turn in itertools.zip_longest(*others) for item in turn if item]

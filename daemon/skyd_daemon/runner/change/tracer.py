@@ -4,6 +4,7 @@ import inspect
 import os
 import sys
 import threading
+from dataclasses import replace
 from types import FrameType
 from typing import Any
 
@@ -39,6 +40,7 @@ class Tracer:
         self._root = root
         self._seen: dict[str, _Seen] = {}
         self._data_files = {os.path.join(root, file): file for file in (*side.data, *side.absent)}
+        self._unrun = {watched.key: watched for watched in side.watched}
         self._spans: dict[str, list[tuple[int, int, str]]] = {}
         for watched in side.watched:
             spans = self._spans.setdefault(os.path.join(root, watched.file), [])
@@ -57,8 +59,17 @@ class Tracer:
         if self._data_files:
             sys.addaudithook(self._on_audit_event)
 
+    @property
+    def has_seen_all(self) -> bool:
+        """Whether every watched function has run, with all its wanted statements."""
+        return not self._unrun
+
     def take(self, test: str) -> list[Sighting]:
         all_seen, self._seen = self._seen, {}
+        for key in all_seen.keys() & self._unrun.keys() if test else ():
+            watched = self._unrun.pop(key)
+            if wanted := watched.unrun(all_seen[key].lines):
+                self._unrun[key] = replace(watched, wanted=wanted)
         return [
             Sighting(test, key, sorted(seen.lines), [list(stack) for stack in seen.stacks][:_MOST_STACKS_KEPT])
             for key, seen in all_seen.items()

@@ -12,6 +12,7 @@ from . import startup
 from .notes import TestEvent
 
 _LONGEST_FAILURE = 300
+_LEAST_SECONDS = 3
 _seconds = time.perf_counter  # a test may put another clock in its place
 _first_test_began = 0.0
 
@@ -47,7 +48,8 @@ def pytest_runtest_protocol(item: Any) -> Iterator[None]:
     if startup.tracer and startup.tracing:
         startup.tracer.stop()
         startup.report_sightings(item.nodeid)
-        if startup.tracing.seconds and _seconds() - _first_test_began > startup.tracing.seconds:
+        limit = startup.tracing.seconds
+        if limit and _seconds() - _first_test_began > (_LEAST_SECONDS if startup.tracer.has_seen_all else limit):
             item.session.shouldstop = "the time for these tests is up"
 
 

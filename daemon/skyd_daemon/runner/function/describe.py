@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from ..effects.reach import wrapped_by
 from ..messages.calls import Describe, Description
 from ..user_code import in_project
 from . import shapes
@@ -32,7 +33,9 @@ def _helper_sources(target: LoadedFunction, uses: list[str]) -> Iterator[str]:
             value = vars(value).get(attribute)
         elif attribute:
             continue
-        with contextlib.suppress(TypeError, OSError):  # it is not a function or a class, or it has no source
-            file = inspect.getfile(inspect.unwrap(value))
+        if not (inspect.isclass(value) or inspect.isfunction(value) or wrapped_by(value)):
+            continue  # asking it for an attribute might run its `__getattr__`
+        with contextlib.suppress(TypeError, OSError):  # it has no source
+            file = inspect.getfile(value if inspect.isclass(value) else inspect.unwrap(value))
             if file != target.module.__file__ and in_project(file, target.root):
                 yield inspect.getsource(value)

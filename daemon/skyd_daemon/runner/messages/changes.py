@@ -3,6 +3,7 @@
 Files are named by their paths from the project's root.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -20,6 +21,11 @@ class Watched:
     """Its first line, counting any decorators."""
     spans: list[list[int]]
     """The first and the last line of each part of it that matters: all of it, or some functions nested in it."""
+    wanted: list[list[int]] = field(default_factory=list)
+    """Likewise for each changed statement. Tests are looked for until all of those have run."""
+
+    def unrun(self, lines: Collection[int]) -> list[list[int]]:
+        return [[first, last] for first, last in self.wanted if not any(first <= line <= last for line in lines)]
 
 
 @dataclass(frozen=True)
@@ -181,7 +187,7 @@ class Tracing:
     hints: list[str]
     """Tests that mention these run first."""
     seconds: float | None
-    """No test starts after this long. With a limit, only a sample of each test's parameters is run."""
+    """No test starts after this long. With a limit, a sample of each test's parameters is run before the rest."""
 
 
 @dataclass(frozen=True)

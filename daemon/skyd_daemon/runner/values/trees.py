@@ -432,9 +432,10 @@ def type_name_of(kind: type) -> str:
 def is_immutable(value: Any) -> bool:
     """Return whether a value cannot change, so that no caller should mind whether it is shared or copied."""
     kind = type(value)
+    if issubclass(kind, (tuple, frozenset, str, int, float)):
+        return not (kind.__dictoffset__ and issubclass(kind, tuple) and vars(value))  # attributes may form a cycle
     return (
-        issubclass(kind, (tuple, frozenset, str, int, float))
-        or kind.__module__ in ("decimal", "fractions", "datetime", "uuid", "pathlib", "re")
+        kind.__module__ in ("decimal", "fractions", "datetime", "uuid", "pathlib", "re")
         or kind.__module__.startswith("pandas._libs")
         or kind.__name__ in ("NAType", "NaTType", "Timestamp", "Timedelta", "ellipsis", "NotImplementedType")
         or getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)

@@ -194,4 +194,4 @@ def test_a_suite_that_turns_warnings_into_errors_gives_its_calls(rpc, project):
     settings = "[pytest]\naddopts = --disable-plugin-autoload -W error\nfilterwarnings = error\n"
     before = {"m.py": code.format("len(list(db))"), "test_m.py": tests, "pytest.ini": settings}
     found = check_change(rpc, project, before, {"m.py": code.format("len(db.keys())")})
-    assert (found["verdict"] != "unverified", found["passed_tests"]) == (True, 1)
+    assert (found["verdict"] != "unverified", found["passedTests"]) == (True, 1)

@@ -22,7 +22,7 @@ def search(rpc, project, model):
     def search(reply, text=COUNT, **more):
         ref = project.start(model.says(fenced(reply)), project.problem(text, "count", **more))
         rpc.call("step", ref=ref)
-        return ref, rpc.call("candidate", ref=ref, candidateId="c001")
+        return ref, rpc.call("candidates", ref=ref)[-1]
 
     return search
 

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import math
 import random
+import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -19,6 +20,7 @@ _LONGEST_GROWN = 6000
 _LARGEST_SCALED = 1e100
 _LARGEST_CONVERTED = 1e18
 _STEP_BETWEEN_REPEATS = 101
+_SURROGATES = range(0xD800, 0xE000)
 _ASSORTED_VALUES: tuple[Recipe, ...] = (
     None,
     0,
@@ -60,6 +62,7 @@ def _changes(parts: list[Part], have: Recipe, want: Recipe, rng: random.Random) 
     step = _small_step(have, want)
     goals = [want, want + step, want - step]
     yield from _number_changes(parts, have, want, goals, rng)
+    yield from _character_changes(parts, have, goals)
     sized = [part for part in parts if recipes.length(part.value)]
     yield from _length_changes(sized, have, goals, rng)
     if have:
@@ -103,6 +106,15 @@ def _number_changes(
         for new in moved:
             if math.isfinite(new):
                 yield Part(path, type(old)(new))
+
+
+def _character_changes(parts: list[Part], have: float, goals: list[float]) -> Iterator[Part]:
+    """The operand may be the code of a character."""
+    if not (isinstance(have, int) and 0 <= have <= sys.maxunicode):
+        return
+    codes = [int(goal) for goal in goals if 0 <= goal <= sys.maxunicode and int(goal) not in _SURROGATES]
+    for path, text in [part for part in parts if isinstance(part.value, str) and chr(have) in part.value][:2]:
+        yield from (Part(path, text.replace(chr(have), chr(code), 1)) for code in codes)
 
 
 def _length_changes(sized: list[Part], have: float, goals: list[float], rng: random.Random) -> Iterator[Part]:

@@ -27,6 +27,7 @@ from skyd_daemon.judge.worker.inputs.shapes import Kind, Shape
 from skyd_daemon.judge.worker.inputs.simplify import complexity, simpler
 from skyd_daemon.judge.worker.inputs.typical import Sampler
 from skyd_daemon.judge.worker_api import Growth, Input, Origin
+from skyd_daemon.runner.wire import SITE
 
 _SMALL_SIZES = (1, 2, 2, 3, 3, 4, 5, 6, 8, 12, 20, 40)
 _LARGEST_SQUARE = 20
@@ -105,6 +106,15 @@ def draw(request: worker_api.Draw) -> list[Input]:
         drawn = [(complying(arguments, request.space.preconditions), origin) for arguments, origin in drawn]
     in_order = _cheapest_first(drawn)
     return _with_few_at_sites(in_order) if request.space.has_costly_calls else in_order
+
+
+def draw_every_kind(request: worker_api.DrawEveryKind) -> list[list[Input]]:
+    if request.space.is_real_only:
+        return []
+    parameters = parameters_of(request.space)
+    examples = [example for example in parameters.examples if SITE not in dict(example)]
+    groups = unusual_values.of_every_kind(parameters.declared, examples)
+    return [[Input(json.dumps(arguments), Origin.VARIATION) for arguments in group] for group in groups]
 
 
 def _with_few_at_sites(inputs: list[Input]) -> list[Input]:

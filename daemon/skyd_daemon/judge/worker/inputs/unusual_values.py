@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from skyd_daemon.judge.worker.inputs import paths, recipes, shapes
 from skyd_daemon.judge.worker.inputs.infer import type_of
 from skyd_daemon.judge.worker.inputs.recipes import Arguments, Recipe
-from skyd_daemon.judge.worker.inputs.shapes import Field, Kind, Shape
+from skyd_daemon.judge.worker.inputs.shapes import Field, Kind, Role, Shape
 
 _HASHABLE: tuple[Recipe, ...] = (None, 1, 1.0, True, 0, 2.5, "a", "1", "", {"tuple": [1, 2]}, {"bytes": "a"})
 _UNHASHABLE: tuple[Recipe, ...] = (
@@ -19,6 +19,20 @@ _UNHASHABLE: tuple[Recipe, ...] = (
     {"dict": [["a", {"dict": [["b", [1]]]}]]},
     {"set": [1]},
     {"tuple": [1, [2]]},
+)
+# These do not keep to one protocol: a class has the methods of its instances, and an element can be iterated by index.
+_OF_EVERY_KIND: tuple[Recipe, ...] = (
+    *_HASHABLE,
+    *_UNHASHABLE,
+    {"iter": [1]},
+    {"deque": [1]},
+    {"name": "builtins:list"},
+    {"name": "builtins:len"},
+    {"made": "builtins:range", "with": [["stop", 2]]},
+    {"made": "collections:UserString", "with": [["value", "a"]]},
+    {"made": "collections:UserDict", "with": []},
+    {"made": "fractions:Fraction", "with": [["value", 1]]},
+    {"made": "xml.etree.ElementTree:Element", "with": [["tag", "a"]]},
 )
 _EQUAL_BUT_OF_OTHER_TYPES: tuple[tuple[Recipe, ...], ...] = ((1, True, 1.0), (0, False, 0.0))
 _DEFAULTDICT_FACTORIES = {
@@ -55,6 +69,20 @@ def draw(declared: list[Field], starts: list[Arguments], count: int, rng: random
     drawn += [_with_equal(start, slots, rng) for start, slots in rng.choices(with_slots, k=count // 4)]
     rng.shuffle(drawn)
     return drawn
+
+
+def of_every_kind(declared: list[Field], examples: list[Arguments]) -> list[list[Arguments]]:
+    """For each parameter that has no type, and examples of unrelated ones: inputs with all kinds of value there."""
+    groups = []
+    for field in declared:
+        starts = [example for example in examples if field.name in dict(example)]
+        kinds = {type_of(dict(start)[field.name]).kind for start in starts} - {Kind.NONE}
+        are_unrelated = len(kinds) > 1 and not kinds <= {Kind.INT, Kind.FLOAT, Kind.BOOL}
+        is_single = not (field.role.is_receiver or field.role in (Role.VAR_POSITIONAL, Role.VAR_KEYWORD))
+        if are_unrelated and is_single and field.shape.kind in (Kind.ANY, Kind.UNKNOWN):
+            start = dict(starts[0])
+            groups.append([list(map(list, (start | {field.name: value}).items())) for value in _OF_EVERY_KIND])
+    return groups
 
 
 def _with_unusual(arguments: Arguments, slots: list[_Slot], rng: random.Random) -> Arguments:
