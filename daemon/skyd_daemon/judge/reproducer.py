@@ -117,7 +117,7 @@ def _comparison(expression: str, expected: str, seen: str | None) -> tuple[str, 
     with contextlib.suppress(ValueError, SyntaxError, TypeError):
         value = ast.literal_eval(expected)
         if not _is_literal_of(seen, value):
-            return expression, ast.unparse(ast.parse(expected))
+            return expression, ast.unparse(ast.parse(expected, mode="eval"))
     return f"ascii({expression})" if "\\" in expected else f"repr({expression})", repr(expected)
 
 

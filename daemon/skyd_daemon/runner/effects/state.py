@@ -26,6 +26,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..messages.loading import OriginalNames, StateSummary
+from ..test_paths import belongs_to_tests
 from ..values.introspection import closure_of
 from ..values.trees import TooLarge, Writer
 from .changes import ABSENT, MARSHAL_VERSION, Change, changes
@@ -67,6 +68,7 @@ class _Owner:
     namespace: Namespace
     is_home: bool
     """Whether the function is defined in it."""
+    is_in_tests: bool
 
 
 @dataclass(slots=True)
@@ -314,8 +316,13 @@ class State:
             is_module = type(holder) is types.ModuleType
             name = holder.__name__ if is_module else f"{holder.__module__}.{holder.__qualname__}"
             is_home = any(holder is home for home in self._homes)
-            self._owners[id(holder)] = _Owner(name, vars(holder), is_home)
+            is_in_tests = not is_home and belongs_to_tests(self._file_of(holder))
+            self._owners[id(holder)] = _Owner(name, vars(holder), is_home, is_in_tests)
             holders.extend(filter(self._project.has_class, vars(holder).values()))
+
+    def _file_of(self, holder: Any) -> str:
+        module = holder if issubclass(type(holder), types.ModuleType) else sys.modules.get(holder.__module__)
+        return str(vars(module).get("__file__") if module else "").removeprefix(f"{self._project.root}/")
 
     def _full_names_in(self, reach: Reach) -> set[str]:
         full_names: set[str] = set()
@@ -329,6 +336,8 @@ class State:
         variables = {}
         for owner in self._owners.values():
             for key, value in list(owner.namespace.items()):
+                if owner.is_in_tests and type(value) is types.FunctionType:
+                    continue  # a suite may generate thousands of tests, each of which holds all its data
                 if isinstance(key, str) and not self._is_bookkeeping(key, value):
                     name = f"{owner.name}.{key}"
                     variables[name] = _Variable(name, owner, key)
