@@ -27,6 +27,14 @@ _LONGEST_TEST_FAILURE = 300
 _Pairs = list[tuple[Case, Observation]]
 
 
+class Unrepeatable(Objected):
+    """The original gives another answer for an input once its test is run again."""
+
+    def __init__(self, objection: Inconclusive, given: Input) -> None:
+        super().__init__(objection)
+        self.input = given
+
+
 class Comparer:
     """One is made for each rewrite. Its oracle starts from the corpus, and so knows nothing of earlier rewrites."""
 
@@ -167,7 +175,7 @@ class Comparer:
             return current
         call = await self.oracle.label(case.input)
         reason = f"On {call} the original no longer does what it did. If a test has been edited, start again."
-        raise Objected(Inconclusive(reason))
+        raise Unrepeatable(Inconclusive(reason), case.input)
 
     async def _first_mismatch(self, suite: Suite, observations: Sequence[Observation]) -> Case | None:
         pairs = list(zip(suite, observations, strict=False))

@@ -8,7 +8,7 @@ import json
 import random
 from collections.abc import Sequence
 
-from skyd_daemon.judge.comparer import Comparer
+from skyd_daemon.judge.comparer import Comparer, Unrepeatable
 from skyd_daemon.judge.corpus.oracle import Case
 from skyd_daemon.judge.worker_api import DrawSteps, Input, Origin, Step
 from skyd_daemon.runner.messages.calls import FindSteps, Reader
@@ -24,6 +24,8 @@ _LONGEST_MIX = 6
 _MOST_READS = 30
 _LONGEST_START = 4000
 _SEQUENCE_SECONDS = 0.25
+_MOST_UNREPEATABLE = 3
+_STARTS_WITH_LIKE_STATE = 2
 _SHOWN_READERS = 3
 _AGAIN = Step(json.dumps([AGAIN, []]), only_reads=False)
 
@@ -49,7 +51,12 @@ class Sequences:
         inputs = [given for given in left if given not in self._followed and len(given.recipe) < _LONGEST_START]
         self._followed.update(inputs)
         known = {left[start] for start in self._steps}
-        await self._try_each_step(_starts_among([given for given in inputs if left[given] not in known], left))
+        new_starts = _starts_among([given for given in inputs if left[given] not in known], left)
+        if not self._comparer.keeps_state:
+            # Where both leave the same state, steps only lead to further inputs, and those at sites are slow.
+            alike = [given for given in new_starts if not left[given] and not given.is_at_site]
+            new_starts = [given for given in new_starts if left[given]] + alike[:_STARTS_WITH_LIKE_STATE]
+        await self._try_each_step(new_starts)
 
         # Few inputs may leave the wrong state, so each of those that leave another is read at least once.
         starts = {left[start]: start for start in sorted(self._steps, key=lambda start: len(self._steps[start]))}
@@ -122,13 +129,29 @@ class Sequences:
         inputs = [given for given in by_input if not given.is_at_site][:_MOST_SEQUENCES] + at_sites
         suite = await self._oracle.answers(inputs, _SEQUENCE_SECONDS, misses=3)
         suite = [case for case in suite if _can_be_compared(case)]
-        await self._comparer.check_new(await self._oracle.as_suite(suite))
+        suite = await self._check_repeatable(suite)
         for case in suite:
             start, steps = by_input[case.input]
             if self._comparer.private_state[start]:
                 self._ran.update(case.expected.ran)
             self._has_called_result |= any(step.text.startswith('["result') and "(" in step.text for step in steps)
         return [by_input[case.input] for case in suite]
+
+    async def _check_repeatable(self, suite: list[Case]) -> list[Case]:
+        """A step may return something that is new in each run, such as an address. Those sequences are left out."""
+        for _ in range(_MOST_UNREPEATABLE):
+            try:
+                await self._comparer.check_new(await self._oracle.as_suite(suite))
+            except Unrepeatable as error:
+                suite = [case for case in suite if _steps_in(case.input) != _steps_in(error.input)]
+            else:
+                return suite
+        await self._comparer.check_new(await self._oracle.as_suite(suite))
+        return suite
+
+
+def _steps_in(given: Input) -> list[str]:
+    return [template for template, _ in dict(json.loads(given.recipe))[THEN]]
 
 
 def _starts_among(inputs: list[Input], left: dict[Input, frozenset[str]]) -> list[Input]:

@@ -12,6 +12,7 @@ from skyd_daemon.judge.project import Project
 from skyd_daemon.judge.reproducer_api import ScriptSetting
 from skyd_daemon.judge.version import FunctionVersion
 from skyd_daemon.runner.messages.loading import ImportReport
+from skyd_daemon.runner.wire import IGNORING_PYTEST_DEPRECATIONS
 from skyd_protocol.secrets import among
 
 _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
@@ -57,10 +58,12 @@ def script_setting(project: Project, original: FunctionVersion, imported: Import
 
 def _flags_for_one_test(root: Path) -> tuple[str, ...]:
     """One test cannot reach a project's least coverage, and a script can watch no test in another process."""
-    options = ""
+    options, has_filters = "", False
     for name in _PYTEST_SETTINGS:
         with contextlib.suppress(OSError):
             text = (root / name).read_text("utf-8", "replace")
             options += " ".join(found[0] for found in _ADDED_OPTIONS.finditer(text))
+            has_filters |= "filterwarnings" in text
     flags = {"--no-cov": "--cov" in options, "-n0": bool(re.search(r"\W-n\b|\W-n\d|--numprocesses", options))}
+    flags[IGNORING_PYTEST_DEPRECATIONS] = has_filters or "-W" in options
     return tuple(flag for flag, is_needed in flags.items() if is_needed)

@@ -77,7 +77,9 @@ async def inputs_from_tests(original: FunctionVersion, oracle: Oracle, calls: li
 async def _calls_that_need_their_tests(original: FunctionVersion, calls: list[TestCall]) -> set[TestCall]:
     """Try the calls without their tests. One that takes too long there would do so anywhere."""
     seconds = {call.recorded.recipe: call.recorded.seconds for call in calls if call.recorded.recipe}
-    recipes = list(seconds)[:_MOST_CHECKED]
+    first_in_each_block = {block: call for call in reversed(calls) for block in call.recorded.blocks}.values()
+    telling = [call.recorded.recipe for call in first_in_each_block if call.recorded.recipe]
+    recipes = list(dict.fromkeys([*telling, *seconds]))[:_MOST_CHECKED]
     observations = await original.observe([CallRequest(recipe, time_limit(seconds[recipe])) for recipe in recipes])
     alone = dict(zip(recipes, observations, strict=False))
     globals_alone = observations[0].globals_gist if observations else ""

@@ -10,6 +10,7 @@ from skyd_protocol.specs import Tests
 
 _MOST_CALLERS = 6
 """For one change. The tests still run through any others."""
+_MOST_USERS_OF_A_CLASS = 3
 _MOST_LIKELY_CALLERS = 2
 _USUAL_TESTS = 24
 _MOST_TESTS = 60
@@ -69,7 +70,7 @@ def choose(changes: Sequence[Change], visits: Sequence[Visit], named: Function |
         callers = [change.itself] if change.itself else _callers_of(change, own_visits, known=set(plans))
         visited = {visit.boundary for visit in own_visits}
         for number, function in enumerate(callers):
-            if number >= _MOST_CALLERS and function not in plans:
+            if number >= (_MOST_USERS_OF_A_CLASS if change.is_class else _MOST_CALLERS) and function not in plans:
                 left_out.add(function)
                 continue
             plan = plans.setdefault(function, BoundaryPlan(function))

@@ -82,6 +82,7 @@ class _Judging:
         if study.syntax_error:
             return ChangeJudgement(Verdict.FAILED, reason=study.syntax_error)
         runs = await self._trace_tests(study)
+        self._note_uncollected_tests(runs)
         read = {sighting.key for run in runs for sighting in (*run.base.sightings, *run.head.sightings)}
         changes = [change for change in study.changes if not change.is_only_if_read or change.file in read]
         self._leave_out_data({change.file for change in study.changes if change not in changes})
@@ -151,6 +152,12 @@ class _Judging:
             trees = dataclasses.replace(trees, base=base, head=head)
             runs.append(await trees.trace(Tests(tuple(paths)), Tracing(study.hints, _FURTHER_SECONDS)))
         return runs
+
+    def _note_uncollected_tests(self, runs: list[TracedRun]) -> None:
+        files = {file: why for run in runs for file, why in run.base.failed.items() if file not in run.base.files}
+        if files:
+            names, first_cause = some_of(list(files), _NAMES_IN_A_NOTE), next(iter(files.values()))
+            self._notes.append(f"pytest cannot collect {names}: {first_cause.rstrip('.')}.")
 
     async def _visits(self, runs: list[TracedRun]) -> list[Visit]:
         visits = []

@@ -148,7 +148,7 @@ class Study:
         is_only_seen_in_changes = all(user.definition in changed for _, user in users)
         if is_only_seen_in_changes and (kinds == {Kind.IMPORT} or (len(sides) == 1 and not _is_registered(named))):
             return None
-        return self._with_users(replace(change, kind=ChangeKind.VALUE), users)
+        return self._with_users(replace(change, kind=ChangeKind.VALUE, is_class=kinds == {Kind.CLASS}), users)
 
     def _change_of_function(
         self, change: Change, old: Definition | None, new: Definition | None, sides: list[tuple[Tree, Definition]]

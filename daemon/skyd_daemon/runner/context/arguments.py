@@ -4,6 +4,8 @@ An argument is *data* if it can be copied without running a library's code, and 
 Any other argument is *live*: it exists only at its site, and its recipe is just its name.
 """
 
+import dataclasses
+import enum
 import io
 import json
 import os
@@ -36,6 +38,8 @@ class Arguments:
 
     def __init__(self, copied: LoadFunction) -> None:
         self._project = Project(copied.root)
+        self._singletons: set[int] = set()
+        self._module_count = 0
         self._folder_name = os.fsencode(os.path.basename(folder_around(copied)))
 
     def lifted(self, arguments: dict[str, Any]) -> str | None:
@@ -92,12 +96,25 @@ class Arguments:
     def _objects_in(self, value: Any) -> dict[int, Any] | None:
         """Return the objects within a value, by id, or None if it is not data. A path into the run's folder is not."""
         stream = _LimitedStream()
-        pickler = _DataPickler(stream, self._project)
+        pickler = _DataPickler(stream, self._project, self._ids_of_singletons())
         try:
             pickler.dump(value)
         except Exception:  # noqa: BLE001 - pickle raises whatever the value does
             return None
         return None if self._folder_name in stream.getvalue() else dict(pickler.memo.copy())
+
+    def _ids_of_singletons(self) -> set[int]:
+        """The project's code may compare an object of its own modules by identity, which a copy would not have."""
+        if self._module_count != len(sys.modules):
+            self._module_count = len(sys.modules)
+            modules = [module for module in self._project.modules().values() if not self._project.is_in_tests(module)]
+            values = [value for module in modules for value in vars(module).values()]
+            self._singletons = {id(value) for value in values if self._is_compared_by_identity(type(value))}
+        return self._singletons
+
+    def _is_compared_by_identity(self, kind: type) -> bool:
+        is_record = dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
+        return self._project.has_class(kind) and not is_record and not issubclass(kind, enum.Enum | type)
 
 
 def _live(name: str, value: Any, live: dict[str, Any]) -> Recipe:
@@ -119,8 +136,9 @@ class _LimitedStream(io.BytesIO):
 class _DataPickler(pickling.Pickler):
     """Stops at the first object that is not data, before any of its code has run."""
 
-    def __init__(self, stream: io.BytesIO, project: Project) -> None:
+    def __init__(self, stream: io.BytesIO, project: Project, singletons: set[int]) -> None:
         super().__init__(stream, pickle.DEFAULT_PROTOCOL)
+        self._singletons = singletons
         self._project = project
 
     def reducer_override(self, value: Any) -> Any:
@@ -128,7 +146,7 @@ class _DataPickler(pickling.Pickler):
             is_data = value.__module__ == "builtins" or pickling.has_lasting_name(value)
         else:
             is_data = type(value) is types.FunctionType or all(map(self._is_data_class, type(value).__mro__))
-        if not is_data:
+        if not is_data or id(value) in self._singletons:
             raise _NotData
         return super().reducer_override(value)
 

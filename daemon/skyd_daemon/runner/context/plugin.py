@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from ..change.test_files import likeliest_first
+from ..wire import IGNORING_PYTEST_DEPRECATIONS
 from . import startup
 from .notes import TestEvent
 
@@ -25,9 +26,16 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Iterato
     if hasattr(early_config.known_args_namespace, "no_cov"):
         early_config.known_args_namespace.no_cov = True
         args.append("--no-cov")
+    args.append(IGNORING_PYTEST_DEPRECATIONS)
     if startup.tracer:
         startup.tracer.stop()  # collecting the tests takes long, and a call that is made meanwhile belongs to none
     yield
+
+
+def pytest_collectreport(report: Any) -> None:
+    if report.failed and startup.notes:
+        errors = [line[1:].strip() for line in str(report.longrepr).splitlines() if line.startswith("E ")]
+        startup.notes.add(TestEvent.FAILED, report.nodeid, (errors or ["it cannot be collected"])[0][:_LONGEST_FAILURE])
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:

@@ -15,6 +15,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..function.definitions import imports_in, nested_code
+from ..test_paths import belongs_to_tests
 from ..user_code import in_project, is_runner_module
 from ..values.introspection import closure_of
 
@@ -31,7 +32,7 @@ class Project:
     """Tells which modules, classes and functions are the project's own, and not those of a library."""
 
     def __init__(self, root: str) -> None:
-        self.root = root
+        self._root = root
 
     def modules(self) -> dict[str, types.ModuleType]:
         """The project's modules that have been imported, in the order of their names."""
@@ -43,7 +44,12 @@ class Project:
         if is_runner_module(str(vars(value).get("__name__"))):  # a project may hold a checkout of skyd
             return False
         file = vars(value).get("__file__")
-        return isinstance(file, str) and in_project(file, self.root)
+        return isinstance(file, str) and in_project(file, self._root)
+
+    def is_in_tests(self, module_or_class: Any) -> bool:
+        is_class = issubclass(type(module_or_class), type)
+        module = sys.modules[module_or_class.__module__] if is_class else module_or_class
+        return belongs_to_tests(str(vars(module).get("__file__")).removeprefix(f"{self._root}/"))
 
     def has_class(self, value: Any) -> bool:
         if not issubclass(type(value), type):
@@ -52,7 +58,7 @@ class Project:
         return self.has_module(sys.modules.get(module_name))
 
     def has_function(self, value: Any) -> bool:
-        return type(value) is types.FunctionType and in_project(value.__code__.co_filename, self.root)
+        return type(value) is types.FunctionType and in_project(value.__code__.co_filename, self._root)
 
     def has_package(self, module_name: str) -> bool:
         """Whether the module's top-level package is the project's. It need not have been imported."""
@@ -60,9 +66,9 @@ class Project:
         if spec is None:
             return False
         if spec.origin:
-            return in_project(spec.origin, self.root)
+            return in_project(spec.origin, self._root)
         namespace_package_folders = spec.submodule_search_locations or ()
-        return any(folder.startswith(self.root) for folder in namespace_package_folders)
+        return any(folder.startswith(self._root) for folder in namespace_package_folders)
 
 
 class Reach:

@@ -26,7 +26,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..messages.loading import OriginalNames, StateSummary
-from ..test_paths import belongs_to_tests
 from ..values.introspection import closure_of
 from ..values.trees import TooLarge, Writer
 from .changes import ABSENT, MARSHAL_VERSION, Change, changes
@@ -316,13 +315,9 @@ class State:
             is_module = type(holder) is types.ModuleType
             name = holder.__name__ if is_module else f"{holder.__module__}.{holder.__qualname__}"
             is_home = any(holder is home for home in self._homes)
-            is_in_tests = not is_home and belongs_to_tests(self._file_of(holder))
+            is_in_tests = not is_home and self._project.is_in_tests(holder)
             self._owners[id(holder)] = _Owner(name, vars(holder), is_home, is_in_tests)
             holders.extend(filter(self._project.has_class, vars(holder).values()))
-
-    def _file_of(self, holder: Any) -> str:
-        module = holder if issubclass(type(holder), types.ModuleType) else sys.modules.get(holder.__module__)
-        return str(vars(module).get("__file__") if module else "").removeprefix(f"{self._project.root}/")
 
     def _full_names_in(self, reach: Reach) -> set[str]:
         full_names: set[str] = set()

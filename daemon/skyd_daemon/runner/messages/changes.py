@@ -114,6 +114,7 @@ class Change:
     likely_callers: list[Function] = field(default_factory=list)
     """Those that only a name suggests, such as that of a method."""
     breakage: Breakage | None = None
+    is_class: bool = False
     is_only_if_read: bool = False
     """Whether it is a file that nothing names, such as a document, and so is no change unless a test reads it."""
 
