@@ -44,10 +44,10 @@ AGAIN = "again()"
 RETURNED_CODE = "the code that it returns"
 """Stands among a call's private state for the local functions and classes in its result."""
 
-NETWORK = "use the network"
-
 IGNORING_PYTEST_DEPRECATIONS = "-Wignore::pytest.PytestDeprecationWarning"
 """A suite that turns warnings into errors would otherwise lose tests to a newer pytest."""
+
+NETWORK = "use the network"
 """What a call that is denied for opening a socket tried to do."""
 OWN_DATABASE = "use your own database"
 """How the words start for a call that is denied a database outside a test."""

@@ -17,7 +17,7 @@ Each kind of effect has a watcher of its own, and `watcher.py` runs them togethe
 The other modules serve those. `spool.py` collects events from a job and its forks, `changes.py` lists what differs
 between two readings of a value, and `timestamps.py` blanks the current time in text. `reach.py`, `variables.py` and
 `import_reads.py` study the project once, when the function is loaded. `constants.py` and `library_state.py` tell
-`state.py` what it need not read.
+`state.py` what it need not read. `private_state.py` sets aside what a larger change is free to alter.
 
 To compare a new kind of effect, first see whether it fits a kind that is compared already. If so, it needs only a hook
 that records it, as `syslog` does in `Access._on_audit_event`: `EventKind.LOGGED` takes any message, and `EventKind.ACT`
@@ -33,8 +33,9 @@ anything that both versions must do alike. Otherwise:
 4. In `judge/worker/differences.py`, add a check that compares the two values for that key and words the difference.
 5. If it is text, which may hold ids or durations, add it to `writes_text` in `Effects.take`, and add its key to
    `TEXT_KEYS` in `judge/worker/volatile_text.py`. Otherwise such a function will seem to disagree with itself.
-6. Name it in `docs/reference/verdicts.md`, and in the "Checked" line in `skyd/_text/evidence.py` if that lacks it.
-7. Add a right and a wrong rewrite to `tests/daemon/judge/test_effects.py`.
+6. In `judge/worker/reproducers/watches.py`, say how a script can see it. Without that, a difference is `unverified`.
+7. Name it in `docs/reference/verdicts.md`, and in the "Checked" line in `skyd/_text/evidence.py` if that lacks it.
+8. Add a right and a wrong rewrite to `tests/daemon/judge/test_effects.py`.
 
 A new setting of the interpreter needs less: one more entry in `interpreter_state._read_settings`.
 """
