@@ -11,6 +11,7 @@ from lsprotocol import types as lsp
 from tests.support.editor import editing
 from tests.support.functions import FAST, SLOW, WITH_IMPORT, WRONG
 from tests.support.model import Reply, fenced
+from tests.support.repositories import COUNT, HELPERS, QUICK_HELPER
 
 HELPED = SLOW.replace("kept = []", "kept = empty()") + "\n\ndef empty():\n    return []\n"
 
@@ -199,3 +200,25 @@ async def test_positions_are_right_in_an_awkward_file(skyd, project, model, enco
         assert [each.command for each in await buffer.actions(6)] == ["skyd.evolve"]
         await buffer.click("Accept")
         assert buffer.text == text[: text.index("\t\tkept = []")] + "\t\treturn list(dict.fromkeys(items))"
+
+
+@pytest.mark.slow
+async def test_a_candidate_that_changes_two_files_goes_in_as_one_edit(skyd, project, model):
+    model.says(
+        fenced(QUICK_HELPER + COUNT.replace("len(_unique(items))", "int(len(_unique(items)))")),
+        Reply(gate=model.gate()),
+    )
+    path, helpers = project.write("slow.py", COUNT), project.write("helpers.py", HELPERS)
+    async with editing(skyd, **model.settings) as editor:
+        buffer, other = editor.open(path), editor.open(helpers, f"{HELPERS}# not saved\n")
+        await buffer.evolve(4)
+        await buffer.lens("Accept c001")
+        assert "+    return list(dict.fromkeys(items))" in await buffer.hover(3)
+
+        await buffer.click("Accept")
+        await editor.told(r"changes helpers\.py too, which is not saved")
+        other.type(HELPERS)
+        await buffer.click("Accept")
+        await editor.told("Accepted c001")
+        assert (len(editor.edits), "int(len(" in buffer.text, "fromkeys" in other.text) == (1, True, True)
+        assert helpers.read_text() == HELPERS

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import time
 from dataclasses import replace
 
 from skyd_daemon.judge.corpus.timing_inputs import (
@@ -21,7 +22,9 @@ _MEASURABLE_SECONDS = TARGET_SECONDS / 20
 _TOO_SLOW_SECONDS = 6 * TARGET_SECONDS
 _PROBE_SECONDS = 0.15
 _BULKY_RECIPE = 75_000
+_BULKY_OUTCOME = 400_000
 _CALLS_IF_UNEVEN = 24
+_MOST_BISECTING_SECONDS = 4
 # No import or other first-call cost is likely to explain so long a call.
 _SURELY_WORKING_SECONDS = 3
 _LEAST_GROWTH = 4
@@ -116,6 +119,7 @@ async def _grow(inputs: TimingInputs, growth: Growth) -> TimingGroup | None:
     too_large: int | None = None
     size = FIRST_SIZE
     slow_enough = TARGET_SECONDS
+    deadline = time.monotonic() + _MOST_BISECTING_SECONDS
     while True:
         group = await _try_size(inputs, growth, size)
         if group and group.seconds <= _TOO_SLOW_SECONDS:
@@ -124,8 +128,8 @@ async def _grow(inputs: TimingInputs, growth: Growth) -> TimingGroup | None:
             best = group
             if group.seconds >= slow_enough or _is_full(group):
                 return best
-        elif best is None:
-            return group
+        elif best is None or time.monotonic() > deadline:
+            return best or group
         else:
             too_large = size
 
@@ -169,4 +173,5 @@ async def _try_size(inputs: TimingInputs, growth: Growth, size: int) -> TimingGr
         if seconds > 3 * statistics.median(times):
             fewest_calls = _CALLS_IF_UNEVEN
     count = min(MOST_CALLS, max(round(TARGET_SECONDS / seconds), fewest_calls))
-    return replace(TimingGroup.of_size(growth, size, seconds, count), is_bulky=len(recipes[0]) > _BULKY_RECIPE)
+    is_bulky = len(recipes[0]) > _BULKY_RECIPE or len(results[0].seen) > _BULKY_OUTCOME
+    return replace(TimingGroup.of_size(growth, size, seconds, count), is_bulky=is_bulky)

@@ -14,6 +14,8 @@ _MOST_USERS_OF_A_CLASS = 3
 _MOST_LIKELY_CALLERS = 2
 _USUAL_TESTS = 24
 _MOST_TESTS = 60
+_SPARE_SECONDS = 1.0
+"""A boundary runs its tests several times, so those that add no line get only this long in all."""
 
 
 class Visit(NamedTuple):
@@ -25,6 +27,7 @@ class Visit(NamedTuple):
     lines: frozenset[tuple[bool, int]]
     """Those that it ran, each with whether that was in the head."""
     boundary: Function
+    seconds: float
 
 
 @dataclass
@@ -110,18 +113,23 @@ def _callers_of(change: Change, visits: list[Visit], known: set[Function]) -> li
 def _tests_among(reaching: list[Visit], calling: list[Visit]) -> dict[Tests, list[str]]:
     """First the tests that run new lines, and then an even spread of the others."""
     lines: dict[tuple[Tests, str], set[object]] = {}
+    seconds = {(visit.tests, visit.test): visit.seconds for visit in calling}
     for visit in reaching or calling:
         lines.setdefault((visit.tests, visit.test), set()).update((visit.key, line) for line in visit.lines)
     chosen: list[tuple[Tests, str]] = []
     covered: set[object] = set()
     while lines and len(chosen) < _MOST_TESTS:
-        best = max(lines, key=lambda test: len(lines[test] - covered))
+        best = max(lines, key=lambda test: (len(lines[test] - covered), -seconds[test]))
         if lines[best] <= covered:
             break
         chosen.append(best)
         covered |= lines.pop(best)
     if len(chosen) < _USUAL_TESTS:
-        chosen += list(lines)[:: len(lines) // (_USUAL_TESTS - len(chosen)) + 1]
+        seconds_left = _SPARE_SECONDS
+        for test in list(lines)[:: len(lines) // (_USUAL_TESTS - len(chosen)) + 1]:
+            if test[0].command or seconds[test] <= seconds_left:
+                chosen.append(test)
+                seconds_left -= seconds[test]
 
     by_run: dict[Tests, list[str]] = {}
     for tests, test in chosen:

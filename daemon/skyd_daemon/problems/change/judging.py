@@ -173,7 +173,9 @@ class _Judging:
                         continue
                     lines = frozenset((is_head, line) for line in seen.lines or [0])
                     functions = dict.fromkeys(found.get(tuple(stack)) for stack in seen.stacks)
-                    visits += [Visit(run.tests, seen.test, seen.key, lines, each) for each in functions if each]
+                    visits += [
+                        Visit(run.tests, seen.test, seen.key, lines, each, seen.seconds) for each in functions if each
+                    ]
         return visits
 
     def _leave_out_data(self, unread: set[str]) -> None:

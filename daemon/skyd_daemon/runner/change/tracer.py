@@ -4,6 +4,7 @@ import inspect
 import os
 import sys
 import threading
+import time
 from dataclasses import replace
 from types import FrameType
 from typing import Any
@@ -16,6 +17,7 @@ _MOST_LINE_EVENTS = 5000
 _MOST_STACKS_READ = 50
 _MOST_STACKS_KEPT = 6
 _DEEPEST_STACK = 60
+_seconds = time.perf_counter  # a test may put another clock in its place
 
 
 class _Seen:
@@ -38,6 +40,7 @@ class Tracer:
 
     def __init__(self, root: str, side: Side) -> None:
         self._root = root
+        self._began = _seconds()
         self._seen: dict[str, _Seen] = {}
         self._data_files = {os.path.join(root, file): file for file in (*side.data, *side.absent)}
         self._unrun = {watched.key: watched for watched in side.watched}
@@ -48,6 +51,7 @@ class Tracer:
 
     def start(self) -> None:
         """A test may have put another tracer in its place, so it can be started again."""
+        self._began = _seconds()
         sys.settrace(self._on_call)
         threading.settrace(self._on_call)
 
@@ -66,12 +70,13 @@ class Tracer:
 
     def take(self, test: str) -> list[Sighting]:
         all_seen, self._seen = self._seen, {}
+        seconds = _seconds() - self._began
         for key in all_seen.keys() & self._unrun.keys() if test else ():
             watched = self._unrun.pop(key)
             if wanted := watched.unrun(all_seen[key].lines):
                 self._unrun[key] = replace(watched, wanted=wanted)
         return [
-            Sighting(test, key, sorted(seen.lines), [list(stack) for stack in seen.stacks][:_MOST_STACKS_KEPT])
+            Sighting(test, key, sorted(seen.lines), list(map(list, seen.stacks))[:_MOST_STACKS_KEPT], seconds)
             for key, seen in all_seen.items()
         ]
 

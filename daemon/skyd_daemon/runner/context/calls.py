@@ -145,6 +145,7 @@ class Calls:
             if self._tracer:
                 self._tracer.stop()
                 call.blocks.update(dict.fromkeys(_blocks_in(self._tracer.take(test)), True))
+                call.blocks.update(dict.fromkeys(_kinds_of(arguments, call.result), True))
             if not is_due and self._blocks_seen.issuperset(call.blocks):
                 return
             self._blocks_seen.update(call.blocks)
@@ -187,6 +188,16 @@ class Calls:
 def _blocks_in(sightings: list[Sighting]) -> list[int]:
     """Number the lines of watched functions, so that the calls which run new ones are chosen."""
     return [-1 - zlib.crc32(f"{seen.key}:{line}".encode()) for seen in sightings for line in seen.lines]
+
+
+def _kinds_of(arguments: dict[str, Any], result: Any) -> list[int]:
+    """Number each argument's built-in type, with the answer if that is yes or no.
+
+    Only the base's calls are recorded, and the change may tell calls apart that run the same lines there.
+    """
+    answer = result if type(result) is bool else None
+    kinds = {name: type(value) for name, value in arguments.items() if type(value).__module__ == "builtins"}
+    return [-1 - zlib.crc32(f"{name}:{kind.__name__}:{answer}".encode()) for name, kind in kinds.items()]
 
 
 def _is_recursive(frame: FrameType) -> bool:

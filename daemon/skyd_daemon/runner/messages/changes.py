@@ -171,6 +171,8 @@ class Sighting:
     lines: list[int]
     stacks: list[list[str]]
     """Some of the ways there. Each has the project's frames as `file:first line`, the innermost first."""
+    seconds: float = 0
+    """How long the test took."""
 
 
 @dataclass(frozen=True)
