@@ -17,6 +17,7 @@ from tests.support.daemon import Skyd
 LIST = Path(__file__).with_suffix(".toml")
 CHECK_SECONDS = 400
 CLEAR_GAIN = 1.2
+TIMING_ROUNDS = 3
 DEFINITE = ("faster", "same", "slower", "different")
 TIMING = """
 import sys, timeit
@@ -89,6 +90,11 @@ def run_in(tree, root, commit, *arguments):
     return subprocess.run(command, cwd=tree, env=environment, capture_output=True, text=True, timeout=CHECK_SECONDS)
 
 
+def gain_by_timeit(trees, root, commit):
+    before, after = (run_in(tree, root, commit, "-c", TIMING, commit.setup, commit.statement).stdout for tree in trees)
+    return float(before) / float(after)
+
+
 def check(skyd, root):
     with skyd.spawn("check", "--base", "HEAD~1", "--json", cwd=root) as process:
         try:
@@ -108,9 +114,7 @@ def judge(skyd, root, commit):
         for tree in trees:
             shutil.copytree(root, tree, ignore=shutil.ignore_patterns(".venv", "__pycache__"))
         git(trees[0], "checkout", "HEAD~1")
-        before, after = (
-            float(run_in(tree, root, commit, "-c", TIMING, commit.setup, commit.statement).stdout) for tree in trees
-        )
+        gain = statistics.median(gain_by_timeit(trees, root, commit) for _ in range(TIMING_ROUNDS))
         is_reproduced = False
         if reply.get("reproducer"):
             for tree in trees:
@@ -118,7 +122,7 @@ def judge(skyd, root, commit):
             on_base, on_head = (run_in(tree, root, commit, "reproducer.py").returncode for tree in trees)
             is_reproduced = on_base == 0 and on_head != 0
 
-    result = Result(commit, reply.get("verdict", "refused"), seconds, before / after, is_reproduced)
+    result = Result(commit, reply.get("verdict", "refused"), seconds, gain, is_reproduced)
     speedup = f"{reply['speedup']:.2f}" if reply.get("speedup") else "-"
     remark = ("(reproduced) " if is_reproduced else "") + str(reply.get("reason") or reply.get("error") or "")
     print(

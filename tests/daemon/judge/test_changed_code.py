@@ -190,4 +190,5 @@ def test_a_named_test_counts_even_if_another_one_made_the_call(project):
     )
     original = "def double(n):\n    return 2 * n\ndef f(n: int):\n    return double(n)\n"
     found = project.check(original, "def f(n):\n    return 2 * n\n", tests=[{"paths": [str(tests)]}])
-    assert found["failedTests"] == ["test_slow.py::test_value"]
+    assert found["verdict"] == "different"
+    assert "test_slow.py::test_" in found["reproducer"]

@@ -132,6 +132,6 @@ def _tests_among(reaching: list[Visit], calling: list[Visit]) -> dict[Tests, lis
                 seconds_left -= seconds[test]
 
     by_run: dict[Tests, list[str]] = {}
-    for tests, test in chosen:
-        by_run.setdefault(tests, []).append(test)
+    for tests, test_id in chosen:
+        by_run.setdefault(tests, []).append(test_id)
     return by_run

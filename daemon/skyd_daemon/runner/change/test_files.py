@@ -10,6 +10,8 @@ from ..test_paths import is_collected
 from .tree import read_source
 
 _MOST_VARIANTS = 30
+_MOST_NAMESAKES = 200
+_WORD = re.compile(r"[A-Za-z][a-z]{3,}")
 
 
 def mentions(text: str, names: Collection[str]) -> int:
@@ -42,6 +44,15 @@ def likeliest_first(items: list[Any], names: Collection[str]) -> list[Any]:
         return not any(name in names for code in filter(None, codes) for name in code.co_names)
 
     sample = [item for group in sorted(groups.values(), key=mentions_none) for item in group]
+    sample = list(dict.fromkeys(_named_after(sample, names) + sample))
     sampled = set(sample)
     others = [[item for item in of_test if item not in sampled] for of_test in variants.values()]
     return sample + [item for turn in itertools.zip_longest(*others) for item in turn if item]
+
+
+def _named_after(items: list[Any], names: Collection[str]) -> list[Any]:
+    """Return the items whose names have the most words of these names, in the order in which they are."""
+    words = {word.lower() for name in names for word in _WORD.findall(name)}
+    counts = {item: sum(word in item.name.partition("[")[0].lower() for word in words) for item in items}
+    best = set(sorted(filter(counts.get, items), key=counts.__getitem__, reverse=True)[:_MOST_NAMESAKES])
+    return [item for item in items if item in best]

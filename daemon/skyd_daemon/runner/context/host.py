@@ -115,10 +115,11 @@ def _run_command(request: RunTests, notes: Notes) -> tuple[int | None, str]:
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTEST_PLUGINS": f"{__package__}.plugin",
         "TMPDIR": temporary_folder_beside(request.function),
+        "PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} {wire.IGNORING_PYTEST_DEPRECATIONS}",
         NOTES_VARIABLE: str(notes.path),
     }
     if not request.explains_asserts:
-        environment["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} --assert=plain"
+        environment["PYTEST_ADDOPTS"] += " --assert=plain"
     with open(notes.path / "output", "w+", encoding="utf-8", errors="replace") as output:
         process = subprocess.Popen(
             request.command or [sys.executable, *_PYTEST, *request.paths],

@@ -8,7 +8,6 @@ from typing import Any
 import pytest
 
 from ..change.test_files import likeliest_first
-from ..wire import IGNORING_PYTEST_DEPRECATIONS
 from . import startup
 from .notes import TestEvent
 
@@ -26,7 +25,6 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Iterato
     if hasattr(early_config.known_args_namespace, "no_cov"):
         early_config.known_args_namespace.no_cov = True
         args.append("--no-cov")
-    args.append(IGNORING_PYTEST_DEPRECATIONS)
     if startup.tracer:
         startup.tracer.stop()  # collecting the tests takes long, and a call that is made meanwhile belongs to none
     yield

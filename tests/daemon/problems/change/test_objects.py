@@ -190,8 +190,16 @@ def test_real_code_is_judged(rpc, project, construct):
 
 def test_a_suite_that_turns_warnings_into_errors_gives_its_calls(rpc, project):
     code = "def f(db):\n    return {}\n"
-    tests = "import threading\nfrom m import f\n\ndef test_it():\n    assert f({'a': threading.Lock()}) == 1\n"
-    settings = "[pytest]\naddopts = --disable-plugin-autoload -W error\nfilterwarnings = error\n"
+    tests = """
+        import threading, warnings, pytest
+        from m import f
+
+        warnings.warn(pytest.PytestDeprecationWarning("this way of writing tests is old"))
+
+        def test_it():
+            assert f({"a": threading.Lock()}) == 1
+    """
+    settings = "[pytest]\naddopts = --disable-plugin-autoload\nfilterwarnings = error\n"
     before = {"m.py": code.format("len(list(db))"), "test_m.py": tests, "pytest.ini": settings}
     found = check_change(rpc, project, before, {"m.py": code.format("len(db.keys())")})
     assert (found["verdict"] != "unverified", found["passedTests"]) == (True, 1)

@@ -17,6 +17,64 @@ def test_comments_documents_and_tests_are_no_change(rpc, project):
     assert (found["verdict"], found["changes"]) == ("same", [])
 
 
+@slow
+def test_a_module_of_the_product_may_be_called_tests(rpc, project):
+    code = "def test_odd(n: int):\n    return n % 2 == {}\n"
+    found = check_change(rpc, project, {"engine/tests.py": code.format(1)}, {"engine/tests.py": code.format(0)})
+    assert found["verdict"] == "different"
+
+
+@slow
+@pytest.mark.parametrize(
+    ("code", "before", "after", "verdicts"),
+    [
+        (
+            'def f(x):\n    """\n    >>> f([1]), f(5)\n    (True, False)\n    """\n    {}\n',
+            "try:\n        return iter(x) is not None\n    except TypeError:\n        return False",
+            "return hasattr(x, '__iter__')",
+            ["different"],
+        ),
+        (
+            "import re\n\ndef f(text: str):\n    return bool(re.fullmatch({}, text) or text < 'a')\n",
+            "r'zq[a-z.]+@x'",
+            "r'zq[a-z][a-z.]*@x'",
+            ["different"],
+        ),
+        (
+            "def f(text: str):\n    return [{} for code in map(ord, text)]\n",
+            "1 if code == 0x34F or code == 0x2028 else 0",
+            "int(code in (0x34F, 0x2028))",
+            AGREES,
+        ),
+        ("_EMPTY = hash((None, object()))\n\ndef f(n: int):\n    return {}\n", "n + n", "2 * n", AGREES),
+    ],
+    ids=["any value", "a pattern", "a character's code", "an address on import"],
+)
+def test_inputs_and_imports_that_libraries_have(rpc, project, code, before, after, verdicts):
+    found = check_change(rpc, project, {"m.py": code.format(before)}, {"m.py": code.format(after)})
+    assert found["verdict"] in verdicts, found["reason"]
+
+
+@slow
+def test_a_modules_own_tuples_may_have_cycles_and_make_any_attribute(rpc, project):
+    code = """
+        class Kind(tuple):
+            def __getattr__(self, name):
+                setattr(self, name, new := Kind((*self, name)))
+                new.parent = self
+                return new
+
+        ROOT = Kind()
+        WORD = ROOT.Word
+
+        def is_word(kind):
+            return {}
+    """
+    tests = "import m\ndef test_it():\n    assert m.is_word(m.WORD) and not m.is_word(m.ROOT)\n"
+    before = {"m.py": code.format("any([kind is WORD])"), "test_m.py": tests}
+    assert check_change(rpc, project, before, {"m.py": code.format("kind is WORD")})["verdict"] in AGREES
+
+
 def test_compiled_code_and_a_syntax_error_are_named(rpc, project):
     found = check_change(rpc, project, {"fast.c": "int a;"}, {"fast.c": "int b;"})
     assert (found["verdict"], rows_of(found)) == ("unverified", {"fast.c": "unverified"})

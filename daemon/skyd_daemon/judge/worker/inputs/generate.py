@@ -12,6 +12,7 @@ from skyd_daemon.judge.worker.inputs import (
     edge_cases,
     for_branches,
     literals,
+    paths,
     repeats,
     typical,
     unusual_values,
@@ -41,6 +42,7 @@ _STARTS_FOR_OVERFLOW = 3
 _MOST_FINITE_INPUTS = 200
 _MOST_COSTLY_INPUTS = 36
 _LONGEST_UNUSUAL_START = 1000
+_MOST_PLACES_FOR_TEXT = 2
 _TRIES_AT_NESTING = 5
 _CHARACTERS_PER_UNIT_OF_COST = 20
 
@@ -98,6 +100,7 @@ def draw(request: worker_api.Draw) -> list[Input]:
     for inputs, their_origin in (
         (edges + ordinary + _small_int_inputs(parameters) + _overflowing_inputs(parameters, ordinary), origin),
         (varied, Origin.VARIATION),
+        (_with_matching_texts(request, examples or ordinary, rng), origin),
         (skewed, origin),
     ):
         drawn += [(arguments, their_origin) for arguments in inputs if parameters.admit(arguments)]
@@ -134,6 +137,19 @@ def _typical_inputs(parameters: Parameters, constants: Constants, count: int, rn
         affordable = [growth for growth in growths if growth is not Growth.SQUARES or size <= _LARGEST_SQUARE]
         sampler = Sampler(rng, rng.choice(affordable or [Growth.LENGTHS]), size, vary=size in _SMALL_SIZES)
         inputs.append(sampler.arguments(parameters.typical))
+    return inputs
+
+
+def _with_matching_texts(request: worker_api.Draw, starts: list[Arguments], rng: random.Random) -> list[Arguments]:
+    """Two regular expressions differ most often on a text that one of them matches."""
+    rewrite, *original = request.sources
+    if not (original and starts):
+        return []
+    inputs = []
+    for text in literals.texts_for_changed_patterns(rewrite, (*original, request.space.context)):
+        start = rng.choice(starts)
+        if places := [part.path for part in paths.parts(start) if isinstance(part.value, str)]:
+            inputs.append(paths.replaced(start, rng.choice(places[:_MOST_PLACES_FOR_TEXT]), text))
     return inputs
 
 

@@ -16,6 +16,8 @@ _LONGEST_TEXT = 40
 
 _MOST_PATTERNS = 4
 _MATCHES_PER_PATTERN = 12
+_MOST_CHANGED_PATTERNS = 8
+_MATCHES_PER_CHANGED_PATTERN = 30
 _LONGEST_MATCH = 60
 _ASCII = st.characters(codec="ascii")
 
@@ -65,10 +67,25 @@ def _literals(source: str) -> list[_Literal]:
         is_long_text = isinstance(literal, str) and len(literal) >= _LONGEST_TEXT
         if literal is not None and not is_long_text:
             found.append(literal)
-    patterns = list(filter(None, map(_pattern, nodes)))
-    for pattern in patterns[:_MOST_PATTERNS]:
-        found += _texts_matching(pattern)
+    for pattern in _patterns_in(source)[:_MOST_PATTERNS]:
+        found += _texts_matching(pattern, _MATCHES_PER_PATTERN)
     return found
+
+
+def texts_for_changed_patterns(rewrite: str, original: tuple[str, ...]) -> list[str]:
+    """Return texts that match a regular expression which only one version has."""
+    new, old = _patterns_in(rewrite), [pattern for source in original for pattern in _patterns_in(source)]
+    changed = [pattern for pattern in dict.fromkeys([*old, *new]) if (pattern in new) != (pattern in old)]
+    patterns = changed[:_MOST_CHANGED_PATTERNS]
+    return [text for pattern in patterns for text in _texts_matching(pattern, _MATCHES_PER_CHANGED_PATTERN)]
+
+
+@lru_cache(maxsize=32)
+def _patterns_in(source: str) -> list[str]:
+    try:
+        return list(filter(None, map(_pattern, ast.walk(ast.parse(source)))))
+    except SyntaxError:
+        return []
 
 
 def _literals_without_parsing(source: str) -> list[_Literal]:
@@ -115,10 +132,10 @@ def _pattern(node: ast.AST) -> str | None:
 
 
 @lru_cache(maxsize=64)
-def _texts_matching(pattern: str) -> list[str]:
+def _texts_matching(pattern: str, count: int) -> list[str]:
     try:
         strategy = st.from_regex(pattern, fullmatch=True, alphabet=_ASCII)
-        texts = seeded.examples(strategy, _MATCHES_PER_PATTERN, seed=pattern)
+        texts = seeded.examples(strategy, count, seed=pattern)
     except (re.error, HypothesisException):
         return []
     return [text for text in texts if len(text) < _LONGEST_MATCH]
