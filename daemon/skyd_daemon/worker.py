@@ -13,7 +13,7 @@ from skyd_daemon.judge import reproducer_api, worker_api
 from skyd_daemon.judge.worker import compare, float_scale, test_writer, volatile_text
 from skyd_daemon.judge.worker.inputs import conditions, generate, preconditions, render, sizes, steps
 from skyd_daemon.judge.worker.reproducers import drafts
-from skyd_daemon.source import extract, inspect_function, sections, splice
+from skyd_daemon.source import extract, inspect_function, merge, sections, splice
 
 # Enough for the deepest value that a runner can write down, at several frames for each level.
 _RECURSION_LIMIT = 8000
@@ -26,7 +26,7 @@ HANDLERS: service.Handlers = {
     source_api.Splice: splice.splice,
     source_api.FindSections: sections.find_sections,
     source_api.ApplySection: sections.apply_section,
-    source_api.Merge: sections.merge,
+    source_api.Merge: merge.merge,
     worker_api.PlanInputs: generate.plan,
     worker_api.Draw: generate.draw,
     worker_api.DrawEveryKind: generate.draw_every_kind,

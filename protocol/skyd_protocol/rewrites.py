@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-_HEADING = re.compile(r"^# skyd: in (.+)\n", re.MULTILINE)
+_HEADING = re.compile(r"^# skyd: in (.+?)[ \t\r]*\n", re.MULTILINE)
 _QUOTE = "#|"
 
 
@@ -30,7 +30,7 @@ def heading(file: str) -> str:
 def joined(function: str, sections: Iterable[Section]) -> str:
     parts = [function]
     for section in sections:
-        quoted = "".join(f"{_QUOTE} {line}".rstrip(" ") + "\n" for line in section.old.split("\n")[:-1])
+        quoted = "".join(f"{_QUOTE} {line}\n" if line else f"{_QUOTE}\n" for line in section.old.split("\n")[:-1])
         parts.append(heading(section.file) + quoted + section.new)
     return "\n\n".join(parts)
 

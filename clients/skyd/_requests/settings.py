@@ -89,7 +89,9 @@ def merged(*tables: Mapping[str, Any]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for table in tables:
         entries = (*values.get("env", ()), *table.get("env", ()))
-        assumptions = {**values.get("assume", {}), **table.get("assume", {})}
+        assumptions = dict(values.get("assume", {}))
+        for function, conditions in table.get("assume", {}).items():
+            assumptions[function] = (*assumptions.get(function, ()), *conditions)
         values |= table
         if assumptions:
             values["assume"] = assumptions

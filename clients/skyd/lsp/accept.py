@@ -33,7 +33,7 @@ async def accept(workspace: Workspace, target: Target) -> None:
 
     buffer.accept_under_way = target.argument
     try:
-        search, edit = await _send_edit(workspace, target)
+        search, edit, sent = await _send_edit(workspace, target)
     except BaseException as error:
         buffer.accept_under_way = None
         buffer.refs_with_edit_sent.clear()
@@ -43,7 +43,7 @@ async def accept(workspace: Workspace, target: Target) -> None:
         workspace.editor.show_error(error, Button("Evolve Again", "skyd.evolve", evolve_argument))
         return
     # Some editors report the change only after this request has been answered, so it cannot be awaited here.
-    workspace.spawn(_finish_accept(workspace, buffer, search, edit))
+    workspace.spawn(_finish_accept(workspace, buffer, search, edit, sent))
 
 
 def _is_second_click(target: Target) -> bool:
@@ -58,7 +58,7 @@ def _is_second_click(target: Target) -> bool:
     return all(anchor.ref != argument.ref for anchor in buffer.anchors())
 
 
-async def _send_edit(workspace: Workspace, target: Target) -> tuple[SearchSnapshot, Edit]:
+async def _send_edit(workspace: Workspace, target: Target) -> tuple[SearchSnapshot, Edit, list[NewText]]:
     """Get the edit from the daemon, and ask the editor to apply it."""
     buffer, editor = target.buffer, workspace.editor
     try:
@@ -75,10 +75,9 @@ async def _send_edit(workspace: Workspace, target: Target) -> tuple[SearchSnapsh
         raise
 
     buffer.refs_with_edit_sent.add(search.ref)
-    await editor.apply_edit(
-        [NewText(buffer.uri, text.version, text.content, edit.text), *others], f"Accept {candidate_id}"
-    )
-    return search, edit
+    sent = [NewText(buffer.uri, text.version, text.content, edit.text), *others]
+    await editor.apply_edit(sent, f"Accept {candidate_id}")
+    return search, edit, sent
 
 
 def _other_texts(workspace: Workspace, buffer: Buffer, edit: Edit) -> list[NewText]:
@@ -135,7 +134,9 @@ def _without_ghost_text(buffer: Buffer) -> str:
     return re.sub(pattern, "", buffer.text.content, count=1)
 
 
-async def _finish_accept(workspace: Workspace, buffer: Buffer, search: SearchSnapshot, edit: Edit) -> None:
+async def _finish_accept(
+    workspace: Workspace, buffer: Buffer, search: SearchSnapshot, edit: Edit, sent: list[NewText]
+) -> None:
     """Once the edit shows in the buffer, tell the daemon and the user that the candidate was accepted.
 
     Neovim drops an edit that has gone stale, yet says that it applied it. So only the buffer's text counts as proof.
@@ -143,6 +144,7 @@ async def _finish_accept(workspace: Workspace, buffer: Buffer, search: SearchSna
     name = search.function_name
     try:
         await _wait_for_edit(buffer, name, edit)
+        await _wait_for_changes(workspace, sent)
     except TimeoutError:
         buffer.refs_with_edit_sent.clear()
         workspace.redraw(buffer.uri)
@@ -171,3 +173,12 @@ async def _wait_for_edit(buffer: Buffer, function_name: str, edit: Edit) -> None
     async with asyncio.timeout(_EDIT_TIMEOUT_SECONDS):
         while definitions(buffer.text.outline) != expected:
             await buffer.next_change()
+
+
+async def _wait_for_changes(workspace: Workspace, sent: list[NewText]) -> None:
+    """A candidate may leave its function as it is, and change only helpers. Raises `TimeoutError` too."""
+    async with asyncio.timeout(_EDIT_TIMEOUT_SECONDS):
+        for text in sent:
+            buffer = workspace.get(text.uri)
+            while buffer and buffer.text.content == text.before != text.after:
+                await buffer.next_change()

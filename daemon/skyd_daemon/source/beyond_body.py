@@ -34,6 +34,7 @@ def changes_more(
     """
     not_yet_repeated = _by_names_bound(file.statements)
     repeated: list[Statement] = []
+    twins: list[Statement] = []
     for statement in reply.statements:
         if statement is found.top_statement or is_inert(statement):
             continue
@@ -42,9 +43,11 @@ def changes_more(
         if twin := _twin_of(statement, not_yet_repeated[statement.binds]):
             not_yet_repeated[statement.binds].remove(twin)
             repeated.append(statement)
+            twins.append(twin)
         elif not imports.is_import_line(statement) or _rebinds_name(statement.node, file):
             return True
-    if _changes_repeated_code(reply, file, repeated, original):
+    starts = [twin.start for twin in twins if not (twin.is_definition or twin.has_import)]
+    if starts != sorted(starts) or _changes_repeated_code(reply, file, repeated, original):
         return True
     if found.owner and original.owner:
         return _changes_class(found.node, found.owner, original.owner, kept)
@@ -92,7 +95,11 @@ def _changes_repeated_code(
     in_reply = _by_names_bound(repeated)
     # Only in a copy of the whole file does a missing name mean that it was deleted.
     is_copy = bool(others) and all(_twin_of(statement, in_reply[statement.binds]) for statement in others)
-    return is_copy and _use_any(repeated, file.globals - reply.globals)
+    if not is_copy:
+        return False
+    values = [statement for statement in file.statements if not (statement.is_definition or statement.has_import)]
+    drops_value = any(not (_twin_of(value, in_reply[value.binds]) or is_inert(value)) for value in values)
+    return drops_value or _use_any(repeated, file.globals - reply.globals)
 
 
 def _use_any(statements: list[Statement], wanted: set[str]) -> bool:
@@ -102,18 +109,31 @@ def _use_any(statements: list[Statement], wanted: set[str]) -> bool:
 def _changes_class(method: cst.FunctionDef, new: cst.ClassDef, old: cst.ClassDef, kept: list[cst.CSTNode]) -> bool:
     if class_heading(new) not in ([], class_heading(old)):  # a bare `class Name:` only says where the method belongs
         return True
-    old_members = set(map(normalised, old.body.body))
-    others = [member for member in new.body.body if member is not method and member not in kept]
-    return not all(_has_no_effect(member) or normalised(member) in old_members for member in others)
+    old_members = [normalised(member) for member in old.body.body if not has_no_effect(member)]
+    others = [member for member in new.body.body if not (member is method or member in kept or has_no_effect(member))]
+    if any(normalised(member) not in old_members for member in others):
+        return True
+    # The order of fields matters, as in a dataclass or an enum.
+    places = [old_members.index(normalised(member)) for member in others if not isinstance(member, cst.FunctionDef)]
+    lacks_something = len(others) < len(old_members) - 1 or class_heading(new) != class_heading(old)
+    return places != sorted(places) or (bool(others) and lacks_something and is_whole_class(new, old))
+
+
+def is_whole_class(new: cst.ClassDef, old: cst.ClassDef) -> bool:
+    """A class without its bases, its constructor or most of its public members only says where the rest belongs."""
+    public = {name for name in names.bound(old.body) if name[0] != "_" or name.startswith("__")}
+    lacking = public - names.bound(new.body)
+    used = names.attributes(new) & names.bound(old.body) - names.bound(new.body)
+    return not ("__init__" in lacking or used or 2 * len(lacking) >= len(public) > 0 or (old.bases and not new.bases))
 
 
 def is_inert(statement: Statement) -> bool:
-    """Like `_has_no_effect`, but without parsing a statement that plainly has one."""
+    """Like `has_no_effect`, but without parsing a statement that plainly has one."""
     may_be_main_block = not statement.is_definition and "__name__" in statement.text
-    return (may_be_main_block or not statement.binds) and _has_no_effect(statement.node)
+    return (may_be_main_block or not statement.binds) and has_no_effect(statement.node)
 
 
-def _has_no_effect(statement: cst.CSTNode) -> bool:
+def has_no_effect(statement: cst.CSTNode) -> bool:
     """Return whether a statement does nothing on import: a docstring, `pass`, `...` or a `__main__` block."""
     match statement:
         case cst.If(test=test):

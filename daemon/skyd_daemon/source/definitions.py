@@ -3,7 +3,7 @@
 import libcst as cst
 
 from skyd_daemon.source import imports, layout, names, parse, placement
-from skyd_daemon.source.beyond_body import class_heading, is_inert, normalised
+from skyd_daemon.source.beyond_body import class_heading, has_no_effect, is_inert, normalised
 from skyd_daemon.source.line_edits import LineEdit, apply_edits
 from skyd_daemon.source.parse import ParsedFile
 from skyd_daemon.source.statements import Statement
@@ -76,8 +76,14 @@ def bare_class(owner: cst.ClassDef, members: list[cst.BaseStatement]) -> cst.Cla
 def namesake_of(member: cst.BaseStatement, owner: cst.ClassDef) -> cst.BaseStatement | None:
     """A property's getter and setter, and overloads, differ in their decorators."""
     namesakes = [other for other in members_of(owner) if names.bound(other) & names.bound(member)]
+    namesakes = [other for other in namesakes if _accessor_of(other) == _accessor_of(member)]
     alike = [other for other in namesakes if _decorators_of(other) == _decorators_of(member)]
     return (alike or namesakes)[-1] if namesakes else None
+
+
+def _accessor_of(member: cst.BaseStatement) -> str:
+    texts = [names.code(decorator.decorator) for decorator in getattr(member, "decorators", ())]
+    return next((text for text in texts if text.endswith((".setter", ".deleter"))), "")
 
 
 def _decorators_of(member: cst.BaseStatement) -> list[str]:
@@ -106,13 +112,24 @@ def _replacing(statement: Statement, file: ParsedFile) -> list[LineEdit]:
 def _replacing_members(new: cst.ClassDef, statement: Statement, old: cst.ClassDef, file: ParsedFile) -> list[LineEdit]:
     first_line = file.lines[statement.span(old.body.body[0]).start]
     margin = first_line[: len(first_line) - len(first_line.lstrip())]
+    old_code = set(map(normalised, old.body.body))
+    for part in new.body.body:
+        if not (names.bound(part) or has_no_effect(part) or normalised(part) in old_code):
+            raise Refused(f"The rewrite runs code in the body of {new.name.value}. {_GIVE_WHOLE_FILE}")
+
     edits, added = [], []
     for member in members_of(new):
         namesake = namesake_of(member, old)
         if namesake is None:
             added.append(member)
+        elif not names.bound(namesake) <= names.bound(member):
+            raise Refused(f"The file sets {min(names.bound(member))} along with other names. {_GIVE_WHOLE_FILE}")
         elif normalised(namesake) != normalised(member):
-            edits.append(_in_place_of(statement.span(namesake), member, file, margin))
+            span = statement.span(namesake)
+            if needed := [other for other in added if names.bound(other) & names.mentioned(member)]:
+                edits.append(LineEdit.insertion(span.start, layout.to_lines(needed, file.default_indent, margin)))
+                added = [other for other in added if other not in needed]
+            edits.append(_in_place_of(span, member, file, margin))
     if added:
         edits.append(
             LineEdit.insertion(statement.span().stop, ["", *layout.to_lines(added, file.default_indent, margin)])

@@ -1,6 +1,7 @@
 """Finds and applies what a rewrite changes beyond its function's body. `skyd_protocol.rewrites` has the format."""
 
 import contextlib
+import posixpath
 import sys
 from collections.abc import Iterator
 
@@ -8,11 +9,10 @@ import libcst as cst
 
 from skyd_daemon.source import definitions, dependencies, imports, layout, names, parse
 from skyd_daemon.source.beyond_body import normalised
-from skyd_daemon.source.extract import parse_reply
 from skyd_daemon.source.imports import Import
 from skyd_daemon.source.parse import ParsedFile
 from skyd_daemon.source.statements import Statement
-from skyd_daemon.source_api import ApplySection, EditableFile, FindSections, Merge
+from skyd_daemon.source_api import ApplySection, EditableFile, FindSections
 from skyd_protocol import rewrites
 from skyd_protocol.errors import BadProblem, Refused
 from skyd_protocol.fixes import EvolveAgain
@@ -24,7 +24,7 @@ def find_sections(request: FindSections) -> list[Section]:
     pieces = [(section.file, section.new) for section in request.inherited]
     for block in request.blocks:
         unplaced, sections = rewrites.split(block)
-        pieces += [("", unplaced), *((section.file, section.new) for section in sections)]
+        pieces += [("", unplaced), *((posixpath.normpath(section.file), section.new) for section in sections)]
     given: list[tuple[str, Statement]] = []
     for file, code in pieces:
         with contextlib.suppress(BadProblem):  # it is no Python, or the function's own extraction will report it
@@ -38,7 +38,8 @@ def find_sections(request: FindSections) -> list[Section]:
             for file, statement in given
             if file == editable.file or (not file and not statement.binds & taken)
         ]
-        others = [statement for _, statement in given if statement.binds.isdisjoint(editable_names)]
+        own_last = sorted(given, key=lambda entry: entry[0] == editable.file)
+        others = [statement for _, statement in own_last if statement.binds.isdisjoint(editable_names)]
         if new := _changed_code(editable, wanted, others):
             sections.append(Section(editable.file, definitions.replaced_by(editable.text, new), new))
         taken.update(editable.names)
@@ -48,8 +49,7 @@ def find_sections(request: FindSections) -> list[Section]:
 def _changed_code(editable: EditableFile, statements: list[Statement], others: list[Statement]) -> str:
     """Return the editable definitions that differ from the file's, with the imports and new helpers that they use."""
     file = parse.parse(editable.text, editable.file)
-    latest = {statement.binds: statement for statement in statements if not statement.has_import}
-    changed = list(filter(None, (_changed_part(statement, editable, file) for statement in latest.values())))
+    changed = list(filter(None, (_changed_part(node, editable, file) for node in _latest_of(statements))))
     if not changed:
         return ""
 
@@ -63,17 +63,33 @@ def _changed_code(editable: EditableFile, statements: list[Statement], others: l
     return "\n\n".join(filter(None, [import_lines, definitions.as_code([*helpers, *changed], file.default_indent)]))
 
 
+def _latest_of(statements: list[Statement]) -> list[cst.BaseStatement]:
+    """A later definition replaces an earlier one. A class may come in parts, so there that goes by member."""
+    latest: dict[frozenset[str], cst.BaseStatement] = {}
+    for statement in statements:
+        if statement.has_import:
+            continue
+        earlier, node = latest.get(statement.binds), statement.node
+        if isinstance(earlier, cst.ClassDef) and isinstance(node, cst.ClassDef):
+            members = definitions.members_of(node)
+            replaced = [definitions.namesake_of(member, earlier) for member in members]
+            members = [member for member in definitions.members_of(earlier) if member not in replaced] + members
+            node = definitions.bare_class(node, members) if members else node
+        latest[statement.binds] = node
+    return list(latest.values())
+
+
 def _imports_among(statements: list[Statement]) -> Iterator[Import]:
     for statement in filter(imports.is_import_line, statements):
         yield from imports.imports_in(statement.node)
 
 
-def _changed_part(statement: Statement, editable: EditableFile, file: ParsedFile) -> cst.BaseStatement | None:
+def _changed_part(new: cst.BaseStatement, editable: EditableFile, file: ParsedFile) -> cst.BaseStatement | None:
     """Of a class, only the members count that are editable, and the new ones that those use."""
-    new = statement.node
-    old = next((other.node for other in file.statements[::-1] if other.binds & statement.binds), None)
+    binds = names.bound(new)
+    old = next((other.node for other in file.statements[::-1] if other.binds & binds), None)
     if not (isinstance(new, cst.ClassDef) and isinstance(old, cst.ClassDef)):
-        is_editable = old and statement.binds <= set(editable.names)
+        is_editable = old and binds <= set(editable.names)
         return new if old and is_editable and _without_docstring(old) != _without_docstring(new) else None
 
     changed, added = [], []
@@ -85,7 +101,9 @@ def _changed_part(statement: Statement, editable: EditableFile, file: ParsedFile
         elif is_editable and _without_docstring(namesake) != _without_docstring(member):
             changed.append(member)
     for member in changed:  # the list grows meanwhile
-        changed += [other for other in added if other not in changed and names.bound(other) & names.attributes(member)]
+        used = names.attributes(member) | names.mentioned(member)
+        changed += [other for other in added if other not in changed and names.bound(other) & used]
+    changed.sort(key=definitions.members_of(new).index)
     return definitions.bare_class(old, changed) if changed else None
 
 
@@ -104,35 +122,3 @@ def apply_section(request: ApplySection) -> str:
             f"What the candidate changes in {section.file} has been edited since the search started.", EvolveAgain()
         )
     return definitions.with_definitions(request.text, section.new)
-
-
-def merge(request: Merge) -> str:
-    """Code is the whole file if it repeats something that it has no need of, or if it lacks nothing that is needed."""
-    file, function = parse.locate(request.place)
-    given = parse_reply(request.code, function)
-    lacking = file.globals - given.globals
-    needed = {name for statement in given.statements for name in statement.free}
-    public = {name for each in file.statements if not each.has_import for name in each.binds if name[0] != "_"}
-    own_definitions = {normalised(each.node) for each in file.statements if each.is_definition}
-    unneeded = [each for each in given.statements if each.is_definition and not each.binds & _used_in(given, each)]
-    repeats_more = any(normalised(each.node) in own_definitions for each in unneeded)
-    if (repeats_more or not lacking & (public | needed)) and _has_every_class_whole(given, file):
-        return request.code
-    return definitions.with_definitions(request.place.text, "".join(given.lines))
-
-
-def _used_in(file: ParsedFile, but: Statement) -> set[str]:
-    return {name for statement in file.statements if statement is not but for name in statement.free}
-
-
-def _has_every_class_whole(given: ParsedFile, file: ParsedFile) -> bool:
-    """A class without its bases, its constructor or most of its public members only says where the rest belongs."""
-    olds = {each.node.name.value: each.node for each in file.statements if isinstance(each.node, cst.ClassDef)}
-    for new in (each.node for each in given.statements):
-        if isinstance(new, cst.ClassDef) and (old := olds.get(new.name.value)):
-            public = {name for name in names.bound(old.body) if name[0] != "_" or name.startswith("__")}
-            lacking = public - names.bound(new.body)
-            used = names.attributes(new) & names.bound(old.body) - names.bound(new.body)
-            if "__init__" in lacking or used or 2 * len(lacking) >= len(public) > 0 or (old.bases and not new.bases):
-                return False
-    return True

@@ -161,7 +161,7 @@ def test_a_new_method_may_not_override_an_inherited_one(project):
         ("STEP += 1\n", "STEP += 1\nSTEP += 1\n", "STEP"),
     ],
 )
-def test_a_whole_file_is_refused_if_the_rest_of_it_would_change(project, old, new, named):
+def test_a_whole_file_is_judged_with_what_it_changes_for_the_rest(project, old, new, named):
     original = "from math import floor\nSTEP = 1\nSTEP += 1\ndef g(x):\n    return pow(floor(x), STEP)\n"
     original += "def f(n: int):\n    return n\n"
     found = project.check(original, original.replace(old, new))

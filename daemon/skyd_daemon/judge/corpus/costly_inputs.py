@@ -20,6 +20,7 @@ _DEEP_SIZE = 1200  # past Python's recursion limit
 _LARGE_CALL_SECONDS = 1  # enough for a quadratic original at that size
 _GROWN_INPUTS = 3
 _FACTORS_BEYOND_TIMED = (3, 20)
+_FACTORS_BEYOND_TIMED_NUMBERS = (3, 20, 60)
 
 
 class CostlyInputs:
@@ -102,10 +103,13 @@ async def _answers(oracle: Oracle, recipes: list[str], misses: int) -> list[Case
 async def _beyond(oracle: Oracle, timing: TimingInputs, group: TimingGroup) -> list[Case]:
     """The original's answers to inputs that are several times larger than a group's."""
     cases: list[Case] = []
-    for factor in _FACTORS_BEYOND_TIMED:
+    are_numbers = group.growth is Growth.NUMBERS
+    for factor in _FACTORS_BEYOND_TIMED_NUMBERS if are_numbers else _FACTORS_BEYOND_TIMED:
         larger = await _answers(oracle, await _larger_than_timed(timing, group, factor), misses=1)
         cases += larger
-        if not larger or larger[0].expected.seconds > 2 * factor * group.seconds:
+        # Errors of rounding begin only at large numbers, so a busy machine must not end the search for those early.
+        most_seconds = _LARGE_CALL_SECONDS / 5 if are_numbers else 2 * factor * group.seconds
+        if not larger or larger[0].expected.seconds > most_seconds:
             break  # its time grows faster than its input
     return cases
 
@@ -117,5 +121,5 @@ async def _larger_than_timed(timing: TimingInputs, timed: TimingGroup, factor: i
         return []
     if growth is not Growth.NUMBERS and size > 4 * LARGEST_LENGTH:
         return []
-    count = 3 if growth is Growth.NUMBERS else 1
+    count = 3 if growth is Growth.NUMBERS and factor in _FACTORS_BEYOND_TIMED else 1
     return await timing.recipes(TimingGroup.of_size(growth, size, 0, count), "beyond")

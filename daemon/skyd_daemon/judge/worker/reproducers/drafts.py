@@ -36,6 +36,7 @@ _SHORT_STEP_SECONDS = 1
 _PYTEST = re.compile(r"py\.?test")
 _PYTHON = re.compile(r"python[\d.]*")
 _NUMPY_RANDOM = re.compile(r"\b(np|numpy)\.random\b")
+_TIMER = re.compile(r"monotonic|perf_counter")
 _SET_NAMES = ("set", "frozenset", "hash", "keys")
 
 
@@ -113,7 +114,7 @@ def _making_calls(calls: DifferingCalls, request: DraftScripts) -> Iterator[Scri
     else:
         all_watches = list(watches.of_attempt(calls.seen.error or ""))
     uses_clock = calls.expected.uses_clock or calls.seen.uses_clock
-    steps = (_LONG_STEP_SECONDS, _SHORT_STEP_SECONDS) if uses_clock else (0, _SHORT_STEP_SECONDS)
+    steps = (_LONG_STEP_SECONDS, _SHORT_STEP_SECONDS, 0) if uses_clock else (0, _SHORT_STEP_SECONDS)
     for step, watch in itertools.product(steps, all_watches):
         try:
             yield _draft(_Plan(request, calls, outcomes, watch, step))
@@ -132,7 +133,7 @@ def _draft(plan: _Plan) -> ScriptDraft:
     leaves_files = any(observation.leaves_files for observation in observations)
     start = [
         snippets.PINNED_HASHES if _uses_sets(request.code) and (site or _has_texts(plan)) else "",
-        snippets.CLOCK.format(start=setting.clock_start) if plan.clock_step else "",
+        _clock(request) if plan.clock_step else "",
         _preparation(setting, site.tests.folder if site else None),
         snippets.TEMPORARY_FOLDER if leaves_files or "folder.name" in body else "",
     ]
@@ -151,6 +152,14 @@ def _draft(plan: _Plan) -> ScriptDraft:
     return ScriptDraft(
         _joined(*start, body), ScriptProcess.NEW if needs_new_process else ScriptProcess.FORK, expressions
     )
+
+
+def _clock(request: DraftScripts) -> str:
+    """Code that waits for a timer would never end if that stood still."""
+    code = snippets.CLOCK.format(start=request.setting.clock_start)
+    if _TIMER.search(request.code) and "while " not in request.code:
+        code += snippets.STEADY_TIMERS
+    return code + snippets.STEADY_UUID1 if "uuid1" in request.code else code
 
 
 def _may_reach_servers(plan: _Plan, site: Site) -> bool:

@@ -22,6 +22,15 @@ os.urandom = random._urandom = random.Random(0).randbytes
 random.Random.seed = lambda self, a=None, real=random.Random.seed: real(self, os.urandom(8) if a is None else a)
 """
 
+STEADY_TIMERS = """\
+time.monotonic = time.perf_counter = time.time
+time.monotonic_ns = time.perf_counter_ns = time.time_ns
+"""
+
+STEADY_UUID1 = """\
+uuid.uuid1 = lambda node=1, clock_seq=0, real=uuid.uuid1: real(node, clock_seq)
+"""
+
 TEMPORARY_FOLDER = """\
 folder = tempfile.TemporaryDirectory()
 os.environ["TMPDIR"] = tempfile.tempdir = folder.name
@@ -193,7 +202,7 @@ attempts = []
 
 def refuse(event, arguments):
     if is_watching and ({test}):
-        attempts.append((event, [each for each in arguments[:2] if type(each) in (str, list, int)]))
+        attempts.append((event, [each for each in arguments[:2] if type(each) in (str, list, tuple, int)]))
         {refusal}
 
 is_watching = True

@@ -189,7 +189,7 @@ def _stream(name: str, descriptor: int) -> Callable[[Outcomes], Iterator[Watch]]
 
 def _logged(outcomes: Outcomes) -> Iterator[Watch]:
     if "syslog" in outcomes.code:
-        yield _attempts('event == "syslog.syslog"')
+        yield _attempts('event == "syslog.syslog"', is_refused=False)
     if "loguru" in outcomes.code:
         adding = 'sys.modules["loguru"].logger.add(records.append, level=0, format="{level} {message} {extra}")'
         yield Watch(_with_any_digits("list(map(str, records))"), f"records = []\n{adding}\n")
@@ -205,10 +205,11 @@ def _logged(outcomes: Outcomes) -> Iterator[Watch]:
 def _warned(_outcomes: Outcomes) -> Iterator[Watch]:
     expressions = [
         *_with_any_digits("[(warning.category.__name__, str(warning.message)) for warning in caught]"),
-        "[warning.filename == sys._getframe().f_code.co_filename for warning in caught]",
+        "[warning.filename == here for warning in caught]",
     ]
     around = "warnings.catch_warnings(record=True) as caught"
-    yield Watch(expressions, 'warnings.simplefilter("always")\n', around, uses_arguments=False)
+    before = 'here = sys._getframe().f_code.co_filename\nwarnings.simplefilter("always")\n'
+    yield Watch(expressions, before, around, uses_arguments=False)
 
 
 def _mocks(outcomes: Outcomes) -> Iterator[Watch]:
