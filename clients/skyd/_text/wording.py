@@ -37,7 +37,7 @@ def ratio(value: float) -> str:
         return f"{value:,.0f}×"
     if value >= 2:
         return f"{value:.1f}×"
-    return f"{value:.2f}×"
+    return f"{value:.2f}×" if value >= 0.1 else f"{value:.2g}×"
 
 
 def duration(seconds: float) -> str:

@@ -45,6 +45,8 @@ class Comparer:
         self.oracle = Oracle(pair.original, pair.worker, corpus.traits)
         self.keeps_state = False
         """Whether a call of the rewrite has left something behind for a later call, such as a cache."""
+        self.has_setters = corpus.is_boundary and bool(corpus.imported.variables)
+        """Whether other functions change what it reads. A larger change may have left those behind."""
         self.private_state: dict[Input, frozenset[str]] = {}
         """The inputs that leave state which is not compared, each with the names of the pieces that differ."""
         # For each environment variable, the most calls of one suite that read it.
@@ -203,7 +205,8 @@ class Comparer:
         for case, seen in pairs:
             expected, is_caching = case.expected.private, seen.keeps_state and not case.expected.keeps_state
             differing = frozenset(name for name, _ in expected.items() ^ seen.private.items())
-            has_state = seen.status is CallStatus.RETURNED and (is_caching or expected.keys() - {RETURNED_CODE})
+            may_have_state = is_caching or self.has_setters or expected.keys() - {RETURNED_CODE}
+            has_state = seen.status is CallStatus.RETURNED and may_have_state
             if case.input.is_plain and (differing or has_state):
                 self.private_state.setdefault(case.input, differing)
 

@@ -78,8 +78,8 @@ async def first_that_holds(drafts: Iterable[ScriptDraft], run_on_both: RunOnBoth
     return None
 
 
-def with_imports(script: str) -> str:
-    modules = sorted(set(_MODULE_IN_USE.findall(script)))
+def with_imports(script: str, expressions: Iterable[str] = ()) -> str:
+    modules = sorted(set(_MODULE_IN_USE.findall(" ".join([script, *expressions]))))
     imports = "".join(f"import {module}\n" for module in modules)
     return f"{_HEADING}\n\n{imports}\n{script}"
 
@@ -93,7 +93,7 @@ async def _finished(draft: ScriptDraft, run_on_both: RunOnBoth) -> list[str]:
         trial = f"{draft.opening}    observed.append({reading})\n{draft.closing}{printing.format('observed[0]')}"
     else:
         trial = draft.opening + printing.format(reading)
-    on_original, on_rewrite = await run_on_both(with_imports(_TEXTS + trial), draft.process)
+    on_original, on_rewrite = await run_on_both(with_imports(_TEXTS + trial, draft.expressions), draft.process)
 
     count = len(draft.expressions)
     texts = zip(draft.expressions, _texts_in(on_original, count), _texts_in(on_rewrite, count), strict=True)

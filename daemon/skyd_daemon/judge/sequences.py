@@ -6,6 +6,7 @@ by steps that mix all the public methods and attribute writes of the objects tha
 
 import json
 import random
+import re
 from collections.abc import Sequence
 
 from skyd_daemon.judge.comparer import Comparer, Unrepeatable
@@ -27,6 +28,7 @@ _SEQUENCE_SECONDS = 0.25
 _MOST_UNREPEATABLE = 3
 _STARTS_WITH_LIKE_STATE = 2
 _SHOWN_READERS = 3
+_CLASS_NAME = re.compile(r'"(?:new|object|blank)": "([^"]+)"')
 _AGAIN = Step(json.dumps([AGAIN, []]), only_reads=False)
 
 
@@ -99,7 +101,8 @@ class Sequences:
         for start in drawn:
             steps = self._steps[start]
             reads = _reads_among(steps)
-            sequences += [(start, [*reads, step, *self._again, *reads]) for step in steps if not step.only_reads]
+            after = [*reads, *self._again, *reads] if self._again else reads
+            sequences += [(start, [*reads, step, *after]) for step in steps if not step.only_reads]
             sequences += [(start, self._mix(steps)) for _ in range(_MIXES_FOR_A_START)]
         self._rng.shuffle(sequences)
         await self._compare(sequences)
@@ -108,7 +111,9 @@ class Sequences:
         descriptions = {}
         for start in starts:
             states = sorted(self._comparer.private_state[start])
-            with_module = self._comparer.keeps_state or any(":" not in state for state in states)
+            with_module = (
+                self._comparer.keeps_state or self._comparer.has_setters or any(":" not in state for state in states)
+            )
             if possible := await self._oracle.original.find_steps(FindSteps(start.recipe, states, with_module)):
                 descriptions[start] = possible.description
                 self._readers.update(possible.readers)
@@ -120,7 +125,7 @@ class Sequences:
         place = self._rng.randint(0, len(mixed))
         mixed[place:place] = self._again
         reads = _reads_among(steps)
-        return [*reads, *mixed, *self._again, *reads]
+        return [*reads, *mixed, *reads, *self._again]
 
     async def _compare(self, sequences: list[tuple[Input, list[Step]]]) -> list[tuple[Input, list[Step]]]:
         """Return those that make sense to the original."""
@@ -155,10 +160,11 @@ def _steps_in(given: Input) -> list[str]:
 
 
 def _starts_among(inputs: list[Input], left: dict[Input, frozenset[str]]) -> list[Input]:
-    """Take some real ones and some others, with each kind of difference, and none that is too small to show much."""
+    """Take real ones and others, for each kind of difference and each class. The smallest show too little."""
     by_kind: dict[object, list[Input]] = {}
     for given in inputs:
-        by_kind.setdefault((left[given], given.is_real), []).append(given)
+        first_class = _CLASS_NAME.findall(given.recipe)[:1]
+        by_kind.setdefault((left[given], given.is_real, *first_class), []).append(given)
     share = max(1, _MOST_STARTS // max(1, len(by_kind)))
     starts = []
     for alike in by_kind.values():

@@ -42,6 +42,8 @@ async def shrink(
         # The call agrees when it is made alone, so the difference comes from the calls before it.
         calls = await _with_fewest_before(oracle, rewrite, list(suite[: found.position]), case, seen)
         did = f"{found.counterexample.candidate}, when it is not the first call"
+        if len(calls.recipes) == 2 and calls.recipes[0] != recipe:
+            did += f" but follows {await oracle.label(Input(calls.recipes[0], Origin.AIMED))}"
         return Shrunk(calls, replace(found.counterexample, candidate=did))
 
     for _ in range(_MOST_ROUNDS):

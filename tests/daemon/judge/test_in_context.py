@@ -255,11 +255,11 @@ def f(words: list[str]):
     ("old", "new", "verdicts"),
     [
         ("    longest =", "    assert True\n    longest =", AGREES),
-        ("max(", "min(", ["unverified"]),
-        ("ljust", "rjust", ["unverified"]),
+        ("max(", "min(", ["different"]),
+        ("ljust", "rjust", ["different"]),
         ("Padder, lambda", "None, lambda", ["different", "unverified"]),
     ],
     ids=["the same", "other contents", "other code", "no class"],
 )
-def test_returned_functions_and_classes_agree_only_if_they_are_built_alike(project, old, new, verdicts):
+def test_returned_functions_and_classes_are_called_unless_they_are_built_alike(project, old, new, verdicts):
     assert project.check(FACTORY, changed(FACTORY, old, new))["verdict"] in verdicts

@@ -1,18 +1,20 @@
 """Finds the classes whose instances may hold other attributes, or other things in them, once a change is made."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
+from ..effects.variables import names_changed_by
 from ..messages.changes import Layouts
 from .definitions import Definition, Kind, last_name
 from .tree import Tree, is_private
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__setstate__", "__setattr__")
 _READING_METHODS = ("get", "keys", "values", "items", "copy", "index", "count", "match", "search", "fullmatch")
+_MOST_RELATED_FILES = 10
 _CHANGING_FUNCTIONS = ("insort", "heap", "shuffle", "setattr")
 
 
-def layouts_of(changed: Iterable[Definition], base: Tree, head: Tree) -> Layouts:
+def layouts_of(changed: Collection[Definition], base: Tree, head: Tree) -> Layouts:
     classes: set[str] = set()
     attributes: set[str] = set()
     for definition in changed:
@@ -25,7 +27,20 @@ def layouts_of(changed: Iterable[Definition], base: Tree, head: Tree) -> Layouts
             classes.update(found.short_name for found in in_file if found.kind is Kind.CLASS)
         if owner:
             attributes |= _stored_in(base, definition.file, owner) ^ _stored_in(head, definition.file, owner)
-    return Layouts(sorted(classes), sorted(name for name in attributes if not is_private(name)))
+    related = {file for definition in changed for file in _files_related_to(definition, head)}
+    public = sorted(name for name in attributes if not is_private(name))
+    return Layouts(sorted(classes), public, sorted(related & base.files)[:_MOST_RELATED_FILES])
+
+
+def _files_related_to(changed: Definition, tree: Tree) -> Iterator[str]:
+    if changed.kind is not Kind.FUNCTION:
+        return
+    if owner := tree.find(f"{changed.file}::{changed.owner}"):
+        yield from (user.definition.file for user in tree.users(owner) if user.definition.kind is Kind.CLASS)
+    for value in filter(None, (tree.find(f"{changed.file}::{name}") for name in changed.globals)):
+        for user, name, _ in tree.users(value) if value.kind is Kind.VALUE else ():
+            if user.kind is Kind.FUNCTION and name in names_changed_by(user.nodes[0]):
+                yield user.file
 
 
 def _written_by(definition: Definition) -> Iterator[str]:

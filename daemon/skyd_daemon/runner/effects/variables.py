@@ -45,7 +45,7 @@ def variables(project: Project, reach: Reach) -> dict[str, str]:
     changed_by: dict[str, str] = {}
     for module in project.modules().values():
         for function_name, function in _functions_that_use(data_names, str(module.__file__), but_not=reached):
-            for name in _names_changed_by(function):
+            for name in names_changed_by(function):
                 if name in data_names:
                     changed_by[name] = function_name
     return changed_by
@@ -80,7 +80,7 @@ def _source_of(path: str) -> str:
     return overlay.text_of(path) or importlib.util.decode_source(Path(path).read_bytes())
 
 
-def _names_changed_by(function: Definition) -> Iterator[str]:
+def names_changed_by(function: Definition) -> Iterator[str]:
     """Yield the globals that a function assigns, and every name on the way to a non-local object that it mutates."""
     nodes = list(ast.walk(function))
     declared_global: set[str] = set()

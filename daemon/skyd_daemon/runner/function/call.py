@@ -92,7 +92,7 @@ class Call:
         self.result = call()
         self.finish_lazy_result()
         result = self.result.items if type(self.result) is IteratorContents else self.result
-        steps.take({**self.arguments, "result": result, "module": self._target.module, "again": again})
+        steps.take({**self.arguments, "result": result, "again": again})
         return self.result
 
     def _writer(self, depth: int) -> Writer:

@@ -37,6 +37,9 @@ _MOST_RECEIVERS = 5
 _MOST_PARTS = 200
 _ITEMS_SEARCHED = 3
 _LONGEST_RECIPE = 600
+_MOST_READS_OF_A_COPY = 6
+_MOST_OTHER_FUNCTIONS = 20
+_WORDS_FOR_COPYING = ("copy", "clone", "replace", "__class__", "__new__")
 
 # For each special method, an expression that runs it on the receiver `{r}`.
 _READING = {
@@ -79,8 +82,11 @@ def find_steps(target: LoadedFunction, job: FindSteps) -> Iterator[PossibleSteps
     receivers = _receivers_in(named, project)
     for receiver, value in receivers:
         steps += _steps_on(receiver, value, project)
+    for name, value in named.items():  # the caller still holds these
+        steps += _changes_in_place(name, value) if type(value) in (list, dict, set) and name.isidentifier() else ()
     if job.with_module:
-        steps += _steps_on_module(target, job.states)
+        steps += _steps_on_modules(target, job.states, project)
+        steps += _steps_on_subclasses(target, project)
     objects = [recipe for _, value in receivers if not callable(value) for recipe in _recipes_of([value])]
     description = {"steps": steps, "pool": _recipes_of(_parts_of(list(named.values()), project)), "objects": objects}
     yield PossibleSteps(json.dumps(description), list(_readers_of(job.states, named, target)))
@@ -136,6 +142,8 @@ def _steps_on(receiver: str, value: Any, project: Project) -> Iterator[_Step]:
     for name, part in _public_attributes(value).items():
         yield from _steps_on_attribute(f"{receiver}.{name}", part, can_be_set=True)
     for name, member in _members_of(type(value), project).items():
+        if type(member) is types.FunctionType and not name.startswith("__") and _may_make_another(member, type(value)):
+            yield from _reads_after(_calls_of(f"{receiver}.{name}", getattr(value, name)), value, project)
         if name.startswith("__"):
             yield from _special_steps(receiver, name, member, value)
         elif isinstance(member, property | functools.cached_property):
@@ -144,6 +152,23 @@ def _steps_on(receiver: str, value: Any, project: Project) -> Iterator[_Step]:
                 yield from _steps_on_attribute(f"{receiver}.{name}", getattr(value, name), can_be_set)
         elif type(member) is types.FunctionType or (wrapped_by(member) and callable(member)):
             yield from _calls_of(f"{receiver}.{name}", getattr(value, name))
+
+
+def _may_make_another(method: types.FunctionType, kind: type) -> bool:
+    names = [name.lower() for name in method.__code__.co_names]
+    return kind.__name__.lower() in names or any(word in name for name in names for word in _WORDS_FOR_COPYING)
+
+
+def _reads_after(calls: Iterator[_Step], value: Any, project: Project) -> Iterator[_Step]:
+    """A copy may carry along what the object has cached."""
+    reads = []
+    for name, member in _members_of(type(value), project).items():
+        if isinstance(member, property | functools.cached_property):
+            reads.append(f".{name}")
+        elif type(member) is types.FunctionType and member.__code__.co_argcount == 1 and name != "__init__":
+            reads.append(f".{name}()")
+    for call, read in itertools.product(itertools.islice(calls, 2), reads[:_MOST_READS_OF_A_COPY]):
+        yield {"template": call["template"] + read, "values": call["values"]}
 
 
 def _steps_on_class(receiver: str, kind: type, project: Project) -> Iterator[_Step]:
@@ -230,16 +255,35 @@ def _parameters_of(function: Any) -> list[shapes.Field]:
         return []
 
 
-def _steps_on_module(target: LoadedFunction, states: list[str]) -> Iterator[_Step]:
+def _steps_on_modules(target: LoadedFunction, states: list[str], project: Project) -> Iterator[_Step]:
     """Call the public functions that share a variable with this one, by themselves or through private helpers."""
     scope = vars(target.module)
     wanted = {state.rpartition(".")[2] for state in states}
     wanted |= {name for name in _names_used_by(target.function, scope) if _is_variable(scope.get(name, callable))}
-    for name, value in scope.items():
-        is_own = callable(value) and getattr(value, "__module__", "") == target.module.__name__
-        is_other_function = is_own and not isinstance(value, type) and value is not target.function
-        if is_other_function and not is_private(name) and wanted & _names_used_by(value, scope):
-            yield from _calls_of(f"module.{name}", value)
+    found = []
+    for module in dict.fromkeys([target.module, *project.modules().values()]):
+        if project.is_in_tests(module) or is_private(module.__name__.rpartition(".")[2]):
+            continue
+        for name, value in vars(module).items():
+            is_own = any(map(project.has_function, (value, *wrapped_by(value))))
+            is_other = is_own and getattr(value, "__module__", "") == module.__name__ and value is not target.function
+            if is_other and not is_private(name) and wanted & _names_used_by(value, vars(module)):
+                found.append((f"{_expression_for(module.__name__)}.{name}", value))
+    for expression, function in found[:_MOST_OTHER_FUNCTIONS]:
+        yield from _calls_of(expression, function)
+
+
+def _steps_on_subclasses(target: LoadedFunction, project: Project) -> Iterator[_Step]:
+    """What a class method keeps in its class, a subclass inherits."""
+    if isinstance(target.owner, type) and type(vars(target.owner).get(target.name)) is classmethod:
+        subclasses: list[type] = type.__subclasses__(target.owner)
+        for kind in list(filter(is_importable, filter(project.has_class, subclasses)))[:_MOST_RECEIVERS]:
+            expression = f"{_expression_for(kind.__module__)}.{kind.__qualname__}.{target.name}"
+            yield from _calls_of(expression, getattr(kind, target.name))
+
+
+def _expression_for(module: str) -> str:
+    return f"importlib.import_module({module!r})"
 
 
 def _is_variable(value: Any) -> bool:

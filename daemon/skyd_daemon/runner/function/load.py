@@ -149,6 +149,15 @@ def _check_access(request: LoadFunction, access: ImportAccess) -> None:
         raise LoadError(f"it reads {outdated[0]}, and only changes to Python files can be put in place for an import")
 
 
+def _import_related(request: LoadFunction) -> None:
+    """Other modules may have subclasses and setters, which can make a change's cache stale."""
+    for file in request.side.layouts.related_files if request.side else ():
+        path = os.path.join(request.root, file.removesuffix(".py").removesuffix("/__init__"))
+        folder = next((folder for folder in request.search_path if path.startswith(f"{folder}/")), request.root)
+        with contextlib.suppress(Exception, SystemExit):  # the user's code
+            importlib.import_module(os.path.relpath(path, folder).replace("/", "."))
+
+
 def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, ImportReport]:
     modules_before = set(sys.modules)
     original, path = request.original, request.path
@@ -159,6 +168,7 @@ def _load(request: LoadFunction, folder: WorkFolder) -> tuple[LoadedFunction, Im
         module = import_module(request)
         seconds = time.process_time() - began
         side_effects = interpreter.take()
+        _import_related(request)
 
         owner, attribute, function = _resolve(module, request)
         project = Project(request.root)

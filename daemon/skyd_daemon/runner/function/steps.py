@@ -1,10 +1,11 @@
 """Takes the steps that follow a call, to show what a caller could make of the state that it has left.
 
 A step is `[template, values]`, such as `["self.add({0})", [3]]`. The template is an expression or an assignment.
-Besides the call's arguments, it may name its `result`, its `module` and `copy`. `again()` makes the same call again.
+Besides the call's arguments, it may name its `result`, `importlib` and `copy`. `again()` makes the same call again.
 """
 
 import copy
+import importlib
 import sys
 from collections.abc import Callable, Mapping
 from types import FrameType
@@ -35,7 +36,7 @@ class Steps:
         """Each outcome is written down at once, since a later step may change it."""
         for template, values in self._steps:
             value_names = [f"value_{number}" for number in range(len(values))]
-            scope = {"copy": copy, **names, **dict(zip(value_names, values, strict=True))}
+            scope = {"copy": copy, "importlib": importlib, **names, **dict(zip(value_names, values, strict=True))}
             sys.setprofile(self._on_event)
             try:
                 self.outcomes.append(self._outcome_of(template.format(*value_names), scope))

@@ -36,6 +36,8 @@ class Layouts:
     """The last names of those whose attributes changed code sets. Each tree must construct its own instances."""
     attributes: list[str] = field(default_factory=list)
     """Public attributes that only one tree stores. The other may have a property, so they count as private."""
+    related_files: list[str] = field(default_factory=list)
+    """Those that have a subclass of a changed class, or that change a global which changed code reads."""
 
 
 @dataclass(frozen=True)

@@ -203,3 +203,63 @@ def test_a_suite_that_turns_warnings_into_errors_gives_its_calls(rpc, project):
     before = {"m.py": code.format("len(list(db))"), "test_m.py": tests, "pytest.ini": settings}
     found = check_change(rpc, project, before, {"m.py": code.format("len(db.keys())")})
     assert (found["verdict"] != "unverified", found["passedTests"]) == (True, 1)
+
+
+TOTAL = """
+class Bag:
+    def __init__(self, items: list[int]):
+        self._items = list(items)
+        self._known = None
+{more}
+    def read(self):
+        {read}
+"""
+KEEPING = "if self._known is None:\n            self._known = {}\n        return self._known"
+WITH_MORE = """
+    def plus(self, n: int):
+        other = copy.copy(self)
+        other._items = [*self._items, n]
+        return other
+"""
+STACK = "from m import Bag\n\nclass Stack(Bag):\n    def drop(self):\n        self._items = self._items[1:]\n"
+RATES = "import functools\nRATES = {{'a': 2}}\n\n{}\ndef price(n: int):\n    return RATES['a'] * n\n"
+HEADER = """
+class Model:
+    fields, _header = ("id",), None
+
+    @classmethod
+    def header(cls):
+        {}
+
+class User(Model):
+    fields = ("email",)
+"""
+
+
+def bag(value, more=""):
+    return ["import copy\n" + TOTAL.format(more=more, read=read) for read in (f"return {value}", KEEPING.format(value))]
+
+
+@pytest.mark.parametrize(
+    ("versions", "other"),
+    [
+        (bag("sorted(self._items)"), ""),
+        (bag("sum(self._items)", WITH_MORE), ""),
+        (bag("sum(self._items)"), STACK),
+        (
+            [RATES.format(""), RATES.format("@functools.lru_cache(typed=True)")],
+            "import m\n\ndef set_rate(rate: int):\n    m.RATES['a'] = rate\n",
+        ),
+        (
+            [
+                HEADER.format(body)
+                for body in ("return cls.fields", "cls._header = cls._header or cls.fields; return cls._header")
+            ],
+            "",
+        ),
+    ],
+    ids=["a result that is changed", "a copy", "a subclass elsewhere", "a setter elsewhere", "an inherited cache"],
+)
+def test_what_else_makes_a_cache_stale(rpc, project, versions, other):
+    found = check_change(rpc, project, {"m.py": versions[0], "other.py": other}, {"m.py": versions[1]})
+    assert (found["verdict"], project.passes(found["reproducer"] or "")) == ("different", False)

@@ -100,8 +100,6 @@ class CallWriter(PythonWriter):
         """Return the steps that follow the call, which rely on the `assignments`."""
         steps = []
         for template, values in arguments.get(THEN, ()):
-            if template.startswith("module."):
-                self.imports[f"module = importlib.import_module({self._setting.module!r})"] = None
             again = self.call(arguments, by_variables=True)
             steps.append(again if template == AGAIN else template.format(*map(self.of, values)))
         return steps

@@ -18,7 +18,7 @@ _OF_A_TABLE = (
 )
 _OF_AN_OBJECT = ("{0}.getvalue()", "({0}.closed, {0}.closed or {0}.tell())", "{0}.getstate()", "list({0})")
 _OF_A_FUNCTION = ("inspect.getclosurevars({0})[:2]",)
-_OF_A_CONNECTION = (
+OF_A_CONNECTION = (
     "({0}.in_transaction, {0}.isolation_level, {0}.row_factory is None)",
     "list({0}.iterdump())",
     "{0}.rollback() or list({0}.iterdump())",
@@ -57,7 +57,7 @@ def _views_of(tree: Tree) -> list[str]:
         case [_, str(name), _] if name.startswith("pandas"):
             views += _OF_A_TABLE
         case ["object", "sqlite3:Connection", _]:
-            views += _OF_A_CONNECTION
+            views += OF_A_CONNECTION
         case ["object", "function", _]:
             views += _OF_A_FUNCTION
         case ["object", _, _]:

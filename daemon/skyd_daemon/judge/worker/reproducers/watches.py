@@ -15,6 +15,7 @@ from skyd_daemon.runner.values.tolerance import FloatTolerance
 _DOTTED_NAME = re.compile(r"[^\W\d]\w*(\.\w+)+")
 _FILE_IN_LABEL = re.compile(r"(?:the \w+ of )?(?P<path>.+?)(\[.*)?")
 _TABLE_IN_LABEL = re.compile(r"(?P<table>[\w.]+)(\[|,|$)")
+_TABLE_OF_DATABASE = re.compile(r"\.database\['([\w.]+)'")
 _STALE_MODEL = re.compile(r"(?P<column>\w+) of the loaded (?P<model>\w+)")
 _ALL_SESSIONS = 'sys.modules["sqlalchemy.orm.session"]._sessions.values()'
 
@@ -273,6 +274,17 @@ def _variables(outcomes: Outcomes) -> Iterator[Watch]:
             held = f"({name}.__defaults__, vars({name}), inspect.getclosurevars({name}).nonlocals)"
             expressions = _around_label(label[found.start() :], expected, seen, outcomes.tolerance)
             yield Watch([*expressions, name, held, f"list({name}.iterdump())"], before, uses_arguments=False)
+            yield Watch(_of_file_or_connection(name.rpartition(".")[0], label), before, needs_new_process=True)
+
+
+def _of_file_or_connection(variable: str, label: str) -> list[str]:
+    """The label's last name may be no attribute, but one that skyd gives to what such an object holds."""
+    tables = [f"{variable}.execute('select * from {name}').fetchall()" for name in _TABLE_OF_DATABASE.findall(label)]
+    return [
+        *tables,
+        f"os.fstat({variable}.fileno()).st_size",
+        *(view.format(variable) for view in parts.OF_A_CONNECTION),
+    ]
 
 
 def _tables(outcomes: Outcomes) -> Iterator[Watch]:
