@@ -23,7 +23,7 @@ from ..values.async_results import ASYNC_TYPES, run_async
 from ..values.frameworks import model_key, related_keys
 from ..values.gist import gist_of
 from ..values.introspection import attributes_of, is_lazy
-from ..values.trees import IteratorContents, Writer
+from ..values.trees import IteratorContents, Writer, is_leaf
 from ..wire import CIRCUMSTANCES, RETURNED_CODE, ROWS, THEN, TWICE
 from . import callbacks, examples
 from .assumptions import Unassumed, holds
@@ -288,7 +288,7 @@ def _pop_circumstances(arguments: dict[str, Any]) -> dict[str, Any]:
 def _parts_of(name: str, argument: Any, hides: Callable[[type, str], bool] | None) -> list[tuple[str, Any]]:
     """Return the first items of a list or a dict, or the attributes of an object, each with its expression."""
     if type(argument) not in (list, dict):
-        attributes = attributes_of(argument).items()
+        attributes = () if is_leaf(argument) else attributes_of(argument).items()
         return [(f"{name}.{key}", value) for key, value in attributes if not (hides and hides(type(argument), key))]
     items = argument.items() if type(argument) is dict else enumerate(argument)
     first_items = itertools.islice(items, _MOST_HELD_ITEMS)

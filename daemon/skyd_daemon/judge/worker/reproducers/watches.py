@@ -218,6 +218,9 @@ def _mocks(outcomes: Outcomes) -> Iterator[Watch]:
     attributes = dict.fromkeys(use[1].removesuffix(" = ") for use in uses if use[1].endswith(" = "))
     names = "[call[0] for call in mock_calls]"
     yield Watch(["[call[:2] for call in mock_calls]", names, *attributes, "mock_calls"], snippets.MOCK_CALLS)
+    # Mocks without names differ only in the variables that hold them.
+    called = dict.fromkeys(use[1] for use in uses if not use[1].endswith(" = "))
+    yield Watch([f"{mock}.{part}" for mock in called for part in ("call_count", "call_args_list")])
 
 
 def _live_objects(outcomes: Outcomes) -> Iterator[Watch]:
