@@ -56,7 +56,7 @@ async def check(machine, spec, rewrite, seed=0):
     """Returns the judgement and the id of the corpus."""
     async with aclosing(await FunctionProblem.open(spec, OpenOptions(machine, seed))) as problem:
         assert not problem.opened.judge.corpus.revealed
-        return await problem.check(rewrite), problem.opened.corpus_id
+        return await problem.check(await problem.opened.target.extract(rewrite)), problem.opened.corpus_id
 
 
 def runners():

@@ -367,7 +367,7 @@ def _frameworks(setting: ScriptSetting) -> str:
     if setting.django_settings:
         lines.append(f'os.environ.setdefault("DJANGO_SETTINGS_MODULE", {setting.django_settings!r})')
     if setting.conftest_folders:
-        arguments = ["--collect-only", "-qq", *setting.pytest_flags, *setting.conftest_folders]
+        arguments = ["--collect-only", "-qq", "--override-ini=addopts=", *setting.conftest_folders]
         lines += ["import pytest", f"pytest.main({arguments!r})  # this loads the project's conftest.py"]
     if setting.django_settings:
         lines += ["import django", "django.setup()"]
