@@ -56,6 +56,13 @@ def test_each_kind_of_difference_is_shown(project, kind):
 
 
 @slow
+def test_a_parameter_may_have_a_name_that_the_script_would_use(project):
+    code = "import logging\n\ndef f(records: list[int]):\n    logging.warning('%s', {})\n"
+    rewrite = code.format("records[:1]")
+    assert_holds(project, project.check(code.format("records"), rewrite), rewrite)
+
+
+@slow
 def test_an_object_is_built_by_its_constructor(project):
     code = """
         class Cart:

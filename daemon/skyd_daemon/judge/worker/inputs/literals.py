@@ -73,10 +73,11 @@ def _literals(source: str) -> list[_Literal]:
 
 
 def texts_for_changed_patterns(rewrite: str, original: tuple[str, ...]) -> list[str]:
-    """Return texts that match a regular expression which only one version has."""
+    """If the versions have other regular expressions, return texts that match those."""
     new, old = _patterns_in(rewrite), [pattern for source in original for pattern in _patterns_in(source)]
     changed = [pattern for pattern in dict.fromkeys([*old, *new]) if (pattern in new) != (pattern in old)]
-    patterns = changed[:_MOST_CHANGED_PATTERNS]
+    # Within a larger change, the rewrite's code has the original's too, so a pattern in both may be the replaced one.
+    patterns = list(dict.fromkeys([*changed, *old]))[:_MOST_CHANGED_PATTERNS] if changed else []
     return [text for pattern in patterns for text in _texts_matching(pattern, _MATCHES_PER_CHANGED_PATTERN)]
 
 

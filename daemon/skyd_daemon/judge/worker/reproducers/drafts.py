@@ -117,7 +117,7 @@ def _making_calls(calls: DifferingCalls, request: DraftScripts) -> Iterator[Scri
     steps = (_LONG_STEP_SECONDS, _SHORT_STEP_SECONDS, 0) if uses_clock else (0, _SHORT_STEP_SECONDS)
     for step, watch in itertools.product(steps, all_watches):
         try:
-            yield _draft(_Plan(request, calls, outcomes, watch, step))
+            yield _draft(_Plan(request, calls, outcomes, watch.without_clashes(outcomes.expected["arguments"]), step))
         except NoSource:
             return
 
@@ -135,7 +135,7 @@ def _draft(plan: _Plan) -> ScriptDraft:
         snippets.PINNED_HASHES if _uses_sets(request.code) and (site or _has_texts(plan)) else "",
         _clock(request) if plan.clock_step else "",
         _preparation(setting, site.tests.folder if site else None),
-        snippets.TEMPORARY_FOLDER if leaves_files or "folder.name" in body else "",
+        snippets.TEMPORARY_FOLDER if leaves_files or "temporary_.name" in body else "",
     ]
     expressions = watch.expressions[:_MOST_EXPRESSIONS]
     if site:
@@ -355,10 +355,10 @@ def _working_folder(setting: ScriptSetting, is_temporary: bool) -> str:
     lines = [f"os.chdir({setting.data_folder!r})"] if setting.data_folder != "." else []
     if is_temporary:
         for name in setting.data_files:
-            lines.append(f"os.makedirs(os.path.join(folder.name, {posixpath.dirname(name)!r}), exist_ok=True)")
+            lines.append(f"os.makedirs(os.path.join(temporary_.name, {posixpath.dirname(name)!r}), exist_ok=True)")
             copying = f"shutil.copytree if os.path.isdir({name!r}) else shutil.copyfile"
-            lines.append(f"({copying})({name!r}, os.path.join(folder.name, {name!r}))")
-        lines.append("os.chdir(folder.name)")
+            lines.append(f"({copying})({name!r}, os.path.join(temporary_.name, {name!r}))")
+        lines.append("os.chdir(temporary_.name)")
     return "\n".join(lines)
 
 

@@ -32,8 +32,8 @@ uuid.uuid1 = lambda node=1, clock_seq=0, real=uuid.uuid1: real(node, clock_seq)
 """
 
 TEMPORARY_FOLDER = """\
-folder = tempfile.TemporaryDirectory()
-os.environ["TMPDIR"] = tempfile.tempdir = folder.name
+temporary_ = tempfile.TemporaryDirectory()
+os.environ["TMPDIR"] = tempfile.tempdir = temporary_.name
 """
 
 INSTANCE = """\
@@ -104,7 +104,7 @@ CONNECTIONS = """\
 def connections():
     found = [each for each in gc.get_objects() if type(each).__name__.lower() == "connection"]
     found = [each for each in found if type(each).__module__.startswith(("sqlite3", "psycopg"))]
-    found += [sqlite3.connect(path) for path in pathlib.Path(folder.name).rglob("*") if is_database(path)]
+    found += [sqlite3.connect(path) for path in pathlib.Path(temporary_.name).rglob("*") if is_database(path)]
     return [each for each in found if is_open(each)]
 
 def is_database(path):

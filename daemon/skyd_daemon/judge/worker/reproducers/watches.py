@@ -1,8 +1,8 @@
 """Says how a script can see each kind of result or effect. The keys are those of `worker/differences.py`."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from skyd_daemon.judge.reproducer_api import OnImport
@@ -13,6 +13,7 @@ from skyd_daemon.runner.values.formats import Tree
 from skyd_daemon.runner.values.tolerance import FloatTolerance
 
 _DOTTED_NAME = re.compile(r"[^\W\d]\w*(\.\w+)+")
+_OWN_NAME = re.compile(r"^def (\w+)|^(\w+)(?:, \w+)? = (?!lambda)| as (\w+)$", re.MULTILINE)
 _FILE_IN_LABEL = re.compile(r"(?:the \w+ of )?(?P<path>.+?)(\[.*)?")
 _TABLE_IN_LABEL = re.compile(r"(?P<table>[\w.]+)(\[|,|$)")
 _TABLE_OF_DATABASE = re.compile(r"\.database\['([\w.]+)'")
@@ -71,6 +72,18 @@ class Watch:
     """The index of the step after the call whose `outcome` it looks at, if it does."""
     uses_arguments: bool = True
     needs_new_process: bool = False
+
+    def without_clashes(self, parameters: Iterable[str]) -> "Watch":
+        """Rename those of its own variables and functions that a parameter would hide."""
+        own = {name for found in _OWN_NAME.findall(f"{self.before}\n{self.around}\n{self.after}") for name in found}
+        clashes = own.intersection(parameters)
+        if not clashes:
+            return self
+        pattern = re.compile(rf"(?<![\w.'\"])({'|'.join(clashes)})\b")
+        before, around, after, *expressions = (
+            pattern.sub(r"\1_", code) for code in (self.before, self.around, self.after, *self.expressions)
+        )
+        return replace(self, expressions=expressions, before=before, around=around, after=after)
 
 
 @dataclass(frozen=True)
@@ -324,7 +337,7 @@ def _files(outcomes: Outcomes) -> Iterator[Watch]:
         found = _FILE_IN_LABEL.fullmatch(label)
         assert found
         *folders, name = found["path"].split("/")
-        place = '"."' if folders[:1] == ["project"] else "folder.name"
+        place = '"."' if folders[:1] == ["project"] else "temporary_.name"
         after = f'paths = sorted(pathlib.Path({place}).rglob("*"))\n'
         after += f"files = [path for path in paths if path.name == {name!r}]\n"
         expressions = [
