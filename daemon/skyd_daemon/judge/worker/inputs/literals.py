@@ -18,6 +18,7 @@ _MOST_PATTERNS = 4
 _MATCHES_PER_PATTERN = 12
 _MOST_CHANGED_PATTERNS = 8
 _MATCHES_PER_CHANGED_PATTERN = 30
+_MARKS = ".-_/:@ "
 _LONGEST_MATCH = 60
 _ASCII = st.characters(codec="ascii")
 
@@ -73,12 +74,23 @@ def _literals(source: str) -> list[_Literal]:
 
 
 def texts_for_changed_patterns(rewrite: str, original: tuple[str, ...]) -> list[str]:
-    """If the versions have other regular expressions, return texts that match those."""
+    """If the versions have other regular expressions, return texts that match those, or nearly do."""
     new, old = _patterns_in(rewrite), [pattern for source in original for pattern in _patterns_in(source)]
     changed = [pattern for pattern in dict.fromkeys([*old, *new]) if (pattern in new) != (pattern in old)]
     # Within a larger change, the rewrite's code has the original's too, so a pattern in both may be the replaced one.
     patterns = list(dict.fromkeys([*changed, *old]))[:_MOST_CHANGED_PATTERNS] if changed else []
-    return [text for pattern in patterns for text in _texts_matching(pattern, _MATCHES_PER_CHANGED_PATTERN)]
+    texts = []
+    for pattern in patterns:
+        matches = _texts_matching(pattern, _MATCHES_PER_CHANGED_PATTERN)
+        texts += [*matches, *_with_punctuation_of(pattern, min(matches, key=len, default=""))]
+    return texts
+
+
+def _with_punctuation_of(pattern: str, text: str) -> list[str]:
+    """A class of characters seldom gives its one dot or dash by chance, so put those in each place."""
+    marks = dict.fromkeys(character for character in pattern if character in _MARKS)
+    texts = [text[:place] + mark + text[place + 1 :] for place in range(len(text)) for mark in marks]
+    return texts[:_MATCHES_PER_CHANGED_PATTERN]
 
 
 @lru_cache(maxsize=32)
