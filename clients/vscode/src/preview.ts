@@ -41,7 +41,10 @@ export class Previews implements vscode.TextDocumentContentProvider {
       this.texts.set(uri.toString(), text);
       return uri;
     };
-    const sides = [side("original", candidate.original), side(candidate.id, `${candidate.source}\n${candidate.evidence}`)];
+    const sides = [
+      side("original", candidate.original),
+      side(candidate.id, `${candidate.source}\n${candidate.evidence}`),
+    ];
     await vscode.commands.executeCommand("vscode.diff", ...sides, `${search.name} ↔ ${candidate.title}`, options);
     return true;
   }
