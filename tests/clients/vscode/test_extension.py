@@ -118,6 +118,10 @@ def test_vscode_leads_out_of_its_dead_ends(skyd, project, rpc, model, tmp_path):
             page.wait_for_timeout(100)
         page.mouse.click(90, 400)  # beside the settings, which closes them
         lenses.filter(has_text="Resume").click()
+        for _ in range(3):  # a click is lost if the lens is being drawn again
+            page.wait_for_timeout(3000)
+            if rpc.call("openSearch")["state"] == "parked":
+                lenses.filter(has_text="Resume").click()
 
         lenses.filter(has_text="Preview").click()
         page.locator(".monaco-diff-editor .editor.modified", has_text="Speed-up").wait_for()
