@@ -5,6 +5,7 @@ import py_compile
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
 
 import pytest
@@ -13,6 +14,7 @@ from skyd_daemon.judge.corpus.git_status import git_status
 from skyd_daemon.runner.errors import LoadError
 from skyd_daemon.runner.function import project_copy, project_files
 from skyd_daemon.runner.function.left_out import is_left_out
+from skyd_daemon.runner.function.open_files import OpenFiles
 from skyd_daemon.runner.function.project_copy import ProjectCopy
 from skyd_daemon.runner.messages.loading import LoadFunction
 from skyd_daemon.runner.messages.preparation import Preparation
@@ -175,3 +177,13 @@ def test_tests_run_beside_more_ignored_files_than_a_copy_may_hold(project):
     found = project.check(SLOW, FAST, "unique", tests=[{"paths": [str(path)]}])
     assert (found["verdict"], found["passedTests"]) == ("faster", 1)
     assert (project.folder / "logs/app.log").read_text() == ""
+
+
+def test_a_nameless_file_that_only_another_process_can_write_is_no_effect_of_a_call(tmp_path):
+    (tmp_path / "log").write_bytes(b"theirs")
+    with tempfile.TemporaryFile(buffering=0) as own, (tmp_path / "log").open("rb"):
+        (tmp_path / "log").unlink()
+        own.write(b"ours")
+        files = OpenFiles()
+        files.save(str(tmp_path / "work"), str(tmp_path / "private"))
+        assert {b"ours", b"theirs"} & set(files.nameless()) == {b"ours"}

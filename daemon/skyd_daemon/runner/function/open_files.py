@@ -1,6 +1,7 @@
 """Saves and restores the files that a process has open. A fork shares these with it, positions and all."""
 
 import contextlib
+import fcntl
 import os
 import stat
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ class _OpenFile(NamedTuple):
     inode: int
     offset: int
     content: bytes | None
-    """Only for a temporary file that has no name."""
+    """Only for a temporary file that has no name, and that this process can write."""
 
     @property
     def is_open(self) -> bool:
@@ -39,7 +40,8 @@ class OpenFiles:
         self._files = []
         for descriptor, status in _regular_files():
             with contextlib.suppress(OSError):  # it is open only for writing, or an old Landlock refuses the link
-                content = os.pread(descriptor, status.st_size, 0) if status.st_nlink == 0 else None
+                is_own_temporary_file = status.st_nlink == 0 and not _is_read_only(descriptor)
+                content = os.pread(descriptor, status.st_size, 0) if is_own_temporary_file else None
                 self._files.append(_OpenFile(descriptor, status.st_ino, os.lseek(descriptor, 0, os.SEEK_CUR), content))
                 path = os.readlink(f"/proc/self/fd/{descriptor}")
                 if content is None and is_within(path, folder) and path not in self._spare_names:
@@ -70,6 +72,11 @@ class OpenFiles:
 
 def paths_of_open_files() -> set[str]:
     return {os.path.realpath(f"/proc/self/fd/{descriptor}") for descriptor, _ in _regular_files()}
+
+
+def _is_read_only(descriptor: int) -> bool:
+    """What changes in such a file is another process's doing, as in the log of the sandbox's connections."""
+    return fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
 
 
 def _content_of(file: _OpenFile) -> bytes:
