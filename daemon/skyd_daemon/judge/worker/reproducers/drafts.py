@@ -22,7 +22,7 @@ from skyd_daemon.judge.reproducer_api import (
 from skyd_daemon.judge.sites import Site, site_number
 from skyd_daemon.judge.worker import float_scale
 from skyd_daemon.judge.worker.inputs.recipes import Recipe
-from skyd_daemon.judge.worker.reproducers import snippets, watches
+from skyd_daemon.judge.worker.reproducers import effects, results, snippets
 from skyd_daemon.judge.worker.reproducers.calls import CallWriter, NoSource, block, read_out, rearrangements
 from skyd_daemon.judge.worker.reproducers.watches import Outcomes, Watch
 from skyd_daemon.runner.values.formats import Tree
@@ -45,7 +45,7 @@ def draft_scripts(request: DraftScripts) -> list[ScriptDraft]:
     if isinstance(finding, FailingTest):
         return list(_running_test(finding.tests, finding.test, request))
     if isinstance(finding, OnImport):
-        watch = watches.of_import(finding)
+        watch = effects.of_import(finding)
         importing = block("with contextlib.suppress(Exception):", [f"importlib.import_module({setting.module!r})"])
         opening = _joined(_preparation(setting), _frameworks(setting), _watched(watch, importing))
         return [ScriptDraft(opening, ScriptProcess.NEW, watch.expressions)]
@@ -108,11 +108,12 @@ class _Plan:
 def _making_calls(calls: DifferingCalls, request: DraftScripts) -> Iterator[ScriptDraft]:
     assert request.space
     tolerance = float_scale.tolerance_for(request.space, calls.recipes[-1])
-    outcomes = Outcomes(json.loads(calls.expected.seen), json.loads(calls.seen.seen or "{}"), tolerance, request.code)
+    expected, seen = json.loads(calls.expected.seen), json.loads(calls.seen.seen or "{}")
+    outcomes = Outcomes(expected, seen, tolerance, request.code, bool(request.site and request.site.is_in_place))
     if calls.seen.answered:
-        all_watches = list(itertools.islice(watches.watches_for(outcomes), _MOST_WATCHES))
+        all_watches = list(itertools.islice(_watches_for(outcomes), _MOST_WATCHES))
     else:
-        all_watches = list(watches.of_attempt(calls.seen.error or ""))
+        all_watches = list(effects.of_attempt(calls.seen.error or ""))
     uses_clock = calls.expected.uses_clock or calls.seen.uses_clock
     steps = (_LONG_STEP_SECONDS, _SHORT_STEP_SECONDS, 0) if uses_clock else (0, _SHORT_STEP_SECONDS)
     for step, watch in itertools.product(steps, all_watches):
@@ -122,11 +123,17 @@ def _making_calls(calls: DifferingCalls, request: DraftScripts) -> Iterator[Scri
             return
 
 
+def _watches_for(outcomes: Outcomes) -> Iterator[Watch]:
+    for key, watches in (effects.FORBIDDEN | results.WATCHES | effects.WATCHES).items():
+        if outcomes.differ_in(key):
+            yield from watches(outcomes)
+
+
 def _draft(plan: _Plan) -> ScriptDraft:
     request, watch, setting, site = plan.request, plan.watch, plan.request.setting, plan.request.site
     assert request.space
     writer = CallWriter(request.space, setting, is_at_site=site is not None)
-    statements = "\n".join(_all_calls(plan, writer))
+    statements = _tests_own_call(plan, writer) if site and site.is_in_place else "\n".join(_all_calls(plan, writer))
     body = _joined("\n".join(writer.imports), *writer.definitions, statements)
 
     observations = (plan.calls.expected, plan.calls.seen)
@@ -165,6 +172,13 @@ def _clock(request: DraftScripts) -> str:
 def _may_reach_servers(plan: _Plan, site: Site) -> bool:
     """The test's fixtures may need them. A made-up call is safe only if it was seen to do without."""
     return plan.calls.seen.answered or plan.calls.recipes == [site.recipe]
+
+
+def _tests_own_call(plan: _Plan, writer: CallWriter) -> str:
+    """`check` is then a generator, which waits while the test makes the call."""
+    assignments = writer.assignments(dict(json.loads(plan.calls.recipes[-1])))
+    waiting = _attempt("result", "yield", may_raise="raised" in plan.outcomes.expected)
+    return "\n".join([*assignments, _watched(plan.watch, waiting).rstrip("\n")])
 
 
 def _all_calls(plan: _Plan, writer: CallWriter) -> Iterator[str]:
@@ -309,7 +323,7 @@ def _has_texts(plan: _Plan) -> bool:
 
 
 def _within_test(site: Site, request: DraftScripts) -> str:
-    """Return the code that runs the test, and calls `check` in the place of the site's call."""
+    """Return the code that runs the test, and has `check` make the site's call, or watch it if that needs a server."""
     assert request.space
     name, setting = request.space.name, request.setting
     test = (
@@ -319,9 +333,13 @@ def _within_test(site: Site, request: DraftScripts) -> str:
         test += f' and getattr(frame.f_code, "co_qualname", {name!r}) == {name!r}'
     if '"role": "setter"' in request.space.parameters:
         test += " and frame.f_code.co_argcount == 2"
-    stop = 'pytest.skip("the call has been checked")' if site.test else "sys.exit()"
-    catching = snippets.CATCH_CALL if site.call == 1 else snippets.CATCH_LATER_CALL
-    catching = catching.format(test=test, number=site.call, stop=stop)
+    if site.is_in_place:
+        catching = snippets.CATCH_LATER_CALL.format(test=test, number=site.call, action="return follow(frame)")
+        catching = f"{snippets.FOLLOW_CALL}\n\n{catching}"
+    else:
+        stop = 'pytest.skip("the call has been checked")' if site.test else "sys.exit()"
+        template, depth = (snippets.CATCH_CALL, 2) if site.call == 1 else (snippets.CATCH_LATER_CALL, 4)
+        catching = template.format(test=test, number=site.call, action=f"check(frame)\n{'    ' * depth}{stop}")
     if site.test:
         return f"{catching}\n\n{snippets.RUN_TEST.format(arguments=_pytest_arguments(site.tests, site.test, setting))}"
 

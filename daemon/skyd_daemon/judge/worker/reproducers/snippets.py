@@ -58,8 +58,7 @@ def is_the_function(frame):
 
 def trace(frame, event, argument):
     if is_the_function(frame):
-        check(frame)
-        {stop}
+        {action}
 """
 
 CATCH_LATER_CALL = """\
@@ -72,8 +71,24 @@ def trace(frame, event, argument, calls=[]):
         if not any(is_the_function(caller) for caller, _ in traceback.walk_stack(frame.f_back)):
             calls.append(frame)
             if len(calls) == {number}:
-                check(frame)
-                {stop}
+                {action}
+"""
+
+FOLLOW_CALL = """\
+def follow(frame):
+    # The test makes the call itself, and then cleans up on its server.
+    checking, error = check(frame), None
+    next(checking)
+
+    def on_event(frame, event, argument):
+        nonlocal error
+        if event == "return":
+            with contextlib.suppress(Exception):
+                checking.throw(error) if error else checking.send(argument)
+        error = argument[1] if event == "exception" else None
+        return on_event
+
+    return on_event
 """
 
 RUN_TEST = """\
@@ -102,8 +117,7 @@ sys.settrace(None)
 
 CONNECTIONS = """\
 def connections():
-    found = [each for each in gc.get_objects() if type(each).__name__.lower() == "connection"]
-    found = [each for each in found if type(each).__module__.startswith(("sqlite3", "psycopg"))]
+    found = [each for each in gc.get_objects() if issubclass(type(each), sqlite3.Connection)]
     found += [sqlite3.connect(path) for path in pathlib.Path(temporary_.name).rglob("*") if is_database(path)]
     return [each for each in found if is_open(each)]
 
@@ -125,6 +139,16 @@ def table(name):
     for connection in connections():
         with contextlib.suppress(Exception):
             return sorted(rows(connection, f"select * from {name}"), key=repr)
+"""
+
+POSTGRES_TABLE = """\
+def table(database, name):
+    for each in gc.get_objects():
+        is_connection = type(each).__name__.lower() == "connection" and type(each).__module__.startswith("psycopg")
+        if is_connection and not each.closed and each.info.dbname == database:
+            cursor = each.cursor()
+            cursor.execute(f"select * from {name}")
+            return sorted(cursor.fetchall(), key=repr)
 """
 
 FLUSH_SESSIONS = """\
