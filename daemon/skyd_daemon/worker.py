@@ -11,7 +11,7 @@ from skyd_daemon.agents.offline.worker import apply_rules
 from skyd_daemon.execution import service
 from skyd_daemon.judge import reproducer_api, worker_api
 from skyd_daemon.judge.worker import compare, float_scale, test_writer, volatile_text
-from skyd_daemon.judge.worker.inputs import conditions, generate, preconditions, render, sizes, steps
+from skyd_daemon.judge.worker.inputs import conditions, generate, preconditions, render, sizes, steps, stretch
 from skyd_daemon.judge.worker.reproducers import drafts
 from skyd_daemon.source import extract, inspect_function, merge, sections, splice
 
@@ -33,6 +33,7 @@ HANDLERS: service.Handlers = {
     worker_api.DrawForBranches: generate.draw_for_branches,
     worker_api.Simplify: generate.simplify,
     worker_api.DrawLarge: generate.draw_large,
+    worker_api.DrawStretched: stretch.draw_stretched,
     worker_api.Grow: generate.grow,
     worker_api.Reshuffle: generate.reshuffle,
     worker_api.LearnPreconditions: preconditions.learn,

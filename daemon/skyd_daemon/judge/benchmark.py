@@ -21,6 +21,7 @@ _PROCESS_PAIRS = 6
 _CLEARLY_GREATER = 1.2
 # A gain holds on variations of the real calls if this power of it remains.
 _HOLDING_POWER = 1 / 3
+_LEAST_STRETCHED_GAIN = 1.2
 _LONG_BATCH_SECONDS = 1
 _MOST_BATCHES_IN_A_LONG_ONE = 10
 # Tracing its allocations makes a call several times as slow.
@@ -34,6 +35,7 @@ class Benchmark:
         self._timer = Timer(comparer, inputs, rule)
         self._pair = comparer.pair
         self._notes = comparer.evidence.notes
+        self._is_boundary = comparer.corpus.is_boundary
         self._inputs = inputs
         self._rule = rule
         self._timed: dict[TimingGroup, Timed] = {}
@@ -54,6 +56,18 @@ class Benchmark:
         most_saved = max((original - rewrite for original, rewrite in gains), default=0.0)
         working_calls = sum(call.count for call in group.calls) if group.has_working_size else 0
         return Measurement(rounds.speedup, rounds.timing(group.description, group.size_name), most_saved, working_calls)
+
+    async def gain_on_any(self, stretched: Sequence[TimingGroup]) -> Measurement | None:
+        """The first plain gain on one of these groups. It is measured anew, since the groups were picked for it."""
+        for group in stretched:
+            timed = await self._confirmed(group)
+            if timed and timed.rounds.timing().low > _LEAST_STRETCHED_GAIN:
+                self._notes.append(f"It shows no gain on {self._headline.group.description}.")
+                self._headline = timed
+                original, rewrite = timed.rounds.seconds
+                timing = timed.rounds.timing(group.description)
+                return Measurement(timed.rounds.speedup, timing, original - rewrite, is_stretched=True)
+        return None
 
     async def check_clock(self) -> None:
         """Object if the gain does not show on the runner's own clock."""
@@ -154,8 +168,8 @@ class Benchmark:
                 second = await self._timer.measure(group, _CONFIRMING_ROUNDS, in_new_processes=False)
                 if second is None or second.rounds.is_beyond_layout:
                     return second
-            elif any(site_number(recipe) is not None for recipe in look.runs[0].batch.inputs):
-                # New processes mean running the tests again, which only a likely difference is worth.
+            elif self._is_boundary or any(site_number(recipe) is not None for recipe in look.runs[0].batch.inputs):
+                # Only a likely difference is worth new processes for each of many boundaries, or new runs of the tests.
                 second = await self._timer.look_closely(group)
                 if second is None or not second.rounds.may_differ:
                     return second

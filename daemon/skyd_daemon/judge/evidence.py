@@ -30,9 +30,10 @@ class Failed:
 
 @dataclass(frozen=True)
 class Inconclusive:
-    """No difference was found, but one could have been missed."""
+    """No difference was found, but one could have been missed. Or it `seems_different`, and no script shows that."""
 
     reason: str
+    seems_different: bool = False
 
 
 Objection = Different | Failed | Inconclusive
@@ -53,6 +54,8 @@ class Measurement:
     """By one call, at either size that was timed."""
     working_calls: int = 0
     """How many real calls the timing stands for, if it is of real calls of a working size."""
+    is_stretched: bool = False
+    """Whether it is of a stretched text, since nothing else showed a gain or a loss."""
 
 
 class Place(NamedTuple):

@@ -13,6 +13,7 @@ from skyd_daemon.execution.runner import RunnerClient, item_type_of, request_for
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.judge.sites import Site
 from skyd_daemon.runner.messages.base import FailureKind, Item, Job, JobFailure, Reply
+from skyd_daemon.runner.messages.calls import ScriptRun
 from skyd_daemon.runner.messages.changes import Tracing
 from skyd_daemon.runner.messages.loading import LoadFunction, ProbedPlaces
 from skyd_daemon.runner.messages.tests import RunTests, SiteRequest, TestRun
@@ -49,13 +50,14 @@ class InTests:
         request = self._request(tests, seconds, sources_of_calls if chosen is None else chosen)
         return await self._run_once(replace(request, records_calls=chosen is None, explains_asserts=explain))
 
-    async def run_script(self, source: str) -> TestRun:
+    async def run_script(self, source: str) -> ScriptRun:
         """Run a script from the root of the project's copy. It must do for itself whatever preparation it needs."""
         preparation = replace(self._code.preparation, setup=None)
         code = replace(self._code, overlay={**self._code.overlay, _SCRIPT: source}, preparation=preparation)
         command = f"{shlex.quote(self._sandbox.interpreter.executable)} {_SCRIPT}"
         request = RunTests(code, self._probed, [], command, None, _SCRIPT_SECONDS, [], explains_asserts=True)
-        return await self._run_once(request)
+        run = await self._run_once(request)
+        return ScriptRun(None if run.status is None else run.status == 0, run.output)
 
     async def trace(self, tests: Tests, seconds: float, tracing: Tracing) -> TestRun:
         """Run the tests, and report which of them reach the watched functions."""

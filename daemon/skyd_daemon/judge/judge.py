@@ -11,6 +11,7 @@ from skyd_daemon.judge.evidence import Different, Evidence, Objected
 from skyd_daemon.judge.import_check import check_import
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.reproducer import proved
+from skyd_daemon.judge.stretching import stretched_groups
 from skyd_protocol.verdicts import Judgement, Verdict
 
 
@@ -39,7 +40,8 @@ class Judge:
         """
         return decide(await self.examine(candidate, thorough), self._rule)
 
-    async def examine(self, candidate: CandidateCode, thorough: bool) -> Evidence:
+    async def examine(self, candidate: CandidateCode, thorough: bool, may_stretch: bool = False) -> Evidence:
+        """With `may_stretch`, a rewrite that shows no gain and no loss is tried on stretched texts too."""
         corpus = self.corpus
         evidence = Evidence(
             original_source=corpus.original.source,
@@ -54,7 +56,7 @@ class Judge:
         self.pair.original.reset_file_access(corpus.file_access)
         comparer = Comparer(self.pair, corpus, evidence)
         try:
-            await self._run_stages(candidate, comparer, evidence, thorough)
+            await self._run_stages(candidate, comparer, thorough, may_stretch)
         except Objected as objected:
             evidence.objection = objected.objection
         if isinstance(evidence.objection, Different):
@@ -63,10 +65,10 @@ class Judge:
         return evidence
 
     async def _run_stages(
-        self, candidate: CandidateCode, comparer: Comparer, evidence: Evidence, thorough: bool
+        self, candidate: CandidateCode, comparer: Comparer, thorough: bool, may_stretch: bool
     ) -> None:
         """Any step may raise `Objected`."""
-        pair, corpus = self.pair, self.corpus
+        pair, corpus, evidence = self.pair, self.corpus, comparer.evidence
         imported = await check_import(pair, corpus, candidate, evidence)
 
         equivalence = EquivalenceCheck(comparer, self.costly_inputs, candidate, imported)
@@ -79,13 +81,17 @@ class Judge:
 
         benchmark = Benchmark(comparer, await self.costly_inputs.timing(), self._rule)
         evidence.measurement = await benchmark.measure()
+        if may_stretch and self._rule.verdict(evidence.measurement.timing) is Verdict.SAME:
+            groups = await stretched_groups(comparer, candidate.source)
+            evidence.measurement = await benchmark.gain_on_any(groups) or evidence.measurement
         if self._rule.verdict(evidence.measurement.timing) is not Verdict.FASTER:
             return
 
         if not thorough:
             await equivalence.on_large_inputs()
         await benchmark.check_clock()
-        evidence.scaling, evidence.break_even = await benchmark.by_size()
+        if not evidence.measurement.is_stretched:
+            evidence.scaling, evidence.break_even = await benchmark.by_size()
         evidence.memory = await benchmark.memory()
         if not thorough:
             await check_project_tests(pair, corpus, evidence)

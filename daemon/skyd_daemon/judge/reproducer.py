@@ -64,7 +64,7 @@ async def proved(
     drafts = await pair.worker.call(DraftScripts(finding, corpus.script_setting, space, site, code))
     if script := await first_that_holds(drafts, run_on_both):
         return replace(found, reproducer=script)
-    return Inconclusive(f"It seems to differ, but skyd could write no script that shows it. {what}")
+    return Inconclusive(f"It seems to differ, but skyd could write no script that shows it. {what}", True)
 
 
 async def first_that_holds(drafts: Iterable[ScriptDraft], run_on_both: RunOnBoth) -> str | None:
@@ -73,7 +73,7 @@ async def first_that_holds(drafts: Iterable[ScriptDraft], run_on_both: RunOnBoth
             continue
         for script in map(with_imports, await _finished(draft, run_on_both)):
             on_original, on_rewrite = await run_on_both(script, draft.process)
-            if on_original.has_passed and not on_rewrite.has_passed:
+            if on_original.has_passed and on_rewrite.has_passed is False:
                 return script
     return None
 

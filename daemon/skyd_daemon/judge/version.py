@@ -280,11 +280,10 @@ class FunctionVersion:
     async def run_script(self, source: str, process: ScriptProcess) -> ScriptRun:
         if process is ScriptProcess.FORK:
             reply = await self._run(RunScript(source), EXAMPLE_SECONDS)
-            return reply.items[0] if reply.items else ScriptRun(has_passed=False, output="")
+            return reply.items[0] if reply.items else ScriptRun(has_passed=None, output="")
         assert self._code
         servers = self._servers if process is ScriptProcess.WITH_SERVERS else ServerAccess()
-        run = await InTests(self._sandbox, servers, self._code, ProbedPlaces([], [])).run_script(source)
-        return ScriptRun(run.status == 0, run.output)
+        return await InTests(self._sandbox, servers, self._code, ProbedPlaces([], [])).run_script(source)
 
     async def time(self, batch: Batch) -> BatchTiming:
         whole_seconds = 0.0

@@ -231,6 +231,15 @@ class DrawLarge(ServiceRequest[list[str]], frozen=True):
     seed: str
 
 
+class DrawStretched(ServiceRequest[dict[str, str]], frozen=True):
+    """Draw recipes in which one piece of an example's text is repeated, the shortest first, each with a description."""
+
+    space: InputSpace
+    sources: tuple[str, str]
+    """The rewrite's, and the original's."""
+    seed: str
+
+
 class Grow(ServiceRequest[list[str]], frozen=True):
     """Draw up to `count` distinct, typical recipes of one size."""
 

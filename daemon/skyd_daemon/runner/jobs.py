@@ -48,7 +48,7 @@ _CALLING_HANDLERS: dict[type, _Handler] = {
 _HANDLERS: dict[type, _Handler] = {
     **_CALLING_HANDLERS,
     changes.FindHelpers: helpers.find_helpers,
-    changes.FindBoundaries: study.find_boundaries,
+    changes.FindWays: study.find_ways,
     tests.FindTests: find_tests.find_tests,
     tests.RecordSite: examples.record_site,
     tests.RecordExpected: record_expected.record_expected,

@@ -26,7 +26,10 @@ class Visit(NamedTuple):
     key: str
     lines: frozenset[tuple[bool, int]]
     """Those that it ran, each with whether that was in the head."""
+    instructions: frozenset[tuple[bool, int]]
     boundary: Function
+    entry: Function
+    """The outermost public function on that way."""
     seconds: float
 
 
@@ -41,6 +44,7 @@ class BoundaryPlan:
     """For each way of running tests, the ids of those to take calls from."""
     generator: str | None = None
     """One that a model has written for it."""
+    is_entry: bool = False
 
     @property
     def target(self) -> str:
@@ -88,6 +92,31 @@ def choose(changes: Sequence[Change], visits: Sequence[Visit], named: Function |
     return Plan(list(plans.values()), sorted(function.name for function in left_out - plans.keys()))
 
 
+def entry_to(changes: Sequence[Change], visits: Sequence[Visit], judged: set[Function]) -> BoundaryPlan | None:
+    """Of the functions by which the tests enter the project, the one that leads to the most of these changes' code.
+
+    It tends to take plain data, such as a parser's text, where a boundary takes objects that are hard to vary or grow.
+    """
+    keys = {key for change in changes for key in keys_of(change)}
+    by_entry: dict[Function, list[Visit]] = {}
+    for visit in visits:
+        if visit.key in keys:
+            by_entry.setdefault(visit.entry, []).append(visit)
+
+    def reach(entry: Function) -> tuple[int, int]:
+        return len({place for visit in by_entry[entry] for place in _places_of(visit)}), len(by_entry[entry])
+
+    best = max(by_entry, key=reach, default=None)
+    if best is None or best in judged:
+        return None
+    reached = [change for change in changes if any(visit.key in keys_of(change) for visit in by_entry[best])]
+    return BoundaryPlan(best, reached, tests=_tests_among(by_entry[best], by_entry[best]), is_entry=True)
+
+
+def _places_of(visit: Visit) -> set[object]:
+    return {(visit.key, place) for place in visit.lines | visit.instructions}
+
+
 def _callers_of(change: Change, visits: list[Visit], known: set[Function]) -> list[Function]:
     """Those that the tests show come first, and of those the ones that run the most new lines."""
     public = [visit for visit in visits if visit.boundary.is_public]
@@ -111,11 +140,11 @@ def _callers_of(change: Change, visits: list[Visit], known: set[Function]) -> li
 
 
 def _tests_among(reaching: list[Visit], calling: list[Visit]) -> dict[Tests, list[str]]:
-    """First the tests that run new lines, and then an even spread of the others."""
+    """First the tests that run new code, and then an even spread of the others."""
     lines: dict[tuple[Tests, str], set[object]] = {}
     seconds = {(visit.tests, visit.test): visit.seconds for visit in calling}
     for visit in reaching or calling:
-        lines.setdefault((visit.tests, visit.test), set()).update((visit.key, line) for line in visit.lines)
+        lines.setdefault((visit.tests, visit.test), set()).update(_places_of(visit))
     chosen: list[tuple[Tests, str]] = []
     covered: set[object] = set()
     while lines and len(chosen) < _MOST_TESTS:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from skyd_daemon.candidate import CandidateCode
 from skyd_daemon.judge.decide import AcceptanceRule, decide
-from skyd_daemon.judge.evidence import CodeRuns
+from skyd_daemon.judge.evidence import CodeRuns, Inconclusive
 from skyd_daemon.judge.snapshots import Scope, Snapshot
 from skyd_daemon.problems.change.boundaries import BoundaryPlan
 from skyd_daemon.problems.change.trees import Trees
@@ -34,7 +34,11 @@ class Outcome:
     """Those of the user's calls that gave it an input."""
     working_calls: int = 0
     """As in a `Measurement`."""
+    is_stretched: bool = False
+    """Likewise."""
     had_inputs: bool = False
+    seems_different: bool = False
+    """Whether it is `unverified` only for want of a reproducer."""
 
 
 async def judge_boundary(
@@ -74,15 +78,22 @@ async def judge_boundary(
         source = f"{opened.target.function.original.source}\n\n{head_code}"
         names = frozenset(study.affected_names)
         candidate = CandidateCode(files, source, fingerprint=hash_of(source), affected_names=names)
-        evidence = await opened.judge.examine(candidate, thorough=True)
+        evidence = await opened.judge.examine(candidate, thorough=True, may_stretch=study.named is None)
     corpus = opened.judge.corpus
     judgement = replace(
         decide(evidence, AcceptanceRule()), slight=False, changed_lines=0, original_lines=0, candidate_lines=0
     )
-    working_calls = evidence.measurement.working_calls if evidence.measurement else 0
-    reads = corpus.file_access.reads
+    measurement, objection = evidence.measurement, evidence.objection
     return Outcome(
-        plan, judgement, evidence.code_runs, reads, corpus.calls, working_calls, not corpus.insufficient_reason
+        plan,
+        judgement,
+        evidence.code_runs,
+        corpus.file_access.reads,
+        corpus.calls,
+        working_calls=measurement.working_calls if measurement else 0,
+        is_stretched=bool(measurement and measurement.is_stretched),
+        had_inputs=not corpus.insufficient_reason,
+        seems_different=isinstance(objection, Inconclusive) and objection.seems_different,
     )
 
 

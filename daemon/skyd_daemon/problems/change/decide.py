@@ -50,6 +50,17 @@ def verdict_of(rows: Sequence[ChangeRow], outcomes: Sequence[Outcome], others: S
     )
 
 
+def undecided(changes: Sequence[Change], study: ChangeStudy, outcomes: Sequence[Outcome]) -> list[Change]:
+    """Those of which other inputs may yet show something: the ones with unrun code, or else all, if nothing gains."""
+    counted = [outcome for outcome in outcomes if outcome.plan.is_required or outcome.had_inputs]
+    if any(change.breakage for change in changes) or _worst([outcome.judgement for outcome in counted]):
+        return []
+    unrun = [change for change in changes if row_for(change, study, outcomes).verdict is Verdict.UNVERIFIED]
+    if unrun or study.named or _speed(counted).verdict is Verdict.FASTER:
+        return unrun
+    return list(changes)
+
+
 def _reason(judgement: Judgement) -> str | None:
     return str(judgement.counterexample) if judgement.counterexample else judgement.error
 
@@ -60,6 +71,17 @@ def _worst(judgements: Sequence[Judgement]) -> Judgement | None:
 
 
 def _speed(outcomes: Sequence[Outcome]) -> Judgement:
+    """An entry's time holds that of the other boundaries, so it is never added to theirs, and a gain there decides."""
+    entries = [outcome for outcome in outcomes if outcome.plan.is_entry]
+    at_entry = _speed_at(entries)
+    within = _speed_at([outcome for outcome in outcomes if outcome not in entries])
+    if within.timing is None or (at_entry.verdict is Verdict.FASTER and within.verdict is not Verdict.FASTER):
+        return at_entry
+    stretched = [outcome for outcome in outcomes if outcome.is_stretched]
+    return _speed_at(stretched) if stretched and within.verdict is Verdict.SAME else within
+
+
+def _speed_at(outcomes: Sequence[Outcome]) -> Judgement:
     """The real calls decide, if they are of a working size. Otherwise any loss does, and failing that any gain."""
     timed = [outcome for outcome in outcomes if outcome.judgement.timing and outcome.judgement.speedup]
     working = [outcome for outcome in timed if outcome.working_calls]

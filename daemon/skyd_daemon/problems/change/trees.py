@@ -58,7 +58,7 @@ class Trees:
     async def run_script(self, script: str, _process: ScriptProcess = ScriptProcess.NEW) -> tuple[ScriptRun, ScriptRun]:
         """Return its runs on the base and on the head."""
         base, head = await asyncio.gather(*(self._in_tests(tree).run_script(script) for tree in (self.base, self.head)))
-        return ScriptRun(base.status == 0, base.output), ScriptRun(head.status in (0, None), head.output)
+        return base, head
 
     @property
     def search_path(self) -> list[Path]:

@@ -2,7 +2,6 @@
 
 import base64
 import os
-import re
 import tempfile
 from dataclasses import dataclass, field
 from importlib.util import decode_source
@@ -32,7 +31,6 @@ _COMPILED = (
     ".rs",
     ".so",
 )
-_TEST_FRAMEWORK = re.compile(rb"unittest|pytest|TestCase|django\.test|^def test_\w+\(\)", re.MULTILINE)
 _MOST_DATA_BYTES = 8 << 20
 _MOST_CHANGED_FILES = 2000
 _NEW_FILES = ("--others", "--exclude-standard")
@@ -86,7 +84,7 @@ def _change_since(checkout: Checkout, root: Path, commit: str, paths: list[Path]
         if not path.is_relative_to(root) or not any(map(path.is_relative_to, paths)):
             continue
         file = path.relative_to(root).as_posix()
-        if _is_test(file, path) or not file.isprintable() or _is_kept_by_tool(path, root):
+        if belongs_to_tests(str(root), file) or not file.isprintable() or _is_kept_by_tool(path, root):
             continue
         is_file = path.is_file() and not path.is_symlink()
         if name not in ids and (
@@ -110,13 +108,6 @@ def _change_since(checkout: Checkout, root: Path, commit: str, paths: list[Path]
                 f"Over {_MOST_CHANGED_FILES:,} files have changed. Name the paths to judge, or ignore the rest in git."
             )
     return TreeChange(root, Snapshot(sources[0], sides[0]), Snapshot(sources[1], sides[1]), unseen)
-
-
-def _is_test(file: str, path: Path) -> bool:
-    """A module may be called `tests.py` and be part of the product, so that name needs a test framework too."""
-    if path.name == "tests.py" and path.is_file() and not belongs_to_tests(file.removesuffix(".py")):
-        return bool(_TEST_FRAMEWORK.search(path.read_bytes()))
-    return belongs_to_tests(file)
 
 
 def _is_kept_by_tool(path: Path, root: Path) -> bool:

@@ -11,11 +11,12 @@ from ..messages.changes import (
     Change,
     ChangeKind,
     ChangeStudy,
-    FindBoundaries,
+    FindWays,
     Function,
     StudyChange,
     Use,
     Watched,
+    Way,
 )
 from ..test_paths import belongs_to_tests
 from . import signatures, test_files
@@ -43,7 +44,7 @@ class Study:
 
     def __init__(self, request: StudyChange) -> None:
         changed = sorted({*request.base, *request.head})
-        code = [file for file in request.files if not belongs_to_tests(file)]
+        code = [file for file in request.files if not belongs_to_tests(request.root, file)]
         unchanged = [file for file in code if file not in changed and file.split("/")[0] not in _OUTER_FOLDERS]
         self.base = Tree(request.root, [*unchanged, *request.base], request.base)
         self.head = Tree(request.root, [*unchanged, *request.head], request.head)
@@ -78,8 +79,8 @@ class Study:
             named=self._function(named, self.base) if named else None,
         )
 
-    def boundary_in(self, stack: list[str], tree: Tree) -> Function | None:
-        """The innermost public function, or failing that the outermost private one that takes what it took."""
+    def way_of(self, stack: list[str], tree: Tree) -> Way | None:
+        """Its boundary is the innermost public function, or else the outermost private one that takes what it took."""
         functions = []
         for frame in stack:
             file, _, line = frame.rpartition(":")
@@ -87,7 +88,8 @@ class Study:
                 if definition.kind is Kind.FUNCTION and definition.line == int(line):
                     functions.append(self._function(definition, tree))
         comparable = list(filter(None, functions))
-        return next((function for function in comparable if function.is_public), comparable[-1] if comparable else None)
+        usable = [function for function in comparable if function.is_public] or comparable[-1:]
+        return Way(usable[0], usable[-1]) if usable else None
 
     # Pairing the definitions.
 
@@ -287,7 +289,8 @@ class Study:
         spans = [[first_line(part), part.end_lineno or 0] for part in parts]
         wanted = [lines for lines in wanted if any(first <= lines[0] <= last for first, last in spans)]
         earlier = self._watched[tree].get(key) or Watched(key, function.file, function.line, [])
-        self._watched[tree][key] = replace(earlier, spans=earlier.spans + spans, wanted=earlier.wanted + wanted)
+        wanted = earlier.wanted + wanted
+        self._watched[tree][key] = replace(earlier, spans=earlier.spans + spans, wanted=wanted, is_changed=bool(wanted))
 
 
 def _parts_to_run(function: Definition, other: Definition | None) -> list[FunctionNode]:
@@ -335,6 +338,6 @@ def study_change(request: StudyChange) -> tuple[Study, ChangeStudy]:
     return study, study.report()
 
 
-def find_boundaries(study: Study, job: FindBoundaries) -> Iterator[Function | None]:
+def find_ways(study: Study, job: FindWays) -> Iterator[Way | None]:
     for stack in job.stacks:
-        yield study.boundary_in(stack, study.head if job.is_head else study.base)
+        yield study.way_of(stack, study.head if job.is_head else study.base)

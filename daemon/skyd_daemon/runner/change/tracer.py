@@ -14,6 +14,7 @@ from ..user_code import is_within
 
 # Tracing is slow, so of each function it follows only so much in one test.
 _MOST_LINE_EVENTS = 5000
+_MOST_INSTRUCTION_EVENTS = 5000
 _MOST_STACKS_READ = 50
 _MOST_STACKS_KEPT = 6
 _DEEPEST_STACK = 60
@@ -28,11 +29,21 @@ class _Seen:
         self.stacks: dict[tuple[str, ...], None] = {}
         self.calls = 0
         self.events = 0
+        self.instructions: set[int] = set()
+        self.instruction_events = 0
 
-    def on_line(self, frame: FrameType, _event: str, _argument: Any) -> Any:
+    def on_line(self, frame: FrameType, event: str, _argument: Any) -> Any:
+        if event == "opcode":
+            self.instructions.add(frame.f_code.co_firstlineno << 20 | frame.f_lasti)
+            self.instruction_events += 1
+            frame.f_trace_opcodes = self.instruction_events < _MOST_INSTRUCTION_EVENTS
+            return self.on_line
         self.lines.add(frame.f_lineno)
         self.events += 1
         return self.on_line if self.events < _MOST_LINE_EVENTS else None
+
+    def some_stacks(self) -> list[list[str]]:
+        return list(map(list, self.stacks))[:_MOST_STACKS_KEPT]
 
 
 class Tracer:
@@ -44,6 +55,7 @@ class Tracer:
         self._seen: dict[str, _Seen] = {}
         self._data_files = {os.path.join(root, file): file for file in (*side.data, *side.absent)}
         self._unrun = {watched.key: watched for watched in side.watched}
+        self._changed = {watched.key for watched in side.watched if watched.is_changed}
         self._spans: dict[str, list[tuple[int, int, str]]] = {}
         for watched in side.watched:
             spans = self._spans.setdefault(os.path.join(root, watched.file), [])
@@ -76,7 +88,7 @@ class Tracer:
             if wanted := watched.unrun(all_seen[key].lines):
                 self._unrun[key] = replace(watched, wanted=wanted)
         return [
-            Sighting(test, key, sorted(seen.lines), list(map(list, seen.stacks))[:_MOST_STACKS_KEPT], seconds)
+            Sighting(test, key, sorted(seen.lines), seen.some_stacks(), seconds, sorted(seen.instructions))
             for key, seen in all_seen.items()
         ]
 
@@ -88,6 +100,7 @@ class Tracer:
         for first, last, key in spans:
             if first <= code.co_firstlineno <= last:
                 seen = self._note(key, frame)
+                frame.f_trace_opcodes = key in self._changed and seen.instruction_events < _MOST_INSTRUCTION_EVENTS
                 return seen.on_line if seen.events < _MOST_LINE_EVENTS else None
         return None
 

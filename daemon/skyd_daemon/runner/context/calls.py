@@ -186,8 +186,9 @@ class Calls:
 
 
 def _blocks_in(sightings: list[Sighting]) -> list[int]:
-    """Number the lines of watched functions, so that the calls which run new ones are chosen."""
-    return [-1 - zlib.crc32(f"{seen.key}:{line}".encode()) for seen in sightings for line in seen.lines]
+    """Number the lines and instructions of watched functions, so that the calls which run new ones are chosen."""
+    places = [f"{seen.key}:{number}" for seen in sightings for number in (*seen.lines, *seen.instructions)]
+    return [-1 - zlib.crc32(place.encode()) for place in places]
 
 
 def _kinds_of(arguments: dict[str, Any], result: Any) -> list[int]:

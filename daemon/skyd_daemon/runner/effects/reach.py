@@ -49,7 +49,7 @@ class Project:
     def is_in_tests(self, module_or_class: Any) -> bool:
         is_class = issubclass(type(module_or_class), type)
         module = sys.modules[module_or_class.__module__] if is_class else module_or_class
-        return belongs_to_tests(str(vars(module).get("__file__")).removeprefix(f"{self._root}/"))
+        return belongs_to_tests(self._root, str(vars(module).get("__file__")).removeprefix(f"{self._root}/"))
 
     def has_class(self, value: Any) -> bool:
         if not issubclass(type(value), type):

@@ -6,7 +6,8 @@ Reading every variable after every call would be too slow, so variables are read
 - Of a large one that it can reach, an *outline* is read after each call: all but the items of long collections.
 - Every variable of the project is read whole after a job's last call.
 
-One that still holds the same constant is not read again at all: see `constants.py`.
+One that still holds the same constant is not read again at all: see `constants.py`. Nor is a small one after each call,
+if its objects are untouched: see `references.py`.
 
 The function's *homes* are the module and the class in which it is defined. A rewrite may add names there, such as a
 lookup table. These are watched, so that a cache is noticed, but never compared, since the original lacks them.
@@ -32,6 +33,7 @@ from .changes import ABSENT, MARSHAL_VERSION, Change, changes
 from .constants import Constant
 from .library_state import StateWriter, can_hold_results, is_library_definition
 from .reach import Namespace, Project, Reach, wrapped_by
+from .references import References
 
 _SMALL_JSON_BYTES = 20_000
 _SMALL_MARSHAL_BYTES = 200_000
@@ -170,6 +172,7 @@ class State:
             elif not is_added:
                 self._large_variables.append(variable)
         self._outlines = {variable.name: self._outline_of(variable) for variable in self._large_variables}
+        self._references = self._present_references()
 
     def summary(self) -> StateSummary:
         """What the daemon keeps: the names, which a rewrite's `State` needs, and a digest of each compared value."""
@@ -208,8 +211,12 @@ class State:
 
     def note_start_of_call(self) -> None:
         """Call this once the arguments are built. What their constructors did is compared, but is not `kept`."""
-        changeable = [variable for variable in self._small_variables if not self._is_still_constant(variable)]
-        self._at_start_of_call = {variable.name: self._read(variable) for variable in changeable}
+        untouched = self._untouched()
+        self._at_start_of_call = {
+            variable.name: self._readings[variable.name] if variable.name in untouched else self._read(variable)
+            for variable in self._small_variables
+            if not self._is_still_constant(variable)
+        }
 
     def take(self, everything: bool, callers: Collection[int]) -> list[Change]:
         """Return what has changed since the last `take`.
@@ -227,7 +234,8 @@ class State:
             self._outlines[variable.name] = outline
         self.kept = bool(all_changes)
 
-        variables_to_read = self._small_variables
+        untouched = self._untouched()
+        variables_to_read = [variable for variable in self._small_variables if variable.name not in untouched]
         if everything:
             if len(sys.modules) != self._module_count:
                 self._add_owners(self._project.modules().values())
@@ -238,7 +246,22 @@ class State:
             variables_to_read = list(variables.values())
         for variable in variables_to_read:
             all_changes += self._changes_in(variable, callers)
+        if len(untouched) < len(self._references.values):
+            self._references = self._present_references()
         return all_changes
+
+    def _present_references(self) -> References:
+        """Those of the variables that are slow to read. Take them only when the readings are up to date."""
+        slow = [variable for variable in self._small_variables if isinstance(self._readings[variable.name].data, str)]
+        return References({variable.name: variable.value for variable in slow if variable.name not in self._constants})
+
+    def _untouched(self) -> set[str]:
+        """The names of some small variables of which the last reading surely still holds."""
+        values = self._references.values
+        if not values or not self._references.are_unchanged():
+            return set()
+        watched = [variable for variable in self._small_variables if variable.name in values]
+        return {variable.name for variable in watched if variable.value is values[variable.name]}
 
     def _changes_in(self, variable: _Variable, callers: Collection[int]) -> list[Change]:
         if self._is_still_constant(variable):

@@ -284,7 +284,8 @@ class FindSteps(Job[PossibleSteps]):
 
 @dataclass(frozen=True)
 class ScriptRun:
-    has_passed: bool
+    has_passed: bool | None
+    """None if it was cut short, which proves nothing."""
     output: str
     """The end of what it printed."""
 

@@ -23,6 +23,7 @@ class Watched:
     """The first and the last line of each part of it that matters: all of it, or some functions nested in it."""
     wanted: list[list[int]] = field(default_factory=list)
     """Likewise for each changed statement. Tests are looked for until all of those have run."""
+    is_changed: bool = False
 
     def unrun(self, lines: Collection[int]) -> list[list[int]]:
         return [[first, last] for first, last in self.wanted if not any(first <= line <= last for line in lines)]
@@ -175,11 +176,22 @@ class Sighting:
     """Some of the ways there. Each has the project's frames as `file:first line`, the innermost first."""
     seconds: float = 0
     """How long the test took."""
+    instructions: list[int] = field(default_factory=list)
+    """Numbers for those that it ran of a changed function. They tell apart the branches within a line."""
 
 
 @dataclass(frozen=True)
-class FindBoundaries(Job[Function | None]):
-    """For each stack, yield the function at which the two trees can be compared, or None if there is none."""
+class Way:
+    """The functions on one stack at which the two trees can be compared."""
+
+    boundary: Function
+    entry: Function
+    """The outermost public one, which the test itself has most likely called."""
+
+
+@dataclass(frozen=True)
+class FindWays(Job[Way | None]):
+    """For each stack, yield its way, or None if the trees can be compared nowhere on it."""
 
     stacks: list[list[str]]
     is_head: bool
