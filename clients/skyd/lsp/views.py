@@ -158,7 +158,6 @@ def _search_state(anchor: SearchAnchor) -> dict[str, Any]:
         "running": search.running,
         "resumable": search.resumable and not anchor.needs_new_search,
         "stale": anchor.stale,
-        "original": search.baseline_source,
         "shown": shown.id if shown else None,
         "diff": text.short_diff(search, shown) if shown else [],
         "candidates": [_candidate_state(search, candidate) for candidate in search.ranked],

@@ -20,7 +20,6 @@ export interface Search {
   running: boolean;
   resumable: boolean;
   stale: boolean;
-  original: string;
   shown: string | null;
   diff: string[];
   candidates: Candidate[];

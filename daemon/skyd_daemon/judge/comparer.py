@@ -45,6 +45,8 @@ class Comparer:
         self.oracle = Oracle(pair.original, pair.worker, corpus.traits)
         self.keeps_state = False
         """Whether a call of the rewrite has left something behind for a later call, such as a cache."""
+        self.keeps_results = False
+        """Whether that may hold answers, unlike a constant which is made on first use."""
         self.has_setters = corpus.is_boundary and bool(corpus.imported.variables)
         """Whether other functions change what it reads. A larger change may have left those behind."""
         self.private_state: dict[Input, frozenset[str]] = {}
@@ -196,9 +198,10 @@ class Comparer:
 
     def _take_note(self, pairs: _Pairs) -> None:
         """Record what the calls showed that is no difference in itself."""
-        self.keeps_state |= any(seen.keeps_state for _, seen in pairs)
         # It may fill a cache in a live object, such as a query's, where the original does not.
-        self.keeps_state |= any(seen.disturbs and not case.expected.disturbs for case, seen in pairs)
+        disturbs = any(seen.disturbs and not case.expected.disturbs for case, seen in pairs)
+        self.keeps_state |= disturbs or any(seen.keeps_state for _, seen in pairs)
+        self.keeps_results |= disturbs or any(seen.keeps_results for _, seen in pairs)
         self.original_variable_reads |= Counter(name for case, _ in pairs for name in case.expected.settings)
         self.rewrite_variable_reads |= Counter(name for _, seen in pairs for name in seen.settings)
 

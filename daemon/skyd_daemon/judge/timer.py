@@ -63,8 +63,8 @@ class Timer:
     """
 
     def __init__(self, comparer: Comparer, inputs: TimingInputs, rule: AcceptanceRule) -> None:
-        self.first_calls_only = comparer.keeps_state
-        """A rewrite that keeps state might answer a later call from a cache, so no call is repeated or warmed up."""
+        self.first_calls_only = comparer.keeps_results
+        """A rewrite that keeps results might answer a later call from a cache, so no call is repeated or warmed up."""
         self._comparer = comparer
         self._pair = comparer.pair
         self._inputs = inputs

@@ -231,8 +231,15 @@ class DrawLarge(ServiceRequest[list[str]], frozen=True):
     seed: str
 
 
-class DrawStretched(ServiceRequest[dict[str, str]], frozen=True):
-    """Draw recipes in which one piece of an example's text is repeated, the shortest first, each with a description."""
+class Stretched(Struct, frozen=True):
+    """An input in which one piece of an example's text is repeated."""
+
+    recipe: str
+    description: str
+
+
+class DrawStretched(ServiceRequest[list[list[Stretched]]], frozen=True):
+    """For each of some pieces, draw inputs with more and more repeats of it."""
 
     space: InputSpace
     sources: tuple[str, str]

@@ -122,3 +122,8 @@ def decode(annotation: Any, value: Any) -> Any:
 def _decode_record(record_type: Any, message: Message) -> Any:
     fields = record_type.__dataclass_fields__
     return record_type(**{name: decode(fields[name].type, value) for name, value in message.items()})
+
+
+def has_node(recipe: str, *tags: str) -> bool:
+    """Whether a recipe, as JSON text, has a node with one of these keys. Within a text, the quotes would be escaped."""
+    return any(f'"{tag}": ' in recipe for tag in tags)

@@ -100,3 +100,18 @@ def test_large_inputs_are_sorted_if_the_original_demands_it(project):
     found = project.check(original, f"import bisect\n{head}[bisect.bisect_left(edges, x) for x in xs]\n")
     assert (found["verdict"], found["timing"]["workload"][:14]) == ("faster", "inputs of size")
     assert found["timing"]["originalSeconds"] > 1e-3
+
+
+@pytest.mark.parametrize(
+    "making",
+    [
+        "@functools.cache\ndef _squares():\n    return frozenset(k * k for k in range(20_000))\n",
+        "_made = None\ndef _squares():\n    global _made\n    if _made is None:\n"
+        "        _made = frozenset(k * k for k in range(20_000))\n    return _made\n",
+    ],
+    ids=["by a cache", "by a global"],
+)
+def test_a_constant_that_is_made_on_first_use_is_not_charged_to_each_call(project, making):
+    original = "def f(n: int):\n    return 0 <= n < 10**6 and any(k * k == n for k in range(1000))\n"
+    rewrite = f"import functools\n{making}def f(n):\n    return n in _squares() and 0 <= n < 10**6\n"
+    assert project.check(original, rewrite)["verdict"] == "faster"

@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -32,6 +31,7 @@ from skyd_daemon.judge.worker_api import Input, InputSpace
 from skyd_daemon.runner.messages.calls import CallStatus
 from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.runner.messages.preparation import Preparation
+from skyd_daemon.runner.wire import has_node
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.specs import ANY_FUNCTION, FunctionSpec
@@ -39,7 +39,7 @@ from skyd_protocol.specs import ANY_FUNCTION, FunctionSpec
 _MOST_GENERATOR_REQUESTS = 2
 _MOST_IMPORT_SAMPLES = 5
 # The kinds of recipe node that import a module when they are built.
-_IMPORTING_NODE = re.compile(r'"(name|new|object|pickle|joint|array|series|frame)": ')
+_IMPORTING_NODES = ("name", "new", "object", "pickle", "joint", "array", "series", "frame")
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,8 @@ class CorpusBuilder:
             *(given.recipe for given in example_inputs),
             *(call.recorded.recipe or "" for call in self.tests.calls),
         ]
-        import_samples = sorted(filter(_IMPORTING_NODE.search, recipes), key=len)[:_MOST_IMPORT_SAMPLES]
+        importing = [recipe for recipe in recipes if has_node(recipe, *_IMPORTING_NODES)]
+        import_samples = sorted(importing, key=len)[:_MOST_IMPORT_SAMPLES]
         if import_samples:
             imported = await import_original(
                 self._original, self._spec, self._project, self._function.line, import_samples

@@ -3,6 +3,7 @@
 import math
 import statistics
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from skyd_daemon.judge.corpus.timing_inputs import (
@@ -15,6 +16,7 @@ from skyd_daemon.judge.corpus.timing_inputs import (
     TimingInputs,
     largest_size,
 )
+from skyd_daemon.judge.sites import site_number
 from skyd_daemon.judge.worker_api import Growth, NameRealSize
 from skyd_daemon.runner.messages.calls import DEPTH, FULL_DEPTH, CallRequest, CallStatus
 
@@ -28,6 +30,7 @@ _MOST_BISECTING_SECONDS = 4
 # No import or other first-call cost is likely to explain so long a call.
 _SURELY_WORKING_SECONDS = 3
 _LEAST_GROWTH = 4
+_MOST_SITES_FOR_TOYS = 3
 # The length of small inputs if there are no real ones, and the size of large ones if the original takes no longer.
 _SMALL_LENGTH = 16
 _LARGE_SIZE = 1024
@@ -39,7 +42,9 @@ async def real_group(inputs: TimingInputs) -> TimingGroup | None:
     if not source.real_calls:
         return None
     group = TimingGroup.of_calls(source.real_calls)
-    if not WORKING_SECONDS <= max(call.seconds for call in group.calls) < _SURELY_WORKING_SECONDS:
+    if not group.has_working_size:
+        return TimingGroup.of_calls(_with_few_sites(group.calls))
+    if max(call.seconds for call in group.calls) >= _SURELY_WORKING_SECONDS:
         return group
     batch = await inputs.batch(group, 0)
     if any(case.expected.keeps_state for case in source.cases):
@@ -48,7 +53,19 @@ async def real_group(inputs: TimingInputs) -> TimingGroup | None:
     if not all(result.answered for result in results):
         return group
     calls = zip(group.calls, results, strict=True)
-    return TimingGroup.of_calls([RealCall(call.recipe, call.count, seen.best + seen.deferred) for call, seen in calls])
+    group = TimingGroup.of_calls([RealCall(call.recipe, call.count, seen.best + seen.deferred) for call, seen in calls])
+    return group if group.has_working_size else TimingGroup.of_calls(_with_few_sites(group.calls))
+
+
+def _with_few_sites(toys: Sequence[RealCall]) -> list[RealCall]:
+    """Each site must be set up anew for each round. So the weightiest stand for the others that are nearest in time."""
+    at_sites = [call for call in toys if site_number(call.recipe) is not None]
+    left_out = sorted(at_sites, key=lambda call: call.count * call.seconds)[:-_MOST_SITES_FOR_TOYS]
+    counts = {call: call.count for call in toys if call not in left_out}
+    for call in left_out:
+        distances = {kept: abs(kept.seconds - call.seconds) for kept in counts}
+        counts[min(distances, key=distances.__getitem__)] += call.count
+    return [replace(call, count=count) for call, count in counts.items()]
 
 
 async def choose_groups(inputs: TimingInputs, real: TimingGroup | None) -> None:

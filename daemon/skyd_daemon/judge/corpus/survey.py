@@ -1,6 +1,5 @@
 """Gathers a function's inputs from every source at hand, and says whether they can support a verdict."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -23,7 +22,7 @@ from skyd_daemon.judge.corpus.test_calls import TestInputs, cases_that_vary_site
 from skyd_daemon.judge.version import EXAMPLE_SECONDS, FunctionVersion
 from skyd_daemon.judge.worker_api import DrawEveryKind, Input, InputPlan, Origin, PlanInputs
 from skyd_daemon.runner.messages.loading import ImportReport
-from skyd_daemon.runner.wire import NETWORK
+from skyd_daemon.runner.wire import NETWORK, has_node
 from skyd_daemon.source_api import FunctionInfo
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.fixes import Explanation, Fix, GiveCall, Setting, advice
@@ -38,7 +37,6 @@ _RECORDED_CALLS = 100
 _MOST_TEMPLATES = 60
 _LONGEST_TEMPLATE = 20_000
 _LONGEST_TRIVIAL_GIST = 12
-_OBJECT_NODE = re.compile(r'\{"(new|object|fixed|pickle)": ')
 
 
 @dataclass(frozen=True)
@@ -201,7 +199,7 @@ class Surveyor:
 
     def _has_fixed_objects(self, case: Case) -> bool:
         """Whether this real call at a change's boundary has objects, of which few variations may be valid."""
-        has_objects = case.expected.private or _OBJECT_NODE.search(case.input.recipe)
+        has_objects = case.expected.private or has_node(case.input.recipe, "new", "object", "fixed", "pickle")
         return bool(case.input.is_real and self.original.snapshot and has_objects)
 
     async def _explain_weak_real_calls(self, suite: Suite) -> Explanation | None:

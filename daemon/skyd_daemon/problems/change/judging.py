@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import os
+import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ from skyd_protocol.specs import ChangeSpec, Isolation
 from skyd_protocol.verdicts import Boundary, ChangeJudgement, ChangeRow, Judgement, Verdict
 
 _MOST_AT_ONCE = 4
+_LATEST_ENTRY_SECONDS = 100
 _MOST_FAILED_TESTS = 20
 _NAMES_IN_A_NOTE = 5
 
@@ -68,6 +70,7 @@ class _Judging:
         self._trees = trees
         self._reader = reader
         self._notes: list[str] = []
+        self._began = time.monotonic()
 
     async def run(self, named: Named | None) -> ChangeJudgement:
         study = await self._study(named.key if named else "")
@@ -146,7 +149,7 @@ class _Judging:
         """It is only a further source of inputs, so it does not count if it cannot be judged."""
         judged = {outcome.plan.function for outcome in outcomes}
         plan = boundaries.entry_to(decide.undecided(changes, study, outcomes), visits, judged)
-        if plan is None:
+        if plan is None or time.monotonic() - self._began > _LATEST_ENTRY_SECONDS:
             return []
         outcome = await judge_boundary(plan, self._spec, self._trees, study, self._options)
         return [] if outcome.judgement.verdict is Verdict.UNVERIFIED and not outcome.seems_different else [outcome]

@@ -21,6 +21,7 @@ from ..values import pickling
 from ..values.formats import Pairs, Recipe
 from ..values.recipes import recipe_of
 from ..values.trees import is_immutable, is_leaf
+from ..wire import has_node
 
 _DATA_PACKAGES = (sys.stdlib_module_names - {"unittest"}) | {"numpy", "pandas", "dateutil", "pytz"}
 _MOST_BYTES = 2_000_000
@@ -77,7 +78,7 @@ class Arguments:
         if self._objects_in(value) is None:
             return None
         recipe = recipe_of(value)
-        return None if '{"pickle": ' in json.dumps(recipe) else recipe
+        return None if has_node(json.dumps(recipe), "pickle") else recipe
 
     def _recipe(self, name: str, value: Any, live: dict[str, Any], depth: int) -> Recipe:
         recipe = self.of_data(value)

@@ -18,6 +18,7 @@ import dataclasses
 import functools
 import hashlib
 import importlib.machinery
+import inspect
 import json
 import marshal
 import sys
@@ -57,6 +58,7 @@ _NAMES_THAT_PYTHON_KEEPS = (
 
 _INITIALISERS = ("__init__", "__post_init__")
 _DELETED = object()
+_NONE = marshal.dumps(None, MARSHAL_VERSION)
 _EMPTY_CACHE = ["text", "empty", "empty"]
 _SHARED_WITH_CALLER = ["text", "shared", "an object that the caller holds too"]
 
@@ -128,6 +130,8 @@ class State:
     def __init__(self, project: Project, homes: list[Any], reach: Reach, original: OriginalNames | None) -> None:
         self.kept = False
         """Whether the last `take` saw the call leave anything that a later call could use, such as a cache."""
+        self.kept_results = False
+        """Whether that is more than a constant which is made on first use."""
         self.changed_at_home: list[str] = []
         """The names in the function's module or class that the last `take` saw change."""
         self.connections: dict[int, Any] = {}
@@ -209,6 +213,13 @@ class State:
 
         importlib.machinery.SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign,assignment]
 
+    def make_constants(self) -> None:
+        """Call the cached functions without parameters. A program pays for those once, so no timed call should."""
+        for variable in self._small_variables:
+            if _makes_constant(variable.value):
+                with contextlib.suppress(Exception):  # the timed call then meets the error itself
+                    variable.value()
+
     def note_start_of_call(self) -> None:
         """Call this once the arguments are built. What their constructors did is compared, but is not `kept`."""
         untouched = self._untouched()
@@ -232,7 +243,7 @@ class State:
             outline = self._outline_of(variable)
             all_changes += changes(variable.name, self._outlines[variable.name], outline)
             self._outlines[variable.name] = outline
-        self.kept = bool(all_changes)
+        self.kept = self.kept_results = bool(all_changes)
 
         untouched = self._untouched()
         variables_to_read = [variable for variable in self._small_variables if variable.name not in untouched]
@@ -275,6 +286,8 @@ class State:
         self._readings[variable.name] = after
         if self._is_kept_by_call(variable, after):
             self.kept = True
+            was_none = before is not None and before.data == _NONE
+            self.kept_results |= not (was_none or _makes_constant(variable.value))
         only_cache_changed = before is not None and before.data == after.data
         if only_cache_changed or self._is_added_by_rewrite(variable):
             return []
@@ -464,6 +477,11 @@ def _unwrap_method(value: Any) -> Any:
 
 def _has_functools_cache(value: Any) -> bool:
     return hasattr(type(value), "cache_info")
+
+
+def _makes_constant(value: Any) -> bool:
+    wrapped = vars(value).get("__wrapped__") if _has_functools_cache(value) else None
+    return type(wrapped) is types.FunctionType and not inspect.signature(wrapped).parameters
 
 
 def _cache_size(value: Any) -> int:

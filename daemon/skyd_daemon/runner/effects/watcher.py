@@ -171,6 +171,7 @@ class Effects:
             muted=self.logs.muted,
             changes_state=bool(state_changes),
             keeps_state=self._state.kept or (is_last and self._interpreter.has_new_names),
+            keeps_results=self._state.kept_results or (is_last and self._interpreter.has_new_names),
             leaves_files=bool(files),
             writes_text=bool(printed or printed_errors or logged or warned or files),
             uses_clock=uses_clock,

@@ -24,7 +24,7 @@ from ..values.frameworks import model_key, related_keys
 from ..values.gist import gist_of
 from ..values.introspection import attributes_of, is_lazy
 from ..values.trees import IteratorContents, Writer, is_leaf
-from ..wire import CIRCUMSTANCES, RETURNED_CODE, ROWS, THEN, TWICE
+from ..wire import CIRCUMSTANCES, RETURNED_CODE, ROWS, THEN, TWICE, has_node
 from . import callbacks, examples
 from .assumptions import Unassumed, holds
 from .limits import CallTimeout
@@ -49,7 +49,7 @@ class Call:
         self._depth = depth
         self._live_names = site.objects.names if site else {}
         self.arguments = recipes.build(recipe, partial(examples.replay, target), site.values if site else {})
-        self._is_deeply_nested = '{"deep": ' in recipe
+        self._is_deeply_nested = has_node(recipe, "deep")
         self._held_containers: dict[str, Any] = {}
         self._callback_calls: list[Any] = []
         self._hides = target.private.hides if target.private else None

@@ -20,6 +20,7 @@ from ..values.formats import Pairs, Recipe
 from ..values.introspection import shown
 from ..values.recipes import build, recipe_of, with_sharing
 from ..values.trees import IteratorContents, Writer
+from ..wire import has_node
 from .limits import hard_limit
 from .load import LoadedFunction
 
@@ -95,7 +96,7 @@ def _faithful_recipe_of(value: Any) -> Recipe:
     """Raises an exception unless the recipe gives the value again. A constructor's arguments may have missed some."""
     recipe = recipe_of(value)
     text = json.dumps([["", recipe]])
-    if constructors.is_within_change() and ('{"new": ' in text or '{"pickle": ' in text):
+    if constructors.is_within_change() and has_node(text, "new", "pickle"):
         rebuilt = build(text, replay=lambda *_: None, live={})[""]
         if Writer(0).top(rebuilt) != Writer(0).top(value):
             raise constructors.NeedsItsOwnTree

@@ -24,6 +24,7 @@ from ..values.formats import Recipe
 from ..values.introspection import attributes_of, is_importable, name_of
 from ..values.recipes import recipe_of
 from ..values.trees import IteratorContents
+from ..wire import has_node
 from . import call as calling
 from . import callbacks, shapes
 from .annotations import signature_of
@@ -324,7 +325,7 @@ def _recipes_of(values: list[Any]) -> list[Recipe]:
     for value in values:
         with contextlib.suppress(Exception):  # pickle raises whatever the value does
             texts.append(json.dumps(recipe_of(value)))
-    usable = [text for text in dict.fromkeys(texts) if len(text) < _LONGEST_RECIPE and '{"blank": ' not in text]
+    usable = [text for text in dict.fromkeys(texts) if len(text) < _LONGEST_RECIPE and not has_node(text, "blank")]
     return list(map(json.loads, usable))
 
 

@@ -46,6 +46,9 @@ def time_batch(target: LoadedFunction, job: TimeBatch) -> Iterator[Observation]:
     if batch.core is not None:
         _move_to_core(batch.core)
     parts = [[recipe] for recipe in batch.inputs] if batch.separately else [batch.inputs]
+    if not (target.site and target.site.is_in_place):
+        with hard_limit(2 * batch.seconds):
+            target.state.make_constants()
     with contextlib.closing(Effects(target, closely=False)) as effects:
         repeatable.begin_call()
         warm_up = _build_calls(target, batch.warm_up, batch.depth)

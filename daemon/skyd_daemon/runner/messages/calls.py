@@ -68,6 +68,8 @@ class EffectFacts:
     """Whether it changed project state that is compared."""
     keeps_state: bool = False
     """Whether it left anything that a later call could use, such as a cache."""
+    keeps_results: bool = False
+    """Whether that is more than a constant which is made on first use, so that it may hold answers."""
     leaves_files: bool = False
     writes_text: bool = False
     """Whether it printed, logged, warned or wrote a file."""

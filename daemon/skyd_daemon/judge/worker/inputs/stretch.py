@@ -10,10 +10,11 @@ from skyd_daemon.judge import worker_api
 from skyd_daemon.judge.worker.inputs import literals, paths
 from skyd_daemon.judge.worker.inputs.parameters import parameters_of
 from skyd_daemon.judge.worker.inputs.recipes import Arguments
+from skyd_daemon.judge.worker_api import Stretched
 
-# So few repeats show an exponential cost, and so many a quadratic one.
-_FEW_TIMES = 16
-_MANY_TIMES = 400
+# These show an exponential cost, a quadratic one, and a linear one.
+_TIMES = (16, 400, 8000)
+_LONGEST_RUN = 20_000
 _OWN_PIECES = 24
 _PIECES_FROM_CODE = 8
 _TEXTS_FOR_A_PIECE = 8
@@ -32,27 +33,28 @@ class _Text(NamedTuple):
 
 
 class _Stretch(NamedTuple):
-    times: int
     piece: str
     text: _Text
     positions: list[int]
 
-    @property
-    def recipe(self) -> str:
+    def series(self) -> list[Stretched]:
+        return [self._made(times) for times in _TIMES if times * len(self.piece) * len(self.positions) <= _LONGEST_RUN]
+
+    def _made(self, times: int) -> Stretched:
         value = self.text.value
         for position in sorted(self.positions, reverse=True):
-            value = value[:position] + self.piece * self.times + value[position:]
-        return json.dumps(paths.replaced(self.text.example, self.text.path, value))
+            value = value[:position] + self.piece * times + value[position:]
+        recipe = json.dumps(paths.replaced(self.text.example, self.text.path, value))
+        return Stretched(recipe, f"a made-up text that has {self.piece!a} {times:,} times in a row")
 
 
-def draw_stretched(request: worker_api.DrawStretched) -> dict[str, str]:
+def draw_stretched(request: worker_api.DrawStretched) -> list[list[Stretched]]:
     texts = list(_texts_in(parameters_of(request.space).examples))
     if request.space.is_real_only or not texts:
-        return {}
+        return []
     rng = random.Random(request.seed)
     stretches = [*_of_own_pieces(texts, rng), *_of_other_pieces(_pieces_from_code(request), texts, rng)]
-    stretches.sort(key=lambda stretch: (stretch.times, len(stretch.piece)))
-    return {each.recipe: f"a made-up text that has {each.piece!a} {each.times} times in a row" for each in stretches}
+    return [stretch.series() for stretch in stretches]
 
 
 def _of_own_pieces(texts: list[_Text], rng: random.Random) -> Iterator[_Stretch]:
@@ -62,7 +64,7 @@ def _of_own_pieces(texts: list[_Text], rng: random.Random) -> Iterator[_Stretch]
         matches = [found for found in re.finditer(_PIECES[number % len(_PIECES)], text.value) if found[0] not in pieces]
         if matches and len((match := rng.choice(matches))[0]) <= _LONGEST_PIECE:
             pieces.add(match[0])
-            yield from (_Stretch(times, match[0], text, [match.start()]) for times in (_FEW_TIMES, _MANY_TIMES))
+            yield _Stretch(match[0], text, [match.start()])
 
 
 def _of_other_pieces(pieces: list[str], texts: list[_Text], rng: random.Random) -> Iterator[_Stretch]:
@@ -70,8 +72,7 @@ def _of_other_pieces(pieces: list[str], texts: list[_Text], rng: random.Random) 
     for piece in pieces:
         for text in rng.sample(texts, min(len(texts), _TEXTS_FOR_A_PIECE)):
             gaps = [0, *(space.start() for space in re.finditer(r"\s+", text.value))]
-            yield _Stretch(_FEW_TIMES, piece, text, rng.sample(gaps, min(len(gaps), _MOST_POSITIONS)))
-        yield _Stretch(_MANY_TIMES, piece, rng.choice(texts), [0])
+            yield _Stretch(piece, text, rng.sample(gaps, min(len(gaps), _MOST_POSITIONS)))
 
 
 def _texts_in(examples: list[Arguments]) -> Iterator[_Text]:

@@ -26,7 +26,7 @@ from skyd_daemon.judge.worker.reproducers import effects, results, snippets
 from skyd_daemon.judge.worker.reproducers.calls import CallWriter, NoSource, block, read_out, rearrangements
 from skyd_daemon.judge.worker.reproducers.watches import Outcomes, Watch
 from skyd_daemon.runner.values.formats import Tree
-from skyd_daemon.runner.wire import FEWER_ROWS, OTHER_ROWS, REVERSED_ROWS, ROWS, THEN, TWICE, VERBOSE
+from skyd_daemon.runner.wire import FEWER_ROWS, OTHER_ROWS, REVERSED_ROWS, ROWS, THEN, TWICE, VERBOSE, has_node
 from skyd_protocol.specs import Tests
 
 _MOST_WATCHES = 4
@@ -197,7 +197,7 @@ def _all_calls(plan: _Plan, writer: CallWriter) -> Iterator[str]:
 
 def _last_call(plan: _Plan, writer: CallWriter, arguments: dict[str, Recipe]) -> Iterator[str]:
     watch, outcomes = plan.watch, plan.outcomes
-    has_pickles = '"pickle": ' in plan.calls.recipes[-1] and '"is_source": ' not in plan.calls.recipes[-1]
+    has_pickles = has_node(plan.calls.recipes[-1], "pickle") and not has_node(plan.calls.recipes[-1], "is_source")
     by_variables = watch.uses_arguments or has_pickles or TWICE in arguments or THEN in arguments
     if by_variables:
         yield from writer.assignments(arguments)
