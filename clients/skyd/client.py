@@ -169,7 +169,7 @@ class _BaseClient:
         self._callbacks.handlers[method.name] = method, handler
 
     def on_notice(self, show: Callable[[str], object]) -> None:
-        """Have `show` called, on another thread, with what a `start` waits for, such as an overloaded provider."""
+        """Have `show` called, on another thread, with what a `start` or a `check_change` is waiting for."""
         self._callbacks.on_notice = show
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from skyd_daemon.agents.offline.worker import apply_rules
 from skyd_daemon.execution import service
 from skyd_daemon.judge import reproducer_api, worker_api
 from skyd_daemon.judge.worker import compare, float_scale, test_writer, volatile_text
-from skyd_daemon.judge.worker.inputs import conditions, generate, preconditions, render, sizes, steps, stretch
+from skyd_daemon.judge.worker.inputs import conditions, generate, preconditions, render, sizes, steps, stretch, twins
 from skyd_daemon.judge.worker.reproducers import drafts
 from skyd_daemon.source import extract, inspect_function, merge, sections, splice
 
@@ -30,6 +30,7 @@ HANDLERS: service.Handlers = {
     worker_api.PlanInputs: generate.plan,
     worker_api.Draw: generate.draw,
     worker_api.DrawEveryKind: generate.draw_every_kind,
+    worker_api.DrawTwins: twins.draw_twins,
     worker_api.DrawForBranches: generate.draw_for_branches,
     worker_api.Simplify: generate.simplify,
     worker_api.DrawLarge: generate.draw_large,

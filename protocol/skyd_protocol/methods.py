@@ -418,7 +418,7 @@ SCORE = Method[ScoreParams, Score]("score", ScoreParams, Score, "Scores a proble
 
 EVENT_NOTIFICATION = "event"
 NOTICE_NOTIFICATION = "notice"
-"""Its `text` tells a client what its `start` is waiting for, while there is no search yet to have events."""
+"""Its `text` tells a client what its `start` or `checkChange` is waiting for, where no search has events."""
 
 # What the daemon asks of a client.
 

@@ -31,7 +31,8 @@ def judge_change(
     variables = function.variables(effective_settings)
 
     def send(skip_sandbox: bool) -> ChangeJudgement:
-        with Client() as client, follow.preparing("Judging"):
+        with Client() as client, follow.preparing("Reading the change") as set_text:
+            client.on_notice(set_text)
             request = replace(spec, sandbox=Isolation.OFF) if skip_sandbox else spec
             return client.check_change(request, effective_settings.seed or 0, variables)
 

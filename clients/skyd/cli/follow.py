@@ -31,11 +31,11 @@ _STYLES: dict[Tone, dict[str, Any]] = {
 
 
 @contextlib.contextmanager
-def preparing(activity: str) -> Iterator[None]:
+def preparing(activity: str) -> Iterator[Callable[[str], None]]:
     """Show a spinner during work that comes before any search exists. Ctrl-C exits, and says that none had started."""
     try:
-        with terminal.spinner(activity):
-            yield
+        with terminal.spinner(activity) as set_text:
+            yield set_text
     except KeyboardInterrupt:
         terminal.print_err("\nInterrupted before any search had started.")
         raise typer.Exit(_INTERRUPTED_EXIT_CODE) from None

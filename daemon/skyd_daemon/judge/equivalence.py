@@ -11,7 +11,7 @@ from skyd_daemon.judge.evidence import Different, Evidence, Inconclusive, Object
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.reproducer_api import FailingTest
 from skyd_daemon.judge.sequences import Sequences
-from skyd_daemon.judge.worker_api import Draw
+from skyd_daemon.judge.worker_api import Draw, DrawTwins, Input, Origin
 from skyd_daemon.runner.messages.calls import CallStatus
 from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.runner.wire import OTHER_ROWS, ROWS, TWICE
@@ -60,6 +60,8 @@ class EquivalenceCheck:
         await self._comparer.check_new(await oracle.suite(inputs, QUICK_SECONDS, misses=2))
 
         if self._comparer.keeps_state:
+            twins = [Input(recipe, Origin.VARIATION) for recipe in await oracle.worker.call(DrawTwins(oracle.space))]
+            await self._comparer.check_new(await oracle.suite(twins, QUICK_SECONDS, misses=2))
             await self._on_changed_rows()
 
         await self._sequences.run()

@@ -190,6 +190,12 @@ class DrawEveryKind(ServiceRequest[list[list[Input]]], frozen=True):
     space: InputSpace
 
 
+class DrawTwins(ServiceRequest[list[str]], frozen=True):
+    """Draw some of the examples, each followed by inputs that a cache may take for it."""
+
+    space: InputSpace
+
+
 class Hint(Struct, frozen=True):
     """The two operands, as literals, that a comparison saw on one input."""
 

@@ -4,7 +4,7 @@ Everything that differs between a function and a whole program is behind this in
 rest of the daemon need not ask which of them it has.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Protocol
@@ -36,6 +36,8 @@ class OpenOptions:
     is_for_prompts: bool = False
     """Whether agents will be asked, so that it is worth gathering what only their prompts need."""
     cluster: str | None = None
+    tell: Callable[[str], Awaitable[None]] | None = None
+    """Shows the client that waits for a long piece of work how far that has got."""
 
 
 @dataclass(frozen=True)

@@ -218,7 +218,9 @@ class Session:
 
     async def check_change(self, params: methods.CheckChangeParams) -> ChangeJudgement:
         installation.require_whole()
-        options = OpenOptions(self._registry.machine, params.seed, variables=params.variables)
+        options = OpenOptions(
+            self._registry.machine, params.seed, variables=params.variables, tell=self._callbacks.tell
+        )
         try:
             return await change_check.check(params.change, options)
         finally:

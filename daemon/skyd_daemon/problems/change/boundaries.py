@@ -135,7 +135,7 @@ def _callers_of(change: Change, visits: list[Visit], known: set[Function]) -> li
         if best.is_public or not lines[best] <= covered:
             callers.append(best)
         covered |= lines.pop(best)
-    callers += [function for function in change.callers if function not in callers]
+    callers += [function for function in (*change.callers, *change.indirect_callers) if function not in callers]
     return callers or change.likely_callers[:_MOST_LIKELY_CALLERS]
 
 

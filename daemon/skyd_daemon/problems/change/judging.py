@@ -76,6 +76,7 @@ class _Judging:
         study = await self._study(named.key if named else "")
         if study.syntax_error:
             return ChangeJudgement(Verdict.FAILED, reason=study.syntax_error)
+        await self._tell("Finding the tests that reach the change")
         traces = await trace_tests(self._trees, study, self._spec.tests)
         self._notes += traces.notes
         runs, read = traces.runs, traces.seen
@@ -109,6 +110,10 @@ class _Judging:
             notes=tuple(self._notes),
         )
 
+    async def _tell(self, text: str) -> None:
+        if self._options.tell:
+            await self._options.tell(text)
+
     async def _study(self, named: str) -> ChangeStudy:
         change = self._change
         if not (change.base.sources or change.head.sources or change.data_files):
@@ -132,6 +137,7 @@ class _Judging:
 
         async def judge(plan: BoundaryPlan) -> Outcome:
             async with room:
+                await self._tell(f"Judging {plan.function.name} ({plans.index(plan) + 1} of {len(plans)})")
                 return await judge_boundary(plan, self._spec, self._trees, study, self._options)
 
         tasks = [asyncio.create_task(judge(plan)) for plan in plans]
@@ -151,6 +157,7 @@ class _Judging:
         plan = boundaries.entry_to(decide.undecided(changes, study, outcomes), visits, judged)
         if plan is None or time.monotonic() - self._began > _LATEST_ENTRY_SECONDS:
             return []
+        await self._tell(f"Judging {plan.function.name}, by which the tests get there")
         outcome = await judge_boundary(plan, self._spec, self._trees, study, self._options)
         return [] if outcome.judgement.verdict is Verdict.UNVERIFIED and not outcome.seems_different else [outcome]
 

@@ -5,6 +5,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
+from enum import IntEnum
 
 from ..messages.changes import (
     Breakage,
@@ -37,6 +38,21 @@ from .tree import Tree, User
 _MOST_USERS = 200
 # What is in these folders uses the project, and is no part of it.
 _OUTER_FOLDERS = ("doc", "docs", "example", "examples", "bench", "benchmark", "benchmarks", "scripts")
+
+
+class _Link(IntEnum):
+    """How surely a definition leads to a change. A way is as sure as its weakest link."""
+
+    SURE = 0
+    INDIRECT = 1
+    LIKELY = 2
+
+
+_LINK_THROUGH = {Kind.FUNCTION: _Link.SURE, Kind.VALUE: _Link.INDIRECT}
+
+
+def _link_of(user: User) -> _Link:
+    return _Link.SURE if user.is_sure else _Link.LIKELY
 
 
 class Study:
@@ -261,26 +277,29 @@ class Study:
         return self._with_callers(replace(change, uses=list(uses.values())), users)
 
     def _with_callers(self, change: Change, starts: list[tuple[Tree, User]]) -> Change:
-        """Go from user to user, up to the first public function on each way. The sure ways are taken first."""
-        callers: dict[Function, bool] = {}
+        """Go from user to user, up to the first public function on each way. The surest ways are taken first."""
+        callers: dict[Function, _Link] = {}
         seen: set[tuple[Tree, Definition]] = set()
-        waiting = [(tree, user.definition, user.is_sure) for tree, user in starts]
+        waiting = [(tree, user.definition, _link_of(user)) for tree, user in starts]
         while waiting and len(seen) < _MOST_USERS:
-            waiting.sort(key=lambda entry: not entry[2])
-            tree, definition, is_sure = waiting.pop(0)
+            waiting.sort(key=lambda entry: entry[2])
+            tree, definition, link = waiting.pop(0)
             if (tree, definition) in seen:
                 continue
             seen.add((tree, definition))
             function = self._function(definition, tree)
             if function and function.is_public:
-                callers.setdefault(function, is_sure and not nested_functions(definition.nodes[0]))
+                callers.setdefault(
+                    function, max(link, _Link.INDIRECT) if nested_functions(definition.nodes[0]) else link
+                )
             elif definition.kind is not Kind.STATEMENTS:
-                is_sure = is_sure and definition.kind is Kind.FUNCTION
-                waiting += [(tree, user.definition, is_sure and user.is_sure) for user in tree.users(definition)]
+                link = max(link, _LINK_THROUGH.get(definition.kind, _Link.LIKELY))
+                waiting += [(tree, user.definition, max(link, _link_of(user))) for user in tree.users(definition)]
         return replace(
             change,
-            callers=[function for function, is_sure in callers.items() if is_sure],
-            likely_callers=[function for function, is_sure in callers.items() if not is_sure],
+            callers=[function for function, link in callers.items() if link is _Link.SURE],
+            indirect_callers=[function for function, link in callers.items() if link is _Link.INDIRECT],
+            likely_callers=[function for function, link in callers.items() if link is _Link.LIKELY],
         )
 
     def _watch(

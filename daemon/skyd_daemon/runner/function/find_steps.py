@@ -4,11 +4,13 @@ The list goes to the worker, which draws their values. `PossibleStep` in `judge/
 """
 
 import contextlib
+import copy
 import dis
 import functools
 import inspect
 import itertools
 import json
+import pickle
 import sys
 import types
 from collections.abc import Iterator
@@ -24,7 +26,7 @@ from ..values.formats import Recipe
 from ..values.introspection import attributes_of, is_importable, name_of
 from ..values.recipes import recipe_of
 from ..values.trees import IteratorContents
-from ..wire import has_node
+from ..wire import AGAIN, has_node
 from . import call as calling
 from . import callbacks, shapes
 from .annotations import signature_of
@@ -37,6 +39,7 @@ _Step = dict[str, Any]
 _MOST_RECEIVERS = 5
 _MOST_PARTS = 200
 _ITEMS_SEARCHED = 3
+_ITEMS_READ_IN_TURNS = 20
 _LONGEST_RECIPE = 600
 _MOST_READS_OF_A_COPY = 6
 _MOST_OTHER_FUNCTIONS = 20
@@ -85,6 +88,10 @@ def find_steps(target: LoadedFunction, job: FindSteps) -> Iterator[PossibleSteps
         steps += _steps_on(receiver, value, project)
     for name, value in named.items():  # the caller still holds these
         steps += _changes_in_place(name, value) if type(value) in (list, dict, set) and name.isidentifier() else ()
+    if job.with_module and type(call.result) is IteratorContents:  # two at once may share what they should not
+        steps.append({"template": f"list(zip(range({_ITEMS_READ_IN_TURNS}), {AGAIN}, {AGAIN}))"})
+    if job.states:
+        steps += [step for receiver, value in receivers for step in _ways_to_copy(receiver, value)]
     if job.with_module:
         steps += _steps_on_modules(target, job.states, project)
         steps += _steps_on_subclasses(target, project)
@@ -153,6 +160,15 @@ def _steps_on(receiver: str, value: Any, project: Project) -> Iterator[_Step]:
                 yield from _steps_on_attribute(f"{receiver}.{name}", getattr(value, name), can_be_set)
         elif type(member) is types.FunctionType or (wrapped_by(member) and callable(member)):
             yield from _calls_of(f"{receiver}.{name}", getattr(value, name))
+
+
+def _ways_to_copy(receiver: str, value: Any) -> Iterator[_Step]:
+    """New private state may hold what cannot be copied, such as a lambda or a lock."""
+    with contextlib.suppress(Exception):  # the original does not allow it either
+        copy.deepcopy(value)
+        yield {"template": f"copy.deepcopy({receiver})"}
+        pickle.loads(pickle.dumps(value))
+        yield {"template": f"pickle.loads(pickle.dumps({receiver}))"}
 
 
 def _may_make_another(method: types.FunctionType, kind: type) -> bool:

@@ -1,11 +1,12 @@
 """Takes the steps that follow a call, to show what a caller could make of the state that it has left.
 
 A step is `[template, values]`, such as `["self.add({0})", [3]]`. The template is an expression or an assignment.
-Besides the call's arguments, it may name its `result`, `importlib` and `copy`. `again()` makes the same call again.
+Besides the call's arguments, it may name its `result`, `copy`, `importlib` and `pickle`. `again()` repeats the call.
 """
 
 import copy
 import importlib
+import pickle
 import sys
 from collections.abc import Callable, Mapping
 from types import FrameType
@@ -19,6 +20,7 @@ from ..values.trees import Writer
 from .assumptions import Unassumed
 
 _ITERATOR_DEPTH = 200
+_MODULES = {"copy": copy, "importlib": importlib, "pickle": pickle}
 
 
 class Steps:
@@ -36,7 +38,7 @@ class Steps:
         """Each outcome is written down at once, since a later step may change it."""
         for template, values in self._steps:
             value_names = [f"value_{number}" for number in range(len(values))]
-            scope = {"copy": copy, "importlib": importlib, **names, **dict(zip(value_names, values, strict=True))}
+            scope = {**_MODULES, **names, **dict(zip(value_names, values, strict=True))}
             sys.setprofile(self._on_event)
             try:
                 self.outcomes.append(self._outcome_of(template.format(*value_names), scope))

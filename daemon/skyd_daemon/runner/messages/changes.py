@@ -114,6 +114,8 @@ class Change:
     """Given if it is a public function, which is compared directly."""
     callers: list[Function] = field(default_factory=list)
     """The nearest public functions that surely lead to it."""
+    indirect_callers: list[Function] = field(default_factory=list)
+    """Those that may lead to it by way of a value, such as a table of functions, or of a nested function."""
     likely_callers: list[Function] = field(default_factory=list)
     """Those that only a name suggests, such as that of a method."""
     breakage: Breakage | None = None

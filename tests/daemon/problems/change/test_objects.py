@@ -263,3 +263,70 @@ def bag(value, more=""):
 def test_what_else_makes_a_cache_stale(rpc, project, versions, other):
     found = check_change(rpc, project, {"m.py": versions[0], "other.py": other}, {"m.py": versions[1]})
     assert (found["verdict"], project.passes(found["reproducer"] or "")) == ("different", False)
+
+
+# Each is a module with a gap, and for the gap: the base's code, and a change that only one kind of use shows.
+SUBTLE = {
+    "through a table": (
+        """
+        def _unique(items):
+            return {}
+        _FILTERS = {{"unique": _unique, "sort": sorted}}
+        def count(items: list[int]):
+            return len(_unique(items))
+        def apply(items: list[int], name="unique"):
+            return _FILTERS[name](items)
+        """,
+        "list(dict.fromkeys(items))",
+        "list(set(items))",
+    ),
+    "two iterators at once": (
+        """
+        class _Counter:
+            def up_to(self, end):
+                self.at = 0
+                while self.at < end:
+                    self.at += 1
+                    yield self.at
+        {}
+        def numbers(items: list[int]):
+            return _counter().up_to(len(items))
+        """,
+        "def _counter(): return _Counter()",
+        "import functools; _counter = functools.cache(lambda: _Counter())",
+    ),
+    "keys that are equal": (
+        """
+        import decimal, functools
+        {}
+        def _text(amount):
+            return str(amount)
+        def label(amount: str):
+            '''
+            >>> label("1234.56")
+            '1234.56'
+            '''
+            return _text(decimal.Decimal(amount))
+        """,
+        "",
+        "@functools.cache",
+    ),
+    "pickling": (
+        """
+        class Limit:
+            def __init__(self, most: int):
+                self._most = most
+                {}
+            def allows(self, count: int):
+                return getattr(self, "_test", self._most.__ge__)(count)
+        """,
+        "",
+        "self._test = lambda count: count <= most",
+    ),
+}
+
+
+@pytest.mark.parametrize(("module", "before", "after"), SUBTLE.values(), ids=SUBTLE)
+def test_a_difference_that_only_one_kind_of_use_shows_is_caught(rpc, project, module, before, after):
+    found = check_change(rpc, project, {"m.py": module.format(before)}, {"m.py": module.format(after)})
+    assert found["verdict"] == "different", found["reason"]

@@ -21,6 +21,7 @@ No object of the user's exists here. A value is a *recipe*: JSON from which the 
     reshuffle.py       Makes other inputs that cost the same, for timing.
     repeats.py         Makes an example larger with its own items, for timing.
     stretch.py         Repeats one piece of an example's text, for timing.
+    twins.py           Makes inputs that a cache may take for an example.
     steps.py           Gives values to the steps that follow a call.
     simplify.py        Shrinks a counterexample.
 

@@ -20,6 +20,7 @@ _INT_SHIFTS = (-3, -1000, 2**31, 2**53, 2**62, 10**18, 10**30)
 _INT_FACTORS = (-1, 2**16, 10**9, 2**40, 2**61)
 _FLOAT_SHIFTS = (1e9, 1e6, -50.0)
 _FLOAT_FACTORS = (1e-12, 1e12, -1.0)
+_SEPARATORS = ("\n", " ", ",", ";")
 _SPACES_AND_PUNCTUATION = ("\t", "\n", "\r\n", "  ", "_", "'", "-", ".")
 
 
@@ -158,6 +159,9 @@ class Variations:
     def _changed_text(self, text: str) -> str:
         """Change one word or one character, or now and then cut the text short."""
         rng = self._rng
+        separators = [separator for separator in _SEPARATORS if separator in text.strip(separator)]
+        if separators and rng.random() < 0.3:
+            return self._with_altered_copy(text, rng.choice(separators))
         pieces = re.findall(r"\w+|\W", text) if rng.random() < 0.5 else list(text)
         extra = rng.choice([*self._constants.strings, "a", "Z", "0", " ", "é", ""])
         if not pieces:
@@ -173,6 +177,16 @@ class Variations:
         if rng.random() < 0.1:
             del pieces[index:]
         return "".join(pieces)
+
+    def _with_altered_copy(self, text: str, separator: str) -> str:
+        """Repeat one of a text's words, lines or fields, as it is or nearly so. Such pairs are easily confused."""
+        rng = self._rng
+        parts = text.split(separator)
+        part = rng.choice(parts)
+        mark = rng.choice(re.findall(r"[^\w\s]", text.replace(separator, "")) or ["-"])
+        copies = [part, part[1:], part[:-1], mark + part, part + mark, part.swapcase(), self._changed_text(part)]
+        parts.insert(rng.randint(0, len(parts)), rng.choice(copies))
+        return separator.join(parts)
 
 
 class _SkewKind(Enum):

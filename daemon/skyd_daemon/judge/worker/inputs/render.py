@@ -54,7 +54,7 @@ def _call_in_circumstances(space: InputSpace, arguments: dict[str, Recipe]) -> s
     if SITE in arguments:
         text += f" in {arguments[SITE]['shown']}"
     for template, values in arguments.get(THEN, ()):
-        step = "the same call" if template == AGAIN else template.format(*map(PythonWriter().of, values))
+        step = template.replace(AGAIN, "the same call").format(*map(PythonWriter().of, values))
         text += f", then {step}"
     if arguments.get(ROWS) == REVERSED_ROWS:
         text += " with unordered rows found in reverse"

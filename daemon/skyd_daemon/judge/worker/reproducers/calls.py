@@ -101,7 +101,9 @@ class CallWriter(PythonWriter):
         steps = []
         for template, values in arguments.get(THEN, ()):
             again = self.call(arguments, by_variables=True)
-            steps.append(again if template == AGAIN else template.format(*map(self.of, values)))
+            steps.append(
+                template.replace(AGAIN, again) if AGAIN in template else template.format(*map(self.of, values))
+            )
         return steps
 
     def finished(self, call: str, *trees: Tree) -> str:
