@@ -205,8 +205,10 @@ class Comparer:
         self.original_variable_reads |= Counter(name for case, _ in pairs for name in case.expected.settings)
         self.rewrite_variable_reads |= Counter(name for _, seen in pairs for name in seen.settings)
 
+        # Only the first call may fill a cache, and the later ones use it.
+        is_caching = any(seen.keeps_state and not case.expected.keeps_state for case, seen in pairs)
         for case, seen in pairs:
-            expected, is_caching = case.expected.private, seen.keeps_state and not case.expected.keeps_state
+            expected = case.expected.private
             differing = frozenset(name for name, _ in expected.items() ^ seen.private.items())
             may_have_state = is_caching or self.has_setters or expected.keys() - {RETURNED_CODE}
             has_state = seen.status is CallStatus.RETURNED and may_have_state

@@ -30,7 +30,7 @@ from skyd_protocol.specs import ChangeSpec, Isolation
 from skyd_protocol.verdicts import Boundary, ChangeJudgement, ChangeRow, Judgement, Verdict
 
 _MOST_AT_ONCE = 4
-_LATEST_ENTRY_SECONDS = 100
+_LATEST_ENTRY_SECONDS = 90
 _MOST_FAILED_TESTS = 20
 _NAMES_IN_A_NOTE = 5
 

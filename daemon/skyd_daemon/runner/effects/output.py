@@ -15,7 +15,7 @@ _STDERR = 2
 _LONGEST_TEXT = 100_000
 _KEPT_OF_LONG_TEXT = 2000
 
-_OBJECT_ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,}(?=[>;,])")
+_OBJECT_ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}(?=[>;,])")
 _TRACEBACK_FRAME = re.compile(r'^  File ".*", line \d+.*\n(?:    .*\n)*', re.MULTILINE)
 # The start of a line that a carriage return and more text then draw over.
 _OVERWRITTEN_TEXT = re.compile(r"^[^\n]*\r(?=[^\n])", re.MULTILINE)

@@ -6,8 +6,8 @@ Reading every variable after every call would be too slow, so variables are read
 - Of a large one that it can reach, an *outline* is read after each call: all but the items of long collections.
 - Every variable of the project is read whole after a job's last call.
 
-One that still holds the same constant is not read again at all: see `constants.py`. Nor is a small one after each call,
-if its objects are untouched: see `references.py`.
+One that still holds the same constant is not read again at all: see `constants.py`. Nor is one whose objects are
+untouched: see `references.py`.
 
 The function's *homes* are the module and the class in which it is defined. A rewrite may add names there, such as a
 lookup table. These are watched, so that a cache is noticed, but never compared, since the original lacks them.
@@ -176,7 +176,11 @@ class State:
             elif not is_added:
                 self._large_variables.append(variable)
         self._outlines = {variable.name: self._outline_of(variable) for variable in self._large_variables}
-        self._references = self._present_references()
+        self._references = self._references_of(self._small_variables)
+        small_names = {variable.name for variable in self._small_variables}
+        self._other_references = self._references_of(
+            each for each in variables.values() if each.name not in small_names
+        )
 
     def summary(self) -> StateSummary:
         """What the daemon keeps: the names, which a rewrite's `State` needs, and a digest of each compared value."""
@@ -222,7 +226,7 @@ class State:
 
     def note_start_of_call(self) -> None:
         """Call this once the arguments are built. What their constructors did is compared, but is not `kept`."""
-        untouched = self._untouched()
+        untouched = _untouched(self._small_variables, self._references)
         self._at_start_of_call = {
             variable.name: self._readings[variable.name] if variable.name in untouched else self._read(variable)
             for variable in self._small_variables
@@ -245,8 +249,9 @@ class State:
             self._outlines[variable.name] = outline
         self.kept = self.kept_results = bool(all_changes)
 
-        untouched = self._untouched()
-        variables_to_read = [variable for variable in self._small_variables if variable.name not in untouched]
+        untouched = _untouched(self._small_variables, self._references)
+        are_references_old = len(untouched) < len(self._references.values)
+        variables_to_read = self._small_variables
         if everything:
             if len(sys.modules) != self._module_count:
                 self._add_owners(self._project.modules().values())
@@ -255,24 +260,21 @@ class State:
                 if deleted_name.rpartition(".")[2] not in self._added_names:
                     all_changes.append([deleted_name, ABSENT])
             variables_to_read = list(variables.values())
+            others = _untouched(variables_to_read, self._other_references)
+            if len(others) < len(self._other_references.values):
+                self._other_references = References({})  # they no longer match the readings
+            untouched |= others
         for variable in variables_to_read:
-            all_changes += self._changes_in(variable, callers)
-        if len(untouched) < len(self._references.values):
-            self._references = self._present_references()
+            if variable.name not in untouched:
+                all_changes += self._changes_in(variable, callers)
+        if all_changes or self.kept or are_references_old:
+            self._references = self._references_of(self._small_variables)
         return all_changes
 
-    def _present_references(self) -> References:
-        """Those of the variables that are slow to read. Take them only when the readings are up to date."""
-        slow = [variable for variable in self._small_variables if isinstance(self._readings[variable.name].data, str)]
+    def _references_of(self, variables: Iterable[_Variable]) -> References:
+        """Keep to those that are slow to read. Take them only when the readings are up to date."""
+        slow = [variable for variable in variables if isinstance(self._readings[variable.name].data, str)]
         return References({variable.name: variable.value for variable in slow if variable.name not in self._constants})
-
-    def _untouched(self) -> set[str]:
-        """The names of some small variables of which the last reading surely still holds."""
-        values = self._references.values
-        if not values or not self._references.are_unchanged():
-            return set()
-        watched = [variable for variable in self._small_variables if variable.name in values]
-        return {variable.name for variable in watched if variable.value is values[variable.name]}
 
     def _changes_in(self, variable: _Variable, callers: Collection[int]) -> list[Change]:
         if self._is_still_constant(variable):
@@ -460,6 +462,14 @@ class State:
         if kind in _STATELESS_TYPES or kind.__module__ in _STATELESS_MODULES:
             return f"a {kind.__name__}"
         return value
+
+
+def _untouched(variables: Iterable[_Variable], references: References) -> set[str]:
+    """The names of those that are surely as they were when the references were taken."""
+    values = references.values
+    if not values or not references.are_unchanged():
+        return set()
+    return {each.name for each in variables if each.name in values and each.value is values[each.name]}
 
 
 def _constants_among(variables: Iterable[_Variable]) -> dict[str, Constant]:

@@ -14,7 +14,7 @@ _LONGEST_REPR = 200
 
 def shown(value: Any) -> str:
     """Return the start of a value's repr, without memory addresses."""
-    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))[:_LONGEST_REPR]
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))[:_LONGEST_REPR]
 
 
 def name_of(definition: Any) -> str:
