@@ -9,8 +9,97 @@ from skyd_daemon.agents.offline.worker_api import Suggest
 from skyd_daemon.source.splice import splice
 from skyd_daemon.source_api import FunctionLocation, Splice
 
-# Each rule's name, a function body that it matches, the body that it should offer, and what that imports.
+# Each rule's name, a function body that it matches, the body that it should offer, and what that adds to the module.
 REWRITES = {
+    "a join": (
+        "out = []\nfor x in xs:\n    for y in ys:\n        if y.key == x.key:\n            out.append((x, y))\n"
+        "            print(y)\nreturn out",
+        "out = []\nys_by_key = defaultdict(list)\nfor y in ys:\n    ys_by_key[y.key].append(y)\n"
+        "for x in xs:\n    for y in ys_by_key.get(x.key, []):\n        out.append((x, y))\n"
+        "        print(y)\nreturn out",
+        "from collections import defaultdict",
+    ),
+    "a join in a comprehension": (
+        'return [(x, y) for x in xs for y in ys if x == y["id"] and y["open"]]',
+        'ys_by_id = defaultdict(list)\nfor y in ys:\n    ys_by_id[y["id"]].append(y)\n'
+        'return [(x, y) for x in xs for y in ys_by_id.get(x, []) if y["open"]]',
+        "from collections import defaultdict",
+    ),
+    "a look-up that breaks": (
+        "for x in xs:\n    for y in ys:\n        if y.id == x:\n            print(y)\n            break\n"
+        "    else:\n        print(x)",
+        "ys_by_id = {}\nfor y in ys:\n    ys_by_id.setdefault(y.id, y)\nfor x in xs:\n    y = ys_by_id.get(x)\n"
+        "    if y is not None:\n        print(y)\n    else:\n        print(x)",
+        "",
+    ),
+    "a look-up by next": (
+        "return [next((y for y in ys if y.id == x), None) for x in xs]",
+        "ys_by_id = {}\nfor y in ys:\n    ys_by_id.setdefault(y.id, y)\nreturn [ys_by_id.get(x) for x in xs]",
+        "",
+    ),
+    "a constant table": (
+        "codes = {c: ord(c) for c in 'abc'}\nreturn codes[xs]",
+        "return _CODES[xs]",
+        "_CODES = {c: ord(c) for c in 'abc'}",
+    ),
+    "a compiled pattern": (
+        "word = re.compile('a+')\nreturn word.match(xs)",
+        "return _WORD.match(xs)",
+        "_WORD = re.compile('a+')",
+    ),
+    "a literal pattern": (
+        "return re.sub('a+', '', re.sub('a+', 'b', xs))",
+        "return _F_PATTERN.sub('', _F_PATTERN.sub('b', xs))",
+        "_F_PATTERN = re.compile('a+')",
+    ),
+    "a call made twice": (
+        "for x in xs:\n    if cost(x) > 1:\n        print(cost(x))",
+        "for x in xs:\n    x_cost = cost(x)\n    if x_cost > 1:\n        print(x_cost)",
+        "",
+    ),
+    "a call made twice in a comprehension": (
+        "return [cost(x) for x in xs if cost(x) > 1]",
+        "return [x_cost for x in xs if (x_cost := cost(x)) > 1]",
+        "",
+    ),
+    "a call on recurring values": (
+        "return [rate(x.unit) for x in xs]",
+        "cached_rate = cache(rate)\nreturn [cached_rate(x.unit) for x in xs]",
+        "from functools import cache",
+    ),
+    "a sum of lists": ("return sum(xs, [])", "return list(chain.from_iterable(xs))", "from itertools import chain"),
+    "sums of slices": (
+        "return [sum(xs[: y + 1]) for y in ys]",
+        "totals = [0, *accumulate(xs)]\nreturn [totals[y + 1] for y in ys]",
+        "from itertools import accumulate",
+    ),
+    "a running total": (
+        "out = []\nfor x in xs:\n    out.append(x)\n    print(sum(out))",
+        "out = []\ntotal = 0\nfor x in xs:\n    out.append(x)\n    total += x\n    print(total)",
+        "",
+    ),
+    "the top few": (
+        "return sorted(xs, key=abs, reverse=True)[:3]",
+        "return heapq.nlargest(3, xs, key=abs)",
+        "import heapq",
+    ),
+    "any": ("return any([x > 1 for x in xs])", "return any(x > 1 for x in xs)", ""),
+    "apply by row": (
+        'return xs.apply(lambda row: (row["a"] + 1) * row.b, axis=1)',
+        'return (xs["a"] + 1) * xs["b"]',
+        "",
+    ),
+    "apply on a column": ('return xs["a"].apply(lambda v: v * ys).max()', 'return (xs["a"] * ys).max()', ""),
+    "a sum over rows": (
+        'out = 0\nfor _, row in xs.iterrows():\n    out += row["a"] * 2\nreturn out',
+        'out = 0\nout += (xs["a"] * 2).sum()\nreturn out',
+        "",
+    ),
+    "a list from rows": (
+        "return [row.a - row.b for row in xs.itertuples()]",
+        'return (xs["a"] - xs["b"]).tolist()',
+        "",
+    ),
     "a fixed list": (
         "return [x for x in xs if x in ys]",
         "ys_set = set(ys)\nreturn [x for x in xs if x in ys_set]",

@@ -24,6 +24,8 @@ class Idea:
     insert_before: Mapping[cst.BaseStatement, list[cst.BaseStatement]] = field(default_factory=dict)
     """New statements, by the existing statement that they go above."""
     imports: tuple[Import, ...] = ()
+    constants: tuple[cst.BaseStatement, ...] = ()
+    """New statements for the function's module."""
 
 
 def apply_idea(scope: Scope, idea: Idea) -> cst.FunctionDef:

@@ -46,6 +46,19 @@ def receiver_of(node: cst.CSTNode, method: str, arguments: int = 1) -> cst.BaseE
     return None
 
 
+def sole_argument(node: cst.CSTNode, *functions: str) -> cst.BaseExpression | None:
+    """Return `x` if the node is `function(x)` for one of these functions, and otherwise None."""
+    match node:
+        case cst.Call(func=cst.Name(name), args=[cst.Arg(value=value, keyword=None, star="")]) if name in functions:
+            return value
+    return None
+
+
+def body_of(statement: cst.For | cst.If) -> list[cst.BaseStatement]:
+    """Return the statements of its indented block, or none if its body follows the colon."""
+    return list(statement.body.body) if isinstance(statement.body, cst.IndentedBlock) else []
+
+
 def sole_statement(line: cst.CSTNode) -> cst.BaseSmallStatement | None:
     """Return the simple statement on a line, or None if the line has several or is a compound statement."""
     if isinstance(line, (cst.SimpleStatementLine, cst.SimpleStatementSuite)) and len(line.body) == 1:
@@ -77,6 +90,11 @@ def operand_code(node: cst.BaseExpression) -> str:
     if isinstance(node, _LOOSELY_BINDING) and not node.lpar:
         return f"({code(node)})"
     return code(node)
+
+
+def argument_code(node: cst.BaseExpression) -> str:
+    """Return an expression's code, with the parentheses that a generator may lack as a call's only argument."""
+    return f"({code(node)})" if isinstance(node, cst.GeneratorExp) and not node.lpar else code(node)
 
 
 def standalone_code(expression: str) -> str:

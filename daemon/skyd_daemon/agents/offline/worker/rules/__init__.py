@@ -12,7 +12,7 @@ To add a rule:
 
 A rule is a generator. It receives a `Scope`, which holds the function as a LibCST tree and answers questions about it,
 such as which loops are around a node or which name is unused. It yields an `Idea` for each rewrite that it can offer:
-a summary for the user, the nodes to replace, any statements to insert, and any imports to add.
+a summary for the user, the nodes to replace, any statements to insert, and any imports or constants to add.
 
     def sum_of_generator(scope: Scope) -> Iterator[Idea]:
         for call in scope.all(cst.Call):
