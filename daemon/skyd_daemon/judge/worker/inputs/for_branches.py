@@ -227,4 +227,4 @@ def _converted(value: Recipe, rng: random.Random) -> list[Recipe]:
         items = recipes.contents(value)
         with_stranger = [*items, rng.choice(_ASSORTED_VALUES)]
         return [items, {"tuple": items}, {"iter": items}, with_stranger, *items[:1]]
-    return []
+    return [] if value is None else [[value], {"tuple": [value]}]  # a parameter may take one value or several
