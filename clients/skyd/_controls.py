@@ -19,7 +19,7 @@ from skyd_protocol.specs import Budget, ModelSpec
 
 def function_variables(client: Client, summary: Summary, env: list[str] | None = None) -> dict[str, str]:
     """Return what this process has of the variables of a search on a function. `env` has the entries of that flag."""
-    if not wording.is_function(summary.problem):
+    if not wording.seeks_speed(summary.problem):
         return {}
     given = settings.from_flags({"env": env}).env or ()
     return function_env.values_again(client.definition(summary.ref), given)
@@ -27,12 +27,10 @@ def function_variables(client: Client, summary: Summary, env: list[str] | None =
 
 def accept(client: Client, summary: Summary, candidate: str | None, env: list[str] | None = None) -> Edit:
     """Write a candidate, or else the selected one, into the user's files."""
-    if not wording.is_function(summary.problem):
+    if not wording.seeks_speed(summary.problem):
         raise Refused(f"{summary.ref} is not about a function in a file. Its result is in {summary.folder}/best.")
-    file = SourceFile.read(Path(summary.problem.path))
-    edit = client.accept_edit(
-        summary.ref, candidate, text=file.text, variables=function_variables(client, summary, env)
-    )
+    text = SourceFile.read(Path(summary.problem.path)).text if wording.is_function(summary.problem) else ""
+    edit = client.accept_edit(summary.ref, candidate, text=text, variables=function_variables(client, summary, env))
     _saving.save_all(edit.files)
     client.dismiss(summary.ref, accepted=edit.candidate_id)
     return edit
@@ -54,7 +52,7 @@ def resume(
     """
     spec = replace(summary.spec, models=models or summary.spec.models)
     environment = agents.environment(spec)
-    if wording.is_function(summary.problem):
+    if wording.seeks_speed(summary.problem):
         variables = function_variables(client, summary, env)
     elif env:
         raise InvalidParams("An evaluator gets its variables from your shell again. Set them there, without --env.")

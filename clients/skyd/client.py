@@ -151,6 +151,7 @@ class _BaseClient:
     example_call = _Remote(methods.EXAMPLE_CALL, methods.FunctionParams)
     check = _Remote(methods.CHECK, methods.CheckParams)
     check_change = _Remote(methods.CHECK_CHANGE, methods.CheckChangeParams)
+    profile = _Remote(methods.PROFILE, methods.ProfileParams)
     diagnose = _Remote(methods.DIAGNOSE, methods.DiagnoseParams)
     score = _Remote(methods.SCORE, methods.ScoreParams)
 

@@ -4,6 +4,7 @@ from typing import get_args
 
 from skyd_protocol.base import Record
 from skyd_protocol.fixes import Explanation
+from skyd_protocol.profiles import Remainder
 from skyd_protocol.records import Action, Evaluation, Lesson, OutcomeKind, Parameter, ProblemInfo, Topic, Usage, Value
 from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
 from skyd_protocol.states import State, StopReason
@@ -151,6 +152,12 @@ class Steered(BaseEvent, frozen=True, tag="steered"):
     calls: tuple[str, ...] = ()
 
 
+class Profiled(BaseEvent, frozen=True, tag="profiled"):
+    """Where a workload's time goes with the best candidate so far, and why."""
+
+    remains: tuple[Remainder, ...]
+
+
 class HoldoutScored(BaseEvent, frozen=True, tag="holdoutScored"):
     """How a candidate, with these values, scored on the holdout split. No policy or prompt sees this."""
 
@@ -248,6 +255,7 @@ Event = (
     | CandidateTuned
     | CandidateRejudged
     | Steered
+    | Profiled
     | HoldoutScored
     | Learned
     | AttemptEnded

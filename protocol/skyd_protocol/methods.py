@@ -23,6 +23,7 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 from msgspec import Meta
 
 from skyd_protocol.base import Record, Request
+from skyd_protocol.profiles import Profile
 from skyd_protocol.records import (
     Action,
     Candidate,
@@ -46,6 +47,7 @@ from skyd_protocol.specs import (
     ProblemSpec,
     SearchSpec,
     Seed,
+    WorkloadSpec,
 )
 from skyd_protocol.verdicts import ChangeJudgement, Judgement
 
@@ -251,6 +253,11 @@ class CheckChangeParams(Request, frozen=True, omit_defaults=True):
     variables: dict[str, str] = {}
 
 
+class ProfileParams(Request, frozen=True, omit_defaults=True):
+    problem: WorkloadSpec
+    variables: dict[str, str] = {}
+
+
 class ScoreParams(Request, frozen=True):
     problem: AnyProgramSpec
     variables: dict[str, str] = {}
@@ -412,6 +419,9 @@ CHECK_CHANGE = Method[CheckChangeParams, ChangeJudgement](
     "checkChange", CheckChangeParams, ChangeJudgement, "Judges a project's working tree against a git ref."
 )
 CHECK = Method[CheckParams, Judgement]("check", CheckParams, Judgement, "Judges one rewrite of a function.")
+PROFILE = Method[ProfileParams, Profile](
+    "profile", ProfileParams, Profile, "Runs a command once, and says where in the project its time goes."
+)
 SCORE = Method[ScoreParams, Score]("score", ScoreParams, Score, "Scores a problem's seed, or else its baseline.")
 
 # Notifications to a client.

@@ -9,9 +9,10 @@ from msgspec.structs import asdict
 
 from skyd_protocol.base import Record, Request
 from skyd_protocol.fixes import Explanation
+from skyd_protocol.profiles import Remainder
 from skyd_protocol.specs import Noise, SearchSpec
 from skyd_protocol.states import State, StopReason
-from skyd_protocol.verdicts import Judgement
+from skyd_protocol.verdicts import ChangeRow, Judgement
 
 BASELINE_ID = "c000"
 
@@ -296,6 +297,8 @@ class ProblemInfo(Record, frozen=True):
 
     It is empty if there was no such file.
     """
+    has_parts: bool = False
+    """Whether each attempt rewrites one of many functions, on top of the best candidate so far."""
 
 
 class Lesson(Record, frozen=True):
@@ -349,6 +352,10 @@ class Summary(Record, frozen=True):
     """Why it has settled."""
     explanation: Explanation | None = None
     """The cause, fix and headline of the error that parked it, if one did."""
+    speedup: float | None = None
+    """For a workload: that of the whole command, with the selected candidate. The next two are for a workload too."""
+    changes: tuple[ChangeRow, ...] = ()
+    remains: tuple[Remainder, ...] = ()
 
 
 class Source(Record, frozen=True):

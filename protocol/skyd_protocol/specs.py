@@ -1,5 +1,6 @@
 """What a client specifies when it starts a search: the problem, the budget and the agent."""
 
+import itertools
 import posixpath
 import re
 from enum import StrEnum
@@ -119,6 +120,28 @@ class Tests(Request, frozen=True):
     folder: str | None = None
 
 
+class Workload(Request, frozen=True):
+    """A shell `command` that runs the project's code, in the absolute `folder`. One run may take `timeout` seconds."""
+
+    command: Annotated[str, Meta(pattern=r"\A[^\x00]*[^\s\x00][^\x00]*\Z", max_length=10_000)]
+    folder: str
+    timeout: Amount = 300
+
+    @property
+    def name(self) -> str:
+        """What to call it: the script or the module that it runs, or else its program."""
+        words = [word.strip("'\"") for word in self.command.split()]
+        named = [word for word in words if word.partition("::")[0].endswith(".py")]
+        named += [module for flag, module in itertools.pairwise(words) if flag == "-m"]
+        named += [word for word in words if "=" not in word]
+        return posixpath.basename(named[0]) if named else "sh"
+
+    @property
+    def as_tests(self) -> Tests:
+        """It is a source of calls, as a command that runs tests is."""
+        return Tests(command=self.command, folder=self.folder)
+
+
 class VariableSource(StrEnum):
     """Where a client found the value of a function's variable."""
 
@@ -142,6 +165,8 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     `assume` has Python conditions on its parameters that all callers meet. `assume_for` has further ones, by
     `FILE::NAME`, by `NAME`, or under `*` for any function that has the parameters. `also` has the `FILE::NAME` of each
     public definition that a rewrite may change too. Only there is a file's path absolute, and not from the root.
+
+    With a `workload`, only the calls that it makes are timed, and its exit status and output must stay the same.
     """
 
     path: str
@@ -161,6 +186,7 @@ class FunctionSpec(Request, frozen=True, tag_field="kind", tag="function"):
     assume: tuple[str, ...] = ()
     assume_for: dict[str, tuple[str, ...]] = {}
     also: tuple[str, ...] = ()
+    workload: Workload | None = None
 
 
 class ChangeSpec(Request, frozen=True):
@@ -181,6 +207,27 @@ class ChangeSpec(Request, frozen=True):
     setup: str | None = None
     passed: tuple[str, ...] = ()
     allow_connect: tuple[str, ...] = ()
+    assume: tuple[str, ...] = ()
+    assume_for: dict[str, tuple[str, ...]] = {}
+    workload: Workload | None = None
+
+
+class WorkloadSpec(Request, frozen=True, tag_field="kind", tag="workload"):
+    """A command to profile, or to make faster by rewriting functions of the project at the absolute `root`.
+
+    The other fields are as in a `FunctionSpec`.
+    """
+
+    root: str
+    workload: Workload
+    python: str
+    sandbox: Isolation = Isolation.STRICT
+    tests: tuple[Tests, ...] = ()
+    tolerance: Tolerance = FLOAT_TOLERANCE
+    setup: str | None = None
+    passed: tuple[str, ...] = ()
+    allow_connect: tuple[str, ...] = ()
+    sources: dict[str, VariableSource] = {}
     assume: tuple[str, ...] = ()
     assume_for: dict[str, tuple[str, ...]] = {}
 
@@ -263,7 +310,7 @@ class ScorerSpec(ProgramSpec, frozen=True, tag="scorer"):
 
 
 AnyProgramSpec = EvaluatorSpec | CallableSpec | FolderSpec | ScorerSpec
-ProblemSpec = FunctionSpec | AnyProgramSpec
+ProblemSpec = FunctionSpec | WorkloadSpec | AnyProgramSpec
 
 
 class SearchSpec(Request, frozen=True):

@@ -103,6 +103,10 @@ class ChangeRow(Record, frozen=True):
     """Why it is `different`, `failed` or `unverified`."""
     through: tuple[str, ...] = ()
     """The targets of the boundaries at which it was compared."""
+    saved_seconds: float | None = None
+    """In a search on a workload: its part of what a run saves. Its `speedup` is that of the whole, in its turn."""
+    inputs: int = 0
+    """In such a search: how many distinct calls of the function were compared."""
 
 
 class Judgement(Record, frozen=True):
@@ -158,6 +162,8 @@ class Judgement(Record, frozen=True):
     """The user's conditions, which every compared input meets."""
     changes: tuple[ChangeRow, ...] = ()
     """For a rewrite that changes more than its function's body: the verdict on each definition."""
+    command: str | None = None
+    """In a search on a workload: the name of the command, whose whole runs were timed."""
 
 
 class Boundary(Record, frozen=True):

@@ -38,6 +38,15 @@ EVOLVE = SearchDefaults(
 )
 """`skyd evolve`, and the editors."""
 
+WORKLOAD = SearchDefaults(
+    algorithm="greedy",
+    offline_algorithm="greedy",
+    budget=Budget(evaluations=30, seconds=3600),
+    sandbox=Isolation.STRICT,
+)
+"""`skyd evolve --workload` with no function. It ends sooner if no function is worth another try."""
+WORKLOAD_OPTIONS = {"num_drafts": 0, "ensemble": False, "max_debug_depth": 1}
+
 RUN = SearchDefaults(
     algorithm="greedy",
     offline_algorithm="blend",

@@ -8,14 +8,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from skyd._requests import agents, function_env
-from skyd._requests.defaults import EVOLVE, SEED
+from skyd._requests.defaults import EVOLVE, SEED, SearchDefaults
 from skyd._requests.settings import Settings, as_tuple, interpreter
 from skyd.config import Config
 from skyd_protocol.context import check_address
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.methods import StartParams
 from skyd_protocol.projects import project_root, settings_file
-from skyd_protocol.specs import Budget, FunctionSpec, Tests, VariableSource
+from skyd_protocol.specs import Budget, FunctionSpec, Tests, VariableSource, WorkloadSpec
 from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
 _TEST_RUNNERS = ("pytest", "tox", "nox")
@@ -119,20 +119,22 @@ def _tests(entries: Iterable[str], folder: Path, from_setting: bool) -> tuple[Te
     return tuple(commands)
 
 
-def request(spec: FunctionSpec, given: Settings, settings: Settings) -> StartParams:
+def request(
+    spec: FunctionSpec | WorkloadSpec, given: Settings, settings: Settings, defaults: SearchDefaults = EVOLVE
+) -> StartParams:
     """Build the request. `given` holds what the user gave for this search, and `settings` holds all that applies."""
-    agent = agents.choose(given, Config(), settings, Path(spec.path).parent)
+    agent = agents.choose(given, Config(), settings, function_env.file_of(spec).parent)
     has_own_limit = settings.evaluations or settings.time
-    budget = Budget(settings.evaluations, settings.time) if has_own_limit else EVOLVE.budget
+    budget = Budget(settings.evaluations, settings.time) if has_own_limit else defaults.budget
     start = StartParams(
         problem=spec,
         variables=variables(settings),
         budget=replace(budget, tokens=settings.tokens, cost_usd=settings.cost),
-        search=settings.search or (EVOLVE.offline_algorithm if agent.is_offline else EVOLVE.algorithm),
-        parallel=settings.parallel or (EVOLVE.parallel_with_model if agent.models else EVOLVE.parallel),
+        search=settings.search or (defaults.offline_algorithm if agent.is_offline else defaults.algorithm),
+        parallel=settings.parallel or (defaults.parallel_with_model if agent.models else defaults.parallel),
         seed=settings.seed or SEED,
-        edits=EVOLVE.edits,
-        learning=EVOLVE.learning,
+        edits=defaults.edits,
+        learning=defaults.learning,
         cluster=settings.cluster,
     )
     return agent.applied_to(start)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skyd._requests import evaluator_env, settings
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import FunctionSpec, ProblemSpec, VariableSource
+from skyd_protocol.specs import FunctionSpec, ProblemSpec, VariableSource, WorkloadSpec
 
 
 def names(entries: Iterable[str]) -> tuple[str, ...]:
@@ -48,10 +48,10 @@ def values_again(spec: ProblemSpec, given: Iterable[str] = (), in_editor: Iterab
     Unless the user has just `given` a value, it comes only from where it came at the start. The DATABASE_URL of the
     shell, or of the project, may well be another than the one that was written out for the search.
     """
-    if not isinstance(spec, FunctionSpec) or not spec.passed:
+    if not isinstance(spec, FunctionSpec | WorkloadSpec) or not spec.passed:
         return {}
     by_source = {
-        **settings.env_in_files(Path(spec.path)),
+        **settings.env_in_files(file_of(spec)),
         VariableSource.EDITOR: tuple(in_editor),
         VariableSource.SHELL: spec.passed,
     }
@@ -67,6 +67,11 @@ def values_again(spec: ProblemSpec, given: Iterable[str] = (), in_editor: Iterab
         for name, value in entries.items()
         if name in spec.passed and (value is not None or name in available)
     )
+
+
+def file_of(spec: FunctionSpec | WorkloadSpec) -> Path:
+    """Return the path near which a search's settings are looked for."""
+    return Path(spec.path) if isinstance(spec, FunctionSpec) else Path(spec.root, "pyproject.toml")
 
 
 def _by_name(entries: Iterable[str]) -> dict[str, str | None]:

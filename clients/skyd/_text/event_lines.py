@@ -41,7 +41,7 @@ class Narrator:
                 self._parent_by_attempt[event.attempt] = action.target_id
             case events.CandidateWritten():
                 self._description_by_candidate[event.candidate_id] = self._describe_candidate(event)
-            case events.CandidateScored() if event.evaluation.judgement or not wording.is_function(summary.problem):
+            case events.CandidateScored() if event.evaluation.judgement or not wording.seeks_speed(summary.problem):
                 return _score_line(event, self._description_by_candidate.pop(event.candidate_id, ""), summary)
             case events.CandidateTuned():
                 return _score_line(event, f"tuned: {wording.values(event.params)}", summary)

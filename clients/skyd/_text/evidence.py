@@ -4,6 +4,7 @@ import shlex
 
 from skyd._text.wording import Row, byte_size, count, duration, ratio
 from skyd_protocol.phrases import some_of
+from skyd_protocol.records import Summary
 from skyd_protocol.verdicts import Counterexample, InputOrigin, Judgement, Scaling, Timing, Verdict
 
 _MOST_UNREACHED_SHOWN = 5
@@ -11,6 +12,8 @@ _MOST_UNREACHED_SHOWN = 5
 
 def evidence_rows(judgement: Judgement) -> list[Row]:
     """Return the evidence as labelled lines, in the order in which every client shows them."""
+    if judgement.command:
+        return _workload_rows(judgement)
     rows = []
     if counterexample := judgement.counterexample:
         rows += counterexample_rows(counterexample)
@@ -27,6 +30,35 @@ def evidence_rows(judgement: Judgement) -> list[Row]:
         rows.append(("Note", "It saves microseconds at most, for much more code. That pays only in a very busy loop."))
     rows += [("Note", note) for note in judgement.notes]
     return rows
+
+
+def _workload_rows(judgement: Judgement) -> list[Row]:
+    timing, speedup = judgement.timing, judgement.speedup
+    assert timing
+    assert speedup
+    speed, (_, times) = speed_rows(judgement.verdict, speedup, timing)
+    rows = [speed, ("A run", times)]
+    for row in judgement.changes:
+        rows.append(("Change", f"{row.target} saves {duration(row.saved_seconds or 0)}"))
+    if judgement.changes:
+        checked = f"each function by itself, on {count(judgement.inputs, 'input')} in all"
+        checked += "; the whole has the same exit status, output and written files"
+        if judgement.passed_tests:
+            checked += f", and passes {count(judgement.passed_tests, 'test')} of the project's"
+        rows += [("Checked", checked), ("Unchecked", "other inputs: this is testing, not proof")]
+    rows += [("Assumed", condition) for condition in judgement.assumptions]
+    return rows + [("Note", note) for note in judgement.notes]
+
+
+def remaining_rows(summary: Summary) -> list[Row]:
+    """Return where a workload's time still goes, and why."""
+    return [
+        (
+            "Remains",
+            f"{part.share:.0%} in {part.target}: {part.reason}" if part.target else f"{part.share:.0%} {part.reason}",
+        )
+        for part in summary.remains
+    ]
 
 
 def counterexample_rows(found: Counterexample) -> list[Row]:

@@ -27,6 +27,15 @@ def is_function(problem: ProblemInfo) -> bool:
     return problem.kind == "function"
 
 
+def is_workload(problem: ProblemInfo) -> bool:
+    return problem.kind == "workload"
+
+
+def seeks_speed(problem: ProblemInfo) -> bool:
+    """Whether its candidates have verdicts, and go into the user's files on accept."""
+    return is_function(problem) or is_workload(problem)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -90,12 +99,16 @@ def spent(spend: Spend) -> str:
 
 def verdict(judgement: Judgement) -> str:
     """Return the headline, such as `40× faster at size 1,024`."""
+    if judgement.command and judgement.timing and judgement.verdict is Verdict.FASTER:
+        return f"{duration(judgement.timing.original_seconds)} to {duration(judgement.timing.candidate_seconds)}"
     at_size = f" at {judgement.timing.size}" if judgement.timing and judgement.timing.size else ""
     if judgement.speedup and judgement.verdict is Verdict.FASTER:
         slight = " (a slight gain)" if judgement.slight else ""
         return f"{ratio(judgement.speedup)} faster{at_size}{slight}"
     if judgement.speedup and judgement.verdict is Verdict.SLOWER:
         return f"{ratio(1 / judgement.speedup)} slower{at_size}"
+    if judgement.command and judgement.verdict is Verdict.SAME:
+        return "no gain"
     return "same speed" if judgement.verdict is Verdict.SAME else judgement.verdict.value
 
 
@@ -125,7 +138,7 @@ def evaluation(result: Evaluation) -> str:
 
 def result(candidate: Candidate, problem: ProblemInfo) -> str:
     """Return a candidate's verdict, or else its score, or else its status."""
-    if is_function(problem) and candidate.candidate_id == BASELINE_ID:
+    if seeks_speed(problem) and candidate.candidate_id == BASELINE_ID:
         return "the original"
     if candidate.judgement:
         return verdict(candidate.judgement)
@@ -152,7 +165,7 @@ def agent(summary: Summary) -> str:
 def best(summary: Summary) -> str:
     """Return the selected candidate and its result."""
     selected = summary.selected
-    if is_function(summary.problem) and (not selected or selected.candidate_id == BASELINE_ID):
+    if seeks_speed(summary.problem) and (not selected or selected.candidate_id == BASELINE_ID):
         return "nothing faster"
     if not selected:
         return "nothing valid"

@@ -7,11 +7,25 @@ import warnings
 import typer
 
 from skyd import __version__
-from skyd.cli import accept, attach, check, daemon, doctor, export, functions, programs, remove, searches, terminal
+from skyd.cli import (
+    accept,
+    attach,
+    check,
+    daemon,
+    doctor,
+    export,
+    functions,
+    profile,
+    programs,
+    remove,
+    searches,
+    terminal,
+)
 from skyd_protocol.errors import InvalidParams, NotFound, SkydError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(functions.evolve)
+app.command()(profile.profile)
 app.command()(programs.run)
 app.command()(check.check)
 app.command()(accept.accept)

@@ -27,7 +27,7 @@ def accept(
 
 def offer_candidate(client: Client, summary: Summary, candidate_id: str, already_agreed: bool) -> None:
     """Write the candidate into its file if the user agrees. Otherwise, print the command that does it later."""
-    question = wording.inert(f"Write {candidate_id} into {display_path(summary.problem.path)}?")
+    question = wording.inert(f"Write {candidate_id} into {_destination(summary)}?")
     if already_agreed or (terminal.is_interactive() and typer.confirm(question)):
         edit = write_candidate(client, summary, candidate_id)
         _print_written(summary, edit)
@@ -37,7 +37,7 @@ def offer_candidate(client: Client, summary: Summary, candidate_id: str, already
 
 def print_accept_command(summary: Summary, candidate_id: str) -> None:
     command = f"skyd accept {wording.short_ref(summary)} {candidate_id}"
-    terminal.print_out(f"To write it into {display_path(summary.problem.path)}:  {command}")
+    terminal.print_out(f"To write it into {_destination(summary)}:  {command}")
 
 
 def write_candidate(client: Client, summary: Summary, candidate_id: str | None, env: list[str] | None = None) -> Edit:
@@ -46,10 +46,14 @@ def write_candidate(client: Client, summary: Summary, candidate_id: str | None, 
         return _controls.accept(client, summary, candidate_id, env)
 
 
+def _destination(summary: Summary) -> str:
+    return "the project" if wording.is_workload(summary.problem) else display_path(summary.problem.path)
+
+
 def _print_written(summary: Summary, edit: Edit) -> None:
     function_name = summary.problem.name
     if edit.rejudged:
         terminal.print_out(f"Code that {function_name} uses had changed, so {edit.candidate_id} was judged again.")
     files = " and ".join(display_path(file.path) for file in edit.files)
-    gain = f"{function_name} is {wording.verdict(edit.judgement)}"
+    gain = f"{function_name} {'goes from' if edit.judgement.command else 'is'} {wording.verdict(edit.judgement)}"
     terminal.print_out(f"Wrote {edit.candidate_id} into {files}: {gain}.")

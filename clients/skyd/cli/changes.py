@@ -11,7 +11,7 @@ from skyd._text import changes
 from skyd.cli import consent, follow, reports, terminal
 from skyd.client import Client
 from skyd.reporting import pull_request
-from skyd_protocol.specs import Isolation
+from skyd_protocol.specs import Isolation, Workload
 from skyd_protocol.verdicts import ChangeJudgement, Verdict
 
 
@@ -22,12 +22,19 @@ class Format(StrEnum):
 
 
 def judge_change(
-    base: str, names: list[str], *, calls: list[str] | None, flags: dict[str, object], form: Format | None
+    base: str,
+    names: list[str],
+    *,
+    calls: list[str] | None,
+    given: Workload | None,
+    flags: dict[str, object],
+    form: Format | None,
 ) -> bool:
     """Print the verdict, as JSON if there is no `form`. Return whether the change is right, and no slower."""
     paths = [function.real_path(Path(os.path.abspath(name))) for name in names]
     effective_settings = settings.load(change.file_in_project(paths), flags)
     spec = change.spec(base, paths, calls or (), effective_settings, Path.cwd() if flags["tests"] else None)
+    spec = replace(spec, workload=given)
     variables = function.variables(effective_settings)
 
     def send(skip_sandbox: bool) -> ChangeJudgement:

@@ -32,6 +32,8 @@ def check(
         Path | None,
         typer.Option(metavar="FILE", help="A file that holds the new version of NAME, or of its whole file."),
     ] = None,
+    command: options.Workload = None,
+    timeout: options.Timeout = None,
     call: options.Calls = None,
     tests: options.Tests = None,
     tolerance: options.Tolerance = None,
@@ -54,7 +56,8 @@ def check(
 ) -> None:
     """Judge the changes since a git ref, or a rewrite of a function. Or score a problem's seed or baseline."""
     flags: dict[str, object] = {"seed": seed, "python": python, "sandbox": sandbox}
-    has_function_flags = against or call or tests or setup or assume or allow_connect or tolerance is not None
+    given = options.workload(command, timeout)
+    has_function_flags = against or given or call or tests or setup or assume or allow_connect or tolerance is not None
     has_problem_flags = config or allow_write
     code_flags = {"tests": tests, "tolerance": tolerance, "env": env, "setup": setup, "allow_connect": allow_connect}
     code_flags["assume"] = assume
@@ -64,7 +67,9 @@ def check(
             raise InvalidParams("--base takes no --against, -c or --allow-write, and only one of --format and --json.")
         form = None if as_json else form or changes.Format.TEXT
         with _exiting_with_zero() if exit_zero else contextlib.nullcontext():
-            if not changes.judge_change(base, names or [], calls=call, flags=flags | code_flags, form=form):
+            if not changes.judge_change(
+                base, names or [], calls=call, given=given, flags=flags | code_flags, form=form
+            ):
                 raise typer.Exit(1)
         return
 
@@ -79,7 +84,7 @@ def check(
 
     if not against or len(names) != 1 or has_problem_flags:
         raise InvalidParams("To judge a function, write FILE::NAME --against FILE, without -c or --allow-write.")
-    functions.judge_rewrite(names[0], against, calls=call, flags=flags | code_flags, as_json=as_json)
+    functions.judge_rewrite(names[0], against, calls=call, given=given, flags=flags | code_flags, as_json=as_json)
 
 
 @contextlib.contextmanager

@@ -63,7 +63,7 @@ def export(
     with Client() as client, terminal.spinner("Exporting"):
         data = _render(client, client.open_search(ref), candidate, file_format, env)
     if output:
-        _write_file(output, data)
+        terminal.write_file(output, data)
     else:
         _write_stdout(data, file_format)
 
@@ -99,14 +99,6 @@ def _render(
             return client.test_file(summary.ref, variables=_controls.function_variables(client, summary, env)).encode()
         case Format.HTML:
             return pages.report(client, summary, candidate_id)
-
-
-def _write_file(path: Path, data: bytes) -> None:
-    try:
-        path.write_bytes(data)
-    except OSError as error:
-        raise Refused(f"Cannot write {path}: {error.strerror}.") from error
-    terminal.print_err(f"Wrote {path}.")
 
 
 def _write_stdout(data: bytes, file_format: Format) -> None:

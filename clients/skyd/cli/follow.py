@@ -106,7 +106,7 @@ def still_running_hint(summary: Summary) -> str:
 
 
 def _candidate_to_offer(summary: Summary) -> str | None:
-    if summary.selected and wording.is_function(summary.problem) and reports.has_gain(summary):
+    if summary.selected and wording.seeks_speed(summary.problem) and reports.has_gain(summary):
         return summary.selected.candidate_id
     return None
 

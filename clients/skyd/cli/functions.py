@@ -9,24 +9,33 @@ import typer
 from msgspec.structs import replace
 
 from skyd._files import SourceFile
-from skyd._requests import function, settings
+from skyd._requests import function, settings, workload
 from skyd._requests.settings import Settings
 from skyd._text import wording
 from skyd.cli import consent, follow, options, reports, terminal
 from skyd.client import Client
 from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import FunctionSpec, Isolation
+from skyd_protocol.specs import FunctionSpec, Isolation, Workload, WorkloadSpec
 from skyd_protocol.verdicts import Verdict
 
 T = TypeVar("T")
+Spec = TypeVar("Spec", bound=FunctionSpec | WorkloadSpec)
 
 TARGET_PATTERN = re.compile(r"(?P<file>.+?)(?:::(?P<name>[^/]+)|:(?P<line>[1-9]\d{0,8}))")
 """Matches FILE::NAME or FILE:LINE."""
 
 
 def evolve(
-    target: options.Target,
+    target: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[FILE::NAME]",
+            help="FILE::NAME, FILE::Class.method or FILE:LINE. Without one, the hot spots of the --workload.",
+        ),
+    ] = None,
+    command: options.Workload = None,
+    timeout: options.Timeout = None,
     call: options.Calls = None,
     tests: options.Tests = None,
     tolerance: options.Tolerance = None,
@@ -64,21 +73,31 @@ def evolve(
     detach: options.Detach = False,
     as_json: options.Json = False,
 ) -> None:
-    """Search for a faster version of a function.
+    """Search for a faster version of a function, or of a whole command.
 
-    Without --evaluations or --time it ends after 20 evaluations, 10 minutes, or 6 tries without a gain.
+    Without --evaluations or --time, a function's search ends after 20 evaluations, 10 minutes, or 6 tries without a
+    gain. A command's ends after 30 evaluations, an hour, or once no function is worth another try.
     """
     flags = options.setting_flags(locals())
     if accept and detach:
         raise InvalidParams("--accept waits for the result and --detach does not. Give one of them.")
-    problem, effective_settings = _read_problem(target, call, flags)
-    problem = replace(problem, also=tuple(map(_full_target, also or ())))
-    request = function.request(problem, settings.from_flags(flags), effective_settings)
+    given = options.workload(command, timeout)
+    problem: FunctionSpec | WorkloadSpec
+    if target:
+        problem, effective_settings = _read_problem(target, call, flags)
+        problem = replace(problem, also=tuple(map(_full_target, also or ())), workload=given)
+        request = function.request(problem, settings.from_flags(flags), effective_settings)
+    elif given and not (call or also):
+        effective_settings = settings.load(workload.file_in_project(given), flags)
+        problem = workload.problem(given, effective_settings, Path.cwd() if tests else None)
+        request = workload.request(problem, settings.from_flags(flags), effective_settings)
+    else:
+        raise InvalidParams("Name a function, as in slow.py::dedupe. Or give only a command: --workload 'python x.py'.")
     with Client() as client:
         client.on_notice(lambda text: terminal.print_err(f"  {text}", fg="yellow"))
         summary = _send_with_consent(
             problem,
-            activity="Finding inputs",
+            activity="Finding inputs" if target else "Profiling",
             send=lambda spec: client.call(methods.START, replace(request, problem=spec)),
         )
         summary = follow.run_in_daemon(client, summary, offline_note="offline rules write the candidates")
@@ -86,10 +105,17 @@ def evolve(
 
 
 def judge_rewrite(
-    target: str, rewrite_file: Path, *, calls: list[str] | None, flags: dict[str, object], as_json: bool
+    target: str,
+    rewrite_file: Path,
+    *,
+    calls: list[str] | None,
+    given: Workload | None,
+    flags: dict[str, object],
+    as_json: bool,
 ) -> None:
     """Print the judgement on a rewrite of a function. Exit with 1 unless it is right, and no slower."""
     problem, effective_settings = _read_problem(target, calls, flags)
+    problem = replace(problem, workload=given)
     rewrite = SourceFile.read(rewrite_file).text
     seed = effective_settings.seed or 0
     variables = function.variables(effective_settings)
@@ -128,7 +154,7 @@ def _full_target(target: str) -> str:
     return f"{function.real_path(Path(match['file']).absolute())}::{match['name'].replace('::', '.')}"
 
 
-def _send_with_consent(problem: FunctionSpec, *, activity: str, send: Callable[[FunctionSpec], T]) -> T:
+def _send_with_consent(problem: Spec, *, activity: str, send: Callable[[Spec], T]) -> T:
     """Send a request about the problem. If there is no sandbox, ask the user whether to go without one."""
 
     def send_request(skip_sandbox: bool) -> T:

@@ -6,10 +6,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from skyd._requests import workload as workload_requests
 from skyd._requests.settings import Settings
 from skyd.client import Client
+from skyd_protocol import specs
 from skyd_protocol.algorithms import SELECTORS
-from skyd_protocol.errors import SkydError
+from skyd_protocol.errors import InvalidParams, SkydError
 from skyd_protocol.specs import Isolation
 
 _REF_HELP = "A search's ref, its run id, or a unique prefix of either."
@@ -27,7 +29,13 @@ def setting_flags(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name in Settings.__struct_fields__}
 
 
-Target = Annotated[str, Argument(metavar="FILE::NAME", help="FILE::NAME, FILE::Class.method or FILE:LINE.")]
+def workload(command: str | None, timeout: float | None) -> specs.Workload | None:
+    """Return what the flags of these names give."""
+    if command is None and timeout:
+        raise InvalidParams("--timeout is for a --workload. To limit a search, give --time.")
+    return None if command is None else workload_requests.workload(command, Path.cwd(), timeout)
+
+
 Ref = Annotated[str, Argument(metavar="REF", help=_REF_HELP, autocompletion=_complete_ref)]
 LatestRef = Annotated[
     str | None, Argument(metavar="[REF]", help=f"{_REF_HELP} Default: the latest.", autocompletion=_complete_ref)
@@ -42,6 +50,14 @@ Tests = Annotated[
     Option(
         "--tests", metavar="PATH", help="Tests for pytest, or any command that calls the function. May be repeated."
     ),
+]
+Workload = Annotated[
+    str | None,
+    Option("--workload", metavar="COMMAND", help="A command that runs the project, whose time is what counts."),
+]
+Timeout = Annotated[
+    float | None,
+    Option("--timeout", min=1, max=1e6, metavar="SECONDS", help="How long one run of it may take. Default: 300."),
 ]
 Tolerance = Annotated[
     float | None, Option("--tolerance", metavar="1e-9", help="The share of their size by which floats may differ.")

@@ -15,7 +15,7 @@ from skyd.config import Config
 from skyd.problem import Problem
 from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import AnyProgramSpec, FunctionSpec, Isolation
+from skyd_protocol.specs import AnyProgramSpec, FunctionSpec, Isolation, WorkloadSpec
 
 T = TypeVar("T")
 
@@ -134,7 +134,7 @@ def start_request(
 def _send_with_consent(request: methods.StartParams, *, activity: str, send: Callable[[AnyProgramSpec], T]) -> T:
     """Send a request about the problem. If there is no sandbox, ask the user whether to go without one."""
     problem = request.problem
-    assert not isinstance(problem, FunctionSpec)
+    assert not isinstance(problem, FunctionSpec | WorkloadSpec)
 
     def send_request(skip_sandbox: bool) -> T:
         host = replace(problem.host, sandbox=Isolation.OFF) if skip_sandbox else problem.host

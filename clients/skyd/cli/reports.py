@@ -3,7 +3,7 @@
 import os
 
 from skyd._text import wording
-from skyd._text.evidence import evidence_rows
+from skyd._text.evidence import evidence_rows, remaining_rows
 from skyd.cli import terminal
 from skyd.client import Client
 from skyd_protocol.records import Candidate, Source, Summary
@@ -40,7 +40,9 @@ def print_candidate(texts: Source, summary: Summary, *extra_rows: Row) -> None:
     candidate = texts.candidate
     if candidate.judgement:
         doubt_row = ("In doubt", wording.doubt(candidate, summary))
-        print_judgement(candidate.candidate_id, candidate.judgement, doubt_row, *extra_rows)
+        command = candidate.judgement.command
+        heading = f"{command}, with {candidate.candidate_id}" if command else candidate.candidate_id
+        print_judgement(heading, candidate.judgement, doubt_row, *extra_rows)
     else:
         _print_score(candidate, summary, *extra_rows)
 
@@ -76,7 +78,7 @@ def display_path(path: str) -> str:
 def _print_score(candidate: Candidate, summary: Summary, *extra_rows: Row) -> None:
     problem = summary.problem
     result = wording.result(candidate, problem)
-    if candidate.val_score is not None and not wording.is_function(problem):
+    if candidate.val_score is not None and not wording.seeks_speed(problem):
         result = f"{problem.metric} {result}"
     terminal.print_out(f"{candidate.candidate_id}: {result}", bold=True)
     print_rows(
@@ -90,19 +92,20 @@ def _print_score(candidate: Candidate, summary: Summary, *extra_rows: Row) -> No
 
 def _print_winner(client: Client, summary: Summary, candidates: list[Candidate]) -> None:
     rows: list[Row] = []
-    if not wording.is_function(summary.problem):
+    if not wording.seeks_speed(summary.problem):
         # The scores of the seed and the baseline, for comparison.
         for candidate in candidates:
             if candidate.operator.is_starting_point:
                 rows.append((candidate.operator.capitalize(), wording.result(candidate, summary.problem)))
     rows += wording.within_noise(summary, candidates)
     rows += wording.overruled(summary)
+    rows += remaining_rows(summary)
     rows.append(("Spent", wording.spent(summary.spend)))
     print_candidate(client.source(summary.ref), summary, *rows)
 
 
 def _print_no_gain(summary: Summary, candidates: list[Candidate]) -> None:
-    if wording.is_function(summary.problem):
+    if wording.seeks_speed(summary.problem):
         sought = "faster"
     elif summary.selected:
         sought = "better"
@@ -110,6 +113,7 @@ def _print_no_gain(summary: Summary, candidates: list[Candidate]) -> None:
         sought = "valid"
     so_far = "" if summary.state.settled else " so far"
     terminal.print_out(f"Nothing {sought} found for {summary.problem.name}{so_far}.", bold=True)
+    print_rows(*remaining_rows(summary))
     terminal.print_out(f"Spent {wording.spent(summary.spend)}.")
 
     judgements = [candidate.judgement for candidate in candidates]
@@ -118,8 +122,8 @@ def _print_no_gain(summary: Summary, candidates: list[Candidate]) -> None:
 
 
 def _print_next_steps(summary: Summary) -> None:
-    is_function = wording.is_function(summary.problem)
-    if not is_function and summary.selected and summary.selected.source:
+    seeks_speed = wording.seeks_speed(summary.problem)
+    if not seeks_speed and summary.selected and summary.selected.source:
         file = f"{summary.spec.output_dir or summary.folder}/best/solution{summary.problem.suffix}"
         terminal.print_out(f"The best program is in {display_path(file)}")
 
@@ -128,7 +132,7 @@ def _print_next_steps(summary: Summary) -> None:
         if summary.stop_reason is StopReason.COST_LIMIT:
             command += " --cost USD"
         terminal.print_out(f"To go on:  {command}")
-    elif is_function and not has_gain(summary) and summary.spec.is_offline:
+    elif seeks_speed and not has_gain(summary) and summary.spec.is_offline:
         terminal.print_out("The offline rules know only common patterns; a model (--model) can try other algorithms.")
 
 

@@ -52,6 +52,8 @@ def status(ref: options.LatestRef = None, as_json: options.Json = False) -> None
     problem = summary.problem
     if wording.is_function(problem):
         problem_row = ("Function", f"{reports.display_path(problem.path)}::{problem.name}")
+    elif wording.is_workload(problem):
+        problem_row = ("Workload", f"{problem.name}, in {problem.path}")
     else:
         problem_row = ("Problem", problem.name)
     terminal.print_out(summary.ref, bold=True)

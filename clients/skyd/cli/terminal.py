@@ -6,12 +6,14 @@ Results go to standard output. Progress and errors go to standard error.
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import typer
 
 from skyd._text.wording import inert
+from skyd_protocol.errors import Refused
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _DIFF_HEADER_LINES = 2
@@ -49,6 +51,15 @@ def print_table(rows: Sequence[Sequence[str]], header: bool = True) -> None:
             print_out(line, bold=True)
         else:
             print_out(line)
+
+
+def write_file(path: Path, data: bytes) -> None:
+    """Write a result into the file that the user has named, and say so."""
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise Refused(f"Cannot write {path}: {error.strerror}.") from error
+    print_err(f"Wrote {path}.")
 
 
 def is_interactive() -> bool:

@@ -18,7 +18,7 @@ from skyd.lsp.editor import Button, Editor, Progress
 from skyd.lsp.snapshot import SearchSnapshot
 from skyd.lsp.sync import DaemonClients, FileSync
 from skyd_protocol.errors import ProviderError, SkydError
-from skyd_protocol.specs import FunctionSpec
+from skyd_protocol.specs import FunctionSpec, WorkloadSpec
 from skyd_protocol.states import State, StopReason
 
 log = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ class Workspace:
     async def variables_of(self, ref: str, uri: str) -> dict[str, str]:
         """Return what the editor and its settings have of a search's variables."""
         spec = await self.daemon.client.definition(ref)
-        if not isinstance(spec, FunctionSpec) or not spec.passed:
+        if not isinstance(spec, FunctionSpec | WorkloadSpec) or not spec.passed:
             return {}
         in_editor = await self.editor.read_settings(uri)
         return function_env.values_again(spec, in_editor=in_editor.get("env", ()))

@@ -16,6 +16,8 @@ def rows(client: Client, summary: Summary) -> list[Row]:
     """One row on what the file holds now, or no rows if no candidate was accepted."""
     if not summary.accepted:
         return []
+    if summary.problem.has_parts:
+        return [("Accepted", summary.accepted)]
     return [_file_row(client, summary, summary.accepted)]
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from skyd._text import wording
 from skyd._text.event_lines import Tone
-from skyd._text.evidence import evidence_rows
+from skyd._text.evidence import evidence_rows, remaining_rows
 from skyd._text.wording import Row
 from skyd_protocol.records import Candidate, Spend, Status, Summary
 from skyd_protocol.verdicts import Verdict
@@ -16,7 +16,7 @@ def search_rows(summary: Summary, *result_rows: Row) -> list[Row]:
     """The rows that describe a search. `result_rows` go after those on its best candidate."""
     problem = summary.problem
     rows: list[Row] = []
-    if not wording.is_function(problem):
+    if not wording.seeks_speed(problem):
         direction = "higher" if problem.higher_is_better else "lower"
         rows.append(("Metric", f"{problem.metric}, {direction} is better"))
     rows += [
@@ -28,6 +28,7 @@ def search_rows(summary: Summary, *result_rows: Row) -> list[Row]:
         ("Spent", wording.spent(summary.spend)),
         ("Best", wording.best(summary)),
         *wording.overruled(summary),
+        *remaining_rows(summary),
     ]
     if summary.selected:
         rows.append(("In doubt", wording.doubt(summary.selected, summary)))

@@ -1,4 +1,4 @@
-"""Renders a search as HTML: a self-contained report, or a chart and a table for a notebook."""
+"""Renders HTML: a self-contained report on a search or a profile, or a chart and a table for a notebook."""
 
 import functools
 import time
@@ -10,9 +10,12 @@ import jinja2
 from skyd._text import wording
 from skyd.client import Client
 from skyd.reporting import acceptance, facts, lineage
+from skyd.reporting.flames import flames_of
 from skyd.reporting.staircase import Point, Staircase
 from skyd_protocol import __version__
+from skyd_protocol.profiles import Profile
 from skyd_protocol.records import Candidate, Rise, Summary
+from skyd_protocol.specs import Workload
 
 _MAX_DIFFS = 200
 _NOTEBOOK_ROWS = 5
@@ -45,6 +48,12 @@ def report(client: Client, summary: Summary, candidate_id: str | None) -> bytes:
         started=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(summary.started)),
         version=__version__,
     ).encode()
+
+
+def profile(result: Profile, workload: Workload) -> bytes:
+    """Render a flame graph, and a table of the functions."""
+    page = _templates().get_template("profile.html")
+    return page.render(profile=result, workload=workload, flames=flames_of(result)).encode()
 
 
 def notebook(summary: Summary, candidates: Sequence[Candidate], history: Sequence[Rise]) -> str:

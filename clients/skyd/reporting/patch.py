@@ -11,7 +11,7 @@ from skyd._warning import warn
 from skyd.client import Client
 from skyd_protocol.errors import Refused
 from skyd_protocol.records import Summary
-from skyd_protocol.specs import AnyProgramSpec, FunctionSpec
+from skyd_protocol.specs import AnyProgramSpec, FunctionSpec, WorkloadSpec
 
 _DIFFLIB_HEADER_LINES = 2
 
@@ -21,6 +21,11 @@ def as_patch(client: Client, summary: Summary, candidate_id: str | None, variabl
     spec = client.definition(summary.ref)
     if isinstance(spec, FunctionSpec):
         return _function_patch(client, summary, spec, candidate_id, variables)
+    if isinstance(spec, WorkloadSpec):
+        edit = client.accept_edit(summary.ref, candidate_id or summary.accepted, text="", variables=variables)
+        paths = [Path(change.path) for change in edit.files]
+        texts = [change.text for change in edit.files]
+        return b"".join(map(_file_patch, paths, [SourceFile.read(path).text for path in paths], texts))
     return _program_patch(client, summary, spec, candidate_id)
 
 

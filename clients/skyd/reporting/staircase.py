@@ -73,7 +73,7 @@ class _ScoreAxis:
     def fitting(cls, problem: ProblemInfo, scores: list[float], rises: list[Rise]) -> Self:
         low = min(scores, default=0)
         high = max(scores, default=0)
-        shows_speedups = wording.is_function(problem)
+        shows_speedups = wording.seeks_speed(problem)
         if not shows_speedups and len(rises) > 1:
             # One very bad score would flatten the stairs. So the axis goes only as far to the bad side of the first
             # leader as the last leader is to its good side.

@@ -106,7 +106,7 @@ class Overview(Screen[None]):
         summary = self._state.summary
         match action:
             case "accept":
-                return wording.is_function(summary.problem)
+                return wording.seeks_speed(summary.problem)
             case "pause":
                 return summary.driven
             case "resume":

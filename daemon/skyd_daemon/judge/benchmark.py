@@ -54,7 +54,8 @@ class Benchmark:
         group, rounds = self._headline.group, self._headline.rounds
         gains = [timed.rounds.seconds for timed in self._timed.values() if timed.rounds.verdict is Verdict.FASTER]
         most_saved = max((original - rewrite for original, rewrite in gains), default=0.0)
-        working_calls = sum(call.count for call in group.calls) if group.has_working_size else 0
+        are_working = group.has_working_size or self._inputs.source.is_from_workload
+        working_calls = sum(call.count for call in group.calls) if are_working else 0
         return Measurement(rounds.speedup, rounds.timing(group.description, group.size_name), most_saved, working_calls)
 
     async def gain_on_any(self, stretched: Sequence[TimingGroup]) -> Measurement | None:

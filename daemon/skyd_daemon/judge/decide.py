@@ -80,8 +80,9 @@ def _verdict(evidence: Evidence, rule: AcceptanceRule) -> Judgement:
             return replace(judgement, failed_tests=failed_tests, reproducer=reproducer)
         case Inconclusive(reason):
             return Judgement(Verdict.UNVERIFIED, error=reason)
-    assert evidence.measurement, "a rewrite with no objection has been timed"
     measurement = evidence.measurement
+    if measurement is None:
+        return Judgement(Verdict.SAME)
     verdict = rule.verdict(measurement.timing)
     lengths = _count_code_lines(evidence.original_source), _count_code_lines(evidence.rewrite_source)
     return Judgement(

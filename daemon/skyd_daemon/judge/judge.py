@@ -40,7 +40,13 @@ class Judge:
         """
         return decide(await self.examine(candidate, thorough), self._rule)
 
-    async def examine(self, candidate: CandidateCode, thorough: bool, may_stretch: bool = False) -> Evidence:
+    async def check_behaviour(self, candidate: CandidateCode) -> Judgement:
+        """Judge a rewrite thoroughly, but do not time it. If it is right, the verdict is `same`."""
+        return decide(await self.examine(candidate, thorough=True, is_timed=False), self._rule)
+
+    async def examine(
+        self, candidate: CandidateCode, thorough: bool, may_stretch: bool = False, is_timed: bool = True
+    ) -> Evidence:
         """With `may_stretch`, a rewrite that shows no gain and no loss is tried on stretched texts too."""
         corpus = self.corpus
         evidence = Evidence(
@@ -56,7 +62,9 @@ class Judge:
         self.pair.original.reset_file_access(corpus.file_access)
         comparer = Comparer(self.pair, corpus, evidence)
         try:
-            await self._run_stages(candidate, comparer, thorough, may_stretch)
+            equivalence = await self._compare(candidate, comparer, thorough)
+            if is_timed:
+                await self._time(candidate, comparer, equivalence, thorough, may_stretch)
         except Objected as objected:
             evidence.objection = objected.objection
         if isinstance(evidence.objection, Different):
@@ -64,10 +72,8 @@ class Judge:
         self.corpus = comparer.corpus_with_counterexamples()
         return evidence
 
-    async def _run_stages(
-        self, candidate: CandidateCode, comparer: Comparer, thorough: bool, may_stretch: bool
-    ) -> None:
-        """Any step may raise `Objected`."""
+    async def _compare(self, candidate: CandidateCode, comparer: Comparer, thorough: bool) -> EquivalenceCheck:
+        """Any step here, or in `_time`, may raise `Objected`."""
         pair, corpus, evidence = self.pair, self.corpus, comparer.evidence
         imported = await check_import(pair, corpus, candidate, evidence)
 
@@ -78,7 +84,17 @@ class Judge:
         await equivalence.on_new_inputs()
         if thorough:
             await equivalence.on_large_inputs()
+        return equivalence
 
+    async def _time(
+        self,
+        candidate: CandidateCode,
+        comparer: Comparer,
+        equivalence: EquivalenceCheck,
+        thorough: bool,
+        may_stretch: bool,
+    ) -> None:
+        pair, corpus, evidence = self.pair, self.corpus, comparer.evidence
         benchmark = Benchmark(comparer, await self.costly_inputs.timing(), self._rule)
         evidence.measurement = await benchmark.measure()
         if may_stretch and self._rule.verdict(evidence.measurement.timing) is Verdict.SAME:

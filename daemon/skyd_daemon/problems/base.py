@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Protocol
 
 from skyd_daemon.candidate import CandidateCode
-from skyd_protocol.records import Evaluation, Parameter, ProblemInfo, Value
+from skyd_protocol.profiles import Remainder
+from skyd_protocol.records import Candidate, Evaluation, Parameter, ProblemInfo, Value
 from skyd_protocol.specs import ProblemSpec
 
 
@@ -28,6 +29,8 @@ class ReplyCode:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     is_edit: bool = False
     """Whether the agent asked for each change by itself. In a whole program, a change may be a slip in copying."""
+    part: "Part | None" = None
+    """What the agent was shown, if not the whole problem."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,41 @@ class PromptContext:
 
 
 @dataclass(frozen=True)
+class Part:
+    """One function of a larger problem, which an agent is asked to rewrite."""
+
+    target: str
+    name: str
+    original: str
+    source: str
+    """The version to change."""
+    prompt_context: PromptContext
+
+
+@dataclass(frozen=True)
+class PartRequest:
+    leader: Candidate
+    leader_source: str
+    failed_source: str | None
+    """That of the candidate to repair, if one is to be."""
+    is_costly: bool
+    """Whether asking the agent costs so much that it must first be known that its answer can be judged."""
+
+
+class Parts(Protocol):
+    """Chooses what to work on, in a problem that is too large for one prompt. Each answer builds on the leader."""
+
+    async def choose(self, request: PartRequest) -> Part | None:
+        """Return None if no part is worth another try."""
+
+    def give_up(self, part: Part, reason: str) -> None:
+        """Do not choose it again."""
+
+    async def remains(self) -> tuple[Remainder, ...]:
+        """What the leader has left to gain, and why."""
+
+
+@dataclass(frozen=True)
 class EvaluatorOutput:
     """One call of a user's scoring code: its result as JSON text, or else an error."""
 
@@ -105,6 +143,10 @@ class OpenProblem(Protocol):
 
     @property
     def prompt_context(self) -> PromptContext: ...
+
+    @property
+    def parts(self) -> Parts | None:
+        """None if an agent is shown the whole problem."""
 
     @property
     def scope(self) -> str:

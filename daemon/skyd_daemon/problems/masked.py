@@ -16,11 +16,21 @@ from msgspec.structs import replace
 from skyd_daemon.candidate import CandidateCode
 from skyd_daemon.errors import NeedsUser, Unusable
 from skyd_daemon.judge.corpus.build import GeneratorAuthor, GeneratorRequest
-from skyd_daemon.problems.base import OpenProblem, PromptContext, ReplyCode, Scored, StartingPoint
+from skyd_daemon.problems.base import (
+    OpenProblem,
+    Part,
+    PartRequest,
+    Parts,
+    PromptContext,
+    ReplyCode,
+    Scored,
+    StartingPoint,
+)
 from skyd_daemon.secrets.masking import Mask
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import rewrites
 from skyd_protocol.errors import Refused, SkydError
+from skyd_protocol.profiles import Remainder
 from skyd_protocol.records import Parameter, ProblemInfo, Value, hash_of
 from skyd_protocol.specs import ProblemSpec
 
@@ -56,6 +66,10 @@ class MaskedProblem:
     @property
     def info(self) -> ProblemInfo:
         return self.inner.info
+
+    @property
+    def parts(self) -> Parts | None:
+        return _MaskedParts(self.inner.parts, self.secrets) if self.inner.parts else None
 
     @property
     def scope(self) -> str:
@@ -96,6 +110,30 @@ class MaskedProblem:
     async def _masked(self, scored: Scored) -> Scored:
         mask = await self.secrets.mask()
         return await asyncio.to_thread(_masked_result, scored, mask) if mask.secrets else scored
+
+
+@dataclass(frozen=True)
+class _MaskedParts:
+    inner: Parts
+    secrets: ProjectSecrets
+
+    async def choose(self, request: PartRequest) -> Part | None:
+        """The user has not named the function, so one that holds a secret is passed over."""
+        async with _errors_masked(self.secrets):
+            while part := await self.inner.choose(request):
+                mask = await self.secrets.mask()
+                if mask.text(part.original) == part.original:
+                    context = part.prompt_context
+                    masked = dataclasses.replace(mask.record(context), form=context.form, taken=context.taken)
+                    return dataclasses.replace(part, prompt_context=masked)
+                self.inner.give_up(part, "it holds a secret")
+        return None
+
+    def give_up(self, part: Part, reason: str) -> None:
+        self.inner.give_up(part, reason)
+
+    async def remains(self) -> tuple[Remainder, ...]:
+        return await self.secrets.masked(await self.inner.remains())
 
 
 @contextlib.asynccontextmanager

@@ -11,6 +11,7 @@ from skyd_daemon.problems.change import check as change_check
 from skyd_daemon.problems.function import check as function_check
 from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.program import check as program_check
+from skyd_daemon.problems.workload import profiling
 from skyd_daemon.rpc.callbacks import Callbacks
 from skyd_daemon.rpc.connection import Connection, Handlers
 from skyd_daemon.rpc.subscriptions import Subscriptions
@@ -21,6 +22,7 @@ from skyd_daemon.search.results import read
 from skyd_daemon.search.state import endings
 from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams
+from skyd_protocol.profiles import Profile
 from skyd_protocol.records import Action, Candidate, Edit, Finding, Outcome, Rise, Score, Selection, Source, Summary
 from skyd_protocol.specs import ProblemSpec, SearchSpec
 from skyd_protocol.verdicts import ChangeJudgement, Judgement
@@ -72,6 +74,7 @@ class Session:
             methods.EXAMPLE_CALL: self.example_call,
             methods.CHECK: self.check,
             methods.CHECK_CHANGE: self.check_change,
+            methods.PROFILE: self.profile,
             methods.SCORE: self.score,
             methods.DIAGNOSE: self.diagnose,
         }
@@ -225,6 +228,10 @@ class Session:
             return await change_check.check(params.change, options)
         finally:
             self._registry.note_garbage()
+
+    async def profile(self, params: methods.ProfileParams) -> Profile:
+        installation.require_whole()
+        return await profiling.profile(params.problem, OpenOptions(self._registry.machine, variables=params.variables))
 
     async def score(self, params: methods.ScoreParams) -> Score:
         installation.require_whole()

@@ -20,17 +20,25 @@ from .context import host
 from .errors import LoadError
 from .function import load
 from .jobs import Subject, failure_of, is_forked_for, receive_request
-from .messages import changes, loading, programs, tests
+from .messages import changes, loading, programs, tests, workloads
 from .messages.base import FailureKind, Reply, Request
 from .program import commands, evaluator, strategy
 from .sandbox.confinement import Confinement
 from .sandbox.fork import Fork, ForkEnded, LimitExceeded, stream_of
 from .sandbox.resource_limits import ResourceMonitor
 
+
+def _run_workload(request: workloads.RunWorkload) -> tuple[None, workloads.WorkloadRun]:
+    from .workload import host  # few runners need it
+
+    return host.run_workload(request)
+
+
 # A loader takes its request. It returns the loaded code, which jobs are given, and a report for the daemon.
 _LOADERS: dict[type, Callable[[Any], tuple[Any, object]]] = {
     loading.LoadFunction: load.load_function,
     changes.StudyChange: study.study_change,
+    workloads.RunWorkload: _run_workload,
     programs.LoadEvaluator: evaluator.load_evaluator,
     programs.PrepareForCommands: commands.prepare_for_commands,
     programs.LoadStrategy: strategy.load_strategy,

@@ -67,6 +67,7 @@ async def open_search(
         definition_text = msgspec.json.encode(problem.definition).decode()
         started = await _with_lessons(events.Started(problem.info, spec, hash_of(definition_text)), problem, journal)
         resources = await _resources(problem, agent, await _load_lessons(started, journal), client, machine)
+        profiled = [events.Profiled(await problem.parts.remains())] if problem.parts else []
 
     notices = list(agent.retirements) if isinstance(agent, ModelAgent) else []
     notices += problem.prompt_context.notes
@@ -86,6 +87,7 @@ async def open_search(
         history += generator_writer.events
         texts += generator_writer.texts
     history += starting_events(starting_points)
+    history += profiled
     history += [events.Notice(text) for text in notices]
     for point in starting_points:
         if point.code:

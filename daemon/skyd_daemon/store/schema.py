@@ -46,6 +46,8 @@ _STEPS = (
     "",
     # Format 5 has the same tables. A model's temperature may be null, and there are two more types of event.
     "",
+    # Format 6 has the same tables. There is one more kind of problem, the workload, and one more type of event.
+    "",
 )
 
 

@@ -74,6 +74,7 @@ class Population:
 
         self._sign = 1 if problem.higher_is_better else -1
         self._noise = problem.noise
+        self._has_parts = problem.has_parts
         self._replicate_spreads: list[float] = []
         self._ranked: list[_RankKey] = []
         self._scorings: dict[str, _Scoring] = {}
@@ -168,6 +169,8 @@ class Population:
                 self._pending_steps[event.attempt] = dataclasses.replace(step, advice=event.texts)
             case events.AdviceWithdrawn():
                 self.log.append(event)
+            case events.Resumed() if self._has_parts:  # each part gets its chances anew
+                self._exhausted.clear()
 
     def _on_started(self, event: events.AttemptStarted) -> None:
         action = event.action

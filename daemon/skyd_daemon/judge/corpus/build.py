@@ -173,11 +173,14 @@ class CorpusBuilder:
             await self.tests.run_named(self._original, named, self._function.name)
         if not self._spec.tests and not self._scope:
             await self.tests.discover(self._original, widely=False)
+        if self._spec.workload:
+            await self.tests.run_workload(self._original, self._spec.workload, self._function.name)
 
     async def _finds_more_tests(self, survey: InputSurvey) -> bool:
         """If there could be no verdict otherwise, run all the project's tests in case one calls the function."""
         if (
             self._spec.tests
+            or self._spec.workload
             or self._scope
             or self._earlier_preparation
             or not survey.insufficient_reason
@@ -237,7 +240,12 @@ class CorpusBuilder:
                 "float64. An example call (--call, or a doctest) can give another."
             )
         returning = tuple(case for case in distinct(survey.suite) if case.expected.status is CallStatus.RETURNED)
-        counts = surveyor.tests.counts({case.input.recipe for case in returning})
+        has_workload = self._spec.workload is not None
+        counts = surveyor.tests.counts({case.input.recipe for case in returning}, has_workload)
+        if has_workload and not counts:
+            cause = f"None of the workload's calls of {self._function.name} can be repeated."
+            raise BadProblem(" ".join([cause, *notes]))
+        timing = TimingSource(returning, survey.plan.growths, self.generator, traits, self._seed, counts, has_workload)
         original = self._function.original
         return Corpus(
             original=CandidateCode(self._files, original.source, fingerprint=original.fingerprint),
@@ -251,7 +259,7 @@ class CorpusBuilder:
             traits=traits,
             suites=(survey.suite,),
             coverage=survey.coverage,
-            timing_sources=(TimingSource(returning, survey.plan.growths, self.generator, traits, self._seed, counts),),
+            timing_sources=(timing,),
             tests=() if self._scope else tuple(self.tests.required),
             sites=surveyor.tests.sites,
             is_exhaustive=survey.plan.finite,

@@ -71,7 +71,7 @@ def _with_few_sites(toys: Sequence[RealCall]) -> list[RealCall]:
 async def choose_groups(inputs: TimingInputs, real: TimingGroup | None) -> None:
     """Set the groups that are timed. Real calls of a working size are what the user cares about, and need no others."""
     inputs.main = real or inputs.checked
-    if inputs.main.has_working_size:
+    if inputs.main.has_working_size or inputs.source.is_from_workload:
         return
     grown = await slowest_grown_group(inputs)
     if not (grown and grown.growth):

@@ -1,5 +1,6 @@
 """The project's own tests: a source of real calls, and a check that a faster rewrite must pass."""
 
+import dataclasses
 import re
 import shlex
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from skyd_daemon.judge.version import FunctionVersion
 from skyd_daemon.runner.messages.tests import RecordedCall, TestRun
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.phrases import some_of
-from skyd_protocol.specs import Tests
+from skyd_protocol.specs import Tests, Workload
 
 _NAMED_SECONDS = 300
 _WIDE_SECONDS = 120
@@ -59,6 +60,7 @@ class TestCall:
     has_passed: bool
     tests: Tests
     seconds: float
+    is_from_workload: bool = False
 
     def site(self, number: int) -> Site:
         call = self.recorded
@@ -101,6 +103,15 @@ class ProjectTests:
             raise BadProblem(message)
         if not run.reached:
             self.notes.append(f"{flag} never calls {function_name}.")
+
+    async def run_workload(self, original: Version, workload: Workload, function_name: str) -> None:
+        """It only supplies calls here. What it puts out is compared end to end."""
+        run = await original.test(workload.as_tests, workload.timeout)
+        if run.status != 0:
+            raise BadProblem(f"{workload.name} fails: {_why_unfinished(run).rstrip('.')}.")
+        if not run.reached:
+            raise BadProblem(f"{workload.name} never calls {function_name}. `skyd profile` shows what it does call.")
+        self.calls += [dataclasses.replace(call, is_from_workload=True) for call in _calls_in(run, workload.as_tests)]
 
     async def discover(self, original: FunctionVersion, widely: bool) -> bool:
         """Find tests and run them, in place of any found before. Returns whether one of them calls the function."""

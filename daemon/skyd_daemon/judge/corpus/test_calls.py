@@ -45,11 +45,12 @@ class TestInputs:
         """A time limit that none of the calls should reach."""
         return max(PATIENT_SECONDS, 3 * max((call.recorded.seconds for call in self.recipes), default=0))
 
-    def counts(self, timed: Collection[str]) -> dict[str, int]:
+    def counts(self, timed: Collection[str], only_from_workload: bool) -> dict[str, int]:
         """Say how many calls each `timed` recipe stands for. A call that is not timed goes to the nearest in time."""
-        kept = [call for call, recipe in self.recipes.items() if recipe in timed]
+        calls = dict.fromkeys(call for call in self.calls if call.is_from_workload or not only_from_workload)
+        kept = [call for call, recipe in self.recipes.items() if recipe in timed and call in calls]
         counts: Counter[str] = Counter()
-        for call in self.calls:
+        for call in calls:
             if kept and call.recorded.has_returned:
                 nearest = call if self.recipes.get(call) in timed else min(kept, key=partial(_distance, call))
                 counts[self.recipes[nearest]] += call.recorded.stands_for
@@ -114,6 +115,10 @@ def _choose(bound: list[TestCall], lifted: list[TestCall]) -> list[TestCall]:
     if slowest and all(slowest.recorded.seconds > 2 * call.recorded.seconds for call in (*chosen, *lifted)):
         chosen.append(slowest)
         remaining.remove(slowest)
+    own = [call for call in remaining if call.is_from_workload]
+    if own and not any(call.is_from_workload for call in (*chosen, *lifted)):
+        chosen.append(max(own, key=lambda call: call.recorded.seconds))
+        remaining.remove(chosen[-1])
     if not chosen and len({call.recorded.recipe for call in lifted}) >= _ENOUGH_LIFTED:
         return []
 

@@ -63,13 +63,15 @@ class TimingSource(Struct, frozen=True):
     seed: str
     counts: dict[str, int] = {}
     """How many real calls a recipe stands for, if not just one."""
+    is_from_workload: bool = False
+    """Whether only the recipes in `counts` are timed, however quick they are."""
 
     @property
     def real_calls(self) -> tuple[RealCall, ...]:
         return tuple(
             RealCall(case.input.recipe, self.counts.get(case.input.recipe, 1), case.expected.seconds)
             for case in self.cases
-            if case.input.is_example
+            if (case.input.recipe in self.counts if self.is_from_workload else case.input.is_example)
         )
 
 

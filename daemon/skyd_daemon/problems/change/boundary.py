@@ -52,6 +52,8 @@ async def judge_boundary(
     has_moved = function.head_file != function.file
     head_project = trees.project_of(function.head_file) if has_moved else None
     scope = Scope(trees.root, base, head, base_code, not function.is_public, head_project)
+    workload = spec.workload if spec.workload and spec.workload.as_tests in plan.tests else None
+    other_tests = {named: ids for named, ids in plan.tests.items() if not (workload and named == workload.as_tests)}
     problem = FunctionSpec(
         path=str(trees.root / function.file),
         text=await _text_of(function.file, base, trees),
@@ -59,7 +61,7 @@ async def judge_boundary(
         line=function.line,
         calls=spec.calls,
         sandbox=spec.sandbox,
-        tests=tuple(_narrowed(named, ids, trees) for named, ids in plan.tests.items()),
+        tests=tuple(_narrowed(named, ids, trees) for named, ids in other_tests.items()),
         tolerance=spec.tolerance,
         setup=spec.setup,
         passed=spec.passed,
@@ -67,6 +69,7 @@ async def judge_boundary(
         assume=spec.assume,
         assume_for=spec.assume_for,
         generator=plan.generator,
+        workload=workload,
     )
     try:
         opened = await open_function(problem, options, scope=scope)
@@ -78,7 +81,9 @@ async def judge_boundary(
         source = f"{opened.target.function.original.source}\n\n{head_code}"
         names = frozenset(study.affected_names)
         candidate = CandidateCode(files, source, fingerprint=hash_of(source), affected_names=names)
-        evidence = await opened.judge.examine(candidate, thorough=True, may_stretch=study.named is None)
+        may_stretch = study.named is None and spec.workload is None
+        # With a workload, a boundary that it does not call has no say in the speed.
+        evidence = await opened.judge.examine(candidate, True, may_stretch, is_timed=workload == spec.workload)
     corpus = opened.judge.corpus
     judgement = replace(
         decide(evidence, AcceptanceRule()), slight=False, changed_lines=0, original_lines=0, candidate_lines=0

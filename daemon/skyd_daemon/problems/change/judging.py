@@ -12,21 +12,19 @@ from msgspec.structs import replace
 
 from skyd_daemon.execution.runner import RunnerClient
 from skyd_daemon.judge.assumptions import require_applying
-from skyd_daemon.judge.corpus.git_status import git_status
-from skyd_daemon.judge.in_tests import ServerAccess
 from skyd_daemon.problems.change import boundaries, decide, scripts
 from skyd_daemon.problems.change.boundaries import BoundaryPlan, Visit
 from skyd_daemon.problems.change.boundary import Outcome, judge_boundary
 from skyd_daemon.problems.change.tracing import trace_tests
-from skyd_daemon.problems.change.trees import Trees
+from skyd_daemon.problems.change.trees import TracedRun, Trees
 from skyd_daemon.problems.change.working_tree import TreeChange, python_files
-from skyd_daemon.problems.function.sandbox import make_sandbox
 from skyd_daemon.problems.kind import OpenOptions
+from skyd_daemon.problems.workload.end_to_end import EndToEnd
+from skyd_daemon.problems.workload.runs import Runs
 from skyd_daemon.runner.messages.changes import Change, ChangeStudy, StudyChange
-from skyd_daemon.runner.messages.preparation import Preparation
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.phrases import some_of
-from skyd_protocol.specs import ChangeSpec, Isolation
+from skyd_protocol.specs import ChangeSpec, Tests
 from skyd_protocol.verdicts import Boundary, ChangeJudgement, ChangeRow, Judgement, Verdict
 
 _MOST_AT_ONCE = 4
@@ -46,16 +44,38 @@ async def judge_change(
     change: TreeChange, spec: ChangeSpec, options: OpenOptions, named: Named | None = None
 ) -> ChangeJudgement:
     """Raises `BadProblem` if nothing can be judged."""
-    sandbox = await make_sandbox(spec, change.root, options)
-    git = await asyncio.to_thread(git_status, change.root)
-    preparation = Preparation(spec.setup, git.ignored, git.databases, spec.sandbox is not Isolation.OFF)
-    turn = options.machine.server_turn(None if spec.allow_connect else change.root)
-    trees = Trees(change.root, change.base, change.head, sandbox, preparation, ServerAccess(spec.allow_connect, turn))
-    reader = RunnerClient(sandbox)
+    trees = await Trees.open(change, spec, options)
+    reader = RunnerClient(trees.sandbox)
     try:
         return await _Judging(change, spec, options, trees, reader).run(named)
     finally:
         await reader.close()
+
+
+async def run_tests(trees: Trees, named: tuple[Tests, ...], options: OpenOptions) -> tuple[int, Judgement | None]:
+    """Run only the tests that may reach a change. Return how many pass, and any objection."""
+    reader = RunnerClient(trees.sandbox)
+    try:
+        study = await _study(TreeChange(trees.root, trees.base, trees.head), "", reader)
+    finally:
+        await reader.close()
+    runs = (await trace_tests(trees, study, named)).runs
+    return _count_passed(runs), await scripts.failing_test(trees, runs, options.machine.worker)
+
+
+async def _study(change: TreeChange, named: str, reader: RunnerClient) -> ChangeStudy:
+    if not (change.base.sources or change.head.sources or change.data_files):
+        return ChangeStudy()
+    files = await asyncio.to_thread(python_files, change.root)
+    base, head = dict(change.base.sources), dict(change.head.sources)
+    reply = await reader.load(StudyChange(str(change.root), files, base, head, change.data_files, named))
+    if not reply.items:
+        raise BadProblem(f"The change could not be read: {reply.explain_failure()}.")
+    return reply.items[0]
+
+
+def _count_passed(runs: list[TracedRun]) -> int:
+    return len({test for run in runs for test in run.head.passed})
 
 
 class _Judging:
@@ -73,11 +93,12 @@ class _Judging:
         self._began = time.monotonic()
 
     async def run(self, named: Named | None) -> ChangeJudgement:
-        study = await self._study(named.key if named else "")
+        study = await _study(self._change, named.key if named else "", self._reader)
         if study.syntax_error:
             return ChangeJudgement(Verdict.FAILED, reason=study.syntax_error)
         await self._tell("Finding the tests that reach the change")
-        traces = await trace_tests(self._trees, study, self._spec.tests)
+        workload = (self._spec.workload.as_tests,) if self._spec.workload else ()
+        traces = await trace_tests(self._trees, study, (*self._spec.tests, *workload))
         self._notes += traces.notes
         runs, read = traces.runs, traces.seen
         changes = [change for change in study.changes if not change.is_only_if_read or change.file in read]
@@ -101,11 +122,11 @@ class _Judging:
         ]
         rows += [ChangeRow(file, Verdict.UNVERIFIED, reason=why) for file, why in self._change.unseen.items()]
         failing = await scripts.failing_test(self._trees, runs, self._options.machine.worker)
-        others = [*broken.values(), failing, await self._failing_import(study, outcomes)]
+        others = [*broken.values(), failing, await self._failing_import(study, outcomes), await self._end_to_end(rows)]
         return replace(
             decide.verdict_of(rows, outcomes, list(filter(None, others))),
             boundaries=tuple(Boundary(outcome.plan.target, outcome.judgement) for outcome in outcomes),
-            passed_tests=len({test for run in runs for test in run.head.passed}),
+            passed_tests=_count_passed(runs),
             failed_tests=failing.failed_tests[:_MOST_FAILED_TESTS] if failing else (),
             notes=tuple(self._notes),
         )
@@ -113,17 +134,6 @@ class _Judging:
     async def _tell(self, text: str) -> None:
         if self._options.tell:
             await self._options.tell(text)
-
-    async def _study(self, named: str) -> ChangeStudy:
-        change = self._change
-        if not (change.base.sources or change.head.sources or change.data_files):
-            return ChangeStudy()
-        files = await asyncio.to_thread(python_files, change.root)
-        base, head = dict(change.base.sources), dict(change.head.sources)
-        reply = await self._reader.load(StudyChange(str(change.root), files, base, head, change.data_files, named))
-        if not reply.items:
-            raise BadProblem(f"The change could not be read: {reply.explain_failure()}.")
-        return reply.items[0]
 
     def _leave_out_data(self, unread: set[str]) -> None:
         """Files that nothing reads need not be put in place, which would take a copy of the project."""
@@ -183,6 +193,17 @@ class _Judging:
             for change in changes
             if change.breakage
         }
+
+    async def _end_to_end(self, rows: list[ChangeRow]) -> Judgement | None:
+        """A workload is one more boundary."""
+        if self._spec.workload is None or not rows:
+            return None
+        await self._tell(f"Comparing what {self._spec.workload.name} puts out")
+        runs = Runs(self._spec.workload, self._trees)
+        async with contextlib.aclosing(await EndToEnd.open(runs, self._spec.tolerance)) as end_to_end:
+            whole = await end_to_end.judge(self._trees.head)
+        self._notes += whole.notes
+        return None if whole.verdict is Verdict.SAME else whole
 
     async def _failing_import(self, study: ChangeStudy, outcomes: list[Outcome]) -> Judgement | None:
         """A boundary imports its own module. Any other file that has changed is imported here."""

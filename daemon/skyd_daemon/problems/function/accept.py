@@ -24,7 +24,7 @@ from skyd_protocol.verdicts import Judgement, Verdict
 
 async def accept(spec: FunctionSpec, request: AcceptRequest, options: OpenOptions) -> Edit:
     """The edits, with the project's secrets masked in the verdict that comes with them."""
-    judgement = _require_faster(request)
+    judgement = require_faster(request)
     sources = SecretSources((Path(spec.path).parent,), unsaved_module=request.text, has_chosen_variables=True)
     secrets = ProjectSecrets(sources, options.machine.scanner, options.variables)
     async with opening_masked(secrets):
@@ -32,7 +32,7 @@ async def accept(spec: FunctionSpec, request: AcceptRequest, options: OpenOption
     return replace(edit, judgement=await secrets.masked(edit.judgement))
 
 
-def _require_faster(request: AcceptRequest) -> Judgement:
+def require_faster(request: AcceptRequest) -> Judgement:
     name, judgement = request.candidate.candidate_id, request.candidate.judgement
     if name == BASELINE_ID or not request.source:
         cause = f"{name} is the original" if request.was_named else f"{request.ref} has found nothing faster"
@@ -63,10 +63,10 @@ async def _edit(spec: FunctionSpec, request: AcceptRequest, judgement: Judgement
         files = await _file_edits(now, candidate)
         return Edit(name, candidate.files[now.project.file], judgement, has_code_changed, files)
     if has_code_changed:
-        message = _refusal(f"Code that {before.function.name} uses has changed", name, judgement)
+        message = refusal(f"Code that {before.function.name} uses has changed", name, judgement)
         raise Outdated(message, by_own_file=not changed_imports, lost=_lost_paragraphs(before, request.text))
     cause = "A call has been added" if has_new_calls else "Its callers have been checked again"
-    raise Refused(_refusal(cause, name, judgement), EvolveAgain())
+    raise Refused(refusal(cause, name, judgement), EvolveAgain())
 
 
 async def _judge_again(spec: FunctionSpec, candidate: CandidateCode, options: OpenOptions) -> Judgement:
@@ -83,7 +83,7 @@ async def _file_edits(target: Target, candidate: CandidateCode) -> tuple[FileEdi
     )
 
 
-def _refusal(cause: str, name: str, judgement: Judgement) -> str:
+def refusal(cause: str, name: str, judgement: Judgement) -> str:
     sentences = [f"{cause}, and the verdict on {name} is now {judgement.verdict}."]
     if why := judgement.counterexample or judgement.error:
         sentences.append(str(why))

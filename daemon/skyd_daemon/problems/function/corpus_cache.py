@@ -164,6 +164,7 @@ class CorpusCache:
         if Path(path).stem in libraries | sys.stdlib_module_names:  # it would be imported in place of that module
             return False
         commands = [tests.command or " ".join(tests.paths) for tests in spec.tests]
+        commands += [spec.workload.command] if spec.workload else []
         texts = [spec.text, *spec.calls, spec.setup or "", spec.generator or "", *commands]
         texts += map(repr, self._sandbox.variables.values())
         used = {str(self._own_path), *self._paths_used(corpus)}

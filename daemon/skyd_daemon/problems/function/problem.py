@@ -11,7 +11,10 @@ from msgspec.structs import replace
 
 from skyd_daemon.candidate import CandidateCode
 from skyd_daemon.errors import NeedsUser, Unusable
+from skyd_daemon.judge.snapshots import Snapshot
 from skyd_daemon.problems.base import Form, PromptContext, ReplyCode, Scored, StartingPoint
+from skyd_daemon.problems.change.trees import Trees
+from skyd_daemon.problems.change.working_tree import TreeChange
 from skyd_daemon.problems.files import changed_files, hash_on_disk
 from skyd_daemon.problems.function import prompt_context
 from skyd_daemon.problems.function.as_change import judge_files
@@ -19,6 +22,8 @@ from skyd_daemon.problems.function.helpers import Helpers
 from skyd_daemon.problems.function.setup import OpenFunction, open_function
 from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.remote import Assignment, Remote
+from skyd_daemon.problems.workload.end_to_end import EndToEnd
+from skyd_daemon.problems.workload.runs import Runs
 from skyd_protocol import rewrites
 from skyd_protocol.errors import BadProblem, InvalidParams, NotFound, Refused
 from skyd_protocol.records import Evaluation, Parameter, ProblemInfo, Status, Value, hash_of
@@ -27,6 +32,8 @@ from skyd_protocol.verdicts import Judgement, Verdict
 
 
 class FunctionProblem:
+    parts = None
+
     def __init__(
         self,
         opened: OpenFunction,
@@ -46,6 +53,7 @@ class FunctionProblem:
         self._original = opened.judge.corpus.original
         self._added_calls: tuple[str, ...] = ()
         self._has_checked = False
+        self._end_to_end: EndToEnd | None = None
         self._using_judge = asyncio.Lock()
 
     @classmethod
@@ -56,6 +64,8 @@ class FunctionProblem:
                 "A function whose tests may reach a server cannot be judged on a cluster, where an address such as "
                 "localhost would mean each worker's own server. Leave the cluster out."
             )
+        if options.cluster and spec.workload:
+            raise InvalidParams("A workload is timed on this machine. Leave the cluster out.")
         machine = options.machine
         on_disk = await asyncio.to_thread(hash_on_disk, spec.path)
         async with contextlib.AsyncExitStack() as on_failure:
@@ -151,6 +161,8 @@ class FunctionProblem:
                 judgement = await judge_files(self.opened.target, spec, candidate.files, options)
             else:
                 judgement = await self.opened.judge.judge(candidate, thorough)
+                if judgement.verdict is Verdict.FASTER or (thorough and judgement.timing):
+                    judgement = await self._with_workload(judgement, candidate)
             await self._require_same_imports()
             return replace(judgement, added_calls=len(self._added_calls))
 
@@ -173,8 +185,22 @@ class FunctionProblem:
             self._options.machine.standby.keep(self.opened.corpus_id, self.opened)
         else:
             await self.opened.aclose()
+        if self._end_to_end:
+            await self._end_to_end.aclose()
         if self._remote:
             await self._remote.aclose()
+
+    async def _with_workload(self, judgement: Judgement, candidate: CandidateCode) -> Judgement:
+        """A workload is one more boundary."""
+        spec, project = self.definition, self.opened.target.project
+        if spec.workload is None:
+            return judgement
+        if self._end_to_end is None:
+            original = Snapshot({project.file: spec.text})
+            trees = await Trees.open(TreeChange(project.root, original, original), spec, self._options)
+            self._end_to_end = await EndToEnd.open(Runs(spec.workload, trees), spec.tolerance)
+        whole = await self._end_to_end.judge(Snapshot(candidate.files))
+        return replace(judgement, notes=judgement.notes + whole.notes) if whole.verdict is Verdict.SAME else whole
 
     async def _require_same_imports(self) -> None:
         """Otherwise the original and a rewrite would have been loaded beside different code."""

@@ -12,10 +12,10 @@ from skyd_daemon.problems.kind import OpenOptions
 from skyd_protocol.context import check_address, is_start_up_variable, is_variable_name
 from skyd_protocol.errors import InvalidParams, Refused
 from skyd_protocol.fixes import Setting, advice
-from skyd_protocol.specs import ChangeSpec, FunctionSpec
+from skyd_protocol.specs import ChangeSpec, FunctionSpec, WorkloadSpec
 
 
-async def make_sandbox(spec: FunctionSpec | ChangeSpec, root: Path, options: OpenOptions) -> Sandbox:
+async def make_sandbox(spec: FunctionSpec | ChangeSpec | WorkloadSpec, root: Path, options: OpenOptions) -> Sandbox:
     """It shows the project, and any tests or import folders that the user named outside it."""
     for address in spec.allow_connect:
         check_address(address)

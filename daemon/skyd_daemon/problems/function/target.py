@@ -19,7 +19,7 @@ from skyd_protocol import rewrites
 from skyd_protocol.errors import BadProblem, InvalidParams, Refused
 from skyd_protocol.records import hash_of
 from skyd_protocol.rewrites import Section
-from skyd_protocol.specs import ChangeSpec, FunctionSpec
+from skyd_protocol.specs import ChangeSpec, FunctionSpec, WorkloadSpec
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Target:
         texts = {self.project.file: self.spec.text}
         for file in files:
             if file not in texts:
-                texts[file] = await asyncio.to_thread(_read_source, self.project.root, file)
+                texts[file] = await asyncio.to_thread(read_source, self.project.root, file)
         return texts
 
     async def with_sections(self, sections: Sequence[Section]) -> Overlay:
@@ -85,7 +85,7 @@ class Target:
         return await self.candidate(rewrite.source, rewrite.fingerprint)
 
 
-def _read_source(root: Path, file: str) -> str:
+def read_source(root: Path, file: str) -> str:
     """As a client reads it: in its own encoding, and with its own line ends."""
     path = root / file
     if path.suffix != ".py" or not Path(os.path.normpath(path)).is_relative_to(root):
@@ -97,7 +97,7 @@ def _read_source(root: Path, file: str) -> str:
         raise Refused(f"{file}, which the candidate changes, cannot be read: {error}.") from None
 
 
-def named_test_files(spec: FunctionSpec | ChangeSpec) -> list[Path]:
+def named_test_files(spec: FunctionSpec | ChangeSpec | WorkloadSpec) -> list[Path]:
     """The files and folders of the tests that the user named, which may lie outside the project."""
     return [Path(test_id.partition("::")[0]) for tests in spec.tests for test_id in tests.paths]
 
@@ -115,6 +115,8 @@ def _validate(spec: FunctionSpec) -> None:
         paths += tests.paths
         if tests.folder:
             paths.append(tests.folder)
+    if spec.workload:
+        paths.append(spec.workload.folder)
     if not all(Path(path).is_absolute() for path in paths):
         raise InvalidParams("Paths and python must be absolute, as the daemon has a working folder of its own.")
     if any(bool(tests.paths) == bool(tests.command) for tests in spec.tests):

@@ -32,6 +32,7 @@ class ProgramProblem:
     baseline: float | str | None
     """A score, or a solution's source."""
     executor: Executor
+    parts: None = None
 
     async def score_starting_points(self) -> list[StartingPoint]:
         """The baseline and then the seed. Where the problem has no baseline of its own, the seed is the baseline."""

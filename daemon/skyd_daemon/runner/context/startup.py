@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import repeatable
 from ..change.tracer import Tracer
-from ..effects import files, interpreter_state, logs, servers
+from ..effects import interpreter_state, logs, metadata, servers
 from ..function.importing import run_setup
 from ..messages.changes import Tracing
 from ..sandbox import process_pools
@@ -33,7 +33,7 @@ def begin() -> None:
     request, function = plan.request, plan.request.function
     chosen_tests.update(request.chosen)
     process_pools.allow()
-    files.record_metadata()
+    metadata.record_metadata()
     servers.install()
     if request.sites:
         logs.mark_warnings()

@@ -8,7 +8,6 @@ import os
 import pickle
 import stat
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +16,9 @@ from ..sqlite_files import HEADER
 from ..values import databases
 from ..values.trees import Writer
 from .changes import ABSENT, Change, changes
+from .metadata import requested_metadata
 from .output import comparable
-from .timestamps import is_recent, real_time, without_now
+from .timestamps import without_now
 
 _GZIP_HEADER = b"\x1f\x8b"
 _ZIP_HEADER = b"PK\x03\x04"
@@ -27,45 +27,6 @@ _TAR_MAGIC_OFFSET = 257
 _PICKLE_HEADERS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 
 _REMOVED = ["text", "absent", "removed"]
-
-_requested_metadata: dict[int, dict[str, str]] = {}
-"""For each inode, the "mode" and the "times" that code has tried to give it."""
-
-
-def record_metadata() -> None:
-    """Patch `os.chmod`, `os.fchmod` and `os.utime` to record what they are asked to set, and to ignore a refusal.
-
-    Landlock cannot allow these calls in one folder alone, so under it they are refused everywhere. Comparing what was
-    asked for gives the same verdict under every sandbox.
-    """
-    for function_name, label in (("chmod", "mode"), ("fchmod", "mode"), ("utime", "times")):
-        setattr(os, function_name, _with_recording(getattr(os, function_name), label))
-
-
-def _with_recording(real: Callable[..., None], label: str) -> Callable[..., None]:
-    """Wrap a function that sets metadata. `label` is the name of its second parameter."""
-
-    def set_metadata(path: Any, *arguments: Any, **options: Any) -> None:
-        inode = os.stat(path, dir_fd=options.get("dir_fd")).st_ino
-        with contextlib.suppress(PermissionError):
-            real(path, *arguments, **options)
-        value: Any = arguments[0] if arguments else options.get(label)
-        text = oct(stat.S_IMODE(value)) if label == "mode" else _modification_time(value, options.get("ns"))
-        _requested_metadata.setdefault(inode, {})[label] = text
-
-    return set_metadata
-
-
-def _modification_time(seconds: tuple[float, float] | None, nanoseconds: tuple[int, int] | None) -> str:
-    """The modification time that these arguments of `os.utime` set, as text that is the same in every run."""
-    now = real_time()
-    if nanoseconds:
-        modified = nanoseconds[1] / 1e9
-    elif seconds:
-        modified = seconds[1]
-    else:
-        modified = now
-    return "now" if is_recent(now - modified) else f"{modified:.0f}"
 
 
 class _ParsedFile(NamedTuple):
@@ -95,7 +56,7 @@ class Files:
         for path in self._folder.removed():
             self._trees[os.path.relpath(path, self._folder.path)] = _REMOVED
         for number, content in enumerate(nameless, 1):
-            self._trees[f"temporary file {number}"] = _tree_of_content(content)
+            self._trees[f"temporary file {number}"] = tree_of_content(content)
 
         file_changes: list[Change] = []
         for name in sorted({*old_trees, *self._trees}):
@@ -113,7 +74,7 @@ class Files:
         self._parsed = {}
         for entry in entries:
             name = os.path.relpath(entry.path, self._folder.path)
-            if _is_incidental(name, entry.path):
+            if is_incidental(name, entry.path):
                 continue
             if entry.is_symlink():
                 self._trees[name] = ["text", "link", f"a link to {os.readlink(entry.path)}"]
@@ -126,8 +87,8 @@ class Files:
                 self._trees[f"the {label} of {name}"] = ["text", label, value]
 
         # The inode of a deleted file may be used again.
-        for inode in _requested_metadata.keys() - {entry.inode() for entry in entries}:
-            del _requested_metadata[inode]
+        for inode in requested_metadata.keys() - {entry.inode() for entry in entries}:
+            del requested_metadata[inode]
 
     def _read_file(self, name: str, path: str, parsed: _ParsedFile | None) -> None:
         content = _read_bytes(path)
@@ -140,7 +101,7 @@ class Files:
         if content.startswith(HEADER):
             with contextlib.suppress(Exception):  # it only begins like a database
                 return Writer(0).tree(databases.committed(path, self._folder.private))
-        return _tree_of_content(content)
+        return tree_of_content(content)
 
 
 def _was_appended_to(old: Any, new: Any) -> bool:
@@ -150,7 +111,7 @@ def _was_appended_to(old: Any, new: Any) -> bool:
     return 0 < len(old) < len(new) and new.startswith(old)
 
 
-def _is_incidental(name: str, path: str) -> bool:
+def is_incidental(name: str, path: str) -> bool:
     """Whether this is a library's own working file: a log of SQLite's, or the folder of `multiprocessing`."""
     for suffix in (*databases.LOGS, "-shm"):
         if name.endswith(suffix) and os.path.isfile(path.removesuffix(suffix)):
@@ -160,7 +121,7 @@ def _is_incidental(name: str, path: str) -> bool:
 
 def _metadata_of(entry: os.DirEntry[str]) -> dict[str, str]:
     status = entry.stat()
-    metadata = {"mode": oct(stat.S_IMODE(status.st_mode)), **_requested_metadata.get(status.st_ino, {})}
+    metadata = {"mode": oct(stat.S_IMODE(status.st_mode)), **requested_metadata.get(status.st_ino, {})}
     if entry.is_file() and status.st_nlink > 1:
         metadata["links"] = str(status.st_nlink)
     return metadata
@@ -179,7 +140,7 @@ def _read_bytes(path: str) -> bytes:
     return content
 
 
-def _tree_of_content(content: bytes) -> Any:
+def tree_of_content(content: bytes) -> Any:
     """The tree by which a file is compared.
 
     Archives and pickles are unpacked, because their bytes can differ where their contents do not. An archive holds
@@ -219,7 +180,7 @@ def _tree_of_tar(content: bytes) -> Any:
 
 def _tree_of_member(content: bytes) -> Any:
     """The tree of a file within an archive."""
-    return _comparable_tree(_tree_of_content(content))
+    return _comparable_tree(tree_of_content(content))
 
 
 def _tree_of_pickles(content: bytes) -> Any:

@@ -17,7 +17,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from .. import repeatable
-from ..effects import files, interpreter_state, logs
+from ..effects import interpreter_state, logs, metadata
 from ..effects.import_reads import ImportAccess, ImportReads
 from ..effects.private_state import PrivateState
 from ..effects.queries import open_connections
@@ -113,7 +113,7 @@ def load_function(request: LoadFunction) -> tuple[LoadedFunction, ImportReport]:
     os.umask(_USUAL_UMASK)
     process_pools.allow()
     logs.mark_warnings()
-    files.record_metadata()
+    metadata.record_metadata()
     with contextlib.suppress(Exception):  # the import reports why it does not compile
         compiled(request.overlay[request.file], request.path)  # once, for this process and for the fork below
     import_reads = ImportReads(request, _import_with_lazy_modules)

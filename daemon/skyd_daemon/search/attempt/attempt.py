@@ -12,8 +12,8 @@ from skyd_daemon.agents.tuner_api import Tried, Tune
 from skyd_daemon.candidate import CandidateCode
 from skyd_daemon.errors import NeedsUser, Unusable
 from skyd_daemon.problems import parameters
-from skyd_daemon.problems.base import ReplyCode
-from skyd_daemon.search.attempt import tasks
+from skyd_daemon.problems.base import Parts, ReplyCode
+from skyd_daemon.search.attempt import parts, tasks
 from skyd_daemon.search.attempt.evaluate import evaluate
 from skyd_daemon.search.attempt.next_action import Chooser
 from skyd_daemon.search.attempt.usage import UsageRecorder
@@ -127,11 +127,25 @@ class Attempt:
 
     async def _ask_for_code(self) -> list[events.Event]:
         task = await self._prepare_task()
+        if problem_parts := self._resources.problem.parts:
+            return await self._ask_about_a_part(problem_parts, task)
         answer = await self._resources.agent.answer(task)
         if answer is None:
-            return [self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)]
+            return [self._ended_without_idea()]
         code = await self._resources.problem.admit(_code_in(answer, task))
         return await self._score_new_candidate(code, answer.summary)
+
+    async def _ask_about_a_part(self, problem_parts: Parts, task: Task) -> list[events.Event]:
+        final_events: list[events.Event] = [self._ended_without_idea()]
+        if answered := await parts.ask(problem_parts, self._resources.agent, task, self._event_log):
+            part, task, answer = answered
+            code = await self._resources.problem.admit(dataclasses.replace(_code_in(answer, task), part=part))
+            final_events = await self._score_new_candidate(code, answer.summary)
+        remains = await problem_parts.remains()
+        return final_events if remains == self._ledger.remains else [events.Profiled(remains), *final_events]
+
+    def _ended_without_idea(self) -> events.AttemptEnded:
+        return self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)
 
     async def _inject(self) -> list[events.Event]:
         given = ReplyCode([self._action.source or ""], parameters=parameters.declared(self._action.params or {}))

@@ -8,6 +8,7 @@ from skyd_daemon.search.state.holdout import Holdouts
 from skyd_daemon.strategies.population import Population
 from skyd_protocol import events
 from skyd_protocol.fixes import Explanation
+from skyd_protocol.profiles import Remainder
 from skyd_protocol.records import Candidate, Operator, OutcomeKind, Spend, Summary, Usage
 from skyd_protocol.states import State, StopReason
 from skyd_protocol.verdicts import Verdict
@@ -47,6 +48,7 @@ class Ledger:
         self.steering: tuple[str, ...] = ()
         self.added_calls: tuple[str, ...] = ()
         self.dismissal: events.Dismissed | None = None
+        self.remains: tuple[Remainder, ...] = ()
 
         # The candidates.
         self.population = Population(started.problem)
@@ -125,6 +127,8 @@ class Ledger:
                 self.explanation = event.explanation
             case events.Resumed():
                 self._resume(event)
+            case events.Profiled():
+                self.remains = event.remains
             case events.StaleChanged():
                 self.stale = event.reason
             case events.Dismissed():
@@ -256,6 +260,7 @@ class Ledger:
     def summary(self, folder: Path, viewers: int) -> Summary:
         population = self.population
         best, selected = population.best, self._selected()
+        whole = selected.judgement if selected and self.started.problem.has_parts else None
         return Summary(
             ref=self.started.ref,
             state=self.state,
@@ -283,10 +288,15 @@ class Ledger:
             lessons=self.started.lessons,
             dismissed=self.dismissal is not None,
             accepted=self.dismissal.accepted if self.dismissal else None,
+            speedup=whole.speedup if whole else None,
+            changes=whole.changes if whole else (),
+            remains=self.remains,
         )
 
     def _selected(self) -> Candidate | None:
         """Return the candidate that the search offers as its result."""
+        if self.started.problem.has_parts:
+            return self.population.best
         if rewrite := self._smallest_of_fastest_rewrites():
             return rewrite
         return self.holdouts.selected() if self.state.settled else self.population.best

@@ -1,0 +1,158 @@
+"""Judges a step on top of those before it. It must be right by itself, and make the whole faster but not different."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from skyd_daemon.candidate import Overlay
+from skyd_daemon.judge.snapshots import Snapshot
+from skyd_daemon.judge.speedup import Rounds
+from skyd_daemon.problems.change.judging import run_tests
+from skyd_daemon.problems.kind import OpenOptions
+from skyd_daemon.problems.workload.end_to_end import EndToEnd
+from skyd_daemon.problems.workload.functions import Functions
+from skyd_daemon.problems.workload.runs import Runs
+from skyd_daemon.problems.workload.steps import Step, texts_of
+from skyd_protocol.specs import WorkloadSpec
+from skyd_protocol.verdicts import ChangeRow, Judgement, Verdict
+
+_FEWEST_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Leader:
+    """The best stack so far. At first it has no steps."""
+
+    steps: Sequence[Step] = ()
+    files: Overlay = field(default_factory=dict)
+    judgement: Judgement | None = None
+    score: float = 1.0
+    seconds: list[float] = field(default_factory=list)
+    """What its runs have taken."""
+
+
+@dataclass(frozen=True)
+class Judged:
+    judgement: Judgement
+    gain: float = 1.0
+    """By how much it is faster than the leader, if it is."""
+    seconds: list[float] = field(default_factory=list)
+
+
+class StackJudge:
+    def __init__(
+        self, spec: WorkloadSpec, options: OpenOptions, runs: Runs, end_to_end: EndToEnd, functions: Functions
+    ) -> None:
+        self._spec = spec
+        self._options = options
+        self._runs = runs
+        self._end_to_end = end_to_end
+        self._functions = functions
+
+    async def judge(self, steps: Sequence[Step], files: Overlay, leader: Leader) -> Judged:
+        """Only the last of the steps is new. Raises `BadProblem` if its function cannot be judged.
+
+        Opening a function takes several runs, so that waits until the step has proved to be worth it.
+        """
+        *others, step = steps
+        tree = Snapshot(files)
+        rounds, objection = await self._time(tree, leader)
+        if rounds and rounds.verdict is not Verdict.FASTER:
+            return Judged(self._without_gain(rounds, leader))
+
+        by_itself = await self._functions.judge(step, others)
+        if by_itself.verdict in (Verdict.DIFFERENT, Verdict.FAILED):  # a small call says more than the whole output
+            return Judged(by_itself)
+        if objection or by_itself.verdict is Verdict.UNVERIFIED:
+            return Judged(objection or by_itself)
+        assert rounds
+
+        trees = self._runs.trees
+        trees = dataclasses.replace(trees, base=Snapshot(await texts_of(steps, trees.root)), head=tree)
+        passed_tests, failing = await run_tests(trees, self._spec.tests, self._options)
+        if failing:
+            return Judged(failing)
+
+        seconds = [after for _, after in rounds.pairs]
+        whole = await self._against_original(seconds) if leader.steps else rounds
+        judgement = self._with_gain(step, rounds.speedup, whole, by_itself, leader.judgement)
+        return Judged(replace(judgement, passed_tests=passed_tests), rounds.speedup, seconds)
+
+    async def _time(self, tree: Snapshot, leader: Leader) -> tuple[Rounds | None, Judgement | None]:
+        """Every run's output is compared. The leader's earlier runs serve in every other round, while they last."""
+        end_to_end = self._end_to_end
+        known = leader.seconds if leader.steps else end_to_end.original_seconds
+        spare = known[-_FEWEST_ROUNDS:]
+        rounds, began = Rounds(in_new_processes=True), time.monotonic()
+        while not rounds.enough(
+            2 if rounds.pairs and rounds.is_beyond_layout else _FEWEST_ROUNDS, time.monotonic() - began
+        ):
+            async with self._options.machine.stopwatch:
+                run = await end_to_end.run(tree)
+            if objection := await end_to_end.objection(tree, run):
+                return None, objection
+            if spare and len(rounds.pairs) % 2 == 0:
+                before = spare.pop()
+            else:
+                async with self._options.machine.stopwatch:
+                    before = (await end_to_end.run(Snapshot(leader.files))).seconds
+                known.append(before)
+            rounds.add(before, run.seconds, calls=1)
+        return rounds, None
+
+    async def _against_original(self, seconds: list[float]) -> Rounds:
+        """One more run of the original shows whether the machine has changed its pace."""
+        async with self._options.machine.stopwatch:
+            await self._end_to_end.run_original()
+        rounds = Rounds(in_new_processes=True)
+        for before, after in zip(reversed(self._end_to_end.original_seconds), seconds, strict=False):
+            rounds.add(before, after, calls=1)
+        return rounds
+
+    def _without_gain(self, rounds: Rounds, leader: Leader) -> Judgement:
+        name = self._spec.workload.name
+        timing = rounds.timing(f"{name}, against the best so far" if leader.steps else name)
+        note = "It adds nothing to the whole, so it is left out, and was not judged by itself."
+        return Judgement(rounds.verdict, rounds.speedup, timing, notes=(note,), command=name)
+
+    def _with_gain(
+        self, step: Step, gain: float, whole: Rounds, by_itself: Judgement, earlier: Judgement | None
+    ) -> Judgement:
+        gains = {row.target: row.speedup or 1 for row in earlier.changes} if earlier else {}
+        gains[step.target] = gains.get(step.target, 1) * gain
+        inputs = {row.target: row.inputs for row in earlier.changes} if earlier else {}
+        inputs[step.target] = by_itself.inputs
+        name = self._spec.workload.name
+        rows = [
+            ChangeRow(target, Verdict.FASTER, gains[target], saved_seconds=saved, inputs=inputs[target])
+            for target, saved in _parts_of(whole, gains).items()
+        ]
+        own_notes = [note for note in earlier.notes if note.partition(": ")[0] in gains] if earlier else []
+        own_notes = [note for note in own_notes if not note.startswith(f"{step.target}: ")]
+        own_notes += [f"{step.target}: {note}" for note in by_itself.notes]
+        return Judgement(
+            Verdict.FASTER,
+            whole.speedup,
+            whole.timing(name),
+            inputs=sum(inputs.values()),
+            notes=(*self._end_to_end.notes, *own_notes),
+            tolerance=by_itself.tolerance,
+            assumptions=tuple(dict.fromkeys([*(earlier.assumptions if earlier else ()), *by_itself.assumptions])),
+            changes=tuple(rows),
+            command=name,
+        )
+
+
+def _parts_of(whole: Rounds, gains: dict[str, float]) -> dict[str, float]:
+    """Return the seconds that each step saves, in its turn. They are scaled to add up to what the whole saves."""
+    exponent = math.log(whole.speedup) / math.log(math.prod(gains.values()))
+    seconds, _ = whole.seconds
+    parts = {}
+    for target, gain in gains.items():
+        parts[target] = seconds - seconds / gain**exponent
+        seconds -= parts[target]
+    return parts

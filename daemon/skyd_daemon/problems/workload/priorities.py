@@ -1,0 +1,78 @@
+"""Chooses the function whose rewrite may save the most, and says why the rest of the time remains. It is pure."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Collection
+
+from skyd_protocol.profiles import Hotspot, Profile, Remainder
+
+_LEAST_WORTH = 0.06
+"""A smaller share could not make the whole faster by enough to count."""
+_HOPE_AFTER_A_TRY = 0.7
+_CALLERS_PART = 0.5
+"""Of the time in a function that it calls many times. So that function has its own turn first."""
+_MANY_CALLS_FACTOR = 5
+_LEAST_SHARE_SHOWN = 0.02
+_MOST_REMAINDERS = 8
+
+
+class Priorities:
+    """What has been tried since the search last started or resumed."""
+
+    def __init__(self) -> None:
+        self.tries: Counter[str] = Counter()
+        self.given_up: dict[str, str] = {}
+        """The reason, by target."""
+
+    def next_target(self, profile: Profile) -> str | None:
+        hopes = {
+            target: saving * _HOPE_AFTER_A_TRY ** self.tries[target]
+            for target, saving in _possible_savings(profile).items()
+            if target not in self.given_up
+        }
+        best = max(hopes, key=hopes.__getitem__, default=None)
+        return best if best and hopes[best] >= _LEAST_WORTH else None
+
+    def remains(self, profile: Profile, rewritten: Collection[str]) -> tuple[Remainder, ...]:
+        rows = [Remainder(spot.target, spot.share, self._reason(spot, rewritten)) for spot in profile.hotspots]
+        rows += [Remainder(spot.target, spot.share, "imports, or code in no function") for spot in profile.top_level]
+        rows.append(Remainder("", profile.elsewhere, "outside the project, such as Python's start"))
+        rows.sort(key=lambda row: -row.share)
+        return tuple(row for row in rows[:_MOST_REMAINDERS] if row.share >= _LEAST_SHARE_SHOWN)
+
+    def _reason(self, spot: Hotspot, rewritten: Collection[str]) -> str:
+        tries = self.tries[spot.target]
+        if spot.target in rewritten:
+            reason = "rewritten already"
+        elif spot.target in self.given_up:
+            reason = self.given_up[spot.target]
+        elif tries:
+            reason = (
+                "its rewrite gained nothing, or was wrong" if tries == 1 else f"none of {tries} rewrites was a gain"
+            )
+        else:
+            reason = "not tried yet" if spot.share >= _LEAST_WORTH else "too small a part to matter"
+        return f"mostly waiting; {reason}" if spot.waiting > spot.share / 2 else reason
+
+
+def busy_callees(profile: Profile, caller: str) -> dict[str, float]:
+    """The share under each function that this one calls, and that is called far more often than it."""
+    return _busy_callees(profile).get(caller, {})
+
+
+def _possible_savings(profile: Profile) -> dict[str, float]:
+    callees = _busy_callees(profile)
+    return {
+        spot.target: spot.share + _CALLERS_PART * sum(callees.get(spot.target, {}).values())
+        for spot in profile.hotspots
+    }
+
+
+def _busy_callees(profile: Profile) -> dict[str, dict[str, float]]:
+    calls = {spot.target: spot.calls for spot in profile.hotspots if spot.calls}
+    shares: defaultdict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for stack in profile.stacks:
+        for caller, callee in set(itertools.pairwise(stack.targets)):
+            if caller in calls and calls.get(callee, 0) >= _MANY_CALLS_FACTOR * calls[caller]:
+                shares[caller][callee] += stack.share
+    return shares

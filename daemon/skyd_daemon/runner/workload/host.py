@@ -1,0 +1,117 @@
+"""The subject that runs a workload: once, in a new copy of the project."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+import tokenize
+from dataclasses import replace
+from pathlib import Path
+
+from .. import bootstrap
+from ..function.copy_folder import copy_project, folder_around, temporary_folder_beside
+from ..function.project_copy import ProjectCopy
+from ..messages.workloads import Profiling, RunWorkload, WorkloadRun
+from ..sandbox import scratch
+from . import tallies_file
+from .counters import ProfiledFile
+from .outputs import Outputs
+from .sampler import Sampler
+from .stacks import Stacks
+
+_SITECUSTOMIZE = f"from {__package__} import startup\n\nstartup.begin({{setup!a}}, {{profiled_by}})\n"
+_PAUSE_SECONDS = 0.02
+
+
+def run_workload(request: RunWorkload) -> tuple[None, WorkloadRun]:
+    """Raises `LoadError` if the command cannot be started."""
+    project, copy = copy_project(request.project)
+    notes = Path(tempfile.mkdtemp())
+    command, folder = copy.with_copied_paths(request.command), copy.with_copied_paths(request.folder)
+    try:
+        return None, _run(replace(request, project=project, command=command, folder=folder), copy, notes)
+    finally:
+        scratch.remove(folder_around(project))
+        scratch.remove(notes)
+
+
+def _run(request: RunWorkload, copy: ProjectCopy, notes: Path) -> WorkloadRun:
+    profiling = request.profiling
+    bootstrap.link_package_into(notes)
+    startup = {"setup": request.project.preparation.setup, "profiled_by": os.getpid() if profiling else None}
+    (notes / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(**startup))
+    files = _prepare_files(profiling, copy, notes) if profiling else {}
+    outputs = Outputs(request.project, copy)
+
+    # The command shares this file's position, which so tells whether it has read from it.
+    (notes / "in").write_text("\n")
+    with open(notes / "in", "rb", 0) as stdin, open(notes / "out", "wb") as stdout, open(notes / "err", "wb") as stderr:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            request.command,
+            shell=True,
+            cwd=request.folder,
+            env=_environment(request, notes),
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+        )
+        samplers = []
+        if profiling:
+            for name, with_idle in (("all.json", True), ("running.json", False)):
+                samplers.append(Sampler(profiling.profiler, process.pid, notes / name, with_idle))
+        status = _wait(process, request.seconds, request.is_slowed)
+        seconds = time.perf_counter() - began
+        _signal(process, signal.SIGKILL)
+        run = WorkloadRun(status, seconds, has_read_input=stdin.tell() > 0)
+
+    if samplers:
+        everything, running = (sampler.finish() for sampler in samplers)
+        run = replace(run, samples=Stacks(files).samples(everything, running, notes / tallies_file.NAME, seconds))
+    return replace(run, outputs=outputs.read(notes / "out", notes / "err"))
+
+
+def _prepare_files(profiling: Profiling, copy: ProjectCopy, notes: Path) -> dict[str, ProfiledFile]:
+    """Return the project's files, by their paths in the copy."""
+    files = {}
+    for name in profiling.files:
+        with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):  # then Python cannot run it either
+            with tokenize.open(copy.path / name) as source:
+                file = ProfiledFile(name, source.read())
+            if profiling.counts_calls:
+                copy.write(name, file.with_counters(str(notes)), is_source=True)
+            files[str(copy.path / name)] = file
+    return files
+
+
+def _environment(request: RunWorkload, notes: Path) -> dict[str, str]:
+    python_path = [str(notes), *request.project.search_path, *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(python_path),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "TMPDIR": temporary_folder_beside(request.project),
+    }
+
+
+def _wait(process: "subprocess.Popen[bytes]", seconds: float, is_slowed: bool) -> int | None:
+    """`Popen.wait` polls if it has a time limit, which would blur the time. So a thread waits without one."""
+    waiting = threading.Thread(target=process.wait, daemon=True)
+    waiting.start()
+    deadline = time.monotonic() + seconds
+    while is_slowed and waiting.is_alive() and time.monotonic() < deadline:
+        _signal(process, signal.SIGSTOP)
+        time.sleep(_PAUSE_SECONDS)
+        _signal(process, signal.SIGCONT)
+        waiting.join(_PAUSE_SECONDS)
+    waiting.join(max(0, deadline - time.monotonic()))
+    return process.returncode
+
+
+def _signal(process: "subprocess.Popen[bytes]", number: int) -> None:
+    with contextlib.suppress(OSError):  # all of its processes have ended
+        os.killpg(process.pid, number)
