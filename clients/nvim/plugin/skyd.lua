@@ -8,6 +8,9 @@ local function candidates()
   return require("skyd").candidates()
 end
 
+define("SkydProfile", "Find where the time of this file, or of this test, goes", function()
+  require("skyd").run("profile", {})
+end, {})
 define("SkydEvolve", "Search for a faster version of this function, with an example call if given", function(given)
   require("skyd").run("evolve", { calls = given.args ~= "" and { given.args } or nil })
 end, { nargs = "?" })

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from skyd._files import SourceFile
@@ -15,7 +16,7 @@ from skyd.lsp.workspace import Workspace
 from skyd_protocol.errors import Refused, SkydError
 from skyd_protocol.fixes import EvolveAgain
 from skyd_protocol.outline import Outline
-from skyd_protocol.records import Edit, hash_of
+from skyd_protocol.records import Edit, FileEdit, hash_of
 
 _MAX_TRIES = 5
 _EDIT_TIMEOUT_SECONDS = 3
@@ -66,7 +67,8 @@ async def _send_edit(workspace: Workspace, target: Target) -> tuple[SearchSnapsh
         candidate_id = target.candidate.id
         with contextlib.closing(Progress(editor, f"Accepting {candidate_id}", "checking the buffer")):
             text, edit = await _edit_for_current_text(workspace, buffer, search.ref, candidate_id)
-        others = _other_texts(workspace, buffer, edit)
+        own_path = buffer.path.resolve() if buffer.path else None
+        others = texts_of_saved_files(workspace, edit, [file for file in edit.files if Path(file.path) != own_path])
     except SkydError:
         restored = _without_ghost_text(buffer)
         if restored != buffer.text.content:
@@ -80,13 +82,11 @@ async def _send_edit(workspace: Workspace, target: Target) -> tuple[SearchSnapsh
     return search, edit, sent
 
 
-def _other_texts(workspace: Workspace, buffer: Buffer, edit: Edit) -> list[NewText]:
-    """The daemon has judged the other files as they are on disk, so an open one must be saved."""
+def texts_of_saved_files(workspace: Workspace, edit: Edit, files: Sequence[FileEdit]) -> list[NewText]:
+    """The daemon has judged these files as they are on disk, so an open one must be saved."""
     texts = []
-    for file in edit.files:
+    for file in files:
         path = Path(file.path)
-        if buffer.path and path == buffer.path.resolve():
-            continue
         if other := workspace.buffer_of(path):
             text = NewText(other.uri, other.text.version, other.text.content, file.text)
         else:
@@ -144,7 +144,7 @@ async def _finish_accept(
     name = search.function_name
     try:
         await _wait_for_edit(buffer, name, edit)
-        await _wait_for_changes(workspace, sent)
+        await wait_for_changes(workspace, sent)
     except TimeoutError:
         buffer.refs_with_edit_sent.clear()
         workspace.redraw(buffer.uri)
@@ -175,7 +175,7 @@ async def _wait_for_edit(buffer: Buffer, function_name: str, edit: Edit) -> None
             await buffer.next_change()
 
 
-async def _wait_for_changes(workspace: Workspace, sent: list[NewText]) -> None:
+async def wait_for_changes(workspace: Workspace, sent: list[NewText]) -> None:
     """A candidate may leave its function as it is, and change only helpers. Raises `TimeoutError` too."""
     async with asyncio.timeout(_EDIT_TIMEOUT_SECONDS):
         for text in sent:

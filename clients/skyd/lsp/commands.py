@@ -1,4 +1,4 @@
-"""The commands that lenses and code actions run. `evolve` and `accept` have files of their own."""
+"""The commands that lenses and code actions run. `evolve`, `accept` and `profile` have files of their own."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from skyd._requests import agents, models, settings
 from skyd.config import LLMConfig
-from skyd.lsp import accept, evolve, text
+from skyd.lsp import accept, evolve, profile, text
 from skyd.lsp.buffers import Buffer
 from skyd.lsp.editor import Progress
 from skyd.lsp.targets import Target
@@ -145,4 +145,10 @@ COMMANDS: dict[str, Command] = {
     "skyd.dismiss": dismiss,
     "skyd.resume": resume,
     "skyd.status": status,
+    "skyd.profile": profile.profile,
+    "skyd.evolveProfiled": profile.evolve_all,
+    "skyd.stopProfiled": profile.stop,
+    "skyd.previewPatch": profile.preview_patch,
+    "skyd.acceptPatch": profile.accept_patch,
+    "skyd.dismissProfile": profile.dismiss,
 }

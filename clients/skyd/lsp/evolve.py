@@ -20,7 +20,7 @@ from skyd_protocol import methods
 from skyd_protocol.errors import BadProblem, NotFound, Refused, Uncontained
 from skyd_protocol.outline import Function, Original
 from skyd_protocol.records import Summary
-from skyd_protocol.specs import FunctionSpec, Isolation, VariableSource
+from skyd_protocol.specs import FunctionSpec, Isolation, VariableSource, Workload
 
 EDITOR_TAG = "editor"
 """Marks the searches that took their model from an editor's settings."""
@@ -40,6 +40,7 @@ class _SearchStart:
     ask_for_call: bool
     earlier: SearchAnchor | None
     """The function's earlier search, which the new one replaces."""
+    workload: Workload | None
 
 
 async def evolve(workspace: Workspace, target: Target) -> None:
@@ -62,6 +63,7 @@ async def evolve(workspace: Workspace, target: Target) -> None:
         examples=ExampleCalls(workspace.editor, function.name, target.argument.calls, buffer.earlier_calls(function)),
         ask_for_call=target.argument.ask,
         earlier=earlier,
+        workload=workspace.profiled.spec.workload if workspace.profiled and target.argument.profiled else None,
     )
     original = Original.within(buffer.text.outline, function)
 
@@ -109,6 +111,7 @@ async def _build_request(workspace: Workspace, start: _SearchStart) -> methods.S
     problem = function_requests.problem(
         start.path, start.file_text, line_from_one, (), effective_settings, given_by=VariableSource.EDITOR
     )
+    problem = replace(problem, workload=start.workload)
     request = function_requests.request(problem, settings.from_flags(flags), effective_settings)
     return replace(request, tags=(EDITOR_TAG,))
 

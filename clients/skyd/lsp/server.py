@@ -70,7 +70,7 @@ def _add_views(server: LanguageServer, workspace: Workspace) -> None:
         buffer = workspace.get(params.text_document.uri)
         if not buffer:
             return None
-        return views.lenses(buffer)
+        return views.lenses(buffer, workspace.profiled)
 
     @server.feature(lsp.TEXT_DOCUMENT_CODE_ACTION, lsp.CodeActionOptions([views.ACTION_KIND]))
     def code_actions(params: lsp.CodeActionParams) -> list[lsp.CodeAction | lsp.Command] | None:
@@ -80,7 +80,7 @@ def _add_views(server: LanguageServer, workspace: Workspace) -> None:
         buffer = workspace.get(params.text_document.uri)
         if not buffer:
             return None
-        return views.code_actions(buffer, params.range.start.line, with_kind=bool(wanted_kinds))
+        return views.code_actions(buffer, workspace.profiled, params.range.start.line, with_kind=bool(wanted_kinds))
 
     @server.feature(lsp.TEXT_DOCUMENT_INLAY_HINT)
     def inlay_hints(params: lsp.InlayHintParams) -> list[lsp.InlayHint] | None:

@@ -28,6 +28,8 @@ class Argument(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_field
     """Ghost text that the editor has just put into the buffer."""
     ask: bool = False
     """Whether to ask the user for an example call before a search starts."""
+    profiled: bool = False
+    """Whether the search is to take its calls from the command that was profiled."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pygls.workspace import PositionCodec
 from skyd._text.wording import inert
 from skyd.lsp import text
 from skyd.lsp.buffers import Buffer, SearchAnchor
+from skyd.lsp.profiled import Profiled
 from skyd.lsp.snapshot import FasterCandidate, SearchSnapshot
 from skyd_protocol import rewrites
 from skyd_protocol.outline import Function
@@ -18,11 +19,13 @@ ACTION_KIND = "refactor.rewrite.skyd"
 _STARTING_STATUS = "skyd: finding inputs…"
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&$#|~]|(?<=www)\.|:(?=//)|@")
 """Matches each character that could start markup, or make a link of an address."""
+_RUNNABLE = re.compile(r"^(if __name__ ==|[ \t]*(async )?def test_|[a-z_][\w.]*\()", re.MULTILINE)
+"""Matches in a script, or in a file of tests."""
 
 
-def lenses(buffer: Buffer) -> list[lsp.CodeLens]:
-    result = []
-    for function, commands in _commands_by_function(buffer).items():
+def lenses(buffer: Buffer, profiled: Profiled | None) -> list[lsp.CodeLens]:
+    result = [_lens(0, command) for command in profiled.whole_commands(buffer)] if profiled else []
+    for function, commands in _commands_by_function(buffer, profiled).items():
         result += [_lens(function.first, command) for command in commands]
     for search in buffer.orphaned_searches():
         result.append(_lens(buffer.line_for_orphan(search), _stop_orphan_command(buffer, search)))
@@ -34,12 +37,17 @@ def _lens(line: int, command: lsp.Command) -> lsp.CodeLens:
     return lsp.CodeLens(lsp.Range(position, position), command)
 
 
-def code_actions(buffer: Buffer, line: int, with_kind: bool) -> list[lsp.CodeAction | lsp.Command]:
+def code_actions(
+    buffer: Buffer, profiled: Profiled | None, line: int, with_kind: bool
+) -> list[lsp.CodeAction | lsp.Command]:
     """Offer every lens of the function on that line as an action, so that an editor without lenses lacks nothing.
 
     Unless the editor asked for a kind, the actions are bare commands, which every editor can read.
     """
-    commands = _commands_at(buffer, line)
+    commands = _commands_at(buffer, profiled, line)
+    commands += profiled.whole_commands(buffer) if profiled else []
+    if _RUNNABLE.search(buffer.text.content):
+        commands.append(lsp.Command("Profile", "skyd.profile", arguments=[{"uri": buffer.uri, "line": line}]))
     commands += [_stop_orphan_command(buffer, search) for search in buffer.orphaned_searches()]
     actions: list[lsp.CodeAction | lsp.Command] = []
     for command in commands:
@@ -49,12 +57,12 @@ def code_actions(buffer: Buffer, line: int, with_kind: bool) -> list[lsp.CodeAct
     return actions
 
 
-def _commands_at(buffer: Buffer, line: int) -> list[lsp.Command]:
+def _commands_at(buffer: Buffer, profiled: Profiled | None, line: int) -> list[lsp.Command]:
     """Return the commands in the lenses of the function on that line, and one to evolve it if it is free for that."""
     function = buffer.text.outline.pick(None, line)
     if not function:
         return []
-    commands = _commands_by_function(buffer).get(function, [])
+    commands = _commands_by_function(buffer, profiled).get(function, [])
     anchor = buffer.anchor_at(line)
     is_busy = anchor.search.running if anchor else function in buffer.starting_functions()
     offers_evolve = any(command.command == "skyd.evolve" for command in commands)
@@ -176,8 +184,9 @@ def _candidate_state(search: SearchSnapshot, candidate: FasterCandidate) -> dict
     }
 
 
-def _commands_by_function(buffer: Buffer) -> dict[Function, list[lsp.Command]]:
-    commands = {anchor.function: _anchor_commands(buffer, anchor) for anchor in buffer.anchors()}
+def _commands_by_function(buffer: Buffer, profiled: Profiled | None) -> dict[Function, list[lsp.Command]]:
+    commands = {function: [command] for function, command in profiled.hot_commands(buffer).items()} if profiled else {}
+    commands |= {anchor.function: _anchor_commands(buffer, anchor) for anchor in buffer.anchors()}
     for function in buffer.starting_functions():
         commands[function] = [
             _function_command(buffer, function, "Stop", "stop"),

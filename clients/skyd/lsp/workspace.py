@@ -15,6 +15,7 @@ from skyd._requests import function, function_env
 from skyd.lsp import text, views
 from skyd.lsp.buffers import Buffer, BufferText
 from skyd.lsp.editor import Button, Editor, Progress
+from skyd.lsp.profiled import Profiled
 from skyd.lsp.snapshot import SearchSnapshot
 from skyd.lsp.sync import DaemonClients, FileSync
 from skyd_protocol.errors import ProviderError, SkydError
@@ -43,6 +44,7 @@ class Workspace:
     def __init__(self, editor: Editor, daemon: DaemonClients) -> None:
         self.editor = editor
         self.daemon = daemon
+        self.profiled: Profiled | None = None
         self._files: dict[str, _OpenFile] = {}
         """By unquoted URI, since even one editor does not always escape the same characters."""
         self._tasks: set[asyncio.Task[object]] = set()
@@ -90,6 +92,12 @@ class Workspace:
             file.drawn_state = state
             self.editor.redraw(state)
         self._update_progress(file)
+
+    def redraw_all(self) -> None:
+        """Bring the editor up to date, after what was profiled has changed."""
+        for uri, file in self._files.items():
+            file.drawn_state = None
+            self.redraw(uri)
 
     async def variables_of(self, ref: str, uri: str) -> dict[str, str]:
         """Return what the editor and its settings have of a search's variables."""

@@ -54,6 +54,13 @@ export function activate(context: vscode.ExtensionContext): void {
     }
   }
 
+  async function profile(): Promise<void> {
+    const target = atCursor();
+    if (target && (await running.ensure())) {
+      await vscode.commands.executeCommand("skyd.profile", target);
+    }
+  }
+
   /** In a preview, the function that it shows. */
   async function leavePreview(): Promise<Target | undefined> {
     const previewed = previews.active();
@@ -81,6 +88,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.window.onDidChangeTextEditorSelection((change) => ghost.offer(states, change)),
     vscode.commands.registerCommand("skyd.evolveFunction", () => evolve(false)),
     vscode.commands.registerCommand("skyd.evolveWithCall", () => evolve(true)),
+    vscode.commands.registerCommand("skyd.profileFile", profile),
     vscode.commands.registerCommand("skyd.pickCandidate", async () => accept(await pickCandidate(states, previews))),
     vscode.commands.registerCommand("skyd.acceptPreviewed", () => accept(previews.active())),
     vscode.workspace.onDidChangeConfiguration(async (change) => {

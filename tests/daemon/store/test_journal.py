@@ -18,8 +18,9 @@ def test_a_journal_of_every_format_opens_whole(own_skyd, dump):
         stored = [json.loads(body) for (body,) in journal.execute("SELECT body FROM events ORDER BY search, seq")]
     own_skyd.start()
     with closing(own_skyd.connect()) as rpc:
-        program, function = (each["ref"] for each in rpc.call("listSearches"))
-        for ref in (function, program):
+        *others, function = (each["ref"] for each in rpc.call("listSearches"))
+        assert {function, *others} == {each["ref"] for each in stored}
+        for ref in (function, *others):
             before = [each for each in stored if each["ref"] == ref]
             assert all(holds(new, old) for old, new in zip(before, rpc.history(ref)[: len(before)], strict=True))
         assert rpc.call("searchesOn", path="/project/slow.py") == [function]

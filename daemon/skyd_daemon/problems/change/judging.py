@@ -52,15 +52,16 @@ async def judge_change(
         await reader.close()
 
 
-async def run_tests(trees: Trees, named: tuple[Tests, ...], options: OpenOptions) -> tuple[int, Judgement | None]:
-    """Run only the tests that may reach a change. Return how many pass, and any objection."""
+async def run_tests(trees: Trees, named: tuple[Tests, ...], options: OpenOptions) -> Judgement:
+    """Judge a change only by the tests that may reach it. If they have no objection, the verdict is `same`."""
     reader = RunnerClient(trees.sandbox)
     try:
         study = await _study(TreeChange(trees.root, trees.base, trees.head), "", reader)
     finally:
         await reader.close()
-    runs = (await trace_tests(trees, study, named)).runs
-    return _count_passed(runs), await scripts.failing_test(trees, runs, options.machine.worker)
+    traces = await trace_tests(trees, study, named)
+    failing = await scripts.failing_test(trees, traces.runs, options.machine.worker)
+    return failing or Judgement(Verdict.SAME, notes=tuple(traces.notes), passed_tests=_count_passed(traces.runs))
 
 
 async def _study(change: TreeChange, named: str, reader: RunnerClient) -> ChangeStudy:

@@ -73,14 +73,16 @@ class StackJudge:
 
         trees = self._runs.trees
         trees = dataclasses.replace(trees, base=Snapshot(await texts_of(steps, trees.root)), head=tree)
-        passed_tests, failing = await run_tests(trees, self._spec.tests, self._options)
-        if failing:
-            return Judged(failing)
+        by_tests = await run_tests(trees, self._spec.tests, self._options)
+        if by_tests.verdict is not Verdict.SAME:
+            return Judged(by_tests)
 
         seconds = [after for _, after in rounds.pairs]
         whole = await self._against_original(seconds) if leader.steps else rounds
         judgement = self._with_gain(step, rounds.speedup, whole, by_itself, leader.judgement)
-        return Judged(replace(judgement, passed_tests=passed_tests), rounds.speedup, seconds)
+        own_notes = [note for note in judgement.notes if note.partition(": ")[2] not in by_tests.notes]
+        judgement = replace(judgement, passed_tests=by_tests.passed_tests, notes=(*own_notes, *by_tests.notes))
+        return Judged(judgement, rounds.speedup, seconds)
 
     async def _time(self, tree: Snapshot, leader: Leader) -> tuple[Rounds | None, Judgement | None]:
         """Every run's output is compared. The leader's earlier runs serve in every other round, while they last."""

@@ -8,6 +8,7 @@ from skyd_protocol.profiles import Hotspot, Profile, Remainder
 
 _LEAST_WORTH = 0.06
 """A smaller share could not make the whole faster by enough to count."""
+_LEAST_SECONDS = 0.05
 _HOPE_AFTER_A_TRY = 0.7
 _CALLERS_PART = 0.5
 """Of the time in a function that it calls many times. So that function has its own turn first."""
@@ -31,16 +32,16 @@ class Priorities:
             if target not in self.given_up
         }
         best = max(hopes, key=hopes.__getitem__, default=None)
-        return best if best and hopes[best] >= _LEAST_WORTH else None
+        return best if best and hopes[best] >= _least_worth(profile) else None
 
     def remains(self, profile: Profile, rewritten: Collection[str]) -> tuple[Remainder, ...]:
-        rows = [Remainder(spot.target, spot.share, self._reason(spot, rewritten)) for spot in profile.hotspots]
+        rows = [Remainder(spot.target, spot.share, self._reason(spot, profile, rewritten)) for spot in profile.hotspots]
         rows += [Remainder(spot.target, spot.share, "imports, or code in no function") for spot in profile.top_level]
         rows.append(Remainder("", profile.elsewhere, "outside the project, such as Python's start"))
         rows.sort(key=lambda row: -row.share)
         return tuple(row for row in rows[:_MOST_REMAINDERS] if row.share >= _LEAST_SHARE_SHOWN)
 
-    def _reason(self, spot: Hotspot, rewritten: Collection[str]) -> str:
+    def _reason(self, spot: Hotspot, profile: Profile, rewritten: Collection[str]) -> str:
         tries = self.tries[spot.target]
         if spot.target in rewritten:
             reason = "rewritten already"
@@ -51,13 +52,17 @@ class Priorities:
                 "its rewrite gained nothing, or was wrong" if tries == 1 else f"none of {tries} rewrites was a gain"
             )
         else:
-            reason = "not tried yet" if spot.share >= _LEAST_WORTH else "too small a part to matter"
+            reason = "not tried yet" if spot.share >= _least_worth(profile) else "too small a part to matter"
         return f"mostly waiting; {reason}" if spot.waiting > spot.share / 2 else reason
 
 
 def busy_callees(profile: Profile, caller: str) -> dict[str, float]:
     """The share under each function that this one calls, and that is called far more often than it."""
     return _busy_callees(profile).get(caller, {})
+
+
+def _least_worth(profile: Profile) -> float:
+    return max(_LEAST_WORTH, _LEAST_SECONDS / profile.seconds)
 
 
 def _possible_savings(profile: Profile) -> dict[str, float]:

@@ -1,0 +1,108 @@
+"""`skyd profile`. How near its shares come to the truth is measured in `tests.benchmarks.profiles`."""
+
+import pytest
+
+from tests.support.workloads import COMMAND, write_job
+
+BUSY = """\
+import asyncio, json, multiprocessing, subprocess, sys, threading, time
+
+def tiny(x):
+    return x + 1
+
+def spin():
+    began = time.thread_time()
+    while time.thread_time() - began < 0.4:
+        pass
+
+def in_library():
+    began = time.thread_time()
+    while time.thread_time() - began < 0.4:
+        json.dumps([{"a": 1}] * 100, indent=1)
+
+def in_thread():
+    began = time.thread_time()
+    while time.thread_time() - began < 0.4:
+        pass
+
+def in_pool(_):
+    began = time.thread_time()
+    while time.thread_time() - began < 0.4:
+        pass
+
+def sleeps():
+    time.sleep(0.5)
+
+async def awaits():
+    await asyncio.sleep(0.5)
+
+async def gathers():
+    await asyncio.gather(awaits(), awaits())
+
+if sys.argv[1:]:
+    spin()
+else:
+    for number in range(3_000_000):
+        tiny(number)
+    in_library()
+    thread = threading.Thread(target=in_thread)
+    thread.start()
+    thread.join()
+    with multiprocessing.Pool(2) as pool:
+        pool.map(in_pool, range(2))
+    subprocess.run([sys.executable, __file__, "child"], check=True)
+    sleeps()
+    asyncio.run(gathers())
+"""
+
+
+def test_it_names_the_hot_function_draws_it_and_writes_nothing_in_the_project(skyd, project, tmp_path):
+    folder, page = write_job(project), tmp_path / "profile.html"
+    before = sorted(folder.rglob("*"))
+    result = skyd.json("profile", f"{COMMAND} '<script>'", "-o", page, cwd=folder)
+    hottest = result["hotspots"][0]
+    assert (hottest["target"], hottest["calls"]) == ("slow.py::unique", 1)
+    assert "not in" in hottest["lines"][0]["text"]
+    assert 'title="slow.py::unique' in page.read_text()
+    assert "<script>" not in page.read_text()
+    assert sorted(folder.rglob("*")) == before
+
+
+@pytest.mark.slow
+@pytest.mark.sandbox
+def test_libraries_threads_processes_and_coroutines_are_charged_to_the_project(skyd, project):
+    project.write("busy.py", BUSY)
+    result = skyd.json("profile", "python busy.py", cwd=project.folder)
+    spots = {spot["target"].removeprefix("busy.py::"): spot for spot in result["hotspots"] if spot["share"]}
+    calls = {"tiny": 3_000_000, "in_library": 1, "in_thread": 1, "in_pool": 2, "spin": 1, "sleeps": 1, "awaits": 2}
+    assert {name: spots[name]["calls"] for name in calls} == calls
+    assert {name for name in calls if spots[name]["waiting"] > 0.8 * spots[name]["share"]} == {"sleeps", "awaits"}
+    assert any(stack["library"] == "json.dumps" for stack in result["stacks"])
+
+
+@pytest.mark.slow
+def test_code_that_the_counters_upset_is_profiled_without_them(skyd, project):
+    source = "import time\ndef f():\n    time.sleep(0.5)\nassert f.__code__.co_names == ('time', 'sleep')\nf()\n"
+    project.write("picky.py", source)
+    (spot,) = skyd.json("profile", "python picky.py", cwd=project.folder)["hotspots"]
+    assert (spot["target"], spot["calls"]) == ("picky.py::f", None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "command", "message"),
+    [
+        ("1 / 0", "python a.py", "a.py fails, with exit status 1: ZeroDivisionError"),
+        ("import sys; sys.stdin.read()", "python a.py", "reads standard input"),
+        ("while True: pass", "python a.py", "has not ended after 3 s"),
+        ("", "sleep 0.5", "spends its time outside the project"),
+        ("import time; time.sleep(0.5)", "python a.py", "No function of the project takes enough"),
+    ],
+)
+def test_a_command_that_gives_nothing_to_work_on_is_refused_before_any_model_call(
+    skyd, project, model, source, command, message
+):
+    project.write("a.py", source)
+    flags = ("--model", "scripted", "--api-base", model.url, "--timeout", 3)
+    assert message in skyd.run("evolve", "--workload", command, *flags, cwd=project.folder, status=1).stderr
+    assert not model.requests

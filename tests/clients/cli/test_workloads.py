@@ -1,0 +1,74 @@
+"""`--workload`: a search on a whole command, and a command as the source of a function's or a change's calls."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.functions import FAST, SLOW
+from tests.support.model import fenced
+from tests.support.repositories import change, commit, git
+from tests.support.workloads import COMMAND, JOB, write_job
+
+pytestmark = pytest.mark.slow
+
+UNORDERED = "def unique(items):\n    return list(set(items))\n"
+
+
+def test_a_search_repairs_a_wrong_step_survives_a_kill_and_ends_in_one_patch(own_skyd, project, model):
+    folder = write_job(project)
+    model.says(lambda number, _: fenced(FAST if number > 1 else UNORDERED))
+    flags = ("--model", "scripted", "--api-base", model.url, "--evaluations", 2, "--detach")
+    ref = own_skyd.json("evolve", "--workload", COMMAND, *flags, cwd=folder)["ref"]
+    with own_skyd.spawn("attach", ref, "--json") as watching:
+        next(line for line in watching.stdout if '"candidateScored"' in line and "c001" in line)
+        watching.kill()
+    own_skyd.kill()
+    own_skyd.run("attach", ref)
+
+    summary = own_skyd.json("status", ref)
+    wrong = own_skyd.json("show", ref, "c001")["candidate"]["judgement"]
+    assert wrong["verdict"] == "different"
+    assert wrong["reproducer"]
+    assert [row["target"] for row in summary["changes"]] == ["slow.py::unique"]
+    assert summary["speedup"] > 1
+    assert summary["remains"]
+    assert "in line 1 of standard output" in summary["selected"]["judgement"]["notes"][0]
+    assert (folder / "slow.py").read_text() == SLOW
+
+    assert "+++ b/slow.py" in own_skyd.run("export", ref, cwd=folder).stdout
+    project.write("slow.py", SLOW + "    pass\n")
+    assert "has been edited" in own_skyd.run("accept", ref, status=1).stderr
+    project.write("slow.py", SLOW)
+    assert "job.py goes from" in own_skyd.run("accept", ref).stdout
+    assert (folder / "slow.py").read_text() == FAST
+
+
+def test_a_change_that_only_the_commands_output_shows_is_different(skyd, project):
+    folder = write_job(project)
+    commit(project, {})
+    change(project, {"job.py": JOB.replace("{len(kept)} kept", "{len(kept) + 1} kept")})
+    result = skyd.json("check", "--base", "HEAD", "--workload", COMMAND, cwd=folder, status=1)
+    assert result["verdict"] == "different"
+    assert "'6001 kept in" in result["counterexample"]["candidate"]
+
+    def run_reproducer():
+        return subprocess.run([sys.executable, "-c", result["reproducer"]], cwd=folder, env=skyd.environment).returncode
+
+    assert run_reproducer() != 0
+    git(folder, "checkout", "job.py")
+    assert run_reproducer() == 0
+
+
+def test_the_workloads_calls_alone_are_timed_however_small(skyd, project):
+    folder = write_job(project)
+    project.write("job.py", "from slow import unique\nprint([unique([number, 1]) for number in range(7)])\n")
+    project.write("fast.py", FAST)
+    with skyd.spawn("check", "slow.py::unique", "--against", "fast.py", "--workload", COMMAND, cwd=folder) as check:
+        output = check.communicate()[0]
+    assert "on the 7 real calls" in output
+    assert "job.py has the same exit status, output and written files" in output
+
+    project.write("job.py", "print(1)\n")
+    refusal = skyd.run("evolve", "slow.py::unique", "--workload", COMMAND, cwd=folder, status=1)
+    assert "job.py never calls unique" in refusal.stderr

@@ -1,0 +1,94 @@
+"""What counts as the same output of a command, and which function is rewritten next."""
+
+import pytest
+
+from skyd_daemon.problems.workload.outputs import ExpectedOutputs, Incomparable
+from skyd_daemon.problems.workload.priorities import Priorities
+from skyd_daemon.runner.messages.workloads import Output
+from skyd_daemon.runner.workload.counters import ProfiledFile
+from skyd_protocol.profiles import Hotspot, Profile, Stack
+from skyd_protocol.specs import Workload
+
+
+def learned(first, *others):
+    expected = ExpectedOutputs([Output("out", first)], tolerance=1e-9)
+    for other in others:
+        expected.learn([Output("out", other)])
+    return expected
+
+
+@pytest.mark.parametrize(
+    ("originals", "seen", "is_same"),
+    [
+        (["5 rows in 1.52s", "5 rows in 1.61s"], "5 rows in 0.1s", True),
+        (["5 rows in 1.52s", "5 rows in 1.61s"], "6 rows in 0.1s", False),
+        (["5 rows in 1.52s", "5 rows in 1.61s"], "5 rows in 0.1s\nmore", False),
+        (["a 1.5\nb 2", "a 1.6\nb 2"], "a 1.7\nb 3", False),
+        (["=== in 10.5s ===", "==== in 9.5s ==="], "==== in 0.5s ====", True),
+        (
+            ["job 1 0.5\njob 2 0.5\njob 3 0.5", "job 1 0.6\njob 2 0.6\njob 3 0.5"],
+            "job 1 0.1\njob 2 0.1\njob 3 0.1",
+            True,
+        ),
+        (
+            ["job 1 0.5\njob 2 0.5\njob 3 0.5", "job 1 0.6\njob 2 0.6\njob 3 0.5"],
+            "job 1 0.1\njob 2 0.1\njob 4 0.1",
+            False,
+        ),
+        (["a\nb", "b\na"], "b\na", True),
+        (["a\nb", "a\nb"], "b\na", False),
+        (["0.30000000000000004"], "0.3", True),
+        (["1.0"], "1.00", False),
+        (["1.0"], "1", False),
+        (["-1.5"], "1.5", False),
+        (["a  b"], "a b", False),
+    ],
+)
+def test_only_what_varies_by_itself_is_excused(originals, seen, is_same):
+    assert (learned(*originals).mismatch([Output("out", seen)]) is None) is is_same
+
+
+def test_an_excused_field_is_named():
+    assert learned("ok\n5 rows in 1.52s", "ok\n5 rows in 1.61s").excuses == ["`1.52s` in line 2 of out"]
+
+
+def test_output_whose_length_varies_cannot_be_compared():
+    with pytest.raises(Incomparable):
+        learned("a", "a\nb")
+
+
+def test_the_hottest_function_goes_first_and_then_the_caller_that_calls_it_too_often():
+    def spot(name, share, calls):
+        return Hotspot(name, share, calls, waiting=0, total=share, line=1, lines=())
+
+    spots = (spot("leaf", 0.8, 10_000), spot("small", 0.04, 1), spot("loop", 0.01, 1), spot("main", 0, 1))
+    profile = Profile(10, spots, (), 0.15, (Stack(("main", "loop", "leaf"), "", 0.8, 0),))
+    priorities, order = Priorities(), []
+    while target := priorities.next_target(profile):
+        order.append(target)
+        priorities.tries[target] += 1
+    assert order[:3] == ["leaf", "leaf", "loop"]
+    assert set(order) == {"leaf", "loop"}
+    assert {row.target: row.reason for row in priorities.remains(profile, ())}["small"] == "too small a part to matter"
+
+
+def test_counters_keep_docstrings_and_each_line_leads_back_to_the_users_own():
+    text = (
+        '"""A module."""\nfrom __future__ import annotations\n@staticmethod\ndef ä(): return "é"\n'
+        'class A:\n\tdef f(self):\n\t\t"""A method."""\n\t\tfor x in []:\n\t\t\tpass\n\tdef g(self): "Only this."\n'
+    )
+    file = ProfiledFile("a.py", text)
+    counted = file.with_counters("/notes")
+    compile(counted, "a.py", "exec")
+    assert counted.count("None in") == 2
+    assert '"""A method."""\n\t\tNone in' in counted
+    line = file.own_line(counted.split("\n").index("\t\t\tpass") + 1)
+    assert (line, file.function_at(line)) == (9, ("a.py::A.f", 6))
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [("python jobs/nightly.py --all", "nightly.py"), ("A=1 python -m shop.cli", "shop.cli"), ("A=1 bin/run x", "run")],
+)
+def test_a_command_is_named_after_what_it_runs(command, name):
+    assert Workload(command, "/").name == name
