@@ -8,7 +8,7 @@ HAS_NPM := $(shell command -v npm)
 .PHONY: demo test test-slow test-sandbox lint bench vsix installs
 
 demo: .venv/.installed
-	$(BIN)/skyd evolve examples/orders.py::repeat_customers
+	cd examples/nightly && ../../$(BIN)/skyd evolve --workload 'python nightly.py'
 
 test: MARKS = not slow
 test-slow: MARKS = slow
@@ -28,6 +28,8 @@ bench: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.first_gain
 	$(BIN)/python -m tests.benchmarks.verdicts
 	$(BIN)/python -m tests.benchmarks.self_comparison --seeds 1
+	$(BIN)/python -m tests.benchmarks.profiles shares
+	$(BIN)/python -m tests.benchmarks.profiles demo
 	$(BIN)/python -m tests.benchmarks.sdk
 	$(BIN)/python -m tests.benchmarks.editor
 	$(BIN)/python -m tests.benchmarks.viewers

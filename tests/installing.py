@@ -12,6 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 import skyd_protocol
+from tests.support.workloads import COMMAND, JOB
 from tests.support import installed
 from tests.support.daemon import Skyd
 from tests.support.editor import editing
@@ -48,6 +49,8 @@ def use(skyd, folder, model):
     (folder / "slow.py").write_text(SLOW)
     assert skyd.run("--version", **where).stdout == f"skyd {skyd_protocol.__version__}\n"
     assert skyd.json("evolve", "slow.py::unique", "--evaluations", 1, *model.flags, **where)["best"]["valScore"] > 1
+    (folder / "job.py").write_text(JOB)
+    assert skyd.json("profile", COMMAND, "-o", "profile.html", **where)["hotspots"][0]["target"] == "slow.py::unique"
     assert skyd.json("run", "fitness-landscape", "-i", 5, **where)["spend"]["evaluations"] == 5
     skyd.run("export", skyd.json("status", **where)["ref"], "-o", "report.html", **where)
     assert "fitness-landscape" in (folder / "report.html").read_text()

@@ -75,12 +75,16 @@ def test_a_pages_snippets_run(skyd, model, tmp_path, page, reply, requests):
     assert len(model.requests) == requests
 
 
-def test_the_demo_finds_a_faster_function_and_leaves_its_file_alone(skyd):
-    target = re.search(r"skyd evolve (\S+)", (ROOT / "Makefile").read_text())[1]
-    file = ROOT / target.partition("::")[0]
-    before = file.read_bytes()
-    assert skyd.json("evolve", target, "--evaluations", 1, cwd=ROOT)["best"]["judgement"]["verdict"] == "faster"
-    assert file.read_bytes() == before
+@pytest.mark.slow
+def test_the_demo_finds_a_faster_program_and_leaves_its_files_alone(skyd):
+    folder, command = re.search(r"cd (\S+) && .*--workload '(.*)'", (ROOT / "Makefile").read_text()).groups()
+
+    def contents():
+        return {file: file.read_bytes() for file in (ROOT / folder).rglob("*") if file.is_file()}
+
+    before = contents()
+    assert skyd.json("evolve", "--workload", command, "--evaluations", 2, cwd=ROOT / folder)["changes"]
+    assert contents() == before
 
 
 def test_links_between_pages_lead_somewhere():

@@ -1,4 +1,4 @@
-"""Seconds from typing the demo's command to its first line that says "faster", with a warm daemon."""
+"""Seconds from typing `skyd evolve` on a function to its first line that says "faster", with a warm daemon."""
 
 import statistics
 import tempfile

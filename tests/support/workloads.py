@@ -7,7 +7,7 @@ import pathlib, time
 from slow import unique
 
 began = time.perf_counter()
-kept = unique([number * 7 % 6000 for number in range(7000)])
+kept = unique([number * 7 % 8000 for number in range(8500)])
 pathlib.Path("kept.txt").write_text(f"{len(kept)} kept in {time.perf_counter() - began:.0f} s\\n{kept[-3:]}\\n")
 print("done at", time.time())
 """

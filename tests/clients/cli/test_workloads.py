@@ -50,7 +50,7 @@ def test_a_change_that_only_the_commands_output_shows_is_different(skyd, project
     change(project, {"job.py": JOB.replace("{len(kept)} kept", "{len(kept) + 1} kept")})
     result = skyd.json("check", "--base", "HEAD", "--workload", COMMAND, cwd=folder, status=1)
     assert result["verdict"] == "different"
-    assert "'6001 kept in" in result["counterexample"]["candidate"]
+    assert "'8001 kept in" in result["counterexample"]["candidate"]
 
     def run_reproducer():
         return subprocess.run([sys.executable, "-c", result["reproducer"]], cwd=folder, env=skyd.environment).returncode

@@ -18,7 +18,7 @@ from skyd_protocol.errors import BadProblem, InvalidParams
 from skyd_protocol.profiles import CostlyLine, Hotspot, Profile, Stack
 from skyd_protocol.specs import WorkloadSpec
 
-_SHORTEST_SECONDS = 0.2
+_SHORTEST_SECONDS = 0.1
 _MOST_LINES = 3
 _LEAST_SHARE_OF_A_LINE = 0.1
 """Of its function's time."""
