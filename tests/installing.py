@@ -12,12 +12,12 @@ from contextlib import closing
 from pathlib import Path
 
 import skyd_protocol
-from tests.support.workloads import COMMAND, JOB
 from tests.support import installed
 from tests.support.daemon import Skyd
 from tests.support.editor import editing
 from tests.support.functions import FAST, SLOW
 from tests.support.model import ScriptedModel, fenced
+from tests.support.workloads import COMMAND, JOB
 
 SCRIPT = """
 import importlib.metadata, importlib.resources, sys

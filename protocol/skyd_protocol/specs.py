@@ -26,6 +26,8 @@ Cluster = Annotated[str, Meta(pattern=r"^((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):\
 """The address of a Dask scheduler."""
 
 
+_SHELL_WORD = re.compile(r"""(?:[^\s'"]|'[^']*'|"[^"]*")+""")
+
 ANY_FUNCTION = "*"
 """In `assume_for`, stands for every function that has the parameters."""
 
@@ -128,9 +130,13 @@ class Workload(Request, frozen=True):
     timeout: Amount = 300
 
     @property
+    def words(self) -> list[str]:
+        return [word.replace("'", "").replace('"', "") for word in _SHELL_WORD.findall(self.command)]
+
+    @property
     def name(self) -> str:
         """What to call it: the script or the module that it runs, or else its program."""
-        words = [word.strip("'\"") for word in self.command.split()]
+        words = self.words
         named = [word for word in words if word.partition("::")[0].endswith(".py")]
         named += [module for flag, module in itertools.pairwise(words) if flag == "-m"]
         named += [word for word in words if "=" not in word]

@@ -56,9 +56,9 @@ async def dismiss(workspace: Workspace, _target: Target) -> None:
     workspace.redraw_all()
 
 
-async def preview_patch(workspace: Workspace, _target: Target) -> None:
+async def preview_patch(workspace: Workspace, target: Target) -> None:
     search = _search_with_gain(workspace)
-    texts = await workspace.daemon.client.source(search.ref)
+    texts = await workspace.daemon.client.source(search.ref, target.argument.candidate_id)
     assert texts.candidate.judgement
     rows = [*evidence_rows(texts.candidate.judgement), *remaining_rows(search)]
     comments = "".join(f"# {label:<10} {' '.join(text.split())}\n" for label, text in rows)
@@ -69,7 +69,7 @@ async def accept_patch(workspace: Workspace, target: Target) -> None:
     search, client = _search_with_gain(workspace), workspace.daemon.client
     variables = await workspace.variables_of(search.ref, target.buffer.uri)
     with contextlib.closing(Progress(workspace.editor, f"Accepting for {search.problem.name}", "checking the files")):
-        edit = await client.accept_edit(search.ref, text="", variables=variables)
+        edit = await client.accept_edit(search.ref, target.argument.candidate_id, text="", variables=variables)
     sent = accept.texts_of_saved_files(workspace, edit, edit.files)
     await workspace.editor.apply_edit(sent, f"Accept {edit.candidate_id}")
 

@@ -53,7 +53,11 @@ class Profiled:
             if not titles:
                 titles["evolveProfiled"] = f"{name} takes {wording.duration(self.profile.seconds)} · Evolve all of it"
             titles["dismissProfile"] = "Dismiss"
+        argument = {
+            "uri": buffer.uri,
+            "candidateId": search.selected.candidate_id if search and search.selected else None,
+        }
         return [
-            lsp.Command(wording.inert(title), f"skyd.{command}", arguments=[{"uri": buffer.uri}])
+            lsp.Command(wording.inert(title), f"skyd.{command}", arguments=[argument])
             for command, title in titles.items()
         ]

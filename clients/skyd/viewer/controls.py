@@ -101,7 +101,7 @@ class Controls:
     async def add_call(self) -> str:
         before = self._summary
         if not wording.is_function(before.problem):
-            raise Refused("Only a search on a function takes calls. This one is scored by its evaluator.")
+            raise Refused("Only a search on one function takes calls.")
         call = await self._ask(f"Which call of {before.problem.name} should be judged too?")
         if not call:
             return ""

@@ -80,6 +80,8 @@ class Part:
     original: str
     source: str
     """The version to change."""
+    module: str
+    """The text of its file."""
     prompt_context: PromptContext
 
 

@@ -121,6 +121,7 @@ class _MaskedParts:
         """The user has not named the function, so one that holds a secret is passed over."""
         async with _errors_masked(self.secrets):
             while part := await self.inner.choose(request):
+                self.secrets.add_module(part.module)
                 mask = await self.secrets.mask()
                 if mask.text(part.original) == part.original:
                     context = part.prompt_context

@@ -30,3 +30,8 @@ main()
 def link_package_into(folder: Path) -> None:
     """Make the package importable by any Python that has this folder on its path, such as one that runs tests."""
     (folder / PACKAGE).symlink_to(RUNNER_FOLDER)
+
+
+def keeping_on_path(command: str, folder: Path) -> str:
+    """Return a shell line that keeps this folder on Python's path even where it sets that itself."""
+    return command.replace("PYTHONPATH=", f"PYTHONPATH={folder}:")

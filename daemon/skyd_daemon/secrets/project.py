@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import json
 import logging
 import re
@@ -85,6 +86,12 @@ class ProjectSecrets:
             if await asyncio.to_thread(self._is_stale):
                 await self._scan()
         return self._mask
+
+    def add_module(self, text: str) -> None:
+        """Scan a module that is about to be shown. The project's scan may have passed over it, as too large."""
+        if self._sources.unsaved_module != text:
+            self._sources = dataclasses.replace(self._sources, unsaved_module=text)
+            self._gathered = None
 
     async def masked(self, record: T) -> T:
         """Return a copy of a record in which every string is masked."""

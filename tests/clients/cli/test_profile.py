@@ -106,3 +106,9 @@ def test_a_command_that_gives_nothing_to_work_on_is_refused_before_any_model_cal
     flags = ("--model", "scripted", "--api-base", model.url, "--timeout", 3)
     assert message in skyd.run("evolve", "--workload", command, *flags, cwd=project.folder, status=1).stderr
     assert not model.requests
+
+
+def test_a_command_that_holds_a_key_is_refused(skyd, project):
+    refusal = skyd.run("profile", f"API_TOKEN=k3y8f2h9s0d {COMMAND}", cwd=write_job(project), status=2).stderr
+    assert "--env NAME" in refusal
+    assert "k3y" not in refusal

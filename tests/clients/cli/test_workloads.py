@@ -72,3 +72,20 @@ def test_the_workloads_calls_alone_are_timed_however_small(skyd, project):
     project.write("job.py", "print(1)\n")
     refusal = skyd.run("evolve", "slow.py::unique", "--workload", COMMAND, cwd=folder, status=1)
     assert "job.py never calls unique" in refusal.stderr
+
+
+def test_an_executable_script_may_set_its_own_path_and_log_its_line_numbers(skyd, project):
+    script = (
+        "#!/usr/bin/env python\nimport logging, os\nlogging.basicConfig(format='%(module)s:%(lineno)d %(message)s')\n"
+        "def double(number: int):\n    return number + number\nlogging.error(double(int(os.environ['NUMBER'])))\n"
+    )
+    project.write("job.py", script)
+    (project.folder / "job.py").chmod(0o755)
+    commit(project, {})
+    change(
+        project,
+        {"job.py": script.replace("    return number + number", "    twice = number + number\n    return twice")},
+    )
+    flags = ("--workload", "PYTHONPATH=. ./job.py", "--setup", "import os; os.environ['NUMBER'] = '4'", "--json")
+    with skyd.spawn("check", "--base", "HEAD", *flags, cwd=project.folder) as check:
+        assert "job.py has the same exit status, output and written files" in check.communicate()[0]

@@ -35,6 +35,11 @@ def learned(first, *others):
             "job 1 0.1\njob 2 0.1\njob 4 0.1",
             False,
         ),
+        (["total 5 drift -0.2", "total 5 drift 0.3"], "total 5 drift -11.5", True),
+        (["total 5 drift -0.2", "total 5 drift 0.3"], "total 6 drift -0.2", False),
+        (["ELAPSED:0.51:TOTAL:500", "ELAPSED:0.62:TOTAL:500"], "ELAPSED:0.1:TOTAL:499", False),
+        (["took 1.1\na 1\nb 2", "took 1.2\nb 2\na 1"], "a 1\ntook 0.1\nb 2", True),
+        (["took 1.1\na 1\nb 2", "took 1.2\nb 2\na 1"], "took 1.1\na 9\nb 2", False),
         (["a\nb", "b\na"], "b\na", True),
         (["a\nb", "a\nb"], "b\na", False),
         (["0.30000000000000004"], "0.3", True),
@@ -52,9 +57,18 @@ def test_an_excused_field_is_named():
     assert learned("ok\n5 rows in 1.52s", "ok\n5 rows in 1.61s").excuses == ["`1.52s` in line 2 of out"]
 
 
-def test_output_whose_length_varies_cannot_be_compared():
+@pytest.mark.parametrize(
+    "originals",
+    [
+        ("a", "a\nb"),
+        ("SHA-256 ab", "SHA-256 cd"),
+        ("1 " * 50, "2 " * 50),
+        ("-1 " + "a " * 99 + "1", "1 " + "a " * 99 + "-1"),
+    ],
+)
+def test_output_that_varies_too_much_cannot_be_compared(originals):
     with pytest.raises(Incomparable):
-        learned("a", "a\nb")
+        learned(*originals)
 
 
 def test_the_hottest_function_goes_first_and_then_the_caller_that_calls_it_too_often():
@@ -83,12 +97,17 @@ def test_counters_keep_docstrings_and_each_line_leads_back_to_the_users_own():
     assert counted.count("None in") == 2
     assert '"""A method."""\n\t\tNone in' in counted
     line = file.own_line(counted.split("\n").index("\t\t\tpass") + 1)
-    assert (line, file.function_at(line)) == (9, ("a.py::A.f", 6))
+    assert (line, file.function_at(line, "f")) == (9, ("a.py::A.f", 6))
+    assert file.function_at(6, "A") == ("a.py::<module>", 1)
 
 
 @pytest.mark.parametrize(
     ("command", "name"),
-    [("python jobs/nightly.py --all", "nightly.py"), ("A=1 python -m shop.cli", "shop.cli"), ("A=1 bin/run x", "run")],
+    [
+        ("python jobs/nightly.py --all", "nightly.py"),
+        ("A=1 python -m shop.cli", "shop.cli"),
+        ("A='1 2' bin/run x", "run"),
+    ],
 )
 def test_a_command_is_named_after_what_it_runs(command, name):
     assert Workload(command, "/").name == name

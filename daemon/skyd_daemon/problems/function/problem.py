@@ -101,6 +101,7 @@ class FunctionProblem:
         """A search in which no candidate could be verified is refused here, before it spends anything."""
         if reason := self.opened.judge.corpus.insufficient_reason:
             raise BadProblem.from_explanation(reason)
+        await self._open_workload()
         return [StartingPoint(self._original, Scored(Evaluation(Status.PASSING, 1.0)))]
 
     async def admit(self, reply: ReplyCode) -> CandidateCode:
@@ -192,15 +193,19 @@ class FunctionProblem:
 
     async def _with_workload(self, judgement: Judgement, candidate: CandidateCode) -> Judgement:
         """A workload is one more boundary."""
-        spec, project = self.definition, self.opened.target.project
-        if spec.workload is None:
+        end_to_end = await self._open_workload()
+        if end_to_end is None:
             return judgement
-        if self._end_to_end is None:
+        whole = await end_to_end.judge(Snapshot(candidate.files))
+        return replace(judgement, notes=judgement.notes + whole.notes) if whole.verdict is Verdict.SAME else whole
+
+    async def _open_workload(self) -> EndToEnd | None:
+        spec, project = self.definition, self.opened.target.project
+        if spec.workload and self._end_to_end is None:
             original = Snapshot({project.file: spec.text})
             trees = await Trees.open(TreeChange(project.root, original, original), spec, self._options)
             self._end_to_end = await EndToEnd.open(Runs(spec.workload, trees), spec.tolerance)
-        whole = await self._end_to_end.judge(Snapshot(candidate.files))
-        return replace(judgement, notes=judgement.notes + whole.notes) if whole.verdict is Verdict.SAME else whole
+        return self._end_to_end
 
     async def _require_same_imports(self) -> None:
         """Otherwise the original and a rewrite would have been loaded beside different code."""

@@ -4,12 +4,15 @@ import asyncio
 import contextlib
 import dataclasses
 import os
+import re
 from typing import Self
 
 from skyd_daemon.judge.corpus.script_setting import project_setting
 from skyd_daemon.judge.reproducer import first_that_holds
 from skyd_daemon.judge.reproducer_api import ScriptDraft, ScriptProcess
 from skyd_daemon.judge.snapshots import Snapshot
+from skyd_daemon.problems.change.trees import Trees
+from skyd_daemon.problems.function.target import read_source
 from skyd_daemon.problems.workload.outputs import FIELD, ExpectedOutputs, Incomparable, Mismatch
 from skyd_daemon.problems.workload.runs import Runs, last_words
 from skyd_daemon.runner.messages.workloads import FILE_NAMES, STANDARD_ERROR, STANDARD_OUTPUT, WorkloadRun
@@ -20,6 +23,7 @@ _LONGEST_LINE = 200
 _MOST_EXCUSES = 6
 _SPARE_SECONDS = 10
 _SLOWEST_FACTOR = 3
+_FIRST_COMMENTS = re.compile(r"(?:#.*\n)*")
 _STREAMS = {STANDARD_OUTPUT: "run.stdout", STANDARD_ERROR: "run.stderr"}
 
 
@@ -79,8 +83,9 @@ class EndToEnd:
             return await self._proved(tree, "succeeds", failure, ["run.returncode"])
 
         if await asyncio.to_thread(self._expected.mismatch, run.outputs):
-            # It may be today's date that has changed, or a duration that was too coarse to vary by itself.
-            again = await self._runs.run(self._runs.trees.base, is_slowed=not self._has_been_slowed)
+            # It may be the date that differs, a duration that was too coarse to vary, or a line's number in a log.
+            shifted = await asyncio.to_thread(_with_lines_shifted, self._runs.trees, tree)
+            again = await self._runs.run(shifted, is_slowed=not self._has_been_slowed)
             self._has_been_slowed = True
             if again.status == 0:
                 await self._learn_from(again)
@@ -99,7 +104,7 @@ class EndToEnd:
             await asyncio.to_thread(self._expected.learn, run.outputs)
         except Incomparable as error:
             raise BadProblem(
-                f"Two runs of {self._runs.workload.name} differ in the number of lines in {error}, so no change to it "
+                f"Two runs of {self._runs.workload.name} differ in more than some fields of {error}, so no change "
                 "could be checked. Seed its randomness, or leave that output out."
             ) from None
 
@@ -130,6 +135,15 @@ class EndToEnd:
             return Judgement(Verdict.DIFFERENT, counterexample=found, reproducer=script)
         reason = f"It seems to differ, but skyd could write no script that shows it. {found}"
         return Judgement(Verdict.UNVERIFIED, error=reason)
+
+
+def _with_lines_shifted(trees: Trees, changed: Snapshot) -> Snapshot:
+    """Return the base, with a blank line near the top of each file that has changed."""
+    texts = dict(trees.base.sources)
+    for file in changed.sources.keys() - trees.base.side.absent:
+        text = texts[file] if file in texts else read_source(trees.root, file)
+        texts[file] = _FIRST_COMMENTS.sub(lambda comments: f"{comments[0]}\n", text, count=1)
+    return dataclasses.replace(trees.base, sources=texts)
 
 
 def _excerpt(line: str, found: Mismatch) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from skyd_daemon.problems.function.setup import OpenFunction, open_function
@@ -12,13 +12,14 @@ from skyd_daemon.problems.workload.steps import Step, applied
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.records import hash_of
 from skyd_protocol.specs import FunctionSpec, WorkloadSpec
-from skyd_protocol.verdicts import Judgement
+from skyd_protocol.verdicts import Judgement, Verdict
 
 
 class Functions:
-    """It keeps the last function open, so it must be closed."""
+    """It keeps the last function open, so it must be closed. `on_refusal` hears of a target that cannot be judged."""
 
-    def __init__(self, spec: WorkloadSpec, options: OpenOptions) -> None:
+    def __init__(self, spec: WorkloadSpec, options: OpenOptions, on_refusal: Callable[[str, BadProblem], None]) -> None:
+        self._on_refusal = on_refusal
         self._spec = spec
         self._options = dataclasses.replace(options, generator_author=None)
         self._opened: OpenFunction | None = None
@@ -42,8 +43,12 @@ class Functions:
         return self._opened
 
     async def judge(self, step: Step, others: Sequence[Step]) -> Judgement:
-        """Its speed is left to the workload as a whole. Raises as `open` does."""
-        opened = await self.open(await self.find(step.target, others))
+        """Its speed is left to the workload as a whole."""
+        try:
+            opened = await self.open(await self.find(step.target, others))
+        except BadProblem as error:
+            self._on_refusal(step.target, error)
+            return Judgement(Verdict.UNVERIFIED, error=str(error))
         candidate = await opened.target.candidate(step.new, fingerprint=hash_of(step.new))
         return await opened.judge.check_behaviour(candidate)
 

@@ -1,7 +1,9 @@
 """Judges a step on top of those before it. It must be right by itself, and make the whole faster but not different."""
 
 import dataclasses
+import itertools
 import math
+import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,6 +23,7 @@ from skyd_protocol.specs import WorkloadSpec
 from skyd_protocol.verdicts import ChangeRow, Judgement, Verdict
 
 _FEWEST_ROUNDS = 3
+_MOST_DRIFT = 1.15
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class StackJudge:
         self._functions = functions
 
     async def judge(self, steps: Sequence[Step], files: Overlay, leader: Leader) -> Judged:
-        """Only the last of the steps is new. Raises `BadProblem` if its function cannot be judged.
+        """Only the last of the steps is new. Raises `BadProblem` if the command fails without it.
 
         Opening a function takes several runs, so that waits until the step has proved to be worth it.
         """
@@ -65,6 +68,12 @@ class StackJudge:
             return Judged(self._without_gain(rounds, leader))
 
         by_itself = await self._functions.judge(step, others)
+        # The step may replace one whose imports or helpers a later step has relied on.
+        later = itertools.dropwhile(lambda other: other.target != step.target, leader.steps)
+        for other in [other for other in later if other in others and other.file == step.file]:
+            if by_itself.verdict is Verdict.SAME:
+                again = await self._functions.judge(other, others[: others.index(other)])
+                by_itself = by_itself if again.verdict is Verdict.SAME else again
         if by_itself.verdict in (Verdict.DIFFERENT, Verdict.FAILED):  # a small call says more than the whole output
             return Judged(by_itself)
         if objection or by_itself.verdict is Verdict.UNVERIFIED:
@@ -79,6 +88,8 @@ class StackJudge:
 
         seconds = [after for _, after in rounds.pairs]
         whole = await self._against_original(seconds) if leader.steps else rounds
+        if whole.speedup <= 1:
+            return Judged(Judgement(Verdict.UNVERIFIED, error="The machine's speed has changed too much to time it."))
         judgement = self._with_gain(step, rounds.speedup, whole, by_itself, leader.judgement)
         own_notes = [note for note in judgement.notes if note.partition(": ")[2] not in by_tests.notes]
         judgement = replace(judgement, passed_tests=by_tests.passed_tests, notes=(*own_notes, *by_tests.notes))
@@ -101,15 +112,22 @@ class StackJudge:
                 before = spare.pop()
             else:
                 async with self._options.machine.stopwatch:
-                    before = (await end_to_end.run(Snapshot(leader.files))).seconds
+                    of_leader = await end_to_end.run(Snapshot(leader.files))
+                self._runs.require_success(of_leader)
+                before = of_leader.seconds
                 known.append(before)
             rounds.add(before, run.seconds, calls=1)
         return rounds, None
 
     async def _against_original(self, seconds: list[float]) -> Rounds:
-        """One more run of the original shows whether the machine has changed its pace."""
+        """The original's earlier runs serve only if a new one shows that the machine has kept its pace."""
+        earlier = self._end_to_end.original_seconds
+        usual = statistics.median(earlier)
         async with self._options.machine.stopwatch:
-            await self._end_to_end.run_original()
+            now = (await self._end_to_end.run_original()).seconds
+            if max(now / usual, usual / now) > _MOST_DRIFT:
+                del earlier[:-1]
+                await self._end_to_end.run_original()
         rounds = Rounds(in_new_processes=True)
         for before, after in zip(reversed(self._end_to_end.original_seconds), seconds, strict=False):
             rounds.add(before, after, calls=1)

@@ -17,7 +17,7 @@ from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.workload import profiling
 from skyd_daemon.problems.workload.end_to_end import EndToEnd
 from skyd_daemon.problems.workload.functions import Functions
-from skyd_daemon.problems.workload.judging import Judged, Leader, StackJudge
+from skyd_daemon.problems.workload.judging import Leader, StackJudge
 from skyd_daemon.problems.workload.priorities import Priorities, busy_callees
 from skyd_daemon.problems.workload.runs import Runs
 from skyd_daemon.problems.workload.steps import Step, applied, source_of, steps_in, texts_of
@@ -27,7 +27,7 @@ from skyd_protocol.errors import BadProblem, InvalidParams, NotFound, Refused
 from skyd_protocol.profiles import Profile, Remainder
 from skyd_protocol.records import Evaluation, Parameter, ProblemInfo, Status, Value, hash_of
 from skyd_protocol.specs import WorkloadSpec
-from skyd_protocol.verdicts import Judgement, Verdict
+from skyd_protocol.verdicts import Verdict
 
 _HOTSPOTS_IN_A_NOTE = 4
 _LEAST_SHARE_IN_A_NOTE = 0.05
@@ -46,12 +46,12 @@ class WorkloadProblem:
         self._root = Path(spec.root)
         self._worker = options.machine.worker
         self._runs = runs
-        self._functions = Functions(spec, options)
+        self._functions = Functions(spec, options, self._give_up)
         self._judge = StackJudge(spec, options, runs, end_to_end, self._functions)
         self._priorities = Priorities()
         self._leader = Leader()
         self._profile = profiling.profile_of(profiled)
-        """That of the leader."""
+        self._profiled = self._leader
         self.prompt_context = PromptContext(Form.FUNCTION, "", notes=(_describe(self._profile, end_to_end, spec),))
         self.info = ProblemInfo(
             kind=str(WorkloadSpec.__struct_config__.tag),
@@ -85,11 +85,9 @@ class WorkloadProblem:
 
     async def score_starting_points(self) -> list[StartingPoint]:
         if self._priorities.next_target(self._profile) is None:
-            largest = (await self.remains())[0]
-            where = f"in {largest.target}: {largest.reason}" if largest.target else largest.reason
             raise BadProblem(
                 f"No function of the project takes enough of the time of {self.info.name} to be worth rewriting. "
-                f"The largest part, {largest.share:.0%}, is {where}."
+                "`skyd profile` shows where it goes."
             )
         return [StartingPoint(await self.restore(source_of([])), Scored(Evaluation(Status.PASSING, 1.0)))]
 
@@ -117,8 +115,7 @@ class WorkloadProblem:
         try:
             judged = await self._judge.judge(steps, code.files, self._leader)
         except BadProblem as error:
-            self._give_up(steps[-1].target, error)
-            judged = Judged(Judgement(Verdict.UNVERIFIED, error=str(error)))
+            raise NeedsUser(error) from error
         if changed := await asyncio.to_thread(changed_files, self.info.files):
             raise NeedsUser(scoring_changed(changed[0]))
 
@@ -128,7 +125,7 @@ class WorkloadProblem:
             error_text = judgement.error or str(judgement.counterexample)
             return Scored(Evaluation(status, error=error_text, judgement=judgement))
         if judgement.verdict is Verdict.FASTER:
-            await self._follow(Leader(steps, code.files, judgement, score, judged.seconds))
+            self._leader = Leader(steps, code.files, judgement, score, judged.seconds)
         return Scored(Evaluation(Status.PASSING, score, judgement=judgement))
 
     async def add_calls(self, calls: tuple[str, ...]) -> None:
@@ -141,13 +138,15 @@ class WorkloadProblem:
     # Its parts.
 
     async def remains(self) -> tuple[Remainder, ...]:
+        await self._profile_leader()
         return self._priorities.remains(self._profile, {step.target for step in self._leader.steps})
 
     async def choose(self, request: PartRequest) -> Part | None:
         steps = steps_in(request.leader_source)
         if steps != list(self._leader.steps):  # the search has been resumed
             files = (await self.restore(request.leader_source)).files
-            await self._follow(Leader(steps, files, request.leader.judgement, request.leader.val_score or 1))
+            self._leader = Leader(steps, files, request.leader.judgement, request.leader.val_score or 1)
+        await self._profile_leader()
 
         if request.failed_source:
             failed = steps_in(request.failed_source)[-1]
@@ -167,11 +166,12 @@ class WorkloadProblem:
     def _give_up(self, target: str, error: BadProblem | NotFound | Refused) -> None:
         self._priorities.given_up[target] = f"cannot be judged: {error.cause[:_LONGEST_REASON].rstrip('.')}"
 
-    async def _follow(self, leader: Leader) -> None:
-        run = await self._runs.profile(Snapshot(leader.files))
-        if run.samples and run.status == 0:
-            self._profile = await asyncio.to_thread(profiling.profile_of, run)
-        self._leader = leader
+    async def _profile_leader(self) -> None:
+        if self._profiled is not self._leader:
+            run = await self._runs.profile(Snapshot(self._leader.files))
+            if run.samples and run.status == 0:
+                self._profile = await asyncio.to_thread(profiling.profile_of, run)
+            self._profiled = self._leader
 
     def _other_steps(self, target: str) -> list[Step]:
         return [step for step in self._leader.steps if step.target != target]
@@ -185,7 +185,7 @@ class WorkloadProblem:
             context = (await self._functions.open(target)).judge.corpus.traits.space.context
         source = next((step.new for step in self._leader.steps if step.target == name), function.original.source)
         prompt_context = PromptContext(Form.FUNCTION, context, function.taken, profile=self._costs_of(name))
-        return Part(name, function.name, function.original.source, source, prompt_context)
+        return Part(name, function.name, function.original.source, source, target.spec.text, prompt_context)
 
     def _costs_of(self, target: str) -> str:
         spots = {spot.target: spot for spot in self._profile.hotspots}

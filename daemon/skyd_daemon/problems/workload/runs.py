@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import importlib.metadata
+import re
 from pathlib import Path
 
 from skyd_daemon.execution.runner import RunnerClient
@@ -12,11 +13,13 @@ from skyd_daemon.problems.change.trees import Trees
 from skyd_daemon.problems.change.working_tree import python_files
 from skyd_daemon.runner.messages.workloads import Profiling, RunWorkload, WorkloadRun
 from skyd_daemon.runner.test_paths import belongs_to_tests
+from skyd_protocol import secrets
 from skyd_protocol.errors import BadProblem, InvalidParams
 from skyd_protocol.specs import Workload
 
 _COPYING_AND_READING_SECONDS = 180
 _LONGEST_LINE = 300
+_LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^$/]{8}")
 _SANDBOX_ADVICE = (
     "It runs in a copy of the project, with no network, and can use no file outside the project. "
     "--allow-connect, --env and --sandbox give it more."
@@ -30,6 +33,7 @@ class Runs:
     def __init__(self, workload: Workload, trees: Trees) -> None:
         if not Path(workload.folder).is_relative_to(trees.root):
             raise InvalidParams(f"The command must run within its project, {trees.root}, and not in {workload.folder}.")
+        _refuse_secrets_in(workload)
         self.workload = workload
         self.trees = trees
         self._profiler = _profiler()
@@ -82,6 +86,16 @@ def last_words(run: WorkloadRun) -> str:
     stdout, stderr, *_ = run.outputs
     lines = (stderr.text.strip() or stdout.text.strip() or "it prints nothing").splitlines()
     return lines[-1].strip()[:_LONGEST_LINE]
+
+
+def _refuse_secrets_in(workload: Workload) -> None:
+    """The command is stored, and shown in prompts and reproducers."""
+    assigned = dict(word.lstrip("-").partition("=")[::2] for word in workload.words)
+    values = {name: value for name, value in assigned.items() if _LETTERS_AND_DIGITS.match(value)}
+    if secrets.among(values) or secrets.among({"command": workload.command}):
+        raise InvalidParams(
+            "The command seems to hold a password or a key. Give that with --env NAME, and write $NAME in the command."
+        )
 
 
 def _own_files(root: Path) -> list[str]:

@@ -120,9 +120,10 @@ def _run_command(request: RunTests, notes: Notes) -> tuple[int | None, str]:
     }
     if not request.explains_asserts:
         environment["PYTEST_ADDOPTS"] += " --assert=plain"
+    pytest = [sys.executable, *_PYTEST, *request.paths]
     with open(notes.path / "output", "w+", encoding="utf-8", errors="replace") as output:
         process = subprocess.Popen(
-            request.command or [sys.executable, *_PYTEST, *request.paths],
+            bootstrap.keeping_on_path(request.command, notes.path) if request.command else pytest,
             shell=request.command is not None,
             cwd=request.folder,
             env=environment,

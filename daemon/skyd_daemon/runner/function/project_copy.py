@@ -79,7 +79,9 @@ class ProjectCopy:
             # The old bytecode would pass for this file's if the two were of one size, and written in one second.
             Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)
         path.parent.mkdir(parents=True, exist_ok=True)
+        is_executable = os.access(path, os.X_OK)
         path.unlink(missing_ok=True)  # it may be a link
+        path.touch(0o777 if is_executable else 0o666, exist_ok=False)
         path.write_text(text, encoding)
 
     def _apply(self, side: Side) -> None:

@@ -68,10 +68,11 @@ class ProfiledFile:
         """Return the user's number for a line that has run."""
         return line - bisect.bisect_left(self._added_lines, line)
 
-    def function_at(self, line: int) -> tuple[str, int]:
-        """Return the target around one of the user's lines, and the line of its `def`."""
+    def function_at(self, line: int, frame_name: str) -> tuple[str, int]:
+        """Return the target around one of the user's lines, and the line of its `def`, which its module runs too."""
         for name, node in self._functions:
-            if node.lineno <= line <= (node.end_lineno or 0):
+            is_its_own_frame = frame_name.rpartition(".")[2] == node.name
+            if (first_line(node) if is_its_own_frame else node.body[0].lineno) <= line <= (node.end_lineno or 0):
                 return f"{self.file}::{name}", node.lineno
         return f"{self.file}::{TOP_LEVEL}", 1
 

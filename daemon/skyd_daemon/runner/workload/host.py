@@ -51,7 +51,7 @@ def _run(request: RunWorkload, copy: ProjectCopy, notes: Path) -> WorkloadRun:
     with open(notes / "in", "rb", 0) as stdin, open(notes / "out", "wb") as stdout, open(notes / "err", "wb") as stderr:
         began = time.perf_counter()
         process = subprocess.Popen(
-            request.command,
+            bootstrap.keeping_on_path(request.command, notes),
             shell=True,
             cwd=request.folder,
             env=_environment(request, notes),

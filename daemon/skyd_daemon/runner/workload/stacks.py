@@ -39,7 +39,7 @@ class Stacks:
 
     def __init__(self, files: Mapping[str, ProfiledFile]) -> None:
         self._files = files
-        self._places: dict[tuple[str, int], Place | None] = {}
+        self._places: dict[Frame, Place | None] = {}
         self._first_lines: dict[str, int] = {}
         self._texts: dict[str, str] = {}
         self._computing: _Seconds = defaultdict(float)
@@ -132,15 +132,14 @@ class Stacks:
         return _Stack(tuple(filter(None, places)), _name_of(beyond[0]) if beyond else "", is_joining)
 
     def _place_of(self, frame: Frame) -> Place | None:
-        key = frame.path, frame.line
-        if key not in self._places:
-            self._places[key] = None
+        if frame not in self._places:
+            self._places[frame] = None
             if file := self._files.get(os.path.normpath(frame.path)):
                 line = file.own_line(frame.line)
-                target, self._first_lines[target] = file.function_at(line)
+                target, self._first_lines[target] = file.function_at(line, frame.name)
                 self._texts[f"{file.file}:{line}"] = "".join(file.lines[line - 1 : line]).strip()[:_LONGEST_TEXT]
-                self._places[key] = Place(target, line)
-        return self._places[key]
+                self._places[frame] = Place(target, line)
+        return self._places[frame]
 
 
 def _end_of(stack: _Stack) -> object:

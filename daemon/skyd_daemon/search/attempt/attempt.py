@@ -141,8 +141,11 @@ class Attempt:
             part, task, answer = answered
             code = await self._resources.problem.admit(dataclasses.replace(_code_in(answer, task), part=part))
             final_events = await self._score_new_candidate(code, answer.summary)
-        remains = await problem_parts.remains()
-        return final_events if remains == self._ledger.remains else [events.Profiled(remains), *final_events]
+        # What remains may take a run to find out. If that is cut short, the verdict must not be lost with it.
+        with contextlib.suppress(asyncio.CancelledError, SkydError):
+            if (remains := await problem_parts.remains()) != self._ledger.remains:
+                final_events.insert(0, events.Profiled(remains))
+        return final_events
 
     def _ended_without_idea(self) -> events.AttemptEnded:
         return self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)
