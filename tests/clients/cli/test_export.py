@@ -86,6 +86,7 @@ def test_the_report_and_the_notebook_view_need_nothing_else_and_keep_text_as_tex
 
 
 @pytest.mark.sandbox
+@pytest.mark.slow
 def test_an_exported_test_passes_on_the_original_and_catches_a_change(skyd, project):
     original = """
         import os

@@ -212,6 +212,7 @@ def with_a_comment(source):
 
 
 @pytest.mark.parametrize("body", [*(each[0] for each in REWRITES.values()), *OTHER_BODIES])
+@pytest.mark.slow
 def test_no_rule_deletes_a_comment(body):
     offered = [(source, offer) for source in with_a_comment(function(body)) for offer in offers(source)]
     assert offered
