@@ -8,7 +8,7 @@ from slow import unique
 
 began = time.perf_counter()
 kept = unique([number * 7 % 8000 for number in range(8500)])
-pathlib.Path("kept.txt").write_text(f"{len(kept)} kept in {time.perf_counter() - began:.0f} s\\n{kept[-3:]}\\n")
+pathlib.Path("kept.txt").write_text(f"{len(kept)} kept in all\\n{time.perf_counter() - began:.2f} s\\n{kept[-3:]}\\n")
 print("done at", time.time())
 """
 COMMAND = "python job.py"

@@ -117,7 +117,7 @@ class EndToEnd:
         content = _STREAMS.get(found.name, f"pathlib.Path({found.name!r}).read_bytes()")
         lines = f'{content}.decode().split("\\n")'
         fields = [] if found.field is None else [f"re.findall({FIELD!r}, {lines}[{found.line}])[{found.field}]"]
-        return [f"{lines}[{found.line}]", *fields, f"len({lines})", f"sorted({lines})", content]
+        return [*fields, f"{lines}[{found.line}]", f"len({lines})", f"sorted({lines})", content]
 
     async def _proved(self, tree: Snapshot, original: str, rewrite: str, expressions: list[str]) -> Judgement:
         workload, trees = self._runs.workload, dataclasses.replace(self._runs.trees, head=tree)

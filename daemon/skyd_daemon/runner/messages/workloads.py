@@ -85,4 +85,4 @@ class RunWorkload(Load[WorkloadRun]):
     seconds: float
     profiling: Profiling | None = None
     is_slowed: bool = False
-    """Whether to pause it half of the time, so that any duration which it reports comes out longer."""
+    """Whether to pause it most of the time, so that any duration which it reports comes out longer."""

@@ -105,7 +105,7 @@ def _wait(process: "subprocess.Popen[bytes]", seconds: float, is_slowed: bool) -
     deadline = time.monotonic() + seconds
     while is_slowed and waiting.is_alive() and time.monotonic() < deadline:
         _signal(process, signal.SIGSTOP)
-        time.sleep(_PAUSE_SECONDS)
+        time.sleep(2 * _PAUSE_SECONDS)
         _signal(process, signal.SIGCONT)
         waiting.join(_PAUSE_SECONDS)
     waiting.join(max(0, deadline - time.monotonic()))
