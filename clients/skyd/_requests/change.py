@@ -3,13 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from skyd._requests import function, function_env
-from skyd._requests.defaults import EVOLVE
-from skyd._requests.settings import Settings, as_tuple, interpreter
+from skyd._requests import function
+from skyd._requests.settings import Settings
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.projects import project_root
 from skyd_protocol.specs import ChangeSpec
-from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
 
 def file_in_project(paths: list[Path]) -> Path:
@@ -32,15 +30,7 @@ def spec(
     return ChangeSpec(
         root=str(near.parent),
         base=base,
-        python=interpreter(settings.python, near),
         paths=tuple(map(str, paths)),
         calls=tuple(calls),
-        sandbox=settings.sandbox or EVOLVE.sandbox,
-        tests=function.tests_in(settings, near, tests_folder),
-        tolerance=FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
-        setup=settings.setup or None,
-        passed=function_env.names(settings.env or ()),
-        allow_connect=tuple(map(function.address, as_tuple(settings.allow_connect))),
-        assume=(settings.assume or {}).get("", ()),
-        assume_for=function.assumptions_by_function(settings),
+        **function.shared_fields(settings, near, tests_folder),
     )

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -42,28 +43,31 @@ def problem(
     a setting are looked for beside the `pyproject.toml` that applies, or else in the project's root. `given_by` is
     the source of the `settings` that are in no file.
     """
-    python = interpreter(settings.python, path)
     return FunctionSpec(
         path=str(path),
         text=text,
-        python=python,
         name=function if isinstance(function, str) else None,
         line=function if isinstance(function, int) else None,
         calls=tuple(calls),
-        sandbox=settings.sandbox or EVOLVE.sandbox,
-        tests=tests_in(settings, path, folder),
-        tolerance=FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
-        setup=settings.setup or None,
-        passed=function_env.names(settings.env or ()),
+        **shared_fields(settings, path, folder),
         sources=function_env.sources(settings.env or (), path, given_by),
-        allow_connect=tuple(map(address, as_tuple(settings.allow_connect))),
-        assume=(settings.assume or {}).get("", ()),
-        assume_for=assumptions_by_function(settings),
     )
 
 
-def assumptions_by_function(settings: Settings) -> dict[str, tuple[str, ...]]:
-    return {function: conditions for function, conditions in (settings.assume or {}).items() if function}
+def shared_fields(settings: Settings, near: Path, tests_folder: Path | None) -> dict[str, Any]:
+    """Return what the settings give to the spec of a function, a change and a workload alike."""
+    assumptions = settings.assume or {}
+    return {
+        "python": interpreter(settings.python, near),
+        "sandbox": settings.sandbox or EVOLVE.sandbox,
+        "tests": tests_in(settings, near, tests_folder),
+        "tolerance": FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
+        "setup": settings.setup or None,
+        "passed": function_env.names(settings.env or ()),
+        "allow_connect": tuple(map(address, as_tuple(settings.allow_connect))),
+        "assume": assumptions.get("", ()),
+        "assume_for": {function: conditions for function, conditions in assumptions.items() if function},
+    }
 
 
 def variables(settings: Settings) -> dict[str, str]:

@@ -5,13 +5,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from skyd._requests import function, function_env
-from skyd._requests.defaults import EVOLVE, WORKLOAD, WORKLOAD_OPTIONS
-from skyd._requests.settings import Settings, as_tuple, interpreter
+from skyd._requests.defaults import WORKLOAD, WORKLOAD_OPTIONS
+from skyd._requests.settings import Settings
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.methods import StartParams
 from skyd_protocol.projects import project_root
 from skyd_protocol.specs import VariableSource, Workload, WorkloadSpec
-from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
 
 def workload(command: str, folder: Path, timeout: float | None = None) -> Workload:
@@ -37,16 +36,8 @@ def problem(
     return WorkloadSpec(
         root=str(near.parent),
         workload=given,
-        python=interpreter(settings.python, near),
-        sandbox=settings.sandbox or EVOLVE.sandbox,
-        tests=function.tests_in(settings, near, tests_folder),
-        tolerance=FLOAT_TOLERANCE if settings.tolerance is None else settings.tolerance,
-        setup=settings.setup or None,
-        passed=function_env.names(settings.env or ()),
-        allow_connect=tuple(map(function.address, as_tuple(settings.allow_connect))),
+        **function.shared_fields(settings, near, tests_folder),
         sources=function_env.sources(settings.env or (), near, given_by),
-        assume=(settings.assume or {}).get("", ()),
-        assume_for=function.assumptions_by_function(settings),
     )
 
 

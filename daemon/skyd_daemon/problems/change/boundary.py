@@ -40,6 +40,11 @@ class Outcome:
     seems_different: bool = False
     """Whether it is `unverified` only for want of a reproducer."""
 
+    @property
+    def counts(self) -> bool:
+        """A boundary that only may lead to the change has no say if it could not be judged."""
+        return self.plan.is_required or self.had_inputs
+
 
 async def judge_boundary(
     plan: BoundaryPlan, spec: ChangeSpec, trees: Trees, study: ChangeStudy, options: OpenOptions

@@ -21,7 +21,7 @@ def target_of(change: Change) -> str:
 
 def row_for(change: Change, study: ChangeStudy, outcomes: Sequence[Outcome]) -> ChangeRow:
     own = [outcome for outcome in outcomes if change in outcome.plan.changes]
-    counted = [outcome for outcome in own if outcome.plan.is_required or outcome.had_inputs]
+    counted = [outcome for outcome in own if outcome.counts]
     judgement = _worst([outcome.judgement for outcome in counted])
     if judgement is None and (unrun := _why_unrun(change, study, counted)):
         causes = [outcome.judgement.error for outcome in own if outcome not in counted and outcome.judgement.error]
@@ -35,7 +35,7 @@ def row_for(change: Change, study: ChangeStudy, outcomes: Sequence[Outcome]) -> 
 
 def verdict_of(rows: Sequence[ChangeRow], outcomes: Sequence[Outcome], others: Sequence[Judgement]) -> ChangeJudgement:
     """`others` are the objections that belong to no boundary, such as a failing test."""
-    counted = [outcome for outcome in outcomes if outcome.plan.is_required or outcome.had_inputs]
+    counted = [outcome for outcome in outcomes if outcome.counts]
     of_rows = [Judgement(row.verdict, error=row.reason and f"{row.target}: {row.reason}") for row in rows]
     definite = [outcome.judgement for outcome in counted if outcome.judgement.verdict is not Verdict.UNVERIFIED]
     judgement = _worst([*definite, *others, *of_rows, *(outcome.judgement for outcome in counted)]) or _speed(counted)
@@ -52,7 +52,7 @@ def verdict_of(rows: Sequence[ChangeRow], outcomes: Sequence[Outcome], others: S
 
 def undecided(changes: Sequence[Change], study: ChangeStudy, outcomes: Sequence[Outcome]) -> list[Change]:
     """Those of which other inputs may yet show something: the ones with unrun code, or else all, if nothing gains."""
-    counted = [outcome for outcome in outcomes if outcome.plan.is_required or outcome.had_inputs]
+    counted = [outcome for outcome in outcomes if outcome.counts]
     if any(change.breakage for change in changes) or _worst([outcome.judgement for outcome in counted]):
         return []
     unrun = [change for change in changes if row_for(change, study, outcomes).verdict is Verdict.UNVERIFIED]

@@ -230,11 +230,16 @@ def _describe(opened: OpenFunction, on_disk: str) -> ProblemInfo:
     )
 
 
+def as_failure(judgement: Judgement) -> Evaluation:
+    """The evaluation of a rewrite to which the judge has objected."""
+    status = Status.BUGGY if judgement.verdict is Verdict.FAILED else Status.FAILING
+    return Evaluation(status, error=judgement.error or str(judgement.counterexample), judgement=judgement)
+
+
 def _as_evaluation(judgement: Judgement) -> Evaluation:
     """The score is the speed-up. To take the lead, the low end of its interval must clear the leader."""
     if judgement.timing is None or judgement.speedup is None:
-        status = Status.BUGGY if judgement.verdict is Verdict.FAILED else Status.FAILING
-        return Evaluation(status, error=judgement.error or str(judgement.counterexample), judgement=judgement)
+        return as_failure(judgement)
     if judgement.verdict is Verdict.SAME:
         return Evaluation(Status.PASSING, 1.0, judgement=judgement)
     margin = judgement.speedup - judgement.timing.low

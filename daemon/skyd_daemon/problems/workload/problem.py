@@ -12,6 +12,7 @@ from skyd_daemon.errors import NeedsUser, Unusable
 from skyd_daemon.judge.snapshots import Snapshot
 from skyd_daemon.problems.base import Form, Part, PartRequest, PromptContext, ReplyCode, Scored, StartingPoint
 from skyd_daemon.problems.files import changed_files, hashes, scoring_changed
+from skyd_daemon.problems.function.problem import as_failure
 from skyd_daemon.problems.function.target import Target
 from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.workload import profiling
@@ -121,9 +122,7 @@ class WorkloadProblem:
 
         judgement, score = judged.judgement, self._leader.score * judged.gain
         if judgement.timing is None:
-            status = Status.BUGGY if judgement.verdict is Verdict.FAILED else Status.FAILING
-            error_text = judgement.error or str(judgement.counterexample)
-            return Scored(Evaluation(status, error=error_text, judgement=judgement))
+            return Scored(as_failure(judgement))
         if judgement.verdict is Verdict.FASTER:
             self._leader = Leader(steps, code.files, judgement, score, judged.seconds)
         return Scored(Evaluation(Status.PASSING, score, judgement=judgement))
