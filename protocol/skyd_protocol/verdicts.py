@@ -107,6 +107,8 @@ class ChangeRow(Record, frozen=True):
     """In a search on a workload: its part of what a run saves. Its `speedup` is that of the whole, in its turn."""
     inputs: int = 0
     """In such a search: how many distinct calls of the function were compared."""
+    notes: tuple[str, ...] = ()
+    """In such a search: those of its own verdict."""
 
 
 class Judgement(Record, frozen=True):

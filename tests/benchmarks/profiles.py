@@ -16,7 +16,7 @@ from tests.benchmarks import commits
 from tests.support.daemon import Skyd
 
 DEMO = Path(__file__).parents[2] / "examples/nightly"
-RUNS = 3
+ROUNDS = 5
 KNOWN_COSTS = """\
 import asyncio, json, multiprocessing, threading, time
 
@@ -78,26 +78,34 @@ def by_hand(folder, *arguments):
 
 
 def shares(skyd, folder, _):
-    """The program times its own parts when it is run by hand."""
+    """The program times its own parts when it is run by hand. Such runs and profiles alternate."""
     (folder / "costs.py").write_text(KNOWN_COSTS)
-    for _ in range(RUNS):
+    truths, profiles, ratios = [], [], []
+    for _ in range(ROUNDS):
         seconds, output = by_hand(folder, "costs.py")
         began = time.perf_counter()
         profile = skyd.json("profile", "python costs.py", cwd=folder)
-        whole = time.perf_counter() - began
-        totals = {spot["target"].partition("::")[2]: spot["total"] for spot in profile["hotspots"]}
-        errors = {name: round(100 * (totals[name] - part / seconds), 1) for name, part in json.loads(output).items()}
-        ratios = f"the run {profile['seconds'] / seconds:.2f}×, all of `skyd profile` {whole / seconds:.2f}×"
-        print(f"{seconds:.1f} s by hand; {ratios}; errors in points: {errors}", flush=True)
+        ratios.append((profile["seconds"] / seconds, (time.perf_counter() - began) / seconds))
+        truths.append({name: part / seconds for name, part in json.loads(output).items()})
+        profiles.append({spot["target"].partition("::")[2]: spot["total"] for spot in profile["hotspots"]})
+
+    truth = {name: statistics.median(each[name] for each in truths) for name in truths[0]}
+    for label, rounds in (("a profile", profiles), ("a run by hand", truths)):
+        errors = sorted(max(abs(each[name] - truth[name]) for name in truth) * 100 for each in rounds)
+        print(f"The largest error of {label}, in points:", *(f"{error:.1f}" for error in errors))
+    biases = {name: statistics.median(each[name] for each in profiles) - truth[name] for name in truth}
+    print("The error of the median profile:", *(f"{name} {100 * bias:+.1f}" for name, bias in biases.items()))
+    run, whole = map(statistics.median, zip(*ratios, strict=True))
+    print(f"Against a run by hand, the run takes {run:.2f}×, and all of `skyd profile` {whole:.2f}×")
 
 
 def demo(skyd, folder, _):
     shutil.copytree(DEMO, folder, dirs_exist_ok=True)
-    before = statistics.median(by_hand(folder, "nightly.py")[0] for _ in range(RUNS))
+    before = statistics.median(by_hand(folder, "nightly.py")[0] for _ in range(ROUNDS))
     began = time.perf_counter()
     summary = skyd.json("evolve", "--workload", "python nightly.py", "--accept", cwd=folder)
     seconds = time.perf_counter() - began
-    after = statistics.median(by_hand(folder, "nightly.py")[0] for _ in range(RUNS))
+    after = statistics.median(by_hand(folder, "nightly.py")[0] for _ in range(ROUNDS))
     timing = summary["selected"]["judgement"]["timing"]
     print(f"{len(summary['changes'])} changes in {seconds:.0f} s")
     print(f"skyd: {timing['originalSeconds']:.3f} s to {timing['candidateSeconds']:.3f} s")

@@ -1,5 +1,6 @@
 """Judges a step on top of those before it. It must be right by itself, and make the whole faster but not different."""
 
+import asyncio
 import dataclasses
 import itertools
 import math
@@ -61,28 +62,26 @@ class StackJudge:
 
         Opening a function takes several runs, so that waits until the step has proved to be worth it.
         """
-        *others, step = steps
         tree = Snapshot(files)
         rounds, objection = await self._time(tree, leader)
         if rounds and rounds.verdict is not Verdict.FASTER:
             return Judged(self._without_gain(rounds, leader))
 
-        by_itself = await self._functions.judge(step, others)
-        # The step may replace one whose imports or helpers a later step has relied on.
-        later = itertools.dropwhile(lambda other: other.target != step.target, leader.steps)
-        for other in [other for other in later if other in others and other.file == step.file]:
-            if by_itself.verdict is Verdict.SAME:
-                again = await self._functions.judge(other, others[: others.index(other)])
-                by_itself = by_itself if again.verdict is Verdict.SAME else again
-        if by_itself.verdict in (Verdict.DIFFERENT, Verdict.FAILED):  # a small call says more than the whole output
-            return Judged(by_itself)
-        if objection or by_itself.verdict is Verdict.UNVERIFIED:
-            return Judged(objection or by_itself)
-        assert rounds
+        if rounds is None:
+            assert objection
+            by_itself = await self._judge_last(steps, leader)
+            is_wrong = by_itself.verdict in (Verdict.DIFFERENT, Verdict.FAILED)
+            return Judged(by_itself if is_wrong else objection)  # a small call says more than the whole output
 
-        trees = self._runs.trees
-        trees = dataclasses.replace(trees, base=Snapshot(await texts_of(steps, trees.root)), head=tree)
-        by_tests = await run_tests(trees, self._spec.tests, self._options)
+        testing = asyncio.create_task(self._run_tests(steps, tree))
+        try:
+            by_itself = await self._judge_last(steps, leader)
+            if by_itself.verdict is not Verdict.SAME:
+                return Judged(by_itself)
+            by_tests = await testing
+        finally:
+            testing.cancel()
+            await asyncio.gather(testing, return_exceptions=True)
         if by_tests.verdict is not Verdict.SAME:
             return Judged(by_tests)
 
@@ -90,10 +89,26 @@ class StackJudge:
         whole = await self._against_original(seconds) if leader.steps else rounds
         if whole.speedup <= 1:
             return Judged(Judgement(Verdict.UNVERIFIED, error="The machine's speed has changed too much to time it."))
-        judgement = self._with_gain(step, rounds.speedup, whole, by_itself, leader.judgement)
-        own_notes = [note for note in judgement.notes if note.partition(": ")[2] not in by_tests.notes]
-        judgement = replace(judgement, passed_tests=by_tests.passed_tests, notes=(*own_notes, *by_tests.notes))
+        by_itself = replace(by_itself, notes=tuple(note for note in by_itself.notes if note not in by_tests.notes))
+        judgement = self._with_gain(steps[-1], rounds.speedup, whole, by_itself, leader.judgement)
+        judgement = replace(judgement, passed_tests=by_tests.passed_tests, notes=judgement.notes + by_tests.notes)
         return Judged(judgement, rounds.speedup, seconds)
+
+    async def _judge_last(self, steps: Sequence[Step], leader: Leader) -> Judgement:
+        """The last step may replace one whose imports or helpers a later step of the leader has relied on."""
+        *others, step = steps
+        by_itself = await self._functions.judge(step, others)
+        later = itertools.dropwhile(lambda other: other.target != step.target, leader.steps)
+        for other in [other for other in later if other in others and other.file == step.file]:
+            if by_itself.verdict is Verdict.SAME:
+                again = await self._functions.judge(other, others[: others.index(other)])
+                by_itself = by_itself if again.verdict is Verdict.SAME else again
+        return by_itself
+
+    async def _run_tests(self, steps: Sequence[Step], tree: Snapshot) -> Judgement:
+        trees = self._runs.trees
+        trees = dataclasses.replace(trees, base=Snapshot(await texts_of(steps, trees.root)), head=tree)
+        return await run_tests(trees, self._spec.tests, self._options)
 
     async def _time(self, tree: Snapshot, leader: Leader) -> tuple[Rounds | None, Judgement | None]:
         """Every run's output is compared. The leader's earlier runs serve in every other round, while they last."""
@@ -142,27 +157,21 @@ class StackJudge:
     def _with_gain(
         self, step: Step, gain: float, whole: Rounds, by_itself: Judgement, earlier: Judgement | None
     ) -> Judgement:
-        gains = {row.target: row.speedup or 1 for row in earlier.changes} if earlier else {}
-        gains[step.target] = gains.get(step.target, 1) * gain
-        inputs = {row.target: row.inputs for row in earlier.changes} if earlier else {}
-        inputs[step.target] = by_itself.inputs
+        rows = {row.target: row for row in earlier.changes} if earlier else {}
+        if step.target in rows:
+            gain *= rows[step.target].speedup or 1
+        rows[step.target] = ChangeRow(step.target, Verdict.FASTER, gain, inputs=by_itself.inputs, notes=by_itself.notes)
+        saved = _parts_of(whole, {target: row.speedup or 1 for target, row in rows.items()})
         name = self._spec.workload.name
-        rows = [
-            ChangeRow(target, Verdict.FASTER, gains[target], saved_seconds=saved, inputs=inputs[target])
-            for target, saved in _parts_of(whole, gains).items()
-        ]
-        own_notes = [note for note in earlier.notes if note.partition(": ")[0] in gains] if earlier else []
-        own_notes = [note for note in own_notes if not note.startswith(f"{step.target}: ")]
-        own_notes += [f"{step.target}: {note}" for note in by_itself.notes]
         return Judgement(
             Verdict.FASTER,
             whole.speedup,
             whole.timing(name),
-            inputs=sum(inputs.values()),
-            notes=(*self._end_to_end.notes, *own_notes),
+            inputs=sum(row.inputs for row in rows.values()),
+            notes=(*self._end_to_end.notes, *(f"{row.target}: {note}" for row in rows.values() for note in row.notes)),
             tolerance=by_itself.tolerance,
             assumptions=tuple(dict.fromkeys([*(earlier.assumptions if earlier else ()), *by_itself.assumptions])),
-            changes=tuple(rows),
+            changes=tuple(replace(row, saved_seconds=saved[row.target]) for row in rows.values()),
             command=name,
         )
 

@@ -37,6 +37,7 @@ class Runs:
         self.workload = workload
         self.trees = trees
         self._profiler = _profiler()
+        self._imported: list[str] = []
         sandbox = trees.sandbox.connecting_to(trees.servers.addresses)
         self._turn = trees.servers.turn if sandbox.is_supervised else contextlib.nullcontext()
         self._runner = RunnerClient(dataclasses.replace(sandbox, read=(*sandbox.read, self._profiler)))
@@ -49,7 +50,9 @@ class Runs:
         files = await asyncio.to_thread(_own_files, self.trees.root)
         run = await self._run(tree, self.workload.timeout, Profiling(self._profiler, files))
         if run.status and not run.has_read_input:
-            return await self._run(tree, self.workload.timeout, Profiling(self._profiler, files, counts_calls=False))
+            run = await self._run(tree, self.workload.timeout, Profiling(self._profiler, files, counts_calls=False))
+        if run.samples:
+            self._imported = run.samples.imported
         return run
 
     def require_success(self, run: WorkloadRun) -> None:
@@ -73,7 +76,8 @@ class Runs:
         self, tree: Snapshot, seconds: float, profiling: Profiling | None, is_slowed: bool = False
     ) -> WorkloadRun:
         project = dataclasses.replace(self.trees, head=tree).as_request(tree)
-        request = RunWorkload(project, self.workload.command, self.workload.folder, seconds, profiling, is_slowed)
+        command, folder = self.workload.command, self.workload.folder
+        request = RunWorkload(project, command, folder, seconds, profiling, self._imported, is_slowed)
         async with self._turn:
             reply = await self._runner.load(request, seconds=seconds + _COPYING_AND_READING_SECONDS)
         if not reply.items:

@@ -84,5 +84,7 @@ class RunWorkload(Load[WorkloadRun]):
     folder: str
     seconds: float
     profiling: Profiling | None = None
+    imported: list[str] = field(default_factory=list)
+    """Files to compile before the clock starts, since the user's Python keeps their bytecode from run to run."""
     is_slowed: bool = False
     """Whether to pause it most of the time, so that any duration which it reports comes out longer."""

@@ -64,6 +64,10 @@ class ProfiledFile:
         self._added_lines = [line + count for count, line in enumerate(reversed(places))]
         return "".join(lines)
 
+    def is_added(self, line: int) -> bool:
+        """Whether a line that has run is one of the counters."""
+        return line in self._added_lines
+
     def own_line(self, line: int) -> int:
         """Return the user's number for a line that has run."""
         return line - bisect.bisect_left(self._added_lines, line)

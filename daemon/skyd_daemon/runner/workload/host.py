@@ -1,5 +1,6 @@
 """The subject that runs a workload: once, in a new copy of the project."""
 
+import compileall
 import contextlib
 import os
 import signal
@@ -44,6 +45,7 @@ def _run(request: RunWorkload, copy: ProjectCopy, notes: Path) -> WorkloadRun:
     startup = {"setup": request.project.preparation.setup, "profiled_by": os.getpid() if profiling else None}
     (notes / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(**startup))
     files = _prepare_files(profiling, copy, notes) if profiling else {}
+    _compile(request.imported, copy)
     outputs = Outputs(request.project, copy)
 
     # The command shares this file's position, which so tells whether it has read from it.
@@ -86,6 +88,11 @@ def _prepare_files(profiling: Profiling, copy: ProjectCopy, notes: Path) -> dict
                 copy.write(name, file.with_counters(str(notes)), is_source=True)
             files[str(copy.path / name)] = file
     return files
+
+
+def _compile(files: list[str], copy: ProjectCopy) -> None:
+    for name in files:
+        compileall.compile_file(copy.path / name, quiet=2)
 
 
 def _environment(request: RunWorkload, notes: Path) -> dict[str, str]:

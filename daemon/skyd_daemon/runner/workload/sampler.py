@@ -9,14 +9,16 @@ import os
 import signal
 import subprocess
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import LoadError
 
-RATE = 400
+RATE = 250
 """Samples a second."""
 _OPTIONS = ("record", "--subprocesses", "--nonblocking", "--full-filenames", "--format=speedscope", f"--rate={RATE}")
+_SHARE_OF_MISREADINGS = 0.03
 _ENDING_SECONDS = 1
 _WRITING_SECONDS = 60
 
@@ -66,6 +68,29 @@ def _counts_in(path: Path) -> Counts:
     counts: Counts = Counter()
     for profile in recording["profiles"]:
         thread = Thread(profile["name"].partition(" Thread")[0], profile["name"])
-        for indexes, count in Counter(map(tuple, profile["samples"])).items():
-            counts[thread, tuple(frames[index] for index in indexes if frames[index].path)] += count
+        # The frames that have no path stand for processes.
+        samples = [[index for index in sample if frames[index].path] for sample in profile["samples"]]
+        for indexes, count in Counter(with_lost_callers(samples, frames)).items():
+            counts[thread, tuple(frames[index] for index in indexes)] += count
     return counts
+
+
+def with_lost_callers(samples: Sequence[Sequence[int]], frames: Sequence[Frame]) -> Iterator[tuple[int, ...]]:
+    """Yield one thread's samples, each as indexes into `frames`.
+
+    The thread runs on while it is read. If a generator yields meanwhile, it no longer has a caller, and the stack
+    seems to start there. So a stack whose first function has callers elsewhere gets those of the last whole stack.
+    """
+    functions = [(frame.path, frame.name) for frame in frames]
+    stacks = [tuple(sample) for sample in samples if sample]
+    as_first = Counter(functions[stack[0]] for stack in stacks)
+    as_called = Counter(functions[index] for stack in stacks for index in stack[1:])
+    whole: tuple[int, ...] = ()
+    for stack in stacks:
+        first = functions[stack[0]]
+        if as_called[first] > _SHARE_OF_MISREADINGS * as_first[first]:
+            depth = next((depth for depth, index in enumerate(whole) if functions[index] == first), len(whole))
+            yield whole[:depth] + stack
+        else:
+            whole = stack
+            yield stack

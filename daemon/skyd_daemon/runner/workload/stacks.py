@@ -47,6 +47,7 @@ class Stacks:
         self._computing_by_process: defaultdict[str, float] = defaultdict(float)
 
     def samples(self, everything: Counts, running: Counts, tallies: Path, seconds: float) -> Samples:
+        seconds -= self._counting_seconds(everything)
         all_stacks, running_stacks = self._by_process(everything), self._by_process(running)
         for process, counts in all_stacks.items():
             self._add_process(process, counts, running_stacks[process])
@@ -75,9 +76,22 @@ class Stacks:
     def _by_process(self, counts: Counts) -> defaultdict[str, Counter[tuple[Thread, _Stack]]]:
         by_process: defaultdict[str, Counter[tuple[Thread, _Stack]]] = defaultdict(Counter)
         for (thread, frames), count in counts.items():
-            if not any(frame.path.endswith(_AWAITS_FILE) for frame in frames):  # that file has its own account
+            is_awaiting = any(frame.path.endswith(_AWAITS_FILE) for frame in frames)  # that file has its own account
+            if not is_awaiting and not self._is_counting(frames):
                 by_process[thread.process][thread, self._stack_of(list(frames))] += count
         return by_process
+
+    def _counting_seconds(self, everything: Counts) -> float:
+        """By how much the counters have slowed the thread that they slowed most. The user's program is without them."""
+        by_thread: Counter[Thread] = Counter()
+        for (thread, frames), count in everything.items():
+            if self._is_counting(frames):
+                by_thread[thread] += count
+        return max(by_thread.values(), default=0) / RATE
+
+    def _is_counting(self, frames: tuple[Frame, ...]) -> bool:
+        file = self._files.get(os.path.normpath(frames[-1].path)) if frames else None
+        return file is not None and file.is_added(frames[-1].line)
 
     def _add_process(
         self, process: str, everything: Counter[tuple[Thread, _Stack]], running: Counter[tuple[Thread, _Stack]]
