@@ -4,6 +4,7 @@ Computing is added up over all threads and processes. Waiting counts only as far
 """
 
 import marshal
+import math
 import os
 import re
 from collections import Counter, defaultdict
@@ -18,9 +19,8 @@ from .sampler import RATE, Counts, Frame, Thread
 # A thread that waits in one of these may only be waiting for the program's own work elsewhere.
 _JOINING = re.compile(r"/(threading|queue|subprocess)\.py$|/(multiprocessing|concurrent|joblib)/")
 _AWAITS_FILE = os.path.join("workload", "awaits.py")
-# The two samplers disagree by chance. A line waits only if one has this many times the other's count, and a few more.
-_CHANCE_FACTOR = 1.4
-_CHANCE_SAMPLES = 5
+_CHANCE_DEVIATIONS = 1.5
+"""By so many standard deviations the two samplers may disagree on a line that never waits."""
 _LEAST_SHARE_OF_A_BUSY_THREAD = 0.05
 _LONGEST_TEXT = 200
 
@@ -47,10 +47,10 @@ class Stacks:
         self._computing_by_process: defaultdict[str, float] = defaultdict(float)
 
     def samples(self, everything: Counts, running: Counts, tallies: Path, seconds: float) -> Samples:
-        seconds -= self._counting_seconds(everything)
+        seconds -= self._counting_seconds(running)
         all_stacks, running_stacks = self._by_process(everything), self._by_process(running)
-        for process, counts in all_stacks.items():
-            self._add_process(process, counts, running_stacks[process])
+        for process in {**all_stacks, **running_stacks}:
+            self._add_process(process, all_stacks[process], running_stacks[process])
 
         calls: Counter[str] = Counter()
         imported = set()
@@ -81,10 +81,10 @@ class Stacks:
                 by_process[thread.process][thread, self._stack_of(list(frames))] += count
         return by_process
 
-    def _counting_seconds(self, everything: Counts) -> float:
+    def _counting_seconds(self, running: Counts) -> float:
         """By how much the counters have slowed the thread that they slowed most. The user's program is without them."""
         by_thread: Counter[Thread] = Counter()
-        for (thread, frames), count in everything.items():
+        for (thread, frames), count in running.items():
             if self._is_counting(frames):
                 by_thread[thread] += count
         return max(by_thread.values(), default=0) / RATE
@@ -107,19 +107,19 @@ class Stacks:
         for (thread, stack), count in running.items():
             seen_running[_end_of(stack)] += count
             by_thread[thread] += count
+            self._computing[stack] += count / RATE
+            self._computing_by_process[process] += count / RATE
         enough = _LEAST_SHARE_OF_A_BUSY_THREAD * max(by_thread.values(), default=0)
         busy_threads = max(1, sum(count > enough for count in by_thread.values()))
+        idle_under = _under_each_place(everything)
+        idle_under.subtract({place: busy_threads * count for place, count in _under_each_place(running).items()})
 
         for (_, stack), count in everything.items():
             end = _end_of(stack)
-            running_share = min(1, seen_running[end] / seen[end])
-            chance = _CHANCE_SAMPLES if seen_running[end] else 0
-            if seen[end] > _CHANCE_FACTOR * busy_threads * seen_running[end] + chance:
-                self._waiting[stack] += count / RATE * (1 - busy_threads * running_share) / len(threads_at[end])
-            elif busy_threads == 1:
-                running_share = 1
-            self._computing[stack] += count / RATE * running_share
-            self._computing_by_process[process] += count / RATE * running_share
+            # Where a short call returns while it is read, the first sampler takes its time for the caller's own.
+            idle = min(seen[end] - busy_threads * seen_running[end], idle_under[stack.places[-1:]])
+            if idle > _CHANCE_DEVIATIONS * math.sqrt(seen[end]) + 1:
+                self._waiting[stack] += count / RATE * idle / seen[end] / len(threads_at[end])
 
     def _limit_waiting(self, seconds: float) -> None:
         self._waiting.pop(_Stack(()), None)
@@ -154,6 +154,14 @@ class Stacks:
                 self._texts[f"{file.file}:{line}"] = "".join(file.lines[line - 1 : line]).strip()[:_LONGEST_TEXT]
                 self._places[frame] = Place(target, line)
         return self._places[frame]
+
+
+def _under_each_place(counts: Counter[tuple[Thread, _Stack]]) -> Counter[tuple[Place, ...]]:
+    under: Counter[tuple[Place, ...]] = Counter()
+    for (_, stack), count in counts.items():
+        for place in set(stack.places):
+            under[place,] += count
+    return under
 
 
 def _end_of(stack: _Stack) -> object:
