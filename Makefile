@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NODE := tests/protocol/node
+AGENTS := tests/daemon/agents/programs
 VSCODE := clients/vscode
 VSIX := $(VSCODE)/dist/skyd.vsix
 HAS_NPM := $(shell command -v npm)
@@ -13,6 +14,7 @@ demo: .venv/.installed
 test: MARKS = not slow
 test-slow: MARKS = slow
 test-sandbox: MARKS = sandbox
+test-slow test-sandbox: $(if $(HAS_NPM),$(AGENTS)/node_modules)
 test test-slow test-sandbox: .venv/.installed-dev $(if $(HAS_NPM),$(NODE)/node_modules $(VSIX))
 	$(BIN)/python -m compileall -q daemon  # the sandbox cannot write bytecode, and would compile the runner each time
 	$(BIN)/pytest -q -n 3 --dist loadfile -m '$(MARKS)'
@@ -59,6 +61,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.installed
 
-$(NODE)/node_modules $(VSCODE)/node_modules: %/node_modules: %/package.json
+$(NODE)/node_modules $(AGENTS)/node_modules $(VSCODE)/node_modules: %/node_modules: %/package.json
 	cd $* && npm install --silent --no-package-lock --ignore-scripts --no-audit --no-fund
 	touch $@

@@ -1,6 +1,6 @@
-"""Accepts a candidate and resumes a search, for the commands and the viewer's keys.
+"""Accepts a candidate, resumes a search and submits a source to one, for the commands, the viewer and coding agents.
 
-The daemon cannot do either alone: accepting needs this process's files, and resuming needs its keys.
+The daemon cannot do these alone: accepting needs this process's files, and resuming needs its keys.
 """
 
 from pathlib import Path
@@ -13,7 +13,7 @@ from skyd._requests import agents, evaluator_env, function_env, settings
 from skyd._text import wording
 from skyd.client import Client
 from skyd_protocol.errors import InvalidParams, Refused, Uncontained
-from skyd_protocol.records import Edit, Summary
+from skyd_protocol.records import Action, Edit, Operator, Outcome, Summary
 from skyd_protocol.specs import Budget, ModelSpec
 
 
@@ -36,6 +36,17 @@ def accept(client: Client, summary: Summary, candidate: str | None, env: list[st
     return edit
 
 
+def submit(client: Client, summary: Summary, source: str) -> Outcome:
+    """Have a source judged as a candidate. A search that has ended is reopened for that alone, so no agent is asked."""
+    action = Action(Operator.INJECT, source=source)
+    if not summary.state.settled:
+        return client.run(summary.ref, action=action)
+    resume(client, summary, Budget(evaluations=1), tied=True)
+    outcome = client.run(summary.ref, action=action)
+    client.close_search(summary.ref)
+    return outcome
+
+
 def resume(
     client: Client,
     summary: Summary,
@@ -44,6 +55,7 @@ def resume(
     models: tuple[ModelSpec, ...] = (),
     *,
     uncontained: bool = False,
+    tied: bool = False,
     env: list[str] | None = None,
 ) -> Summary:
     """Resume a search with `more` budget. It then waits for a step.
@@ -64,6 +76,7 @@ def resume(
             add=more,
             environment=environment,
             variables=variables,
+            tied=tied,
             cluster=cluster,
             uncontained=uncontained,
             models=() if spec == summary.spec else models,
@@ -71,4 +84,4 @@ def resume(
     except Uncontained:
         if uncontained or not settings.is_sandbox_off():
             raise
-    return resume(client, summary, more, cluster, models, uncontained=True, env=env)
+    return resume(client, summary, more, cluster, models, uncontained=True, tied=tied, env=env)

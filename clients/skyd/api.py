@@ -20,7 +20,7 @@ from skyd.selectors import Best, BuiltIn, Selector
 from skyd_protocol import specs
 from skyd_protocol.algorithms import SELECTORS
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import FolderSpec, Noise
+from skyd_protocol.specs import FolderSpec, KnownAgent, Noise
 
 __all__ = ["Noise", "Options", "Search", "SearchOutcome", "open_search", "run", "start"]
 
@@ -32,7 +32,7 @@ class Options(TypedDict, total=False):
 
     Attributes:
         budget: A `Budget`, or a wall clock in seconds or as text such as "30m". The default is 30 evaluations.
-        agent: "offline" to use no model even if one is set, or "model" to insist on one.
+        agent: "claude" or "codex" for that coding agent, "offline" for no model, or "model" to insist on one.
         model: A litellm name, or several with commas. With no model, the offline agent writes the candidates.
         api_base: The URL of the model's server.
         price: "IN,OUT", in dollars for a million tokens, to use in place of litellm's list.
@@ -204,7 +204,9 @@ def _flags(options: Options) -> dict[str, Any]:
     flags: dict[str, Any] = {name: value for name, value in options.items() if name in Settings.__struct_fields__}
     agent = options.get("agent")
     names_an_agent = flags.get("model") or flags.get("agent_command")
-    if agent not in (None, "model", "offline") or (agent == "offline" and names_an_agent):
+    if agent in ("model", "offline"):
+        del flags["agent"]
+    if agent not in (None, "model", "offline", *KnownAgent) or (agent == "offline" and names_an_agent):
         raise InvalidParams(f"agent={agent!r} will not do. Give agent='offline', or else a model, as model=NAME.")
     if agent == "offline":
         flags["model"] = ""  # which overrides a model in the settings

@@ -85,6 +85,13 @@ class EditableFile(Struct, frozen=True):
     """The qualified names of the definitions that a reply may change."""
 
 
+class ListDefinitions(ServiceRequest[list[str]], frozen=True):
+    """Return the qualified names that a file defines, outside its functions and apart from its imports."""
+
+    file: str
+    text: str
+
+
 class FindSections(ServiceRequest[list[Section]], frozen=True):
     """Find the definitions that a reply changes, and what those need of it. The function's own file comes first."""
 

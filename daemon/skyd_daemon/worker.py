@@ -11,7 +11,17 @@ from skyd_daemon.agents.offline.worker import apply_rules
 from skyd_daemon.execution import service
 from skyd_daemon.judge import reproducer_api, worker_api
 from skyd_daemon.judge.worker import compare, float_scale, test_writer, volatile_text
-from skyd_daemon.judge.worker.inputs import conditions, generate, preconditions, render, sizes, steps, stretch, twins
+from skyd_daemon.judge.worker.inputs import (
+    conditions,
+    generate,
+    preconditions,
+    render,
+    sizes,
+    steps,
+    stretch,
+    summary,
+    twins,
+)
 from skyd_daemon.judge.worker.reproducers import drafts
 from skyd_daemon.source import extract, inspect_function, merge, sections, splice
 
@@ -25,6 +35,7 @@ HANDLERS: service.Handlers = {
     source_api.Extract: extract.extract,
     source_api.Splice: splice.splice,
     source_api.FindSections: sections.find_sections,
+    source_api.ListDefinitions: sections.list_definitions,
     source_api.ApplySection: sections.apply_section,
     source_api.Merge: merge.merge,
     worker_api.PlanInputs: generate.plan,
@@ -44,6 +55,7 @@ HANDLERS: service.Handlers = {
     worker_api.NameGrownSize: sizes.name_grown,
     worker_api.NameRealSize: sizes.name_real,
     worker_api.Label: render.label,
+    worker_api.SummariseCalls: summary.summarise,
     worker_api.Compare: compare.compare,
     worker_api.FindVolatileWords: volatile_text.find,
     worker_api.EstimateScale: float_scale.estimate_scale,

@@ -38,6 +38,11 @@ class Isolation(StrEnum):
     OFF = "off"
 
 
+class KnownAgent(StrEnum):
+    CLAUDE = "claude"
+    CODEX = "codex"
+
+
 class Budget(Request, frozen=True):
     """Limits on a search; the first one reached ends it.
 
@@ -83,6 +88,8 @@ class ModelSpec(Request, frozen=True):
     price: Price | None = None
     provider: str | None = None
     parameters: dict[str, Any] = {}
+    window: Count | None = None
+    """The tokens of its context window, in place of those in litellm's list."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -99,11 +106,17 @@ class Agentic(Request, frozen=True):
 
 
 class AgentCommand(Request, frozen=True):
-    """A shell `line` that edits the program in its working folder. Its variables are the request's `environment`."""
+    """A shell `line` that edits the program in its working folder. Its variables are the request's `environment`.
+
+    With `known`, the line is only the name of that agent's program, and the daemon adds the flags and the settings.
+    Such an agent reports its tokens, and `price` is what they cost.
+    """
 
     line: Annotated[str, Meta(pattern=r"\S")]
     timeout: Amount = 1800
     allow_write: tuple[str, ...] = ()
+    known: KnownAgent | None = None
+    price: Price | None = None
 
     @property
     def name(self) -> str:

@@ -15,7 +15,7 @@ from skyd_protocol.errors import InvalidParams
 from skyd_protocol.fixes import Setting, advice
 from skyd_protocol.methods import StartParams
 from skyd_protocol.projects import project_root
-from skyd_protocol.specs import MOST_STEPS, AgentCommand, Agentic, ModelSpec, SearchSpec
+from skyd_protocol.specs import MOST_STEPS, AgentCommand, Agentic, KnownAgent, ModelSpec, SearchSpec
 
 # A shell line's program and its first argument, after any `NAME=value` assignments.
 _FIRST_WORDS = re.compile(r"\s*(?:\w+=\S*\s+)*(?P<program>[\w./+-]+)(?:\s+(?P<argument>[\w./+-]+))?(?=[\s;&|<>]|$)")
@@ -56,14 +56,19 @@ def choose(given: Settings, config: Config, settings: Settings, folder: Path) ->
     if given.agent_command is not None and not given.agent_command.strip():
         fix = advice("Give its line, or ", Setting("model", "''"), " for the offline agent.", refers_to_cause=True)
         raise InvalidParams("The agent command is empty.", fix)
-    if given.agent_command and given.model:
-        raise InvalidParams("A search has either a model or an agent command. Give one of them.")
+    if sum(map(bool, (given.agent, given.agent_command, given.model))) > 1:
+        raise InvalidParams("A search has either a model or a coding agent. Give one of them.")
+    if given.agent:
+        return _command_agent(given.agent.value, _with_own_price(settings, given), given.agent)
     if given.agent_command:
         return _command_agent(_with_absolute_script(given.agent_command), settings)
 
     chosen_models, model_environment = models.choose(given, config.llm, settings)
-    if settings.agent_command and not chosen_models and given.model is None:
-        return _command_agent(settings.agent_command, settings)
+    if not chosen_models and given.model is None:
+        if settings.agent:
+            return _command_agent(settings.agent.value, settings, settings.agent)
+        if settings.agent_command:
+            return _command_agent(settings.agent_command, settings)
 
     if given.agentic is None:
         is_agentic = config.agentic.enabled or bool(settings.agentic and chosen_models)
@@ -89,8 +94,15 @@ def _agentic(config: AgenticConfig, settings: Settings, folder: Path) -> Agentic
     return Agentic(str(root), settings.agentic_steps or min(config.max_steps, MOST_STEPS))
 
 
-def _command_agent(line: str, settings: Settings) -> AgentChoice:
+def _with_own_price(settings: Settings, given: Settings) -> Settings:
+    """Where the settings name a model, their price is that model's."""
+    return replace(settings, price=given.price) if settings.model else settings
+
+
+def _command_agent(line: str, settings: Settings, known: KnownAgent | None = None) -> AgentChoice:
     command = AgentCommand(line, allow_write=evaluator_env.writable_paths(as_tuple(settings.agent_write)))
+    if known:
+        command = replace(command, known=known, price=models.parse_price(settings.price))
     if settings.agent_timeout:
         command = replace(command, timeout=settings.agent_timeout)
     return AgentChoice(command=command, environment=evaluator_env.all_variables())

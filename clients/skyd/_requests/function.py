@@ -1,6 +1,7 @@
 """Builds the request that starts a search on a function, for the command line and the editors alike."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,6 +22,18 @@ from skyd_protocol.verdicts import FLOAT_TOLERANCE
 
 _TEST_RUNNERS = ("pytest", "tox", "nox")
 """These count as commands even if they are not on the PATH, since the project's environment may have them."""
+
+
+TARGET_PATTERN = re.compile(r"(?P<file>.+?)(?:::(?P<name>[^/]+)|:(?P<line>[1-9]\d{0,8}))")
+"""Matches FILE::NAME or FILE:LINE."""
+
+
+def parse_target(target: str) -> tuple[str, str | int]:
+    """Return the file, and the function's name or a line in it."""
+    match = TARGET_PATTERN.fullmatch(target)
+    if not match:
+        raise InvalidParams(f"{target!r} names no function. Write FILE::NAME or FILE:LINE, such as slow.py::dedupe.")
+    return match["file"], int(match["line"]) if match["line"] else match["name"].replace("::", ".")
 
 
 def real_path(path: Path) -> Path:

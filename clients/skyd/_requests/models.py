@@ -79,7 +79,7 @@ def with_settings(models: Sequence[ModelSpec], given: Settings) -> tuple[ModelSp
         replace(
             _with_parameters(model, _given_parameters(given)),
             api_base=_checked_url(given.api_base or model.api_base),
-            price=_parse_price(given.price) or model.price,
+            price=parse_price(given.price) or model.price,
         )
         for model in models
     )
@@ -133,13 +133,14 @@ def _model_spec(entry: LLMModelConfig, given: Settings, settings: Settings, has_
         weight=entry.weight,
         api_base=_checked_url(given.api_base or entry.api_base or settings.api_base),
         provider=entry.provider,
-        price=_parse_price(given.price or entry.price or (settings.price if is_settings_model else None)),
+        price=parse_price(given.price or entry.price or (settings.price if is_settings_model else None)),
         reasoning_effort=given.reasoning_effort or entry.reasoning_effort or settings.reasoning_effort,
         temperature=entry.temperature,
         top_p=entry.top_p,
         max_tokens=entry.max_tokens,
         timeout=entry.timeout,
         retries=entry.retries,
+        window=settings.context_window,
     )
 
 
@@ -204,7 +205,7 @@ def _checked_url(api_base: str | None) -> str | None:
     return api_base or None
 
 
-def _parse_price(text: str | None) -> Price | None:
+def parse_price(text: str | None) -> Price | None:
     if text is None:
         return None
     match = _PRICE.fullmatch(text)

@@ -26,6 +26,7 @@ from skyd_protocol.specs import (
     Cluster,
     Count,
     Isolation,
+    KnownAgent,
     Parallel,
     Seed,
     Steps,
@@ -36,7 +37,7 @@ from skyd_protocol.specs import (
 # A cloned project must not be able to redirect keys and code, void a cost cap, or run anything outside the sandbox.
 _USER_ONLY = (
     *("api-base", "price", "param", "sandbox", "python"),
-    *("agent-command", "agent-write", "cluster", "allow-connect"),
+    *("agent", "agent-command", "agent-write", "cluster", "allow-connect"),
 )
 _ENVIRONMENT_VARIABLES = {"SKYD_MODEL": "model", "SKYD_API_BASE": "api-base"}
 _DURATION = re.compile(r"(?:([\d.]+) ?h)? ?(?:([\d.]+) ?m(?:in)?)? ?(?:([\d.]+) ?s?)?")
@@ -49,6 +50,7 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     api_base: str | None = None
     reasoning_effort: str | None = None
     param: dict[str, Any] | None = None
+    context_window: Count | None = None
     search: str | None = None
     evaluations: Count | None = None
     time: Amount | None = None
@@ -69,6 +71,7 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     agentic: bool | None = None
     agentic_steps: Steps | None = None
     bandit: bool | None = None
+    agent: KnownAgent | None = None
     agent_command: str | None = None
     agent_timeout: Amount | None = None
     agent_write: str | tuple[str, ...] | None = None

@@ -158,7 +158,7 @@ def gist(error: str) -> str:
 
 def agent(summary: Summary) -> str:
     if command := summary.spec.command:
-        return f"the command {command.name}"
+        return command.name if command.known else f"the command {command.name}"
     return ", ".join(model.name for model in summary.spec.models) or "the offline agent"
 
 

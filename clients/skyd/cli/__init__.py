@@ -3,6 +3,9 @@
 import io
 import sys
 import warnings
+from importlib import resources
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -48,6 +51,27 @@ def lsp(stdio: bool = typer.Option(True, "--stdio", hidden=True, help="Some edit
     from skyd.lsp.server import serve  # slow to import
 
     serve()
+
+
+@app.command()
+def mcp(
+    folder: Annotated[
+        Path, typer.Argument(exists=True, file_okay=False, help="A folder of the project. Default: the current one.")
+    ] = Path(),
+    wait: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long a tool waits before it returns a ref instead.")
+    ] = 45,
+    skill: Annotated[
+        bool, typer.Option("--skill", help="Only print the skill that tells an agent how to work.")
+    ] = False,
+) -> None:
+    """Serve a coding agent over the Model Context Protocol, on standard input and output."""
+    if skill:
+        terminal.print_out((resources.files("skyd.mcp") / "skills/skyd/SKILL.md").read_text("utf-8").rstrip())
+        return
+    from skyd.mcp.server import serve  # slow to import
+
+    serve(folder, wait)
 
 
 def _print_version(requested: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from skyd._requests.function import TARGET_PATTERN
 from skyd.cli import changes, functions, options, programs, terminal
 from skyd_protocol.errors import InvalidParams, SkydError
 
@@ -77,7 +78,7 @@ def check(
         raise InvalidParams(
             "Write --base REF to judge a change, FILE::NAME --against FILE for a rewrite, or a problem."
         )
-    if not has_function_flags and not functions.TARGET_PATTERN.fullmatch(names[0]):
+    if not has_function_flags and not TARGET_PATTERN.fullmatch(names[0]):
         request = programs.start_request(names, config, flags=flags, allow_write=allow_write, env=env)
         programs.score_starting_point(request, as_json=as_json)
         return

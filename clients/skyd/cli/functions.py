@@ -1,6 +1,5 @@
 """The commands that work on a function: `skyd evolve`, and `skyd check` when it is given one."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -21,9 +20,6 @@ from skyd_protocol.verdicts import Verdict
 
 T = TypeVar("T")
 Spec = TypeVar("Spec", bound=FunctionSpec | WorkloadSpec)
-
-TARGET_PATTERN = re.compile(r"(?P<file>.+?)(?:::(?P<name>[^/]+)|:(?P<line>[1-9]\d{0,8}))")
-"""Matches FILE::NAME or FILE:LINE."""
 
 
 def evolve(
@@ -57,6 +53,7 @@ def evolve(
     search: options.Search = None,
     agentic: options.Agentic = None,
     bandit: options.Bandit = None,
+    agent: options.Agent = None,
     agent_command: options.AgentCommand = None,
     agent_timeout: options.AgentTimeout = None,
     agent_write: options.AgentWrite = None,
@@ -134,13 +131,10 @@ def judge_rewrite(
 
 def _read_problem(target: str, calls: list[str] | None, flags: dict[str, object]) -> tuple[FunctionSpec, Settings]:
     """Describe the function that `target` names, and load the settings that apply to its file."""
-    match = TARGET_PATTERN.fullmatch(target)
-    if not match:
-        raise InvalidParams(f"{target!r} names no function. Write FILE::NAME or FILE:LINE, such as slow.py::dedupe.")
-    text = SourceFile.read(Path(match["file"])).text
-    path = function.real_path(Path(match["file"]))
+    file, name_or_line = function.parse_target(target)
+    text = SourceFile.read(Path(file)).text
+    path = function.real_path(Path(file))
     effective_settings = settings.load(path, flags)
-    name_or_line = int(match["line"]) if match["line"] else match["name"].replace("::", ".")
     # Tests that are named on the command line are relative to the current folder, not to the project's root.
     tests_folder = Path.cwd() if flags["tests"] else None
     problem = function.problem(path, text, name_or_line, calls or (), effective_settings, tests_folder)
@@ -148,7 +142,7 @@ def _read_problem(target: str, calls: list[str] | None, flags: dict[str, object]
 
 
 def _full_target(target: str) -> str:
-    match = TARGET_PATTERN.fullmatch(target)
+    match = function.TARGET_PATTERN.fullmatch(target)
     if not (match and match["name"]):
         raise InvalidParams(f"--also takes FILE::NAME, such as text.py::normalise, and not {target!r}.")
     return f"{function.real_path(Path(match['file']).absolute())}::{match['name'].replace('::', '.')}"

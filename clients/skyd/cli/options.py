@@ -85,8 +85,12 @@ Agentic = Annotated[bool | None, Option("--agentic/--no-agentic", help="Let the 
 Bandit = Annotated[
     bool | None, Option("--bandit/--no-bandit", help="Choose among several models by what they gain and cost.")
 ]
+Agent = Annotated[
+    specs.KnownAgent | None,
+    Option("--agent", help="Have Claude Code or Codex write the candidates, in place of a model."),
+]
 AgentCommand = Annotated[
-    str | None, Option("--agent-command", metavar="CMD", help="A coding agent's command line, in place of a model.")
+    str | None, Option("--agent-command", metavar="CMD", help="The command line of any other coding agent.")
 ]
 AgentTimeout = Annotated[
     str | None, Option("--agent-timeout", metavar="30m", help="How long that command may take for one candidate.")

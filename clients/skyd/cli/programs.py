@@ -38,6 +38,7 @@ def run(
     search: options.Search = None,
     agentic: options.Agentic = None,
     bandit: options.Bandit = None,
+    agent: options.Agent = None,
     agent_command: options.AgentCommand = None,
     agent_timeout: options.AgentTimeout = None,
     agent_write: options.AgentWrite = None,

@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Middleware } from "vscode-languageclient/node";
+import { offerToAgents } from "./agents";
 import * as ghost from "./ghost";
 import { pickCandidate } from "./picker";
 import { Previews } from "./preview";
@@ -84,6 +85,7 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     status,
     previews.register(),
+    ...offerToAgents(),
     vscode.window.onDidChangeActiveTextEditor(() => status.update()),
     vscode.window.onDidChangeTextEditorSelection((change) => ghost.offer(states, change)),
     vscode.commands.registerCommand("skyd.evolveFunction", () => evolve(false)),

@@ -1,12 +1,11 @@
 // Starts `skyd lsp`, and says what to do if it cannot be started.
 
 import { execFile } from "node:child_process";
-import { homedir } from "node:os";
 import { promisify } from "node:util";
 import * as vscode from "vscode";
 import { LanguageClient, type Middleware, type StaticFeature } from "vscode-languageclient/node";
 import { askForCall, showProblem } from "./messages";
-import { usersOwn } from "./settings";
+import { skydCommand } from "./settings";
 import type { State } from "./state";
 
 const WANTS_STATE: StaticFeature = {
@@ -43,8 +42,7 @@ export class Server {
   }
 
   private async start(): Promise<LanguageClient | undefined> {
-    const written = usersOwn("path") || "skyd";
-    const command = written.replace(/^~(?=\/)/, homedir());
+    const command = skydCommand();
     try {
       await promisify(execFile)(command, ["lsp", "--help"]);
       const documentSelector = ["file", "untitled"].map((scheme) => ({ scheme, language: "python" }));
@@ -57,7 +55,7 @@ export class Server {
       await client.start();
       return client;
     } catch (error) {
-      void sayMissing(written, (error as NodeJS.ErrnoException).code === "ENOENT");
+      void sayMissing(command, (error as NodeJS.ErrnoException).code === "ENOENT");
       return undefined;
     }
   }

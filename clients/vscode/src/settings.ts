@@ -1,5 +1,6 @@
 // The settings that go to the server, and the interpreter that the workspace has selected.
 
+import { homedir } from "node:os";
 import * as vscode from "vscode";
 
 interface PythonApi {
@@ -36,4 +37,8 @@ async function selectedPython(resource: vscode.Uri | undefined): Promise<string 
   const path = api?.environments.getActiveEnvironmentPath(resource).path;
   // With nothing selected, the Python extension answers with this bare word.
   return path === "python" ? undefined : path;
+}
+
+export function skydCommand(): string {
+  return (usersOwn("path") || "skyd").replace(/^~(?=\/)/, homedir());
 }

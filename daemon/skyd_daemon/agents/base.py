@@ -3,9 +3,10 @@
 import math
 import random
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from skyd_daemon.candidate import Overlay
 from skyd_daemon.problems.base import PromptContext
 from skyd_protocol.records import Action, Candidate, Parameter, ProblemInfo, Usage
 from skyd_protocol.specs import Budget
@@ -117,6 +118,8 @@ class Task:
     """What the algorithm shows when it asks for advice, as pairs of a caption and code."""
     model: str | None = None
     """The name of the model to ask, if the bandit has picked one."""
+    files: Overlay = field(default_factory=dict)
+    """For a coding agent: the project's files with the `source` in its place."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,8 @@ class Answer:
     """The tunable parameters, which replace the parent's."""
     left: str | None = None
     """The source that an agent's command left in its file. If there is one, the reply is not searched for code."""
+    files: Overlay = field(default_factory=dict)
+    """Likewise for the files that it left in its copy of the project."""
 
 
 class Agent(Protocol):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from skyd_daemon.agents.base import Agent
-from skyd_daemon.agents.command import CommandAgent
+from skyd_daemon.agents.coding.agent import CommandAgent
 from skyd_daemon.agents.model import ModelAgent
 from skyd_daemon.agents.offline.agent import RuleAgent
 from skyd_daemon.agents.offline.constants import ConstantAgent
@@ -33,7 +33,7 @@ def create_agent(
     hidden = (machine.home, Path(spec.output_dir)) if spec.output_dir else (machine.home,)
     if spec.command:
         isolation = Isolation.OFF if kind_of(problem).isolation is Isolation.OFF else Isolation.STANDARD
-        return CommandAgent(spec, machine.sandboxes, isolation, environment, hidden, secrets)
+        return CommandAgent(spec, machine, isolation, environment, hidden, secrets)
     if spec.models:
         tools = Tools(Path(spec.agentic.root), hidden, secrets, machine.scanner) if spec.agentic else None
         return ModelAgent(spec, machine.gateway(environment), secrets, tools)

@@ -115,6 +115,8 @@ class Complete(ServiceRequest[Response], frozen=True):
     """If set, the `tools` are still described but may not be used."""
     parameters: dict[str, Any] = {}
     """The parameters to send. A setting of `model` that is not among them is not sent."""
+    shared: int = 0
+    """How many of the prompt's first characters a provider should cache."""
 
     @property
     def size(self) -> int:
@@ -142,6 +144,8 @@ class ModelTerms(Struct, frozen=True):
     retired: str | None = None
     """The date on which the provider withdrew the model, if that has passed."""
     is_ollama: bool = False
+    window: int | None = None
+    """The most tokens that a prompt may have."""
 
 
 class CheckModel(ServiceRequest[ModelTerms], frozen=True):

@@ -5,7 +5,7 @@ import math
 
 from msgspec.structs import replace
 
-from skyd_daemon.agents import prompts, replies
+from skyd_daemon.agents import briefing, prompts, replies
 from skyd_daemon.agents.base import Answer, ModelCall, Task, UsageSink
 from skyd_daemon.agents.gateway_api import CheckModel, Complete, Completion
 from skyd_daemon.agents.reservations import Reservations
@@ -66,25 +66,30 @@ class ModelAgent:
     async def answer(self, task: Task) -> Answer:
         """Ask a model. If the prompt is too long for it, ask again with little more than the task and the parent."""
         model = self._pick_model(task)
-        request = Complete(model, prompts.render(task, self._spec), self._spec.system_prompt)
+        prompt = prompts.render(task, self._spec, await self._room(model))
+        request = Complete(model, prompt.text, self._spec.system_prompt, shared=prompt.shared)
         tools = self._tools_for(task)
         if len(request.prompt) < self._shortest_overflow.get(model.name, math.inf):
             try:
                 return await self._ask(request, task.usage_sink, tools)
             except PromptTooLong:
-                if not tools and prompts.render_bare(task, self._spec) == request.prompt:
+                if not tools and prompts.render_bare(task, self._spec).text == request.prompt:
                     raise
             if not tools:  # with tools, it may be their results that overflowed
                 self._shortest_overflow[model.name] = len(request.prompt)
             notice = f"A prompt was over the context window of {model.name}, so it gets a barer one."
             await task.usage_sink.notify(notice)
-        bare_request = replace(request, prompt=prompts.render_bare(task, self._spec))
+        bare_request = replace(request, prompt=prompts.render_bare(task, self._spec).text, shared=0)
         return await self._ask(bare_request, task.usage_sink)
 
     async def write_inputs(self, request: GeneratorRequest, usage_sink: UsageSink) -> Answer:
         """Ask the first model for a generator of test inputs."""
-        prompt = prompts.render_generator_request(request)
-        return await self._ask(Complete(self._spec.models[0], prompt, self._spec.system_prompt), usage_sink)
+        model = self._spec.models[0]
+        prompt = prompts.render_generator_request(request, await self._room(model))
+        return await self._ask(Complete(model, prompt, self._spec.system_prompt), usage_sink)
+
+    async def _room(self, model: ModelSpec) -> int:
+        return briefing.room_for((await self._sender(model)).terms, self._spec.budget)
 
     def _pick_model(self, task: Task) -> ModelSpec:
         """Draw a model by weight, from those with the name that the task asks for, if it asks for one."""
@@ -100,8 +105,11 @@ class ModelAgent:
     async def _ask(self, request: Complete, usage_sink: UsageSink, tools: Tools | None = None) -> Answer:
         # The rest of the prompt is already masked, but the code that is to be rewritten may spell out a secret.
         placeholders = Placeholders(self._secrets.known, request.prompt)
-        request = replace(request, prompt=placeholders.hide(request.prompt))
+        shared = len(placeholders.hide(request.prompt[: request.shared]))
         sender = await self._sender(request.model)
+        if not self._reservations.is_ample(request, sender.terms, usage_sink.left()):
+            shared = 0  # filling a cache costs more than the list price, by which a cap is kept
+        request = replace(request, prompt=placeholders.hide(request.prompt), shared=shared)
         if tools:
             completion, call = await self._send_with_tools(sender, request, tools, usage_sink)
         else:

@@ -1,25 +1,18 @@
-"""Builds prompts from the templates in `templates/`.
-
-A template is a series of paragraphs with `$name` placeholders. A paragraph is left out if any of its values is empty,
-so that small models get short prompts. A placeholder such as `${if_debug}` is a switch: it adds no text, and only
-decides whether its paragraph appears.
-"""
+"""Builds the prompt for a task. `briefing.py` writes the part about a function that all attempts share."""
 
 import dataclasses
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache
-from importlib import resources
-from string import Template
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from skyd_daemon.agents import text_replies
+from skyd_daemon.agents import briefing, text_replies
 from skyd_daemon.agents.base import Lessons, ShownCandidate, Task
+from skyd_daemon.agents.templating import Values, fence, fill, join_lines, shorten, switch
 from skyd_daemon.judge.corpus.build import GeneratorRequest
 from skyd_daemon.problems.base import Form
 from skyd_daemon.problems.program import blocks
@@ -28,7 +21,6 @@ from skyd_protocol.records import Candidate, Operator, Stance, Topic
 from skyd_protocol.specs import SearchSpec
 
 # In characters.
-_LONGEST_CONTEXT = 6000
 _LONGEST_ARTIFACT = 2000
 _LONGEST_EXCERPT = 500
 _LONGEST_ERROR = 400
@@ -36,9 +28,7 @@ _LONGEST_METRIC = 200
 
 _MOST_UNREACHED_BRANCHES = 8
 _CALL_ARGUMENTS = re.compile(r"\((?!\)).*?\)(?=\.|$)")
-_SWITCH_ON = " "  # not empty, so its paragraph is kept, and stripped from the paragraph afterwards
-
-_Values = dict[str, str | None]
+_RECENT_PROGRAMS = 3
 
 
 class _Delivery(StrEnum):
@@ -59,8 +49,6 @@ class _ReplyForm:
     problem: Form
     delivery: _Delivery
     template: str
-    needs_context: bool = False
-    """Whether the problem's context states the task, so that even the barest prompt must keep it."""
     may_be_prose: bool = False
     """Whether a program that is prose is asked for in a long fence, which can hold fences of its own."""
     may_declare_parameters: bool = False
@@ -68,34 +56,43 @@ class _ReplyForm:
 
 _REPLY_FORMS = (
     _ReplyForm(Form.FUNCTION, _Delivery.WHOLE, "function"),
-    _ReplyForm(Form.FUNCTION, _Delivery.FILE, "function"),
-    _ReplyForm(
-        Form.PROGRAM, _Delivery.WHOLE, "program", needs_context=True, may_be_prose=True, may_declare_parameters=True
-    ),
-    _ReplyForm(
-        Form.PROGRAM, _Delivery.EDITS, "program", needs_context=True, may_be_prose=True, may_declare_parameters=True
-    ),
-    _ReplyForm(Form.PROGRAM, _Delivery.FILE, "program", needs_context=True),
+    _ReplyForm(Form.FUNCTION, _Delivery.FILE, "function_briefed"),
+    _ReplyForm(Form.PROGRAM, _Delivery.WHOLE, "program", may_be_prose=True, may_declare_parameters=True),
+    _ReplyForm(Form.PROGRAM, _Delivery.EDITS, "program", may_be_prose=True, may_declare_parameters=True),
+    _ReplyForm(Form.PROGRAM, _Delivery.FILE, "program"),
 )
 
 
-def render(task: Task, spec: SearchSpec) -> str:
-    """Return the prompt for a task: a request for code, or for advice if the action has a topic."""
+class Prompt(NamedTuple):
+    text: str
+    shared: int = 0
+    """The length of the start that it has in common with the search's other prompts, if that is worth caching."""
+
+
+def render(task: Task, spec: SearchSpec, room: int) -> Prompt:
+    """Return the prompt for a task: a request for code, or for advice if the action has a topic.
+
+    `room` is the number of tokens that the code around a function, or an evaluator, may take.
+    """
     reply_form = _reply_form(task, spec)
-    values = _values(task, spec)
+    values = _values(task, spec, room) | briefing.values(task, room)
     for name, is_on in _switches(task, spec, reply_form).items():
-        values[f"if_{name}"] = _SWITCH_ON if is_on else None
-    values["guidance"] = _fill("guidance", values)
-    return _fill("advice" if task.action.topic else reply_form.template, values)
+        values[f"if_{name}"] = switch(is_on)
+    values["guidance"] = fill("guidance", values)
+    if task.action.topic:
+        return Prompt(fill("advice", values))
+    if task.prompt_context.briefing and room > briefing.SMALL_ROOM:
+        shared = fill("briefing", values)
+        return Prompt(f"{shared}\n\n{fill('function_briefed', values)}", len(shared))
+    return Prompt(fill(reply_form.template, values))
 
 
-def render_bare(task: Task, spec: SearchSpec) -> str:
+def render_bare(task: Task, spec: SearchSpec) -> Prompt:
     """Return the prompt with only what the attempt cannot do without, for a model with a small context window."""
-    context = task.prompt_context.context if _reply_form(task, spec).needs_context else ""
     is_ensemble = task.action.operator == Operator.ENSEMBLE
     bare_task = dataclasses.replace(
         task,
-        prompt_context=dataclasses.replace(task.prompt_context, context=context, profile="", evaluator="", editable=()),
+        prompt_context=dataclasses.replace(task.prompt_context, briefing=None, profile="", evaluator="", editable=()),
         inspirations=task.inspirations[:1] if is_ensemble else (),
         artifacts={},
         recalled=(),
@@ -103,20 +100,20 @@ def render_bare(task: Task, spec: SearchSpec) -> str:
         lessons=Lessons(),
         last_failure=None,
     )
-    return render(bare_task, replace(spec, agentic=None))
+    return render(bare_task, replace(spec, agentic=None), room=0)
 
 
-def render_generator_request(request: GeneratorRequest) -> str:
+def render_generator_request(request: GeneratorRequest, room: int) -> str:
     """Return the prompt that asks for a generator of a function's test inputs."""
     values = {
         "name": request.name,
-        "source": _fence(request.source, "python"),
-        "context": _fence(_shorten(request.context, _LONGEST_CONTEXT), "python"),
+        "source": fence(request.source, "python"),
+        "context": fence(briefing.leading_definitions(request.context, room), "python"),
         "unreached": "\n".join(f"- {branch}" for branch in request.unreached[:_MOST_UNREACHED_BRANCHES]),
         "setback": request.setback,
         "call": _CALL_ARGUMENTS.sub("(...)", request.sample_call),
     }
-    return _fill("function_inputs", values)
+    return fill("function_inputs", values)
 
 
 def file_name(task: Task) -> str:
@@ -149,6 +146,8 @@ def _switches(task: Task, spec: SearchSpec, reply_form: _ReplyForm) -> dict[str,
         "writing": action.operator in (Operator.DRAFT, Operator.IMPROVE),
         "not_ensemble": action.operator != Operator.ENSEMBLE,
         "advice_on_code": action.topic is not Topic.STRATEGY,
+        "any_definition": not task.info.has_parts,
+        "only_function": task.info.has_parts,
         "scratch": not task.source,
         "seeded": bool(task.source) and task.parent is None,
         "blocks": bool(blocks.marked(task.source)),
@@ -156,7 +155,7 @@ def _switches(task: Task, spec: SearchSpec, reply_form: _ReplyForm) -> dict[str,
     }
 
 
-def _values(task: Task, spec: SearchSpec) -> _Values:
+def _values(task: Task, spec: SearchSpec, room: int) -> Values:
     """Return the text for each of the templates' placeholders."""
     parent = task.parent
     context = task.prompt_context
@@ -167,41 +166,44 @@ def _values(task: Task, spec: SearchSpec) -> _Values:
         # The problem.
         "name": task.info.name,
         "file": file_name(task),
-        "task": context.context,
-        "context": _fence(_shorten(context.context, _LONGEST_CONTEXT), language),
-        "evaluator": _fence(_shorten(context.evaluator, _LONGEST_CONTEXT), "python"),
+        "task": context.task,
+        "evaluator": fence(briefing.leading_definitions(context.evaluator, room), "python"),
         "profile": context.profile,
-        "editable": ", ".join(f"`{name}`" for name in context.editable),
         "language": language,
         "metric": task.info.metric,
         "direction": "high" if task.info.higher_is_better else "low",
-        "original": _fence(task.original, language),
+        "original": fence(task.original, language),
         # The parent.
-        "source": _fence(rewrites.as_written(task.source) if context.editable else task.source, language),
+        "source": fence(rewrites.as_written(task.source) if context.editable else task.source, language),
         "result": _heading(parent, task) if parent else None,
         "error": parent.error if parent else None,
         "params": json.dumps(parent.params) if parent and parent.params else None,
         "artifacts": _describe_artifacts(task.artifacts, _LONGEST_EXCERPT if is_merge else _LONGEST_ARTIFACT),
         # Other attempts, and earlier searches.
         "others": "\n".join(_describe_inspiration(shown, task) for shown in task.inspirations),
-        "recent": "\n".join(f"- {tried.summary or tried.operator}: {_outcome(tried)}" for tried in task.recent),
+        "recent": _describe_tried(task.recent[-_RECENT_PROGRAMS:]),
+        "tried": _describe_tried(task.recent),
         "recalled": "\n".join(_describe_recalled(shown) for shown in task.recalled),
         "last_failure": task.last_failure,
         "setback": task.setback,
         "cards": "\n\n".join(task.lessons.cards),
-        "reference": _fence(task.lessons.reference or "", language) if is_draft else None,
+        "reference": fence(task.lessons.reference or "", language) if is_draft else None,
         # Guidance from the algorithm and the user.
         "instruction": task.action.instruction,
         "steering": "\n".join(f"- {instruction}" for instruction in task.steering),
-        "listings": "\n\n".join(f"{caption}\n{_fence(code, 'python')}".strip() for caption, code in task.listings),
+        "listings": "\n\n".join(f"{caption}\n{fence(code, 'python')}".strip() for caption, code in task.listings),
         "steps": str(spec.agentic.max_steps) if spec.agentic else None,
     }
 
 
+def _describe_tried(candidates: Sequence[Candidate]) -> str:
+    return "\n".join(f"- {tried.summary or tried.operator}: {_outcome(tried)}" for tried in candidates)
+
+
 def _describe_inspiration(shown: ShownCandidate, task: Task) -> str:
-    return _join_lines(
+    return join_lines(
         _heading(shown.candidate, task),
-        _fence(shown.text, task.info.language),
+        fence(shown.text, task.info.language),
         _describe_artifacts(shown.artifacts, _LONGEST_EXCERPT),
     )
 
@@ -211,22 +213,22 @@ def _describe_recalled(shown: ShownCandidate) -> str:
     heading = f"- {candidate.summary or candidate.candidate_id}: {_outcome(candidate)}"
     if parent and parent.val_score is not None and candidate.val_score is not None:
         heading += f", where its parent {_outcome(parent)}"
-    return _join_lines(
+    return join_lines(
         heading,
-        _fence(_shorten(shown.text, _LONGEST_EXCERPT), "diff"),
+        fence(shorten(shown.text, _LONGEST_EXCERPT), "diff"),
         _describe_artifacts(shown.artifacts, _LONGEST_EXCERPT),
     )
 
 
 def _describe_artifacts(artifacts: Mapping[str, Any], longest: int) -> str:
-    return "\n".join(f"{name}:\n{_fence(_shorten(_as_text(value), longest))}" for name, value in artifacts.items())
+    return "\n".join(f"{name}:\n{fence(shorten(_as_text(value), longest))}" for name, value in artifacts.items())
 
 
 def _heading(candidate: Candidate, task: Task) -> str:
     """Return the line that introduces a candidate's source, such as `c003 scored 0.5 (size = 12):`."""
     outcome = "failed" if candidate.val_score is None else _outcome(candidate)
     other_metrics = [
-        f"{name} = {_shorten(_as_text(value), _LONGEST_METRIC)}"
+        f"{name} = {shorten(_as_text(value), _LONGEST_METRIC)}"
         for name, value in candidate.metrics.items()
         if name not in (task.info.metric, "score")
     ]
@@ -239,7 +241,7 @@ def _outcome(candidate: Candidate) -> str:
     """Return how a candidate fared, as a phrase such as `scored 0.5`."""
     if candidate.val_score is None:
         error = " ".join((candidate.error or "").split())
-        return f"failed. {_shorten(error, _LONGEST_ERROR)}"
+        return f"failed. {shorten(error, _LONGEST_ERROR)}"
     if candidate.judgement:
         return f"ran at {candidate.val_score:.3g} times the original's speed"
     return f"scored {candidate.val_score:.10g}"
@@ -251,40 +253,3 @@ def _as_text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     return json.dumps(value)
-
-
-def _shorten(text: str, longest: int) -> str:
-    return text if len(text) <= longest else f"{text[:longest]} [cut short]"
-
-
-def _join_lines(*parts: str) -> str:
-    return "\n".join(part for part in parts if part)
-
-
-def _fence(code: str, language: str = "") -> str:
-    """Return code as a Markdown block. Its fence is longer than any run of backticks in it, so none can close it."""
-    if not code.strip():
-        return ""
-    longest_run = max((len(run) for run in re.findall(r"`+", code)), default=0)
-    fence = "`" * max(3, longest_run + 1)
-    return f"{fence}{language}\n{code.rstrip()}\n{fence}"
-
-
-class _Paragraph(NamedTuple):
-    template: Template
-    placeholders: list[str]
-
-
-def _fill(template_name: str, values: _Values) -> str:
-    filled = []
-    for paragraph in _load_template(template_name):
-        if all(values[name] for name in paragraph.placeholders):
-            filled.append(paragraph.template.substitute(values).strip())
-    return "\n\n".join(filled)
-
-
-@cache
-def _load_template(name: str) -> list[_Paragraph]:
-    text = (resources.files(__package__) / "templates" / f"{name}.txt").read_text("utf-8")
-    templates = [Template(paragraph) for paragraph in text.strip().split("\n\n")]
-    return [_Paragraph(template, template.get_identifiers()) for template in templates]

@@ -38,7 +38,7 @@ from skyd_daemon.runner.messages.calls import (
     TimeBatch,
     TryConditions,
 )
-from skyd_daemon.runner.messages.changes import FindHelpers, Helper
+from skyd_daemon.runner.messages.changes import FindHelpers, FindSurroundings, Helper, Surroundings
 from skyd_daemon.runner.messages.guesses import GuessCalls
 from skyd_daemon.runner.messages.loading import ImportReport, LoadFunction, OriginalNames, ProbedPlaces
 from skyd_daemon.runner.messages.preparation import Preparation
@@ -328,6 +328,9 @@ class FunctionVersion:
 
     async def find_helpers(self, files: Sequence[str], also: Sequence[str]) -> list[Helper]:
         return (await self._run(FindHelpers(list(files), list(also)), EXAMPLE_SECONDS)).items
+
+    async def find_surroundings(self, job: FindSurroundings) -> Surroundings | None:
+        return next(iter((await self._run(job, _EXPORT_SECONDS)).items), None)
 
     async def guess_calls(self) -> list[str]:
         return (await self._run(GuessCalls(), EXAMPLE_SECONDS)).items

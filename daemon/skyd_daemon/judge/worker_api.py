@@ -322,6 +322,19 @@ class Label(ServiceRequest[str], frozen=True):
     recipe: str
 
 
+class CallSummary(Struct, frozen=True):
+    arguments: tuple[str, ...]
+    """A line for each parameter, such as `rows: list of 20 to 8,000 items (dict)`."""
+    classes: tuple[str, ...]
+    """The last names of the classes of the arguments, and of their parts."""
+
+
+class SummariseCalls(ServiceRequest[CallSummary], frozen=True):
+    """Describe the types and the sizes of some inputs, but not their values."""
+
+    recipes: list[str]
+
+
 class Comparison(Struct, frozen=True):
     """How two versions compare on some inputs."""
 

@@ -6,7 +6,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
-from skyd_daemon.candidate import CandidateCode
+from skyd_daemon.candidate import CandidateCode, Overlay
+from skyd_daemon.runner.messages.changes import Surroundings
 from skyd_protocol.profiles import Remainder
 from skyd_protocol.records import Candidate, Evaluation, Parameter, ProblemInfo, Value
 from skyd_protocol.specs import ProblemSpec
@@ -31,6 +32,8 @@ class ReplyCode:
     """Whether the agent asked for each change by itself. In a whole program, a change may be a slip in copying."""
     part: "Part | None" = None
     """What the agent was shown, if not the whole problem."""
+    files: Overlay = field(default_factory=dict)
+    """In place of `blocks`: the whole text of each file that a coding agent has left changed."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,28 @@ class StartingPoint:
 
 
 @dataclass(frozen=True)
+class Briefing:
+    """What an expert would ask about a function. It does not change during a search."""
+
+    root: Path
+    file: str
+    """The function's, from the project's root."""
+    interpreter: str
+    surroundings: Surroundings
+    calls: tuple[str, ...]
+    """Lines on its real calls."""
+    examples: tuple[str, ...]
+    tolerance: float
+    assumptions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class PromptContext:
     """What an agent is told of a problem."""
 
     form: Form
-    context: str
-    """The code that a function uses, or a program's task."""
+    task: str = ""
+    """What a program is to do."""
     taken: tuple[str, ...] = ()
     """The names that a rewrite must not shadow."""
     editable: tuple[str, ...] = ()
@@ -69,6 +88,8 @@ class PromptContext:
     hidden: tuple[Path, ...] = ()
     """The files and folders that no agent may read."""
     cluster_slots: int = 0
+    briefing: Briefing | None = None
+    """For a function, if a prompt is to be written."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +121,9 @@ class Parts(Protocol):
 
     async def choose(self, request: PartRequest) -> Part | None:
         """Return None if no part is worth another try."""
+
+    async def rewritten_by(self, source: str, request: PartRequest) -> Part:
+        """Return the part of which a client's source is a new version. Raises `Unusable`."""
 
     def give_up(self, part: Part, reason: str) -> None:
         """Do not choose it again."""

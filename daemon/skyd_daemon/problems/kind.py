@@ -35,6 +35,8 @@ class OpenOptions:
     generator_author: GeneratorAuthor | None = None
     is_for_prompts: bool = False
     """Whether agents will be asked, so that it is worth gathering what only their prompts need."""
+    is_offline: bool = False
+    """Whether those are the offline agents, which need no briefing."""
     cluster: str | None = None
     tell: Callable[[str], Awaitable[None]] | None = None
     """Shows the client that waits for a long piece of work how far that has got."""

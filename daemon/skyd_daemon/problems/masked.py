@@ -17,6 +17,7 @@ from skyd_daemon.candidate import CandidateCode
 from skyd_daemon.errors import NeedsUser, Unusable
 from skyd_daemon.judge.corpus.build import GeneratorAuthor, GeneratorRequest
 from skyd_daemon.problems.base import (
+    Form,
     OpenProblem,
     Part,
     PartRequest,
@@ -83,7 +84,7 @@ class MaskedProblem:
     async def admit(self, reply: ReplyCode) -> CandidateCode:
         async with _errors_masked(self.secrets):
             code = await self.inner.admit(reply)
-        if self.prompt_context.editable:
+        if self.prompt_context.form is Form.FUNCTION and not self.info.has_parts:
             mask = await self.secrets.mask()
             if any(mask.text(section.old) != section.old for section in rewrites.split(code.source)[1]):
                 raise Unusable("The reply changes a definition that holds a secret. Leave that as it is.")
@@ -121,14 +122,24 @@ class _MaskedParts:
         """The user has not named the function, so one that holds a secret is passed over."""
         async with _errors_masked(self.secrets):
             while part := await self.inner.choose(request):
-                self.secrets.add_module(part.module)
-                mask = await self.secrets.mask()
-                if mask.text(part.original) == part.original:
-                    context = part.prompt_context
-                    masked = dataclasses.replace(mask.record(context), form=context.form, taken=context.taken)
-                    return dataclasses.replace(part, prompt_context=masked)
+                if masked := await self._masked(part):
+                    return masked
                 self.inner.give_up(part, "it holds a secret")
         return None
+
+    async def rewritten_by(self, source: str, request: PartRequest) -> Part:
+        async with _errors_masked(self.secrets):
+            part = await self.inner.rewritten_by(source, request)
+        if masked := await self._masked(part):
+            return masked
+        raise Unusable(f"{part.target} holds a secret, so a search on a workload leaves it as it is.")
+
+    async def _masked(self, part: Part) -> Part | None:
+        self.secrets.add_module(part.module)
+        mask, context = await self.secrets.mask(), part.prompt_context
+        if mask.text(part.original) != part.original:
+            return None
+        return dataclasses.replace(part, prompt_context=dataclasses.replace(mask.record(context), taken=context.taken))
 
     def give_up(self, part: Part, reason: str) -> None:
         self.inner.give_up(part, reason)

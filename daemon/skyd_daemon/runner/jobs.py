@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from . import wire
-from .change import helpers, study
+from .change import helpers, study, surroundings
 from .function import (
     cover,
     describe,
@@ -48,6 +48,7 @@ _CALLING_HANDLERS: dict[type, _Handler] = {
 _HANDLERS: dict[type, _Handler] = {
     **_CALLING_HANDLERS,
     changes.FindHelpers: helpers.find_helpers,
+    changes.FindSurroundings: surroundings.find_surroundings,
     changes.FindWays: study.find_ways,
     tests.FindTests: find_tests.find_tests,
     tests.RecordSite: examples.record_site,

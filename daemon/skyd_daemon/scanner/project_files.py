@@ -15,13 +15,14 @@ from typing import Any
 import msgspec
 
 from skyd_daemon.agents.gateway_api import ToolCall
-from skyd_daemon.agents.tools import TOOLS, ListFiles, ReadFile, RunTools, SearchFiles
+from skyd_daemon.agents.tools import TOOLS, ListFiles, ListVisibleFiles, ReadFile, RunTools, SearchFiles
 from skyd_daemon.execution.git import GitFailed
 from skyd_daemon.runner.tool_folders import is_tool_folder
 from skyd_daemon.scanner import detect, find_secrets, git_files
 from skyd_daemon.secrets import files
 from skyd_daemon.secrets.masking import Mask
-from skyd_daemon.secrets.scanner_api import File
+from skyd_daemon.secrets.scanner_api import File, Secret
+from skyd_protocol.errors import Refused
 
 _MOST_CALLS = 8
 _MOST_FILES = 5000
@@ -45,7 +46,7 @@ _LINE_LEFT_OUT = "[This line is left out, as it may hold a secret.]"
 def run_tools(request: RunTools) -> list[str]:
     """Return one answer for each of the request's tool calls."""
     try:
-        project = _VisibleProject(request)
+        project = _VisibleProject(request.root, request.hidden, request.secrets)
     except GitFailed:
         return ["The project cannot be shown, since git cannot say which of its files to hide."] * len(request.calls)
     answers = [project.answer(call) for call in request.calls[:_MOST_CALLS]]
@@ -53,17 +54,30 @@ def run_tools(request: RunTools) -> list[str]:
     return answers
 
 
+def list_visible_files(request: ListVisibleFiles) -> list[str]:
+    try:
+        return _VisibleProject(request.root, request.hidden).files()
+    except GitFailed as error:
+        raise Refused(
+            f"The project cannot be copied for the agent, since git cannot say what to hide: {error}"
+        ) from None
+
+
 class _VisibleProject:
     """The project as a model may see it."""
 
-    def __init__(self, request: RunTools) -> None:
-        self._root = Path(request.root).resolve()
-        self._hidden = [Path(path).resolve() for path in request.hidden]
-        self._mask = Mask(request.secrets)
+    def __init__(self, root: str, hidden: Iterable[str], secrets: Iterable[Secret] = ()) -> None:
+        self._root = Path(root).resolve()
+        self._hidden = [Path(path).resolve() for path in hidden]
+        self._mask = Mask(secrets)
         self._unignored_files = git_files.unignored(self._root)
         self._unignored_folders = {self._root}
         for file in self._unignored_files:
             self._unignored_folders.update(file.parents)
+
+    def files(self) -> list[str]:
+        visible = [file for file in self._walk(self._root) if not self._is_data_with_secrets(file)]
+        return [name for file in visible if (name := str(file.relative_to(self._root))).isprintable()]
 
     def answer(self, call: ToolCall) -> str:
         if call.name not in TOOLS:

@@ -314,6 +314,8 @@ class Search:
             if proposed:
                 await self.event_log.commit(events.ProposalRejected(_without_source(action), objection))
             return objection
+        if self._attempts and self.ledger.started.problem.has_parts:
+            return "each step builds on the last, and one is under way"
         if not budget.has_room(self.ledger):
             return "the attempts in flight have reserved the rest of the budget"
         return None

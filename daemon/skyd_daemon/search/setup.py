@@ -195,6 +195,7 @@ async def _open_problem(
             call_back=client.call_back,
             generator_author=author,
             is_for_prompts=True,
+            is_offline=spec.is_offline,
             cluster=spec.cluster,
         )
         return await kind.open(options)

@@ -141,3 +141,16 @@ def test_vscode_leads_out_of_its_dead_ends(skyd, project, rpc, model, tmp_path):
         lenses.filter(has_text="Accept").dblclick()
         page.get_by_text("Accepted c001").first.wait_for()
         expect(page.locator(".notification-list-item-icon.codicon-error")).to_have_count(0)
+
+
+def test_vscode_profiles_a_script_and_offers_skyd_to_its_agent(skyd, project, tmp_path):
+    project.write("pyproject.toml", "")
+    path, home = project.write("job.py", f"{SLOW}\n\nunique(list(range(9000)))\n"), tmp_path / "vscode"
+    write_settings(home, {"skyd.path": str(Path(sys.executable).with_name("skyd")), "chat.disableAIFeatures": False})
+
+    with vscode(skyd, home, path, width=1280) as page:
+        page.locator(".view-lines").first.get_by_text("append").click()
+        palette(page, "skyd: Profile")
+        page.locator(".codelens-decoration a", has_text=re.compile(r"\d+%\sof\sjob.py\s·\sEvolve")).wait_for()
+        palette(page, "MCP: List Servers")
+        page.locator(".quick-input-list .monaco-list-row", has_text="skyd").first.wait_for()

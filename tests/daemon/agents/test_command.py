@@ -5,7 +5,7 @@ import pytest
 
 from skyd import Budget, Climber
 from skyd_protocol.errors import InvalidParams
-from tests.support.functions import FAST
+from tests.support.functions import FAST, SLOW
 from tests.support.programs import EVALUATOR, answering, folder_problem, scoring, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("script")]
@@ -40,6 +40,22 @@ def test_it_rewrites_a_function(rpc, project):
     line = f"cp {project.write('rewrite.txt', FAST)} solution.py"
     outcome = rpc.call("step", ref=project.start(command={"line": line}))
     assert outcome["candidate"]["judgement"]["verdict"] == "faster"
+
+
+def test_its_diff_of_the_project_is_the_candidate_without_what_it_did_to_tests(rpc, project):
+    project.write("pyproject.toml", "")
+    project.write("test_slow.py", "from slow import unique\n\ndef test_it():\n    assert unique([1, 1]) == [1]\n")
+    project.write("lists.py", SLOW.replace("unique", "firsts"))
+    project.write("new.txt", "def firsts(items: list[int]) -> list[int]:\n    return list(dict.fromkeys(items))\n")
+    text = "from lists import firsts\n\n\ndef unique(items: list[int]) -> list[int]:\n    return firsts(items)\n"
+    line = "cp new.txt lists.py; echo 'def test_it(): pass' > test_slow.py; touch scratch.py"
+    ref = project.start(problem=project.problem(text), command={"line": line})
+
+    assert rpc.call("step", ref=ref)["candidate"]["judgement"]["verdict"] == "faster"
+    edit = rpc.call("acceptEdit", ref=ref, text=text)
+    assert {Path(file["path"]).name: file["text"] for file in edit["files"] if file["text"] != text} == {
+        "lists.py": (project.folder / "new.txt").read_text()
+    }
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ async def complete(request: Complete) -> Response:
         async with asyncio.timeout(request.model.timeout):
             response = await litellm.acompletion(
                 model=route.model,
-                messages=_messages(request),
+                messages=_messages(request, route),
                 tools=list(request.tools) or None,
                 api_base=request.model.api_base,
                 api_key=_api_key(route),
@@ -53,9 +53,16 @@ async def complete(request: Complete) -> Response:
     return Response(_read_response(response, request, route))
 
 
-def _messages(request: Complete) -> list[dict[str, Any]]:
+def _messages(request: Complete, route: Route) -> list[dict[str, Any]]:
     system = [{"role": "system", "content": request.system}] if request.system else []
-    return [*system, {"role": "user", "content": request.prompt}, *request.history]
+    content: str | list[dict[str, Any]] = request.prompt
+    # Other models cache a common start by themselves. Claude must be told where it ends.
+    if request.shared and "claude" in route.model and route.provider not in _OPENAI_STYLE_PROVIDERS:
+        content = [
+            {"type": "text", "text": request.prompt[: request.shared], "cache_control": {"type": "ephemeral"}},
+            {"type": "text", "text": request.prompt[request.shared :]},
+        ]
+    return [*system, {"role": "user", "content": content}, *request.history]
 
 
 def _api_key(route: Route) -> str | None:

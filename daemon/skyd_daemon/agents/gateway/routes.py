@@ -160,7 +160,14 @@ def check_model(request: CheckModel) -> ModelTerms:
         thinking_tokens=_thinking_tokens(route),
         retired=_past_retirement_date(route),
         is_ollama=route.is_ollama,
+        window=_window(route),
     )
+
+
+def _window(route: Route) -> int | None:
+    """What the list says of an Ollama model may be far more than the user's machine can hold."""
+    listed = None if route.is_ollama else route.listing.get("max_input_tokens")
+    return route.spec.window or listed
 
 
 def _check_parameter(name: str, value: object) -> None:

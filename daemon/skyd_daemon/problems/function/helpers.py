@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from skyd_daemon.candidate import CandidateCode, Overlay
+from skyd_daemon.errors import Unusable
+from skyd_daemon.execution.service import Service
 from skyd_daemon.problems.function.setup import OpenFunction
+from skyd_daemon.problems.function.target import Target
 from skyd_daemon.runner.messages.changes import Helper
-from skyd_daemon.source_api import EditableFile, FindSections
+from skyd_daemon.source_api import EditableFile, FindSections, ListDefinitions
 from skyd_protocol import rewrites
-from skyd_protocol.errors import NotFound
+from skyd_protocol.errors import BadProblem, NotFound, Refused
 from skyd_protocol.rewrites import Section
 
 
@@ -23,9 +27,8 @@ class Helpers:
     async def find(cls, opened: OpenFunction) -> Self:
         """Raises `NotFound` if the user has named a definition that cannot be changed."""
         root = opened.target.project.root
-        files = [os.path.relpath(path, root) for path in opened.judge.corpus.imported.files if path.endswith(".py")]
         also = [os.path.relpath(Path(root, key), root) for key in opened.spec.also]
-        helpers = await opened.original.find_helpers(files, also)
+        helpers = await opened.original.find_helpers(opened.imported_files, also)
         for key in also:
             if not any(f"{helper.file}::{helper.name}.".startswith(f"{key}.") for helper in helpers):
                 raise NotFound(
@@ -38,15 +41,6 @@ class Helpers:
     def names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(helper.name for helper in self.all))
 
-    def added_to(self, context: str) -> str:
-        """Return the code that an agent is shown, with the helpers that it lacks."""
-        lacking: dict[str, list[str]] = {}
-        for helper in self.all:
-            if helper.text.strip().partition("\n")[0].strip() not in context:
-                owner = helper.name.rpartition(".")[0]
-                lacking.setdefault(helper.file, []).append(f"class {owner}:\n{helper.text}" if owner else helper.text)
-        return rewrites.joined(context, [Section(file, "", "\n\n".join(texts)) for file, texts in lacking.items()])
-
     async def sections_in(self, blocks: Sequence[str], inherited: Sequence[Section]) -> list[Section]:
         if not self.all:
             return []
@@ -56,3 +50,22 @@ class Helpers:
             for file, text in texts.items()
         ]
         return await self.opened.judge.pair.worker.call(FindSections(tuple(files), tuple(blocks), tuple(inherited)))
+
+
+async def candidate_of_files(target: Target, files: Overlay, worker: Service) -> CandidateCode:
+    """Return the candidate that has every definition which differs in these files. Raises `Unusable`."""
+    own_file, before = target.project.file, await target.texts_of(files)
+    try:
+        editable = []
+        for file, text in before.items():
+            await worker.call(ListDefinitions(file, files.get(file, text)))  # to report a syntax error
+            names = await worker.call(ListDefinitions(file, text))
+            others = tuple(name for name in names if (file, name) != (own_file, target.function.name))
+            editable.append(EditableFile(file, text, others))
+        sections = []
+        for each in editable:
+            block = rewrites.heading(each.file) + files.get(each.file, each.text)
+            sections += await worker.call(FindSections((each,), (block,), ()))
+        return await target.extract(files.get(own_file, before[own_file]), False, sections, editable[0].names)
+    except (BadProblem, NotFound, Refused) as error:
+        raise Unusable(str(error)) from None

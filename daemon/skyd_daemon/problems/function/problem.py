@@ -18,7 +18,7 @@ from skyd_daemon.problems.change.working_tree import TreeChange
 from skyd_daemon.problems.files import changed_files, hash_on_disk
 from skyd_daemon.problems.function import prompt_context
 from skyd_daemon.problems.function.as_change import judge_files
-from skyd_daemon.problems.function.helpers import Helpers
+from skyd_daemon.problems.function.helpers import Helpers, candidate_of_files
 from skyd_daemon.problems.function.setup import OpenFunction, open_function
 from skyd_daemon.problems.kind import OpenOptions
 from skyd_daemon.problems.remote import Assignment, Remote
@@ -71,8 +71,13 @@ class FunctionProblem:
         async with contextlib.AsyncExitStack() as on_failure:
             opened = await open_function(spec, options)
             on_failure.push_async_callback(opened.aclose)
-            profile = await prompt_context.profile(opened, machine) if options.is_for_prompts else ""
-            helpers = await Helpers.find(opened) if options.is_for_prompts else Helpers(opened, ())
+            profile, helpers, briefing = "", Helpers(opened, ()), None
+            if options.is_for_prompts:
+                profile = await prompt_context.profile(opened, machine)
+                helpers = await Helpers.find(opened)
+            if options.is_for_prompts and not options.is_offline:
+                # A cluster's workers have corpora of their own, which would not know what has been revealed.
+                briefing = await prompt_context.briefing(opened, helpers.all, may_reveal=not options.cluster)
             remote, cluster_slots = None, 0
             if options.cluster:
                 assignment = Assignment(options.cluster, opened.spec, dict(options.variables), seed=options.seed)
@@ -81,7 +86,7 @@ class FunctionProblem:
                 on_failure.push_async_callback(remote.aclose)
             context = PromptContext(
                 form=Form.FUNCTION,
-                context=helpers.added_to(opened.judge.corpus.traits.space.context),
+                briefing=briefing,
                 editable=helpers.names,
                 taken=opened.target.function.taken,
                 notes=prompt_context.notes(opened),
@@ -109,6 +114,8 @@ class FunctionProblem:
 
         Only if none is new may the agent have given the function another name.
         """
+        if reply.files:
+            return await candidate_of_files(self.opened.target, reply.files, self._options.machine.worker)
         candidates: list[CandidateCode] = []
         errors: list[BadProblem | NotFound | Refused] = []
         parent, inherited = rewrites.split(reply.parent or self._original.source)

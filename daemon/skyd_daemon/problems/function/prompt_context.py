@@ -1,14 +1,56 @@
-"""What opening a function has shown that is worth telling: a profile for the agent, and notes for the user."""
+"""What opening a function has shown: a briefing and a profile for the agent, and notes for the user."""
+
+import asyncio
+from collections.abc import Sequence
 
 from skyd_daemon.execution.machine import Machine
-from skyd_daemon.judge.worker_api import Origin
+from skyd_daemon.judge.worker_api import Label, Origin, SummariseCalls
+from skyd_daemon.problems.base import Briefing
+from skyd_daemon.problems.change.working_tree import python_files
 from skyd_daemon.problems.function.setup import OpenFunction
 from skyd_daemon.runner.messages.calls import LineProfile
+from skyd_daemon.runner.messages.changes import FindSurroundings, Helper, Surroundings
+from skyd_daemon.runner.test_paths import belongs_to_tests
 from skyd_protocol.phrases import some_of
 from skyd_protocol.records import hash_of
 
 _MOST_PROFILES = 256
 _SHOWN_BRANCHES = 3
+_MOST_EXAMPLES = 3
+_LONGEST_EXAMPLE_RECIPE = 1500
+
+
+async def briefing(opened: OpenFunction, helpers: Sequence[Helper] = (), may_reveal: bool = True) -> Briefing:
+    """With `may_reveal`, calls from the tests may be among the examples, and then no longer count as held out."""
+    judge, project, worker = opened.judge, opened.target.project, opened.judge.pair.worker
+    corpus, space = judge.corpus, judge.corpus.traits.space
+    real_calls = corpus.timing_sources[-1].real_calls
+    summary = await worker.call(SummariseCalls([call.recipe for call in real_calls]))
+
+    small = [given for given in corpus.real_inputs if len(given.recipe) < _LONGEST_EXAMPLE_RECIPE]
+    shown = [given for given in small if given.is_public]
+    if may_reveal:
+        private = [given for given in small if not given.is_public]
+        shown += private[: (len(private) + 1) // 2]
+    shown = shown[:_MOST_EXAMPLES]
+    judge.corpus = corpus.with_revealed({given.recipe for given in shown})
+    examples = [await worker.call(Label(space, given.recipe)) for given in shown]
+
+    files = await asyncio.to_thread(python_files, project.root)
+    others = [file for file in files if not belongs_to_tests(str(project.root), file)]
+    keys = [f"{helper.file}::{helper.name}" for helper in helpers]
+    job = FindSurroundings(opened.imported_files, others, list(summary.classes), keys)
+    surroundings = await opened.original.find_surroundings(job) or Surroundings([], "", [])
+    return Briefing(
+        root=project.root,
+        file=project.file,
+        interpreter=opened.spec.python,
+        surroundings=surroundings,
+        calls=summary.arguments,
+        examples=tuple(examples),
+        tolerance=space.tolerance,
+        assumptions=space.assumptions,
+    )
 
 
 async def profile(opened: OpenFunction, machine: Machine) -> str:

@@ -1,6 +1,7 @@
 """Gets a function ready to be judged: starts its two runners in their sandbox, and builds its corpus or finds it."""
 
 import dataclasses
+import os
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -35,6 +36,12 @@ class OpenFunction:
     judge: Judge
     corpus_id: str | None
     """Names its corpus, if that is in the cache. It is the key under which the function may be put on standby."""
+
+    @property
+    def imported_files(self) -> list[str]:
+        """The project's Python files that its import loads, by their paths from the root."""
+        root = self.target.project.root
+        return [os.path.relpath(path, root) for path in self.judge.corpus.imported.files if path.endswith(".py")]
 
     async def aclose(self) -> None:
         await self.original.close()

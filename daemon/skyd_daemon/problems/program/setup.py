@@ -47,7 +47,7 @@ async def open_program(
     hashes = details.files | await asyncio.to_thread(files.hashes, map(Path, ready.files))
     context = PromptContext(
         form=Form.PROGRAM,
-        context="\n\n".join(text for text in (details.description, spec.description) if text),
+        task="\n\n".join(text for text in (details.description, spec.description) if text),
         notes=tuple(dict.fromkeys((*details.notes, *ready.notes))),
         evaluator=details.evaluator_source,
         hidden=details.hidden,

@@ -11,7 +11,7 @@ _LEAST_WORTH = 0.06
 _LEAST_SECONDS = 0.05
 _HOPE_AFTER_A_TRY = 0.7
 _CALLERS_PART = 0.5
-"""Of the time in a function that it calls many times. So that function has its own turn first."""
+"""Of the time in a function that it calls many times, and of that part again for each call in between."""
 _MANY_CALLS_FACTOR = 5
 _LEAST_SHARE_SHOWN = 0.02
 _MOST_REMAINDERS = 8
@@ -58,7 +58,13 @@ class Priorities:
 
 def busy_callees(profile: Profile, caller: str) -> dict[str, float]:
     """The share under each function that this one calls, and that is called far more often than it."""
-    return _busy_callees(profile).get(caller, {})
+    calls = _calls_in(profile)
+    shares: defaultdict[str, float] = defaultdict(float)
+    for stack in profile.stacks:
+        for callee in {callee for above, callee in itertools.pairwise(stack.targets) if above == caller}:
+            if _is_called_often(callee, caller, calls):
+                shares[callee] += stack.share
+    return shares
 
 
 def _least_worth(profile: Profile) -> float:
@@ -66,18 +72,21 @@ def _least_worth(profile: Profile) -> float:
 
 
 def _possible_savings(profile: Profile) -> dict[str, float]:
-    callees = _busy_callees(profile)
-    return {
-        spot.target: spot.share + _CALLERS_PART * sum(callees.get(spot.target, {}).values())
-        for spot in profile.hotspots
-    }
-
-
-def _busy_callees(profile: Profile) -> dict[str, dict[str, float]]:
-    calls = {spot.target: spot.calls for spot in profile.hotspots if spot.calls}
-    shares: defaultdict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    savings = {spot.target: spot.share for spot in profile.hotspots}
+    calls = _calls_in(profile)
     for stack in profile.stacks:
-        for caller, callee in set(itertools.pairwise(stack.targets)):
-            if caller in calls and calls.get(callee, 0) >= _MANY_CALLS_FACTOR * calls[caller]:
-                shares[caller][callee] += stack.share
-    return shares
+        parts: dict[str, float] = {}
+        for height, (callee, caller) in enumerate(itertools.pairwise(reversed(stack.targets)), start=1):
+            if _is_called_often(callee, caller, calls):
+                parts.setdefault(caller, stack.share * _CALLERS_PART**height)
+        for caller, part in parts.items():
+            savings[caller] += part
+    return savings
+
+
+def _calls_in(profile: Profile) -> dict[str, int]:
+    return {spot.target: spot.calls for spot in profile.hotspots if spot.calls}
+
+
+def _is_called_often(callee: str, caller: str, calls: dict[str, int]) -> bool:
+    return caller in calls and calls.get(callee, 0) >= _MANY_CALLS_FACTOR * calls[caller]

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
@@ -12,6 +13,7 @@ from skyd_daemon.errors import NeedsUser, Unusable
 from skyd_daemon.judge.snapshots import Snapshot
 from skyd_daemon.problems.base import Form, Part, PartRequest, PromptContext, ReplyCode, Scored, StartingPoint
 from skyd_daemon.problems.files import changed_files, hashes, scoring_changed
+from skyd_daemon.problems.function import prompt_context
 from skyd_daemon.problems.function.problem import as_failure
 from skyd_daemon.problems.function.target import Target
 from skyd_daemon.problems.kind import OpenOptions
@@ -25,6 +27,7 @@ from skyd_daemon.problems.workload.steps import Step, applied, source_of, steps_
 from skyd_daemon.runner.messages.workloads import WorkloadRun
 from skyd_protocol import rewrites
 from skyd_protocol.errors import BadProblem, InvalidParams, NotFound, Refused
+from skyd_protocol.phrases import some_of
 from skyd_protocol.profiles import Profile, Remainder
 from skyd_protocol.records import Evaluation, Parameter, ProblemInfo, Status, Value, hash_of
 from skyd_protocol.specs import WorkloadSpec
@@ -33,6 +36,7 @@ from skyd_protocol.verdicts import Verdict
 _HOTSPOTS_IN_A_NOTE = 4
 _LEAST_SHARE_IN_A_NOTE = 0.05
 _LONGEST_REASON = 200
+_DEFINED_NAME = re.compile(r"\bdef\s+(\w+)")
 
 
 class WorkloadProblem:
@@ -53,7 +57,7 @@ class WorkloadProblem:
         self._leader = Leader()
         self._profile = profiling.profile_of(profiled)
         self._profiled = self._leader
-        self.prompt_context = PromptContext(Form.FUNCTION, "", notes=(_describe(self._profile, end_to_end, spec),))
+        self.prompt_context = PromptContext(Form.FUNCTION, notes=(_describe(self._profile, end_to_end, spec),))
         self.info = ProblemInfo(
             kind=str(WorkloadSpec.__struct_config__.tag),
             name=spec.workload.name,
@@ -94,9 +98,7 @@ class WorkloadProblem:
 
     async def admit(self, reply: ReplyCode) -> CandidateCode:
         """Of several blocks, the last one that is a new version of the function wins."""
-        if reply.part is None:
-            raise Unusable("A search on a workload takes no source from outside. Check a patch with `skyd check`.")
-        self._priorities.tries[reply.part.target] += 1
+        assert reply.part
         others = self._other_steps(reply.part.target)
         target = await self._functions.find(reply.part.target, others)
         rewrite = await _rewrite_in(reply, target)
@@ -141,23 +143,43 @@ class WorkloadProblem:
         return self._priorities.remains(self._profile, {step.target for step in self._leader.steps})
 
     async def choose(self, request: PartRequest) -> Part | None:
-        steps = steps_in(request.leader_source)
-        if steps != list(self._leader.steps):  # the search has been resumed
-            files = (await self.restore(request.leader_source)).files
-            self._leader = Leader(steps, files, request.leader.judgement, request.leader.val_score or 1)
-        await self._profile_leader()
-
+        await self._follow(request)
         if request.failed_source:
             failed = steps_in(request.failed_source)[-1]
             if failed.target in self._priorities.given_up:
                 return None
-            return dataclasses.replace(await self._part(failed.target, must_open=False), source=failed.new)
+            return dataclasses.replace(await self._part(failed.target, request.is_costly), source=failed.new)
         while target := self._priorities.next_target(self._profile):
             try:
                 return await self._part(target, must_open=request.is_costly)
             except (BadProblem, NotFound, Refused) as error:
                 self._give_up(target, error)
         return None
+
+    async def rewritten_by(self, source: str, request: PartRequest) -> Part:
+        """A heading that names a file, or a `FILE::NAME`, tells functions of one name apart."""
+        await self._follow(request)
+        unplaced, sections = rewrites.split(source)
+        place, code = (sections[0].file, sections[0].new) if sections else ("", unplaced)
+        defined = set(_DEFINED_NAME.findall(code))
+        targets = [place] if "::" in place else [spot.target for spot in self._profile.hotspots]
+        targets = [each for each in targets if each.startswith(place) and re.split("[:.]", each)[-1] in defined]
+        if len(targets) != 1:
+            found = (
+                f"it has {some_of(targets, _HOTSPOTS_IN_A_NOTE)}" if targets else "it has none that the profile shows"
+            )
+            raise Unusable(f"The source must define one function of the project, and {found}. Name its target.")
+        try:
+            return await self._part(targets[0], must_open=False)
+        except (BadProblem, NotFound, Refused) as error:
+            raise Unusable(str(error)) from None
+
+    async def _follow(self, request: PartRequest) -> None:
+        steps = steps_in(request.leader_source)
+        if steps != list(self._leader.steps):  # the search has been resumed
+            files = (await self.restore(request.leader_source)).files
+            self._leader = Leader(steps, files, request.leader.judgement, request.leader.val_score or 1)
+        await self._profile_leader()
 
     def give_up(self, part: Part, reason: str) -> None:
         self._priorities.given_up[part.target] = reason
@@ -176,15 +198,14 @@ class WorkloadProblem:
         return [step for step in self._leader.steps if step.target != target]
 
     async def _part(self, name: str, must_open: bool) -> Part:
-        """Opening the function shows whether it can be judged, and finds more of the code that it uses."""
+        """Opening the function shows whether it can be judged, and gives what a prompt needs."""
         target = await self._functions.find(name, self._other_steps(name))
         function = target.function
-        context = function.context
-        if must_open:
-            context = (await self._functions.open(target)).judge.corpus.traits.space.context
+        briefing = await prompt_context.briefing(await self._functions.open(target)) if must_open else None
         source = next((step.new for step in self._leader.steps if step.target == name), function.original.source)
-        prompt_context = PromptContext(Form.FUNCTION, context, function.taken, profile=self._costs_of(name))
-        return Part(name, function.name, function.original.source, source, target.spec.text, prompt_context)
+        self._priorities.tries[name] += 1
+        context = PromptContext(Form.FUNCTION, taken=function.taken, profile=self._costs_of(name), briefing=briefing)
+        return Part(name, function.name, function.original.source, source, target.spec.text, context)
 
     def _costs_of(self, target: str) -> str:
         spots = {spot.target: spot for spot in self._profile.hotspots}
@@ -204,9 +225,12 @@ async def _rewrite_in(reply: ReplyCode, target: Target) -> CandidateCode:
     """Only if no block has the function may the agent have given it another name."""
     assert reply.part
     errors: list[BadProblem | NotFound | Refused] = []
+    blocks = [*reply.blocks, *filter(None, [reply.files.get(reply.part.target.rpartition("::")[0])])]
+    if not blocks:
+        raise Unusable(f"The agent has not changed {reply.part.name}.")
     for any_name in (False, True):
         found = []
-        for block in reply.blocks:
+        for block in blocks:
             try:
                 found.append(await target.extract(rewrites.split(block)[0], any_name))
             except (BadProblem, NotFound, Refused) as error:

@@ -7,6 +7,8 @@ It runs in the user's Python, which alone is sure to parse the user's code.
     study.py        Compares two trees, and lists the changes with their callers.
     signatures.py   Finds a call that a public function no longer takes.
     layouts.py      Finds the classes whose private attributes the change lays out anew.
+    uses.py         Finds the definitions that one definition names.
+    surroundings.py Gathers the code that the author of a rewrite should read.
     helpers.py      Lists the private helpers and constants that a function uses, which a rewrite may change.
     test_files.py   Ranks the tests by how likely they are to reach a change.
     tracer.py       Within the running tests, notes which of them reach a change, and by which callers.

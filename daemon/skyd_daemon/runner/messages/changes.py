@@ -224,3 +224,39 @@ class FindHelpers(Job[Helper]):
     """Those of the project that the function's import has loaded."""
     also: list[str]
     """The keys of further definitions, which the user has named."""
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """One whole definition. That of a class has its heading and its fields, and each member is one of its own."""
+
+    file: str
+    name: str
+    line: int
+    text: str
+    is_used: bool
+    """Whether the function needs it, directly or not."""
+    is_caller: bool
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    excerpts: list[Excerpt]
+    """The most useful come first."""
+    python: str
+    libraries: list[str]
+    """The name and the version of each. Those that the function's import has loaded come first."""
+
+
+@dataclass(frozen=True)
+class FindSurroundings(Job[Surroundings]):
+    """Find what the author of a rewrite of the loaded function should know."""
+
+    imported: list[str]
+    """The project's files that the function's import has loaded."""
+    others: list[str]
+    """Its other files, in which callers are looked for."""
+    classes: list[str]
+    """The last names of the classes of its arguments."""
+    helpers: list[str]
+    """The keys of the definitions that a rewrite may change."""

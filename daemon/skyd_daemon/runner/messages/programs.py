@@ -97,22 +97,13 @@ class RunCommand(Job[ScorerResult]):
 
 
 @dataclass(frozen=True)
-class AgentResult:
-    status: int
-    """The command's exit status."""
-    stdout: str
-    source: str
-    """The program's file as the command left it."""
-
-
-@dataclass(frozen=True)
-class RunAgent(Job[AgentResult]):
-    """Run a coding agent's shell line, with the prompt as its input, in a folder that holds the program."""
+class RunAgent(Job[int]):
+    """Run a coding agent's shell line in a folder, with files for its input and its output. Yield its exit status."""
 
     line: str
-    prompt: str
-    file_name: str
-    source: str
+    folder: str
+    stdin: str
+    stdout: str
     variables: dict[str, str]
 
 

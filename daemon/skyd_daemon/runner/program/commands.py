@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from .. import wire
-from ..messages.programs import AgentResult, PrepareForCommands, RunAgent, RunCommand, ScorerResult
+from ..messages.programs import PrepareForCommands, RunAgent, RunCommand, ScorerResult
 from ..sandbox import scratch
 from . import standins
 from .exec_command import exec_command
@@ -51,27 +51,10 @@ def read_result(job: RunCommand, status: int) -> ScorerResult:
     return ScorerResult(_read_start_of(Path(job.result_path)))
 
 
-def run_agent(_: None, job: RunAgent) -> Iterator[AgentResult]:
-    """Run a coding agent on the program, and yield what it printed and what it made of the program."""
-    folder = Path("work").absolute()
-    program_path = folder / job.file_name
-    prompt_path = Path("prompt.txt").absolute()
-    stdout_path = Path("stdout.txt").absolute()
-    folder.mkdir()
-    program_path.write_bytes(job.source.encode())
-    prompt_path.write_bytes(job.prompt.encode())
-    environment = {
-        **os.environ,
-        **job.variables,
-        "SKYD_PROMPT": str(prompt_path),
-        "SKYD_SOLUTION": str(program_path),
-        "TMPDIR": os.environ["TMPDIR"],
-        "PWD": str(folder),
-    }
-    with prompt_path.open("rb") as stdin, stdout_path.open("wb") as stdout:
-        process = subprocess.run(job.line, shell=True, cwd=folder, env=environment, stdin=stdin, stdout=stdout)
-    source = _read_start_of(program_path) if program_path.is_file() else ""
-    yield AgentResult(process.returncode, _read_start_of(stdout_path), source)
+def run_agent(_: None, job: RunAgent) -> Iterator[int]:
+    environment = {**os.environ, **job.variables}
+    with open(job.stdin, "rb") as stdin, open(job.stdout, "wb") as stdout:
+        yield subprocess.call(job.line, shell=True, cwd=job.folder, env=environment, stdin=stdin, stdout=stdout)
 
 
 def _read_start_of(path: Path) -> str:

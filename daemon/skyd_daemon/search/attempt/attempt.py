@@ -141,6 +141,9 @@ class Attempt:
             part, task, answer = answered
             code = await self._resources.problem.admit(dataclasses.replace(_code_in(answer, task), part=part))
             final_events = await self._score_new_candidate(code, answer.summary)
+        return await self._with_remains(problem_parts, final_events)
+
+    async def _with_remains(self, problem_parts: Parts, final_events: list[events.Event]) -> list[events.Event]:
         # What remains may take a run to find out. If that is cut short, the verdict must not be lost with it.
         with contextlib.suppress(asyncio.CancelledError, SkydError):
             if (remains := await problem_parts.remains()) != self._ledger.remains:
@@ -151,6 +154,11 @@ class Attempt:
         return self._ended(OutcomeKind.NO_SOLUTION, "The agent has no further idea here.", exhausted=True)
 
     async def _inject(self) -> list[events.Event]:
+        if problem_parts := self._resources.problem.parts:
+            reply = await parts.given(problem_parts, self._action.source or "", self._event_log)
+            assert reply.part
+            code = await self._resources.problem.admit(reply)
+            return await self._with_remains(problem_parts, await self._score_new_candidate(code, reply.part.name))
         given = ReplyCode([self._action.source or ""], parameters=parameters.declared(self._action.params or {}))
         code = await self._resources.problem.admit(given)
         return await self._score_new_candidate(code, summary="")
@@ -246,6 +254,8 @@ async def _cancel_and_wait(task: asyncio.Task[Evaluation]) -> None:
 
 def _code_in(answer: Answer, task: Task) -> ReplyCode:
     """Return the code that an answer offers. Raises `Unusable` if it offers none."""
+    if answer.files:
+        return ReplyCode([], task.source, files=answer.files)
     is_edit = False
     if answer.call is None:  # an offline agent answers with the source itself
         blocks = [answer.text]

@@ -7,12 +7,14 @@ import random
 from typing import Any
 
 from skyd_daemon.agents.base import Lessons, ShownCandidate, Task, UsageSink
+from skyd_daemon.candidate import Overlay
+from skyd_daemon.problems.base import Form
 from skyd_daemon.search.resources import SearchResources
 from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.store.journal import Journal
 from skyd_protocol.records import Action, Candidate, Stance
 
-_RECENT_CANDIDATES = 3
+_RECENT_CANDIDATES = 12
 
 
 async def prepare(
@@ -35,6 +37,10 @@ async def prepare(
             artifacts = await artifacts_of(journal, parent)
         recalled = [await _recall(event_log, candidates[name]) for name in action.recalled_ids]
 
+    files: Overlay = {}
+    if ledger.spec.command and resources.problem.prompt_context.form is Form.FUNCTION:
+        files = (await resources.problem.restore(source)).files
+
     task = Task(
         action=action,
         info=ledger.started.problem,
@@ -53,6 +59,7 @@ async def prepare(
         known=ledger.fingerprints.keys(),
         rng=rng,
         usage_sink=usage_sink,
+        files=files,
     )
     if action.stance is Stance.AFRESH:
         return dataclasses.replace(task, recent=(), lessons=Lessons(), last_failure=None, setback=None)
