@@ -25,7 +25,7 @@ def unrelated():
 FILES = {
     "pyproject.toml": "",
     "shop/__init__.py": "",
-    "shop/text.py": "def tidy(name):\n    return squeeze(name).lower()\n\ndef squeeze(name):\n    return name.strip()\n",
+    "shop/text.py": "def tidy(s):\n    return squeeze(s)\n\ndef squeeze(s):\n    return s.strip().lower()\n",
     "shop/items.py": (
         "class Item:\n    def __init__(self, name):\n        self.name = name\n\n"
         "    def label(self):\n        return self.name\n"
