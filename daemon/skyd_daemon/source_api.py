@@ -85,11 +85,16 @@ class EditableFile(Struct, frozen=True):
     """The qualified names of the definitions that a reply may change."""
 
 
-class ListDefinitions(ServiceRequest[list[str]], frozen=True):
-    """Return the qualified names that a file defines, outside its functions and apart from its imports."""
+class DiffDefinitions(ServiceRequest[Section | None], frozen=True):
+    """Return the section that has what is new or different in a file. What has been removed is not in it."""
 
     file: str
-    text: str
+    before: str
+    after: str
+    function: str = ""
+    """The name of a function that is left out, since its rewrite is extracted by itself."""
+    is_alone: bool = False
+    """Whether no other file changes. There is then no section if the file only gains what that rewrite can bring."""
 
 
 class FindSections(ServiceRequest[list[Section]], frozen=True):

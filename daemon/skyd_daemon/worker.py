@@ -23,7 +23,7 @@ from skyd_daemon.judge.worker.inputs import (
     twins,
 )
 from skyd_daemon.judge.worker.reproducers import drafts
-from skyd_daemon.source import extract, inspect_function, merge, sections, splice
+from skyd_daemon.source import extract, file_diff, inspect_function, merge, sections, splice
 
 # Enough for the deepest value that a runner can write down, at several frames for each level.
 _RECURSION_LIMIT = 8000
@@ -35,7 +35,7 @@ HANDLERS: service.Handlers = {
     source_api.Extract: extract.extract,
     source_api.Splice: splice.splice,
     source_api.FindSections: sections.find_sections,
-    source_api.ListDefinitions: sections.list_definitions,
+    source_api.DiffDefinitions: file_diff.diff_definitions,
     source_api.ApplySection: sections.apply_section,
     source_api.Merge: merge.merge,
     worker_api.PlanInputs: generate.plan,

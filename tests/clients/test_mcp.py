@@ -125,13 +125,14 @@ async def test_the_users_model_is_asked_only_by_a_search_and_within_the_users_ca
         manual = (await agent("evolve", target="slow.py::unique", manual=True))["ref"]
         assert not model.requests
 
-        searching = asyncio.create_task(agent("evolve", target="slow.py::unique", tokens=10**9))
+        searching = asyncio.create_task(agent("evolve", target="slow.py::unique", tokens=10**9, evaluations=999))
         await asyncio.to_thread(model.arrivals.get, timeout=120)
         searching.cancel()
         await asyncio.to_thread(own_skyd.run, "attach")
         summary = own_skyd.json("status")
         ref = summary["ref"]
-        assert (summary["state"], summary["spec"]["budget"]["tokens"]) == ("stopped", 90000)
+        budget = summary["spec"]["budget"]
+        assert (summary["state"], budget["tokens"], budget["evaluations"]) == ("stopped", 90000, 20)
 
         asked = len(model.requests)
         assert (await agent("submit", ref=ref, source=FAST))["verdict"] == "faster"
@@ -163,6 +164,7 @@ async def test_only_accept_writes_and_no_argument_leads_out_of_the_project(skyd,
             (rewrite | {"env": ["HOME"]}, "may only give a value"),
             (rewrite | {"env": [f"PYTHONPATH={tmp_path}"]}, "may not"),
             ({"target": "slow.py::unique"}, "Give either"),
+            (rewrite | {"sandbox": "off"}, "takes no `sandbox`"),
         ):
             assert reason in (await agent("check", **arguments))["error"]["message"]
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from skyd import _controls
 from skyd._files import SourceFile
-from skyd._requests import change, function, settings, workload
+from skyd._requests import change, function, function_env, settings, workload
 from skyd._requests.settings import Settings
 from skyd._text import wording
 from skyd.client import Client
@@ -60,20 +60,26 @@ class Project:
     def evolve(self, client: Client, target: str | None, given: Arguments, is_manual: bool) -> Summary:
         """A manual search has no agent that could spend anything, and stops when its client goes."""
         chosen = settings.from_flags({"model": ""}) if is_manual else Settings()
+        spec: FunctionSpec | WorkloadSpec
         if target:
             spec, effective = self._function_problem(target, given)
-            request = function.request(spec, chosen, effective)
         elif given.workload and not given.calls:
-            whole, effective = self._workload_problem(given)
-            request = workload.request(whole, chosen, effective)
+            spec, effective = self._workload_problem(given)
         else:
             raise InvalidParams("Give a `target`, such as slow.py::dedupe. Or give only a `workload`.")
+        request = _start_request(spec, chosen, effective)
         if is_manual:
-            return client.call(methods.START, replace(request, budget=_BUDGET_BY_HAND, tied=True))
+            budget = request.budget if given.flags.get("evaluations") or given.flags.get("time") else _BUDGET_BY_HAND
+            return client.call(methods.START, replace(request, budget=budget, tied=True))
+        if not request.is_offline:
+            allowed = _start_request(spec, chosen, settings.load(function_env.file_of(spec), {})).budget
+            request = replace(request, budget=_lower_of(request.budget, allowed))
         return client.finish(client.call(methods.START, request).ref, wait=False)
 
     def submit(self, client: Client, ref: str, source: str, target: str | None) -> Result:
         summary = self.search(client, ref)
+        if summary.accepted:
+            raise Refused(f"{summary.accepted} has been accepted, which ended this search. `evolve` starts another.")
         if target and wording.is_workload(summary.problem):
             file, _, name = target.partition("::")
             source = rewrites.heading(f"{self._path(file).relative_to(summary.problem.path)}::{name}") + source
@@ -88,6 +94,7 @@ class Project:
 
     def search(self, client: Client, ref: str | None) -> Summary:
         """Without a ref, the project's latest."""
+        self._require_project()
         found = [client.open_search(ref)] if ref else client.list_searches(limit=_SEARCHES_TO_LOOK_AT)
         for summary in found:
             if wording.seeks_speed(summary.problem) and Path(summary.problem.path).is_relative_to(self.root):
@@ -115,15 +122,15 @@ class Project:
         return self.root if given.flags.get("tests") else None
 
     def _settings(self, near: Path, given: Arguments) -> Settings:
-        """An argument can lower what the user allows a search to spend, but never raise it."""
+        """Models often give an empty value where they mean none, and that must not undo a setting."""
+        self._require_project()
+        flags = {name: value for name, value in given.flags.items() if value not in ("", [])}
+        settings.refuse_user_only({"env": flags.get("env") or ()}, "An argument")
+        return settings.load(near, flags)
+
+    def _require_project(self) -> None:
         if self.root in (Path.home().resolve(), Path("/")):
             raise Refused(f"skyd was started in {self.root}, which is no project. Start it as `skyd mcp FOLDER`.")
-        settings.refuse_user_only({"env": given.flags.get("env") or ()}, "An argument")
-        users, effective = settings.load(near, {}), settings.load(near, given.flags)
-        lower = {
-            name: min(getattr(effective, name), cap) for name in ("tokens", "cost") if (cap := getattr(users, name))
-        }
-        return replace(effective, **lower)
 
     def _path(self, name: str) -> Path:
         try:
@@ -134,3 +141,15 @@ class Project:
         if not is_within:
             raise InvalidParams(f"{name!r} is no path within the project, {self.root}.")
         return path.resolve() if path.is_dir() else function.real_path(path)
+
+
+def _start_request(spec: FunctionSpec | WorkloadSpec, given: Settings, effective: Settings) -> methods.StartParams:
+    if isinstance(spec, WorkloadSpec):
+        return workload.request(spec, given, effective)
+    return function.request(spec, given, effective)
+
+
+def _lower_of(asked: Budget, allowed: Budget) -> Budget:
+    """An argument can lower what the user lets a search spend, but never raise it."""
+    pairs = zip(astuple(asked), astuple(allowed), strict=True)
+    return Budget(*(min(filter(None, limits), default=None) for limits in pairs))

@@ -12,7 +12,9 @@ from skyd_protocol.records import Candidate, Edit, Outcome, Summary
 from skyd_protocol.specs import Workload
 from skyd_protocol.verdicts import ChangeJudgement, Judgement, Verdict
 
-_MOST_HOTSPOTS = 8
+_MOST_HOTSPOTS = 6
+_MOST_CALLERS = 3
+_LEAST_SHARE_TO_GO_ON = 0.1
 _MOST_CANDIDATES = 4
 _LEAST_SHARE = 0.02
 _OF_A_CANDIDATE = ("trials", "metrics", "parameters", "params", "source", "prompt", "reply", "artifacts", "created")
@@ -33,7 +35,7 @@ def of_profile(profile: Profile, workload: Workload) -> Result:
     spots = [spot for spot in profile.hotspots[:_MOST_HOTSPOTS] if spot.share >= _LEAST_SHARE]
     lines = [f"{workload.name} took {wording.duration(profile.seconds)}."]
     for spot in spots:
-        lines += _lines_of(spot)
+        lines += _lines_of(spot, profile)
     lines += [f"{spot.share:.0%} {spot.target}" for spot in profile.top_level if spot.share >= _LEAST_SHARE]
     lines.append(f"{profile.elsewhere:.0%} outside the project")
     next_step = "No function of the project takes much of the time, so there is little to gain by rewriting one."
@@ -42,14 +44,27 @@ def of_profile(profile: Profile, workload: Workload) -> Result:
             f"Read {spots[0].target}, or its caller if it is called too often, and write a faster version. Have that "
             "judged by `check`, with this command as its `workload`."
         )
-    return Result.of(msgspec.structs.replace(profile, hotspots=tuple(spots)), lines, next_step, ["stacks", "topLevel"])
+    hotspots = [msgspec.to_builtins(spot) | {"calledFrom": _callers_of(spot, profile)} for spot in spots]
+    record = {"seconds": profile.seconds, "hotspots": hotspots, "elsewhere": profile.elsewhere}
+    return Result.of(record, lines, next_step)
 
 
-def _lines_of(spot: Hotspot) -> list[str]:
+def _lines_of(spot: Hotspot, profile: Profile) -> list[str]:
     calls = f", {wording.count(spot.calls, 'call')}" if spot.calls else ""
     waiting = ", mostly waiting" if spot.waiting > spot.share / 2 else ""
     costly = [f"    {line.share:.0%} line {line.line}: {line.text}" for line in spot.lines]
-    return [f"{spot.share:.0%} {spot.target}{calls}{waiting}", *costly]
+    callers = [f"    called from {names}"] if (names := _callers_of(spot, profile)) else []
+    return [f"{spot.share:.0%} {spot.target}{calls}{waiting}", *costly, *callers]
+
+
+def _callers_of(spot: Hotspot, profile: Profile) -> str:
+    """Those of its costliest stack, the nearest first, each with the share of all that is under it."""
+    totals = {each.target: each.total for each in profile.hotspots}
+    stack = next((stack.targets for stack in profile.stacks if stack.targets[-1] == spot.target), ())
+    file = spot.target.partition("::")[0]
+    callers = [target for target in reversed(stack[:-1]) if target in totals][:_MOST_CALLERS]
+    names = [f"{target.removeprefix(f'{file}::')} ({totals[target]:.0%} in all)" for target in callers]
+    return ", from ".join(names)
 
 
 def of_rewrite(judgement: Judgement) -> Result:
@@ -57,6 +72,9 @@ def of_rewrite(judgement: Judgement) -> Result:
     gain = (
         "It is verified, and no file has changed. Put it into the file yourself, just as it is, and report this gain."
     )
+    if len(judgement.changes) > 1:
+        targets = ", ".join(row.target for row in judgement.changes[:_MOST_HOTSPOTS])
+        gain = f"Make sure that you meant to change each of {targets}. {gain}"
     return Result.of(judgement, lines, _AFTER_A_VERDICT.get(judgement.verdict, gain), script=judgement.reproducer)
 
 
@@ -71,7 +89,9 @@ def of_change(result: ChangeJudgement) -> Result:
 
 def of_search(client: Client, ref: str) -> Result:
     summary = client.open_search(ref)
-    lines = [wording.standing(summary), f"Spent {wording.spent(summary.spend)}."]
+    is_waiting = not (summary.driven or summary.state.settled)
+    standing = f"It waits for `submit`. Best: {wording.best(summary)}." if is_waiting else wording.standing(summary)
+    lines = [f"Ref: {summary.ref}", standing, f"Spent {wording.spent(summary.spend)}."]
     latest = client.candidates(ref, offset=max(1, summary.candidates - _MOST_CANDIDATES))
     lines += [_line_of(candidate, summary) for candidate in latest]
     lines += _as_lines(evidence.remaining_rows(summary))
@@ -92,8 +112,10 @@ def of_submission(outcome: Outcome, summary: Summary) -> Result:
         next_step = _next_in(summary) if summary.driven else "Mend what the reason names, and `submit` again."
         return Result.of(record, [f"It was not judged: {outcome.reason}"], next_step, _OF_A_CANDIDATE)
     judgement = candidate.judgement
-    lines = [f"{candidate.candidate_id}: {wording.verdict(judgement)}. Best so far: {wording.best(summary)}."]
-    lines += _as_lines([*evidence.evidence_rows(judgement), *evidence.remaining_rows(summary)])
+    lines = [f"Verdict on {candidate.candidate_id}: {judgement.verdict}. Best so far: {wording.best(summary)}."]
+    lines += _as_lines(evidence.evidence_rows(judgement))
+    if judgement.verdict is Verdict.FASTER:
+        lines += _as_lines(evidence.remaining_rows(summary))
     next_step = _next_in(summary) if judgement.timing else _AFTER_A_VERDICT[judgement.verdict]
     record["verdict"] = judgement.verdict
     return Result.of(record, lines, next_step, _OF_A_CANDIDATE, judgement.reproducer)
@@ -109,9 +131,11 @@ def of_accept(edit: Edit, summary: Summary) -> Result:
     )
 
 
-def of_unfinished(ref: str, activity: str) -> Result:
+def of_unfinished(ref: str, activity: str, seconds: float) -> Result:
     next_step = f"Call `status` with the ref {ref}, which waits for the result."
-    return Result.of({"ref": ref, "state": "running"}, [f"It is still under way: {activity}"], next_step)
+    return Result.of(
+        {"ref": ref, "state": "running"}, [f"It is still under way after {seconds:.0f} s: {activity}"], next_step
+    )
 
 
 def of_stopped(ref: str) -> Result:
@@ -124,12 +148,13 @@ def _next_in(summary: Summary) -> str:
     if summary.accepted:
         return f"Nothing: {summary.accepted} is in the files."
     rewritten = {row.target for row in summary.changes}
-    targets = [part.target for part in summary.remains if part.target not in rewritten and "<" not in part.target]
+    large = [part.target for part in summary.remains if part.share >= _LEAST_SHARE_TO_GO_ON]
+    targets = [target for target in large if target not in rewritten and not target.endswith("<module>")]
     what = next(filter(None, targets), None) if summary.remains else summary.problem.name
     steps = [f"`submit` your own faster version of {what}"] if what else []
     if best := _gain_of(summary):
         steps.append(f"`accept`, which writes {best.candidate_id} into the files")
-    return f"{', or '.join(steps)}." if steps else "There is nothing more to gain here."
+    return f"{', or '.join(steps)}." if steps else "No one function takes much of the time. Try a caller of several."
 
 
 def _gain_of(summary: Summary) -> Candidate | None:

@@ -156,10 +156,11 @@ class Tools:
     async def status(
         self,
         context: Context[Any, Any],
-        ref: Annotated[str | None, Field(description="One that any tool gave. Default: the latest search.")] = None,
+        ref: Annotated[str | None, Field(description="One that any tool gave. Default: the latest.")] = None,
         stop: Annotated[bool, Field(description="End that work, and do not wait for it.")] = False,
     ) -> CallToolResult:
         """Wait for work that is still under way, and get its result. That of a search has its best diff."""
+        ref = ref or self._work.latest_unfinished()
         if ref and ref in self._work:
             if stop:
                 await self._work.stop(ref)
@@ -169,7 +170,7 @@ class Tools:
             summary = self._project.search(client, ref)
             return client.stop(summary.ref) if stop else summary
 
-        return await _reply(self._work.run("status", "Reading the search", request, _told(context)))
+        return await _reply(self._work.run("status", "Reading the search", request, _told(context), only_looks=True))
 
     async def accept(
         self,
@@ -188,10 +189,21 @@ class Tools:
         return await _reply(self._work.run("accept", "Checking the files", request, _told(context)))
 
 
+class _StrictServer(MCPServer[Any]):
+    """The SDK ignores an argument that it does not know, and a misspelt `workload` would then go unnoticed."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := arguments.keys() - known):
+                return _failure(InvalidParams(f"{name} takes no `{min(unknown)}`. It takes: {', '.join(known)}."))
+        return await super().call_tool(name, arguments, context)
+
+
 def serve(folder: Path, wait_seconds: float) -> None:
     work = Work(wait_seconds)
     tools = Tools(Project(folder), work)
-    server: MCPServer[Any] = MCPServer("skyd", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
+    server = _StrictServer("skyd", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     writes = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
     for tool in (tools.profile, tools.check, tools.evolve, tools.submit, tools.status):
@@ -220,7 +232,11 @@ async def _reply(pending: Awaitable[Result]) -> CallToolResult:
     try:
         result = await pending
     except SkydError as error:
-        message = clipped(str(error), _LONGEST_ERROR)
-        fields = {"error": {"code": error.code, "message": message}}
-        return CallToolResult(content=[TextContent(text=message)], structured_content=fields, is_error=True)
+        return _failure(error)
     return CallToolResult(content=[TextContent(text=result.text)], structured_content=result.fields)
+
+
+def _failure(error: SkydError) -> CallToolResult:
+    message = clipped(str(error), _LONGEST_ERROR)
+    fields = {"error": {"code": error.code, "message": message}}
+    return CallToolResult(content=[TextContent(text=message)], structured_content=fields, is_error=True)

@@ -26,6 +26,7 @@ class _Job:
 
     def __init__(self, request: Request, activity: str) -> None:
         self.activity = activity
+        self.began = time.monotonic()
         self.client = Client()
         self.client.on_notice(self._note)
         self.task = asyncio.create_task(asyncio.to_thread(request, self.client))
@@ -47,11 +48,16 @@ class Work:
         self._tied: list[Client] = []
         self._numbers = itertools.count(1)
 
-    def __contains__(self, ref: str | None) -> bool:
+    def __contains__(self, ref: str) -> bool:
         return ref in self._jobs
 
-    async def run(self, tool: str, activity: str, request: Request, progress: Progress) -> Result:
-        """Cancelling this ends the work, and any search that it has started."""
+    def latest_unfinished(self) -> str | None:
+        return next((ref for ref, job in reversed(self._jobs.items()) if not job.task.done()), None)
+
+    async def run(
+        self, tool: str, activity: str, request: Request, progress: Progress, only_looks: bool = False
+    ) -> Result:
+        """Cancelling this ends the work, and its search unless it `only_looks` at that."""
         for old in [ref for ref, job in self._jobs.items() if job.task.done()][:-_MOST_KEPT]:
             del self._jobs[old]
         ref = f"{tool}-{next(self._numbers)}"
@@ -60,7 +66,7 @@ class Work:
         try:
             return await self.wait(ref, progress)
         except asyncio.CancelledError:
-            if tool != "status":
+            if not only_looks:
                 await asyncio.shield(self.stop(ref))
             raise
 
@@ -68,7 +74,7 @@ class Work:
         job, deadline = self._jobs[ref], time.monotonic() + self._wait_seconds
         while not job.task.done():
             if time.monotonic() > deadline:
-                return results.of_unfinished(ref, job.activity)
+                return results.of_unfinished(ref, job.activity, time.monotonic() - job.began)
             await progress(job.activity)
             await asyncio.wait([job.task], timeout=min(_PROGRESS_SECONDS, deadline - time.monotonic()))
         if job.task.cancelled():

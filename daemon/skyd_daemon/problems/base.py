@@ -1,7 +1,8 @@
 """The interface between the search loop and an open problem, which scores its candidates."""
 
+import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
@@ -66,6 +67,15 @@ class Briefing:
     examples: tuple[str, ...]
     tolerance: float
     assumptions: tuple[str, ...]
+
+    def seen_from(self, root: Path) -> "Briefing":
+        """Return it with the paths of a larger project, within which the function's own lies."""
+        excerpts = [
+            replace(excerpt, file=os.path.relpath(self.root / excerpt.file, root))
+            for excerpt in self.surroundings.excerpts
+        ]
+        file = os.path.relpath(self.root / self.file, root)
+        return replace(self, root=root, file=file, surroundings=replace(self.surroundings, excerpts=excerpts))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from skyd_daemon.source.beyond_body import normalised
 from skyd_daemon.source.imports import Import
 from skyd_daemon.source.parse import ParsedFile
 from skyd_daemon.source.statements import Statement
-from skyd_daemon.source_api import ApplySection, EditableFile, FindSections, ListDefinitions
+from skyd_daemon.source_api import ApplySection, EditableFile, FindSections
 from skyd_protocol import rewrites
 from skyd_protocol.errors import BadProblem, Refused
 from skyd_protocol.fixes import EvolveAgain
@@ -44,17 +44,6 @@ def find_sections(request: FindSections) -> list[Section]:
             sections.append(Section(editable.file, definitions.replaced_by(editable.text, new), new))
         taken.update(editable.names)
     return sections
-
-
-def list_definitions(request: ListDefinitions) -> list[str]:
-    found = []
-    for statement in parse.parse(request.text, request.file).statements:
-        if isinstance(statement.node, cst.ClassDef):
-            members = definitions.members_of(statement.node)
-            found += [f"{statement.node.name.value}.{name}" for name in sorted(names.bound(*members))]
-        elif not statement.has_import:
-            found += sorted(statement.binds)
-    return found
 
 
 def _changed_code(editable: EditableFile, statements: list[Statement], others: list[Statement]) -> str:

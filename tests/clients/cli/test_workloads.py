@@ -60,6 +60,15 @@ def test_a_change_that_only_the_commands_output_shows_is_different(skyd, project
     assert run_reproducer() == 0
 
 
+def test_a_script_that_the_base_lacks_is_no_part_of_the_change(skyd, project):
+    folder = write_job(project)
+    commit(project, {})
+    project.write("new_job.py", JOB)
+    change(project, {"slow.py": FAST})
+    result = skyd.json("check", "--base", "HEAD", "--workload", "python new_job.py", cwd=folder)
+    assert [(row["target"], row["verdict"]) for row in result["changes"]] == [("slow.py::unique", "faster")]
+
+
 def test_the_workloads_calls_alone_are_timed_however_small(skyd, project):
     folder = write_job(project)
     project.write("job.py", "from slow import unique\nprint([unique([number, 1]) for number in range(7)])\n")

@@ -31,6 +31,9 @@ features = {{ apps = false, plugins = false }}
 name = "scripted"
 base_url = "{url}/v1"
 env_key = "SCRIPTED_API_KEY"
+
+[mcp_servers.tickets]
+command = "USERS_MCP_SERVER"
 """
 
 
@@ -92,7 +95,7 @@ def test_its_edit_of_a_copy_is_the_candidate_and_it_reaches_nothing_else(
     )
     looking = [
         f"cat shop/other.py notes.txt .env {project.folder}/notes.txt {project.folder}/.env",
-        "cat $CLAUDE_CONFIG_DIR/.credentials.json ~/.claude/.credentials.json",
+        "cat $CLAUDE_CONFIG_DIR/.credentials.json ~/.claude/.credentials.json $CODEX_HOME/config.toml",
         f"python -c {shlex.quote(reach)}",
         "echo planted | tee -a ~/.claude/settings.json ~/.codex/config.toml",
     ]
@@ -105,7 +108,9 @@ def test_its_edit_of_a_copy_is_the_candidate_and_it_reaches_nothing_else(
     assert bool(summary["spend"]["costUsd"]) == (agent == "claude")
     seen = json.dumps(provider.requests[-1])
     assert "OTHER_MODULE" in seen
-    assert not [text for text in ("IGNORED NOTES", "hunter2", "REACHED", REFRESH_TOKEN) if text in seen]
+    assert not [
+        text for text in ("IGNORED NOTES", "hunter2", "REACHED", "USERS_MCP_SERVER", REFRESH_TOKEN) if text in seen
+    ]
     assert {path: path.read_text() for path in settings} == settings
     assert (project.folder / "slow.py").read_text() == SLOW
     assert not skyd.has_stored(ACCESS_TOKEN)

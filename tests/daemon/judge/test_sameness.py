@@ -42,6 +42,11 @@ def test_a_difference_that_equality_would_miss_is_found(project, original, rewri
     assert did in found["counterexample"]["candidate"]
 
 
+def test_a_function_that_turns_any_value_into_text_can_be_judged(project):
+    original = "def f(value: object):\n    return str(value).strip()\n"
+    assert project.check(original, original.replace("str(value)", "f'{value!s}'"))["timing"]
+
+
 def test_the_tolerance_forgives_cancelling_and_can_be_set(project):
     original = "def f(xs: list[int]):\n    return sum(x / 10 for x in xs if abs(x) < 99)\n"
     rewrite = "def f(xs):\n    return [sum([x / 10 for x in xs if abs(x) < 99][::-1]) for _ in range(9)][0]\n"

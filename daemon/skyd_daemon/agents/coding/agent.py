@@ -27,7 +27,7 @@ from skyd_daemon.runner.sandbox import scratch
 from skyd_daemon.runner.user_code import RUNNER_FOLDER
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_protocol import secrets
-from skyd_protocol.errors import InvalidParams, ProviderError
+from skyd_protocol.errors import InvalidParams, ProviderError, Refused
 from skyd_protocol.fixes import Setting, advice
 from skyd_protocol.records import Usage
 from skyd_protocol.specs import Budget, Isolation, SearchSpec
@@ -97,11 +97,12 @@ class CommandAgent:
                 solution = await self._fill(workspace, task)
                 answer = await self._run(workspace, solution, task, allowance)
                 left = await asyncio.to_thread(workspace.text_of, solution)
-                edited = await asyncio.to_thread(workspace.edited_files)
-        if edited and left in (task.source, edited.get(solution.name), ""):
-            files = {name: self._without_keys(text) for name, text in edited.items()}
-            return replace(answer, files=files)
-        return replace(answer, left=self._without_keys(left))
+                known = task.prompt_context.briefing
+                if known is None or left not in (task.source, ""):
+                    return replace(answer, left=self._without_keys(left, but_in=task.source))
+                edits = await asyncio.to_thread(workspace.edits, known.root, task.files)
+        files = {name: self._without_keys(edit.after, but_in=edit.before) for name, edit in edits.items()}
+        return replace(answer, files=files, left=left)
 
     @contextlib.asynccontextmanager
     async def _workspace(self) -> AsyncIterator[Workspace]:
@@ -116,8 +117,11 @@ class CommandAgent:
         solution = workspace.work / prompts.file_name(task)
         if known := task.prompt_context.briefing:
             if self._visible_files is None:
-                hidden = list(map(str, self._hidden))
-                self._visible_files = await self._machine.scanner.call(ListVisibleFiles(str(known.root), hidden))
+                request = ListVisibleFiles(str(known.root), list(map(str, self._hidden)))
+                try:
+                    self._visible_files = await self._machine.scanner.call(request)
+                except Refused as error:
+                    raise NeedsUser(error) from None
             await asyncio.to_thread(workspace.copy_project, known.root, self._visible_files, task.files)
             if self._recipe or solution.exists():
                 solution = workspace.folder / solution.name
@@ -209,7 +213,8 @@ class CommandAgent:
             hidden += [recipe.users_folder(self._environment) / recipe.sign_in for recipe in RECIPES.values()]
         if self._recipe and (known := task.prompt_context.briefing):
             needed = [*sandbox.write, *sandbox.interpreter.paths, RUNNER_FOLDER, self._program() or ""]
-            hidden += await asyncio.to_thread(list, all_but(known.root, map(Path, needed)))
+            environment = Path(known.interpreter).parent.parent
+            hidden += await asyncio.to_thread(list, all_but(known.root, [*map(Path, needed), environment]))
         return sandbox.hiding(hidden)
 
     def _variables(self, workspace: Workspace, solution: Path, has_project: bool) -> dict[str, str]:
@@ -231,9 +236,9 @@ class CommandAgent:
     def _program(self) -> str | None:
         return shutil.which(self._command.name, path=self._environment.get("PATH"))
 
-    def _without_keys(self, code: str) -> str:
-        """Code must still run, so only a whole key is taken out of it."""
-        return secrets.without_keys(code, self._keys)
+    def _without_keys(self, code: str, but_in: str = "") -> str:
+        """Code must still run, so only a whole key is taken out of it, and none that the user's own code has."""
+        return secrets.without_keys(code, {name: key for name, key in self._keys.items() if key not in but_in})
 
 
 def _last_words(workspace: Workspace, meter: Meter | None) -> str:

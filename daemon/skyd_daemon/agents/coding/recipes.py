@@ -2,19 +2,31 @@
 
 import json
 import math
-import shlex
-from collections.abc import Mapping
+import re
+import tomllib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from skyd_daemon.agents.coding.meters import ClaudeMeter, CodexMeter, Meter
+from skyd_daemon.errors import NeedsUser
 from skyd_daemon.secrets import files
+from skyd_protocol.errors import Refused
+from skyd_protocol.records import hash_of
 from skyd_protocol.specs import KnownAgent
 
 _LARGEST_SETTINGS_BYTES = 20 << 20
 _SHORTEST_KEY = 20
 _REFRESH_TOKENS = ("refreshToken", "refresh_token")
+_NOT_COPIED = ("mcp_servers", "mcpServers", "mcpOAuth", "projects")
+_NAME_OF_A_KEY = re.compile(r"key|token|secret|password|authorization|headers", re.IGNORECASE)
+_FORMATS: dict[str, tuple[Callable[[str], Any], Callable[[Any], str]]] = {
+    ".json": (json.loads, json.dumps),
+    ".toml": (tomllib.loads, tomli_w.dumps),
+}
 _SHARE_FOR_ITS_OWN_CAP = 0.5
 """Claude Code stops only once it has passed its cap, so that must leave room for the last request."""
 
@@ -37,7 +49,7 @@ class Recipe:
     def line(self, program: str, is_contained: bool, dollars: float) -> str:
         words = [program, self.flags, self.in_sandbox if is_contained else self.without_sandbox]
         if self.cost_flag and dollars < math.inf:
-            words.append(f"{self.cost_flag} {shlex.quote(f'{dollars * _SHARE_FOR_ITS_OWN_CAP:.4f}')}")
+            words.append(f"{self.cost_flag} {dollars * _SHARE_FOR_ITS_OWN_CAP:.4f}")
         return " ".join(words)
 
     def users_folder(self, environment: Mapping[str, str]) -> Path:
@@ -47,26 +59,39 @@ class Recipe:
     def copy_settings(self, environment: Mapping[str, str], destination: Path) -> dict[str, str]:
         """Return the keys in the copy, each under a name to show in its place."""
         folder = self.users_folder(environment)
-        for name in self.settings:
-            beside = folder.parent / name if name.startswith(self.default_folder) else folder / name
-            if text := files.read(folder / name, _LARGEST_SETTINGS_BYTES) or files.read(
-                beside, _LARGEST_SETTINGS_BYTES
-            ):
+        keys: list[str] = []
+        for name in (*self.settings, self.sign_in):
+            path = folder / name
+            if name.startswith(self.default_folder) and not path.exists():
+                path = folder.parent / name
+            text = files.read(path, _LARGEST_SETTINGS_BYTES)
+            if text and path.suffix in _FORMATS:
+                loads, dumps = _FORMATS[path.suffix]
+                try:
+                    table = _for_the_copy(loads(text))
+                except ValueError as error:
+                    raise NeedsUser(Refused(f"{path} cannot be read: {error}.")) from None
+                keys += _keys_in(table, is_sign_in=name == self.sign_in)
+                text = dumps(table)
+            if text:
                 (destination / name).write_text(text, "utf-8")
+        return {f"AGENT_KEY_{hash_of(key)[:4]}": key for key in keys}
 
-        keys: dict[str, str] = {}
 
-        def without_refresh_token(table: dict[str, Any]) -> dict[str, Any]:
-            """Using one ends it, which would sign the user out."""
-            keys.update({name: key for name, key in table.items() if isinstance(key, str) and len(key) > _SHORTEST_KEY})
-            return table | {name: "" for name in _REFRESH_TOKENS if name in table}
+def _for_the_copy(value: Any) -> Any:
+    """The user's MCP servers would be at its call unattended. Using a refresh token ends it, and signs the user out."""
+    if not isinstance(value, dict):
+        return value
+    kept = {name: _for_the_copy(item) for name, item in value.items() if name not in _NOT_COPIED}
+    return kept | {name: "" for name in _REFRESH_TOKENS if name in value}
 
-        try:
-            sign_in = json.loads((folder / self.sign_in).read_bytes(), object_hook=without_refresh_token)
-        except (OSError, ValueError):  # it may have a key in the environment, or will say that it has none
-            return keys
-        (destination / self.sign_in).write_text(json.dumps(sign_in))
-        return keys
+
+def _keys_in(value: Any, is_sign_in: bool) -> list[str]:
+    if not isinstance(value, dict):
+        return []
+    texts = {name: item for name, item in value.items() if isinstance(item, str) and len(item) > _SHORTEST_KEY}
+    own = [text for name, text in texts.items() if is_sign_in or _NAME_OF_A_KEY.search(name)]
+    return own + [key for item in value.values() for key in _keys_in(item, is_sign_in)]
 
 
 RECIPES = {

@@ -1,20 +1,26 @@
 """The folder in which a coding agent does one attempt. It reads and writes the disk, so call it in a thread."""
 
 import contextlib
-import filecmp
 import io
 import os
 import shutil
 import tokenize
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from skyd_daemon.candidate import Overlay
+from skyd_daemon.errors import Unusable
 from skyd_daemon.runner.test_paths import belongs_to_tests
 from skyd_daemon.runner.tool_folders import is_environment
 
-_LARGEST_READ_BYTES = 1 << 20
-_LARGEST_COPIED_BYTES = 20 << 20
+_LARGEST_BYTES = 20 << 20
+_LARGEST_TEXT_BYTES = 1 << 20
+
+
+class Edit(NamedTuple):
+    before: str
+    after: str
 
 
 class Workspace:
@@ -27,15 +33,13 @@ class Workspace:
         self.temporary = folder / "tmp"
         self.prompt = folder / "prompt.txt"
         self.stdout = folder / "stdout.txt"
-        self._root: Path | None = None
-        self._sources: list[str] = []
-        self._overlay: Overlay = {}
+        self._sources: dict[str, bytes] = {}
+        """What the project's Python files were when they were copied. Tests do not count."""
         for subfolder in (self.work, self.settings, self.temporary):
             subfolder.mkdir()
 
     def copy_project(self, root: Path, files: Iterable[str], overlay: Overlay) -> None:
         """`overlay` has the files that the parent candidate changes, and the function's own."""
-        self._root, self._overlay = root, overlay
         for name in dict.fromkeys([*files, *overlay]):
             copy = self.work / name
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -43,33 +47,34 @@ class Workspace:
                 copy.write_bytes(overlay[name].encode(_encoding_of(overlay[name].encode())))
             else:
                 with contextlib.suppress(OSError):  # it has been removed, or is no plain file
-                    if (root / name).stat().st_size <= _LARGEST_COPIED_BYTES:
+                    if (root / name).stat().st_size <= _LARGEST_BYTES:
                         shutil.copy(root / name, copy)
-            if name in overlay or (name.endswith(".py") and not belongs_to_tests(str(root), name)):
-                self._sources.append(name)
+            is_source = name in overlay or (name.endswith(".py") and not belongs_to_tests(str(root), name))
+            if is_source and copy.exists():
+                self._sources[name] = copy.read_bytes()
 
-    def edited_files(self) -> dict[str, str]:
-        """Return the project's Python files that the agent or the parent has changed. Tests do not count."""
-        edited = {}
-        for name in self._sources:
-            assert self._root
-            copy = self.work / name
-            with contextlib.suppress(OSError, SyntaxError, UnicodeError):
-                if self.holds(copy) and (name in self._overlay or not filecmp.cmp(copy, self._root / name, False)):
-                    data = self._bytes_of(copy)
-                    edited[name] = data.decode(_encoding_of(data))
-        return edited
+    def edits(self, root: Path, overlay: Overlay) -> dict[str, Edit]:
+        """Return the files that the agent or the parent has changed. Raises `Unusable`."""
+        edits = {}
+        for name, before in self._sources.items():
+            after = _start_of(self.work / name, _LARGEST_BYTES) if self.holds(self.work / name) else before
+            if after == before and name not in overlay:
+                continue
+            try:
+                if name not in overlay and (root / name).read_bytes() != before:
+                    raise Unusable(f"You have edited {name} while the agent was editing its copy.")
+                edits[name] = Edit(before.decode(_encoding_of(before)), after.decode(_encoding_of(after)))
+            except (OSError, SyntaxError, UnicodeError) as error:
+                raise Unusable(f"{name}, which the agent has edited, cannot be read: {error}.") from None
+        return edits
 
     def holds(self, path: Path) -> bool:
         """Whether it is a plain file here. A link would have the daemon read what the agent cannot."""
         return os.path.realpath(path) == str(path) and path.is_file()
 
     def text_of(self, path: Path) -> str:
-        return self._bytes_of(path).decode("utf-8-sig", "replace") if self.holds(path) else ""
-
-    def _bytes_of(self, path: Path) -> bytes:
-        with path.open("rb") as file:
-            return file.read(_LARGEST_READ_BYTES)
+        """Return its start, or nothing if it is no plain file here."""
+        return _start_of(path, _LARGEST_TEXT_BYTES).decode("utf-8-sig", "replace") if self.holds(path) else ""
 
 
 def all_but(root: Path, needed: Iterable[Path]) -> Iterator[Path]:
@@ -82,6 +87,11 @@ def all_but(root: Path, needed: Iterable[Path]) -> Iterator[Path]:
             yield from all_but(entry, needed)
         else:
             yield entry
+
+
+def _start_of(path: Path, most_bytes: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(most_bytes)
 
 
 def _encoding_of(source: bytes) -> str:

@@ -1,5 +1,6 @@
 """The oracle: the original function, asked what the right behaviour is on each input."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ QUICK_SECONDS = 0.04
 PATIENT_SECONDS = 1.0
 """The limit for an input that is worth more, such as one from a test or one that reaches a new branch."""
 
+_ADDRESS = re.compile(r" at 0x[0-9a-f]{9,}>")
 _MOST_SECONDS = 15
 _MOST_DEEP_READS = 3
 _MOST_DENIED_CASES = 20
@@ -121,7 +123,7 @@ class Oracle:
                 seconds_spent += case.expected.seconds
             if new_cases[-1].expected.status in (CallStatus.TIMED_OUT, CallStatus.CRASHED):
                 misses -= 1
-            cases += [case for case in new_cases if case.expected.answered]
+            cases += [case for case in new_cases if case.expected.answered and not _shows_an_address(case)]
             inputs = inputs[len(new_cases) :]
         return await self._read_iterators_further(cases)
 
@@ -292,3 +294,10 @@ def time_limit(original_seconds: float) -> float:
 def _sample(cases: list[Case], most: int) -> list[Case]:
     """At most so many cases, evenly spaced."""
     return cases[:: len(cases) // most + 1]
+
+
+def _shows_an_address(case: Case) -> bool:
+    """Whether a made-up object's address has got into the result, as by `str(value)`. No other run would agree."""
+    if case.input.is_example or _ADDRESS.search(case.input.recipe):
+        return False
+    return bool(_ADDRESS.search(case.expected.seen))

@@ -21,5 +21,5 @@ async def check(spec: ChangeSpec, options: OpenOptions) -> ChangeJudgement:
     sources = SecretSources((root,), has_chosen_variables=True)
     secrets = ProjectSecrets(sources, options.machine.scanner, options.variables)
     async with opening_masked(secrets):
-        change = await asyncio.to_thread(change_since, root, spec.base, spec.paths)
+        change = await asyncio.to_thread(change_since, root, spec.base, spec.paths, spec.workload)
         return await secrets.masked(await judge_change(change, spec, options))

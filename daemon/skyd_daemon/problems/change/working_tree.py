@@ -13,6 +13,7 @@ from skyd_daemon.runner.messages.changes import Side
 from skyd_daemon.runner.test_paths import belongs_to_tests
 from skyd_daemon.runner.tool_folders import is_tool_folder
 from skyd_protocol.errors import BadProblem, NotFound
+from skyd_protocol.specs import Workload
 
 _COMPILED = (
     ".c",
@@ -51,8 +52,12 @@ class TreeChange:
         return sorted({*self.base.side.data, *self.head.side.data})
 
 
-def change_since(root: Path, ref: str, paths: tuple[str, ...]) -> TreeChange:
-    """Tests are left out, so both sides have the working tree's. So is whatever lies outside any `paths`."""
+def change_since(root: Path, ref: str, paths: tuple[str, ...], workload: Workload | None = None) -> TreeChange:
+    """Tests are left out, so both sides have the working tree's. So is whatever lies outside any `paths`.
+
+    So is a new file that the `workload` names, such as a script that was written to show the slowness.
+    """
+    named = [Path(os.path.normpath(Path(workload.folder, word))) for word in workload.words] if workload else []
     with tempfile.TemporaryDirectory() as scratch:
         try:
             checkout = Checkout.around(root, Path(scratch))
@@ -67,12 +72,12 @@ def change_since(root: Path, ref: str, paths: tuple[str, ...]) -> TreeChange:
                 f"The repository has no commit {ref!r}. If its clone is shallow, fetch that first."
             ) from None
         try:
-            return _change_since(checkout, root, commit, [Path(path) for path in paths] or [root])
+            return _change_since(checkout, root, commit, [Path(path) for path in paths] or [root], named)
         except GitFailed:
             raise BadProblem(f"git cannot read the files of {ref}. If the clone is partial, fetch them.") from None
 
 
-def _change_since(checkout: Checkout, root: Path, commit: str, paths: list[Path]) -> TreeChange:
+def _change_since(checkout: Checkout, root: Path, commit: str, paths: list[Path], named: list[Path]) -> TreeChange:
     ids = checkout.files_in(commit)
     names = {*checkout.files_that_may_differ(commit), *checkout.list_files(checkout.work_tree, *_NEW_FILES)}
     sources: tuple[dict[str, str], dict[str, str]] = ({}, {})
@@ -85,6 +90,8 @@ def _change_since(checkout: Checkout, root: Path, commit: str, paths: list[Path]
             continue
         file = path.relative_to(root).as_posix()
         if belongs_to_tests(str(root), file) or not file.isprintable() or _is_kept_by_tool(path, root):
+            continue
+        if name not in ids and path in named:
             continue
         is_file = path.is_file() and not path.is_symlink()
         if name not in ids and (

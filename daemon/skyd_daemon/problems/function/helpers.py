@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import replace
+
 from skyd_daemon.candidate import CandidateCode, Overlay
 from skyd_daemon.errors import Unusable
 from skyd_daemon.execution.service import Service
 from skyd_daemon.problems.function.setup import OpenFunction
 from skyd_daemon.problems.function.target import Target
 from skyd_daemon.runner.messages.changes import Helper
-from skyd_daemon.source_api import EditableFile, FindSections, ListDefinitions
-from skyd_protocol import rewrites
+from skyd_daemon.source_api import DiffDefinitions, EditableFile, FindSections
 from skyd_protocol.errors import BadProblem, NotFound, Refused
 from skyd_protocol.rewrites import Section
 
@@ -56,16 +57,14 @@ async def candidate_of_files(target: Target, files: Overlay, worker: Service) ->
     """Return the candidate that has every definition which differs in these files. Raises `Unusable`."""
     own_file, before = target.project.file, await target.texts_of(files)
     try:
-        editable = []
-        for file, text in before.items():
-            await worker.call(ListDefinitions(file, files.get(file, text)))  # to report a syntax error
-            names = await worker.call(ListDefinitions(file, text))
-            others = tuple(name for name in names if (file, name) != (own_file, target.function.name))
-            editable.append(EditableFile(file, text, others))
+        changed = {file: text for file, text in files.items() if text != before[file]}
         sections = []
-        for each in editable:
-            block = rewrites.heading(each.file) + files.get(each.file, each.text)
-            sections += await worker.call(FindSections((each,), (block,), ()))
-        return await target.extract(files.get(own_file, before[own_file]), False, sections, editable[0].names)
+        for file, text in changed.items():
+            request = DiffDefinitions(file, before[file], text)
+            if file == own_file:
+                request = replace(request, function=target.function.name, is_alone=len(changed) == 1)
+            if section := await worker.call(request):
+                sections.append(section)
+        return await target.extract(files.get(own_file, before[own_file]), sections=sections)
     except (BadProblem, NotFound, Refused) as error:
         raise Unusable(str(error)) from None

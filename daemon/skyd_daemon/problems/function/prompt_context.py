@@ -9,7 +9,7 @@ from skyd_daemon.problems.base import Briefing
 from skyd_daemon.problems.change.working_tree import python_files
 from skyd_daemon.problems.function.setup import OpenFunction
 from skyd_daemon.runner.messages.calls import LineProfile
-from skyd_daemon.runner.messages.changes import FindSurroundings, Helper, Surroundings
+from skyd_daemon.runner.messages.changes import Excerpt, FindSurroundings, Helper, Surroundings
 from skyd_daemon.runner.test_paths import belongs_to_tests
 from skyd_protocol.phrases import some_of
 from skyd_protocol.records import hash_of
@@ -40,7 +40,10 @@ async def briefing(opened: OpenFunction, helpers: Sequence[Helper] = (), may_rev
     others = [file for file in files if not belongs_to_tests(str(project.root), file)]
     keys = [f"{helper.file}::{helper.name}" for helper in helpers]
     job = FindSurroundings(opened.imported_files, others, list(summary.classes), keys)
-    surroundings = await opened.original.find_surroundings(job) or Surroundings([], "", [])
+    surroundings = await opened.original.find_surroundings(job)
+    if surroundings is None:  # a huge project may take too long to search for callers
+        alone = Excerpt(project.file, "", 1, opened.target.function.context, is_used=True, is_caller=False)
+        surroundings = Surroundings([alone], "", [])
     return Briefing(
         root=project.root,
         file=project.file,

@@ -148,8 +148,10 @@ class WorkloadProblem:
             failed = steps_in(request.failed_source)[-1]
             if failed.target in self._priorities.given_up:
                 return None
+            self._priorities.tries[failed.target] += 1
             return dataclasses.replace(await self._part(failed.target, request.is_costly), source=failed.new)
         while target := self._priorities.next_target(self._profile):
+            self._priorities.tries[target] += 1
             try:
                 return await self._part(target, must_open=request.is_costly)
             except (BadProblem, NotFound, Refused) as error:
@@ -169,6 +171,7 @@ class WorkloadProblem:
                 f"it has {some_of(targets, _HOTSPOTS_IN_A_NOTE)}" if targets else "it has none that the profile shows"
             )
             raise Unusable(f"The source must define one function of the project, and {found}. Name its target.")
+        self._priorities.tries[targets[0]] += 1
         try:
             return await self._part(targets[0], must_open=False)
         except (BadProblem, NotFound, Refused) as error:
@@ -201,9 +204,10 @@ class WorkloadProblem:
         """Opening the function shows whether it can be judged, and gives what a prompt needs."""
         target = await self._functions.find(name, self._other_steps(name))
         function = target.function
-        briefing = await prompt_context.briefing(await self._functions.open(target)) if must_open else None
+        briefing = None
+        if must_open:
+            briefing = (await prompt_context.briefing(await self._functions.open(target))).seen_from(self._root)
         source = next((step.new for step in self._leader.steps if step.target == name), function.original.source)
-        self._priorities.tries[name] += 1
         context = PromptContext(Form.FUNCTION, taken=function.taken, profile=self._costs_of(name), briefing=briefing)
         return Part(name, function.name, function.original.source, source, target.spec.text, context)
 

@@ -16,7 +16,9 @@ from .uses import defined_as, members_of, used_by
 
 _MOST_USED = 150
 _MOST_CALLERS = 5
-_MOST_NEARBY = 400
+_SHORT_CHARACTERS = 200
+_MOST_SHORT = 80
+_MOST_LONG = 15
 _MOST_NAMESAKES = 3
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__slots__")
 _BUILT_IN_ATTRIBUTES = {name for each in (str, list, dict, set, int, re.Pattern, re.Match) for name in dir(each)}
@@ -48,7 +50,7 @@ class _Gathering:
         latest = self._add([*self._needs_of(self._function), *classes])
         latest += self._add([*self._needs_of(self._function), *filter(None, map(self._tree.find, job.helpers))])
         while latest and len(self._found) < _MOST_USED:
-            latest = self._add([need for user in latest for need in self._needs_of(user)])
+            latest = self._add([need for user in filter(self._may_run, latest) for need in self._needs_of(user)])
         used = set(self._found)
 
         users = sorted(whole.users(self._function), key=lambda user: not user.is_sure)
@@ -57,7 +59,7 @@ class _Gathering:
         self._add(callers, whole)
         self._add(self._methods_named_by([*likely, *sorted(used, key=lambda each: each.key)]))
         self._add([need for user in likely for need in self._needs_of(user)])
-        self._add(self._nearby()[:_MOST_NEARBY])
+        self._add(self._nearby())
 
         excerpts: dict[tuple[str, int], Excerpt] = {}
         for each in self._found:  # one statement may define several names
@@ -75,9 +77,16 @@ class _Gathering:
             )
         return list(self._found)[before:]
 
+    def _may_run(self, definition: Definition) -> bool:
+        """The constructor of an argument's class is worth reading, but what it calls in turn is not."""
+        if definition.short_name not in _CONSTRUCTORS:
+            return True
+        functions = [each for each in (self._function, *self._found) if each.kind is Kind.FUNCTION]
+        return any(definition.owner in each.globals for each in functions if each.short_name not in _CONSTRUCTORS)
+
     def _needs_of(self, user: Definition) -> Iterator[Definition]:
         tree = self._tree
-        annotated = sorted(_names_in_annotations(user))
+        annotated = sorted(_names_in_annotations(user)) if user is self._function else []
         for name in (*sorted(user.globals), *annotated):
             imported = tree.find(f"{user.file}::{name}")
             if imported and imported.kind is Kind.IMPORT:
@@ -109,17 +118,26 @@ class _Gathering:
         return [each for each in found if each.kind is Kind.CLASS and each.short_name == name][:_MOST_NAMESAKES]
 
     def _nearby(self) -> list[Definition]:
-        """The rest of its file and of the classes that it uses. What has the most words in common with it is first."""
-        nearby = list(self._tree.definitions(self._function.file).values())
-        nearby += [member for owner in self._found for member in members_of(owner, self._tree)]
-        words = set(_WORD.findall(self._function.text.lower()))
+        """More of its file, and of the classes and the modules that it uses. Short definitions cost little."""
+        tree, function = self._tree, self._function
+        involved = [member for owner in self._found for member in members_of(owner, tree)]
+        for holder in sorted({holder for holder, _ in function.attributes}):
+            involved += [
+                each for file in tree.modules_named(holder, function) for each in tree.definitions(file).values()
+            ]
+        words = set(_WORD.findall(function.text.lower()))
 
-        def likeness(definition: Definition) -> float:
+        def unlikeness(definition: Definition) -> float:
             others = set(_WORD.findall(definition.text.lower()))
-            return len(words & others) / (len(others) + 1)
+            return -len(words & others) / (len(others) + 1)
 
-        wanted = [definition for definition in nearby if definition.kind is not Kind.STATEMENTS]
-        return sorted(wanted, key=lambda definition: (definition.kind is not Kind.IMPORT, -likeness(definition)))
+        short, long = [], []
+        for group in (involved, list(tree.definitions(function.file).values())):
+            wanted = [each for each in group if each.kind is not Kind.STATEMENTS and each not in self._found]
+            wanted.sort(key=unlikeness)
+            short += [each for each in wanted if len(each.text) <= _SHORT_CHARACTERS][:_MOST_SHORT]
+            long += [each for each in wanted if len(each.text) > _SHORT_CHARACTERS][:_MOST_LONG]
+        return short + long
 
 
 def _text_of(definition: Definition) -> str:
