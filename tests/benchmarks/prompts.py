@@ -4,6 +4,7 @@ import argparse
 import ast
 import re
 import shutil
+import sys
 import tempfile
 import tomllib
 from contextlib import closing
@@ -50,7 +51,11 @@ def used_by(target, text, package):
         local = {part.arg for part in parts if isinstance(part, ast.arg)}
         local |= {part.id for part in parts if isinstance(part, ast.Name) and type(part.ctx) is ast.Store}
         names = {part.id for part in parts if isinstance(part, ast.Name)} - local
-        attributes = {part.attr for part in parts if isinstance(part, ast.Attribute)} - BUILT_IN_ATTRIBUTES
+        attributes = {
+            part.attr
+            for part in parts
+            if isinstance(part, ast.Attribute) and ast.unparse(part.value) not in sys.stdlib_module_names - local
+        } - BUILT_IN_ATTRIBUTES
         used |= (names & in_modules) | (attributes & (in_classes | in_modules))
         added = names - in_modules
         nodes += [new for new in tree.body if added & set(names_bound([new])) and new not in nodes]

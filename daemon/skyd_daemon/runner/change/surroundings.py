@@ -32,7 +32,7 @@ def find_surroundings(target: LoadedFunction, job: FindSurroundings) -> Iterator
     excerpts = []
     if function:
         whole = Tree(request.root, [*loaded.files, *job.others], request.overlay)
-        excerpts = _Gathering(function, loaded).excerpts(job, whole)
+        excerpts = [*_for_type_checkers(function, loaded), *_Gathering(function, loaded).excerpts(job, whole)]
     yield Surroundings(excerpts, platform.python_version(), _libraries())
 
 
@@ -138,6 +138,16 @@ class _Gathering:
             short += [each for each in wanted if len(each.text) <= _SHORT_CHARACTERS][:_MOST_SHORT]
             long += [each for each in wanted if len(each.text) > _SHORT_CHARACTERS][:_MOST_LONG]
         return short + long
+
+
+def _for_type_checkers(function: Definition, tree: Tree) -> Iterator[Excerpt]:
+    """What only its annotations name never runs, and so is among no file's definitions."""
+    text, annotated = tree.text(function.file).removeprefix("\ufeff"), set(_names_in_annotations(function))
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING":
+            code = ast.unparse(node)
+            if annotated & set(re.findall(r"\w+", code)):
+                yield Excerpt(function.file, "TYPE_CHECKING", node.lineno, f"{code}\n", is_used=True, is_caller=False)
 
 
 def _text_of(definition: Definition) -> str:
