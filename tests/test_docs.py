@@ -96,3 +96,28 @@ def test_links_between_pages_lead_somewhere():
                 headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
                 assert anchor in anchors, f"{page.name} links to {file}#{anchor}"
+
+
+@pytest.mark.slow
+def test_a_research_project_goes_as_the_manual_says(own_skyd, model, tmp_path):
+    def reply(number, _):
+        factor = 0.35 if model.requests[-1]["model"] == "large" else number
+        block = f"def step(x):\n    return x + {factor} * {'(2 - x * x)' if factor < 1 else 'x'}  # {number}\n"
+        return fenced(f"# skyd: file steps.py\n# EVOLVE-BLOCK-START\n{block}# EVOLVE-BLOCK-END\n")
+
+    model.says(reply)
+    outputs, calls = {}, {}
+    for _, code in fences("how-to/research.md", tmp_path):
+        for line in code.splitlines():
+            command = line.replace("LATEST", own_skyd.json("status")["ref"]) if "LATEST" in line else line
+            ran = own_skyd.run("-c", command, command=["bash"], cwd=tmp_path, env={"SKYD_API_BASE": model.url})
+            outputs[line.split()[1]], calls[line.split()[1]] = ran.stdout, len(model.requests)
+
+    assert re.search(r"beam_search +3 .* to .*\ntopk +3 .* worse", outputs["compare"])
+    assert (tmp_path / "curves.html").read_text().count('class="stairs"') == 2 * 6
+    assert (calls["compare"], calls["rescore"], calls["resume"]) == (24, 24, 28)
+    assert re.search(r"c004 +1 +4 ", outputs["rescore"])
+    assert sorted(path.name for path in (tmp_path / "best").iterdir()) == ["main.py", "start.py", "steps.py"]
+    assert "0.35" in (tmp_path / "best/steps.py").read_text()
+    last = own_skyd.json("status")
+    assert (last["candidates"], last["spend"]["evaluations"]) == (11, 2)

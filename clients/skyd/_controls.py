@@ -1,4 +1,4 @@
-"""Accepts a candidate, resumes a search and submits a source to one, for the commands, the viewer and coding agents.
+"""Accepts a candidate, and resumes, rescores or submits to a search, for every client that is a user's own process.
 
 The daemon cannot do these alone: accepting needs this process's files, and resuming needs its keys.
 """
@@ -45,6 +45,13 @@ def submit(client: Client, summary: Summary, source: str) -> Outcome:
     outcome = client.run(summary.ref, action=action)
     client.close_search(summary.ref)
     return outcome
+
+
+def rescore(client: Client, summary: Summary) -> Summary:
+    """Open the search that scores another's candidates again. It then waits for a step."""
+    environment = agents.environment(summary.spec)
+    variables = evaluator_env.variables(summary.problem.passed, summary.spec.models, environment)
+    return client.rescore(summary.ref, environment=environment, variables=variables)
 
 
 def resume(

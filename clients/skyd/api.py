@@ -6,12 +6,14 @@ from typing import Any, Protocol, TypedDict, Unpack
 
 from msgspec.structs import asdict, replace
 
+from skyd import _controls
 from skyd._requests import program
 from skyd._requests.defaults import CLIMBER
 from skyd._requests.settings import Settings
 from skyd._session import Search
 from skyd._text.fixes import worded_for_scripts
 from skyd.budget import Budget
+from skyd.client import Client, shared
 from skyd.config import Config, PromptConfig
 from skyd.outcome import SearchOutcome, open_search
 from skyd.policies import Greedy, OperatorPolicy
@@ -19,10 +21,11 @@ from skyd.problem import Problem
 from skyd.selectors import Best, BuiltIn, Selector
 from skyd_protocol import specs
 from skyd_protocol.algorithms import SELECTORS
+from skyd_protocol.comparisons import Comparison
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.specs import FolderSpec, KnownAgent, Noise
 
-__all__ = ["Noise", "Options", "Search", "SearchOutcome", "open_search", "run", "start"]
+__all__ = ["Noise", "Options", "Search", "SearchOutcome", "compare", "open_search", "rescore", "run", "start"]
 
 
 class Options(TypedDict, total=False):
@@ -45,7 +48,9 @@ class Options(TypedDict, total=False):
         agent_timeout: How long that command may take for one attempt.
         agent_write: Paths that the command may write to, outside its scratch folder.
         system_prompt: Text that goes before every prompt.
-        seed_from: A file or source text to start from. It is scored beside the baseline.
+        seed_from: A file, a folder or source text to start from. It is scored beside the baseline.
+        edit: Patterns for the files of that folder that may change.
+        start_from: The ref of a search whose candidates this one starts with.
         holdout: Whether to use the problem's holdout split, if it has one. The default is True.
         learning: Whether to take lessons from earlier searches, and leave some. The default is True.
         noise: How to treat noisy scores, in place of the problem's own rule.
@@ -78,6 +83,8 @@ class Options(TypedDict, total=False):
     agent_write: str | Sequence[str] | None
     system_prompt: str | None
     seed_from: str | os.PathLike[str] | None
+    edit: str | Sequence[str]
+    start_from: str | None
     holdout: bool
     learning: bool
     noise: Noise | None
@@ -122,6 +129,25 @@ def run(
     With `detach=True` it returns at once, and the result keeps up with the search.
     """
     return hand_over(begin(problem, climber, options, stepped=False), options)
+
+
+def rescore(search: SearchOutcome | str) -> SearchOutcome:
+    """Score a search's candidates under its evaluator as that is now, and return the new search that has them.
+
+    No model is asked. Each candidate's `inherited.score` is the score that it had.
+    """
+    with Client() as client:
+        summary = _controls.rescore(client, client.open_search(_ref_of(search)))
+        return SearchOutcome(client.finish(summary.ref).ref)
+
+
+def compare(*searches: SearchOutcome | str) -> Comparison:
+    """Compare searches of one problem. Those that differ only in their seed are grouped, to give an interval."""
+    return shared().compare(tuple(map(_ref_of, searches)))
+
+
+def _ref_of(search: SearchOutcome | str) -> str:
+    return search if isinstance(search, str) else search.ref
 
 
 def begin(
@@ -181,6 +207,8 @@ def _prepare(problem: Problem, options: Options) -> program.PreparedSearch:
             allow_write=options.get("allow_write", ()),
             env=options.get("env", ()),
             defaults=CLIMBER,
+            edit=options.get("edit", ()),
+            origin=options.get("start_from"),
         )
     )
     request = prepared.request

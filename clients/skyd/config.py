@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from skyd_protocol.yaml_files import Document
 
 _Retries = Annotated[int, Meta(ge=0, le=100)]
+_Number = Annotated[int, Meta(ge=0)]
 _SYSTEM_MESSAGE = "prompt.system_message"
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -80,9 +81,22 @@ class LLMConfig:
 
 @dataclass
 class PromptConfig:
-    """The `prompt` section. `system_message` goes before every prompt."""
+    """The `prompt` section.
+
+    Attributes:
+        system_message: Text that goes before every prompt.
+        template_dir: A folder whose `system_message.txt`, `diff_user.txt` and `full_rewrite_user.txt` replace skyd's.
+        num_top_programs: With `num_diverse_programs`, OpenEvolve's count of the other programs that a prompt shows.
+        include_artifacts: Whether a prompt shows what the evaluator has reported besides its metrics.
+        max_artifact_bytes: How much it shows of each.
+    """
 
     system_message: str | None = None
+    template_dir: str | None = None
+    num_top_programs: _Number | None = None
+    num_diverse_programs: _Number | None = None
+    include_artifacts: bool = True
+    max_artifact_bytes: _Number | None = None
 
 
 @dataclass
@@ -96,7 +110,7 @@ class SearchConfig:
     """
 
     type: str | None = None
-    num_context_programs: Annotated[int, Meta(ge=0)] = 4
+    num_context_programs: _Number = 4
     database: dict[str, Any] = field(default_factory=dict)
 
 
@@ -145,6 +159,10 @@ class Config:
         max_parallel_iterations: How many attempts may be in flight at once.
         random_seed: The seed of the search's choices.
         database: OpenEvolve's place for the algorithm's constants. `search.database` beats it.
+        max_code_length: OpenEvolve's name for `max_solution_length`.
+        early_stopping_patience: After how many scored programs without a gain the search ends.
+        convergence_threshold: The least gain that counts for that.
+        early_stopping_metric: The metric that must gain.
     """
 
     max_iterations: Count = defaults.ITERATIONS
@@ -161,6 +179,17 @@ class Config:
     database: dict[str, Any] = field(default_factory=dict)
     evaluator: EvaluatorConfig = field(default_factory=EvaluatorConfig)
     agentic: AgenticConfig = field(default_factory=AgenticConfig)
+    max_code_length: Count | None = None
+    early_stopping_patience: Count | None = None
+    convergence_threshold: Margin = 0.001
+    early_stopping_metric: str = "combined_score"
+
+    @property
+    def is_for_openevolve(self) -> bool:
+        """Whether it has a key that only OpenEvolve's configs have."""
+        prompt = self.prompt
+        counts = (prompt.num_top_programs, prompt.num_diverse_programs, self.max_code_length)
+        return bool(self.database or self.llm.primary_model) or any(count is not None for count in counts)
 
     @classmethod
     def from_yaml(cls, path: str | os.PathLike[str]) -> Self:
@@ -177,6 +206,8 @@ class Config:
         except OSError as error:
             raise NotFound(f"Cannot read {file}: {error.strerror}. Check the path.") from error
         config = cls._from_document(document, str(file))
+        if config.prompt.template_dir:
+            config.prompt.template_dir = str(_template_folder(config.prompt.template_dir, file, document))
         if config.prompt.system_message:
             file_name = config.prompt.system_message.strip()
             prompt_file = file.parent / file_name
@@ -207,3 +238,11 @@ class Config:
         if converted.unknown:
             warn(f"skyd does not use these keys of {name}: {', '.join(dict.fromkeys(converted.unknown))}.")
         return converted.value
+
+
+def _template_folder(name: str, config_file: Path, document: "Document") -> Path:
+    """A config's folder is tried first, and then the working folder."""
+    for folder in (config_file.parent / name, Path(name).expanduser()):
+        if folder.is_dir():
+            return folder.absolute()
+    raise document.error("prompt.template_dir", f"there is no folder {config_file.parent / name}")

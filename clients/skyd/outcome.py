@@ -125,6 +125,12 @@ class SearchOutcome:
         return list(self.journal.candidates.values())
 
     @property
+    def front(self) -> list[Candidate]:
+        """With several `pareto_objectives`: the candidates that no other beats on all of them."""
+        candidates = {candidate.candidate_id: candidate for candidate in self.candidates}
+        return [candidates[point.candidate_id] for point in self.status.front if point.candidate_id in candidates]
+
+    @property
     def spend(self) -> Spend:
         """The evaluations, tokens, dollars and seconds that the search has used."""
         return self.status.spend

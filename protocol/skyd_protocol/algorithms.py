@@ -119,10 +119,10 @@ class OpenEvolve(Struct, frozen=True):
     """
 
     num_islands: Size = 5
-    population_size: Size = 40
+    population_size: Count = 40
     archive_size: Count = 100
     feature_dimensions: Annotated[tuple[str, ...], Meta(min_length=1)] = ("complexity", "diversity")
-    feature_bins: Count = 10
+    feature_bins: Count | dict[str, Count] = 10
     diversity_reference_size: Size = 20
     exploration_ratio: Share = 0.2
     exploitation_ratio: Share = 0.7

@@ -5,7 +5,18 @@ from typing import get_args
 from skyd_protocol.base import Record
 from skyd_protocol.fixes import Explanation
 from skyd_protocol.profiles import Remainder
-from skyd_protocol.records import Action, Evaluation, Lesson, OutcomeKind, Parameter, ProblemInfo, Topic, Usage, Value
+from skyd_protocol.records import (
+    Action,
+    Evaluation,
+    Inherited,
+    Lesson,
+    OutcomeKind,
+    Parameter,
+    ProblemInfo,
+    Topic,
+    Usage,
+    Value,
+)
 from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
 from skyd_protocol.states import State, StopReason
 
@@ -114,7 +125,10 @@ class AdviceWithdrawn(BaseEvent, frozen=True, tag="adviceWithdrawn"):
 
 
 class CandidateWritten(BaseEvent, frozen=True, tag="candidateWritten"):
-    """Attempt 0 writes the baseline and the seed. Candidates with one `fingerprint` count as the same program."""
+    """Candidates with one `fingerprint` count as the same program.
+
+    Attempt 0 writes the baseline, the seed, and any that are `inherited`. One of those may have to wait for its score.
+    """
 
     attempt: int
     candidate_id: str
@@ -122,6 +136,7 @@ class CandidateWritten(BaseEvent, frozen=True, tag="candidateWritten"):
     fingerprint: str
     summary: str = ""
     parameters: dict[str, Parameter] = {}
+    inherited: Inherited | None = None
 
 
 class CandidateScored(BaseEvent, frozen=True, tag="candidateScored"):

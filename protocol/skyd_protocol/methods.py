@@ -23,6 +23,7 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 from msgspec import Meta
 
 from skyd_protocol.base import Record, Request
+from skyd_protocol.comparisons import Comparison
 from skyd_protocol.profiles import Profile
 from skyd_protocol.records import (
     Action,
@@ -30,6 +31,7 @@ from skyd_protocol.records import (
     Edit,
     Finding,
     Outcome,
+    Refusal,
     Rise,
     Score,
     Selection,
@@ -163,6 +165,24 @@ class ResumeParams(RefParams, frozen=True, kw_only=True, omit_defaults=True):
     models: tuple[ModelSpec, ...] = ()
 
 
+class RescoreParams(RefParams, frozen=True, kw_only=True, omit_defaults=True):
+    """`environment` and `variables` are as for `start`."""
+
+    environment: dict[str, str] = {}
+    variables: dict[str, str] = {}
+
+
+class CompareParams(Request, frozen=True):
+    """A prefix stands for every search that has it."""
+
+    refs: Annotated[tuple[str, ...], Meta(min_length=1)]
+
+
+class RefusalsParams(RefParams, frozen=True, kw_only=True):
+    offset: Offset = 0
+    limit: PageSize = 10
+
+
 class EventsParams(RefParams, frozen=True, kw_only=True):
     after: Offset = 0
 
@@ -194,6 +214,8 @@ class ChangeParams(CandidateParams, frozen=True, kw_only=True):
     """With `original`, or for a candidate that has no parent, the diff is against what the search was given."""
 
     original: bool = False
+    against: str | None = None
+    """Another candidate, to take the place of the parent."""
 
 
 class AcceptParams(CandidateParams, frozen=True, kw_only=True, omit_defaults=True):
@@ -343,6 +365,9 @@ PAUSE = Method[RefParams, Summary](
 STEER = Method[SteerParams, Summary](
     "steer", SteerParams, Summary, "Adds text to later prompts, or calls to a function's inputs, and judges again."
 )
+RESCORE = Method[RescoreParams, Summary](
+    "rescore", RescoreParams, Summary, "Opens a search that scores another's candidates again. It waits for a step."
+)
 REMOVE = Method[RemoveParams, Summary]("remove", RemoveParams, Summary, "Deletes a settled search for good.")
 
 # Reading searches.
@@ -383,6 +408,12 @@ SOURCE = Method[SourceParams, Source](
 )
 CHANGE = Method[ChangeParams, str](
     "change", ChangeParams, str, "A candidate's diff against its parent.", is_read_only=True
+)
+REFUSALS = Method[RefusalsParams, list[Refusal]](
+    "refusals", RefusalsParams, list[Refusal], "A page of the refused replies, the newest first.", is_read_only=True
+)
+COMPARE = Method[CompareParams, Comparison](
+    "compare", CompareParams, Comparison, "Best score against spend, for groups of searches.", is_read_only=True
 )
 SUBSCRIBE = Method[EventsParams, Summary](
     "subscribe", EventsParams, Summary, "Sends `event` notifications: a replay, then live, with no gap or repeat."

@@ -16,12 +16,19 @@ from skyd_protocol.verdicts import ChangeRow, Judgement
 
 BASELINE_ID = "c000"
 
+_PICTURE_STARTS = tuple(f"data:image/{kind};base64," for kind in ("png", "jpeg", "gif"))
+
 Value = bool | int | float | str | None
 
 
 def hash_of(text: str) -> str:
     """Return the hash by which events name a stored text."""
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def is_picture(artifact: object) -> bool:
+    """Whether an artifact is a picture, which is kept as a data URL."""
+    return isinstance(artifact, str) and artifact.startswith(_PICTURE_STARTS)
 
 
 def program_id(ref: str, candidate_id: str) -> str:
@@ -39,6 +46,7 @@ class Operator(StrEnum):
     TUNE = "tune"
     INJECT = "inject"
     ADVISE = "advise"
+    RESCORE = "rescore"
 
     @property
     def kind(self) -> str:
@@ -214,6 +222,16 @@ class Trial(Record, frozen=True):
     seconds: float
 
 
+class Inherited(Record, frozen=True):
+    """What a candidate was in the search that it comes from. `parent_id` is its parent's id in the new one."""
+
+    candidate_id: str
+    operator: Operator
+    parent_id: str | None
+    score: float | None
+    model: str | None = None
+
+
 class Candidate(Record, frozen=True):
     """A program that an attempt wrote, as of its best trial. Only results have a `holdout_score`, never stepping views.
 
@@ -245,6 +263,9 @@ class Candidate(Record, frozen=True):
     prompt: str | None = None
     reply: str | None = None
     artifacts: str | None = None
+    inherited: Inherited | None = None
+    island: int | None = None
+    """The island that it was born on, if the algorithm has islands."""
 
 
 class Rise(NamedTuple):
@@ -299,6 +320,8 @@ class ProblemInfo(Record, frozen=True):
     """
     has_parts: bool = False
     """Whether each attempt rewrites one of many functions, on top of the best candidate so far."""
+    is_folder: bool = False
+    """Whether a source holds several files, as `folders.py` describes."""
 
 
 class Lesson(Record, frozen=True):
@@ -306,6 +329,22 @@ class Lesson(Record, frozen=True):
 
     ref: str
     card: str
+
+
+class FrontPoint(Record, frozen=True):
+    candidate_id: str
+    objectives: dict[str, float]
+
+
+class Refusal(Record, frozen=True):
+    """An agent's reply that gave no new candidate, and why."""
+
+    attempt: int
+    kind: OutcomeKind
+    reason: str
+    model: str
+    prompt: str
+    reply: str
 
 
 class Summary(Record, frozen=True):
@@ -356,6 +395,8 @@ class Summary(Record, frozen=True):
     """For a workload: that of the whole command, with the selected candidate. The next two are for a workload too."""
     changes: tuple[ChangeRow, ...] = ()
     remains: tuple[Remainder, ...] = ()
+    front: tuple[FrontPoint, ...] = ()
+    """With several objectives: the candidates that no other beats on all of them, the best on the first one first."""
 
 
 class Source(Record, frozen=True):

@@ -274,6 +274,18 @@ class Noise(Request, frozen=True):
     noise_k: Margin = 0
 
 
+class SeedFolder(Request, frozen=True):
+    """A seed of several files, at an absolute `path`. `edit` has patterns for the files that may change.
+
+    The daemon reads it when the search starts. It puts those files into the `seed`, and the others, in base64, here.
+    """
+
+    path: str
+    edit: tuple[str, ...] = ()
+    fixed: dict[str, str] = {}
+    executable: tuple[str, ...] = ()
+
+
 class ProgramSpec(Request, frozen=True, kw_only=True, tag_field="kind"):
     """What every search for a whole program has. `seed` is source text; `slots` caps evaluations at once.
 
@@ -290,6 +302,7 @@ class ProgramSpec(Request, frozen=True, kw_only=True, tag_field="kind"):
     noise: Noise | None = None
     slots: Parallel | None = None
     features: tuple[str, ...] = ()
+    seed_folder: SeedFolder | None = None
 
 
 class EvaluatorSpec(ProgramSpec, frozen=True, tag="evaluator"):
@@ -311,7 +324,7 @@ class CallableSpec(ProgramSpec, frozen=True, tag="callable"):
 
 
 class FolderSpec(ProgramSpec, frozen=True, tag="folder"):
-    """A folder with a `problem.yaml`, by its absolute path, or a bundled problem by its name."""
+    """A folder with a `problem.yaml` or an `evaluate.sh`, by its absolute path, or a bundled problem by its name."""
 
     path: str
     holdout: bool = True
@@ -330,6 +343,30 @@ class ScorerSpec(ProgramSpec, frozen=True, tag="scorer"):
 
 AnyProgramSpec = EvaluatorSpec | CallableSpec | FolderSpec | ScorerSpec
 ProblemSpec = FunctionSpec | WorkloadSpec | AnyProgramSpec
+
+
+class Origin(Request, frozen=True):
+    """The search whose candidates a new one starts with. With `only_rescores`, it ends once it has scored them."""
+
+    ref: str
+    only_rescores: bool = False
+
+
+class EarlyStopping(Request, frozen=True):
+    """Ends a search after `patience` scored candidates that have not raised the `metric` by `threshold`."""
+
+    patience: Count
+    threshold: Margin = 0.001
+    metric: str | None = None
+    """By default, the score."""
+
+
+class PromptStyle(Request, frozen=True):
+    """`for_edits` and `for_whole` replace skyd's own prompts. They are `str.format` templates, as OpenEvolve's are."""
+
+    for_edits: str | None = None
+    for_whole: str | None = None
+    longest_artifact: Annotated[int, Meta(ge=0)] = 2000
 
 
 class SearchSpec(Request, frozen=True):
@@ -358,6 +395,15 @@ class SearchSpec(Request, frozen=True):
     """Whether to choose among the models by what they gain and cost, and not by their weights."""
     command: AgentCommand | None = None
     cluster: Cluster | None = None
+    origin: Origin | None = None
+    early_stopping: EarlyStopping | None = None
+    prompt_style: PromptStyle = PromptStyle()
+
+    @property
+    def objectives(self) -> tuple[str, ...]:
+        """The metrics in `pareto_objectives`. Any algorithm's result has their front."""
+        names = self.options.get("pareto_objectives", ())
+        return tuple(map(str, names)) if isinstance(names, list | tuple) else ()
 
     @property
     def is_offline(self) -> bool:

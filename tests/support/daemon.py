@@ -79,7 +79,8 @@ class Skyd:
     def has_stored(self, secret):
         """In any of its files, or in one of the journal's compressed texts."""
         with contextlib.closing(sqlite3.connect(f"file:{self.home}/journal.sqlite?mode=ro", uri=True)) as journal:
-            texts = [zlib.decompress(body) for (body,) in journal.execute("SELECT body FROM texts")]
+            query = "SELECT body FROM texts UNION ALL SELECT body FROM pieces"
+            texts = [zlib.decompress(body) for (body,) in journal.execute(query) if body]
         files = [each.read_bytes() for each in self.home.rglob("*") if each.is_file()]
         return any(secret.encode() in each for each in (*texts, *files))
 

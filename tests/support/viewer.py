@@ -5,8 +5,8 @@ import subprocess
 import time
 
 from skyd import Client
+from skyd._live.state import ViewerState
 from skyd.viewer.app import Viewer
-from skyd.viewer.state import ViewerState
 from tests.support.daemon import wait_for_exit
 from tests.support.installed import program
 

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from skyd import _files
-from skyd._requests import agents, callables, evaluator_env
+from skyd._requests import agents, callables, evaluator_env, prompts
 from skyd._requests.defaults import RUN, SEED, SearchDefaults
 from skyd._requests.settings import Settings, from_flags, load
 from skyd.config import Config, SearchConfig
@@ -23,22 +23,27 @@ PathLike = str | os.PathLike[str]
 Evaluator = Callable[[str], Any]
 
 _MANIFEST = "problem.yaml"
+_OPENEVOLVE = "openevolve_native"
 
 
 @dataclass(frozen=True)
 class Seed:
     """The program that a search starts from. `suffix` is that of its file, if it came from one."""
 
-    text: str
+    text: str | None
     suffix: str | None = None
+    folder: Path | None = None
+    """In place of the `text`. The daemon reads it."""
 
     @classmethod
     def read(cls, given: "PathLike | Sequence[str] | Seed") -> "Seed":
-        """Make a seed from a file's path, from source text, or from a list of lines."""
+        """Make a seed from the path of a file or a folder, from source text, or from a list of lines."""
         if isinstance(given, Seed):
             return given
         if not isinstance(given, str | os.PathLike):
             return cls("".join(line if line.endswith("\n") else f"{line}\n" for line in given))
+        if given and os.path.isdir(os.path.expanduser(given)):
+            return cls(None, folder=Path(given).expanduser().resolve())
         if isinstance(given, str) and not (os.path.isfile(given) or _files.looks_like_a_path(given)):
             return cls(given)
         return cls(_files.read_text(Path(given).expanduser()), Path(given).suffix)
@@ -61,6 +66,10 @@ class ProgramOptions:
     command: bool = False
     """Whether these come from the command line, whose own interpreter is not the one to evaluate with."""
     defaults: SearchDefaults = RUN
+    edit: str | Sequence[str] = ()
+    """Patterns for the files of a seed's folder that may change."""
+    origin: str | None = None
+    """The ref of the search whose candidates this one starts with."""
 
 
 @dataclass(frozen=True)
@@ -86,15 +95,20 @@ def prepare(options: ProgramOptions) -> PreparedSearch:
     default_algorithm = defaults.offline_algorithm if agent.is_offline else defaults.algorithm
     default_parallel = defaults.parallel_with_model if agent.models else defaults.parallel
     config_parallel = config.max_parallel_iterations or config.evaluator.parallel_evaluations
-    seeds = (given.seed, config.random_seed, settings.seed, SEED)
+    seeds = (given.seed, config.random_seed, config.database.get("random_seed"), settings.seed, SEED)
+    config_algorithm = config.search.type or (_OPENEVOLVE if config.is_for_openevolve else None)
+    system_prompt, prompt_style = prompts.read(config.prompt)
     request = StartParams(
         problem=_problem_spec(options, host),
         budget=_budget(options, given, settings),
-        search=given.search or config.search.type or settings.search or default_algorithm,
+        search=given.search or config_algorithm or settings.search or default_algorithm,
         options=_algorithm_constants(config),
         parallel=given.parallel or config_parallel or settings.parallel or default_parallel,
         seed=next(seed for seed in seeds if seed is not None),
-        system_prompt=config.prompt.system_message,
+        system_prompt=system_prompt,
+        prompt_style=prompt_style,
+        early_stopping=_early_stopping(config),
+        origin=specs.Origin(options.origin) if options.origin else None,
         edits=defaults.edits and config.diff_based_generation and config.diff_based_evolution,
         learning=defaults.learning,
         output_dir=str(Path(options.output_dir).expanduser().absolute()) if options.output_dir else None,
@@ -139,9 +153,29 @@ def _budget(options: ProgramOptions, given: Settings, settings: Settings) -> spe
 
 def _algorithm_constants(config: Config) -> dict[str, Any]:
     constants = config.database | config.search.database
+    constants.pop("random_seed", None)
+    top, diverse = config.prompt.num_top_programs, config.prompt.num_diverse_programs
+    if top is not None or diverse is not None:
+        constants["num_context_programs"] = (3 if top is None else top) + (2 if diverse is None else diverse)
     if config.search.num_context_programs != SearchConfig.num_context_programs:
         constants["num_context_programs"] = config.search.num_context_programs
     return constants
+
+
+def _early_stopping(config: Config) -> specs.EarlyStopping | None:
+    if not config.early_stopping_patience:
+        return None
+    metric = None if config.early_stopping_metric == Config.early_stopping_metric else config.early_stopping_metric
+    return specs.EarlyStopping(config.early_stopping_patience, config.convergence_threshold, metric)
+
+
+def _seed_folder(options: ProgramOptions) -> specs.SeedFolder | None:
+    edit = (options.edit,) if isinstance(options.edit, str) else tuple(options.edit)
+    if options.seed and options.seed.folder:
+        return specs.SeedFolder(str(options.seed.folder), edit)
+    if edit:
+        raise InvalidParams("--edit says which files of a folder may change. Give a folder as the seed.")
+    return None
 
 
 def _problem_spec(options: ProgramOptions, host: specs.Host) -> specs.AnyProgramSpec:
@@ -152,7 +186,8 @@ def _problem_spec(options: ProgramOptions, host: specs.Host) -> specs.AnyProgram
         "suffix": _suffix(options.seed, config),
         "language": config.language,
         "timeout": config.evaluator.timeout,
-        "max_length": config.max_solution_length,
+        "seed_folder": _seed_folder(options),
+        "max_length": config.max_code_length or config.max_solution_length,
         "slots": config.evaluator.parallel_evaluations,
     }
     if not isinstance(problem, Problem):
@@ -173,7 +208,7 @@ def _problem_spec(options: ProgramOptions, host: specs.Host) -> specs.AnyProgram
         return specs.FolderSpec(str(path), **common)
     if not os.path.isfile(path):  # so it should be the name of a bundled problem
         return specs.FolderSpec(str(problem.name_or_path), **common)
-    if path.name == _MANIFEST:
+    if path.name in (_MANIFEST, "evaluate.sh"):
         return specs.FolderSpec(str(path.parent), **common)
     if path.suffix.lower() != ".py":
         raise InvalidParams(f"{problem.name_or_path} is not an evaluator, which is a .py file. A seed comes before it.")

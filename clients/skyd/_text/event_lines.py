@@ -10,6 +10,7 @@ from skyd_protocol.verdicts import Verdict
 
 Tone = Literal["good", "bad", "warning", "quiet", "plain"]
 
+_WITHOUT_A_CHILD = ("tune", "advise", "rescore")
 _NO_CANDIDATE = "----"
 _RESULT_WIDTH = 26
 _REPORTED_BY_OTHER_EVENTS = (OutcomeKind.EVALUATED, OutcomeKind.TUNED, OutcomeKind.PARKED)
@@ -37,7 +38,7 @@ class Narrator:
     def line(self, event: events.Event, summary: Summary) -> Line | None:
         """Return the event's line, or None if it needs none."""
         match event:
-            case events.AttemptStarted(action=action) if action.target_id and action.operator not in ("tune", "advise"):
+            case events.AttemptStarted(action=action) if action.target_id and action.operator not in _WITHOUT_A_CHILD:
                 self._parent_by_attempt[event.attempt] = action.target_id
             case events.CandidateWritten():
                 self._description_by_candidate[event.candidate_id] = self._describe_candidate(event)
@@ -75,6 +76,8 @@ class Narrator:
         return None
 
     def _describe_candidate(self, event: events.CandidateWritten) -> str:
+        if inherited := event.inherited:
+            return f"was {'a failure' if inherited.score is None else wording.score(inherited.score)}"
         if not event.attempt:
             return "as given"
         parent = self._parent_by_attempt.pop(event.attempt, None)

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 
-from skyd_protocol.records import BASELINE_ID, Candidate, Evaluation, ProblemInfo, Spend, Status, Summary
+from skyd_protocol.records import BASELINE_ID, Candidate, Evaluation, ProblemInfo, Spend, Status, Summary, is_picture
 from skyd_protocol.verdicts import Judgement, Verdict
 
 Row = tuple[str, str]
@@ -121,7 +121,7 @@ def values(named: Mapping[str, object]) -> str:
     assignments = []
     for name, value in named.items():
         text = f"{value:.6g}" if isinstance(value, float) else str(value)[:_LONGEST_VALUE]
-        assignments.append(f"{name} = {text}")
+        assignments.append(f"{name} = {'[a picture]' if is_picture(value) else text}")
     return ", ".join(assignments)
 
 

@@ -14,6 +14,7 @@ from skyd.cli import (
     accept,
     attach,
     check,
+    comparing,
     daemon,
     doctor,
     export,
@@ -23,6 +24,7 @@ from skyd.cli import (
     remove,
     searches,
     terminal,
+    web,
 )
 from skyd_protocol.errors import InvalidParams, NotFound, SkydError
 
@@ -33,12 +35,15 @@ app.command()(programs.run)
 app.command()(check.check)
 app.command()(accept.accept)
 app.command()(attach.attach)
+app.command()(web.web)
 app.command("list")(searches.list_searches)
 app.command()(searches.status)
 app.command()(searches.show)
 app.command()(searches.stop)
 app.command()(searches.resume)
 app.command()(searches.steer)
+app.command()(comparing.rescore)
+app.command()(comparing.compare)
 app.command()(export.export)
 app.command("rm")(remove.remove)
 app.command()(doctor.doctor)

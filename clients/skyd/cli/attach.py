@@ -35,7 +35,7 @@ def attach(
 
 
 def _run_viewer(client: Client, ref: str | None) -> None:
-    from skyd.viewer.state import ViewerState
+    from skyd._live.state import ViewerState
 
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     with ThreadPoolExecutor(1) as executor:

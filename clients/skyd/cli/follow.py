@@ -74,7 +74,7 @@ def follow_to_result(
     with 1 if the search has parked or failed.
     """
     if not detach:
-        summary = _print_events_until_settled(client, summary, after_seq, print_event)
+        summary = until_settled(client, summary, after_seq, print_event)
     best_id = _candidate_to_offer(summary)
     if as_json:
         if accept_best and best_id:
@@ -111,7 +111,9 @@ def _candidate_to_offer(summary: Summary) -> str | None:
     return None
 
 
-def _print_events_until_settled(client: Client, summary: Summary, after_seq: int, print_event: Printer) -> Summary:
+def until_settled(
+    client: Client, summary: Summary, after_seq: int = 0, print_event: Printer = terminal.print_err
+) -> Summary:
     """Print events as they happen, and return the last summary. Ctrl-C leaves the search running, and says so."""
     narrator = Narrator()
     next_refresh = 0.0

@@ -9,23 +9,34 @@ from msgspec.structs import replace
 
 from skyd._requests import program
 from skyd._text import wording
-from skyd.cli import consent, follow, options, reports, terminal
+from skyd.cli import comparing, consent, follow, options, reports, terminal
 from skyd.client import Client
 from skyd.config import Config
 from skyd.problem import Problem
 from skyd_protocol import methods
 from skyd_protocol.errors import InvalidParams
-from skyd_protocol.specs import AnyProgramSpec, FunctionSpec, Isolation, WorkloadSpec
+from skyd_protocol.records import Summary
+from skyd_protocol.specs import AnyProgramSpec, EvaluatorSpec, FolderSpec, FunctionSpec, Isolation, WorkloadSpec
+from skyd_protocol.states import State
 
 T = TypeVar("T")
 
 _PROBLEM_HELP = (
-    "PROBLEM is an evaluator's file, a problem folder, or a bundled problem's name. SEED is a program's file."
+    "PROBLEM is an evaluator's file or folder, or a bundled problem's name. SEED is a program's file or folder."
 )
 
 
 def run(
-    names: Annotated[list[str], typer.Argument(metavar="[SEED] PROBLEM", help=_PROBLEM_HELP)],
+    names: Annotated[list[str] | None, typer.Argument(metavar="[SEED] PROBLEM", help=_PROBLEM_HELP)] = None,
+    edit: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Which files of a folder may change. May be repeated.")
+    ] = None,
+    origin: Annotated[
+        str | None, typer.Option("--from", metavar="REF", help="Start with the candidates of this search.")
+    ] = None,
+    repeat: Annotated[
+        int | None, typer.Option(min=1, max=100, metavar="N", help="Run this many searches, each with the next seed.")
+    ] = None,
     config: options.ConfigFile = None,
     iterations: options.Iterations = None,
     output: Annotated[
@@ -62,17 +73,64 @@ def run(
     Without --evaluations, --time or a config's max_iterations it ends after 100 iterations.
     """
     flags = options.setting_flags(locals())
-    request = start_request(
-        names, config, flags=flags, allow_write=allow_write, env=env, iterations=iterations, output_dir=output
-    )
     with Client() as client:
-        summary = _send_with_consent(
-            request,
-            activity="Scoring the baseline",
-            send=lambda spec: client.call(methods.START, replace(request, problem=spec)),
+        request = start_request(
+            names or [_problem_of(client, origin)],
+            config,
+            flags=flags,
+            allow_write=allow_write,
+            env=env,
+            iterations=iterations,
+            output_dir=output,
+            edit=edit,
+            origin=origin,
         )
-        summary = follow.run_in_daemon(client, summary, offline_note="the offline agent varies the program's numbers")
-        follow.follow_to_result(client, summary, detach=detach, as_json=as_json)
+        if repeat:
+            _run_repeatedly(client, request, repeat, detach=detach, as_json=as_json)
+        else:
+            follow.follow_to_result(client, _start(client, request), detach=detach, as_json=as_json)
+
+
+def _problem_of(client: Client, origin: str | None) -> str:
+    if origin is None:
+        raise InvalidParams("Name a problem, as in `skyd run seed.py evaluator.py`.")
+    definition = client.definition(origin)
+    if not isinstance(definition, EvaluatorSpec | FolderSpec):
+        raise InvalidParams(f"{origin} has no evaluator's file or folder. Name one.")
+    return definition.path
+
+
+def _start(client: Client, request: methods.StartParams) -> Summary:
+    summary = _send_with_consent(
+        request,
+        activity="Scoring the baseline",
+        send=lambda spec: client.call(methods.START, replace(request, problem=spec)),
+    )
+    return follow.run_in_daemon(client, summary, offline_note="the offline agent varies the program's numbers")
+
+
+def _run_repeatedly(client: Client, request: methods.StartParams, times: int, *, detach: bool, as_json: bool) -> None:
+    """They run in turn, so that none slows another's evaluations. With `detach` they all run at once."""
+    summaries = []
+    for seed in range(request.seed, request.seed + times):
+        output_dir = request.output_dir and f"{request.output_dir}/seed-{seed}"
+        summary = _start(client, replace(request, seed=seed, learning=False, output_dir=output_dir))
+        summaries.append(summary if detach else follow.until_settled(client, summary))
+        if summaries[-1].state in (State.PARKED, State.FAILED, State.STOPPED):
+            terminal.print_err(wording.standing(summaries[-1]))
+            break
+    if as_json:
+        terminal.print_json({"searches": summaries})
+    elif detach:
+        terminal.print_out("\n".join(summary.ref for summary in summaries))
+    else:
+        terminal.print_err("")
+        comparing.print_comparison(client.compare(tuple(summary.ref for summary in summaries)))
+        terminal.print_out(
+            f"\nTo compare them with others:  skyd compare {' '.join(map(wording.short_ref, summaries))}"
+        )
+    if summaries[-1].state in (State.PARKED, State.FAILED):
+        raise typer.Exit(1)
 
 
 def score_starting_point(request: methods.StartParams, *, as_json: bool) -> None:
@@ -109,6 +167,8 @@ def start_request(
     env: list[str] | None,
     iterations: int | None = None,
     output_dir: Path | None = None,
+    edit: list[str] | None = None,
+    origin: str | None = None,
 ) -> methods.StartParams:
     """Build the request that starts a search. `names` is a problem, or a seed and then a problem.
 
@@ -128,6 +188,8 @@ def start_request(
         allow_write=allow_write or (),
         env=env or (),
         command=True,
+        edit=edit or (),
+        origin=origin,
     )
     return program.prepare(program_options).request
 

@@ -6,6 +6,7 @@ from skyd._text import wording
 from skyd._text.evidence import evidence_rows, remaining_rows
 from skyd.cli import terminal
 from skyd.client import Client
+from skyd.reporting import facts
 from skyd_protocol.records import Candidate, Source, Summary
 from skyd_protocol.states import State, StopReason
 from skyd_protocol.verdicts import Judgement, Verdict
@@ -100,6 +101,7 @@ def _print_winner(client: Client, summary: Summary, candidates: list[Candidate])
     rows += wording.within_noise(summary, candidates)
     rows += wording.overruled(summary)
     rows += remaining_rows(summary)
+    rows += facts.front_rows(summary)
     rows.append(("Spent", wording.spent(summary.spend)))
     print_candidate(client.source(summary.ref), summary, *rows)
 

@@ -10,7 +10,7 @@ from skyd._text import wording
 from skyd.cli import accept, consent, follow, options, reports, terminal
 from skyd.client import Client
 from skyd.reporting import acceptance, facts
-from skyd_protocol.records import Candidate, Source, Summary
+from skyd_protocol.records import Candidate, Refusal, Source, Summary
 from skyd_protocol.specs import Budget
 from skyd_protocol.verdicts import Verdict
 
@@ -79,11 +79,17 @@ def show(
     ref: options.Ref,
     candidate: options.CandidateId = None,
     prompt: Annotated[bool, typer.Option("--prompt", help="Also show the prompt and the model's reply.")] = False,
+    refused: Annotated[
+        bool, typer.Option("--refused", help="Show the latest replies that gave no candidate, and why.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Show a candidate's diff, and the evidence for its verdict."""
     with Client() as client:
         summary = client.open_search(ref)
+        if refused:
+            _print_refusals(client.refusals(summary.ref), prompt, as_json)
+            return
         has_candidate_to_show = candidate or summary.selected
         if not has_candidate_to_show and not as_json:
             reports.print_result(client, summary)
@@ -101,6 +107,19 @@ def show(
     judgement = texts.candidate.judgement
     if judgement and judgement.verdict is Verdict.FASTER and not summary.withdrawn:
         accept.print_accept_command(summary, texts.candidate.candidate_id)
+
+
+def _print_refusals(refusals: list[Refusal], with_prompts: bool, as_json: bool) -> None:
+    if as_json:
+        terminal.print_json({"refusals": refusals})
+        return
+    for refusal in reversed(refusals):
+        terminal.print_out(f"Attempt {refusal.attempt}, by {refusal.model}: {refusal.reason}", bold=True)
+        if with_prompts:
+            terminal.print_out(f"{refusal.prompt}\n\nThe reply:")
+        terminal.print_out(f"{refusal.reply}\n")
+    if not refusals:
+        terminal.print_out("No reply has been refused.")
 
 
 def _print_prompt_and_reply(texts: Source) -> None:

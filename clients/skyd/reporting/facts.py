@@ -11,6 +11,8 @@ from skyd._text.wording import Row
 from skyd_protocol.records import Candidate, Spend, Status, Summary
 from skyd_protocol.verdicts import Verdict
 
+_MOST_OF_A_FRONT = 10
+
 
 def search_rows(summary: Summary, *result_rows: Row) -> list[Row]:
     """The rows that describe a search. `result_rows` go after those on its best candidate."""
@@ -22,6 +24,7 @@ def search_rows(summary: Summary, *result_rows: Row) -> list[Row]:
     rows += [
         ("State", f"{summary.state}: {summary.reason}"),
         ("Agent", wording.agent(summary)),
+        ("Started from", summary.spec.origin.ref if summary.spec.origin else ""),
         ("Learned from", ", ".join(lesson.ref for lesson in summary.lessons)),
         ("Steering", wording.steering(summary.steering, summary.added_calls)),
         ("Sandbox", problem.sandbox),
@@ -29,6 +32,7 @@ def search_rows(summary: Summary, *result_rows: Row) -> list[Row]:
         ("Best", wording.best(summary)),
         *wording.overruled(summary),
         *remaining_rows(summary),
+        *front_rows(summary),
     ]
     if summary.selected:
         rows.append(("In doubt", wording.doubt(summary.selected, summary)))
@@ -36,6 +40,15 @@ def search_rows(summary: Summary, *result_rows: Row) -> list[Row]:
     if summary.stale and not summary.accepted:
         rows.append(("Stale", summary.stale))
     return _without_empty(rows)
+
+
+def front_rows(summary: Summary) -> list[Row]:
+    """The Pareto front. Of a long one, both ends and some points between them."""
+    front = summary.front
+    count = min(len(front), _MOST_OF_A_FRONT)
+    shown = [front[round(number * (len(front) - 1) / max(1, count - 1))] for number in range(count)]
+    rows = [("Front", f"{point.candidate_id}: {wording.values(point.objectives)}") for point in shown]
+    return rows + ([("Front", f"and {len(front) - count:,} more")] if len(front) > count else [])
 
 
 def candidate_rows(candidate: Candidate, summary: Summary) -> list[Row]:
@@ -60,7 +73,10 @@ def candidate_rows(candidate: Candidate, summary: Summary) -> list[Row]:
         ancestry += f" with {', '.join(candidate.inspiration_ids)}"
     rows += [("From", ancestry), ("Change", candidate.summary)]
 
-    if candidate.model:
+    if inherited := candidate.inherited:
+        before = "no score" if inherited.score is None else f"the score {wording.score(inherited.score)}"
+        rows += [("Inherited", f"as {inherited.candidate_id}, which had {before}"), ("Model", candidate.model or "")]
+    elif candidate.model:
         usage = candidate.agent
         cost = wording.cost(Spend(tokens=usage.tokens, cost_usd=usage.cost_usd))
         rows.append(("Model", f"{candidate.model}: {cost}, {wording.duration(usage.seconds)}"))

@@ -1,26 +1,23 @@
 """Renders HTML: a self-contained report on a search or a profile, or a chart and a table for a notebook."""
 
-import functools
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import jinja2
-
 from skyd._text import wording
 from skyd.client import Client
-from skyd.reporting import acceptance, facts, lineage
+from skyd.reporting import acceptance, comparisons, facts, lineage
 from skyd.reporting.flames import flames_of
-from skyd.reporting.staircase import Point, Staircase
+from skyd.reporting.staircase import Staircase
+from skyd.reporting.templating import template
 from skyd_protocol import __version__
+from skyd_protocol.comparisons import Comparison
 from skyd_protocol.profiles import Profile
 from skyd_protocol.records import Candidate, Rise, Summary
 from skyd_protocol.specs import Workload
 
 _MAX_DIFFS = 200
 _NOTEBOOK_ROWS = 5
-_DOT_GRID_COLUMNS = 300
-_DOT_GRID_ROWS = 80
 
 
 def report(client: Client, summary: Summary, candidate_id: str | None) -> bytes:
@@ -36,7 +33,7 @@ def report(client: Client, summary: Summary, candidate_id: str | None) -> bytes:
     result_rows = [*wording.within_noise(summary, candidates), *acceptance.rows(client, summary)]
     diff_ids = _ids_that_get_a_diff(summary, candidates, history)
 
-    page = _templates().get_template("report.html")
+    page = template("report.html")
     return page.render(
         summary=summary,
         search_rows=facts.search_rows(summary, *result_rows),
@@ -52,13 +49,20 @@ def report(client: Client, summary: Summary, candidate_id: str | None) -> bytes:
 
 def profile(result: Profile, workload: Workload) -> bytes:
     """Render a flame graph, and a table of the functions."""
-    page = _templates().get_template("profile.html")
+    page = template("profile.html")
     return page.render(profile=result, workload=workload, flames=flames_of(result)).encode()
+
+
+def comparison(result: Comparison) -> bytes:
+    """Render the table of a comparison, and each search's curves."""
+    page = template("comparison.html")
+    rows, findings = comparisons.table(result), comparisons.findings(result)
+    return page.render(result=result, rows=rows, findings=findings, charts=comparisons.charts(result)).encode()
 
 
 def notebook(summary: Summary, candidates: Sequence[Candidate], history: Sequence[Rise]) -> str:
     """Render what a notebook shows for a search: its chart, and its best few candidates."""
-    page = _templates().get_template("notebook.html")
+    page = template("notebook.html")
     return page.render(
         summary=summary,
         chart=Staircase.of(summary.problem, candidates, history),
@@ -76,38 +80,3 @@ def _ids_that_get_a_diff(summary: Summary, candidates: Sequence[Candidate], hist
 
 def _best_first(candidates: Sequence[Candidate], summary: Summary) -> list[Candidate]:
     return sorted(candidates, key=lambda candidate: facts.rank(candidate, summary))
-
-
-def _without_overlaps(dots: Sequence[Point]) -> list[Point]:
-    """Keep only the last of any dots that would cover each other in the chart."""
-    dot_by_cell = {}
-    for dot in dots:
-        column = round(dot.x * _DOT_GRID_COLUMNS)
-        row = None if dot.y is None else round(dot.y * _DOT_GRID_ROWS)
-        dot_by_cell[column, row] = dot
-    return list(dot_by_cell.values())
-
-
-def _escape_controls(value: object) -> object:
-    """Escape the control characters in any text that a template prints.
-
-    Markup comes only from the templates' own macros. It is left alone, so that it keeps its type.
-    """
-    is_markup = hasattr(value, "__html__")
-    if isinstance(value, str) and not is_markup:
-        return wording.inert(value)
-    return value
-
-
-@functools.cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_escape_controls,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals.update(facts=facts, wording=wording, without_overlaps=_without_overlaps)
-    return templates

@@ -9,6 +9,7 @@ from pathlib import Path
 from skyd._files import SourceFile
 from skyd._warning import warn
 from skyd.client import Client
+from skyd_protocol import folders
 from skyd_protocol.errors import Refused
 from skyd_protocol.records import Summary
 from skyd_protocol.specs import AnyProgramSpec, FunctionSpec, WorkloadSpec
@@ -76,6 +77,13 @@ def _program_patch(client: Client, summary: Summary, spec: AnyProgramSpec, candi
     before = _starting_program(client, summary, spec)
     if texts.source is None or texts.source == before:
         raise Refused(f"{texts.candidate.candidate_id} is what the search was given, so there is nothing to patch.")
+    if summary.problem.is_folder:
+        old, new = (
+            {name: text.encode() for name, text in folders.files_in(each).items()}
+            for each in (before or "", texts.source)
+        )
+        changed = [name for name in sorted(old | new) if old.get(name) != new.get(name)]
+        return b"".join(_git_diff(Path(name), old.get(name), new.get(name)) for name in changed)
     return _git_diff(Path(f"solution{summary.problem.suffix}"), (before or "").encode(), texts.source.encode())
 
 
@@ -89,13 +97,20 @@ def _starting_program(client: Client, summary: Summary, spec: AnyProgramSpec) ->
     return client.source(summary.ref, first.candidate_id, diff=False).source
 
 
-def _git_diff(path: Path, before: bytes, after: bytes) -> bytes:
+def _git_diff(path: Path, before: bytes | None, after: bytes | None) -> bytes:
+    """A side is None if it lacks the file."""
     old_name = os.fsencode(_quote_if_needed(f"a/{path}"))
     new_name = os.fsencode(_quote_if_needed(f"b/{path}"))
-    lines = [b"diff --git %b %b\n" % (old_name, new_name), b"--- %b\n" % old_name, b"+++ %b\n" % new_name]
+    lines = [b"diff --git %b %b\n" % (old_name, new_name)]
+    if before is None:
+        lines, old_name = [*lines, b"new file mode 100644\n"], b"/dev/null"
+    if after is None:
+        lines, new_name = [*lines, b"deleted file mode 100644\n"], b"/dev/null"
+    if before or after:
+        lines += [b"--- %b\n" % old_name, b"+++ %b\n" % new_name]
 
-    old_lines = io.BytesIO(before).readlines()
-    new_lines = io.BytesIO(after).readlines()
+    old_lines = io.BytesIO(before or b"").readlines()
+    new_lines = io.BytesIO(after or b"").readlines()
     diff_lines = list(difflib.diff_bytes(difflib.unified_diff, old_lines, new_lines))
     for line in diff_lines[_DIFFLIB_HEADER_LINES:]:
         lines.append(line)

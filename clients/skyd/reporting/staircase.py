@@ -12,6 +12,8 @@ from skyd._text import wording
 from skyd_protocol.records import Candidate, ProblemInfo, Rise
 
 _MAX_LABEL_DIGITS = 10
+_DOT_GRID_COLUMNS = 300
+_DOT_GRID_ROWS = 80
 
 
 class Point(NamedTuple):
@@ -34,6 +36,7 @@ class Staircase:
     """The label at the bottom of the score axis."""
     high_label: str
     """The label at the top of the score axis."""
+    axis: "_ScoreAxis"
 
     @classmethod
     def of(cls, problem: ProblemInfo, candidates: Sequence[Candidate], history: Sequence[Rise]) -> Self:
@@ -57,7 +60,15 @@ class Staircase:
             steps.append((x, axis.height(rise.score)))
 
         low_label, high_label = axis.labels(scores)
-        return cls(dots, steps, low_label, high_label)
+        return cls(dots, steps, low_label, high_label, axis)
+
+    def visible_dots(self, columns: int = _DOT_GRID_COLUMNS, rows: int = _DOT_GRID_ROWS) -> list[Point]:
+        """Keep only the last of any dots that would cover each other."""
+        dot_by_cell = {}
+        for dot in self.dots:
+            row = None if dot.y is None else round(dot.y * rows)
+            dot_by_cell[round(dot.x * columns), row] = dot
+        return list(dot_by_cell.values())
 
 
 @dataclass(frozen=True)
@@ -91,6 +102,9 @@ class _ScoreAxis:
             return 0.5
         height = (self._scaled(score) - self._scaled(self.low)) / span
         return min(1.0, max(0.0, height))
+
+    def clamp(self, score: float) -> float:
+        return min(self.high, max(self.low, score))
 
     def labels(self, scores: list[float]) -> tuple[str, str]:
         """The labels of the low and the high end. An end with scores beyond it is marked with ≤ or ≥."""

@@ -40,6 +40,8 @@ def row(candidate: Candidate, summary: Summary) -> dict[str, Any]:
         "evaluation_seconds": sum(trial.seconds for trial in candidate.trials),
         "summary": candidate.summary,
         "error": candidate.error,
+        "model": candidate.model,
+        "iteration": candidate.iteration,
     }
     taken_names = values.keys() | {"candidate_id"}
     for name, metric in candidate.metrics.items():

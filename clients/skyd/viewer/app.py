@@ -12,6 +12,8 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
+from skyd._live.state import ViewerState
+from skyd._live.sync import StateSync
 from skyd._text import wording
 from skyd.viewer.chart import Chart
 from skyd.viewer.controls import Controls
@@ -19,8 +21,6 @@ from skyd.viewer.detail import Detail, Tab
 from skyd.viewer.dialogs import Help
 from skyd.viewer.heading import heading
 from skyd.viewer.listing import Listing
-from skyd.viewer.state import ViewerState
-from skyd.viewer.sync import StateSync
 from skyd_protocol.errors import SkydError
 from skyd_protocol.states import State
 

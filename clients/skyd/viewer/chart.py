@@ -7,9 +7,9 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
+from skyd._live.state import ViewerState
 from skyd.reporting.staircase import Point, Staircase
 from skyd.viewer import text
-from skyd.viewer.state import ViewerState
 
 Cell = tuple[int, int]
 """A column, counted from the left, and a row, counted upwards from the lowest score."""
@@ -36,7 +36,7 @@ class Chart(Widget):
         self.border_subtitle = "" if problem.higher_is_better else "lower is better"
         self._state = state
         self._chosen: Point | None = None
-        self._staircase = Staircase([], [], "", "")
+        self._staircase = Staircase.of(problem, [], [])
         self._drawn_from: object = None
         self._dots: dict[Cell, Point] = {}
         self._glyphs: dict[Cell, tuple[str, str]] = {}

@@ -8,10 +8,10 @@ from typing import TypeVar
 from textual.app import App
 
 from skyd import _controls
+from skyd._live.state import ViewerState
 from skyd._text import wording
 from skyd.client import AsyncClient, Client
 from skyd.viewer.dialogs import Ask, Confirm
-from skyd.viewer.state import ViewerState
 from skyd_protocol.errors import InvalidParams, Refused, Uncontained
 from skyd_protocol.records import Action, Candidate, Operator, Outcome, Summary
 from skyd_protocol.specs import Budget

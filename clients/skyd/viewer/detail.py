@@ -10,13 +10,13 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from skyd._live.state import ViewerState
 from skyd._text.wording import Row
 from skyd.client import AsyncClient
 from skyd.reporting import facts
 from skyd.viewer import text
-from skyd.viewer.state import ViewerState
 from skyd_protocol.errors import SkydError
-from skyd_protocol.records import Candidate
+from skyd_protocol.records import Candidate, is_picture
 
 _LABEL_WIDTH = 12
 
@@ -137,7 +137,10 @@ class Detail(ScrollView, can_focus=True):
             return _Page(f"{candidate_id} as given", lines)
         if tab is Tab.EVIDENCE:
             rows = [("Result", facts.short_result(candidate, summary)), *facts.candidate_rows(candidate, summary)]
-            rows += [(name, str(artifact)) for name, artifact in texts.artifacts.items()]
+            rows += [
+                (name, "[a picture]" if is_picture(artifact) else str(artifact))
+                for name, artifact in texts.artifacts.items()
+            ]
             return _Page(candidate_id, self._table(rows))
         message = texts.prompt if tab is Tab.PROMPT else texts.reply
         if not message:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from textual.content import Content
 
+from skyd._live.state import ViewerState
 from skyd._text import wording
 from skyd._text.event_lines import Tone
 from skyd.reporting import facts
 from skyd.viewer import text
-from skyd.viewer.state import ViewerState
 from skyd_protocol.methods import InFlight
 from skyd_protocol.records import Summary
 from skyd_protocol.states import State
@@ -25,6 +25,9 @@ def heading(state: ViewerState, width: int) -> Content:
     if not summary.state.settled:
         rows.append(text.line(f"In flight: {_describe_in_flight(state.in_flight)}"))
     rows += _remark_rows(state)
+    if summary.front:
+        front = ", ".join(point.candidate_id for point in summary.front)
+        rows.append(text.line(f"Front: {front}").truncate(width, ellipsis=True))
     # Steering gets one line, with the newest first. The log has all of it.
     if steering := wording.steering(reversed(summary.steering), reversed(summary.added_calls)):
         rows.append(text.line(f"Steering: {steering}").truncate(width, ellipsis=True))

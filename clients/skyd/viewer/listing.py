@@ -11,10 +11,10 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from skyd._live.state import ViewerState
 from skyd._text import wording
 from skyd.reporting import facts, lineage
 from skyd.viewer import text
-from skyd.viewer.state import ViewerState
 from skyd_protocol.records import Candidate, Summary
 
 
@@ -24,7 +24,7 @@ def _origin_key(candidate: Candidate, _: Summary) -> tuple[str, int, str]:
 
 
 _SORT_KEYS: dict[str, Callable[[Candidate, Summary], Any]] = {
-    "Id": lambda candidate, _: candidate.attempt,
+    "Id": lambda candidate, _: (candidate.attempt, len(candidate.candidate_id), candidate.candidate_id),
     "Result": facts.rank,
     "From": _origin_key,
     "Detail": lambda candidate, _: facts.detail(candidate),

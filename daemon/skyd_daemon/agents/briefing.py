@@ -8,7 +8,7 @@ from skyd_daemon.agents.base import Task
 from skyd_daemon.agents.gateway_api import ModelTerms
 from skyd_daemon.agents.templating import Values, fence
 from skyd_daemon.runner.messages.changes import Excerpt
-from skyd_protocol import rewrites
+from skyd_protocol import folders, rewrites
 from skyd_protocol.phrases import some_of
 from skyd_protocol.specs import Budget
 
@@ -82,6 +82,16 @@ def leading_definitions(code: str, room: int) -> str:
             kept.append(part)
             room -= _tokens_in(part)
     return "".join(kept)
+
+
+def fitting_files(files: Iterable[tuple[str, str]], room: int) -> str:
+    """Return as many of these files as fit into so many tokens, the shortest first."""
+    kept = {}
+    for name, text in sorted(files, key=lambda file: len(file[1])):
+        if _tokens_in(text) <= room:
+            kept[name] = text
+            room -= _tokens_in(text)
+    return folders.joined(kept)
 
 
 def _fitting(excerpts: Iterable[Excerpt], room: int) -> list[Excerpt]:

@@ -10,18 +10,17 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from skyd_daemon.agents import briefing, text_replies
+from skyd_daemon.agents import briefing, custom_prompts, text_replies
 from skyd_daemon.agents.base import Lessons, ShownCandidate, Task
 from skyd_daemon.agents.templating import Values, fence, fill, join_lines, shorten, switch
 from skyd_daemon.judge.corpus.build import GeneratorRequest
 from skyd_daemon.problems.base import Form
 from skyd_daemon.problems.program import blocks
 from skyd_protocol import rewrites
-from skyd_protocol.records import Candidate, Operator, Stance, Topic
+from skyd_protocol.records import Candidate, Operator, Stance, Topic, is_picture
 from skyd_protocol.specs import SearchSpec
 
 # In characters.
-_LONGEST_ARTIFACT = 2000
 _LONGEST_EXCERPT = 500
 _LONGEST_ERROR = 400
 _LONGEST_METRIC = 200
@@ -84,6 +83,11 @@ def render(task: Task, spec: SearchSpec, room: int) -> Prompt:
     if task.prompt_context.briefing and room > briefing.SMALL_ROOM:
         shared = fill("briefing", values)
         return Prompt(f"{shared}\n\n{fill('function_briefed', values)}", len(shared))
+    style = spec.prompt_style
+    own = {_Delivery.EDITS: style.for_edits, _Delivery.WHOLE: style.for_whole}.get(reply_form.delivery)
+    if own and reply_form.problem is Form.PROGRAM:
+        parts = [custom_prompts.fill(own, _custom_values(task, spec, values)).rstrip(), fill("after_custom", values)]
+        return Prompt("\n\n".join(filter(None, parts)))
     return Prompt(fill(reply_form.template, values))
 
 
@@ -141,13 +145,15 @@ def _switches(task: Task, spec: SearchSpec, reply_form: _ReplyForm) -> dict[str,
         **{topic.value: topic is action.topic for topic in Topic},
         # An instruction from the algorithm takes the place of the stock sentence for a stance.
         **{stance.value: stance is action.stance and not action.instruction for stance in Stance},
-        "prose": reply_form.may_be_prose and text_replies.is_prose(task.info.language),
+        "prose": reply_form.may_be_prose and text_replies.is_prose(task.info.language) and not task.info.is_folder,
         "tuning": reply_form.may_declare_parameters and task.tuning,
         "writing": action.operator in (Operator.DRAFT, Operator.IMPROVE),
         "not_ensemble": action.operator != Operator.ENSEMBLE,
         "advice_on_code": action.topic is not Topic.STRATEGY,
         "any_definition": not task.info.has_parts,
         "only_function": task.info.has_parts,
+        "folder": task.info.is_folder,
+        "one_file": not task.info.is_folder,
         "scratch": not task.source,
         "seeded": bool(task.source) and task.parent is None,
         "blocks": bool(blocks.marked(task.source)),
@@ -161,6 +167,8 @@ def _values(task: Task, spec: SearchSpec, room: int) -> Values:
     context = task.prompt_context
     language = task.info.language
     is_draft = task.action.operator == Operator.DRAFT
+    longest_artifact = spec.prompt_style.longest_artifact
+    excerpt = min(_LONGEST_EXCERPT, longest_artifact)
     is_merge = task.action.stance is Stance.COMBINE
     return {
         # The problem.
@@ -168,6 +176,7 @@ def _values(task: Task, spec: SearchSpec, room: int) -> Values:
         "file": file_name(task),
         "task": context.task,
         "evaluator": fence(briefing.leading_definitions(context.evaluator, room), "python"),
+        "fixed_files": fence(briefing.fitting_files(context.fixed_files, room)),
         "profile": context.profile,
         "language": language,
         "metric": task.info.metric,
@@ -178,12 +187,12 @@ def _values(task: Task, spec: SearchSpec, room: int) -> Values:
         "result": _heading(parent, task) if parent else None,
         "error": parent.error if parent else None,
         "params": json.dumps(parent.params) if parent and parent.params else None,
-        "artifacts": _describe_artifacts(task.artifacts, _LONGEST_EXCERPT if is_merge else _LONGEST_ARTIFACT),
+        "artifacts": _describe_artifacts(task.artifacts, excerpt if is_merge else longest_artifact),
         # Other attempts, and earlier searches.
-        "others": "\n".join(_describe_inspiration(shown, task) for shown in task.inspirations),
+        "others": "\n".join(_describe_inspiration(shown, task, excerpt) for shown in task.inspirations),
         "recent": _describe_tried(task.recent[-_RECENT_PROGRAMS:]),
         "tried": _describe_tried(task.recent),
-        "recalled": "\n".join(_describe_recalled(shown) for shown in task.recalled),
+        "recalled": "\n".join(_describe_recalled(shown, excerpt) for shown in task.recalled),
         "last_failure": task.last_failure,
         "setback": task.setback,
         "cards": "\n\n".join(task.lessons.cards),
@@ -196,19 +205,37 @@ def _values(task: Task, spec: SearchSpec, room: int) -> Values:
     }
 
 
+def _custom_values(task: Task, spec: SearchSpec, values: Values) -> dict[str, str]:
+    metrics = task.parent.metrics if task.parent else {}
+    score = task.parent.val_score if task.parent else None
+    return {
+        "current_program": task.source,
+        "language": task.info.language,
+        "fitness_score": "none" if score is None else f"{score:.4f}",
+        "metrics": "\n".join(
+            f"- {name}: {shorten(_as_text(value), _LONGEST_METRIC)}" for name, value in metrics.items()
+        ),
+        "feature_coords": ", ".join(f"{name}={_as_text(metrics[name])}" for name in spec.features if name in metrics),
+        "feature_dimensions": ", ".join(spec.features),
+        "improvement_areas": values["error"] or "",
+        "evolution_history": join_lines(values["recent"] or "", values["others"] or ""),
+        "artifacts": values["artifacts"] or "",
+    }
+
+
 def _describe_tried(candidates: Sequence[Candidate]) -> str:
     return "\n".join(f"- {tried.summary or tried.operator}: {_outcome(tried)}" for tried in candidates)
 
 
-def _describe_inspiration(shown: ShownCandidate, task: Task) -> str:
+def _describe_inspiration(shown: ShownCandidate, task: Task, longest_artifact: int) -> str:
     return join_lines(
         _heading(shown.candidate, task),
         fence(shown.text, task.info.language),
-        _describe_artifacts(shown.artifacts, _LONGEST_EXCERPT),
+        _describe_artifacts(shown.artifacts, longest_artifact),
     )
 
 
-def _describe_recalled(shown: ShownCandidate) -> str:
+def _describe_recalled(shown: ShownCandidate, longest_artifact: int) -> str:
     candidate, parent = shown.candidate, shown.parent
     heading = f"- {candidate.summary or candidate.candidate_id}: {_outcome(candidate)}"
     if parent and parent.val_score is not None and candidate.val_score is not None:
@@ -216,12 +243,13 @@ def _describe_recalled(shown: ShownCandidate) -> str:
     return join_lines(
         heading,
         fence(shorten(shown.text, _LONGEST_EXCERPT), "diff"),
-        _describe_artifacts(shown.artifacts, _LONGEST_EXCERPT),
+        _describe_artifacts(shown.artifacts, longest_artifact),
     )
 
 
 def _describe_artifacts(artifacts: Mapping[str, Any], longest: int) -> str:
-    return "\n".join(f"{name}:\n{fence(shorten(_as_text(value), longest))}" for name, value in artifacts.items())
+    texts = {name: _as_text(value) for name, value in artifacts.items() if longest and not is_picture(value)}
+    return "\n".join(f"{name}:\n{fence(shorten(text, longest))}" for name, text in texts.items())
 
 
 def _heading(candidate: Candidate, task: Task) -> str:

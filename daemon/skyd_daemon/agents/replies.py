@@ -4,8 +4,10 @@ import re
 
 from skyd_daemon.agents import text_replies
 from skyd_daemon.errors import Unusable
+from skyd_protocol import folders
 
 _LONGEST_SUMMARY = 160
+_CUT_OFF = "The reply was cut off at the token limit. Reply with the code alone, and keep it short."
 
 _LEADING_THINKING = re.compile(r"\A\s*<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.DOTALL)
 _THINKING_TAG = re.compile(r"<(?P<slash>/?)think(?:ing)?>")
@@ -18,6 +20,8 @@ _FENCE = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _FENCE_AFTER_PROSE = re.compile(r"^([^`\n]*[:.] ?)(```\w+)$", re.MULTILINE)
+
+_HEADING_ABOVE_A_FENCE = re.compile(r"^(# skyd: file .*\n)\n*(`{3,}\w+\n)", re.MULTILINE)
 
 _SEARCH = r"^[ \t]*<{5,9} SEARCH[ \t]*$"
 _DIVIDER = r"[ \t]*={5,9}[ \t]*\n"
@@ -49,7 +53,7 @@ def code_blocks(reply: str, parent: str, cut_off: bool, language: str = "python"
     if cut_off:
         fences = [fence for fence in fences if fence["closing"]]
         if is_edit or is_prose or not fences:
-            raise Unusable("The reply was cut off at the token limit. Reply with the code alone, and keep it short.")
+            raise Unusable(_CUT_OFF)
     if not text.strip():
         raise Unusable("The reply was empty.")
     if is_edit:
@@ -61,6 +65,15 @@ def code_blocks(reply: str, parent: str, cut_off: bool, language: str = "python"
     if first_line := _PYTHON_LINE.search(text):
         return [text[first_line.start() :]]
     raise Unusable("The reply held no code.")
+
+
+def blocks_of_files(reply: str, parent: str, cut_off: bool) -> list[str]:
+    """Likewise for a program of several files. A model may name a file above its fence, or delete one outside any."""
+    if cut_off:  # a file may be missing
+        raise Unusable(_CUT_OFF)
+    text = _HEADING_ABOVE_A_FENCE.sub(r"\2\1", _clean(reply))
+    deleted = dict.fromkeys(folders.deleted_in(text))
+    return [*code_blocks(text, parent, cut_off), *([folders.joined(deleted)] if deleted else [])]
 
 
 def has_edits(reply: str) -> bool:

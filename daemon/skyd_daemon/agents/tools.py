@@ -66,13 +66,6 @@ class RunTools(ServiceRequest[list[str]], frozen=True):
     calls: list[ToolCall]
 
 
-class ListVisibleFiles(ServiceRequest[list[str]], frozen=True):
-    """Return the files that the tools would show, by their paths from the root. Raises `Refused` if git fails."""
-
-    root: str
-    hidden: list[str]
-
-
 @dataclass(frozen=True)
 class Tools:
     """The tools for one project. They show nothing under the `hidden` paths."""

@@ -47,8 +47,12 @@ def margin(values: Sequence[float], trimmed: int = 0) -> float:
     count, kept = len(ordered), len(ordered) - 2 * trimmed
     winsorised = [min(max(value, ordered[trimmed]), ordered[-1 - trimmed]) for value in ordered]
     standard_error = statistics.stdev(winsorised) * math.sqrt((count - 1) / (kept * (kept - 1)))
-    degrees_of_freedom = min(kept - 1, len(_T95))
-    return _T95[degrees_of_freedom - 1] * standard_error
+    return t_quantile(kept - 1) * standard_error
+
+
+def t_quantile(degrees_of_freedom: int) -> float:
+    """How many standard errors make half of a 95% interval."""
+    return _T95[min(max(degrees_of_freedom, 1), len(_T95)) - 1]
 
 
 @dataclass

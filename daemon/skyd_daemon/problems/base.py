@@ -97,6 +97,8 @@ class PromptContext:
     """The scoring code, where that is one file."""
     hidden: tuple[Path, ...] = ()
     """The files and folders that no agent may read."""
+    fixed_files: tuple[tuple[str, str], ...] = ()
+    """The path and the text of each file of a program's folder that cannot change."""
     cluster_slots: int = 0
     briefing: Briefing | None = None
     """For a function, if a prompt is to be written."""

@@ -19,11 +19,25 @@ from skyd_daemon.search import file_moves
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.resources import ClientLink
 from skyd_daemon.search.results import read
+from skyd_daemon.search.results.comparison import compare
 from skyd_daemon.search.state import endings
 from skyd_protocol import methods
+from skyd_protocol.comparisons import Comparison
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.profiles import Profile
-from skyd_protocol.records import Action, Candidate, Edit, Finding, Outcome, Rise, Score, Selection, Source, Summary
+from skyd_protocol.records import (
+    Action,
+    Candidate,
+    Edit,
+    Finding,
+    Outcome,
+    Refusal,
+    Rise,
+    Score,
+    Selection,
+    Source,
+    Summary,
+)
 from skyd_protocol.specs import ProblemSpec, SearchSpec
 from skyd_protocol.verdicts import ChangeJudgement, Judgement
 
@@ -56,6 +70,9 @@ class Session:
             methods.PAUSE: self.pause,
             methods.STEER: self.steer,
             methods.REMOVE: self.remove,
+            methods.RESCORE: self.rescore,
+            methods.REFUSALS: self.refusals,
+            methods.COMPARE: self.compare,
             methods.REFS: self.refs,
             methods.OPEN_SEARCH: self.open_search,
             methods.LIST_SEARCHES: self.list_searches,
@@ -137,6 +154,19 @@ class Session:
         await asyncio.shield(self._registry.remove(search))
         return search.summary()
 
+    async def rescore(self, params: methods.RescoreParams) -> Summary:
+        installation.require_whole()
+        link = self._client_link(methods.ResumeParams(environment=params.environment, variables=params.variables))
+        search = await self._registry.rescore(await self._find(params.ref), link)
+        return search.summary()
+
+    async def refusals(self, params: methods.RefusalsParams) -> list[Refusal]:
+        return await read.refusals(self._registry, await self._find(params.ref), params.offset, params.limit)
+
+    async def compare(self, params: methods.CompareParams) -> Comparison:
+        searches = {search.ref: search for ref in params.refs for search in await self._registry.matching(ref)}
+        return compare([search.ledger for search in searches.values()])
+
     async def refs(self, params: methods.PrefixParams) -> list[str]:
         return await self._registry.journal.refs(params.prefix, limit=params.limit)
 
@@ -183,7 +213,7 @@ class Session:
 
     async def change(self, params: methods.ChangeParams) -> str:
         search = await self._find(params.ref)
-        return await read.change(self._registry, search, params.candidate_id, params.original)
+        return await read.change(self._registry, search, params.candidate_id, params.original, params.against)
 
     async def subscribe(self, params: methods.EventsParams) -> Summary:
         search = await self._registry.open(params.ref)

@@ -8,7 +8,7 @@ from skyd_daemon.secrets import scanner_api
 HANDLERS: service.Handlers = {
     scanner_api.FindSecrets: find_secrets.find,
     tools.RunTools: project_files.run_tools,
-    tools.ListVisibleFiles: project_files.list_visible_files,
+    scanner_api.ListVisibleFiles: project_files.list_visible_files,
 }
 
 if __name__ == "__main__":

@@ -15,13 +15,13 @@ from typing import Any
 import msgspec
 
 from skyd_daemon.agents.gateway_api import ToolCall
-from skyd_daemon.agents.tools import TOOLS, ListFiles, ListVisibleFiles, ReadFile, RunTools, SearchFiles
+from skyd_daemon.agents.tools import TOOLS, ListFiles, ReadFile, RunTools, SearchFiles
 from skyd_daemon.execution.git import GitFailed
 from skyd_daemon.runner.tool_folders import is_tool_folder
 from skyd_daemon.scanner import detect, find_secrets, git_files
 from skyd_daemon.secrets import files
 from skyd_daemon.secrets.masking import Mask
-from skyd_daemon.secrets.scanner_api import File, Secret
+from skyd_daemon.secrets.scanner_api import File, ListVisibleFiles, Secret
 from skyd_protocol.errors import Refused
 
 _MOST_CALLS = 8
@@ -58,9 +58,7 @@ def list_visible_files(request: ListVisibleFiles) -> list[str]:
     try:
         return _VisibleProject(request.root, request.hidden).files()
     except GitFailed as error:
-        raise Refused(
-            f"The project cannot be copied for the agent, since git cannot say what to hide: {error}"
-        ) from None
+        raise Refused(f"{request.root} cannot be copied, since git cannot say what to hide: {error}") from None
 
 
 class _VisibleProject:

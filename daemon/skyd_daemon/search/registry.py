@@ -30,7 +30,7 @@ from skyd_daemon.store.journal import Journal
 from skyd_protocol import events, home
 from skyd_protocol.errors import Interrupted, NotFound, Refused
 from skyd_protocol.records import Summary
-from skyd_protocol.specs import Budget, ProblemSpec, SearchSpec
+from skyd_protocol.specs import Budget, Origin, ProblemSpec, SearchSpec
 
 _SETTLED_KEPT_IN_MEMORY = 4
 _MOST_MATCHES_LISTED = 5
@@ -63,7 +63,11 @@ class Registry:
     async def start(self, definition: ProblemSpec, spec: SearchSpec, client: ClientLink) -> Search:
         """Open a problem and record a new search on it. If the problem cannot be opened, nothing is recorded."""
         await self.journal.check_room()
-        new = await open_search(definition, spec, client, self.journal, self.machine)
+        earlier = None
+        if spec.origin:
+            earlier = (await self.find(spec.origin.ref)).event_log
+            spec = replace(spec, origin=replace(spec.origin, ref=earlier.ledger.started.ref))
+        new = await open_search(definition, spec, client, self.journal, self.machine, earlier)
         try:
             async with self._loading:
                 ref = await self._new_ref(spec.name, new.resources.problem.info.name)
@@ -78,6 +82,22 @@ class Registry:
             raise
         await search.save()
         return search
+
+    async def rescore(self, earlier: Search, client: ClientLink) -> Search:
+        """Start a search that is like the earlier one, and that scores its candidates under the evaluator as it is."""
+        if earlier.ledger.started.problem.called_back:
+            raise Refused(f"The evaluator of {earlier.ref} lived in its script. Start a search from it there.")
+        origin = Origin(earlier.ref, only_rescores=True)
+        spec = replace(earlier.ledger.spec, origin=origin, output_dir=None, selector="daemon", policy="daemon")
+        client = dataclasses.replace(client, cluster=spec.cluster)
+        return await self.start(await earlier.event_log.definition(), spec, client)
+
+    async def matching(self, prefix: str) -> list[Search]:
+        """Return the search that a ref names or, for a prefix, all that have it, the oldest first."""
+        refs = sorted(await self.journal.refs(prefix))
+        if not refs or any(prefix in (ref, _run_id(ref)) for ref in refs):
+            return [await self.find(prefix)]
+        return [await self.find(ref) for ref in refs]
 
     async def resume(self, search: Search, extra: Budget, client: ClientLink) -> None:
         """Add to a search's budget, and if it has settled, reopen it with this client's settings."""

@@ -54,7 +54,7 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2
 _CRASH_NOTICE = "The daemon ended without warning, and has started again."
-_OPERATORS_WITHOUT_BANDIT = (Operator.TUNE, Operator.INJECT, Operator.ADVISE)
+_OPERATORS_WITHOUT_BANDIT = (Operator.TUNE, Operator.INJECT, Operator.ADVISE, Operator.RESCORE)
 
 
 class Search:

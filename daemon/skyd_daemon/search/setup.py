@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
+from skyd_daemon.agents import custom_prompts
 from skyd_daemon.agents.base import Agent, Lessons
 from skyd_daemon.agents.factory import create_agent, keys_of
 from skyd_daemon.agents.model import ModelAgent
@@ -20,8 +21,10 @@ from skyd_daemon.problems.masked import MaskedProblem, masked_author
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.search.attempt.attempt import candidate_id, candidate_written
 from skyd_daemon.search.attempt.input_generator import GeneratorWriter
+from skyd_daemon.search.inheritance import Inheritance, inherit, with_seed_of
 from skyd_daemon.search.resources import ClientLink, SearchResources
 from skyd_daemon.search.results import files
+from skyd_daemon.search.state.event_log import EventLog
 from skyd_daemon.search.state.ledger import Ledger
 from skyd_daemon.secrets.project import ProjectSecrets
 from skyd_daemon.store.journal import Journal
@@ -45,12 +48,23 @@ class NewSearch:
 
 
 async def open_search(
-    definition: ProblemSpec, spec: SearchSpec, client: ClientLink, journal: Journal, machine: Machine
+    definition: ProblemSpec,
+    spec: SearchSpec,
+    client: ClientLink,
+    journal: Journal,
+    machine: Machine,
+    earlier: EventLog | None = None,
 ) -> NewSearch:
-    """Open the problem, score its baseline and seed, and check that the search can work. Nothing is committed yet."""
+    """Open the problem, score its baseline and seed, and check that the search can work. Nothing is committed yet.
+
+    `earlier` is the search that the spec's `origin` names.
+    """
     caveats = catalogue.caveats(spec)
     if spec.budget == Budget():
         raise InvalidParams("A search needs a budget, such as a number of evaluations, or it would never end.")
+    custom_prompts.check(spec.prompt_style)
+    if earlier:
+        definition = await with_seed_of(earlier, definition)
     definition = kind_of(definition).for_search(spec)
     secrets = _secrets(definition, spec, client, machine)
     # The agent comes first, so that its process starts while the problem opens.
@@ -61,7 +75,12 @@ async def open_search(
         starting_points = await problem.score_starting_points()
         first_evaluation = _last_scored_program(starting_points)
         metric_options.check(spec, problem.info, first_evaluation, problem.prompt_context.evaluator)
-        await agent.check(spec.budget, None if client.stepped else _source_to_start_from(starting_points))
+        await agent.check(spec.budget, None if client.stepped or earlier else _source_to_start_from(starting_points))
+        inherited = Inheritance()
+        if earlier and spec.origin:
+            given = [hash_of(point.code.source) if point.code else None for point in starting_points]
+            inherited = await inherit(earlier, problem, given, spec.origin.only_rescores)
+            spec = replace(spec, budget=inherited.budget_for(spec))
         if spec.output_dir:
             await asyncio.to_thread(files.claim, spec.output_dir)
         definition_text = msgspec.json.encode(problem.definition).decode()
@@ -87,6 +106,8 @@ async def open_search(
         history += generator_writer.events
         texts += generator_writer.texts
     history += starting_events(starting_points)
+    history += inherited.history
+    texts += inherited.texts
     history += profiled
     history += [events.Notice(text) for text in notices]
     for point in starting_points:

@@ -1,4 +1,4 @@
-"""The request with which the daemon has the scanner process find the secrets in a project's files."""
+"""The requests with which the daemon has the scanner process find a project's secrets, and the files without any."""
 
 from msgspec import Struct
 
@@ -24,3 +24,10 @@ class FindSecrets(ServiceRequest[list[Secret]], frozen=True):
 
     files: list[File]
     variables: dict[str, str]
+
+
+class ListVisibleFiles(ServiceRequest[list[str]], frozen=True):
+    """Return the files that a model may see, by their paths from the root. Raises `Refused` if git fails."""
+
+    root: str
+    hidden: list[str]

@@ -8,7 +8,6 @@ import re
 import sqlite3
 import sys
 import weakref
-import zlib
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -20,11 +19,11 @@ from cachetools import LRUCache
 
 from skyd_daemon.problems.kinds import kind_named_in
 from skyd_daemon.store import schema
+from skyd_daemon.store import texts as stored_texts
 from skyd_daemon.store.reserve import Reserve
 from skyd_daemon.store.tail import Tail
 from skyd_protocol.errors import NotFound
 from skyd_protocol.events import Event, Learned, Moved, Started
-from skyd_protocol.records import hash_of
 
 T = TypeVar("T")
 
@@ -86,8 +85,7 @@ class Journal:
                 file = os.path.realpath(first.path)
                 self._db.execute("UPDATE searches SET file = ? WHERE id = ?", (file, search_id))
             for text in texts:
-                compressed = zlib.compress(text.encode(), zlib.Z_BEST_SPEED)
-                self._db.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (hash_of(text), compressed))
+                stored_texts.insert(self._db, text)
             for event in events:
                 self._insert_event(search_id, event)
         return str(file) if file else None
@@ -157,8 +155,7 @@ class Journal:
             search_id, file = row
             self._db.execute("DELETE FROM events WHERE search = ?", (search_id,))
             self._db.execute("DELETE FROM lessons WHERE search = ?", (search_id,))
-            for digest in unshared - named_meanwhile:
-                self._db.execute("DELETE FROM texts WHERE hash = ?", (digest,))
+            stored_texts.delete(self._db, unshared - named_meanwhile)
         return str(file) if file else None
 
     async def shrink(self) -> None:
@@ -195,11 +192,9 @@ class Journal:
         """Return the text with this hash. The latest are cached, since attempts read the same few parents."""
         if digest in self._text_cache:
             return self._text_cache[digest]
-        bodies = await self._column("SELECT body FROM texts WHERE hash = ?", digest)
-        if not bodies:
+        text = await self._run(partial(stored_texts.read, self._db, digest))
+        if text is None:
             raise NotFound("That search has been removed.")
-        body = bodies[0]
-        text = body if isinstance(body, str) else zlib.decompress(body).decode()  # before format 4, texts were plain
         with contextlib.suppress(ValueError):  # it is larger than the whole cache
             self._text_cache[digest] = text
         return text

@@ -48,6 +48,16 @@ _STEPS = (
     "",
     # Format 6 has the same tables. There is one more kind of problem, the workload, and one more type of event.
     "",
+    # Format 7. A text that holds several files is kept as pieces, which texts share. There is one more operator.
+    """
+    CREATE TABLE pieces (hash TEXT PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE text_pieces (
+        text TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        piece TEXT NOT NULL REFERENCES pieces,
+        PRIMARY KEY (text, position)
+    ) WITHOUT ROWID;
+    """,
 )
 
 

@@ -77,6 +77,8 @@ def caveats(spec: SearchSpec) -> list[str]:
     """Return warnings to show before a search starts. Raises `InvalidParams` for an unknown name or a bad option."""
     constants = selector_constants(spec)
     used = set(constants.__struct_fields__)
+    if spec.objectives:  # they give the front
+        used.update(("pareto_objectives", "higher_is_better"))
     if isinstance(constants, algorithms.Best):  # only this algorithm's policy has constants of its own
         used.update(_from_options(spec, algorithms.Greedy).__struct_fields__)
 

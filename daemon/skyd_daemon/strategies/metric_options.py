@@ -23,11 +23,13 @@ def check(spec: SearchSpec, problem: ProblemInfo, sample: Evaluation | None, eva
     if sample:
         metrics += [name for name, value in sample.metrics.items() if type(value) in (int, float)]
     constants = catalogue.selector_constants(spec)
+    declared = spec.options.get("higher_is_better")
+    _require_directions(spec.objectives, Objectives(problem, declared if isinstance(declared, dict) else {}))
+    if sample:
+        _require_metrics("pareto_objectives", spec.objectives, [problem.metric, *metrics], evaluator)
+    if sample and spec.early_stopping and spec.early_stopping.metric:
+        _require_metrics("early_stopping_metric", [spec.early_stopping.metric], [problem.metric, *metrics], evaluator)
     match constants:
-        case algorithms.AdaEvolve(pareto_objectives=objectives):
-            _require_directions(objectives, Objectives(problem, constants.higher_is_better))
-            if sample:
-                _require_metrics("pareto_objectives", objectives, [problem.metric, *metrics], evaluator)
         case algorithms.Gepa(candidate_selection_strategy="pareto"):
             _require_directions(metrics, Objectives(problem, constants.higher_is_better))
         case algorithms.OpenEvolve(feature_dimensions=axes) if sample:

@@ -71,6 +71,8 @@ class Population:
         """How many drafts have a score, at once or after repairs."""
         self.broken: dict[str, int] = {}
         """The failed candidates that have no child, oldest first, with the number of repairs that led to each."""
+        self.unscored: dict[str, None] = {}
+        """The inherited candidates that have yet to be scored."""
 
         self._sign = 1 if problem.higher_is_better else -1
         self._noise = problem.noise
@@ -80,6 +82,8 @@ class Population:
         self._scorings: dict[str, _Scoring] = {}
         self._attempt_counts: Counter[tuple[str, str | None]] = Counter()
         self._exhausted: set[tuple[str, str | None]] = set()
+        self._rescoring_order: list[str] = []
+        """The best comes last."""
         self._non_iterations = 0
         """How many attempts have ended without counting as an iteration."""
 
@@ -119,6 +123,20 @@ class Population:
         """Yield the ranking without any candidate that has no source, such as a baseline that is only a number."""
         return (candidate for candidate in self.ranking() if candidate.source)
 
+    def next_to_rescore(self) -> Candidate | None:
+        """Return the best by its old score of the inherited candidates that wait for a new one."""
+        under_way = {action.target_id for action in self.in_flight.values()}
+        if not self._rescoring_order:
+            self._rescoring_order = sorted(self.unscored, key=self._old_fitness, reverse=True)[::-1]
+        while self._rescoring_order and self._rescoring_order[-1] not in self.unscored:
+            self._rescoring_order.pop()
+        waiting = (name for name in reversed(self._rescoring_order) if name in self.unscored and name not in under_way)
+        return next((self.candidates[name] for name in waiting), None)
+
+    def _old_fitness(self, candidate_id: str) -> float:
+        inherited = self.candidates[candidate_id].inherited
+        return NO_SCORE if inherited is None or inherited.score is None else self._sign * inherited.score
+
     def attempts(self, operator: Operator, target_id: str | None = None) -> int:
         """Return how many attempts have started with this operator: on one target, or else in all."""
         return self._attempt_counts[operator, target_id]
@@ -136,7 +154,7 @@ class Population:
 
     def stage(self, attempt: int) -> Stage:
         """Return how far an attempt in flight has got."""
-        if attempt in self._written_ids or self.in_flight[attempt].operator == Operator.TUNE:
+        if attempt in self._written_ids or self.in_flight[attempt].operator in (Operator.TUNE, Operator.RESCORE):
             return Stage.EVALUATING
         if attempt in self._answers and not self._answers[attempt].looked:
             return Stage.READING
@@ -195,6 +213,9 @@ class Population:
         # The baseline and then the seed are written by no attempt, and have the attempt number 0.
         starting_point = Action(Operator.SEED if self.candidates else Operator.BASELINE)
         action = self.in_flight.get(event.attempt, starting_point)
+        if inherited := event.inherited:
+            action = Action(inherited.operator, inherited.parent_id)
+            self.unscored[event.candidate_id] = None
         operator = Operator(action.operator)
         parent = self.candidates.get(action.target_id or "")
         candidate = Candidate(
@@ -210,6 +231,9 @@ class Population:
             parameters=event.parameters,
             summary=event.summary,
             source=event.source,
+            inherited=event.inherited,
+            island=action.island,
+            model=event.inherited.model if event.inherited else None,
         )
         if answer := self._answers.get(event.attempt):
             candidate = replace(
@@ -218,6 +242,7 @@ class Population:
         self.candidates[event.candidate_id] = candidate
         if event.attempt:
             self._written_ids[event.attempt] = event.candidate_id
+        if event.attempt or event.inherited:
             self.children[action.target_id] += 1
 
     def _on_scored(self, event: events.CandidateScored) -> None:
@@ -226,11 +251,15 @@ class Population:
         self._add_trial(candidate, event.evaluation, defaults, candidate.source, event.clock)
 
         self.broken.pop(candidate.parent_id or "", None)
-        if not candidate.attempt:  # no `AttemptEnded` will follow to log a starting point
-            self.log.append(self._with_result(Step(Action(candidate.operator)), event.candidate_id))
+        self.unscored.pop(event.candidate_id, None)
+        if not candidate.attempt:  # no attempt's end will log it
+            # An algorithm may not know an inherited candidate's parent yet, so it learns of it as of an injected one.
+            operator = Operator.INJECT if candidate.inherited else candidate.operator
+            self.log.append(self._with_result(Step(Action(operator)), event.candidate_id))
         origin = self._origin(candidate)
         if self.candidates[event.candidate_id].status is not Status.PASSING:
-            self.broken[event.candidate_id] = origin.repairs
+            if not candidate.inherited:  # any repair that was due has been tried
+                self.broken[event.candidate_id] = origin.repairs
         elif origin.is_draft:
             self.drafts += 1
 
@@ -278,7 +307,7 @@ class Population:
             self._attempt_counts.subtract(_count_keys(action))
             if written_id:
                 self.children[action.target_id] -= 1
-        elif not event.exhausted:
+        elif not event.exhausted and action.operator != Operator.RESCORE:
             step = dataclasses.replace(step, usage=answer.usage if answer else None)
             result_id = action.target_id if event.kind is OutcomeKind.TUNED else written_id
             self.log.append(self._with_result(step, result_id) if result_id else step)

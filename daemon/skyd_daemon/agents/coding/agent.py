@@ -16,7 +16,6 @@ from skyd_daemon.agents.coding import allowances
 from skyd_daemon.agents.coding.meters import Meter
 from skyd_daemon.agents.coding.recipes import RECIPES
 from skyd_daemon.agents.coding.workspace import Workspace, all_but
-from skyd_daemon.agents.tools import ListVisibleFiles
 from skyd_daemon.errors import NeedsUser
 from skyd_daemon.execution.machine import Machine
 from skyd_daemon.execution.runner import RunnerClient
@@ -26,6 +25,7 @@ from skyd_daemon.runner.messages.programs import PrepareForCommands, RunAgent
 from skyd_daemon.runner.sandbox import scratch
 from skyd_daemon.runner.user_code import RUNNER_FOLDER
 from skyd_daemon.secrets.project import ProjectSecrets
+from skyd_daemon.secrets.scanner_api import ListVisibleFiles
 from skyd_protocol import secrets
 from skyd_protocol.errors import InvalidParams, ProviderError, Refused
 from skyd_protocol.fixes import Setting, advice
@@ -97,6 +97,8 @@ class CommandAgent:
                 solution = await self._fill(workspace, task)
                 answer = await self._run(workspace, solution, task, allowance)
                 left = await asyncio.to_thread(workspace.text_of, solution)
+                if task.info.is_folder:
+                    left = await asyncio.to_thread(workspace.as_reply, task.source, task.prompt_context.fixed_files)
                 known = task.prompt_context.briefing
                 if known is None or left not in (task.source, ""):
                     return replace(answer, left=self._without_keys(left, but_in=task.source))
@@ -125,6 +127,9 @@ class CommandAgent:
             await asyncio.to_thread(workspace.copy_project, known.root, self._visible_files, task.files)
             if self._recipe or solution.exists():
                 solution = workspace.folder / solution.name
+        if task.info.is_folder:
+            await asyncio.to_thread(workspace.lay_out, task.source, task.prompt_context.fixed_files)
+            solution = workspace.folder / solution.name
         await asyncio.to_thread(solution.write_bytes, task.source.encode())
         if self._recipe:
             self._keys |= await asyncio.to_thread(self._recipe.copy_settings, self._environment, workspace.settings)

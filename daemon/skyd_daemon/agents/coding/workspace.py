@@ -12,7 +12,8 @@ from typing import NamedTuple
 from skyd_daemon.candidate import Overlay
 from skyd_daemon.errors import Unusable
 from skyd_daemon.runner.test_paths import belongs_to_tests
-from skyd_daemon.runner.tool_folders import is_environment
+from skyd_daemon.runner.tool_folders import is_environment, is_tool_folder
+from skyd_protocol import folders
 
 _LARGEST_BYTES = 20 << 20
 _LARGEST_TEXT_BYTES = 1 << 20
@@ -67,6 +68,23 @@ class Workspace:
             except (OSError, SyntaxError, UnicodeError) as error:
                 raise Unusable(f"{name}, which the agent has edited, cannot be read: {error}.") from None
         return edits
+
+    def lay_out(self, source: str, fixed: Iterable[tuple[str, str]]) -> None:
+        """Write the files of a program that is a folder."""
+        files = dict(fixed) | folders.files_in(source)
+        folders.write(self.work, {name: text.encode() for name, text in files.items()}, ())
+
+    def as_reply(self, source: str, fixed: Iterable[tuple[str, str]]) -> str:
+        """Return what the agent has made of those files. What its tools have left among them is no part of that."""
+        files: dict[str, str | None] = dict.fromkeys(folders.files_in(source))
+        unchangeable = dict(fixed)
+        for folder, subfolders, names in os.walk(self.work):
+            subfolders[:] = [name for name in subfolders if name[0] != "." and not is_tool_folder(Path(folder, name))]
+            for path in (Path(folder, name) for name in names if name[0] != "."):
+                name, text = str(path.relative_to(self.work)), self.text_of(path)
+                if name not in unchangeable and "\0" not in text and name.isprintable() and self.holds(path):
+                    files[name] = text
+        return folders.joined(files)
 
     def holds(self, path: Path) -> bool:
         """Whether it is a plain file here. A link would have the daemon read what the agent cannot."""

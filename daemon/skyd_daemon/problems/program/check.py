@@ -21,7 +21,7 @@ from skyd_protocol.specs import AnyProgramSpec
 async def score(spec: AnyProgramSpec, machine: Machine, variables: Mapping[str, str], call_back: CallBack) -> Score:
     async def open_problem() -> OpenProblem:
         problem = await open_program(spec, machine, variables, call_back)
-        return problem if spec.seed is None else replace(problem, baseline=None)
+        return problem if problem.definition.seed is None else replace(problem, baseline=None)
 
     secrets = ProjectSecrets(ProgramKind(spec).secret_sources, machine.scanner, variables)
     async with contextlib.aclosing(await MaskedProblem.open(open_problem, secrets)) as problem:

@@ -10,6 +10,7 @@ from skyd_daemon.problems import parameters
 from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.callables import Functions
 from skyd_daemon.problems.program.scoring import COMBINED, ReplicateResult
+from skyd_daemon.problems.program.seed_folder import files_of
 from skyd_daemon.runner.messages.programs import STAGES, ArgumentKind, EvaluatorArgument
 from skyd_protocol.errors import BadProblem, NoMetrics
 from skyd_protocol.specs import CallableSpec, EvaluatorSpec
@@ -42,6 +43,8 @@ class EvaluatorScorer:
             parameters=parameters.as_file(program.parameters, program.values),
             suffix=self._spec.suffix,
         )
+        if self._spec.seed_folder:
+            argument = replace(argument, kind=ArgumentKind.FILES, value="", files=files_of(program, self._spec))
         metrics: dict[str, Any] = {}
         artifacts: dict[str, Any] = {}
         reads: list[str] = []

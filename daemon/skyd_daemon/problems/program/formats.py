@@ -7,7 +7,7 @@ from pathlib import Path
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems import files
 from skyd_daemon.problems.base import CallBack
-from skyd_daemon.problems.program import data_files, folders
+from skyd_daemon.problems.program import benchmarks, data_files, folders
 from skyd_daemon.problems.program.callables import CalledBack, Functions, Sandboxed
 from skyd_daemon.problems.program.evaluators import EvaluatorScorer
 from skyd_daemon.problems.program.scoring import COMBINED, Scorer
@@ -44,6 +44,8 @@ class ProgramDetails:
 
 def read(spec: AnyProgramSpec, call_back: CallBack | None) -> ProgramDetails:
     match spec:
+        case FolderSpec() if benchmarks.is_one(spec.path):
+            return _read_benchmark(spec)
         case FolderSpec():
             return _read_folder(spec)
         case EvaluatorSpec():
@@ -73,6 +75,18 @@ def _read_folder(spec: FolderSpec) -> ProgramDetails:
         notes=tuple(notes),
         hidden=folder.hidden,
         data=folder.data,
+    )
+
+
+def _read_benchmark(spec: FolderSpec) -> ProgramDetails:
+    benchmark = benchmarks.read(Path(spec.path))
+    return ProgramDetails(
+        name=benchmark.path.name,
+        make_scorer=lambda sandbox: benchmarks.BenchmarkScorer(spec, benchmark, sandbox),
+        path=benchmark.path,
+        files=files.hashes(benchmark.path / name for name in benchmark.scripts),
+        holdout=spec.holdout,
+        data=benchmark.data,
     )
 
 

@@ -9,6 +9,7 @@ from skyd_protocol.specs import Isolation, ProgramSpec
 # A scorer may be any command, so all there is to go by is what Python and the kernel print.
 _MISSING_MODULE = re.compile(r"No module named ('[^']+')")
 _UNSET_VARIABLE = re.compile(r"KeyError: '([A-Z][A-Z0-9_]+)'.*environ")
+_KEY_OF_A_MODEL = re.compile(r"\b([A-Z][A-Z0-9_]*_(?:API_KEY|API_TOKEN|AUTH_TOKEN))\b|resolve authentication method")
 _DENIED = re.compile(r".*(Read-only file system|Permission denied|Operation not permitted).*")
 
 
@@ -25,6 +26,10 @@ def hint(error: str, spec: ProgramSpec) -> Explanation | None:
             "Set it, and if it is a secret, pass it with ", Setting("env", unset[1]), ".", refers_to_cause=True
         )
         return Explanation(f"it reads the variable {unset[1]}.", fix)
+    key = _KEY_OF_A_MODEL.search(error)
+    if key and key[1] not in spec.host.passed:
+        fix = advice("skyd withholds keys from it. Pass this one with ", Setting("env", key[1] or "NAME"), ".")
+        return Explanation(f"it calls a model, and lacks {key[1] or 'its key'}.", fix)
     denied = _DENIED.search(error)
     if denied and spec.host.sandbox is not Isolation.OFF:
         allow_write = Setting("allow-write", "PATH")

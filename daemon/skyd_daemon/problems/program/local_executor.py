@@ -14,10 +14,11 @@ from skyd_daemon.execution.pool import Pool
 from skyd_daemon.problems.base import Scored
 from skyd_daemon.problems.program.data_files import DataFiles
 from skyd_daemon.problems.program.scoring import ReplicateResult, Scorer
-from skyd_protocol.records import Evaluation, hash_of
+from skyd_protocol.records import Evaluation, hash_of, is_picture
 
 _LONGEST_METRIC = 4000
 _LONGEST_ARTIFACT = 200_000
+_LONGEST_PICTURE = 1_400_000
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ def _clipped(values: Mapping[str, Any], longest: int) -> dict[str, Any]:
     clipped = {}
     for name, value in _storable(dict(values)).items():
         text = str(value)
-        clipped[name] = value if len(text) <= longest else text[:longest]
+        if is_picture(value) and longest == _LONGEST_ARTIFACT:
+            clipped[name] = value if len(text) <= _LONGEST_PICTURE else "[a picture of over 1 MB, which was not kept]"
+        else:
+            clipped[name] = value if len(text) <= longest else text[:longest]
     return clipped
 
 

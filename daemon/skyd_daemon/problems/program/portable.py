@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from skyd_daemon.execution import interpreter
 from skyd_daemon.problems.portable import PathMap, contains_home, folder_to_send, python_on_worker
-from skyd_daemon.problems.program import folders
+from skyd_daemon.problems.program import benchmarks, folders
 from skyd_daemon.problems.remote import Assignment
 from skyd_protocol import secrets
 from skyd_protocol.projects import project_root
@@ -36,6 +36,8 @@ def paths_to_send(spec: AnyProgramSpec) -> list[Path]:
     if isinstance(spec, FolderSpec):
         if not os.path.isabs(spec.path):
             return []  # a bundled problem, which every worker has
+        if benchmarks.is_one(spec.path):
+            return _around(Path(spec.path), working_folder)
         folder = folders.read(spec.path)
         return [*_around(folder.path, working_folder), *folder.layout.paths]
     if contains_home(working_folder):

@@ -13,8 +13,9 @@ from skyd_daemon.errors import NeedsUser, Unusable
 from skyd_daemon.problems import parameters
 from skyd_daemon.problems.base import Executor, PromptContext, ReplyCode, Scored, StartingPoint
 from skyd_daemon.problems.files import changed_files, scoring_changed
-from skyd_daemon.problems.program import blocks
+from skyd_daemon.problems.program import blocks, seed_folder
 from skyd_daemon.problems.program.hints import hint
+from skyd_protocol import folders
 from skyd_protocol.errors import BadProblem
 from skyd_protocol.records import Evaluation, Operator, Parameter, ProblemInfo, Status, Value, hash_of
 from skyd_protocol.specs import AnyProgramSpec, ProgramSpec
@@ -48,12 +49,15 @@ class ProgramProblem:
     async def admit(self, reply: ReplyCode) -> CandidateCode:
         """Of several blocks, some may show the old code, how to use the new, or the parameters."""
         declarations = _declarations(reply.blocks[1:])
-        program = _choose_program([block for block in reply.blocks if block not in declarations], reply.parent)
-        source = blocks.enforced(reply.parent, program)
-        notes = () if source == program else _notes_on_changes_outside_blocks(program, source, reply.is_edit)
-        limit = self.definition.max_length
-        if len(source) > limit:
-            raise Unusable(f"The program has {len(source):,} characters, over the limit of {limit:,}.")
+        code_blocks = [block for block in reply.blocks if block not in declarations]
+        if folder := self.definition.seed_folder:
+            parents = folders.files_in(reply.parent)
+            given = seed_folder.replied(folder, reply.parent, code_blocks)
+            kept = {name: self._as_kept(text, parents.get(name, ""), reply.is_edit) for name, text in given.items()}
+            source = folders.joined({name: text for name, (text, _) in kept.items()})
+            notes = tuple(note for _, own_notes in kept.values() for note in own_notes)
+        else:
+            source, notes = self._as_kept(_choose_program(code_blocks, reply.parent), reply.parent, reply.is_edit)
 
         declared = reply.parameters
         for declaration in declarations.values():
@@ -62,6 +66,14 @@ class ProgramProblem:
         outside_source = {name: parameter for name, parameter in tunable.items() if not parameter.span}
         fingerprint = hash_of(source + parameters.as_file(outside_source, {}))
         return replace(await self.restore(source, tunable), fingerprint=fingerprint, notes=notes)
+
+    def _as_kept(self, text: str, parent: str, is_edit: bool) -> tuple[str, tuple[str, ...]]:
+        """Return one file without its changes outside the evolve blocks, and any notes on those."""
+        kept, limit = blocks.enforced(parent, text), self.definition.max_length
+        notes = () if kept == text else _notes_on_changes_outside_blocks(text, kept, is_edit)
+        if len(kept) > limit:
+            raise Unusable(f"The program has {len(kept):,} characters, over the limit of {limit:,}.")
+        return kept, notes
 
     async def restore(
         self, source: str, parameters: Mapping[str, Parameter] = {}, values: Mapping[str, Value] = {}
@@ -93,7 +105,7 @@ class ProgramProblem:
 
 
 def solution_files(spec: ProgramSpec, source: str) -> Overlay:
-    return {f"solution{spec.suffix}": source}
+    return folders.files_in(source) if spec.seed_folder else {f"solution{spec.suffix}": source}
 
 
 def _choose_program(code_blocks: Sequence[str], parent: str) -> str:

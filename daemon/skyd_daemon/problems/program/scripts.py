@@ -21,7 +21,14 @@ from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.callables import Functions, output_of
 from skyd_daemon.problems.program.folders import Layout
 from skyd_daemon.problems.program.scoring import ReplicateResult
-from skyd_daemon.runner.messages.programs import ArgumentKind, EvaluatorArgument, PrepareForCommands, RunCommand
+from skyd_daemon.problems.program.seed_folder import files_of, text_file
+from skyd_daemon.runner.messages.programs import (
+    ArgumentKind,
+    EvaluatorArgument,
+    PrepareForCommands,
+    ProgramFile,
+    RunCommand,
+)
 from skyd_daemon.runner.sandbox import scratch
 from skyd_protocol.specs import ProgramSpec
 
@@ -52,7 +59,7 @@ class Script:
     async def measure(self, program: CandidateCode, replicate: int, holdout: bool) -> ReplicateResult:
         layout = self._layout
         declared = parameters.as_file(program.parameters, program.values)
-        files = dict(program.files) | ({"params.json": declared} if declared else {})
+        files = files_of(program, self._spec) + ([text_file("params.json", declared)] if declared else [])
         variables = self._variables(replicate, holdout)
         hidden = () if holdout else layout.holdout_inputs
         printed = ""
@@ -60,7 +67,7 @@ class Script:
             ran = await self._run(layout.run, files, variables, (*hidden, *layout.private), layout.time_limit)
             if ran.error:
                 return self._crashed("The solution", ran)
-            files, printed = {}, ran.output
+            files, printed = [], ran.output
         if self._function:
             folder = EvaluatorArgument(ArgumentKind.FOLDER, str(self._work), declared)
             scored = await self._function.call("evaluate", folder, variables)
@@ -94,7 +101,7 @@ class Script:
     async def _run(
         self,
         command: tuple[str, ...],
-        files: dict[str, str],
+        files: list[ProgramFile],
         variables: dict[str, str],
         hidden: tuple[Path, ...],
         seconds: float | None,

@@ -1,6 +1,7 @@
 """Opens a program's problem: builds its sandbox, and makes sure that its scoring code loads."""
 
 import asyncio
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ from skyd_daemon.execution.pool import Pool
 from skyd_daemon.execution.sandbox import Sandbox
 from skyd_daemon.problems import files
 from skyd_daemon.problems.base import CallBack, Executor, Form, PromptContext
-from skyd_daemon.problems.program import formats
+from skyd_daemon.problems.program import formats, seed_folder
 from skyd_daemon.problems.program.data_files import DataFiles
 from skyd_daemon.problems.program.formats import ProgramDetails
 from skyd_daemon.problems.program.hints import hint
@@ -26,6 +27,7 @@ from skyd_protocol.records import ProblemInfo, hash_of
 from skyd_protocol.specs import AnyProgramSpec, CallableSpec, EvaluatorSpec, Host
 
 _MOST_SLOTS = 256
+_EMPTY_NAME = re.compile(r"eval(uat(e|ors?|ion))?|src|<lambda>|", re.IGNORECASE)
 
 
 async def open_program(
@@ -38,6 +40,12 @@ async def open_program(
     """On a cluster nothing of the problem's runs here, where its packages or its hardware may be lacking."""
     _require_absolute_paths(spec)
     details = await asyncio.to_thread(formats.read, spec, call_back)
+    if spec.seed_folder and spec.seed is None:
+        not_the_seed = [*map(Path, details.files), *details.hidden]
+        spec = await seed_folder.read_into(spec, [*not_the_seed, machine.home], machine.scanner)
+        details = await asyncio.to_thread(formats.read, spec, call_back)
+    if spec.seed_folder and details.is_called_back and isinstance(spec, CallableSpec):
+        raise InvalidParams(f"{details.name} cannot be pickled, so it cannot be given a folder. Put it in a file.")
     projects = [project_root(Path(folder)) for folder in (spec.host.folder, details.path) if folder]
     if cluster:
         executor, ready = await _open_on_cluster(Assignment(cluster, spec, dict(variables)), details, machine)
@@ -51,6 +59,7 @@ async def open_program(
         notes=tuple(dict.fromkeys((*details.notes, *ready.notes))),
         evaluator=details.evaluator_source,
         hidden=details.hidden,
+        fixed_files=seed_folder.fixed_texts(spec.seed_folder) if spec.seed_folder else (),
         cluster_slots=ready.slots,
     )
     # The journal files lessons under the scope, so how it is made must not change.
@@ -114,7 +123,7 @@ def _describe(spec: AnyProgramSpec, details: ProgramDetails, ready: Ready, hashe
     runs_in_client = details.is_called_back and isinstance(spec, CallableSpec)
     return ProblemInfo(
         kind=str(spec.__struct_config__.tag),
-        name=details.name,
+        name=_meaningful_name(details, spec),
         path=str(details.path or ""),
         metric=details.metric,
         higher_is_better=details.higher_is_better,
@@ -126,4 +135,12 @@ def _describe(spec: AnyProgramSpec, details: ProgramDetails, ready: Ready, hashe
         holdout=details.holdout,
         passed=spec.host.passed,
         called_back=details.is_called_back,
+        is_folder=spec.seed_folder is not None,
     )
+
+
+def _meaningful_name(details: ProgramDetails, spec: AnyProgramSpec) -> str:
+    """A name such as `evaluator` says nothing, so that of the nearest folder which does is taken."""
+    place = details.path.parent if details.path else Path(spec.host.folder or "/")
+    names = [details.name, *reversed(place.parts[1:])]
+    return next((name for name in names if not _EMPTY_NAME.fullmatch(name)), details.name)

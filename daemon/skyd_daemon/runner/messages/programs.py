@@ -33,6 +33,14 @@ class LoadEvaluator(Load[EvaluatorReport]):
     pickle: str | None = None
 
 
+@dataclass(frozen=True)
+class ProgramFile:
+    path: str
+    data: str
+    """In base64."""
+    is_executable: bool = False
+
+
 class ArgumentKind(str, Enum):
     """How an evaluator function is given the program to score."""
 
@@ -42,6 +50,8 @@ class ArgumentKind(str, Enum):
     """As the path of a file, to which the runner writes the source code."""
     FOLDER = "folder"
     """As the folder in which the program has already been run."""
+    FILES = "files"
+    """As the path of a folder, into which the runner writes the program's files."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,7 @@ class EvaluatorArgument:
     """The text of the `params.json` file that gives the program's parameters, if it has any."""
     suffix: str = ""
     """The ending of the file's name."""
+    files: list[ProgramFile] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -89,7 +100,7 @@ class RunCommand(Job[ScorerResult]):
     command: list[str]
     folder: str
     result_path: str
-    files: dict[str, str]
+    files: list[ProgramFile]
     """If there are any, the folder is emptied and these are written into it first."""
     links: dict[str, str]
     """The symbolic links to make in the folder, each with its target."""

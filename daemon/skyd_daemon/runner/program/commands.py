@@ -11,6 +11,7 @@ from ..messages.programs import PrepareForCommands, RunAgent, RunCommand, Scorer
 from ..sandbox import scratch
 from . import standins
 from .exec_command import exec_command
+from .program_files import write_files
 
 _LARGEST_RESULT_BYTES = 1 << 20
 
@@ -25,13 +26,13 @@ def start_command(job: RunCommand, channel: BinaryIO) -> None:
     if job.files:
         scratch.remove(job.folder)
         os.mkdir(job.folder)
-        for name, text in job.files.items():
-            Path(job.folder, name).write_bytes(text.encode())
+        write_files(job.folder, job.files)
     # The result file and the links are reset every time, since a solution that ran here may have forged them.
     scratch.remove(job.result_path)
     os.chdir(job.folder)
     for name, target in job.links.items():
         scratch.remove(name)
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         os.symlink(target, name)
     os.environ.update(job.variables)
     try:

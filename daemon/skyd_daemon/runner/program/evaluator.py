@@ -29,6 +29,10 @@ from ..messages.programs import (
 )
 from ..user_code import RUNNER_FOLDER, imported_by, in_project
 from . import data_reads, mirror, standins
+from .program_files import write_files
+
+_PICTURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif"}
+"""By how each begins."""
 
 _Functions = dict[str, Callable[[Any], Any]]
 
@@ -172,6 +176,11 @@ def _make_argument(argument: EvaluatorArgument, program_folder: str) -> str | Pa
         return argument.value
     if argument.kind is ArgumentKind.FOLDER:
         return Path(argument.value)
+    if argument.kind is ArgumentKind.FILES:
+        folder = os.path.join(program_folder, "program")
+        os.mkdir(folder)
+        write_files(folder, argument.files)
+        return folder
     path = os.path.join(program_folder, f"program{argument.suffix}")
     Path(path).write_bytes(argument.value.encode())
     return path
@@ -196,6 +205,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [plain(item) for item in value]
     if isinstance(value, bytes):
+        for start, kind in _PICTURES.items():
+            if value.startswith(start):
+                return f"data:image/{kind};base64,{base64.b64encode(value).decode()}"
         return value.decode("utf-8", "replace")
     if value is None or isinstance(value, (str, int, float)):
         return value

@@ -119,6 +119,8 @@ class Attempt:
     async def _carry_out(self) -> list[events.Event]:
         if self._action.operator == Operator.TUNE:
             return await self._tune()
+        if self._action.operator == Operator.RESCORE:
+            return await self._rescore()
         if self._action.topic:
             return await self._ask_for_advice(self._action.topic)
         if self._action.operator == Operator.INJECT:
@@ -179,6 +181,13 @@ class Attempt:
             return [self._ended(OutcomeKind.ADVISED, str(error))]
         hashes = tuple(hash_of(text) for text in self._final_texts)
         return [events.Advised(self._number, topic, hashes), self._ended(OutcomeKind.ADVISED)]
+
+    async def _rescore(self) -> list[events.Event]:
+        target = self._ledger.population.candidates[self._action.target_id or ""]
+        self._candidate_id = target.candidate_id
+        source = await tasks.text_of(self._event_log.journal, target.source)
+        evaluation = await self._evaluate(await self._resources.problem.restore(source, target.parameters))
+        return [events.CandidateScored(target.candidate_id, evaluation), self._ended(OutcomeKind.EVALUATED)]
 
     async def _tune(self) -> list[events.Event]:
         """Run one more trial of the target, with the parameter values that the tuner picks."""
@@ -260,7 +269,10 @@ def _code_in(answer: Answer, task: Task) -> ReplyCode:
     if answer.call is None:  # an offline agent answers with the source itself
         blocks = [answer.text]
     elif answer.left is None:  # a model's reply
-        blocks = replies.code_blocks(answer.text, task.source, answer.call.cut_off, task.info.language)
+        if task.info.is_folder:
+            blocks = replies.blocks_of_files(answer.text, task.source, answer.call.cut_off)
+        else:
+            blocks = replies.code_blocks(answer.text, task.source, answer.call.cut_off, task.info.language)
         is_edit = replies.has_edits(answer.text)
     elif answer.left.strip():  # the file that an agent's command left
         blocks = [answer.left]

@@ -37,6 +37,10 @@ class Chooser:
         return await self.strategy.select(self.view("select"))
 
     async def propose(self, client: ClientLink) -> Action | None:
+        population = self._ledger.population
+        if population.unscored:  # an algorithm chooses only once it knows them all
+            waiting = population.next_to_rescore()
+            return Action(Operator.RESCORE, waiting.candidate_id) if waiting else None
         if advice := await self.strategy.advice():
             return advice
         selection = await self.select(client)
@@ -54,6 +58,10 @@ class Chooser:
         population = self._ledger.population
         if proposed and self._ledger.spec.clients_part and population.is_exhausted(action.operator, action.target_id):
             return "the agent has said that it has nothing more to offer there"
+        if action.operator == Operator.RESCORE:
+            waiting = population.next_to_rescore()
+            is_due = waiting and action == Action(Operator.RESCORE, waiting.candidate_id)
+            return None if is_due else "a candidate is rescored only as propose gives it"
         if action.operator == Operator.ADVISE or action.topic:
             if action != await self.strategy.advice():
                 return "advice is asked for only as propose gives it"

@@ -5,7 +5,8 @@ from skyd_daemon.problems import parameters
 from skyd_daemon.strategies.population import Population
 from skyd_protocol.records import Action, Candidate, Operator, Status
 
-_OPERATORS = [operator for operator in Operator if not operator.is_starting_point and operator is not Operator.ADVISE]
+_ONLY_AS_PROPOSED = (Operator.ADVISE, Operator.RESCORE)
+_OPERATORS = [operator for operator in Operator if not operator.is_starting_point and operator not in _ONLY_AS_PROPOSED]
 
 
 def objection(action: Action, population: Population) -> str | None:

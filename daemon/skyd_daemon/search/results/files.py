@@ -2,15 +2,19 @@
 
 import asyncio
 import logging
+import shutil
 import uuid
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import msgspec
 
 from skyd_daemon.problems import parameters
 from skyd_daemon.search.state.event_log import EventLog
+from skyd_protocol import folders
 from skyd_protocol.errors import InvalidParams
 from skyd_protocol.records import Candidate, Summary, program_id
+from skyd_protocol.specs import ProgramSpec
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +39,19 @@ async def save(event_log: EventLog, summary: Summary) -> None:
         return
     # With nothing selected, these files are removed, since the folder may hold those of an earlier search.
     source = info = params = None
+    program: dict[str, bytes] = {}
+    executable: tuple[str, ...] = ()
     selected = summary.selected
     if selected and selected.source:
         source = (await event_log.journal.text(selected.source)).encode()
         info = _info(summary, selected)
         params = parameters.as_file(selected.parameters, selected.params).encode() or None
+    if source and summary.problem.is_folder:
+        definition = await event_log.definition()
+        assert isinstance(definition, ProgramSpec)
+        assert definition.seed_folder
+        program, source = folders.contents(definition.seed_folder, source.decode()), None
+        executable = definition.seed_folder.executable
     suffix = summary.problem.suffix
     files = {
         "results.json": _json(msgspec.structs.replace(summary, viewers=0)),
@@ -54,6 +66,8 @@ async def save(event_log: EventLog, summary: Summary) -> None:
     for folder in filter(None, (summary.folder, summary.spec.output_dir)):
         try:
             await asyncio.to_thread(_write, Path(folder), files)
+            if summary.problem.is_folder:
+                await asyncio.to_thread(_replace_folder, Path(folder, "best/program"), program, executable)
         except OSError as error:
             log.warning("Cannot write the results of %s to %s: %s", summary.ref, folder, error)
 
@@ -75,6 +89,11 @@ def _info(summary: Summary, selected: Candidate) -> bytes:
 
 def _json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def _replace_folder(folder: Path, files: Mapping[str, bytes], executable: Collection[str]) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folders.write(folder, files, executable)
 
 
 def _write(folder: Path, files: dict[str, bytes | None]) -> None:

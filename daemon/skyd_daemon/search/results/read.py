@@ -3,6 +3,8 @@
 import asyncio
 import difflib
 import io
+import itertools
+import os
 from collections.abc import Mapping
 
 from skyd_daemon.problems.kind import AcceptRequest, OpenOptions, Outdated
@@ -12,10 +14,10 @@ from skyd_daemon.search.attempt.tasks import artifacts_of, text_of
 from skyd_daemon.search.registry import Registry
 from skyd_daemon.search.search import Search
 from skyd_daemon.secrets.project import ProjectSecrets
-from skyd_protocol import rewrites
+from skyd_protocol import folders, rewrites
 from skyd_protocol.errors import NotFound
 from skyd_protocol.events import Dismissed, Withdrawn
-from skyd_protocol.records import Candidate, Edit, Source
+from skyd_protocol.records import Candidate, Edit, Refusal, Source
 
 
 async def source(registry: Registry, search: Search, name: str | None, with_diff: bool) -> Source:
@@ -25,26 +27,36 @@ async def source(registry: Registry, search: Search, name: str | None, with_diff
     prompt = await journal.text(candidate.prompt) if candidate.prompt else None
     reply = await journal.text(candidate.reply) if candidate.reply else None
     diff = ""
-    if with_diff and text and candidate.attempt:
+    if with_diff and text and (candidate.attempt or candidate.inherited):
         diff = await _diff_of_files(registry, search, text)
     return Source(candidate, text, diff, prompt, reply, await artifacts_of(journal, candidate))
 
 
-async def change(registry: Registry, search: Search, name: str | None, original: bool) -> str:
-    """Return a candidate's diff against its parent, or against the `original`.
+async def refusals(registry: Registry, search: Search, offset: int, limit: int) -> list[Refusal]:
+    found = []
+    for answer, ending in itertools.islice(reversed(list(search.ledger.refused)), offset, offset + limit):
+        prompt, reply = await registry.journal.text(answer.prompt), await registry.journal.text(answer.reply)
+        found.append(Refusal(ending.attempt, ending.kind, ending.reason or "", answer.model, prompt, reply))
+    return found
+
+
+async def change(registry: Registry, search: Search, name: str | None, original: bool, against: str | None) -> str:
+    """Return a candidate's diff against its parent, the `original`, or another candidate.
 
     For a function this leaves out the file around it, and so takes no time from the worker, which may be judging.
     """
     candidate, ledger = _candidate(search, name), search.ledger
-    parent = None if original else ledger.population.candidates.get(candidate.parent_id or "")
-    if parent:
-        old_name, old_digest = parent.candidate_id, parent.source
+    old = _candidate(search, against) if against else ledger.population.candidates.get(candidate.parent_id or "")
+    if old and not original:
+        old_name, old_digest = old.candidate_id, old.source
     else:
         old_name, old_digest = "original", ledger.original_source
     before = await text_of(registry.journal, old_digest)
     after = await text_of(registry.journal, candidate.source)
     if not after:
         return ""
+    if ledger.started.problem.is_folder:
+        return await _diff_of(folders.files_in(before), folders.files_in(after))
     before, after = rewrites.to_compare(before, after)
     return await asyncio.to_thread(_unified_diff, before, after, old_name, candidate.candidate_id)
 
@@ -105,10 +117,14 @@ async def _diff_of_files(registry: Registry, search: Search, source: str) -> str
     """Return the diff of every file that a candidate changes, against the files as they were at the start."""
     kind = kind_of(await search.event_log.definition())
     original = await text_of(registry.journal, search.ledger.original_source)
-    before, after = await kind.diff(original, source, registry.machine)
-    diffs = [
-        await asyncio.to_thread(_unified_diff, before[path], after[path], f"a/{path}", f"b/{path}") for path in after
-    ]
+    return await _diff_of(*await kind.diff(original, source, registry.machine))
+
+
+async def _diff_of(before: Mapping[str, str], after: Mapping[str, str]) -> str:
+    diffs = []
+    for path in {**after, **before}:
+        names = f"a/{path}" if path in before else os.devnull, f"b/{path}" if path in after else os.devnull
+        diffs.append(await asyncio.to_thread(_unified_diff, before.get(path, ""), after.get(path, ""), *names))
     return "".join(diffs)
 
 

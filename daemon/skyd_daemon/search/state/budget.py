@@ -50,6 +50,8 @@ def due_end(ledger: Ledger) -> SearchEnd | None:
         return endings.unusable_replies(_MOST_FRUITLESS, ledger.fruitless[-1].reason or "")
     if budget.patience and ledger.tries_since_gain >= budget.patience:
         return endings.no_gain(budget.patience)
+    if ledger.stall.is_too_long:
+        return endings.no_gain(ledger.stall.count)
     return None
 
 

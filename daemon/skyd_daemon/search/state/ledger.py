@@ -4,9 +4,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from skyd_daemon.search.state.early_stopping import Stall
+from skyd_daemon.search.state.front import Front
 from skyd_daemon.search.state.holdout import Holdouts
 from skyd_daemon.strategies.population import Population
 from skyd_protocol import events
+from skyd_protocol.comparisons import CurvePoint
 from skyd_protocol.fixes import Explanation
 from skyd_protocol.profiles import Remainder
 from skyd_protocol.records import Candidate, Operator, OutcomeKind, Spend, Summary, Usage
@@ -20,6 +23,7 @@ _TIED_SPEED_RATIO = 1.15
 """A rewrite that is slower than the best by more than this factor never ties with it, however noisy the timing."""
 _REPEATS = (OutcomeKind.DUPLICATE, OutcomeKind.UNCHANGED)
 _FRUITLESS = (*_REPEATS, OutcomeKind.NO_SOLUTION, OutcomeKind.AGENT_FAILED, OutcomeKind.CRASHED)
+_WITHOUT_AN_AGENT = (Operator.INJECT, Operator.TUNE, Operator.RESCORE)
 _SETBACKS = (*_REPEATS, OutcomeKind.NO_SOLUTION)
 
 
@@ -60,8 +64,15 @@ class Ledger:
         self.data_files: dict[str, str] = {}
         """The SHA-256 that each data file had when an evaluation first read it."""
 
+        self.refused: list[tuple[events.AgentAnswered, events.AttemptEnded]] = []
+        """The replies that gave no new candidate."""
+        self._front = Front(self.spec, started.problem)
+
         # What has been spent.
         self.spend = Spend()
+        self.calls = 0
+        """How many replies its agent has given. Each of the offline agent's counts as one."""
+        self._rises: list[CurvePoint] = []
         self.costliest_attempt = Usage()
         """The most tokens and money that one attempt has taken, or would have taken but for a cap."""
         self.models_yet_to_reply = {model.name for model in self.spec.models}
@@ -72,8 +83,10 @@ class Ledger:
         """What each attempt's call may cost, if it was recorded as sent."""
         self._started_by_hand: set[int] = set()
         self._unscored_fingerprints: dict[int, str] = {}
+        self._last_answers: dict[int, events.AgentAnswered] = {}
 
         # Signs that the search is stuck.
+        self.stall = Stall(self.spec.early_stopping, started.problem.higher_is_better)
         self.tries_since_gain = 0
         self.fruitless: list[events.AttemptEnded] = []
         """The attempts since the last one that gave something to evaluate."""
@@ -92,6 +105,21 @@ class Ledger:
         self.population.apply(event)
         if len(self.population.history) > gains_before:
             self.tries_since_gain = 0
+            self._rises.append(self._curve_point())
+        if isinstance(event, events.CandidateScored | events.CandidateTuned):
+            candidate = self.population.candidates[event.candidate_id]
+            self.stall.add(event.evaluation, is_a_try=bool(candidate.attempt) or len(candidate.trials) > 1)
+            if event.candidate_id in self._front:  # tuning may have traded one objective for another
+                self._front.rebuild(self.population.candidates.values())
+            else:
+                self._front.add(candidate)
+
+    def curve(self) -> tuple[CurvePoint, ...]:
+        """What had been spent at each rise of the best score, and has been by now."""
+        return (*self._rises, self._curve_point()) if self.population.history else ()
+
+    def _curve_point(self) -> CurvePoint:
+        return CurvePoint(self.population.history[-1].score, self.calls, self.spend.cost_usd, self.spend.seconds)
 
     def _update(self, event: events.Event) -> None:
         match event:  # the commonest events come first, since a long search is read back through here
@@ -102,10 +130,10 @@ class Ledger:
             case events.CandidateWritten() if event.source:
                 self.fingerprints.setdefault(event.fingerprint, event.candidate_id)
                 self._unscored_fingerprints[event.attempt] = event.fingerprint
-                if event.attempt == 0:
+                if event.attempt == 0 and not event.inherited:
                     self.original = event
             case events.CandidateScored():
-                if self.population.candidates[event.candidate_id].attempt:  # the baseline and the seed are free
+                if self.population.in_flight:  # what a search starts with is scored by no attempt, and is free
                     self._count_evaluation()
                     self.last_failure = event.evaluation.error or self.last_failure
                 self._note_data_files(event.evaluation.files)
@@ -155,9 +183,13 @@ class Ledger:
         self.start_times[event.attempt] = event.time
         if event.by_hand:
             self._started_by_hand.add(event.attempt)
+        if self.spec.is_offline and event.action.operator not in _WITHOUT_AN_AGENT:
+            self.calls += 1
 
     def _charge(self, event: events.AgentAnswered) -> None:
         usage, spend = event.usage, self.spend
+        self.calls += 1
+        self._last_answers[event.attempt] = event
         self.models_yet_to_reply.discard(event.model)
         self.unanswered_calls.pop(event.attempt, None)
         cost = None if usage.cost_usd is None or spend.cost_usd is None else spend.cost_usd + usage.cost_usd
@@ -191,6 +223,9 @@ class Ledger:
         if fingerprint and event.kind is not OutcomeKind.EVALUATED:
             # The program's evaluation was cut short, so offering it again is no repeat.
             self.fingerprints.pop(fingerprint, None)
+        answer = self._last_answers.pop(event.attempt, None)
+        if answer and event.kind in (*_SETBACKS, OutcomeKind.AGENT_FAILED):
+            self.refused.append((answer, event))
         if event.is_iteration:
             self._count_iteration(event)
         elif event.kind is OutcomeKind.ADVISED:
@@ -222,7 +257,7 @@ class Ledger:
             self.spec = replace(self.spec, models=event.models)
             self.models_yet_to_reply = {model.name for model in event.models}
         self.sandbox = event.sandbox or self.sandbox
-        self.tries_since_gain = 0
+        self.tries_since_gain = self.stall.count = 0
         self.fruitless = []
         self.rejections = []
         self.dismissal = None
@@ -291,6 +326,7 @@ class Ledger:
             speedup=whole.speedup if whole else None,
             changes=whole.changes if whole else (),
             remains=self.remains,
+            front=self._front.points(),
         )
 
     def _selected(self) -> Candidate | None:

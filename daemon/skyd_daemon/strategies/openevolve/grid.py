@@ -13,6 +13,8 @@ Cell = tuple[int, ...]
 _Features = tuple[float | None, ...]
 """A program's value on each axis, or None if it lacks that metric."""
 
+_DEFAULT_BINS = 10
+
 
 class Grid:
     """The cell of every living program.
@@ -28,7 +30,11 @@ class Grid:
         self._features: dict[Member, _Features] = {}
         self._cells: dict[Member, Cell] = {}
         bins_to_hold_archive = math.ceil(without_float_error(constants.archive_size ** (1 / len(self._axes))))
-        self.bins_per_axis = max(constants.feature_bins, bins_to_hold_archive)
+        bins = constants.feature_bins
+        self.bin_counts = [
+            bins.get(axis, _DEFAULT_BINS) if isinstance(bins, dict) else max(bins, bins_to_hold_archive)
+            for axis in self._axes
+        ]
 
     def cell_of(self, member: Member) -> Cell:
         return self._cells[member]
@@ -44,7 +50,7 @@ class Grid:
             self.choose_references(alive)
         self._features = {member: self._features.get(member) or self._measure(member) for member in alive}
         values_by_axis = zip(*self._features.values(), strict=True)
-        bins_by_axis = [self._bins(values) for values in values_by_axis]
+        bins_by_axis = list(map(self._bins, values_by_axis, self.bin_counts))
         cells = zip(*bins_by_axis, strict=True)
         self._cells = dict(zip(self._features, cells, strict=True))
 
@@ -70,7 +76,7 @@ class Grid:
         }
         return tuple(features.get(axis) for axis in self._axes)
 
-    def _bins(self, values: Sequence[float | None]) -> list[int]:
+    def _bins(self, values: Sequence[float | None], count: int) -> list[int]:
         """Return the bin of each value on one axis. A missing value goes in the middle, as all do if they are equal."""
         known = [value for value in values if value is not None]
         lowest = min(known, default=0)
@@ -78,5 +84,5 @@ class Grid:
         bins = []
         for value in values:
             share = (value - lowest) / span if value is not None and 0 < span < math.inf else 0.5
-            bins.append(min(self.bins_per_axis - 1, int(without_float_error(share * self.bins_per_axis))))
+            bins.append(min(count - 1, int(without_float_error(share * count))))
         return bins

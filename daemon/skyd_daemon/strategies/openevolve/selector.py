@@ -139,6 +139,5 @@ class OpenEvolveSelector:
         return members.ids(chosen)[:count]
 
     def _nearby_cell(self, member: Member, rng: random.Random) -> Cell:
-        last_bin = self._grid.bins_per_axis - 1
         shifted = [index + rng.randint(-_NEARBY_BINS, _NEARBY_BINS) for index in self._grid.cell_of(member)]
-        return tuple(min(last_bin, max(0, index)) for index in shifted)
+        return tuple(min(count - 1, max(0, index)) for index, count in zip(shifted, self._grid.bin_counts, strict=True))

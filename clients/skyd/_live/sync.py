@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 
+from skyd._live.state import ViewerState
 from skyd._text.event_lines import Narrator
 from skyd._transport.connect import as_stopped
 from skyd.client import AsyncClient, Disconnected
-from skyd.viewer.state import ViewerState
 from skyd_protocol import events
 from skyd_protocol.errors import NotFound, SkydError
 from skyd_protocol.records import Status, Summary

@@ -1,0 +1,110 @@
+"""A folder as the seed."""
+
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from skyd_daemon.agents import replies
+from skyd_daemon.errors import Unusable
+from skyd_daemon.problems.program.seed_folder import replied
+from skyd_protocol import folders
+from skyd_protocol.specs import SeedFolder
+from tests.support.model import fenced
+from tests.support.programs import long_program, write
+
+EVALUATOR = """
+import os, subprocess
+
+def evaluate(folder):
+    assert open(os.path.join(folder, "weights.bin"), "rb").read() == b"\\xff\\0"
+    return {"combined_score": float(subprocess.check_output(["./run.sh"], cwd=folder))}
+"""
+PARENT = folders.joined({"a.py": "A = 1\n", "lib/b.py": "# EVOLVE-BLOCK-START\nB = 1\n# EVOLVE-BLOCK-END\n"})
+FOLDER = SeedFolder("/seed", edit=("*.py",), fixed={"main.py": "cGFzcwo="})
+
+
+@pytest.fixture
+def seed(script):
+    write("evaluator.py", EVALUATOR)
+    write("seed/run.sh", "#!/bin/sh\ncat numbers/*.txt | awk '{ sum += $1 } END { print sum }'\n").chmod(0o755)
+    write("seed/numbers/one.txt", "1.5\n"), write("seed/numbers/two.txt", "-2.5\n")
+    write("seed/.env", "PASSWORD=hunter2hunter2\n")
+    Path("seed/weights.bin").write_bytes(b"\xff\0")
+
+
+def files_after(reply):
+    return replied(FOLDER, PARENT, replies.blocks_of_files(reply, PARENT, cut_off=False))
+
+
+@pytest.mark.parametrize(
+    ("reply", "changes"),
+    [
+        (fenced("# skyd: file a.py\nA = 2\n"), {"a.py": "A = 2\n"}),
+        ("# skyd: file c.py\n" + fenced("C = 3\n"), {"c.py": "C = 3\n"}),
+        ("<<<<<<< SEARCH\nA = 1\n=======\nA = 2\n>>>>>>> REPLACE", {"a.py": "A = 2\n"}),
+        ("Not needed.\n# skyd: delete a.py\n", {"a.py": None}),
+        (fenced("# skyd: file main.py\npass\n\n# skyd: file a.py\nA = 1\n\n"), {}),
+    ],
+)
+def test_a_reply_edits_adds_or_deletes_files_and_the_rest_stay(reply, changes):
+    expected = folders.files_in(PARENT) | changes
+    assert files_after(reply) == {name: text for name, text in expected.items() if text is not None}
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("A = 2\n", "names no file"),
+        ("# skyd: file ../up.py\n", "no plain path"),
+        ("# skyd: file /tmp/up.py\n", "no plain path"),
+        ("# skyd: file main.py\nprint(9)\n", "may not change"),
+        ("# skyd: file notes.txt\n", "must match"),
+        ("# skyd: file a.py/inner.py\n", "is a file"),
+        ("# skyd: delete lib/b.py\n", "may not be deleted"),
+    ],
+)
+def test_a_reply_that_goes_too_far_is_refused(code, reason):
+    with pytest.raises(Unusable, match=reason):
+        files_after(fenced(code))
+
+
+def test_a_models_files_are_run_exported_and_patched(skyd, seed, model):
+    model.says("No.", "# skyd: delete numbers/two.txt\n" + fenced("# skyd: file numbers/three.txt\n3\n"))
+    summary = skyd.json("run", "seed", "evaluator.py", "--edit", "numbers", "-i", 2, "-o", "out", *model.flags)
+
+    assert summary["best"]["valScore"] == 4.5
+    assert "awk" in model.prompts[0]
+    assert not skyd.has_stored("hunter2")
+    assert "held no code.\nNo." in skyd.run("show", summary["ref"], "--refused").stdout
+    skyd.run("export", summary["ref"], "-o", "best")
+    patch = skyd.run("export", summary["ref"]).stdout
+    subprocess.run(["git", "apply"], input=patch, text=True, cwd="seed", check=True)
+    for folder in ("best", "out/best/program", "seed"):
+        assert subprocess.check_output(["./run.sh"], cwd=folder) == b"4.5\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", [[], ["--agent-command", "echo 7 > numbers/new.txt; rm numbers/two.txt"]])
+def test_the_offline_agent_and_a_command_work_on_it(skyd, seed, agent):
+    flags = ["--edit", "*.txt", "--evaluations", 1 if agent else 12, *agent]
+    score = skyd.json("run", "seed", "evaluator.py", *flags)["best"]["valScore"]
+    assert score == 8.5 if agent else score > -1
+
+
+@pytest.mark.slow
+def test_a_file_that_does_not_change_is_stored_once_and_goes_with_its_search(own_skyd, script):
+    write("seed/big.py", long_program(0)), write("seed/x.py", "X = 1.0\n")
+    write("evaluator.py", "def evaluate(folder):\n    return {'combined_score': len(open(folder + '/x.py').read())}\n")
+    flags = ["--agent-command", "echo '#' >> x.py", "-s", "topk", "--evaluations", 4]
+    ref = own_skyd.json("run", "seed", "evaluator.py", *flags)["ref"]
+
+    def large_pieces():
+        with closing(sqlite3.connect(own_skyd.home / "journal.sqlite")) as journal:
+            return journal.execute("SELECT count(*) FROM pieces WHERE length(body) > 500").fetchone()[0]
+
+    assert large_pieces() == 1
+    own_skyd.run("rm", ref, "--yes")
+    assert large_pieces() == 0
