@@ -101,7 +101,7 @@ def test_links_between_pages_lead_somewhere():
 @pytest.mark.slow
 def test_a_research_project_goes_as_the_manual_says(own_skyd, model, tmp_path):
     def reply(number, _):
-        factor = 0.35 if model.requests[-1]["model"] == "large" else number
+        factor = 0.35 if model.requests[-1]["model"] == "large" else number + 100 * (1 + (number > 12))
         block = f"def step(x):\n    return x + {factor} * {'(2 - x * x)' if factor < 1 else 'x'}  # {number}\n"
         return fenced(f"# skyd: file steps.py\n# EVOLVE-BLOCK-START\n{block}# EVOLVE-BLOCK-END\n")
 
@@ -119,5 +119,6 @@ def test_a_research_project_goes_as_the_manual_says(own_skyd, model, tmp_path):
     assert re.search(r"c004 +1 +4 ", outputs["rescore"])
     assert sorted(path.name for path in (tmp_path / "best").iterdir()) == ["main.py", "start.py", "steps.py"]
     assert "0.35" in (tmp_path / "best/steps.py").read_text()
+    assert (tmp_path / outputs["resume"].split()[-1] / "steps.py").exists()
     last = own_skyd.json("status")
     assert (last["candidates"], last["spend"]["evaluations"]) == (11, 2)

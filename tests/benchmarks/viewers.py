@@ -18,7 +18,9 @@ from pathlib import Path
 
 from skyd_protocol.framing import FrameReader
 from tests.support.daemon import Skyd
+from tests.support.installed import browser_page
 from tests.support.programs import EVALUATOR, scoring, write
+from tests.support.web import served
 
 INJECTIONS_A_SECOND = 12.5
 """Each makes four events."""
@@ -122,7 +124,7 @@ def until_drawn(skyd, ref):
     return seconds
 
 
-def first_screen(skyd, rpc, folder):
+def long_search(rpc, folder):
     ref, waiting = start(rpc, folder, stepped=True, budget={"evaluations": 2 * CANDIDATES}), []
     for number in range(1, CANDIDATES):
         waiting.append(inject(rpc, ref, number))
@@ -130,6 +132,35 @@ def first_screen(skyd, rpc, folder):
             assert rpc.result(waiting.pop(0))["kind"] == "evaluated"
     for each in waiting:
         rpc.result(each)
+    return ref
+
+
+def live_page(skyd, rpc, folder):
+    ref = long_search(rpc, folder)
+    with served(skyd, ref) as url, browser_page() as page:
+
+        def until(selector):
+            began = time.perf_counter()
+            page.wait_for_function("selector => document.querySelector(selector)", arg=selector)
+            return time.perf_counter() - began
+
+        page.goto(url + "&order=newest", wait_until="commit")
+        first, arrivals, moves = until(".point"), [], []
+        for number in range(CANDIDATES, CANDIDATES + ROUNDS):
+            page.goto(url + f"&order=newest&candidate=c{CANDIDATES - 2}")
+            until(".point")
+            rpc.result(inject(rpc, ref, number))
+            arrivals.append(until(f"#row-c{number}"))
+            page.keyboard.press("j")
+            moves.append(until(f"#row-c{CANDIDATES - 3}[aria-current]"))
+    print(
+        f"The live page at {CANDIDATES:,} candidates: first drawn after {first:.2f} s; a new candidate shows after "
+        f"{statistics.median(arrivals):.2f} s, and a key takes {statistics.median(moves):.2f} s"
+    )
+
+
+def first_screen(skyd, rpc, folder):
+    ref = long_search(rpc, folder)
     running, settled = [until_drawn(skyd, ref) for _ in range(ROUNDS)], []
     for _ in range(ROUNDS):
         skyd.stop()
@@ -147,7 +178,7 @@ def main():
         try:
             skyd.start()
             with closing(skyd.connect()) as rpc:
-                for measure in (delivery, slowdown, first_screen):
+                for measure in (delivery, slowdown, live_page, first_screen):
                     measure(skyd, rpc, Path(folder))
         finally:
             skyd.stop()

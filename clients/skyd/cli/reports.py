@@ -126,8 +126,9 @@ def _print_no_gain(summary: Summary, candidates: list[Candidate]) -> None:
 def _print_next_steps(summary: Summary) -> None:
     seeks_speed = wording.seeks_speed(summary.problem)
     if not seeks_speed and summary.selected and summary.selected.source:
-        file = f"{summary.spec.output_dir or summary.folder}/best/solution{summary.problem.suffix}"
-        terminal.print_out(f"The best program is in {display_path(file)}")
+        name = "program" if summary.problem.is_folder else f"solution{summary.problem.suffix}"
+        path = f"{summary.spec.output_dir or summary.folder}/best/{name}"
+        terminal.print_out(f"The best program is in {display_path(path)}")
 
     if summary.state in (State.PARKED, State.STOPPED):
         command = f"skyd resume {wording.short_ref(summary)}"

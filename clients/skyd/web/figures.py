@@ -43,6 +43,10 @@ def _scores(state: ViewerState, axis: Axis) -> Figure:
     dots["x"] = [x_by_id[each.candidate_id] for each in shown]
     dots["y"] = [chart.axis.low if each.val_score is None else chart.axis.clamp(each.val_score) for each in shown]
 
+    for index, (candidate, y) in enumerate(zip(shown, dots["y"], strict=True)):
+        if candidate.val_score is not None and candidate.val_score != y:  # it lies beyond the end of the axis
+            dots["marker"]["symbol"][index] = "triangle-down" if candidate.val_score < y else "triangle-up"
+
     rises = [rise for rise in state.history if rise.candidate_id in x_by_id]
     # Tuning can lift an old candidate into the lead, and the stairs do not turn back for it.
     corners = list(itertools.accumulate((x_by_id[rise.candidate_id] for rise in rises), max))

@@ -52,6 +52,7 @@ async def inherit(earlier: EventLog, problem: OpenProblem, given: list[str | Non
     """`given` has the hash of each of the new search's starting points. They stand for those that they equal."""
     keeps_scores = not rescores and await _has_same_evaluator(earlier, problem)
     found, count = Inheritance(), len(given)
+    data_files = earlier.ledger.data_files  # the kept scores depend on them; the first one records that
     new_ids: dict[str | None, str | None] = {None: None}
     for old in list(earlier.ledger.population.candidates.values()):
         parent_id = new_ids[old.candidate_id] = new_ids.get(old.parent_id)  # one that is left out hands its children on
@@ -74,7 +75,8 @@ async def inherit(earlier: EventLog, problem: OpenProblem, given: list[str | Non
         found.history.append(replace(candidate_written(0, name, code, old.summary), inherited=inherited))
         found.texts.append(code.source)
         if keeps_scores and old.trials:
-            found.history.append(events.CandidateScored(name, _evaluation_of(old)))
+            found.history.append(events.CandidateScored(name, replace(_evaluation_of(old), files=data_files)))
+            data_files = {}
             found.texts += [await earlier.journal.text(old.artifacts)] if old.artifacts else []
         else:
             found.unscored += 1

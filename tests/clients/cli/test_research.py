@@ -60,6 +60,7 @@ def test_any_algorithm_goes_on_from_a_search_whose_evaluator_has_changed(skyd, r
     assert rpc.call("source", ref=new["ref"], candidateId="c003")["source"] == scoring(3)
 
 
+@pytest.mark.slow
 def test_the_sdk_rescores_and_compares(model):
     def search(score, seed, algorithm):
         model.says(fenced(scoring(score)))
@@ -100,3 +101,22 @@ def test_the_front_the_table_and_a_source_are_there_to_take(skyd, model):
         skyd.run("export", ref, name, "-o", "best.py")
     assert Path("best.py").read_text() == scoring(1, size=4)
     assert "did not write" in skyd.run("export", ref, "-o", "seed.py", status=1).stderr
+
+
+@pytest.mark.slow
+def test_scores_are_kept_only_while_the_data_that_they_came_from_is_the_same(skyd, model):
+    write("factor.txt", "1")
+    reading = """
+        import runpy
+
+        def evaluate(path):
+            score = runpy.run_path(path)["RESULT"]["combined_score"]
+            return {"combined_score": score * int(open("factor.txt").read()) if score >= 1 else score}
+    """
+    write("evaluator.py", reading)
+    model.says(fenced(scoring(3)), "No code.")
+    summary = skyd.json("run", *PROBLEM, "-s", "topk", "-i", 1, *model.flags)
+    for factor, expected in (("1", (3, 0)), ("2", (6, 1))):
+        write("factor.txt", factor)
+        summary = skyd.json("run", "--from", summary["ref"], "-s", "topk", "-i", 1, *model.flags)
+        assert (summary["best"]["valScore"], summary["spend"]["evaluations"]) == expected

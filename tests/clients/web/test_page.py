@@ -20,12 +20,12 @@ GIF = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def problem(script):
     write("seed.py", scoring(0.5, size=5)), write("evaluator.py", EVALUATOR)
 
 
-def test_only_the_holder_of_the_token_gets_in_and_only_from_the_page(skyd, rpc):
+def test_only_the_holder_of_the_token_gets_in_and_only_from_the_page(skyd, rpc, problem):
     ref = skyd.json("run", *PROBLEM, "-i", 1)["ref"]
     with served(skyd) as url:
         address = urlsplit(url)
@@ -50,7 +50,7 @@ def test_only_the_holder_of_the_token_gets_in_and_only_from_the_page(skyd, rpc):
 
 
 @pytest.mark.slow
-def test_a_search_is_browsed_by_keyboard_and_its_texts_stay_text(skyd, model):
+def test_a_search_is_browsed_by_keyboard_and_its_texts_stay_text(skyd, model, problem):
     artifacts = {MARKUP: MARKUP, "plot": GIF}
     write("evaluator.py", EVALUATOR.replace('["RESULT"]', f'["RESULT"] | {{"artifacts": {artifacts!r}}}'))
     model.says(lambda number, _: MARKUP + "\n" + fenced(f"# {MARKUP}\n" + scoring(number, size=10 - number)))
@@ -97,7 +97,10 @@ def test_a_search_is_browsed_by_keyboard_and_its_texts_stay_text(skyd, model):
 
 
 @pytest.mark.slow
-def test_the_page_steers_a_search_and_outlives_its_daemon(skyd, model):
+def test_the_page_steers_a_search_and_outlives_its_daemon(own_skyd, model, tmp_path, monkeypatch):
+    skyd = own_skyd
+    monkeypatch.chdir(tmp_path)
+    write("seed.py", scoring(0.5)), write("evaluator.py", EVALUATOR)
     model.says(counting)
     ref = skyd.json("run", *PROBLEM, "-s", "topk", "--evaluations", 1, "--parallel", 1, *model.flags)["ref"]
     with served(skyd, ref) as url, browser_page() as page:

@@ -69,6 +69,16 @@ def test_a_secret_is_masked_in_what_an_evaluation_reports(rpc, tmp_path, where):
     assert rpc.call("source", ref=ref, candidateId=scored["candidateId"])["artifacts"] == {"log": "a <password>"}
 
 
+def test_a_folder_is_scored_with_the_files_that_may_not_change(skyd, model, script, where):
+    write("seed/number.txt", "1\n"), write("seed/fixed/factor.dat", "10\n")
+    multiplying = "int(open(folder + '/number.txt').read()) * int(open(folder + '/fixed/factor.dat').read())"
+    write("evaluator.py", f"def evaluate(folder):\n    return {{'combined_score': {multiplying}}}\n")
+    model.says("```\n# skyd: file number.txt\n7\n```")
+    cluster = ("--cluster", where["cluster"]) if where else ()
+    summary = skyd.json("run", "seed", "evaluator.py", "--edit", "*.txt", "-s", "topk", "-i", 1, *model.flags, *cluster)
+    assert summary["best"]["valScore"] == 70
+
+
 def test_a_score_is_a_score_and_every_failure_a_failed_candidate(rpc, tmp_path, where):
     ref = start(rpc, evaluator_problem(tmp_path, timeout=1), **where)
     scored = injected(rpc, ref, scoring(3, size=2, artifacts={"log": "fine"}))["candidate"]

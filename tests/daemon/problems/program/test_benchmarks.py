@@ -30,6 +30,7 @@ def folder():
 
 
 @pytest.mark.sandbox
+@pytest.mark.slow
 def test_it_trains_on_one_split_and_tests_the_winner_on_the_other(skyd, rpc, folder, model):
     model.says(fenced("VALUE = -1\n"), fenced("VALUE = 2\n"))
     summary = skyd.json("run", "seed.py", folder, "-i", 2, *model.flags)

@@ -95,6 +95,7 @@ def test_the_offline_agent_and_a_command_work_on_it(skyd, seed, agent):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_a_file_that_does_not_change_is_stored_once_and_goes_with_its_search(own_skyd, script):
     write("seed/big.py", long_program(0)), write("seed/x.py", "X = 1.0\n")
     write("evaluator.py", "def evaluate(folder):\n    return {'combined_score': len(open(folder + '/x.py').read())}\n")
