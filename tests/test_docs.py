@@ -116,7 +116,8 @@ def test_a_research_project_goes_as_the_manual_says(own_skyd, model, tmp_path):
     assert re.search(r"beam_search +3 .* to .*\ntopk +3 .* worse", outputs["compare"])
     assert (tmp_path / "curves.html").read_text().count('class="stairs"') == 2 * 6
     assert (calls["compare"], calls["rescore"], calls["resume"]) == (24, 24, 28)
-    assert re.search(r"c004 +1 +4 ", outputs["rescore"])
+    assert re.search(r"c004 +1 +5 ", outputs["rescore"])
+    assert re.search(r"c000 +5 +1 ", outputs["rescore"])
     assert sorted(path.name for path in (tmp_path / "best").iterdir()) == ["main.py", "start.py", "steps.py"]
     assert "0.35" in (tmp_path / "best/steps.py").read_text()
     assert (tmp_path / outputs["resume"].split()[-1] / "steps.py").exists()

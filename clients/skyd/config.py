@@ -180,7 +180,7 @@ class Config:
     evaluator: EvaluatorConfig = field(default_factory=EvaluatorConfig)
     agentic: AgenticConfig = field(default_factory=AgenticConfig)
     max_code_length: Count | None = None
-    early_stopping_patience: Count | None = None
+    early_stopping_patience: int | None = None
     convergence_threshold: Margin = 0.001
     early_stopping_metric: str = "combined_score"
 
@@ -207,7 +207,7 @@ class Config:
             raise NotFound(f"Cannot read {file}: {error.strerror}. Check the path.") from error
         config = cls._from_document(document, str(file))
         if config.prompt.template_dir:
-            config.prompt.template_dir = str(_template_folder(config.prompt.template_dir, file, document))
+            config.prompt.template_dir = _template_folder(config.prompt.template_dir, file)
         if config.prompt.system_message:
             file_name = config.prompt.system_message.strip()
             prompt_file = file.parent / file_name
@@ -240,9 +240,10 @@ class Config:
         return converted.value
 
 
-def _template_folder(name: str, config_file: Path, document: "Document") -> Path:
+def _template_folder(name: str, config_file: Path) -> str | None:
     """A config's folder is tried first, and then the working folder."""
     for folder in (config_file.parent / name, Path(name).expanduser()):
         if folder.is_dir():
-            return folder.absolute()
-    raise document.error("prompt.template_dir", f"there is no folder {config_file.parent / name}")
+            return str(folder.absolute())
+    warn(f"There is no folder {config_file.parent / name} of templates, so skyd's own prompts are used.")
+    return None

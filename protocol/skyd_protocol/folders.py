@@ -9,11 +9,12 @@ So algorithms, the tuner and viewers treat it as any other source. The other fil
 """
 
 import base64
+import errno
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from skyd_protocol.specs import SeedFolder
+from skyd_protocol.specs import SavedAs, SeedFolder
 
 HEADING = re.compile(r"^# skyd: (file|delete) (\S.*?)[ \t\r]*(?:\n|\Z)", re.MULTILINE)
 
@@ -41,12 +42,32 @@ def deleted_in(reply: str) -> list[str]:
 def contents(folder: SeedFolder, source: str) -> dict[str, bytes]:
     """Return every file of the program."""
     fixed = {path: base64.b64decode(data) for path, data in folder.fixed.items()}
-    return fixed | {path: text.encode() for path, text in files_in(source).items()}
+    return fixed | {
+        path: _as_saved(text, folder.saved_as.get(path, SavedAs())) for path, text in files_in(source).items()
+    }
+
+
+def _as_saved(text: str, form: SavedAs) -> bytes:
+    if form.has_crlf:
+        text = text.replace("\r\n", "\n")
+    if form.lacks_last_break:
+        text = text.removesuffix("\n")
+    if form.has_crlf:
+        text = text.replace("\n", "\r\n")
+    return text.encode("utf-8-sig" if form.has_bom else "utf-8")
+
+
+def path_in(folder: Path, name: str) -> Path:
+    """Raises `OSError` if the name, or a link on the way, leads out of the folder."""
+    path = folder / name
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise OSError(errno.EINVAL, f"{name} leads out of the folder")
+    return path
 
 
 def write(folder: Path, files: Mapping[str, bytes], executable: Collection[str]) -> None:
     for name, data in files.items():
-        path = folder / name
+        path = path_in(folder, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(0o777 if name in executable else 0o666)
         path.write_bytes(data)

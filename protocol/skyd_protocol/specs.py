@@ -274,6 +274,14 @@ class Noise(Request, frozen=True):
     noise_k: Margin = 0
 
 
+class SavedAs(Request, frozen=True, omit_defaults=True):
+    """How a text file was saved. A source has it as plain lines, and it gets this form back whenever it is written."""
+
+    has_bom: bool = False
+    has_crlf: bool = False
+    lacks_last_break: bool = False
+
+
 class SeedFolder(Request, frozen=True):
     """A seed of several files, at an absolute `path`. `edit` has patterns for the files that may change.
 
@@ -284,6 +292,7 @@ class SeedFolder(Request, frozen=True):
     edit: tuple[str, ...] = ()
     fixed: dict[str, str] = {}
     executable: tuple[str, ...] = ()
+    saved_as: dict[str, SavedAs] = {}
 
 
 class ProgramSpec(Request, frozen=True, kw_only=True, tag_field="kind"):

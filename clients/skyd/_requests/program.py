@@ -12,6 +12,7 @@ from skyd import _files
 from skyd._requests import agents, callables, evaluator_env, prompts
 from skyd._requests.defaults import RUN, SEED, SearchDefaults
 from skyd._requests.settings import Settings, from_flags, load
+from skyd._warning import warn
 from skyd.config import Config, SearchConfig
 from skyd.problem import Problem
 from skyd_protocol import languages, specs
@@ -164,6 +165,9 @@ def _algorithm_constants(config: Config) -> dict[str, Any]:
 
 def _early_stopping(config: Config) -> specs.EarlyStopping | None:
     if not config.early_stopping_patience:
+        return None
+    if config.early_stopping_patience < 0:
+        warn("skyd does not use a negative early_stopping_patience, so the search runs to its budget.")
         return None
     metric = None if config.early_stopping_metric == Config.early_stopping_metric else config.early_stopping_metric
     return specs.EarlyStopping(config.early_stopping_patience, config.convergence_threshold, metric)

@@ -51,22 +51,24 @@ def rescore(ref: options.Ref, detach: options.Detach = False, as_json: options.J
     """Score a search's candidates under its evaluator as that is now, as a new search. No model is asked."""
     with Client() as client:
         with follow.preparing("Scoring the baseline"):
-            summary = _controls.rescore(client, client.open_search(ref))
+            earlier = client.open_search(ref)
+            summary = _controls.rescore(client, earlier)
         summary = client.finish(summary.ref, wait=False)
         terminal.print_err(f"Rescoring {wording.count(summary.candidates, 'candidate')}: {summary.ref}", bold=True)
         if detach or as_json:
             follow.follow_to_result(client, summary, detach=detach, as_json=as_json)
             return
         summary = follow.until_settled(client, summary)
-        _print_moves(client, summary)
+        _print_moves(client, summary, earlier)
     terminal.print_out(f"\n{wording.standing(summary)}")
     terminal.print_out(f"To search on from there:  skyd resume {wording.short_ref(summary)} --iterations 20")
     if summary.state in (State.PARKED, State.FAILED):
         raise typer.Exit(1)
 
 
-def _print_moves(client: Client, summary: Summary) -> None:
-    moves = ranks.moves(client.all_candidates(summary.ref), summary.problem)
+def _print_moves(client: Client, summary: Summary, earlier: Summary) -> None:
+    (earlier_first,) = client.candidates(earlier.ref, limit=1)
+    moves = ranks.moves(client.all_candidates(summary.ref), earlier_first, summary.problem)
     terminal.print_err("")
     if not moves:
         terminal.print_out("No rank has changed.")

@@ -111,6 +111,8 @@ def _default_format(output: Path | None, summary: Summary) -> Format:
     if output is None:
         return Format.PATCH
     suffix = output.suffix.lower()
+    if summary.problem.is_folder and suffix in (summary.problem.suffix.lower(), ".py"):
+        raise InvalidParams(f"This program is a folder. Name one to write it into, such as: -o {output.stem}")
     source_suffixes = ("",) if summary.problem.is_folder else (summary.problem.suffix.lower(), ".py")
     if (
         not wording.seeks_speed(summary.problem)

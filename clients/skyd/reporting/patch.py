@@ -77,11 +77,8 @@ def _program_patch(client: Client, summary: Summary, spec: AnyProgramSpec, candi
     before = _starting_program(client, summary, spec)
     if texts.source is None or texts.source == before:
         raise Refused(f"{texts.candidate.candidate_id} is what the search was given, so there is nothing to patch.")
-    if summary.problem.is_folder:
-        old, new = (
-            {name: text.encode() for name, text in folders.files_in(each).items()}
-            for each in (before or "", texts.source)
-        )
+    if folder := spec.seed_folder:
+        old, new = folders.contents(folder, before or ""), folders.contents(folder, texts.source)
         changed = [name for name in sorted(old | new) if old.get(name) != new.get(name)]
         return b"".join(_git_diff(Path(name), old.get(name), new.get(name)) for name in changed)
     return _git_diff(Path(f"solution{summary.problem.suffix}"), (before or "").encode(), texts.source.encode())

@@ -54,8 +54,12 @@ def _scores(state: ViewerState, axis: Axis) -> Figure:
     stairs = _line([*corners, max(x_by_id.values(), default=0)], scores + scores[-1:], "hv")
 
     names = {"attempts": "attempts", "cost": "dollars spent on candidates", "tokens": "tokens spent on candidates"}
-    y_axis = _axis(summary.problem.metric) | {"type": "log" if chart.axis.shows_speedups else "linear"}
-    return {"data": [stairs, dots], "layout": {"xaxis": _axis(names[axis]), "yaxis": y_axis}}
+    x_axis, y_axis = _axis(names[axis]), _axis(summary.problem.metric)
+    if axis == "attempts" and summary.spend.attempts < 10:
+        x_axis["dtick"] = 1
+    if chart.axis.shows_speedups:
+        y_axis |= {"type": "log", "minorloglabels": "complete", "ticksuffix": "×"}
+    return {"data": [stairs, dots], "layout": {"xaxis": x_axis, "yaxis": y_axis}}
 
 
 def _positions(candidates: Sequence[Candidate], axis: Axis) -> list[float]:

@@ -11,7 +11,7 @@ from skyd.reporting.templating import template
 from skyd.web import figures
 from skyd.web.place import Order, Place
 from skyd_protocol.errors import NotFound
-from skyd_protocol.records import BASELINE_ID, Candidate
+from skyd_protocol.records import Candidate
 
 _SEARCHES_A_PAGE = 50
 _CANDIDATES_A_PAGE = 100
@@ -27,7 +27,7 @@ async def of_list(client: AsyncClient, place: Place) -> dict[str, str]:
 def of_search(state: ViewerState, place: Place) -> dict[str, str]:
     summary, chosen = state.summary, chosen_in(state, place)
     rows = _ordered(state, place.order)
-    position = next(index for index, row in enumerate(rows) if row.candidate is chosen)
+    position = next((index for index, row in enumerate(rows) if row.candidate is chosen), 0)
     pages = math.ceil(len(rows) / _CANDIDATES_A_PAGE)
     page = min(place.page, pages) or position // _CANDIDATES_A_PAGE + 1
 
@@ -45,8 +45,8 @@ def of_search(state: ViewerState, place: Place) -> dict[str, str]:
         axes=figures.axes(summary),
         orders=orders,
         chosen=chosen,
-        before=rows[max(0, position - 1)].candidate,
-        after=rows[min(len(rows) - 1, position + 1)].candidate,
+        before=rows[max(0, position - 1)].candidate.candidate_id if rows else "",
+        after=rows[min(len(rows) - 1, position + 1)].candidate.candidate_id if rows else "",
         tree_rows=rows[(page - 1) * _CANDIDATES_A_PAGE : page * _CANDIDATES_A_PAGE],
         page=page,
         pages=pages,
@@ -55,6 +55,8 @@ def of_search(state: ViewerState, place: Place) -> dict[str, str]:
 
 async def of_candidate(client: AsyncClient, state: ViewerState, place: Place) -> dict[str, str]:
     summary, chosen = state.summary, chosen_in(state, place)
+    if chosen is None:
+        return {"detail": ""}
     other = _known(state, place.against) if place.against else None
     texts = await client.source(summary.ref, chosen.candidate_id, diff=False)
     change = None
@@ -63,9 +65,12 @@ async def of_candidate(client: AsyncClient, state: ViewerState, place: Place) ->
     return _rendered("detail", place=place, summary=summary, chosen=chosen, other=other, texts=texts, change=change)
 
 
-def chosen_in(state: ViewerState, place: Place) -> Candidate:
-    selected = state.summary.selected
-    return _known(state, place.candidate or (selected.candidate_id if selected else BASELINE_ID))
+def chosen_in(state: ViewerState, place: Place) -> Candidate | None:
+    if place.candidate:
+        return _known(state, place.candidate)
+    if selected := state.summary.selected:
+        return _known(state, selected.candidate_id)
+    return state.candidates[0] if state.candidates else None
 
 
 def _known(state: ViewerState, candidate_id: str) -> Candidate:

@@ -72,8 +72,14 @@ def blocks_of_files(reply: str, parent: str, cut_off: bool) -> list[str]:
     if cut_off:  # a file may be missing
         raise Unusable(_CUT_OFF)
     text = _HEADING_ABOVE_A_FENCE.sub(r"\2\1", _clean(reply))
+    if not has_edits(text) and any(map(_is_closed_by_an_inner_fence, _FENCE.finditer(text))):
+        raise Unusable("A file holds a code fence, which ends the block early. Put four backticks around that file.")
     deleted = dict.fromkeys(folders.deleted_in(text))
     return [*code_blocks(text, parent, cut_off), *([folders.joined(deleted)] if deleted else [])]
+
+
+def _is_closed_by_an_inner_fence(fence: re.Match[str]) -> bool:
+    return bool(re.search(rf"^ {{0,3}}{fence['marks']}[`~]*\w+[ \t]*$", _fenced_code(fence), re.MULTILINE))
 
 
 def has_edits(reply: str) -> bool:

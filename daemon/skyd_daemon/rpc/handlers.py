@@ -165,7 +165,8 @@ class Session:
 
     async def compare(self, params: methods.CompareParams) -> Comparison:
         searches = {search.ref: search for ref in params.refs for search in await self._registry.matching(ref)}
-        return compare([search.ledger for search in searches.values()])
+        ledgers = [search.ledger for search in searches.values()]
+        return compare(ledgers, await self._registry.rescored_by(ledgers))
 
     async def refs(self, params: methods.PrefixParams) -> list[str]:
         return await self._registry.journal.refs(params.prefix, limit=params.limit)

@@ -91,6 +91,8 @@ async def _has_same_evaluator(earlier: EventLog, problem: OpenProblem) -> bool:
     ledger = earlier.ledger
     if scoring_part(await earlier.definition()) != scoring_part(problem.definition) or problem.info.called_back:
         return False
+    if ledger.started.problem.passed or problem.info.passed:  # their values are not kept, so they may have changed
+        return False
     has_same_code = ledger.started.problem.files == problem.info.files
     return has_same_code and not await asyncio.to_thread(changed_files, ledger.data_files)
 

@@ -9,7 +9,7 @@ import shutil
 import time
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -25,6 +25,7 @@ from skyd_daemon.search.search import Search
 from skyd_daemon.search.setup import open_search, reopen
 from skyd_daemon.search.state import endings
 from skyd_daemon.search.state.event_log import EventLog
+from skyd_daemon.search.state.ledger import Ledger
 from skyd_daemon.search.watcher import Watcher
 from skyd_daemon.store.journal import Journal
 from skyd_protocol import events, home
@@ -98,6 +99,17 @@ class Registry:
         if not refs or any(prefix in (ref, _run_id(ref)) for ref in refs):
             return [await self.find(prefix)]
         return [await self.find(ref) for ref in refs]
+
+    async def rescored_by(self, ledgers: Iterable[Ledger]) -> dict[str, Ledger]:
+        """Return the searches that these have scored again, and so on back. A removed one is left out."""
+        found = {}
+        waiting = list(ledgers)
+        while waiting:
+            ref = waiting.pop().rescored_ref
+            if ref and ref in await self.journal.refs(ref):
+                found[ref] = (await self.find(ref)).ledger
+                waiting.append(found[ref])
+        return found
 
     async def resume(self, search: Search, extra: Budget, client: ClientLink) -> None:
         """Add to a search's budget, and if it has settled, reopen it with this client's settings."""

@@ -78,9 +78,14 @@ def test_the_sdk_rescores_and_compares(model):
     assert groups[0].interval == pytest.approx((8.52, 13.48), abs=0.01)
     assert [(point.score, point.calls) for point in groups[0].curves[0]] == [(0.5, 0), (10, 1), (10, 1)]
 
+    searches.append(search(10, 0, "topk"))
+    assert sdk.api.compare(*searches).groups[0].interval == groups[0].interval  # a seed counts once
+
     write("evaluator.py", "def evaluate(path):\n    return {'combined_score': -len(open(path).read())}\n")
     best = sdk.api.rescore(searches[0]).best
     assert (best.val_score, best.inherited.score, len(model.requests)) == (-len(scoring(10)), 10, len(searches))
+    (rescored,) = sdk.api.compare(*map(sdk.api.rescore, searches[:3])).groups
+    assert (len(rescored.refs), rescored.calls, bool(rescored.interval)) == (3, 1, True)
 
 
 def test_the_front_the_table_and_a_source_are_there_to_take(skyd, model):
@@ -120,3 +125,24 @@ def test_scores_are_kept_only_while_the_data_that_they_came_from_is_the_same(sky
         write("factor.txt", factor)
         summary = skyd.json("run", "--from", summary["ref"], "-s", "topk", "-i", 1, *model.flags)
         assert (summary["best"]["valScore"], summary["spend"]["evaluations"]) == expected
+
+
+@pytest.mark.slow
+def test_scores_are_not_kept_if_they_may_depend_on_a_passed_variable(skyd, model):
+    write(
+        "evaluator.py",
+        "import os\n\ndef evaluate(path):\n    return {'x': int(os.getenv('K', 1)) * os.path.getsize(path)}\n",
+    )
+    model.says(fenced("#" * 99 + "\n"), "No code.")
+    ref = skyd.json("run", *PROBLEM, "-s", "topk", "-i", 1, *model.flags)["ref"]
+    summary = skyd.json("run", "--from", ref, "--env", "K", "-s", "topk", "-i", 1, *model.flags, env={"K": "2"})
+    assert summary["best"]["valScore"] == 200
+
+
+@pytest.mark.slow
+def test_a_comparison_names_each_model_that_a_search_has_had(skyd, model):
+    model.says(counting)
+    refs = [skyd.json("run", *PROBLEM, "-s", "topk", "-i", 1, *model.flags)["ref"] for _ in range(2)]
+    skyd.run("resume", refs[1], "-i", 1, "--model", "large", "--api-base", model.url)
+    labels = [group["label"] for group in skyd.json("compare", *refs)["groups"]]
+    assert labels == ["topk, scripted then large", "topk, scripted"]

@@ -3,6 +3,7 @@
 import base64
 import http.client
 import json
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -10,7 +11,7 @@ from playwright.sync_api import expect
 
 from tests.support.installed import browser_page
 from tests.support.model import fenced
-from tests.support.programs import EVALUATOR, counting, scoring, write
+from tests.support.programs import EVALUATOR, counting, evaluator_problem, scoring, write
 from tests.support.web import served
 
 PROBLEM = ("seed.py", "evaluator.py")
@@ -77,7 +78,7 @@ def test_a_search_is_browsed_by_keyboard_and_its_texts_stay_text(skyd, model, pr
 
         assert "token" not in page.url
         page.goto(page.url)  # as a bookmark
-        expect(detail.locator("h2")).to_contain_text("against c003")
+        expect(detail.locator("h2")).to_contain_text("compared with c003")
         page.keyboard.press("c")
         expect(page.locator("#compare")).to_have_text("Compare")
         for tab in ("Source", "Reply", "Evidence"):
@@ -126,3 +127,15 @@ def test_the_page_steers_a_search_and_outlives_its_daemon(own_skyd, model, tmp_p
 
         skyd.run("rm", ref, "--yes")
         expect(page.get_by_role("alert")).to_contain_text(ref)
+
+
+@pytest.mark.slow
+def test_a_search_with_no_candidate_can_still_be_stopped(skyd, rpc, problem, tmp_path):
+    ref = rpc.call(
+        "start", problem=evaluator_problem(tmp_path) | {"seed": None}, stepped=True, budget={"evaluations": 1}
+    )["ref"]
+    with served(skyd, ref) as url, closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
+        connection.request("GET", f"/view?{urlsplit(url).query}")
+        parts = json.load(connection.getresponse())["parts"]
+    assert "Stop" in parts["heading"]
+    assert "no candidate yet" in parts["candidates"]

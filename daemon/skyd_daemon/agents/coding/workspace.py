@@ -82,7 +82,8 @@ class Workspace:
             subfolders[:] = [name for name in subfolders if name[0] != "." and not is_tool_folder(Path(folder, name))]
             for path in (Path(folder, name) for name in names if name[0] != "."):
                 name, text = str(path.relative_to(self.work)), self.text_of(path)
-                if name not in unchangeable and "\0" not in text and name.isprintable() and self.holds(path):
+                # A fixed file that the agent has changed stays in, so that it is told why that cannot be.
+                if text != unchangeable.get(name) and "\0" not in text and name.isprintable() and self.holds(path):
                     files[name] = text
         return folders.joined(files)
 

@@ -86,6 +86,7 @@ def _read_benchmark(spec: FolderSpec) -> ProgramDetails:
         path=benchmark.path,
         files=files.hashes(benchmark.path / name for name in benchmark.scripts),
         holdout=spec.holdout,
+        hidden=(benchmark.path,),
         data=benchmark.data,
     )
 

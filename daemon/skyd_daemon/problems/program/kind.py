@@ -46,6 +46,8 @@ class ProgramKind:
             folders.append(Path(spec.path).parent)
         if isinstance(spec, FolderSpec):
             folders.append(Path(spec.path))
+        if spec.seed_folder:
+            folders.append(Path(spec.seed_folder.path))
         if spec.host.folder:
             folders.append(Path(spec.host.folder))
         return SecretSources(tuple(folders), passed_variables=spec.host.passed)

@@ -54,7 +54,7 @@ class ProgramProblem:
             parents = folders.files_in(reply.parent)
             given = seed_folder.replied(folder, reply.parent, code_blocks)
             kept = {name: self._as_kept(text, parents.get(name, ""), reply.is_edit) for name, text in given.items()}
-            source = folders.joined({name: text for name, (text, _) in kept.items()})
+            source = seed_folder.source_of({name: text for name, (text, _) in kept.items()})
             notes = tuple(note for _, own_notes in kept.values() for note in own_notes)
         else:
             source, notes = self._as_kept(_choose_program(code_blocks, reply.parent), reply.parent, reply.is_edit)

@@ -2,10 +2,11 @@
 
 import asyncio
 import base64
+import codecs
 import fnmatch
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
@@ -18,23 +19,36 @@ from skyd_daemon.runner.messages.programs import ProgramFile
 from skyd_daemon.secrets.scanner_api import ListVisibleFiles
 from skyd_protocol import folders
 from skyd_protocol.errors import BadProblem, InvalidParams
-from skyd_protocol.specs import AnyProgramSpec, ProgramSpec, SeedFolder
+from skyd_protocol.specs import AnyProgramSpec, ProgramSpec, SavedAs, SeedFolder
 
 _MOST_BYTES = 10 << 20
 _MOST_FILES = 2000
 _LONGEST_NAME_BYTES = 200
+_MOST_NAMED = 5
 _HOW_TO_REPLY = "Start each file with a line such as `# skyd: file main.py`."
 
 
-async def read_into(spec: AnyProgramSpec, hidden: Iterable[Path], scanner: Service) -> AnyProgramSpec:
-    """Return the spec with its seed's files in it, so that the search no longer depends on the folder."""
-    if spec.seed_folder is None or spec.seed is not None:
-        return spec
+async def read_into(spec: AnyProgramSpec, hidden: Sequence[Path], scanner: Service) -> tuple[AnyProgramSpec, list[str]]:
+    """Return the spec with its seed's files in it, so that the folder is no longer needed, and any notes."""
+    assert spec.seed_folder
     root = Path(spec.seed_folder.path)
     if not (root.is_absolute() and await asyncio.to_thread(root.is_dir)):
         raise InvalidParams(f"The seed {root} must be the absolute path of a folder.")
     names = await scanner.call(ListVisibleFiles(str(root), list(map(str, hidden))))
-    return await asyncio.to_thread(_with_files, spec, spec.seed_folder, names)
+    notes = await asyncio.to_thread(_notes_on_left_out, root, names, hidden)
+    return await asyncio.to_thread(_with_files, spec, spec.seed_folder, names), notes
+
+
+def _notes_on_left_out(root: Path, names: Sequence[str], hidden: Sequence[Path]) -> list[str]:
+    """Name what the program may miss when it runs. Nobody expects a hidden file or a cache to be part of it."""
+    taken = {root / path for name in names for path in (Path(name), *Path(name).parents)}
+    beside = {path for folder in taken if folder.is_dir() for path in folder.iterdir()} - taken - set(hidden)
+    left_out = sorted(str(path.relative_to(root)) for path in beside if not path.name.startswith((".", "__pycache__")))
+    if not left_out:
+        return []
+    named = ", ".join(left_out[:_MOST_NAMED])
+    more = " and more" if len(left_out) > _MOST_NAMED else ""
+    return [f"Left out of the seed, as ignored or secret: {named}{more}. Data belongs beside the evaluator."]
 
 
 def _with_files(spec: AnyProgramSpec, folder: SeedFolder, names: list[str]) -> AnyProgramSpec:
@@ -48,7 +62,7 @@ def _with_files(spec: AnyProgramSpec, folder: SeedFolder, names: list[str]) -> A
     texts = {name: text for name, data in contents.items() if (text := _text_of(data)) is not None}
     for pattern in folder.edit:
         if not any(_matches(name, [pattern]) for name in texts):
-            raise InvalidParams(f"--edit {pattern} matches no text file in {folder.path}. Start it from that folder.")
+            raise InvalidParams(f"--edit {pattern} matches no text file in {folder.path}. Patterns are relative to it.")
     editable = {name: text for name, text in texts.items() if _has_blocks(name, text) or _matches(name, folder.edit)}
     editable = editable or texts
     if not editable:
@@ -56,11 +70,25 @@ def _with_files(spec: AnyProgramSpec, folder: SeedFolder, names: list[str]) -> A
     fixed = {name: base64.b64encode(data).decode() for name, data in contents.items() if name not in editable}
     executable = tuple(name for name, path in paths.items() if path.stat().st_mode & 0o100)
     suffixes = Counter(suffix for name in editable if (suffix := os.path.splitext(name)[1])[1:].isalnum())
+    forms = {name: form for name in editable if (form := _form_of(contents[name])) != SavedAs()}
+    for name, form in forms.items():
+        if form.has_crlf:
+            editable[name] = editable[name].replace("\r\n", "\n")
     return replace(
         spec,
         seed=folders.joined(editable),
         suffix=max(suffixes, key=suffixes.__getitem__, default=spec.suffix),
-        seed_folder=replace(folder, fixed=fixed, executable=executable),
+        seed_folder=replace(folder, fixed=fixed, executable=executable, saved_as=forms),
+    )
+
+
+def _form_of(data: bytes) -> SavedAs:
+    """A file whose line ends are mixed keeps them in the source."""
+    text = data.removeprefix(codecs.BOM_UTF8)
+    return SavedAs(
+        has_bom=text != data,
+        has_crlf=text.count(b"\r\n") == text.count(b"\n") > 0,
+        lacks_last_break=bool(text) and not text.endswith(b"\n"),
     )
 
 
@@ -94,9 +122,13 @@ def fixed_texts(folder: SeedFolder) -> tuple[tuple[str, str], ...]:
 
 def files_of(program: CandidateCode, spec: ProgramSpec) -> list[ProgramFile]:
     """All that a runner must write for a program, whether or not that is a folder."""
-    folder = spec.seed_folder or SeedFolder("")
-    fixed = [ProgramFile(name, data, name in folder.executable) for name, data in folder.fixed.items()]
-    return fixed + [text_file(name, text, name in folder.executable) for name, text in program.files.items()]
+    folder = spec.seed_folder
+    if folder is None:
+        return [text_file(name, text) for name, text in program.files.items()]
+    contents = folders.contents(folder, folders.joined(program.files))
+    return [
+        ProgramFile(name, base64.b64encode(data).decode(), name in folder.executable) for name, data in contents.items()
+    ]
 
 
 def text_file(path: str, text: str, is_executable: bool = False) -> ProgramFile:
@@ -131,6 +163,14 @@ def replied(folder: SeedFolder, parent: str, code_blocks: Sequence[str]) -> dict
         ):
             raise Unusable(f"{name} cannot be made, since {clash} is a file.")
     return files
+
+
+def source_of(files: Mapping[str, str]) -> str:
+    """Join a candidate's files. Raises `Unusable` if one would read as several, whose names nobody has checked."""
+    for name, text in files.items():
+        if folders.HEADING.search(text):
+            raise Unusable(f"{name} has a line that starts another file. Put a plain line break before it.")
+    return folders.joined(files)
 
 
 def _require_may_add(name: str, folder: SeedFolder, is_reply: bool) -> None:

@@ -40,9 +40,10 @@ async def open_program(
     """On a cluster nothing of the problem's runs here, where its packages or its hardware may be lacking."""
     _require_absolute_paths(spec)
     details = await asyncio.to_thread(formats.read, spec, call_back)
+    seed_notes: list[str] = []
     if spec.seed_folder and spec.seed is None:
         not_the_seed = [*map(Path, details.files), *details.hidden]
-        spec = await seed_folder.read_into(spec, [*not_the_seed, machine.home], machine.scanner)
+        spec, seed_notes = await seed_folder.read_into(spec, [*not_the_seed, machine.home], machine.scanner)
         details = await asyncio.to_thread(formats.read, spec, call_back)
     if spec.seed_folder and details.is_called_back and isinstance(spec, CallableSpec):
         raise InvalidParams(f"{details.name} cannot be pickled, so it cannot be given a folder. Put it in a file.")
@@ -56,7 +57,7 @@ async def open_program(
     context = PromptContext(
         form=Form.PROGRAM,
         task="\n\n".join(text for text in (details.description, spec.description) if text),
-        notes=tuple(dict.fromkeys((*details.notes, *ready.notes))),
+        notes=tuple(dict.fromkeys((*seed_notes, *details.notes, *ready.notes))),
         evaluator=details.evaluator_source,
         hidden=details.hidden,
         fixed_files=seed_folder.fixed_texts(spec.seed_folder) if spec.seed_folder else (),

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import shutil
 import uuid
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -44,7 +43,6 @@ async def save(event_log: EventLog, summary: Summary) -> None:
     selected = summary.selected
     if selected and selected.source:
         source = (await event_log.journal.text(selected.source)).encode()
-        info = _info(summary, selected)
         params = parameters.as_file(selected.parameters, selected.params).encode() or None
     if source and summary.problem.is_folder:
         definition = await event_log.definition()
@@ -52,6 +50,8 @@ async def save(event_log: EventLog, summary: Summary) -> None:
         assert definition.seed_folder
         program, source = folders.contents(definition.seed_folder, source.decode()), None
         executable = definition.seed_folder.executable
+    if selected and selected.source:
+        info = _info(summary, selected, program)
     suffix = summary.problem.suffix
     files = {
         "results.json": _json(msgspec.structs.replace(summary, viewers=0)),
@@ -65,14 +65,14 @@ async def save(event_log: EventLog, summary: Summary) -> None:
         files["events.jsonl"] = await asyncio.to_thread(msgspec.json.Encoder().encode_lines, history)
     for folder in filter(None, (summary.folder, summary.spec.output_dir)):
         try:
-            await asyncio.to_thread(_write, Path(folder), files)
             if summary.problem.is_folder:
-                await asyncio.to_thread(_replace_folder, Path(folder, "best/program"), program, executable)
+                await asyncio.to_thread(_replace_program, Path(folder, "best"), program, executable)
+            await asyncio.to_thread(_write, Path(folder), files)
         except OSError as error:
             log.warning("Cannot write the results of %s to %s: %s", summary.ref, folder, error)
 
 
-def _info(summary: Summary, selected: Candidate) -> bytes:
+def _info(summary: Summary, selected: Candidate, program: Collection[str]) -> bytes:
     info = {
         "id": program_id(summary.ref, selected.candidate_id),
         "ref": summary.ref,
@@ -84,16 +84,26 @@ def _info(summary: Summary, selected: Candidate) -> bytes:
         "iteration": selected.iteration,
         "generation": selected.generation,
     }
-    return _json(info)
+    return _json(info | {"files": sorted(program)} if program else info)
 
 
 def _json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
-def _replace_folder(folder: Path, files: Mapping[str, bytes], executable: Collection[str]) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folders.write(folder, files, executable)
+class _WrittenBefore(msgspec.Struct):
+    files: tuple[str, ...] = ()
+
+
+def _replace_program(best: Path, files: Mapping[str, bytes], executable: Collection[str]) -> None:
+    """Of the files that are there, only those of the last program go. The user may have put others beside them."""
+    try:
+        before = msgspec.json.decode((best / "best_program_info.json").read_bytes(), type=_WrittenBefore)
+    except (FileNotFoundError, msgspec.DecodeError):
+        before = _WrittenBefore()
+    for name in before.files:
+        folders.path_in(best / "program", name).unlink(missing_ok=True)
+    folders.write(best / "program", files, executable)
 
 
 def _write(folder: Path, files: dict[str, bytes | None]) -> None:

@@ -76,6 +76,8 @@ class Ledger:
         self.costliest_attempt = Usage()
         """The most tokens and money that one attempt has taken, or would have taken but for a cap."""
         self.models_yet_to_reply = {model.name for model in self.spec.models}
+        self.models_that_replied: dict[str, None] = {}
+        """In the order of their first replies."""
 
         # The attempts in flight, by number.
         self.start_times: dict[int, float] = {}
@@ -113,6 +115,12 @@ class Ledger:
                 self._front.rebuild(self.population.candidates.values())
             else:
                 self._front.add(candidate)
+
+    @property
+    def rescored_ref(self) -> str | None:
+        """The search whose candidates this one was started to score again, if it was."""
+        origin = self.spec.origin
+        return origin.ref if origin and origin.only_rescores else None
 
     def curve(self) -> tuple[CurvePoint, ...]:
         """What had been spent at each rise of the best score, and has been by now."""
@@ -191,6 +199,7 @@ class Ledger:
         self.calls += 1
         self._last_answers[event.attempt] = event
         self.models_yet_to_reply.discard(event.model)
+        self.models_that_replied[event.model] = None
         self.unanswered_calls.pop(event.attempt, None)
         cost = None if usage.cost_usd is None or spend.cost_usd is None else spend.cost_usd + usage.cost_usd
         self.spend = replace(spend, tokens=spend.tokens + usage.tokens, cost_usd=cost)

@@ -50,3 +50,13 @@ def test_an_evaluator_that_lacks_a_models_key_is_pointed_to_env(skyd):
     complaint = "The api_key client option must be set, or the OPENAI_API_KEY environment variable"
     write("evaluator.py", f"def evaluate(path):\n    raise RuntimeError({complaint!r})\n"), write("seed.py", "X = 1\n")
     assert "--env OPENAI_API_KEY" in skyd.run("run", "seed.py", "evaluator.py", status=1).stderr
+
+
+@pytest.mark.slow
+def test_a_seed_around_it_leaves_out_its_data(skyd, folder, model):
+    write("packing/main.py", "VALUE = 1\n")
+    write("packing/evaluator/evaluate.sh", """echo '{"combined_score": 1}'\n""")
+    model.says("No.")
+    skyd.run("run", ".", "evaluator", "-s", "topk", "-i", 1, *model.flags, cwd="packing")
+    assert "main.py" in model.prompts[0]
+    assert "weights.json" not in model.prompts[0]

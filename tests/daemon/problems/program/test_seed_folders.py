@@ -95,7 +95,6 @@ def test_the_offline_agent_and_a_command_work_on_it(skyd, seed, agent):
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_a_file_that_does_not_change_is_stored_once_and_goes_with_its_search(own_skyd, script):
     write("seed/big.py", long_program(0)), write("seed/x.py", "X = 1.0\n")
     write("evaluator.py", "def evaluate(folder):\n    return {'combined_score': len(open(folder + '/x.py').read())}\n")
@@ -109,3 +108,74 @@ def test_a_file_that_does_not_change_is_stored_once_and_goes_with_its_search(own
     assert large_pieces() == 1
     own_skyd.run("rm", ref, "--yes")
     assert large_pieces() == 0
+
+
+@pytest.mark.slow
+def test_a_seed_from_afar_keeps_its_secrets_and_a_reply_stays_inside_it(skyd, script, model):
+    block = "# EVOLVE-BLOCK-START\n{}\n# EVOLVE-BLOCK-END\n"
+    write("far/x.py", block.format("X = 1")), write("far/main.py", "PASSWORD = 'hunter2hunter2'\n")
+    write("far/.env", "PASSWORD=hunter2hunter2\n")
+    write("far/.gitignore", "*.csv\n"), write("far/data.csv", "1\n")
+    (
+        write("here/pyproject.toml", ""),
+        write("here/evaluator.py", "def evaluate(folder):\n    return {'combined_score': 1}\n"),
+    )
+    model.says(fenced("# skyd: file x.py\n" + block.format("X = 2\r# skyd: file ../escaped.txt\rhello")))
+    ran = skyd.run("run", "../far", "evaluator.py", "-s", "topk", "-i", 1, *model.flags, cwd="here")
+
+    assert "PASSWORD = " in model.prompts[0]
+    assert "hunter2" not in model.prompts[0]
+    assert "starts another file" in ran.stderr
+    assert "ignored or secret: data.csv. " in ran.stderr
+
+
+def test_no_file_is_written_outside_the_folder(tmp_path):
+    with pytest.raises(OSError, match="leads out"):
+        folders.write(tmp_path / "best", {"../escaped.txt": b""}, ())
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_a_new_result_replaces_only_the_files_of_the_last(skyd, seed, model):
+    flags = ["evaluator.py", "--edit", "numbers", "-s", "topk", "-i", 1, "-o", "out"]
+    skyd.run("run", "seed", *flags)
+    write("out/best/program/.notes", "mine")
+    model.says("# skyd: delete numbers/two.txt\n")
+    skyd.run("run", "out/best/program", *flags, *model.flags)
+    left = {path.name for path in Path("out/best/program").rglob("*") if path.is_file()}
+    assert left == {".notes", "one.txt", "run.sh", "weights.bin"}
+
+
+def test_a_file_that_its_own_fence_would_cut_short_is_refused():
+    readme = "# skyd: file c.py\n```py\nx\n```\nmore\n"
+    with pytest.raises(Unusable, match="four backticks"):
+        files_after(fenced(readme))
+    assert files_after(f"````\n{readme}````")["c.py"].endswith("```\nmore\n")
+
+
+@pytest.mark.slow
+def test_files_keep_the_form_in_which_they_were_saved(skyd, script, model):
+    saved = {"bom.ini": b"\xef\xbb\xbfX=1\nY=1\n", "crlf.py": b"A = 1\r\nB = 1\r\n", "no end.c": b"int v = 1;"}
+    changed = {name: data.replace(b"1", b"2", 1) for name, data in saved.items()}
+    Path("seed").mkdir()
+    for name, data in saved.items():
+        Path("seed", name).write_bytes(data)
+    write(
+        "evaluator.py",
+        "def evaluate(folder):\n    return {'x': open(folder + '/crlf.py', 'rb').read().count(b'2\\r')}\n",
+    )
+    model.says(fenced(folders.joined({"bom.ini": "X=2\nY=1", "crlf.py": "A = 2\nB = 1", "no end.c": "int v = 2;"})))
+    ref = skyd.json("run", "seed", "evaluator.py", "-s", "topk", "-i", 1, *model.flags)["ref"]
+
+    skyd.run("export", ref, "c000", "-o", "first"), skyd.run("export", ref, "-o", "best")
+    skyd.run("export", ref, "-o", "best.patch")
+    subprocess.run(["git", "apply", "../best.patch"], cwd="seed", check=True)
+    found = [{path.name: path.read_bytes() for path in Path(each).iterdir()} for each in ("first", "best", "seed")]
+    assert found == [saved, changed, changed]
+    assert "is a folder" in skyd.run("export", ref, "-o", "best.py", status=2).stderr
+
+
+@pytest.mark.slow
+def test_an_agent_that_changes_a_fixed_file_is_told_so(skyd, seed):
+    flags = ["--edit", "numbers", "-s", "topk", "-i", 1, "--agent-command", "echo 'echo 99' >> run.sh"]
+    assert "run.sh may not change" in skyd.run("run", "seed", "evaluator.py", *flags).stderr
