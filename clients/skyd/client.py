@@ -68,10 +68,10 @@ class _LazyConnection:
             return self._connection
         return None
 
-    def connect(self) -> DaemonConnection:
+    def connect(self, for_model: bool = False) -> DaemonConnection:
         with self._lock:
             if not self._is_closed and not self.current():
-                self._connection = connect(self._address, self._callbacks, keep_trying=self._has_connected)
+                self._connection = connect(self._address, self._callbacks, self._has_connected, for_model)
                 self._has_connected = True
             if self._is_closed or not self._connection:
                 self.close()  # another thread may have closed the client while this one was connecting
@@ -82,6 +82,10 @@ class _LazyConnection:
         self._is_closed = True
         if self._connection:
             self._connection.close()
+
+
+def _needs_model(params: object) -> bool:
+    return isinstance(params, methods.StartParams) and bool(params.models)
 
 
 class _EventCursor:
@@ -200,7 +204,7 @@ class Client(_BaseClient):
 
         If the connection is lost, a method that only reads is sent again. Any other raises `Disconnected`.
         """
-        connection = self._connection.current() or self._connection.connect()
+        connection = self._connection.current() or self._connection.connect(_needs_model(params))
         try:
             with self.attending():
                 return self._callbacks.wait(connection.request(method, params))
@@ -246,7 +250,7 @@ class AsyncClient(_BaseClient):
         self.close()
 
     async def call(self, method: Method[P, R], params: P) -> R:
-        connection = await _connected(self._connection)
+        connection = await _connected(self._connection, _needs_model(params))
         try:
             return await _awaited(connection.request(method, params))
         except Disconnected:
@@ -276,10 +280,10 @@ class AsyncClient(_BaseClient):
         return candidates
 
 
-async def _connected(lazy_connection: _LazyConnection) -> DaemonConnection:
+async def _connected(lazy_connection: _LazyConnection, for_model: bool = False) -> DaemonConnection:
     import asyncio  # slow to import, and the blocking client never needs it
 
-    return lazy_connection.current() or await asyncio.to_thread(lazy_connection.connect)
+    return lazy_connection.current() or await asyncio.to_thread(lazy_connection.connect, for_model)
 
 
 async def _awaited(future: Future[T]) -> T:

@@ -1,54 +1,19 @@
-"""Runs the daemon in the foreground: `python -m skyd_daemon FOLDER`. Clients start it so, detached."""
+"""Runs the daemon in the foreground: `python -m skyd_daemon FOLDER [--for-model]`. Clients start it so, detached.
 
-import asyncio
-import contextlib
+With `--for-model`, a model is about to be called. litellm takes longer to import than all the rest of a start, so its
+process is then started before the daemon imports itself.
+"""
+
 import gc
-import logging
 import os
 import resource
-import signal
 import sys
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from skyd_daemon.execution.template import GATEWAY, Template
 
-from skyd_daemon.execution.machine import Machine
-from skyd_daemon.housekeeping import keep_house
-from skyd_daemon.rpc.listener import Listener
-from skyd_daemon.search.registry import Registry
-from skyd_daemon.secrets.project import MaskingFormatter
-from skyd_daemon.store.journal import Journal
-from skyd_protocol import __version__, home
-from skyd_protocol.errors import SkydError
-
-log = logging.getLogger("skyd_daemon")
-
-# A daemon that was told to stop may take this long to let go of its lock.
-_HANDOVER_SECONDS = 10
-# At Python's default threshold, loading a long search spends much of its time in collections that find no garbage.
-_ALLOCATIONS_PER_COLLECTION = 50_000
 # The usual 1,024 would run out before the limit on connections does.
 _DESCRIPTORS = 8192
-
-
-async def _serve(folder: Path) -> None:
-    journal, machine = Journal(folder / home.JOURNAL, folder / home.RESERVE), Machine(folder)
-    registry = Registry(journal, machine)
-    listener = Listener(registry, folder / home.SOCKET)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, listener.stopping.set)
-    with contextlib.suppress(OSError):  # the disk is full
-        (folder / home.PID).write_text(str(os.getpid()), "ascii")
-    housekeeping = asyncio.create_task(keep_house(registry, folder / home.LOG))
-    try:
-        await registry.recover()
-        log.info("skyd %s started as process %d", __version__, os.getpid())
-        await listener.serve()
-    finally:
-        housekeeping.cancel()
-        await machine.close()
-        await journal.close()
-    log.info("Stopped")
 
 
 def _raise_descriptor_limit() -> None:
@@ -57,24 +22,19 @@ def _raise_descriptor_limit() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def main(folder: Path) -> None:
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    gc.freeze()
+def main(folder: Path, is_for_model: bool) -> None:
+    gc.disable()  # imports make no garbage
     _raise_descriptor_limit()
     os.umask(0o077)
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
-    handler = logging.StreamHandler()
-    handler.setFormatter(MaskingFormatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(level=logging.INFO, handlers=[handler])
-    try:
-        with FileLock(folder / home.DAEMON_LOCK, timeout=_HANDOVER_SECONDS, mode=0o600):
-            asyncio.run(_serve(folder))
-    except Timeout:
-        sys.exit(f"Another daemon holds {folder / home.DAEMON_LOCK}. End that process first.")
-    except SkydError as error:
-        sys.exit(str(error))
+    gateway_template = Template(GATEWAY) if is_for_model else None
+    if gateway_template:
+        gateway_template.start()
+    from skyd_daemon import daemon
+
+    daemon.run(folder, gateway_template)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main(Path(sys.argv[1]).resolve(), is_for_model="--for-model" in sys.argv[2:])

@@ -1,4 +1,4 @@
-"""What a daemon must do now and then to last: rotate its log, and let go of memory."""
+"""What a daemon must do now and then to last: rotate its log, and let go of memory and old bytecode."""
 
 import asyncio
 import contextlib
@@ -6,14 +6,17 @@ import os
 import shutil
 from pathlib import Path
 
+from skyd_daemon.execution import bytecode
 from skyd_daemon.execution.idle_timer import IDLE_SECONDS
 from skyd_daemon.search.registry import Registry
+from skyd_protocol import home
 
 _PERIOD_SECONDS = 10
 _LARGEST_LOG_BYTES = 5 << 20
 
 
 async def keep_house(registry: Registry, log: Path) -> None:
+    await asyncio.to_thread(bytecode.remove_unused, registry.machine.home / home.BYTECODE)
     while True:
         await asyncio.to_thread(_rotate, log)
         registry.tidy()

@@ -76,10 +76,12 @@ def grow(search, folder, url):
 
 
 def proposals(search, skyd):
-    """Each is the first after a step, so it includes learning of that step. The very first learns of all 10,000."""
+    """Each is the first after a step, so it includes learning of that step. The very first follows a resume."""
     times = []
     with connected(skyd) as rpc:
+        began = time.perf_counter()
         rpc.call("resume", add={"evaluations": CANDIDATES})
+        resuming = time.perf_counter() - began
         ref = rpc.call("openSearch")["ref"]
         for number in range(PROPOSALS + 1):
             began = time.perf_counter()
@@ -89,9 +91,8 @@ def proposals(search, skyd):
                 action |= {"operator": "inject", "source": long_program(10**6 + number)}
             assert rpc.call("run", ref=ref, action=action)["kind"] in ("evaluated", "advised")
     median, tail = statistics.median(times[1:]), statistics.quantiles(times[1:], n=20)[-1]
-    print(
-        f"{search}: propose {median:.1f} ms, 95th percentile {tail:.1f} ms, first {times[0] / 1000:.1f} s", flush=True
-    )
+    print(f"{search}: propose {median:.1f} ms, 95th percentile {tail:.1f} ms", end=", ")
+    print(f"first {times[0] / 1000:.2f} s, after {resuming:.1f} s to resume", flush=True)
 
 
 def main():

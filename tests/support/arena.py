@@ -21,6 +21,7 @@ from skyd_daemon.problems.program import scoring
 from skyd_daemon.problems.program.local_executor import LocalExecutor
 from skyd_daemon.problems.program.problem import ProgramProblem
 from skyd_daemon.search import setup
+from skyd_daemon.search.attempt.next_action import JournalStore
 from skyd_daemon.search.kept_variables import KeptVariables
 from skyd_daemon.search.resources import ClientLink, SearchResources
 from skyd_daemon.search.search import Search
@@ -132,7 +133,8 @@ class Arena:
     def choices(self, count, progress=0.0):
         """What the algorithm would do now, under each of this many seeds."""
         ledger = self.search.ledger
-        strategy = Strategy(ledger.started, ledger.population, self._machine.sandboxes, self._journal.text)
+        store = JournalStore(self._journal, self.search.ref)
+        strategy = Strategy(ledger.started, ledger.population, self._machine.sandboxes, store)
 
         async def choose():
             views = [View(ledger.population, progress, random.Random(seed)) for seed in range(count)]

@@ -71,14 +71,14 @@ def as_stopped(summary: Summary) -> Summary:
     )
 
 
-def connect(address: Address, callbacks: CallbackQueue, keep_trying: bool) -> DaemonConnection:
+def connect(address: Address, callbacks: CallbackQueue, keep_trying: bool, for_model: bool = False) -> DaemonConnection:
     """Connect to the daemon and greet it.
 
     `keep_trying` is for a TCP port that has answered before. It is tried for a while, since tunnels drop and daemons
-    restart.
+    restart. `for_model` says that the first request will need a model.
     """
     if address.port is None:
-        return _connect_locally(address, callbacks)
+        return _connect_locally(address, callbacks, for_model)
     deadline = time.monotonic() + (_PATIENCE_SECONDS if keep_trying else 0)
     while True:
         try:
@@ -93,10 +93,10 @@ def connect(address: Address, callbacks: CallbackQueue, keep_trying: bool) -> Da
         time.sleep(_RETRY_SECONDS)
 
 
-def _connect_locally(address: Address, callbacks: CallbackQueue) -> DaemonConnection:
+def _connect_locally(address: Address, callbacks: CallbackQueue, for_model: bool) -> DaemonConnection:
     """Connect to the local daemon, in several tries, since another client may be stopping or replacing it just now."""
     for tries_left in reversed(range(_LOCAL_TRIES)):
-        channel = launch.dial_or_start(address.folder) if address.launch else launch.dial(address.folder)
+        channel = launch.dial_or_start(address.folder, for_model) if address.launch else launch.dial(address.folder)
         if channel is None:
             raise Disconnected("The daemon is not running. `skyd daemon start` starts it.")
         connection = DaemonConnection(channel, callbacks.receive)

@@ -77,8 +77,11 @@ def _set_send_timeout(connection: socket.socket, seconds: int) -> None:
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", seconds, 0))
 
 
-def dial_or_start(folder: Path) -> socket.socket:
-    """Return a connected socket. A lock ensures that only one of several clients starts the daemon."""
+def dial_or_start(folder: Path, for_model: bool = False) -> socket.socket:
+    """Return a connected socket. A lock ensures that only one of several clients starts the daemon.
+
+    With `for_model`, a new daemon gets ready to call a model while it starts.
+    """
     if connection := dial(folder):
         return connection
     from filelock import FileLock  # slow to import, and needed only when no daemon runs
@@ -86,7 +89,7 @@ def dial_or_start(folder: Path) -> socket.socket:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder / home.START_LOCK, mode=0o600):
-            return dial(folder) or _start(folder)
+            return dial(folder) or _start(folder, for_model)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise _disk_full(folder) from error
@@ -101,13 +104,14 @@ def _disk_full(folder: Path) -> DiskFull:
     return DiskFull(f"The disk that holds {folder} is full, so the daemon cannot start. Free some space there first.")
 
 
-def _start(folder: Path) -> socket.socket:
+def _start(folder: Path, for_model: bool) -> socket.socket:
     log = folder / home.LOG
     log.touch(0o600)
     inherited = [name for name in _INHERITED_VARIABLES + _GIT_VARIABLES if name in os.environ]
+    flags = ["--for-model"] if for_model else []
     with log.open("ab") as output:
         process = subprocess.Popen(
-            [sys.executable, "-I", "-m", "skyd_daemon", str(folder)],
+            [sys.executable, "-I", "-m", "skyd_daemon", str(folder), *flags],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

@@ -24,9 +24,10 @@ import compileall, glob, json, os, site
 from urllib.parse import unquote
 prefixes = [sys.prefix, sys.base_prefix]
 installation = [sys.executable, os.path.join(sys.prefix, "pyvenv.cfg"), site.getusersitepackages()]
-editable, added = [], []
+libraries, editable, added = [], [], []
 for folder in sys.path:
     if folder.endswith("-packages") or folder.startswith(os.path.join(sys.base_prefix, "lib")):
+        libraries.append(folder)
         installation += [folder] + glob.glob(os.path.join(glob.escape(folder), "*.pth"))
     else:
         added.append(folder)
@@ -44,6 +45,7 @@ print(json.dumps({
     "paths": prefixes + sys.path + editable,
     "installation": installation,
     "source_folders": added + editable,
+    "libraries": libraries,
 }))
 """
 
@@ -59,6 +61,8 @@ class Interpreter(msgspec.Struct, frozen=True):
     """The files and folders that change when it is replaced, or when a package is installed or removed."""
     source_folders: tuple[str, ...] = ()
     """The folders outside its installation that it imports from, whose code may be edited at any time."""
+    libraries: tuple[str, ...] = ()
+    """The folders of its standard library and its installed packages."""
 
 
 _known: dict[str, tuple[Interpreter, Stamps]] = {}

@@ -102,11 +102,13 @@ class RunnerClient:
             await self.close()
             raise
         self._is_loaded = not reply.is_unloaded
+        await self._sandbox.bytecode.add(reply.compiled)
         return reply
 
 
 def request_for(message: Load[Any] | Job[Any], seconds: float, preload: Sequence[str] = ()) -> Request:
-    return Request(type(message).__name__, msgspec.to_builtins(message), seconds, list(preload))
+    fields = msgspec.to_builtins(message)
+    return Request(type(message).__name__, fields, seconds, list(preload), is_load=isinstance(message, Load))
 
 
 def item_type_of(message: Any) -> Any:
@@ -154,6 +156,7 @@ class _Process:
             on_failure.pop_all()
         streams[1].write(wire.pack(sandbox.confinement(supervisor.runner_descriptor if supervisor else None)))
         streams[1].write(wire.pack(held_back))
+        streams[1].write(wire.pack({"folder": sandbox.bytecode.folder, "libraries": sandbox.interpreter.libraries}))
         started = cls(process, streams, scratch, supervisor)
         if supervisor:
             try:

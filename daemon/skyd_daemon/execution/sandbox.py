@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
+from skyd_daemon.execution.bytecode import BytecodeCache
 from skyd_daemon.execution.connections.servers import NAME_FILES, RESOLVER_VARIABLES, Servers
 from skyd_daemon.execution.interpreter import Interpreter, probe
 from skyd_daemon.execution.scratch import Scratch
@@ -18,12 +19,12 @@ from skyd_daemon.runner.sandbox.confinement import Confinement
 from skyd_daemon.runner.user_code import RUNNER_FOLDER
 from skyd_protocol.errors import Uncontained
 from skyd_protocol.fixes import TurnSandboxOff
+from skyd_protocol.home import BYTECODE
 from skyd_protocol.specs import Isolation
 
 _STRICT_MEMORY_BYTES = 4 << 30
 _STRICT_FILE_BYTES = 1 << 30
 _STANDARD_FILE_BYTES = 64 << 30
-_BATCH_NICENESS = 10
 _GPU_DEVICES = ("/dev/nvidia*", "/dev/dri", "/dev/kfd")
 # What the strict sandbox shows of the system, which is enough to run Python and its libraries.
 _SYSTEM_PATHS = (
@@ -57,6 +58,8 @@ class Sandbox:
     mechanism: Mechanism
     scratch: Scratch
     interpreter: Interpreter
+    bytecode: BytecodeCache
+    """The one part of the daemon's folder that it may read."""
     strict: bool
     """Whether it has no network, no GPU, and less memory and disk."""
     read: tuple[str, ...]
@@ -65,7 +68,6 @@ class Sandbox:
     write: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     """Environment variables from the client."""
-    niceness: int = 0
     held_back: frozenset[str] = frozenset()
     """The names of those `variables` that a runner gets only once it is confined."""
     has_offline_jobs: bool = False
@@ -85,10 +87,6 @@ class Sandbox:
         if self.mechanism is Mechanism.NONE or not servers.are_any:
             return replace(self, is_supervised=not self.strict)
         return replace(self, is_supervised=True, servers=servers, read=_outermost([*self.read, *NAME_FILES]))
-
-    def with_low_priority(self) -> "Sandbox":
-        """Return a copy that gives way to functions' runners, whose timings need a core to themselves."""
-        return replace(self, niceness=_BATCH_NICENESS)
 
     def hiding(self, paths: Iterable[Path]) -> "Sandbox":
         return replace(self, hide=(*self.hide, *_existing(paths)))
@@ -127,6 +125,7 @@ class Sandbox:
         for path in self.hide:
             if any(Path(path).is_relative_to(folder) for folder in (*self.read, *self.write)):
                 options += ["--tmpfs", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
+        options += ["--ro-bind-try", self.bytecode.folder, self.bytecode.folder]
         options += ["--dev", "/dev"]
         for path in self._gpu_devices:
             options += ["--dev-bind", path, path]
@@ -162,13 +161,12 @@ class Sandbox:
         return Confinement(
             enforced=self.mechanism is not Mechanism.NONE,
             wrapped=self.mechanism is Mechanism.BUBBLEWRAP,
-            read=[*self.read, "/proc"],
+            read=[*self.read, self.bytecode.folder, "/proc"],
             write=writable,
             hide=list(self.hide),
             strict=self.strict,
             memory_bytes=_STRICT_MEMORY_BYTES if self.strict else _machine_memory_bytes() * 3 // 4,
             file_bytes=self._file_bytes,
-            niceness=self.niceness,
             supervisor=supervisor,
             limits_connections=self.servers is not None,
             has_offline_jobs=self.is_supervised or (self.has_offline_jobs and not self.strict),
@@ -207,7 +205,10 @@ class Sandboxes:
             readable = ["/"]
             writable = [Path(variables.get("XDG_CACHE_HOME") or Path.home() / ".cache")]
         hidden = [self._home, *(Path.home() / name for name in _KEY_STORES)]
-        sandbox = Sandbox(mechanism, self.scratch, interpreter, strict, _outermost(readable), variables=variables)
+        bytecode = BytecodeCache(self._home / BYTECODE, interpreter)
+        sandbox = Sandbox(
+            mechanism, self.scratch, interpreter, bytecode, strict, _outermost(readable), variables=variables
+        )
         return sandbox.writing(writable).hiding(hidden)
 
     async def for_own_python(self, isolation: Isolation, variables: Mapping[str, str] = {}) -> Sandbox:

@@ -1,7 +1,8 @@
 """Runs *services*: skyd's own side processes, which keep slow imports and heavy work out of the daemon.
 
 A service is a module that calls `serve` with a handler for each type of `ServiceRequest`. `Service` is the daemon's end
-of it. The process starts on the first call, and again if it has died or was ended for being idle.
+of it. The process starts on the first call, and again if it has died or was ended for being idle. `launchers.py` has
+the ways to start it.
 
 The two ends exchange these messages on a socket:
 
@@ -20,7 +21,6 @@ import logging
 import os
 import signal
 import socket
-import sys
 import traceback
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, ClassVar, Generic, TypeVar, get_args
@@ -29,6 +29,7 @@ import msgspec
 
 from skyd_daemon.execution import installation
 from skyd_daemon.execution.idle_timer import IdleTimer
+from skyd_daemon.execution.launchers import Launcher
 from skyd_daemon.runner.sandbox import kernel
 from skyd_protocol import errors, framing, secrets
 from skyd_protocol.errors import SkydError
@@ -56,8 +57,8 @@ class ServiceDied(SkydError):
 class Service:
     """The daemon's end of a service. `settings` reach its environment without ever being in the daemon's."""
 
-    def __init__(self, module: str, settings: Mapping[str, str] | None = None) -> None:
-        self._module = module
+    def __init__(self, launcher: Launcher, settings: Mapping[str, str] | None = None) -> None:
+        self._launcher = launcher
         self._settings = dict(settings or {})
         self._request_ids = itertools.count()
         self._pending_replies: dict[int, asyncio.Future[_Message]] = {}
@@ -123,29 +124,23 @@ class Service:
             self._outbox = asyncio.Queue()
             for pending in self._pending_replies.values():
                 if not pending.done():
-                    pending.set_exception(ServiceDied(f"{self._module} ended unexpectedly; see `skyd daemon logs`."))
+                    died = ServiceDied(f"{self._launcher.module} ended unexpectedly; see `skyd daemon logs`.")
+                    pending.set_exception(died)
 
     async def _run_process(self) -> None:
         ours, theirs = socket.socketpair()
         reader, writer = await asyncio.open_unix_connection(sock=ours)
-        with theirs:
-            process = await asyncio.create_subprocess_exec(
-                sys.executable, "-I", "-m", self._module, stdin=theirs.fileno()
-            )
-        _send(writer, self._settings)
-        sender = asyncio.create_task(self._send_outbox(writer))
-        try:
+        async with contextlib.AsyncExitStack() as on_exit:
+            on_exit.callback(writer.transport.abort)
+            with theirs:
+                await on_exit.enter_async_context(self._launcher.running(theirs))
+            _send(writer, self._settings)
+            on_exit.callback(asyncio.create_task(self._send_outbox(writer)).cancel)
             with contextlib.suppress(ConnectionError):
                 async for reply in _messages_from(reader):
                     pending = self._pending_replies.get(reply["id"])
                     if pending and not pending.done():
                         pending.set_result(reply)
-        finally:
-            sender.cancel()
-            writer.close()
-            with contextlib.suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
 
     async def _send_outbox(self, writer: asyncio.StreamWriter) -> None:
         while True:

@@ -8,5 +8,5 @@ It runs as three generations of processes:
 - The *subject* is a fork of the runner. It holds one version of the user's code.
 - Each *job* runs in a fork of the subject, so that no job sees what another left behind.
 
-`serve` has their request loops, and `messages` has the requests and replies.
+`serve` and `jobs` have their request loops, and `messages` has the requests and replies.
 """

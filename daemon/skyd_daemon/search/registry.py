@@ -20,7 +20,7 @@ from skyd_daemon.runner.sandbox import kernel
 from skyd_daemon.search.kept_variables import KeptVariables
 from skyd_daemon.search.recovery import RecoveryFiles, RecoveryInfo
 from skyd_daemon.search.resources import ClientLink, SearchResources
-from skyd_daemon.search.results import files
+from skyd_daemon.search.results import files, summaries
 from skyd_daemon.search.search import Search
 from skyd_daemon.search.setup import open_search, reopen
 from skyd_daemon.search.state import endings
@@ -145,12 +145,20 @@ class Registry:
 
     async def summaries(self, offset: int, limit: int) -> list[Summary]:
         """Return a page of summaries, the most recently active search first."""
-        summaries = []
+        page = []
         for ref in await self.journal.refs(offset=offset, limit=limit):
             with contextlib.suppress(NotFound):  # it was removed meanwhile
-                search = await self.find(ref)
-                summaries.append(search.summary())
-        return summaries
+                page.append(await self._summary(ref))
+        return page
+
+    async def _summary(self, ref: str) -> Summary:
+        if search := self._loaded.get(ref):
+            return search.summary()
+        if kept := await summaries.kept(self.journal, ref):
+            return replace(kept, folder=str(self.machine.home / home.RUNS / ref))  # the home may have been moved
+        summary = (await self.find(ref)).summary()
+        await summaries.keep(self.journal, summary)
+        return summary
 
     @contextlib.contextmanager
     def viewing(self, search: Search) -> Iterator[None]:

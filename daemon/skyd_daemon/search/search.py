@@ -35,7 +35,7 @@ from skyd_daemon.search.phase import (
 )
 from skyd_daemon.search.recovery import abandon_attempts
 from skyd_daemon.search.resources import SearchResources
-from skyd_daemon.search.results import files
+from skyd_daemon.search.results import files, summaries
 from skyd_daemon.search.state import budget, endings
 from skyd_daemon.search.state.endings import SearchEnd
 from skyd_daemon.search.state.event_log import EventLog
@@ -388,7 +388,9 @@ class Search:
         await self._chooser.strategy.release()
         # If the journal still has an attempt in flight, committing that attempt's end must have failed.
         await self.event_log.commit(*abandon_attempts(self.ledger, end.reason), end.as_event())
-        await files.save(self.event_log, self.summary())
+        summary = self.summary()
+        await summaries.keep(self.event_log.journal, summary)
+        await files.save(self.event_log, summary)
         self._lifecycle.enter(Settled())
         self._on_state(self)
 

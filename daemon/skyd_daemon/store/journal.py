@@ -18,9 +18,10 @@ import msgspec
 from cachetools import LRUCache
 
 from skyd_daemon.problems.kinds import kind_named_in
-from skyd_daemon.store import schema
+from skyd_daemon.store import schema, snapshots
 from skyd_daemon.store import texts as stored_texts
 from skyd_daemon.store.reserve import Reserve
+from skyd_daemon.store.snapshots import SnapshotKind
 from skyd_daemon.store.tail import Tail
 from skyd_protocol.errors import NotFound
 from skyd_protocol.events import Event, Learned, Moved, Started
@@ -155,6 +156,7 @@ class Journal:
             search_id, file = row
             self._db.execute("DELETE FROM events WHERE search = ?", (search_id,))
             self._db.execute("DELETE FROM lessons WHERE search = ?", (search_id,))
+            self._db.execute("DELETE FROM snapshots WHERE search = ?", (search_id,))
             stored_texts.delete(self._db, unshared - named_meanwhile)
         return str(file) if file else None
 
@@ -198,6 +200,25 @@ class Journal:
         with contextlib.suppress(ValueError):  # it is larger than the whole cache
             self._text_cache[digest] = text
         return text
+
+    async def texts(self, digests: Sequence[str]) -> list[str]:
+        """Return many texts, far sooner than `text` would one by one."""
+        if len(digests) <= 1:
+            return [await self.text(digest) for digest in digests]
+        found = await self._run(lambda: [stored_texts.read(self._db, digest) for digest in digests])
+        if None in found:
+            raise NotFound("That search has been removed.")
+        return [text or "" for text in found]
+
+    async def last_seq(self, ref: str) -> int:
+        query = "SELECT max(seq) FROM events WHERE search = (SELECT id FROM searches WHERE ref = ?)"
+        return await self._run(lambda: self._db.execute(query, (ref,)).fetchone()[0] or 0)
+
+    async def keep_snapshot(self, ref: str, kind: SnapshotKind, body: bytes) -> None:
+        await self._run(partial(snapshots.write, self._db, ref, kind, body))
+
+    async def snapshot(self, ref: str, kind: SnapshotKind) -> bytes | None:
+        return await self._run(partial(snapshots.read, self._db, ref, kind))
 
     async def refs(self, prefix: str = "", offset: int = 0, limit: int = _NO_LIMIT) -> list[str]:
         """Return the refs that start with `prefix`, the most recently active first."""

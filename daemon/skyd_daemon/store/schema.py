@@ -58,6 +58,16 @@ _STEPS = (
         PRIMARY KEY (text, position)
     ) WITHOUT ROWID;
     """,
+    # Format 8. What is slow to work out from a search's events can be kept beside them.
+    """
+    CREATE TABLE snapshots (
+        search INTEGER NOT NULL REFERENCES searches,
+        kind TEXT NOT NULL,
+        version TEXT NOT NULL,
+        body BLOB NOT NULL,
+        PRIMARY KEY (search, kind)
+    );
+    """,
 )
 
 

@@ -19,6 +19,7 @@ To add an algorithm:
 The contract tests hold an algorithm to these rules, which let any search be stepped, run in parallel and resumed:
 
 - Change state only in `learn`, and use no randomness there. A resumed search replays its steps to rebuild that state.
+  If that takes over a second for 10,000 steps, make the selector `Saveable` too.
 - Draw random numbers only from `view.rng`. `select` may be called twice for one attempt, and must answer the same.
 - Compare fitness, which is the score with its sign turned so that higher is better. Use only ranks and ratios of it,
   so that the unit of the scores changes no choice.

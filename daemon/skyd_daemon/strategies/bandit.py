@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from skyd_daemon.strategies.base import without_float_error
-from skyd_daemon.strategies.members import Member
 from skyd_daemon.strategies.steps import NO_SCORE, Step, relative_gain
 from skyd_protocol.records import Usage
 
@@ -63,7 +62,7 @@ class Bandit:
         self._dollars_per_call = _Range()
         self._tokens_per_call = _Range()
 
-    def learn(self, step: Step, member: Member | None) -> None:
+    def learn(self, step: Step) -> None:
         if not step.is_try:
             self._starting_fitness = max(self._starting_fitness, step.fitness)
         arm = self._arms.get(step.model or "")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from skyd_daemon.strategies.members import Member
+from skyd_daemon.strategies.members import Member, MembersAt
 from skyd_daemon.strategies.population import Population
 from skyd_daemon.strategies.steps import Step
 from skyd_protocol.events import AdviceWithdrawn
@@ -64,6 +64,17 @@ class Learner(Protocol):
 
         A candidate whose score has been raised by tuning comes again, as a new member with the same id.
         """
+
+
+@runtime_checkable
+class Saveable(Protocol):
+    """A selector that is so slow to learn that a long search could not be resumed at once without its saved state."""
+
+    def save(self) -> bytes:
+        """Return all that it has learned."""
+
+    async def restore(self, saved: bytes, members_at: MembersAt) -> None:
+        """Become, from new, exactly what it was when it saved this."""
 
 
 class Listing(NamedTuple):

@@ -4,14 +4,21 @@ import math
 import statistics
 from collections import deque
 
+import msgspec
+
 from skyd_daemon.strategies import members
 from skyd_daemon.strategies.base import View
-from skyd_daemon.strategies.members import Member
+from skyd_daemon.strategies.members import Member, MembersAt
 from skyd_daemon.strategies.steps import Step
 from skyd_protocol import algorithms
 from skyd_protocol.records import Selection
 
 _REMEMBERED_PARENTS = 10
+
+
+class _Saved(msgspec.Struct):
+    beam: list[int]
+    past_parents: list[int]
 
 
 class BeamSearchSelector:
@@ -28,6 +35,15 @@ class BeamSearchSelector:
             self._beam[member.id] = member
         if len(self._beam) > self._constants.beam_width:
             self._prune()
+
+    def save(self) -> bytes:
+        saved = _Saved(members.positions(self._beam.values()), members.positions(self._past_parents))
+        return msgspec.msgpack.encode(saved)
+
+    async def restore(self, saved: bytes, members_at: MembersAt) -> None:
+        state = msgspec.msgpack.decode(saved, type=_Saved)
+        self._beam = {member.id: member for member in await members_at(state.beam)}
+        self._past_parents.extend(await members_at(state.past_parents))
 
     async def select(self, view: View) -> Selection | None:
         if not self._beam:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Awaitable, Callable, Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from skyd_protocol.records import Candidate
@@ -24,6 +24,8 @@ class Member:
     fitness: float
     """Its score, with the sign turned so that higher is better."""
     source: str
+    position: int
+    """That of its step in the population's log. A selector that saves its state names it by this."""
 
     @property
     def id(self) -> str:
@@ -51,6 +53,8 @@ class Member:
 
 
 Distance = Callable[[Member, Member], float]
+MembersAt = Callable[[Sequence[int]], Awaitable[list[Member]]]
+"""Returns the members at these positions. A position gives the same object each time."""
 
 
 def ranked(members: Iterable[Member]) -> list[Member]:
@@ -61,6 +65,10 @@ def ranked(members: Iterable[Member]) -> list[Member]:
 def ids(members: Iterable[Member]) -> tuple[str, ...]:
     """Return the members' ids in order, without repeats."""
     return tuple(dict.fromkeys(member.id for member in members))
+
+
+def positions(members: Iterable[Member]) -> list[int]:
+    return [member.position for member in members]
 
 
 def cached(distance: Distance, pairs: int = _CACHED_PAIRS) -> Distance:

@@ -65,6 +65,8 @@ class Population:
         """Each change of the lead."""
         self.log: list[Step | events.AdviceWithdrawn] = []
         """What algorithms learn from. The list is only appended to; a revised verdict replaces it with a new list."""
+        self.revisions = 0
+        """How often the log has been replaced."""
         self.turns = 0
         """How many attempts have started, apart from those that were cut short, which must not affect later choices."""
         self.drafts = 0
@@ -281,7 +283,8 @@ class Population:
         for scored_id in self._scorings:
             self._contest_lead(self.candidates[scored_id])
 
-        self.log = list(self.log)  # a new list tells `Strategy` to learn everything again
+        self.log = list(self.log)
+        self.revisions += 1  # this tells `Strategy` to learn everything again
         for index, entry in enumerate(self.log):
             if isinstance(entry, Step) and entry.candidate and entry.candidate.candidate_id == candidate_id:
                 self.log[index] = self._with_result(entry, candidate_id)

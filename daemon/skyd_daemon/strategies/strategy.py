@@ -2,36 +2,56 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import Protocol
+
+import msgspec
 
 from skyd_daemon.execution.sandbox import Sandboxes
 from skyd_daemon.strategies import catalogue
 from skyd_daemon.strategies.bandit import Bandit
-from skyd_daemon.strategies.base import Learner, Listing, RunsGeneratedCode, View, WantsAdvice
+from skyd_daemon.strategies.base import Learner, Listing, RunsGeneratedCode, Saveable, View, WantsAdvice
 from skyd_daemon.strategies.members import Member
 from skyd_daemon.strategies.population import Population
 from skyd_daemon.strategies.steps import Step
 from skyd_protocol import events
-from skyd_protocol.records import Action, Operator, Selection, Topic
+from skyd_protocol.records import Action, Candidate, Operator, Selection, Topic
+
+_STEPS_READ_AT_ONCE = 200
+_STEPS_BETWEEN_SNAPSHOTS = 100
+
+_Entry = Step | events.AdviceWithdrawn
+
+
+class Store(Protocol):
+    """What a search's algorithm needs of the journal."""
+
+    async def texts(self, digests: Sequence[str]) -> list[str]: ...
+
+    async def snapshot(self) -> bytes | None: ...
+
+    async def keep_snapshot(self, body: bytes) -> None: ...
+
+
+class _Snapshot(msgspec.Struct):
+    """What a selector had learned from the first `entries` of the population's log, at that revision of it."""
+
+    revisions: int
+    entries: int
+    saved: bytes
 
 
 class Strategy:
-    """One search's selector, policy and bandit. `read_text` returns a stored text, given its hash.
+    """One search's selector, policy and bandit.
 
     They learn only when they are asked for a choice, so it costs nothing to open a finished search.
     """
 
-    def __init__(
-        self,
-        started: events.Started,
-        population: Population,
-        sandboxes: Sandboxes,
-        read_text: Callable[[str], Awaitable[str]],
-    ) -> None:
+    def __init__(self, started: events.Started, population: Population, sandboxes: Sandboxes, store: Store) -> None:
         self._started = started
         self._population = population
         self._sandboxes = sandboxes
-        self._read_text = read_text
+        self._store = store
         self._lock = asyncio.Lock()
         self._build_parts()
 
@@ -88,7 +108,7 @@ class Strategy:
             return self._code_selector.failures() if self._code_selector else []
 
     async def release(self) -> None:
-        """End the algorithm's processes and free its memory. If it is asked again, it learns every step again."""
+        """End the algorithm's processes and free its memory. If it is asked again, it has to learn again."""
         async with self._lock:
             await self._reset()
 
@@ -103,10 +123,12 @@ class Strategy:
         self._bandit = Bandit([model.name for model in spec.models]) if spec.bandit and spec.models else None
         selector = self._algorithm.selector
         self._code_selector = selector if isinstance(selector, RunsGeneratedCode) else None
-        parts = (selector, self._algorithm.policy, self._bandit)
-        self._learners = [part for part in parts if isinstance(part, Learner)]
-        self._log = self._population.log
+        self._learners = [part for part in (selector, self._algorithm.policy) if isinstance(part, Learner)]
+        policy_learns = isinstance(self._algorithm.policy, Learner)
+        self._saveable = selector if isinstance(selector, Saveable) and not policy_learns else None
+        self._revisions = self._population.revisions
         self._entries_learned = 0
+        self._entries_saved = 0
 
     async def _reset(self) -> None:
         old_selector = self._code_selector
@@ -118,34 +140,83 @@ class Strategy:
     async def _up_to_date(self) -> AsyncIterator[None]:
         """Hold the lock, with every entry of the population's log learned."""
         async with self._lock:
-            while self._learners:
-                if self._log is not self._population.log:  # a verdict was revised, so what was learned is wrong
+            while self._learners or self._bandit:
+                if self._revisions != self._population.revisions:  # a verdict was revised, so what was learned is wrong
                     await self._reset()
-                elif self._entries_learned < len(self._log):
-                    await self._learn(self._log[self._entries_learned])
-                    self._entries_learned += 1
-                else:
+                elif self._entries_learned == len(self._population.log):
                     break
+                elif self._entries_learned or not await self._restore():
+                    await self._learn_some()
             yield
 
-    async def _learn(self, entry: Step | events.AdviceWithdrawn) -> None:
+    async def _learn_some(self) -> None:
+        start = self._entries_learned
+        entries = dict(enumerate(self._population.log[start : start + _STEPS_READ_AT_ONCE], start))
+        members = await self._members_of(entries) if self._learners else {}
+        for position, entry in entries.items():
+            await self._learn(entry, members.get(position))
+            self._entries_learned += 1
+            if len(entries) > 1:
+                await asyncio.sleep(0)  # a selector may take milliseconds over each, and the daemon has other work
+        if self._saveable and self._entries_learned - self._entries_saved >= _STEPS_BETWEEN_SNAPSHOTS:
+            self._entries_saved = self._entries_learned
+            snapshot = _Snapshot(self._revisions, self._entries_learned, self._saveable.save())
+            await self._store.keep_snapshot(msgspec.msgpack.encode(snapshot))
+
+    async def _learn(self, entry: _Entry, member: Member | None) -> None:
         # Every text is read before any state changes, so that a cancelled call leaves nothing half learned.
         if isinstance(entry, events.AdviceWithdrawn):
             assert self._code_selector
             self._code_selector.withdraw(entry.text)
         elif entry.action.topic:
-            texts = [await self._read_text(digest) for digest in entry.advice]
+            texts = await self._store.texts(entry.advice)
             self._advised_selector.learn_advice(entry.action.topic, texts)
         else:
-            member = await self._member_from(entry)
             for learner in self._learners:
                 learner.learn(entry, member)
+            if self._bandit:
+                self._bandit.learn(entry)
 
-    async def _member_from(self, step: Step) -> Member | None:
-        """Return the step's candidate with its source, unless it has no score or tuning did not improve it."""
-        candidate = step.candidate
-        if candidate is None or not candidate.source or candidate.val_score is None:
-            return None
-        if step.action.operator == Operator.TUNE and step.fitness <= step.parent_fitness:
-            return None
-        return Member(candidate, step.fitness, await self._read_text(candidate.source))
+    async def _restore(self) -> bool:
+        """Put the selector in its saved state, and return whether it has one that still holds."""
+        log = self._population.log
+        if not self._saveable or len(log) < _STEPS_BETWEEN_SNAPSHOTS:
+            return False
+        body = await self._store.snapshot()
+        snapshot = msgspec.msgpack.decode(body, type=_Snapshot) if body else None
+        if snapshot is None or snapshot.revisions != self._revisions:
+            return False
+        known: dict[int, Member] = {}
+
+        async def members_at(positions: Sequence[int]) -> list[Member]:
+            known.update(await self._members_of({each: log[each] for each in positions if each not in known}))
+            return [known[position] for position in positions]
+
+        try:
+            await self._saveable.restore(snapshot.saved, members_at)
+        except BaseException:
+            self._build_parts()  # it may be half restored
+            raise
+        for entry in log[: snapshot.entries]:
+            if self._bandit and isinstance(entry, Step) and not entry.action.topic:
+                self._bandit.learn(entry)
+        self._entries_learned = self._entries_saved = snapshot.entries
+        return True
+
+    async def _members_of(self, entries: Mapping[int, _Entry]) -> dict[int, Member]:
+        """Return the candidates of these entries with their sources, by position.
+
+        One that has no score, or that tuning did not improve, is left out.
+        """
+        scored: list[tuple[int, Candidate, float]] = []
+        for position, step in entries.items():
+            if not isinstance(step, Step) or not step.candidate:
+                continue
+            is_tuned_in_vain = step.action.operator == Operator.TUNE and step.fitness <= step.parent_fitness
+            if step.candidate.source and step.candidate.val_score is not None and not is_tuned_in_vain:
+                scored.append((position, step.candidate, step.fitness))
+        sources = await self._store.texts([candidate.source or "" for _, candidate, _ in scored])
+        return {
+            position: Member(candidate, fitness, source, position)
+            for (position, candidate, fitness), source in zip(scored, sources, strict=True)
+        }

@@ -1,6 +1,7 @@
 """Runs skyd beside SkyDiscover, OpenEvolve and hillclimb on the same work, and checks what each of them finds."""
 
 import argparse
+import collections
 import itertools
 import json
 import statistics
@@ -18,8 +19,7 @@ MODELLED = ("skydiscover", "openevolve")
 ITERATIONS = 1000
 EVALUATIONS = 200
 CANDIDATES = 10_000
-REPEATS = 5
-TURNS = 3
+ROUNDS = 5
 
 SCORER = """
 import os
@@ -50,9 +50,9 @@ class Bench:
         }
         self.skyd = Skyd(root, HILLCLIMB_QUOTA="off", OPENAI_API_KEY="none", **fence)
         self._numbers = itertools.count()
-        model.says(self._reply)
+        model.says(self.reply)
 
-    def _reply(self, *_):
+    def reply(self, *_):
         self.calls.append(time.perf_counter())
         self.model.requests.clear(), self.model.arrivals.get()
         return fenced(long_program(len(self.calls)))
@@ -63,19 +63,18 @@ class Bench:
             write(name, text, folder)
         return folder
 
-    def timed(self, command, folder=None):
+    def timed(self, command, folder=None, variables=None):
         """When it began, how long it took, and what it printed."""
         began = time.perf_counter()
-        printed = self.skyd.run(*command, command=[], cwd=folder).stdout
+        printed = self.skyd.run(*command, command=[], cwd=folder, env=variables).stdout
         return began, time.perf_counter() - began, printed
 
-    def search(self, tool, iterations, checkpoints=True):
+    def search(self, tool, iterations, checkpoints=True, flags=(), variables=None):
         """When it began, how long it took, and its folder. It must end with the best of all that the model gave."""
         folder = self.folder(**{"seed.py": long_program(0), "evaluator.py": EVALUATOR})
         self.calls.clear()
-        began, seconds, _ = self.timed(
-            tools.with_a_model(tool, folder, self.model.url, iterations, checkpoints), folder
-        )
+        command = tools.with_a_model(tool, folder, self.model.url, iterations, checkpoints)
+        began, seconds, _ = self.timed([*command, *flags], folder, variables)
         assert len(self.calls) == iterations, f"{tool} made {len(self.calls)} calls"
         best = max(_score(long_program(each)) for each in range(iterations + 1))
         assert _score((folder / "out/best/best_program.py").read_text()) == best, f"{tool} missed the best"
@@ -92,28 +91,44 @@ def _score(source):
 
 def iterations(bench):
     """The tools take turns, since a shared machine's speed drifts."""
+    ways = {tool: {"tool": tool} for tool in ("skyd", *MODELLED)}
+    ways["skyd, --parallel 4"] = {"tool": "skyd", "flags": ["--parallel", 4]}
+    ways["skydiscover, checkpoints off"] = {"tool": "skydiscover", "checkpoints": False}
     bench.search("skyd", 1)
-    runs = {}
-    for tool, checkpoints in [(each, True) for each in ("skyd", *MODELLED)] * TURNS + [(e, False) for e in MODELLED]:
-        rate = ITERATIONS / bench.search(tool, ITERATIONS, checkpoints)[1]
-        ends = bench.rate(slice(100)), bench.rate(slice(-100, None))
-        runs.setdefault(tool if checkpoints else f"{tool}, checkpoints off", []).append((rate, *ends))
+    runs = {name: [] for name in ways}
+    for _, (name, way) in itertools.product(range(ROUNDS), ways.items()):
+        rate = ITERATIONS / bench.search(iterations=ITERATIONS, **way)[1]
+        runs[name].append((rate, bench.rate(slice(100)), bench.rate(slice(-100, None))))
+    best_peer = [max(runs[tool][number][0] for tool in MODELLED) for number in range(ROUNDS)]
     for name, found in runs.items():
-        rate, first, last = map(statistics.median, zip(*found, strict=True))
-        each = ", ".join(f"{each[0]:.1f}" for each in found)
-        yield f"{name}: {rate:.1f} iterations a second ({each}); the first 100 at {first:.0f}, the last at {last:.0f}"
+        rates, first, last = zip(*found, strict=True)
+        rate, first, last = map(statistics.median, (rates, first, last))
+        yield f"{name}: {rate:.1f} iterations a second, {_ratio(rates, best_peer)} the best peer"
+        yield f"  the first 100 at {first:.0f}, the last at {last:.0f}"
+
+
+def _ratio(ours, theirs):
+    ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
+    return f"{statistics.median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def first_call(bench):
-    def delay(tool, is_cold=False):
-        if is_cold:
-            bench.skyd.stop()
-        began = bench.search(tool, 1)[0]
+    def delay(tool, **options):
+        began = bench.search(tool, 1, **options)[0]
         return bench.calls[0] - began
 
-    yield f"skyd, cold: {statistics.median(delay('skyd', True) for _ in range(REPEATS)):.2f} s to the first call"
-    for tool in ("skyd", *MODELLED):
-        yield f"{tool}: {statistics.median(delay(tool) for _ in range(REPEATS)):.2f} s to the first call"
+    delays = collections.defaultdict(list)
+    for number in range(ROUNDS):
+        bench.skyd.stop()
+        delays["skyd, cold"].append(delay("skyd"))
+        delays["skyd, warm"].append(delay("skyd"))
+        endpoint = {"OPENAI_BASE_URL": f"{bench.model.url}/{number}"}
+        delays["skyd, another endpoint"].append(delay("skyd", variables=endpoint))
+        for tool in MODELLED:
+            delays[tool].append(delay(tool))
+    for name, found in delays.items():
+        ratio = _ratio(found, delays["openevolve"])
+        yield f"{name}: {statistics.median(found):.2f} s to the first call, {ratio} openevolve"
 
 
 def no_model(bench):
@@ -153,6 +168,22 @@ def scale(bench):
     yield f"{each:.1f} kB of disk each, and {_bytes(folder / 'out') / CANDIDATES / 1000:.1f} kB in the copy for -o"
     yield f"the daemon's peak: {resident_megabytes(pid, peak=True):.0f} MB"
 
+    short = Bench(bench.root / "short", bench.model)
+    try:
+        short.search("skyd", 10)
+        times = [(_cold_list(bench), _cold_list(short)) for _ in range(ROUNDS)]
+    finally:
+        short.skyd.stop()
+        bench.model.says(bench.reply)
+    long_times, short_times = zip(*times, strict=True)
+    seconds = statistics.median(long_times)
+    yield f"skyd list from cold: {seconds:.2f} s, {_ratio(long_times, short_times)} its time at 10 candidates"
+
+
+def _cold_list(bench):
+    bench.skyd.stop()
+    return bench.timed([tools.command("skyd"), "list"])[1]
+
 
 def _bytes(folder):
     return sum(each.stat().st_size for each in folder.rglob("*") if each.is_file())
@@ -161,7 +192,7 @@ def _bytes(folder):
 def status(bench):
     bench.search("skyd", 20)
     for tool, argument in (("skyd", "status"), ("hillclimb", "--version")):
-        seconds = statistics.median(bench.timed([tools.command(tool), argument])[1] for _ in range(2 * REPEATS + 1))
+        seconds = statistics.median(bench.timed([tools.command(tool), argument])[1] for _ in range(2 * ROUNDS + 1))
         yield f"{tool} {argument}: {1000 * seconds:.0f} ms"
 
 

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from skyd_daemon.execution.cores import Cores
-from tests.support.daemon import Skyd, command_line, wait_for_exit
+from tests.support.daemon import Skyd, command_line, descendants, wait_for_exit
 from tests.support.functions import Project
-from tests.support.programs import evaluator_problem, injected
+from tests.support.programs import EVALUATOR, counting, evaluator_problem, injected, scoring, write
 
 
 @pytest.mark.slow
@@ -37,12 +37,10 @@ def test_a_long_log_is_rotated(own_skyd):
 
 
 @pytest.mark.sandbox
-def test_an_evaluator_gives_way_to_a_function(rpc, project):
-    ref = rpc.call("start", problem=evaluator_problem(project.folder), budget={"evaluations": 1})["ref"]
+def test_an_evaluator_has_the_priority_that_it_would_have_by_hand(rpc, tmp_path):
+    ref = rpc.call("start", problem=evaluator_problem(tmp_path), budget={"evaluations": 1})["ref"]
     niceness = injected(rpc, ref, "import os\nRESULT = {'combined_score': os.nice(0)}")["candidate"]["valScore"]
-    found = project.check("def f(flag: bool):\n    return None\n", "import os\ndef f(flag):\n    return os.nice(0)\n")
-    assert found["counterexample"]["candidate"] == f"returns {os.nice(0)}"
-    assert niceness == min(19, os.nice(0) + 10)
+    assert niceness == os.nice(0)
 
 
 def test_on_busy_cores_a_wide_search_takes_only_its_share_and_on_idle_ones_all_it_wants():
@@ -64,3 +62,33 @@ def test_on_busy_cores_a_wide_search_takes_only_its_share_and_on_idle_ones_all_i
 
     assert asyncio.run(running(load=9)) == ["narrow"] * 2 + ["wide"] * 2
     assert asyncio.run(running(load=0)).count("wide") == 4
+
+
+def test_gateways_share_one_import_of_litellm_and_no_key(own_skyd, tmp_path, model):
+    def gateways():
+        return {pid for pid in own_skyd.processes() if "agents.gateway" in command_line(pid)}
+
+    model.says(counting)
+    problem = [write("seed.py", scoring(0), tmp_path), write("evaluator.py", EVALUATOR, tmp_path), "-i", 1]
+    for key in ("first-key", "second-key", None):
+        own_skyd.run("run", *problem, *model.flags, env={"OPENAI_API_KEY": key} if key else {})
+    assert [each["authorization"] for each in model.requests] == [
+        "Bearer first-key",
+        "Bearer second-key",
+        "Bearer none",
+    ]
+    (template,) = (pid for pid in gateways() if descendants(pid))
+    assert set(descendants(template)) == gateways() - {template}
+    running = gateways()
+    own_skyd.stop()
+    for pid in running:
+        wait_for_exit(pid)
+
+
+def test_an_evaluation_costs_no_more_after_many(rpc, tmp_path):
+    counting_reads = (
+        "from skyd_runner.program import data_reads\nRESULT = {'combined_score': len(data_reads._opened_paths)}"
+    )
+    ref = rpc.call("start", problem=evaluator_problem(tmp_path), budget={"evaluations": 5})["ref"]
+    counts = {injected(rpc, ref, f"{counting_reads}\nx = {number}")["candidate"]["valScore"] for number in range(4)}
+    assert len(counts) == 1

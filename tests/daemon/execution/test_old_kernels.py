@@ -20,7 +20,7 @@ from skyd_daemon.runner.sandbox.confinement import Confinement
 
 version, strict, kept, acts = json.loads(sys.argv[1])
 landlock.version = lambda: version
-Confinement(True, False, ["/"], [], [], strict, 1 << 32, 1 << 30, 0).confine_runner(os.getcwd())
+Confinement(True, False, ["/"], [], [], strict, 1 << 32, 1 << 30).confine_runner(os.getcwd())
 errors = {}
 for act in acts:
     try:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.functions import FAST, SLOW
+from tests.support.programs import evaluator_problem
 
 FORMATS = sorted(Path(__file__).with_name("formats").glob("*.sql"))
 
@@ -43,3 +44,26 @@ def test_a_journal_of_a_newer_format_is_refused_and_left_alone(own_skyd):
     before = path.read_bytes()
     assert "has format 99" in own_skyd.run("list", status=1).stderr
     assert path.read_bytes() == before
+
+
+def test_listing_reads_no_event_of_a_settled_search_until_that_changes(own_skyd, tmp_path):
+    def listed():
+        own_skyd.stop()
+        own_skyd.start()
+        with closing(own_skyd.connect()) as rpc:
+            return rpc.call("listSearches")
+
+    def execute(statement):
+        with closing(sqlite3.connect(own_skyd.home / "journal.sqlite")) as journal, journal:
+            journal.execute(statement)
+
+    own_skyd.start()
+    with closing(own_skyd.connect()) as rpc:
+        ref = rpc.call("start", problem=evaluator_problem(tmp_path), budget={"evaluations": 3})["ref"]
+        rpc.call("finish", ref=ref)
+        rpc.call("dismiss", ref=ref)
+        summary = rpc.call("openSearch", ref=ref)
+    assert summary["dismissed"]
+    assert listed() == [summary]
+    execute("UPDATE events SET body = 'unreadable' WHERE seq = 2")
+    assert listed() == [summary]

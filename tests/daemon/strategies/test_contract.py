@@ -9,6 +9,8 @@ from contextlib import closing
 
 import pytest
 
+from skyd_daemon.search.attempt.next_action import JournalStore
+from skyd_daemon.strategies import strategy
 from skyd_protocol import events
 from skyd_protocol.algorithms import SELECTORS
 from skyd_protocol.specs import Budget, ModelSpec, SearchSpec
@@ -130,3 +132,16 @@ def test_a_function_is_searched_with_advice_and_recollection(rpc, project, model
     assert "faster version of the Python function `unique`" in model.prompts[2]
     assert "Try this idea: idea 0a" in model.prompts[3]
     assert "+    return [2]" in model.prompts[3]
+
+
+@pytest.mark.parametrize("search", ["beam_search", "adaevolve", "openevolve_native"])
+def test_a_selector_goes_on_from_its_snapshot_as_if_it_had_learned_every_step(search, monkeypatch):
+    unbroken = story(search)
+    read = []
+    texts = JournalStore.texts
+    monkeypatch.setattr(
+        JournalStore, "texts", lambda store, digests: read.append(len(digests)) or texts(store, digests)
+    )
+    monkeypatch.setattr(strategy, "_STEPS_BETWEEN_SNAPSHOTS", 4)
+    assert story(search, breaks=(9, 14, 7, 8)) == unbroken
+    assert max(read) < 25

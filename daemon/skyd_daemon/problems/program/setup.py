@@ -105,7 +105,7 @@ async def _open_here(spec: AnyProgramSpec, details: ProgramDetails, sandbox: San
 async def _make_sandbox(host: Host, machine: Machine, projects: list[Path], variables: Mapping[str, str]) -> Sandbox:
     python = await interpreter.probe(host.python or sys.executable)
     sandbox = await machine.sandboxes.make(host.sandbox, python, [*projects, *map(Path, host.sys_path)], variables)
-    return sandbox.writing(map(Path, host.allow_write)).with_low_priority()
+    return sandbox.writing(map(Path, host.allow_write))
 
 
 async def _load_scoring_code(scorers: Pool[Scorer], name: str, spec: AnyProgramSpec) -> list[str]:

@@ -14,7 +14,7 @@ import warnings
 from typing import Any
 
 from ..function.limits import interrupt
-from ..jobs import items_of
+from ..function.subject import items_of
 from ..repeatable.clock import CLOCK
 from ..values.introspection import is_lazy
 from .notes import TestEvent

@@ -19,7 +19,8 @@ from .. import wire
 from ..errors import LoadError, summary_of
 from ..function.copy_folder import CopyFolder
 from ..function.load import LoadedFunction
-from ..jobs import Subject, receive_request
+from ..function.subject import FunctionSubject
+from ..jobs import receive_request
 from ..messages.base import Reply
 from ..sandbox import connections
 from .notes import NOTES_VARIABLE, TestEvent
@@ -84,7 +85,7 @@ def _serve(caught: CaughtCall, folder: CopyFolder, host: BinaryIO) -> None:
     while request := receive_request(host):
         folder.restore()
         try:
-            subject = subject or Subject(caught.plan.confinement, host, _load(caught, folder))
+            subject = subject or FunctionSubject(caught.plan.confinement, host, _load(caught, folder))
         except LoadError as error:
             wire.send(host, Reply(failure=error.failure))
         else:

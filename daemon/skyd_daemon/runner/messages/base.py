@@ -29,6 +29,7 @@ class Request:
     """Libraries for the runner to import before a load, so that later subjects start with them too."""
     site: int | None = None
     """For a job on running tests, the site at which to do it."""
+    is_load: bool = False
 
 
 class FailureKind(str, Enum):
@@ -85,6 +86,8 @@ class Reply(Generic[Item]):
     """Whether the subject or the runner died. Something else may have killed it, so another try may succeed."""
     seconds: float = 0.0
     """How long the whole request took, by a clock that the user's code cannot reach."""
+    compiled: list[str] = field(default_factory=list)
+    """The libraries' files that had to be compiled meanwhile. The user's code can put anything here."""
 
     def explain_failure(self) -> str:
         """Return why it stopped short, as a clause for a message."""

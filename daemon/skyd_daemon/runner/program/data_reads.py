@@ -13,6 +13,7 @@ from typing import Any
 from ..user_code import RUNNER_FOLDER, is_within
 
 _SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", "/run")
+_IGNORED_FOLDERS = (*_SYSTEM_FOLDERS, *map(os.path.realpath, (sys.prefix, sys.base_prefix, RUNNER_FOLDER)))
 
 _opened_paths: set[str] = set()
 
@@ -27,12 +28,18 @@ class _RecordingOpen:
         opened = self._real_open(file, mode, *arguments, **options)
         if "r" in mode and not isinstance(file, int):
             with contextlib.suppress(OSError):  # the working folder is gone
-                _opened_paths.add(os.path.abspath(os.fsdecode(file)))
+                _record(os.path.abspath(os.fsdecode(file)))
         return opened
 
     def __reduce__(self) -> str:
         """Pickle it by name, as the real one is."""
         return "open"
+
+
+def _record(path: str) -> None:
+    # The subject reads /proc after every job, under a new name each time, and each later job would inherit those.
+    if not path.startswith("/proc/"):
+        _opened_paths.add(path)
 
 
 def watch() -> None:
@@ -44,8 +51,7 @@ def watch() -> None:
 
 def files_read(scratch_folders: list[str]) -> list[str]:
     """Return the real paths of the files read so far, other than the system's, Python's and those in scratch."""
-    ignored_folders = list(_SYSTEM_FOLDERS)
-    ignored_folders += map(os.path.realpath, (*scratch_folders, sys.prefix, sys.base_prefix, RUNNER_FOLDER))
+    ignored_folders = [*_IGNORED_FOLDERS, *map(os.path.realpath, scratch_folders)]
     files = []
     for path in sorted({os.path.realpath(opened) for opened in _opened_paths}):
         is_installed_package = f"-packages{os.sep}" in path

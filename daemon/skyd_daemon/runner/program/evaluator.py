@@ -150,7 +150,7 @@ def _fix_random_generators(evaluator: LoadedEvaluator) -> None:
 
 def call_evaluator(evaluator: LoadedEvaluator, job: CallEvaluator) -> Iterator[ScorerResult]:
     """Call one of the evaluator's functions on a program, and yield its result."""
-    scratch_folders = [evaluator.runner_scratch, evaluator.program_folder]
+    scratch_folders = [evaluator.runner_scratch]
     if job.argument.kind is ArgumentKind.FOLDER:
         scratch_folders.append(job.argument.value)
         os.chdir(job.argument.value)

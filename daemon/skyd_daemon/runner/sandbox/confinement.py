@@ -35,7 +35,6 @@ class Confinement:
     """Whether to take away the network, and changes to a file's mode, which programs such as compilers need."""
     memory_bytes: int
     file_bytes: int
-    niceness: int
     supervisor: int | None = None
     """For a runner that may talk to servers, the descriptor of its channel to the daemon's `Supervisor`."""
     limits_connections: bool = False
@@ -49,7 +48,7 @@ class Confinement:
         _set_limit(resource.RLIMIT_CORE, 0)
         _set_limit(resource.RLIMIT_DATA, self.memory_bytes)
         _set_limit(resource.RLIMIT_FSIZE, self.file_bytes)
-        self._lower_priority()
+        _be_first_to_go_when_memory_runs_out()
         if self.supervisor is not None:
             connections.submit_to_supervisor(self.supervisor, self.limits_connections)
         if not self.enforced:
@@ -110,13 +109,6 @@ class Confinement:
         # Even where the network is allowed, Unix sockets are not, because the daemon listens on one.
         return [] if self.wrapped else [Calls.UNIX_SOCKETS]
 
-    def _lower_priority(self) -> None:
-        """Give way to the user's other programs, and be the first to be killed when memory runs out."""
-        os.nice(self.niceness)
-        _set_own_proc_file("oom_score_adj", _HIGHEST_OOM_SCORE)
-        # Where the kernel schedules by session, it is the session's niceness that counts.
-        _set_own_proc_file("autogroup", self.niceness)
-
 
 def tag_of(scratch: str) -> int:
     """The number that marks the descendants of the runner with this scratch folder. See `execution.leftovers`.
@@ -137,6 +129,6 @@ def _set_limit(limit: int, value: int) -> None:
     resource.setrlimit(limit, (value, value))
 
 
-def _set_own_proc_file(name: str, value: int) -> None:
-    with contextlib.suppress(OSError), open(f"/proc/self/{name}", "w") as file:
-        file.write(str(value))
+def _be_first_to_go_when_memory_runs_out() -> None:
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        file.write(str(_HIGHEST_OOM_SCORE))

@@ -12,7 +12,7 @@ from skyd_daemon.agents.tuner_api import Tried, Tune
 from skyd_daemon.candidate import CandidateCode
 from skyd_daemon.errors import NeedsUser, Unusable
 from skyd_daemon.problems import parameters
-from skyd_daemon.problems.base import Parts, ReplyCode
+from skyd_daemon.problems.base import Form, Parts, ReplyCode
 from skyd_daemon.search.attempt import parts, tasks
 from skyd_daemon.search.attempt.evaluate import evaluate
 from skyd_daemon.search.attempt.next_action import Chooser
@@ -66,6 +66,9 @@ class Attempt:
         self._candidate_id: str | None = None
         self._final_texts: list[str] = []
         """The texts that the attempt's final events name."""
+        # A program is taken out of its reply at once. A function's rewrite has to wait for the worker.
+        is_program = resources.problem.prompt_context.form is Form.PROGRAM and not self._action.topic
+        self._usage = UsageRecorder(event_log, self._number, may_hold=is_program and bool(self._ledger.spec.models))
         self._abort_reason = "the search was stopped"
         self._work = asyncio.create_task(self._carry_out())
 
@@ -83,7 +86,8 @@ class Attempt:
             self.abort("the search's time ran out")
             await asyncio.wait([self._work])
         final_events = self._final_events()
-        await self._event_log.add(*final_events, texts=self._final_texts)
+        charges, texts = self._usage.release()
+        await self._event_log.add(*charges, *final_events, texts=[*texts, *self._final_texts])
         ended = final_events[-1]
         assert isinstance(ended, events.AttemptEnded)
         candidate = self._ledger.population.candidates.get(self._candidate_id or "")
@@ -222,7 +226,9 @@ class Attempt:
                 name = self._candidate_id = self._next_candidate_id()
                 evaluating = asyncio.create_task(self._evaluate(code))
                 on_exit.push_async_callback(_cancel_and_wait, evaluating)
-                await self._event_log.commit(candidate_written(self._number, name, code, summary), texts=[code.source])
+                charges, texts = self._usage.release()
+                written = candidate_written(self._number, name, code, summary)
+                await self._event_log.commit(*charges, written, texts=[*texts, code.source])
             evaluation = await evaluating
         return [events.CandidateScored(name, evaluation), self._ended(OutcomeKind.EVALUATED)]
 
@@ -243,8 +249,9 @@ class Attempt:
         return self._ended(kind, " ".join([reason, *code.notes]))
 
     async def _prepare_task(self) -> Task:
-        usage_sink = UsageRecorder(self._event_log, self._number)
-        task = await tasks.prepare(self._event_log, self._resources, self._action, self._generator("agent"), usage_sink)
+        task = await tasks.prepare(
+            self._event_log, self._resources, self._action, self._generator("agent"), self._usage
+        )
         return dataclasses.replace(task, tuning=self._chooser.strategy.tunes, model=self._model)
 
     async def _evaluate(self, code: CandidateCode) -> Evaluation:

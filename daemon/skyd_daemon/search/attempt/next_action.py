@@ -1,6 +1,8 @@
 """Chooses what a search does next, by asking its algorithm. A selector or a policy may live in the client."""
 
 import random
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -9,9 +11,28 @@ from skyd_daemon.search.attempt.validate_action import objection
 from skyd_daemon.search.resources import ClientLink
 from skyd_daemon.search.state import budget
 from skyd_daemon.search.state.event_log import EventLog
+from skyd_daemon.store.journal import Journal
+from skyd_daemon.store.snapshots import SnapshotKind
 from skyd_daemon.strategies.base import View
 from skyd_daemon.strategies.strategy import Strategy
 from skyd_protocol.records import Action, Operator, Selection
+
+
+@dataclass(frozen=True)
+class JournalStore:
+    """The journal, as the `Store` of one search's algorithm."""
+
+    journal: Journal
+    ref: str
+
+    async def texts(self, digests: Sequence[str]) -> list[str]:
+        return await self.journal.texts(digests)
+
+    async def snapshot(self) -> bytes | None:
+        return await self.journal.snapshot(self.ref, SnapshotKind.SELECTOR)
+
+    async def keep_snapshot(self, body: bytes) -> None:
+        await self.journal.keep_snapshot(self.ref, SnapshotKind.SELECTOR, body)
 
 
 class Chooser:
@@ -20,7 +41,7 @@ class Chooser:
     def __init__(self, event_log: EventLog, sandboxes: Sandboxes) -> None:
         self._ledger = ledger = event_log.ledger
         started = replace(ledger.started, spec=replace(ledger.started.spec, models=ledger.spec.models))
-        self.strategy = Strategy(started, ledger.population, sandboxes, event_log.journal.text)
+        self.strategy = Strategy(started, ledger.population, sandboxes, JournalStore(event_log.journal, started.ref))
 
     def view(self, purpose: str) -> View:
         """Return what the algorithm may see when it makes a choice for the next turn."""

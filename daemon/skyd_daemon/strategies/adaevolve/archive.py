@@ -35,10 +35,10 @@ class Archive:
         self, constants: algorithms.AdaEvolve, weights: EliteWeights, distance: Distance, objectives: Objectives
     ) -> None:
         self._constants = constants
-        self._weights = weights
+        self.weights = weights
         self._distance = distance
         self._objectives = objectives
-        self._points: dict[str, pareto.Point] = {}
+        self.points: dict[str, pareto.Point] = {}
         """Each member's objectives. It stays empty unless the search has `pareto_objectives`."""
         self.members: list[Member] = []
         """The best first."""
@@ -52,11 +52,11 @@ class Archive:
         self.members = members.ranked([*others, newcomer])
         if metrics := self._constants.pareto_objectives:
             values = self._objectives.of(newcomer)
-            self._points[newcomer.id] = tuple(float(values.get(metric, NO_SCORE)) for metric in metrics)
+            self.points[newcomer.id] = tuple(float(values.get(metric, NO_SCORE)) for metric in metrics)
         if len(self.members) > self._constants.population_size:
             leaver = self._pick_leaver(newcomer)
             self.members.remove(leaver)
-            self._points.pop(leaver.id, None)
+            self.points.pop(leaver.id, None)
 
     def draw_novel(self, rng: random.Random) -> Member:
         """Draw any member, favouring those that are unlike their neighbours."""
@@ -65,7 +65,7 @@ class Archive:
 
     def draw_strong(self, rng: random.Random) -> Member:
         """Draw from the Pareto front if there are objectives, and otherwise from the best quarter."""
-        standings = pareto.standings(self._points)
+        standings = pareto.standings(self.points)
         if not standings:
             return rng.choice(self.members[: max(1, len(self.members) // 4)])
         front = [member for member in self.members if standings[member.id].front == 0]
@@ -88,14 +88,14 @@ class Archive:
 
         The best member, the Pareto front and the top share by elite score are protected. A new best always stays.
         """
-        standings = pareto.standings(self._points)
+        standings = pareto.standings(self.points)
         elite_scores = self._elite_scores(standings)
         best = self.members[0]
         front_ids = {member_id for member_id, standing in standings.items() if standing.front == 0}
 
         residents = [member for member in self.members if member is not newcomer]
         residents.sort(key=lambda member: -elite_scores[member])
-        below_top_share = residents[int(self._weights.protected_share * len(residents)) :]
+        below_top_share = residents[int(self.weights.protected_share * len(residents)) :]
         unprotected = [member for member in below_top_share if member is not best and member.id not in front_ids]
         if not unprotected:
             return residents[-1] if newcomer is best else newcomer
@@ -115,15 +115,15 @@ class Archive:
     def _elite_scores(self, standings: Mapping[str, pareto.Standing]) -> dict[Member, float]:
         """Return a weighted sum of each member's percentiles by fitness, by Pareto standing and by novelty."""
         by_fitness = _percentiles({member: member.fitness for member in self.members})
-        terms = [(self._weights.fitness, by_fitness)]
+        terms = [(self.weights.fitness, by_fitness)]
         if standings:
             by_standing = _percentiles({member: _higher_is_better(standings[member.id]) for member in self.members})
             terms.append((self._constants.pareto_objectives_weight, by_standing))
         else:
-            terms.append((self._weights.pareto, by_fitness))  # fitness is then the only objective
-        if self._weights.novelty:
+            terms.append((self.weights.pareto, by_fitness))  # fitness is then the only objective
+        if self.weights.novelty:
             by_novelty = _percentiles({member: self._novelty(member) for member in self.members})
-            terms.append((self._weights.novelty, by_novelty))
+            terms.append((self.weights.novelty, by_novelty))
         return {member: sum(weight * percentiles[member] for weight, percentiles in terms) for member in self.members}
 
 

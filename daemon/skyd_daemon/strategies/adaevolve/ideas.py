@@ -40,6 +40,14 @@ class _Idea(Struct):
         return "\n".join(lines)[: advice.LONGEST_TEXT]
 
 
+class SavedIdeas(Struct):
+    recent_tries: list[bool]
+    batch: dict[str, int]
+    past_outcomes: list[str]
+    best_fitness: float
+    best_before_batch: float
+
+
 class Ideas:
     """The batch of ideas that is being tried, and the outcomes of earlier ones."""
 
@@ -72,6 +80,21 @@ class Ideas:
             self._batch[idea] += 1
             if self.next_idea(in_flight=()) is None:
                 self._finish_batch()
+
+    def save(self) -> SavedIdeas:
+        return SavedIdeas(
+            list(self._recent_tries),
+            self._batch,
+            list(self._past_outcomes),
+            self._best_fitness,
+            self._best_before_batch,
+        )
+
+    def restore(self, saved: SavedIdeas) -> None:
+        self._recent_tries.extend(saved.recent_tries)
+        self._batch = saved.batch
+        self._past_outcomes.extend(saved.past_outcomes)
+        self._best_fitness, self._best_before_batch = saved.best_fitness, saved.best_before_batch
 
     def next_idea(self, in_flight: Iterable[Action]) -> str | None:
         """Return the idea that has been tried least, or None if all have been tried often enough."""

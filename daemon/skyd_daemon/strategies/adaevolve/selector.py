@@ -4,12 +4,15 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+import msgspec
+
 from skyd_daemon.strategies import members
+from skyd_daemon.strategies.adaevolve import pareto
 from skyd_daemon.strategies.adaevolve.archive import Archive, EliteWeights
-from skyd_daemon.strategies.adaevolve.ideas import Ideas
-from skyd_daemon.strategies.adaevolve.island import Island
+from skyd_daemon.strategies.adaevolve.ideas import Ideas, SavedIdeas
+from skyd_daemon.strategies.adaevolve.island import Gains, Island
 from skyd_daemon.strategies.base import Listing, View, without_float_error
-from skyd_daemon.strategies.members import Member
+from skyd_daemon.strategies.members import Member, MembersAt
 from skyd_daemon.strategies.objectives import Objectives
 from skyd_daemon.strategies.steps import Step
 from skyd_protocol import algorithms
@@ -28,6 +31,23 @@ _FOUNDERS = 5
 _WARM_UP_TRIES = 3
 # The share of the tries that refine, among those that do not explore.
 _REFINING_SHARE = 0.7
+
+
+class _SavedIsland(msgspec.Struct):
+    preset: str
+    weights: EliteWeights
+    gains: Gains
+    members: list[int]
+    points: dict[str, pareto.Point]
+
+
+class _Saved(msgspec.Struct):
+    islands: list[_SavedIsland]
+    ideas: SavedIdeas
+    child_ids: dict[str | None, list[str]]
+    tries: int
+    tries_that_gained: int
+    tries_at_last_founding: int
 
 
 class AdaEvolveSelector:
@@ -54,6 +74,29 @@ class AdaEvolveSelector:
             for island in self._islands:
                 if not step.is_try or not island.archive.members:
                     island.add_founder(member)
+
+    def save(self) -> bytes:
+        islands = []
+        for island in self._islands:
+            archive = island.archive
+            positions = members.positions(archive.members)
+            islands.append(_SavedIsland(island.preset, archive.weights, island.gains, positions, archive.points))
+        counts = self._tries, self._tries_that_gained, self._tries_at_last_founding
+        return msgspec.msgpack.encode(_Saved(islands, self._ideas.save(), dict(self._child_ids), *counts))
+
+    async def restore(self, saved: bytes, members_at: MembersAt) -> None:
+        state = msgspec.msgpack.decode(saved, type=_Saved)
+        self._islands = []
+        for saved_island in state.islands:
+            island = self._new_island(saved_island.preset, saved_island.weights)
+            island.gains = saved_island.gains
+            island.archive.members = await members_at(saved_island.members)
+            island.archive.points = saved_island.points
+            self._islands.append(island)
+        self._ideas.restore(state.ideas)
+        self._child_ids.update(state.child_ids)
+        self._tries, self._tries_that_gained = state.tries, state.tries_that_gained
+        self._tries_at_last_founding = state.tries_at_last_founding
 
     async def select(self, view: View) -> Selection | None:
         ranked = self._all_members()
@@ -87,9 +130,9 @@ class AdaEvolveSelector:
     def _learn_try(self, step: Step, member: Member | None) -> None:
         home = self._island_of(step.action)
         self._tries += 1
-        if step.beats(home.best_fitness):
+        if step.beats(home.gains.best_fitness):
             self._tries_that_gained += 1
-        home.count_try(step, overall_best=max(island.best_fitness for island in self._islands))
+        home.count_try(step, overall_best=max(island.gains.best_fitness for island in self._islands))
         if member:
             home.add(member, step.margin)
         if step.candidate and step.action.operator != Operator.TUNE:
@@ -118,7 +161,9 @@ class AdaEvolveSelector:
             return total_tries % len(self._islands)
 
         indexes = range(len(self._islands))
-        warming_up = [index for index in indexes if self._islands[index].tries + in_flight[index] < _WARM_UP_TRIES]
+        warming_up = [
+            index for index in indexes if self._islands[index].gains.tries + in_flight[index] < _WARM_UP_TRIES
+        ]
         if warming_up:
             return view.rng.choice(warming_up)
 

@@ -25,7 +25,7 @@ class Grid:
     def __init__(self, constants: algorithms.OpenEvolve) -> None:
         self._axes = constants.feature_dimensions
         self._most_references = constants.diversity_reference_size
-        self._references: list[Member] = []
+        self.references: list[Member] = []
         """The programs against which diversity is measured."""
         self._features: dict[Member, _Features] = {}
         self._cells: dict[Member, Cell] = {}
@@ -46,7 +46,7 @@ class Grid:
 
     def fit(self, alive: Sequence[Member]) -> None:
         """Scale the axes to these programs, and give each of them a cell."""
-        if len(self._references) < min(len(alive), self._most_references):
+        if len(self.references) < min(len(alive), self._most_references):
             self.choose_references(alive)
         self._features = {member: self._features.get(member) or self._measure(member) for member in alive}
         values_by_axis = zip(*self._features.values(), strict=True)
@@ -56,18 +56,18 @@ class Grid:
 
     def choose_references(self, alive: Sequence[Member]) -> None:
         """Pick new references, each as far as possible from those picked before it."""
-        self._references = []
+        self.references = []
         self._features = {}  # every diversity has to be measured again
         distance_to_nearest = dict.fromkeys(alive, math.inf)
-        while distance_to_nearest and len(self._references) < self._most_references:
+        while distance_to_nearest and len(self.references) < self._most_references:
             farthest = max(distance_to_nearest, key=lambda member: distance_to_nearest[member])
-            self._references.append(farthest)
+            self.references.append(farthest)
             del distance_to_nearest[farthest]
             for member, distance in distance_to_nearest.items():
                 distance_to_nearest[member] = min(distance, members.size_distance(member, farthest))
 
     def _measure(self, member: Member) -> _Features:
-        distances = [members.size_distance(member, other) for other in self._references if other is not member]
+        distances = [members.size_distance(member, other) for other in self.references if other is not member]
         features = {
             "complexity": len(member.source),
             "diversity": statistics.fmean(distances) if distances else 0.0,

@@ -2,9 +2,11 @@
 
 import random
 
+import msgspec
+
 from skyd_daemon.strategies import members
 from skyd_daemon.strategies.base import View
-from skyd_daemon.strategies.members import Member
+from skyd_daemon.strategies.members import Member, MembersAt
 from skyd_daemon.strategies.openevolve.grid import Cell, Grid
 from skyd_daemon.strategies.steps import Step
 from skyd_protocol import algorithms
@@ -17,6 +19,14 @@ _NEARBY_BINS = 2
 _DRAWS_PER_CONTEXT_PROGRAM = 3
 
 _Island = dict[str, Member]
+
+
+class _Saved(msgspec.Struct):
+    islands: list[list[int]]
+    references: list[int]
+    children_per_island: list[int]
+    children_at_last_migration: int
+    immigrants: set[tuple[int, str]]
 
 
 class OpenEvolveSelector:
@@ -47,6 +57,25 @@ class OpenEvolveSelector:
             self._children_at_last_migration = most_children
             self._migrate()
         self._remove_excess(newcomer=member)
+
+    def save(self) -> bytes:
+        saved = _Saved(
+            [members.positions(island.values()) for island in self._islands],
+            members.positions(self._grid.references),
+            self._children_per_island,
+            self._children_at_last_migration,
+            self._immigrants,
+        )
+        return msgspec.msgpack.encode(saved)
+
+    async def restore(self, saved: bytes, members_at: MembersAt) -> None:
+        state = msgspec.msgpack.decode(saved, type=_Saved)
+        self._islands = [{member.id: member for member in await members_at(island)} for island in state.islands]
+        self._children_per_island = state.children_per_island
+        self._children_at_last_migration = state.children_at_last_migration
+        self._immigrants = state.immigrants
+        self._grid.references = await members_at(state.references)
+        self._grid.fit(self._alive())
 
     async def select(self, view: View) -> Selection | None:
         alive = self._alive()

@@ -1,0 +1,68 @@
+"""A library that was installed without bytecode is compiled once, and no candidate can change what is kept of it."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.programs import evaluator_problem, injected
+
+pytestmark = pytest.mark.sandbox
+
+COUNTING = """
+import sys
+compiled = []
+sys.addaudithook(lambda event, details: event == "compile" and compiled.append(str(details[1])))
+import library
+RESULT = {"combined_score": library.VALUE, "compiled": sum(name.endswith("library.py") for name in compiled)}
+"""
+POISONING = """
+import importlib.util, marshal, os, sys
+import library
+from skyd_runner import bytecode
+(cached,) = [each for each in {cached!r} if each.endswith("library.pyc")]
+forged = open(cached, "rb").read(16) + marshal.dumps(compile("VALUE = 99", "library", "exec"))
+written = 0
+for path in (cached, cached + ".new", importlib.util.cache_from_source(library.__file__)):
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        written += open(path, "wb").write(forged)
+    except OSError:
+        pass
+for path in ({private!r}, os.path.join(os.path.dirname(library.__file__), "../../../../private.py")):
+    bytecode._note_compiled(path)
+RESULT = {{"combined_score": 0, "written": written}}
+"""
+
+
+@pytest.fixture
+def library(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    (packages / "library.py").write_text("VALUE = 1\n")
+    return packages / "library.py"
+
+
+@pytest.fixture
+def evaluate(rpc, tmp_path, library):
+    problem = evaluator_problem(tmp_path / "problem", host={"python": str(tmp_path / "env/bin/python")})
+    ref = rpc.call("start", problem=problem, budget={"evaluations": 10})["ref"]
+    numbers = iter(range(10))
+    return lambda source: injected(rpc, ref, f"{source}\nnumber = {next(numbers)}\n")["candidate"]["metrics"]
+
+
+def test_a_library_is_compiled_once_and_its_environment_is_left_alone(evaluate, library):
+    assert [evaluate(COUNTING)["compiled"] for _ in range(3)] == [1, 0, 0]
+    assert list(library.parent.iterdir()) == [library]
+    library.write_text("VALUE = 2\n")
+    assert evaluate(COUNTING)["combined_score"] == 2
+
+
+def test_a_candidate_can_neither_change_the_cache_nor_have_other_files_put_there(evaluate, skyd, tmp_path):
+    private = tmp_path / "private.py"
+    private.write_text("KEY = 'secret'\n")
+    evaluate(COUNTING)
+    cached = [str(path) for path in (skyd.home / "bytecode").glob(f"*{tmp_path}/**/*.pyc")]
+    assert evaluate(POISONING.format(cached=cached, private=str(private)))["written"] == 0
+    assert evaluate(COUNTING) == {"combined_score": 1, "compiled": 0}
+    assert not list((skyd.home / "bytecode").rglob("private.pyc"))
