@@ -7,53 +7,60 @@ the cache, and reports each file that it had to compile. `execution/bytecode.py`
 import mmap
 import os
 import sys
+from collections.abc import Callable
 from importlib import machinery
-from typing import Any
-
-from .user_code import is_within
 
 _compiled = mmap.mmap(-1, 1 << 18)
 """Paths, a line each. All the runner's forks share this memory, which unlike a file they cannot close or trip over."""
 
 
-def use_cache(folder: str, libraries: list[str]) -> None:
-    """From now on, let the modules in the folders of `libraries` have their bytecode in `folder`."""
+def note_compiled(path: str) -> None:
+    line, start = os.fsencode(path) + b"\n", _compiled.find(b"\0", 0)
+    if 0 <= start < len(_compiled) - len(line):
+        _compiled[start : start + len(line)] = line
 
-    class CachedSourceFileLoader(machinery.SourceFileLoader):
-        def get_data(self, path: str) -> bytes:
-            try:
-                return super().get_data(path)
-            except FileNotFoundError:
-                if not path.endswith(".pyc"):
-                    raise
-            return super().get_data(cached_path(folder, self.path))  # Python checks it against the source
 
-        def source_to_code(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
-            _note_compiled(self.path)
-            return super().source_to_code(*arguments, **options)
+class CachedSourceFileLoader(machinery.SourceFileLoader):
+    """Loads the modules in the folders of `libraries`. One that has no bytecode of its own may have it in `folder`."""
 
-    def finder_for(path: str) -> machinery.FileFinder:
-        if not (any(is_within(path, library) for library in libraries) and os.path.isdir(path)):
-            raise ImportError("not a library's folder")
-        return machinery.FileFinder(
-            path,
-            (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
-            (CachedSourceFileLoader, machinery.SOURCE_SUFFIXES),
-            (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
-        )
+    folder: str
+    libraries: list[str]
+    report: Callable[[str], None]
 
-    sys.path_hooks.insert(0, finder_for)
+    def get_data(self, path: str) -> bytes:
+        try:
+            return super().get_data(path)
+        except FileNotFoundError:
+            if not path.endswith(".pyc"):
+                raise
+        return super().get_data(cached_path(self.folder, self.path))  # Python checks it against the source
+
+    def source_to_code(self, *arguments: object, **options: object) -> object:  # type: ignore[override]
+        CachedSourceFileLoader.report(self.path)
+        return super().source_to_code(*arguments, **options)  # type: ignore[arg-type]
+
+
+def use_cache(folder: str, libraries: list[str], report: Callable[[str], None] = note_compiled) -> None:
+    loader = CachedSourceFileLoader
+    loader.folder, loader.libraries, loader.report = folder, libraries, report
+    sys.path_hooks.insert(0, _finder_for)
     sys.path_importer_cache.clear()
+
+
+def _finder_for(path: str) -> machinery.FileFinder:
+    is_library = any((path + os.sep).startswith(folder + os.sep) for folder in CachedSourceFileLoader.libraries)
+    if not (is_library and os.path.isdir(path)):
+        raise ImportError("not a library's folder")
+    return machinery.FileFinder(
+        path,
+        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+        (CachedSourceFileLoader, machinery.SOURCE_SUFFIXES),
+        (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
+    )
 
 
 def cached_path(folder: str, source: str) -> str:
     return f"{folder}{source}c"
-
-
-def _note_compiled(path: str) -> None:
-    line, start = os.fsencode(path) + b"\n", _compiled.find(b"\0", 0)
-    if 0 <= start < len(_compiled) - len(line):
-        _compiled[start : start + len(line)] = line
 
 
 def take_compiled() -> list[str]:

@@ -30,7 +30,7 @@ for path in (cached, cached + ".new", importlib.util.cache_from_source(library._
     except OSError:
         pass
 for path in ({private!r}, os.path.join(os.path.dirname(library.__file__), "../../../../private.py")):
-    bytecode._note_compiled(path)
+    bytecode.note_compiled(path)
 RESULT = {{"combined_score": 0, "written": written}}
 """
 
@@ -66,3 +66,10 @@ def test_a_candidate_can_neither_change_the_cache_nor_have_other_files_put_there
     assert evaluate(POISONING.format(cached=cached, private=str(private)))["written"] == 0
     assert evaluate(COUNTING) == {"combined_score": 1, "compiled": 0}
     assert not list((skyd.home / "bytecode").rglob("private.pyc"))
+
+
+def test_so_is_one_that_only_the_evaluators_own_pythons_import(evaluate, library):
+    library.with_name("sitecustomize.py").write_text("import sys\nsys.is_customised = True\n")
+    script = f"{COUNTING}\nassert sys.is_customised\nprint(RESULT)"
+    starting = f"import subprocess, sys\nRESULT = eval(subprocess.check_output([sys.executable, '-c', {script!r}]))"
+    assert [evaluate(starting)["compiled"] for _ in range(3)] == [1, 0, 0]

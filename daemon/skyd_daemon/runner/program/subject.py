@@ -8,7 +8,7 @@ from ..messages import programs
 from ..messages.base import Reply, Request
 from ..sandbox.confinement import Confinement
 from ..sandbox.fork import Fork
-from . import commands, evaluator, strategy
+from . import children, commands, evaluator, strategy
 
 _LOADERS: dict[type, jobs.Loader] = {
     programs.LoadEvaluator: evaluator.load_evaluator,
@@ -36,6 +36,8 @@ def run_subject(request: Request, confinement: Confinement, runner: BinaryIO) ->
     load = jobs.decode(request, _LOADERS)
     if isinstance(load, programs.LoadStrategy):
         confinement.confine_job()  # a strategy does its jobs in this very process
+    else:
+        children.share_cache()
     jobs.load_and_serve(_ProgramSubject, _LOADERS[type(load)], load, confinement, runner)
 
 
@@ -63,16 +65,13 @@ class _ProgramSubject(jobs.Subject):
         if request.class_name != programs.RunCommand.__name__:
             yield from jobs.receive_items(fork, request.seconds)
             fork.halt(hastily=True)
-            return
-        status_or_error = fork.wait(request.seconds)
-        fork.halt()
-        if isinstance(status_or_error, int):
-            yield commands.read_result(wire.decode(programs.RunCommand, request.fields), status_or_error)
         else:
-            yield status_or_error
+            yield _wait_for_command(fork, request)
+        children.report_compiled(fork.scratch)
 
     def in_fork(self, subject: BinaryIO) -> None:
         self.confinement.confine_job()
+        children.begin_job()
         code = evaluator.prepare_job(self.code) if isinstance(self.code, evaluator.LoadedEvaluator) else self.code
         request = jobs.receive_request(subject)
         if request is None:
@@ -83,3 +82,11 @@ class _ProgramSubject(jobs.Subject):
             return
         jobs.send_items(subject, _HANDLERS[type(job)](code, job))
         jobs.send_end(subject)
+
+
+def _wait_for_command(fork: Fork, request: Request) -> object:
+    status_or_error = fork.wait(request.seconds)
+    fork.halt()
+    if isinstance(status_or_error, int):
+        return commands.read_result(wire.decode(programs.RunCommand, request.fields), status_or_error)
+    return status_or_error

@@ -59,7 +59,7 @@ class Fork:
     ) -> None:
         self._parent = parent
         self._shared_folders = shared
-        self._scratch = tempfile.mkdtemp(dir=os.environ["TMPDIR"])
+        self.scratch = tempfile.mkdtemp(dir=os.environ["TMPDIR"])
         self._channel, child_channel = socket.socketpair()
         self._output_pipe, child_output = os.pipe()
         self._received = bytearray()
@@ -86,9 +86,9 @@ class Fork:
             os.dup2(output, 2)
             for descriptor in (output, self._output_pipe, self._channel.detach(), self._parent.fileno()):
                 os.close(descriptor)
-            os.chdir(self._scratch)
-            os.environ["TMPDIR"] = tempfile.tempdir = self._scratch
-            confinement.confine_fork([self._scratch, *self._shared_folders])
+            os.chdir(self.scratch)
+            os.environ["TMPDIR"] = tempfile.tempdir = self.scratch
+            confinement.confine_fork([self.scratch, *self._shared_folders])
             stream = stream_of(channel)
             channel.close()  # the descriptor stays open until the stream is closed too
             main(stream)
@@ -169,7 +169,7 @@ class Fork:
         self._kill_descendants()
         self._channel.close()
         os.close(self._output_pipe)
-        scratch.remove(self._scratch)
+        scratch.remove(self.scratch)
 
     # Reading from the child.
 
