@@ -69,5 +69,6 @@ class BytecodeCache:
 def remove_unused(root: Path) -> None:
     """Remove the caches of the interpreters that have not been used for a month."""
     for folder in root.glob("*"):
-        if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
-            shutil.rmtree(folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
+                shutil.rmtree(folder)

@@ -16,7 +16,7 @@ class Launcher(Protocol):
     module: str
 
     def running(self, channel: socket.socket) -> AbstractAsyncContextManager[None]:
-        """Within this block, a process of the module serves on `channel`. Close the other end after it."""
+        """Within this block, a process of the module serves on `channel`."""
 
 
 class NewProcess:
@@ -50,11 +50,12 @@ class ForkOf:
 
     @contextlib.asynccontextmanager
     async def running(self, channel: socket.socket) -> AsyncIterator[None]:
+        name = self._template.fork(channel)
         self._forks += 1
         try:
-            self._template.fork(channel)
             yield
         finally:
+            self._template.kill_fork(name)
             self._forks -= 1
             await self.end_if_unused()
 

@@ -77,6 +77,10 @@ class Sandbox:
     servers: Servers | None = None
     """The only servers that it can connect to, if any were named."""
 
+    @property
+    def readable(self) -> list[str]:
+        return [*self.read, self.bytecode.folder]
+
     def connecting_to(self, addresses: Iterable[str]) -> "Sandbox":
         """Return a copy whose runner, subject and their programs can connect to these addresses alone, and whose jobs
         cannot connect at all. Each is HOST:PORT or the absolute path of a socket.
@@ -161,7 +165,7 @@ class Sandbox:
         return Confinement(
             enforced=self.mechanism is not Mechanism.NONE,
             wrapped=self.mechanism is Mechanism.BUBBLEWRAP,
-            read=[*self.read, self.bytecode.folder, "/proc"],
+            read=[*self.readable, "/proc"],
             write=writable,
             hide=list(self.hide),
             strict=self.strict,

@@ -159,7 +159,7 @@ class FunctionVersion:
             line=line,
             overlay={**(self.snapshot.sources if self.snapshot else {}), **files},
             search_path=[str(folder) for folder in project.search_path],
-            readable=list(self._sandbox.read),
+            readable=self._sandbox.readable,
             samples=list(samples),
             original=_names_in(original) if original else None,
             allowed_reads=self._allowed_reads(),

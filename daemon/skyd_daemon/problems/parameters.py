@@ -5,6 +5,7 @@ alone. Any other parameter reaches the program through `params.json`.
 """
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -18,6 +19,7 @@ from skyd_protocol.records import Parameter, Value
 NUMBER = r"(?:\d+\.\d*|\.\d+|\d+)(?:[eE][-+]?\d+)?(?![\w.])"
 
 _LARGEST = 1e300
+_LARGEST_INTEGER = 2**63 - 1  # that the protocol carries
 
 
 def declared(declaration: Mapping[str, Any]) -> dict[str, Parameter]:
@@ -35,6 +37,11 @@ def declared(declaration: Mapping[str, Any]) -> dict[str, Parameter]:
 
 def _fault(parameter: Parameter) -> str | None:
     default, low, high = parameter.default, parameter.low, parameter.high
+    for value in (default, low, high, parameter.step, *parameter.choices):
+        if parameter.type == "int" and isinstance(value, float) and math.isfinite(value):
+            value = int(value)
+        if isinstance(value, int) and abs(value) > _LARGEST_INTEGER:
+            return "a whole number must fit into 64 bits"
     if parameter.type == "categorical":
         return None if default in parameter.choices else "its default is not among its choices"
     if low is None or high is None or not isinstance(default, int | float):

@@ -7,6 +7,7 @@ the cache, and reports each file that it had to compile. `execution/bytecode.py`
 import mmap
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from importlib import machinery
 
@@ -31,13 +32,15 @@ class CachedSourceFileLoader(machinery.SourceFileLoader):
         try:
             return super().get_data(path)
         except FileNotFoundError:
-            if not path.endswith(".pyc"):
+            if not path.endswith(".pyc") or sys.flags.optimize:  # the cache has no optimised bytecode
                 raise
         return super().get_data(cached_path(self.folder, self.path))  # Python checks it against the source
 
     def source_to_code(self, *arguments: object, **options: object) -> object:  # type: ignore[override]
         CachedSourceFileLoader.report(self.path)
-        return super().source_to_code(*arguments, **options)  # type: ignore[arg-type]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # or the first import would differ from those that find the bytecode
+            return super().source_to_code(*arguments, **options)  # type: ignore[arg-type]
 
 
 def use_cache(folder: str, libraries: list[str], report: Callable[[str], None] = note_compiled) -> None:

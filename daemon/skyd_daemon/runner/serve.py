@@ -16,7 +16,7 @@ from typing import BinaryIO
 from . import bytecode, wire
 from .jobs import failure_of, receive_request
 from .messages.base import FailureKind, Reply, Request
-from .program import subject as programs
+from .program import subject as program_subject
 from .sandbox.confinement import Confinement
 from .sandbox.fork import Fork, ForkEnded, LimitExceeded, stream_of
 from .sandbox.resource_limits import ResourceMonitor
@@ -62,8 +62,8 @@ class _Runner:
 
     def _start_subject(self, load: Request) -> None:
         self.close()
-        run_subject = programs.run_subject
-        if not programs.loads(load):
+        run_subject = program_subject.run_subject
+        if not program_subject.loads(load):
             from . import judging
 
             judging.prepare_runner(load)
@@ -76,10 +76,9 @@ class _Runner:
         subject = self._subject
         assert subject, "the daemon loads a subject before it asks for a job"
         subject.send(vars(request))
-        # A subject enforces the time limit of any job for which it forks.
-        has_limit = request.is_load or programs.is_done_without_fork(request)
+        is_timed_by_subject = not (request.is_load or program_subject.is_done_without_fork(request))
         try:
-            return subject.receive(request.seconds if has_limit else None, monitor)
+            return subject.receive(None if is_timed_by_subject else request.seconds, monitor)
         except ForkEnded as ended:
             subject.halt()
             self.close()

@@ -64,9 +64,9 @@ class Population:
         self.history: list[Rise] = []
         """Each change of the lead."""
         self.log: list[Step | events.AdviceWithdrawn] = []
-        """What algorithms learn from. The list is only appended to; a revised verdict replaces it with a new list."""
+        """What algorithms learn from. It is only appended to, unless a verdict is revised."""
         self.revisions = 0
-        """How often the log has been replaced."""
+        """How many verdicts have been revised."""
         self.turns = 0
         """How many attempts have started, apart from those that were cut short, which must not affect later choices."""
         self.drafts = 0

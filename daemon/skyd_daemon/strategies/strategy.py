@@ -129,6 +129,7 @@ class Strategy:
         self._revisions = self._population.revisions
         self._entries_learned = 0
         self._entries_saved = 0
+        self._may_have_snapshot = self._saveable is not None
 
     async def _reset(self) -> None:
         old_selector = self._code_selector
@@ -145,7 +146,9 @@ class Strategy:
                     await self._reset()
                 elif self._entries_learned == len(self._population.log):
                     break
-                elif self._entries_learned or not await self._restore():
+                elif self._may_have_snapshot:
+                    await self._restore()
+                else:
                     await self._learn_some()
             yield
 
@@ -177,31 +180,35 @@ class Strategy:
             if self._bandit:
                 self._bandit.learn(entry)
 
-    async def _restore(self) -> bool:
-        """Put the selector in its saved state, and return whether it has one that still holds."""
-        log = self._population.log
-        if not self._saveable or len(log) < _STEPS_BETWEEN_SNAPSHOTS:
-            return False
+    async def _restore(self) -> None:
+        """Put the selector in its saved state, if it has one that still holds."""
         body = await self._store.snapshot()
-        snapshot = msgspec.msgpack.decode(body, type=_Snapshot) if body else None
-        if snapshot is None or snapshot.revisions != self._revisions:
-            return False
+        try:
+            if body:
+                await self._restore_from(msgspec.msgpack.decode(body, type=_Snapshot))
+        except msgspec.DecodeError:
+            self._build_parts()
+        except BaseException:
+            self._build_parts()  # it may be half restored
+            raise
+        self._may_have_snapshot = False
+
+    async def _restore_from(self, snapshot: _Snapshot) -> None:
+        assert self._saveable
+        if snapshot.revisions != self._revisions:
+            return
+        log = self._population.log
         known: dict[int, Member] = {}
 
         async def members_at(positions: Sequence[int]) -> list[Member]:
             known.update(await self._members_of({each: log[each] for each in positions if each not in known}))
             return [known[position] for position in positions]
 
-        try:
-            await self._saveable.restore(snapshot.saved, members_at)
-        except BaseException:
-            self._build_parts()  # it may be half restored
-            raise
+        await self._saveable.restore(snapshot.saved, members_at)
         for entry in log[: snapshot.entries]:
             if self._bandit and isinstance(entry, Step) and not entry.action.topic:
                 self._bandit.learn(entry)
         self._entries_learned = self._entries_saved = snapshot.entries
-        return True
 
     async def _members_of(self, entries: Mapping[int, _Entry]) -> dict[int, Member]:
         """Return the candidates of these entries with their sources, by position.

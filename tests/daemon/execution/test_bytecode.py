@@ -73,3 +73,23 @@ def test_so_is_one_that_only_the_evaluators_own_pythons_import(evaluate, library
     script = f"{COUNTING}\nassert sys.is_customised\nprint(RESULT)"
     starting = f"import subprocess, sys\nRESULT = eval(subprocess.check_output([sys.executable, '-c', {script!r}]))"
     assert [evaluate(starting)["compiled"] for _ in range(3)] == [1, 0, 0]
+
+
+def test_the_cache_changes_nothing_that_a_library_does(rpc, tmp_path, library):
+    library.write_text("VALUE = int(__debug__) + (len('') is 1)\n")
+    problem = evaluator_problem(tmp_path / "problem", host={"python": str(tmp_path / "env/bin/python")})
+    strict = (
+        "import warnings\nwarnings.simplefilter('error')\nimport library\nRESULT = {'combined_score': library.VALUE}"
+    )
+    for variables, value in (({}, 1), ({"PYTHONOPTIMIZE": "1"}, 0)):
+        ref = rpc.call("start", problem=problem, variables=variables, budget={"evaluations": 3})["ref"]
+        scores = [injected(rpc, ref, f"{strict}\nx = {number}")["candidate"]["valScore"] for number in range(2)]
+        assert scores == [value, value]
+
+
+def test_a_function_whose_library_imports_during_the_call_is_judged(project, tmp_path, library):
+    library.write_text("def one():\n    import inner\n    return inner.ONE\n")
+    library.with_name("inner.py").write_text("ONE = 1\n")
+    original = "import library\ndef f(x: int):\n    return x + library.one()\n"
+    rewrite = "def f(x: int):\n    return library.one() + x\n"
+    assert project.check(original, rewrite, python=str(tmp_path / "env/bin/python"))["verdict"] == "same"

@@ -67,3 +67,11 @@ def test_listing_reads_no_event_of_a_settled_search_until_that_changes(own_skyd,
     assert listed() == [summary]
     execute("UPDATE events SET body = 'unreadable' WHERE seq = 2")
     assert listed() == [summary]
+
+
+def test_a_parameter_that_the_protocol_could_not_carry_is_refused(rpc, tmp_path):
+    ref = rpc.call("start", problem=evaluator_problem(tmp_path), budget={"evaluations": 3})["ref"]
+    params = {"N": {"type": "int", "default": 1, "low": 1, "high": 1e21}}
+    source = f"N = {10**20}\nRESULT = {{'combined_score': 5}}\n"
+    outcome = rpc.call("run", ref=ref, action={"operator": "inject", "source": source, "params": params})
+    assert "must fit into 64 bits" in outcome["reason"]

@@ -96,7 +96,7 @@ class Trees:
             line=None,
             overlay=dict(tree.sources),
             search_path=list(map(str, self.search_path)),
-            readable=list(self.sandbox.read),
+            readable=self.sandbox.readable,
             samples=[],
             original=None,
             allowed_reads=None,

@@ -46,7 +46,8 @@ class UsageRecorder:
             await self._commit()
 
     async def lose(self, usage: Usage) -> None:
-        await self._commit(events.CallLost(self.attempt, usage))
+        self._held_events.append(events.CallLost(self.attempt, usage))
+        await self._commit()
 
     def release(self) -> tuple[list[events.Event], list[str]]:
         """Return the events that are held and the texts that they name, which the caller must commit."""
@@ -62,5 +63,7 @@ class UsageRecorder:
     async def _commit(self, *new_events: events.Event) -> None:
         held_events, texts = self.release()
         adding = self.event_log.add(*held_events, *new_events, texts=texts)
-        is_charge = held_events or isinstance(new_events[0], events.CallLost)
-        await (asyncio.shield(adding) if is_charge else adding)
+        if held_events:
+            await asyncio.shield(adding)
+        else:
+            await adding

@@ -9,7 +9,7 @@ from skyd_protocol.records import Summary
 
 async def keep(journal: Journal, summary: Summary) -> None:
     if summary.state.settled:
-        body = msgspec.msgpack.encode(msgspec.structs.replace(summary, viewers=0))
+        body = msgspec.json.encode(msgspec.structs.replace(summary, viewers=0))
         await journal.keep_snapshot(summary.ref, SnapshotKind.SUMMARY, body)
 
 
@@ -18,5 +18,8 @@ async def kept(journal: Journal, ref: str) -> Summary | None:
     body = await journal.snapshot(ref, SnapshotKind.SUMMARY)
     if body is None:
         return None
-    summary = msgspec.msgpack.decode(body, type=Summary)
+    try:
+        summary = msgspec.json.decode(body, type=Summary)
+    except msgspec.DecodeError:
+        return None
     return summary if summary.seq == await journal.last_seq(ref) else None
