@@ -5,6 +5,7 @@ import collections
 import itertools
 import json
 import statistics
+import sys
 import tempfile
 import time
 from contextlib import closing
@@ -21,6 +22,15 @@ EVALUATIONS = 200
 CANDIDATES = 10_000
 ROUNDS = 5
 
+IMPORT_LITELLM = """
+import gc, os
+
+gc.disable()
+os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True")
+import litellm
+
+os._exit(0)
+"""
 SCORER = """
 import os
 
@@ -124,6 +134,7 @@ def first_call(bench):
         delays["skyd, warm"].append(delay("skyd"))
         endpoint = {"OPENAI_BASE_URL": f"{bench.model.url}/{number}"}
         delays["skyd, another endpoint"].append(delay("skyd", variables=endpoint))
+        delays["importing litellm"].append(bench.timed([sys.executable, "-c", IMPORT_LITELLM])[1])
         for tool in MODELLED:
             delays[tool].append(delay(tool))
     for name, found in delays.items():

@@ -20,7 +20,7 @@ def _import_litellm() -> None:
     )
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"  # one may send what it sees to a tracing service
     gc.disable()
-    importlib.import_module("litellm")
+    importlib.import_module("skyd_daemon.agents.gateway.routes")  # `providers` must wait, as it looks for keys
     gc.freeze()  # otherwise every full collection would walk all of litellm, and hold up the calls in flight
     gc.enable()
 
