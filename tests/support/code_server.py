@@ -8,6 +8,8 @@ import signal
 import subprocess
 from urllib.parse import quote
 
+import playwright.sync_api
+
 from tests.support.daemon import descendants
 from tests.support.installed import ROOT, browser_page, lacking, program
 
@@ -53,6 +55,13 @@ def vscode(skyd, home, file, **size):
 
 
 def palette(page, title):
-    page.keyboard.press("F1")
-    page.keyboard.type(title)
-    page.locator(".quick-input-list .monaco-list-row", has_text=title).first.click()
+    """An open palette does not learn of the commands of an extension that is still loading, so it is opened again."""
+    row = page.locator(".quick-input-list .monaco-list-row", has_text=title).first
+    for _ in range(20):
+        page.keyboard.press("F1")
+        page.keyboard.type(title)
+        with contextlib.suppress(playwright.sync_api.TimeoutError):
+            row.wait_for(timeout=3000)
+            break
+        page.keyboard.press("Escape")
+    row.click()
