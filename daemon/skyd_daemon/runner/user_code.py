@@ -22,8 +22,8 @@ def add_overlay_files(paths: Iterable[str]) -> None:
 
 @functools.cache
 def in_project(file: str, root: str) -> bool:
-    """Return whether a file is the project's own, and not part of a Python or an environment inside its folder."""
-    if not is_within(file, root) or file.startswith(_STANDARD_LIBRARY):
+    """Return whether a file is the project's own, and not part of a Python, an environment or skyd in its folder."""
+    if not is_within(file, root) or file.startswith((_STANDARD_LIBRARY, RUNNER_FOLDER + os.sep)):
         return False
     is_installed_package = "-packages" + os.sep in file[len(root) :]
     return not is_installed_package and (file in _overlay_files or os.path.isfile(file))

@@ -107,7 +107,7 @@ def _import_file(path: str) -> Any:
 def _own_modules(folder: str) -> list[str]:
     """Return the files in the evaluator's folder that it has imported, or that its functions will import."""
     loaded = {str(getattr(module, "__dict__", {}).get("__file__")) for module in list(sys.modules.values())}
-    files = sorted(file for file in loaded if in_project(file, folder) and not file.startswith(RUNNER_FOLDER))
+    files = sorted(file for file in loaded if in_project(file, folder))
     for file in files:  # the list grows meanwhile
         files += sorted(_files_imported_by(file, folder) - set(files))
     return files
