@@ -98,3 +98,12 @@ def test_an_executable_script_may_set_its_own_path_and_log_its_line_numbers(skyd
     flags = ("--workload", "PYTHONPATH=. ./job.py", "--setup", "import os; os.environ['NUMBER'] = '4'", "--json")
     with skyd.spawn("check", "--base", "HEAD", *flags, cwd=project.folder) as check:
         assert "job.py has the same exit status, output and written files" in check.communicate()[0]
+
+
+def test_a_command_that_reads_the_projects_source_is_compared_without_the_profiles_counters(skyd, project, model):
+    folder = write_job(project)
+    project.write("job.py", JOB + "print(*open('slow.py').read().split(), sep='\\n')\n")
+    model.says("Nothing.")
+    ref = skyd.json("evolve", "--workload", COMMAND, *model.flags, "--evaluations", 1, "--detach", cwd=folder)["ref"]
+    skyd.run("stop", ref)
+    assert skyd.json("status", ref)["remains"]

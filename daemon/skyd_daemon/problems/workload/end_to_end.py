@@ -37,14 +37,17 @@ class EndToEnd:
         self._has_been_slowed = False
 
     @classmethod
-    async def open(cls, runs: Runs, tolerance: float, earlier: WorkloadRun | None = None) -> Self:
-        """Raises `BadProblem` if the original fails. It takes two runs, of which one may be an `earlier` one."""
+    async def open(cls, runs: Runs, tolerance: float) -> Self:
+        """Raises `BadProblem` if the original fails. It takes two runs.
+
+        A profiled run will not do as one, since a command that reads the project's source would see the counters.
+        """
         async with contextlib.AsyncExitStack() as on_failure:
             on_failure.push_async_callback(runs.aclose)
             first = await runs.run(runs.trees.base)
             runs.require_success(first)
             opened = cls(runs, first, tolerance)
-            await opened._learn_from(earlier or await opened.run_original())
+            await opened._learn_from(await opened.run_original())
             on_failure.pop_all()
         return opened
 

@@ -79,7 +79,7 @@ class WorkloadProblem:
             on_failure.push_async_callback(runs.aclose)
             async with options.machine.stopwatch:
                 profiled = await profiling.first_profiled_run(runs)
-                end_to_end = await EndToEnd.open(runs, spec.tolerance, profiled)
+                end_to_end = await EndToEnd.open(runs, spec.tolerance)
             problem = await asyncio.to_thread(cls, spec, options, runs, end_to_end, profiled)
             on_failure.pop_all()
         return problem
