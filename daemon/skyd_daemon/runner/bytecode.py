@@ -2,6 +2,8 @@
 
 No sandbox may write bytecode, since one candidate could then change what a later one imports. So a runner only reads
 the cache, and reports each file that it had to compile. `execution/bytecode.py` compiles those from their source.
+
+Each Python that an evaluator starts may import this module, so it imports nothing else of the runner's.
 """
 
 import mmap

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 _HASH = re.compile(r'"([0-9a-f]{64})"')
 _CACHED_TEXT_BYTES = 1 << 20
 _NO_LIMIT = -1
+_REMOVED = "That search has been removed."
 _decode_event = msgspec.json.Decoder(Event).decode
 
 
@@ -196,7 +197,7 @@ class Journal:
             return self._text_cache[digest]
         text = await self._run(partial(stored_texts.read, self._db, digest))
         if text is None:
-            raise NotFound("That search has been removed.")
+            raise NotFound(_REMOVED)
         with contextlib.suppress(ValueError):  # it is larger than the whole cache
             self._text_cache[digest] = text
         return text
@@ -207,7 +208,7 @@ class Journal:
             return [await self.text(digest) for digest in digests]
         found = await self._run(lambda: [stored_texts.read(self._db, digest) for digest in digests])
         if None in found:
-            raise NotFound("That search has been removed.")
+            raise NotFound(_REMOVED)
         return [text or "" for text in found]
 
     async def last_seq(self, ref: str) -> int:

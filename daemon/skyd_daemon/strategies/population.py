@@ -283,7 +283,7 @@ class Population:
         for scored_id in self._scorings:
             self._contest_lead(self.candidates[scored_id])
 
-        self.log = list(self.log)
+        self.log = list(self.log)  # a selector that is being restored may still be reading the old one
         self.revisions += 1  # this tells `Strategy` to learn everything again
         for index, entry in enumerate(self.log):
             if isinstance(entry, Step) and entry.candidate and entry.candidate.candidate_id == candidate_id:
