@@ -59,11 +59,12 @@ class Benchmark:
         return Measurement(rounds.speedup, rounds.timing(group.description, group.size_name), most_saved, working_calls)
 
     async def gain_on_any(self, stretched: Sequence[TimingGroup]) -> Measurement | None:
-        """The first plain gain on one of these groups. It is measured anew, since the groups were picked for it."""
+        """The first plainly greater gain on one of these. It is measured anew, since the groups were picked for it."""
+        least_gain = _LEAST_STRETCHED_GAIN * max(1.0, self._headline.rounds.speedup)
         for group in stretched:
             timed = await self._confirmed(group)
-            if timed and timed.rounds.timing().low > _LEAST_STRETCHED_GAIN:
-                self._notes.append(f"It shows no gain on {self._headline.group.description}.")
+            if timed and timed.rounds.timing().low > least_gain:
+                self._notes.append(f"It shows little or no gain on {self._headline.group.description}.")
                 self._headline = timed
                 original, rewrite = timed.rounds.seconds
                 timing = timed.rounds.timing(group.description)

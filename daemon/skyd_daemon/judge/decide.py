@@ -27,6 +27,8 @@ class AcceptanceRule:
     """A gain counts only if the whole 95% interval of the speed-up lies above this."""
     min_slowdown: float = 1.05
     """A loss counts only if the whole interval lies below the inverse of this."""
+    small_speedup: float = 1.5
+    """A gain below this is small."""
     slight_seconds: float = 5e-6
     """A gain is slight if a call saves less than this, and the code becomes much longer for it."""
     slight_length_factor: float = 2
@@ -39,6 +41,13 @@ class AcceptanceRule:
         if timing.high < 1 / self.min_slowdown:
             return Verdict.SLOWER
         return Verdict.SAME
+
+    def may_gain_more(self, timing: Timing, working_calls: int) -> bool:
+        """Whether to look for a gain on other inputs: there is none here, or a small one that no real work shows."""
+        verdict = self.verdict(timing)
+        if verdict is Verdict.FASTER:
+            return timing.low < self.small_speedup and not working_calls
+        return verdict is Verdict.SAME
 
     def is_slight(self, seconds_saved: float, lines_before: int, lines_after: int) -> bool:
         much_longer = max(self.slight_length_factor * lines_before, lines_before + self.slight_added_lines)

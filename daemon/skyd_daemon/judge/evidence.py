@@ -55,7 +55,7 @@ class Measurement:
     working_calls: int = 0
     """How many real calls the timing stands for, if it is of real calls of a working size."""
     is_stretched: bool = False
-    """Whether it is of a stretched text, since nothing else showed a gain or a loss."""
+    """Whether it is of a stretched text, since nothing else showed a loss or much of a gain."""
 
 
 class Place(NamedTuple):

@@ -47,7 +47,7 @@ class Judge:
     async def examine(
         self, candidate: CandidateCode, thorough: bool, may_stretch: bool = False, is_timed: bool = True
     ) -> Evidence:
-        """With `may_stretch`, a rewrite that shows no gain and no loss is tried on stretched texts too."""
+        """With `may_stretch`, a rewrite that shows no loss and little gain is tried on stretched texts too."""
         corpus = self.corpus
         evidence = Evidence(
             original_source=corpus.original.source,
@@ -97,7 +97,7 @@ class Judge:
         pair, corpus, evidence = self.pair, self.corpus, comparer.evidence
         benchmark = Benchmark(comparer, await self.costly_inputs.timing(), self._rule)
         evidence.measurement = await benchmark.measure()
-        if may_stretch and self._rule.verdict(evidence.measurement.timing) is Verdict.SAME:
+        if may_stretch and self._rule.may_gain_more(evidence.measurement.timing, evidence.measurement.working_calls):
             groups = await stretched_groups(comparer, candidate.source)
             evidence.measurement = await benchmark.gain_on_any(groups) or evidence.measurement
         if self._rule.verdict(evidence.measurement.timing) is not Verdict.FASTER:

@@ -1,4 +1,4 @@
-"""Looks for a text on which a change gains, where the usual inputs show no difference in speed.
+"""Looks for a text on which a change gains, where the usual inputs show little difference in speed.
 
 Many changes mend a cost that grows too fast on one kind of text, such as a long run of spaces. Tests seldom hold such a
 text, and larger typical inputs do not either. So one piece of a real call's text is repeated many times.

@@ -45,6 +45,7 @@ class BoundaryPlan:
     generator: str | None = None
     """One that a model has written for it."""
     is_entry: bool = False
+    is_timed: bool = True
 
     @property
     def target(self) -> str:

@@ -37,6 +37,8 @@ class Outcome:
     is_stretched: bool = False
     """Likewise."""
     had_inputs: bool = False
+    takes_objects: bool = False
+    """Whether some of its calls can be made only inside a test, with objects that are hard to vary."""
     seems_different: bool = False
     """Whether it is `unverified` only for want of a reproducer."""
 
@@ -88,7 +90,8 @@ async def judge_boundary(
         candidate = CandidateCode(files, source, fingerprint=hash_of(source), affected_names=names)
         may_stretch = study.named is None and spec.workload is None
         # With a workload, a boundary that it does not call has no say in the speed.
-        evidence = await opened.judge.examine(candidate, True, may_stretch, is_timed=workload == spec.workload)
+        is_timed = plan.is_timed and workload == spec.workload
+        evidence = await opened.judge.examine(candidate, True, may_stretch, is_timed)
     corpus = opened.judge.corpus
     judgement = replace(
         decide(evidence, AcceptanceRule()), slight=False, changed_lines=0, original_lines=0, candidate_lines=0
@@ -103,6 +106,7 @@ async def judge_boundary(
         working_calls=measurement.working_calls if measurement else 0,
         is_stretched=bool(measurement and measurement.is_stretched),
         had_inputs=not corpus.insufficient_reason,
+        takes_objects=bool(corpus.sites),
         seems_different=isinstance(objection, Inconclusive) and objection.seems_different,
     )
 

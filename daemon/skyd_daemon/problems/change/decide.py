@@ -1,6 +1,7 @@
 """Turns the outcomes at a change's boundaries into a row for each change, and one verdict. It is pure."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -50,15 +51,31 @@ def verdict_of(rows: Sequence[ChangeRow], outcomes: Sequence[Outcome], others: S
     )
 
 
-def undecided(changes: Sequence[Change], study: ChangeStudy, outcomes: Sequence[Outcome]) -> list[Change]:
-    """Those of which other inputs may yet show something: the ones with unrun code, or else all, if nothing gains."""
+class Undecided(NamedTuple):
+    """The changes of which other inputs may yet show something."""
+
+    changes: Sequence[Change] = ()
+    needs_timing: bool = True
+
+
+def undecided(changes: Sequence[Change], study: ChangeStudy, outcomes: Sequence[Outcome]) -> Undecided:
+    """Those with unrun code come first. Otherwise it is all, if little is gained or few inputs could be made up."""
     counted = [outcome for outcome in outcomes if outcome.counts]
     if any(change.breakage for change in changes) or _worst([outcome.judgement for outcome in counted]):
-        return []
+        return Undecided()
     unrun = [change for change in changes if row_for(change, study, outcomes).verdict is Verdict.UNVERIFIED]
-    if unrun or study.named or _speed(counted).verdict is Verdict.FASTER:
-        return unrun
-    return list(changes)
+    if unrun or study.named:
+        return Undecided(unrun)
+    if _speed_at(counted).verdict is not Verdict.FASTER or _may_gain_more(counted):
+        return Undecided(changes)
+    if any(outcome.takes_objects for outcome in counted):
+        return Undecided(changes, needs_timing=False)
+    return Undecided()
+
+
+def _may_gain_more(outcomes: Sequence[Outcome]) -> bool:
+    timing = _speed_at(outcomes).timing
+    return timing is None or AcceptanceRule().may_gain_more(timing, sum(each.working_calls for each in outcomes))
 
 
 def _reason(judgement: Judgement) -> str | None:
@@ -72,13 +89,13 @@ def _worst(judgements: Sequence[Judgement]) -> Judgement | None:
 
 def _speed(outcomes: Sequence[Outcome]) -> Judgement:
     """An entry's time holds that of the other boundaries, so it is never added to theirs, and a gain there decides."""
-    entries = [outcome for outcome in outcomes if outcome.plan.is_entry]
-    at_entry = _speed_at(entries)
-    within = _speed_at([outcome for outcome in outcomes if outcome not in entries])
+    inner = [outcome for outcome in outcomes if not outcome.plan.is_entry]
+    within = _speed_at(inner)
+    at_entry = _speed_at([outcome for outcome in outcomes if outcome.plan.is_entry])
     if within.timing is None or (at_entry.verdict is Verdict.FASTER and within.verdict is not Verdict.FASTER):
         return at_entry
     stretched = [outcome for outcome in outcomes if outcome.is_stretched]
-    return _speed_at(stretched) if stretched and within.verdict is Verdict.SAME else within
+    return _speed_at(stretched) if stretched and _may_gain_more(inner) else within
 
 
 def _speed_at(outcomes: Sequence[Outcome]) -> Judgement:

@@ -165,9 +165,14 @@ class _Judging:
     ) -> list[Outcome]:
         """It is only a further source of inputs, so it does not count if it cannot be judged."""
         judged = {outcome.plan.function for outcome in outcomes}
-        plan = boundaries.entry_to(decide.undecided(changes, study, outcomes), visits, judged)
-        if plan is None or time.monotonic() - self._began > _LATEST_ENTRY_SECONDS:
+        undecided = decide.undecided(changes, study, outcomes)
+        plan = boundaries.entry_to(undecided.changes, visits, judged)
+        if plan is None:
             return []
+        if time.monotonic() - self._began > _LATEST_ENTRY_SECONDS:
+            self._notes.append(f"The tests get there by {plan.function.name}, which there was no time to compare.")
+            return []
+        plan.is_timed = undecided.needs_timing
         await self._tell(f"Judging {plan.function.name}, by which the tests get there")
         outcome = await judge_boundary(plan, self._spec, self._trees, study, self._options)
         return [] if outcome.judgement.verdict is Verdict.UNVERIFIED and not outcome.seems_different else [outcome]

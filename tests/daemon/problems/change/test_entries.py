@@ -39,6 +39,13 @@ def test_a_difference_on_a_text_that_no_test_has_is_found(rpc, project):
     assert (found["verdict"], "count_numbers(" in found["reproducer"]) == ("different", True)
 
 
+def test_that_difference_is_found_when_the_change_is_faster_too(rpc, project):
+    found = check(
+        rpc, project, "return all([line.text.isdigit() for _ in range(200)])", "return line.text.strip().isdigit()"
+    )
+    assert (found["verdict"], "count_numbers(" in found["reproducer"]) == ("different", True)
+
+
 def test_a_gain_on_a_long_run_of_one_piece_is_found_and_named(rpc, project):
     matching = "return bool(re.fullmatch(r'{}', line.text))"
     found = check(rpc, project, matching.format(r"(\d+)+"), matching.format(r"\d+"))
