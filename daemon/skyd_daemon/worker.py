@@ -14,6 +14,7 @@ from skyd_daemon.judge.worker import compare, float_scale, test_writer, volatile
 from skyd_daemon.judge.worker.inputs import (
     conditions,
     generate,
+    mixed_types,
     preconditions,
     render,
     sizes,
@@ -42,6 +43,7 @@ HANDLERS: service.Handlers = {
     worker_api.Draw: generate.draw,
     worker_api.DrawEveryKind: generate.draw_every_kind,
     worker_api.DrawTwins: twins.draw_twins,
+    worker_api.DrawMixedTypes: mixed_types.draw_mixed_types,
     worker_api.DrawForBranches: generate.draw_for_branches,
     worker_api.Simplify: generate.simplify,
     worker_api.DrawLarge: generate.draw_large,

@@ -11,7 +11,7 @@ from skyd_daemon.judge.evidence import Different, Evidence, Inconclusive, Object
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.reproducer_api import FailingTest
 from skyd_daemon.judge.sequences import Sequences
-from skyd_daemon.judge.worker_api import Draw, DrawTwins, Input, Origin
+from skyd_daemon.judge.worker_api import Draw, DrawMixedTypes, DrawTwins, Input, Origin
 from skyd_daemon.runner.messages.calls import CallStatus
 from skyd_daemon.runner.messages.loading import ImportReport
 from skyd_daemon.runner.wire import OTHER_ROWS, ROWS, TWICE
@@ -58,6 +58,7 @@ class EquivalenceCheck:
         oracle = self._comparer.oracle
         inputs = await oracle.worker.call(Draw(oracle.space, self._sources, _NEW_INPUTS, self._seed))
         await self._comparer.check_new(await oracle.suite(inputs, QUICK_SECONDS, misses=2))
+        await self._on_mixed_types()
 
         if self._comparer.keeps_state:
             twins = [Input(recipe, Origin.VARIATION) for recipe in await oracle.worker.call(DrawTwins(oracle.space))]
@@ -79,6 +80,14 @@ class EquivalenceCheck:
         """Update the evidence, since timed and large inputs may have reached more of the rewrite's branches."""
         await self._changed_code.survey_again()
         self._comparer.evidence.rewrite_branches = self._changed_code.branches
+
+    async def _on_mixed_types(self) -> None:
+        """Nothing says that the function is meant for such an input, so one on which the original raises is dropped."""
+        oracle = self._comparer.oracle
+        recipes = await oracle.worker.call(DrawMixedTypes(oracle.space, *self._sources, self._seed))
+        cases = await oracle.answers([Input(recipe, Origin.VARIATION) for recipe in recipes], QUICK_SECONDS, misses=2)
+        if returned := [case for case in cases if case.expected.status is CallStatus.RETURNED]:
+            await self._comparer.check_new(await oracle.as_suite(returned))
 
     async def _on_changed_rows(self) -> None:
         """What a rewrite keeps between calls may have come from the database, and must not outlive a change to it."""

@@ -196,6 +196,15 @@ class DrawTwins(ServiceRequest[list[str]], frozen=True):
     space: InputSpace
 
 
+class DrawMixedTypes(ServiceRequest[list[str]], frozen=True):
+    """Draw examples in which some values have the types that only the rewrite tests for."""
+
+    space: InputSpace
+    rewrite: str
+    original: str
+    seed: str
+
+
 class Hint(Struct, frozen=True):
     """The two operands, as literals, that a comparison saw on one input."""
 

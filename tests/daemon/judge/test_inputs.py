@@ -193,6 +193,25 @@ def test_equal_values_of_other_types_meet_across_parameters(project):
     assert project.check(original, rewrite)["verdict"] == "different"
 
 
+WIDEST_TYPE = """
+RANKS = {int: 0, float: 1, bytes: 2, str: 3}
+
+def f(column):
+    widest = int
+    for cell in column.values():
+        widest = max(widest, type(cell), key=RANKS.__getitem__)
+    return widest.__name__
+"""
+
+
+@pytest.mark.parametrize(("final", "is_wrong"), [("(str, bytes, list)", True), ("(str, list)", False)])
+def test_types_that_a_rewrite_tests_for_are_mixed_into_an_example(project, final, is_wrong):
+    shortcut = f"        if widest in {final}:\n            break\n    return"
+    rewrite = WIDEST_TYPE.replace("    return", shortcut)
+    found = project.check(WIDEST_TYPE, rewrite, calls=["f({'a': 1, 'b': 2.5, 'c': 'x'})"])
+    assert found["verdict"] in (("different",) if is_wrong else ("faster", "same", "slower"))
+
+
 @pytest.mark.parametrize("argument", ["'x' * 10**8", "list(range(10**6))"])
 def test_a_call_over_the_limit_is_refused_with_the_limit(project, argument):
     with pytest.raises(RpcError, match="over the limit of 2 MB"):

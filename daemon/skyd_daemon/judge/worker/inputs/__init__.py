@@ -15,6 +15,7 @@ No object of the user's exists here. A value is a *recipe*: JSON from which the 
     edge_cases.py      Draws small, awkward values of a shape.
     typical.py         Draws ordinary values of a shape, at any size.
     unusual_values.py  Puts in rare values that an annotation allows.
+    mixed_types.py     Puts values of the types that a rewrite tests for into an example.
     mutate.py          Varies an example.
     for_branches.py    Changes an input so that it may reach a new branch.
     worst_cases.py     Arranges a large input in ways that are hard on algorithms.
