@@ -149,7 +149,7 @@ class Workload(Request, frozen=True):
     @property
     def name(self) -> str:
         """What to call it: the script or the module that it runs, or else its program."""
-        words = self.words
+        words = [word.rstrip(";&|)") for word in self.words]
         named = [word for word in words if word.partition("::")[0].endswith(".py")]
         named += [module for flag, module in itertools.pairwise(words) if flag == "-m"]
         named += [word for word in words if "=" not in word]

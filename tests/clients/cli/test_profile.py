@@ -80,6 +80,37 @@ def test_libraries_threads_processes_and_coroutines_are_charged_to_the_project(s
     assert any(stack["library"] == "json.dumps" for stack in result["stacks"])
 
 
+SLEEPERS = """\
+import os, sys, time
+
+def first():
+    time.sleep(0.3)
+
+def second():
+    time.sleep(0.3)
+
+if sys.argv[1] == "again":
+    os.execv(sys.executable, [sys.executable, __file__, "second"])
+globals()[sys.argv[1]]()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.sandbox
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python job.py first; sleep 0.5; python job.py second",
+        "sleep 3; python job.py first | python job.py second",
+        "python job.py first && python job.py again",
+    ],
+)
+def test_each_python_that_a_command_starts_is_sampled(skyd, project, command):
+    project.write("job.py", SLEEPERS)
+    spots = skyd.json("profile", command, cwd=project.folder)["hotspots"]
+    assert {spot["target"]: spot["calls"] for spot in spots} == {"job.py::first": 1, "job.py::second": 1}
+
+
 @pytest.mark.slow
 def test_code_that_the_counters_upset_is_profiled_without_them(skyd, project):
     source = "import time\ndef f():\n    time.sleep(0.5)\nassert f.__code__.co_names == ('time', 'sleep')\nf()\n"

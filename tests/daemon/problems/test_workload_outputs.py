@@ -106,6 +106,7 @@ def test_counters_keep_docstrings_and_each_line_leads_back_to_the_users_own():
     [
         ("python jobs/nightly.py --all", "nightly.py"),
         ("A=1 python -m shop.cli", "shop.cli"),
+        ("for day in 1 2; do python nightly.py; done", "nightly.py"),
         ("A='1 2' bin/run x", "run"),
     ],
 )

@@ -8,7 +8,8 @@ from skyd_protocol.profiles import Hotspot, Profile, Remainder
 
 _LEAST_WORTH = 0.06
 """A smaller share could not make the whole faster by enough to count."""
-_LEAST_SECONDS = 0.05
+_LEAST_SECONDS = 0.02
+"""A smaller saving would be lost in what the start of a process varies by."""
 _HOPE_AFTER_A_TRY = 0.7
 _CALLERS_PART = 0.5
 """Of the time in a function that it calls many times, and of that part again for each call in between."""

@@ -1,10 +1,14 @@
 """Hooks into a module once it has been imported, without importing it."""
 
-import importlib.util
+from __future__ import annotations
+
 import sys
-from collections.abc import Callable
-from importlib.machinery import ModuleSpec
-from typing import Any
+
+TYPE_CHECKING = False  # a timed command imports this, and `typing` takes 10 ms
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+    from typing import Any
 
 
 def after_import(name: str, hook: Callable[[Any], None]) -> None:
@@ -25,6 +29,8 @@ class _Finder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name != self._name or self._is_asking:
             return None
+        import importlib.util
+
         self._is_asking = True
         try:
             spec = importlib.util.find_spec(name)

@@ -1,11 +1,11 @@
 """Records the modes and times that code gives its files, which a sandbox may not let it set."""
 
-import contextlib
 import os
 import stat
 from collections.abc import Callable
 from typing import Any
 
+from ..sandbox import file_metadata
 from .timestamps import is_recent, real_time
 
 requested_metadata: dict[int, dict[str, str]] = {}
@@ -15,10 +15,10 @@ requested_metadata: dict[int, dict[str, str]] = {}
 def record_metadata() -> None:
     """Patch `os.chmod`, `os.fchmod` and `os.utime` to record what they are asked to set, and to ignore a refusal.
 
-    Landlock cannot allow these calls in one folder alone, so under it they are refused everywhere. Comparing what was
-    asked for gives the same verdict under every sandbox.
+    Comparing what was asked for gives the same verdict under every sandbox.
     """
-    for function_name, label in (("chmod", "mode"), ("fchmod", "mode"), ("utime", "times")):
+    file_metadata.ignore_refusals()
+    for function_name, label in file_metadata.SETTERS.items():
         setattr(os, function_name, _with_recording(getattr(os, function_name), label))
 
 
@@ -27,8 +27,7 @@ def _with_recording(real: Callable[..., None], label: str) -> Callable[..., None
 
     def set_metadata(path: Any, *arguments: Any, **options: Any) -> None:
         inode = os.stat(path, dir_fd=options.get("dir_fd")).st_ino
-        with contextlib.suppress(PermissionError):
-            real(path, *arguments, **options)
+        real(path, *arguments, **options)
         value: Any = arguments[0] if arguments else options.get(label)
         text = oct(stat.S_IMODE(value)) if label == "mode" else _modification_time(value, options.get("ns"))
         requested_metadata.setdefault(inode, {})[label] = text

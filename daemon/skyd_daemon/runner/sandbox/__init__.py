@@ -13,7 +13,7 @@ and that neither it nor its children can undo. No one of them is enough, so they
     fork.py             runs code in a child, so that a crash, a hang or a change of state ends with that child
 
 The other modules serve those. `kernel.py` makes the system calls that Python lacks, `scratch.py` removes folders,
-and `process_pools.py` keeps `multiprocessing` working under these limits.
+and `process_pools.py` and `file_metadata.py` keep `multiprocessing` and `os.chmod` working under these limits.
 
 What the sandbox does to a call must never be taken for the call's own behaviour: two versions that both fail to open
 a socket have not been shown to agree. `effects/access.py` recognises such calls.

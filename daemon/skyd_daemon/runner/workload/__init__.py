@@ -9,6 +9,7 @@
 These run in the command's own processes, so they import little:
 
     startup.py   What each Python that the command starts runs first.
+    sampled.py   For a profile, holds that Python until it is being sampled.
     tallies.py   Keeps the counts of calls, and writes them out however a process ends.
     awaits.py    Charges the time for which an event loop waits to the coroutines that it waits for.
 """

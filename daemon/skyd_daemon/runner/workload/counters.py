@@ -8,6 +8,7 @@ def total(items):            exec("... add_counters(...)")
 
 import ast
 import bisect
+import os
 from typing import Any
 
 from ..bootstrap import PACKAGE
@@ -15,15 +16,16 @@ from ..change.definitions import first_line
 from ..function.definitions import definitions
 from ..function.source_file import lines_of
 from ..messages.workloads import TOP_LEVEL
-from .tallies_file import COUNTER
+from .names import COUNTER
 
 # It works also in a Python that was started without the variables which make it run `startup.py`.
 _ADDING = f"""\
 import sys
 if {{notes!a}} not in sys.path:
     sys.path.append({{notes!a}})
-from {PACKAGE}.workload.tallies import add_counters
-add_counters(module, {{file!a}}, {{number}})
+from {PACKAGE}.workload import sampled, tallies
+sampled.begin({{notes!a}}, {{host}})
+tallies.add_counters(module, {{file!a}}, {{number}})
 """
 
 
@@ -45,7 +47,7 @@ class ProfiledFile:
 
     def with_counters(self, notes: str) -> str:
         """Return the text to run. `notes` is the folder that links to the runner's package."""
-        adding = _ADDING.format(notes=notes, file=self.file, number=len(self._functions))
+        adding = _ADDING.format(notes=notes, host=os.getpid(), file=self.file, number=len(self._functions))
         insertions = [(_first_statement(self._tree), f"exec({adding!a}, dict(module=globals()))")]
         for index, (_, node) in enumerate(self._functions):
             insertions.append((_first_statement(node), f"None in {COUNTER.format(index)}"))

@@ -17,14 +17,15 @@ from ..function.copy_folder import copy_project, folder_around, temporary_folder
 from ..function.project_copy import ProjectCopy
 from ..messages.workloads import Profiling, RunWorkload, WorkloadRun
 from ..sandbox import scratch
-from . import tallies_file
 from .counters import ProfiledFile
+from .names import TALLIES_FILE
 from .outputs import Outputs
-from .sampler import Sampler
+from .sampler import Samplers
 from .stacks import Stacks
 
-_SITECUSTOMIZE = f"from {__package__} import startup\n\nstartup.begin({{setup!a}}, {{profiled_by}})\n"
+_SITECUSTOMIZE = f"from {__package__} import startup\n\nstartup.begin({{setup!a}}, {{notes!a}}, {{profiled_by}})\n"
 _PAUSE_SECONDS = 0.02
+_ATTACHING_INTERVAL_SECONDS = 0.005
 
 
 def run_workload(request: RunWorkload) -> tuple[None, WorkloadRun]:
@@ -42,8 +43,11 @@ def run_workload(request: RunWorkload) -> tuple[None, WorkloadRun]:
 def _run(request: RunWorkload, copy: ProjectCopy, notes: Path) -> WorkloadRun:
     profiling = request.profiling
     bootstrap.link_package_into(notes)
-    startup = {"setup": request.project.preparation.setup, "profiled_by": os.getpid() if profiling else None}
-    (notes / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(**startup))
+    setup, profiled_by = request.project.preparation.setup, os.getpid() if profiling else None
+    (notes / "sitecustomize.py").write_text(
+        _SITECUSTOMIZE.format(setup=setup, notes=str(notes), profiled_by=profiled_by)
+    )
+    samplers = Samplers(profiling.profiler, notes) if profiling else None
     files = _prepare_files(profiling, copy, notes) if profiling else {}
     _compile(request.imported, copy)
     outputs = Outputs(request.project, copy)
@@ -62,18 +66,14 @@ def _run(request: RunWorkload, copy: ProjectCopy, notes: Path) -> WorkloadRun:
             stderr=stderr,
             start_new_session=True,
         )
-        samplers = []
-        if profiling:
-            for name, with_idle in (("all.json", True), ("running.json", False)):
-                samplers.append(Sampler(profiling.profiler, process.pid, notes / name, with_idle))
-        status = _wait(process, request.seconds, request.is_slowed)
-        seconds = time.perf_counter() - began
+        status = _wait(process, request, samplers)
+        seconds = time.perf_counter() - began - (samplers.held_seconds if samplers else 0)
         _signal(process, signal.SIGKILL)
         run = WorkloadRun(status, seconds, has_read_input=stdin.tell() > 0)
 
     if samplers:
-        everything, running = (sampler.finish() for sampler in samplers)
-        run = replace(run, samples=Stacks(files).samples(everything, running, notes / tallies_file.NAME, seconds))
+        everything, running = samplers.finish()
+        run = replace(run, samples=Stacks(files).samples(everything, running, notes / TALLIES_FILE, seconds))
     return replace(run, outputs=outputs.read(notes / "out", notes / "err"))
 
 
@@ -105,12 +105,15 @@ def _environment(request: RunWorkload, notes: Path) -> dict[str, str]:
     }
 
 
-def _wait(process: "subprocess.Popen[bytes]", seconds: float, is_slowed: bool) -> int | None:
+def _wait(process: "subprocess.Popen[bytes]", request: RunWorkload, samplers: Samplers | None) -> int | None:
     """`Popen.wait` polls if it has a time limit, which would blur the time. So a thread waits without one."""
     waiting = threading.Thread(target=process.wait, daemon=True)
     waiting.start()
-    deadline = time.monotonic() + seconds
-    while is_slowed and waiting.is_alive() and time.monotonic() < deadline:
+    deadline = time.monotonic() + request.seconds
+    while samplers and waiting.is_alive() and time.monotonic() < deadline:
+        samplers.attach_to_waiting()
+        waiting.join(_ATTACHING_INTERVAL_SECONDS)
+    while request.is_slowed and waiting.is_alive() and time.monotonic() < deadline:
         _signal(process, signal.SIGSTOP)
         time.sleep(2 * _PAUSE_SECONDS)
         _signal(process, signal.SIGCONT)

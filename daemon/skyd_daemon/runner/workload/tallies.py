@@ -12,12 +12,12 @@ import os
 import signal
 from typing import Any, NoReturn
 
-from .tallies_file import COUNTER, NAME
+from .names import COUNTER, TALLIES_FILE
 
 _MANY = 1 << 62
 
 # The folder that links to the runner's package. These are bound now, since a test may put mocks in their place.
-_PATH = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file__))), NAME)
+_PATH = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file__))), TALLIES_FILE)
 _open, _write, _close, _exit = os.open, os.write, os.close, os._exit
 
 Stack = tuple[tuple[str, int], ...]
