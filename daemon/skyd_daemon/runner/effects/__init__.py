@@ -16,9 +16,10 @@ Each kind of effect has a watcher of its own, and `watcher.py` runs them togethe
 
 The other modules serve those. `spool.py` collects events from a job and its forks, `changes.py` lists what differs
 between two readings of a value, and `timestamps.py` blanks the current time in text. `reach.py`, `variables.py` and
-`import_reads.py` study the project once, when the function is loaded. `constants.py` and `library_state.py` tell
-`state.py` what it need not read. `private_state.py` sets aside what a larger change is free to alter, and
-`metadata.py` records the modes and times that files are given.
+`import_reads.py` study the project once, when the function is loaded. For `state.py`, `namespaces.py` finds the
+variables, `readings.py` reads one, and `constants.py` and `library_state.py` tell what need not be read.
+`private_state.py` sets aside what a larger change is free to alter, and `metadata.py` records the modes and times that
+files are given.
 
 To compare a new kind of effect, first see whether it fits a kind that is compared already. If so, it needs only a hook
 that records it, as `syslog` does in `Access._on_audit_event`: `EventKind.LOGGED` takes any message, and `EventKind.ACT`
