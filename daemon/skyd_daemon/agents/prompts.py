@@ -165,7 +165,7 @@ def _values(task: Task, spec: SearchSpec, room: int) -> Values:
     """Return the text for each of the templates' placeholders."""
     parent = task.parent
     context = task.prompt_context
-    language = task.info.language
+    language = _language_of(task)
     is_draft = task.action.operator == Operator.DRAFT
     longest_artifact = spec.prompt_style.longest_artifact
     excerpt = min(_LONGEST_EXCERPT, longest_artifact)
@@ -178,7 +178,7 @@ def _values(task: Task, spec: SearchSpec, room: int) -> Values:
         "evaluator": fence(briefing.leading_definitions(context.evaluator, room), "python"),
         "fixed_files": fence(briefing.fitting_files(context.fixed_files, room)),
         "profile": context.profile,
-        "language": language,
+        "kind_of_program": "program in a folder" if task.info.is_folder else f"{language} program",
         "metric": task.info.metric,
         "direction": "high" if task.info.higher_is_better else "low",
         "original": fence(task.original, language),
@@ -203,6 +203,11 @@ def _values(task: Task, spec: SearchSpec, room: int) -> Values:
         "listings": "\n\n".join(f"{caption}\n{fence(code, 'python')}".strip() for caption, code in task.listings),
         "steps": str(spec.agentic.max_steps) if spec.agentic else None,
     }
+
+
+def _language_of(task: Task) -> str:
+    """A folder's files may be in several."""
+    return "" if task.info.is_folder else task.info.language
 
 
 def _custom_values(task: Task, spec: SearchSpec, values: Values) -> dict[str, str]:
@@ -230,7 +235,7 @@ def _describe_tried(candidates: Sequence[Candidate]) -> str:
 def _describe_inspiration(shown: ShownCandidate, task: Task, longest_artifact: int) -> str:
     return join_lines(
         _heading(shown.candidate, task),
-        fence(shown.text, task.info.language),
+        fence(shown.text, _language_of(task)),
         _describe_artifacts(shown.artifacts, longest_artifact),
     )
 

@@ -77,6 +77,7 @@ def test_a_models_files_are_run_exported_and_patched(skyd, seed, model):
 
     assert summary["best"]["valScore"] == 4.5
     assert "awk" in model.prompts[0]
+    assert "The goal is a program in a folder whose" in model.prompts[0]
     assert not skyd.has_stored("hunter2")
     assert "held no code.\nNo." in skyd.run("show", summary["ref"], "--refused").stdout
     skyd.run("export", summary["ref"], "-o", "best")
