@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.functions import WRONG
 from tests.support.model import fenced
 from tests.support.programs import evaluator_problem, scoring
 from tests.support.providers import Providers
@@ -71,3 +72,17 @@ def test_a_rate_limit_is_waited_out_and_a_refused_key_parks_unquoted(skyd, rpc, 
     history = json.dumps(rpc.history(route.ref))
     assert (len(route.server.requests), "Trying again in 0.05 s" in history) == (3, True)
     assert "key-of" not in history + (skyd.home / "daemon.log").read_text()
+
+
+@pytest.mark.slow
+def test_claude_is_told_to_cache_the_start_that_two_prompts_share(rpc, project):
+    with closing(Providers()) as server:
+        server.script += [fenced(WRONG), fenced(WRONG)]
+        models = [{"name": "anthropic/claude-haiku-4-5", "apiBase": server.url}]
+        ref = project.start(models=models, environment=KEYS)
+        rpc.call("step", ref=ref), rpc.call("step", ref=ref)
+    (first_start, first_end), (second_start, second_end) = (body["messages"][0]["content"] for body in server.bodies)
+    assert first_start == second_start
+    assert first_start["cache_control"] == {"type": "ephemeral"}
+    assert first_end != second_end
+    assert "cache_control" not in first_end
