@@ -52,6 +52,8 @@ def profile(
         terminal.print_json(result)
     else:
         _print_profile(result, spec)
+        how = ", add the same options to" if timeout or any(flags.values()) else ""
+        terminal.print_out(f"\nTo make it faster{how}:  skyd evolve --workload {shlex.quote(command)}")
     if output:
         from skyd.reporting import pages  # slow to import
 
@@ -70,7 +72,6 @@ def _print_profile(result: Profile, spec: WorkloadSpec) -> None:
         if share >= _LEAST_SHARE:
             rows.append((f"{share:5.0%}", "", "", what))
     terminal.print_table(rows)
-    terminal.print_out(f"\nTo make it faster:  skyd evolve --workload {shlex.quote(spec.workload.command)}")
 
 
 def _rows_of(spot: Hotspot, root: str) -> list[tuple[str, str, str, str]]:

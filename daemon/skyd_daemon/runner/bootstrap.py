@@ -4,6 +4,7 @@ The package is registered under a name of its own, straight from its folder. Put
 instead would let the rest of skyd hide the user's modules.
 """
 
+import shlex
 from pathlib import Path
 
 from .user_code import RUNNER_FOLDER
@@ -32,6 +33,6 @@ def link_package_into(folder: Path) -> None:
     (folder / PACKAGE).symlink_to(RUNNER_FOLDER)
 
 
-def keeping_on_path(command: str, folder: Path) -> str:
-    """Return a shell line that keeps this folder on Python's path even where it sets that itself."""
-    return command.replace("PYTHONPATH=", f"PYTHONPATH={folder}:")
+def keeping_on_path(command: str, folders: str) -> str:
+    """Return a shell line that keeps these folders on Python's path even where it sets that itself."""
+    return command.replace("PYTHONPATH=", f"PYTHONPATH={shlex.quote(folders)}:")

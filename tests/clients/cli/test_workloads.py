@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from skyd_daemon.runner.sandbox import landlock
 from tests.support.functions import FAST, SLOW
 from tests.support.model import fenced
 from tests.support.repositories import change, commit, git
@@ -58,6 +59,43 @@ def test_a_change_that_only_the_commands_output_shows_is_different(skyd, project
     assert run_reproducer() != 0
     git(folder, "checkout", "job.py")
     assert run_reproducer() == 0
+
+
+def test_a_changed_file_that_only_the_shell_reads_is_in_place_on_each_side(skyd, project):
+    folder = write_job(project)
+    project.write("job.sh", "python job.py\necho 1 > count.txt\n")
+    (folder / "job.sh").chmod(0o755)
+    commit(project, {})
+    change(project, {"job.sh": "python job.py\necho 2 > count.txt\n"})
+    result = skyd.json("check", "--base", "HEAD", "--workload", "./job.sh", cwd=folder, status=1)
+    assert (result["verdict"], result["counterexample"]["candidate"]) == ("different", "has '2' in line 1 of count.txt")
+
+
+def test_a_gain_that_has_only_moved_into_the_import_makes_the_command_slower(skyd, project):
+    folder = write_job(project)
+    project.write("job.py", "from slow import unique\nprint(len(unique(list(range(1000)))))\n")
+    commit(project, {})
+    costly = (
+        "_COSTLY = sum(range(60_000_000))\n\ndef unique(items):\n    return _COSTLY and list(dict.fromkeys(items))\n"
+    )
+    change(project, {"slow.py": costly})
+    result = skyd.json("check", "--base", "HEAD", "--workload", COMMAND, cwd=folder, status=1)
+    assert (result["verdict"], result["timing"]["workload"]) == ("slower", "whole runs of job.py")
+
+
+@pytest.mark.sandbox
+@pytest.mark.skipif(landlock.version() < landlock.MOVING_VERSION, reason="It needs Landlock.")
+def test_a_command_that_gets_past_the_copy_to_the_project_itself_is_refused(skyd, project):
+    folder = write_job(project)
+    project.write("job.sh", f"python {folder}/job.py\n")
+    assert f"runs {folder}/job.py itself" in skyd.run("profile", "sh job.sh", cwd=folder, status=1).stderr
+
+
+@pytest.mark.parametrize(("command", "word"), [("PYTHONPATH=. python job.py", "own"), ("python job.py", "none")])
+def test_a_sitecustomize_of_the_projects_runs_where_it_would_by_hand(skyd, project, command, word):
+    project.write("sitecustomize.py", "import os\nos.environ['WORD'] = 'own'\n")
+    project.write("job.py", "import os\nraise SystemExit(os.environ.get('WORD', 'none'))\n")
+    assert f"status 1: {word}." in skyd.run("profile", command, cwd=project.folder, status=1).stderr
 
 
 def test_a_script_that_the_base_lacks_is_no_part_of_the_change(skyd, project):

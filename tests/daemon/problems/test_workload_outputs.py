@@ -1,9 +1,12 @@
 """What counts as the same output of a command, and which function is rewritten next."""
 
+import time
+
 import pytest
 
 from skyd_daemon.problems.workload.outputs import ExpectedOutputs, Incomparable
 from skyd_daemon.problems.workload.priorities import Priorities
+from skyd_daemon.runner.effects.timestamps import without_now
 from skyd_daemon.runner.messages.workloads import Output
 from skyd_daemon.runner.workload.counters import ProfiledFile
 from skyd_protocol.profiles import Hotspot, Profile, Stack
@@ -47,6 +50,12 @@ def learned(first, *others):
         (["1.0"], "1", False),
         (["-1.5"], "1.5", False),
         (["a  b"], "a b", False),
+        (["5 rows in 0.45 s", "5 rows in 0.47 s"], "5 rows in 3 ms", True),
+        (["5 rows in 0.45 s", "5 rows in 0.47 s"], "6 rows in 3 ms", False),
+        (["5 rows, 30,775 rows/s", "5 rows, 30,118 rows/s"], "5 rows, 10,849,802 rows/s", True),
+        (["5 rows, 30,775 rows/s", "5 rows, 30,118 rows/s"], "5 rows, 10,849,802 bytes/s", False),
+        (["waits 5 s, took 1.5", "waits 5 s, took 1.6"], "waits 5 ms, took 0.1", False),
+        (["301,775", "302,775"], "1,776", False),
     ],
 )
 def test_only_what_varies_by_itself_is_excused(originals, seen, is_same):
@@ -112,3 +121,17 @@ def test_counters_keep_docstrings_and_each_line_leads_back_to_the_users_own():
 )
 def test_a_command_is_named_after_what_it_runs(command, name):
     assert Workload(command, "/").name == name
+
+
+@pytest.mark.parametrize(
+    ("after", "blanked"),
+    [
+        (".123456,7", ".000000,7"),
+        (",123 INFO", ",000 INFO"),
+        (",104\n", ",104\n"),
+        (",104,7", ",104,7"),
+        (",104000 a", ",104000 a"),
+    ],
+)
+def test_the_current_time_is_blanked_without_the_column_that_follows_it(after, blanked):
+    assert without_now(time.strftime("%H:%M:%S") + after) == "00:00:00" + blanked

@@ -35,11 +35,13 @@ def row_for(change: Change, study: ChangeStudy, outcomes: Sequence[Outcome]) -> 
 
 
 def verdict_of(rows: Sequence[ChangeRow], outcomes: Sequence[Outcome], others: Sequence[Judgement]) -> ChangeJudgement:
-    """`others` are the objections that belong to no boundary, such as a failing test."""
+    """`others` are the objections that belong to no boundary, such as a failing test or a slower workload."""
     counted = [outcome for outcome in outcomes if outcome.counts]
     of_rows = [Judgement(row.verdict, error=row.reason and f"{row.target}: {row.reason}") for row in rows]
     definite = [outcome.judgement for outcome in counted if outcome.judgement.verdict is not Verdict.UNVERIFIED]
-    judgement = _worst([*definite, *others, *of_rows, *(outcome.judgement for outcome in counted)]) or _speed(counted)
+    judgement = _worst([*definite, *others, *of_rows, *(outcome.judgement for outcome in counted)])
+    slower = next((other for other in others if other.verdict is Verdict.SLOWER), None)
+    judgement = judgement or slower or _speed(counted)
     return ChangeJudgement(
         judgement.verdict,
         judgement.speedup,

@@ -75,6 +75,11 @@ async def _study(change: TreeChange, named: str, reader: RunnerClient) -> Change
     return reply.items[0]
 
 
+def _without_data(trees: Trees, files: set[str]) -> Trees:
+    """Files that nothing reads need not be put in place, which would take a copy of the project."""
+    return dataclasses.replace(trees, base=trees.base.without(files), head=trees.head.without(files))
+
+
 def _count_passed(runs: list[TracedRun]) -> int:
     return len({test for run in runs for test in run.head.passed})
 
@@ -103,7 +108,10 @@ class _Judging:
         self._notes += traces.notes
         runs, read = traces.runs, traces.seen
         changes = [change for change in study.changes if not change.is_only_if_read or change.file in read]
-        self._leave_out_data({change.file for change in study.changes if change not in changes})
+        unread = {change.file for change in study.changes if change not in changes}
+        # A shell or `make` may read what no Python does. A new file stays on both sides, as it may be the input.
+        for_workload = _without_data(self._trees, unread & set(self._trees.base.side.absent))
+        self._trees = _without_data(self._trees, unread)
 
         visits = await traces.visits(self._reader)
         plan = boundaries.choose(changes, visits, study.named)
@@ -123,7 +131,9 @@ class _Judging:
         ]
         rows += [ChangeRow(file, Verdict.UNVERIFIED, reason=why) for file, why in self._change.unseen.items()]
         failing = await scripts.failing_test(self._trees, runs, self._options.machine.worker)
-        others = [*broken.values(), failing, await self._failing_import(study, outcomes), await self._end_to_end(rows)]
+        others = [*broken.values(), failing, await self._failing_import(study, outcomes)]
+        if rows or for_workload.base.has_other_data:
+            others.append(await self._end_to_end(for_workload))
         return replace(
             decide.verdict_of(rows, outcomes, list(filter(None, others))),
             boundaries=tuple(Boundary(outcome.plan.target, outcome.judgement) for outcome in outcomes),
@@ -135,11 +145,6 @@ class _Judging:
     async def _tell(self, text: str) -> None:
         if self._options.tell:
             await self._options.tell(text)
-
-    def _leave_out_data(self, unread: set[str]) -> None:
-        """Files that nothing reads need not be put in place, which would take a copy of the project."""
-        base, head = self._trees.base.without(unread), self._trees.head.without(unread)
-        self._trees = dataclasses.replace(self._trees, base=base, head=head)
 
     # The boundaries.
 
@@ -200,14 +205,14 @@ class _Judging:
             if change.breakage
         }
 
-    async def _end_to_end(self, rows: list[ChangeRow]) -> Judgement | None:
+    async def _end_to_end(self, trees: Trees) -> Judgement | None:
         """A workload is one more boundary."""
-        if self._spec.workload is None or not rows:
+        if self._spec.workload is None:
             return None
         await self._tell(f"Comparing what {self._spec.workload.name} puts out")
-        runs = Runs(self._spec.workload, self._trees)
+        runs = Runs(self._spec.workload, trees)
         async with contextlib.aclosing(await EndToEnd.open(runs, self._spec.tolerance)) as end_to_end:
-            whole = await end_to_end.judge(self._trees.head)
+            whole = await end_to_end.judge(trees.head)
         self._notes += whole.notes
         return None if whole.verdict is Verdict.SAME else whole
 

@@ -204,6 +204,16 @@ class FunctionProblem:
         if end_to_end is None:
             return judgement
         whole = await end_to_end.judge(Snapshot(candidate.files))
+        if whole.verdict is Verdict.SLOWER:
+            return replace(
+                judgement,
+                verdict=whole.verdict,
+                speedup=whole.speedup,
+                timing=whole.timing,
+                scaling=(),
+                break_even=None,
+                slight=False,
+            )
         return replace(judgement, notes=judgement.notes + whole.notes) if whole.verdict is Verdict.SAME else whole
 
     async def _open_workload(self) -> EndToEnd | None:

@@ -5,12 +5,14 @@ import contextlib
 import dataclasses
 import os
 import re
+import time
 from typing import Self
 
 from skyd_daemon.judge.corpus.script_setting import project_setting
 from skyd_daemon.judge.reproducer import first_that_holds
 from skyd_daemon.judge.reproducer_api import ScriptDraft, ScriptProcess
 from skyd_daemon.judge.snapshots import Snapshot
+from skyd_daemon.judge.speedup import Rounds
 from skyd_daemon.problems.change.trees import Trees
 from skyd_daemon.problems.function.target import read_source
 from skyd_daemon.problems.workload.outputs import FIELD, ExpectedOutputs, Incomparable, Mismatch
@@ -23,6 +25,8 @@ _LONGEST_LINE = 200
 _MOST_EXCUSES = 6
 _SPARE_SECONDS = 10
 _SLOWEST_FACTOR = 3
+_PLAIN_LOSS = 1.2
+_FEWEST_ROUNDS = 5
 _FIRST_COMMENTS = re.compile(r"(?:#.*\n)*")
 _STREAMS = {STANDARD_OUTPUT: "run.stdout", STANDARD_ERROR: "run.stderr"}
 
@@ -68,9 +72,19 @@ class EndToEnd:
         return (f"Excused, since the original varies in it: {'; '.join(excuses)}.",) if excuses else ()
 
     async def judge(self, tree: Snapshot) -> Judgement:
-        """Run a tree once. The verdict is `same` if there is no objection, and says nothing of speed."""
-        if objection := await self.objection(tree, await self.run(tree)):
+        """The verdict is `same` if there is no objection. It says nothing of a gain.
+
+        Calls may gain by work that has moved elsewhere, as into an import. So a command that plainly loses is `slower`.
+        """
+        run = await self.run(tree)
+        if objection := await self.objection(tree, run):
             return objection
+        if run.seconds > _PLAIN_LOSS * min(self.original_seconds):
+            rounds = await self._time(tree)
+            if rounds.verdict is Verdict.SLOWER and rounds.speedup < 1 / _PLAIN_LOSS:
+                return Judgement(
+                    Verdict.SLOWER, rounds.speedup, rounds.timing(f"whole runs of {self._runs.workload.name}")
+                )
         note = f"{self._runs.workload.name} has the same exit status, output and written files."
         return Judgement(Verdict.SAME, notes=(note, *self.notes))
 
@@ -101,6 +115,12 @@ class EndToEnd:
             for line in (found.expected, found.seen)
         )
         return await self._proved(tree, original, rewrite, self._expressions_for(found))
+
+    async def _time(self, tree: Snapshot) -> Rounds:
+        rounds, began = Rounds(in_new_processes=True), time.monotonic()
+        while not rounds.enough(_FEWEST_ROUNDS, time.monotonic() - began):
+            rounds.add((await self.run_original()).seconds, (await self.run(tree)).seconds, calls=1)
+        return rounds
 
     async def _learn_from(self, run: WorkloadRun) -> None:
         try:

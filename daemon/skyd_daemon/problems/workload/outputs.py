@@ -15,6 +15,10 @@ from skyd_daemon.runner.messages.workloads import Output
 
 FIELD = r"\w+(?:(?<=[0-9a-f])[.:+-](?=[0-9a-f])\w+)*"
 _FIELD = re.compile(FIELD)
+_DURATION = r"\b\d[\d.]* ?(?:[nµum]?s|secs?|seconds?|mins?|minutes?|h|hours?)\b"
+_NUMBER_IN_PROSE = r"(?<!\S)\d{1,3}(?:,\d{3})*(?:\.\d+)?(?= [A-Za-z])"
+_MEASURE = f"{_DURATION}|{_NUMBER_IN_PROSE}"
+_MEASURE_OR_FIELD = re.compile(f"(?P<measure>{_MEASURE})|{FIELD}")
 _TOKEN = re.compile(rf"{FIELD}|.")
 _PADDING = re.compile(r"(\W)\1+")
 _UNALIGNED = -1
@@ -86,7 +90,8 @@ class _Expected:
             if line == other or (number in self._spans and _differs_only_within(self._spans[number], line, other)):
                 continue
             excused = self._fields.get(number, set())
-            if differing := set(_differing_fields(line, other, tolerance, is_padded=bool(excused))) - excused:
+            differing = set(_differing_fields(line, other, tolerance, is_padded=bool(excused))) - excused
+            if differing and not (excused and _differs_only_in_measures(line, other, excused)):
                 return Mismatch(name, number, None if _UNALIGNED in differing else min(differing), line, other)
         number = min(len(lines), len(others))
         if len(lines) == len(others):
@@ -183,6 +188,17 @@ def _differing_fields(line: str, other: str, tolerance: float = 0, is_padded: bo
         return [_UNALIGNED]
     pairs = zip(_FIELD.findall(line), _FIELD.findall(other), strict=True)
     return [index for index, (one, two) in enumerate(pairs) if one != two and not _are_close(one, two, tolerance)]
+
+
+def _differs_only_in_measures(line: str, other: str, excused: set[int]) -> bool:
+    """A program that reports its own speed may go from `0.45 s` to `3 ms`, or from `900 rows/s` to `52,000 rows/s`."""
+    starts = [field.start() for index, field in enumerate(_FIELD.finditer(line)) if index in excused]
+    pattern, end = "", 0
+    for found in _MEASURE_OR_FIELD.finditer(line):
+        if any(found.start() <= start < found.end() for start in starts):
+            pattern += f"{re.escape(line[end : found.start()])}(?>{_MEASURE if found['measure'] else FIELD})"
+            end = found.end()
+    return bool(re.fullmatch(pattern + re.escape(line[end:]), other))
 
 
 def _common_length(tokens: list[str], others: list[str]) -> int:

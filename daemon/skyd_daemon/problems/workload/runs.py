@@ -64,6 +64,11 @@ class Runs:
                 f"{name} has not ended after {self.workload.timeout:g} s. Give a command that ends by itself, "
                 "with less to do or with a longer --timeout."
             )
+        if source := self._refused_source(run):
+            raise BadProblem(
+                f"{name} runs {source} itself, and not skyd's copy of it, so no change would show. Give paths from "
+                "the project's root, and let each Python keep PYTHONPATH: -I, -E and a cleared environment drop it."
+            )
         if run.status:
             line = last_words(run)
             advice = _SANDBOX_ADVICE if any(sign in line for sign in _SIGNS_OF_THE_SANDBOX) else ""
@@ -71,6 +76,16 @@ class Runs:
 
     async def aclose(self) -> None:
         await self._runner.close()
+
+    def _refused_source(self, run: WorkloadRun) -> str | None:
+        """The file that Python says it could not read, if it is one that `runner/workload/host.py` has hidden."""
+        _stdout, stderr, *_ = run.outputs
+        for line in stderr.text.splitlines():
+            if "Permission denied" in line and (
+                found := re.search(rf"'({re.escape(str(self.trees.root))}/.*\.py)'", line)
+            ):
+                return found[1]
+        return None
 
     async def _run(
         self, tree: Snapshot, seconds: float, profiling: Profiling | None, is_slowed: bool = False

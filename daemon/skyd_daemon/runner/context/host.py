@@ -109,9 +109,10 @@ def _run_tests(request: RunTests, confinement: Confinement) -> tuple[Notes, Test
 
 def _run_command(request: RunTests, notes: Notes) -> tuple[int | None, str]:
     """Run the tests. Return the exit status, or None if time ran out, and the end of the output."""
+    added_path = os.pathsep.join([str(notes.path), *request.function.search_path])
     environment = {
         **os.environ,
-        "PYTHONPATH": os.pathsep.join([str(notes.path), *request.function.search_path, *_given_python_path()]),
+        "PYTHONPATH": os.pathsep.join([added_path, *_given_python_path()]),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTEST_PLUGINS": f"{__package__}.plugin",
         "TMPDIR": temporary_folder_beside(request.function),
@@ -123,7 +124,7 @@ def _run_command(request: RunTests, notes: Notes) -> tuple[int | None, str]:
     pytest = [sys.executable, *_PYTEST, *request.paths]
     with open(notes.path / "output", "w+", encoding="utf-8", errors="replace") as output:
         process = subprocess.Popen(
-            bootstrap.keeping_on_path(request.command, notes.path) if request.command else pytest,
+            bootstrap.keeping_on_path(request.command, added_path) if request.command else pytest,
             shell=request.command is not None,
             cwd=request.folder,
             env=environment,

@@ -18,7 +18,8 @@ def real_time() -> float:
 
 _PROCESS_BEGAN = real_time()
 # A time of day, perhaps with a date before it and a fraction after it: `2024-01-31 12:00:59.123`.
-_TIMESTAMP = re.compile(r"(?<![\d:])(?:(\d{4}-\d\d-\d\d)[T ])?(\d\d):(\d\d):(\d\d)(?:[.,]\d+)?")
+# `logging` writes its milliseconds after a comma. Digits that could be the next column of a CSV file are left alone.
+_TIMESTAMP = re.compile(r"(?<![\d:])(?:(\d{4}-\d\d-\d\d)[T ])?(\d\d):(\d\d):(\d\d)(?:\.\d+|,\d{3}(?=[ \t\]\"':|]))?")
 
 
 def is_recent(age_seconds: float) -> bool:

@@ -78,17 +78,14 @@ class ProjectCopy:
             encoding, _ = tokenize.detect_encoding(io.BytesIO(text.encode()).readline)
             # The old bytecode would pass for this file's if the two were of one size, and written in one second.
             Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        is_executable = os.access(path, os.X_OK)
-        path.unlink(missing_ok=True)  # it may be a link
-        path.touch(0o777 if is_executable else 0o666, exist_ok=False)
+        _make_anew(path)
         path.write_text(text, encoding)
 
     def _apply(self, side: Side) -> None:
-        for file in (*side.absent, *side.data):
+        for file in side.absent:
             (self.path / file).unlink(missing_ok=True)
         for file, content in side.data.items():
-            (self.path / file).parent.mkdir(parents=True, exist_ok=True)
+            _make_anew(self.path / file)
             (self.path / file).write_bytes(base64.b64decode(content))
 
     def with_copied_paths(self, text: str) -> str:
@@ -125,6 +122,14 @@ class ProjectCopy:
         if real_folder != folder and real_folder.is_relative_to(self.root):
             return self.path / real_folder.relative_to(self.root)
         return real_folder
+
+
+def _make_anew(path: Path) -> None:
+    """Put an empty file in place of what is there, which may be a link. An executable file stays so."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    is_executable = os.access(path, os.X_OK)
+    path.unlink(missing_ok=True)
+    path.touch(0o777 if is_executable else 0o666, exist_ok=False)
 
 
 def _small_ignored_files(entries: Iterable[Entry], allowance: _Allowance) -> set[str]:

@@ -9,10 +9,12 @@ Each version of Landlock knows more rights, and rejects a ruleset that names one
 version, and `seccomp.py` makes up for what an old one lacks.
 """
 
+import contextlib
 import os
 import struct
 from collections.abc import Iterator, Sequence
 from functools import cache
+from pathlib import PurePath
 
 from . import kernel
 
@@ -78,6 +80,18 @@ def restrict(write: Sequence[str], read: Sequence[str] | None = None, hide: Sequ
     os.close(ruleset)
 
 
+def hide_files(hide: Sequence[str], usable: Sequence[str]) -> None:
+    """Keep this process from reading the files in `hide`, or beneath it. `usable` must cover all else that it reads."""
+    rights = _READ_FILE | _MOVE  # a layer that does not grant moving refuses it
+    ruleset = _create_ruleset(rights)
+    for path in usable:
+        with contextlib.suppress(PermissionError):  # an earlier layer keeps it out
+            for part in _visible_parts(os.path.realpath(path), hide):
+                _grant(ruleset, part, rights)
+    kernel.syscall(_RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
 def _known_rights() -> int:
     rights = _FIRST_VERSION_RIGHTS
     if version() >= MOVING_VERSION:
@@ -101,15 +115,17 @@ def _visible_parts(path: str, hide: Sequence[str]) -> Iterator[str]:
     A rule can only grant, and it covers everything beneath its path. So a folder with something hidden in it has to
     be granted entry by entry. Links are left out, since a rule would follow one to wherever it leads.
     """
-    if path in hide:
-        return
-    prefix = path.rstrip("/") + "/"
-    if not any(hidden.startswith(prefix) for hidden in hide):
-        yield path
-    elif os.access(path, os.R_OK):
-        for entry in os.scandir(path):
-            if not entry.is_symlink():
-                yield from _visible_parts(entry.path, hide)
+    hidden = set(hide)
+    around = {str(folder) for each in hidden for folder in PurePath(each).parents}
+    waiting = [path]
+    while waiting:
+        part = waiting.pop()
+        if part in hidden:
+            continue
+        if part not in around:
+            yield part
+        elif os.access(part, os.R_OK):
+            waiting += [entry.path for entry in os.scandir(part) if not entry.is_symlink()]
 
 
 def _grant(ruleset: int, path: str, rights: int) -> None:

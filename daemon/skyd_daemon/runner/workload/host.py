@@ -15,15 +15,20 @@ from pathlib import Path
 from .. import bootstrap
 from ..function.copy_folder import copy_project, folder_around, temporary_folder_beside
 from ..function.project_copy import ProjectCopy
+from ..function.work_folder import walk
+from ..messages.loading import LoadFunction
 from ..messages.workloads import Profiling, RunWorkload, WorkloadRun
-from ..sandbox import scratch
+from ..sandbox import landlock, scratch
+from ..user_code import RUNNER_FOLDER
 from .counters import ProfiledFile
 from .names import TALLIES_FILE
 from .outputs import Outputs
 from .sampler import Samplers
 from .stacks import Stacks
 
-_SITECUSTOMIZE = f"from {__package__} import startup\n\nstartup.begin({{setup!a}}, {{notes!a}}, {{profiled_by}})\n"
+_SITECUSTOMIZE = (
+    f"from {__package__} import startup\n\nstartup.begin({{setup!a}}, {{notes!a}}, {{added_path!a}}, {{profiled_by}})\n"
+)
 _PAUSE_SECONDS = 0.02
 _ATTACHING_INTERVAL_SECONDS = 0.005
 
@@ -34,19 +39,39 @@ def run_workload(request: RunWorkload) -> tuple[None, WorkloadRun]:
     notes = Path(tempfile.mkdtemp())
     command, folder = copy.with_copied_paths(request.command), copy.with_copied_paths(request.folder)
     try:
+        _hide_real_sources(request.project, copy)
         return None, _run(replace(request, project=project, command=command, folder=folder), copy, notes)
     finally:
         scratch.remove(folder_around(project))
         scratch.remove(notes)
 
 
+def _hide_real_sources(project: LoadFunction, copy: ProjectCopy) -> None:
+    """A Python that lacks our variables may find the project itself. It must fail, or both trees would seem alike."""
+    if not project.preparation.is_project_read_only or landlock.version() < landlock.MOVING_VERSION:
+        return
+    root = Path(os.path.realpath(copy.root))
+    copied = [
+        Path(entry.path) for entry in walk(str(copy.path)) if entry.name.endswith(".py") and not entry.is_symlink()
+    ]
+    sources = [root / path.relative_to(copy.path) for path in copied]
+    hidden = {path for source in sources for path in (source, source.parent / "__pycache__")}
+    # The runner's own files are read from where they are, also if the project is skyd.
+    hide = [str(path) for path in hidden if not path.is_relative_to(RUNNER_FOLDER)]
+    landlock.hide_files(hide, usable=["/", "/dev", "/proc", tempfile.gettempdir(), *project.readable])
+
+
 def _run(request: RunWorkload, copy: ProjectCopy, notes: Path) -> WorkloadRun:
     profiling = request.profiling
     bootstrap.link_package_into(notes)
-    setup, profiled_by = request.project.preparation.setup, os.getpid() if profiling else None
-    (notes / "sitecustomize.py").write_text(
-        _SITECUSTOMIZE.format(setup=setup, notes=str(notes), profiled_by=profiled_by)
+    added_path = os.pathsep.join([str(notes), *request.project.search_path])
+    sitecustomize = _SITECUSTOMIZE.format(
+        setup=request.project.preparation.setup,
+        notes=str(notes),
+        added_path=added_path,
+        profiled_by=os.getpid() if profiling else None,
     )
+    (notes / "sitecustomize.py").write_text(sitecustomize)
     samplers = Samplers(profiling.profiler, notes) if profiling else None
     files = _prepare_files(profiling, copy, notes) if profiling else {}
     _compile(request.imported, copy)
@@ -57,10 +82,10 @@ def _run(request: RunWorkload, copy: ProjectCopy, notes: Path) -> WorkloadRun:
     with open(notes / "in", "rb", 0) as stdin, open(notes / "out", "wb") as stdout, open(notes / "err", "wb") as stderr:
         began = time.perf_counter()
         process = subprocess.Popen(
-            bootstrap.keeping_on_path(request.command, notes),
+            bootstrap.keeping_on_path(request.command, added_path),
             shell=True,
             cwd=request.folder,
-            env=_environment(request, notes),
+            env=_environment(request, added_path),
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
@@ -95,8 +120,8 @@ def _compile(files: list[str], copy: ProjectCopy) -> None:
         compileall.compile_file(copy.path / name, quiet=2)
 
 
-def _environment(request: RunWorkload, notes: Path) -> dict[str, str]:
-    python_path = [str(notes), *request.project.search_path, *filter(None, [os.environ.get("PYTHONPATH")])]
+def _environment(request: RunWorkload, added_path: str) -> dict[str, str]:
+    python_path = [added_path, *filter(None, [os.environ.get("PYTHONPATH")])]
     return {
         **os.environ,
         "PYTHONPATH": os.pathsep.join(python_path),
