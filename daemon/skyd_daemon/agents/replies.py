@@ -1,5 +1,6 @@
 """Finds the code in a model's reply: in fences, bare, or as SEARCH/REPLACE edits of the parent."""
 
+import itertools
 import re
 
 from skyd_daemon.agents import text_replies
@@ -7,6 +8,8 @@ from skyd_daemon.errors import Unusable
 from skyd_protocol import folders
 
 _LONGEST_SUMMARY = 160
+_SHORTEST_FENCE = 3
+_DOCUMENT_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".txt")
 _CUT_OFF = "The reply was cut off at the token limit. Reply with the code alone, and keep it short."
 
 _LEADING_THINKING = re.compile(r"\A\s*<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.DOTALL)
@@ -72,10 +75,27 @@ def blocks_of_files(reply: str, parent: str, cut_off: bool) -> list[str]:
     if cut_off:  # a file may be missing
         raise Unusable(_CUT_OFF)
     text = _HEADING_ABOVE_A_FENCE.sub(r"\2\1", _clean(reply))
-    if not has_edits(text) and any(map(_is_closed_by_an_inner_fence, _FENCE.finditer(text))):
+    if not has_edits(text) and _has_inner_fence(text):
         raise Unusable("A file holds a code fence, which ends the block early. Put four backticks around that file.")
     deleted = dict.fromkeys(folders.deleted_in(text))
     return [*code_blocks(text, parent, cut_off), *([folders.joined(deleted)] if deleted else [])]
+
+
+def _has_inner_fence(text: str) -> bool:
+    fences = list(_FENCE.finditer(text))
+    may_be_cut = any(_may_be_cut_by_a_bare_fence(*pair) for pair in itertools.pairwise(fences))
+    return may_be_cut or any(map(_is_closed_by_an_inner_fence, fences))
+
+
+def _may_be_cut_by_a_bare_fence(fence: re.Match[str], following: re.Match[str]) -> bool:
+    """The line that opens an example in a document reads as the block's end, and its closing line as a new block."""
+    names = list(folders.files_in(_fenced_code(fence)))
+    ends_in_document = bool(names) and names[-1].lower().endswith(_DOCUMENT_SUFFIXES)
+    is_bare = following[0].partition("\n")[0].strip() == fence["marks"]
+    is_next_file = not fence.string[fence.end() : following.start()].strip() and folders.HEADING.match(
+        following["code"]
+    )
+    return ends_in_document and len(fence["marks"]) == _SHORTEST_FENCE and is_bare and not is_next_file
 
 
 def _is_closed_by_an_inner_fence(fence: re.Match[str]) -> bool:

@@ -1,19 +1,20 @@
 """Starts a search with the candidates of an earlier one."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from skyd_daemon.errors import Unusable
 from skyd_daemon.problems import parameters
-from skyd_daemon.problems.base import OpenProblem, ReplyCode
+from skyd_daemon.problems.base import OpenProblem, ReplyCode, StartingPoint
 from skyd_daemon.problems.files import changed_files
 from skyd_daemon.search.attempt.attempt import candidate_id, candidate_written
 from skyd_daemon.search.state.event_log import EventLog
 from skyd_protocol import events
 from skyd_protocol.errors import InvalidParams, Refused
-from skyd_protocol.records import Candidate, Evaluation, Inherited, Operator
+from skyd_protocol.records import Candidate, Evaluation, Inherited, Operator, hash_of
 from skyd_protocol.specs import AnyProgramSpec, Budget, Host, ProblemSpec, SearchSpec
 
 
@@ -48,9 +49,14 @@ async def with_seed_of(earlier: EventLog, definition: ProblemSpec) -> ProblemSpe
     return definition
 
 
-async def inherit(earlier: EventLog, problem: OpenProblem, given: list[str | None], rescores: bool) -> Inheritance:
-    """`given` has the hash of each of the new search's starting points. They stand for those that they equal."""
-    keeps_scores = not rescores and await _has_same_evaluator(earlier, problem)
+async def inherit(
+    earlier: EventLog, problem: OpenProblem, starting_points: Sequence[StartingPoint], rescores: bool
+) -> Inheritance:
+    """The new search's `starting_points` stand for the earlier ones that they equal."""
+    given = [hash_of(point.code.source) if point.code else None for point in starting_points]
+    data_read = {path for point in starting_points for path in point.scored.evaluation.files}
+    has_new_data = not data_read <= earlier.ledger.data_files.keys()
+    keeps_scores = not (rescores or has_new_data) and await _has_same_evaluator(earlier, problem)
     found, count = Inheritance(), len(given)
     data_files = earlier.ledger.data_files  # the kept scores depend on them; the first one records that
     new_ids: dict[str | None, str | None] = {None: None}

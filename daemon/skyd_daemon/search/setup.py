@@ -78,8 +78,7 @@ async def open_search(
         await agent.check(spec.budget, None if client.stepped or earlier else _source_to_start_from(starting_points))
         inherited = Inheritance()
         if earlier and spec.origin:
-            given = [hash_of(point.code.source) if point.code else None for point in starting_points]
-            inherited = await inherit(earlier, problem, given, spec.origin.only_rescores)
+            inherited = await inherit(earlier, problem, starting_points, spec.origin.only_rescores)
             spec = replace(spec, budget=inherited.budget_for(spec))
         if spec.output_dir:
             await asyncio.to_thread(files.claim, spec.output_dir)

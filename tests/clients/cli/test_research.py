@@ -127,6 +127,38 @@ def test_scores_are_kept_only_while_the_data_that_they_came_from_is_the_same(sky
         assert (summary["best"]["valScore"], summary["spend"]["evaluations"]) == expected
 
 
+SCALING = """
+    import glob, runpy
+
+    def evaluate(path):
+        from lib import factor
+        more = sum(int(open(name).read()) for name in glob.glob("data/*/*"))
+        return {"combined_score": runpy.run_path(path)["RESULT"]["combined_score"] * (factor.VALUE + more)}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("file", "text"), [("lib/factor.py", "VALUE = 11\n"), ("data/deep/second", "10")])
+def test_scores_are_not_kept_after_a_late_import_has_changed_or_data_has_been_added(skyd, model, file, text):
+    write("evaluator.py", SCALING), write("lib/factor.py", "VALUE = 1\n"), write("data/deep/first", "1")
+    model.says(fenced(scoring(3)), "No code.")
+    ref = skyd.json("run", *PROBLEM, "-s", "topk", "-i", 1, *model.flags)["ref"]
+    write(file, text)
+    assert skyd.json("run", "--from", ref, "-s", "topk", "-i", 1, *model.flags)["best"]["valScore"] == 36
+
+
+@pytest.mark.slow
+def test_searches_on_other_data_are_not_grouped_and_the_comparison_says_so(skyd):
+    write("evaluator.py", SCALING), write("lib/factor.py", "VALUE = 1\n")
+    refs = []
+    for text in ("1", "20"):
+        write("data/deep/first", text)
+        refs.append(skyd.json("run", *PROBLEM, "--evaluations", 1)["ref"])
+    comparison = skyd.json("compare", *refs)
+    assert len(comparison["groups"]) == 2
+    assert "not all scored on the same first." in comparison["notes"][0]
+
+
 @pytest.mark.slow
 def test_scores_are_not_kept_if_they_may_depend_on_a_passed_variable(skyd, model):
     write(

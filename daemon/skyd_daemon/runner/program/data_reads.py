@@ -16,6 +16,7 @@ _SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", "/
 _IGNORED_FOLDERS = (*_SYSTEM_FOLDERS, *map(os.path.realpath, (sys.prefix, sys.base_prefix, RUNNER_FOLDER)))
 
 _opened_paths: set[str] = set()
+_loaded_modules: set[str] = set()
 
 
 class _RecordingOpen:
@@ -49,12 +50,25 @@ def watch() -> None:
     builtins.open = io.open = stand_in
 
 
+def note_loaded() -> None:
+    """Call this once the evaluator is loaded. A module that is imported later counts as a file that was read."""
+    _loaded_modules.update(sys.modules)
+
+
 def files_read(scratch_folders: list[str]) -> list[str]:
     """Return the real paths of the files read so far, other than the system's, Python's and those in scratch."""
     ignored_folders = [*_IGNORED_FOLDERS, *map(os.path.realpath, scratch_folders)]
     files = []
-    for path in sorted({os.path.realpath(opened) for opened in _opened_paths}):
+    for path in sorted({os.path.realpath(opened) for opened in (*_opened_paths, *_imported_since_loading())}):
         is_installed_package = f"-packages{os.sep}" in path
         if not is_installed_package and not any(is_within(path, folder) for folder in ignored_folders):
             files.append(path)
     return files
+
+
+def _imported_since_loading() -> list[str]:
+    """A library may have a thousand modules, so Python's own folders are left out before any path is resolved."""
+    modules = [sys.modules.get(name) for name in sys.modules.keys() - _loaded_modules]
+    paths = [getattr(module, "__dict__", {}).get("__file__") for module in modules]
+    pythons = (sys.prefix + os.sep, sys.base_prefix + os.sep)
+    return [path for path in paths if isinstance(path, str) and not path.startswith(pythons)]

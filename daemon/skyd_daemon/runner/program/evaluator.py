@@ -69,6 +69,7 @@ def load_evaluator(request: LoadEvaluator) -> tuple[LoadedEvaluator, EvaluatorRe
     except BaseException as error:
         raise LoadError(_explain(error)) from error
     random_state = random.getstate()
+    data_reads.note_loaded()
 
     evaluator = LoadedEvaluator(
         request=request,

@@ -2,7 +2,9 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
 
 import msgspec
 from msgspec.structs import replace
@@ -17,13 +19,15 @@ from skyd_protocol.specs import Budget
 def compare(ledgers: Sequence[Ledger], origins: Mapping[str, Ledger]) -> Comparison:
     """`origins` has, by ref, the searches that any of these have rescored, as far back as they still exist."""
     problem = ledgers[0].started.problem
-    alike: dict[bytes, list[Ledger]] = {}
+    changed_data = _changed_data(ledgers)
+    alike: dict[tuple[bytes, str], list[Ledger]] = {}
     for ledger in ledgers:
         other = ledger.started.problem
         if (other.metric, other.higher_is_better) != (problem.metric, problem.higher_is_better):
             refs = f"{ledgers[0].started.ref} and {ledger.started.ref}"
             raise InvalidParams(f"{refs} do not have the same metric, so their scores do not compare.")
-        alike.setdefault(_all_but_the_seed(_with_origins(ledger, origins)), []).append(ledger)
+        data = " ".join(ledger.data_files.get(path, "") for path in changed_data)
+        alike.setdefault((_all_but_the_seed(_with_origins(ledger, origins)), data), []).append(ledger)
 
     sign = 1 if problem.higher_is_better else -1
     ranked = sorted(alike.values(), key=lambda group: -sign * statistics.fmean(_bests_of(group) or [-sign * math.inf]))
@@ -35,9 +39,19 @@ def compare(ledgers: Sequence[Ledger], origins: Mapping[str, Ledger]) -> Compari
         notes.append("They are not all searches of one problem, so their scores may not compare.")
     elif any(ledger.started.problem.files != problem.files for ledger in ledgers):
         notes.append("They were not all scored by the same evaluator. `skyd rescore` brings a search up to date.")
+    elif changed_data:
+        name = PurePath(changed_data[0]).name
+        notes.append(f"They were not all scored on the same {name}. `skyd rescore` brings a search up to date.")
     if unfinished := [ledger.started.ref for ledger in ledgers if not ledger.state.settled]:
         notes.append(f"Still running: {', '.join(unfinished)}.")
     return Comparison(problem.metric, problem.higher_is_better, tuple(groups), tuple(notes))
+
+
+def _changed_data(ledgers: Sequence[Ledger]) -> list[str]:
+    """The data files that were not the same for all the searches that read them."""
+    versions = {version for ledger in ledgers for version in ledger.data_files.items()}
+    counts = Counter(path for path, _ in versions)
+    return sorted(path for path, count in counts.items() if count > 1)
 
 
 def _with_origins(ledger: Ledger, origins: Mapping[str, Ledger]) -> list[Ledger]:

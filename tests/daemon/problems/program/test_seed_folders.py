@@ -154,6 +154,19 @@ def test_a_file_that_its_own_fence_would_cut_short_is_refused():
     assert files_after(f"````\n{readme}````")["c.py"].endswith("```\nmore\n")
 
 
+@pytest.mark.parametrize("rest", ["", "The end.\n", "# skyd: file a.py\nA = 2\n"])
+def test_a_document_that_a_bare_fence_would_cut_short_is_refused(rest):
+    readme = f"# skyd: file README.md\nUsage:\n\n```\nrun it\n```\n{rest}"
+    with pytest.raises(Unusable, match="four backticks"):
+        replies.blocks_of_files(fenced(readme), PARENT, cut_off=False)
+    assert "run it" in replies.blocks_of_files(f"````\n{readme}````", PARENT, cut_off=False)[0]
+
+
+def test_a_document_may_be_followed_by_the_block_of_another_file():
+    reply = "```\n# skyd: file README.md\nUsage.\n```\n\n```\n# skyd: file a.py\nA = 2\n```"
+    assert len(replies.blocks_of_files(reply, PARENT, cut_off=False)) == 2
+
+
 @pytest.mark.slow
 def test_files_keep_the_form_in_which_they_were_saved(skyd, script, model):
     saved = {"bom.ini": b"\xef\xbb\xbfX=1\nY=1\n", "crlf.py": b"A = 1\r\nB = 1\r\n", "no end.c": b"int v = 1;"}
