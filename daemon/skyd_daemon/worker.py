@@ -13,6 +13,7 @@ from skyd_daemon.judge import reproducer_api, worker_api
 from skyd_daemon.judge.worker import compare, float_scale, test_writer, volatile_text
 from skyd_daemon.judge.worker.inputs import (
     conditions,
+    failing_sources,
     generate,
     mixed_types,
     preconditions,
@@ -44,6 +45,7 @@ HANDLERS: service.Handlers = {
     worker_api.DrawEveryKind: generate.draw_every_kind,
     worker_api.DrawTwins: twins.draw_twins,
     worker_api.DrawMixedTypes: mixed_types.draw_mixed_types,
+    worker_api.DrawFailingSources: failing_sources.draw_failing_sources,
     worker_api.DrawForBranches: generate.draw_for_branches,
     worker_api.Simplify: generate.simplify,
     worker_api.DrawLarge: generate.draw_large,

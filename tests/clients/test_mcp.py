@@ -141,6 +141,18 @@ async def test_the_users_model_is_asked_only_by_a_search_and_within_the_users_ca
     assert own_skyd.json("status", manual)["state"] == "stopped"
 
 
+@pytest.mark.slow
+async def test_a_candidate_that_accept_has_refuted_is_recommended_no_more(skyd, project, folder):
+    project.write("tidying.py", "def tidy(items):\n    return items\n")
+    project.write("slow.py", "from tidying import tidy\n" + SLOW.replace("return kept", "return tidy(kept)"))
+    async with agent_in(folder, skyd) as agent:
+        ref = (await agent("evolve", target="slow.py::unique", manual=True))["ref"]
+        assert "`accept`" in (await agent("submit", ref=ref, source=FAST))["next"]
+        project.write("tidying.py", "def tidy(items):\n    return sorted(items)\n")
+        assert "is now different" in str((await agent("accept", ref=ref))["error"])
+        assert "`accept`" not in (await agent("status", ref=ref))["next"]
+
+
 async def test_only_accept_writes_and_no_argument_leads_out_of_the_project(skyd, rpc, project, folder, tmp_path):
     (tmp_path / "outside.py").write_text(SLOW)
     (folder / "link.py").symlink_to(tmp_path / "outside.py")

@@ -95,6 +95,8 @@ def of_search(client: Client, ref: str) -> Result:
     latest = client.candidates(ref, offset=max(1, summary.candidates - _MOST_CANDIDATES))
     lines += [_line_of(candidate, summary) for candidate in latest]
     lines += _as_lines(evidence.remaining_rows(summary))
+    if summary.withdrawn:
+        lines.append(f"In doubt: {summary.withdrawn}")
     if best := _gain_of(summary):
         lines += client.source(ref, best.candidate_id).diff.splitlines()
     return Result.of(summary, lines, _next_in(summary), _OF_A_SUMMARY)
@@ -152,7 +154,7 @@ def _next_in(summary: Summary) -> str:
     targets = [target for target in large if target not in rewritten and not target.endswith("<module>")]
     what = next(filter(None, targets), None) if summary.remains else summary.problem.name
     steps = [f"`submit` your own faster version of {what}"] if what else []
-    if best := _gain_of(summary):
+    if (best := _gain_of(summary)) and not summary.withdrawn:
         steps.append(f"`accept`, which writes {best.candidate_id} into the files")
     return f"{', or '.join(steps)}." if steps else "No one function takes much of the time. Try a caller of several."
 

@@ -11,12 +11,13 @@ from skyd_daemon.judge.evidence import Different, Evidence, Inconclusive, Object
 from skyd_daemon.judge.pair import VersionPair
 from skyd_daemon.judge.reproducer_api import FailingTest
 from skyd_daemon.judge.sequences import Sequences
-from skyd_daemon.judge.worker_api import Draw, DrawMixedTypes, DrawTwins, Input, Origin
+from skyd_daemon.judge.worker_api import Draw, DrawFailingSources, DrawMixedTypes, DrawTwins, Input, Origin
 from skyd_daemon.runner.messages.calls import CallStatus
 from skyd_daemon.runner.messages.loading import ImportReport
-from skyd_daemon.runner.wire import OTHER_ROWS, ROWS, TWICE
+from skyd_daemon.runner.wire import LAZY_GIST, OTHER_ROWS, ROWS, TWICE, has_node
 
 _NEW_INPUTS = 120
+_LONGEST_VARIED = 2000
 _MOST_FAILED_TESTS = 20
 _LONGEST_TEST_FAILURE = 300
 
@@ -47,18 +48,13 @@ class EquivalenceCheck:
         """Compare on inputs made for this rewrite: some that probe its constants, and some aimed at what it changes."""
         if reason := self._corpus.insufficient_reason or self._unread_project_variable():
             raise Objected(Inconclusive(str(reason)))
-        if len(returning_inputs(self._corpus.cases)) < ENOUGH_INPUTS:
-            if self._corpus.sites:
-                self._comparer.evidence.notes.append(
-                    "Its inputs are mostly its tests' objects, which skyd cannot vary."
-                )
-            elif not self._corpus.is_exhaustive:
-                self._comparer.evidence.notes.append("The original is so slow that few inputs were compared.")
+        self._note_narrow_inputs()
 
         oracle = self._comparer.oracle
         inputs = await oracle.worker.call(Draw(oracle.space, self._sources, _NEW_INPUTS, self._seed))
         await self._comparer.check_new(await oracle.suite(inputs, QUICK_SECONDS, misses=2))
-        await self._on_mixed_types()
+        await self._where_it_returns(await oracle.worker.call(DrawMixedTypes(oracle.space, *self._sources, self._seed)))
+        await self._on_failing_sources()
 
         if self._comparer.keeps_state:
             twins = [Input(recipe, Origin.VARIATION) for recipe in await oracle.worker.call(DrawTwins(oracle.space))]
@@ -81,10 +77,27 @@ class EquivalenceCheck:
         await self._changed_code.survey_again()
         self._comparer.evidence.rewrite_branches = self._changed_code.branches
 
-    async def _on_mixed_types(self) -> None:
-        """Nothing says that the function is meant for such an input, so one on which the original raises is dropped."""
+    def _note_narrow_inputs(self) -> None:
+        corpus, notes = self._corpus, self._comparer.evidence.notes
+        is_few = len(returning_inputs(corpus.cases)) < ENOUGH_INPUTS
+        if is_few and corpus.sites:
+            notes.append("Its inputs are mostly its tests' objects, which skyd cannot vary.")
+        elif is_few and not corpus.is_exhaustive:
+            notes.append("The original is so slow that few inputs were compared.")
+        elif all(has_node(case.input.recipe, "live") for case in corpus.cases):
+            notes.append("Every input has objects of its tests, and skyd cannot vary what those hold.")
+
+    async def _on_failing_sources(self) -> None:
+        """A rewrite that reads all of an iterator before it yields would hang on an endless one."""
         oracle = self._comparer.oracle
-        recipes = await oracle.worker.call(DrawMixedTypes(oracle.space, *self._sources, self._seed))
+        lazy = [case.input for case in self._corpus.cases if case.expected.gist == LAZY_GIST and case.input.is_plain]
+        recipes = [given.recipe for given in lazy if len(given.recipe) < _LONGEST_VARIED]
+        if recipes and not oracle.space.is_real_only:
+            await self._where_it_returns(await oracle.worker.call(DrawFailingSources(recipes)))
+
+    async def _where_it_returns(self, recipes: list[str]) -> None:
+        """Compare on inputs that the function may not be meant for. One on which the original raises is dropped."""
+        oracle = self._comparer.oracle
         cases = await oracle.answers([Input(recipe, Origin.VARIATION) for recipe in recipes], QUICK_SECONDS, misses=2)
         if returned := [case for case in cases if case.expected.status is CallStatus.RETURNED]:
             await self._comparer.check_new(await oracle.as_suite(returned))

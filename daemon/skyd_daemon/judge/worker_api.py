@@ -197,12 +197,18 @@ class DrawTwins(ServiceRequest[list[str]], frozen=True):
 
 
 class DrawMixedTypes(ServiceRequest[list[str]], frozen=True):
-    """Draw examples in which some values have the types that only the rewrite tests for."""
+    """Draw examples in which some values have the types that only the rewrite tests for, or are equal across types."""
 
     space: InputSpace
     rewrite: str
     original: str
     seed: str
+
+
+class DrawFailingSources(ServiceRequest[list[str]], frozen=True):
+    """Vary these inputs, on which the function returns an iterator, so that one which it is given fails at its end."""
+
+    recipes: list[str]
 
 
 class Hint(Struct, frozen=True):

@@ -44,6 +44,9 @@ AGAIN = "again()"
 RETURNED_CODE = "the code that it returns"
 """Stands among a call's private state for the local functions and classes in its result."""
 
+LAZY_GIST = "an iterator"
+"""The gist of any iterator."""
+
 IGNORING_PYTEST_DEPRECATIONS = "-Wignore::pytest.PytestDeprecationWarning"
 """A suite that turns warnings into errors would otherwise lose tests to a newer pytest."""
 

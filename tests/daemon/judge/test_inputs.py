@@ -212,6 +212,28 @@ def test_types_that_a_rewrite_tests_for_are_mixed_into_an_example(project, final
     assert found["verdict"] in (("different",) if is_wrong else ("faster", "same", "slower"))
 
 
+def test_equal_numbers_meet_in_a_column_of_mixed_types(project):
+    original = "def f(rows):\n    return sorted({str(row['cell']) for row in rows})\n"
+    rewrite = "def f(rows):\n    return sorted({str(cell) for cell in {row['cell'] for row in rows}})\n"
+    assert project.check(original, rewrite, calls=["f([{'cell': 'a'}, {'cell': 2.5}])"])["verdict"] == "different"
+
+
+@pytest.mark.parametrize(("brackets", "is_wrong"), [("[]", True), ("()", False)])
+def test_a_lazy_function_may_not_read_its_whole_source_first(project, brackets, is_wrong):
+    head = "from typing import Iterable\n\ndef f(numbers: Iterable[int]):\n"
+    original = head + "    for number in numbers:\n        yield number + 1\n"
+    rewrite = head + "    yield from {}number + 1 for number in numbers{}\n".format(*brackets)
+    assert project.check(original, rewrite)["verdict"] in (("different",) if is_wrong else ("faster", "same", "slower"))
+
+
+def test_a_cache_over_another_modules_table_meets_that_modules_setter(project):
+    table = "_RATES = {'euro': 2}\ndef rate(name: str):\n    return _RATES.get(name, 1)\n"
+    project.write("rates.py", table + "def set_rate(name: str, value: int):\n    _RATES[name] = value\n")
+    original = "from rates import rate\n\ndef f(name: str):\n    return rate(name)\n"
+    rewrite = "import functools\n_rate = functools.cache(rate)\n\ndef f(name):\n    return _rate(name)\n"
+    assert project.check(original, rewrite, calls=["f('euro')"])["verdict"] == "different"
+
+
 @pytest.mark.parametrize("argument", ["'x' * 10**8", "list(range(10**6))"])
 def test_a_call_over_the_limit_is_refused_with_the_limit(project, argument):
     with pytest.raises(RpcError, match="over the limit of 2 MB"):

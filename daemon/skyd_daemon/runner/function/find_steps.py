@@ -19,7 +19,8 @@ from typing import Any
 from .. import repeatable
 from ..change.tree import is_private
 from ..effects.private_state import functions_in
-from ..effects.reach import Project, wrapped_by
+from ..effects.reach import Project, Reach, wrapped_by
+from ..effects.variables import variables
 from ..effects.watcher import Effects
 from ..messages.calls import DEPTH, FindSteps, PossibleSteps, Reader
 from ..values.formats import Recipe
@@ -277,6 +278,7 @@ def _steps_on_modules(target: LoadedFunction, states: list[str], project: Projec
     scope = vars(target.module)
     wanted = {state.rpartition(".")[2] for state in states}
     wanted |= {name for name in _names_used_by(target.function, scope) if _is_variable(scope.get(name, callable))}
+    wanted.update(variables(project, Reach(project, [target.function])))  # these may be in other modules
     found = []
     for module in dict.fromkeys([target.module, *project.modules().values()]):
         if project.is_in_tests(module) or is_private(module.__name__.rpartition(".")[2]):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..function.definitions import nested_code
+from ..wire import LAZY_GIST
 from .frameworks import own_attributes
 from .introspection import is_lazy
 from .trees import IteratorContents
@@ -15,7 +16,6 @@ _MOST_ITEMS = 12
 _LONGEST_TEXT = 100
 _LARGEST_INT = 1 << 63
 _DATA_TYPES = (type(None), bool, int, float, str, bytes, list, tuple, dict, set, frozenset)
-_LAZY = "an iterator"
 
 
 def gist_of(result: Any, error: BaseException | None) -> str:
@@ -51,7 +51,7 @@ def _gist(value: Any, depth: int) -> str:
     if kind in (str, bytes):
         return ascii(value[:_LONGEST_TEXT])
     if kind in (IteratorContents, types.AsyncGeneratorType) or (hasattr(kind, "__next__") and is_lazy(value)):
-        return _LAZY
+        return LAZY_GIST
     if depth == 0:
         return kind.__name__
     if kind in (list, tuple):

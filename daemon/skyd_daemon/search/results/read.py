@@ -7,6 +7,7 @@ import itertools
 import os
 from collections.abc import Mapping
 
+from skyd_daemon.errors import NeedsUser
 from skyd_daemon.problems.kind import AcceptRequest, OpenOptions, Outdated
 from skyd_daemon.problems.kinds import kind_of
 from skyd_daemon.problems.masked import opening_masked, without_secret_cases
@@ -79,6 +80,8 @@ async def accept_edit(
     except Outdated as refusal:
         await search.event_log.annotate(Withdrawn(str(refusal), refusal.by_own_file, refusal.lost))
         raise
+    except NeedsUser as needs_user:  # a file has changed while the candidate was judged again
+        raise needs_user.error from None
 
 
 async def as_test(registry: Registry, search: Search, variables: Mapping[str, str]) -> str:

@@ -15,7 +15,8 @@ No object of the user's exists here. A value is a *recipe*: JSON from which the 
     edge_cases.py      Draws small, awkward values of a shape.
     typical.py         Draws ordinary values of a shape, at any size.
     unusual_values.py  Puts in rare values that an annotation allows.
-    mixed_types.py     Puts values of the types that a rewrite tests for into an example.
+    mixed_types.py     Makes values of different types meet in an example.
+    failing_sources.py Gives a lazy function an iterator that fails.
     mutate.py          Varies an example.
     for_branches.py    Changes an input so that it may reach a new branch.
     worst_cases.py     Arranges a large input in ways that are hard on algorithms.
