@@ -92,9 +92,8 @@ def _may_be_cut_by_a_bare_fence(fence: re.Match[str], following: re.Match[str]) 
     names = list(folders.files_in(_fenced_code(fence)))
     ends_in_document = bool(names) and names[-1].lower().endswith(_DOCUMENT_SUFFIXES)
     is_bare = following[0].partition("\n")[0].strip() == fence["marks"]
-    is_next_file = not fence.string[fence.end() : following.start()].strip() and folders.HEADING.match(
-        following["code"]
-    )
+    between = fence.string[fence.end() : following.start()]
+    is_next_file = not between.strip() and folders.HEADING.match(following["code"])
     return ends_in_document and len(fence["marks"]) == _SHORTEST_FENCE and is_bare and not is_next_file
 
 

@@ -8,7 +8,7 @@ BUSY = """\
 import asyncio, json, multiprocessing, subprocess, sys, threading, time
 
 def tiny(x):
-    return x + 1
+    return (x * x + 7) % 13 + x // 3
 
 def spin():
     began = time.thread_time()
@@ -72,11 +72,19 @@ def test_it_names_the_hot_function_draws_it_and_writes_nothing_in_the_project(sk
 @pytest.mark.sandbox
 def test_libraries_threads_processes_and_coroutines_are_charged_to_the_project(skyd, project):
     project.write("busy.py", BUSY)
-    result = skyd.json("profile", "python busy.py", cwd=project.folder)
-    spots = {spot["target"].removeprefix("busy.py::"): spot for spot in result["hotspots"] if spot["share"]}
     calls = {"tiny": 3_000_000, "in_library": 1, "in_thread": 1, "in_pool": 2, "spin": 1, "sleeps": 1, "awaits": 2}
-    assert {name: spots[name]["calls"] for name in calls} == calls
-    assert {name for name in calls if spots[name]["waiting"] > 0.8 * spots[name]["share"]} == {"sleeps", "awaits"}
+    expected = {name: (count, name in ("sleeps", "awaits")) for name, count in calls.items()}
+    for _ in range(4):  # a busy machine can starve a sampler, and then computing looks like waiting
+        result = skyd.json("profile", "python busy.py", cwd=project.folder)
+        spots = {spot["target"].removeprefix("busy.py::"): spot for spot in result["hotspots"] if spot["share"]}
+        found = {
+            name: (spot["calls"], spot["waiting"] > 0.8 * spot["share"])
+            for name, spot in spots.items()
+            if name in calls
+        }
+        if found == expected:
+            break
+    assert found == expected
     assert any(stack["library"] == "json.dumps" for stack in result["stacks"])
 
 

@@ -80,10 +80,9 @@ class Runs:
     def _refused_source(self, run: WorkloadRun) -> str | None:
         """The file that Python says it could not read, if it is one that `runner/workload/host.py` has hidden."""
         _stdout, stderr, *_ = run.outputs
+        source = re.compile(rf"'({re.escape(str(self.trees.root))}/.*\.py)'")
         for line in stderr.text.splitlines():
-            if "Permission denied" in line and (
-                found := re.search(rf"'({re.escape(str(self.trees.root))}/.*\.py)'", line)
-            ):
+            if "Permission denied" in line and (found := source.search(line)):
                 return found[1]
         return None
 
