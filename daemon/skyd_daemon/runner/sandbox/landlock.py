@@ -68,12 +68,13 @@ def restrict(write: Sequence[str], read: Sequence[str] | None = None, hide: Sequ
         handled_rights &= ~_READ_RIGHTS
     ruleset = _create_ruleset(handled_rights)
 
+    hidden = _Hidden(hide)
     for path in read or ():
         _grant(ruleset, path, _LIST_FOLDER)  # on the whole, or a folder with something hidden could not be listed
-        for part in _visible_parts(os.path.realpath(path), hide):
+        for part in hidden.visible_parts(path):
             _grant(ruleset, part, _READ_RIGHTS)
     for path in write:
-        for part in _visible_parts(os.path.realpath(path), hide):
+        for part in hidden.visible_parts(path):
             _grant(ruleset, part, handled_rights)
 
     kernel.syscall(_RESTRICT_SELF, ruleset, 0)
@@ -84,9 +85,10 @@ def hide_files(hide: Sequence[str], usable: Sequence[str]) -> None:
     """Keep this process from reading the files in `hide`, or beneath it. `usable` must cover all else that it reads."""
     rights = _READ_FILE | _MOVE  # a layer that does not grant moving refuses it
     ruleset = _create_ruleset(rights)
+    hidden = _Hidden(hide)
     for path in usable:
         with contextlib.suppress(PermissionError):  # an earlier layer keeps it out
-            for part in _visible_parts(os.path.realpath(path), hide):
+            for part in hidden.visible_parts(path):
                 _grant(ruleset, part, rights)
     kernel.syscall(_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
@@ -109,23 +111,28 @@ def _create_ruleset(handled_rights: int) -> int:
     return kernel.syscall(_CREATE_RULESET, attributes, len(attributes), 0)
 
 
-def _visible_parts(path: str, hide: Sequence[str]) -> Iterator[str]:
-    """Yield the fewest paths that cover all of `path` but what is hidden.
+class _Hidden:
+    """Paths to leave out of the rules. There may be one for each Python file of a project."""
 
-    A rule can only grant, and it covers everything beneath its path. So a folder with something hidden in it has to
-    be granted entry by entry. Links are left out, since a rule would follow one to wherever it leads.
-    """
-    hidden = set(hide)
-    around = {str(folder) for each in hidden for folder in PurePath(each).parents}
-    waiting = [path]
-    while waiting:
-        part = waiting.pop()
-        if part in hidden:
-            continue
-        if part not in around:
-            yield part
-        elif os.access(part, os.R_OK):
-            waiting += [entry.path for entry in os.scandir(part) if not entry.is_symlink()]
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._paths = set(paths)
+        self._folders_around = {str(folder) for path in paths for folder in PurePath(path).parents}
+
+    def visible_parts(self, path: str) -> Iterator[str]:
+        """Yield the fewest paths that cover all of `path` but what is hidden.
+
+        A rule can only grant, and it covers everything beneath its path. So a folder with something hidden in it has
+        to be granted entry by entry. Links are left out, since a rule would follow one to wherever it leads.
+        """
+        waiting = [os.path.realpath(path)]
+        while waiting:
+            part = waiting.pop()
+            if part in self._paths:
+                continue
+            if part not in self._folders_around:
+                yield part
+            elif os.access(part, os.R_OK):
+                waiting += [entry.path for entry in os.scandir(part) if not entry.is_symlink()]
 
 
 def _grant(ruleset: int, path: str, rights: int) -> None:

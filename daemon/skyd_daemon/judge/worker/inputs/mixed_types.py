@@ -27,14 +27,13 @@ _MOST_STARTS = 8
 _COUNT = 80
 _COUNT_IF_COSTLY = 20
 _MOST_REPLACED = 3
-_LONGEST_EXAMPLE = 2000
 
 
 def draw_mixed_types(request: worker_api.DrawMixedTypes) -> list[str]:
     if request.space.is_real_only:
         return []
     parameters = parameters_of(request.space)
-    small = [example for example in parameters.examples if len(json.dumps(example)) < _LONGEST_EXAMPLE]
+    small = parameters.small_examples
     if not small:
         return []
     inputs = [*_with_tested_types(request, small), *_with_equal_numbers(parameters.examples, small)]
@@ -43,8 +42,11 @@ def draw_mixed_types(request: worker_api.DrawMixedTypes) -> list[str]:
 
 def _with_tested_types(request: worker_api.DrawMixedTypes, examples: list[Arguments]) -> Iterator[Arguments]:
     """Put in values of the types that only the rewrite tests for."""
+    tests = _type_tests(request.rewrite)
+    if not tests:  # as for most rewrites, so the code around the original need not be parsed
+        return
     old_tests = _type_tests(request.original) | _type_tests(request.space.context)
-    tested = {name for test, names in _type_tests(request.rewrite).items() if test not in old_tests for name in names}
+    tested = {name for test, names in tests.items() if test not in old_tests for name in names}
     values = [value for name in sorted(tested) for value in _VALUES[name]]
     if not values:
         return
@@ -96,12 +98,18 @@ def _type_tests(source: str) -> dict[str, set[str]]:
         return {}
     tests = {}
     for node in nodes:
-        match node:
-            case ast.Call(ast.Name("isinstance" | "issubclass"), [_, classes]) | ast.MatchClass(classes):
-                tests[ast.unparse(node)] = _types_named(classes)
-            case ast.Compare(left, _, others):
-                tests[ast.unparse(node)] = {name for operand in (left, *others) for name in _types_named(operand)}
+        if names := _types_tested_by(node):
+            tests[ast.unparse(node)] = names
     return tests
+
+
+def _types_tested_by(node: ast.AST) -> set[str]:
+    match node:
+        case ast.Call(ast.Name("isinstance" | "issubclass"), [_, classes]) | ast.MatchClass(classes):
+            return _types_named(classes)
+        case ast.Compare(left, _, others):
+            return {name for operand in (left, *others) for name in _types_named(operand)}
+    return set()
 
 
 def _types_named(node: ast.expr) -> set[str]:

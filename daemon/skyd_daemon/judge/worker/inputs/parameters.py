@@ -14,6 +14,8 @@ from skyd_daemon.judge.worker.inputs.shapes import Field, Kind, Shape
 from skyd_daemon.judge.worker_api import InputSpace
 from skyd_daemon.runner.wire import SITE
 
+_LONGEST_SMALL_EXAMPLE = 2000
+
 
 @dataclass(frozen=True)
 class Parameters:
@@ -32,6 +34,11 @@ class Parameters:
     examples: list[Arguments]
     is_annotated: bool
     """Whether drawn inputs owe more to the annotations than to the examples."""
+
+    @property
+    def small_examples(self) -> list[Arguments]:
+        """Those that are cheap enough to vary many times."""
+        return [example for example in self.examples if len(json.dumps(example)) < _LONGEST_SMALL_EXAMPLE]
 
     def admit(self, arguments: Arguments) -> bool:
         """Return whether the annotations allow an input."""

@@ -9,14 +9,13 @@ from skyd_daemon.judge.worker.inputs.recipes import Recipe
 
 _MOST_EXAMPLES = 8
 _MOST_PARTS = 3
-_LONGEST_EXAMPLE = 2000
 
 
 def draw_twins(request: worker_api.DrawTwins) -> list[str]:
     if request.space.is_real_only:
         return []
     parameters = parameters_of(request.space)
-    small = [example for example in parameters.examples if len(json.dumps(example)) < _LONGEST_EXAMPLE]
+    small = parameters.small_examples
     inputs = []
     for example in small[:: len(small) // _MOST_EXAMPLES + 1]:
         scalars = [part for part in paths.parts(example) if _twins_of(part.value)][:_MOST_PARTS]
